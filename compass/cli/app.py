@@ -1,0 +1,85 @@
+"""The table of commands, and the one place where an error becomes a message."""
+
+import importlib
+import os
+import sqlite3
+import sys
+from typing import Annotated
+
+import typer
+
+from compass import __version__
+from compass.errors import CompassError
+from compass.text import printable
+
+# A command is the function, or the group of commands, of the same name in its module.
+COMMAND_MODULES = {
+    "demo": "demo",
+    "up": "up",
+    "install": "install",
+    "uninstall": "install",
+    "doctor": "doctor",
+    "pending": "pending",
+    "resolve": "pending",
+    "log": "log",
+    "explain": "explain",
+    "replay": "replay",
+    "eval": "eval",
+    "calibrate": "calibrate",
+    "config": "config",
+    "trust": "trust",
+    "guards": "guards",
+    "audit": "guards",
+    "statusline": "statusline",
+    "worker": "worker",
+    "hook": "hook",
+}
+
+
+def run(arguments: list[str]) -> None:
+    try:
+        build_app(_commands_needed(arguments))(args=arguments, prog_name="compass")
+    except (CompassError, OSError, sqlite3.Error) as error:
+        sys.exit(f"compass: {printable(str(error))}")
+
+
+def build_app(names: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback(invoke_without_command=True)(_root)
+    for name in names:
+        command = getattr(importlib.import_module(f"compass.cli.{COMMAND_MODULES[name]}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def _commands_needed(arguments: list[str]) -> list[str]:
+    """Import only the command that runs. Help and completion need them all."""
+    if arguments and arguments[0] in COMMAND_MODULES:
+        return arguments[:1]
+    if arguments in ([], ["--version"]) and "_COMPASS_COMPLETE" not in os.environ:
+        return []
+    return list(COMMAND_MODULES)
+
+
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Hold Claude Code's writes that don't follow from what you asked.
+
+    With no command, open the dashboard.
+    """
+    if version:
+        print(f"compass {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        from compass.cli.dashboard import dashboard
+
+        dashboard()

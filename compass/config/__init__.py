@@ -1,0 +1,1 @@
+"""Settings: their schema, their layers, trust, and saving changes."""

@@ -1,0 +1,1 @@
+"""The judges of a write: `anthropic`, `claude` and `local`."""

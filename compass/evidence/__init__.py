@@ -1,0 +1,1 @@
+"""Facts about a write that can be found without a model."""

@@ -1,0 +1,1 @@
+"""Held writes, from the hold to the answer."""

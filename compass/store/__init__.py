@@ -1,0 +1,1 @@
+"""What Compass keeps on disk."""

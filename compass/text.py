@@ -1,0 +1,29 @@
+"""Making outside text safe and short enough to show."""
+
+import re
+
+# C0 and C1 controls but tab and newline, direction overrides, and halves of surrogate pairs.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text without characters that a terminal would act on."""
+    return _UNPRINTABLE.sub("", text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def head_and_tail(text: str, limit: int) -> str:
+    """At most `limit` characters, with the middle cut out."""
+    if len(text) <= limit:
+        return text
+    if limit <= 0:
+        return ""
+    tail = (limit - 1) // 2
+    return text[: limit - 1 - tail] + "…" + text[len(text) - tail :]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

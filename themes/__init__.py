@@ -1,0 +1,1 @@
+"""The dashboard's built-in theme files."""
