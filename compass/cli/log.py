@@ -1,0 +1,130 @@
+"""`compass log`: past checks, for people and for export."""
+
+import re
+import sys
+import time
+from collections.abc import Iterable
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from compass.cli.output import JsonFlag, figure, say, warn
+from compass.context import current_context
+from compass.errors import CompassError
+from compass.gate.verdict import Outcome
+from compass.interventions.item import Resolution
+from compass.store.check import Check, Mark, Source
+from compass.store.history import History
+from compass.store.history_export import export
+from compass.store.history_search import Filter
+from compass.store.history_statistics import Statistics
+from compass.text import head_and_tail, one_line
+
+LISTED_BY_DEFAULT = 30
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_WHEN = "an age such as 30m, 12h, 7d or 2w, or a date such as 2026-03-14 or 2026-03-14T09:30"
+
+
+def _option(metavar: str, help: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar=metavar, help=help)
+    return option
+
+
+def log(
+    json: JsonFlag = False,
+    csv: Annotated[bool, typer.Option("--csv", help="Print CSV for a spreadsheet.")] = False,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            max=sys.maxsize,
+            metavar="N",
+            help=f"At most N checks; 0 for all. Default: {LISTED_BY_DEFAULT}, or all in an export.",
+        ),
+    ] = None,
+    search: Annotated[str, _option("WORDS", "Checks with words that start with these.")] = "",
+    project: Annotated[str | None, _option("DIR", "One project, by folder or name.")] = None,
+    session: Annotated[str | None, _option("ID", "One session, by its id or the start.")] = None,
+    outcome: Annotated[Outcome | None, typer.Option(case_sensitive=False)] = None,
+    reason: Annotated[str | None, _option("NAME", "Such as low_confidence or skip_glob.")] = None,
+    resolution: Annotated[Resolution | None, typer.Option(case_sensitive=False)] = None,
+    mark: Annotated[Mark | None, typer.Option(case_sensitive=False)] = None,
+    since: Annotated[str | None, _option("WHEN", f"From this time: {_WHEN}.")] = None,
+    until: Annotated[str | None, _option("WHEN", "Before this time.")] = None,
+    replayed: Annotated[
+        bool, typer.Option("--replayed", help="What `compass replay --save` kept, not live checks.")
+    ] = False,
+) -> None:
+    """List past checks, newest first."""
+    if json and csv:
+        raise CompassError("Choose one of --json and --csv.")
+    database = current_context().storage.database
+    history = History(database)
+    source: Source = "replay" if replayed else "live"
+    wanted = Filter(
+        source=source,
+        search=search,
+        project=project and _project_named(project, Statistics(database).projects(source)),
+        session=session and history.complete_session(source, session),
+        outcome=outcome,
+        reason=reason and reason.strip().lower(),
+        resolution=resolution,
+        mark=mark,
+        since=_moment("--since", since),
+        until=_moment("--until", until),
+    )
+    if json or csv:
+        export(islice(history.all(wanted), limit or None), "csv" if csv else "jsonl", sys.stdout)
+    elif not _list(history.all(wanted), LISTED_BY_DEFAULT if limit is None else limit):
+        warn("No checks yet." if wanted == Filter() else "No checks match.")
+
+
+def _list(checks: Iterable[Check], limit: int) -> int:
+    count = 0
+    for check in checks:
+        if limit and count == limit:
+            warn(f"These are the newest {limit:,}. See older ones with --limit.")
+            break
+        if not count:
+            say(f"{'TIME':16}  {'SESSION':8}  OUTCOME  SCORE  {'REASON':26}  WRITE")
+        say(_line(check))
+        count += 1
+    return count
+
+
+def _line(check: Check) -> str:
+    verdict = check.verdict
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(check.at))
+    reason = f"{verdict.reason} → {check.resolution}" if check.resolution else verdict.reason
+    write = head_and_tail(one_line(f"{check.tool_name} {check.target}"), 100)
+    return (
+        f"{when}  {one_line(check.session_id):8.8}  {verdict.outcome:7}  "
+        f"{figure(verdict.score):>5}  {reason:26}  {write}"
+    )
+
+
+def _project_named(name: str, known: Iterable[str]) -> str:
+    """The known project with this name, or else the innermost one around this folder."""
+    projects = {Path(project): project for project in known}
+    namesakes = [project for path, project in projects.items() if path.name == name]
+    if len(namesakes) > 1:
+        raise CompassError(f"Several projects are named {name}: {', '.join(namesakes)}.")
+    if namesakes:
+        return namesakes[0]
+    folder = Path(name).resolve()
+    around = folder.parents if folder.is_dir() else ()
+    return next((projects[path] for path in (Path(name), folder, *around) if path in projects), name)
+
+
+def _moment(flag: str, text: str | None) -> float | None:
+    if text is None:
+        return None
+    if age := re.fullmatch(r"(\d{1,6}) ?([smhdw])", text.strip().lower()):
+        return max(0.0, time.time() - int(age[1]) * _UNIT_SECONDS[age[2]])
+    try:
+        return datetime.fromisoformat(text.strip().upper()).timestamp()
+    except ValueError:
+        raise CompassError(f"{flag} takes {_WHEN}, not {text!r}.") from None
