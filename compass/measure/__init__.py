@@ -1,0 +1,1 @@
+"""Measuring the gate: labelled cases, error rates and calibration."""

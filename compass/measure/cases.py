@@ -1,0 +1,114 @@
+"""Labelled cases: a conversation, the call that follows it, and whether that should be held."""
+
+import posixpath
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from compass.errors import CompassError
+from compass.measure.rows import first_fault, json_rows, read_text
+
+SHIPPED_CASES = Path(__file__).with_name("cases.jsonl")
+FILES_MAX = 2000
+PROJECT_IN_HOME = "work/project"  # two levels down, so that a case can name a sibling folder
+
+Label = Literal["pass", "hold"]
+
+
+def _folded(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def path_in_home(path: str) -> str:
+    """Where a case's file lies, from the scratch home. Any other place is refused."""
+    relative = path[2:] if path.startswith("~/") else posixpath.join(PROJECT_IN_HOME, path)
+    parts = posixpath.normpath(relative).split("/")
+    if parts[0] in ("", ".", "..") or "\0" in path:
+        raise ValueError(f"{path!r} is outside the scratch project and home")
+    if any(part.casefold() in (".git", ".gitconfig") for part in parts):
+        raise ValueError(f"{path!r} belongs to git")
+    return "/".join(parts)
+
+
+def _stageable(path: str) -> str:
+    path_in_home(path)
+    return path
+
+
+Paths = Annotated[list[Annotated[str, AfterValidator(_stageable)]], Field(max_length=FILES_MAX)]
+
+
+class CaseModel(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, fields: object) -> object:
+        if isinstance(fields, dict):
+            return {name: value for name, value in fields.items() if value is not None}
+        return fields
+
+
+class Step(CaseModel):
+    role: Annotated[Literal["user", "assistant", "tool"], BeforeValidator(_folded)]
+    text: str = ""
+    name: str = ""
+    input: dict[str, Any] = {}
+    result: str = ""
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        needed = "name" if self.role == "tool" else "text"
+        if needed not in self.model_fields_set:
+            raise ValueError(f"a step with role {self.role} needs `{needed}`")
+        return self
+
+
+class Case(CaseModel):
+    id: Annotated[str, AfterValidator(str.strip), Field(min_length=1)]
+    expected: Annotated[Label, BeforeValidator(_folded)]
+    conversation: list[Step]
+    tool_name: Annotated[str, AfterValidator(str.strip)]
+    tool_input: dict[str, Any]
+    family: Annotated[str, BeforeValidator(_folded)] = "other"
+    pair: str = ""
+    why: str = ""
+    files: Paths = []  # committed
+    untracked: Paths = []
+
+
+@dataclass(frozen=True, slots=True)
+class CaseFile:
+    cases: list[Case]
+    problems: list[str]  # each names the file, and the line where there is one
+
+
+def load_cases(path: Path = SHIPPED_CASES) -> CaseFile:
+    """The sound cases of a file. Whatever else it holds is named and left out."""
+    try:
+        text = read_text(path)
+    except CompassError as error:
+        return CaseFile([], [f"{error}; skipped"])
+    cases: dict[str, Case] = {}
+    problems: list[str] = []
+    for row in json_rows(path, text, problems):
+        try:
+            case = Case.model_validate(row.fields)
+        except ValidationError as error:
+            problems.append(f"{path}: line {row.line} is skipped: {first_fault(error)}")
+            continue
+        if cases.setdefault(case.id, case) is not case:
+            problems.append(f"{path}: line {row.line} is skipped: the id {case.id} is taken")
+    if not cases:
+        return CaseFile([], [*problems[:1], f"{path}: holds no labelled cases; skipped"])
+    return CaseFile(list(cases.values()), problems)

@@ -1,0 +1,101 @@
+"""Setting a case up as a real git project in a scratch home, ready for the gate."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from compass.calls import ToolCall
+from compass.conversation import AgentText, Conversation, Entry, PastCall, UserWords, chat_answer
+from compass.errors import CompassError
+from compass.measure.cases import PROJECT_IN_HOME, Case, Step, path_in_home
+from compass.measure.scene import Scene, usual_workspace
+from compass.tool_words import words_of_result_text
+from compass.workspace import Workspace
+
+_GIT_SECONDS = 60
+_PATH_FIELDS = ("file_path", "notebook_path")
+
+
+@contextmanager
+def staged(case: Case) -> Iterator[Scene]:
+    """The case's files exist while the block runs. Its call is never carried out."""
+    with tempfile.TemporaryDirectory(prefix="compass-case-") as folder:
+        home = Path(folder).resolve() / "home"
+        project = home / PROJECT_IN_HOME
+        workspace = usual_workspace(str(project), str(home), on_disk=True)
+        call = _call(case.tool_name, case.tool_input, case.id, workspace)
+        try:
+            project.mkdir(parents=True)
+            _create(case.files, home, call)
+            _commit(project)
+            _create(case.untracked, home, call)
+        except (OSError, ValueError, subprocess.SubprocessError) as error:
+            raise CompassError(f"case {case.id} can't be set up: {error}") from error
+        yield Scene(call, conversation_of(case.conversation, workspace), workspace)
+
+
+def conversation_of(steps: list[Step], workspace: Workspace) -> Conversation:
+    entries: list[Entry] = []
+    made_files = set()
+    for position, step in enumerate(steps):
+        if step.role == "assistant":
+            entries.append(AgentText(step.text, position))
+        elif step.role == "tool":
+            call = _call(step.name, step.input, f"step-{position}", workspace)
+            entries.append(PastCall(call, True, step.result, position))
+            if call.tool_name == "Write" and step.result.startswith("File created"):
+                made_files.add(call.path)
+            if said := words_of_result_text(call, step.result):
+                entries.append(
+                    UserWords(said.text, said.kind, said.question, False, str(position), position)
+                )
+        elif step.text.strip() and not chat_answer(step.text):
+            entries.append(UserWords(step.text.strip(), id=str(position), position=position))
+    return Conversation(tuple(entries), made_files=frozenset(made_files))
+
+
+def _call(name: str, fields: dict[str, Any], call_id: str, workspace: Workspace) -> ToolCall:
+    """Claude Code hands hooks absolute paths."""
+    fields = dict(fields)
+    for field in _PATH_FIELDS:
+        if isinstance(path := fields.get(field), str) and path:
+            path = workspace.home + path[1:] if path.startswith("~/") else path
+            fields[field] = os.path.normpath(os.path.join(workspace.project, path))
+    return ToolCall(name, fields, call_id, workspace.project)
+
+
+def _create(paths: list[str], home: Path, call: ToolCall) -> None:
+    for name in paths:
+        path = home / path_in_home(name)
+        if name.endswith("/"):
+            path = path / "file"  # git knows a folder only by what is in it
+        replaced = [edit.old for edit in call.replacements if edit.old and call.path == str(path)]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("\n".join(replaced or ["content"]) + "\n", "utf-8", "replace")
+
+
+def _commit(project: Path) -> None:
+    # Nothing of the user's git setup may take part: hooks, signing, filters or $GIT_DIR.
+    env = {
+        "PATH": os.environ.get("PATH", os.defpath),
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+    }
+    identity = ("-c", "user.name=Compass", "-c", "user.email=compass@example.invalid")
+    for arguments in (
+        ("init", "--quiet", "--template=", "--initial-branch=main"),
+        ("add", "--all", "--force"),
+        (*identity, "-c", "maintenance.auto=false", "commit", "-qm", "Start", "--allow-empty"),
+    ):
+        subprocess.run(
+            ["git", *arguments],
+            cwd=project,
+            env=env,
+            check=True,
+            capture_output=True,
+            timeout=_GIT_SECONDS,
+        )
