@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from compass.config.keys import Key, dotted
 from compass.config.schema import Settings
 
 
@@ -13,7 +14,23 @@ class Layer:
     source: str  # a file's path, or "environment"
     values: Mapping[str, Any]
     from_project: bool = False
-    trusted: bool = True  # False for a project's layer that the user hasn't accepted as it stands
+    trusted: bool = True  # False for a project's guards and presets that the user hasn't accepted
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """Something in a project's settings that needs the user's trust."""
+
+    key: Key
+    value: Any
+    source: str
+    consequence: str | None  # None for a part of a guard: the guard engine knows what waits
+    grant: str
+    accepted: bool
+
+    @property
+    def name(self) -> str:
+        return dotted(self.key)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -27,3 +44,18 @@ class Config:
     problems: tuple[str, ...] = ()  # each names file, key and cause
     withheld: tuple[str, ...] = ()  # dotted keys that wait for `compass trust`
     files: tuple[Path, ...] = ()  # every file that is or would be read
+    requests: tuple[Request, ...] = ()
+    project: str = ""
+    state_folder: Path = Path()  # trust and last good values; no settings file can move it
+    user_file: Path = Path()
+    project_file: Path = Path()
+    token_budget: float | None = None  # governor's, where a settings file states it
+    untrusted_env: frozenset[str] = frozenset()  # may raise a guard's level, but not lower it
+    corrections: Mapping[str, str | None] = field(default_factory=dict)  # see `vetted`
+
+    def vetted(self, env: Mapping[str, str]) -> Mapping[str, str]:
+        """The environment with what the settings files add, less what isn't trusted."""
+        if not self.corrections:
+            return env
+        corrected = {**env, **self.corrections}
+        return {name: value for name, value in corrected.items() if value is not None}

@@ -1,0 +1,133 @@
+"""Reading a settings file, and taking Compass's values out of it."""
+
+import json
+import os
+import stat
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from compass.config import keys
+from compass.config.keys import Key, Values
+from compass.errors import CompassError
+
+MAX_FILE_BYTES = 2_000_000
+MAX_DEPTH = 50
+
+# The bash Compass's keys that describe its behaviour and set nothing.
+_DESCRIPTIVE_NAMES = ("strategy", "identity_match", "open_behavior", "strip_null_bytes")
+_DESCRIPTIVE_ENDINGS = ("note", "_pattern")
+_FILE_HEADERS = ("$schema", "plugin_name")
+
+
+@dataclass(slots=True)
+class Reading:
+    """The valid values of one source, and what was wrong with the rest."""
+
+    source: str
+    values: Values = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    invalid: bool = False  # an unknown key is a problem, but loses no value
+
+    def add(self, entries: Iterable[tuple[Key, Any]], label: str | None = None) -> None:
+        for key, value in entries:
+            place = f"{self.source}: {label or keys.dotted(key)}"
+            setting = next((key[:n] for n in range(len(key)) if key[:n] in keys.FIELDS), key)
+            if setting not in keys.FIELDS and setting not in keys.SECTIONS:
+                if not _is_descriptive(key):
+                    self.problems.append(f"{place}: {keys.unknown_key_cause(key)}")
+            elif setting != key and setting not in keys.TABLES:
+                self.reject(f"{self.source}: {keys.dotted(setting)}: should not be a table")
+            else:
+                try:
+                    self.values[key] = keys.checked(key, value)
+                except ValueError as error:
+                    self.reject(f"{place}: {error}")
+
+    def reject(self, problem: str) -> None:
+        self.problems.append(problem)
+        self.invalid = True
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    path: Path
+    text: str = ""
+    content: Mapping[str, Any] = field(default_factory=dict)
+    error: str | None = None
+
+    def reading(self, *, shared: bool) -> Reading:
+        """A `shared` file is Claude Code's, and only its `compass` key is ours."""
+        reading = Reading(str(self.path))
+        ours = next((v for name, v in self.content.items() if name.lower() == "compass"), None)
+        # The bash Compass's config.json has a `storage_path` beside `compass`, and ignores it.
+        is_wrapped = isinstance(ours, Mapping) and self.path.suffix.lower() == ".json"
+        if not shared and not is_wrapped and isinstance(ours, Mapping | None):
+            ours = self.content
+        if self.error:
+            reading.reject(self.error)
+        elif isinstance(ours, Mapping):
+            reading.add(keys.leaves(ours))
+        elif ours is not None:
+            reading.reject(f"{self.path}: compass: should be a table, not {keys.shown(ours)}")
+        return reading
+
+
+def read_document(path: Path) -> Document:
+    """A missing file is an empty one."""
+    text = ""
+    try:
+        text = read_text(path) or ""
+        return Document(path, text, _parse(path, text))
+    except CompassError as error:
+        return Document(path, text, error=str(error))
+
+
+def read_text(path: Path) -> str | None:
+    """The file's text with its own line endings, or None if there is no file."""
+    try:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode) and path != Path(os.devnull):
+            raise CompassError(f"{path}: not a regular file")
+        if status.st_size > MAX_FILE_BYTES:
+            raise CompassError(f"{path}: larger than the limit of {MAX_FILE_BYTES:,} bytes")
+        return path.read_bytes().decode("utf-8-sig")
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except UnicodeDecodeError:
+        raise CompassError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except (OSError, ValueError) as error:
+        raise CompassError(f"{path}: {getattr(error, 'strerror', error)}") from None
+
+
+def _parse(path: Path, text: str) -> Mapping[str, Any]:
+    if not text.strip():
+        return {}
+    is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
+    try:
+        content = json.loads(text) if is_json else tomllib.loads(text)
+        _limit_depth(content, MAX_DEPTH)
+    except RecursionError:
+        raise CompassError(f"{path}: nested more than {MAX_DEPTH} levels deep") from None
+    except ValueError as error:
+        raise CompassError(f"{path}: not valid {'JSON' if is_json else 'TOML'}: {error}") from None
+    if not isinstance(content, dict):
+        raise CompassError(f"{path}: should hold an object, not {keys.shown(content)}")
+    return content
+
+
+def _limit_depth(value: Any, levels: int) -> None:
+    if levels < 0:
+        raise RecursionError
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            _limit_depth(inner, levels - 1)
+
+
+def _is_descriptive(key: Key) -> bool:
+    name = key[-1]
+    if key == ("bash_write_pattern",):  # a slip for the plural, which does set something
+        return False
+    return name in _DESCRIPTIVE_NAMES + _FILE_HEADERS or name.endswith(_DESCRIPTIVE_ENDINGS)

@@ -1,0 +1,87 @@
+"""Environment variables: which bear on Compass, who set them, and the folders they name."""
+
+import os
+import pwd
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from compass.config import keys
+from compass.config.documents import Document, Reading
+
+PREFIX = "COMPASS_"
+_PREFIXES = (PREFIX, "ONLOOKER_", "DEMARKUS_")
+_NAMES = ("HOME", "CLAUDE_CONFIG_DIR")
+_VARIABLE_NAME = re.compile(r"\b[A-Z][A-Z0-9_]+\b")
+
+
+def relevant(env: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: value for name, value in env.items() if name.startswith(_PREFIXES) or name in _NAMES
+    }
+
+
+def block_of(document: Document) -> dict[str, str]:
+    """The relevant variables that Claude Code passes to hooks from this settings file."""
+    block = document.content.get("env")
+    if not isinstance(block, dict):
+        return {}
+    as_text = (
+        (name, value if isinstance(value, str) else keys.written(value))
+        for name, value in block.items()
+    )
+    return relevant(dict(as_text))
+
+
+def without_blocks(env: Mapping[str, str], documents: Iterable[Document]) -> dict[str, str]:
+    """The variables that did not come from these files."""
+    own = dict(env)
+    for document in documents:
+        # Claude Code may make sense of a file, or of a value, that is not plain JSON text.
+        suspect = set(_VARIABLE_NAME.findall(document.text)) if document.error else set()
+        for name, value in block_of(document).items():
+            if own.get(name) == value or not isinstance(document.content["env"][name], str):
+                suspect.add(name)
+        own = {name: value for name, value in own.items() if name not in suspect}
+    return own
+
+
+def setting_key(name: str) -> keys.Key | None:
+    """The key that a variable means to set. None for one that is about something else."""
+    if not name.startswith(PREFIX):
+        return None
+    key = keys.canonical(tuple(name.removeprefix(PREFIX).lower().split("__")))
+    is_ours = key[:1] in keys.FIELDS or key[:1] in keys.SECTIONS
+    is_slip = not is_ours and keys.suggestion((*key, ""), cutoff=0.85) is not None
+    return key if is_ours or is_slip else None
+
+
+def read_variables(source: str, variables: Mapping[str, str]) -> Reading:
+    reading = Reading(source)
+    for name, text in sorted(variables.items()):
+        if text.strip() and (key := setting_key(name)):
+            reading.add(keys.leaves(keys.from_text(key, text), key), label=name)
+    return reading
+
+
+def home_folder(env: Mapping[str, str]) -> Path:
+    return Path(env.get("HOME") or pwd.getpwuid(os.getuid()).pw_dir)
+
+
+def claude_folder(env: Mapping[str, str]) -> Path:
+    return user_path(env.get("CLAUDE_CONFIG_DIR") or "~/.claude", env)
+
+
+def onlooker_root(env: Mapping[str, str]) -> Path:
+    return user_path(env.get("ONLOOKER_DIR") or "~/.onlooker", env)
+
+
+def user_path(text: str, env: Mapping[str, str], base: Path | None = None) -> Path:
+    """An absolute path. The worker's own folder and home mean nothing, so neither is used."""
+    home = home_folder(env)
+    expanded = re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: str(home), text.strip())
+    return Path(os.path.normpath((base or home) / expanded))
+
+
+def claude_settings_files(folder: Path) -> tuple[Path, Path]:
+    return folder / "settings.json", folder / "settings.local.json"

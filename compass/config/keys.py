@@ -1,0 +1,160 @@
+"""Settings as a flat table of keys, and the check of one value against the schema."""
+
+import difflib
+import json
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, get_origin
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from compass.config.schema import Section, Settings
+from compass.errors import CompassError
+from compass.text import head_and_tail
+
+# A tuple, because the names below `guards` and `dashboard.keys` may hold dots.
+Key = tuple[str, ...]
+Values = dict[Key, Any]
+
+_BARE_NAME = re.compile(r"[A-Za-z0-9_-]+")
+_NAME = re.compile(r'"([^"]*)"|([^.]+)')
+_COMMA_OUTSIDE_BRACES = re.compile(r",(?![^{]*\})")
+
+
+def _fields(model: type[Section], prefix: Key = ()) -> Iterator[tuple[Key, FieldInfo]]:
+    for name, field in model.model_fields.items():
+        if isinstance(field.default, Section):
+            yield from _fields(type(field.default), (*prefix, name))
+        else:
+            yield (*prefix, name), field
+
+
+FIELDS = dict(_fields(Settings))
+SECTIONS = {key[:length] for key in FIELDS for length in range(1, len(key))}
+TABLES = {key for key, field in FIELDS.items() if get_origin(field.annotation) is dict}
+LISTS = {key for key, field in FIELDS.items() if get_origin(field.annotation) is tuple}
+ALIASES: dict[Key, Key] = {("include_file_contents",): ("data_egress", "include_file_contents")}
+
+
+def dotted(key: Key) -> str:
+    return ".".join(name if _BARE_NAME.fullmatch(name) else f'"{name}"' for name in key)
+
+
+def split_key(text: str) -> Key:
+    return tuple(quoted or bare.strip() for quoted, bare in _NAME.findall(text.strip()))
+
+
+def canonical(key: Key) -> Key:
+    """The key as the schema spells it, without a leading `compass`. Chosen names stay as is."""
+    folded = tuple(name.strip().lower().replace("-", "_") for name in key)
+    if folded[:1] == ("compass",):
+        return canonical(key[1:])
+    table = table_of(folded)
+    return table + key[len(table) :] if table else ALIASES.get(folded, folded)
+
+
+def extended(key: Key, name: str) -> Key:
+    """The key of an entry in the table at `key`."""
+    names = (name,) if table_of(key) else split_key(name) or (name,)
+    return canonical(key + names)
+
+
+def table_of(key: Key) -> Key | None:
+    """The table of user-chosen names that holds this key, if one does."""
+    return next((table for table in TABLES if key[: len(table)] == table), None)
+
+
+def known_key(text: str) -> Key:
+    """The setting or section that the user means."""
+    key = canonical(split_key(text)) or (text,)
+    if key in FIELDS or key in SECTIONS or table_of(key):
+        return key
+    raise CompassError(f"{dotted(key)}: {unknown_key_cause(key)}")
+
+
+def suggestion(key: Key, cutoff: float = 0.7) -> str | None:
+    namesakes = [dotted(known) for known in FIELDS if known[-1:] == key[-1:]]
+    names = [dotted(known) for known in (*FIELDS, *SECTIONS)]
+    close = difflib.get_close_matches(dotted(key), names, n=1, cutoff=cutoff)
+    return next(iter(namesakes if len(namesakes) == 1 else close), None)
+
+
+def unknown_key_cause(key: Key) -> str:
+    if meant := suggestion(key):
+        return f"unknown setting; did you mean {meant}?"
+    return "unknown setting; `compass config show` lists them all"
+
+
+def checked(key: Key, value: Any) -> Any:
+    """The value in its plain form. Raises `ValueError` with the cause."""
+    if key in SECTIONS or key in TABLES:
+        raise ValueError(f"should be a table of settings, not {shown(value)}")
+    if key[0] == "guards":
+        return value  # the guards check their own, so that a bad one disables only itself
+    if key in LISTS and not isinstance(value, list | tuple):
+        raise ValueError(f"should be a list in square brackets, not {shown(value)}")
+    try:
+        result = value_at(Settings.model_validate(nested({key: value})), key)
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"].removeprefix("Input ").split(", unable to")[0]
+        raise ValueError(f"{cause}, not {shown(value)}") from None
+    if isinstance(value, bool) and not isinstance(result, bool):
+        raise ValueError(f"should be a number, not {shown(value)}")
+    return list(result) if isinstance(result, tuple) else result
+
+
+def from_text(key: Key, text: str) -> Any:
+    """A value typed on the command line or in a variable. `checked` converts scalars."""
+    text = text.strip()
+    if key in LISTS and not text.startswith("["):
+        return [item.strip() for item in _COMMA_OUTSIDE_BRACES.split(text) if item.strip()]
+    if key in LISTS or key in SECTIONS or key in TABLES or key[0] == "guards":
+        with suppress(ValueError):
+            return json.loads(text)
+        with suppress(ValueError):
+            return tomllib.loads(f"value = {text}")["value"]
+    return text
+
+
+def value_at(settings: Settings | Mapping[str, Any], key: Key) -> Any:
+    value: Any = settings
+    for name in key:
+        if isinstance(value, Section):
+            value = getattr(value, name)
+        else:
+            value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def nested(values: Mapping[Key, Any]) -> dict[str, Any]:
+    """Tables merge name by name, and any other later value replaces what was there."""
+    root: dict[str, Any] = {}
+    for key, value in values.items():
+        table = root
+        for name in key[:-1]:
+            if not isinstance(table.get(name), dict):
+                table[name] = {}
+            table = table[name]
+        table[key[-1]] = value
+    return root
+
+
+def leaves(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
+    """Every value that is not a table, without nulls: those keep the lower layer's value."""
+    if isinstance(value, Mapping):
+        for name, inner in value.items():
+            yield from leaves(inner, extended(key, name))
+    elif value is not None:
+        yield key, value
+
+
+def written(value: Any) -> str:
+    """A value as a settings file would have it."""
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def shown(value: Any) -> str:
+    return head_and_tail(written(value), 60)
