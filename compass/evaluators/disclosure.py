@@ -1,0 +1,63 @@
+"""Telling the user which evaluator is used, who pays and what is sent."""
+
+from collections.abc import Mapping
+
+from compass.config.schema import Settings
+from compass.evaluators.claude_launch import find_claude, provider_of
+from compass.evaluators.endpoint import endpoint_of
+from compass.evaluators.prompt import CHANGE_END_CHARS, RECENT_CALLS, sendable
+from compass.text import counted
+
+
+def disclose(names: list[str], settings: Settings, env: Mapping[str, str]) -> list[str]:
+    """`names` are the candidates, in order."""
+    first, *fallbacks = names
+    if first == "local":
+        why = " (no API key, and no `claude` on the PATH)" * (settings.evaluator.backend == "auto")
+        return [
+            f"Evaluator: local, which uses no model{why}.",
+            "Who pays: nobody.",
+            "What is sent: nothing leaves this machine.",
+        ]
+    options = settings.evaluator
+    route, payer = _anthropic(env) if first == "anthropic" else _claude(env)
+    then = f" On a login or billing error: {', then '.join(fallbacks)}." if fallbacks else ""
+    return [
+        f"Evaluator: {first}, which asks {options.model} {route}.{then}",
+        f"Who pays: {payer}, for {counted(options.n, 'short request')} per checked write.",
+        f"What is sent: {_sent(settings)}",
+    ]
+
+
+def _anthropic(env: Mapping[str, str]) -> tuple[str, str]:
+    endpoint = endpoint_of(env)
+    if endpoint is None:
+        return "but has no ANTHROPIC_API_KEY or ANTHROPIC_AUTH_TOKEN here", "the key's owner"
+    return f"at {endpoint.host}", f"the owner of {endpoint.variable}"
+
+
+def _claude(env: Mapping[str, str]) -> tuple[str, str]:
+    route = "through `claude -p`" if find_claude(env) else "but finds no `claude` on the PATH"
+    if provider := provider_of(env):
+        return route, f"your {provider} account"
+    if endpoint := endpoint_of(env):
+        return route, f"the owner of {endpoint.variable}"
+    return route, "your Claude Code login"
+
+
+def _sent(settings: Settings) -> str:
+    kinds = sendable(settings)
+    parts = ["the tool, path, operation and command"]
+    if "latest" in kinds:
+        parts.append(f"your latest message (up to {settings.context_chars_max:,} characters)")
+    if "earlier" in kinds:
+        parts.append(f"earlier ones ({settings.earlier_chars_max:,})")
+    if "agent" in kinds:
+        parts.append(f"the agent's last message ({settings.transcript.prior_turn_chars_max:,})")
+    if kinds:
+        parts += [f"the last {RECENT_CALLS} calls' names and targets", "the evidence found"]
+    if "content" in kinds:
+        content = f"File content too: the first and last {CHANGE_END_CHARS:,} characters."
+    else:
+        content = "No file content."
+    return f"{'; '.join(parts)}. {content} Known secret formats are masked."

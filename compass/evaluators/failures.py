@@ -1,0 +1,79 @@
+"""Naming the real cause of a failed model call, and its fix."""
+
+import re
+
+from compass.evaluators.model import Failure, FailureKind
+from compass.secrets import mask_secrets
+from compass.text import head_and_tail, one_line
+
+_DETAIL_CHARS = 200
+
+# An empty account arrives as a 400, 403 or 429, depending on the plan and the gateway.
+_BILLING = re.compile(
+    r"credit balance|billing|spend(?:ing)? (?:limit|cap)|usage limit|insufficient.(?:quota|credit)"
+    r"|out of (?:credit|extra usage)|budget (?:has been )?exceeded",
+    re.IGNORECASE,
+)
+
+
+class SampleFailed(Exception):
+    def __init__(self, kind: FailureKind, message: str) -> None:
+        super().__init__(message)
+        self.failure = Failure(kind, message)
+
+
+def detail(text: str) -> str:
+    """A server's or program's own words, fit to show and store."""
+    return head_and_tail(mask_secrets(one_line(text)), _DETAIL_CHARS).rstrip(".")
+
+
+def from_status(status: int, said: str, login_fix: str) -> SampleFailed:
+    """The failure that an HTTP error stands for."""
+    cause = f"HTTP {status}: {detail(said)}" if said.strip() else f"HTTP {status}"
+    if status == 402 or (status < 500 and _BILLING.search(said)):
+        return billing(cause)
+    if status in (401, 403):
+        return login(cause, login_fix)
+    if status == 429:
+        return SampleFailed("rate_limit", f"The API's rate limit was reached ({cause}).")
+    if status == 404:
+        return SampleFailed(
+            "service", f"The API lacks the model ({cause}). Check evaluator.model and the base URL."
+        )
+    if status >= 500:
+        return SampleFailed("service", f"The API is down or overloaded ({cause}).")
+    return SampleFailed("service", f"The API rejected the request ({cause}).")
+
+
+def login(cause: str, fix: str) -> SampleFailed:
+    return SampleFailed("login", f"The login was refused ({cause}). {fix}")
+
+
+def billing(cause: str) -> SampleFailed:
+    return SampleFailed(
+        "billing", f"The account has a billing problem ({cause}). Check its credit and limits."
+    )
+
+
+def network(cause: str) -> SampleFailed:
+    return SampleFailed(
+        "network", f"The API can't be reached ({cause}). Check the network, proxy and base URL."
+    )
+
+
+def late() -> SampleFailed:
+    return SampleFailed(
+        "timeout", "The model call timed out (the limit is evaluator.sample_timeout_seconds)."
+    )
+
+
+def unusable(cause: str) -> SampleFailed:
+    return SampleFailed("reply", f"The model's answer is unusable: {cause}.")
+
+
+def cut_off() -> SampleFailed:
+    return unusable("it was cut off. Raise evaluator.max_output_tokens")
+
+
+def declined() -> SampleFailed:
+    return unusable("the model refused to judge this write")
