@@ -9,14 +9,13 @@ from typing import Any
 
 from compass.store.check import Check, Mark, Source
 from compass.store.database import Database
-from compass.store.history_rows import IDS_PER_SECOND, check_of, first_id_at, row_of
-from compass.store.history_search import Filter, facet, match_expression
+from compass.store.history_rows import check_of, row_of
+from compass.store.history_search import IDS_PER_SECOND, Filter, facet, find, first_id_at
 from compass.text import printable
 
 PAGE_SIZE = 200
 PRUNE_BATCH = 200
 TROUBLE_SECONDS = 15 * 60
-_LAST_ID = 2**63 - 1
 _SUMMARIES = ("check_days", "check_reasons", "check_scores")
 
 
@@ -89,12 +88,8 @@ class History:
         self, filter: Filter | None = None, before: int | None = None, limit: int = PAGE_SIZE
     ) -> list[Check]:
         """The newest matching checks that are older than the one with the id `before`."""
-        wanted = filter or Filter()
-        low = 0 if wanted.since is None else first_id_at(wanted.since)
-        high = _LAST_ID if wanted.until is None else first_id_at(wanted.until)
-        if before is not None:
-            high = min(high, before)
-        return self._matching(match_expression(wanted), limit, low, high)
+        rows = find(self._database, filter or Filter(), limit, before=before)
+        return [check_of(row) for row in rows]
 
     def all(self, filter: Filter | None = None) -> Iterator[Check]:
         """Every matching check, newest first, read a page at a time."""
@@ -114,7 +109,7 @@ class History:
         self, filter: Filter, cells: Iterable[tuple[int, int, bool]], limit: int
     ) -> list[Check]:
         """The newest checks with any of these: (score step, stddev step, whether it was held)."""
-        words = [f'"§cell{score}x{stddev}x{held:d}"' for score, stddev, held in cells]
+        words = [facet("cell", f"{score},{stddev},{held:d}") for score, stddev, held in cells]
         return self._with_any(words, filter, limit)
 
     def complete_session(self, source: Source, start: str) -> str:
@@ -145,18 +140,7 @@ class History:
         return None
 
     def _with_any(self, words: list[str], filter: Filter, limit: int) -> list[Check]:
-        return self._matching(f"{match_expression(filter)} AND ({' OR '.join(words)})", limit)
-
-    def _matching(
-        self, expression: str, limit: int, low: int = 0, high: int = _LAST_ID
-    ) -> list[Check]:
-        rows = self._database.query(
-            "SELECT * FROM checks WHERE id IN (SELECT rowid FROM check_index"
-            " WHERE check_index MATCH ? AND rowid >= ? AND rowid < ? ORDER BY rowid DESC LIMIT ?)"
-            " ORDER BY id DESC",
-            (expression, low, high, limit),
-        )
-        return [check_of(row) for row in rows]
+        return [check_of(row) for row in find(self._database, filter, limit, any_of=words)]
 
 
 def _kept_since(check: Check) -> float:

@@ -14,15 +14,6 @@ from compass.store.history_steps import steps_of
 from compass.text import head_and_tail, printable
 
 TEXT_LIMIT = 4000
-IDS_PER_SECOND = 1_000_000
-
-
-def first_id_at(moment: float) -> int:
-    return int(moment) * IDS_PER_SECOND
-
-
-def local_day(moment: float) -> str:
-    return time.strftime("%Y-%m-%d", time.localtime(moment))
 
 
 def row_of(check: Check, kept_since: float) -> dict[str, Any]:
@@ -43,7 +34,7 @@ def row_of(check: Check, kept_since: float) -> dict[str, Any]:
         "source": check.source,
         "key": printable(check.key),
         "at": check.at,
-        "day": local_day(check.at),
+        "day": time.strftime("%Y-%m-%d", time.localtime(check.at)),
         "kept_since": kept_since,
         "project": printable(check.project),
         "session_id": printable(check.session_id),

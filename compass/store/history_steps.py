@@ -19,7 +19,7 @@ def stddev_step(stddev: float) -> int:
 
 def steps_of(verdict: Verdict) -> tuple[int, int] | tuple[None, None]:
     """The verdict's score and spread in steps, if other thresholds could have changed it."""
-    if verdict.score is None or verdict.stddev is None:
+    if verdict.score is None or verdict.stddev is None or verdict.reason == "concern_accepted":
         return None, None
     if verdict.outcome == "hold" and verdict.reason not in _THRESHOLD_REASONS:
         return None, None

@@ -39,22 +39,21 @@ CREATE TABLE checks (
 );
 CREATE INDEX checks_by_age ON checks (kept_since);
 
--- Filters are indexed as words that start with a section sign. So one index answers any mix of
--- filters and search, in time order.
+-- Filters are indexed as words that start with §filter§, so one index answers any mix of filters
+-- and search, in time order. The shared start keeps them from swelling the index of prefixes.
 CREATE VIEW check_text AS
 SELECT
     id,
     tool_name || ' ' || operation || ' ' || target || ' ' || command || ' ' || request
     || ' ' || rationale || ' ' || reason || ' ' || coalesce(intervention_id, '') || ' ' || word_parts
-    || ' §source' || hex(source)
-    || ' §project' || hex(project)
-    || ' §session' || hex(session_id)
-    || ' §outcome' || hex(outcome)
-    || ' §reason' || hex(reason)
-    || iif(resolution IS NULL, '', ' §resolution' || hex(resolution))
-    || iif(mark IS NULL, '', ' §mark' || hex(mark))
-    || coalesce(' §cell' || score_step || 'x' || stddev_step || 'x' || (outcome = 'hold'), '')
-    AS words
+    || ' §filter§source' || hex(source)
+    || ' §filter§project' || hex(project)
+    || ' §filter§session' || hex(session_id)
+    || ' §filter§outcome' || hex(outcome)
+    || ' §filter§reason' || hex(reason)
+    || iif(resolution IS NULL, '', ' §filter§resolution' || hex(resolution))
+    || iif(mark IS NULL, '', ' §filter§mark' || hex(mark))
+    || ' §filter§cell' || hex(score_step || ',' || stddev_step || ',' || (outcome = 'hold')) AS words
 FROM checks;
 
 CREATE VIRTUAL TABLE check_index USING fts5(
@@ -63,8 +62,12 @@ CREATE VIRTUAL TABLE check_index USING fts5(
     content_rowid = id,
     detail = none,
     columnsize = 0,
+    prefix = '1 2 3 4 5 6 7 8',
     tokenize = "unicode61 tokenchars '§'"
 );
+-- Small pages keep each of the index's merges short, and a hook may be waiting for one.
+INSERT INTO check_index (check_index, rank) VALUES ('pgsz', 1000);
+CREATE VIRTUAL TABLE check_words USING fts5vocab(check_index, instance);
 
 CREATE TABLE check_days (
     source TEXT NOT NULL,

@@ -1,0 +1,227 @@
+"""Time the history with a million checks against an empty one.
+
+    python -m benchmarks.history [--checks N] [--storage DIR]
+
+Filling takes minutes, so name a --storage folder to keep the file for the next run.
+"""
+
+import argparse
+import itertools
+import random
+import statistics
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from compass.evaluators.model import Sample
+from compass.gate.verdict import Verdict, threshold_breach
+from compass.store.check import Check
+from compass.store.history import History
+from compass.store.history_preview import PastScores
+from compass.store.history_rows import row_of
+from compass.store.history_search import IDS_PER_SECOND, Filter
+from compass.store.history_statistics import Statistics
+from compass.store.storage import Storage
+
+DAYS = 80
+PATTERNS = 20_000
+SESSION_LENGTH = 250
+PROJECTS = [f"/home/dev/project-{number}" for number in range(20)]
+SKIPS = ["skip_glob", "dir_plus_stem_cooldown", "turn_budget_exhausted", "insufficient_context"]
+COMMON_WORDS = (
+    "the to and a in it fix for test that add please with this is use so update config component "
+    "context error file function server user remove change make content check when should"
+)
+READ_LIMIT_MS = 100
+
+
+class Inventor:
+    """Seeded, made-up checks. Words follow Zipf's law, as they do in real requests."""
+
+    def __init__(self, seed: int) -> None:
+        self._random = random.Random(seed)
+        syllables = [first + second for first in "bcdfgklmnprstv" for second in "aeiou"]
+        self._words = COMMON_WORDS.split() + [
+            "".join(self._random.choices(syllables, k=self._random.randint(2, 4)))
+            for _ in range(20_000)
+        ]
+        ranks = range(1, len(self._words) + 1)
+        self._weights = list(itertools.accumulate(1 / rank for rank in ranks))
+
+    def words(self, count: int, separator: str = " ") -> str:
+        return separator.join(self._random.choices(self._words, cum_weights=self._weights, k=count))
+
+    def check(self) -> Check:
+        choose = self._random.choice
+        verdict = self._verdict()
+        tool = choose(["Edit", "Edit", "Write", "Bash"])
+        target = f"src/{self.words(3, '/')}.py"
+        answer = choose(["proceed", "proceed", "cancel", "redirect", "expired"])
+        return Check(
+            key=uuid.UUID(int=self._random.getrandbits(128)).hex,
+            at=time.time(),
+            session_id="benchmark",
+            project=PROJECTS[int(self._random.random() ** 3 * len(PROJECTS))],
+            tool_use_id="toolu_01A09q90qw90lq917835lq9",
+            tool_name=tool,
+            target=target,
+            verdict=verdict,
+            operation="edit",
+            command=f"sed -i s/{self.words(2, '/')}/ {target}" if tool == "Bash" else "",
+            request=self.words(self._random.randint(3, 40)),
+            latency_ms=self._random.uniform(600, 1500) if verdict.sent else 4,
+            resolution=answer if verdict.outcome == "hold" else None,
+        )
+
+    def _verdict(self) -> Verdict:
+        kind = self._random.random()
+        if kind < 0.1:
+            return Verdict("skip", "skip_glob")
+        score, stddev = self._random.betavariate(9, 1.5), self._random.betavariate(1.2, 16)
+        breach = threshold_breach(score, stddev, 0.65, 0.2)
+        verdict = Verdict(
+            "hold" if breach else "pass",
+            breach or "thresholds_met",
+            score,
+            stddev,
+            rationale=self.words(10),
+            samples=(Sample(round(score, 2), "none", self.words(6)),) * 5,
+            backend="local",
+        )
+        if kind < 0.35:
+            return replace(verdict, backend="anthropic", sent=self.words(150), tokens=6000)
+        rule = self._random.choice(SKIPS[1:])
+        verdict = replace(verdict, spared=rule)
+        return verdict if breach else replace(verdict, outcome="skip", reason=rule)
+
+
+def fill(storage: Storage, count: int) -> None:
+    """Bring the history up to `count` checks, spread over the last 80 days.
+
+    SQL stamps them from patterns, each with a word of its own, through the real triggers.
+    """
+    database = storage.database
+    present = sum(Statistics(database).projects("live").values())
+    if present >= count:
+        return
+    inventor = Inventor(seed=1)
+    patterns = [row_of(inventor.check(), 0) for _ in range(min(PATTERNS, count))]
+    names = list(patterns[0])
+    start, gap = time.time() - DAYS * 86400, DAYS * 86400 / count
+    stamped = {
+        "key": "hex(randomblob(16))",
+        "at": "moment",
+        "kept_since": "moment",
+        "day": "date(moment, 'unixepoch', 'localtime')",
+        "session_id": f"'session-' || (number / {SESSION_LENGTH})",
+        "request": "request || ' ticket' || number",
+    }
+    insert = (
+        f"INSERT INTO checks (id, {', '.join(names)})"
+        f" SELECT CAST(moment AS INTEGER) * {IDS_PER_SECOND} + number % 1000,"
+        f" {', '.join(stamped.get(name, name) for name in names)}"
+        " FROM (SELECT *, ?1 + rowid - 1 AS number, ?2 + (?1 + rowid - 1) * ?3 AS moment"
+        " FROM patterns WHERE rowid > ?4 AND rowid <= ?5)"
+    )
+    with database.transaction() as connection:
+        connection.execute(f"CREATE TEMP TABLE patterns ({', '.join(names)})")
+        values = ", ".join(f":{name}" for name in names)
+        connection.executemany(f"INSERT INTO patterns VALUES ({values})", patterns)
+    while present < count:
+        offset = present % len(patterns)
+        end = min(offset + 500, len(patterns), offset + count - present)
+        with database.transaction() as connection:
+            connection.execute(insert, (present - offset, start, gap, offset, end))
+        present += end - offset
+    with database.transaction() as connection:
+        connection.execute("DROP TABLE patterns")
+
+
+def milliseconds(action: Callable[..., object], *arguments: object) -> float:
+    started = time.perf_counter()
+    action(*arguments)
+    return (time.perf_counter() - started) * 1000
+
+
+def time_recording(empty: Storage, full: Storage) -> None:
+    inventor = Inventor(seed=time.time_ns())
+    times: dict[str, list[float]] = {"empty": [], "full": []}
+    for _ in range(2000):
+        check = inventor.check()
+        for name, storage in (("empty", empty), ("full", full)):
+            times[name].append(milliseconds(History(storage.database).record, check))
+    for name, taken in times.items():
+        median, slowest = statistics.median(taken), statistics.quantiles(taken, n=100)[-1]
+        print(
+            f"record, {name:5}  median {median:.3f} ms  mean {statistics.mean(taken):.3f} ms"
+            f"  99th percentile {slowest:.2f} ms"
+        )
+    ratio = statistics.median(times["full"]) / statistics.median(times["empty"])
+    print(f"record, full over empty: {ratio:.2f}\n")
+
+
+def filters() -> Iterator[tuple[str, Filter]]:
+    month_ago = time.time() - 30 * 86400
+    yield "no filter", Filter()
+    yield "replayed (none)", Filter("replay")
+    yield "rarest project", Filter(project=PROJECTS[-1])
+    yield "oldest session", Filter(session="session-0")
+    yield "holds", Filter(outcome="hold")
+    yield "a day last month", Filter(since=month_ago, until=month_ago + 86400)
+    yield "marked (none)", Filter(mark="wrong")
+    yield "two common filters, never together", Filter(outcome="pass", reason=SKIPS[2])
+    yield (
+        "every filter",
+        Filter("live", "fix", PROJECTS[3], None, "hold", "high_stddev", "cancel", until=month_ago),
+    )
+    yield "common word, never with this filter", Filter(search="bash sed write", outcome="skip")
+    yield "common words, never together", Filter(search="sed glob")
+    searches = "ticket12345, ticket123, nowhere, t, con, ticket, insufficien, fix the test in src"
+    for words in searches.split(", "):
+        yield f"search {words!r}", Filter(search=words)
+
+
+def readings(storage: Storage) -> Iterator[tuple[str, Callable[[], object]]]:
+    history, sums = History(storage.database), Statistics(storage.database)
+    for name, wanted in filters():
+        yield f"page: {name}", partial(history.page, wanted)
+    deep = history.page(Filter(session="session-2"))[0].id
+    yield "page: the last one", partial(history.page, before=deep)
+    yield "statistics", lambda: (sums.days("live"), sums.projects("live"), sums.reasons("live"))
+    yield "evaluator trouble", history.evaluator_trouble
+
+    def preview(project: str | None, confidence_step: int, stddev_step: int) -> None:
+        scores = PastScores(storage.database, "live", project)
+        scores.flipped_checks(scores.preview(confidence_step, stddev_step), 50)
+
+    for project in (None, PROJECTS[-1]):
+        for steps in ((66, 20), (30, 50), (100, 0)):
+            name = f"preview: {steps}, {'one project' if project else 'all projects'}"
+            yield name, partial(preview, project, *steps)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--checks", type=int, default=1_000_000)
+    parser.add_argument("--storage", type=Path, help="a folder to fill once and reuse")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        full = Storage(options.storage or Path(scratch, "full"))
+        fill(full, options.checks)
+        size = sum(file.stat().st_size for file in full.path.iterdir())
+        print(f"{options.checks:,} checks, {size / 1e6:,.0f} MB\n")
+        time_recording(Storage(Path(scratch, "empty")), full)
+        slowest = 0.0
+        for name, read in readings(full):
+            taken = statistics.median(milliseconds(read) for _ in range(5))
+            slowest = max(slowest, taken)
+            print(f"{name:48}{taken:7.1f} ms")
+        print(f"\nslowest reading: {slowest:.1f} ms (target: {READ_LIMIT_MS} ms)")
+
+
+if __name__ == "__main__":
+    main()
