@@ -52,8 +52,7 @@ def setting_key(name: str) -> keys.Key | None:
         return None
     key = keys.canonical(tuple(name.removeprefix(PREFIX).lower().split("__")))
     is_ours = key[:1] in keys.FIELDS or key[:1] in keys.SECTIONS
-    is_slip = not is_ours and keys.suggestion((*key, ""), cutoff=0.85) is not None
-    return key if is_ours or is_slip else None
+    return key if is_ours or keys.closest(key, cutoff=0.85) else None
 
 
 def read_variables(source: str, variables: Mapping[str, str]) -> Reading:

@@ -75,15 +75,14 @@ def known_key(text: str) -> Key:
     raise CompassError(f"{dotted(key)}: {unknown_key_cause(key)}")
 
 
-def suggestion(key: Key, cutoff: float = 0.7) -> str | None:
-    namesakes = [dotted(known) for known in FIELDS if known[-1:] == key[-1:]]
+def closest(key: Key, cutoff: float) -> str | None:
     names = [dotted(known) for known in (*FIELDS, *SECTIONS)]
-    close = difflib.get_close_matches(dotted(key), names, n=1, cutoff=cutoff)
-    return next(iter(namesakes if len(namesakes) == 1 else close), None)
+    return next(iter(difflib.get_close_matches(dotted(key), names, n=1, cutoff=cutoff)), None)
 
 
 def unknown_key_cause(key: Key) -> str:
-    if meant := suggestion(key):
+    namesakes = [dotted(known) for known in FIELDS if known[-1:] == key[-1:]]
+    if meant := namesakes[0] if len(namesakes) == 1 else closest(key, cutoff=0.7):
         return f"unknown setting; did you mean {meant}?"
     return "unknown setting; `compass config show` lists them all"
 
@@ -93,7 +92,8 @@ def checked(key: Key, value: Any) -> Any:
     if key in SECTIONS or key in TABLES:
         raise ValueError(f"should be a table of settings, not {shown(value)}")
     if key[0] == "guards":
-        return value  # the guards check their own, so that a bad one disables only itself
+        # The guard engine checks these. TOML's dates become text, so that all values are JSON.
+        return json.loads(written(value))
     if key in LISTS and not isinstance(value, list | tuple):
         raise ValueError(f"should be a list in square brackets, not {shown(value)}")
     try:
@@ -103,7 +103,14 @@ def checked(key: Key, value: Any) -> Any:
         raise ValueError(f"{cause}, not {shown(value)}") from None
     if isinstance(value, bool) and not isinstance(result, bool):
         raise ValueError(f"should be a number, not {shown(value)}")
-    return list(result) if isinstance(result, tuple) else result
+    return plain(result)
+
+
+def plain(value: Any) -> Any:
+    """A setting's value as people write it."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return list(value) if isinstance(value, tuple) else value
 
 
 def from_text(key: Key, text: str) -> Any:

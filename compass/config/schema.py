@@ -1,30 +1,44 @@
-"""Every setting, with its type and default."""
+"""Every setting, with its type, default and description."""
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 Strictness = Literal["warn", "ask", "block"]
 Share = Annotated[float, Field(ge=0, le=1)]
-Count = Annotated[int, Field(ge=0)]
-Seconds = Annotated[float, Field(ge=0)]
+Count = Annotated[int, Field(ge=0, le=1_000_000_000)]
+Seconds = Annotated[float, Field(ge=0, le=1_000_000_000)]
+
+ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
+def setting(default: Any, description: str) -> Any:
+    return Field(default=default, description=description)
+
+
 class Cooldown(Section):
-    seconds: Seconds = 120
+    seconds: Seconds = setting(
+        120, "How long, within a turn, a written file and its namesakes need no model call."
+    )
 
 
 class Transcript(Section):
-    prior_turn_chars_max: Count = 800
-    transcript_max_age_seconds: Seconds | None = None
+    prior_turn_chars_max: Count = setting(
+        800, "Characters sent of the agent's message before yours. 0 sends none."
+    )
+    transcript_max_age_seconds: Seconds | None = setting(
+        None, "When set, an agent message older than this is left out."
+    )
 
 
 class ReplyToQuestion(Section):
-    enabled: bool = True
+    enabled: bool = setting(
+        True, "Spare the model call when your message just picks one of the agent's options."
+    )
 
 
 class SkipPatterns(Section):
@@ -32,77 +46,108 @@ class SkipPatterns(Section):
 
 
 class Sanitization(Section):
-    strip_sequences: tuple[str, ...] = ("<|", "[INST]", "[/INST]", "<<SYS>>", "<</SYS>>")
+    strip_sequences: tuple[str, ...] = setting(
+        ("<|", "[INST]", "[/INST]", "<<SYS>>", "<</SYS>>"),
+        "Text replaced by [STRIPPED] in what is sent, besides the prompt's own tags.",
+    )
 
 
 class DataEgress(Section):
-    include_file_contents: bool = False
+    include_file_contents: bool = setting(False, "Send the change itself to the model.")
 
 
 class Intervention(Section):
-    recheck_limit: Count = 1
-    wait_seconds: Seconds = 540
-    wait_unattended: bool = False
+    recheck_limit: Count = setting(1, "How many clarifications of one write are judged again.")
+    wait_seconds: Seconds = setting(540, "How long a held write waits for an open dashboard.")
+    wait_unattended: bool = setting(False, "Let `claude -p` runs wait for an open dashboard too.")
 
 
 class CircuitBreaker(Section):
-    enabled: bool = True
-    consecutive_failures_to_open: Annotated[int, Field(ge=1)] = 3
-    open_duration_seconds: Seconds = 300
+    enabled: bool = setting(True, "Stop calling a model that keeps failing, and judge locally.")
+    consecutive_failures_to_open: Annotated[int, Field(ge=1)] = setting(
+        3, "Failed checks in a row that open the circuit."
+    )
+    open_duration_seconds: Seconds = setting(300, "How long until the model is tried again.")
 
 
 class Evaluator(Section):
-    backend: Literal["auto", "anthropic", "claude", "local"] = "auto"
-    model: str = "claude-haiku-5-5"
-    n: Annotated[int, Field(ge=1, le=25)] = 5
-    min_valid_samples: Annotated[int, Field(ge=1)] = 3
-    sample_timeout_seconds: Annotated[float, Field(gt=0, le=120)] = 8
-    max_output_tokens: Annotated[int, Field(ge=1)] = 1024
-    temperature: Share | None = None
+    backend: Annotated[Literal["auto", "anthropic", "claude", "local"], ANY_CASE] = setting(
+        "auto", "Who judges. `auto` takes an API key, then Claude Code's login, then `local`."
+    )
+    model: Annotated[str, Field(min_length=1)] = setting(
+        "claude-haiku-5-5", "The model that judges."
+    )
+    n: Annotated[int, Field(ge=1, le=25)] = setting(5, "Samples per check.")
+    min_valid_samples: Annotated[int, Field(ge=1)] = setting(
+        3, "With fewer usable samples than this, or than `n`, the check has failed."
+    )
+    sample_timeout_seconds: Annotated[float, Field(gt=0, le=120)] = setting(
+        8, "A sample that takes longer is dropped."
+    )
+    max_output_tokens: Annotated[int, Field(ge=1)] = setting(
+        1024, "The limit on one sample, thinking included."
+    )
+    temperature: Share | None = setting(
+        None, "Sent only when set, and dropped with a warning if the model refuses it."
+    )
 
 
 class History(Section):
-    retention_days: Count = 90
+    retention_days: Count = setting(90, "Older checks are deleted. 0 keeps them all.")
 
 
 class Onlooker(Section):
-    events: bool = True
-    governor_ledger: bool = False
+    events: bool = setting(True, "Write `compass.check.*` events to Onlooker's shared log.")
+    governor_ledger: bool = setting(False, "Charge model checks to governor's session budget.")
 
 
 class Dashboard(Section):
-    theme: str = "compass-dark"
-    bell: bool = True
-    desktop_notifications: bool = False
-    keys: dict[str, str] = {}
+    theme: str = setting("compass-dark", "The dashboard's theme.")
+    bell: bool = setting(True, "Ring the terminal's bell when a write is held.")
+    desktop_notifications: bool = setting(False, "Also show a desktop notification.")
+    keys: dict[str, str] = setting({}, "Your own keys, by the name of their action.")
 
 
 class Log(Section):
-    archive_days: Count = 30
-    sample: Annotated[int, Field(ge=1)] = 1
+    archive_days: Count = setting(30, "Age at which the guards' event log is archived.")
+    sample: Annotated[int, Field(ge=1)] = setting(
+        1, "Log one call in this many. Decisions and edits are always logged."
+    )
 
 
 class Settings(Section):
-    enabled: bool = True
-    strictness: Strictness = "ask"
-    confidence_threshold: Share = 0.65
-    stddev_threshold: Share = 0.20
-    max_checks_per_turn: Count = 3
-    min_context_chars: Count = 80
-    context_chars_max: Count = 1200
-    earlier_chars_max: Count = 1000
-    error_policy: Literal["closed", "open"] = "closed"
-    skip_globs: tuple[str, ...] = (
-        "**/*.lock",
-        "**/*.sum",
-        "**/node_modules/**",
-        "**/.git/**",
-        "**/dist/**",
-        "**/build/**",
+    enabled: bool = setting(True, "`false` pauses Compass.")
+    strictness: Annotated[Strictness, ANY_CASE] = setting(
+        "ask", "What a hold does: `warn` only tells, `ask` opens a dialog, `block` denies."
     )
-    bash_write_patterns: tuple[str, ...] = ()
-    extra_tools: tuple[str, ...] = ()
-    storage_path: str | None = None
+    confidence_threshold: Share = setting(
+        0.65, "Hold when the mean score is below this. Lower it for fewer holds."
+    )
+    stddev_threshold: Share = setting(
+        0.20, "Hold when the scores' spread is above this. Raise it for fewer holds."
+    )
+    max_checks_per_turn: Count = setting(
+        3, "Routine writes per turn that go to a model. The rest are judged locally."
+    )
+    min_context_chars: Count = setting(
+        80, "In a shorter conversation, routine writes are judged locally."
+    )
+    context_chars_max: Count = setting(
+        1200, "Characters sent of your latest message. 0 sends none of your words."
+    )
+    earlier_chars_max: Count = setting(1000, "Characters sent of your earlier messages, in all.")
+    error_policy: Annotated[Literal["closed", "open"], ANY_CASE] = setting(
+        "closed", "When a check fails, `closed` holds the write and `open` lets it through."
+    )
+    skip_globs: tuple[str, ...] = setting(
+        ("**/*.lock", "**/*.sum", "**/node_modules/**", "**/.git/**", "**/dist/**", "**/build/**"),
+        "A write passes if all its targets match these, relative to the project.",
+    )
+    bash_write_patterns: tuple[str, ...] = setting((), "Further shell commands to treat as writes.")
+    extra_tools: tuple[str, ...] = setting((), "Further tools to gate, such as MCP tools.")
+    storage_path: str | None = setting(
+        None, "The folder for history and held writes. Unset, it is `$ONLOOKER_DIR/compass`."
+    )
     cooldown: Cooldown = Cooldown()
     transcript: Transcript = Transcript()
     skip_patterns: SkipPatterns = SkipPatterns()
@@ -114,6 +159,7 @@ class Settings(Section):
     history: History = History()
     onlooker: Onlooker = Onlooker()
     dashboard: Dashboard = Dashboard()
-    presets: tuple[str, ...] = ()
-    guards: dict[str, Any] = {}  # validated one by one, so that a bad guard disables only itself
+    presets: tuple[str, ...] = setting((), "Ready-made sets of guards to turn on.")
+    # Validated one by one, so that a bad guard disables only itself.
+    guards: dict[str, Any] = setting({}, "Your own guards, and changes to a preset's, by id.")
     log: Log = Log()
