@@ -1,0 +1,59 @@
+"""`compass`: the dashboard."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from compass.context import Context, current_context
+from compass.errors import CompassError
+from compass.health import HookStatus
+from compass.hooks import installer
+
+if TYPE_CHECKING:
+    from compass.tui.host import Host
+
+
+def dashboard() -> None:
+    require_terminal("The dashboard", "`compass pending` and `compass resolve` work without one.")
+    run_dashboard(current_context(), real_host())
+
+
+def run_dashboard(context: Context, host: "Host") -> None:
+    from compass.cli.demo import run_demo
+    from compass.tui.app import CompassApp
+
+    while True:
+        app = CompassApp(context.env, context.workspace.project, host)
+        if app.run() != "demo":
+            sys.exit(app.return_code)
+        run_demo()
+
+
+def require_terminal(what: str, otherwise: str = "") -> None:
+    if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
+        raise CompassError(f"{what} needs a terminal. {otherwise}".strip())
+
+
+def real_host() -> "Host":
+    from compass.tui.host import Host
+
+    return Host(hook_status, install_hooks, describe_evaluator)
+
+
+def hook_status(context: Context) -> HookStatus:
+    status = installer.status(context)
+    return HookStatus(status.registered, status.problem, disabled=bool(status.disabled))
+
+
+def install_hooks(context: Context) -> str:
+    """Where they already are, if they only lack something. Otherwise for the user."""
+    files = installer.status(context).files
+    in_project = files and files[0].parent != Path(context.workspace.claude_folder)
+    outcome = installer.install(context, context.workspace.project if in_project else None)
+    return f"The hooks are in {context.workspace.shorten(str(outcome.path))}."
+
+
+def describe_evaluator(context: Context) -> list[str]:
+    from compass.evaluators.choice import describe
+
+    return describe(context.settings, context.env)

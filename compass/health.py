@@ -1,0 +1,61 @@
+"""Whether the gate is at work, as the dashboard and the status line tell it."""
+
+import sqlite3
+from dataclasses import dataclass
+from typing import Literal
+
+from compass.context import Context
+from compass.errors import CompassError
+from compass.store.history import History
+
+State = Literal["quiet", "unhooked", "paused", "failing", "broken"]
+
+HEADLINES: dict[State, str] = {
+    "quiet": "all quiet",
+    "unhooked": "hooks not installed",
+    "paused": "paused",
+    "failing": "evaluator failing",
+    "broken": "storage failing",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class HookStatus:
+    registered: bool
+    problem: str = ""  # why registered hooks don't run, or don't cover the enabled guards
+    disabled: bool = False  # Claude Code is set to run no hooks at all
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    state: State = "quiet"
+    details: tuple[str, ...] = ()  # everything that is wrong, each with its fix
+
+    @property
+    def headline(self) -> str:
+        return HEADLINES[self.state]
+
+
+def assess(context: Context, hooks: HookStatus) -> Health:
+    """The state is the first of the troubles found, since it hides the later ones."""
+    troubles: list[tuple[State, str]] = []
+    if hooks.disabled:
+        troubles.append(("unhooked", hooks.problem))
+    elif not hooks.registered:
+        unhooked = "Writes in this project go unchecked. Run `compass install`."
+        troubles.append(("unhooked", hooks.problem or unhooked))
+    if not context.settings.enabled:
+        troubles.append(("paused", "Writes go unchecked while `enabled` is false."))
+    try:
+        if failure := History(context.storage.database).evaluator_trouble():
+            troubles.append(("failing", failure))
+    except (CompassError, OSError, sqlite3.Error) as error:
+        troubles.append(("broken", f"The history can't be read: {error}"))
+
+    details = [detail for _, detail in troubles]
+    if hooks.problem and hooks.problem not in details:
+        details.append(hooks.problem)
+    details += context.config.problems
+    if withheld := context.config.withheld:
+        details.append(f"Run `compass trust` to apply this project's {', '.join(withheld)}.")
+    return Health(troubles[0][0] if troubles else "quiet", tuple(details))

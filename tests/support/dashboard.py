@@ -1,0 +1,112 @@
+"""Driving the dashboard with Pilot, and held writes to show in it."""
+
+import asyncio
+import time
+
+from compass.calls import ToolCall
+from compass.conversation import Conversation, UserWords
+from compass.effects.model import Effect, Reach, Target
+from compass.evaluators.model import Sample
+from compass.gate.verdict import Verdict
+from compass.interventions.item import Item
+from compass.workspace import Workspace
+from tests.support.sandbox import PATIENCE
+
+NOON = 1_781_006_400.0  # Tuesday 9 June 2026, 12:00 UTC
+
+DIFF = """\
+--- a/src/billing/invoice.py
++++ b/src/billing/invoice.py
+@@ -12,4 +12,4 @@
+ def total(lines):
+-    return sum(line.price for line in lines)
++    return sum(line.price * line.quantity for line in lines)
+ 
+"""  # noqa: W293
+
+
+class Clock:
+    """Stands still until it is moved."""
+
+    def __init__(self, now=NOON):
+        self.now = now
+
+    def __call__(self):
+        return self.now
+
+    def advance(self, seconds):
+        self.now += seconds
+
+
+async def until(pilot, condition, what="the condition"):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up on {what}:\n{screen_text(pilot.app)}"
+        await asyncio.sleep(0.02)
+    await pilot.pause()
+    return result
+
+
+def screen_lines(app):
+    """What the user sees, row by row."""
+    return [strip.text for strip in app.screen._compositor.render_strips()]
+
+
+def screen_text(app):
+    return "\n".join(screen_lines(app))
+
+
+async def sees(pilot, text):
+    await until(pilot, lambda: text in screen_text(pilot.app), repr(text))
+
+
+async def click_text(pilot, text):
+    """Click the text where it first appears on the screen."""
+    await sees(pilot, text)
+    for y, line in enumerate(screen_lines(pilot.app)):
+        if text in line:
+            await pilot.click(offset=(line.index(text) + len(text) // 2, y))
+            return
+
+
+def held_verdict(scores=(0.35, 0.3, 0.35, 0.25, 0.4), **changes):
+    rationale = "Billing is unrelated to the auth refactor that was asked for."
+    mean = sum(scores) / len(scores)
+    fields = {
+        "outcome": "hold",
+        "reason": "low_confidence",
+        "score": mean,
+        "stddev": (sum((score - mean) ** 2 for score in scores) / len(scores)) ** 0.5,
+        "concern": "scope",
+        "rationale": rationale,
+        "samples": tuple(Sample(score, "scope", rationale) for score in scores),
+        "facts": ("The request names auth, and this file is in billing.",),
+        "backend": "local",
+    }
+    return Verdict(**fields | changes)
+
+
+def held_item(number=1, path="src/billing/invoice.py", project="/home/dev/shop", **changes):
+    """An edit that was denied and waits for an answer. No hook waits for it."""
+    request = changes.get("request", "Refactor the auth module")
+    target = f"{project}/{path}"
+    tool_input = {"file_path": target, "old_string": "price", "new_string": "price * quantity"}
+    fields = {
+        "id": f"item-{number}",
+        "created_at": NOON - 100 + number,
+        "session_id": "3f9c2a7e-session",
+        "check_key": f"check-{number}",
+        "request": request,
+        "targets": [path],
+        "diff": DIFF,
+        "verdict": held_verdict(),
+        "confidence_threshold": 0.65,
+        "stddev_threshold": 0.2,
+        "call": ToolCall("Edit", tool_input, f"call-{number}", project),
+        "effect": Effect("write", (Target(target, "edit"),), "edit"),
+        "reach": Reach(),
+        "conversation": Conversation((UserWords(request),)),
+        "workspace": Workspace(project, "/home/dev", "/home/dev/.claude", on_disk=False),
+        "input_digest": f"digest-{number}",
+    }
+    return Item(**fields | changes)

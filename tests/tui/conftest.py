@@ -1,0 +1,70 @@
+import inspect
+from contextlib import asynccontextmanager
+
+import pytest
+
+from compass.context import open_context
+from compass.health import HookStatus
+from compass.tui.app import CompassApp
+from compass.tui.host import Host
+from tests.support.dashboard import Clock, until
+
+INSTALLED = Host(
+    hook_status=lambda context: HookStatus(registered=True),
+    install_hooks=lambda context: "The hooks are installed.",
+    describe_evaluator=lambda context: ["Evaluator: local"],
+)
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def context(sandbox):
+    """The settings as they stood at first, and the storage that the dashboard reads."""
+    return open_context(sandbox.env, sandbox.project)
+
+
+@pytest.fixture
+def make_app(sandbox, clock):
+    def make(host=INSTALLED):
+        return CompassApp(sandbox.env, str(sandbox.project), host, clock)
+
+    return make
+
+
+async def _settle(pilot, screen):
+    app = pilot.app
+    await until(pilot, lambda: app.health and app.feed.loaded and app.open_screens, "start-up")
+    await app.switch_mode(screen)
+    await until(pilot, lambda: app.screen in app.open_screens, f"the {screen} screen")
+
+
+@pytest.fixture
+def dashboard(make_app):
+    """`async with dashboard("history") as pilot:` runs the app with that screen open."""
+
+    @asynccontextmanager
+    async def run(screen="inbox", size=(80, 30), host=INSTALLED):
+        async with make_app(host).run_test(size=size, notifications=True) as pilot:
+            await _settle(pilot, screen)
+            yield pilot
+
+    return run
+
+
+@pytest.fixture(params=[(60, 20), (80, 30), (120, 36)], ids=lambda size: str(size[0]))
+def snapshot_of(request, make_app, snap_compare):
+    """`assert snapshot_of("history", prepare)` compares it at 60, 80 and 120 columns."""
+
+    def compare(screen="inbox", prepare=None, host=INSTALLED):
+        async def run_before(pilot):
+            await _settle(pilot, screen)
+            if prepare and inspect.isawaitable(prepared := prepare(pilot)):
+                await prepared
+
+        return snap_compare(make_app(host), terminal_size=request.param, run_before=run_before)
+
+    return compare

@@ -1,0 +1,177 @@
+"""The dashboard: its screens, and the state that they share."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from textual.app import App
+from textual.binding import Binding, BindingType
+from textual.notifications import SeverityLevel
+
+from compass.config.edit import save_setting
+from compass.context import open_context
+from compass.errors import CompassError
+from compass.health import Health, HookStatus, assess
+from compass.interventions.item import Item
+from compass.text import printable
+from compass.tui.feed import SpoolFeed
+from compass.tui.help import help_page, status_page
+from compass.tui.host import Host
+from compass.tui.inbox.recheck import Rechecks
+from compass.tui.keys import KeyMap
+from compass.tui.palette import Commands
+from compass.tui.screen import DashboardScreen
+from compass.tui.tabs import TABS
+from compass.tui.terminal import TitledDriver, notify_desktop
+from compass.tui.theming import ThemeShelf
+
+HEALTH_SECONDS = 3
+
+
+class CompassApp(App[str]):
+    """Exits with "demo" if the user asks for the demo."""
+
+    TITLE = "Compass"
+    CSS_PATH = Path(__file__).with_name("app.tcss")
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (28, "-tall")]  # noqa: RUF012
+    MODES = {tab.name: tab.open for tab in TABS}  # noqa: RUF012
+    COMMANDS = {Commands}  # noqa: RUF012
+    DEFAULT_MODE = "inbox"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("i", "switch_mode('inbox')", "Open the inbox", show=False, id="inbox"),
+        Binding("h", "switch_mode('history')", "Open the history", show=False, id="history"),
+        Binding("t", "switch_mode('tuning')", "Open tuning", show=False, id="tuning"),
+        Binding("g", "switch_mode('guards')", "Open the guards", show=False, id="guards"),
+        Binding("]", "step_tab(1)", "Next screen", show=False, id="next_screen"),
+        Binding("[", "step_tab(-1)", "Previous screen", show=False, id="previous_screen"),
+        Binding("!", "status", "Show status and problems", show=False, id="status"),
+        Binding("q,ctrl+c", "quit", "Quit", tooltip="Quit, which decides nothing", id="quit"),
+        Binding(":,ctrl+p", "command_palette", "Commands", id="commands"),
+        Binding("?", "help", "Help", id="help"),
+    ]
+
+    def __init__(
+        self,
+        env: Mapping[str, str],
+        project: str,
+        host: Host,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        super().__init__(driver_class=TitledDriver)
+        self.animation_level = "none"
+        self.host = host
+        self.clock = clock
+        self.context = open_context(env, project)
+        self.hooks: HookStatus | None = None  # like `health`, None until first looked at
+        self.health: Health | None = None
+        self.keys = KeyMap(self, {})
+        self.feed = SpoolFeed(lambda: self.context, self._spool_changed)
+        self.rechecks = Rechecks()
+        self.themes = ThemeShelf(self)
+        self._desktop_problem = ""
+        self.open_screens: list[DashboardScreen] = []  # each adds itself once it is mounted
+        self.themes.update(self.context)
+
+    @property
+    def problems(self) -> list[str]:
+        found = [*(self.health.details if self.health else ()), *self.feed.problems]
+        found += [*self.themes.problems, *self.keys.problems, self._desktop_problem]
+        return [problem for problem in found if problem]
+
+    def on_mount(self) -> None:
+        self._apply_settings()
+        self.run_worker(self.feed.follow())
+        self.run_worker(self._keep_time())
+
+    def tell(self, text: str, severity: SeverityLevel = "information") -> None:
+        self.notify(printable(text), severity=severity, markup=False)
+
+    def reload_settings(self) -> None:
+        """Apply any change to the settings or to the theme files."""
+        before = self.context
+        self.context = open_context(before.env, before.workspace.project)
+        if self.context.config is not before.config:
+            self._apply_settings()
+            for screen in self.open_screens:
+                screen.settings_changed()
+            self.run_worker(self.check_health())
+        elif not self.themes.update(self.context):
+            return
+        self._refresh_bars()
+
+    async def check_health(self) -> None:
+        context = self.context
+        hooks = await asyncio.to_thread(self.host.hook_status, context)
+        health = await asyncio.to_thread(assess, context, hooks)
+        if context is self.context and (hooks, health) != (self.hooks, self.health):
+            self.hooks, self.health = hooks, health
+            self._refresh_bars()
+            self._tick_screen()
+
+    def action_step_tab(self, step: int) -> None:
+        names = [tab.name for tab in TABS]
+        self.switch_mode(names[(names.index(self.current_mode) + step) % len(names)])
+
+    def action_help(self) -> None:
+        if isinstance(self.screen, DashboardScreen):
+            self.push_screen(help_page(self.screen))
+
+    def action_status(self) -> None:
+        if isinstance(self.screen, DashboardScreen):
+            self.push_screen(status_page(self))
+
+    def save_for_user(self, key: str, value: str | bool) -> None:
+        context = self.context
+        try:
+            change = save_setting(context.env, context.workspace.project, key, value, "user")
+        except (CompassError, OSError) as error:
+            self.tell(str(error), "error")
+            return
+        self.reload_settings()
+        if change.overridden_by:
+            self.tell(f"Saved, but {change.overridden_by} overrides it.", "warning")
+
+    def _apply_settings(self) -> None:
+        self.keys = KeyMap(self, self.context.settings.dashboard.keys)
+        self.set_keymap(self.keys.remapped)
+        self.themes.update(self.context)
+        self._desktop_problem = ""
+
+    async def _keep_time(self) -> None:
+        while True:
+            await self.check_health()
+            for _ in range(HEALTH_SECONDS):
+                await asyncio.sleep(1)
+                self.reload_settings()
+                self._tick_screen()
+
+    def _tick_screen(self) -> None:
+        for screen in self.open_screens:
+            if screen.is_current:
+                screen.call_later(screen.tick)
+
+    def _spool_changed(self, arrivals: Sequence[Item]) -> None:
+        self.title = f"({self.feed.waiting}) Compass" if self.feed.waiting else "Compass"
+        self._refresh_bars()
+        for screen in self.open_screens:
+            screen.spool_changed()
+        settings = self.context.settings.dashboard
+        if arrivals and settings.bell:
+            self.bell()
+        if arrivals and settings.desktop_notifications:
+            self.run_worker(self._notify_desktop(arrivals[0]))
+
+    async def _notify_desktop(self, item: Item) -> None:
+        body = f"{item.effect.operation or item.call.tool_name}: {item.target}"
+        try:
+            await notify_desktop("Compass is holding a write", body, self.context.env)
+        except CompassError as error:
+            self._desktop_problem = str(error)
+            self._refresh_bars()
+
+    def _refresh_bars(self) -> None:
+        for screen in self.open_screens:
+            screen.refresh_bars()

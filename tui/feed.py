@@ -1,0 +1,115 @@
+"""The spool as the dashboard sees it, kept current by watchfiles."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+from contextlib import aclosing
+
+from watchfiles import awatch
+
+from compass.context import Context
+from compass.errors import CompassError
+from compass.interventions.answers import Answers
+from compass.interventions.item import Item
+
+# watchfiles reports a change one to two steps after it, and each step costs idle CPU.
+WATCH_STEP_MS = 16
+RESCAN_SECONDS = 1
+SWEEP_SECONDS = 3
+KEPT_SETTLED = 20
+
+STORAGE_ERRORS = (CompassError, OSError, sqlite3.Error)
+
+
+def is_settled(item: Item) -> bool:
+    return item.status in ("closed", "cancelled")
+
+
+class SpoolFeed:
+    """Holds every open item, and those that closed while this dashboard watched."""
+
+    def __init__(
+        self, context: Callable[[], Context], on_change: Callable[[Sequence[Item]], None]
+    ) -> None:
+        self._context = context
+        self._on_change = on_change
+        self._swept_at = 0.0
+        self.items: dict[str, Item] = {}  # in order of arrival
+        self.problems: list[str] = []
+        self.loaded = False
+
+    @property
+    def waiting(self) -> int:
+        return sum(item.awaits_answer for item in self.items.values())
+
+    async def follow(self) -> None:
+        while True:
+            try:
+                await self._follow_folder()
+            except (*STORAGE_ERRORS, RuntimeError) as error:  # watchfiles raises RuntimeError
+                self._publish(self.items, [f"Held writes can't be followed: {error}"])
+                await asyncio.sleep(RESCAN_SECONDS)
+
+    def rescan(self) -> None:
+        found, problems = self._context().storage.spool.scan()
+        fresh = {item.id: item for item in found}
+        items = {
+            known.id: fresh.get(known.id) or self._after_leaving(known)
+            for known in self.items.values()
+        }
+        items |= {item.id: item for item in found if not is_settled(item)}
+        for item_id in [item.id for item in items.values() if is_settled(item)][:-KEPT_SETTLED]:
+            del items[item_id]
+        self._publish(items, problems)
+
+    async def _follow_folder(self) -> None:
+        """Returns if the storage moves, or is removed and made again."""
+        spool = self._context().storage.spool
+        folder = spool.open_folder
+        with spool.dashboard_presence():
+            identity = folder.stat().st_ino
+            await self._sweep()
+            self.rescan()
+            # Events are only a cue: what lands before the watch starts produces none.
+            changes = awatch(
+                folder,
+                watch_filter=None,
+                debounce=50,
+                step=WATCH_STEP_MS,
+                rust_timeout=RESCAN_SECONDS * 1000,
+                yield_on_timeout=True,
+                recursive=False,
+            )
+            async with aclosing(changes):
+                async for _ in changes:
+                    current = self._context().storage.spool.open_folder
+                    if current != folder or folder.stat().st_ino != identity:
+                        return
+                    self.rescan()
+                    if not all(map(is_settled, self.items.values())):
+                        await self._sweep()
+
+    async def _sweep(self) -> None:
+        """No hook runs for a session that was killed, so its items must be expired from here."""
+        if time.monotonic() - self._swept_at >= SWEEP_SECONDS:
+            self._swept_at = time.monotonic()
+            await asyncio.to_thread(Answers(self._context()).sweep)
+
+    def _after_leaving(self, item: Item) -> Item:
+        """What became of an item that is no longer in the open folder."""
+        if item.status == "closed":
+            return item
+        try:
+            finished = self._context().storage.spool.get(item.id)
+        except CompassError:  # the scan reports it
+            finished = None
+        return finished or item.model_copy(update={"status": "closed", "resolution": None})
+
+    def _publish(self, items: dict[str, Item], problems: list[str]) -> None:
+        if self.loaded and (items, problems) == (self.items, self.problems):
+            return
+        new = [item for item in items.values() if item.awaits_answer and item.id not in self.items]
+        arrivals = new if self.loaded else []
+        self.items, self.problems, self.loaded = items, problems, True
+        self._on_change(arrivals)

@@ -1,0 +1,1 @@
+"""The inbox: held writes, and the three answers."""

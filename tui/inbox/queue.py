@@ -1,0 +1,117 @@
+"""The list of held writes."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from textual import events
+from textual.content import Content
+from textual.message import Message
+from textual.widget import Widget
+
+from compass.interventions.item import Item
+from compass.tui.inbox.detail import operation_of
+from compass.tui.inbox.standing import Standing
+from compass.tui.widgets.literal import fitted, literal, spread
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    item: Item
+    standing: Standing
+    note: str  # its age, or the time left
+    has_draft: bool
+
+
+class Queue(Widget):
+    """One row an item, or two where it is a column beside the detail."""
+
+    ALLOW_SELECT = False
+
+    @dataclass
+    class Chosen(Message):
+        item_id: str
+
+    @dataclass
+    class Stepped(Message):
+        step: int
+
+    def __init__(self) -> None:
+        super().__init__(id="queue")
+        self._entries: Sequence[Entry] = ()
+        self._selected: str | None = None
+        self._drawn: list[str] = []  # the id on each row, as the user sees them
+
+    def show(self, entries: Sequence[Entry], selected: str | None) -> None:
+        if (entries, selected) != (self._entries, self._selected):
+            resized = len(entries) != len(self._entries)
+            self._entries, self._selected = entries, selected
+            self.refresh(layout=resized)
+
+    def get_content_height(self, *_: object) -> int:
+        return len(self._entries)
+
+    def render(self) -> Content:
+        column = self.screen.has_class("-wide")
+        width, height = self.size
+        lines, self._drawn = [], []
+        for entry in self._window(max(1, height // 2 if column else height)):
+            selected = entry.item.id == self._selected
+            for line in (self._two_rows if column else self._one_row)(entry, width - 3):
+                line = literal("▌" if selected else " ", "$text-primary") + line + "  "
+                style = "on $block-cursor-blurred-background" if selected else ""
+                lines.append(line.stylize_before(style) if style else line)
+                self._drawn.append(entry.item.id)
+        return Content("\n").join(lines)
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset is not None and offset.y < len(self._drawn):
+            self.post_message(self.Chosen(self._drawn[offset.y]))
+
+    def on_mouse_scroll_down(self) -> None:
+        self.post_message(self.Stepped(1))
+
+    def on_mouse_scroll_up(self) -> None:
+        self.post_message(self.Stepped(-1))
+
+    def _window(self, count: int) -> Sequence[Entry]:
+        """Around the selection, or else the latest."""
+        ids = [entry.item.id for entry in self._entries]
+        index = ids.index(self._selected) if self._selected in ids else len(ids)
+        start = max(0, min(index - (count - 1) // 2, len(ids) - count))
+        return self._entries[start : start + count]
+
+    def _one_row(self, entry: Entry, width: int) -> list[Content]:
+        right = _state(entry)
+        if not entry.standing.word or width > 70:
+            right = _project(entry.item, 12) + "  " + right
+        return [spread(_title(entry, width - right.cell_length - 2), right, width)]
+
+    def _two_rows(self, entry: Entry, width: int) -> list[Content]:
+        right = _state(entry)
+        left = Content("  ") + _project(entry.item, width - right.cell_length - 4)
+        return [spread(_title(entry, width), Content(), width), spread(left, right, width)]
+
+
+def _title(entry: Entry, width: int) -> Content:
+    item, dim = entry.item, "" if entry.item.awaits_answer else "$text-muted"
+    head = Content.assemble(
+        literal(f"{entry.standing.sign} ", entry.standing.style),
+        fitted(operation_of(item), width // 3, "$text-muted"),
+        " ",
+    )
+    return head + fitted(item.target, width - head.cell_length, dim)
+
+
+def _project(item: Item, width: int) -> Content:
+    return fitted(os.path.basename(item.workspace.project), width, "$text-muted")
+
+
+def _state(entry: Entry) -> Content:
+    if entry.standing.word:
+        return literal(entry.standing.word, entry.standing.style)
+    score = entry.item.current_verdict.score
+    figure = "guard" if entry.item.guards else "" if score is None else f"{score:.2f}"
+    draft = literal("draft  " if entry.has_draft else "", "italic $text-primary")
+    return draft + literal(figure, "$text-warning") + literal(f"{entry.note:>5}", "$text-muted")

@@ -1,0 +1,75 @@
+"""Which item is on show, and when a key may be taken as its answer."""
+
+from collections.abc import Callable, Mapping
+
+from compass.interventions.item import Item
+
+PAUSE_AFTER_CHANGE = 0.5
+PAUSE_AFTER_ANSWER = 0.75  # longer than a held key takes to start repeating
+READING_TIME = 3.0  # an item that ended elsewhere stays this long, though others wait
+BROWSING_TIME = 15.0  # the same for an answered item that the user went back to
+RESTING_TIME = 60.0  # with nothing else to show, an answered item stays this long
+
+
+class Selection:
+    """Keeps the selection by id, so that arrivals never move it off an item that waits."""
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+        self.item: Item | None = None
+        self._since = 0.0
+        self._stay = 0.0
+        self._paused_at = 0.0
+        self._pause = 0.0
+
+    def choose(self, item: Item) -> None:
+        """The user's own choice, which needs no pause."""
+        self.item = item
+        self._stay_for(BROWSING_TIME)
+
+    def answered(self, item: Item) -> None:
+        self.item = item
+        self._stay_for(0)
+        self.pause(PAUSE_AFTER_ANSWER)
+
+    def follow(self, items: Mapping[str, Item], *, typing: bool) -> None:
+        """Take up changes to the selected item, and move on from one that needs no answer."""
+        before = self.item
+        self.item = items.get(before.id, before) if before else None
+        waiting = next((item for item in items.values() if item.awaits_answer), None)
+        if before and self.item and _offer(self.item) != _offer(before):
+            self.pause()
+            if before.awaits_answer and not self.item.awaits_answer:
+                self._stay_for(READING_TIME if waiting else 0)
+        if typing or (self.item and self.item.awaits_answer):
+            return
+        shown_for = abs(self._clock() - self._since)
+        if waiting and (self.item is None or shown_for >= self._stay):
+            self.item = waiting
+            self.pause()
+        elif shown_for >= RESTING_TIME:
+            self.item = None
+
+    def pause(self, seconds: float = PAUSE_AFTER_CHANGE) -> None:
+        if seconds >= self.pause_left:
+            self._paused_at, self._pause = self._clock(), seconds
+
+    @property
+    def pause_left(self) -> float:
+        elapsed = self._clock() - self._paused_at
+        return max(0.0, self._pause - elapsed) if elapsed >= 0 else 0.0  # clocks get set back
+
+    def accepts_answer(self) -> bool:
+        """A key that comes too soon starts the pause again, so a held key answers nothing."""
+        if self.pause_left:
+            self.pause()
+            return False
+        return True
+
+    def _stay_for(self, seconds: float) -> None:
+        self._since, self._stay = self._clock(), seconds
+
+
+def _offer(item: Item) -> object:
+    """All that gives the keys their meaning."""
+    return item.status, item.current_verdict.readings, len(item.rechecks)

@@ -1,0 +1,100 @@
+"""The inbox's widgets, drawn from its state. They decide nothing."""
+
+import os
+from collections.abc import Collection, Sequence
+
+from textual.app import ComposeResult
+from textual.containers import Container, HorizontalGroup, Vertical, VerticalGroup
+from textual.content import Content
+
+from compass.interventions.item import Item
+from compass.tui.inbox.controls import Answer, Composer, Line
+from compass.tui.inbox.detail import Detail, operation_of
+from compass.tui.inbox.queue import Entry, Queue
+from compass.tui.widgets.document import Document, Layout
+from compass.tui.widgets.literal import fitted, literal
+
+BUTTONS = {
+    "proceed": "Proceed",
+    "clarify": "Clarify",
+    "cancel": "Cancel",
+    "send": "Send",
+    "back": "Back",
+    "install": "Install the hooks",
+    "demo": "Try the demo",
+    "resume": "Resume",
+}
+
+
+class Page(Document, can_focus=False):
+    """The screen's keys scroll it, so focus has only one place to be: the clarification box."""
+
+
+class InboxView(Container):
+    def __init__(self) -> None:
+        super().__init__(id="inbox")
+        self.queue = Queue()
+        self.queue.border_title = "Held writes"
+        self.page = Page(id="detail", classes="panel")
+        self.composer = Composer()
+        self.state = Line(id="state")
+        self.time_left = Line(id="time-left")
+        self._buttons = {action: Answer(action) for action in BUTTONS}
+        self._shown: object = None
+        self._shown_id: str | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self.queue
+        with Vertical(id="item"):
+            yield self.page
+            with VerticalGroup(id="controls"):
+                yield self.state
+                yield self.composer
+                with HorizontalGroup(id="answers"):
+                    yield from self._buttons.values()
+                    yield self.time_left
+
+    def show_queue(self, entries: Sequence[Entry], selected: Item | None) -> None:
+        self.queue.display = bool(entries)
+        self.queue.show(entries, selected.id if selected else None)
+
+    def show_item(self, item: Item, expand_key: str, place: str) -> None:
+        width = self.page.outer_size.width - 6
+        if (shown := (item, expand_key, place, width)) == self._shown:
+            return
+        progressed = self._shown_id != item.id or item.status == "rechecking"
+        self._shown, self._shown_id = shown, item.id
+        self.page.show(Detail(item, expand_key), from_top=progressed)
+        operation = fitted(operation_of(item), width // 2, "$text-primary") + " "
+        self.page.border_title = operation + fitted(item.target, width - operation.cell_length)
+        project = fitted(os.path.basename(item.workspace.project), 20).plain
+        agent = "subagent" if item.call.agent_id else ""
+        parts = (project, f"session {item.session_id[:8]}", agent, place)
+        self.page.border_subtitle = fitted(" · ".join(filter(None, parts)), width)
+
+    def show_rest(self, layout: Layout, key: object) -> None:
+        """`key` changes when the page would."""
+        if key != self._shown:
+            self._shown, self._shown_id = key, None
+            self.page.show(layout)
+            self.page.border_title = self.page.border_subtitle = Content()
+
+    def show_buttons(self, keys: dict[str, str], enabled: Collection[str]) -> None:
+        """`keys` has the key of each button that is on show."""
+        for action, button in self._buttons.items():
+            button.display = action in keys
+            if action in keys:
+                button.name_key(keys[action], BUTTONS[action])
+                button.disabled = action not in enabled
+
+    def open_composer(self, draft: str, hint: str) -> None:
+        self.composer.placeholder = literal(hint)
+        self.composer.load_text(draft)
+        self.composer.move_cursor(self.composer.document.end)
+        self.composer.display = True
+        self.screen.set_focus(self.composer)  # at once: the next key may already be here
+
+    def close_composer(self) -> str:
+        self.screen.set_focus(None)
+        self.composer.display = False
+        return self.composer.text

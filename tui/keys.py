@@ -1,0 +1,111 @@
+"""Remapping keys, and finding which key does what."""
+
+import importlib
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from textual.app import App
+from textual.binding import Binding
+from textual.dom import DOMNode
+from textual.keys import Keys, key_to_character
+
+from compass.tui.tabs import TABS
+
+_NAMED_KEYS = {key.value for key in Keys}
+_MODIFIERS = re.compile(r"^((ctrl|alt|shift|super)\+)+")
+
+
+class KeyMap:
+    """The keys in force: each binding's own, unless `dashboard.keys` gives it another."""
+
+    def __init__(self, app: App[Any], wanted: Mapping[str, str]) -> None:
+        self._app = app
+        self.remapped: dict[str, str] = {}
+        self.problems: list[str] = []  # each is about an entry that was left out
+        if wanted:
+            self._accept(wanted)
+
+    def bindings_of(self, node: DOMNode) -> list[Binding]:
+        """The node's bindings, whether or not they work just now."""
+        return [
+            binding.with_key(self.remapped[name]) if name in self.remapped else binding
+            for name, binding in _declared(type(node)).items()
+        ]
+
+    def display(self, binding_id: str, node: DOMNode | None = None) -> str:
+        """The main key of one of the node's actions, or else of the app's."""
+        bindings = self.bindings_of(node or self._app)
+        return self.display_all(next(b for b in bindings if b.id == binding_id)).split()[0]
+
+    def display_all(self, binding: Binding) -> str:
+        if binding.key_display:
+            return binding.key_display
+        keys = (Binding(key.strip(), "") for key in binding.key.split(","))
+        return " ".join(map(self._app.get_key_display, keys))
+
+    def _accept(self, wanted: Mapping[str, str]) -> None:
+        scopes = binding_scopes(type(self._app))
+        known = {action for scope in scopes for action in scope if action.isidentifier()}
+        for action, text in wanted.items():
+            keys = _spelled_keys(text)
+            if action not in known:
+                self._refuse(action, "no such action. The help lists them.")
+            elif not all(_is_key(key) for key in keys):
+                self._refuse(action, f'"{text}" is not a key, such as "y", "ctrl+y" or "f5".')
+            else:
+                self.remapped[action] = ",".join(keys)
+        # Dropping an entry brings its default key back, which may clash with another entry.
+        while clash := next(_clashes(self.remapped, scopes), None):
+            action, other = clash
+            self._refuse(action, f'"{wanted[action]}" is already the key for {other}.')
+            del self.remapped[action]
+
+    def _refuse(self, action: str, cause: str) -> None:
+        self.problems.append(f"dashboard.keys.{action}: {cause}")
+
+
+def binding_scopes(app: type[App[Any]]) -> list[dict[str, str]]:
+    """For each screen or widget, the default keys of the actions that work in it, by id."""
+    for tab in TABS:
+        importlib.import_module(tab.module)
+    nodes = (node for node in _descendants(DOMNode) if node.__module__.startswith("compass.tui"))
+    scopes = (_declared(app) | _declared(node) for node in nodes)
+    return [{name: binding.key for name, binding in scope.items()} for scope in scopes]
+
+
+def _declared(node: type[DOMNode]) -> dict[str, Binding]:
+    """Compass's own bindings by id. Those without one can't be remapped, but can clash."""
+    ours = (base for base in reversed(node.__mro__) if base.__module__.startswith("compass."))
+    bindings = (b for base in ours for b in vars(base).get("BINDINGS", ()))
+    return {b.id or f"“{b.action}”": b for b in bindings if isinstance(b, Binding)}
+
+
+def _descendants(node: type[DOMNode]) -> Iterator[type[DOMNode]]:
+    for child in node.__subclasses__():
+        yield child
+        yield from _descendants(child)
+
+
+def _spelled_keys(text: str) -> list[str]:
+    """`Ctrl+Y` and `ctrl+y` are one key, but `Y` and `y` are two."""
+    keys = ["comma"] if text.strip() == "," else [key.strip() for key in text.split(",")]
+    return [key if len(key) == 1 else key.lower().replace(" ", "") for key in keys]
+
+
+def _is_key(key: str) -> bool:
+    bare = _MODIFIERS.sub("", key)
+    return bool(bare) and (bare in _NAMED_KEYS or key_to_character(bare) is not None)
+
+
+def _clashes(keymap: dict[str, str], scopes: list[dict[str, str]]) -> Iterator[tuple[str, str]]:
+    for scope in scopes:
+        keys = {action: _comparable(keymap.get(action, key)) for action, key in scope.items()}
+        for action in sorted(keymap.keys() & keys.keys()):
+            for other in keys:
+                if other != action and keys[action] & keys[other]:
+                    yield action, other
+
+
+def _comparable(keys: str) -> set[str]:
+    return {key_to_character(key) or key for key in map(str.strip, keys.split(","))}

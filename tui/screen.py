@@ -1,0 +1,58 @@
+"""What every screen of the dashboard is built on."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, ClassVar, cast
+
+from textual.app import ComposeResult, SystemCommand
+from textual.containers import Container
+from textual.screen import Screen
+
+from compass.tui.widgets.bars import Bar, KeyBar, Notices, TopBar
+
+if TYPE_CHECKING:
+    from compass.tui.app import CompassApp
+
+
+class DashboardScreen(Screen[None]):
+    HELP: ClassVar[str] = ""  # plain text, shown above the screen's keys
+
+    @property
+    def dashboard(self) -> "CompassApp":
+        return cast("CompassApp", self.app)
+
+    def compose(self) -> ComposeResult:
+        yield TopBar()
+        with Container(id="body"):
+            yield from self.compose_body()
+        yield Notices()
+        yield KeyBar()
+
+    def compose_body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def commands(self) -> Iterable[SystemCommand]:
+        """For the palette, which lists the screen's remappable keys by itself."""
+        return ()
+
+    def tick(self) -> None:
+        """Runs when the screen is shown, and once a second while it is."""
+
+    def settings_changed(self) -> None:
+        """Runs on every screen that has been opened, shown or not."""
+
+    def spool_changed(self) -> None:
+        """The same, when a held write arrives or changes."""
+
+    def on_mount(self) -> None:
+        self.dashboard.open_screens.append(self)
+        self.refresh_bars()
+
+    def on_unmount(self) -> None:
+        self.dashboard.open_screens.remove(self)
+
+    def on_screen_resume(self) -> None:
+        self.call_later(self.tick)
+
+    def refresh_bars(self) -> None:
+        self.query(Notices).set(display=bool(self.dashboard.problems))
+        self.query(Bar).refresh()

@@ -1,0 +1,63 @@
+"""Reaching the user outside the dashboard's own pane."""
+
+import asyncio
+import html
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from textual.app import App
+from textual.drivers.linux_driver import LinuxDriver
+
+from compass.errors import CompassError
+from compass.text import one_line
+
+_APPLESCRIPT = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend"
+
+
+class TitledDriver(LinuxDriver):
+    """Shows the app's title as the terminal's, and puts the old one back at the end."""
+
+    def __init__(self, app: App[Any], **options: Any) -> None:
+        super().__init__(app, **options)
+        self._titled_app = app
+
+    def start_application_mode(self) -> None:
+        super().start_application_mode()  # type: ignore[no-untyped-call]
+        self.write("\x1b[22;2t")
+        self._titled_app.watch(self._titled_app, "title", self._show_title)
+
+    def stop_application_mode(self) -> None:
+        self.write("\x1b[23;2t")
+        super().stop_application_mode()
+
+    def _show_title(self, title: str) -> None:
+        self.write(f"\x1b]2;{one_line(title)}\x1b\\")
+
+
+async def notify_desktop(title: str, body: str, env: Mapping[str, str]) -> None:
+    body = one_line(body)
+    if sys.platform == "darwin":
+        name, arguments = "osascript", ["-e", _APPLESCRIPT, title, body]
+    else:
+        # Notification servers read the body as markup, and notify-send reads backslashes.
+        body = html.escape(body, quote=False).replace("\\", "\\\\")
+        name, arguments = "notify-send", ["--app-name=Compass", "--", title, body]
+    program = shutil.which(name, path=env.get("PATH"))
+    if program is None:
+        raise CompassError(f"Desktop notifications need {name}, which is not on the PATH.")
+    try:
+        await asyncio.to_thread(
+            subprocess.run,
+            [program, *arguments],
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=5,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError) as error:
+        cause = getattr(error, "stderr", None) or b"it did not answer"
+        raise CompassError(f"{name} failed: {cause.decode(errors='replace').strip()}") from None

@@ -1,0 +1,68 @@
+"""Highlighted diffs and commands."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from pygments.token import Token
+from textual.content import Content
+from textual.highlight import HighlightTheme, highlight
+
+from compass.tui.widgets.literal import literal
+
+# Lexing is the slow part of showing a command, and some input makes it far slower.
+MAX_HIGHLIGHTED_COMMAND = 2000
+
+LINE_STYLES = {"+": "$text-success", "-": "$text-error", "@": "$text-muted", "\\": "$text-muted"}
+_CHANGE_STYLES = {"+": "bold on $success 22%", "-": "bold on $error 22%"}
+
+
+class _CommandTheme(HighlightTheme):
+    STYLES = {  # noqa: RUF012
+        Token.Comment: "$text-muted",
+        Token.Keyword: "$text-accent",
+        Token.Name.Builtin: "$text-primary",
+        Token.Name.Variable: "$text-warning",
+        Token.Operator: "$text-accent",
+        Token.Punctuation: "$text-accent",
+        Token.String: "$text-success",
+    }
+
+
+def command_content(command: str) -> Content:
+    plain = literal(command)
+    # The highlighter breaks lines at separators, such as U+2028, that a shell doesn't.
+    if len(plain) > MAX_HIGHLIGHTED_COMMAND or plain.plain.splitlines() != plain.plain.split("\n"):
+        return plain
+    return highlight(plain.plain, language="bash", theme=_CommandTheme)
+
+
+def diff_content(diff: str) -> Content:
+    return Content("\n").join(diff_lines(diff))
+
+
+def diff_lines(diff: str) -> Iterator[Content]:
+    """Each line with its sign. Where lines are swapped one for one, the change stands out."""
+    lines = [literal(line).plain for line in diff.removesuffix("\n").split("\n")]
+    if lines[0].startswith("--- ") and len(lines) > 1 and lines[1].startswith("+++ "):
+        del lines[:2]
+    for changed, group in groupby(lines, key=lambda line: line[:1] in ("+", "-")):
+        run = list(group)
+        half = len(run) // 2
+        swapped = changed and "".join(line[0] for line in run) == "-" * half + "+" * half
+        for index, line in enumerate(run):
+            content = literal(line, LINE_STYLES.get(line[:1], ""))
+            yield _emphasised(content, run[index - half]) if swapped else content
+
+
+def _emphasised(line: Content, counterpart: str) -> Content:
+    text, other = line.plain[1:], counterpart[1:]
+    head = _shared_start(text, other)
+    tail = _shared_start(text[head:][::-1], other[head:][::-1])
+    if head + tail < len(text) // 4 or head + tail == len(text):
+        return line
+    return line.stylize(_CHANGE_STYLES[line.plain[0]], 1 + head, len(line) - tail)
+
+
+def _shared_start(one: str, other: str) -> int:
+    differing = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))
