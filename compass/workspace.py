@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+SYSTEM_TEMP_FOLDERS = ("/tmp", "/var/tmp", "/private/tmp", "/var/folders", "/private/var/folders")
+
 
 @dataclass(frozen=True, slots=True)
 class Workspace:
@@ -11,7 +13,7 @@ class Workspace:
     home: str
     claude_folder: str  # Claude Code's settings, plans and memory
     compass_paths: tuple[str, ...] = ()  # Compass's own state, settings files and code
-    temp_folders: tuple[str, ...] = ("/tmp", "/var/tmp", "/private/tmp", "/var/folders")
+    temp_folders: tuple[str, ...] = SYSTEM_TEMP_FOLDERS
     on_disk: bool = True  # False in a replay: neither files nor git may be consulted
 
     def shorten(self, path: str) -> str:

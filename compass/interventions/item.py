@@ -32,6 +32,7 @@ Answerer = Literal["dashboard", "cli", "chat", "dialog"]
 class Recheck(BaseModel):
     text: str
     by: Answerer
+    at: float = 0.0
     verdict: Verdict | None = None  # None while it runs
 
 
@@ -52,7 +53,7 @@ class Item(BaseModel):
     overruled: Resolution | None = None  # an answer from the spool that the dialog beat
     rechecks: list[Recheck] = []
     rechecks_allowed: int = 1
-    agent_told: bool = False
+    agent_told: bool = False  # of the answer, and of all that the user typed
 
     request: str  # what the user asked
     targets: list[str]  # shortened, for people
@@ -70,7 +71,8 @@ class Item(BaseModel):
     workspace: Workspace
 
     input_digest: str  # of the unmasked call, since a permission request carries no call id
-    client_pid: int | None = None
+    transcript_path: str = ""
+    client_pid: int | None = None  # of an attended Claude Code, whose end ends the item
     claimed_by: str | None = None  # the call that used the grant
 
     @property
@@ -86,3 +88,22 @@ class Item(BaseModel):
     @property
     def awaits_answer(self) -> bool:
         return self.status in ("pending", "rechecking")
+
+    @property
+    def releases(self) -> bool:
+        return self.resolution in ("proceed", "clarify")
+
+    @property
+    def user_texts(self) -> list[str]:
+        """All that the user typed or picked in answer."""
+        texts = [*(recheck.text for recheck in self.rechecks), self.answer_text]
+        return [text for text in texts if text]
+
+    @property
+    def is_finished(self) -> bool:
+        """Closed, and with nothing left to tell the agent."""
+        return self.status == "closed" and (self.agent_told or not self.user_texts)
+
+    def is_out_of_reach(self, now: float) -> bool:
+        """Whether only Claude Code's dialog can answer, because no hook watches any more."""
+        return self.route == "dialog" and self.wait_until is not None and self.wait_until <= now

@@ -1,0 +1,81 @@
+"""The settings, places and storage that one hook call or command works with."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from compass.config.load import load_config
+from compass.config.model import Config
+from compass.config.schema import Settings
+from compass.store.storage import Storage, storage_at
+from compass.workspace import SYSTEM_TEMP_FOLDERS, Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    env: Mapping[str, str] = field(repr=False)  # the caller's; it holds secrets
+    config: Config
+    workspace: Workspace
+    storage: Storage
+
+    @property
+    def settings(self) -> Settings:
+        return self.config.settings
+
+
+def open_context(env: Mapping[str, str], project: str | Path) -> Context:
+    project = _resolved(str(project))
+    config = load_config(env, project)
+    home = env.get("HOME") or str(Path.home())
+    workspace = _workspace(
+        config,
+        project,
+        home,
+        env.get("CLAUDE_CONFIG_DIR") or f"{home}/.claude",
+        (env.get("TMPDIR"), env.get("CLAUDE_CODE_TMPDIR")),
+    )
+    return Context(env, config, workspace, storage_at(config.storage_path))
+
+
+def current_context() -> Context:
+    """For a command that the user runs."""
+    env = dict(os.environ)
+    return open_context(env, env.get("CLAUDE_PROJECT_DIR") or find_project(os.getcwd(), env))
+
+
+def find_project(folder: str, env: Mapping[str, str]) -> str:
+    """The nearest folder with `.git` or `.claude`, short of home; otherwise the folder itself."""
+    start = Path(folder)
+    for candidate in (start, *start.parents):
+        if str(candidate) == env.get("HOME"):
+            break
+        if os.path.exists(candidate / ".git") or os.path.isdir(candidate / ".claude"):
+            return str(candidate)
+    return folder
+
+
+@lru_cache(maxsize=256)
+def _resolved(path: str) -> str:
+    return os.path.realpath(path)
+
+
+@lru_cache(maxsize=64)
+def _workspace(
+    config: Config, project: str, home: str, claude_folder: str, temp: tuple[str | None, ...]
+) -> Workspace:
+    # Claude Code's own settings files hold much else, so edits to them are read key by key.
+    own_files = [file for file in config.files if not file.name.startswith("settings.")]
+    own = [config.storage_path, *own_files]
+    code = Path(__file__).resolve().parent
+    if not code.is_relative_to(project) or code.parent.name == "site-packages":
+        own.append(code)  # in a checkout of Compass itself, its code is the work
+    temp_folders = (*SYSTEM_TEMP_FOLDERS, *(_resolved(folder) for folder in temp if folder))
+    return Workspace(
+        project=project,
+        home=_resolved(home),
+        claude_folder=_resolved(claude_folder),
+        compass_paths=tuple(_resolved(str(path)) for path in own),
+        temp_folders=tuple(dict.fromkeys(temp_folders)),
+    )

@@ -1,0 +1,152 @@
+"""The gate: effect, self-protection, skip rules, evidence, evaluator, verdict."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from compass.calls import ToolCall
+from compass.config.schema import Settings
+from compass.conversation import Conversation
+from compass.effects.classify import effect_of
+from compass.effects.model import Effect, Target
+from compass.effects.reach import reach_of
+from compass.effects.tampering import tampering
+from compass.evaluators.choice import candidates
+from compass.evaluators.model import Evaluator, Question
+from compass.evidence.gather import gather_evidence
+from compass.evidence.model import ProposedWrite
+from compass.gate import skips
+from compass.gate.memory import Memory
+from compass.gate.panel import Panel
+from compass.gate.verdict import Verdict
+from compass.store.sessions import SessionState
+from compass.workspace import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class Screening:
+    """A gated call's effect, and the hold that it earns whatever the user said."""
+
+    effect: Effect
+    hold: Verdict | None = None
+
+
+class Gate:
+    """Judges one session's calls.
+
+    `clock` is the time of the call, which in a replay is the transcript's. `evaluators` replaces
+    the ones that the settings choose. `tokens_spent` says whether the session's budget is gone.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        workspace: Workspace,
+        state: SessionState,
+        session_id: str,
+        env: Mapping[str, str],
+        *,
+        clock: Callable[[], float] = time.time,
+        evaluators: Sequence[Evaluator] | None = None,
+        tokens_spent: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._settings = settings
+        self._workspace = workspace
+        self._state = state
+        self._session_id = session_id
+        self._env = env
+        self._clock = clock
+        self._evaluators = evaluators
+        self._tokens_spent = tokens_spent
+        self._memory = Memory(state)
+
+    @cached_property
+    def panel(self) -> Panel:
+        evaluators = self._evaluators or candidates(self._settings, self._env)
+        return Panel(evaluators, self._settings, self._state)
+
+    def judge(self, call: ToolCall, conversation: Conversation) -> Verdict | None:
+        """The whole decision, or None for a call that is not gated."""
+        screening = self.screen(call)
+        if screening is None:
+            return None
+        return screening.hold or self.decide(self.propose(call, screening.effect, conversation))
+
+    def screen(self, call: ToolCall) -> Screening | None:
+        """The first step, and the only one that a read pays for."""
+        effect = effect_of(call, self._workspace, self._settings)
+        if effect.over_limit:
+            return Screening(effect, Verdict("hold", "over_limit", rationale=effect.over_limit))
+        if loosening := tampering(call, effect, self._workspace):
+            if not effect.is_gated:
+                targets = (Target("compass:controls", "opaque"),)
+                effect = Effect("write", targets, "control Compass", effect.bare_command)
+            hold = Verdict("hold", "self_protection", concern="scope", rationale=loosening)
+            return Screening(effect, hold)
+        return Screening(effect) if effect.is_gated else None
+
+    def propose(self, call: ToolCall, effect: Effect, conversation: Conversation) -> ProposedWrite:
+        if made := self._memory.made_files():
+            conversation = replace(conversation, made_files=conversation.made_files.union(made))
+        reach = reach_of(effect, self._workspace, conversation.made_files)
+        if reach.new_files and not reach.scratch:
+            self._memory.expect_new_files(call.tool_use_id, reach.new_files)
+        return ProposedWrite(call, effect, reach, conversation, self._workspace)
+
+    def decide(self, write: ProposedWrite) -> Verdict:
+        if write.reach.scratch:
+            return Verdict("pass", "scratch")
+        if skips.has_sentinel(write):
+            return Verdict("skip", "skip_sentinel")
+        if skips.matches_skip_globs(write, self._settings.skip_globs):
+            return Verdict("skip", "skip_glob")
+        if write.reach.consequential:
+            return self.evaluate(write)
+        spared = self._reason_to_spare(write)
+        if spared:
+            verdict = self.panel.judge_locally(self._question(write), spared)
+        else:
+            verdict = self.evaluate(write)
+        if verdict.outcome == "hold" and self._memory.is_accepted(
+            write.conversation.turn_id, verdict
+        ):
+            return replace(verdict, outcome="pass", reason="concern_accepted")
+        return verdict
+
+    def evaluate(self, write: ProposedWrite) -> Verdict:
+        """The evaluator's verdict, with no skip rule before it."""
+        return self.panel.judge(self._question(write))
+
+    def note_success(self, call: ToolCall, effect: Effect, conversation: Conversation) -> None:
+        self._memory.note_success(conversation.turn_id, call.tool_use_id, effect, self._clock())
+
+    def note_proceed(self, verdict: Verdict, conversation: Conversation) -> None:
+        """Routine writes aren't held again for this concern in this turn."""
+        self._memory.accept(conversation.turn_id, verdict)
+
+    def _question(self, write: ProposedWrite) -> Question:
+        return Question(write, gather_evidence(write), self._settings, self._env, self._session_id)
+
+    def _reason_to_spare(self, write: ProposedWrite) -> str | None:
+        settings, conversation = self._settings, write.conversation
+        turn = conversation.turn_id
+        if self._memory.is_cooling(turn, write.effect, self._clock() - settings.cooldown.seconds):
+            return "dir_plus_stem_cooldown"
+        if settings.skip_patterns.reply_to_question.enabled and skips.replies_to_question(
+            conversation
+        ):
+            return "reply_to_question_pattern"
+        if skips.lacks_context(conversation, settings.min_context_chars):
+            return "insufficient_context"
+        if not self.panel.uses_model():
+            return None
+        # These two come first so that a write that reaches no model takes none of the budget.
+        if self._tokens_spent():
+            return "evaluator_budget_exhausted"
+        if self.panel.is_resting():
+            return "circuit_open"
+        budget = settings.max_checks_per_turn
+        if not self._memory.claim_model_check(turn, write.call.tool_use_id, budget):
+            return "turn_budget_exhausted"
+        return None

@@ -1,0 +1,68 @@
+"""What the gate remembers in a session: the turn's budget, cooldowns, and files made."""
+
+from collections.abc import Sequence
+
+from compass.effects.model import Effect
+from compass.gate.skips import cooldown_identity
+from compass.gate.verdict import Verdict
+from compass.store.sessions import SessionState
+
+REMEMBERED_FILES = 2000
+
+
+class Memory:
+    def __init__(self, state: SessionState) -> None:
+        self._state = state
+
+    def claim_model_check(self, turn: str, call_id: str, budget: int) -> bool:
+        """Take one of the turn's model checks. A call that is delivered again keeps its own."""
+        with self._state.transaction():
+            claims = self._state.get(f"checks:{turn}", [])
+            if call_id and call_id in claims:
+                return True
+            if len(claims) >= budget:
+                return False
+            self._state.set(f"checks:{turn}", [*claims, call_id])
+            return True
+
+    def is_cooling(self, turn: str, effect: Effect, since: float) -> bool:
+        for target in effect.targets:
+            if not (target.is_path and target.exact and target.action in ("write", "edit")):
+                return False
+            written = self._state.get(f"written:{cooldown_identity(target.name)}")
+            if written is None or written["turn"] != turn or written["at"] <= since:
+                return False
+        return True
+
+    def accept(self, turn: str, verdict: Verdict) -> None:
+        self._state.set(f"accepted:{turn}:{_grounds(verdict)}", True)
+
+    def is_accepted(self, turn: str, verdict: Verdict) -> bool:
+        return bool(self._state.get(f"accepted:{turn}:{_grounds(verdict)}"))
+
+    def made_files(self) -> list[str]:
+        made: list[str] = self._state.get("made", [])
+        return made
+
+    def expect_new_files(self, call_id: str, paths: Sequence[str]) -> None:
+        self._state.set(f"making:{call_id}", paths)
+
+    def note_success(self, turn: str, call_id: str, effect: Effect, now: float) -> None:
+        # A renamed file starts afresh, and what it holds is not this session's work.
+        renames = any(target.action == "move" for target in effect.targets)
+        with self._state.transaction():
+            for target in effect.targets:
+                key = f"written:{cooldown_identity(target.name)}"
+                if target.is_path and target.action in ("write", "edit") and not renames:
+                    self._state.set(key, {"turn": turn, "at": now})
+                elif target.is_path:
+                    self._state.delete(key)
+            new_files = self._state.get(f"making:{call_id}", [])
+            if new_files:
+                self._state.delete(f"making:{call_id}")
+            if new_files and not renames:
+                self._state.set("made", [*self.made_files(), *new_files][-REMEMBERED_FILES:])
+
+
+def _grounds(verdict: Verdict) -> str:
+    return verdict.reason if verdict.score is None else verdict.concern

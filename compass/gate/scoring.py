@@ -1,0 +1,48 @@
+"""From an evaluator's samples to a verdict."""
+
+import math
+from collections import Counter
+
+from compass.evaluators.model import Evaluation, Question, Sample
+from compass.evidence.model import Concern
+from compass.gate.verdict import Verdict, threshold_breach
+
+MOST_READINGS = 5
+
+
+def verdict_of(evaluation: Evaluation, question: Question) -> Verdict:
+    samples, settings = evaluation.samples, question.settings
+    mean = math.fsum(sample.score for sample in samples) / len(samples)
+    variance = math.fsum((sample.score - mean) ** 2 for sample in samples) / len(samples)
+    # Rounded first, so that the stored figures always explain the outcome.
+    score, stddev = round(mean, 4), round(math.sqrt(variance), 4)
+    breach = threshold_breach(
+        score, stddev, settings.confidence_threshold, settings.stddev_threshold
+    )
+    return Verdict(
+        outcome="hold" if breach else "pass",
+        reason=breach or "confident",
+        score=score,
+        stddev=stddev,
+        concern=_commonest_concern(samples, held=bool(breach)),
+        rationale=min(samples, key=lambda sample: abs(sample.score - mean)).rationale,
+        readings=_distinct([*question.evidence.readings, *(sample.reading for sample in samples)]),
+        samples=samples,
+        facts=tuple(fact.text for fact in question.evidence.facts),
+        backend=evaluation.backend,
+        sent=evaluation.sent,
+        tokens=evaluation.tokens,
+    )
+
+
+def _commonest_concern(samples: tuple[Sample, ...], *, held: bool) -> Concern:
+    # Where a minority's doubt caused the hold, "none" would explain nothing.
+    concerns = Counter(sample.concern for sample in samples if sample.concern != "none" or not held)
+    return concerns.most_common(1)[0][0] if concerns else "none"
+
+
+def _distinct(readings: list[str]) -> tuple[str, ...]:
+    first_spellings: dict[str, str] = {}
+    for reading in filter(str.strip, readings):
+        first_spellings.setdefault(" ".join(reading.casefold().split()).rstrip("."), reading)
+    return tuple(first_spellings.values())[:MOST_READINGS]

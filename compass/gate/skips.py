@@ -1,0 +1,107 @@
+"""The skip rules that need only the write and the conversation."""
+
+import os
+import re
+from functools import lru_cache
+
+from wcmatch import glob
+
+from compass.conversation import AgentText, Conversation, UserWords
+from compass.effects.model import Target
+from compass.evidence.model import ProposedWrite
+from compass.workspace import Workspace, is_within
+
+SENTINEL = "[compass:skip]"
+
+_NUMBERED_ITEM = re.compile(r"(?:^[ \t*#>-]*|[ \t])\(?(\d{1,2})[.)]\**[ \t]", re.MULTILINE)
+_ORDINAL = r"(?:first|second|third|fourth|fifth|last|1st|2nd|3rd|[4-9]th)"
+_CHOICE = rf"(?:(?:(?:option|number|choice) ?)?#?\d\d?|(?:the )?{_ORDINAL}(?: one| option)?)"
+_BARE_REPLY = re.compile(
+    rf"(?:(?:yes|ok|okay),? )?"
+    rf"(?:{_CHOICE}(?:(?:, ?| and | & ){_CHOICE})*|yes|(?:both|all|either)(?: of them| one)?)"
+    rf"(?:,? please)?"
+)
+_GIT_INTERIOR = re.compile(r"(?:^|/)\.git(?:/(.*))?$", re.IGNORECASE)
+_GIT_CONTROLS = re.compile(r"(?:^|/)(?:hooks|config[^/]*)(?:/|$)|[*?\[]", re.IGNORECASE)
+
+
+def has_sentinel(write: ProposedWrite) -> bool:
+    # The agent writes plans and the options of its questions, so those can't carry the user's.
+    typed = (words for words in write.conversation.turn_words if words.kind in ("prompt", "note"))
+    if any(SENTINEL in words.text.lower() for words in typed):
+        return True
+    if write.reach.consequential:
+        return False
+    call = write.call
+    texts = (call.path, call.command, *(replacement.new for replacement in call.replacements))
+    return any(SENTINEL in text for text in texts)
+
+
+def matches_skip_globs(write: ProposedWrite, patterns: tuple[str, ...]) -> bool:
+    return all(_is_exempt(target, write.workspace, patterns) for target in write.effect.targets)
+
+
+def is_bare_choice(agent_text: str, reply: str) -> bool:
+    """Whether the reply only picks from a numbered question. Any qualifier makes it more."""
+    if len(reply) > 80 or not _BARE_REPLY.fullmatch(" ".join(reply.lower().split()).strip(".!)")):
+        return False
+    return "?" in agent_text and {"1", "2"} <= set(_NUMBERED_ITEM.findall(agent_text))
+
+
+def replies_to_question(conversation: Conversation) -> bool:
+    reply = conversation.latest
+    if reply is None or len(reply.text) > 80 or conversation.agent_before is None:
+        return False
+    return is_bare_choice(conversation.agent_before.text, reply.text)
+
+
+def lacks_context(conversation: Conversation, minimum: int) -> bool:
+    characters = 0
+    for entry in conversation.entries:
+        if isinstance(entry, UserWords | AgentText):
+            characters += len(entry.text.strip())
+            if characters >= minimum:
+                break
+    return characters < minimum
+
+
+def cooldown_identity(path: str) -> str:
+    """Folder and stem. Only the last extension is dropped."""
+    return os.path.splitext(path)[0]
+
+
+def _is_exempt(target: Target, workspace: Workspace, patterns: tuple[str, ...]) -> bool:
+    if not target.is_path:
+        return _matches(target.name, tuple(pattern for pattern in patterns if ":" in pattern))
+    if _controls_git(target):
+        return False
+    # A folder that is deleted or rewritten whole matches `dist/**` as well.
+    endings = ("", "/") if target.action == "delete" or not target.exact else ("",)
+    spellings = {target.name, workspace.shorten(target.name)}
+    anchored = tuple(pattern for pattern in patterns if pattern.startswith(("/", "~")))
+    if is_within(target.name, workspace.project):
+        relative = workspace.shorten(target.name)
+        if any(_matches(relative + ending, patterns) for ending in endings):
+            return True
+    return any(_matches(name + ending, anchored) for name in spellings for ending in endings)
+
+
+def _controls_git(target: Target) -> bool:
+    """Git's hooks, its config and its removal are not bookkeeping."""
+    inside = _GIT_INTERIOR.search(target.name)
+    if inside is None:
+        return False
+    rest = inside[1] or ""
+    removes = target.action in ("delete", "move") and not rest.endswith(".lock")
+    return not rest or removes or bool(_GIT_CONTROLS.search(rest))
+
+
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
+    return bool(patterns) and _matcher(patterns).match(name)
+
+
+@lru_cache(maxsize=32)
+def _matcher(patterns: tuple[str, ...]) -> "glob.WcMatcher[str]":
+    # As people write them: `./docs/**` for `docs/**`, and `docs/` for all that is in it.
+    plain = [pattern.removeprefix("./") + "**" * pattern.endswith("/") for pattern in patterns]
+    return glob.compile(plain, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE)

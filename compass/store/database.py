@@ -1,0 +1,152 @@
+"""The SQLite file: opening, migrating, and setting it aside when it is corrupt."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from compass.errors import CompassError
+from compass.files import locked, private_folder
+
+BUSY_SECONDS = 10
+_CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+Parameters = Sequence[Any] | Mapping[str, Any]
+
+
+class StorageError(CompassError):
+    """The storage folder can't be used as it is."""
+
+
+class DatabaseSetAside(StorageError):
+    """The file was corrupt. A second try gets a new one."""
+
+
+class Database:
+    """One connection that threads take in turn. Without a path it lives in memory."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self.notices: list[str] = []  # for the user, until somebody shows and removes them
+        self._turn = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+        self._inode: int | None = None
+
+    def query(self, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
+        with self._connected() as connection:
+            return connection.execute(sql, parameters).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Write atomically, one process at a time. An inner transaction joins the outer one."""
+        with self._connected() as connection:
+            if connection.in_transaction:
+                yield connection
+                return
+            connection.execute("BEGIN IMMEDIATE")
+            with connection:
+                yield connection
+
+    def close(self) -> None:
+        with self._turn:
+            if self._connection is not None:
+                self._connection.close()
+                self._connection = None
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        with self._turn:
+            try:
+                yield self._current()
+            except sqlite3.DatabaseError as error:
+                if self.path is None or not _is_corruption(error):
+                    raise
+                raise DatabaseSetAside(self._set_aside(self.path)) from error
+
+    def _current(self) -> sqlite3.Connection:
+        connection = self._connection
+        # Another process may have set the file aside, or the user may have removed it.
+        if connection and (connection.in_transaction or self._inode == _inode_of(self.path)):
+            return connection
+        self.close()
+        if self.path is None:
+            self._connection = _connect(":memory:")
+            return self._connection
+        try:
+            self._connection = self._open(self.path)
+        except sqlite3.DatabaseError as error:
+            if not _is_corruption(error):
+                raise
+            self._set_aside(self.path)
+            self._connection = self._open(self.path)
+        return self._connection
+
+    def _open(self, path: Path) -> sqlite3.Connection:
+        private_folder(path.parent)
+        # SQLite doesn't wait for a busy file while it switches to WAL.
+        with locked(path.with_suffix(".lock")):
+            if not path.exists():
+                path.touch(mode=0o600)
+            self._inode = _inode_of(path)
+            return _connect(str(path))
+
+    def _set_aside(self, path: Path) -> str:
+        aside = f"{path}.corrupt-{time.strftime('%Y%m%d-%H%M%S')}-{self._inode}"
+        with locked(path.with_suffix(".lock")):
+            if _inode_of(path) == self._inode:
+                for suffix in ("-wal", "-shm", ""):
+                    if os.path.exists(f"{path}{suffix}"):
+                        os.rename(f"{path}{suffix}", f"{aside}{suffix}")
+        self.close()
+        notice = (
+            f"The history database was corrupt, so Compass set it aside as {aside} and started "
+            "a new one. `sqlite3 FILE .recover` may get the old checks back."
+        )
+        self.notices.append(notice)
+        return notice
+
+
+def _connect(location: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        location, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+    )
+    try:
+        connection.row_factory = sqlite3.Row
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = NORMAL")
+        _migrate(connection, location)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _migrate(connection: sqlite3.Connection, location: str) -> None:
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    if version > max(_migrations()):
+        raise StorageError(f"{location} was written by a newer Compass. Upgrade this one.")
+    for number, script in _migrations().items():
+        if number > version:
+            connection.executescript(f"BEGIN; {script}\n; PRAGMA user_version = {number}; COMMIT")
+
+
+@cache
+def _migrations() -> dict[int, str]:
+    files = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+    return {int(file.name[:3]): file.read_text(encoding="utf-8") for file in files}
+
+
+def _is_corruption(error: sqlite3.DatabaseError) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in _CORRUPT
+
+
+def _inode_of(path: Path | None) -> int | None:
+    try:
+        return os.stat(path).st_ino if path else None
+    except FileNotFoundError:
+        return None

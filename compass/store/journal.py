@@ -1,0 +1,122 @@
+"""The conversation as hook events and answers told it. The transcript can be late or missing."""
+
+import hashlib
+import json
+import os
+import time
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from compass.calls import ToolCall
+from compass.conversation import AgentText, Entry, PastCall, UserWords
+from compass.secrets import mask_secrets
+from compass.store.database import Database
+from compass.text import head_and_tail
+
+RECALLED_ENTRIES = 120
+KEPT_CALLS = 20
+KEPT_CHARACTERS = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class Noted:
+    entry: Entry
+    fingerprint: str  # finds the same entry in the transcript
+
+
+class Journal:
+    def __init__(self, database: Database, session_id: str, transcript_path: str) -> None:
+        self._database = database
+        self._session_id = session_id
+        self._transcript_path = transcript_path
+
+    def add_words(self, words: UserWords) -> None:
+        self._add(
+            "user",
+            fingerprint_of(words),
+            text=_kept(words.text),
+            kind=words.kind,
+            question=_kept(words.question),
+            mid_turn=words.mid_turn,
+        )
+
+    def add_agent_text(self, text: str) -> None:
+        self._add("agent", fingerprint_of(AgentText(text)), text=_kept(text))
+
+    def add_call(self, call: ToolCall, bare_command: str) -> None:
+        """Note a successful call by its target alone."""
+        target = {"file_path": call.path} if call.path else {"command": _kept(bare_command)}
+        with self._database.transaction() as connection:
+            self._add(
+                "call",
+                call.tool_use_id,
+                tool_name=call.tool_name,
+                tool_input=target,
+                tool_use_id=call.tool_use_id,
+                cwd=call.cwd,
+                agent_id=call.agent_id,
+            )
+            # A long turn's calls must not push the user's words out of what is recalled.
+            connection.execute(
+                "DELETE FROM journal WHERE id IN (SELECT id FROM journal WHERE session_id = ?"
+                " AND kind = 'call' ORDER BY id DESC LIMIT -1 OFFSET ?)",
+                (self._session_id, KEPT_CALLS),
+            )
+
+    def recent(self) -> list[Noted]:
+        """Oldest first."""
+        rows = self._database.query(
+            "SELECT id, kind, body, position, at FROM journal WHERE session_id = ?"
+            " ORDER BY id DESC LIMIT ?",
+            (self._session_id, RECALLED_ENTRIES),
+        )
+        return [_decode(*row) for row in reversed(rows)]
+
+    def position(self) -> int:
+        """How long the transcript is now."""
+        try:
+            return os.path.getsize(self._transcript_path)
+        except OSError:
+            return 0
+
+    def _add(self, row_kind: str, fingerprint: str, **fields: Any) -> None:
+        self._database.query(
+            "INSERT INTO journal (session_id, kind, body, position, at) VALUES (?, ?, ?, ?, ?)",
+            (
+                self._session_id,
+                row_kind,
+                json.dumps({"fingerprint": fingerprint, **fields}),
+                self.position(),
+                time.time(),
+            ),
+        )
+
+
+def fingerprint_of(entry: Entry) -> str:
+    if isinstance(entry, PastCall):
+        return entry.call.tool_use_id
+    return _text_fingerprint(type(entry).__name__, entry.text[:200])
+
+
+@lru_cache(maxsize=4096)
+def _text_fingerprint(speaker: str, opening: str) -> str:
+    return hashlib.sha256(ascii((speaker, opening.split()[:20])).encode()).hexdigest()[:16]
+
+
+@lru_cache(maxsize=1024)
+def _decode(row_id: int, kind: str, body: str, position: int, at: float) -> Noted:
+    fields = json.loads(body)
+    fingerprint = fields.pop("fingerprint")
+    entry: Entry
+    if kind == "user":
+        entry = UserWords(**fields, id=f"event-{row_id}", position=position, at=at)
+    elif kind == "agent":
+        entry = AgentText(**fields, position=position, at=at)
+    else:
+        entry = PastCall(ToolCall(**fields), succeeded=True, position=position, at=at)
+    return Noted(entry, fingerprint)
+
+
+def _kept(text: str) -> str:
+    return mask_secrets(head_and_tail(text, KEPT_CHARACTERS))
