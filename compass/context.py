@@ -28,6 +28,7 @@ class Context:
 def open_context(env: Mapping[str, str], project: str | Path) -> Context:
     project = _resolved(str(project))
     config = load_config(env, project)
+    env = config.vetted(env)
     home = env.get("HOME") or str(Path.home())
     workspace = _workspace(
         config,
@@ -67,7 +68,7 @@ def _workspace(
 ) -> Workspace:
     # Claude Code's own settings files hold much else, so edits to them are read key by key.
     own_files = [file for file in config.files if not file.name.startswith("settings.")]
-    own = [config.storage_path, *own_files]
+    own = [config.storage_path, config.state_folder, *own_files]
     code = Path(__file__).resolve().parent
     if not code.is_relative_to(project) or code.parent.name == "site-packages":
         own.append(code)  # in a checkout of Compass itself, its code is the work

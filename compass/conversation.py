@@ -1,7 +1,7 @@
 """What the user and the agent said and did before a call."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -99,6 +99,14 @@ class Conversation:
                 return entry
             passed_latest = passed_latest or entry is latest
         return None
+
+    def without_agent_text_before(self, cutoff: float) -> "Conversation":
+        entries = (
+            entry
+            for entry in self.entries
+            if not (isinstance(entry, AgentText) and entry.at is not None and entry.at < cutoff)
+        )
+        return replace(self, entries=tuple(entries))
 
 
 def chat_answer(prompt: str) -> ChatAnswer | None:

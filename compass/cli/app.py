@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from compass import __version__
+from compass.cli.output import warn
 from compass.errors import CompassError
 from compass.text import printable
 
@@ -41,6 +42,15 @@ def run(arguments: list[str]) -> None:
         build_app(_commands_needed(arguments))(args=arguments, prog_name="compass")
     except (CompassError, OSError, sqlite3.Error) as error:
         sys.exit(f"compass: {printable(str(error))}")
+    finally:
+        _show_storage_notices()
+
+
+def _show_storage_notices() -> None:
+    if storage := sys.modules.get("compass.store.storage"):  # else no database was opened
+        for opened in storage.opened_storages():
+            for notice in opened.database.notices:
+                warn(notice)
 
 
 def build_app(names: list[str]) -> typer.Typer:

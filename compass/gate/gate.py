@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from compass.calls import ToolCall
 from compass.config.schema import Settings
@@ -53,18 +52,12 @@ class Gate:
     ) -> None:
         self._settings = settings
         self._workspace = workspace
-        self._state = state
         self._session_id = session_id
         self._env = env
         self._clock = clock
-        self._evaluators = evaluators
         self._tokens_spent = tokens_spent
         self._memory = Memory(state)
-
-    @cached_property
-    def panel(self) -> Panel:
-        evaluators = self._evaluators or candidates(self._settings, self._env)
-        return Panel(evaluators, self._settings, self._state)
+        self.panel = Panel(lambda: evaluators or candidates(settings, env), settings, state)
 
     def judge(self, call: ToolCall, conversation: Conversation) -> Verdict | None:
         """The whole decision, or None for a call that is not gated."""
@@ -89,6 +82,8 @@ class Gate:
     def propose(self, call: ToolCall, effect: Effect, conversation: Conversation) -> ProposedWrite:
         if made := self._memory.made_files():
             conversation = replace(conversation, made_files=conversation.made_files.union(made))
+        if (max_age := self._settings.transcript.transcript_max_age_seconds) is not None:
+            conversation = conversation.without_agent_text_before(self._clock() - max_age)
         reach = reach_of(effect, self._workspace, conversation.made_files)
         if reach.new_files and not reach.scratch:
             self._memory.expect_new_files(call.tool_use_id, reach.new_files)

@@ -1,7 +1,7 @@
 """Asking an evaluator, and what follows when it fails."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from compass.config.schema import Settings
@@ -17,10 +17,11 @@ class Panel:
     """A session's evaluators, in the order in which they are tried."""
 
     def __init__(
-        self, evaluators: Sequence[Evaluator], settings: Settings, state: SessionState
+        self, choose: Callable[[], Sequence[Evaluator]], settings: Settings, state: SessionState
     ) -> None:
         self.notices: list[str] = []  # for the user
-        self._evaluators = evaluators
+        self._choose = choose  # called only once a write needs an evaluator
+        self._evaluators: Sequence[Evaluator] = ()
         self._settings = settings
         self._state = state
         self._circuit = Circuit(state, settings.circuit_breaker)
@@ -52,6 +53,7 @@ class Panel:
         return verdict_of(evaluation, question)
 
     def _usable(self) -> list[Evaluator]:
+        self._evaluators = self._evaluators or self._choose()
         *preferred, last_resort = self._evaluators
         now = time.time()
         return [

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import secrets
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -37,11 +36,9 @@ class Spool:
     def open_folder(self) -> Path:
         return self._subfolder("open")
 
-    def new_id(self, session_id: str) -> str:
-        while True:
-            item_id = _prefix(session_id) + secrets.token_hex(3)
-            if self.get(item_id) is None:
-                return item_id
+    def id_for(self, session_id: str, check_key: str) -> str:
+        """The same for a call that is delivered again, so that its history row stays linked."""
+        return _prefix(session_id) + check_key[:7]
 
     def scan(self, session_id: str | None = None) -> tuple[list[Item], list[str]]:
         """The open items, oldest first, and a message for each file that can't be read."""

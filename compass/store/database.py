@@ -119,6 +119,7 @@ def _connect(location: str) -> sqlite3.Connection:
         connection.row_factory = sqlite3.Row
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute("PRAGMA temp_store = MEMORY")
         _migrate(connection, location)
     except BaseException:
         connection.close()

@@ -1,0 +1,86 @@
+"""The registered hook. It runs on every tool call, so it imports only what Python has built in.
+
+It is run as a script with `python -I -S`, and hands the event to the worker.
+"""
+
+import _socket
+import marshal
+import posix
+import sys
+import time
+
+PAYLOAD_LIMIT = 16 << 20
+SILENCE_LIMIT = 30  # seconds; a working worker sends a space every second
+END = b"\0"
+SOCKET_PATH_LIMIT = 100
+
+
+def run_folder(environ: dict[bytes, bytes]) -> bytes:
+    root = environ.get(b"ONLOOKER_DIR") or b"~/.onlooker"
+    if root.startswith(b"~/"):
+        root = environ.get(b"HOME", b"") + root[1:]
+    return root + b"/compass/run"
+
+
+def socket_name() -> bytes:
+    # Installing replaces this file, so new code never talks to an old worker.
+    status = posix.stat(__file__)
+    return b"%x-%x.sock" % (status.st_ino, status.st_mtime_ns)
+
+
+def exchange(folder: bytes, name: bytes, request: bytes) -> bytes:
+    """The worker's reply. OSError if there is no worker, or it ends before it answers."""
+    status = posix.stat(folder)
+    if status.st_uid != posix.geteuid() or status.st_mode & 0o077:
+        raise PermissionError("others could listen in the worker's folder")
+    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    try:
+        connection.settimeout(SILENCE_LIMIT)
+        if len(folder + name) < SOCKET_PATH_LIMIT:
+            connection.connect(folder + b"/" + name)
+        else:
+            posix.chdir(folder)
+            connection.connect(name)
+        connection.sendall(len(request).to_bytes(4) + request)
+        reply = b""
+        while not reply.endswith(END):
+            received = connection.recv(65536)
+            if not received:
+                raise ConnectionResetError("the worker ended")
+            reply = (reply + received).lstrip()
+        return reply[:-1]
+    finally:
+        connection.close()
+
+
+def main() -> None:
+    payload = sys.stdin.buffer.read()
+    size = len(payload)
+    if size > PAYLOAD_LIMIT:
+        payload = payload[:65536] + payload[-65536:]  # enough to name the call
+    request = marshal.dumps(("event", posix.environ, payload, size, time.time()))
+    folder, name = run_folder(posix.environ), socket_name()
+    try:
+        reply = exchange(folder, name, request)
+    except OSError as error:
+        try:
+            if "compass" not in sys.modules:
+                import site
+
+                site.main()
+                site.addsitedir(__file__.rsplit("/", 3)[0])
+            from compass.hooks.launcher import answer_without_worker
+
+            reply = answer_without_worker(folder, name, request, error)
+        except Exception as failure:
+            import json
+
+            message = f"Compass is not checking writes: {failure}. Reinstall it, or uninstall it."
+            reply = json.dumps({"systemMessage": message}).encode()
+    sys.stdout.buffer.write(reply)
+    sys.stdout.flush()
+    posix._exit(0)  # an orderly shutdown would take a tenth of the whole call
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""Asking the running workers how they are, or to stop."""
+
+import json
+import marshal
+import os
+import time
+from collections.abc import Mapping
+from contextlib import chdir, suppress
+from pathlib import Path
+from typing import Any
+
+from compass.hooks import client
+
+
+def worker_statuses(env: Mapping[str, str]) -> list[dict[str, Any]]:
+    """One for each installation of Compass that has a worker running."""
+    return _ask_all(env, "status")
+
+
+def stop_workers(env: Mapping[str, str]) -> list[dict[str, Any]]:
+    """A stopped worker takes no new call, and ends once it has answered those that it has."""
+    return _ask_all(env, "stop")
+
+
+def _ask_all(env: Mapping[str, str], purpose: str) -> list[dict[str, Any]]:
+    folder = client.run_folder({os.fsencode(key): os.fsencode(env[key]) for key in env})
+    request = marshal.dumps((purpose, {}, b"", 0, time.time()))
+    statuses = []
+    for path in sorted(Path(os.fsdecode(folder)).glob("*.sock")):
+        with suppress(OSError), chdir("."):  # the client enters a folder whose path is long
+            statuses.append(json.loads(client.exchange(folder, os.fsencode(path.name), request)))
+    return statuses

@@ -1,0 +1,222 @@
+"""A scratch home and project, in which Compass runs as it does for a user."""
+
+import itertools
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from compass.hooks.control import stop_workers
+from compass.hooks.registration import hook_command
+
+COMPASS = str(Path(sys.executable).with_name("compass"))
+PATIENCE = 90  # seconds; only a broken test waits this long
+UNUSED_LOOPBACK = "http://127.0.0.1:9"
+
+
+def wait_for(condition, what="the condition", seconds=PATIENCE):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+def scratch_environment(root):
+    """Built from nothing. Its PATH has only the tools below, so never a `claude`."""
+    tools = root / "bin"
+    for folder in (tools, root / "home", root / "tmp"):
+        folder.mkdir(exist_ok=True)
+    for name in ("git", "tmux"):
+        if (found := shutil.which(name)) and not (tools / name).exists():
+            (tools / name).symlink_to(found)
+    path = f"{tools}:/usr/bin:/bin"
+    assert shutil.which("claude", path=path) is None, "tests must not find this machine's client"
+    return {
+        "HOME": str(root / "home"),
+        "TMPDIR": str(root / "tmp"),
+        "PATH": path,
+        "LANG": "C.UTF-8",
+        "TERM": "xterm-256color",
+        "TZ": "UTC",
+        "SHELL": "/bin/bash",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_AUTHOR_NAME": "Test",
+        "GIT_AUTHOR_EMAIL": "test@example.com",
+        "GIT_COMMITTER_NAME": "Test",
+        "GIT_COMMITTER_EMAIL": "test@example.com",
+        "ANTHROPIC_BASE_URL": UNUSED_LOOPBACK,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    }
+
+
+class Reply(dict):
+    """A hook's JSON reply. It is empty where the hook printed nothing."""
+
+    @property
+    def specific(self):
+        return self.get("hookSpecificOutput", {})
+
+    @property
+    def decision(self):
+        return self.specific.get("permissionDecision")
+
+    @property
+    def reason(self):
+        return self.specific.get("permissionDecisionReason") or self.get("reason", "")
+
+    @property
+    def context(self):
+        return self.specific.get("additionalContext", "")
+
+    @property
+    def message(self):
+        return self.get("systemMessage", "")
+
+
+class RunningHook:
+    def __init__(self, process):
+        self.process = process
+
+    def reply(self):
+        output, errors = self.process.communicate(timeout=PATIENCE)
+        assert (self.process.returncode, errors) == (0, b"")
+        return Reply(json.loads(output) if output else {})
+
+
+class Sandbox:
+    def __init__(self, root):
+        self.root = root
+        self.env = scratch_environment(root)
+        self.home = root / "home"
+        self.project = root / "project"
+        self.project.mkdir(exist_ok=True)
+        self.storage = self.home / ".onlooker/compass"
+        self.transcript = root / "transcript.jsonl"
+        self.session_id = "session-1"
+        self.attended = True
+        self.last_call_id = None
+        self._prompt_id = None
+        self._numbers = itertools.count(1)
+        self._processes = []
+
+    def write(self, files):
+        for name, text in files.items():
+            path = self.project / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+
+    def commit(self, files=(), message="Start"):
+        """Write the files and commit all that is in the project."""
+        self.write(dict(files))
+        self.git("init", "-q", "-b", "main")
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", message)
+
+    def git(self, *arguments):
+        return self.run(["git", *arguments], check=True).stdout
+
+    def configure(self, toml):
+        """Replace the user's config.toml."""
+        self.storage.mkdir(parents=True, exist_ok=True, mode=0o700)
+        staged = self.storage / "config.new"
+        staged.write_text(toml)
+        staged.replace(self.storage / "config.toml")
+
+    def run(self, command, *, input="", env=None, cwd=None, check=False):
+        done = subprocess.run(
+            [str(word) for word in command],
+            input=input,
+            env=self.env | (env or {}),
+            cwd=cwd or self.project,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE * 2,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert not (check and done.returncode), done.stdout + done.stderr
+        return done
+
+    def compass(self, *arguments, **options):
+        return self.run([COMPASS, *arguments], **options)
+
+    def json(self, *arguments):
+        """The lines that a command prints with `--json`."""
+        output = self.compass(*arguments, "--json", check=True).stdout
+        return [json.loads(line) for line in output.splitlines()]
+
+    def spawn(self, command, **options):
+        """Start a process that ends with the test."""
+        process = subprocess.Popen(command, **{"env": self.env, "cwd": self.project} | options)
+        self._processes.append(process)
+        return process
+
+    def start_hook(self, payload, env=None):
+        """Run the registered command as Claude Code does. `payload` is bytes or a dict."""
+        if isinstance(payload, dict):
+            common = {
+                "session_id": self.session_id,
+                "transcript_path": str(self.transcript),
+                "cwd": str(self.project),
+                "permission_mode": "acceptEdits",
+                "prompt_id": self._prompt_id,
+            }
+            payload = json.dumps(common | payload).encode()
+        hook_env = {
+            "CLAUDE_PROJECT_DIR": str(self.project),
+            "CLAUDE_CODE_SESSION_ATTENDED": str(int(self.attended)),
+            "CLAUDE_PID": str(os.getpid()),
+        }
+        source = self.root / "tmp" / f"payload-{next(self._numbers)}"
+        source.write_bytes(payload)
+        with source.open("rb") as stdin:
+            source.unlink()
+            process = self.spawn(
+                ["/bin/sh", "-c", hook_command()],
+                env=self.env | hook_env | (env or {}),
+                stdin=stdin,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+            )
+        return RunningHook(process)
+
+    def hook(self, payload, env=None):
+        return self.start_hook(payload, env).reply()
+
+    def event(self, name, **fields):
+        return self.hook({"hook_event_name": name, **fields})
+
+    def prompt(self, text, **fields):
+        self._prompt_id = fields.get("prompt_id", f"prompt-{next(self._numbers)}")
+        return self.event("UserPromptSubmit", prompt=text, **fields)
+
+    def stop(self, text="Done.", **fields):
+        fields = {"stop_hook_active": False, "background_tasks": [], **fields}
+        return self.event("Stop", last_assistant_message=text, **fields)
+
+    def tool_event(self, name, tool, tool_input, **fields):
+        """A tool event's payload. A relative `file_path` is taken from the project."""
+        if "file_path" in tool_input:
+            tool_input = tool_input | {"file_path": str(self.project / tool_input["file_path"])}
+        if name == "PreToolUse":
+            self.last_call_id = fields.get("tool_use_id", f"call-{next(self._numbers)}")
+        if name != "PermissionRequest":
+            fields = {"tool_use_id": self.last_call_id or "call-0", **fields}
+        return {"hook_event_name": name, "tool_name": tool, "tool_input": tool_input, **fields}
+
+    def before(self, tool, tool_input, **fields):
+        return self.hook(self.tool_event("PreToolUse", tool, tool_input, **fields))
+
+    def after(self, tool, tool_input, response=None, **fields):
+        """PostToolUse for the call that `before` last announced."""
+        fields = {"tool_response": response or {}, **fields}
+        return self.hook(self.tool_event("PostToolUse", tool, tool_input, **fields))
+
+    def close(self):
+        for process in self._processes:
+            with process:
+                process.kill()
+        stop_workers(self.env)
