@@ -1,0 +1,1 @@
+"""Workflow rules: what a guard may say, and the engine that applies it."""

@@ -1,0 +1,192 @@
+"""Putting one event to every guard, and merging what they say."""
+
+import logging
+import time
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from compass.calls import FILE_TOOLS
+from compass.config.schema import Strictness
+from compass.context import Context
+from compass.conversation import chat_answer
+from compass.errors import CompassError
+from compass.guards import briefing, limits, queue
+from compass.guards.checks import check
+from compass.guards.conditions import reason_to_apply
+from compass.guards.event import Event, Finding, Firing, GuardOutcome, Outcome
+from compass.guards.evidence import file_shown, is_requested, require, serves_a_waiting_guard
+from compass.guards.fields import field_faults
+from compass.guards.levels import level_of, strictest
+from compass.guards.loading import rulebook
+from compass.guards.log import log
+from compass.guards.messages import message_for
+from compass.guards.observing import observe
+from compass.guards.outcome import merge
+from compass.guards.policy import enforcing_server, mirror_of, policy_faults
+from compass.guards.rulebook import Guard
+from compass.guards.scene import Scene
+from compass.guards.schema import CALL_EVENTS, Condition
+from compass.secrets import mask_secrets
+from compass.text import printable
+
+_BEFORE_A_CALL: dict[Strictness, Outcome] = {"warn": "warned", "ask": "asked", "block": "denied"}
+
+logger = logging.getLogger(__name__)
+
+
+def apply_guards(
+    event: Event, context: Context, *, dry_run: bool = False, only: Collection[str] = ()
+) -> GuardOutcome:
+    scene = Scene(event, context, rulebook(context.config), dry_run=dry_run)
+    try:
+        observe(scene)
+    except Exception:
+        logger.exception("Guards could not take note of an event")
+    if event.background_work or (event.name == "prompt" and chat_answer(event.text)):
+        return GuardOutcome()
+
+    def each(step: Callable[[Guard, Scene], None], guards: Collection[Guard]) -> None:
+        for guard in guards:
+            if not only or guard.id in only:
+                _safely(step, guard, scene)
+
+    each(_judge, scene.book.on(event.name))
+    if event.name == "start":
+        each(briefing.brief, scene.book.guards.values())
+        briefing.announce(scene)
+    if event.name == "prompt":
+        each(_remind, [guard for guard in scene.book.guards.values() if guard.rule.remind])
+    if event.name in ("start", "prompt") and not dry_run:
+        briefing.tell_of_idle_guards(scene)
+    outcome = merge(scene)
+    if event.name == "before" and outcome.level != "block" and is_requested(scene):
+        return replace(outcome, requested=True)
+    return outcome
+
+
+def _safely(step: Callable[[Guard, Scene], None], guard: Guard, scene: Scene) -> None:
+    """A guard that crashes passes. The user hears of it once a session."""
+    try:
+        if scene.seconds_left < 0 and not guard.trusted:
+            raise CompassError("the guards before it used up the time")
+        step(guard, scene)
+    except Exception as error:
+        expected = isinstance(error, CompassError | OSError)
+        logger.error("The guard %s failed: %s", guard.id, error, exc_info=not expected)
+        cause = str(error) if expected else repr(error)
+        record(guard, "warn", "error", cause, scene)
+        if scene.session_notes.change(f"{guard.id}/failed", True):
+            scene.for_user.append(f"Compass guard {guard.id} failed, and so passed: {cause}")
+
+
+def _judge(guard: Guard, scene: Scene) -> None:
+    rule, event = guard.rule, scene.event
+    if rule.kind == "check" and not rule.checks:
+        return
+    if rule.policy and not enforcing_server(rule.policy, scene.tool):
+        return
+    condition = None if limits.has_had_its_once(guard, scene) else reason_to_apply(guard, scene)
+    if condition is None:
+        return
+    if event.name == "stop" and not limits.may_hold_stop(
+        guard, condition, _level(guard, scene), scene
+    ):
+        return
+    # One verdict a call: advice comes after it, and anything firmer before it.
+    sees_call_twice = event.name in CALL_EVENTS and CALL_EVENTS.issubset(rule.events)
+    if sees_call_twice and (_level(guard, scene) == "warn") != (event.name == "after"):
+        return
+    # For a check, `once` limits the runs, since those are what costs.
+    if rule.kind == "check" and not limits.take_once(guard, scene):
+        return
+    finding = _KINDS[rule.kind](guard, scene)
+    if finding is None:
+        _note_file_used(guard, scene)
+    elif rule.kind == "check" or limits.take_once(guard, scene):
+        _fire(guard, condition, finding, scene)
+
+
+def _validate(guard: Guard, scene: Scene) -> Finding | None:
+    call, policy = scene.event.call, guard.rule.policy
+    if call is None:
+        return None
+    faults = list(field_faults(guard.rule.fields, call.tool_input))
+    if policy and (mirror := mirror_of(guard, enforcing_server(policy, scene.tool), scene)):
+        faults += policy_faults(policy, mirror, call.tool_input)
+    return Finding(tuple(dict.fromkeys(faults))) if faults else None
+
+
+_KINDS: dict[str, Callable[[Guard, Scene], Finding | None]] = {
+    "match": lambda guard, scene: Finding(),
+    "require": require,
+    "validate": _validate,
+    "check": check,
+}
+
+
+def _level(guard: Guard, scene: Scene) -> Strictness:
+    """The level of its next firing."""
+    levels = [level_of(guard, scene.context).level]
+    escalation, policy = guard.rule.escalate, guard.rule.policy
+    if escalation and escalation.level and scene.tally(guard).fired + 1 >= escalation.start:
+        levels.append(escalation.level)
+    if policy and (mirror := mirror_of(guard, enforcing_server(policy, scene.tool), scene)):
+        levels.append(mirror.strictness)
+    return strictest(*levels)
+
+
+def _fire(guard: Guard, condition: Condition, finding: Finding, scene: Scene) -> None:
+    event = scene.event.name
+    level = "warn" if finding.only_warns else _level(guard, scene)
+    if event == "before" and level != "warn" and _may_mend_it(guard, condition, scene):
+        level = "warn"
+    if condition.queue:
+        if not (lines := queue.claim(condition.queue, scene)):
+            return
+        finding = replace(finding, details=(*finding.details, *(line.strip() for line in lines)))
+    with scene.editing() as ledger:
+        outcome: Outcome | None = "warned"
+        if event == "stop":
+            outcome = limits.hold_stop(guard, level, scene)
+        elif event == "before":
+            outcome = _BEFORE_A_CALL[level]
+        if outcome is None:
+            return
+        ledger.tally(guard.id).fired += 1
+    reason = message_for(guard, finding, scene.tally(guard).fired, scene)
+    record(guard, level, outcome, reason, scene)
+
+
+def _may_mend_it(guard: Guard, condition: Condition, scene: Scene) -> bool:
+    """A check on every call would otherwise refuse the very edit that makes it pass."""
+    if guard.rule.kind != "check" or condition.is_about_a_call:
+        return False
+    return scene.tool in (*FILE_TOOLS, "Read") or serves_a_waiting_guard(guard, scene)
+
+
+def _note_file_used(guard: Guard, scene: Scene) -> None:
+    if scene.event.name == "before":
+        for path in filter(None, (file_shown(evidence, scene) for evidence in guard.rule.any)):
+            reason = f"used {scene.workspace.shorten(path)}"
+            record(guard, _level(guard, scene), "passed", reason, scene)
+
+
+def _remind(guard: Guard, scene: Scene) -> None:
+    if not scene.tally(guard).reminder:
+        return
+    with scene.editing() as ledger:
+        tally = ledger.tally(guard.id)
+        failures, tally.reminder = tally.reminder, []
+    if failures:
+        finding = Finding(tuple(failures), message=guard.rule.remind or "")
+        record(guard, "warn", "warned", message_for(guard, finding, tally.fired, scene), scene)
+
+
+def record(guard: Guard, level: Strictness, outcome: Outcome, reason: str, scene: Scene) -> None:
+    event = scene.event
+    reason = mask_secrets(printable(reason))
+    firing = Firing(time.time(), event.session_id, guard.id, event.name, level, outcome, reason)
+    scene.firings.append(firing)
+    scene.store.record(firing)
+    fields = {"guard": guard.id, "event": event.name, "level": level, "outcome": outcome}
+    log(scene, "firing", fields | {"reason": reason})

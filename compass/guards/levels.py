@@ -1,0 +1,54 @@
+"""A guard's level, and where it comes from."""
+
+import os
+from dataclasses import dataclass
+from typing import get_args
+
+from compass.config.schema import Strictness
+from compass.context import Context
+from compass.guards.paths import escapes, expand, read_text
+from compass.guards.rulebook import Guard
+
+LEVELS: tuple[Strictness, ...] = get_args(Strictness)
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    level: Strictness
+    source: str
+    overrides_files: bool = False  # so saving another level would change nothing
+
+
+def strictest(*levels: Strictness) -> Strictness:
+    return max(levels, key=LEVELS.index)
+
+
+def named_level(value: object) -> Strictness | None:
+    name = str(value).strip().lower()
+    return next((level for level in LEVELS if level == name), None)
+
+
+def level_variable(guard_id: str) -> str:
+    return f"COMPASS_LEVEL_{guard_id.upper().replace('-', '_')}"
+
+
+def level_of(guard: Guard, context: Context) -> Setting:
+    setting = _chosen(guard, context)
+    if strictest(setting.level, guard.floor) != setting.level:
+        return Setting(guard.floor, "the project's settings")
+    return setting
+
+
+def _chosen(guard: Guard, context: Context) -> Setting:
+    rule = guard.rule
+    env = context.config.vetted(context.env)
+    for variable in (level_variable(guard.id), rule.level_env):
+        if variable and env.get(variable, "").strip():
+            return Setting(named_level(env[variable]) or "warn", variable, overrides_files=True)
+    if guard.level:
+        return Setting(guard.level, guard.sources["level"])
+    if rule.level_file:
+        path = expand(rule.level_file, context.workspace)
+        if os.path.isfile(path) and not escapes(rule.level_file, path, context.workspace):
+            return Setting(named_level(read_text(path)) or "warn", path)
+    return Setting(rule.level, guard.source) if rule.level else Setting("warn", "the default")

@@ -1,0 +1,56 @@
+"""What a guard says when it fires."""
+
+import os
+import re
+from collections.abc import Callable
+from itertools import islice
+
+from compass.git import git
+from compass.guards.event import Finding
+from compass.guards.paths import file_name_of, walk
+from compass.guards.rulebook import Guard
+from compass.guards.scene import Scene
+from compass.text import head_and_tail, printable
+
+MAX_DETAILS = 60
+MAX_CHARS = 6000
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_DEFAULTS = {
+    "require": "This needs something else first:",
+    "validate": "Correct these arguments:",
+    "check": "Fix what these checks found:",
+}
+_SOURCE_SUFFIXES = frozenset(
+    ["py", "js", "jsx", "mjs", "cjs", "ts", "tsx", "go", "rs", "swift", "java", "rb", "sh"]
+)
+
+
+def message_for(guard: Guard, finding: Finding, count: int, scene: Scene) -> str:
+    rule = guard.rule
+    escalation = rule.escalate if rule.escalate and count >= rule.escalate.start else None
+    template = finding.message or (escalation and escalation.message) or rule.message
+    values: dict[str, Callable[[], object]] = {
+        "tool": lambda: scene.tool,
+        "path": lambda: ", ".join(map(scene.workspace.shorten, scene.paths)),
+        "session": lambda: file_name_of(scene.event.session_id),
+        "count": lambda: count,
+        "edits": lambda: scene.ledger.edits,
+        "prompts": lambda: scene.ledger.prompts,
+        "size": lambda: project_size(scene.workspace.project),
+    }
+    text = _PLACEHOLDER.sub(
+        lambda match: str(values[match[1]]()) if match[1] in values else match[0],
+        template.strip() or _DEFAULTS[rule.kind],
+    )
+    details = [line if line.startswith(" ") else f"- {line}" for line in finding.details]
+    if len(details) > MAX_DETAILS:
+        details[MAX_DETAILS:] = [f"… and {len(details) - MAX_DETAILS:,} more"]
+    return head_and_tail(printable("\n".join([text, *details])), MAX_CHARS)
+
+
+def project_size(project: str) -> str:
+    suffixes = (os.path.splitext(path)[1][1:] for path in walk(project, depth=4))
+    files = len(list(islice(filter(_SOURCE_SUFFIXES.__contains__, suffixes), 500)))
+    if files <= 5 and int(git(project, "rev-list", "--count", "-n", "4", "HEAD") or 0) <= 3:
+        return "greenfield"
+    return "small" if files <= 50 else "medium" if files <= 200 else "large"

@@ -1,0 +1,199 @@
+"""Paths and globs in a guard. One that is relative never leads out of the project."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import islice, takewhile
+from urllib.parse import quote
+
+from wcmatch import glob
+
+from compass.errors import CompassError
+from compass.guards.patterns import Regex
+from compass.workspace import Workspace, is_within
+
+SESSION = "{session}"
+MAX_FILE_BYTES = 2_000_000
+_MAX_WALKED = 50_000
+_NEVER_WALKED = frozenset({"node_modules", ".venv", "__pycache__", ".git", ".worktrees"})
+_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
+
+
+class Globs:
+    def __init__(self, sources: Sequence[str], *, any_depth: bool = False) -> None:
+        """With `any_depth`, a name without a slash matches in every folder, as in .gitignore."""
+        self.sources = tuple(sources)
+        self._patterns = tuple(_tidy(source, any_depth) for source in sources)
+        _compile(self._for("session"))
+
+    @property
+    def name_a_session(self) -> bool:
+        return all(SESSION in source for source in self.sources)
+
+    def include(self, path: str, workspace: Workspace, session_id: str | None = None) -> bool:
+        """Without a session, `{session}` stands for any."""
+        return _matches(self._for(session_id), path, workspace)
+
+    def find(self, workspace: Workspace, session_id: str | None = None) -> Iterator[str]:
+        """The files that exist and match."""
+        for pattern in self._for(session_id):
+            fixed, depth = _split(pattern)
+            base = expand(fixed, workspace)
+            if depth == 0:
+                found = [base] if os.path.isfile(base) else []
+            elif not os.path.isdir(base) or escapes(pattern, base, workspace):
+                continue
+            else:
+                found = [p for p in walk(base, depth) if _matches((pattern,), p, workspace)]
+            yield from (path for path in found if not escapes(pattern, path, workspace))
+
+    def lie_under(self, folder: str, workspace: Workspace) -> bool:
+        bases = (expand(_split(pattern)[0], workspace) for pattern in self._for(None))
+        return any(is_within(base, folder) for base in bases)
+
+    def shown(self, session_id: str) -> str:
+        name = file_name_of(session_id)
+        return " or ".join(source.replace(SESSION, name) for source in self.sources)
+
+    def _for(self, session_id: str | None) -> tuple[str, ...]:
+        return tuple(_fill(pattern, session_id) for pattern in self._patterns)
+
+
+def _fill(pattern: str, session_id: str | None) -> str:
+    if SESSION not in pattern:
+        return pattern
+    return pattern.replace(SESSION, "*" if session_id is None else file_name_of(session_id))
+
+
+@lru_cache(maxsize=1024)
+def _split(pattern: str) -> tuple[str, int | None]:
+    """The path before the first wildcard, and how many levels below it a match may lie."""
+    parts = pattern.split("/")
+    fixed = list(takewhile(lambda part: not glob.is_magic(part, flags=_FLAGS), parts))
+    depth = None if "**" in pattern or "{" in pattern else len(parts) - len(fixed)
+    return "/".join(fixed) or ("/" if fixed else "."), depth
+
+
+def _tidy(source: str, any_depth: bool) -> str:
+    if "\0" in source:
+        raise ValueError("a path can't hold a null character")
+    pattern = source.removeprefix("./")
+    if any_depth and "/" not in source.rstrip("/"):
+        pattern = f"**/{pattern}"
+    return f"{pattern}**" if pattern.endswith("/") else pattern
+
+
+@lru_cache(maxsize=1024)
+def _compile(patterns: tuple[str, ...]) -> tuple[tuple[str, Regex], ...]:
+    """An expression for each place that patterns start from: `/`, `~` or the project."""
+    compiled = []
+    for anchor in ("", "~", "/"):
+        if group := [pattern for pattern in patterns if _anchor(pattern) == anchor]:
+            try:
+                expressions, _ = glob.translate(group, flags=_FLAGS)
+            except Exception as error:  # wcmatch's errors have no public base class
+                raise ValueError(f"not a usable glob: {error}") from None
+            compiled.append((anchor, Regex("|".join(expressions), shown=", ".join(group))))
+    return tuple(compiled)
+
+
+def _anchor(pattern: str) -> str:
+    return "~" if pattern == "~" or pattern.startswith("~/") else "/" * pattern.startswith("/")
+
+
+def _matches(patterns: tuple[str, ...], path: str, workspace: Workspace) -> bool:
+    for anchor, expression in _compile(patterns):
+        if anchor == "/":
+            spelling: str | None = path
+        elif anchor == "~":
+            below = _below(path, workspace.home)
+            spelling = below and f"~/{below}"
+        else:
+            spelling = _below(path, workspace.project)
+        if spelling and expression.found_in(spelling):
+            return True
+    return False
+
+
+def _below(path: str, folder: str) -> str | None:
+    for spelling in (folder, _real_folder(folder)):
+        if is_within(path, spelling):
+            return path[len(spelling) :].lstrip("/")
+    return None
+
+
+@lru_cache(maxsize=256)
+def _real_folder(folder: str) -> str:
+    return os.path.realpath(folder)
+
+
+def file_name_of(session_id: str) -> str:
+    return quote(session_id, safe="", errors="replace").replace(".", "%2E")[:150] or "%"
+
+
+def expand(source: str, workspace: Workspace) -> str:
+    if _anchor(source) == "~":
+        return os.path.normpath(workspace.home + source[1:])
+    return os.path.normpath(os.path.join(workspace.project, source))
+
+
+def names_outside(source: str) -> bool:
+    """Whether the text itself, before any link is followed, may lead out of the project."""
+    return bool(_anchor(source)) or ".." in source
+
+
+def escapes(source: str, path: str, workspace: Workspace) -> bool:
+    """Whether a link takes a relative path out of the project. A repository can plant one."""
+    return not _anchor(source) and not is_within(
+        os.path.realpath(path), _real_folder(workspace.project)
+    )
+
+
+def locate(source: str, workspace: Workspace) -> str:
+    path = expand(source, workspace)
+    if escapes(source, path, workspace):
+        raise CompassError(f"{source} leads out of the project; give its full path instead")
+    return path
+
+
+def walk(folder: str, depth: int | None = None) -> Iterator[str]:
+    """Files in name order, without dependency folders or linked folders."""
+    entries = islice(_entries(folder, depth), _MAX_WALKED)
+    return (entry.path for entry in entries if entry.is_file())
+
+
+def _entries(folder: str, depth: int | None) -> Iterator[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+    except OSError:
+        return
+    for entry in entries:
+        yield entry
+        if depth != 1 and entry.is_dir(follow_symlinks=False) and entry.name not in _NEVER_WALKED:
+            yield from _entries(entry.path, depth and depth - 1)
+
+
+def read_text(path: str) -> str:
+    if not os.path.isfile(path):  # opening a pipe would wait for ever
+        raise CompassError(f"{path} is not a file")
+    if os.path.getsize(path) > MAX_FILE_BYTES:
+        raise CompassError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes")
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        return file.read()
+
+
+def fingerprint(path: str) -> str:
+    """Changes when the file's content does. Empty where there is no file."""
+    if not os.path.isfile(path):
+        return ""
+    status = os.stat(path)
+    if status.st_size > MAX_FILE_BYTES or os.path.islink(path) or not os.access(path, os.R_OK):
+        return f"{status.st_size}:{status.st_mtime_ns}"
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def is_glob(source: str) -> bool:
+    return source.endswith("/") or glob.is_magic(source, flags=_FLAGS)

@@ -1,0 +1,86 @@
+"""One event with all that a guard may consult. Each fact is worked out once, if it is asked for."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+from compass.calls import FILE_TOOLS, SHELL_TOOLS
+from compass.context import Context
+from compass.effects.classify import effect_of
+from compass.effects.model import Effect
+from compass.guards.event import Event, Firing
+from compass.guards.ledger import Ledger, Tally
+from compass.guards.results import Result
+from compass.guards.rulebook import Guard, Rulebook
+from compass.guards.store import GuardStore
+from compass.shell import simple_commands
+
+# For all of an event's guards. A call's hook must still have time to wait for the user.
+_SECONDS = {"before": 45.0, "manual": 3600.0}
+_OTHER_SECONDS = 300.0
+
+
+class Scene:
+    def __init__(
+        self, event: Event, context: Context, book: Rulebook, *, dry_run: bool = False
+    ) -> None:
+        self.event = event
+        self.context = context
+        self.workspace = context.workspace
+        self.book = book
+        self.dry_run = dry_run
+        store = GuardStore(context.storage.database, context.workspace.project)
+        self.store = store.copy() if dry_run else store
+        self.session_notes = self.store.session_notes(event.session_id)
+        self.firings: list[Firing] = []
+        self.for_agent: list[str] = []
+        self.for_user: list[str] = []
+        self.results: dict[int, Result] = {}  # by a check's `id`: a borrowed one runs once
+        self._deadline = time.monotonic() + _SECONDS.get(event.name, _OTHER_SECONDS)
+
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return self.store.ledger(self.event.session_id)
+
+    @contextmanager
+    def editing(self) -> Iterator[Ledger]:
+        with self.store.editing(self.event.session_id) as ledger:
+            self.ledger = ledger
+            yield ledger
+
+    def tally(self, guard: Guard) -> Tally:
+        return self.ledger.tally(guard.id)
+
+    @cached_property
+    def tool(self) -> str:
+        return self.event.call.tool_name if self.event.call else ""
+
+    @cached_property
+    def commands(self) -> tuple[tuple[str, ...], ...]:
+        call = self.event.call
+        return simple_commands(call.command) if call and self.tool in SHELL_TOOLS else ()
+
+    @cached_property
+    def shell_effect(self) -> Effect:
+        if self.event.call is None or self.tool not in SHELL_TOOLS:
+            return Effect("read")
+        return effect_of(self.event.call, self.workspace, self.context.settings)
+
+    @cached_property
+    def paths(self) -> tuple[str, ...]:
+        """The file that the call names, or those that its command writes."""
+        if self.event.call and (path := self.event.call.path):
+            folder = self.event.cwd or self.workspace.project
+            return (os.path.normpath(os.path.join(folder, path)),)
+        named = (target.name for target in self.shell_effect.targets if target.is_path)
+        return tuple(dict.fromkeys((*named, *self.event.also_changed)))
+
+    @property
+    def written(self) -> tuple[str, ...]:
+        return self.paths if self.tool in FILE_TOOLS + SHELL_TOOLS else ()
