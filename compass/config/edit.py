@@ -47,6 +47,8 @@ def save_setting(
 
     config = load_config(env, project)
     path = config.user_file if scope == "user" else config.project_file
+    if scope == "project" and not path.resolve().is_relative_to(Path(project).resolve()):
+        raise CompassError(f"{path} links to {path.resolve()}, outside the project. Edit it there.")
     with locked(private_folder(config.state_folder) / "settings.lock"):
         before = read_text(path)
         after, previous = _edited(path, before or "", setting, value)

@@ -19,7 +19,7 @@ LOCK_WAIT_SECONDS = 0.3
 LOCK_RETRY_SECONDS = 0.01
 
 
-def budget_spent(settings: Settings, env: Mapping[str, str], project: str, session_id: str) -> bool:
+def budget_spent(env: Mapping[str, str], project: str, session_id: str) -> bool:
     """Whether the session's tokens, as governor counts them, have reached its budget."""
     return _tokens_used(_ledger(env, session_id)) >= _budget(env, project)
 

@@ -1,0 +1,144 @@
+"""`compass config`: reading and changing settings."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+from compass.cli.output import JsonFlag, say, say_json, warn
+from compass.config import keys
+from compass.config.edit import Change, save_setting
+from compass.config.json_schema import json_schema
+from compass.config.model import Config
+from compass.context import Context, current_context
+from compass.text import one_line
+
+config = typer.Typer(help="Read and change settings.", no_args_is_help=True)
+
+
+def _complete_key(incomplete: str) -> list[str]:
+    return [name for name in map(keys.dotted, keys.FIELDS) if name.startswith(incomplete)]
+
+
+KeyArgument = Annotated[
+    str, typer.Argument(help="Such as evaluator.backend.", autocompletion=_complete_key)
+]
+ProjectFlag = Annotated[
+    bool, typer.Option("--project", help="Use this project's .claude/compass.toml, not your own.")
+]
+
+
+@config.command("get")
+def get_setting(key: KeyArgument, as_json: JsonFlag = False) -> None:
+    """Print a setting's value in this project."""
+    loaded = current_context().config
+    wanted = keys.known_key(key)
+    rows = [row for row in _rows(loaded) if row[0][: len(wanted)] == wanted]
+    if as_json:
+        _print_json(loaded, rows or [(wanted, None)])
+    elif len(rows) == 1 and rows[0][0] == wanted:
+        value = rows[0][1]
+        say(value if isinstance(value, str) else _plain(value))
+    else:
+        for name, value in rows or [(wanted, None)]:
+            say(f"{keys.dotted(name)} = {_plain(value)}")
+    _warn_of_faults(loaded)
+
+
+@config.command("show")
+def show_settings(as_json: JsonFlag = False) -> None:
+    """Print every setting with its value and where that comes from."""
+    context = current_context()
+    loaded = context.config
+    if as_json:
+        _print_json(loaded, list(_rows(loaded)))
+    else:
+        for key, value in _rows(loaded):
+            line = f"{keys.dotted(key)} = {_plain(value)}"
+            say(f"{line:<54}  # {_place(context, _source(loaded, key))}")
+    _warn_of_faults(loaded)
+
+
+@config.command("set", context_settings={"ignore_unknown_options": True})
+def set_setting(
+    key: KeyArgument,
+    value: Annotated[str, typer.Argument(help="For a list: JSON, or items between commas.")],
+    project: ProjectFlag = False,
+) -> None:
+    """Save a setting. It applies from the next hook call."""
+    _save(key, keys.from_text(keys.known_key(key), value), project)
+
+
+@config.command("unset")
+def unset_setting(key: KeyArgument, project: ProjectFlag = False) -> None:
+    """Remove a saved setting, so that the layer below applies."""
+    _save(key, None, project)
+
+
+@config.command("schema")
+def print_schema() -> None:
+    """Print the settings' JSON Schema."""
+    print(json_schema(), end="")
+
+
+def _save(key: str, value: Any, in_project: bool) -> None:
+    from compass.hooks.installer import status
+
+    before = current_context()
+    scope = "project" if in_project else "user"
+    change = save_setting(before.env, before.workspace.project, key, value, scope)
+    context = current_context()
+    say(_summary(context, change))
+    if change.overridden_by:
+        place = _place(context, change.overridden_by)
+        warn(f"{change.key} is still {_in_force(context, change)} here: {place} overrides it.")
+    _warn_of_faults(context.config)
+    if (hooks := status(context)).registered and hooks.missing:
+        warn(hooks.shortfall)
+
+
+def _summary(context: Context, change: Change) -> str:
+    place = _place(context, str(change.path))
+    if change.value is not None:
+        return f"Saved {change.key} = {_plain(change.value)} in {place}."
+    if change.previous is None:
+        return f"{change.key} is not set in {place}. It is {_in_force(context, change)}."
+    return f"Removed {change.key} from {place}. It is now {_in_force(context, change)}."
+
+
+def _in_force(context: Context, change: Change) -> str:
+    key = keys.split_key(change.key)
+    return _plain(keys.value_at(context.settings.model_dump(mode="json"), key))
+
+
+def _rows(loaded: Config) -> Iterator[tuple[keys.Key, Any]]:
+    for key in keys.FIELDS:
+        value = keys.plain(keys.value_at(loaded.settings, key))
+        if key in keys.TABLES and value:
+            yield from keys.leaves(value, key)
+        else:
+            yield key, value
+
+
+def _source(loaded: Config, key: keys.Key) -> str:
+    return loaded.sources.get(keys.dotted(key), "default")
+
+
+def _print_json(loaded: Config, rows: list[tuple[keys.Key, Any]]) -> None:
+    for key, value in rows:
+        say_json({"key": keys.dotted(key), "value": value, "source": _source(loaded, key)})
+
+
+def _plain(value: Any) -> str:
+    return "unset" if value is None else keys.written(value)
+
+
+def _place(context: Context, source: str) -> str:
+    return one_line(context.workspace.shorten(source))
+
+
+def _warn_of_faults(loaded: Config) -> None:
+    for problem in loaded.problems:
+        warn(problem)
+    if loaded.withheld:
+        warn(f"not applied until you run `compass trust`: {', '.join(loaded.withheld)}")
