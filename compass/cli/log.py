@@ -116,7 +116,9 @@ def _project_named(name: str, known: Iterable[str]) -> str:
         return namesakes[0]
     folder = Path(name).resolve()
     around = folder.parents if folder.is_dir() else ()
-    return next((projects[path] for path in (Path(name), folder, *around) if path in projects), name)
+    return next(
+        (projects[path] for path in (Path(name), folder, *around) if path in projects), name
+    )
 
 
 def _moment(flag: str, text: str | None) -> float | None:

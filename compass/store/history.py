@@ -112,6 +112,18 @@ class History:
         words = [facet("cell", f"{score},{stddev},{held:d}") for score, stddev, held in cells]
         return self._with_any(words, filter, limit)
 
+    def recent_sessions(self, filter: Filter) -> list[Check]:
+        """The latest check of each session among the newest that match."""
+        latest: dict[str, sqlite3.Row] = {}
+        for row in find(self._database, filter, 2000):
+            latest.setdefault(row["session_id"], row)
+        return [check_of(row) for row in latest.values()]
+
+    def revision(self) -> tuple[int, ...]:
+        """Differs from the last time if anything may have been written since, by any process."""
+        (row,) = self._database.query("SELECT total_changes(), * FROM pragma_data_version")
+        return tuple(row)
+
     def complete_session(self, source: Source, start: str) -> str:
         """The id itself if a session has it, or else the latest session's that starts with it."""
         for session in (facet("session", start), facet("session", start) + "*"):

@@ -1,0 +1,1 @@
+"""Browsing past checks."""

@@ -1,0 +1,155 @@
+"""The filters on offer, and the row of labels that shows them."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
+
+from textual import events
+from textual.content import Content
+from textual.style import Style
+from textual.widget import Widget
+
+from compass.store.check import Check
+from compass.store.database import Database
+from compass.store.history import History
+from compass.store.history_search import Filter
+from compass.store.history_statistics import Statistics
+from compass.text import one_line
+from compass.tui.history.picker import Choice
+from compass.tui.history.words import RESOLUTIONS, project_name, when
+from compass.tui.widgets.literal import fitted, literal
+
+
+@dataclass(frozen=True, slots=True)
+class Choices:
+    """What each filter can be set to. A choice's value is the whole new filter."""
+
+    database: Database
+    current: Filter
+    selected: Check | None
+    now: float
+
+    def of(self, name: str) -> list[Choice[Filter]]:
+        return [Choice(f"Any {name}", without(self.current, name)), *getattr(self, f"_{name}")()]
+
+    def _project(self) -> Iterator[Choice[Filter]]:
+        for project, count in Statistics(self.database).projects(self.current.source).items():
+            yield Choice(project, replace(self.current, project=project), f"{count:,}")
+
+    def _session(self) -> Iterator[Choice[Filter]]:
+        latest = History(self.database).recent_sessions(without(self.current, "session"))
+        if selected := self.selected:
+            latest = [selected, *(c for c in latest if c.session_id != selected.session_id)]
+        for check in latest:
+            label = f"{check.session_id:8.8}  {project_name(check.project)}  {check.request:.80}"
+            note = "selected" if check is selected else when(check.at, self.now)
+            yield Choice(label, replace(self.current, session=check.session_id), note)
+
+    def _outcome(self) -> Iterator[Choice[Filter]]:
+        counts = Statistics(self.database).outcomes(self.current.source, self.current.project)
+        for outcome in ("hold", "pass", "skip"):
+            count = f"{counts.get(outcome, 0):,}"
+            yield Choice(outcome, replace(self.current, outcome=outcome), count)
+
+    def _reason(self) -> Iterator[Choice[Filter]]:
+        counts = Statistics(self.database).reasons(self.current.source, self.current.project)
+        for reason, count in counts.items():
+            yield Choice(reason, replace(self.current, reason=reason), f"{count:,}")
+
+    def _time(self) -> Iterator[Choice[Filter]]:
+        today, any_time = date.fromtimestamp(self.now), without(self.current, "time")
+        yield Choice("The last hour", replace(any_time, since=self.now - 3600))
+        yield Choice("Today", on_day(any_time, today))
+        yield Choice("Yesterday", on_day(any_time, today - timedelta(1)))
+        for days in (7, 30):
+            since = _midnight(today - timedelta(days - 1))
+            yield Choice(f"The last {days} days", replace(any_time, since=since))
+
+    def _answer(self) -> Iterator[Choice[Filter]]:
+        any_answer = without(self.current, "answer")
+        for resolution, word in RESOLUTIONS.items():
+            yield Choice(word, replace(any_answer, resolution=resolution))
+        for mark in ("right", "wrong"):
+            yield Choice(f"marked {mark}", replace(any_answer, mark=mark))
+
+
+def without(filter: Filter, name: str) -> Filter:
+    fields = {"time": ("since", "until"), "answer": ("resolution", "mark")}.get(name, (name,))
+    return replace(filter, **dict.fromkeys(fields))  # type: ignore[arg-type]
+
+
+def on_day(filter: Filter, day: date) -> Filter:
+    return replace(filter, since=_midnight(day), until=_midnight(day + timedelta(1)))
+
+
+def set_values(filter: Filter) -> dict[str, str]:
+    """Each filter's value in a few words, or else nothing."""
+    answer = f"marked {filter.mark}" if filter.mark else RESOLUTIONS.get(filter.resolution or "")
+    return {
+        "project": project_name(filter.project or ""),
+        "session": one_line(filter.session or "")[:8],
+        "outcome": filter.outcome or "",
+        "reason": filter.reason or "",
+        "time": _period(filter),
+        "answer": answer or "",
+    }
+
+
+def _period(filter: Filter) -> str:
+    # Not "today" or "the last hour", which a dashboard that stays open would outlive.
+    if filter.since is None:
+        return ""
+    start = time.localtime(filter.since)
+    day = f"{start.tm_mday} {time.strftime('%b', start)}"
+    if filter.until is not None:
+        return day
+    return f"since {time.strftime('%H:%M', start) if start.tm_hour or start.tm_min else day}"
+
+
+def _midnight(day: date) -> float:
+    return datetime(day.year, day.month, day.day).timestamp()
+
+
+class FilterBar(Widget):
+    ALLOW_SELECT = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._filter = Filter()
+
+    def show(self, filter: Filter) -> None:
+        self._filter = filter
+        self.refresh(layout=True)
+
+    def get_content_height(self, _container: object, _viewport: object, width: int) -> int:
+        return len(self._lines(width))
+
+    def render(self) -> Content:
+        return Content("\n").join(self._lines(self.size.width))
+
+    async def on_click(self, event: events.Click) -> None:
+        if action := event.style.meta.get("action"):
+            await self.screen.run_action(action)
+
+    def _lines(self, width: int) -> list[Content]:
+        lines = [Content()]
+        for label, action in self._labels():
+            label = label.stylize(Style.from_meta({"action": action}))
+            if lines[-1] and lines[-1].cell_length + 1 + label.cell_length > width:
+                lines.append(Content())
+            lines[-1] += (Content(" ") if lines[-1] else Content()) + label
+        return lines
+
+    def _labels(self) -> Iterator[tuple[Content, str]]:
+        chosen = "bold reverse $text-primary"
+        if self._filter.source == "live":
+            yield literal("Live⇄", "$text-muted"), "switch_source"
+        else:
+            yield literal(" Replayed⇄ ", chosen), "switch_source"
+        for name, value in set_values(self._filter).items():
+            if value:
+                yield fitted(value, 24).pad(1, 1).stylize(chosen), f"filter('{name}')"
+                yield literal("×", "$text-primary"), f"unfilter('{name}')"
+            else:
+                yield literal(f"{name.capitalize()}▾", "$text-muted"), f"filter('{name}')"

@@ -1,0 +1,291 @@
+"""The history: every check, arriving live."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date
+from functools import partial
+from typing import ClassVar
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+from textual.content import Content
+from textual.timer import Timer
+from textual.widgets import Input
+
+from compass.store.check import Check, Mark
+from compass.store.history import PAGE_SIZE, History
+from compass.store.history_search import Filter
+from compass.store.history_statistics import Statistics
+from compass.tui.history.check_list import CheckList
+from compass.tui.history.detail import MARK_BINDINGS, CheckDialog, detail_rows, toggle_mark
+from compass.tui.history.exporting import FORMATS, ExportDialog, write_export
+from compass.tui.history.filters import Choices, FilterBar, on_day, set_values, without
+from compass.tui.history.picker import Choice, Picker
+from compass.tui.history.statistics import Days, StatisticsPage, Summary
+from compass.tui.history.trouble import STORAGE_ERRORS, unreadable
+from compass.tui.history.words import check_row, project_name
+from compass.tui.screen import DashboardScreen
+from compass.tui.widgets.document import Document
+from compass.tui.widgets.literal import literal
+
+TYPING_SECONDS = 0.15
+SETTLING_SECONDS = 0.5  # a mark this soon after an arrival was meant for the check before it
+
+_FILTER_KEYS = dict(project="p", session="s", outcome="o", reason="n", time="d", answer="a")  # noqa: C408
+
+
+class HistoryScreen(DashboardScreen):
+    CSS_PATH = "screen.tcss"
+    AUTO_FOCUS = "CheckList"
+    HELP = """
+The list follows new checks until you move in it. From then on it counts them, and Home follows \
+them again.
+
+A search finds the checks that have a word starting with each of yours, in the target, command, \
+request, rationale or reason.
+
+A mark says whether Compass was right to hold a write, or to let it through. compass calibrate \
+--from-history learns from marks. Mark a check the same way again to take the mark off.
+
+"Overridden" means answered with proceed. The statistics follow the project filter only.
+"""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("slash", "search", "Search", id="history_search"),
+        Binding("f", "choose_filter", "Filter", tooltip="Choose a filter", id="history_filter"),
+        *MARK_BINDINGS,
+        Binding("e", "export", "Export", tooltip="Export these checks", id="history_export"),
+        Binding("S", "statistics", "Stats", tooltip="Show statistics", id="history_statistics"),
+        *(
+            Binding(key, f"filter('{name}')", f"Filter by {name}", show=False, id=f"history_{name}")
+            for name, key in _FILTER_KEYS.items()
+        ),
+        Binding("v", "switch_source", "Live or replayed checks", show=False, id="history_source"),
+        Binding("escape", "clear", "Clear search and filters", show=False, id="history_clear"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.filter = Filter()
+        self.checks = CheckList(lambda id: self._history.get(id), self._row)
+        self._search = Input(placeholder="/ search", compact=True, select_on_focus=False)
+        self._detail = Document(id="detail", classes="panel")
+        self._shown: Check | None = None
+        self._following = True
+        self._arrivals = 0
+        self._moved_by_itself_at = -SETTLING_SECONDS
+        self._has_older = False
+        self._seen: object = None
+        self._typing: Timer | None = None
+
+    def compose_body(self) -> ComposeResult:
+        with Container(id="filters"):
+            yield self._search
+            yield FilterBar()
+        with Container(id="panes"):
+            yield self.checks.add_class("panel")
+            yield self._detail
+        yield Summary()
+
+    def tick(self) -> None:
+        with self._reading():
+            state = self._history.revision(), self._today
+            if state != self._seen:
+                self._seen = state
+                self._catch_up()
+
+    def on_check_list_moved(self, event: CheckList.Moved) -> None:
+        self._following = event.to_top
+        with self._reading():
+            if event.to_top:
+                self._load_newest(self._history.page(self.filter))
+            self._show_selected()
+
+    def on_check_list_near_end(self) -> None:
+        if self._has_older:
+            with self._reading():
+                older = self._history.page(self.filter, before=self.checks.ids[-1])
+                self._has_older = len(older) == PAGE_SIZE
+                self.checks.extend([check.id for check in older])
+                self._show_selected()
+
+    def on_check_list_opened(self, event: CheckList.Opened) -> None:
+        self._following = False
+        self.app.push_screen(CheckDialog(self.dashboard, event.check))
+
+    def on_descendant_focus(self) -> None:
+        if self._detail.has_focus:
+            self._following = False
+            self._show_selected()
+
+    def on_input_changed(self) -> None:
+        if self._typing:
+            self._typing.stop()
+        self._typing = self.set_timer(TYPING_SECONDS, self._apply_search)
+
+    def on_input_submitted(self) -> None:
+        self._apply_search()
+        self.checks.focus()
+
+    def action_search(self) -> None:
+        self.set_focus(self._search)
+
+    def action_clear(self) -> None:
+        """The search first, and then the filters."""
+        self.set_focus(self.checks)
+        if self._search.value:
+            self._search.clear()
+            self._apply_search()
+        else:
+            self._apply(Filter(self.filter.source))
+
+    def action_switch_source(self) -> None:
+        source = "replay" if self.filter.source == "live" else "live"
+        self._apply(replace(self.filter, source=source))
+
+    def action_choose_filter(self) -> None:
+        key = partial(self.dashboard.keys.display, node=self)
+        other = "Replayed" if self.filter.source == "live" else "Live"
+        entries = [
+            (f"{name.capitalize():9}{value}", f"filter('{name}')", key(f"history_{name}"))
+            for name, value in set_values(self.filter).items()
+        ]
+        entries.append((f"{other} checks", "switch_source", key("history_source")))
+        entries.append(("Clear", "clear", key("history_clear")))
+
+        async def run(action: str | None) -> None:
+            if action:
+                await self.run_action(action)
+
+        self.app.push_screen(Picker("Filter by", [Choice(*entry) for entry in entries]), run)
+
+    def action_filter(self, name: str) -> None:
+        database, now = self.dashboard.context.storage.database, self.dashboard.clock()
+        with self._reading():
+            choices = Choices(database, self.filter, self.checks.selected, now).of(name)
+            self.app.push_screen(Picker(name.capitalize(), choices, self.filter), self._apply)
+
+    def action_unfilter(self, name: str) -> None:
+        self._apply(without(self.filter, name))
+
+    def action_mark(self, mark: Mark) -> None:
+        self._following = False
+        if (check := self.checks.selected) is None:
+            self.dashboard.tell("There is no check to mark.")
+        elif time.monotonic() - self._moved_by_itself_at < SETTLING_SECONDS:
+            self.dashboard.tell("Not marked: a new check had just arrived.", "warning")
+        else:
+            toggle_mark(self.dashboard, check, mark)
+            self.checks.reread()
+        self._show_selected()
+
+    def action_statistics(self) -> None:
+        source = "Statistics" if self.filter.source == "live" else "Statistics of replays"
+        project = project_name(self.filter.project or "all projects")
+        with self._reading():
+            page = StatisticsPage(f"{source} · {project}", self._days())
+            self.app.push_screen(
+                page, lambda _: self._apply(page.chosen and on_day(self.filter, page.chosen))
+            )
+
+    @work
+    async def action_export(self) -> None:
+        app, checks = self.dashboard, self._history.all(self.filter)
+        if not self.checks.ids:
+            app.tell("There are no checks to export.")
+        elif format := await app.push_screen_wait(Picker("Export as", FORMATS)):
+            destination = await app.push_screen_wait(ExportDialog(app.context, format, self._today))
+            if destination:
+                app.run_worker(partial(write_export, app, checks, destination), thread=True)
+
+    @property
+    def _history(self) -> History:
+        return History(self.dashboard.context.storage.database)
+
+    @property
+    def _today(self) -> date:
+        return date.fromtimestamp(self.dashboard.clock())
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except STORAGE_ERRORS as error:
+            self._seen, self._following, self._has_older = None, True, False
+            self.checks.show([], unreadable(error))
+            self._show_selected()
+
+    def _row(self, check: Check, width: int) -> Content:
+        return check_row(check, width, self.dashboard.clock())
+
+    def _days(self) -> Days:
+        statistics = Statistics(self.dashboard.context.storage.database)
+        return statistics.days(self.filter.source, self.filter.project)
+
+    def _apply_search(self) -> None:
+        if self._search.value.strip() != self.filter.search:
+            self._apply(replace(self.filter, search=self._search.value.strip()))
+
+    def _apply(self, wanted: Filter | None) -> None:
+        if wanted is not None:
+            self.filter, self._following, self._seen = wanted, True, None
+            self.query_one(FilterBar).show(wanted)
+            self.checks.show([], "")
+            self.tick()
+
+    def _catch_up(self) -> None:
+        newest, ids = self._history.page(self.filter), self.checks.ids
+        if self._following or not ids:
+            if ids and newest and newest[0].id != ids[0]:
+                self._moved_by_itself_at = time.monotonic()
+            self._load_newest(newest)
+        else:
+            listed = set(ids[:PAGE_SIZE])
+            self._arrivals = sum(c.id not in listed and c.id > min(listed) for c in newest)
+            self.checks.reread()
+        days = self._days()
+        last_day = self._today if self.filter.source == "live" else max(days, default=self._today)
+        self.query_one(Summary).show(days, last_day)
+        self._show_selected()
+
+    def _load_newest(self, newest: list[Check]) -> None:
+        self._following, self._arrivals, self._has_older = True, 0, len(newest) == PAGE_SIZE
+        self.checks.show([check.id for check in newest], self._why_empty())
+        self.refresh_bindings()
+
+    def _why_empty(self) -> str:
+        key = partial(self.dashboard.keys.display, node=self)
+        if self.filter != Filter(self.filter.source):
+            return f"No checks match.\n{key('history_clear')} clears the search, then the filters."
+        if self.filter.source == "replay":
+            return "No replayed checks.\ncompass replay --save judges your past sessions."
+        return (
+            "No checks yet. Each write that Compass judges appears here.\n"
+            f"{key('history_source')} shows those from compass replay --save."
+        )
+
+    def _show_selected(self) -> None:
+        self._label_list()
+        check = self.checks.selected
+        if check != self._shown:
+            same = bool(check and self._shown and check.id == self._shown.id)
+            layout = partial(detail_rows, check) if check else lambda _: ()
+            self._detail.show(layout, from_top=not same)
+            self._shown = check
+
+    def _label_list(self) -> None:
+        title = "Checks" if self.filter.source == "live" else "Replayed checks"
+        count = f" · {len(self.checks.ids):,}{'+' if self._has_older else ''}"
+        self.checks.border_title = literal(title + (count if self.checks.ids else ""))
+        home = self.dashboard.keys.display("check_first", self.checks)
+        if self._following:
+            status = literal("following" if self.filter.source == "live" else "")
+        elif self._arrivals:
+            more = "+" if self._arrivals == PAGE_SIZE else ""
+            status = literal(f"↑ {self._arrivals}{more} new · {home}", "bold $text-primary")
+        else:
+            status = literal(f"{home} follows")
+        self.checks.border_subtitle = status

@@ -1,0 +1,80 @@
+"""How a past check is worded, in a list and in full."""
+
+import os
+import time
+
+from textual.content import Content
+
+from compass.gate.verdict import Outcome
+from compass.store.check import Check, Mark
+from compass.tui.widgets.literal import fitted, literal
+
+_OUTCOMES: dict[Outcome, tuple[str, str]] = {
+    "hold": ("▲", "$text-warning"),
+    "pass": ("●", "$text-success"),
+    "skip": ("○", "$text-muted"),
+}
+_MARKS: dict[Mark, tuple[str, str]] = {
+    "right": ("✓", "bold $text-success"),
+    "wrong": ("✗", "bold $text-error"),
+}
+RESOLUTIONS = {
+    "proceed": "overridden",
+    "cancel": "cancelled",
+    "clarify": "clarified",
+    "redirect": "redirected",
+    "superseded": "superseded",
+    "expired": "expired",
+    "warned": "warned",
+}
+ROOMY = 76  # cells, from which a row also has the project and the reason
+
+
+def outcome_label(outcome: Outcome) -> Content:
+    sign, style = _OUTCOMES[outcome]
+    return literal(f"{sign} {outcome}", style)
+
+
+def mark_label(mark: Mark) -> Content:
+    sign, style = _MARKS[mark]
+    return literal(f"{sign} {mark}", style)
+
+
+def resolution_word(check: Check) -> str:
+    return RESOLUTIONS.get(check.resolution or "", check.resolution or "")
+
+
+def project_name(project: str) -> str:
+    return os.path.basename(project) or project
+
+
+def when(moment: float, now: float) -> str:
+    """The time of day for today, and otherwise the date. Always six cells."""
+    then = time.localtime(moment)
+    today = then[:3] == time.localtime(now)[:3]
+    return time.strftime(" %H:%M" if today else "%e %b", then)
+
+
+def column(text: str, width: int, style: str = "") -> Content:
+    return fitted(text, width, style).truncate(width, pad=True)
+
+
+def check_row(check: Check, width: int, now: float) -> Content:
+    verdict = check.verdict
+    score = "" if verdict.score is None else f"{verdict.score:.2f}"
+    left = Content.assemble(
+        (when(check.at, now), "$text-muted"), "  ", outcome_label(verdict.outcome), f" {score:4}  "
+    )
+    if width >= ROOMY:
+        left += column(project_name(check.project), 12, "$text-muted") + " "
+    return with_target(left, check, width, verdict.reason if width >= ROOMY else "")
+
+
+def with_target(left: Content, check: Check, width: int, note: str = "") -> Content:
+    """`left`, then what was written, then what became of it or else the note."""
+    answer = resolution_word(check)
+    right = literal(answer, "$text-accent") if answer else fitted(note, 22, "$text-muted")
+    if check.mark:
+        right += (" " if right else "") + mark_label(check.mark)
+    room = width - left.cell_length - right.cell_length - (2 if right else 0)
+    return left + column(check.command or check.target, room) + ("  " if right else "") + right

@@ -1,0 +1,1 @@
+"""Changing settings live, against past checks."""
