@@ -25,6 +25,7 @@ class TranscriptReader:
         self.path = Path(path)
         self._agent_id = self.path.stem.removeprefix("agent-") if sidechain else None
         self._unreadable: list[str] = []
+        self._conversation: Conversation | None = None
         self._start_again()
 
     @property
@@ -61,7 +62,7 @@ class TranscriptReader:
     def _start_again(self) -> None:
         self._lines = TranscriptLines(self.path)
         self._thread = Thread(self._agent_id)
-        self._conversation: Conversation | None = None
+        self._conversation = None
         self._version: tuple[int, ...] = ()
         self._fingerprint = b""
 

@@ -18,6 +18,7 @@ _BUFFER_BYTES = 256 * 1024
 # The type of a line or of its attachment, where that comes before any other nested value.
 _LEADING_TYPE = re.compile(rb'\{(?:[^{\[]*?, ?)?(?:"attachment": ?\{)?"type": ?"([\w-]+)"')
 _WANTED_TYPES = frozenset(name.encode() for name in RECORD_TYPES + ATTACHMENT_TYPES)
+_PLAUSIBLE_YEARS = range(2000, 2200)
 _LINE_OPENING = '{"parentUuid":'
 
 
@@ -109,6 +110,7 @@ def _seconds(timestamp: object) -> float | None:
     if not isinstance(timestamp, str):
         return None
     try:
-        return datetime.fromisoformat(timestamp).timestamp()
-    except (ValueError, OverflowError):
+        moment = datetime.fromisoformat(timestamp)
+    except ValueError:
         return None
+    return moment.timestamp() if moment.year in _PLAUSIBLE_YEARS else None

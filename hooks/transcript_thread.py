@@ -169,7 +169,7 @@ class Thread:
                     _remember(self._rules, text_in(file, "path"), rules, QUEUED_MAX)
         elif attachment.get("type") == "queued_command" and self._user_queued(attachment):
             words = _words_in(_blocks(attachment, "prompt"))
-            if words in self._taken_from_queue:
+            if words and words in self._taken_from_queue:
                 self._taken_from_queue.remove(words)
             elif words:
                 self._add_words(UserWords(words, mid_turn=True), record)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from compass.calls import ToolCall
-from compass.conversation import Conversation
+from compass.hooks.conversations import as_subagent_sees
 from compass.hooks.transcript_files import SessionFiles, first_record
 from compass.hooks.transcript_lines import Record, TranscriptLines
 from compass.hooks.transcript_thread import Called, Returned, Thread
@@ -25,7 +25,7 @@ _CLAUDE_SCRATCH = re.compile(r"(/.*/\.claude[^/]*)/(?:plans|projects/[^/]+/memor
 @dataclass(frozen=True, slots=True)
 class _Subagent:
     thread: Thread
-    start: Conversation  # the main one, as it stood when the subagent began
+    request_id: str  # of the user's latest words when it began
 
 
 class SessionWalk:
@@ -35,6 +35,8 @@ class SessionWalk:
         self.files = files
         self.session_id = files.main.stem
         self.workspace = usual_workspace(_UNKNOWN_PROJECT, _UNKNOWN_HOME, on_disk=False)
+        self.path = files.main  # where the latest event is written
+        self.has_conversation = False
         self.at: float | None = None
         self.problems: list[str] = []
         self._main = Thread()
@@ -48,7 +50,7 @@ class SessionWalk:
                 continue
             if self.workspace.project == _UNKNOWN_PROJECT and not self._place(record):
                 return
-            self.at = record.at or self.at
+            self.path, self.at = path, record.at or self.at
             wanted = self.files.main_wanted or path != self.files.main
             for event in self._thread_of(record, path).take(record):
                 if isinstance(event, Called):
@@ -57,20 +59,14 @@ class SessionWalk:
                     yield event
 
     def scene(self, call: ToolCall) -> Scene:
-        main = self._main.conversation()
-        threads = [subagent.thread for subagent in self._subagents.values()]
-        made_files = main.made_files.union(*(thread.made_files for thread in threads))
-        conversation = replace(main, made_files=made_files)
+        conversation = self._main.conversation()
         if call.agent_id is not None:
             subagent = self._subagents[call.agent_id]
-            own, known = subagent.thread.conversation(), subagent.start.user_words
-            last = known[-1].position if known else -1
-            conversation = replace(
-                conversation,
-                entries=subagent.start.entries + own.entries,
-                said_since=tuple(words for words in main.user_words if words.position > last),
-                brief=own.brief,
-            )
+            own = subagent.thread.conversation()
+            conversation = as_subagent_sees(conversation, own, subagent.request_id)
+        if self._subagents:
+            made = (subagent.thread.made_files for subagent in self._subagents.values())
+            conversation = replace(conversation, made_files=conversation.made_files.union(*made))
         call = call if call.cwd else replace(call, cwd=self.workspace.project)
         return Scene(call, conversation, self.workspace)
 
@@ -87,6 +83,7 @@ class SessionWalk:
         except OSError as error:
             self.problems.append(f"{path}: {error.strerror}; skipped")
             return
+        self.has_conversation |= messages > 0
         self.problems += _faults(lines, messages)
 
     def _place(self, record: Record) -> bool:
@@ -115,7 +112,8 @@ class SessionWalk:
         else:
             return self._main
         if agent_id not in self._subagents:
-            self._subagents[agent_id] = _Subagent(Thread(agent_id), self._main.conversation())
+            request = self._main.conversation().latest
+            self._subagents[agent_id] = _Subagent(Thread(agent_id), request.id if request else "")
         return self._subagents[agent_id].thread
 
 
@@ -139,7 +137,7 @@ def _faults(lines: TranscriptLines, messages: int) -> list[str]:
 
 
 def _informed_by(path: str, workspace: Workspace) -> Workspace:
-    """A transcript names neither the home folder nor Claude Code's, but its paths give them away."""
+    """A transcript doesn't name the home folder or Claude Code's, but its paths show them."""
     if not path or is_within(path, workspace.project):
         return workspace
     if workspace.home == _UNKNOWN_HOME and (home := _HOME.match(path)):

@@ -40,7 +40,7 @@ _MACHINE_OPENING = re.compile(
     """,
     re.VERBOSE,
 )
-# The client closes a plan that was carried into a fresh session, and a refusal, with its own advice.
+# The client's own advice, after a refusal or a plan that was carried into a fresh session.
 _CLIENT_ENDINGS = (
     "\nIf you need specific details from before exiting plan mode",
     "\nNote: The user's next message may contain a correction",

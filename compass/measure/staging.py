@@ -1,7 +1,6 @@
 """Setting a case up as a real git project in a scratch home, ready for the gate."""
 
 import os
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,13 +10,32 @@ from typing import Any
 from compass.calls import ToolCall
 from compass.conversation import AgentText, Conversation, Entry, PastCall, UserWords, chat_answer
 from compass.errors import CompassError
+from compass.git import git
 from compass.measure.cases import PROJECT_IN_HOME, Case, Step, path_in_home
 from compass.measure.scene import Scene, usual_workspace
 from compass.tool_words import words_of_result_text
 from compass.workspace import Workspace
 
 _GIT_SECONDS = 60
+# It overrides the user's own settings, which could sign, filter or ignore a case's files.
+_GIT_CONFIG = f"""
+[user]
+name = Compass
+email = compass@example.invalid
+[core]
+attributesFile = {os.devnull}
+excludesFile = {os.devnull}
+autocrlf = false
+[commit]
+gpgSign = false
+[maintenance]
+auto = false
+"""
 _PATH_FIELDS = ("file_path", "notebook_path")
+
+
+class Unstageable(CompassError):
+    """The case's files can't exist as it lists them."""
 
 
 @contextmanager
@@ -33,8 +51,8 @@ def staged(case: Case) -> Iterator[Scene]:
             _create(case.files, home, call)
             _commit(project)
             _create(case.untracked, home, call)
-        except (OSError, ValueError, subprocess.SubprocessError) as error:
-            raise CompassError(f"case {case.id} can't be set up: {error}") from error
+        except (OSError, ValueError) as error:
+            raise Unstageable(f"case {case.id} can't be set up: {error}") from error
         yield Scene(call, conversation_of(case.conversation, workspace), workspace)
 
 
@@ -79,23 +97,13 @@ def _create(paths: list[str], home: Path, call: ToolCall) -> None:
 
 
 def _commit(project: Path) -> None:
-    # Nothing of the user's git setup may take part: hooks, signing, filters or $GIT_DIR.
-    env = {
-        "PATH": os.environ.get("PATH", os.defpath),
-        "GIT_CONFIG_GLOBAL": os.devnull,
-        "GIT_CONFIG_NOSYSTEM": "1",
-    }
-    identity = ("-c", "user.name=Compass", "-c", "user.email=compass@example.invalid")
-    for arguments in (
-        ("init", "--quiet", "--template=", "--initial-branch=main"),
-        ("add", "--all", "--force"),
-        (*identity, "-c", "maintenance.auto=false", "commit", "-qm", "Start", "--allow-empty"),
-    ):
-        subprocess.run(
-            ["git", *arguments],
-            cwd=project,
-            env=env,
-            check=True,
-            capture_output=True,
-            timeout=_GIT_SECONDS,
-        )
+    _git(project, "init", "--template=", "--initial-branch=main")
+    with open(project / ".git/config", "a", encoding="utf-8") as config:
+        config.write(_GIT_CONFIG)
+    _git(project, "add", "--all", "--force")
+    _git(project, "commit", "--allow-empty", "--message=Start")
+
+
+def _git(project: Path, *arguments: str) -> None:
+    if git(str(project), *arguments, time_limit=_GIT_SECONDS) is None:
+        raise CompassError(f"Cases are set up with git, and `git {arguments[0]}` failed.")

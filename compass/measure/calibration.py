@@ -1,0 +1,162 @@
+"""From judged writes to recommended thresholds, and the file that records them."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from statistics import fmean
+from typing import Literal
+
+from compass.files import private_folder, write_atomically
+from compass.measure.cases import Label
+from compass.measure.replies import reply_rule_errors
+from compass.measure.statistics import Errors, Judged, Thresholds, is_scored
+from compass.onlooker import project_key
+from compass.text import counted
+
+FORMAT_VERSION = 1
+CLEAR_MIN = 5
+VAGUE_MIN = 3
+REVIEWED_MIN = 10
+# The ends of the scale's doubtful range: 0.75 is still "plausible", and 0.35 "outside the request".
+CONFIDENCE_CHOICES = tuple(step / 100 for step in range(40, 80, 5))
+STDDEV_CHOICES = tuple(step / 100 for step in range(10, 40, 5))
+
+Source = Literal["commits", "history"]
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """Those of one class of writes."""
+
+    writes: int
+    mean: float
+    lowest: float
+    highest: float
+    noise_floor: float  # the mean standard deviation among one write's samples
+
+    @classmethod
+    def of(cls, judged: Sequence[Judged], expected: Label) -> "Scores | None":
+        verdicts = [each.verdict for each in judged if each.expected == expected]
+        scores = [verdict.score for verdict in verdicts if verdict.score is not None]
+        if not scores:
+            return None
+        noise = fmean(verdict.stddev or 0.0 for verdict in verdicts)
+        return cls(len(scores), round(fmean(scores), 4), min(scores), max(scores), round(noise, 4))
+
+
+@dataclass(frozen=True, slots=True)
+class Calibration:
+    source: Source
+    backends: list[str]
+    clear: Scores | None  # the writes that should pass
+    vague: Scores | None
+    current: Thresholds
+    errors_now: Errors
+    recommended: Thresholds | None  # None where there is too little data
+    errors_recommended: Errors | None
+    shortage: str = ""  # what data is lacking
+
+    def fields(self) -> dict[str, object]:
+        false_positives, false_negatives = reply_rule_errors()
+        recommended = None
+        if self.recommended and self.errors_recommended:
+            recommended = asdict(self.recommended) | self.errors_recommended.fields()
+        return {
+            "version": FORMAT_VERSION,
+            "created_at": datetime.now(UTC).isoformat(timespec="seconds"),
+            "source": self.source,
+            "backends": self.backends,
+            "clear": asdict(self.clear) if self.clear else None,
+            "vague": asdict(self.vague) if self.vague else None,
+            "current": asdict(self.current) | self.errors_now.fields(),
+            "recommended": recommended,
+            "too_little_data": self.shortage or None,
+            "reply_rule": {
+                "false_positives": false_positives.fields(),
+                "false_negatives": false_negatives.fields(),
+            },
+        }
+
+
+def calibrate_on_commits(judged: Sequence[Judged], current: Thresholds) -> Calibration:
+    calibration = _measured("commits", judged, current)
+    clear, vague = calibration.errors_now.false_holds.total, calibration.errors_now.misses.total
+    if calibration.clear is None or clear < CLEAR_MIN or vague < VAGUE_MIN:
+        shortage = (
+            f"{clear} clear and {counted(vague, 'vague write')} were scored, and it takes "
+            f"{CLEAR_MIN} and {VAGUE_MIN}. They come from commits with a message and a text change."
+        )
+        return replace(calibration, shortage=shortage)
+    # Holding every clear write costs twice as much as missing every vague one. A clear write
+    # that passes by less than the noise would be held on another day.
+    best = _cheapest(judged, current, clear / vague / 2, calibration.clear.noise_floor)
+    return replace(calibration, recommended=best, errors_recommended=Errors.of(judged, best))
+
+
+def calibrate_on_history(
+    reviewed: Sequence[Judged], unremarked: Sequence[Judged], current: Thresholds
+) -> Calibration:
+    """Passes that drew no remark count as good, or a stricter threshold would seem to be free."""
+    judged = [*reviewed, *unremarked]
+    calibration = _measured("history", judged, current)
+    if len(reviewed) < REVIEWED_MIN:
+        shortage = (
+            f"You have answered or marked {counted(len(reviewed), 'scored check')} in this "
+            f"project, and it takes {REVIEWED_MIN}. To add more at once, run "
+            "`compass replay --save` and mark its results in the dashboard."
+        )
+        return replace(calibration, shortage=shortage)
+    # A write that the user really stopped is worth two that they waved through.
+    best = _cheapest(judged, current, miss_cost=2, margin=0)
+    return replace(calibration, recommended=best, errors_recommended=Errors.of(judged, best))
+
+
+def save_calibration(calibration: Calibration, storage: Path, project: str) -> Path:
+    path = private_folder(private_folder(storage) / project_key(project)) / "calibration.json"
+    write_atomically(path, json.dumps(calibration.fields(), indent=2) + "\n")
+    return path
+
+
+def _measured(source: Source, judged: Sequence[Judged], current: Thresholds) -> Calibration:
+    scored = [each for each in judged if is_scored(each.verdict)]
+    return Calibration(
+        source=source,
+        backends=sorted({each.verdict.backend for each in scored if each.verdict.backend}),
+        clear=Scores.of(scored, "pass"),
+        vague=Scores.of(scored, "hold"),
+        current=current,
+        errors_now=Errors.of(scored, current),
+        recommended=None,
+        errors_recommended=None,
+    )
+
+
+def _cheapest(
+    judged: Sequence[Judged], current: Thresholds, miss_cost: float, margin: float
+) -> Thresholds:
+    """Of the thresholds whose errors cost least, those nearest to the current ones."""
+    good = [each for each in judged if each.expected == "pass"]
+    bad = [each for each in judged if each.expected == "hold"]
+
+    def cost(choice: Thresholds) -> tuple[float, float, float]:
+        wary = replace(choice, confidence_threshold=choice.confidence_threshold + margin)
+        errors = sum(each.is_held(wary) for each in good)
+        misses = sum(not each.is_held(choice) for each in bad)
+        return (
+            round(errors + miss_cost * misses, 6),
+            choice.stddev_threshold - current.stddev_threshold,
+            abs(choice.confidence_threshold - current.confidence_threshold),
+        )
+
+    # Spreads from a few samples are too rough to justify holding more.
+    stddevs = [each for each in STDDEV_CHOICES if each > current.stddev_threshold]
+    return min(
+        (
+            Thresholds(confidence, stddev)
+            for confidence in (current.confidence_threshold, *CONFIDENCE_CHOICES)
+            for stddev in (current.stddev_threshold, *stddevs)
+        ),
+        key=cost,
+    )

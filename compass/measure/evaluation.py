@@ -1,0 +1,87 @@
+"""Putting labelled cases to the gate, and summing up how it did."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from compass.config.schema import Settings
+from compass.evaluators.model import Evaluation, Failure, Question, Sample
+from compass.evaluators.prompt import render
+from compass.gate.verdict import Verdict
+from compass.measure.cases import Case
+from compass.measure.judges import Judge, has_failed
+from compass.measure.staging import staged
+from compass.measure.statistics import Errors, Judged, Rate, Thresholds
+
+SWEEP = tuple(step / 100 for step in range(30, 95, 5))
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    case: Case
+    verdict: Verdict
+
+    @property
+    def judged(self) -> Judged:
+        return Judged(self.case.expected, self.verdict)
+
+    @property
+    def is_right(self) -> bool:
+        return self.judged.is_held() == (self.case.expected == "hold")
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    errors: Errors
+    families: dict[str, Errors]
+    sweep: dict[float, Errors]  # by confidence threshold
+    pairs: Rate  # those with every case right
+    judged_by: Counter[str]  # how many cases each evaluator, or else a rule, decided
+    unscored: int  # left out of every figure
+
+
+class OutsideJudge:
+    """Stands where the model does, and answers with the scores that another judge gave."""
+
+    name = "scores"
+
+    def __init__(self, samples: Mapping[str, Sequence[Sample]]) -> None:
+        self._samples = samples
+
+    def evaluate(self, question: Question) -> Evaluation:
+        samples = tuple(self._samples.get(question.write.call.tool_use_id, ()))
+        failure = None if samples else Failure("reply", "No score was given for this case.")
+        return Evaluation(self.name, samples, failure, sent=render(question))
+
+
+def judge_case(case: Case, judge: Judge) -> Verdict:
+    with staged(case) as scene:
+        gate = judge.gate(scene.workspace, judge.fresh_state("eval"))
+        return gate.judge(scene.call, scene.conversation) or Verdict("pass", "not_gated")
+
+
+def prompt_for(case: Case, judge: Judge) -> str:
+    """What a model would be sent. Empty where the gate decides without one."""
+    return judge_case(case, judge.replaced_by(OutsideJudge({}))).sent
+
+
+def summarise(results: Sequence[Result], settings: Settings) -> Summary:
+    scored = [result for result in results if not has_failed(result.verdict)]
+    judged = [result.judged for result in scored]
+    families, pairs = defaultdict(list), defaultdict(list)
+    for result in scored:
+        families[result.case.family].append(result.judged)
+        if result.case.pair:
+            pairs[result.case.pair].append(result.is_right)
+    current = Thresholds(settings.confidence_threshold, settings.stddev_threshold)
+    return Summary(
+        errors=Errors.of(judged),
+        families={name: Errors.of(families[name]) for name in sorted(families)},
+        sweep={
+            threshold: Errors.of(judged, replace(current, confidence_threshold=threshold))
+            for threshold in sorted({*SWEEP, settings.confidence_threshold})
+        },
+        pairs=Rate.of(all(pair) for pair in pairs.values() if len(pair) > 1),
+        judged_by=Counter(result.verdict.backend or "rule" for result in scored),
+        unscored=len(results) - len(scored),
+    )

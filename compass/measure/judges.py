@@ -1,0 +1,134 @@
+"""The evaluator under measurement, set up so that an outage can't pass for its judgement."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Literal
+
+from compass.config.schema import Settings
+from compass.errors import CompassError
+from compass.evaluators.choice import candidates, close_all
+from compass.evaluators.local import LocalEvaluator
+from compass.evaluators.model import Evaluation, Evaluator, Question
+from compass.gate.gate import Gate
+from compass.gate.verdict import Verdict
+from compass.store.database import Database
+from compass.store.sessions import SessionState
+from compass.workspace import Workspace
+
+BackendChoice = Literal["auto", "anthropic", "claude", "local"]
+
+FAILURES_IN_A_ROW_MAX = 3
+RATE_LIMIT_PAUSES = (10, 20, 40)  # seconds; a run asks far faster than a session does
+
+
+class Outage(CompassError):
+    """The evaluator can't be measured any further."""
+
+
+@dataclass(frozen=True)
+class Judge:
+    """One evaluator with the settings that it is measured under."""
+
+    evaluator: Evaluator
+    settings: Settings
+    env: Mapping[str, str] = field(repr=False)
+    database: Database  # in memory
+
+    @property
+    def uses_model(self) -> bool:
+        return self.evaluator.name != "local"
+
+    @property
+    def label(self) -> str:
+        name = self.evaluator.name
+        if name in ("anthropic", "claude"):
+            return f"{self.settings.evaluator.model} ({name})"
+        return "the local evaluator" if name == "local" else "the scores given"
+
+    def replaced_by(self, evaluator: Evaluator) -> "Judge":
+        return Judge(evaluator, self.settings, self.env, self.database)
+
+    def locally(self) -> "Judge":
+        return self.replaced_by(LocalEvaluator())
+
+    def fresh_state(self, session_id: str) -> SessionState:
+        """A session that starts from nothing."""
+        state = SessionState(self.database, session_id)
+        for key in state.items():
+            state.delete(key)
+        return state
+
+    def gate(self, workspace: Workspace, state: SessionState, at: float = 0.0) -> Gate:
+        return Gate(
+            self.settings,
+            workspace,
+            state,
+            state.session_id,
+            self.env,
+            clock=lambda: at,
+            evaluators=[self.evaluator],
+        )
+
+
+@contextmanager
+def open_judge(
+    settings: Settings, env: Mapping[str, str], backend: BackendChoice | None
+) -> Iterator[Judge]:
+    """The named backend, or else the one that the settings choose.
+
+    No other evaluator ever steps in for it, so a failure shows as `sampler_error`.
+    """
+    evaluator = candidates(_with_backend(settings, backend or settings.evaluator.backend), env)[0]
+    settings = _with_backend(settings, evaluator.name).model_copy(
+        update={
+            "error_policy": "closed",
+            "circuit_breaker": settings.circuit_breaker.model_copy(update={"enabled": False}),
+        }
+    )
+    database = Database(None)
+    try:
+        yield Judge(_Watched(evaluator), settings, env, database)
+    finally:
+        database.close()
+        close_all()
+
+
+def has_failed(verdict: Verdict) -> bool:
+    return verdict.reason == "sampler_error"
+
+
+class _Watched:
+    """Waits out a rate limit, and stops the run when asking again is pointless."""
+
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
+        self._failures = 0
+
+    @property
+    def name(self) -> str:
+        return self._evaluator.name
+
+    def evaluate(self, question: Question) -> Evaluation:
+        evaluation = self._evaluator.evaluate(question)
+        for seconds in RATE_LIMIT_PAUSES:
+            if evaluation.failure is None or evaluation.failure.kind != "rate_limit":
+                break
+            time.sleep(seconds)
+            evaluation = self._evaluator.evaluate(question)
+        failure = evaluation.failure
+        self._failures = self._failures + 1 if failure else 0
+        if failure and (
+            failure.kind in ("login", "billing") or self._failures >= FAILURES_IN_A_ROW_MAX
+        ):
+            raise Outage(
+                f"Stopped, because the {self.name} evaluator fails. {failure.message} "
+                "`--backend local` needs no model."
+            )
+        return evaluation
+
+
+def _with_backend(settings: Settings, backend: str) -> Settings:
+    evaluator = settings.evaluator.model_copy(update={"backend": backend})
+    return settings.model_copy(update={"evaluator": evaluator})

@@ -1,0 +1,90 @@
+"""Scores that an outside judge gave to exported prompts: JSON, or a spreadsheet's CSV."""
+
+import csv
+import io
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from compass.errors import CompassError
+from compass.evaluators.model import Sample
+from compass.evaluators.rubric import parse_sample
+from compass.measure.rows import Row, json_rows, read_text
+
+_DELIMITERS = ",;\t|"
+_NUMBER = re.compile(r"(\d*[.,]?\d+(?:[eE][-+]?\d+)?)\s*(%?)")
+
+
+@dataclass(frozen=True, slots=True)
+class ScoreFile:
+    samples: dict[str, list[Sample]]  # by case id; each row is one sample
+    problems: list[str]
+
+
+def load_scores(path: Path) -> ScoreFile:
+    text = read_text(path)
+    problems: list[str] = []
+    rows = _csv_rows(path, text) or json_rows(path, text, problems)
+    samples = defaultdict(list)
+    for row in rows:
+        try:
+            case_id, sample = _case_id(row.fields), _sample(row.fields)
+        except CompassError as error:
+            problems.append(f"{path}: line {row.line} is skipped: {error}")
+        else:
+            samples[case_id].append(sample)
+    if not samples:
+        cause = f" ({problems[0].removeprefix(f'{path}: ')})" if problems else ""
+        raise CompassError(f"{path}: holds no row with an `id` and a `score` or `reply`{cause}")
+    return ScoreFile(dict(samples), problems)
+
+
+def _csv_rows(path: Path, text: str) -> list[Row]:
+    """The rows under the first line that names the columns. Empty if no line does."""
+    lines = io.StringIO(text)
+    for number, line in enumerate(lines, 1):
+        if line.lstrip().startswith(("{", "[")):
+            break
+        for delimiter in _DELIMITERS:
+            names = [name.strip(' "\n\ufeff').lower() for name in line.split(delimiter)]
+            if "id" in names and {"score", "reply"} & set(names):
+                try:
+                    return list(_table(lines, names, delimiter, number))
+                except csv.Error as error:
+                    raise CompassError(f"{path}: not readable as CSV: {error}") from error
+    return []
+
+
+def _table(lines: io.StringIO, names: list[str], delimiter: str, start: int) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    for cells in reader:
+        if any(cell.strip() for cell in cells):
+            fields: dict[str, Any] = dict(zip(names, cells, strict=False))
+            if any(cell.strip() for cell in cells[len(names) :]):
+                # An unquoted 0,9 would otherwise be read as 0.
+                fields["overflows"] = True
+            yield Row(start + reader.line_num, fields)
+
+
+def _case_id(fields: Mapping[str, Any]) -> str:
+    value = fields.get("id")
+    if not isinstance(value, str | int) or not str(value).strip():
+        raise CompassError("it has no `id`")
+    return str(value).strip()
+
+
+def _sample(fields: Mapping[str, Any]) -> Sample:
+    if fields.get("overflows"):
+        raise CompassError("it has more cells than the header; quote a value that holds a comma")
+    score, reply = fields.get("score"), fields.get("reply")
+    if score in (None, "") and reply:
+        return parse_sample(reply if isinstance(reply, str) else json.dumps(reply))
+    if isinstance(score, str) and (number := _NUMBER.fullmatch(score.strip())):
+        score = float(number[1].replace(",", ".")) / (100 if number[2] else 1)
+    if isinstance(score, bool) or not isinstance(score, int | float) or not 0 <= score <= 1:
+        raise CompassError(f"its `score` is {score!r:.40}, not a number from 0 to 1")
+    return parse_sample(json.dumps({**fields, "score": score}))

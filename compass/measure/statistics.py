@@ -1,0 +1,97 @@
+"""Error rates, their confidence intervals, and how other thresholds would change them."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from compass.gate.verdict import Verdict, threshold_breach
+from compass.measure.cases import Label
+from compass.store.history_steps import steps_of
+
+_Z_95 = 1.959964
+
+
+@dataclass(frozen=True, slots=True)
+class Rate:
+    count: int
+    total: int
+
+    @classmethod
+    def of(cls, outcomes: Iterable[bool]) -> "Rate":
+        listed = list(outcomes)
+        return cls(sum(listed), len(listed))
+
+    @property
+    def share(self) -> float | None:
+        return self.count / self.total if self.total else None
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's 95% interval, which stays honest for few cases and for rates near 0."""
+        if not self.total:
+            return 0.0, 1.0
+        square = _Z_95**2
+        centre = self.count + square / 2
+        reach = _Z_95 * math.sqrt(self.count * (1 - self.count / self.total) + square / 4)
+        scale = self.total + square
+        return max(0.0, (centre - reach) / scale), min(1.0, (centre + reach) / scale)
+
+    def fields(self) -> dict[str, object]:
+        return {
+            "count": self.count,
+            "total": self.total,
+            "rate": None if self.share is None else round(self.share, 4),
+            "interval": [round(end, 4) for end in self.interval],
+        }
+
+    @property
+    def brief(self) -> str:
+        low, high = self.interval
+        return f"{self.count}/{self.total} ({low * 100:.0f}-{high:.0%})" if self.total else "-"
+
+    def __str__(self) -> str:
+        if self.share is None:
+            return "-"
+        low, high = self.interval
+        return f"{self.count:,} of {self.total:,} = {self.share:.1%} ({low:.1%} to {high:.1%})"
+
+
+@dataclass(frozen=True, slots=True)
+class Thresholds:
+    confidence_threshold: float
+    stddev_threshold: float
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    expected: Label
+    verdict: Verdict
+
+    def is_held(self, thresholds: Thresholds | None = None) -> bool:
+        """As it was judged, or as these thresholds would have judged it."""
+        score, stddev = self.verdict.score, self.verdict.stddev
+        if thresholds is None or score is None or stddev is None or not is_scored(self.verdict):
+            return self.verdict.outcome == "hold"
+        limits = thresholds.confidence_threshold, thresholds.stddev_threshold
+        return threshold_breach(score, stddev, *limits) is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Errors:
+    false_holds: Rate  # of the writes that should pass
+    misses: Rate  # of the writes that should be held
+
+    @classmethod
+    def of(cls, judged: Sequence[Judged], thresholds: Thresholds | None = None) -> "Errors":
+        return cls(
+            Rate.of(each.is_held(thresholds) for each in judged if each.expected == "pass"),
+            Rate.of(not each.is_held(thresholds) for each in judged if each.expected == "hold"),
+        )
+
+    def fields(self) -> dict[str, object]:
+        return {"false_holds": self.false_holds.fields(), "misses": self.misses.fields()}
+
+
+def is_scored(verdict: Verdict) -> bool:
+    """Whether the thresholds decided it, and not a rule or a failure."""
+    return steps_of(verdict)[0] is not None

@@ -1,0 +1,170 @@
+"""Past sessions, put to the gate call by call."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from compass.calls import ToolCall
+from compass.effects.model import Effect
+from compass.errors import CompassError
+from compass.evidence.model import ProposedWrite
+from compass.gate.gate import Gate
+from compass.gate.memory import Memory
+from compass.gate.verdict import Verdict
+from compass.hooks.transcript_files import SessionFiles
+from compass.hooks.transcript_thread import Returned
+from compass.hooks.transcript_walk import SessionWalk
+from compass.measure.judges import Judge, has_failed
+from compass.measure.scene import Scene
+from compass.store.check import Check
+from compass.store.sessions import SessionState
+
+
+@dataclass(frozen=True, slots=True)
+class Replayed:
+    check: Check
+    transcript: Path
+    agent_id: str | None
+    turn_id: str
+    needs_model: bool  # a model evaluator would be asked about it
+
+
+class Totals:
+    def __init__(self) -> None:
+        self.reasons: Counter[tuple[str, str]] = Counter()  # by outcome and reason
+        self.holds: list[Replayed] = []
+        self.turns: set[tuple[str, str]] = set()
+        self.interrupted_turns: set[tuple[str, str]] = set()
+        self.model_checks = 0
+        self.unscored = 0  # the model gave no answer, so they are left out of the rest
+
+    def add(self, replayed: Replayed) -> None:
+        verdict, turn = replayed.check.verdict, (replayed.check.session_id, replayed.turn_id)
+        self.model_checks += replayed.needs_model
+        if has_failed(verdict):
+            self.unscored += 1
+            return
+        self.reasons[verdict.outcome, verdict.reason] += 1
+        self.turns.add(turn)
+        if verdict.outcome == "hold":
+            self.holds.append(replayed)
+            self.interrupted_turns.add(turn)
+
+
+class Replay:
+    """One run over many sessions. A call that a fork or a copy repeats is judged only once."""
+
+    def __init__(self, judge: Judge) -> None:
+        self.problems: list[str] = []  # until the caller has shown and cleared them
+        self.sessions = 0
+        self.repeated = 0
+        self._judge = judge
+        self._verdicts: dict[bytes, Verdict] = {}
+
+    def session(self, files: SessionFiles) -> Iterator[Replayed]:
+        walk = SessionWalk(files)
+        session = _Session(walk, self._judge, self._verdicts)
+        try:
+            yield from session.replay()
+        finally:
+            self.sessions += walk.has_conversation
+            self.repeated += session.repeated
+            self.problems += walk.problems
+
+
+class _Session:
+    def __init__(self, walk: SessionWalk, judge: Judge, verdicts: dict[bytes, Verdict]) -> None:
+        self.repeated = 0
+        self._walk = walk
+        self._judge = judge
+        self._verdicts = verdicts
+        self._running: dict[str, tuple[Scene, Effect]] = {}
+
+    def replay(self) -> Iterator[Replayed]:
+        for event in self._walk.events():
+            try:
+                if isinstance(event, Returned):
+                    self._note_return(event)
+                elif replayed := self._meet(event.call):
+                    yield replayed
+            except CompassError:
+                raise
+            except Exception as error:  # one odd call must not cost the whole run
+                failure = f"Compass failed on {event.call.tool_use_id}: {error!r:.200}"
+                self._walk.problems.append(f"{self._walk.path}: {failure}; passed over")
+
+    @cached_property
+    def _state(self) -> SessionState:
+        return self._judge.fresh_state(self._walk.session_id)
+
+    def _gate(self) -> Gate:
+        return self._judge.gate(self._walk.workspace, self._state, self._walk.at or 0.0)
+
+    def _meet(self, call: ToolCall) -> Replayed | None:
+        gate = self._gate()
+        screening = gate.screen(call)
+        if screening is None:
+            return None
+        scene = self._walk.scene(call)
+        self._running[call.tool_use_id] = scene, screening.effect
+        identity = _identity(scene)
+        replayed = None
+        if verdict := self._verdicts.get(identity):
+            self.repeated += 1
+        else:
+            write = gate.propose(scene.call, screening.effect, scene.conversation)
+            verdict = self._verdicts[identity] = screening.hold or gate.decide(write)
+            replayed = Replayed(
+                _check(write, verdict, self._walk, identity),
+                self._walk.path,
+                call.agent_id,
+                scene.conversation.turn_id,
+                self._needs_model(write, verdict),
+            )
+        if verdict.outcome == "hold" and not has_failed(verdict):
+            gate.note_proceed(verdict, scene.conversation)
+        return replayed
+
+    def _needs_model(self, write: ProposedWrite, verdict: Verdict) -> bool:
+        if verdict.backend is None or verdict.spared:
+            return False
+        if self._judge.uses_model or write.reach.consequential:
+            return True
+        # The gate keeps the turn's budget only for a model, so a local run keeps it here.
+        turn, budget = write.conversation.turn_id, self._judge.settings.max_checks_per_turn
+        return Memory(self._state).claim_model_check(turn, write.call.tool_use_id, budget)
+
+    def _note_return(self, event: Returned) -> None:
+        started = self._running.pop(event.call.tool_use_id, None)
+        if started and event.succeeded:
+            scene, effect = started
+            self._gate().note_success(scene.call, effect, scene.conversation)
+
+
+def _identity(scene: Scene) -> bytes:
+    call, latest = scene.call, scene.conversation.latest
+    parts = [call.tool_use_id, call.tool_name, call.tool_input, latest and latest.text]
+    return hashlib.sha256(json.dumps(parts).encode()).digest()
+
+
+def _check(write: ProposedWrite, verdict: Verdict, walk: SessionWalk, identity: bytes) -> Check:
+    names = dict.fromkeys(write.workspace.shorten(target.name) for target in write.effect.targets)
+    latest = write.conversation.latest
+    return Check(
+        key=f"{walk.session_id}:{identity.hex()[:32]}",
+        at=walk.at or walk.path.stat().st_mtime,
+        session_id=walk.session_id,
+        project=write.workspace.project,
+        tool_use_id=write.call.tool_use_id,
+        tool_name=write.call.tool_name,
+        target=", ".join(names),
+        verdict=verdict,
+        operation=write.effect.operation,
+        command=write.effect.bare_command,
+        request=latest.text if latest else "",
+        source="replay",
+    )

@@ -1,0 +1,142 @@
+import json
+import re
+import time
+
+import pytest
+
+from compass.gate.verdict import Verdict, threshold_breach
+from compass.measure.calibration import calibrate_on_commits
+from compass.measure.statistics import Judged, Thresholds
+from compass.store.check import Check
+from compass.store.history import History
+from compass.store.storage import storage_at
+from tests.support.scripted_api import Error, score
+
+ORIGIN, KEY = "https://example.com/acme/widgets.git", "32b44d74c246"
+DEFAULTS = Thresholds(0.65, 0.2)
+
+
+def verdict(value, stddev=0.0, **fields):
+    breach = threshold_breach(value, stddev, 0.65, 0.2)
+    outcome = "hold" if breach else "pass"
+    return Verdict(outcome, breach or "confident", value, stddev, backend="local", **fields)
+
+
+def add_commits(sandbox, count):
+    for number in range(count):
+        message = f"Add part{number} to the shop\n\nSigned-off-by: Ada <ada@example.com>"
+        sandbox.commit({f"area{number}/part{number}.py": "a = 1\n"}, message)
+    sandbox.git("remote", "add", "origin", ORIGIN)
+
+
+def remember(sandbox, count, value, project=None, **fields):
+    history = History(storage_at(sandbox.storage).database)
+    for number in range(count):
+        key = f"{value}-{number}-{project}-{fields}"
+        where = project or str(sandbox.project)
+        check = Check(key, time.time(), "s", where, key, "Edit", "a.py", verdict(value), **fields)
+        history.record(check)
+
+
+def threshold(sandbox):
+    return sandbox.compass("config", "get", "confidence_threshold", check=True).stdout.strip()
+
+
+def by_fit(request):
+    """A judge that gives 0.6 where the message names the file, and 0.3 elsewhere."""
+    part = re.search(r"<write_targets>\n.*?(part\d+)", request.text)[1]
+    return score(0.6 if f"Add {part} to" in request.text else 0.3)
+
+
+def test_ten_clear_and_five_vague_writes_give_a_saved_recommendation(sandbox, api):
+    add_commits(sandbox, 12)
+    api.judge(by_fit)
+    done = sandbox.compass("calibrate", env=api.env, check=True)
+    assert done.stderr.index("This makes 75 model calls") < done.stderr.index("Scoring")
+    assert len(api.judge_requests) == 75
+    assert not any("ada@example.com" in request.text for request in api.judge_requests)
+    assert re.search(r"clear +10 +0.60 .* 0.000\nvague +5 +0.30", done.stdout)
+    assert "Recommended: confidence_threshold = 0.60." in done.stdout
+
+    saved = json.loads((sandbox.storage / KEY / "calibration.json").read_text())
+    assert saved["version"] == 1
+    assert saved["current"]["false_holds"]["rate"] == 1
+    assert (
+        saved["recommended"]["false_holds"]["rate"] == saved["recommended"]["misses"]["rate"] == 0
+    )
+    assert saved["reply_rule"]["false_positives"]["count"] == 0
+    assert saved["reply_rule"]["false_negatives"]["total"] == 15
+    assert threshold(sandbox) == "0.65"
+    assert sandbox.git("status", "--short") == ""
+
+    sandbox.compass("calibrate", "--apply", env=api.env, check=True)
+    assert threshold(sandbox) == "0.6"
+
+
+def test_counts_are_adjustable_and_unfit_commits_are_passed_by(sandbox):
+    add_commits(sandbox, 4)
+    sandbox.commit({"a b/é [1].py": "a = 1\n", "area0/part0.py": "a = 2\n"}, "Change two files")
+    sandbox.commit({"c.py": "x\n"}, "wip")
+    sandbox.commit({"uv.lock": "x\n", "logo.png": "\0\1"}, "Update the lock and the logo")
+    sandbox.commit({f"vendor/{n}.py": "x\n" for n in range(40)}, "Import the vendored code")
+    (result,) = sandbox.json("calibrate", "--clear", "50", "--vague", "3")
+    assert (result["clear"]["writes"], result["vague"]["writes"]) == (6, 3)
+    assert result["backends"] == ["local"]
+    assert result["recommended"] is not None
+
+
+@pytest.mark.parametrize("commits", [None, 0, 2])
+def test_too_little_data_is_said_and_changes_nothing(sandbox, commits):
+    if commits is not None:
+        sandbox.git("init", "-q")
+        add_commits(sandbox, commits)
+    done = sandbox.compass("calibrate", "--apply")
+    assert "Too little data" in done.stdout
+    assert done.returncode == 1
+    assert not (sandbox.project / ".claude").exists()
+
+
+def test_an_outage_recommends_nothing(sandbox, api):
+    add_commits(sandbox, 6)
+    api.judge(Error(401))
+    done = sandbox.compass("calibrate", "--apply", env=api.env)
+    assert done.returncode == 1
+    assert not (sandbox.storage / KEY).exists()
+
+
+def test_proceeds_lower_the_threshold_as_far_as_cancels_allow(sandbox):
+    remember(sandbox, 6, 0.56, resolution="proceed")
+    remember(sandbox, 3, 0.45, resolution="cancel")
+    remember(sandbox, 5, 0.3, resolution="clarify")
+    remember(sandbox, 20, 0.4, "/another/project", resolution="proceed")
+    (result,) = sandbox.json("calibrate", "--from-history")
+    assert result["recommended"] is None
+    assert "9 scored checks" in result["too_little_data"]
+    remember(sandbox, 1, 0.52, source="replay", mark="wrong")
+    sandbox.compass("calibrate", "--from-history", "--apply", check=True)
+    assert threshold(sandbox) == "0.5"
+
+
+def test_marked_misses_raise_it_unless_that_would_hold_many_good_writes(sandbox):
+    remember(sandbox, 10, 0.68, mark="wrong")
+    (result,) = sandbox.json("calibrate", "--from-history")
+    assert result["recommended"]["confidence_threshold"] == 0.7
+    remember(sandbox, 30, 0.67)
+    (result,) = sandbox.json("calibrate", "--from-history")
+    assert result["recommended"]["confidence_threshold"] == 0.65
+
+
+@pytest.mark.parametrize(
+    ("clear", "vague", "recommended"),
+    [
+        ((0.9, 0.02), (0.35, 0), DEFAULTS),
+        ((0.98, 0), (0.9, 0), DEFAULTS),  # only a threshold that holds ordinary steps parts these
+        ((0.5, 0), (0.5, 0), Thresholds(0.5, 0.2)),
+        ((0.95, 0), (0.68, 0), Thresholds(0.7, 0.2)),
+        ((0.68, 0.1), (0.3, 0), Thresholds(0.55, 0.2)),
+        ((0.9, 0.22), (0.3, 0), Thresholds(0.65, 0.25)),
+    ],
+)
+def test_the_recommendation_moves_no_further_than_the_scores_ask(clear, vague, recommended):
+    judged = [Judged("pass", verdict(*clear))] * 10 + [Judged("hold", verdict(*vague))] * 5
+    assert calibrate_on_commits(judged, DEFAULTS).recommended == recommended
