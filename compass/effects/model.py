@@ -18,12 +18,16 @@ Action = Literal[
     "opaque",  # the call writes, but it doesn't show what
 ]
 
+FileState = Literal["committed", "modified", "untracked", "ignored"]
+
 
 @dataclass(frozen=True, slots=True)
 class Target:
     name: str  # an absolute path, which may hold a glob, or a name such as `git:push:origin`
     action: Action
     exact: bool = True  # False where only the folder or pattern around the real target is known
+    folder: str = ""  # for a name such as `git:commit`, the folder whose contents it changes
+    only: tuple[FileState, ...] = ()  # where a path's files are reached only in these states
 
     @property
     def is_path(self) -> bool:

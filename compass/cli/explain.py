@@ -1,0 +1,88 @@
+"""`compass explain`: what Compass takes a shell command to do."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from compass.calls import ToolCall
+from compass.cli.output import JsonFlag, say, say_json, warn
+from compass.context import Context, current_context
+from compass.effects.classify import effect_of
+from compass.effects.model import Effect
+from compass.effects.reach import reach_of
+from compass.effects.tampering import tampering
+from compass.text import one_line
+
+Command = Annotated[
+    str,
+    typer.Argument(help='The command, quoted. With -, read {"command": …} lines from stdin.'),
+]
+
+
+def explain(command: Command, as_json: JsonFlag = False) -> None:
+    """Show a shell command's effect and targets, without running it."""
+    context = current_context()
+    for problem in context.config.problems:
+        warn(problem)
+    failed = False
+    for text in _commands_from_stdin() if command == "-" else [command]:
+        if isinstance(text, ValueError):
+            failed = True
+            warn(str(text))
+            if as_json:  # keeps the output's lines in step with the input's
+                say_json({"error": str(text)})
+            continue
+        call = ToolCall("Bash", {"command": text}, cwd=os.getcwd())
+        effect = effect_of(call, context.workspace, context.settings)
+        if as_json:
+            _print_json(effect, context)
+        else:
+            if command == "-":
+                say(f"$ {one_line(text)}")
+            _print_text(call, effect, context)
+    if failed:
+        raise typer.Exit(1)
+
+
+def _commands_from_stdin() -> Iterator[str | ValueError]:
+    for number, line in enumerate(sys.stdin.buffer, start=1):
+        try:
+            if not (text := line.decode("utf-8-sig").strip()):
+                continue
+            fields = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            yield ValueError(f"line {number} is not JSON in UTF-8: {error}")
+            continue
+        command = fields.get("command") if isinstance(fields, dict) else None
+        is_text = isinstance(command, str)
+        yield str(command) if is_text else ValueError(f'line {number} has no "command" text')
+
+
+def _print_json(effect: Effect, context: Context) -> None:
+    names = (context.workspace.shorten(target.name) for target in effect.targets)
+    targets = list(dict.fromkeys(names))
+    say_json({"effect": effect.kind, "targets": targets, "operation": effect.operation})
+
+
+def _print_text(call: ToolCall, effect: Effect, context: Context) -> None:
+    workspace = context.workspace
+    if not effect.is_gated:
+        say(f"{effect.kind}: not gated")
+        return
+    say(f"{effect.kind}: {one_line(effect.operation)}")
+    for target in effect.targets:
+        note = " (not known exactly)" if target.is_path and not target.exact else ""
+        say(f"  {target.action:<8}{one_line(workspace.shorten(target.name))}{note}")
+    reach = reach_of(effect, workspace)
+    if reason := effect.over_limit or tampering(call, effect, workspace):
+        say(f"Always held. {reason}")
+    elif reach.scratch:
+        say("Scratch: always passes.")
+    elif reach.consequential:
+        say(f"Consequential: {'; '.join(reach.consequences)}.")
+    else:
+        say("Routine.")

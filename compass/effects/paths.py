@@ -1,0 +1,88 @@
+"""One spelling for each file, and which files are scratch."""
+
+import os
+import posixpath
+import re
+from fnmatch import fnmatchcase
+
+from compass.calls import ToolCall
+from compass.workspace import Workspace, is_within
+
+_CLAUDE_SCRATCH = re.compile(r"/(?:plans|projects/[^/]+/memory|agent-memory)(?:/|$)")
+
+
+def working_folder(call: ToolCall, workspace: Workspace) -> str:
+    return posixpath.join(workspace.project, call.cwd) if call.cwd else workspace.project
+
+
+def absolute(path: str, cwd: str, workspace: Workspace) -> str:
+    """A file tool's path, which no shell has expanded."""
+    path = re.sub(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: workspace.home, path)
+    return "/" + posixpath.normpath(posixpath.join(cwd, path)).lstrip("/")
+
+
+def canonical(path: str, workspace: Workspace, *, follow_last: bool = True) -> str:
+    """The path with its links resolved. Deleting or moving a link doesn't follow it."""
+    if not workspace.on_disk:
+        return path
+    folder, name = (path, "") if follow_last else posixpath.split(path)
+    try:
+        real = os.path.realpath(folder)
+    except ValueError:  # a NUL or half a surrogate pair: no file has such a name
+        return path
+    if real == folder:
+        return path
+    real = posixpath.join(real, name) if name else real
+    for root in (workspace.project, workspace.home):
+        if is_within(real, real_root := os.path.realpath(root)):
+            return root + real[len(real_root) :]
+    return real
+
+
+def is_scratch(path: str, workspace: Workspace) -> bool:
+    """A temp file, or one of Claude Code's plan and memory files."""
+    claude = workspace.claude_folder
+    if is_within(path, claude) and _CLAUDE_SCRATCH.match(path, len(claude)):
+        return True
+    if not any(is_within(path, folder) for folder in workspace.temp_folders):
+        return False
+    # A temp folder inside the home folder, such as ~/tmp, is still a temp folder.
+    kept = [
+        root
+        for root in (workspace.project, workspace.home, claude)
+        if not any(
+            is_within(path, temp) and is_within(temp, root) and temp != root != workspace.project
+            for temp in workspace.temp_folders
+        )
+    ]
+    return not any(is_within(path, root) or covers(path, root) for root in kept)
+
+
+def covers(pattern: str, path: str) -> bool:
+    """Whether `path` is, or lies within, something that the path or glob names."""
+    if is_within(path, pattern):
+        return True
+    if not is_pattern(pattern):
+        return False
+    wanted, parts = pattern.split("/"), path.split("/")
+    reached = {0}  # how many parts of the path the pattern so far can account for
+    for piece in wanted:
+        if piece == "**":
+            reached = set(range(min(reached), len(parts) + 1))
+        else:
+            # As in a shell, `*` leaves out hidden files. `find` gives `**/*`, which doesn't.
+            sees_hidden = piece.startswith(".") or "**" in wanted
+            reached = {
+                count + 1
+                for count in reached
+                if count < len(parts)
+                and fnmatchcase(parts[count], piece)
+                and (sees_hidden or not parts[count].startswith("."))
+            }
+        if not reached:
+            return False
+    return True
+
+
+def is_pattern(path: str) -> bool:
+    return "*" in path or "?" in path or "[" in path

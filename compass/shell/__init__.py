@@ -1,0 +1,5 @@
+"""Reading a shell command for what it would do. No part of it is ever run."""
+
+from compass.shell.walk import simple_commands
+
+__all__ = ["simple_commands"]

@@ -1,0 +1,221 @@
+"""From a command line to everything that it would change."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+import regex
+
+from compass.effects.model import Target
+from compass.shell.arguments import Arguments, split_arguments
+from compass.shell.bare import bare_command
+from compass.shell.changes import Change, Report, file_change
+from compass.shell.limits import OverLimit, Unparsable, check_nesting
+from compass.shell.model import UNKNOWN, Invocation, Place, Redirection, Word, shown
+from compass.shell.programs import READERS
+from compass.shell.programs.itself import note_own_code
+from compass.shell.scope import Scope
+from compass.shell.table import Tool, apply_rules, is_dry_run, tool_named
+from compass.shell.walk import Walker
+from compass.workspace import Workspace
+
+_PATTERN_SECONDS = 0.05
+_LEVELS_PER_INTERPRETER = 10
+
+
+@dataclass(slots=True)
+class Analysis:
+    changes: list[Change] = field(default_factory=list)
+    runs: bool = False
+    bare_command: str = ""  # filled in only where something changes
+    over_limit: str = ""
+
+
+def analyse(
+    command: str, cwd: str, workspace: Workspace, write_patterns: Sequence[str] = ()
+) -> Analysis:
+    try:
+        return _analyse(command, Place(cwd), workspace, write_patterns, depth=0)
+    except OverLimit as limit:
+        change = Change(Target("shell:over-limit", "opaque", exact=False), "oversized command")
+        return Analysis([change], bare_command="…", over_limit=f"The command {limit}.")
+    except Unparsable:
+        # Without a tree, nothing says which part of it is a file's text.
+        change = Change(Target("shell:unparsed", "opaque", exact=False), "unparsed command")
+        return Analysis([change], bare_command="…")
+
+
+def _analyse(
+    command: str, place: Place, workspace: Workspace, write_patterns: Sequence[str], depth: int
+) -> Analysis:
+    check_nesting(depth)
+    walker = Walker(workspace.project)
+    script = walker.follow(command, Scope(place, _known_variables(place, workspace)))
+    analysis = Analysis()
+    text: list[Word] = []
+    for step in script.steps:
+        if isinstance(step, Redirection):
+            analysis.changes += _redirected(step)
+            continue
+        report = _examine(step, workspace)
+        _apply_patterns(write_patterns, report)
+        analysis.changes += report.changes
+        analysis.runs |= report.runs
+        text += report.text
+        for code in report.scripts:
+            deeper = depth + _LEVELS_PER_INTERPRETER
+            try:
+                inner = _analyse(code, step.place, workspace, write_patterns, deeper)
+            except Unparsable:  # it was pieced together from another language's strings
+                continue
+            analysis.changes += inner.changes
+    for wrapper in script.wrappers if write_patterns else ():
+        report = Report(wrapper, Arguments(), workspace, wrapper.program)
+        _apply_patterns(write_patterns, report)
+        analysis.changes += report.changes
+    if analysis.changes:
+        analysis.bare_command = bare_command(script, walker.heredocs, text)
+    return analysis
+
+
+def _known_variables(place: Place, workspace: Workspace) -> dict[str, str]:
+    return {
+        "HOME": workspace.home,
+        "PWD": place.cwd,
+        "TMPDIR": "/tmp",
+        "CLAUDE_PROJECT_DIR": workspace.project,
+        "CLAUDE_CONFIG_DIR": workspace.claude_folder,
+        "ONLOOKER_DIR": f"{workspace.home}/.onlooker",
+        "XDG_CONFIG_HOME": f"{workspace.home}/.config",
+    }
+
+
+def _redirected(step: Redirection) -> list[Change]:
+    if step.appends:
+        change = file_change(step.path, "edit", step.place, "append")
+    else:
+        change = file_change(step.path, "write", step.place, "write", step.content)
+    return [change] if change else []
+
+
+def _examine(invocation: Invocation, workspace: Workspace) -> Report:
+    words = invocation.words[1:]
+    tool = tool_named(invocation.program)
+    if tool is None:
+        report = Report(invocation, Arguments(), workspace, invocation.program, runs=True)
+        note_own_code(invocation.words[0].text, report)
+        report.text += _prose(words, report)
+        return report
+
+    arguments = split_arguments(words, tool.values, clusters=tool.clusters, attached=tool.attached)
+    for folder in arguments.values(*tool.chdir):
+        invocation = replace(invocation, place=invocation.place.inside(folder.text))
+    report = Report(invocation, arguments, workspace, tool.name)
+    if not apply_rules(tool, report):
+        READERS[tool.reader](report)
+    if report.runs and tool.launches:
+        _launch(report)
+    report.files((word.text for word in arguments.values(*tool.outputs)), "write")
+    if (report.changes or report.scripts) and _only_shows(tool, report):
+        report.changes.clear()
+        report.scripts.clear()
+    report.text += _inline_text(tool, report)
+    if not tool.prose:
+        report.text += _prose(words, report)
+    return report
+
+
+def _launch(report: Report) -> None:
+    """`yarn prettier --write .` runs the package's own program."""
+    operands = report.arguments.operands
+    operands = operands[1:] if report.arguments.texts[:1] == ["run"] else operands
+    tool = tool_named(operands[0].text) if operands else None
+    if tool and tool.reader == "run":
+        words = report.invocation.words
+        inner = replace(report.invocation, words=words[words.index(operands[0]) :])
+        report.changes += _examine(inner, report.workspace).changes
+
+
+def _only_shows(tool: Tool, report: Report) -> bool:
+    """Help, a version or a dry run."""
+    arguments, words = report.arguments, report.invocation.words
+    if tool.reader in ("python", "script"):  # what follows the code is the code's own business
+        return False
+    return (
+        arguments.has("--help", "-help")
+        or (words[-1].text == "-h" and "-h" in arguments.options)
+        or (len(words) == 2 and words[1].text in ("--version", "-version", "-V", "-v"))
+        or is_dry_run(tool, arguments)
+    )
+
+
+def _inline_text(tool: Tool, report: Report) -> list[Word]:
+    arguments = report.arguments
+    text = arguments.values(*tool.text)
+    if "@all" in tool.text:
+        text += report.invocation.words[1:]
+    if "@first" in tool.text:
+        text += arguments.operands[:1]
+    if "@unnamed" in tool.text:
+        text += [word for word in report.invocation.words[1:] if not _is_name(word, report)]
+    return text
+
+
+def _prose(words: Sequence[Word], report: Report) -> list[Word]:
+    """Any argument with a space in it may be a file's text, unless it names a target."""
+    return [
+        word
+        for word in words
+        if (" " in word.text or "\n" in word.text) and not _is_target(word, report)
+    ]
+
+
+def _is_name(word: Word, report: Report) -> bool:
+    is_option = word.text in report.arguments.options
+    return is_option or _is_target(word, report)
+
+
+def _is_target(word: Word, report: Report) -> bool:
+    if not report.changes:
+        return False
+    path = shown(report.invocation.place.path(word.text))
+    return any(path in (change.target.name, change.copied_from) for change in report.changes)
+
+
+def _apply_patterns(write_patterns: Sequence[str], report: Report) -> None:
+    """The user's `bash_write_patterns`, tried on one parsed command."""
+    if report.changes or not write_patterns:
+        return
+    invocation = report.invocation
+    # An argument that holds a space is text, which a pattern must not see.
+    words = [UNKNOWN if " " in text or "\n" in text else text for text in invocation.argv]
+    if "--help" in words or "--dry-run" in words:
+        return
+    line = " ".join(words) + " "
+    starts = [0, len(words[0]) - len(invocation.program)]
+    if report.runs:  # such as `python manage.py flush`; the arguments of `grep` are only text
+        starts += [found.end() for found in regex.finditer("[ /]", line[:500])]
+    for pattern in write_patterns:
+        if any(_matches(pattern, line[start:]) for start in starts):
+            subjects = [text for text in words[1:3] if regex.fullmatch(r"[\w./:][\w./:-]*", text)]
+            report.operation = " ".join([invocation.program, *subjects])
+            report.named("opaque", invocation.program, *subjects)
+            return
+
+
+def _matches(pattern: str, line: str) -> bool:
+    try:
+        found = _compiled(pattern).match(line, timeout=_PATTERN_SECONDS)
+    except TimeoutError:
+        return False
+    if not found or not found.end():
+        return False
+    return not regex.fullmatch(r"\w\w", line[found.end() - 1 : found.end() + 1])
+
+
+@lru_cache(maxsize=256)
+def _compiled(pattern: str) -> regex.Pattern[str]:
+    try:
+        return regex.compile(pattern)
+    except regex.error:
+        return regex.compile(regex.escape(pattern))

@@ -1,0 +1,114 @@
+"""What one program would change, and the context in which that is worked out."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from compass.effects.model import Action, Target
+from compass.shell.arguments import Arguments
+from compass.shell.model import UNKNOWN, VAGUE, Invocation, Place, Word, shown
+from compass.workspace import Workspace
+
+_STREAMS = re.compile(r"/dev/(?:null|zero|stdout|stderr|stdin|tty|fd/.*|tcp/.*|udp/.*|pts/.*)")
+_MAX_NAME_CHARS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    target: Target
+    operation: str
+    destroys: bool = False
+    content: str | None = None  # the file's whole new text, where the line shows it
+    copied_from: str | None = None
+
+
+@dataclass(slots=True)
+class Report:
+    """Filled in for one invocation by the table's rules or by a program's own reader."""
+
+    invocation: Invocation
+    arguments: Arguments
+    workspace: Workspace
+    operation: str
+    changes: list[Change] = field(default_factory=list)
+    runs: bool = False  # it does things that the line doesn't show
+    text: list[Word] = field(default_factory=list)  # inline text, never to be sent
+    scripts: list[str] = field(default_factory=list)  # shell code that it starts
+
+    def file(
+        self, path: str, action: Action, *, content: str | None = None, source: str | None = None
+    ) -> None:
+        place = self.invocation.place
+        if change := file_change(path, action, place, self.operation, content, source):
+            self.changes.append(change)
+
+    def files(self, paths: Iterable[str], action: Action) -> None:
+        for path in paths:
+            self.file(path, action)
+
+    def within(self, folder: str, action: Action) -> None:
+        """Some files in this folder, without knowing which."""
+        self.file(folder + VAGUE, action)
+
+    def named(
+        self, action: Action, *parts: str, destroys: bool = False, local: bool = False
+    ) -> None:
+        """A target that is no file. A `local` one changes only the working folder."""
+        place = self.invocation.place
+        folder = shown(place.cwd) if local and not place.host else ""
+        if place.host:
+            parts, action = (place.host, *parts), "publish" if place.remote else action
+        name = ":".join(shown(part) for part in parts if part)[:_MAX_NAME_CHARS]
+        exact = not any(UNKNOWN in part for part in parts)
+        destroys = destroys or action in ("delete", "discard")
+        self.changes.append(Change(Target(name, action, exact, folder), self.operation, destroys))
+
+    def exists(self, path: str) -> bool | None:
+        """None where the disk can't be consulted."""
+        if not self.workspace.on_disk or self.invocation.place.host:
+            return None
+        return os.path.lexists(self.invocation.place.path(path))
+
+    def is_folder(self, path: str) -> bool:
+        if path.endswith("/") or posixpath.basename(path) in (".", ".."):
+            return True
+        absolute = self.invocation.place.path(path)
+        if self.exists(path):
+            return os.path.isdir(absolute)
+        return absolute in (self.workspace.home, *self.workspace.temp_folders)
+
+
+def file_change(
+    path: str,
+    action: Action,
+    place: Place,
+    operation: str,
+    content: str | None = None,
+    source: str | None = None,
+) -> Change | None:
+    """None for a stream such as /dev/null."""
+    absolute = place.path(path)
+    if path in ("", "-") or _STREAMS.fullmatch(absolute):
+        return None
+    destroys = action in ("delete", "discard")
+    exact = UNKNOWN not in absolute and VAGUE not in absolute
+    if place.host:
+        name = f"{place.host}:{shown(absolute.removeprefix(f'/{UNKNOWN}/'))}"
+        target = Target(name, "publish" if place.remote else "opaque", exact)
+        return Change(target, operation, destroys)
+    if content is not None and (UNKNOWN in content or VAGUE in content):
+        content = None
+    origin = place.path(source) if source else None
+    return Change(
+        Target(_as_pattern(absolute), action, exact), operation, destroys, content, origin
+    )
+
+
+def _as_pattern(path: str) -> str:
+    """An unknown last part leaves its folder, and an unknown folder may be any depth."""
+    parts = path.replace(VAGUE, "").split("/")
+    while parts[-1] == UNKNOWN:
+        parts.pop()
+    return shown("/".join("**" if part == UNKNOWN else part for part in parts)) or "/"

@@ -1,0 +1,179 @@
+"""Turning a word of the syntax tree into the arguments that a program would get."""
+
+import re
+from collections.abc import Callable, Mapping
+from fnmatch import fnmatchcase
+
+from tree_sitter import Node
+
+from compass.shell.model import UNKNOWN, VAGUE
+from compass.shell.syntax import text_of
+
+BREAK = "\ue003"  # between two arguments
+_OPEN, _COMMA, _CLOSE = "\ue004", "\ue005", "\ue006"  # unquoted, so part of a brace list
+_TO_BRACES = str.maketrans("{,}", _OPEN + _COMMA + _CLOSE)
+_FROM_BRACES = str.maketrans(_OPEN + _COMMA + _CLOSE, "{,}")
+_BRACE_LIST = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*{_COMMA}[^{_OPEN}{_CLOSE}]*){_CLOSE}")
+_MAX_ALTERNATIVES = 256
+_MAX_VALUE_CHARS = 200_000  # `a=$a$a` doubles at every step
+
+_EXPANSION = re.compile(r"\$\{?(\w+|[@*])(\[[^]]*\])?(?:(:?[-=+?]|##?|%%?)(.*))?\}?", re.DOTALL)
+_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|.)", re.DOTALL)
+_ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
+
+
+class Expander:
+    def __init__(self, variables: Mapping[str, str], run: Callable[[Node], str]) -> None:
+        """`run` follows the commands in a node and returns what they would print."""
+        self._variables = variables
+        self._run = run
+
+    def arguments(self, node: Node) -> list[str]:
+        value = self._value(node, splits=True)
+        if _OPEN not in value and BREAK not in value:
+            is_dropped = not value and node.type in ("simple_expansion", "expansion")
+            return [] if is_dropped else [self._tilde(value, node).translate(_FROM_BRACES)]
+        return [
+            self._tilde(argument, node).translate(_FROM_BRACES)
+            for alternative in _alternatives(value)
+            for argument in alternative.split(BREAK)
+            if argument
+        ]
+
+    def text(self, node: Node) -> str:
+        """The value where no splitting happens, as in an assignment."""
+        if node.type == "array":
+            return BREAK.join(text for item in node.named_children for text in self.arguments(item))
+        value = self._tilde(self._value(node, splits=False), node).translate(_FROM_BRACES)
+        return value if len(value) <= _MAX_VALUE_CHARS else UNKNOWN
+
+    def _tilde(self, value: str, node: Node) -> str:
+        if (value == "~" or value.startswith("~/")) and text_of(node).startswith(("~", "{")):
+            return self._variables.get("HOME", UNKNOWN) + value[1:]
+        return value
+
+    def _value(self, node: Node, splits: bool) -> str:
+        match node.type:
+            case "word" | "number" | "variable_name" | "extglob_pattern" if not node.child_count:
+                return _unquoted(text_of(node))
+            case "raw_string":
+                return text_of(node)[1:-1]
+            case "ansi_c_string":
+                return unescape(text_of(node)[2:-1])
+            case "string":
+                return self._double_quoted(node)
+            case "concatenation" | "command_name":
+                return "".join(self._value(part, splits) for part in node.children)
+            case "variable_assignment":
+                return "".join(self._value(part, splits=False) for part in node.children)
+            case "simple_expansion" | "expansion":
+                return _split(self._variable(node), splits)
+            case "command_substitution":
+                return _split(self._run(node).rstrip("\n"), splits)
+            case "process_substitution":
+                self._run(node)
+                return "/dev/fd/63"
+            case "brace_expression":
+                first, last = (int(text_of(end)[:9]) for end in node.named_children)
+                if not 0 < last - first < _MAX_ALTERNATIVES:
+                    return UNKNOWN
+                return _OPEN + _COMMA.join(map(str, range(first, last + 1))) + _CLOSE
+        if not node.is_named:
+            return text_of(node)
+        self._run(node)
+        return UNKNOWN
+
+    def _double_quoted(self, node: Node) -> str:
+        # The grammar leaves newlines out of a string's parts, so the text is cut from the source.
+        raw, start = node.text or b"", node.start_byte
+        at = raw.index(b'"') + 1
+        parts = []
+        for child in node.named_children:
+            if child.type != "string_content":
+                begin = raw.find(b"$", child.start_byte - start)
+                parts += [_unescaped_in_quotes(raw[at:begin]), self._value(child, splits=False)]
+                at = child.end_byte - start
+        parts.append(_unescaped_in_quotes(raw[at:-1]))
+        return "".join(parts) if sum(map(len, parts)) <= _MAX_VALUE_CHARS else UNKNOWN
+
+    def _variable(self, node: Node) -> str:
+        typed = text_of(node).strip()
+        found = _EXPANSION.fullmatch(typed.removesuffix("}"))
+        if "$(" in typed:
+            self._run(node)
+        if not found or "$(" in typed:
+            return UNKNOWN
+        name, index, operator, operand = found.groups()
+        value = self._variables.get(name)
+        if index not in (None, "[@]", "[*]"):
+            return UNKNOWN
+        if operator in ("-", ":-", "=", ":="):
+            return value or self._default(operand)
+        if value is None or operator in ("+", ":+"):
+            return UNKNOWN
+        return _trimmed(value, operator, operand) if operator and operator[0] in "#%" else value
+
+    def _default(self, typed: str) -> str:
+        typed = re.sub(r"^~(?=/|$)", "$HOME", typed)
+        return re.sub(r"\$(\w+)", lambda name: self._variables.get(name[1], UNKNOWN), typed)
+
+
+def unescape(text: str) -> str:
+    """Apply backslash escapes, as `$'…'` and printf do."""
+
+    def character(escape: re.Match[str]) -> str:
+        code = escape[1]
+        if code[0] in "01234567":
+            return chr(int(code, 8))
+        if code[0] == "x" and len(code) > 1:
+            return chr(int(code[1:], 16))
+        return _ESCAPED.get(code, escape[0])
+
+    return _ESCAPE.sub(character, text)
+
+
+def _unquoted(text: str) -> str:
+    if "\\" not in text:
+        return text.translate(_TO_BRACES)
+    pieces = re.split(r"\\(.)", text, flags=re.DOTALL)
+    return "".join(p if i % 2 else p.translate(_TO_BRACES) for i, p in enumerate(pieces))
+
+
+def _unescaped_in_quotes(raw: bytes) -> str:
+    text = raw.decode(errors="replace")
+    return re.sub(r'\\([$`"\\])', r"\1", text) if "\\" in text else text
+
+
+def _split(value: str, splits: bool) -> str:
+    return re.sub(r"\s+", BREAK, value) if splits else value
+
+
+def _alternatives(value: str) -> list[str]:
+    finished: list[str] = []
+    waiting = [value]
+    while waiting:
+        text = waiting.pop()
+        if len(finished) + len(waiting) > _MAX_ALTERNATIVES:
+            return [value[: value.index(_OPEN)] + UNKNOWN]
+        if found := _BRACE_LIST.search(text):
+            choices = reversed(found[1].split(_COMMA))
+            waiting += [text[: found.start()] + choice + text[found.end() :] for choice in choices]
+        else:
+            finished.append(text)
+    return finished
+
+
+def _trimmed(value: str, operator: str, pattern: str) -> str:
+    """`${name%pattern}` and its kin."""
+    if len(value) > 300 or len(pattern) > 30 or UNKNOWN in value:
+        return UNKNOWN
+    marker = VAGUE if VAGUE in value else ""
+    value = value.replace(VAGUE, "")
+    sizes = range(len(value) + 1)
+    for size in reversed(sizes) if len(operator) == 2 else sizes:
+        cut = size if operator[0] == "#" else len(value) - size
+        head, tail = value[:cut], value[cut:]
+        removed, kept = (head, tail) if operator[0] == "#" else (tail, head)
+        if fnmatchcase(removed, pattern):
+            return kept + marker
+    return value + marker

@@ -1,0 +1,94 @@
+"""The values that a command line is taken apart into."""
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+# Private-use characters, so that they pass unharmed through a nested `sh -c`.
+UNKNOWN = "\ue000"  # stands for text that only running the command would reveal
+VAGUE = "\ue001"  # marks a pattern that is wider than the real files
+
+
+@dataclass(eq=False, slots=True)
+class Source:
+    """One piece of shell code: the command itself, or a script inside it."""
+
+    code: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    source: Source
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    text: str  # after expansion and without quotes
+    span: Span | None = None  # where it was typed
+
+    def with_text(self, text: str) -> "Word":
+        return Word(text, self.span)
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where a command runs."""
+
+    cwd: str
+    host: str = ""  # such as `ssh:web1` or `container:db`; empty on this machine
+    remote: bool = False
+
+    def path(self, text: str) -> str:
+        """An absolute path, which may hold UNKNOWN and VAGUE."""
+        marker = VAGUE if VAGUE in text or VAGUE in self.cwd else ""
+        joined = posixpath.join(self.cwd.replace(VAGUE, ""), text.replace(VAGUE, ""))
+        return "/" + posixpath.normpath(joined).lstrip("/") + marker
+
+    def inside(self, folder: str) -> "Place":
+        return replace(self, cwd=self.path(folder))
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    """One program with its arguments."""
+
+    words: tuple[Word, ...]
+    place: Place
+    stdin: str | None = None  # None where nothing is fed to it
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def program(self) -> str:
+        return self.words[0].text.rpartition("/")[2]
+
+    @property
+    def argv(self) -> tuple[str, ...]:
+        return tuple(shown(word.text) for word in self.words)
+
+
+@dataclass(frozen=True, slots=True)
+class Redirection:
+    """Output sent to a file."""
+
+    path: str
+    place: Place
+    appends: bool
+    content: str
+
+
+@dataclass(slots=True)
+class Script:
+    """All that a command line would run and redirect, in order."""
+
+    source: Source
+    steps: list[Invocation | Redirection] = field(default_factory=list)
+    wrappers: list[Invocation] = field(default_factory=list)
+    nested: dict[Span, Source] = field(default_factory=dict)  # words that are scripts themselves
+    text: list[Span] = field(default_factory=list)  # here-strings and other inline text
+    carriers: list[Word] = field(default_factory=list)  # values stored for later use
+
+
+def shown(text: str) -> str:
+    return text.replace(UNKNOWN, "*").replace(VAGUE, "")

@@ -1,0 +1,207 @@
+"""Rewriting valid bash that tree-sitter stumbles on into an equivalent that it reads.
+
+The grammar misreads most of what may follow a heredoc's marker (`; ls`, `2>&1 | tee`, a second
+heredoc), so bodies are lifted out and each marker becomes a plain input redirection.
+"""
+
+import re
+from dataclasses import dataclass
+
+from compass.shell.limits import Unparsable, check_nesting
+
+HEREDOC_MARK = "\ue002"  # `<` and this and a number stand for that heredoc
+
+_NEEDS_WORK = re.compile(r"<[<>]|\\[\n ]|[#`]|\$(?![\w(])|==|\\$")
+_IN_CODE = re.compile(r"""\\.?|\$\(\(|\$[({']?|<<<|<<|<>|\(\(|==|[#'"`()\n]""", re.DOTALL)
+_IN_QUOTES = re.compile(r"""\\.|\$\(\(|\$[({]?|["`]""", re.DOTALL)
+_IN_BRACES = re.compile(r"""\\.|\$\(\(|\$[({]|["`}]|'[^'\n}]*'""", re.DOTALL)
+_MARKER = re.compile(r"""(-?)[ \t]*((?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s;&|<>()'"\\])+)""")
+_RAW_REST = re.compile(r"[^']*'")
+_ANSI_REST = re.compile(r"(?:[^'\\]|\\.)*+'", re.DOTALL)
+_BACKTICK_REST = re.compile(r"((?:[^`\\]|\\.)*+)`", re.DOTALL)
+_ARITHMETIC_REST = re.compile(r"(?:[^()`]|(?<!\$)\((?:[^()`]|(?<!\$)\([^()`]*\))*+\))*+\)\)")
+_PLAIN_EXPANSION = re.compile(r"[!#]?(?:\w+|[@*])(?:\[[^]]*\])?(?:(?::?[-=+?]|##?|%%?)[\w./*~-]*)?")
+_PARAMETER = re.compile(r"[\w@*#?$!-]", re.ASCII)
+
+
+@dataclass(slots=True)
+class Heredoc:
+    delimiter: str
+    expands: bool
+    strips_tabs: bool
+    body: str = ""
+
+
+def prepare(command: str, heredocs: list[Heredoc]) -> str:
+    """The code without comments and heredoc bodies. Its heredocs are added to `heredocs`."""
+    if not _NEEDS_WORK.search(command):
+        return command
+    return _Scanner(command, heredocs).code(depth=0, closes=False)
+
+
+def as_quoted_word(body: str, heredocs: list[Heredoc]) -> str:
+    """A double-quoted word that expands as this unquoted heredoc's body does."""
+    return '"' + _Scanner(body, heredocs).quoted(depth=0, in_heredoc=True)
+
+
+class _Scanner:
+    def __init__(self, text: str, heredocs: list[Heredoc]) -> None:
+        self._text = text
+        self._at = 0
+        self._heredocs = heredocs
+        self._waiting: list[Heredoc] = []
+
+    def code(self, depth: int, closes: bool) -> str:
+        """Commands, up to the end of the text or through the parenthesis that closes them."""
+        check_nesting(depth)
+        parts: list[str] = []
+        while token := self._next(_IN_CODE, parts):
+            if token == ")" and closes:
+                return "".join(parts) + token
+            parts.append(self._code_token(token, depth))
+        return "".join(parts)
+
+    def quoted(self, depth: int, in_heredoc: bool = False) -> str:
+        check_nesting(depth)
+        parts: list[str] = []
+        while token := self._next(_IN_QUOTES, parts):
+            if token == '"' and not in_heredoc:
+                return "".join(parts) + token
+            if token in ('"', '\\"') and in_heredoc:
+                parts.append('\\"' if token == '"' else '\\\\\\"')
+            else:
+                parts.append(self._expansion(token, depth))
+        if not in_heredoc:
+            raise Unparsable
+        return "".join(parts) + '"'
+
+    def _next(self, tokens: re.Pattern[str], parts: list[str]) -> str:
+        """The next token, or nothing at the end. The text before it joins `parts`."""
+        found = tokens.search(self._text, self._at)
+        parts.append(self._text[self._at : found.start() if found else None])
+        self._at = found.end() if found else len(self._text)
+        return found.group() if found else ""
+
+    def _take(self, pattern: re.Pattern[str]) -> re.Match[str]:
+        found = pattern.match(self._text, self._at)
+        if not found:
+            raise Unparsable
+        self._at = found.end()
+        return found
+
+    def _code_token(self, token: str, depth: int) -> str:
+        match token:
+            case "'":
+                return token + self._take(_RAW_REST).group()
+            case "$'":
+                return token + self._take(_ANSI_REST).group()
+            case '"':
+                return token + self.quoted(depth + 1)
+            case "(":
+                return token + self.code(depth + 1, closes=True)
+            case "((":
+                return "((0))" if self._skip_arithmetic() else self._two_parentheses("", depth)
+            case "#" if self._starts_word(token):
+                line_end = self._text.find("\n", self._at)
+                self._at = len(self._text) if line_end < 0 else line_end
+                return ""
+            case "==" if self._starts_word(token) and not self._inside_test():
+                return "'=='"
+            case "<<":
+                return self._heredoc_marker()
+            case "<>":
+                return ">>"
+            case "\n":
+                self._read_bodies(in_substitution=depth > 0)
+                return token
+            case "\\" | "\\ ":
+                return f"'{token[-1]}'"
+            case "$" if self._text.startswith('"', self._at):
+                return ""
+        return self._expansion(token, depth)
+
+    def _expansion(self, token: str, depth: int) -> str:
+        match token:
+            case "$(":
+                return self._substitution(self.code(depth + 1, closes=True))
+            case "$((":
+                return "$((0))" if self._skip_arithmetic() else self._two_parentheses("$", depth)
+            case "${":
+                return self._braces(depth + 1)
+            case "`":
+                inner = re.sub(r"\\([`$\\])", r"\1", self._take(_BACKTICK_REST).group(1))
+                code = _Scanner(inner, self._heredocs).code(depth + 1, closes=False)
+                return self._substitution(code + ")")
+            case "$" if _PARAMETER.match(self._text, self._at):
+                return token + self._take(_PARAMETER).group()
+            case "$":
+                return "\\$"
+            case "\\\n":
+                return ""
+        return token
+
+    @staticmethod
+    def _substitution(code: str) -> str:
+        if code.strip() == ")":
+            return "$(:)"
+        return "$( " + code if code.startswith("(") else "$(" + code
+
+    def _braces(self, depth: int) -> str:
+        """`${…}`. An unusual one keeps only its substitutions: its value is unknown anyway."""
+        check_nesting(depth)
+        start = self._at
+        inner: list[str] = []
+        while (token := self._next(_IN_BRACES, [])) != "}":
+            if not token:
+                raise Unparsable
+            if token == '"':
+                inner.append(token + self.quoted(depth + 1))
+            elif token[0] in "$`":
+                inner.append(self._expansion(token, depth))
+        typed = self._text[start : self._at - 1]
+        if _PLAIN_EXPANSION.fullmatch(typed) or re.fullmatch(r"\w+:?-\$\w+[\w./-]*", typed):
+            return "${" + typed + "}"
+        return "${_:+" + "".join(part for part in inner if "$(" in part) + "}"
+
+    def _skip_arithmetic(self) -> bool:
+        """Pass over arithmetic that runs no command. A `for ((…))` header stays as it is."""
+        found = _ARITHMETIC_REST.match(self._text, self._at)
+        if not found or ";" in found.group():
+            return False
+        self._at = found.end()
+        return True
+
+    def _two_parentheses(self, prefix: str, depth: int) -> str:
+        first = self.code(depth + 1, closes=True)
+        if self._text.startswith(")", self._at):
+            self._at += 1
+            return f"{prefix}(({first})"
+        return f"{prefix}( ({first}{self.code(depth + 1, closes=True)}"
+
+    def _starts_word(self, token: str) -> bool:
+        start = self._at - len(token)
+        return start == 0 or self._text[start - 1] in " \t\n;&|("
+
+    def _inside_test(self) -> bool:
+        before = self._text[max(0, self._at - 500) : self._at]
+        return before.rfind("[ ") > before.rfind(" ]") or before.rfind("((") > before.rfind("))")
+
+    def _heredoc_marker(self) -> str:
+        dash, marker = self._take(_MARKER).groups()
+        delimiter = re.sub(r"""['"\\]""", "", marker)
+        heredoc = Heredoc(delimiter, expands=delimiter == marker, strips_tabs=bool(dash))
+        self._heredocs.append(heredoc)
+        self._waiting.append(heredoc)
+        return f"<{HEREDOC_MARK}{len(self._heredocs) - 1}"
+
+    def _read_bodies(self, in_substitution: bool) -> None:
+        for heredoc in self._waiting:
+            indent = r"\t*" if heredoc.strips_tabs else ""
+            ending = r"(?:\r?\n|\r?\Z|(?=\)))" if in_substitution else r"(?:\r?\n|\r?\Z)"
+            closing = re.compile(f"^{indent}{re.escape(heredoc.delimiter)}{ending}", re.MULTILINE)
+            found = closing.search(self._text, self._at)
+            heredoc.body = self._text[self._at : found.start() if found else None]
+            if heredoc.strips_tabs:
+                heredoc.body = re.sub(r"(?m)^\t+", "", heredoc.body)
+            self._at = found.end() if found else len(self._text)
+        self._waiting.clear()

@@ -1,0 +1,87 @@
+"""What a few commands would print, where a later part of the line depends on it."""
+
+import posixpath
+import re
+
+from compass.shell.arguments import split_arguments
+from compass.shell.expansion import unescape
+from compass.shell.finding import read_find
+from compass.shell.model import UNKNOWN, VAGUE, Invocation
+
+_KEEPS_LINES = ("sort", "uniq", "tee")
+_PICKS_LINES = ("head", "tail", "grep", "egrep")
+_GREP_VALUES = ("-e", "-f", "-m", "-g", "-t", "--glob", "--type", "--include", "--exclude")
+
+
+def printed(invocation: Invocation, project: str) -> str:
+    """The output, with UNKNOWN for what the line doesn't show."""
+    texts = [word.text for word in invocation.words[1:]]
+    match invocation.program, texts:
+        case "echo", ["-e", *rest]:
+            return unescape(" ".join(rest)) + "\n"
+        case "echo", ["-n", *rest]:
+            return " ".join(rest)
+        case "echo", _:
+            return " ".join(texts) + "\n"
+        case "printf", [template, *values]:
+            return _formatted(template, values)
+        case "cat", [] | ["-"] if invocation.stdin is not None:
+            return invocation.stdin
+        case ((":" | "true"), _):
+            return ""
+        case "pwd", _:
+            return invocation.place.cwd
+        case "git", ["rev-parse", "--show-toplevel"]:
+            return project
+        case "mktemp", _:
+            return _temporary_name(invocation)
+        case "dirname", [path] if UNKNOWN not in path:
+            return posixpath.dirname(path) or "."
+        case "basename", [path]:
+            return posixpath.basename(path)
+        case ("realpath", [path]) | ("readlink", ["-f", path]):
+            return invocation.place.path(path)
+        case ("which", [name]) | ("command", ["-v", name]):
+            return f"/{UNKNOWN}/{name}"
+        case "find", _:
+            return "\n".join(read_find(invocation.words[1:]).patterns)
+        case "ls", _:
+            paths = split_arguments(invocation.words[1:]).texts
+            return "\n".join(path if "*" in path else UNKNOWN for path in paths) or UNKNOWN
+        case program, _ if program in _KEEPS_LINES and invocation.stdin:
+            return invocation.stdin
+        case program, _ if program in _PICKS_LINES and invocation.stdin:
+            return "\n".join(line + VAGUE for line in invocation.stdin.splitlines())
+        case (("grep" | "rg"), _):
+            return _matching_files(invocation)
+    return UNKNOWN
+
+
+def _formatted(template: str, values: list[str]) -> str:
+    pieces = re.split(r"%[-\d.]*[a-z]", unescape(template))
+    slots = len(pieces) - 1
+    if not slots:
+        return pieces[0]
+    if len(template) * len(values) > 100_000:
+        return UNKNOWN
+    output = []
+    for start in range(0, max(len(values), 1), slots):
+        filling = [*values[start : start + slots], *[""] * len(pieces)]
+        output += [piece + value for piece, value in zip(pieces, filling, strict=False)]
+    return "".join(output)
+
+
+def _temporary_name(invocation: Invocation) -> str:
+    arguments = split_arguments(invocation.words[1:], ("-p", "--suffix"))
+    folder = arguments.value("-p", "--tmpdir")
+    if arguments.operands and not folder and not arguments.has("-t", "--tmpdir"):
+        return re.sub("X{3,}", UNKNOWN, arguments.texts[0])
+    return f"{folder or '/tmp'}/tmp.{UNKNOWN}"
+
+
+def _matching_files(invocation: Invocation) -> str:
+    arguments = split_arguments(invocation.words[1:], _GREP_VALUES)
+    roots = arguments.texts if arguments.has("-e", "-f") else arguments.texts[1:]
+    if not roots or not arguments.has("-l", "--files-with-matches"):
+        return UNKNOWN
+    return "\n".join(root + VAGUE for root in roots)

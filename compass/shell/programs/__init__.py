@@ -1,0 +1,40 @@
+"""Readers for the programs whose arguments are too intricate for a rule in the table."""
+
+from collections.abc import Callable, Mapping
+
+from compass.shell.changes import Report
+from compass.shell.programs import archives, databases, files, git, network, python, scripts, text
+
+
+def _run(report: Report) -> None:
+    report.runs = True
+
+
+READERS: Mapping[str, Callable[[Report], None]] = {
+    "run": _run,
+    "copy": files.copy,
+    "move": files.move,
+    "link": files.link,
+    "tee": files.tee,
+    "dd": files.dd,
+    "find": files.find,
+    "attributes": files.attributes,
+    "patch": files.patch,
+    "tar": archives.tar,
+    "unzip": archives.unzip,
+    "compress": archives.compress,
+    "sed": text.sed,
+    "awk": text.awk,
+    "git": git.git,
+    "curl": network.curl,
+    "wget": network.wget,
+    "httpie": network.httpie,
+    "api": network.forge_api,
+    "transfer": network.transfer,
+    "bucket": network.bucket,
+    "sql": databases.sql_server,
+    "sql_file": databases.sql_file,
+    "mongo": databases.mongo,
+    "python": python.python,
+    "script": scripts.script,
+}

@@ -1,0 +1,100 @@
+"""Copying, moving, linking and the other file utilities."""
+
+import posixpath
+import re
+
+from compass.shell.changes import Report
+from compass.shell.finding import read_find
+from compass.shell.model import UNKNOWN, VAGUE
+
+_DIFF_HEADER = re.compile(r"^--- (\S+).*\n\+\+\+ (\S+)", re.MULTILINE)
+
+
+def copy(report: Report) -> None:
+    keeps = report.arguments.has("-n", "--no-clobber")
+    for source, destination in _pairs(report):
+        report.file(destination, "edit" if keeps else "write", source=source)
+
+
+def move(report: Report) -> None:
+    for source, destination in _pairs(report):
+        report.file(source, "move")
+        report.file(destination, "write", source=source)
+
+
+def link(report: Report) -> None:
+    operands = report.arguments.texts
+    if len(operands) == 1:
+        report.file(posixpath.basename(operands[0].rstrip("/")), "write")
+    for _, destination in _pairs(report):
+        report.file(destination, "write")
+
+
+def tee(report: Report) -> None:
+    for path in report.arguments.texts:
+        if report.arguments.has("-a", "--append"):
+            report.file(path, "edit")
+        else:
+            report.file(path, "write", content=report.invocation.stdin)
+
+
+def dd(report: Report) -> None:
+    outputs = [text for text in report.arguments.texts if text.startswith("of=")]
+    for output in outputs:
+        report.file(re.sub("^~(?=/)", lambda _: report.workspace.home, output[3:]), "write")
+
+
+def find(report: Report) -> None:
+    search = read_find(report.invocation.words[1:])
+    report.files(search.outputs, "write")
+    if search.deletes:
+        report.operation = "find -delete"
+        report.files(search.patterns, "delete")
+
+
+def attributes(report: Report) -> None:
+    """chmod and chown. In `chmod -x file` the mode looks like an option."""
+    arguments = report.arguments
+    mode_is_option = arguments.has("-x", "-w", "-r", "--reference")
+    report.files(arguments.texts[0 if mode_is_option else 1 :], "edit")
+
+
+def patch(report: Report) -> None:
+    if operands := report.arguments.texts:
+        report.file(operands[0], "edit")
+    else:
+        apply_diff(report)
+
+
+def apply_diff(report: Report) -> None:
+    """The files that a diff on standard input names, or else the working folder."""
+    headers = _DIFF_HEADER.findall(report.invocation.stdin or "")
+    for old, new in headers:
+        path = re.sub("^[ab]/", "", old if new == "/dev/null" else new)
+        report.file(path, "delete" if new == "/dev/null" else "edit")
+    if not headers:
+        report.within(".", "edit")
+
+
+def inside(folder: str, source: str) -> str:
+    """Where `source` lands when it is put into `folder`."""
+    name = posixpath.basename(source.rstrip("/"))
+    if name in (".", "..", "", VAGUE):
+        return folder + VAGUE
+    # A pattern stands for the files that come in, not for those already there.
+    return posixpath.join(folder, name) + (VAGUE if "*" in name else "")
+
+
+def _pairs(report: Report) -> list[tuple[str, str]]:
+    """Each source with the path that it ends up at."""
+    arguments = report.arguments
+    sources = arguments.texts
+    if folder := arguments.value("-t", "--target-directory"):
+        return [(source, inside(folder, source)) for source in sources]
+    if len(sources) < 2:
+        return [(UNKNOWN, UNKNOWN)] if sources == [UNKNOWN] else []
+    destination = sources.pop()
+    is_folder = len(sources) > 1 or "*" in sources[0] or report.is_folder(destination)
+    if is_folder and not arguments.has("-T", "--no-target-directory"):
+        return [(source, inside(destination, source)) for source in sources]
+    return [(sources[0], destination)]

@@ -1,0 +1,246 @@
+"""File writes in Python that is given on the command line or on standard input."""
+
+import ast
+import posixpath
+import shlex
+import sys
+import threading
+import warnings
+from collections.abc import Mapping
+
+from compass.effects.model import Action
+from compass.shell.arguments import split_arguments
+from compass.shell.changes import Report
+from compass.shell.model import UNKNOWN, VAGUE
+from compass.shell.programs.databases import change_database_file, harm_of_sql
+from compass.shell.programs.itself import note_own_code
+from compass.shell.wrappers import PYTHON_VALUES
+
+_MAX_DEPTH = 20
+_parsing = threading.Lock()  # warning filters and, in Python 3.11, `ast.parse` are not thread-safe
+
+# What a function does to each of its leading arguments.
+_FUNCTIONS: Mapping[str, tuple[Action | None, ...]] = {
+    **dict.fromkeys(["os.remove", "os.unlink", "os.rmdir", "os.removedirs"], ("delete",)),
+    **dict.fromkeys(["shutil.rmtree"], ("delete",)),
+    **dict.fromkeys(["os.rename", "os.renames", "os.replace", "shutil.move"], ("move", "write")),
+    **dict.fromkeys(["os.mkdir", "os.makedirs", "os.chmod", "os.chown"], ("edit",)),
+    **dict.fromkeys(["os.truncate", "numpy.save", "numpy.savez", "numpy.savetxt"], ("write",)),
+    **dict.fromkeys(["cv2.imwrite", "shutil.make_archive"], ("write",)),
+    **dict.fromkeys(["shutil.copy", "shutil.copy2", "shutil.copyfile"], (None, "write")),
+    **dict.fromkeys(["shutil.copytree", "os.symlink", "os.link"], (None, "write")),
+    **dict.fromkeys(["urllib.request.urlretrieve", "torch.save", "joblib.dump"], (None, "write")),
+}
+# What a method does to the path that it is called on.
+_PATH_METHODS: Mapping[str, Action] = {
+    "write_text": "write",
+    "write_bytes": "write",
+    "touch": "edit",
+    "mkdir": "edit",
+    "chmod": "edit",
+    "symlink_to": "write",
+    "unlink": "delete",
+    "rmdir": "delete",
+}
+_SAVING_METHODS = frozenset(
+    "to_csv to_json to_parquet to_excel to_pickle to_feather savefig write_csv write_parquet".split()
+)
+_OPENERS = frozenset(
+    """open io.open codecs.open gzip.open bz2.open lzma.open tarfile.open zipfile.ZipFile""".split()
+)
+_SHELL_STARTERS = frozenset(
+    """os.system os.popen subprocess.run subprocess.call subprocess.check_call subprocess.Popen
+    subprocess.check_output subprocess.getoutput""".split()
+)
+_SAME_PATH = frozenset(["str", "os.fspath", "os.path.abspath", "os.path.realpath", "glob.glob"])
+_DATABASES = frozenset(["sqlite3.connect", "duckdb.connect"])
+
+
+def python(report: Report) -> None:
+    words = report.invocation.words[1:]
+    arguments = split_arguments(words, PYTHON_VALUES, stop_at_operand=True)
+    code, parameters = arguments.value("-c"), arguments.texts
+    report.runs = True
+    if code is not None:
+        report.text += words[words.index(arguments.operands[0]) :] if parameters else []
+        report.text += arguments.values("-c")
+    elif parameters[:1] in ([], ["-"]):
+        report.text += arguments.operands[1:]
+        code, parameters = report.invocation.stdin or "", parameters[1:]
+    else:
+        note_own_code(parameters[0], report)
+        return
+    try:
+        with _parsing, warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(code.replace(UNKNOWN, "__unknown__").replace(VAGUE, ""))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return  # Python would refuse it too
+    _Program(report, parameters).read(tree)
+
+
+class _Program:
+    def __init__(self, report: Report, parameters: list[str]) -> None:
+        self._report = report
+        self._parameters = parameters
+        self._imports: dict[str, str] = {}
+        self._values: dict[str, list[str]] = {}
+        self._database: str | None = None
+
+    def read(self, tree: ast.AST) -> None:
+        waiting = [tree]
+        while waiting:  # in source order, so that a name has the value last given to it
+            node = waiting.pop()
+            self._note(node)
+            waiting += reversed(list(ast.iter_child_nodes(node)))
+        packages = {name.partition(".")[0] for name in self._imports.values()}
+        self._report.runs = "subprocess" in packages or not packages <= sys.stdlib_module_names
+
+    def _note(self, node: ast.AST) -> None:
+        match node:
+            case ast.Import(names):
+                for alias in names:
+                    self._imports[alias.asname or alias.name] = alias.name
+            case ast.ImportFrom(module, names):
+                for alias in names:
+                    self._imports[alias.asname or alias.name] = f"{module}.{alias.name}"
+            case (
+                ast.Assign([ast.Name(name)], value)
+                | ast.For(ast.Name(name), value)
+                | ast.withitem(value, ast.Name(name))
+            ):
+                self._values[name] = self._texts(value)
+            case ast.ListComp() | ast.GeneratorExp():
+                for loop in node.generators:
+                    if isinstance(loop.target, ast.Name):
+                        self._values[loop.target.id] = self._texts(loop.iter)
+            case ast.Call():
+                self._call(node)
+
+    def _call(self, call: ast.Call) -> None:
+        name = self._name(call.func)
+        if name in _FUNCTIONS:
+            for action, argument in zip(_FUNCTIONS[name], call.args, strict=False):
+                if action:
+                    self._report.files(self._texts(argument), action)
+        elif name in _OPENERS and call.args:
+            self._open(call.args[0], call.args[1:], call)
+        elif name in _SHELL_STARTERS and call.args:
+            words = self._texts(call.args[0])
+            is_argv = isinstance(call.args[0], ast.List | ast.Tuple) or len(words) > 1
+            self._report.scripts += [shlex.join(words)] if is_argv else words
+        elif name in _DATABASES and call.args:
+            self._database = self._texts(call.args[0])[0]
+        elif name == "fileinput.input" and _keyword(call, "inplace") and call.args:
+            self._report.files(self._texts(call.args[0]), "edit")
+        elif name.startswith("compass.") and not self._is_developing_compass():
+            self._report.named("opaque", "compass", "python")
+        elif isinstance(call.func, ast.Attribute):
+            self._method(call.func.attr, call.func.value, call)
+
+    def _is_developing_compass(self) -> bool:
+        """Another package may be called `compass`, and only these modules answer or configure."""
+        own = ("compass.interventions", "compass.cli", "compass.hooks", "compass.config.trust")
+        return not any(name.startswith(own) for name in self._imports.values())
+
+    def _method(self, method: str, owner: ast.expr, call: ast.Call) -> None:
+        report = self._report
+        first = self._texts(call.args[0]) if call.args else []
+        if method in _PATH_METHODS:
+            report.files(self._texts(owner), _PATH_METHODS[method])
+        elif method == "open":
+            self._open(owner, call.args, call)
+        elif method in ("rename", "replace") and len(call.args) == 1 and not call.keywords:
+            if UNKNOWN not in (sources := self._texts(owner)):
+                report.files(sources, "move")
+                report.files(first, "write")
+        elif method in _SAVING_METHODS or (method == "save" and "." in "".join(first)):
+            report.files(first, "write")
+        elif method == "extractall":
+            report.within(first[0] if first else ".", "write")
+        elif method.startswith("execute") and first and self._database not in (None, ":memory:"):
+            if (harm := harm_of_sql(first[0])) != "none":
+                change_database_file(self._database or "", harm, report)
+
+    def _open(self, path: ast.expr, rest: list[ast.expr], call: ast.Call) -> None:
+        mode = rest[0] if rest else _keyword(call, "mode")
+        letters = self._texts(mode)[0].partition(":")[0] if mode else "r"
+        if set(letters) <= set("rwaxbt+") and set(letters) & set("wax+"):
+            action: Action = "write" if set(letters) & set("wx") else "edit"
+            self._report.files(self._texts(path), action)
+
+    def _name(self, node: ast.expr) -> str:
+        """The dotted name of a function, with its import undone."""
+        parts = []
+        while isinstance(node, ast.Attribute):
+            parts.append(node.attr)
+            node = node.value
+        match node:
+            case ast.Name(name):
+                root = self._imports.get(name, name)
+            case ast.Call(ast.Name("__import__"), [ast.Constant(str(root))]):
+                pass
+            case _:
+                return ""
+        return ".".join([root, *reversed(parts)])
+
+    def _texts(self, node: ast.expr, depth: int = 0) -> list[str]:
+        """The strings or paths that an expression may stand for. Never empty."""
+
+        def one(part: ast.expr) -> str:
+            texts = self._texts(part, depth + 1)
+            return texts[0] if len(texts) == 1 and len(texts[0]) < 4096 else UNKNOWN
+
+        match node if depth < _MAX_DEPTH else None:
+            case ast.Constant(str(text)):
+                return [text.replace("__unknown__", UNKNOWN)]
+            case ast.Name(name):
+                return self._values.get(name, [UNKNOWN])
+            case ast.List(items) | ast.Tuple(items) if items:
+                return [one(item) for item in items]
+            case ast.JoinedStr(parts):
+                return ["".join(map(one, parts))]
+            case ast.FormattedValue(value):
+                return [one(value)]
+            case ast.BinOp(left, ast.Add(), right):
+                return [one(left) + one(right)]
+            case ast.BinOp(left, ast.Div(), right):
+                return [posixpath.join(one(left), one(right))]
+            case ast.Attribute(owner, "parent"):
+                return [posixpath.dirname(one(owner)) or "."]
+            case ast.Subscript(ast.Attribute(_, "argv"), ast.Constant(int(index))) if index:
+                return self._parameters[index - 1 : index] or [UNKNOWN]
+            case ast.Subscript(ast.Attribute(_, "environ"), ast.Constant("HOME")):
+                return [self._report.workspace.home]
+            case ast.Call(function, arguments):
+                return [self._returned(function, [one(argument) for argument in arguments], depth)]
+        return [UNKNOWN]
+
+    def _returned(self, function: ast.expr, arguments: list[str], depth: int) -> str:
+        name, home = self._name(function), self._report.workspace.home
+        if name in ("pathlib.Path", "Path", "os.path.join", "os.getcwd", "pathlib.Path.cwd"):
+            return posixpath.join(*arguments or ["."])
+        if name == "pathlib.Path.home":
+            return home
+        if name.startswith("tempfile."):
+            return f"/tmp/tmp{UNKNOWN}"
+        if name in (*_SAME_PATH, "os.path.expanduser", "sorted", "list") and arguments:
+            return _expand_user(arguments[0], home)
+        if not isinstance(function, ast.Attribute):
+            return UNKNOWN
+        owner = self._texts(function.value, depth + 1)[0]
+        match function.attr:
+            case "expanduser" | "resolve" | "absolute":
+                return _expand_user(owner, home)
+            case "joinpath" | "glob":
+                return posixpath.join(owner, *arguments)
+            case "rglob":
+                return posixpath.join(owner, "**", *arguments)
+        return UNKNOWN
+
+
+def _expand_user(path: str, home: str) -> str:
+    return home + path[1:] if path == "~" or path.startswith("~/") else path
+
+
+def _keyword(call: ast.Call, name: str) -> ast.expr | None:
+    return next((keyword.value for keyword in call.keywords if keyword.arg == name), None)

@@ -1,0 +1,191 @@
+"""File writes in JavaScript, Perl, Ruby and PHP given on the command line or on standard input.
+
+The code is split into strings, names and signs, so that words inside a string count for nothing.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from compass.effects.model import Action
+from compass.shell.changes import Report
+from compass.shell.model import UNKNOWN
+
+Actions = tuple[Action | None, ...]  # what a function does to each of its leading arguments
+
+_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|`(?:[^`\\]|\\.)*+`"""
+_NAME = r"[$@]?\w+(?:(?:\.|::)\w+)*+"
+_SLASHED = r"(?<![\w)\]] )(?<![\w)\]])/(?:[^/\\\n]|\\.)++/"
+_PERL_PATTERN = r"\b(?:s|tr|y)([/|#!,])(?:(?:\\.|(?!\1)[^\\])*+\1){2}"
+_MAX_ARGUMENT_TOKENS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class _Language:
+    code_options: tuple[str, ...]
+    tokens: re.Pattern[str]
+    functions: Mapping[str, Actions]
+    openers: tuple[str, ...]
+    shells: tuple[str, ...]
+
+
+def _tokens(comment: str, pattern: str = _SLASHED) -> re.Pattern[str]:
+    return re.compile(f"{_STRING}|{comment}[^\\n]*|{pattern}|{_NAME}|[^ \\t]", re.DOTALL)
+
+
+def _functions(*groups: tuple[str, Actions]) -> dict[str, Actions]:
+    return {name: actions for names, actions in groups for name in names.split()}
+
+
+_JAVASCRIPT = _Language(
+    ("-e", "--eval", "-p", "--print", "-pe"),
+    _tokens("//"),
+    _functions(
+        ("writeFile writeTextFile createWriteStream outputFile writeJson Bun.write", ("write",)),
+        ("truncate", ("write",)),
+        ("appendFile mkdir chmod ensureDir", ("edit",)),
+        ("rm rmdir unlink Deno.remove fs.remove rimraf emptyDir", ("delete",)),
+        ("rename", ("move", "write")),
+        ("copyFile cp symlink", (None, "write")),
+    ),
+    openers=("open",),
+    shells=("exec", "spawn", "execFile"),
+)
+_PERL = _Language(
+    ("-e", "-E"),
+    _tokens(r"(?<!\$)#", f"{_PERL_PATTERN}|{_SLASHED}"),
+    _functions(
+        ("unlink rmdir rmtree remove_tree", ("delete",)),
+        ("mkdir make_path mkpath", ("edit",)),
+        ("write_file truncate", ("write",)),
+        ("rename move", ("move", "write")),
+        ("copy symlink", (None, "write")),
+    ),
+    openers=("open",),
+    shells=("system", "exec"),
+)
+_RUBY = _Language(
+    ("-e",),
+    _tokens("#"),
+    _functions(
+        ("File.write File.binwrite IO.write File.truncate", ("write",)),
+        ("File.delete File.unlink Dir.rmdir Dir.delete rm rm_f rm_r rm_rf", ("delete",)),
+        ("Dir.mkdir mkdir_p FileUtils.mkdir FileUtils.touch", ("edit",)),
+        ("File.rename FileUtils.mv", ("move", "write")),
+        ("FileUtils.cp cp_r ln_s", (None, "write")),
+    ),
+    openers=("File.open", "File.new", "CSV.open", "open"),
+    shells=("system", "exec"),
+)
+_PHP = _Language(
+    ("-r",),
+    _tokens("(?://|#)"),
+    _functions(
+        ("file_put_contents", ("write",)),
+        ("unlink rmdir", ("delete",)),
+        ("mkdir touch chmod", ("edit",)),
+        ("rename", ("move", "write")),
+        ("copy", (None, "write")),
+    ),
+    openers=("fopen",),
+    shells=("system", "exec", "shell_exec", "passthru"),
+)
+_LANGUAGES = {"perl": _PERL, "ruby": _RUBY, "php": _PHP}
+
+
+def script(report: Report) -> None:
+    arguments = report.arguments
+    language = _LANGUAGES.get(report.operation, _JAVASCRIPT)
+    sources, operands = arguments.values(*language.code_options), arguments.operands
+    if report.operation == "deno" and arguments.texts[:1] == ["eval"]:
+        sources, operands = operands[1:2], operands[2:]
+    report.runs = True
+    report.text += sources
+    if language in (_PERL, _RUBY) and arguments.has("-i"):
+        report.operation += " -i"
+        report.files((word.text for word in operands[0 if sources else 1 :]), "edit")
+    elif sources:
+        report.text += operands
+    code = "\n".join(word.text for word in sources)
+    if not sources and arguments.texts[:1] in ([], ["-"]):
+        code = report.invocation.stdin or ""
+    _read([found.group() for found in language.tokens.finditer(code)], language, report)
+
+
+def _read(tokens: list[str], language: _Language, report: Report) -> None:
+    values: dict[str, str] = {}
+    for index, token in enumerate(tokens[:-1]):
+        following = tokens[index + 1 : index + _MAX_ARGUMENT_TOKENS]
+        if token[0] == "`" and language is not _JAVASCRIPT:
+            report.scripts.append(_text([token], values))
+        elif following[0] == "=" and following[1:2] not in (["="], ["~"], [">"]):
+            values[token] = next(_arguments(following[1:], values), UNKNOWN)
+        elif following[0] == "(" or (language in (_PERL, _RUBY) and following[0][0] in "'\"$@g<"):
+            _call(token, following, values, language, report)
+        elif token == "unlink" and language is _PERL:
+            report.file(UNKNOWN, "delete")
+
+
+def _call(
+    name: str, following: list[str], values: dict[str, str], language: _Language, report: Report
+) -> None:
+    name = name.removesuffix("Sync")
+    spellings = (name, name.rpartition(".")[2])
+    actions = next((language.functions[s] for s in spellings if s in language.functions), None)
+    opens = any(spelling in language.openers for spelling in spellings)
+    starts_shell = spellings[1] in language.shells
+    if not (actions or opens or starts_shell):
+        return
+    arguments = list(_arguments(following[1:] if following[0] == "(" else following, values))
+    if actions:
+        for action, path in zip(actions, arguments, strict=False):
+            if action:
+                report.file(path, action)
+    elif starts_shell:
+        report.scripts += arguments[:1]
+    elif language is _PERL:
+        _perl_open(arguments[1:], report)
+    elif len(arguments) > 1 and re.fullmatch(r"[wax][bt+x]*|r[bt]?\+", arguments[1]):
+        report.file(arguments[0], "write" if arguments[1][0] in "wx" else "edit")
+
+
+def _perl_open(arguments: list[str], report: Report) -> None:
+    """`open(F, ">name")` or `open(F, ">", "name")`."""
+    if arguments and (mode := re.match(r"(>>|\+<|>)(?!&)\s*", arguments[0])):
+        path = arguments[1] if len(arguments) > 1 else arguments[0][mode.end() :]
+        report.file(path, "write" if mode[1] == ">" else "edit")
+
+
+def _arguments(tokens: list[str], values: dict[str, str]) -> Iterator[str]:
+    """The text of each expression, up to the end of the call or statement."""
+    argument: list[str] = []
+    depth = 0
+    for token in tokens:
+        depth += (token in "([{") - (token in ")]}")
+        if depth < 0 or (depth == 0 and token in (";", "or", "do", "if", "for")):
+            break
+        if token == "\n" and depth == 0 and argument:
+            break
+        if token == "," and depth == 0:
+            yield _text(argument, values)
+            argument = []
+        elif token != "\n":
+            argument.append(token)
+    if argument:
+        yield _text(argument, values)
+
+
+def _text(tokens: list[str], values: dict[str, str]) -> str:
+    """Strings and known names joined by `+` or `.`, or by `path.join`."""
+    joint = ""
+    if tokens[:1] in (["path.join"], ["path.resolve"], ["File.join"]):
+        tokens, joint = tokens[2:-1], "/"
+    parts = []
+    for token in tokens:
+        if len(token) > 1 and token[0] in "'\"`":
+            parts.append(re.sub(r"[$#]\{[^}]*\}|\$\w+", UNKNOWN, token[1:-1]))
+        elif token not in "+.,":
+            parts.append(values.get(token, UNKNOWN)[:4096])
+    if "(" in tokens:
+        return UNKNOWN
+    return re.sub(f"{UNKNOWN}+", UNKNOWN, joint.join(parts)) or UNKNOWN

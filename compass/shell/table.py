@@ -1,0 +1,189 @@
+"""The table of tools in tools/*.toml. tools/README.md describes its format."""
+
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import translate
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import Any, cast
+
+from compass.effects.model import Action
+from compass.shell.arguments import Arguments
+from compass.shell.changes import Report
+
+_VERSION_SUFFIX = re.compile(r"-?[\d.]+$|\.(?:exe|js|py|phar)$")
+_PLAIN_NAME = re.compile(r"[^\s=]{1,80}")
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    operands: Sequence[re.Pattern[str] | None]  # None skips any number of operands
+    required: Sequence[Sequence[str]]
+    forbidden: Sequence[str]
+    verb: str
+    targets: Sequence[str]
+
+    def match(self, arguments: Arguments) -> int | None:
+        """How many operands the rule's words cover, if it applies."""
+        texts, at, skipping = arguments.texts, 0, False
+        for pattern in self.operands:
+            if pattern is None:
+                skipping = True
+                continue
+            while skipping and at < len(texts) and not pattern.match(texts[at]):
+                at += 1
+            if at == len(texts) or not pattern.match(texts[at]):
+                return None
+            at, skipping = at + 1, False
+        if _has_any(arguments, self.forbidden):
+            return None
+        return at if all(_has_any(arguments, names) for names in self.required) else None
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    rules: Sequence[Rule]
+    values: frozenset[str]
+    attached: Sequence[str]
+    clusters: bool
+    dry: Sequence[str]
+    chdir: Sequence[str]
+    outputs: Sequence[str]
+    text: Sequence[str]
+    prose: bool
+    reader: str
+    launches: bool
+
+
+@lru_cache(maxsize=1024)
+def tool_named(program: str) -> Tool | None:
+    """`pip3.12` is found as `pip`, and `RM` as `rm`, as a Mac's disk would find it."""
+    entries = _entries()
+    for name in (program, program.lower(), _VERSION_SUFFIX.sub("", program)):
+        if name in entries:
+            return _tool(name, entries[name])
+    return None
+
+
+def apply_rules(tool: Tool, report: Report) -> bool:
+    """Report what the first rule that fits says. False if none does."""
+    for rule in tool.rules:
+        if (covered := rule.match(report.arguments)) is not None:
+            _apply(rule, covered, tool, report)
+            return True
+    return False
+
+
+def _apply(rule: Rule, covered: int, tool: Tool, report: Report) -> None:
+    if rule.verb in ("read", "run"):
+        report.runs = rule.verb == "run"
+        return
+    arguments = report.arguments
+    subcommand = [text for text in arguments.texts[:covered] if _PLAIN_NAME.fullmatch(text)]
+    rest = arguments.texts[covered:]
+    flags = [next(n for n in names if _has_any(arguments, [n])) for names in rule.required]
+    report.operation = " ".join([report.operation, *subcommand, *flags])
+    action = cast(Action, "publish" if rule.verb == "wipe" else rule.verb)
+    for target in rule.targets:
+        _report_target(target, "edit" if action == "install" else action, rest, report)
+    if not rule.targets or "@here" in rule.targets:
+        subjects = [] if tool.text else [text for text in rest[:2] if _PLAIN_NAME.fullmatch(text)]
+        report.named(
+            action,
+            tool.name,
+            *subcommand,
+            *subjects,
+            destroys=rule.verb == "wipe",
+            local="@here" in rule.targets or action in ("record", "rewrite", "discard"),
+        )
+
+
+def _report_target(target: str, action: Action, operands: list[str], report: Report) -> None:
+    match target:
+        case "@here":
+            pass
+        case "@all":
+            report.files(operands, action)
+        case "@first":
+            report.files(operands[:1], action)
+        case "@last":
+            report.files(operands[-1:], action)
+        case "@rest":
+            report.files(operands[1:], action)
+        case "@sources":
+            for path in operands or ["."]:
+                path = path.removesuffix("...") or "."  # Go's `./...`
+                is_file = "." in path.rpartition("/")[2] and not report.is_folder(path)
+                (report.file if is_file else report.within)(path, action)
+        case _ if target.startswith("@-"):
+            report.files((w.text for w in report.arguments.values(*target[1:].split("|"))), action)
+        case _ if target.endswith("/"):
+            report.within(target.replace("~", report.workspace.home), action)
+        case _:
+            report.file(target.replace("~", report.workspace.home), action)
+
+
+def _has_any(arguments: Arguments, names: Sequence[str]) -> bool:
+    """A name is an option, or `option=value`."""
+    for name in names:
+        option, _, value = name.partition("=")
+        if option in arguments.options and (not value or arguments.value(option) == value):
+            return True
+    return False
+
+
+def is_dry_run(tool: Tool, arguments: Arguments) -> bool:
+    names = ("--dry-run", "--dryrun", "-dry-run")
+    if arguments.has(*names) and arguments.value(*names) not in ("false", "none", "0"):
+        return True
+    return _has_any(arguments, tool.dry)
+
+
+@cache
+def _entries() -> dict[str, Mapping[str, Any]]:
+    entries: dict[str, Mapping[str, Any]] = {}
+    for file in files(__package__).joinpath("tools").iterdir():
+        if file.name.endswith(".toml"):
+            for heading, entry in tomllib.loads(file.read_text("utf-8")).items():
+                entries |= dict.fromkeys(entry.get("names", heading).split(), entry)
+    return entries
+
+
+def _tool(name: str, entry: Mapping[str, Any]) -> Tool:
+    def listed(key: str) -> list[str]:
+        return str(entry.get(key, "")).split()
+
+    return Tool(
+        name=name,
+        rules=[_rule(text) for text in entry.get("rules", ())],
+        values=frozenset(listed("values") + listed("chdir") + listed("outputs")),
+        attached=listed("attached"),
+        clusters=entry.get("clusters", True),
+        dry=listed("dry"),
+        chdir=listed("chdir"),
+        outputs=listed("outputs"),
+        text=listed("text"),
+        prose=entry.get("prose", False),
+        reader=entry.get("reader", "run"),
+        launches=entry.get("launches", False),
+    )
+
+
+def _rule(text: str) -> Rule:
+    condition, _, outcome = text.rpartition("=>")
+    operands: list[re.Pattern[str] | None] = []
+    required, forbidden = [], []
+    for token in condition.split():
+        if token.startswith("!"):
+            forbidden += token[1:].split("|")
+        elif token.startswith("-"):
+            required.append(token.split("|"))
+        elif token == "...":
+            operands.append(None)
+        else:
+            operands.append(re.compile("|".join(map(translate, token.split("|"))), re.IGNORECASE))
+    verb, *targets = outcome.split()
+    return Rule(operands, required, forbidden, verb, targets)

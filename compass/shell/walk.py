@@ -1,0 +1,289 @@
+"""Following a command line's syntax tree to every program and redirection in it."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+from tree_sitter import Node
+
+from compass.shell.expansion import BREAK, Expander
+from compass.shell.limits import MAX_COMMAND_CHARS, MAX_STEPS, OverLimit, Unparsable, check_nesting
+from compass.shell.model import UNKNOWN, Invocation, Place, Redirection, Script, Source, Span, Word
+from compass.shell.prepare import HEREDOC_MARK, Heredoc, as_quoted_word, prepare
+from compass.shell.printing import printed
+from compass.shell.scope import Scope
+from compass.shell.syntax import parse, text_of
+from compass.shell.wrappers import InnerScript, unwrap
+
+_REDIRECTS = ("file_redirect", "herestring_redirect")
+_CHAINS = ("list", "pipeline", "negated_command", "redirected_statement")
+_UNROLLED_STEPS = 500  # after this many steps a loop is followed once, with an unknown value
+_MAX_OUTPUT_CHARS = 1_000_000
+
+
+@lru_cache(maxsize=16)
+def simple_commands(command: str, *, wrappers: bool = False) -> tuple[tuple[str, ...], ...]:
+    """Each argv that would run, with `*` for unknown text. Empty if the command can't be read.
+
+    `sudo rm x` gives `rm x`, and with `wrappers` also `sudo rm x`.
+    """
+    try:
+        script = Walker(project=".").follow(command, Scope(Place("/"), {"HOME": "~"}))
+    except (Unparsable, OverLimit):
+        return ()
+    steps = [*script.wrappers, *script.steps] if wrappers else script.steps
+    return tuple(step.argv for step in steps if isinstance(step, Invocation))
+
+
+@dataclass(slots=True)
+class _Streams:
+    stdin: str | None
+    files: list[tuple[str, bool, bool]] = field(default_factory=list)  # path, appends, is stdout
+    arguments: list[Node] = field(default_factory=list)
+
+
+class Walker:
+    """Follows one command. Every branch counts as taken."""
+
+    def __init__(self, project: str) -> None:
+        self.heredocs: list[Heredoc] = []
+        self._project = project
+        self._source = Source(b"")
+        self._script = Script(self._source)
+        self._uncalled: set[Span] = set()
+        self._calling: set[str] = set()
+        self._depth = 0
+        self._steps = 0
+
+    def follow(self, command: str, scope: Scope) -> Script:
+        if len(command) > MAX_COMMAND_CHARS:
+            raise OverLimit(f"is longer than {MAX_COMMAND_CHARS:,} characters")
+        self._source, root = parse(prepare(command, self.heredocs))
+        self._script = Script(self._source)
+        self._visit(root, scope, None)
+        self._script.text += self._uncalled
+        return self._script
+
+    def _visit(self, node: Node, scope: Scope, stdin: str | None) -> str:
+        """Follow a statement, and return what it would print."""
+        self._descend()
+        output = ""
+        for operator, part, redirects in _chain(node):
+            piped = output if operator in ("|", "|&") else stdin
+            result = self._redirected(part, redirects, scope, piped)
+            output = output if operator == "||" else result
+        self._depth -= 1
+        return output
+
+    def _descend(self) -> None:
+        self._depth += 1
+        check_nesting(self._depth // 3)  # a level as people count it is up to three nodes
+
+    def _count_step(self) -> None:
+        self._steps += 1
+        if self._steps > MAX_STEPS:
+            raise OverLimit(f"has more than {MAX_STEPS:,} steps")
+
+    def _redirected(
+        self, node: Node, redirects: list[Node], scope: Scope, stdin: str | None
+    ) -> str:
+        if node.type == "command":
+            redirects = [*node.children_by_field_name("redirect"), *redirects]
+        streams, place = _Streams(stdin), scope.place
+        for redirect in redirects:
+            self._redirect(redirect, scope, streams)
+        if node.type == "command":
+            output = self._command(node, streams, scope)
+        else:
+            output = self._statement(node, scope, streams.stdin)
+        for path, appends, is_stdout in streams.files:
+            content = output if is_stdout else UNKNOWN
+            self._script.steps.append(Redirection(path, place, appends, content))
+        return "" if any(is_stdout for *_, is_stdout in streams.files) else output
+
+    def _statement(self, node: Node, scope: Scope, stdin: str | None) -> str:
+        match node.type:
+            case "variable_assignment":
+                scope.variables.update([self._assignment(node, scope)])
+            case "function_definition" if body := node.child_by_field_name("body"):
+                scope.functions[text_of(node.named_children[0])] = (self._source, body)
+                self._uncalled.add(self._span(body))
+            case "for_statement":
+                self._loop(node, scope, stdin)
+                return UNKNOWN
+            case "subshell" | "command_substitution" | "process_substitution":
+                return self._children(node, scope.copy(), stdin)
+            case "program" | "compound_statement":
+                return self._children(node, scope, stdin)
+            case "declaration_command":
+                self._children(node, scope, stdin)
+            case _ if node.type not in _REDIRECTS:
+                self._children(node, scope, stdin)
+                return UNKNOWN
+        return ""
+
+    def _children(self, node: Node, scope: Scope, stdin: str | None) -> str:
+        outputs = [self._visit(child, scope, stdin) for child in node.named_children]
+        return "".join(outputs) if sum(map(len, outputs)) <= _MAX_OUTPUT_CHARS else UNKNOWN
+
+    def _loop(self, node: Node, scope: Scope, stdin: str | None) -> None:
+        values = self._words(node.children_by_field_name("value"), scope)
+        self._script.carriers += values
+        variable, body = node.named_children[0], node.named_children[-1]
+        for value in values or [Word(UNKNOWN)]:
+            is_last = self._steps > _UNROLLED_STEPS
+            scope.variables[text_of(variable)] = UNKNOWN if is_last else value.text
+            self._count_step()
+            self._visit(body, scope, stdin)
+            if is_last:
+                break
+
+    def _assignment(self, node: Node, scope: Scope) -> tuple[str, str]:
+        self._count_step()
+        name, operator = text_of(node.children[0]), node.children[1].type
+        value_node = node.child_by_field_name("value")
+        if value_node is None:
+            return name, ""
+        value = self._expander(scope).text(value_node)
+        if value_node.type != "command_substitution":
+            self._script.carriers.append(Word(value, self._span(value_node)))
+        if operator == "+=":
+            joint = BREAK if value_node.type == "array" else ""
+            value = scope.variables.get(name, UNKNOWN) + joint + value
+        return name, value
+
+    def _redirect(self, node: Node, scope: Scope, streams: _Streams) -> None:
+        parts = [child for child in node.named_children if child.type != "file_descriptor"]
+        operator = next(child.type for child in node.children if not child.is_named)
+        if operator in (">&-", "<&-") or not parts:
+            streams.arguments += parts
+            return
+        # The grammar takes the arguments after a redirection for more of its destinations.
+        streams.arguments += parts[1:]
+        text = self._expander(scope).text(parts[0])
+        if operator == "<<<":
+            self._script.text.append(self._span(parts[0]))
+            streams.stdin = text + "\n"
+        elif operator.startswith("<"):
+            streams.stdin = self._heredoc(text, scope)
+        elif not (operator == ">&" and re.fullmatch(rf"\d*-?|{UNKNOWN}", text)):
+            is_stdout = text_of(node).startswith((">", "&>", "1>"))
+            streams.files.append((text, ">>" in operator, is_stdout))
+
+    def _heredoc(self, name: str, scope: Scope) -> str:
+        """What `< name` feeds a command."""
+        number = name.removeprefix(HEREDOC_MARK)
+        if number == name or not number.isdecimal() or int(number) >= len(self.heredocs):
+            return UNKNOWN
+        heredoc = self.heredocs[int(number)]
+        if not heredoc.expands or not re.search(r"[$`\\]", heredoc.body):
+            return heredoc.body
+        outer = self._source
+        # Prose with a stray backtick is no reason to take the command for a write.
+        with suppress(Unparsable):
+            try:
+                self._source, root = parse(as_quoted_word(heredoc.body, self.heredocs))
+                return self._expander(scope).text(root.children[0].children[0])
+            finally:
+                self._source = outer
+        return heredoc.body
+
+    def _command(self, node: Node, streams: _Streams, scope: Scope) -> str:
+        env: dict[str, str] = {}
+        parts: list[Node] = []
+        for child in node.children:
+            if child.type == "variable_assignment" and not parts:
+                env.update([self._assignment(child, scope)])
+            elif child.type == "subshell":  # `time (…)`
+                self._visit(child, scope, streams.stdin)
+            elif child.type not in _REDIRECTS:
+                parts.append(child)
+        words = self._words([*parts, *streams.arguments], scope)
+        if not words:
+            return ""
+        return self._invoke(Invocation(tuple(words), scope.place, streams.stdin, env), scope)
+
+    def _invoke(self, invocation: Invocation, scope: Scope) -> str:
+        self._count_step()
+        name = invocation.words[0].text
+        if name in scope.functions and name not in self._calling:
+            return self._call(name, invocation, scope)
+        inner_commands = unwrap(invocation)
+        if not inner_commands or invocation.program == "find":
+            self._script.steps.append(invocation)
+            self._script.carriers += scope.apply(invocation)
+        else:
+            self._script.wrappers.append(invocation)
+        if not inner_commands:
+            return printed(invocation, self._project)
+        self._descend()
+        for inner in inner_commands:
+            if isinstance(inner, Invocation):
+                output = self._invoke(inner, scope)
+            else:
+                output = self._inner_script(inner, invocation, scope)
+        self._depth -= 1
+        return output
+
+    def _call(self, name: str, invocation: Invocation, scope: Scope) -> str:
+        outer = self._source
+        self._source, body = scope.functions[name]
+        self._uncalled.discard(self._span(body))
+        self._script.carriers += invocation.words[1:]
+        self._calling.add(name)
+        with scope.parameters(invocation.words[1:]):
+            output = self._visit(body, scope, invocation.stdin)
+        self._calling.remove(name)
+        self._source = outer
+        return output
+
+    def _inner_script(self, inner: InnerScript, wrapper: Invocation, scope: Scope) -> str:
+        outer = self._source
+        self._source, root = parse(prepare(inner.code, self.heredocs))
+        spans = [word.span for word in inner.words if word.span]
+        if spans:
+            self._script.nested[replace(spans[0], end=spans[-1].end)] = self._source
+        self._script.carriers += inner.parameters
+        if not inner.same_shell:
+            scope = scope.copy()
+            scope.move_to(inner.place)
+            scope.variables.update(wrapper.env)
+            scope.set_parameters(inner.parameters[1:])
+            scope.variables["0"] = inner.parameters[0].text if inner.parameters else UNKNOWN
+        output = self._visit(root, scope, inner.stdin)
+        self._source = outer
+        return output
+
+    def _words(self, nodes: Sequence[Node], scope: Scope) -> list[Word]:
+        expander = self._expander(scope)
+        return [Word(text, self._span(node)) for node in nodes for text in expander.arguments(node)]
+
+    def _expander(self, scope: Scope) -> Expander:
+        return Expander(scope.variables, lambda node: self._visit(node, scope, None))
+
+    def _span(self, node: Node) -> Span:
+        return Span(self._source, node.start_byte, node.end_byte)
+
+
+def _chain(node: Node) -> list[tuple[str, Node, list[Node]]]:
+    """The commands of a list or pipeline, each with the operator before it and its redirections.
+
+    The grammar hangs `a && b > f` on the whole list, though it belongs to `b` alone.
+    """
+    chain: list[tuple[str, Node, list[Node]]] = []
+    operator = ""
+    waiting = [node]
+    while waiting:
+        part = waiting.pop()
+        if part.type in _CHAINS:
+            waiting += reversed(part.children)
+        elif not part.is_named:
+            operator = part.type if part.type != "!" else operator
+        elif part.type in _REDIRECTS and chain and not operator:
+            chain[-1][2].append(part)
+        else:
+            chain.append((operator, part, [part] if part.type in _REDIRECTS else []))
+            operator = ""
+    return chain

@@ -1,0 +1,221 @@
+"""Programs that run other commands: `sudo`, `xargs`, `sh -c`, `uv run`, `ssh` and their kin."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.resources import files
+from itertools import takewhile
+
+from compass.shell.arguments import Arguments, split_arguments
+from compass.shell.finding import read_find
+from compass.shell.model import UNKNOWN, VAGUE, Invocation, Place, Word
+
+SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash", "fish")
+PYTHON = re.compile(r"(?:python|pypy)[\d.]*")
+PYTHON_VALUES = ("-c", "-m", "-W", "-X")
+
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_XARGS_VALUES = ("-I", "-J", "-n", "-P", "-L", "-d", "-s", "-E", "-a", "-j", "--max-args", "--jobs")
+_FD_RUNS = ("-x", "-X", "--exec", "--exec-batch")
+_MAX_ITEMS = 64
+
+
+@dataclass(frozen=True, slots=True)
+class InnerScript:
+    code: str
+    words: Sequence[Word]  # where it was typed, if it was
+    place: Place
+    parameters: Sequence[Word] = ()  # from $0 on
+    stdin: str | None = None
+    same_shell: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Wrapper:
+    """An entry of wrappers.toml, which explains the fields."""
+
+    subcommand: Sequence[str]
+    values: Sequence[str] = ()
+    skip: int = 0
+    chdir: Sequence[str] = ()
+    script: Sequence[str] = ()
+    unless: Sequence[str] = ()
+    joins: bool = False
+    separated: bool = False
+    packages: bool = False
+    host: str = ""
+    remote: bool = False
+
+
+Inner = Invocation | InnerScript
+
+
+def unwrap(invocation: Invocation) -> list[Inner]:
+    """What this invocation would run in turn. Empty for an ordinary program."""
+    program, words = invocation.program, invocation.words[1:]
+    if program in SHELLS or program in ("source", "."):
+        return _shell(invocation)
+    if program == "eval":
+        return [InnerScript(_joined(words), words, invocation.place, same_shell=True)]
+    if program == "trap" and len(words) > 1 and not words[0].text.startswith("-"):
+        return [InnerScript(words[0].text, words[:1], invocation.place)]
+    if program in ("xargs", "parallel"):
+        return _xargs(invocation)
+    if program == "find":
+        search = read_find(words)
+        return [
+            inner
+            for command in search.commands
+            for inner in _for_each(invocation, command, "{}", search.patterns)
+        ]
+    if program in ("fd", "fdfind"):
+        return _fd(invocation)
+    if PYTHON.fullmatch(program):
+        return _python_module(invocation)
+    for wrapper in _wrappers().get(program, ()):
+        if inner := _through(wrapper, invocation):
+            return inner
+    return []
+
+
+@cache
+def _wrappers() -> dict[str, list[Wrapper]]:
+    table = tomllib.loads(files(__package__).joinpath("wrappers.toml").read_text("utf-8"))
+    wrappers: dict[str, list[Wrapper]] = {}
+    for names, entry in table.items():
+        fields = {
+            key: value.split() if isinstance(value, str) and key != "host" else value
+            for key, value in entry.items()
+        }
+        for name in names.split(","):
+            program, *subcommand = name.split()
+            wrappers.setdefault(program, []).append(Wrapper(subcommand, **fields))  # type: ignore[arg-type]
+    return wrappers
+
+
+def _through(wrapper: Wrapper, invocation: Invocation) -> list[Inner]:
+    valued = (*wrapper.values, *wrapper.chdir, *wrapper.script)
+    own = Arguments(operands=list(invocation.words[1:]))
+    skipped: list[str] = []
+    for expected in (*wrapper.subcommand, *[None] * wrapper.skip):
+        own = _past_options(own, valued)
+        if not own.operands or expected not in (None, own.operands[0].text):
+            return []
+        skipped.append(own.operands.pop(0).text)
+    if wrapper.separated and own.separator is None:
+        own = split_arguments(own.operands, valued)
+        own.operands = [] if own.separator is None else own.operands[own.separator :]
+    else:
+        own = _past_options(own, valued)
+    if own.has("--help", "--version", *wrapper.unless):
+        return []
+
+    place = invocation.place
+    if wrapper.host:
+        host = ":".join([wrapper.host, *skipped[len(wrapper.subcommand) :]])
+        place = Place(f"/{UNKNOWN}", host, wrapper.remote or place.remote)
+    if folder := own.value(*wrapper.chdir):
+        place = place.inside(folder)
+    if scripts := own.values(*wrapper.script):
+        words = [*scripts, *own.operands]
+        return [InnerScript(_joined(words), words, place, stdin=invocation.stdin)]
+    if wrapper.joins and own.operands:
+        return [InnerScript(_joined(own.operands), own.operands, place, stdin=invocation.stdin)]
+    if wrapper.joins and invocation.stdin:
+        return [InnerScript(invocation.stdin, (), place)]
+
+    assignments = list(takewhile(lambda word: _ASSIGNMENT.match(word.text), own.operands))
+    command = own.operands[len(assignments) :]
+    if not command:
+        return []
+    if wrapper.packages:
+        command[0] = command[0].with_text(re.split(r"(?<=.)(?:@|==|\[)", command[0].text)[0])
+    env = {**invocation.env, **dict(word.text.split("=", 1) for word in assignments)}
+    return [Invocation(tuple(command), place, invocation.stdin, env)]
+
+
+def _past_options(arguments: Arguments, valued: Sequence[str]) -> Arguments:
+    further = split_arguments(arguments.operands, valued, stop_at_operand=True)
+    further.options |= arguments.options
+    return further
+
+
+def _shell(invocation: Invocation) -> list[Inner]:
+    valued = ("-o", "-O", "--rcfile", "--init-file")
+    arguments = split_arguments(invocation.words[1:], valued, stop_at_operand=True)
+    operands, place, stdin = arguments.operands, invocation.place, invocation.stdin
+    if arguments.has("-n", "--help", "--version"):
+        return []
+    if arguments.has("-c") and operands:
+        return [InnerScript(operands[0].text, operands[:1], place, operands[1:], stdin)]
+    if stdin and arguments.has("-s"):
+        return [InnerScript(stdin, (), place, [invocation.words[0], *operands])]
+    if stdin and arguments.texts[:1] in ([], ["-"], ["/dev/stdin"]):
+        return [InnerScript(stdin, (), place, operands)]
+    return []
+
+
+def _xargs(invocation: Invocation) -> list[Inner]:
+    arguments = split_arguments(
+        invocation.words[1:], _XARGS_VALUES, attached=("-i",), stop_at_operand=True
+    )
+    command = list(takewhile(lambda word: word.text != ":::", arguments.operands))
+    slot = arguments.value("-I", "-J", "-i", "--replace")
+    if arguments.has("-i", "--replace") or invocation.program == "parallel":
+        slot = slot or "{}"
+    fed = (invocation.stdin or UNKNOWN).replace("\0", "\n")
+    items = arguments.texts[len(command) + 1 :] or (fed.splitlines() if slot else fed.split())
+    if invocation.program == "parallel" and len(command) == 1 and " " in command[0].text:
+        command = [Word("sh"), Word("-c"), *command]
+    return _for_each(invocation, command, slot, items)
+
+
+def _fd(invocation: Invocation) -> list[Inner]:
+    own = list(takewhile(lambda word: word.text not in _FD_RUNS, invocation.words[1:]))
+    command = invocation.words[len(own) + 2 :]
+    arguments = split_arguments(own, ("-e", "--extension", "-t", "--type", "-E", "-d"))
+    extension = arguments.value("-e", "--extension")
+    name = f"*.{extension}" if extension else "*"
+    patterns = [f"{root}/**/{name}{VAGUE}" for root in arguments.texts[1:] or ["."]]
+    return _for_each(invocation, command, "{}", patterns)
+
+
+def _for_each(
+    outer: Invocation, command: Sequence[Word], slot: str | None, items: list[str]
+) -> list[Inner]:
+    """The command with each item in its slot, or with all of them at its end."""
+    if not command:
+        return []
+    if not items or len(items) > _MAX_ITEMS:
+        items = [UNKNOWN]
+    if not slot or not any(slot in word.text for word in command):
+        return [replace(outer, words=(*command, *map(Word, items)), stdin=None)]
+    return [
+        replace(
+            outer,
+            words=tuple(word.with_text(word.text.replace(slot, item)) for word in command),
+            stdin=None,
+        )
+        for item in items
+    ]
+
+
+def _python_module(invocation: Invocation) -> list[Inner]:
+    words = invocation.words
+    for index, word in enumerate(words[1:], start=1):
+        if word.text in ("-W", "-X") or words[index - 1].text in ("-W", "-X"):
+            continue
+        found = re.fullmatch(r"-[A-Zbdiqsuv]*(m(.*))?", word.text)
+        if not found or word.text == "-":
+            break
+        if found[1]:
+            module = (word.with_text(found[2]),) if found[2] else ()
+            command = (*module, *words[index + 1 :])
+            return [replace(invocation, words=command)] if command else []
+    return []
+
+
+def _joined(words: Sequence[Word]) -> str:
+    return " ".join(word.text for word in words)
