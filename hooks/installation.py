@@ -86,8 +86,8 @@ class Installation:
         project_files = [document.path for document in self.project]
         return any(
             entry.event == event
-            and (not tool or needs.matches(entry.matcher, tool))
             and (entry.path not in project_files or entry.hook == hook_entry(event))
+            and (not tool or needs.matches(entry.matcher, tool))
             for entry in self.working_entries
         )
 

@@ -12,14 +12,21 @@ Needs = dict[str, frozenset[str] | None]
 TOOL_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure")
 _OTHER_EVENTS = ("PostToolBatch", "Interrupt", "SubagentStart", "Stop", "SessionEnd")
 _TOOLS_THAT_CARRY_ANSWERS = ("AskUserQuestion", "ExitPlanMode")
+_FROM_FIRST_ODD_CHARACTER = re.compile(r"[^\w*?.-].*", re.ASCII | re.DOTALL)
 _PLAIN_NAME = re.compile(r"\w+", re.ASCII)
 
 
 def gate_needs(extra_tools: Iterable[str] = ()) -> Needs:
-    tools = frozenset((*GATED_TOOLS, *extra_tools))
+    tools = frozenset((*GATED_TOOLS, *filter(None, map(_pattern_of_glob, extra_tools))))
     needs: Needs = dict.fromkeys(("SessionStart", "UserPromptSubmit", *TOOL_EVENTS, *_OTHER_EVENTS))
     needs |= dict.fromkeys(TOOL_EVENTS, tools)
     return needs | {"PostToolUse": tools.union(_TOOLS_THAT_CARRY_ANSWERS)}
+
+
+def _pattern_of_glob(glob: str) -> str:
+    """It may match more than the glob. It must be valid, or the gate's own tools are lost too."""
+    simple = _FROM_FIRST_ODD_CHARACTER.sub("*", glob.strip().replace(".*", "*"))
+    return re.sub(r"\*+", ".*", simple.replace("?", "."))
 
 
 def plugin_needs() -> Needs:

@@ -11,6 +11,7 @@ from compass.config.edit import Change, save_setting
 from compass.config.json_schema import json_schema
 from compass.config.model import Config
 from compass.context import Context, current_context
+from compass.guards.loading import rulebook
 from compass.text import one_line
 
 config = typer.Typer(help="Read and change settings.", no_args_is_help=True)
@@ -93,8 +94,8 @@ def _save(key: str, value: Any, in_project: bool) -> None:
         place = _place(context, change.overridden_by)
         warn(f"{change.key} is still {_in_force(context, change)} here: {place} overrides it.")
     _warn_of_faults(context.config)
-    if (hooks := status(context)).registered and hooks.missing:
-        warn(hooks.shortfall)
+    if shortfall := status(context).shortfall:
+        warn(shortfall)
 
 
 def _summary(context: Context, change: Change) -> str:
@@ -138,7 +139,10 @@ def _place(context: Context, source: str) -> str:
 
 
 def _warn_of_faults(loaded: Config) -> None:
-    for problem in loaded.problems:
+    guards = rulebook(loaded)
+    for problem in (*loaded.problems, *guards.problems):
         warn(problem)
     if loaded.withheld:
         warn(f"not applied until you run `compass trust`: {', '.join(loaded.withheld)}")
+    for line in guards.withheld:
+        warn(f"not applied until you run `compass trust`: {line}")

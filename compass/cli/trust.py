@@ -46,10 +46,12 @@ def trust(
 
 
 def _waiting(context: Context) -> list[str]:
-    settings = [
-        f"{request.name} = {keys.written(request.value)}\n"
-        f"{request.consequence} ({context.workspace.shorten(request.source)})"
-        for request in context.config.requests
-        if request.consequence and not request.accepted
+    """All that accepting would grant is shown, even the parts of a guard that isn't on yet."""
+    config, shorten = context.config, context.workspace.shorten
+    lines = [
+        f"{request.name} = {keys.written(request.value)}"
+        + (f"\n{request.consequence} ({shorten(request.source)})" if request.consequence else "")
+        for request in config.requests
+        if not request.accepted
     ]
-    return [*settings, *rulebook(context.config).withheld]
+    return [*dict.fromkeys(lines), *map(shorten, rulebook(config).withheld)]

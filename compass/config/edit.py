@@ -96,7 +96,7 @@ def _edited(path: Path, text: str, key: Key, value: Any) -> tuple[str, Any]:
 
     previous = _replace(document, (), key, value)
     if previous is None and value is not None:
-        _insert(document, key, value)
+        _insert(document, (), key, value)
     edited = document.as_string()
     if _entries(edited) != _entries(text, without=key) | dict(keys.leaves(value, key)):
         raise CompassError(f"{path}: can't set {keys.dotted(key)} here safely. Edit it by hand.")
@@ -120,16 +120,14 @@ def _replace(table: MutableMapping[str, Any], prefix: Key, key: Key, value: Any)
     return previous
 
 
-def _insert(document: MutableMapping[str, Any], key: Key, value: Any) -> None:
-    table = document
-    for length, name in enumerate(key[:-1]):
-        spellings = (n for n in table if keys.extended(key[:length], n) == key[: length + 1])
-        spelt = next(spellings, name)
-        if not isinstance(table.get(spelt), MutableMapping):
-            table[spelt] = keys.nested({key[length + 1 :]: value})
+def _insert(table: MutableMapping[str, Any], prefix: Key, key: Key, value: Any) -> None:
+    """Add the key to the innermost table that the file already has for it."""
+    for name, inner in table.items():
+        here = keys.extended(prefix, name)
+        if isinstance(inner, MutableMapping) and here == key[: len(here)]:
+            _insert(inner, here, key, value)
             return
-        table = table[spelt]
-    table[key[-1]] = value
+    table.update(keys.nested({key[len(prefix) :]: value}))
 
 
 def _entries(text: str, without: Key = ("",)) -> keys.Values:

@@ -10,14 +10,18 @@ from compass.config import keys
 from compass.config.documents import Document, Reading
 
 PREFIX = "COMPASS_"
-_PREFIXES = (PREFIX, "ONLOOKER_", "DEMARKUS_")
+LEVEL_SUFFIX = "_STRICTNESS"  # of the variables that presets take a level from
+
+_PREFIXES = (PREFIX, "ONLOOKER_")
 _NAMES = ("HOME", "CLAUDE_CONFIG_DIR")
 _VARIABLE_NAME = re.compile(r"\b[A-Z][A-Z0-9_]+\b")
 
 
 def relevant(env: Mapping[str, str]) -> dict[str, str]:
     return {
-        name: value for name, value in env.items() if name.startswith(_PREFIXES) or name in _NAMES
+        name: value
+        for name, value in env.items()
+        if name.startswith(_PREFIXES) or name.endswith(LEVEL_SUFFIX) or name in _NAMES
     }
 
 

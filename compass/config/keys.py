@@ -82,7 +82,7 @@ def closest(key: Key, cutoff: float) -> str | None:
 
 def unknown_key_cause(key: Key) -> str:
     namesakes = [dotted(known) for known in FIELDS if known[-1:] == key[-1:]]
-    if meant := namesakes[0] if len(namesakes) == 1 else closest(key, cutoff=0.7):
+    if meant := namesakes[0] if len(namesakes) == 1 else closest(key, cutoff=0.65):
         return f"unknown setting; did you mean {meant}?"
     return "unknown setting; `compass config show` lists them all"
 

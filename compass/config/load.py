@@ -78,7 +78,6 @@ class _Loader:
     def __init__(self, variables: Mapping[str, str], project: str) -> None:
         self.stamps: dict[str, Stamp] = {}
         self._given = variables
-        self._untrusted_levels: set[str] = set()
         self._project = Path(project)
 
         project_files = claude_settings_files(self._project / ".claude")
@@ -131,7 +130,6 @@ class _Loader:
             user_file=user_file,
             project_file=project_file,
             token_budget=token_budget,
-            untrusted_env=frozenset(self._untrusted_levels),
             corrections={
                 name: variables.get(name)
                 for name in names
@@ -167,12 +165,10 @@ class _Loader:
         for name, value in block.items():
             if name == "COMPASS_CONFIG" or environment.setting_key(name):
                 continue
-            consequence = loosening.consequence_of_variable(name)
-            if self._own.get(name) == value or stack.ask(("env", name), value, source, consequence):
+            consequence = loosening.variable_consequence(name, value)
+            is_harmless = consequence is None or self._own.get(name) == value
+            if is_harmless or stack.ask(("env", name), value, source, consequence):
                 admitted[name] = value
-            elif loosening.sets_level(name) and name not in self._own:
-                admitted[name] = value
-                self._untrusted_levels.add(name)
         return admitted
 
     def _token_budget(self, stack: Stack) -> float | None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from compass.config.environment import LEVEL_SUFFIX
 from compass.config.keys import Key
 
 LOOSENS = "loosens the gate"
@@ -100,12 +101,8 @@ def rule_for(key: Key) -> Rule:
     return next((RULES[name] for name in names if name in RULES), _UNLISTED)
 
 
-def consequence_of_variable(name: str) -> str:
-    if sets_level(name):
-        return "may lower a guard's level"
-    is_place = name.endswith(("HOME", "_DIR", "_LOG"))
-    return MOVES_FILES if is_place else _UNLISTED.consequence
-
-
-def sets_level(variable: str) -> bool:
-    return variable.startswith("COMPASS_LEVEL_") or variable.endswith("_STRICTNESS")
+def variable_consequence(name: str, value: str) -> str | None:
+    """What a project's variable that is not a setting would do. None if it can only tighten."""
+    if name.startswith("COMPASS_LEVEL_") or name.endswith(LEVEL_SUFFIX):
+        return None if value.strip().lower() == "block" else "may lower a guard's level"
+    return MOVES_FILES if name.endswith(("HOME", "_DIR", "_LOG")) else _UNLISTED.consequence

@@ -50,7 +50,6 @@ class Config:
     user_file: Path = Path()
     project_file: Path = Path()
     token_budget: float | None = None  # governor's, where a settings file states it
-    untrusted_env: frozenset[str] = frozenset()  # may raise a guard's level, but not lower it
     corrections: Mapping[str, str | None] = field(default_factory=dict)  # see `vetted`
 
     def vetted(self, env: Mapping[str, str]) -> Mapping[str, str]:
