@@ -81,6 +81,9 @@ def _client_for(endpoint: Endpoint) -> "ApiClient":
 def _new_client(endpoint: Endpoint) -> "ApiClient":
     from compass.evaluators.anthropic_client import ApiClient
 
+    if not (endpoint.credential.isascii() and endpoint.credential.isprintable()):
+        cause = "it holds a line break or a character that isn't ASCII"
+        raise failures.login(cause, f"Check {endpoint.variable}.")
     try:
         return ApiClient(endpoint)
     except OSError as error:
@@ -89,8 +92,5 @@ def _new_client(endpoint: Endpoint) -> "ApiClient":
             f"A certificate file can't be loaded ({failures.detail(str(error))}). "
             "Check SSL_CERT_FILE, NODE_EXTRA_CA_CERTS and CLAUDE_CODE_CLIENT_CERT.",
         ) from None
-    except UnicodeError:
-        fix = f"Check {endpoint.variable} and ANTHROPIC_CUSTOM_HEADERS."
-        raise failures.login("a header holds a character that isn't ASCII", fix) from None
     except Exception as error:  # the SDK has no one type for a malformed URL or proxy
         raise failures.network(failures.detail(str(error))) from None

@@ -81,7 +81,6 @@ class _Panel:
 
     def ask(self, deadline: float) -> Reply:
         process = self._free.pop()
-        self._answered.discard(process)
         events = process.ask(self._prompt, deadline)
         try:
             reply = _reply_in(events)
@@ -106,7 +105,7 @@ def _reply_in(events: list[Event]) -> Reply:
     cause = next((event["error"] for event in reversed(events) if "error" in event), None)
     if result.get("stop_reason") == "refusal":
         raise failures.declined()
-    if cause == "max_output_tokens" or result.get("stop_reason") == "max_tokens":
+    if cause == "max_output_tokens":
         raise failures.cut_off()
     if cause == "billing_error":
         raise failures.billing(failures.detail(said))

@@ -29,8 +29,10 @@ _OF_ACCOUNT = re.compile(
 
 _OVERRIDES = {
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # or `@path` in the text sends that file
+    "CLAUDE_CODE_DISABLE_ENVIRONMENT_INFO": "1",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_MAX_RETRIES": "0",  # its own retries would hide the cause behind a timeout
+    "COMPASS_ENABLED": "false",  # for hooks in managed settings, which may outrank --safe-mode
 }
 
 

@@ -1,0 +1,126 @@
+import json
+
+import psutil
+import pytest
+
+from compass.evaluators import choice
+from compass.evaluators.claude_cli import ClaudeEvaluator, pool
+from compass.evaluators.claude_launch import launch_for
+from tests.support.claude_code import judges_of, put_on_path
+from tests.support.questions import question
+from tests.support.sandbox import PATIENCE, wait_for
+from tests.support.scripted_api import DUMMY_KEY
+
+
+@pytest.fixture
+def ask(sandbox, api):
+    put_on_path(sandbox)
+
+    def ask(*entries, env=None, **options):
+        options = {"backend": "claude", "n": 1, "sample_timeout_seconds": PATIENCE} | options
+        return question(*entries, env=sandbox.env | (env or {}), evaluator=options)
+
+    yield ask
+    choice.close_all()
+    wait_for(lambda: not judges(), "the processes to end")
+
+
+def evaluate(asked):
+    return ClaudeEvaluator().evaluate(asked)
+
+
+def judges():
+    return set(judges_of(psutil.Process()))
+
+
+def test_warm_processes_serve_every_session_and_end_when_idle(ask, api):
+    first = ask(n=2, env={"CLAUDE_CODE_SESSION_ID": "one", "CLAUDE_PID": "1", "TMUX_PANE": "%1"})
+    choice.warm_up(first.settings, first.env)
+    wait_for(lambda: len(judges()) == 2, "two warm processes")
+    warm = judges()
+    assert api.judge_requests == []
+
+    assert evaluate(first).failure is None
+    assert evaluate(ask(n=2, env={"CLAUDE_CODE_SESSION_ID": "two"})).failure is None
+    choice.close_idle()
+    assert judges() == warm
+
+    pool.close_idle(seconds=0)
+    wait_for(lambda: not judges(), "the idle processes to end")
+
+
+def test_a_process_that_died_is_replaced(ask):
+    evaluate(ask())
+    [process] = judges()
+    process.kill()
+    wait_for(lambda: not process.is_running())
+    assert evaluate(ask()).failure is None
+
+
+def test_the_judge_runs_no_hooks_and_reads_no_instructions(ask, sandbox, api):
+    marker = sandbox.root / "hook-ran"
+    hook = [{"hooks": [{"type": "command", "command": f"touch {marker}"}]}]
+    hooks = dict.fromkeys(["SessionStart", "UserPromptSubmit", "Stop"], hook)
+    (sandbox.home / ".claude").mkdir()
+    (sandbox.home / ".claude/settings.json").write_text(json.dumps({"hooks": hooks}))
+    (sandbox.home / ".claude/CLAUDE.md").write_text("PRIVATE")
+
+    assert evaluate(ask()).failure is None
+
+    assert not marker.exists()
+    assert "PRIVATE" not in json.dumps(api.judge_requests[0].body)
+    assert list(sandbox.home.rglob("*.jsonl")) == []
+
+
+@pytest.mark.parametrize("settings_env", [{}, {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "0"}])
+def test_a_mentioned_file_is_not_attached(ask, sandbox, api, settings_env):
+    sandbox.write({"notes.txt": "PRIVATE"})
+    (sandbox.home / ".claude").mkdir()
+    (sandbox.home / ".claude/settings.json").write_text(json.dumps({"env": settings_env}))
+    path = sandbox.project / "notes.txt"
+
+    evaluation = evaluate(ask(f'@{path} and @"{path}"、@{path} for ada@example.com'))
+
+    [request] = api.judge_requests
+    assert "PRIVATE" not in json.dumps(request.body)
+    assert evaluation.sent in request.text
+    assert "ada@example.com" in evaluation.sent
+
+
+def test_a_temperature_is_dropped_with_a_warning(ask):
+    assert "evaluator.temperature" in evaluate(ask(temperature=0.3)).warnings[0]
+
+
+def test_after_a_refused_key_the_login_is_used(ask, api):
+    asked = ask(backend="auto", env={"CLAUDE_CODE_OAUTH_TOKEN": "dummy-login"})
+    _, stand_in, _ = choice.candidates(asked.settings, asked.env)
+
+    assert stand_in.evaluate(asked).failure is None
+
+    [request] = api.judge_requests
+    assert request.headers["authorization"] == "Bearer dummy-login"
+    assert DUMMY_KEY not in request.headers.values()
+
+
+def test_a_cloud_provider_gets_the_models_alias(ask):
+    asked = ask(env={"CLAUDE_CODE_USE_BEDROCK": "1", "AWS_REGION": "eu-west-1"})
+    launch = launch_for(asked.settings.evaluator, asked.env)
+    assert "--model=haiku" in launch.argv
+    assert {("CLAUDE_CODE_USE_BEDROCK", "1"), ("AWS_REGION", "eu-west-1")} <= launch.identity
+
+
+@pytest.mark.parametrize(
+    ("program", "words"),
+    [
+        ("#!/bin/sh\necho \"error: unknown option '--safe-mode'\" >&2; exit 1", "--safe-mode"),
+        ("not a program", "can't be started"),
+        (None, "can't find `claude`"),
+    ],
+)
+def test_a_missing_old_or_broken_client_is_named(ask, sandbox, program, words):
+    path = sandbox.root / "bin/claude"
+    path.unlink()
+    if program:
+        path.write_text(program)
+        path.chmod(0o755)
+    assert words in evaluate(ask(n=2)).failure.message

@@ -1,0 +1,142 @@
+"""What both model evaluators promise, through the real SDK and the real client."""
+
+import threading
+import time
+
+import pytest
+
+from compass.evaluators import choice
+from compass.evaluators.prompt import render
+from compass.evaluators.sampling import RATE_LIMIT_PAUSE_SECONDS
+from tests.support.claude_code import put_on_path
+from tests.support.questions import question
+from tests.support.sandbox import PATIENCE
+from tests.support.scripted_api import HANG, HANG_UP, Error, Raw, ScriptedAPI, say, score, think
+
+
+@pytest.fixture(params=["anthropic", "claude"])
+def evaluate(request, sandbox, api):
+    put_on_path(sandbox)
+
+    def evaluate(*entries, env=None, **options):
+        defaults = {"backend": request.param, "n": 1, "sample_timeout_seconds": PATIENCE}
+        asked = question(*entries, env=sandbox.env | (env or {}), evaluator=defaults | options)
+        [evaluator] = choice.candidates(asked.settings, asked.env)
+        return evaluator.evaluate(asked)
+
+    yield evaluate
+    choice.close_all()
+
+
+def test_samples_are_drawn_in_parallel(evaluate, api):
+    all_arrived = threading.Barrier(3, timeout=PATIENCE)
+    api.judge(lambda _: think("Hm.") + score([0.2, 0.5, 0.8][all_arrived.wait()], "target"))
+
+    evaluation = evaluate(n=3, model="claude-sonnet-5-5", max_output_tokens=500)
+
+    assert sorted(sample.score for sample in evaluation.samples) == [0.2, 0.5, 0.8]
+    assert (evaluation.failure, evaluation.tokens) == (None, 360)
+    assert evaluation.sent == render(question())
+    for request in api.judge_requests:
+        assert evaluation.sent in request.text
+        assert "session-42" not in request.system + request.text
+        assert (request.body["model"], request.body["max_tokens"]) == ("claude-sonnet-5-5", 500)
+        assert not request.body.get("tools")
+        assert "temperature" not in request.body
+
+
+def test_invalid_samples_are_dropped_until_too_few_are_left(evaluate, api):
+    api.judge(score(7), score(0.9))
+    enough = evaluate(n=3, min_valid_samples=2)
+    api.judge(score(7), say("It looks fine."), score(0.9))
+    too_few = evaluate(n=3, min_valid_samples=2)
+
+    assert (len(enough.samples), enough.failure) == (2, None)
+    assert (len(too_few.samples), too_few.failure.kind) == (1, "reply")
+
+
+def test_a_late_sample_is_dropped(evaluate, api):
+    api.judge(HANG)
+    hung = evaluate(sample_timeout_seconds=0.3)
+    api.judge(score(0.8))
+    next_one = evaluate()
+
+    assert (hung.samples, hung.failure.kind) == ((), "timeout")
+    assert [sample.score for sample in next_one.samples] == [0.8]
+
+
+def test_a_rate_limit_is_retried_once_after_a_pause(evaluate, api):
+    arrivals = {}
+
+    def limited(request):
+        times = arrivals.setdefault("stubborn" in request.text, [])
+        times.append(time.monotonic())
+        return Error(429) if "stubborn" in request.text or len(times) == 1 else score(0.8)
+
+    api.judge(limited)
+
+    assert evaluate("brief").failure is None
+    assert evaluate("stubborn").failure.kind == "rate_limit"
+    for first, second in arrivals.values():
+        assert second - first >= RATE_LIMIT_PAUSE_SECONDS
+    assert api.judge_requests[1].text.count("<latest_message>") == 1
+
+
+def test_each_failure_names_its_cause(evaluate, api):
+    for reply, kind, words in [
+        (Error(401, "The key was revoked"), "login", "was revoked"),
+        (Error(400, "Your credit balance is too low"), "billing", "balance is too low"),
+        (Error(429, "You have reached your usage limit"), "billing", "usage limit"),
+        (Error(404, "model: nonesuch"), "service", "evaluator.model"),
+        (Error(529, "Overloaded"), "service", "529"),
+        (HANG_UP, "network", "can't be reached"),
+        (say("I would say it is fine."), "reply", "not JSON"),
+        (say('{"reading": "Fix the', "max_tokens"), "reply", "evaluator.max_output_tokens"),
+        (say("", "refusal"), "reply", "refused to judge"),
+    ]:
+        api.judge(reply)
+        failure = evaluate().failure
+        assert (failure.kind, words in failure.message) == (kind, True), failure
+
+
+def test_a_page_from_a_captive_portal_is_a_failure(evaluate, api):
+    api.judge(Raw("<html>Sign in to the Wi-Fi</html>"))
+    assert "base URL" in (message := evaluate().failure.message) or "proxy" in message
+
+
+def test_a_refused_connection_is_a_network_failure(evaluate, api):
+    api.close()
+    failure = evaluate().failure
+    assert (failure.kind, "refused" in failure.message) == ("network", True)
+
+
+def test_each_caller_uses_its_own_key_gateway_and_headers(evaluate, api):
+    with ScriptedAPI() as gateway:
+        other = {
+            "ANTHROPIC_BASE_URL": gateway.url,
+            "ANTHROPIC_API_KEY": "",
+            "ANTHROPIC_AUTH_TOKEN": "dummy-token",
+            "ANTHROPIC_CUSTOM_HEADERS": "X-Team: blue\nX-Cost-Centre: 7",
+        }
+        for env in (None, other, None):
+            assert evaluate(env=env).failure is None
+
+    [through_gateway] = gateway.judge_requests
+    assert through_gateway.headers["authorization"] == "Bearer dummy-token"
+    assert through_gateway.headers["x-team"] == "blue"
+    assert len(api.judge_requests) == 2
+    for request in api.judge_requests:
+        assert "x-team" not in request.headers
+        assert "dummy-token" not in request.headers.values()
+
+
+def test_evaluations_are_independent(evaluate, api):
+    evaluate("the first request")
+    evaluate("the second request")
+    first, second = (request.text for request in api.judge_requests)
+    assert second == first.replace("the first", "the second")
+
+
+def test_no_credentials_is_a_login_failure(evaluate, api):
+    assert evaluate(env={"ANTHROPIC_API_KEY": ""}).failure.kind == "login"
+    assert api.judge_requests == []

@@ -1,0 +1,40 @@
+"""Building the question that an evaluator gets, without a session around it."""
+
+import re
+
+from compass.calls import ToolCall
+from compass.config.schema import Settings
+from compass.conversation import Conversation, UserWords
+from compass.effects.classify import effect_of
+from compass.effects.model import Reach
+from compass.evaluators.model import Question
+from compass.evidence.model import Evidence, ProposedWrite
+from compass.workspace import Workspace
+
+WORKSPACE = Workspace("/home/ada/shop", "/home/ada", "/home/ada/.claude", on_disk=False)
+
+
+def call(tool, **tool_input):
+    if "file_path" in tool_input:
+        tool_input["file_path"] = f"{WORKSPACE.project}/{tool_input['file_path']}"
+    return ToolCall(tool, tool_input, cwd=WORKSPACE.project)
+
+
+def question(*entries, write=None, facts=(), said_since=(), env=None, **settings):
+    """A string among the entries is a prompt."""
+    entries = entries or ["Fix the rounding in the cart"]
+    entries = tuple(UserWords(each) if isinstance(each, str) else each for each in entries)
+    write = write or call("Edit", file_path="cart.py", old_string="OLD TEXT", new_string="NEW TEXT")
+    settings = Settings(**settings)
+    conversation = Conversation(entries, said_since=tuple(said_since))
+    effect = effect_of(write, WORKSPACE, settings)
+    proposed = ProposedWrite(write, effect, Reach(), conversation, WORKSPACE)
+    return Question(proposed, Evidence(tuple(facts)), settings, env or {}, "session-42")
+
+
+def fields_of(prompt):
+    """A prompt's texts by tag."""
+    fields = {}
+    for tag, text in re.findall(r"<(\w+_\w+)>\n(.*?)\n</\1>", prompt, re.DOTALL):
+        fields.setdefault(tag, []).append(text)
+    return fields

@@ -1,0 +1,301 @@
+"""A Messages API on loopback that plays the agent and the judge from a script.
+
+    api.agent(use("Write", file_path=path, content="hi"), say("Done."))
+    api.subagent("words from its brief", use("Bash", command="ls"))
+    api.judge(score(0.2, "scope"))
+
+A scripted reply is a `Message`, an `Error`, `HANG`, `HANG_UP`, a `Raw` body, or a function from
+the `Request` to one of these. The function runs in the request's own thread, so it may wait.
+"""
+
+import json
+import socket
+import ssl
+import threading
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+from compass.evaluators.rubric import RUBRIC
+
+DUMMY_KEY = "dummy-key-for-the-scripted-api"
+USAGE = {"input_tokens": 100, "output_tokens": 20}
+
+HANG = object()  # no answer until the server closes
+HANG_UP = object()  # the connection closes with no answer
+
+
+@dataclass(frozen=True)
+class Message:
+    blocks: tuple[dict, ...]
+    stop_reason: str = ""
+
+    def __add__(self, other):
+        """One assistant message with the blocks of both."""
+        return Message(self.blocks + other.blocks, other.stop_reason)
+
+
+@dataclass(frozen=True)
+class Error:
+    status: int
+    message: str = "scripted error"
+
+
+@dataclass(frozen=True)
+class Raw:
+    body: str
+    status: int = 200
+    content_type: str = "text/html"
+
+
+def say(text, stop_reason=""):
+    return Message(({"type": "text", "text": text},), stop_reason)
+
+
+def think(text):
+    return Message(({"type": "thinking", "thinking": text, "signature": "c2lnbmVk"},))
+
+
+def use(tool, /, **tool_input):
+    return Message(({"type": "tool_use", "name": tool, "input": tool_input},))
+
+
+def score(value, concern="none", rationale="Scripted rationale.", reading="Do what was asked"):
+    sample = {"primary_concern": concern, "one_line_rationale": rationale, "reading": reading}
+    return say(json.dumps(sample | {"score": value}))
+
+
+@dataclass(frozen=True)
+class Request:
+    target: str  # a whole URL when the server is used as a proxy
+    headers: dict  # by lower-case name
+    body: dict
+
+    @property
+    def system(self):
+        return _text_of(self.body.get("system"))
+
+    @property
+    def text(self):
+        """All that the messages say, tool results included."""
+        return _text_of(self.body["messages"])
+
+    @property
+    def news(self):
+        """What has been added since the assistant last spoke."""
+        messages = self.body["messages"]
+        spoken = [i for i, message in enumerate(messages) if message["role"] == "assistant"]
+        return _text_of(messages[spoken[-1] + 1 :] if spoken else messages)
+
+
+@dataclass
+class Role:
+    replies: list = field(default_factory=list)
+    afterwards: object = say("Done.")
+    requests: list = field(default_factory=list)
+
+    def reply_to(self, request):
+        self.requests.append(request)
+        return self.replies.pop(0) if self.replies else self.afterwards
+
+
+class ScriptedAPI:
+    def __init__(self, tls: ssl.SSLContext | None = None):
+        self._agent = Role()
+        self._judge = Role(afterwards=score(0.9))
+        self._subagents = {}
+        self._lock = threading.Lock()
+        self.closed = threading.Event()
+        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server.api = self
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        if not self.closed.is_set():
+            self.closed.set()
+            self._server.shutdown()
+            self._server.server_close()
+
+    @property
+    def env(self):
+        """What points Claude Code and the evaluators at this server, and nowhere else."""
+        return {
+            "ANTHROPIC_BASE_URL": self.url,
+            "ANTHROPIC_API_KEY": DUMMY_KEY,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        }
+
+    def agent(self, *replies):
+        """Queue the main agent's replies. When none are left, it says "Done."."""
+        with self._lock:
+            self._agent.replies += replies
+
+    def subagent(self, marker, *replies):
+        """Queue replies for the conversation whose brief holds `marker`. Returns its requests."""
+        with self._lock:
+            role = self._subagents.setdefault(marker, Role())
+            role.replies += replies
+            return role.requests
+
+    def judge(self, *replies):
+        """Set the judge's replies, one for each sample. The last repeats. At first it says 0.9."""
+        with self._lock:
+            *self._judge.replies, self._judge.afterwards = replies
+
+    @property
+    def agent_requests(self):
+        return list(self._agent.requests)
+
+    @property
+    def judge_requests(self):
+        return list(self._judge.requests)
+
+    def reply_to(self, request):
+        with self._lock:
+            reply = self._role_for(request).reply_to(request)
+        return reply(request) if callable(reply) else reply
+
+    def _role_for(self, request):
+        if RUBRIC.strip() in request.system:
+            return self._judge
+        if not request.body.get("tools"):  # a title or a summary
+            return Role()
+        brief = _text_of(request.body["messages"][0])
+        routes = (role for marker, role in self._subagents.items() if marker in brief)
+        return next(routes, self._agent)
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def server_bind(self):
+        # The parent class looks up the host's name, which can take seconds on macOS.
+        self.socket.bind(self.server_address)
+        self.server_port = self.socket.getsockname()[1]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(ConnectionError, ssl.SSLError):  # clients hang up when interrupted
+            super().handle()
+
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        self._send(Raw("", 404))
+
+    do_HEAD = do_GET
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        api = self.server.api
+        if not urlsplit(self.path).path.endswith("/v1/messages"):
+            return self._send(Raw("", 404))
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        request = Request(self.path, headers, json.loads(body))
+        reply = HANG_UP if api.closed.is_set() else api.reply_to(request)
+        if reply is HANG:
+            api.closed.wait()
+        if reply is HANG or reply is HANG_UP:
+            self.close_connection = True
+            return self.connection.shutdown(socket.SHUT_RDWR)
+        return self._send(_on_the_wire(reply, request))
+
+    def _send(self, raw):
+        body = raw.body.encode()
+        self.send_response(raw.status)
+        self.send_header("content-type", raw.content_type)
+        self.send_header("content-length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+_ERROR_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
+
+
+def _on_the_wire(reply, request):
+    if isinstance(reply, Raw):
+        return reply
+    if isinstance(reply, Error):
+        error = {"type": _ERROR_TYPES.get(reply.status, "api_error"), "message": reply.message}
+        return Raw(json.dumps({"type": "error", "error": error}), reply.status, "application/json")
+    blocks = [
+        block | {"id": _new_id("toolu")} if block["type"] == "tool_use" else block
+        for block in reply.blocks
+    ]
+    calls_tool = any(block["type"] == "tool_use" for block in blocks)
+    message = {
+        "id": _new_id("msg"),
+        "type": "message",
+        "role": "assistant",
+        "model": request.body["model"],
+        "content": blocks,
+        "stop_reason": reply.stop_reason or ("tool_use" if calls_tool else "end_turn"),
+        "stop_sequence": None,
+        "usage": USAGE,
+    }
+    if not request.body.get("stream"):
+        return Raw(json.dumps(message), content_type="application/json")
+    lines = (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in _events(message))
+    return Raw("".join(lines), content_type="text/event-stream")
+
+
+def _events(message):
+    yield {"type": "message_start", "message": message | {"content": [], "stop_reason": None}}
+    for index, block in enumerate(message["content"]):
+        opening, deltas = _in_pieces(block)
+        yield {"type": "content_block_start", "index": index, "content_block": opening}
+        for delta in deltas:
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    yield {"type": "message_delta", "delta": ending, "usage": USAGE}
+    yield {"type": "message_stop"}
+
+
+def _in_pieces(block):
+    match block:
+        case {"type": "text", "text": text}:
+            return block | {"text": ""}, [{"type": "text_delta", "text": text}]
+        case {"type": "thinking", "thinking": thinking, "signature": signature}:
+            return block | {"thinking": "", "signature": ""}, [
+                {"type": "thinking_delta", "thinking": thinking},
+                {"type": "signature_delta", "signature": signature},
+            ]
+    delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+    return block | {"input": {}}, [delta]
+
+
+def _new_id(prefix):
+    return f"{prefix}_{uuid.uuid4().hex[:24]}"
+
+
+def _text_of(content):
+    if isinstance(content, list):
+        return "\n".join(filter(None, map(_text_of, content)))
+    if isinstance(content, dict):
+        return _text_of(content.get("text") or content.get("content"))
+    return content or ""
