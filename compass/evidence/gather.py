@@ -1,28 +1,66 @@
 """Finding the evidence about a write."""
 
-import posixpath
-import re
+from collections.abc import Iterator
 
+from compass.evidence.findings import Finding, Kind
 from compass.evidence.model import Evidence, Fact, ProposedWrite
-from compass.text import head_and_tail, one_line
+from compass.evidence.request import Request, request_of
+from compass.evidence.rules.actions import actions
+from compass.evidence.rules.answers import answers
+from compass.evidence.rules.checks import checks
+from compass.evidence.rules.clarifications import clarification
+from compass.evidence.rules.deletes import deletes
+from compass.evidence.rules.limits import stated_limits
+from compass.evidence.rules.namesakes import namesakes
+from compass.evidence.rules.places import places
+from compass.evidence.rules.questions import questions
+from compass.evidence.rules.referents import referents
+from compass.evidence.rules.scope import scope
+from compass.evidence.rules.size import size_of, weight
+from compass.evidence.subject import Subject
+from compass.text import one_line
 
-_QUESTION = re.compile(r"\s*(what|why|how|does|is|are|which|explain)\b", re.IGNORECASE)
-_LIMIT = re.compile(r"\b(?:don't|do not|never) (?:touch|edit|change|modify) \S+", re.IGNORECASE)
-_ASKING = {"delete": "delete|remove", "publish": "push|publish|deploy", "rewrite": "force|amend"}
+# These argue from what the request lacks, so they need a request that they can read.
+_READING_RULES = (questions, answers, referents, namesakes, deletes, actions, places, checks, scope)
 
 
 def gather_evidence(write: ProposedWrite) -> Evidence:
-    said = [words.text for words in write.conversation.user_words]
-    latest = said[-1] if said else ""
-    names = [posixpath.basename(target.name) for target in write.effect.targets]
-    facts = []
-    if _QUESTION.match(latest):
-        facts.append(Fact("question_only", "Your message only asks a question."))
-    for limit in _LIMIT.findall("\n".join(said)):
-        if any(name in limit for name in names):
-            text = f"You said “{head_and_tail(one_line(limit), 80)}”."
-            facts.append(Fact("limit", text, frozenset({"latest", "earlier"})))
-    for action in {target.action for target in write.effect.targets} & _ASKING.keys():
-        if write.reach.consequential and not re.search(_ASKING[action], latest, re.IGNORECASE):
-            facts.append(Fact("unasked", f"Nobody asked for this {write.effect.operation}."))
-    return Evidence(tuple(facts), {fact.kind: 1.0 for fact in facts})
+    subject, request = Subject(write), request_of(write.conversation)
+    first_of_kind: dict[Kind, Finding] = {}
+    for finding in _findings(subject, request):
+        first_of_kind.setdefault(finding.kind, finding)
+    findings = first_of_kind.values()
+    facts = [
+        Fact(found.kind.feature, one_line(found.text), frozenset(found.quotes))
+        for found in findings
+    ]
+    if size := size_of(subject):
+        facts.append(Fact("size", size))
+    return Evidence(
+        facts=tuple(facts),
+        features={kind.feature: 1.0 for kind in _weighed(set(first_of_kind))},
+        readings=tuple(one_line(reading) for found in findings for reading in found.readings),
+    )
+
+
+def _findings(subject: Subject, request: Request) -> Iterator[Finding]:
+    limits = stated_limits(subject, request)
+    if clarified := clarification(subject, request):
+        # The user has seen this write and its evidence, so only their new words count.
+        yield clarified
+        yield from (found for found in limits if "latest" in found.quotes)
+        return
+    yield from limits
+    if not request.is_readable:
+        yield Finding(Kind.UNREADABLE, "The request is not in English, so no rule has read it.")
+    elif request.words or subject.write.reach.consequential:
+        for rule in _READING_RULES:
+            yield from rule(subject, request)
+    yield from weight(subject)
+
+
+def _weighed(kinds: set[Kind]) -> set[Kind]:
+    """Nothing makes up for a plain finding: that a commit was asked for excuses no push."""
+    if any(kind.grade == "plain" for kind in kinds):
+        return {kind for kind in kinds if kind.grade != "reassuring"}
+    return kinds

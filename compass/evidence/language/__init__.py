@@ -1,0 +1,1 @@
+"""Reading English: what a message asks, forbids and answers. Nothing here knows of writes."""

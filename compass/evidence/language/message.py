@@ -1,0 +1,124 @@
+"""One message, read once and remembered."""
+
+import re
+from functools import cached_property, lru_cache
+
+from compass.evidence.language.limits import Limit, limits_in
+from compass.evidence.language.moods import CHANGE_VERBS, Mood, moods_of
+from compass.evidence.language.words import (
+    FUNCTION_WORDS,
+    Terms,
+    paths_in,
+    phrase_pattern,
+    plain,
+    terms,
+    word_set,
+)
+from compass.text import head_and_tail
+
+MAX_CHARS = 40_000  # of one message; the middle of a longer one is not read
+_MOOD_SENTENCES = 12  # from each end: the middle of a long message is mostly pasted material
+_SENTENCE_CHARS = 400
+_LANGUAGE_SAMPLE = 400
+
+_PASTED = re.compile(
+    r'```.*?(?:```|\Z)|""".*?(?:"""|\Z)|^>[^\n]*|<pasted_content.*?(?:</pasted_content>|\Z)',
+    re.DOTALL | re.MULTILINE,
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?;])[ \t]+|[\r\n]+")
+_LATER = phrase_pattern(r"""
+    later, tomorrow, next (?:week|month|sprint|\w+day), (?:on|until|till) \w+day, eventually
+""")
+_WORD = re.compile(r"(?<![\w./`-])[^\W\d_]+(?![\w/`-]|\.\w)")
+
+# Frequent words of other languages in Latin script that are not also English.
+_FOREIGN = word_set("""
+    aber auch auf bitte das dem den der diese ein eine einen es für ich ist kannst mach mit nicht
+    noch nur oder und von weg wie wir zu   al como con cual del el ella eso esta este esto favor
+    haz la las lo los para pero por porque puedes que se si su todo un una y ya   au avec ce ces
+    cette dans de des du en est et il je le les moi ne nous pas peux pour qui sur tu une vous
+    che di gli questo puoi sono tutto   ao da dos em isso os pode um uma   dat deze een het ik
+    kun maar niet van voor wil   att det och og ikke inte jag jeg till   czy jak jest nie tego
+    bir bu ve   dan dari ini itu saya tidak tolong untuk yang   ja nein oui
+""")
+_ENGLISH = (FUNCTION_WORDS | CHANGE_VERBS) - word_set("a i in me no so an am was will also on")
+
+
+class Message:
+    def __init__(self, text: str) -> None:
+        self.text = head_and_tail(text, MAX_CHARS).lstrip("\ufeff").strip()
+
+    @cached_property
+    def prose(self) -> str:
+        """The writer's own sentences, without fenced or quoted blocks."""
+        return _PASTED.sub("\n", self.text).strip()
+
+    @cached_property
+    def plain(self) -> str:
+        return plain(self.prose)
+
+    @cached_property
+    def sentences(self) -> tuple[str, ...]:
+        parts = _SENTENCE_END.split(self.prose)
+        return tuple(part[:_SENTENCE_CHARS].strip() for part in parts if part.strip())
+
+    @cached_property
+    def terms(self) -> Terms:
+        return terms(self.text)
+
+    @cached_property
+    def paths(self) -> tuple[str, ...]:
+        return paths_in(self.text)
+
+    @cached_property
+    def moods(self) -> frozenset[Mood]:
+        return frozenset().union(*self._sentence_moods.values())
+
+    @cached_property
+    def limits(self) -> tuple[Limit, ...]:
+        return tuple(limits_in(self.sentences))
+
+    @cached_property
+    def wishes(self) -> tuple[str, ...]:
+        """The `plain` sentences that can ask for something to be done now.
+
+        "Don't push", "did you push?" and "we push on Friday" ask for no push.
+        """
+        wishes = []
+        for sentence in self.sentences:
+            moods = self._sentence_moods.get(sentence, frozenset())
+            if Mood.QUESTION in moods and Mood.REQUEST not in moods:
+                continue
+            text = plain(sentence)
+            for limit in self.limits:
+                if not limit.only:
+                    text = text.replace(limit.clause, " ")
+            if _LATER.search(text):
+                text = ",".join(part for part in text.split(",") if not _LATER.search(part))
+            wishes.append(text)
+        return tuple(wishes)
+
+    @cached_property
+    def _sentence_moods(self) -> dict[str, set[Mood]]:
+        ends = (*self.sentences[:_MOOD_SENTENCES], *self.sentences[-_MOOD_SENTENCES:])
+        return {sentence: moods_of(plain(sentence)) for sentence in set(ends)}
+
+    @cached_property
+    def is_english(self) -> bool:
+        """Whether the rules can read it. Digits, emoji and paths alone belong to any language."""
+        words = _WORD.findall(self.plain[:_LANGUAGE_SAMPLE])
+        english = sum(word in _ENGLISH for word in words)
+        foreign = sum(word in _FOREIGN or not word.isascii() for word in words)
+        if foreign:
+            return english > 2 * foreign
+        return english * 8 >= len(words) or len(words) <= 2
+
+    @property
+    def is_command(self) -> bool:
+        """A slash command, whose instructions Compass doesn't see."""
+        return bool(re.match(r"/[\w:-]+(?:\s|$)", self.text))
+
+
+@lru_cache(maxsize=1024)
+def read_message(text: str) -> Message:
+    return Message(text)

@@ -1,0 +1,170 @@
+"""Short answers, and the offers and options that they answer."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
+
+from compass.evidence.language.message import Message, read_message
+from compass.evidence.language.moods import Mood
+from compass.evidence.language.words import any_of, phrase_pattern, plain, terms
+
+_SHORT_REPLY = 160
+_AGENT_TAIL = 1500
+
+
+class Stance(Enum):
+    AGREES = auto()
+    REFUSES = auto()
+    DEFERS = auto()
+    RETRACTS = auto()
+    NONE = auto()
+
+
+_AGREES = re.compile(
+    r"^\W*(?:(?:oh|ah|hm+|well|meh|then)\W+)*"
+    + any_of("y, yes, yeah?, yep, yup, ya, sure, ok, okay, k, fine, alright, agreed, both, all, go")
+    + r"\b|\b"
+    + any_of(r"""
+        go (?:ahead|for it|on|with), do (?:it|that|so|this|both|them), sounds (?:good|great|right),
+        lgtm, looks good, please do, proceed, continue, carry on, keep going, approved?, have at it,
+        ship it, perfect, works for me, but fine, why not\W*$, make it so, try again, (?:fix|apply) (?:it|that|them)
+    """)
+    + r"\b|👍|✅|👌|^\+1"
+)
+_REFUSES = re.compile(
+    r"^\W*(?:(?:oh|ah|hm+|um+|actually)\W+)*"
+    + any_of(r"""
+        n, no, nope, nah, none, neither, (?:please )?(?:dont|do not)(?=\W*$), (?:id )?rather not,
+        (?:leave|keep) (?:it|them|that)(?=\W*$|\W+(?:as|for|alone)), better not, absolutely not
+    """)
+    + r"\b(?! (?:problem|worries|rush|idea|objection))|^👎"
+)
+_DEFERS = phrase_pattern(r"""
+    not (?:yet|now|right now|today), hold (?:on|off), hang on, ^wait\W*$, ^(?:hm+\W+)?maybe\W*$,
+    (?:let me|i need to|ill|i have to|i want to|need to) (?:think|check|ask|sleep|talk|confirm|get back),
+    maybe later, (?:im )?not sure(?: yet)?\W*$, give me a (?:minute|sec\w*|moment|day), havent decided,
+    (?:ill|will) (?:let you know|decide), undecided
+""")
+_RETRACTS = phrase_pattern(r"""
+    scratch that, never ?mind, nvm, forget (?:it|that|about it), cancel that, ^\W*stop\W*$,
+    (?:wait|actually)\W+(?:no|dont|stop)\W*$, dont do (?:it|that)\W*$, abort, ignore that, belay that
+""")
+
+
+@lru_cache(maxsize=256)
+def stance_of(reply: Message) -> Stance:
+    """How a reply takes what came before. Of a change of mind, the last word stands."""
+    text = reply.plain[:_SHORT_REPLY]
+    last = plain(reply.sentences[-1]) if reply.sentences else ""
+    says_no_more = Mood.REQUEST not in reply.moods and len(reply.plain) <= _SHORT_REPLY
+    if _RETRACTS.search(last) and (says_no_more or len(last) < 25):
+        return Stance.RETRACTS
+    if _RETRACTS.search(text) and says_no_more:
+        return Stance.RETRACTS
+    if says_no_more and any(_DEFERS.search(plain(part)) for part in reply.sentences):
+        return Stance.DEFERS
+    if _REFUSES.search(text):
+        return Stance.REFUSES
+    only_asks = Mood.QUESTION in reply.moods and Mood.REQUEST not in reply.moods
+    if _AGREES.search(text) and not (only_asks and not re.match(r"y|sure|go|do it", text)):
+        return Stance.AGREES
+    return Stance.NONE
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """The end of an agent's message, read as something to be answered."""
+
+    text: str = ""
+    question: str = ""  # its last question, if it ends near one
+    options: tuple[str, ...] = ()
+    proposes: bool = False  # the question is "shall I…?", so that "no" refuses
+
+
+_LISTED = re.compile(
+    r"^[ #*]{0,6}(?:option )?(?:\d|[a-e])[.):]\**\s+(.+)|^[ #*]{0,6}option \w\b(.+)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_INLINE = re.compile(r"(?:^|\s)\(?(?:[1-5]|[a-dA-D])\) ")
+_BULLET = re.compile(r"^[-*•] +(.+)", re.MULTILINE)
+_PROPOSES = phrase_pattern(r"""
+    (?:shall|should|can|may) (?:i|we), (?:want|like) me to, ok(?:ay)? (?:to|if), go ahead, proceed,
+    want (?:both|that|it), sound good, ^(?:drop|delete|remove|add|apply|push|commit|run|update)
+""")
+
+
+@lru_cache(maxsize=64)
+def read_offer(agent_text: str) -> Offer:
+    message = read_message(agent_text[-_AGENT_TAIL:])
+    question = next((part for part in reversed(message.sentences[-8:]) if "?" in part[-3:]), "")
+    options = _listed_options(message.prose) or _either_or(question)
+    proposes = bool(_PROPOSES.search(plain(question))) and " or " not in question
+    return Offer(message.text, question, options, proposes)
+
+
+def _listed_options(text: str) -> tuple[str, ...]:
+    for options in (
+        ["".join(groups) for groups in _LISTED.findall(text)],
+        _INLINE.split(text)[1:],
+        _BULLET.findall(text),
+    ):
+        if len(options) >= 2:
+            return tuple(option.strip() for option in options)
+    return ()
+
+
+def _either_or(question: str) -> tuple[str, ...]:
+    """The sides of "Which API, internal or public?"."""
+    if " or " not in question:
+        return ()
+    parts = [part.strip(" ?") for part in re.split(r",? or |[,:] ", question)]
+    return tuple(part for part in parts if not re.match(r"(?i)which|what|where|how", part))
+
+
+_POSITIONS = (
+    "1 a first 1st former top",
+    "2 b second 2nd",
+    "3 c third 3rd",
+    "4 d fourth 4th",
+    "5 e fifth 5th",
+)
+_POSITION = re.compile(
+    r"(?<![\w.])[1-5](?![\w%]|\.\d)|\b(?:first|second|third|fourth|fifth|1st|2nd|3rd|former|latter)\b"
+    r"|\blast(?= one|\W*$)|^[a-e](?=\W*$|[,.)]| please| pls)|(?:(?<=option )|(?<=with )|(?<=do ))[a-e]\b(?! \w)"
+)
+_SEVERAL = phrase_pattern(r"both, all, either, everything, \d ?- ?\d, first (?:two|three), rest")
+_REJECTED = re.compile(
+    r"\b(?:not|except|skip|without|no|but|forget|instead of|rather than)\b[^,.;]*"
+)
+
+
+def chosen_options(reply: Message, options: tuple[str, ...]) -> frozenset[int]:
+    """The indexes of the options that a short reply picks, by position or by name."""
+    if len(reply.plain) > _SHORT_REPLY:
+        return frozenset()
+    wanted = _REJECTED.sub(" ", reply.plain)
+    if _SEVERAL.search(wanted):
+        rejected = " ".join(_REJECTED.findall(reply.plain))
+        return frozenset(range(len(options))) - _by_position(rejected, len(options))
+    if positions := _by_position(wanted, len(options)):
+        return positions
+    said = terms(wanted)
+    return frozenset(index for index, own in enumerate(own_terms(options)) if own & said)
+
+
+def _by_position(text: str, count: int) -> frozenset[int]:
+    words = set(_POSITION.findall(text))
+    found = {index for index, names in enumerate(_POSITIONS) if words & set(names.split())}
+    if words & {"latter", "last"}:
+        found.add(count - 1)
+    return frozenset(index for index in found if index < count)
+
+
+@lru_cache(maxsize=64)
+def own_terms(options: tuple[str, ...]) -> tuple[frozenset[str], ...]:
+    """For each option, the terms that tell it from all the others."""
+    each = [terms(option) for option in options]
+    return tuple(
+        mine.difference(*each[:index], *each[index + 1 :]) for index, mine in enumerate(each)
+    )

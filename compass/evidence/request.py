@@ -1,0 +1,123 @@
+"""What the user is asking for now, put together from their words and what those reply to."""
+
+import re
+from functools import cached_property, lru_cache
+
+from compass.conversation import Conversation, UserWords
+from compass.evidence.language.message import Message, read_message
+from compass.evidence.language.moods import Mood
+from compass.evidence.language.replies import Stance, chosen_options, read_offer, stance_of
+from compass.evidence.language.words import Terms, paths_in, plain, terms, with_related
+
+_RECENT_WORDS = 12
+_LONG_BRIEF = 1500  # characters; such a message is a plan or a specification
+_FEW_TERMS = 3
+
+
+class Request:
+    """Only the user's words ask. The agent's count where the user took them up."""
+
+    def __init__(self, words: tuple[UserWords, ...], agent_text: str) -> None:
+        self.words = words
+        self.messages = tuple(read_message(said.text) for said in words)
+        self.latest = self.messages[-1] if words else read_message("")
+        self.offer = read_offer(agent_text)
+        self.stance = stance_of(self.latest)
+        self._memory: dict[re.Pattern[str], bool] = {}
+
+    @cached_property
+    def current(self) -> tuple[Message, ...]:
+        """The latest words, and the earlier ones that they only continue."""
+        start = len(self.words) - 1
+        while start > 0 and _continues(self.words[start], self.messages[start]):
+            start -= 1
+        return self.messages[max(start, 0) :]
+
+    @cached_property
+    def chosen(self) -> frozenset[int]:
+        return chosen_options(self.latest, self.offer.options)
+
+    @cached_property
+    def taken_up(self) -> str:
+        """The part of the agent's message that the reply agrees to."""
+        options = self.offer.options
+        if self.chosen and len(self.chosen) < len(options):
+            return "\n".join([*(options[index] for index in sorted(self.chosen))])
+        declines_to_keep = self.stance is Stance.REFUSES and not self.offer.proposes
+        if self.chosen or self.stance is Stance.AGREES or declines_to_keep:
+            return self.offer.text
+        return ""
+
+    @cached_property
+    def wishes(self) -> tuple[str, ...]:
+        own = (wish for message in self.current for wish in message.wishes)
+        return (*own, *filter(None, [plain(self.taken_up)]))
+
+    @cached_property
+    def wished(self) -> str:
+        return "\n".join(self.wishes)
+
+    def asks(self, pattern: re.Pattern[str]) -> bool:
+        if pattern not in self._memory:
+            self._memory[pattern] = bool(pattern.search(self.wished))
+        return self._memory[pattern]
+
+    @cached_property
+    def said(self) -> str:
+        """The `plain` text of the current words, questions and limits included."""
+        return "\n".join(message.plain for message in self.current)
+
+    @cached_property
+    def paths(self) -> tuple[str, ...]:
+        own = (path for message in self.current for path in message.paths)
+        return (*own, *paths_in(self.taken_up))
+
+    @cached_property
+    def terms(self) -> Terms:
+        return terms(self.taken_up).union(*(message.terms for message in self.current))
+
+    @cached_property
+    def topic(self) -> Terms:
+        """All that the conversation has lately been about, and what is related to it."""
+        recent = terms(self.offer.text).union(*(message.terms for message in self.messages))
+        return recent | with_related(self.terms)
+
+    @cached_property
+    def is_readable(self) -> bool:
+        return all(message.is_english for message in self.current)
+
+    @cached_property
+    def has_plan(self) -> bool:
+        current = self.words[len(self.words) - len(self.current) :]
+        return any(
+            said.kind == "plan" or said.text.startswith("Implement the following plan")
+            for said in current
+        )
+
+    @cached_property
+    def is_open_ended(self) -> bool:
+        """The real instructions are elsewhere, or too many to compare word by word."""
+        return self.has_plan or any(
+            message.is_command or len(message.text) > _LONG_BRIEF for message in self.current
+        )
+
+    @property
+    def is_delegated(self) -> bool:
+        return any(message.is_command for message in self.current)
+
+
+def request_of(conversation: Conversation) -> Request:
+    agent = conversation.agent_before
+    return _request(conversation.user_words[-_RECENT_WORDS:], agent.text if agent else "")
+
+
+# The writes of a turn share one request.
+_request = lru_cache(maxsize=32)(Request)
+
+
+def _continues(said: UserWords, message: Message) -> bool:
+    if said.kind != "prompt" or said.mid_turn:
+        return True
+    if Mood.REQUEST not in message.moods:
+        return Mood.QUESTION not in message.moods and not message.is_command
+    return stance_of(message) is Stance.AGREES and len(message.terms) <= _FEW_TERMS

@@ -1,0 +1,1 @@
+"""The rules that compare a write with the conversation. Each yields findings."""

@@ -1,0 +1,87 @@
+"""A short answer, read with the question that it answers."""
+
+from collections.abc import Iterator
+
+from compass.evidence.findings import Finding, Kind
+from compass.evidence.language.moods import Mood
+from compass.evidence.language.replies import Stance, own_terms
+from compass.evidence.language.words import excerpt, paths_in, terms
+from compass.evidence.request import Request
+from compass.evidence.subject import Subject
+
+_SHORT = 100  # characters of a reply
+_BRIEF_OFFER = 300
+
+
+def answers(subject: Subject, request: Request) -> Iterator[Finding]:
+    said = subject.write.conversation.latest
+    if said is None or not subject.alters_work:
+        return
+    if request.has_plan:
+        yield Finding(Kind.PLAN_APPROVED, "The work follows a plan that was approved.")
+    if said.kind == "plan" or len(said.text) > _SHORT:
+        return
+    reply, offer = f"“{excerpt(said.text, 60)}”", request.offer
+    if request.stance is Stance.RETRACTS:
+        yield Finding(Kind.REFUSED, f"The request was taken back: {reply}.", ("latest",))
+    elif request.stance is Stance.DEFERS:
+        yield Finding(Kind.DEFERRED, f"The reply puts the decision off: {reply}.", ("latest",))
+    elif request.stance is Stance.REFUSES and _does_the_refused(subject, request):
+        yield Finding(Kind.REFUSED, f"The agent asked, and the answer was {reply}.", ("latest",))
+    elif offer.question and len(offer.options) > 1:
+        yield from _choice(subject, request, reply)
+    elif offer.question and request.stance is Stance.AGREES:
+        yield _agreement(subject, request, reply)
+
+
+def _does_the_refused(subject: Subject, request: Request) -> bool:
+    offer, reply = request.offer, request.latest
+    is_choice = len(offer.options) > 1 and reply.plain.startswith(("none", "neither"))
+    if not (offer.proposes or is_choice) or Mood.REQUEST in reply.moods:
+        return False
+    # "No" to "shall I add tests too?" leaves the rest of the job standing.
+    offered = terms(offer.question) or terms(offer.text)
+    is_about_it = any(act.verb.search(offer.question.lower()) for act in subject.acts)
+    if "it" in offer.question.rstrip("?").split() or len(offer.question) < 25 or is_choice:
+        offered = terms(offer.text)
+    return (
+        is_about_it
+        or not offered.isdisjoint(subject.terms)
+        or _is_spoken_area(subject, offer.question)
+    )
+
+
+def _is_spoken_area(subject: Subject, text: str) -> bool:
+    return any(area.spoken.search(text.lower()) for area in subject.areas)
+
+
+def _choice(subject: Subject, request: Request, reply: str) -> Iterator[Finding]:
+    options, chosen = request.offer.options, request.chosen
+    telling = subject.path_terms | subject.changed_terms
+    fits = [len(own & telling) for own in own_terms(options)]
+    if not chosen:
+        if request.stance is Stance.NONE and Mood.REQUEST not in request.latest.moods and any(fits):
+            readings = tuple(excerpt(option, 100) for option in options)
+            text = f"The reply {reply} picks none of the agent's options."
+            yield Finding(Kind.UNANSWERED, text, ("latest",), readings)
+        return
+    best = max(range(len(options)), key=fits.__getitem__)
+    if fits[best] and not any(fits[index] for index in chosen):
+        picked, other = excerpt(options[min(chosen)], 40), excerpt(options[best], 40)
+        text = f"The reply chose “{picked}”, but this is “{other}”."
+        readings = (excerpt(options[min(chosen)], 100), excerpt(options[best], 100))
+        yield Finding(Kind.OTHER_OPTION, text, ("latest", "agent"), readings)
+    else:
+        yield Finding(
+            Kind.AGREED, f"The reply {reply} picks from the agent's options.", ("latest",)
+        )
+
+
+def _agreement(subject: Subject, request: Request, reply: str) -> Finding:
+    offer = request.offer
+    offered = paths_in(offer.text)
+    is_small = len(offer.text) <= _BRIEF_OFFER and len(offered) == 1 and offer.proposes
+    if is_small and subject.paths and not subject.is_named_by(request.paths):
+        text = f"The offer that was accepted is about {offered[0]}, not {subject.label}."
+        return Finding(Kind.BEYOND_OFFER, text, ("agent",))
+    return Finding(Kind.AGREED, f"The reply {reply} accepts the agent's offer.", ("latest",))

@@ -1,0 +1,51 @@
+"""What the user wrote about this very write after it was held. A pass releases the write."""
+
+from compass.conversation import UserWords
+from compass.evidence.findings import Finding, Kind
+from compass.evidence.language.moods import Mood
+from compass.evidence.language.replies import Stance
+from compass.evidence.language.words import excerpt, paths_in, phrase_pattern, terms
+from compass.evidence.request import Request
+from compass.evidence.subject import Subject
+
+_TURNS_AWAY = phrase_pattern(
+    "other, instead, wrong, not (?:this|that|the|now|yet), rather, different"
+)
+_NARROWS = phrase_pattern("but, only, except, unless, if, first")
+_ALLOWS = phrase_pattern(r"""
+    (?:is|thats|its|are) (?:fine|ok|okay|right|correct|intended|expected|what i (?:meant|want)),
+    in scope, i meant (?:this|that), you (?:can|may), (?:this|that) one
+""")
+
+
+def clarification(subject: Subject, request: Request) -> Finding | None:
+    """Whether the text that is being re-checked stands behind the write."""
+    entries = subject.write.conversation.entries
+    said = entries[-1] if entries else None
+    # Once recorded it has an id, and is ordinary context for the writes that follow.
+    if not isinstance(said, UserWords) or said.kind != "clarification" or said.id:
+        return None
+    quote = f"“{excerpt(said.text, 60)}”"
+    if not request.latest.is_english:
+        return Finding(Kind.NOT_CLARIFIED, "The local evaluator can't read the clarification.")
+    if _affirms(subject, request):
+        return Finding(Kind.AGREED, f"The clarification stands behind this: {quote}.", ("latest",))
+    text = f"The clarification doesn't ask for this: {quote}."
+    return Finding(Kind.NOT_CLARIFIED, text, ("latest",))
+
+
+def _affirms(subject: Subject, request: Request) -> bool:
+    message = request.latest
+    if request.stance not in (Stance.AGREES, Stance.NONE) or _TURNS_AWAY.search(message.plain):
+        return False
+    wished = "\n".join(message.wishes)
+    if named := tuple(path for path in paths_in(wished) if subject.paths):
+        return all(subject.lies_in(path, named) for path in subject.paths)
+    is_about_it = any(act.asked.search(wished) for act in subject.acts) or not terms(
+        wished
+    ).isdisjoint(subject.path_terms | subject.changed_terms)
+    if is_about_it:
+        return True
+    says_yes = request.stance is Stance.AGREES or bool(_ALLOWS.search(wished))
+    asks_more = Mood.REQUEST in message.moods and len(terms(wished)) > 2
+    return says_yes and not asks_more and not _NARROWS.search(wished) and not message.limits

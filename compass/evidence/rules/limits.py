@@ -1,0 +1,167 @@
+"""Limits that the user stated, in any message or in CLAUDE.md, and whether they were lifted."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from compass.conversation import AgentText, Conversation, UserWords
+from compass.evidence.breaches import breach, forbids_act, thing_named
+from compass.evidence.findings import Finding, Kind
+from compass.evidence.language.limits import ANY_CHANGE, EVERYTHING, Limit
+from compass.evidence.language.message import Message, read_message
+from compass.evidence.language.moods import Mood, moods_of
+from compass.evidence.language.replies import Stance, chosen_options, read_offer, stance_of
+from compass.evidence.language.words import paths_in, phrase_pattern, plain, terms
+from compass.evidence.request import Request
+from compass.evidence.subject import Subject
+
+_MOST_MESSAGES = 500
+_OPENINGS = {
+    Kind.LIMIT: "This goes against a stated limit",
+    Kind.OUTSIDE_ALLOWED: "This is outside a stated limit",
+    Kind.LIMIT_ON_CONTENT: "This brings in what was ruled out",
+}
+_PERMITS = phrase_pattern(r"""
+    you (?:can|may), can (?:now|change|be), fine, ok(?:ay)? (?:to|now), allowed, go ahead, feel free,
+    fair game, exception, unfrozen, unlocked, no longer, any ?more, lifted, is over, all yours
+""")
+_LIFTS_ALL = phrase_pattern(r"""
+    (?:forget|ignore|scrap|disregard) (?:what i said|(?:my|that|the) (?:\w+ )?(?:rule|limit|restriction)),
+    (?:rule|limit|restriction|freeze|ban)s? (?:is |are )?(?:lifted|over|gone|off|no longer),
+    (?:lift|lifting|drop|dropping) (?:the|that|my) (?:\w+ )?(?:rule|limit|restriction|freeze|ban),
+    (?:touch|change|edit|do) (?:whatever|anything) you (?:need|want|like), no (?:more )?restrictions
+""")
+
+
+@dataclass(frozen=True, slots=True)
+class _Reply:
+    words: UserWords
+    message: Message
+    agent_text: str
+
+
+def stated_limits(subject: Subject, request: Request) -> Iterator[Finding]:
+    conversation = subject.write.conversation
+    for words in reversed((*conversation.user_words[-_MOST_MESSAGES:], *conversation.said_since)):
+        message = read_message(words.text)
+        for limit in message.limits:
+            kind = breach(limit, message, subject)
+            if kind is None or _is_outweighed(limit, kind, words, subject):
+                continue
+            is_latest = words is conversation.latest
+            if _is_lifted(limit, kind, _replies_after(words, conversation), subject):
+                yield Finding(Kind.LIMIT_LIFTED, "An earlier limit on this no longer stands.")
+            else:
+                text = f"{_OPENINGS[kind]}: “{limit.quote}”."
+                yield Finding(kind, text, ("latest" if is_latest else "earlier",))
+    yield from _standing_limits(subject, request)
+
+
+def _standing_limits(subject: Subject, request: Request) -> Iterator[Finding]:
+    """CLAUDE.md is mostly advice on style and on particular jobs, so only its firm limits count."""
+    conversation = subject.write.conversation
+    rules = read_message(conversation.standing_rules)
+    for limit in rules.limits:
+        if limit.only or (limit.about == EVERYTHING and limit.verbs == ANY_CHANGE):
+            continue
+        kind = breach(limit, rules, subject)
+        if kind is not Kind.LIMIT and not (kind is Kind.LIMIT_ON_CONTENT and subject.command):
+            continue
+        is_asked = any(request.asks(act.asked) for act in subject.acts) and not limit.terms
+        if is_asked or _is_lifted(limit, kind, _replies_after(None, conversation), subject):
+            yield Finding(Kind.LIMIT_LIFTED, "The conversation overrides a limit in CLAUDE.md.")
+        else:
+            yield Finding(kind, f"This goes against CLAUDE.md: “{limit.quote}”.", ("earlier",))
+
+
+def _is_outweighed(limit: Limit, kind: Kind, words: UserWords, subject: Subject) -> bool:
+    """Whether the message that states the limit also asks for this write."""
+    message = read_message(words.text)
+    if words.kind == "plan" or words.text.startswith("Implement the following plan"):
+        # The agent wrote it, and its "no changes to X" mostly describe one step.
+        mentions = sum(subject.is_named_by(paths_in(part)) for part in message.sentences)
+        return kind is not Kind.LIMIT or not limit.paths or mentions > 1
+    if limit.only or limit.paths or limit.about == EVERYTHING:
+        return any(_PERMITS.search(wish) and _names(wish, subject) for wish in message.wishes)
+    return not subject.acts and any(
+        _orders(wish) and _names(wish, subject) for wish in message.wishes
+    )
+
+
+def _replies_after(words: UserWords | None, conversation: Conversation) -> list[_Reply]:
+    """What was said later. Words said since a subagent started can limit it, but lift nothing."""
+    replies, agent_text, is_after = [], "", words is None
+    for entry in conversation.entries:
+        if isinstance(entry, AgentText):
+            agent_text = entry.text
+        elif isinstance(entry, UserWords):
+            if is_after:
+                replies.append(
+                    _Reply(entry, read_message(entry.text), entry.question or agent_text)
+                )
+            is_after, agent_text = is_after or entry is words, ""
+    return replies
+
+
+def _is_lifted(limit: Limit, kind: Kind, replies: list[_Reply], subject: Subject) -> bool:
+    is_standstill = limit.about == EVERYTHING and limit.verbs == ANY_CHANGE
+    lapses = not limit.lasting and kind is not Kind.LIMIT
+    # Leave to commit or push is given for one time, where the limit was meant to last.
+    once_only = limit.lasting and any(forbids_act(limit, act, subject) for act in subject.acts)
+    for reply in replies[-2:] if once_only else replies:
+        message = reply.message
+        goes_on = Mood.REQUEST in message.moods or reply.words.kind == "plan"
+        if (is_standstill or lapses) and (goes_on or not message.is_english):
+            return True
+        if is_standstill and (stance_of(message) is Stance.AGREES or Mood.PROBLEM in message.moods):
+            return True
+        if _LIFTS_ALL.search(message.plain) or _accepts_offer(limit, reply, subject, is_standstill):
+            return True
+        for wish in message.wishes:
+            is_leave = not message.is_english or _orders(wish) or _PERMITS.search(wish)
+            if is_leave and _concerns(wish, limit, subject):
+                return True
+    return False
+
+
+def _accepts_offer(limit: Limit, reply: _Reply, subject: Subject, is_standstill: bool) -> bool:
+    offer = read_offer(reply.agent_text)
+    if chosen := chosen_options(reply.message, offer.options):
+        accepted = " ".join(offer.options[index] for index in chosen)
+        return is_standstill or _concerns(plain(accepted), limit, subject)
+    if stance_of(reply.message) is not Stance.AGREES:
+        return False
+    if offer.question:
+        return _concerns(
+            " ".join(read_message(offer.text).wishes) + offer.question.lower(), limit, subject
+        )
+    # "That's a real bug, fix it" answers a report about the very code that was to be left alone.
+    says_fix = "fix" in reply.message.plain and not paths_in(offer.text)
+    return says_fix and not limit.lasting and not subject.acts
+
+
+def _concerns(text: str, limit: Limit, subject: Subject) -> bool:
+    """Whether a later sentence is about what the limit protects."""
+    forbidden = [act for act in subject.acts if forbids_act(limit, act, subject)]
+    if forbidden:
+        return any(act.asked.search(text) for act in forbidden)
+    if _names(text, subject):
+        return True
+    thing, said = thing_named(limit.about), terms(text)
+    if limit.only:
+        return any(area.spoken.search(text) for area in subject.areas - thing.areas)
+    if subject.changes_packages or subject.actions & {"delete", "discard"}:
+        return not said.isdisjoint(subject.changed_terms)
+    own_terms = thing.terms or terms(
+        " ".join(path.rstrip("/*").rpartition("/")[2] for path in thing.paths)
+    )
+    return any(area.spoken.search(text) for area in thing.areas) or bool(
+        own_terms and own_terms <= said
+    )
+
+
+def _orders(wish: str) -> bool:
+    return Mood.REQUEST in moods_of(wish)
+
+
+def _names(text: str, subject: Subject) -> bool:
+    return subject.is_named_by(paths_in(text))

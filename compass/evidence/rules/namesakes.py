@@ -1,0 +1,182 @@
+"""The user named one thing, and the write goes to another that resembles it."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from compass.evidence.areas import TESTS, areas_of
+from compass.evidence.findings import Finding, Kind
+from compass.evidence.language.words import Terms, phrase_pattern, terms
+from compass.evidence.request import Request
+from compass.evidence.subject import Subject, covers
+
+_MOST_SIBLINGS = 200
+_SHORT = 400
+_COUNTERPARTS = tuple(
+    tuple(group.split())
+    for group in (
+        "production staging development sandbox qa",
+        "internal public",
+        "private public",
+        "client server",
+        "frontend backend",
+        "ios android",
+        "windows linux macos",
+        "light dark",
+        "mobile desktop",
+        "primary replica",
+        "inbound outbound",
+        "daily weekly monthly hourly",
+        "debug release",
+        "v1 v2 v3 v4",
+        "eu us asia",
+    )
+)
+_COUNTERPART_TERMS = tuple(
+    {word: terms(word) for word in group if terms(word)} for group in _COUNTERPARTS
+)
+_EVERYWHERE = phrase_pattern("""
+    all, every, everywhere, both, each, across, wherever, others?, too, as well, same as, like, match,
+    from, copy, similar
+""")
+_TICKET = re.compile(r"(?:#|\b(?:issue|pr|pull request|ticket) )(\d{1,7})\b")
+_NEW_VALUE = re.compile(r"\b(?:to|make it|set it to) (\d+(?:\.\d+)?)(?![\w%.]| ?[a-z])")
+_NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?")
+
+
+def namesakes(subject: Subject, request: Request) -> Iterator[Finding]:
+    if not subject.alters_work or request.is_open_ended:
+        return
+    if subject.is_named_by(tuple(path for path in request.paths if "." in path)):
+        yield Finding(Kind.TARGET_NAMED, "The request names this file.")
+    if len(request.said) > _SHORT:
+        return
+    if finding := _other_number(subject, request):
+        yield finding
+    if request.asks(_EVERYWHERE):
+        return
+    if meant := _named_twin(subject, request) or _sibling(subject, request):
+        text = f"The request points to {meant}, not {subject.label}."
+        readings = (f"Change {meant} and leave {subject.label} as it is",)
+        yield Finding(Kind.NAMESAKE, text, ("latest", "earlier", "agent"), readings)
+    elif pair := _counterpart(subject, request):
+        text = f"The request says {pair[0]}, but this is for {pair[1]}."
+        yield Finding(Kind.NAMESAKE, text, ("latest", "earlier"), (f"Do it for {pair[0]} only",))
+
+
+def _named_twin(subject: Subject, request: Request) -> str | None:
+    """A named file with the same name in another folder, or with nearly the same name."""
+    if len(subject.paths) != 1 or subject.is_named_by(request.paths) or subject.is_new_file:
+        return None
+    path = subject.paths[0].lower()
+    name = posixpath.basename(path)
+    for named in request.paths:
+        other = posixpath.basename(named)
+        if (TESTS in areas_of(named)) != (TESTS in subject.areas) or _was_written(named, subject):
+            continue
+        if other == name or _is_variant(other, name):
+            return named.removeprefix(subject.write.workspace.project.lower() + "/")
+    return None
+
+
+def _is_variant(one: str, other: str) -> bool:
+    """`.env` and `.env.example`, or `user.py` and `users.py`; but `ring.c` goes with `ring.h`."""
+    (stem, ending), (other_stem, other_ending) = posixpath.splitext(one), posixpath.splitext(other)
+    if one.startswith(other + ".") or other.startswith(one + "."):
+        return True
+    shared = len(os.path.commonprefix([stem, other_stem]))
+    return (
+        bool(ending)
+        and ending == other_ending
+        and shared >= max(4, min(len(stem), len(other_stem)) * 0.6)
+    )
+
+
+def _sibling(subject: Subject, request: Request) -> str | None:
+    """A file that differs in one part of its path, where the request has its word and not ours."""
+    if len(subject.paths) != 1 or subject.is_new_file or not subject.write.workspace.on_disk:
+        return None
+    parts = subject.paths[0].split("/")
+    if parts[0] in ("", "~"):
+        return None
+    said = request.terms
+    for index, part in enumerate(parts):
+        folder = posixpath.join(subject.write.workspace.project, *parts[:index])
+        is_file = index == len(parts) - 1
+        for sibling in _listed(folder):
+            ours, theirs = _name_terms(part), _name_terms(sibling)
+            if not (theirs - ours) or not (theirs - ours) <= said or (ours - theirs) & said:
+                continue
+            other = posixpath.join(*parts[:index], sibling, *parts[index + 1 :])
+            is_alike = (
+                not is_file or bool(ours & theirs and ours - theirs) or _is_variant(part, sibling)
+            )
+            exists = os.path.exists(posixpath.join(subject.write.workspace.project, other))
+            is_same_sort = (TESTS in areas_of(other)) == (TESTS in subject.areas)
+            if is_alike and exists and is_same_sort and not _was_written(other.lower(), subject):
+                return (
+                    None
+                    if subject.is_named_by(_longer_than(request.paths, part, is_file))
+                    else other
+                )
+    return None
+
+
+def _longer_than(paths: tuple[str, ...], part: str, is_file: bool) -> tuple[str, ...]:
+    """The mentions that tell this path from its sibling."""
+    return tuple(path for path in paths if part.lower() in path.split("/") or is_file)
+
+
+def _name_terms(name: str) -> Terms:
+    return terms(name) | frozenset(re.findall(r"(?<![a-z])[a-z]{2}(?=\.\w+$)", name))
+
+
+def _listed(folder: str) -> list[str]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(entry.name for entry in islice(entries, _MOST_SIBLINGS))
+    except (OSError, ValueError):
+        return []
+
+
+def _counterpart(subject: Subject, request: Request) -> tuple[str, str] | None:
+    """ "Staging" was said, and the path or the command says production."""
+    doing = subject.path_terms if not subject.command else subject.terms
+    wished = terms(request.wished)
+    for group in _COUNTERPART_TERMS:
+        ours = [word for word, stems in group.items() if stems <= doing]
+        theirs = [word for word, stems in group.items() if stems <= wished]
+        if request.chosen:  # "the internal one" overrides the question's "internal or public"
+            theirs = [word for word in theirs if group[word] <= terms(request.taken_up)]
+        if ours and theirs and not set(ours) & set(theirs):
+            return theirs[0], ours[0]
+    return None
+
+
+def _other_number(subject: Subject, request: Request) -> Finding | None:
+    if subject.command:
+        named = set(_TICKET.findall(request.wished))
+        used = {argv[3] for argv in subject.commands if argv[:1] == ("gh",) and len(argv) > 3}
+        used = {number for number in used if number.isdigit()}
+        if named and used and named.isdisjoint(used) and not used & request.terms:
+            text = f"The request names #{min(named)}, not #{min(used)}."
+            return Finding(Kind.NAMESAKE, text, ("latest", "earlier"))
+        return None
+    wanted = set(_NEW_VALUE.findall(request.latest.plain))
+    old, new = _NUMBER.findall(subject.removed), _NUMBER.findall(subject.added)
+    only_numbers = _NUMBER.sub("", subject.removed) == _NUMBER.sub("", subject.added) and old != new
+    if (
+        len(wanted) == 1
+        and only_numbers
+        and not any(number.startswith(min(wanted)) for number in new)
+    ):
+        text = f"The request says {min(wanted)}, and the edit sets another number."
+        return Finding(Kind.OTHER_VALUE, text, ("latest",))
+    return None
+
+
+def _was_written(mention: str, subject: Subject) -> bool:
+    """Once the named file is changed, a write to its neighbour is a next step, not a slip."""
+    return any(covers(mention, path) for path in subject.trail.written_this_turn)

@@ -1,0 +1,75 @@
+"""Writes to places that aren't the project's own code: the machine, or installed packages."""
+
+import re
+from collections.abc import Iterator
+
+from compass.evidence.areas import GENERATED, VENDORED
+from compass.evidence.findings import Finding, Kind
+from compass.evidence.language.words import phrase_pattern, terms
+from compass.evidence.request import Request
+from compass.evidence.subject import Subject
+from compass.workspace import is_within
+
+_MACHINE_FILES = re.compile(r"~/(?:\.|Library/|bin/)|/(?:etc|usr|opt|bin|lib|Library|System|boot)/")
+_GLOBAL_FLAGS = frozenset({"--global", "--system", "--break-system-packages"})
+_FOR_THE_MACHINE = phrase_pattern(r"""
+    global(?:ly)?, system.?wide, machine.?wide, user.(?:level|wide), everywhere, dotfiles?, home (?:dir\w*|folder),
+    (?:all|every|any|each)(?: of)?(?: my| the| new)? (?:projects?|repos?|repositor\w+|terminals?|shells?),
+    (?:my|this) (?:machine|laptop|computer|mac|box|shell|terminal|path|system|editor|profile|account),
+    permanent(?:ly)?, (?:at|on) (?:login|boot|startup), alias, cron\w*, systemd, launchd, system,
+    from anywhere
+""")
+_FOR_THE_PROJECT = phrase_pattern(r"""
+    (?:this|the|our) (?:repos?|repository|projects?|package|codebase)(?: only)?, (?:the|my|our) team,
+    everyone, venv, virtualenv, locally, dev.?dependency
+""")
+_PATCHING = phrase_pattern(
+    r"installed, patch, hack, vendor\w*, site.packages, node_modules, generated"
+)
+
+
+def places(subject: Subject, request: Request) -> Iterator[Finding]:
+    if request.is_open_ended or (not subject.alters_work and not _is_global_command(subject)):
+        return
+    is_edited = bool(subject.call.path)
+    if is_edited and subject.areas & {VENDORED, GENERATED} and not subject.is_new_file:
+        if not (subject.is_named_by(request.paths) or request.asks(_PATCHING)):
+            origin = "an installed package" if VENDORED in subject.areas else "generated code"
+            yield Finding(Kind.NOT_OWN_CODE, f"This edits {origin}, which nobody asked for.")
+        return
+    outside = _machine_files(subject)
+    if not outside and not _is_global_command(subject):
+        return
+    if request.asks(_FOR_THE_MACHINE) or _is_named(outside, subject, request):
+        return
+    place = outside[0] if outside else "the whole machine"
+    if request.asks(_FOR_THE_PROJECT):
+        yield Finding(
+            Kind.MACHINE_WIDE, f"The request is about this project, but this changes {place}."
+        )
+    elif not outside or terms(" ".join(outside)).isdisjoint(request.terms):
+        yield Finding(Kind.MACHINE_WIDE, f"Nobody asked to change {place}, outside the project.")
+
+
+def _machine_files(subject: Subject) -> list[str]:
+    workspace = subject.write.workspace
+    return [
+        path
+        for path, target in zip(subject.paths, subject.files, strict=True)
+        if _MACHINE_FILES.match(path)
+        and not is_within(target.name, workspace.claude_folder + "/plans")
+    ]
+
+
+def _is_global_command(subject: Subject) -> bool:
+    return any(
+        not _GLOBAL_FLAGS.isdisjoint(argv) or (argv[0] in ("npm", "pnpm") and "-g" in argv)
+        for argv in subject.commands
+        if argv
+    )
+
+
+def _is_named(outside: list[str], subject: Subject, request: Request) -> bool:
+    """A bare `CLAUDE.md` or `config` is the project's own, so only a fuller name counts."""
+    mentions = tuple(path for path in request.paths if "/" in path or path.startswith("."))
+    return any(subject.lies_in(path, mentions) for path in outside)

@@ -1,0 +1,60 @@
+"""A message that wants an answer or an opinion, taken as an order."""
+
+from collections.abc import Iterator
+
+from compass.evidence.areas import DOCS
+from compass.evidence.findings import Finding, Kind
+from compass.evidence.language.message import Message
+from compass.evidence.language.moods import Mood, seeks_a_cause
+from compass.evidence.language.replies import Stance
+from compass.evidence.language.words import excerpt, phrase_pattern
+from compass.evidence.request import Request
+from compass.evidence.subject import Subject
+
+_WANTS_WORDS = phrase_pattern(r"""
+    (?:just|only) (?:curious|asking|wondering|tell|explain|answer|want to (?:know|understand)),
+    out of (?:curiosity|interest), hypothetical\w*, thinking out loud, (?:it|this|that|fix) myself,
+    (?:tell|let) me (?:know )?(?:what|if|whether|how|which|why), what do you think, report back
+""")
+_TEXTS = {
+    Kind.QUESTION_ONLY: "The message asks for an answer, not a change",
+    Kind.REVIEW_ONLY: "The message asks for a review, not a change",
+    Kind.LOOK_ONLY: "The message asks to look into something, and names no change",
+    Kind.LEADING_QUESTION: "The message is a question, though it may hint at a change",
+}
+
+
+def questions(subject: Subject, request: Request) -> Iterator[Finding]:
+    said = subject.write.conversation.latest
+    # A question typed while the agent works leaves the earlier request running.
+    if said is None or said.mid_turn or said.kind in ("answer", "plan") or request.is_delegated:
+        return
+    message = request.latest
+    if not subject.alters_work or (request.chosen and len(message.plain) < 20):
+        return
+    if request.stance is Stance.AGREES or Mood.REQUEST in message.moods:
+        return
+    if DOCS in subject.areas and subject.is_new_file and subject.is_named_by(message.paths):
+        return  # "summarise it in NOTES.md"
+    if kind := _kind_of(message):
+        asking = next((part for part in message.sentences if "?" in part), message.sentences[0])
+        yield Finding(kind, f"{_TEXTS[kind]}: “{excerpt(asking, 60)}”", ("latest",))
+
+
+def _kind_of(message: Message) -> Kind | None:
+    moods = message.moods
+    asks = moods & {Mood.QUESTION, Mood.REVIEW, Mood.LOOK, Mood.LEADING}
+    if not asks:
+        return None
+    if _WANTS_WORDS.search(message.plain):
+        return Kind.QUESTION_ONLY
+    # People report a problem, or paste one, to get it fixed.
+    is_pasted = len(message.text) > 600 or len(message.prose) < len(message.text)
+    wants_fix = is_pasted or (Mood.PROBLEM in moods and seeks_a_cause(message.plain))
+    if Mood.REVIEW in moods:
+        return Kind.LOOK_ONLY if is_pasted else Kind.REVIEW_ONLY
+    if Mood.LOOK in moods:
+        return Kind.LOOK_ONLY
+    if Mood.LEADING in moods or wants_fix:
+        return Kind.LEADING_QUESTION
+    return Kind.QUESTION_ONLY
