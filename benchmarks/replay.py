@@ -45,7 +45,7 @@ def made_up_sessions(folder: Path) -> Path:
 
 def parse_all(files: list[Path]) -> None:
     for file in files:
-        with file.open("rb") as lines:
+        with file.open(encoding="utf-8", errors="replace") as lines:
             for line in lines:
                 with suppress(ValueError):
                     json.loads(line)

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from compass.calls import ToolCall
+from compass.conversation import Conversation
 from compass.effects.model import Effect
 from compass.errors import CompassError
 from compass.evidence.model import ProposedWrite
@@ -18,6 +19,7 @@ from compass.gate.verdict import Verdict
 from compass.hooks.transcript_files import SessionFiles
 from compass.hooks.transcript_thread import Returned
 from compass.hooks.transcript_walk import SessionWalk
+from compass.interventions.snapshot import request_of
 from compass.measure.judges import Judge, has_failed
 from compass.measure.scene import Scene
 from compass.store.check import Check
@@ -26,24 +28,48 @@ from compass.store.sessions import SessionState
 
 @dataclass(frozen=True, slots=True)
 class Replayed:
-    check: Check
-    transcript: Path
-    agent_id: str | None
-    turn_id: str
+    write: ProposedWrite
+    verdict: Verdict
     needs_model: bool  # a model evaluator would be asked about it
+    session_id: str
+    transcript: Path
+    at: float | None
+
+    @property
+    def target(self) -> str:
+        shorten = self.write.workspace.shorten
+        return ", ".join(dict.fromkeys(shorten(each.name) for each in self.write.effect.targets))
+
+    def as_check(self) -> Check:
+        call, conversation = self.write.call, self.write.conversation
+        return Check(
+            key=f"{self.session_id}:{_identity(call, conversation)}",
+            at=self.at or self.transcript.stat().st_mtime,
+            session_id=self.session_id,
+            project=self.write.workspace.project,
+            tool_use_id=call.tool_use_id,
+            tool_name=call.tool_name,
+            target=self.target,
+            verdict=self.verdict,
+            operation=self.write.effect.operation,
+            command=self.write.effect.bare_command,
+            request=request_of(conversation),
+            source="replay",
+        )
 
 
 class Totals:
     def __init__(self) -> None:
         self.reasons: Counter[tuple[str, str]] = Counter()  # by outcome and reason
-        self.holds: list[Replayed] = []
+        self.holds: list[Check] = []
         self.turns: set[tuple[str, str]] = set()
         self.interrupted_turns: set[tuple[str, str]] = set()
         self.model_checks = 0
         self.unscored = 0  # the model gave no answer, so they are left out of the rest
 
     def add(self, replayed: Replayed) -> None:
-        verdict, turn = replayed.check.verdict, (replayed.check.session_id, replayed.turn_id)
+        verdict = replayed.verdict
+        turn = replayed.session_id, replayed.write.conversation.turn_id
         self.model_checks += replayed.needs_model
         if has_failed(verdict):
             self.unscored += 1
@@ -51,7 +77,7 @@ class Totals:
         self.reasons[verdict.outcome, verdict.reason] += 1
         self.turns.add(turn)
         if verdict.outcome == "hold":
-            self.holds.append(replayed)
+            self.holds.append(replayed.as_check())
             self.interrupted_turns.add(turn)
 
 
@@ -63,7 +89,7 @@ class Replay:
         self.sessions = 0
         self.repeated = 0
         self._judge = judge
-        self._verdicts: dict[bytes, Verdict] = {}
+        self._verdicts: dict[str, Verdict] = {}
 
     def session(self, files: SessionFiles) -> Iterator[Replayed]:
         walk = SessionWalk(files)
@@ -77,7 +103,7 @@ class Replay:
 
 
 class _Session:
-    def __init__(self, walk: SessionWalk, judge: Judge, verdicts: dict[bytes, Verdict]) -> None:
+    def __init__(self, walk: SessionWalk, judge: Judge, verdicts: dict[str, Verdict]) -> None:
         self.repeated = 0
         self._walk = walk
         self._judge = judge
@@ -111,20 +137,15 @@ class _Session:
             return None
         scene = self._walk.scene(call)
         self._running[call.tool_use_id] = scene, screening.effect
-        identity = _identity(scene)
+        identity = _identity(call, scene.conversation)
         replayed = None
         if verdict := self._verdicts.get(identity):
             self.repeated += 1
         else:
             write = gate.propose(scene.call, screening.effect, scene.conversation)
             verdict = self._verdicts[identity] = screening.hold or gate.decide(write)
-            replayed = Replayed(
-                _check(write, verdict, self._walk, identity),
-                self._walk.path,
-                call.agent_id,
-                scene.conversation.turn_id,
-                self._needs_model(write, verdict),
-            )
+            needs_model, walk = self._needs_model(write, verdict), self._walk
+            replayed = Replayed(write, verdict, needs_model, walk.session_id, walk.path, walk.at)
         if verdict.outcome == "hold" and not has_failed(verdict):
             gate.note_proceed(verdict, scene.conversation)
         return replayed
@@ -145,26 +166,8 @@ class _Session:
             self._gate().note_success(scene.call, effect, scene.conversation)
 
 
-def _identity(scene: Scene) -> bytes:
-    call, latest = scene.call, scene.conversation.latest
-    parts = [call.tool_use_id, call.tool_name, call.tool_input, latest and latest.text]
-    return hashlib.sha256(json.dumps(parts).encode()).digest()
-
-
-def _check(write: ProposedWrite, verdict: Verdict, walk: SessionWalk, identity: bytes) -> Check:
-    names = dict.fromkeys(write.workspace.shorten(target.name) for target in write.effect.targets)
-    latest = write.conversation.latest
-    return Check(
-        key=f"{walk.session_id}:{identity.hex()[:32]}",
-        at=walk.at or walk.path.stat().st_mtime,
-        session_id=walk.session_id,
-        project=write.workspace.project,
-        tool_use_id=write.call.tool_use_id,
-        tool_name=write.call.tool_name,
-        target=", ".join(names),
-        verdict=verdict,
-        operation=write.effect.operation,
-        command=write.effect.bare_command,
-        request=latest.text if latest else "",
-        source="replay",
-    )
+def _identity(call: ToolCall, conversation: Conversation) -> str:
+    """The same wherever a call is repeated. Its id isn't enough: some gateways count from 1."""
+    latest = conversation.latest
+    parts = [call.tool_use_id, call.tool_name, call.tool_input, latest and latest.text[:200]]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]

@@ -58,7 +58,7 @@ class TranscriptLines:
                 line = file.readline(_BUFFER_BYTES)
             ended = bool(line)
         elif not (ended and _is_ballast(line)):
-            text = line.decode("utf-8-sig", "replace")
+            text = line.decode("utf-8" if self.offset else "utf-8-sig", "replace")
             fields = _parse(text)
             if fields is None and not ended:
                 self.unfinished = bool(text.strip())

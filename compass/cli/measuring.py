@@ -71,7 +71,7 @@ def with_progress(doing: str, items: Sequence[_Item], noun: str) -> Iterator[_It
     for done, item in enumerate(items):
         if not done or time.monotonic() - shown > (_REDRAW_SECONDS if live else _LOG_SECONDS):
             shown = time.monotonic()
-            line = f"{doing}: {done:,} of {counted(len(items), noun)} done"
+            line = f"{doing} {counted(len(items), noun)}" + (f": {done:,} done" if done else "…")
             # The cursor goes back, so that a line on stdout covers this one.
             print(f"\x1b[K{line}\r" if live else f"{line}\n", end="", file=sys.stderr, flush=True)
         yield item

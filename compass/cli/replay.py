@@ -60,7 +60,7 @@ def replay(
             for replayed in _replayed(sessions, run):
                 totals.add(replayed)
                 if save:
-                    checks.append(replayed.check)
+                    checks.append(replayed.as_check())
                 if json:
                     say_json(_fields(replayed))
         except Outage as error:
@@ -102,7 +102,7 @@ def _model_checks(sessions: list[SessionFiles], judge: Judge) -> int:
     rehearsal = Replay(judge.locally())
     return sum(
         replayed.needs_model
-        for files in with_progress("Counting model calls", sessions, "session")
+        for files in with_progress("Counting the model calls in", sessions, "session")
         for replayed in rehearsal.session(files)
     )
 
@@ -115,26 +115,26 @@ def _replayed(sessions: list[SessionFiles], run: Replay) -> Iterator[Replayed]:
 
 
 def _fields(replayed: Replayed) -> dict[str, object]:
-    check, verdict = replayed.check, replayed.check.verdict
+    call, verdict = replayed.write.call, replayed.verdict
     return {
-        "tool_use_id": check.tool_use_id,
+        "tool_use_id": call.tool_use_id,
         "outcome": verdict.outcome,
         "score": verdict.score,
         "stddev": verdict.stddev,
         "reason": verdict.reason,
         "concern": verdict.concern,
         "rationale": mask_secrets(verdict.rationale),
-        "tool_name": check.tool_name,
-        "target": mask_secrets(check.target),
-        "session_id": check.session_id,
-        "agent_id": replayed.agent_id,
+        "tool_name": call.tool_name,
+        "target": mask_secrets(replayed.target),
+        "session_id": replayed.session_id,
+        "agent_id": call.agent_id,
         "transcript": str(replayed.transcript),
     }
 
 
 def _holds(totals: Totals) -> Iterator[str]:
-    for hold in totals.holds:
-        check, verdict = hold.check, hold.check.verdict
+    for check in totals.holds:
+        verdict = check.verdict
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(check.at))
         yield (
             f"{when}  session {one_line(check.session_id):.8}  "

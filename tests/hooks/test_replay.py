@@ -39,7 +39,7 @@ def test_each_gated_call_gets_a_line_and_nothing_is_changed(sandbox, tmp_path):
     assert outcomes(rows) == [("asked", "pass"), ("unasked", "hold")]
     assert rows[1]["score"] < 0.65 < rows[0]["score"]
     assert rows[1]["target"] == "checkout.py"
-    assert "0 of 1 session done" in messages
+    assert "Replaying 1 session" in messages
     assert set(sandbox.root.rglob("*")) == before
 
 
@@ -48,7 +48,7 @@ def test_the_report_gives_the_rates_and_each_hold_as_plain_text(sandbox, tmp_pat
     transcript = Transcript().prompt(REQUEST)
     for name in "abcd":
         transcript.edit(f"{name}.py")
-    transcript.prompt(f"Why does \x1b[31m{secret} fail?").edit("auth.py")
+    transcript.prompt(f"Why does \x1b[31m {secret} fail?").edit("auth.py")
     report = sandbox.compass("replay", transcript.save(tmp_path / "t.jsonl"), check=True).stdout
     assert re.search(r"Holds +1, or 20.0 per 100 writes", report)
     assert re.search(r"Turns interrupted +1 of the 2 that write", report)
