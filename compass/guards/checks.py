@@ -151,6 +151,6 @@ def _suggestion(check: Check, finished: Finished, scene: Scene) -> str:
     value = mask_secrets(printable(finished.output.strip()))
     if finished.trouble or not value or "\n" in value or len(value) > _LINE_CHARS:
         return ""
-    owner = next(each for each in scene.book.guards.values() if check in each.rule.checks)
-    place = scene.workspace.shorten(owner.sources["checks"])
+    owners = (guard for guard in scene.book.guards.values() if check in guard.rule.checks)
+    place = scene.workspace.shorten(next(owners).sources["checks"])
     return f'if {value} is right, set expect = "equals:{value}" for {check.title} in {place}'

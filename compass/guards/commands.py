@@ -29,7 +29,7 @@ class Finished:
 def run_command(command: str, scene: Scene, timeout: float = 30) -> Finished:
     seconds = min(timeout, scene.seconds_left)
     if seconds <= 0:
-        return Finished(-1, "", "", "the checks before it used up the time")
+        return Finished(-1, "", "", "has had no time to run")
     with tempfile.TemporaryFile() as event:
         event.write(json.dumps(scene.event.original or {}).encode())
         event.seek(0)
@@ -62,7 +62,7 @@ def _environment(scene: Scene) -> dict[str, str]:
         "GUARD_FILE": next(iter(scene.paths), ""),
     }
     return {
-        **scene.context.config.vetted(scene.context.env),
+        **scene.context.env,
         **{name: text.replace("\0", "")[:_MAX_VARIABLE_CHARS] for name, text in facts.items()},
     }
 

@@ -17,7 +17,6 @@ from compass.guards.event import Event, Finding, Firing, GuardOutcome, Outcome
 from compass.guards.evidence import file_shown, is_requested, require, serves_a_waiting_guard
 from compass.guards.fields import field_faults
 from compass.guards.levels import level_of, strictest
-from compass.guards.loading import rulebook
 from compass.guards.log import log
 from compass.guards.messages import message_for
 from compass.guards.observing import observe
@@ -37,7 +36,7 @@ logger = logging.getLogger(__name__)
 def apply_guards(
     event: Event, context: Context, *, dry_run: bool = False, only: Collection[str] = ()
 ) -> GuardOutcome:
-    scene = Scene(event, context, rulebook(context.config), dry_run=dry_run)
+    scene = Scene(event, context, dry_run=dry_run)
     try:
         observe(scene)
     except Exception:

@@ -7,7 +7,7 @@ from compass.calls import ToolCall
 from compass.config.schema import Strictness
 from compass.guards.schema import EventName
 
-Outcome = Literal["warned", "asked", "denied", "continued", "released", "passed", "error"]
+Outcome = Literal["warned", "asked", "denied", "continued", "released", "passed", "failed", "error"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,18 +33,17 @@ def level_variable(guard_id: str) -> str:
 
 
 def level_of(guard: Guard, context: Context) -> Setting:
-    setting = _chosen(guard, context)
-    if strictest(setting.level, guard.floor) != setting.level:
+    chosen = _chosen(guard, context)
+    if strictest(chosen.level, guard.floor) != chosen.level:
         return Setting(guard.floor, "the project's settings")
-    return setting
+    return chosen
 
 
 def _chosen(guard: Guard, context: Context) -> Setting:
     rule = guard.rule
-    env = context.config.vetted(context.env)
-    for variable in (level_variable(guard.id), rule.level_env):
-        if variable and env.get(variable, "").strip():
-            return Setting(named_level(env[variable]) or "warn", variable, overrides_files=True)
+    for name in filter(None, (level_variable(guard.id), rule.level_env)):
+        if value := context.env.get(name, "").strip():
+            return Setting(named_level(value) or "warn", name, overrides_files=True)
     if guard.level:
         return Setting(guard.level, guard.sources["level"])
     if rule.level_file:

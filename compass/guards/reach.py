@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from compass.guards.paths import Globs, names_outside
-from compass.guards.schema import Output, Rule
+from compass.guards.schema import Rule
 
 
 def powers(rule: Rule, keys: Collection[str]) -> list[str]:
@@ -18,12 +18,8 @@ def _powers(rule: Rule) -> Iterator[tuple[str, str]]:
             if condition.queue:
                 yield key, f"empties the file {condition.queue}"
     for evidence in rule.any:
-        yield from _outside("any", evidence.file)
-        for entry in evidence.read:
-            if isinstance(entry, Output):
-                yield "any", f"runs `{entry.run}`"
-            else:
-                yield from _outside("any", entry)
+        yield from _outside("any", evidence.file, *evidence.listed)
+        yield from (("any", f"runs `{output.run}`") for output in evidence.outputs)
     for check in rule.checks:
         yield from (("checks", f"runs `{text}`") for text in (check.run, check.heal) if text)
         yield from _outside("checks", check.files, check.root, *check.entries)

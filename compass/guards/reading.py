@@ -127,7 +127,7 @@ def unread(guard: Guard, evidence: Evidence, scene: Scene) -> list[str]:
     for file in files:
         ranges = reads.get(file.path, [])
         reached = ranges[0][1] if ranges and ranges[0][0] == 1 else 0
-        if reached < file.lines and (scene.dry_run or os.path.isfile(file.path)):
+        if reached < file.lines and os.path.isfile(file.path):
             found.append(file.shown + (f" (from line {reached + 1})" if reached else ""))
     return list(dict.fromkeys(found))
 

@@ -12,8 +12,9 @@ from compass.effects.classify import effect_of
 from compass.effects.model import Effect
 from compass.guards.event import Event, Firing
 from compass.guards.ledger import Ledger, Tally
+from compass.guards.loading import rulebook
 from compass.guards.results import Result
-from compass.guards.rulebook import Guard, Rulebook
+from compass.guards.rulebook import Guard
 from compass.guards.store import GuardStore
 from compass.shell import simple_commands
 
@@ -24,21 +25,23 @@ _OTHER_SECONDS = 300.0
 
 class Scene:
     def __init__(
-        self, event: Event, context: Context, book: Rulebook, *, dry_run: bool = False
+        self, event: Event, context: Context, *, dry_run: bool = False, hurried: bool = False
     ) -> None:
+        """A dry run changes nothing that lasts. A hurried scene has no time for commands."""
         self.event = event
         self.context = context
         self.workspace = context.workspace
-        self.book = book
+        self.book = rulebook(context.config)
         self.dry_run = dry_run
         store = GuardStore(context.storage.database, context.workspace.project)
-        self.store = store.copy() if dry_run else store
+        self.store = store.copy(event.session_id) if dry_run else store
         self.session_notes = self.store.session_notes(event.session_id)
         self.firings: list[Firing] = []
         self.for_agent: list[str] = []
         self.for_user: list[str] = []
         self.results: dict[int, Result] = {}  # by a check's `id`: a borrowed one runs once
-        self._deadline = time.monotonic() + _SECONDS.get(event.name, _OTHER_SECONDS)
+        seconds = 0 if hurried else _SECONDS.get(event.name, _OTHER_SECONDS)
+        self._deadline = time.monotonic() + seconds
 
     @property
     def seconds_left(self) -> float:

@@ -119,6 +119,14 @@ class Evidence(Table):
     read: tuple[Files | Output, ...] = ()
     called: ToolNames | None = None
 
+    @property
+    def listed(self) -> list[Globs]:
+        return [entry for entry in self.read if isinstance(entry, Globs)]
+
+    @property
+    def outputs(self) -> list[Output]:
+        return [entry for entry in self.read if isinstance(entry, Output)]
+
     @model_validator(mode="before")
     @classmethod
     def _expand_shorthand(cls, value: object) -> object:

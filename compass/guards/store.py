@@ -116,11 +116,10 @@ class GuardStore:
                 cutoff = time() - retention_days * 86400
                 connection.execute("DELETE FROM guard_firings WHERE at < ?", (cutoff,))
 
-    def copy(self) -> "GuardStore":
-        """This project's state in memory, for a dry run to change."""
-        rows = self.database.query(
-            "SELECT * FROM guard_state WHERE project = ? OR scope = ?", (self._project, USER)
-        )
+    def copy(self, session_id: str) -> "GuardStore":
+        """What one session can see, in memory, for a dry run to change."""
+        scopes = (f"session:{session_id}", f"project:{self._project}", USER)
+        rows = self.database.query("SELECT * FROM guard_state WHERE scope IN (?, ?, ?)", scopes)
         database = Database(None)
         with database.transaction() as connection:
             connection.executemany("INSERT INTO guard_state VALUES (?, ?, ?, ?, ?)", rows)

@@ -15,6 +15,7 @@ from compass.guards.schema import Check
 MIN_CHARS = 50
 MIN_KEYWORDS = 3
 HEADINGS = 10
+WARNED_OF = "scatter: "  # starts the note for each pair of files
 _MAX_FILES = 200
 
 
@@ -38,7 +39,7 @@ def scatter(check: Check, scene: Scene) -> Inspection:
         edited = scene.paths[0]
         if len(shared) < MIN_KEYWORDS or os.path.realpath(edited) == os.path.realpath(home):
             continue
-        if scene.session_notes.change(f"scatter/{edited}\n{home}", True):
+        if scene.session_notes.change(f"{WARNED_OF}{edited}\n{home}", True):
             faults.append(f"{workspace.shorten(edited)} repeats {name}: {', '.join(shared)}")
     return Inspection(faults=faults)
 

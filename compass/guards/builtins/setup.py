@@ -2,7 +2,7 @@
 
 import os
 
-from compass.guards.paths import Globs, is_glob
+from compass.guards.paths import is_glob
 from compass.guards.results import Inspection
 from compass.guards.scene import Scene
 from compass.guards.schema import Check
@@ -13,9 +13,7 @@ _BLANK = b" \t\r\n\xef\xbb\xbf"  # with a byte order mark
 
 def setup(check: Check, scene: Scene) -> Inspection:
     faults = [*scene.context.config.problems, *scene.book.problems]
-    listed = [
-        e for _, evidence in scene.book.evidence for e in evidence.read if isinstance(e, Globs)
-    ]
+    listed = [globs for _, evidence in scene.book.evidence for globs in evidence.listed]
     paths = []
     for globs in listed + ([check.files] if check.files else []):
         found = list(globs.find(scene.workspace))

@@ -1,0 +1,149 @@
+"""Where each guard stands, for people. Looking runs no command and changes nothing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from compass.context import Context
+from compass.errors import CompassError
+from compass.guards import queue
+from compass.guards.checks import last_report
+from compass.guards.event import Event, Firing
+from compass.guards.evidence import lacking
+from compass.guards.levels import Setting, level_of
+from compass.guards.loading import presets
+from compass.guards.policy import mirror_of
+from compass.guards.reading import manifest_of
+from compass.guards.results import Report
+from compass.guards.rulebook import Guard
+from compass.guards.scene import Scene
+from compass.guards.schema import Condition, Counts, EventName
+from compass.guards.store import GuardStore
+from compass.text import counted
+
+RECENT_FIRINGS = 20
+_MOMENTS: dict[EventName, str] = {
+    "start": "at the start",
+    "prompt": "on a prompt",
+    "before": "before a call",
+    "after": "after a call",
+    "stop": "before stopping",
+    "manual": "in an audit",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    guard: Guard
+    setting: Setting
+    waiting: tuple[str, ...]  # what would satisfy it in this session
+    notes: tuple[str, ...]
+    idle: str  # why it can't fire as it is set up
+    report: Report | None
+    firings: tuple[Firing, ...]  # in any of the project's sessions, newest first
+
+    @property
+    def state(self) -> str:
+        if self.idle:
+            return f"idle: {self.idle}"
+        if self.report and self.report.failures:
+            return f"failing: {', '.join(result.name for result in self.report.failures)}"
+        if self.waiting:
+            more = f" (+{len(self.waiting) - 1})" if len(self.waiting) > 1 else ""
+            return f"needs: {self.waiting[0]}{more}"
+        if self.guard.rule.kind == "check":
+            return "passing" if self.report else "not run yet"
+        return "satisfied" if self.guard.rule.kind == "require" else "watching"
+
+
+def how_to_begin() -> str:
+    return (
+        "No guards are on. Add a [guards.ID] table to .claude/compass.toml, or list any of these "
+        f"under `presets`: {', '.join(presets())}."
+    )
+
+
+def statuses(context: Context, session_id: str) -> list[Status]:
+    scene = Scene(Event("manual", session_id), context, dry_run=True, hurried=True)
+    store = GuardStore(context.storage.database, context.workspace.project)
+    try:
+        return [_status(guard, scene, store) for guard in scene.book.guards.values()]
+    finally:
+        scene.store.database.close()
+
+
+def _status(guard: Guard, scene: Scene, store: GuardStore) -> Status:
+    try:
+        waiting, notes = lacking(guard, scene), list(_notes(guard, scene))
+        idle = _why_idle(guard, scene)
+    except (CompassError, OSError) as error:
+        waiting, notes, idle = [], [], str(error)
+    setting = level_of(guard, scene.context)
+    firings = tuple(store.firings(guard.id, RECENT_FIRINGS))
+    report = last_report(guard, store)
+    return Status(guard, setting, tuple(waiting), tuple(notes), idle, report, firings)
+
+
+def _why_idle(guard: Guard, scene: Scene) -> str:
+    rule = guard.rule
+    if rule.kind == "check" and not scene.book.checks_of(guard):
+        return "no checks are set"
+    if rule.policy and not rule.policy.servers:
+        return "no server is registered"
+    for evidence in rule.any:
+        if evidence.read and not evidence.outputs and not manifest_of(guard, evidence, scene).files:
+            reports = (scene.book.guards.get(writer) for writer in scene.ledger.reports)
+            if not any(writer and writer.rule.report_to == guard.id for writer in reports):
+                names = (source for globs in evidence.listed for source in globs.sources)
+                return f"nothing to read in {', '.join(names)}"
+    return ""
+
+
+def _notes(guard: Guard, scene: Scene) -> Iterator[str]:
+    for evidence in guard.rule.any:
+        if evidence.read:
+            manifest = manifest_of(guard, evidence, scene)
+            for file in manifest.files:
+                yield f"tier {manifest.tier}: {file.shown}, {counted(file.size, 'character')}"
+            yield from (f"not required: {cause}" for cause in manifest.left_out)
+    for condition in guard.rule.when:
+        if condition.queue:
+            yield f"{counted(len(queue.waiting(condition.queue, scene)), 'line')} in the queue"
+    for server in guard.rule.policy.servers if guard.rule.policy else ():
+        if mirror := mirror_of(guard, server, scene):
+            needs = [*(f"{axis}:…" for axis in mirror.require_tags), *mirror.require_fields]
+            yield f"{server}: at least {mirror.strictness}; needs {', '.join(needs) or 'no more'}"
+        else:
+            yield f"{server}: its policy has not been fetched yet"
+
+
+def trigger_of(guard: Guard) -> str:
+    rule = guard.rule
+    text = ", ".join(_MOMENTS[event] for event in rule.events)
+    for word, conditions in (("when", rule.when), ("unless", rule.unless)):
+        if conditions:
+            text += f"; {word} {', or '.join(map(_in_words, conditions))}"
+    return text + (f"; once a {rule.once}" if rule.once else "")
+
+
+def _in_words(condition: Condition) -> str:
+    parts = {
+        "the tool is {}": condition.tool and condition.tool.sources,
+        "edits reach {}": _counts(condition.edits),
+        "prompts reach {}": _counts(condition.prompts),
+        "the skill {} was used": condition.skill and condition.skill.phrases,
+        "it says {}": condition.words and condition.words.phrases,
+        "it matches {}": condition.regex and [condition.regex.source],
+        "it runs {}": condition.command and condition.command.sources,
+        "the path is {}": condition.path and condition.path.sources,
+        "{} exists": condition.exists and condition.exists.sources,
+        "{} is satisfied": condition.met and [condition.met],
+        "{} has lines": condition.queue and [condition.queue],
+        "{} changed": condition.changed and condition.changed.sources,
+        "there is a new {}": condition.new_commit and ["commit"],
+    }
+    said = [form.format(" | ".join(values)) for form, values in parts.items() if values]
+    return " and ".join(said) or "always"
+
+
+def _counts(counts: Counts | None) -> list[str]:
+    return [str(counts)] if isinstance(counts, int) else [str(count) for count in counts or ()]
