@@ -1,0 +1,85 @@
+"""Compass as users get it: installed outside the checkout."""
+
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import compass
+from tests.support.scripted_api import use
+
+REPOSITORY = Path(__file__).parents[1]
+SHIPPED_FOLDERS = ("compass", "hooks", "themes", "tui")
+INSTALL_PATIENCE = 900
+
+
+@pytest.fixture
+def source(sandbox):
+    """The working tree's package, committed to a repository of its own."""
+    copy = sandbox.root / "source"
+    no_bytecode = shutil.ignore_patterns("__pycache__")
+    for name in SHIPPED_FOLDERS:
+        shutil.copytree(REPOSITORY / name, copy / name, symlinks=True, ignore=no_bytecode)
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(REPOSITORY / name, copy)
+    for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Copy"]):
+        sandbox.run(["git", *command], cwd=copy, check=True)
+    return copy
+
+
+@pytest.fixture
+def uv(sandbox, installer_env):
+    def run(*arguments):
+        tools = {"UV_TOOL_DIR": sandbox.root / "my tools", "UV_TOOL_BIN_DIR": sandbox.root / "bin"}
+        env = installer_env | {name: str(path) for name, path in tools.items()}
+        done = subprocess.run(
+            ["uv", *map(str, arguments), "--python", sys.executable],
+            env=env,
+            cwd=sandbox.root,
+            capture_output=True,
+            text=True,
+            timeout=INSTALL_PATIENCE,
+        )
+        assert done.returncode == 0, done.stderr
+
+    return run
+
+
+def assert_gates_a_write(sandbox, claude, api):
+    installed = sandbox.root / "bin/compass"
+    sandbox.configure("evaluator.backend = 'local'")
+    sandbox.commit({"app.py": "x = 1\n"})
+    assert compass.__version__ in sandbox.run([installed, "--version"], check=True).stdout
+    sandbox.run([installed, "install"], check=True)
+    assert str(REPOSITORY) not in (sandbox.home / ".claude/settings.json").read_text()
+    sandbox.run([installed, "doctor"], check=True)
+
+    api.agent(use("Bash", command="echo 'x = 2' > app.py"))
+    claude.run("Why does app.py fail? Don't change it.")
+    assert (sandbox.project / "app.py").read_text() == "x = 1\n"
+    check = json.loads(sandbox.run([installed, "log", "--json"], check=True).stdout)
+    assert (check["outcome"], check["target"]) == ("hold", "app.py")
+
+
+def test_from_a_wheel(sandbox, source, uv, claude, api):
+    uv("build", source, "--out-dir", sandbox.root / "dist")
+    (wheel,) = (sandbox.root / "dist").glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        packed = {name for name in archive.namelist() if ".dist-info/" not in name}
+    tracked = sandbox.run(["git", "ls-files", *SHIPPED_FOLDERS], cwd=source).stdout.splitlines()
+    files = [name for name in tracked if not (source / name).is_symlink()]
+    assert packed == {f"compass/{name.removeprefix('compass/')}" for name in files}
+
+    shutil.rmtree(source)
+    uv("tool", "install", wheel)
+    assert_gates_a_write(sandbox, claude, api)
+
+
+def test_from_a_git_url(sandbox, source, uv, claude, api):
+    uv("tool", "install", f"git+{source.as_uri()}")
+    shutil.rmtree(source)
+    assert_gates_a_write(sandbox, claude, api)
