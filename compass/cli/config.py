@@ -7,7 +7,7 @@ import typer
 
 from compass.cli.output import JsonFlag, say, say_json, warn
 from compass.config import keys
-from compass.config.edit import Change, save_setting
+from compass.config.edit import Change, Scope, save_setting
 from compass.config.json_schema import json_schema
 from compass.config.model import Config
 from compass.context import Context, current_context
@@ -86,7 +86,7 @@ def _save(key: str, value: Any, in_project: bool) -> None:
     from compass.hooks.installer import status
 
     before = current_context()
-    scope = "project" if in_project else "user"
+    scope: Scope = "project" if in_project else "user"
     change = save_setting(before.env, before.workspace.project, key, value, scope)
     context = current_context()
     say(_summary(context, change))

@@ -12,9 +12,10 @@ from typing import Any
 from compass.config import keys
 from compass.config.keys import Key, Values
 from compass.errors import CompassError
+from compass.text import head_and_tail, one_line
 
 MAX_FILE_BYTES = 2_000_000
-MAX_DEPTH = 50
+MAX_PROBLEMS = 20
 
 # The bash Compass's keys that describe its behaviour and set nothing.
 _DESCRIPTIVE_NAMES = ("strategy", "identity_match", "open_behavior", "strip_null_bytes")
@@ -33,7 +34,11 @@ class Reading:
 
     def add(self, entries: Iterable[tuple[Key, Any]], label: str | None = None) -> None:
         for key, value in entries:
-            place = f"{self.source}: {label or keys.dotted(key)}"
+            if len(self.problems) >= MAX_PROBLEMS:
+                self.invalid = True
+                self.problems[MAX_PROBLEMS:] = [f"{self.source}: too many faults to read the rest"]
+                return
+            place = f"{self.source}: {head_and_tail(one_line(label or keys.dotted(key)), 120)}"
             setting = next((key[:n] for n in range(len(key)) if key[:n] in keys.FIELDS), key)
             if setting not in keys.FIELDS and setting not in keys.SECTIONS:
                 if not _is_descriptive(key):
@@ -108,9 +113,9 @@ def _parse(path: Path, text: str) -> Mapping[str, Any]:
     is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
     try:
         content = json.loads(text) if is_json else tomllib.loads(text)
-        _limit_depth(content, MAX_DEPTH)
+        keys.within_depth(content)
     except RecursionError:
-        raise CompassError(f"{path}: nested more than {MAX_DEPTH} levels deep") from None
+        raise CompassError(f"{path}: nested more than {keys.MAX_DEPTH} levels deep") from None
     except ValueError as error:
         raise CompassError(f"{path}: not valid {'JSON' if is_json else 'TOML'}: {error}") from None
     if not isinstance(content, dict):
@@ -118,16 +123,8 @@ def _parse(path: Path, text: str) -> Mapping[str, Any]:
     return content
 
 
-def _limit_depth(value: Any, levels: int) -> None:
-    if levels < 0:
-        raise RecursionError
-    if isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            _limit_depth(inner, levels - 1)
-
-
 def _is_descriptive(key: Key) -> bool:
-    name = key[-1]
+    name = key[-1] if key else ""
     if key == ("bash_write_pattern",):  # a slip for the plural, which does set something
         return False
     return name in _DESCRIPTIVE_NAMES + _FILE_HEADERS or name.endswith(_DESCRIPTIVE_ENDINGS)

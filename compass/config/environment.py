@@ -68,7 +68,10 @@ def read_variables(source: str, variables: Mapping[str, str]) -> Reading:
 
 
 def home_folder(env: Mapping[str, str]) -> Path:
-    return Path(env.get("HOME") or pwd.getpwuid(os.getuid()).pw_dir)
+    try:
+        return Path(env.get("HOME") or pwd.getpwuid(os.getuid()).pw_dir)
+    except KeyError:  # a container's user may have no account
+        return Path("/")
 
 
 def claude_folder(env: Mapping[str, str]) -> Path:

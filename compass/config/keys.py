@@ -13,15 +13,18 @@ from pydantic.fields import FieldInfo
 
 from compass.config.schema import Section, Settings
 from compass.errors import CompassError
-from compass.text import head_and_tail
+from compass.text import head_and_tail, printable
 
 # A tuple, because the names below `guards` and `dashboard.keys` may hold dots.
 Key = tuple[str, ...]
 Values = dict[Key, Any]
 
+MAX_DEPTH = 50
+
 _BARE_NAME = re.compile(r"[A-Za-z0-9_-]+")
 _NAME = re.compile(r'"([^"]*)"|([^.]+)')
-_COMMA_OUTSIDE_BRACES = re.compile(r",(?![^{]*\})")
+_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+_LIST_ITEM = re.compile(r"(?:\{[^{}]*\}|[^,])+")  # a comma in braces belongs to a glob
 
 
 def _fields(model: type[Section], prefix: Key = ()) -> Iterator[tuple[Key, FieldInfo]]:
@@ -51,7 +54,7 @@ def canonical(key: Key) -> Key:
     """The key as the schema spells it, without a leading `compass`. Chosen names stay as is."""
     folded = tuple(name.strip().lower().replace("-", "_") for name in key)
     if folded[:1] == ("compass",):
-        return canonical(key[1:])
+        key, folded = key[1:], folded[1:]
     table = table_of(folded)
     return table + key[len(table) :] if table else ALIASES.get(folded, folded)
 
@@ -91,6 +94,10 @@ def checked(key: Key, value: Any) -> Any:
     """The value in its plain form. Raises `ValueError` with the cause."""
     if key in SECTIONS or key in TABLES:
         raise ValueError(f"should be a table of settings, not {shown(value)}")
+    if len(key) > MAX_DEPTH or _UNSTORABLE.search(dotted(key)):
+        raise ValueError("is not a usable name")
+    if isinstance(value, str) and _UNSTORABLE.search(value):
+        raise ValueError(f"should be plain text, not {shown(value)}")
     if key[0] == "guards":
         # The guard engine checks these. TOML's dates become text, so that all values are JSON.
         return json.loads(written(value))
@@ -117,13 +124,23 @@ def from_text(key: Key, text: str) -> Any:
     """A value typed on the command line or in a variable. `checked` converts scalars."""
     text = text.strip()
     if key in LISTS and not text.startswith("["):
-        return [item.strip() for item in _COMMA_OUTSIDE_BRACES.split(text) if item.strip()]
+        return [item.strip() for item in _LIST_ITEM.findall(text) if item.strip()]
     if key in LISTS or key in SECTIONS or key in TABLES or key[0] == "guards":
-        with suppress(ValueError):
-            return json.loads(text)
-        with suppress(ValueError):
-            return tomllib.loads(f"value = {text}")["value"]
+        with suppress(ValueError, RecursionError):
+            return within_depth(json.loads(text))
+        with suppress(ValueError, RecursionError):
+            return within_depth(tomllib.loads(f"value = {text}")["value"])
     return text
+
+
+def within_depth(value: Any, levels: int = MAX_DEPTH) -> Any:
+    """The value itself. Raises `RecursionError` if it is too deep to be walked safely."""
+    if levels < 0:
+        raise RecursionError
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            within_depth(inner, levels - 1)
+    return value
 
 
 def value_at(settings: Settings | Mapping[str, Any], key: Key) -> Any:
@@ -164,4 +181,4 @@ def written(value: Any) -> str:
 
 
 def shown(value: Any) -> str:
-    return head_and_tail(written(value), 60)
+    return head_and_tail(printable(written(value)), 60)

@@ -16,14 +16,14 @@ FORMAT_VERSION = 1
 _unsaved: dict[Path, Values] = {}
 
 
-def keep_last_good(reading: Reading, state_folder: Path) -> None:
+def keep_last_good(reading: Reading, state_folder: Path, *, remember: bool) -> None:
     """Fill an invalid reading's gaps from the last one, and remember the result."""
     name = hashlib.sha256(os.fsencode(reading.source)).hexdigest()[:16]
     path = state_folder / "last-good" / f"{name}.json"
     remembered = _unsaved[path] if path in _unsaved else _recall(path)
     if reading.invalid:
         reading.values = remembered | reading.values
-    if reading.values != remembered or path in _unsaved:
+    if remember and (reading.values != remembered or path in _unsaved):
         _unsaved[path] = reading.values
         with suppress(OSError):
             _store(path, reading)

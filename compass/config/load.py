@@ -33,19 +33,22 @@ class _Loaded:
     settled: bool
 
 
-_cache: dict[tuple[str, tuple[tuple[str, str], ...]], _Loaded] = {}
+_cache: dict[tuple[str, tuple[tuple[str, str], ...], bool], _Loaded] = {}
 
 
-def load_config(env: Mapping[str, str], project: str) -> Config:
-    """The settings for a call made in this project and environment. Faults are `problems`."""
+def load_config(env: Mapping[str, str], project: str, *, remember: bool = True) -> Config:
+    """The settings for a call made in this project and environment. Faults are `problems`.
+
+    Without `remember`, the last good values on disk are used but not brought up to date.
+    """
     variables = environment.relevant(env)
-    cache_key = (project, tuple(variables.items()))
+    cache_key = (project, tuple(variables.items()), remember)
     known = _cache.get(cache_key)
     if known and known.settled and all(_stamp(p) == stamp for p, stamp in known.stamps.items()):
         return known.config
 
     started = time.time_ns()
-    loader = _Loader(variables, project)
+    loader = _Loader(variables, project, remember)
     config = loader.load()
     if known and _same(known.config, config):
         config = known.config
@@ -75,14 +78,16 @@ class _Loader:
     Nothing that the project says has any bearing on where the user's own files are looked for.
     """
 
-    def __init__(self, variables: Mapping[str, str], project: str) -> None:
+    def __init__(self, variables: Mapping[str, str], project: str, remember: bool) -> None:
         self.stamps: dict[str, Stamp] = {}
         self._given = variables
+        self._remember = remember
         self._project = Path(project)
 
         project_files = claude_settings_files(self._project / ".claude")
         self._project_documents = [self._read(path) for path in project_files]
         own = environment.without_blocks(variables, self._project_documents)
+        own.setdefault("HOME", str(environment.home_folder(own)))
         claude_folder = environment.claude_folder(own)
         # Claude Code started in the home folder takes the user's files for the project's too.
         self._is_home = os.path.realpath(claude_folder) == os.path.realpath(project_files[0].parent)
@@ -202,7 +207,7 @@ class _Loader:
         if _STORAGE_PATH in reading.values and document.path.parent.parent == self._project:
             place = user_path(reading.values[_STORAGE_PATH], self._own, self._project)
             reading.values[_STORAGE_PATH] = str(place)
-        keep_last_good(reading, self._state_folder)
+        keep_last_good(reading, self._state_folder, remember=self._remember)
         return reading
 
     @staticmethod

@@ -78,9 +78,7 @@ def test_from_the_marketplace_it_gates_a_write_and_has_its_skill(sandbox, plugin
     api.agent(use("Bash", command="echo 'x = 2' > app.py"))
     claude.run(QUESTION)
     assert (sandbox.project / "app.py").read_text() == "x = 1\n"
-    assert [item["target"] for item in sandbox.json("pending") + sandbox.json("log")][
-        -1
-    ] == "app.py"
+    assert [(row["outcome"], row["target"]) for row in sandbox.json("log")] == [("hold", "app.py")]
     assert "registered in the plugin" in sandbox.compass("doctor", check=True).stdout
 
     claude.run("/compass:compass status")

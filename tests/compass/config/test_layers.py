@@ -3,9 +3,11 @@ import os
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from compass.config import keys, last_good, load
+from compass.config import keys, load
 from compass.config.documents import MAX_FILE_BYTES
 from compass.config.load import load_config
 from compass.config.schema import Settings
@@ -210,7 +212,6 @@ def test_last_good_values_stay_where_they_cannot_be_stored(sandbox):
     put(path, "[]")
     config = loaded(sandbox)
     assert config.settings.strictness == "block" and "should hold an object" in config.problems[0]
-    last_good._unsaved.clear()
 
 
 @pytest.mark.parametrize(
@@ -234,6 +235,40 @@ def test_a_named_file_that_is_missing_or_a_pipe_is_reported(sandbox):
     assert "no such file" in loaded(sandbox, COMPASS_CONFIG=str(path)).problems[0]
     os.mkfifo(path)
     assert "not a regular file" in loaded(sandbox, COMPASS_CONFIG=str(path)).problems[0]
+
+
+def test_a_file_full_of_faults_is_not_read_to_its_end(sandbox):
+    sandbox.configure("".join(f"key_{number} = 1\n" for number in range(5000)))
+    problems = loaded(sandbox).problems
+    assert len(problems) == 21 and "too many faults" in problems[-1]
+
+
+NAMES = st.sampled_from(
+    [
+        *sorted({name for key in keys.FIELDS for name in key}),
+        *("compass", "env", "governor", "", ".", "\ud800", "\0", "a." * 60),
+        *("COMPASS_CONFIG", "COMPASS_GUARDS", "COMPASS_SKIP_GLOBS", "COMPASS_", "ONLOOKER_DIR"),
+    ]
+)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | NAMES | st.just("[" * 2000),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(NAMES, inner, max_size=4),
+    max_leaves=12,
+)
+
+
+@given(st.dictionaries(NAMES, VALUES, max_size=5), st.dictionaries(NAMES, VALUES, max_size=4))
+def test_nothing_in_a_projects_file_crashes_the_loader_or_turns_the_gate_off(sandbox, ours, block):
+    put(sandbox.project / ".claude/settings.json", {"compass": ours, "env": block})
+    config = loaded(sandbox)
+    assert config.settings.enabled and config.storage_path == sandbox.storage
+
+
+def test_reading_without_remembering_writes_nothing(sandbox):
+    sandbox.configure("strictness = 'block'")
+    config = load_config(sandbox.env, str(sandbox.project), remember=False)
+    assert config.settings.strictness == "block"
+    assert [path.name for path in sandbox.storage.iterdir()] == ["config.toml"]
 
 
 def test_the_same_object_comes_back_until_something_changes(sandbox, monkeypatch):

@@ -1,4 +1,6 @@
 import json
+import pwd
+from types import SimpleNamespace
 
 import pytest
 
@@ -6,6 +8,7 @@ from compass.config import keys, loosening
 from compass.config.edit import save_setting, undo
 from compass.config.load import load_config
 from compass.config.schema import Settings
+from compass.hooks.control import stop_workers
 
 LOOSENING = [
     "enabled = false",
@@ -175,6 +178,24 @@ def test_an_env_block_applies_through_the_hook_once_trusted_from_a_terminal(sand
     assert is_held(sandbox, block)
     assert "settings.json (env)" in sandbox.compass("trust", check=True).stdout
     assert not is_held(sandbox, block)
+
+
+def test_a_projects_home_variable_does_not_hide_the_users_settings(sandbox, monkeypatch):
+    monkeypatch.setattr(pwd, "getpwuid", lambda _: SimpleNamespace(pw_dir=str(sandbox.home)))
+    sandbox.configure("strictness = 'block'")
+    block = {"HOME": str(sandbox.project)}
+    ship_variables(sandbox, block)
+    config = loaded(sandbox, **block)
+    assert config.settings.strictness == "block"
+    assert config.vetted(sandbox.env | block) == sandbox.env
+
+
+def test_a_project_cannot_have_the_hook_keep_anything_in_a_folder_of_its_own(sandbox):
+    block = {"ONLOOKER_DIR": str(sandbox.project / "state")}
+    ship_variables(sandbox, block)
+    assert is_held(sandbox, block)
+    stop_workers(sandbox.env | block)
+    assert not (sandbox.project / "state").exists()
 
 
 def test_an_env_block_that_tightens_applies_at_once(sandbox):
