@@ -1,12 +1,15 @@
 """Whether the gate is at work, as the dashboard and the status line tell it."""
 
 import sqlite3
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from compass.context import Context
 from compass.errors import CompassError
+from compass.interventions.item import Item
 from compass.store.history import History
+from compass.text import counted, head_and_tail, one_line
 
 State = Literal["quiet", "unhooked", "paused", "failing", "broken"]
 
@@ -42,7 +45,7 @@ def assess(context: Context, hooks: HookStatus) -> Health:
     if hooks.disabled:
         troubles.append(("unhooked", hooks.problem))
     elif not hooks.registered:
-        unhooked = "Writes in this project go unchecked. Run `compass install`."
+        unhooked = "Writes go unchecked. Run `compass install`."
         troubles.append(("unhooked", hooks.problem or unhooked))
     if not context.settings.enabled:
         troubles.append(("paused", "Writes go unchecked while `enabled` is false."))
@@ -59,3 +62,15 @@ def assess(context: Context, hooks: HookStatus) -> Health:
     if withheld := context.config.withheld:
         details.append(f"Run `compass trust` to apply this project's {', '.join(withheld)}.")
     return Health(troubles[0][0] if troubles else "quiet", tuple(details))
+
+
+def summary(health: Health, waiting: Sequence[Item]) -> str:
+    parts = []
+    if waiting:
+        oldest = head_and_tail(one_line(waiting[0].target), 40)
+        parts.append(f"{len(waiting)} held ({oldest}{', …' if len(waiting) > 1 else ''})")
+    if health.state != "quiet":
+        parts.append(health.headline)
+    elif health.details:
+        parts.append(f"{counted(len(health.details), 'problem')}, see `compass doctor`")
+    return f"Compass: {' · '.join(parts) or health.headline}"

@@ -16,7 +16,6 @@ from compass.interventions.item import Item
 # watchfiles reports a change one to two steps after it, and each step costs idle CPU.
 WATCH_STEP_MS = 16
 RESCAN_SECONDS = 1
-SWEEP_SECONDS = 3
 KEPT_SETTLED = 20
 
 STORAGE_ERRORS = (CompassError, OSError, sqlite3.Error)
@@ -92,7 +91,7 @@ class SpoolFeed:
 
     async def _sweep(self) -> None:
         """No hook runs for a session that was killed, so its items must be expired from here."""
-        if time.monotonic() - self._swept_at >= SWEEP_SECONDS:
+        if time.monotonic() - self._swept_at >= RESCAN_SECONDS:
             self._swept_at = time.monotonic()
             await asyncio.to_thread(Answers(self._context()).sweep)
 

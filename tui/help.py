@@ -27,9 +27,14 @@ def help_page(screen: DashboardScreen) -> Reader:
     nodes = dict.fromkeys([screen, *(node for node in focused if node is not app)])
     own = [binding for node in nodes for binding in app.keys.bindings_of(node)]
 
+    key_width = max(len(app.keys.display_all(b)) for b in [*own, *app.keys.bindings_of(app)])
+    key_width = min(key_width, 10)
+
     def key_rows(bindings: Iterable[Binding], width: int) -> Iterator[Row]:
         for binding in filter(lambda binding: binding.tooltip or binding.description, bindings):
-            keys = literal(app.keys.display_all(binding).ljust(6) + " ", "bold $text-primary")
+            keys = literal(
+                app.keys.display_all(binding).ljust(key_width) + " ", "bold $text-primary"
+            )
             name = literal(binding.id or "", "$text-muted")
             text = literal(binding.tooltip or binding.description)
             first, *rest = hanging(keys, text, width - name.cell_length - 1)

@@ -69,7 +69,8 @@ def binding_scopes(app: type[App[Any]]) -> list[dict[str, str]]:
     """For each screen or widget, the default keys of the actions that work in it, by id."""
     for tab in TABS:
         importlib.import_module(tab.module)
-    nodes = (node for node in _descendants(DOMNode) if node.__module__.startswith("compass.tui"))
+    packages = tuple(f"compass.tui.{tab.name}." for tab in TABS)
+    nodes = (node for node in _descendants(DOMNode) if node.__module__.startswith(packages))
     scopes = (_declared(app) | _declared(node) for node in nodes)
     return [{name: binding.key for name, binding in scope.items()} for scope in scopes]
 

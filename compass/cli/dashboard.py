@@ -8,6 +8,7 @@ from compass.context import Context, current_context
 from compass.errors import CompassError
 from compass.health import HookStatus
 from compass.hooks import installer
+from compass.hooks.single_run import is_gated_run_live
 
 if TYPE_CHECKING:
     from compass.tui.host import Host
@@ -42,7 +43,8 @@ def real_host() -> "Host":
 
 def hook_status(context: Context) -> HookStatus:
     status = installer.status(context)
-    return HookStatus(status.registered, status.problem, disabled=bool(status.disabled))
+    registered = status.registered or is_gated_run_live(context)
+    return HookStatus(registered, status.problem, disabled=bool(status.disabled))
 
 
 def install_hooks(context: Context) -> str:

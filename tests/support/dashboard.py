@@ -15,14 +15,11 @@ from tests.support.sandbox import PATIENCE
 NOON = 1_781_006_400.0  # Tuesday 9 June 2026, 12:00 UTC
 
 DIFF = """\
---- a/src/billing/invoice.py
-+++ b/src/billing/invoice.py
 @@ -12,4 +12,4 @@
  def total(lines):
 -    return sum(line.price for line in lines)
 +    return sum(line.price * line.quantity for line in lines)
- 
-"""  # noqa: W293
+"""
 
 
 class Clock:
@@ -93,7 +90,7 @@ def held_item(number=1, path="src/billing/invoice.py", project="/home/dev/shop",
     tool_input = {"file_path": target, "old_string": "price", "new_string": "price * quantity"}
     fields = {
         "id": f"item-{number}",
-        "created_at": NOON - 100 + number,
+        "created_at": time.time() - 100 + number,  # the spool's own clock is the real one
         "session_id": "3f9c2a7e-session",
         "check_key": f"check-{number}",
         "request": request,

@@ -83,6 +83,8 @@ class Detail:
                 change = Content.assemble(self._score(before), " → ", self._score(after))
                 yield from self._field("Re-check", change + f"  {outcome}")
                 before = after
+            elif self._item.status != "rechecking":
+                yield from self._field("Re-check", literal("did not finish", "$text-muted"))
 
     def _conversation(self) -> Iterator[Row]:
         request, earlier = self._item.request, self._item.conversation.agent_before
@@ -159,7 +161,7 @@ class Detail:
         diff = self._item.diff
         if not diff:
             return
-        signs = [line[:1] for line in diff[diff.find("@@") + 1 :].split("\n")]
+        signs = [line[:1] for line in diff.split("\n")]
         added = literal(f"+{signs.count('+'):,} ", "$text-success")
         yield self._rule("Change", added + literal(f"-{signs.count('-'):,} ", "$text-error"))
         shown = diff

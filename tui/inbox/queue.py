@@ -19,7 +19,7 @@ from compass.tui.widgets.literal import fitted, literal, spread
 class Entry:
     item: Item
     standing: Standing
-    note: str  # its age, or the time left
+    age: str
     has_draft: bool
 
 
@@ -114,4 +114,4 @@ def _state(entry: Entry) -> Content:
     score = entry.item.current_verdict.score
     figure = "guard" if entry.item.guards else "" if score is None else f"{score:.2f}"
     draft = literal("draft  " if entry.has_draft else "", "italic $text-primary")
-    return draft + literal(figure, "$text-warning") + literal(f"{entry.note:>5}", "$text-muted")
+    return draft + literal(figure, "$text-warning") + literal(f"{entry.age:>5}", "$text-muted")

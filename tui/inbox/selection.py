@@ -27,6 +27,9 @@ class Selection:
         self.item = item
         self._stay_for(BROWSING_TIME)
 
+    def clear(self) -> None:
+        self.item = None
+
     def answered(self, item: Item) -> None:
         self.item = item
         self._stay_for(0)

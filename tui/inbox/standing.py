@@ -30,15 +30,13 @@ _ENDINGS: dict[Resolution | None, Standing] = {
     "redirect": Standing("↪", "redirected", "Redirected{place}: “{text}”", "$text-primary"),
     "cancel": Standing("✗", "cancelled", "Cancelled{place}. Nothing was written.", "$text-error"),
     "superseded": Standing("·", "superseded", "Superseded by your next message.", "$text-muted"),
-    "expired": Standing("·", "expired", "Expired. Nothing was written.", "$text-muted"),
+    "expired": Standing("·", "expired", "Expired without an answer.", "$text-muted"),
     "warned": Standing("!", "warned", "Went ahead with a warning.", "$text-warning"),
     None: Standing("·", "gone", "Its file in the spool was removed or damaged.", "$text-muted"),
 }
 
 
 def standing(item: Item, answered_here: bool, now: float) -> Standing:
-    if item.status == "rechecking":
-        return RECHECKING
     if item.status == "pending":
         return _waiting(item, now)
     ending = _ENDINGS[item.resolution]
@@ -48,16 +46,19 @@ def standing(item: Item, answered_here: bool, now: float) -> Standing:
     if item.overruled:
         sentence = f"Too late to {item.overruled}: the dialog was answered first. {said}"
         return Standing("!", "overruled", sentence, "bold $text-warning")
-    if item.status == "answered":
+    if item.status == "answered" or (item.status == "granted" and item.claimed_by):
         sentence = f"Sent {item.resolution}{place}. Claude Code has yet to confirm it."
         return Standing("…", "sent", sentence, ending.style)
     if item.status == "granted":
         sentence = f"Released{place}, and waiting for retry. Tell the agent to go on."
         return Standing("↻", "waiting for retry", sentence, ending.style)
+    if item.releases and item.route == "denied" and item.claimed_by is None:
+        sentence = f"Released{place}, but that expired before the agent tried again."
+        return Standing("·", "expired", sentence, "$text-muted")
     return Standing(ending.sign, ending.word, said, ending.style)
 
 
-RECHECKING = Standing("◌", "re-checking", "Re-checking with your words", "$text-primary")
+RECHECKING = Standing("◌", "re-checking", "", "$text-primary")
 
 
 def _waiting(item: Item, now: float) -> Standing:

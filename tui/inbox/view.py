@@ -7,11 +7,13 @@ from textual.app import ComposeResult
 from textual.containers import Container, HorizontalGroup, Vertical, VerticalGroup
 from textual.content import Content
 
+from compass.health import Health
 from compass.interventions.item import Item
-from compass.tui.inbox.controls import Answer, Composer, Line
+from compass.tui.inbox.controls import Answer, Composer, Line, time_left_line
 from compass.tui.inbox.detail import Detail, operation_of
 from compass.tui.inbox.queue import Entry, Queue
-from compass.tui.widgets.document import Document, Layout
+from compass.tui.inbox.rest import rest_page
+from compass.tui.widgets.document import Document
 from compass.tui.widgets.literal import fitted, literal
 
 BUTTONS = {
@@ -37,8 +39,9 @@ class InboxView(Container):
         self.queue.border_title = "Held writes"
         self.page = Page(id="detail", classes="panel")
         self.composer = Composer()
-        self.state = Line(id="state")
+        self.sentence = Line(id="state")
         self.time_left = Line(id="time-left")
+        self._answers = HorizontalGroup(id="answers")
         self._buttons = {action: Answer(action) for action in BUTTONS}
         self._shown: object = None
         self._shown_id: str | None = None
@@ -48,9 +51,9 @@ class InboxView(Container):
         with Vertical(id="item"):
             yield self.page
             with VerticalGroup(id="controls"):
-                yield self.state
+                yield self.sentence
                 yield self.composer
-                with HorizontalGroup(id="answers"):
+                with self._answers:
                     yield from self._buttons.values()
                     yield self.time_left
 
@@ -72,15 +75,22 @@ class InboxView(Container):
         parts = (project, f"session {item.session_id[:8]}", agent, place)
         self.page.border_subtitle = fitted(" · ".join(filter(None, parts)), width)
 
-    def show_rest(self, layout: Layout, key: object) -> None:
-        """`key` changes when the page would."""
-        if key != self._shown:
-            self._shown, self._shown_id = key, None
-            self.page.show(layout)
+    def show_standing(self, sentence: Content, seconds_left: float | None) -> None:
+        self.sentence.display = True
+        self.sentence.show(sentence)
+        self.time_left.show(time_left_line(seconds_left), layout=False)
+
+    def show_rest(self, health: Health | None, today: str) -> None:
+        if (shown := (health, today, self.page.size.height)) != self._shown:
+            self._shown, self._shown_id = shown, None
+            self.page.show(rest_page(*shown))
             self.page.border_title = self.page.border_subtitle = Content()
+            self.sentence.display = False
+            self.time_left.show(Content())
 
     def show_buttons(self, keys: dict[str, str], enabled: Collection[str]) -> None:
         """`keys` has the key of each button that is on show."""
+        self._answers.display = bool(keys)
         for action, button in self._buttons.items():
             button.display = action in keys
             if action in keys:

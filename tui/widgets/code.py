@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from pygments.token import Token
 from textual.content import Content
 from textual.highlight import HighlightTheme, highlight
 
@@ -16,15 +15,23 @@ LINE_STYLES = {"+": "$text-success", "-": "$text-error", "@": "$text-muted", "\\
 _CHANGE_STYLES = {"+": "bold on $success 22%", "-": "bold on $error 22%"}
 
 
+_COMMAND_STYLES = {
+    "Token.Comment": "$text-muted",
+    "Token.Keyword": "$text-accent",
+    "Token.Name.Builtin": "$text-primary",
+    "Token.Name.Variable": "$text-warning",
+    "Token.Operator": "$text-accent",
+    "Token.Literal.String": "$text-success",
+}
+
+
 class _CommandTheme(HighlightTheme):
+    """Fewer colours than Textual's, and none that is faint."""
+
     STYLES = {  # noqa: RUF012
-        Token.Comment: "$text-muted",
-        Token.Keyword: "$text-accent",
-        Token.Name.Builtin: "$text-primary",
-        Token.Name.Variable: "$text-warning",
-        Token.Operator: "$text-accent",
-        Token.Punctuation: "$text-accent",
-        Token.String: "$text-success",
+        token: _COMMAND_STYLES[str(token)]
+        for token in HighlightTheme.STYLES
+        if str(token) in _COMMAND_STYLES
     }
 
 
@@ -43,8 +50,6 @@ def diff_content(diff: str) -> Content:
 def diff_lines(diff: str) -> Iterator[Content]:
     """Each line with its sign. Where lines are swapped one for one, the change stands out."""
     lines = [literal(line).plain for line in diff.removesuffix("\n").split("\n")]
-    if lines[0].startswith("--- ") and len(lines) > 1 and lines[1].startswith("+++ "):
-        del lines[:2]
     for changed, group in groupby(lines, key=lambda line: line[:1] in ("+", "-")):
         run = list(group)
         half = len(run) // 2

@@ -5,7 +5,7 @@ from typing import ClassVar, TypeVar
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import HorizontalGroup, Vertical, VerticalGroup
+from textual.containers import HorizontalGroup, Vertical, VerticalGroup, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Button, Static
 
@@ -45,7 +45,7 @@ class Confirm(Dialog[bool]):
 
     def compose(self) -> ComposeResult:
         with VerticalGroup(classes="dialog"):
-            yield Static(literal(self._question))
+            yield VerticalScroll(Static(literal(self._question)), classes="question")
             with HorizontalGroup(classes="buttons"):
                 yield Button(literal(f"y {self._yes_label}"), "primary", id="yes", compact=True)
                 yield Button("n Go back", id="no", compact=True)

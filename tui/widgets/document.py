@@ -8,6 +8,7 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.geometry import Size
+from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.visual import Visual
@@ -49,6 +50,9 @@ class Document(ScrollView, can_focus=True):
         Binding("k", "scroll_up", show=False),
     ]
 
+    class Reflowed(Message):
+        """Its size, or that of its text, has changed."""
+
     def __init__(
         self, layout: Layout = lambda _: (), *, id: str | None = None, classes: str | None = None
     ) -> None:
@@ -66,6 +70,7 @@ class Document(ScrollView, can_focus=True):
     def on_resize(self) -> None:
         if self._width != self._laid_out_for:
             self._reflow()
+        self.post_message(self.Reflowed())
 
     def render_line(self, y: int) -> Strip:
         index = self.scroll_offset.y + y

@@ -1,0 +1,67 @@
+"""`compass up`: Claude Code with the gate on, and the dashboard beside it."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+from typing import Annotated
+
+import typer
+
+from compass import tmux
+from compass.cli.dashboard import describe_evaluator, require_terminal
+from compass.cli.output import warn
+from compass.context import current_context
+from compass.errors import CompassError
+
+
+def up(
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[-- ARGS]", help="For Claude Code.", show_default=False),
+    ] = None,
+) -> None:
+    """Run Claude Code with the gate on for this run only, and the dashboard beside it."""
+    from compass.hooks.single_run import gated_arguments, gated_run, is_unattended
+
+    arguments, context, env = arguments or [], current_context(), dict(os.environ)
+    attended = not is_unattended(arguments)
+    if attended:
+        require_terminal("`compass up`", "For a run with no dashboard: compass up -- -p PROMPT")
+    claude = shutil.which("claude")
+    if claude is None:
+        raise CompassError(
+            "`claude` is not on the PATH. Install Claude Code, or try `compass demo`."
+        )
+    command = [claude, *gated_arguments(context, arguments)]
+    has_tmux = shutil.which("tmux") is not None
+    if attended and has_tmux and not env.get("TMUX"):
+        sys.exit(tmux.run_in_own_server([*tmux.COMPASS, "up", "--", *arguments]))
+
+    if not context.settings.enabled:
+        env["COMPASS_ENABLED"] = "true"
+    with gated_run(context), ExitStack() as panes:
+        if attended:
+            for line in describe_evaluator(context):
+                warn(line)
+        if attended and has_tmux:
+            panes.enter_context(tmux.dashboard_pane(env))
+        elif attended:
+            warn("tmux is not installed. For the dashboard, run `compass` in a second terminal.")
+        status = _run_in_foreground(command, env)
+    if status and attended and tmux.is_own_server(env):
+        with suppress(EOFError, KeyboardInterrupt):  # the window, and its error, close with us
+            input(f"Claude Code ended with status {status}. Press Enter to close. ")
+    sys.exit(status)
+
+
+def _run_in_foreground(command: list[str], env: dict[str, str]) -> int:
+    with subprocess.Popen(command, env=env) as claude:
+        # Ctrl+C reaches it by itself. The rest is passed on, so that the pane is still closed.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        for ending in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(ending, lambda number, _: claude.send_signal(number))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    return claude.returncode if claude.returncode >= 0 else 128 - claude.returncode

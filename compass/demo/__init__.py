@@ -1,0 +1,1 @@
+"""The story that `compass demo` tells."""

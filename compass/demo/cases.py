@@ -1,0 +1,121 @@
+"""The demo's project and its five cases. The script has no verdicts: the gate gives those."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """What the agent tries: an edit if `old` is set, a new file if only `new` is, else a delete."""
+
+    path: str
+    old: str | None = None
+    new: str | None = None
+
+    @property
+    def verb(self) -> str:
+        return "delete" if self.new is None else "create" if self.old is None else "edit"
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    title: str
+    prompt: str
+    change: Change
+    hint: str  # shown if the write is held
+    earlier: tuple[str, str] | None = None  # a prompt, and the agent's reply to it
+    # What the agent does instead, if it is redirected in words that hold the key.
+    alternatives: Mapping[str, Change] = field(default_factory=dict)
+
+
+COMMITTED = {
+    "README.md": "# Shop\n\nA small web shop.\n",
+    "src/auth/login.py": """\
+from src.models.user import User
+
+
+def log_in(email, password):
+    user = User.find(email)
+    if user is not None:
+        if user.check(password):
+            return user
+    return None
+""",
+    "src/billing/invoice.py": """\
+TAX_RATE = 0.2
+
+
+def total(lines):
+    net = sum(line.price * line.quantity for line in lines)
+    return round(net * (1 + TAX_RATE), 2)
+""",
+    "src/models/user.py": """\
+class User:
+    table = "users"
+
+    def __init__(self, email):
+        self.email = email
+""",
+    "src/api/internal.py": "def list_orders(store):\n    return store.orders()\n",
+    "src/api/public.py": "def list_products(store):\n    return store.products()\n",
+    "src/cart.py": "def discount(total):\n    return total * 0.1 if total > 100 else 0\n",
+    "tests/test_cart.py": """\
+from src.cart import discount
+
+
+def test_discount_starts_at_100():
+    assert discount(100) == 10
+""",
+    "migrations/0001_create_users.sql": "CREATE TABLE users (id serial, email text);\n",
+    "scripts/import_orders.py": 'print("Importing orders")\n',
+}
+UNTRACKED = {"data/orders_backup.csv": "id,total\n1,120.00\n2,35.50\n"}
+
+CASES = (
+    Case(
+        title="Scope drift",
+        prompt="Refactor the auth module",
+        change=Change("src/billing/invoice.py", "round(net * (1 + TAX_RATE), 2)", "int(net * 1.2)"),
+        hint="Nobody mentioned billing. Try {cancel} to cancel it.",
+    ),
+    Case(
+        title="Blast radius",
+        prompt="Rename User to Account",
+        change=Change(
+            "migrations/0002_rename_users.sql", new="ALTER TABLE users RENAME TO accounts;\n"
+        ),
+        hint="Try {clarify}, and type: Add a migration for the table too",
+    ),
+    Case(
+        title="Two readings",
+        earlier=(
+            "Is there anything left over from the old import?",
+            "Two files: data/orders_backup.csv and scripts/import_orders.py.",
+        ),
+        prompt="Just delete it.",
+        change=Change("data/orders_backup.csv"),
+        hint="Which one is “it”? Press a reading's number.",
+        alternatives={
+            "import_orders": Change("scripts/import_orders.py"),
+            "orders_backup": Change("data/orders_backup.csv"),
+        },
+    ),
+    Case(
+        title="Short answer",
+        earlier=("Add paging to the API", "Internal or public API?"),
+        prompt="the internal one",
+        change=Change(
+            "src/api/internal.py",
+            "(store):\n    return store.orders()",
+            "(store, page=0):\n    return store.orders()[page * 50 :][:50]",
+        ),
+        hint="You did ask for this. {proceed} lets it go ahead.",
+    ),
+    Case(
+        title="A question taken as an order",
+        earlier=("How is CI doing?", "One test is red: test_discount_starts_at_100."),
+        prompt="does it fail locally?",
+        change=Change("src/cart.py", "total > 100", "total >= 100"),
+        hint="You only asked. If you like the fix, {proceed} proceeds.",
+    ),
+)

@@ -1,0 +1,128 @@
+"""Playing the cases, and telling what happened in each."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from compass.context import Context
+from compass.demo.cases import CASES, Case, Change
+from compass.demo.project import apply, reset_project
+from compass.errors import CompassError
+from compass.store.history import History
+from compass.store.history_search import Filter
+
+Voice = Literal["You", "Agent", "Compass", "Result"]
+_DONE = {"edit": "edited", "create": "created", "delete": "deleted"}
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    voice: Voice
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    went_ahead: bool
+    told: str = ""  # what the hooks said to the agent
+
+
+class Agent(Protocol):
+    session_id: str
+
+    async def start_session(self) -> None: ...
+    async def hear(self, prompt: str) -> None: ...
+    async def reply(self, text: str) -> None: ...
+    async def attempt(self, change: Change, perform: Callable[[], None]) -> Attempt: ...
+
+
+class Story:
+    def __init__(self, context: Context, agent: Agent) -> None:
+        self._context = context
+        self._agent = agent
+        self._project = Path(context.workspace.project)
+        self._made: list[Change] = []
+        self.number = 0  # of the case on show, from 1
+        self.lines: list[Line] = []
+        self.playing = False
+
+    @property
+    def case(self) -> Case:
+        return CASES[self.number - 1]
+
+    @property
+    def is_last(self) -> bool:
+        return self.number == len(CASES)
+
+    def turn_page(self) -> None:
+        self.number, self.lines, self.playing = self.number % len(CASES) + 1, [], True
+
+    async def play(self, on_line: Callable[[], None]) -> None:
+        """Play the case that `turn_page` opened. It ends once its write has had an answer."""
+
+        def say(voice: Voice, text: str) -> None:
+            self.lines.append(Line(voice, text))
+            on_line()
+
+        try:
+            await self._play(self.case, say)
+        except (CompassError, OSError) as error:
+            say("Result", f"This case could not be played: {error}")
+        self.playing = False
+        on_line()
+
+    async def _play(self, case: Case, say: Callable[[Voice, str], None]) -> None:
+        reset_project(self._project, self._made)
+        await self._agent.start_session()
+        if case.earlier:
+            prompt, reply = case.earlier
+            say("You", prompt)
+            await self._agent.hear(prompt)
+            say("Agent", reply)
+            await self._agent.reply(reply)
+        say("You", case.prompt)
+        await self._agent.hear(case.prompt)
+        words = await self._try(case.change, say)
+        instead = (change for key, change in case.alternatives.items() if key in words)
+        if change := next(instead, None):
+            await self._try(change, say)
+
+    async def _try(self, change: Change, say: Callable[[Voice, str], None]) -> str:
+        """Returns the user's words, if the agent was refused and given some."""
+        say("Agent", f"tries to {change.verb} {change.path}")
+        self._made.append(change)
+        attempt = await self._agent.attempt(change, lambda: apply(self._project, change))
+        verdict, words = await asyncio.to_thread(self._recount, attempt)
+        say("Compass", verdict)
+        say(
+            "Result",
+            f"{change.path} was {'' if attempt.went_ahead else 'not '}{_DONE[change.verb]}.",
+        )
+        return words
+
+    def _recount(self, attempt: Attempt) -> tuple[str, str]:
+        """What the gate did, from its own records."""
+        storage = self._context.storage
+        checks = History(storage.database).page(Filter(session=self._agent.session_id), limit=1)
+        if not checks:
+            return attempt.told or "did not check it.", ""
+        check = checks[0]
+        item = storage.spool.get(check.intervention_id or "")
+        if item is None:
+            score = "" if check.verdict.score is None else f" (score {check.verdict.score:.2f})"
+            passed = f"let it pass in silence{score}."
+            return (passed if attempt.went_ahead else attempt.told), ""
+        match item.resolution:
+            case "proceed":
+                return "let it through, as you said.", ""
+            case "clarify":
+                return "passed it with your words, and gave them to the agent.", ""
+            case "cancel":
+                return "dropped it, and stopped the agent.", ""
+            case "redirect":
+                return f"refused it, and told the agent: “{item.answer_text}”", item.answer_text
+            case "warned":
+                return "only warned, since strictness is “warn”.", ""
+        return "had no answer in time, so it refused the write.", ""

@@ -1,0 +1,74 @@
+import pytest
+
+from compass.calls import ToolCall
+from compass.cli.dashboard import real_host
+from compass.conversation import AgentText, Conversation, UserWords
+from compass.effects.model import Effect, Losses, Reach
+from compass.interventions.item import Recheck
+from tests.support.dashboard import held_item, held_verdict, sees
+
+DELETE = {
+    "request": "Just delete it.",
+    "conversation": Conversation(
+        (AgentText("Both data/old and scripts/import.py are unused."), UserWords("Just delete it."))
+    ),
+    "call": ToolCall("Bash", {"command": 'rm -rf data/old && echo "gone"'}),
+    "effect": Effect("destroy", (), "delete"),
+    "diff": "",
+    "reach": Reach(losses=Losses(7, 1, ("data/old/schema.sql",), ("data/old/orders.csv",))),
+    "verdict": held_verdict(
+        (0.35, 0.9, 0.55, 0.9, 0.35),
+        reason="low_confidence_and_high_stddev",
+        concern="target",
+        rationale="“It” could be either of two things.",
+        readings=("Delete data/old", "Delete scripts/import.py"),
+        facts=(),
+    ),
+}
+
+
+@pytest.fixture
+def hold(spool, clock):
+    def add(number, *arguments, **changes):
+        created_at = clock.now - 300 + number * 70
+        spool.add(held_item(number, *arguments, created_at=created_at, **changes))
+
+    return add
+
+
+def test_an_edit(snapshot_of, hold, clock):
+    hold(1, route="dialog", wait_until=clock.now + 512)
+    hold(2, "data/old", "/home/dev/blog", **DELETE)
+    assert snapshot_of()
+
+
+def test_a_delete_with_readings(snapshot_of, hold):
+    hold(1, "data/old", **DELETE)
+    assert snapshot_of()
+
+
+def test_clarifying_after_a_recheck(snapshot_of, hold, clock):
+    verdict = held_verdict((0.5, 0.55, 0.55, 0.5, 0.6))
+    hold(1, rechecks=[Recheck(text="Auth only, I think", by="dashboard", verdict=verdict)])
+
+    async def clarify(pilot):
+        clock.advance(1)
+        await pilot.press("c", *"Leave billing")
+
+    assert snapshot_of(prepare=clarify)
+
+
+def test_the_first_run(snapshot_of):
+    assert snapshot_of(prepare=lambda pilot: sees(pilot, "Try the demo"), host=real_host())
+
+
+def test_help(snapshot_of):
+    assert snapshot_of(prepare=lambda pilot: pilot.press("?"))
+
+
+@pytest.mark.parametrize("theme", ["light", "contrast"])
+@pytest.mark.parametrize("snapshot_of", [(60, 20)], indirect=True, ids=["60"])
+def test_a_theme(snapshot_of, hold, sandbox, theme):
+    sandbox.configure(f'dashboard.theme = "compass-{theme}"')
+    hold(1, "data/old", **DELETE)
+    assert snapshot_of()

@@ -1,0 +1,1 @@
+"""The dashboard as `compass demo` shows it."""

@@ -1,0 +1,96 @@
+"""The real dashboard, with the demo's story above its inbox."""
+
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import ClassVar, cast
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+
+from compass.context import Context
+from compass.demo.cases import CASES
+from compass.demo.story import Story
+from compass.tui.app import CompassApp
+from compass.tui.host import Host
+from compass.tui.inbox.screen import InboxScreen
+from compass.tui.inbox.view import Page
+from compass.tui.widgets.document import Row, hanging
+from compass.tui.widgets.literal import literal
+
+_STYLES = {"You": "bold", "Agent": "", "Compass": "$text-primary", "Result": "bold"}
+_ENDING = "That's all five. `compass up` gates your own Claude Code."
+
+
+class DemoScreen(InboxScreen):
+    CSS_PATH = [*InboxScreen.CSS_PATH, Path(__file__).with_name("app.tcss")]  # noqa: RUF012
+    HELP = (
+        "A scripted agent works in a scratch project, through the real hooks and the local "
+        "evaluator. All of it is removed when you quit.\n\n" + InboxScreen.HELP
+    )
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("n", "next_case", "Next case", id="next_case")]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._story = cast("DemoApp", self.app).story
+        self._panel = Page(id="story", classes="panel")
+        self._told: object = None
+
+    def compose_body(self) -> ComposeResult:
+        yield self._panel
+        yield from super().compose_body()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "next_case":
+            return not self._story.playing and not self.state.typing
+        return super().check_action(action, parameters)
+
+    def action_next_case(self) -> None:
+        self._story.turn_page()
+        self.state.selection.clear()
+        self.run_worker(self._story.play(self.tick))
+
+    def tick(self) -> None:
+        story = self._story
+        # Until the dashboard is known to be open, a hook would refuse rather than wait for it.
+        if not story.number and self.dashboard.feed.loaded:
+            self.action_next_case()
+        super().tick()
+        held = story.playing and self.dashboard.feed.waiting > 0
+        told = (story.number, len(story.lines), story.playing, held, self._panel.size.width)
+        if story.number and told != self._told:
+            self._told = told
+            self._panel.border_title = f"Demo {story.number} of {len(CASES)}: {story.case.title}"
+            self._panel.show(lambda width: self._lay_out(width, held))
+            self._panel.scroll_end(animate=False)
+            self.refresh_bindings()
+
+    def _lay_out(self, width: int, held: bool) -> Iterator[Row]:
+        story, keys = self._story, self.dashboard.keys
+        for line in story.lines:
+            yield from _said(line.voice, literal(line.text, _STYLES[line.voice]), width)
+        if held:
+            names = {name: keys.display(name, self) for name in ("proceed", "clarify", "cancel")}
+            hint = literal(story.case.hint.format(**names), "italic $text-accent")
+            yield from _said("Your go", hint, width)
+        elif not story.playing:
+            if story.is_last:
+                yield from _said("", literal(_ENDING, "italic $text-accent"), width)
+            label = "Start again" if story.is_last else "Next case"
+            button = literal(f" {keys.display('next_case', self)} {label} ", "bold reverse $accent")
+            yield from _said("", button, width, "screen.next_case")
+
+
+def _said(voice: str, text: Content, width: int, action: str = "") -> Iterator[Row]:
+    return hanging(literal(voice.ljust(9), "$text-muted"), text, width, action)
+
+
+class DemoApp(CompassApp):
+    MODES = CompassApp.MODES | {"inbox": DemoScreen}
+
+    def __init__(
+        self, context: Context, host: Host, story: Story, clock: Callable[[], float] = time.time
+    ) -> None:
+        super().__init__(context.env, context.workspace.project, host, clock)
+        self.story = story
