@@ -1,22 +1,25 @@
-"""Between Claude Code and the guards: its payloads as their events, and the hooks they need."""
+"""Between Claude Code and the guards: its payloads as their events."""
 
-import logging
+import os
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-from compass.calls import FILE_TOOLS, SHELL_TOOLS, ToolCall
-from compass.config.model import Config
+from compass.calls import ToolCall
 from compass.context import Context
-from compass.conversation import chat_answer
-from compass.guards.conditions import PATH_TOOLS
+from compass.conversation import AgentText, UserWords, chat_answer
+from compass.errors import CompassError
 from compass.guards.engine import apply_guards
 from compass.guards.event import Event, GuardOutcome, LinesRead
-from compass.guards.loading import rulebook
-from compass.guards.policy import tool_for
-from compass.guards.schema import CALL_EVENTS, Condition, EventName, Rule
-from compass.hooks.transcript import words_of_prompt
+from compass.guards.log import log_crash
+from compass.guards.schema import EventName
+from compass.guards.store import STORAGE_FAILURES
+from compass.hooks.transcript import TranscriptReader, words_of_prompt
 from compass.text import printable
+
+__all__ = ["EVENTS", "GuardOutcome", "event_of", "run_guards"]
 
 EVENTS: dict[str, EventName] = {
     "SessionStart": "start",
@@ -25,21 +28,19 @@ EVENTS: dict[str, EventName] = {
     "PostToolUse": "after",
     "Stop": "stop",
 }
-_HOOK_NAMES = {name: hook for hook, name in EVENTS.items()}
 _SLASH_COMMAND = re.compile(r"/([\w:-]{1,100})(?!\S)")
-# What means the same in a hook's matcher, which JavaScript reads.
-_PORTABLE = re.compile(r"(?:[\w|.()-]|(?<=[\w.)])[*+?])+", re.ASCII)
 _READ_DEFAULT_LINES = 2000
-
-logger = logging.getLogger(__name__)
 
 
 def run_guards(payload: Mapping[str, Any], context: Context) -> GuardOutcome:
+    """A crash passes the event. Only a failure of the storage is left to the caller."""
     try:
         event = event_of(payload)
         return apply_guards(event, context) if event else GuardOutcome()
-    except Exception:
-        logger.exception("Guards failed on an event, and so passed it")
+    except STORAGE_FAILURES:
+        raise
+    except Exception as crash:
+        log_crash(context, _text(payload, "session_id"), crash)
         return GuardOutcome()
 
 
@@ -61,7 +62,9 @@ def event_of(payload: Mapping[str, Any]) -> Event | None:
         if not chat_answer(prompt) and words_of_prompt(prompt) is None:
             return None
         command = _SLASH_COMMAND.match(prompt)
-        return Event(name, text=prompt, skill=command[1] if command else "", **fields)
+        recall = partial(_last_agent_text, _text(payload, "transcript_path"))
+        skill = command[1] if command else ""
+        return Event(name, text=prompt, skill=skill, recall_agent_text=recall, **fields)
     if name == "stop":
         tasks = payload.get("background_tasks")
         return Event(
@@ -73,7 +76,7 @@ def event_of(payload: Mapping[str, Any]) -> Event | None:
         )
     tool, arguments = _text(payload, "tool_name"), _table(payload, "tool_input")
     if not tool:
-        raise ValueError(f"{payload['hook_event_name']} names no tool")
+        raise CompassError("the event has no tool_name")
     call_id, agent = _text(payload, "tool_use_id"), fields["agent_id"] or None
     call = ToolCall(tool, arguments, call_id, fields["cwd"], agent)
     if name == "before":
@@ -81,6 +84,16 @@ def event_of(payload: Mapping[str, Any]) -> Event | None:
     if _table(payload, "tool_response").get("isError") is True:
         return None  # only a call that succeeded is evidence
     return Event(name, call=call, **fields, **_outcome_of(call, payload))
+
+
+def _last_agent_text(transcript_path: str) -> str:
+    if not os.path.isfile(transcript_path):
+        return ""
+    reader = TranscriptReader(Path(transcript_path))
+    reader.refresh()
+    # Text that a call followed was the agent thinking aloud, and waited for no answer.
+    own = (e for e in reversed(reader.conversation().entries) if not isinstance(e, UserWords))
+    return last.text if isinstance(last := next(own, None), AgentText) else ""
 
 
 def _is_running(task: object) -> bool:
@@ -138,54 +151,3 @@ def _number(fields: Mapping[str, Any], name: str) -> int | None:
 
 def _table(fields: Mapping[str, Any], name: str) -> Mapping[str, Any]:
     return value if isinstance(value := fields.get(name), dict) else {}
-
-
-def needed_hooks(config: Config) -> dict[str, set[str] | None]:
-    """Each event that the guards need, with patterns for its tools. None stands for all."""
-    book = rulebook(config)
-    needs = [need for guard in book.guards.values() for need in _needs(guard.rule)]
-    if book.guards:
-        needs += [("start", None), ("prompt", None), ("after", FILE_TOOLS + SHELL_TOOLS)]
-    if book.guards and book.sample:
-        needs.append(("after", None))
-    hooks: dict[str, set[str] | None] = {}
-    for event, tools in needs:
-        known = hooks.setdefault(_HOOK_NAMES[event], set())
-        if known is None or tools is None or not all(map(_PORTABLE.fullmatch, tools)):
-            hooks[_HOOK_NAMES[event]] = None
-        else:
-            known.update(tools)
-    return {hook: tools for hook, tools in hooks.items() if tools != set()}
-
-
-def _needs(rule: Rule) -> Iterator[tuple[EventName, tuple[str, ...] | None]]:
-    if rule.kind == "check" and not rule.checks:
-        return
-    policy = rule.policy
-    for event in rule.events:
-        if event in CALL_EVENTS and policy:
-            yield event, tuple(tool_for(policy.enforce_on, server) for server in policy.servers)
-        elif event in CALL_EVENTS:
-            yield from ((event, _tools_of(condition)) for condition in rule.when or [Condition()])
-        elif event != "manual":
-            yield event, None
-    if policy:
-        yield "after", tuple(tool_for(policy.fetch_with, server) for server in policy.servers)
-    if any(condition.skill for condition in rule.conditions):
-        yield "after", ("Skill",)
-    for evidence in rule.any:
-        if evidence.plan:
-            yield "after", ("ExitPlanMode", "AskUserQuestion")
-            yield "stop", None
-        if evidence.read:
-            yield "after", ("Read",)
-        if evidence.called:
-            yield "after", evidence.called.sources
-
-
-def _tools_of(condition: Condition) -> tuple[str, ...] | None:
-    if condition.tool:
-        return condition.tool.sources
-    if condition.command:
-        return SHELL_TOOLS
-    return PATH_TOOLS if condition.path else None

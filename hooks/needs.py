@@ -38,7 +38,7 @@ def needs_of(config: Config) -> Needs:
     needs = gate_needs(config.settings.extra_tools)
     if not (config.settings.presets or config.settings.guards):
         return needs
-    from compass.hooks.guarding import needed_hooks
+    from compass.hooks.guard_needs import needed_hooks
 
     return combined(needs, needed_hooks(config))
 

@@ -1,8 +1,7 @@
 """Putting one event to every guard, and merging what they say."""
 
-import logging
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
 from compass.calls import FILE_TOOLS
@@ -14,65 +13,65 @@ from compass.guards import briefing, limits, queue
 from compass.guards.checks import check
 from compass.guards.conditions import reason_to_apply
 from compass.guards.event import Event, Finding, Firing, GuardOutcome, Outcome
-from compass.guards.evidence import file_shown, is_requested, require, serves_a_waiting_guard
+from compass.guards.evidence import file_shown, note_if_requested, require, serves_a_waiting_guard
 from compass.guards.fields import field_faults
 from compass.guards.levels import level_of, strictest
-from compass.guards.log import log
+from compass.guards.log import log_crash
 from compass.guards.messages import message_for
-from compass.guards.observing import observe
+from compass.guards.observing import observe, observe_for
 from compass.guards.outcome import merge
 from compass.guards.policy import enforcing_server, mirror_of, policy_faults
 from compass.guards.rulebook import Guard
 from compass.guards.scene import Scene
 from compass.guards.schema import CALL_EVENTS, Condition
+from compass.guards.store import STORAGE_FAILURES
 from compass.secrets import mask_secrets
 from compass.text import printable
 
 _BEFORE_A_CALL: dict[Strictness, Outcome] = {"warn": "warned", "ask": "asked", "block": "denied"}
-
-logger = logging.getLogger(__name__)
 
 
 def apply_guards(
     event: Event, context: Context, *, dry_run: bool = False, only: Collection[str] = ()
 ) -> GuardOutcome:
     scene = Scene(event, context, dry_run=dry_run)
-    try:
-        observe(scene)
-    except Exception:
-        logger.exception("Guards could not take note of an event")
-    if event.background_work or (event.name == "prompt" and chat_answer(event.text)):
-        return GuardOutcome()
+    everyone = scene.book.in_order
 
-    def each(step: Callable[[Guard, Scene], None], guards: Collection[Guard]) -> None:
+    def each(step: Callable[[Guard, Scene], None], guards: Iterable[Guard]) -> None:
         for guard in guards:
             if not only or guard.id in only:
                 _safely(step, guard, scene)
 
+    observe(scene)
+    each(observe_for, everyone)
+    if event.background_work or (event.name == "prompt" and chat_answer(event.text)):
+        return GuardOutcome()
     each(_judge, scene.book.on(event.name))
     if event.name == "start":
-        each(briefing.brief, scene.book.guards.values())
+        each(briefing.brief, everyone)
         briefing.announce(scene)
     if event.name == "prompt":
-        each(_remind, [guard for guard in scene.book.guards.values() if guard.rule.remind])
+        each(_remind, everyone)
     if event.name in ("start", "prompt") and not dry_run:
         briefing.tell_of_idle_guards(scene)
-    outcome = merge(scene)
-    if event.name == "before" and outcome.level != "block" and is_requested(scene):
-        return replace(outcome, requested=True)
-    return outcome
+    if event.name == "before":
+        each(note_if_requested, everyone)
+    return merge(scene)
 
 
 def _safely(step: Callable[[Guard, Scene], None], guard: Guard, scene: Scene) -> None:
     """A guard that crashes passes. The user hears of it once a session."""
+    if not guard.trusted and scene.seconds_left < 0:
+        return
     try:
-        if scene.seconds_left < 0 and not guard.trusted:
-            raise CompassError("the guards before it used up the time")
         step(guard, scene)
+    except STORAGE_FAILURES:
+        raise
     except Exception as error:
-        expected = isinstance(error, CompassError | OSError)
-        logger.error("The guard %s failed: %s", guard.id, error, exc_info=not expected)
-        cause = str(error) if expected else repr(error)
+        cause = str(error)
+        if not isinstance(error, CompassError | OSError):
+            cause = repr(error)
+            log_crash(scene.context, scene.event.session_id, error)
         record(guard, "warn", "error", cause, scene)
         if scene.session_notes.change(f"{guard.id}/failed", True):
             scene.for_user.append(f"Compass guard {guard.id} failed, and so passed: {cause}")
@@ -171,13 +170,13 @@ def _note_file_used(guard: Guard, scene: Scene) -> None:
 
 
 def _remind(guard: Guard, scene: Scene) -> None:
-    if not scene.tally(guard).reminder:
+    if not (guard.rule.remind and scene.tally(guard).reminder):
         return
     with scene.editing() as ledger:
         tally = ledger.tally(guard.id)
         failures, tally.reminder = tally.reminder, []
     if failures:
-        finding = Finding(tuple(failures), message=guard.rule.remind or "")
+        finding = Finding(tuple(failures), message=guard.rule.remind)
         record(guard, "warn", "warned", message_for(guard, finding, tally.fired, scene), scene)
 
 
@@ -187,5 +186,6 @@ def record(guard: Guard, level: Strictness, outcome: Outcome, reason: str, scene
     firing = Firing(time.time(), event.session_id, guard.id, event.name, level, outcome, reason)
     scene.firings.append(firing)
     scene.store.record(firing)
-    fields = {"guard": guard.id, "event": event.name, "level": level, "outcome": outcome}
-    log(scene, "firing", fields | {"reason": reason})
+    scene.log(
+        "firing", guard=guard.id, event=event.name, level=level, outcome=outcome, reason=reason
+    )

@@ -1,5 +1,6 @@
 """What a guard is shown, and what it answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -24,6 +25,7 @@ class Event:
     agent_id: str = ""  # empty for the main agent
     text: str = ""  # the user's prompt or answer, or the agent's last message
     skill: str = ""
+    recall_agent_text: Callable[[], str] = str  # at a prompt: what the agent said last; slow
     original: object = None  # the event as it arrived, for a command's standard input
 
     call: ToolCall | None = None

@@ -8,7 +8,7 @@ from compass.errors import CompassError
 from compass.guards.event import Finding
 from compass.guards.fields import value_at
 from compass.guards.paths import Globs, read_text
-from compass.guards.reading import listed_file_being_read, unread
+from compass.guards.reading import file_being_read, listed_files, unread
 from compass.guards.rulebook import Guard
 from compass.guards.scene import Scene
 from compass.guards.schema import Evidence
@@ -110,7 +110,7 @@ def serves_a_waiting_guard(refuser: Guard, scene: Scene) -> bool:
         if other is refuser or (refuser.trusted and not other.trusted):
             continue
         if evidence.read:
-            if listed_file_being_read(scene):
+            if file_being_read(listed_files(other, evidence, scene), scene):
                 return True
         elif scene.tally(other).fired and _supplies(evidence, scene) and not is_met(other, scene):
             return True
@@ -141,16 +141,12 @@ def _is_toward_file(globs: Globs, scene: Scene) -> bool:
     )
 
 
-def is_requested(scene: Scene) -> bool:
-    """Whether a file tool is writing what a guard asks for, though the user never did."""
-    if scene.tool not in FILE_TOOLS or not scene.paths:
-        return False
-    (path,) = scene.paths
-    for guard, evidence in scene.book.evidence:
-        globs = evidence.file
-        if not (globs and guard.trusted and (globs.name_a_session or scene.tally(guard).fired)):
-            continue
-        real = os.path.realpath(path)
-        if globs.include(real, scene.workspace, scene.event.session_id):
-            return globs.name_a_session or not is_met(guard, scene)
-    return False
+def note_if_requested(guard: Guard, scene: Scene) -> None:
+    """The user never asked for the file that a guard demands, so the gate would hold its write."""
+    if not (guard.rule.any and guard.trusted and scene.tool in FILE_TOOLS and scene.paths):
+        return
+    path, session_id = scene.real_paths[0], scene.event.session_id  # a link is not a draft
+    for globs in filter(None, (evidence.file for evidence in guard.rule.any)):
+        is_demanded = globs.name_a_session or scene.tally(guard).fired
+        if is_demanded and globs.include(path, scene.workspace, session_id):
+            scene.requested |= globs.name_a_session or not is_met(guard, scene)

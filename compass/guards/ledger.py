@@ -41,7 +41,7 @@ class Ledger(BaseModel):
     called: list[str] = []
     skills: list[str] = []
     plan: bool = False
-    plan_offered: bool = False
+    plan_offered: bool | None = None  # by the message that ended the turn; None until one does
     manifests: dict[str, Manifest] = {}  # by `read` list
     reports: dict[str, ListedFile] = {}  # by the guard that wrote it
     reads: dict[str, dict[str, list[tuple[int, int]]]] = {}  # agent, then path, then line ranges

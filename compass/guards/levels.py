@@ -1,11 +1,13 @@
 """A guard's level, and where it comes from."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import get_args
 
 from compass.config.schema import Strictness
 from compass.context import Context
+from compass.errors import CompassError
 from compass.guards.paths import escapes, expand, read_text
 from compass.guards.rulebook import Guard
 
@@ -49,5 +51,6 @@ def _chosen(guard: Guard, context: Context) -> Setting:
     if rule.level_file:
         path = expand(rule.level_file, context.workspace)
         if os.path.isfile(path) and not escapes(rule.level_file, path, context.workspace):
-            return Setting(named_level(read_text(path)) or "warn", path)
+            with suppress(CompassError, OSError):
+                return Setting(named_level(read_text(path)) or "warn", path)
     return Setting(rule.level, guard.source) if rule.level else Setting("warn", "the default")

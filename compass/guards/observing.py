@@ -1,15 +1,14 @@
 """Keeping the ledger: what happened in the session, as Compass saw it."""
 
-import os
-
 from compass.conversation import chat_answer
 from compass.guards.builtins.clean import note_starting_status
 from compass.guards.conditions import contents_of, watches_contents
 from compass.guards.ledger import Ledger
-from compass.guards.log import archive_old_days, log
+from compass.guards.log import archive_old_days
 from compass.guards.planning import accepts_plan, offers_plan
 from compass.guards.policy import mirror_response
-from compass.guards.reading import listed_file_being_read, note_read
+from compass.guards.reading import note_read
+from compass.guards.rulebook import Guard
 from compass.guards.scene import Scene
 from compass.text import printable
 from compass.workspace import is_within
@@ -31,33 +30,43 @@ def observe(scene: Scene) -> None:
                 ledger.plan_offered = offers_plan(scene.event.text)
 
 
+def observe_for(guard: Guard, scene: Scene) -> None:
+    """What only this guard needs to remember."""
+    if guard.rule.policy and scene.event.name == "after":
+        mirror_response(guard, guard.rule.policy, scene)
+    if scene.event.lines_read:
+        note_read(guard, scene.event.lines_read, scene)
+    if scene.event.name != "start":
+        return
+    if any(check.builtin == "clean" for check in guard.rule.checks):
+        note_starting_status(scene)
+    if watches_contents(guard) and scene.tally(guard).contents is None:
+        contents = contents_of(guard, scene)
+        with scene.editing() as ledger:
+            ledger.tally(guard.id).contents = contents
+
+
 def _start(scene: Scene) -> None:
-    guards = scene.book.guards.values()
-    unseen = [g for g in guards if watches_contents(g) and scene.tally(g).contents is None]
-    contents = {guard.id: contents_of(guard, scene) for guard in unseen}
     with scene.editing() as ledger:
         ledger.manifests.clear()
         if scene.event.context_lost:
             ledger.reads.pop(scene.event.agent_id, None)
-        for guard_id, digest in contents.items():
-            ledger.tally(guard_id).contents = digest
-    if any(check.builtin == "clean" for guard in guards for check in guard.rule.checks):
-        note_starting_status(scene)
     if not scene.dry_run:
         scene.store.prune(scene.context.settings.history.retention_days)
-        archive_old_days(scene)
+        archive_old_days(scene.context)
 
 
 def _prompt(scene: Scene) -> None:
     text = scene.event.text
     answer = chat_answer(text)
+    approves = not answer and _answers_a_plan(scene)
     with scene.editing() as ledger:
         if answer == "proceed" or text.startswith(_APPROVED_PLAN):
             ledger.plan = True
         if answer:
             return
-        ledger.plan = ledger.plan or (ledger.plan_offered and accepts_plan(text))
-        ledger.plan_offered = False
+        ledger.plan = ledger.plan or approves
+        ledger.plan_offered = None
         ledger.prompts += 1
         _remember(ledger.skills, scene.event.skill)
         for tally in ledger.tallies.values():
@@ -65,10 +74,19 @@ def _prompt(scene: Scene) -> None:
             tally.done_this_turn.clear()
 
 
+def _answers_a_plan(scene: Scene) -> bool:
+    if not any(evidence.plan for _, evidence in scene.book.evidence):
+        return False
+    if scene.ledger.plan or not accepts_plan(scene.event.text):
+        return False
+    if scene.ledger.plan_offered is None:  # no Stop came, as after Esc or in a forked session
+        return offers_plan(scene.event.recall_agent_text())
+    return scene.ledger.plan_offered
+
+
 def _after(scene: Scene) -> None:
     event = scene.event
-    listed = listed_file_being_read(scene)
-    written = [os.path.realpath(path) for path in scene.written]
+    written = scene.real_paths if scene.written else ()
     work = [path for path in written if not _is_scratch(path, scene)]
     acts_elsewhere = any(not target.is_path for target in scene.shell_effect.targets)
     with scene.editing() as ledger:
@@ -81,11 +99,6 @@ def _after(scene: Scene) -> None:
         ledger.other_calls += not written
         if event.plan_approved or (offers_plan(event.question) and accepts_plan(event.text)):
             ledger.plan = True
-        if listed and event.lines_read:
-            note_read(listed, event.lines_read, event.agent_id, ledger)
-    for guard in scene.book.guards.values():
-        if guard.rule.policy:
-            mirror_response(guard, guard.rule.policy, scene)
     _log_call(scene, ledger)
 
 
@@ -113,6 +126,6 @@ def _log_call(scene: Scene, ledger: Ledger) -> None:
     if skill := scene.event.skill or next(reversed(ledger.skills), ""):
         fields["skill"] = skill
     for path in scene.written:
-        log(scene, "edit", fields | {"path": path})
+        scene.log("edit", **fields, path=path)
     if not scene.written and sample and ledger.other_calls % sample == 0:
-        log(scene, "call", fields)
+        scene.log("call", **fields)

@@ -14,7 +14,7 @@ _CONSULT = "Don't settle this yourself: tell the user, and ask how to go on."
 def merge(scene: Scene) -> GuardOutcome:
     firings = scene.firings
     if not (firings or scene.for_agent or scene.for_user):
-        return GuardOutcome()
+        return GuardOutcome(requested=scene.requested)
     advice = [firing for firing in firings if firing.outcome == "warned"]
     firm = [firing for firing in firings if firing.outcome in ("denied", "asked", "continued")]
     firm.sort(key=lambda firing: firing.level != "block")
@@ -32,6 +32,7 @@ def merge(scene: Scene) -> GuardOutcome:
         agent_context=_joined([*map(_worded, advice), *scene.for_agent]),
         user_message=_joined([*released, *scene.for_user]),
         continue_turn=bool(firm) and not is_call,
+        requested=scene.requested,
         firings=tuple(firings),
     )
 

@@ -1,5 +1,6 @@
 """Patterns that users write, compiled once and matched under a time limit."""
 
+import math
 import shlex
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -9,10 +10,13 @@ import regex
 from compass.errors import CompassError
 
 MATCH_SECONDS = 0.5
-_MAX_REPEATS = 100_000
+_MAX_REPEATS = 20_000
 
+# Scripts that put no spaces between words have no word edges to respect.
+_LETTER = r"[^\W\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
+_WORD_START, _WORD_END = f"(?<!{_LETTER})", f"(?!{_LETTER})"
 # Up to a full stop. The dot in `billing.py` or `v1.2` doesn't end a sentence.
-_REST_OF_SENTENCE = r"(?!\w)(?:[^.!?\n]|[.!?](?=\S)){0,400}?(?<!\w)"
+_REST_OF_SENTENCE = _WORD_END + r"(?:[^.!?。\n]|[.!?](?=\S)){0,400}?" + _WORD_START
 
 
 class Regex:
@@ -26,11 +30,9 @@ class Regex:
     @classmethod
     def typed(cls, source: str, flags: int = 0) -> "Regex":
         """A user's own expression. Compiling unrolls counted repeats, and has no time limit."""
-        repeats = 1
-        for count in regex.findall(r"\{\s*(\d{1,12})", source):
-            repeats *= max(int(count), 1)
-        nested = regex.search(r"\)\s*\{", source)
-        if repeats > _MAX_REPEATS and (nested or regex.search(r"\{\s*\d{6}", source)):
+        counts = [max(int(count), 1) for count in regex.findall(r"\{\s*(\d{1,12})", source)]
+        repeats_a_group = regex.search(r"\)\s*\{", source)
+        if (math.prod(counts) if repeats_a_group else sum(counts)) > _MAX_REPEATS:
             raise ValueError(f"its counted repeats come to more than {_MAX_REPEATS:,}")
         return cls(source, flags)
 
@@ -51,11 +53,13 @@ class Regex:
 
 
 class Tools:
-    """Regular expressions, each for a tool's whole name."""
+    """Regular expressions, each for a tool's whole name in any letter case."""
 
     def __init__(self, sources: Sequence[str]) -> None:
-        self.sources = tuple(sources)
-        self._patterns = [Regex.typed(source) for source in sources]
+        self.sources = tuple(source.strip() for source in sources)
+        if any("_*" in source for source in sources):
+            raise ValueError("is a regular expression, so write .* where you have *")
+        self._patterns = [Regex.typed(source, regex.IGNORECASE) for source in self.sources]
 
     def include(self, tool_name: str) -> bool:
         return any(pattern.equals(tool_name) for pattern in self._patterns)
@@ -68,7 +72,7 @@ class Words:
         self.phrases = tuple(phrases)
         choices = "|".join(_phrase_pattern(phrase) for phrase in phrases)
         self._pattern = Regex(
-            rf"(?<!\w)(?:{choices})(?!\w)", regex.IGNORECASE, shown=", ".join(phrases)
+            f"{_WORD_START}(?:{choices}){_WORD_END}", regex.IGNORECASE, shown=", ".join(phrases)
         )
 
     def found_in(self, text: str) -> bool:

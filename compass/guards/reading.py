@@ -10,7 +10,7 @@ from compass.errors import CompassError
 from compass.files import private_folder, write_atomically
 from compass.guards.commands import run_command
 from compass.guards.event import LinesRead
-from compass.guards.ledger import Ledger, ListedFile, Manifest
+from compass.guards.ledger import ListedFile, Manifest
 from compass.guards.paths import Globs, file_name_of, is_glob, locate, read_text
 from compass.guards.rulebook import Guard
 from compass.guards.scene import Scene
@@ -49,7 +49,7 @@ def _build(guard: Guard, evidence: Evidence, scene: Scene) -> Manifest:
             else:
                 _add_files(entry, manifest, scene)
         except (CompassError, OSError) as error:
-            manifest.left_out.append(str(error))
+            manifest.left_out.append(printable(str(error)))
     if len(manifest.files) > MAX_LISTED_FILES:
         manifest.left_out.append(f"only the first {MAX_LISTED_FILES} files are required")
         del manifest.files[MAX_LISTED_FILES:]
@@ -68,7 +68,7 @@ def _add_files(globs: Globs, manifest: Manifest, scene: Scene) -> None:
         try:
             manifest.files.append(_listed(path, shown, read_text(path)))
         except (CompassError, OSError) as error:
-            manifest.left_out.append(str(error))
+            manifest.left_out.append(printable(str(error)))
 
 
 def _listed(path: str, shown: str, text: str) -> ListedFile:
@@ -132,19 +132,21 @@ def unread(guard: Guard, evidence: Evidence, scene: Scene) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def listed_file_being_read(scene: Scene) -> ListedFile | None:
-    if scene.tool != "Read" or not scene.paths:
+def file_being_read(files: list[ListedFile], scene: Scene) -> ListedFile | None:
+    if scene.tool != "Read":
         return None
-    lists = [listed_files(guard, each, scene) for guard, each in scene.book.evidence if each.read]
-    if not any(lists):
-        return None
-    path = os.path.realpath(scene.paths[0])
-    return next((file for files in lists for file in files if file.path == path), None)
+    return next((file for file in files if file.path in scene.real_paths), None)
 
 
-def note_read(file: ListedFile, lines: LinesRead, agent_id: str, ledger: Ledger) -> None:
+def note_read(guard: Guard, lines: LinesRead, scene: Scene) -> None:
+    for evidence in guard.rule.any:
+        if evidence.read and (file := file_being_read(listed_files(guard, evidence, scene), scene)):
+            with scene.editing() as ledger:
+                _add_range(file, lines, ledger.reads.setdefault(scene.event.agent_id, {}))
+
+
+def _add_range(file: ListedFile, lines: LinesRead, reads: dict[str, list[tuple[int, int]]]) -> None:
     last = file.lines if lines.count is None else lines.first + lines.count - 1
-    reads = ledger.reads.setdefault(agent_id, {})
     merged: list[tuple[int, int]] = []
     for start, end in sorted([*reads.get(file.path, []), (lines.first, last)]):
         if merged and start <= merged[-1][1] + 1:

@@ -45,11 +45,13 @@ class Rulebook:
         return tuple((guard, each) for guard in self.guards.values() for each in guard.rule.any)
 
     @cached_property
-    def _by_event(self) -> dict[EventName, tuple[Guard, ...]]:
+    def in_order(self) -> list[Guard]:
         # A project's guards come last, so they can't use up the time of the user's own.
         # A check comes before the guard that demands that its report be read.
-        ordered = sorted(
-            self.guards.values(), key=lambda guard: (not guard.trusted, not guard.rule.report_to)
-        )
-        events = {event for guard in ordered for event in guard.rule.events}
-        return {event: tuple(g for g in ordered if event in g.rule.events) for event in events}
+        guards = self.guards.values()
+        return sorted(guards, key=lambda guard: (not guard.trusted, not guard.rule.report_to))
+
+    @cached_property
+    def _by_event(self) -> dict[EventName, tuple[Guard, ...]]:
+        events = {event for guard in self.in_order for event in guard.rule.events}
+        return {name: tuple(g for g in self.in_order if name in g.rule.events) for name in events}

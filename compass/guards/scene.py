@@ -13,6 +13,7 @@ from compass.effects.model import Effect
 from compass.guards.event import Event, Firing
 from compass.guards.ledger import Ledger, Tally
 from compass.guards.loading import rulebook
+from compass.guards.log import log
 from compass.guards.results import Result
 from compass.guards.rulebook import Guard
 from compass.guards.store import GuardStore
@@ -39,6 +40,7 @@ class Scene:
         self.firings: list[Firing] = []
         self.for_agent: list[str] = []
         self.for_user: list[str] = []
+        self.requested = False
         self.results: dict[int, Result] = {}  # by a check's `id`: a borrowed one runs once
         seconds = 0 if hurried else _SECONDS.get(event.name, _OTHER_SECONDS)
         self._deadline = time.monotonic() + seconds
@@ -56,6 +58,10 @@ class Scene:
         with self.store.editing(self.event.session_id) as ledger:
             self.ledger = ledger
             yield ledger
+
+    def log(self, kind: str, **fields: object) -> None:
+        if not self.dry_run:
+            log(self.context, self.event.session_id, kind, **fields)
 
     def tally(self, guard: Guard) -> Tally:
         return self.ledger.tally(guard.id)
@@ -83,6 +89,10 @@ class Scene:
             return (os.path.normpath(os.path.join(folder, path)),)
         named = (target.name for target in self.shell_effect.targets if target.is_path)
         return tuple(dict.fromkeys((*named, *self.event.also_changed)))
+
+    @cached_property
+    def real_paths(self) -> tuple[str, ...]:
+        return tuple(map(os.path.realpath, self.paths))
 
     @property
     def written(self) -> tuple[str, ...]:

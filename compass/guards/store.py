@@ -1,6 +1,7 @@
 """Guards' memory in the database: ledgers, notes and firings."""
 
 import json
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import astuple
@@ -9,8 +10,11 @@ from typing import Any
 
 from compass.guards.event import Firing
 from compass.guards.ledger import Ledger
-from compass.store.database import Database
+from compass.store.database import Database, StorageError
 from compass.store.sessions import IDLE_DAYS
+
+# These reach the hook's handler, which tries the event again with storage in memory.
+STORAGE_FAILURES = (sqlite3.Error, StorageError)
 
 USER = "user"
 _LEDGER = "ledger"
