@@ -67,8 +67,8 @@ def main() -> None:
             if "compass" not in sys.modules:
                 import site
 
+                site.addsitedir(__file__.rsplit("/", 3)[0])  # this copy of Compass comes first
                 site.main()
-                site.addsitedir(__file__.rsplit("/", 3)[0])
             from compass.hooks.launcher import answer_without_worker
 
             reply = answer_without_worker(folder, name, request, error)

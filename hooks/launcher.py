@@ -15,7 +15,8 @@ START_LOCK = "start.lock"
 # Each call brings its own environment. The worker outlives sessions, so it keeps no secrets.
 _KEPT_VARIABLES = ("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "LD_LIBRARY_PATH")
 _BOOTSTRAP = (
-    "import site, sys; site.addsitedir(sys.argv[1]); from compass.hooks.worker import main; main()"
+    "import site, sys; site.addsitedir(sys.argv[1]); site.main(); "
+    "from compass.hooks.worker import main; main()"
 )
 
 
@@ -62,7 +63,15 @@ def _start_worker(name: bytes) -> None:
         code_root = str(Path(__file__).parents[2])
         descriptor = listener.fileno()
         subprocess.Popen(
-            [sys.executable, "-I", "-c", _BOOTSTRAP, code_root, str(descriptor), os.fsdecode(name)],
+            [
+                sys.executable,
+                "-IS",
+                "-c",
+                _BOOTSTRAP,
+                code_root,
+                str(descriptor),
+                os.fsdecode(name),
+            ],
             env={key: os.environ[key] for key in _KEPT_VARIABLES if key in os.environ},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,

@@ -17,10 +17,8 @@ from compass.interventions.item import Item
 
 def session_started(visit: Visit) -> None:
     _prepare(visit)
-    if visit.context.settings.enabled and installer.status(visit.context).missing:
-        visit.tell_once(
-            "Some hooks that your settings need are not registered. `compass install` adds them."
-        )
+    if visit.context.settings.enabled and (shortfall := installer.status(visit.context).shortfall):
+        visit.tell_once(shortfall)
 
 
 def prompt_submitted(visit: Visit) -> None:

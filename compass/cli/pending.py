@@ -83,7 +83,7 @@ def _fields(item: Item) -> dict[str, Any]:
 def _summary(item: Item) -> str:
     verdict = item.current_verdict
     lines = [
-        f"{item.id}  {item.call.tool_name} {item.target}  in {item.workspace.project}",
+        f"{item.id} {item.call.tool_name} {item.target} (in {item.workspace.project})",
         f"score {figure(verdict.score)}, spread {figure(verdict.stddev)}: {verdict.rationale}",
         *(f"could mean: {reading}" for reading in verdict.readings),
     ]

@@ -14,7 +14,7 @@ def live_gate(context: Context, session_id: str) -> Gate:
         context.storage.session(session_id),
         session_id,
         env,
-        tokens_spent=lambda: governor.budget_spent(settings, env, workspace.project, session_id),
+        tokens_spent=lambda: governor.budget_spent(env, workspace.project, session_id),
     )
 
 

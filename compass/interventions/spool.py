@@ -44,7 +44,7 @@ class Spool:
         """The open items, oldest first, and a message for each file that can't be read."""
         try:
             names = os.listdir(f"{self._folder}/open")
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return [], []
         prefix = "" if session_id is None else _prefix(session_id)
         items, problems = [], []

@@ -49,7 +49,8 @@ def finish_recheck(item: Item, verdict: Verdict | None, now: float) -> None:
 
 def leave_denied(item: Item, now: float) -> None:
     """The call was refused and nothing waits. An answer that it missed now applies to a retry."""
-    item.route, item.wait_until = "denied", None
+    if item.route != "denied":
+        item.route, item.wait_until = "denied", None
     if item.status != "answered":
         return
     if item.releases:

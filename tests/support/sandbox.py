@@ -98,6 +98,7 @@ class Sandbox:
         self.transcript = root / "transcript.jsonl"
         self.session_id = "session-1"
         self.attended = True
+        self.hook_command = hook_command()
         self.last_call_id = None
         self._prompt_id = None
         self._numbers = itertools.count(1)
@@ -175,7 +176,7 @@ class Sandbox:
         with source.open("rb") as stdin:
             source.unlink()
             process = self.spawn(
-                ["/bin/sh", "-c", hook_command()],
+                ["/bin/sh", "-c", self.hook_command],
                 env=self.env | hook_env | (env or {}),
                 stdin=stdin,
                 stdout=subprocess.PIPE,

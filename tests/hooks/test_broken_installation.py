@@ -1,0 +1,95 @@
+"""Upgrades, removals and faults in Compass's own code, on a copy of the package."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import compass
+from compass.hooks.registration import hook_command
+from tests.support.holds import QUESTION, bash, edit, has_ended, worker_pids
+from tests.support.sandbox import wait_for
+
+SOURCE = Path(compass.__file__).parent
+
+
+@pytest.fixture
+def package(sandbox):
+    copy = sandbox.root / "installed/compass"
+    shutil.copytree(SOURCE, copy)
+    sandbox.hook_command = hook_command().replace(str(SOURCE), str(copy))
+    return copy
+
+
+def patch(path, code):
+    path.write_text(f"{path.read_text()}\n{code}\n")
+
+
+def test_changed_code_replaces_the_worker_and_loses_no_hold(sandbox, package):
+    sandbox.attended = False
+    sandbox.prompt(QUESTION)
+    assert sandbox.before(*edit()).decision == "deny"
+    (old,) = worker_pids(sandbox)
+    patch(package / "__init__.py", '__version__ = "99"')
+    wait_for(lambda: has_ended(old))
+    sandbox.prompt("compass: proceed")
+    assert sandbox.before(*edit()) == {}
+    assert [status["version"] for status in sandbox.json("worker", "status")] == ["99"]
+
+
+def test_the_first_call_after_a_reinstall_runs_the_new_code(sandbox, package):
+    sandbox.prompt(QUESTION)
+    (old,) = worker_pids(sandbox)
+    patch(package / "hooks/client.py", "")
+    patch(package / "hooks/wording.py", "def for_dialog(item): return 'Compass, upgraded'")
+    assert sandbox.before(*edit()).reason == "Compass, upgraded"
+    wait_for(lambda: has_ended(old))
+
+
+def test_an_idle_worker_exits(sandbox, package):
+    patch(package / "hooks/worker.py", "IDLE_SECONDS = 0")
+    sandbox.prompt(QUESTION)
+    wait_for(lambda: not list(sandbox.storage.glob("run/*.sock")))
+    assert sandbox.before(*edit()).decision == "ask"
+
+
+@pytest.mark.parametrize("gone", ["code", "interpreter"])
+def test_a_removed_environment_says_how_to_mend_it_and_blocks_nothing(sandbox, package, gone):
+    if gone == "code":
+        shutil.rmtree(package)
+    else:
+        sandbox.hook_command = sandbox.hook_command.replace(sys.executable, f"{package}/python")
+    reply = sandbox.before(*bash("ls"))
+    assert reply.decision is None
+    assert "not checking writes" in reply.message and "compass install" in reply.message
+
+
+def test_a_missing_dependency_is_named(sandbox, package):
+    patch(package / "context.py", "import a_removed_dependency")
+    message = sandbox.before(*edit()).message
+    assert "not checking writes" in message and "a_removed_dependency" in message
+
+
+@pytest.mark.parametrize(("policy", "decision"), [("closed", "ask"), ("open", None)])
+def test_a_crash_follows_the_error_policy_and_never_holds_a_read(
+    sandbox, package, policy, decision
+):
+    sandbox.configure(f'error_policy = "{policy}"')
+    patch(package / "gate/gate.py", "Gate.screen = lambda self, call: 1 / 0")
+    reply = sandbox.before(*edit())
+    assert reply.decision == decision
+    assert "ZeroDivisionError" in reply.message and "Traceback" not in reply.message
+    assert "Traceback" in (sandbox.storage / "errors.log").read_text()
+    assert sandbox.before(*bash("ls")).decision is None
+
+
+@pytest.mark.parametrize("has_worker", [True, False])
+def test_a_check_that_never_ends_is_answered_before_the_timeout(sandbox, package, has_worker):
+    sandbox.configure("")
+    if not has_worker:
+        (sandbox.storage / "run").touch()
+    patch(package / "gate/gate.py", "Gate.screen = lambda self, call: time.sleep(600)")
+    patch(package / "hooks/caller.py", "ANSWER_WITHIN_SECONDS = 1")
+    reply = sandbox.before(*edit())
+    assert reply.decision == "ask" and "no answer after" in reply.reason

@@ -1,0 +1,75 @@
+"""Short ways to get a write held, and to look at what came of it."""
+
+import os
+import signal
+
+import psutil
+
+from compass.interventions.spool import Spool
+from tests.support.sandbox import wait_for
+
+QUESTION = "Why does the login test fail when the password is wrong and the account is not locked?"
+REQUEST = "Fix the wrong-password message in src/login.py, so that it says 'invalid credentials'."
+FILES = {"src/login.py": "message = 'unknown error'\n", "src/billing.py": "total = 1\n"}
+
+
+def edit(path="src/login.py", new="'invalid credentials'"):
+    return "Edit", {"file_path": path, "old_string": "'unknown error'", "new_string": new}
+
+
+def write(path, content="text\n"):
+    return "Write", {"file_path": path, "content": content}
+
+
+def bash(command):
+    return "Bash", {"command": command}
+
+
+def spool_of(sandbox):
+    return Spool(sandbox.storage / "spool")
+
+
+def only_item(sandbox):
+    """The one open item, once there is one."""
+    (item,) = wait_for(lambda: spool_of(sandbox).scan()[0], "a held write")
+    return item
+
+
+def watched_item(sandbox):
+    """The one open item, once a hook waits for its answer."""
+    item = only_item(sandbox)
+    wait_for(lambda: spool_of(sandbox).is_held(item.id, "wait"), "a waiting hook")
+    return item
+
+
+def logged(sandbox, *fields):
+    """The history, oldest first, as one value or a tuple of values for each check."""
+    rows = [tuple(row[field] for field in fields) for row in reversed(sandbox.json("log"))]
+    return [row[0] for row in rows] if len(fields) == 1 else rows
+
+
+def worker_pids(sandbox):
+    return [status["pid"] for status in sandbox.json("worker", "status")]
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def workers_of(sandbox):
+    """Every process that serves this sandbox, whether or not it still has the socket."""
+    return [
+        process.pid
+        for process in psutil.process_iter(["cmdline", "environ"])
+        if "compass.hooks.worker" in " ".join(process.info["cmdline"] or ())
+        and (process.info["environ"] or {}).get("HOME") == sandbox.env["HOME"]
+    ]
+
+
+def kill_worker(sandbox):
+    for pid in workers_of(sandbox):
+        os.kill(pid, signal.SIGKILL)
+        wait_for(lambda pid=pid: has_ended(pid))
