@@ -14,7 +14,7 @@ from compass.store.history_search import IDS_PER_SECOND, Filter, facet, find, fi
 from compass.text import printable
 
 PAGE_SIZE = 200
-PRUNE_BATCH = 200
+PRUNE_BATCH = 100
 TROUBLE_SECONDS = 15 * 60
 _SUMMARIES = ("check_days", "check_reasons", "check_scores")
 

@@ -14,11 +14,12 @@ from compass.store.history_steps import steps_of
 from compass.text import head_and_tail, printable
 
 TEXT_LIMIT = 4000
+_LATEST_TIME = 2**33  # a transcript can claim any year, but ids and dates can't hold them all
 
 
 def row_of(check: Check, kept_since: float) -> dict[str, Any]:
     """Every column but the id, with secrets masked."""
-    verdict = check.verdict
+    verdict, at = check.verdict, min(max(check.at, 0), _LATEST_TIME)
     score_step, stddev_step = steps_of(verdict)
     target, command, request = _safe(check.target), _safe(check.command), _safe(check.request)
     samples = [
@@ -33,8 +34,8 @@ def row_of(check: Check, kept_since: float) -> dict[str, Any]:
     return {
         "source": check.source,
         "key": printable(check.key),
-        "at": check.at,
-        "day": time.strftime("%Y-%m-%d", time.localtime(check.at)),
+        "at": at,
+        "day": time.strftime("%Y-%m-%d", time.localtime(at)),
         "kept_since": kept_since,
         "project": printable(check.project),
         "session_id": printable(check.session_id),

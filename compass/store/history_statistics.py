@@ -72,7 +72,7 @@ class Statistics:
             " GROUP BY 1 ORDER BY 2 DESC, 1",
             (source, project and printable(project)),
         )
-        return {name: count for name, count in rows}
+        return {row[0]: row[1] for row in rows}
 
 
 def _ratio(part: float, whole: int) -> float | None:

@@ -1,4 +1,4 @@
-"""Scores in hundredths, rounded so that any threshold in hundredths judges them as the gate does."""
+"""Scores in hundredths, rounded so that a threshold in hundredths judges them as the gate does."""
 
 from compass.gate.verdict import Verdict
 

@@ -54,12 +54,17 @@ class CheckList(ScrollView, can_focus=True):
         check: Check
 
     def __init__(
-        self, read: Callable[[int], Check | None], row: Callable[[Check, int], Content]
+        self,
+        read: Callable[[int], Check | None],
+        row: Callable[[Check, int], Content],
+        *,
+        always_selected: bool = True,
     ) -> None:
         super().__init__(id="checks")
         self.ids: list[int] = []
         self._read = read
         self._row = row
+        self._always_selected = always_selected  # or only while it has the focus
         self._cursor = 0
         self._cache: dict[int, Check | None] = {}
         self._when_empty = ""
@@ -152,7 +157,7 @@ class CheckList(ScrollView, can_focus=True):
         check = self._check(index)
         gone = literal("no longer in the history", "italic $text-muted")
         row = (self._row(check, width - 2) if check else gone).truncate(width - 1, pad=True)
-        if index != self._cursor:
+        if index != self._cursor or not (self._always_selected or self.has_focus):
             return Content(" ") + row
         line = literal("▌", "$text-primary") + row
         return line.stylize_before("on $block-cursor-blurred-background")

@@ -101,7 +101,9 @@ def _bulleted(entries: Iterable[str]) -> Iterator[Content]:
 
 def _cost(check: Check) -> Content:
     verdict = check.verdict
-    parts = [verdict.backend or "a rule", f"{check.latency_ms:,.0f} ms"]
+    parts = [verdict.backend or "a rule"]
+    if check.latency_ms:
+        parts.append(f"{check.latency_ms:,.0f} ms")
     if verdict.tokens:
         parts.append(counted(verdict.tokens, "token"))
     if verdict.spared:

@@ -60,11 +60,13 @@ class Choices:
     def _time(self) -> Iterator[Choice[Filter]]:
         today, any_time = date.fromtimestamp(self.now), without(self.current, "time")
         yield Choice("The last hour", replace(any_time, since=self.now - 3600))
-        yield Choice("Today", on_day(any_time, today))
-        yield Choice("Yesterday", on_day(any_time, today - timedelta(1)))
         for days in (7, 30):
             since = _midnight(today - timedelta(days - 1))
             yield Choice(f"The last {days} days", replace(any_time, since=since))
+        by_day = Statistics(self.database).days(self.current.source, self.current.project)
+        for day, totals in reversed(by_day.items()):
+            label = "Today" if day == today else f"{day:%a %e %b %Y}"
+            yield Choice(label, on_day(any_time, day), f"{totals.checks:,}")
 
     def _answer(self) -> Iterator[Choice[Filter]]:
         any_answer = without(self.current, "answer")

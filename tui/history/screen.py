@@ -16,7 +16,7 @@ from textual.content import Content
 from textual.timer import Timer
 from textual.widgets import Input
 
-from compass.store.check import Check, Mark
+from compass.store.check import Check, Mark, Source
 from compass.store.history import PAGE_SIZE, History
 from compass.store.history_search import Filter
 from compass.store.history_statistics import Statistics
@@ -76,7 +76,7 @@ A mark says whether Compass was right to hold a write, or to let it through. com
         self._shown: Check | None = None
         self._following = True
         self._arrivals = 0
-        self._moved_by_itself_at = -SETTLING_SECONDS
+        self._settled_at = 0.0
         self._has_older = False
         self._seen: object = None
         self._typing: Timer | None = None
@@ -98,7 +98,7 @@ A mark says whether Compass was right to hold a write, or to let it through. com
                 self._catch_up()
 
     def on_check_list_moved(self, event: CheckList.Moved) -> None:
-        self._following = event.to_top
+        self._following, self._settled_at = event.to_top, 0.0
         with self._reading():
             if event.to_top:
                 self._load_newest(self._history.page(self.filter))
@@ -143,7 +143,7 @@ A mark says whether Compass was right to hold a write, or to let it through. com
             self._apply(Filter(self.filter.source))
 
     def action_switch_source(self) -> None:
-        source = "replay" if self.filter.source == "live" else "live"
+        source: Source = "replay" if self.filter.source == "live" else "live"
         self._apply(replace(self.filter, source=source))
 
     def action_choose_filter(self) -> None:
@@ -175,7 +175,7 @@ A mark says whether Compass was right to hold a write, or to let it through. com
         self._following = False
         if (check := self.checks.selected) is None:
             self.dashboard.tell("There is no check to mark.")
-        elif time.monotonic() - self._moved_by_itself_at < SETTLING_SECONDS:
+        elif time.monotonic() < self._settled_at:
             self.dashboard.tell("Not marked: a new check had just arrived.", "warning")
         else:
             toggle_mark(self.dashboard, check, mark)
@@ -188,7 +188,8 @@ A mark says whether Compass was right to hold a write, or to let it through. com
         with self._reading():
             page = StatisticsPage(f"{source} · {project}", self._days())
             self.app.push_screen(
-                page, lambda _: self._apply(page.chosen and on_day(self.filter, page.chosen))
+                page,
+                lambda _: self._apply(on_day(self.filter, page.chosen) if page.chosen else None),
             )
 
     @work
@@ -240,7 +241,7 @@ A mark says whether Compass was right to hold a write, or to let it through. com
         newest, ids = self._history.page(self.filter), self.checks.ids
         if self._following or not ids:
             if ids and newest and newest[0].id != ids[0]:
-                self._moved_by_itself_at = time.monotonic()
+                self._settled_at = time.monotonic() + SETTLING_SECONDS
             self._load_newest(newest)
         else:
             listed = set(ids[:PAGE_SIZE])

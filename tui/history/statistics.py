@@ -28,7 +28,7 @@ def brief(number: float) -> str:
 
 
 def duration(milliseconds: float | None) -> str:
-    if milliseconds is None:
+    if not milliseconds:  # a replay measures none
         return "-"
     return f"{milliseconds:.0f} ms" if milliseconds < 999.5 else f"{milliseconds / 1000:.1f} s"
 

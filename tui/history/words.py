@@ -27,7 +27,8 @@ RESOLUTIONS = {
     "expired": "expired",
     "warned": "warned",
 }
-ROOMY = 76  # cells, from which a row also has the project and the reason
+WIDTH_FOR_PROJECT = 66
+WIDTH_FOR_REASON = 74
 
 
 def outcome_label(outcome: Outcome) -> Content:
@@ -65,9 +66,10 @@ def check_row(check: Check, width: int, now: float) -> Content:
     left = Content.assemble(
         (when(check.at, now), "$text-muted"), "  ", outcome_label(verdict.outcome), f" {score:4}  "
     )
-    if width >= ROOMY:
-        left += column(project_name(check.project), 12, "$text-muted") + " "
-    return with_target(left, check, width, verdict.reason if width >= ROOMY else "")
+    if width >= WIDTH_FOR_PROJECT:
+        left += column(project_name(check.project), 10, "$text-muted") + " "
+    explained = width >= WIDTH_FOR_REASON and verdict.outcome != "pass"
+    return with_target(left, check, width, verdict.reason if explained else "")
 
 
 def with_target(left: Content, check: Check, width: int, note: str = "") -> Content:

@@ -70,14 +70,14 @@ Control = Choice | Count | Threshold
 
 CONFIDENCE = Threshold(
     "confidence_threshold",
-    "Hold if score <",
+    "Hold if score below",
     "Lower it for fewer holds.",
     last_step=STEPS,
     holds_below=True,
 )
 SPREAD = Threshold(
     "stddev_threshold",
-    "or stddev >",
+    "or stddev above",
     "How far samples may disagree. Raise it for fewer holds.",
     last_step=STEPS // 2,  # scores between 0 and 1 can't spread further
     holds_below=False,

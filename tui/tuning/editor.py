@@ -80,7 +80,7 @@ class Editor:
         if self.scope == "project":
             files += [*claude_settings_files(config.project_file.parent), config.project_file]
         source = self.source(setting)
-        return None if source in map(str, files) else source
+        return source if source and source not in map(str, files) else None
 
     def _in_force(self, setting: Control) -> Value:
         value: Value = attrgetter(setting.key)(self._context().settings)

@@ -20,7 +20,7 @@ LISTED = 50
 class Flips(Vertical):
     def __init__(self, read: Callable[[int], Check | None]) -> None:
         super().__init__(classes="panel")
-        self.checks = CheckList(read, _row)
+        self.checks = CheckList(read, _row, always_selected=False)
         self._counts = Static(id="counts")
 
     def compose(self) -> ComposeResult:
@@ -54,26 +54,19 @@ class Flips(Vertical):
 
 
 def _counts(preview: Preview) -> Content:
-    width = len(f"{max(preview.released, preview.newly_held):,}")
-    released = Content.assemble(
-        (
-            f"{preview.released:{width},} would pass",
-            "bold $text-success" if preview.released else "",
-        ),
-        f": you overrode {preview.released_overridden:,}, ",
-        (
-            f"cancelled {preview.released_cancelled:,}",
-            "bold $text-error" if preview.released_cancelled else "",
-        ),
+    return Content.assemble(
+        _count(preview.released, "would pass", "bold $text-success"),
+        ": ",
+        _count(preview.released_overridden, "overridden", "$text-accent"),
+        ", ",
+        _count(preview.released_cancelled, "cancelled", "bold $text-error"),
+        "\n",
+        _count(preview.newly_held, "more would be held", "bold $text-warning"),
     )
-    held = Content.assemble(
-        (
-            f"{preview.newly_held:{width},} would be held",
-            "bold $text-warning" if preview.newly_held else "",
-        ),
-        " that went through",
-    )
-    return Content("\n").join([released, held])
+
+
+def _count(count: int, words: str, style: str) -> Content:
+    return literal(f"{count:,} {words}", style if count else "$text-muted")
 
 
 def _row(check: Check, width: int) -> Content:

@@ -58,7 +58,7 @@ class Stepper(Widget, can_focus=True):
             _button("◂ ", -1, arrows),
             _button(word, 1 if isinstance(self.setting, Choice) else 0, "bold"),
             _button(" ▸", 1, arrows),
-            literal(" !" if self._overridden else "", "bold $text-warning"),
+            literal(" !" if self._overridden else "  ", "bold $text-warning"),
         )
 
     def on_click(self, event: events.Click) -> None:

@@ -1,0 +1,284 @@
+import csv
+import json
+import sqlite3
+
+import pytest
+from textual import events
+
+from compass.store.database import Database
+from compass.store.history import PAGE_SIZE, History
+from compass.store.history_search import Filter
+from compass.tui.history import screen as history_screen
+from tests.support.checks import BLOG, SENT, past_check, scored, two_weeks_of_checks
+from tests.support.dashboard import NOON, click_text, screen_lines, screen_text, sees, until
+
+
+@pytest.fixture
+def history(context):
+    """A connection of its own, as the hook has."""
+    database = Database(context.storage.database.path)
+    yield History(database)
+    database.close()
+
+
+@pytest.fixture
+def three(history):
+    history.record_many(
+        [
+            past_check(1, at=NOON - 3 * 86400, project=BLOG, session_id="older", mark="wrong"),
+            past_check(2, scored(0.9, 0.3), resolution="proceed", request="Tidy the invoices"),
+            past_check(3),
+        ]
+    )
+
+
+def selected_line(pilot):
+    return next(line for line in screen_lines(pilot.app) if "│▌" in line)
+
+
+async def choose(pilot, text):
+    await until(pilot, lambda: pilot.app.screen.query("OptionList"), "a list to choose from")
+    options = pilot.app.screen.query_one("OptionList")
+    row = next(n for n, option in enumerate(options.options) if text in option.prompt.plain)
+    await pilot.click(options, (6, row + 1))
+
+
+async def lists(pilot, *numbers):
+    def listed():
+        checks = pilot.app.screen_stack[0].checks
+        history = History(pilot.app.context.storage.database)
+        return [history.get(id).key for id in checks.ids] == [f"check-{n}" for n in numbers]
+
+    await until(pilot, listed, f"checks {numbers}")
+
+
+async def test_checks_arrive_live_and_answers_show(dashboard, history):
+    async with dashboard("history") as pilot:
+        await sees(pilot, "No checks yet")
+        history.record(past_check(1, scored(0.3)))
+        await sees(pilot, "▲ hold 0.30")
+        history.resolve("check-1", "cancel", "cli")
+        await sees(pilot, "cancelled from the command line")
+
+
+@pytest.mark.parametrize("by", ["key", "mouse"])
+async def test_arrivals_are_counted_while_the_user_reads(dashboard, history, three, by):
+    async with dashboard("history") as pilot:
+        await (pilot.press("j") if by == "key" else click_text(pilot, "src/file_2.py"))
+        history.record_many([past_check(4), past_check(5)])
+        await sees(pilot, "↑ 2 new")
+        assert "file_2" in selected_line(pilot)
+        await (pilot.press("home") if by == "key" else click_text(pilot, "↑ 2 new"))
+        await sees(pilot, "following")
+        assert "file_5" in selected_line(pilot)
+
+
+async def test_older_pages_load_by_key_and_by_wheel(dashboard, history):
+    history.record_many(map(past_check, range(PAGE_SIZE + 30)))
+    async with dashboard("history") as pilot:
+        await sees(pilot, "Checks · 200+")
+        await pilot.press("end")
+        await sees(pilot, "Checks · 230")
+        await pilot.press("pagedown", "end")
+        assert "file_0.py" in selected_line(pilot)
+
+        await pilot.press("home")
+        await sees(pilot, "Checks · 200+")
+        checks = pilot.app.screen.checks
+        for _ in range(80):
+            checks.post_message(events.MouseScrollDown(checks, 5, 5, 0, 0, 0, False, False, False))
+        await sees(pilot, "Checks · 230")
+        assert "following" not in screen_text(pilot.app)
+
+
+@pytest.mark.parametrize("by", ["key", "mouse"])
+async def test_search(dashboard, three, by):
+    async with dashboard("history") as pilot:
+        await (pilot.press("slash") if by == "key" else click_text(pilot, "/ search"))
+        await pilot.press(*"tidy inv")
+        await lists(pilot, 2)
+        await pilot.press("q", "enter")
+        await sees(pilot, "No checks match")
+        await pilot.press("escape")
+        await lists(pilot, 3, 2, 1)
+
+
+FILTERS = [
+    ("p", "Project", 2, BLOG, [1]),
+    ("s", "Session", 2, "older blog", [1]),
+    ("o", "Outcome", 2, "pass", [3, 1]),
+    ("n", "Reason", 2, "high_stddev", [2]),
+    ("d", "Time", 1, "The last hour", [3, 2]),
+    ("a", "Answer", 9, "marked wrong", [1]),
+]
+
+
+async def test_each_filter_by_key(dashboard, three):
+    async with dashboard("history") as pilot:
+        for key, _, place, _, numbers in FILTERS:
+            await pilot.press(key, *["j"] * place, "enter")
+            await lists(pilot, *numbers)
+            await pilot.press("escape")
+            await lists(pilot, 3, 2, 1)
+
+
+async def test_each_filter_by_mouse(dashboard, three):
+    async with dashboard("history") as pilot:
+        for _, name, _, choice, numbers in FILTERS:
+            await click_text(pilot, f"{name}▾")
+            await choose(pilot, choice)
+            await lists(pilot, *numbers)
+            await click_text(pilot, "×")
+            await lists(pilot, 3, 2, 1)
+
+
+async def test_filters_combine_through_the_menu(dashboard, three):
+    async with dashboard("history") as pilot:
+        await pilot.press("f", "enter")
+        await choose(pilot, "/home/dev/shop")
+        await click_text(pilot, "f Filter")
+        await choose(pilot, "Outcome")
+        await choose(pilot, "pass")
+        await lists(pilot, 3)
+        await sees(pilot, "2 checks")
+
+
+async def test_replayed_checks_are_a_view_of_their_own(dashboard, history, three):
+    history.save_replay([past_check(9)])
+    async with dashboard("history") as pilot:
+        await pilot.press("v")
+        await lists(pilot, 9)
+        await click_text(pilot, "Replayed⇄")
+        await lists(pilot, 3, 2, 1)
+
+
+@pytest.mark.parametrize("by", ["key", "mouse"])
+async def test_the_detail_shows_what_was_sent_and_takes_a_mark(dashboard, history, by):
+    history.record(past_check(1, scored(0.3, sent=SENT)))
+    async with dashboard("history", size=(60, 20)) as pilot:
+        await sees(pilot, "file_1")
+        await (pilot.press("enter") if by == "key" else pilot.double_click("#checks", (9, 1)))
+        for line in SENT.splitlines():
+            await sees(pilot, line)
+        await (pilot.press("w") if by == "key" else pilot.click("#wrong"))
+        await sees(pilot, "Marked   ✗ wrong")
+        await (pilot.press("escape") if by == "key" else pilot.click("#close"))
+        await until(pilot, lambda: "Checks" in screen_text(pilot.app))
+        await sees(pilot, "✗ wrong")
+    assert [check.mark for check in history.reviewed()] == ["wrong"]
+
+
+async def test_marks_by_key_and_by_mouse(dashboard, history, three):
+    async def marked(*marks):
+        await until(pilot, lambda: tuple(check.mark for check in history.page()) == marks)
+
+    async with dashboard("history") as pilot:
+        await pilot.press("r", "down", "w")
+        await marked("right", "wrong", "wrong")
+        await click_text(pilot, "r Right")
+        await marked("right", "right", "wrong")
+        await click_text(pilot, "file_1.py")
+        await click_text(pilot, "w Wrong")
+        await marked("right", "right", None)
+
+
+async def test_a_mark_never_lands_on_a_check_that_just_arrived(
+    dashboard, history, three, monkeypatch
+):
+    monkeypatch.setattr(history_screen, "SETTLING_SECONDS", 600)
+    async with dashboard("history") as pilot:
+        await sees(pilot, "file_3")
+        history.record(past_check(4))
+        await sees(pilot, "file_4")
+        await pilot.press("r")
+        await sees(pilot, "Not marked")
+        assert history.page(Filter(mark="right")) == []
+        await pilot.press("j", "r")
+        assert [check.key for check in history.page(Filter(mark="right"))] == ["check-3"]
+
+
+@pytest.mark.parametrize("by", ["key", "mouse"])
+async def test_statistics_and_a_day_picked_from_them(dashboard, history, three, by):
+    history.record(
+        past_check(4, scored(0.3, sent="x", tokens=1500), latency_ms=1200, resolution="cancel")
+    )
+    async with dashboard("history") as pilot:
+        await (pilot.press("S") if by == "key" else click_text(pilot, "held in 14 days"))
+        for text in ("50%: 1 of 2 answered", "4 ms local, 1.2 s model", "1,500 in 1 model check"):
+            await sees(pilot, text)
+        await click_text(pilot, "Sat  6 Jun")
+        await lists(pilot, 1)
+
+
+async def test_export_by_key_has_the_filtered_checks(dashboard, three, sandbox):
+    async with dashboard("history") as pilot:
+        await pilot.press("o", "j", "enter", "e")
+        await sees(pilot, "JSON lines")
+        await pilot.press("enter")
+        await sees(pilot, "~/compass-checks-2026-06-09.jsonl")
+        await pilot.press("enter")
+        await sees(pilot, "Saved 1 check in")
+    file = sandbox.home / "compass-checks-2026-06-09.jsonl"
+    assert json.loads(file.read_text())["tool_use_id"] == "call-2"
+    assert file.stat().st_mode & 0o077 == 0
+
+
+async def test_export_by_mouse_overwrites_nothing(dashboard, three, sandbox):
+    taken = sandbox.home / "compass-checks-2026-06-09.csv"
+    taken.write_text("mine")
+    async with dashboard("history") as pilot:
+        await click_text(pilot, "e Export")
+        await choose(pilot, "CSV")
+        await click_text(pilot, "⏎ Save")
+        await sees(pilot, "File exists")
+        await pilot.click("Input")
+        await pilot.press("end", "ctrl+u", *"a.csv", "enter")
+        await sees(pilot, "Saved 3 checks in a.csv")
+    with (sandbox.project / "a.csv").open(encoding="utf-8-sig") as file:
+        assert [row["resolution"] for row in csv.DictReader(file)] == ["", "proceed", ""]
+    assert taken.read_text() == "mine"
+
+
+async def test_outside_text_is_literal(dashboard, history):
+    odd = "[/b]\x1b[slug]"
+    verdict = scored(0.3, rationale=odd, facts=(odd,), readings=(odd,), sent=odd)
+    history.record(past_check(1, verdict, target=odd, request=odd, project=odd, session_id=odd))
+    async with dashboard("history", size=(120, 36)) as pilot:
+        await sees(pilot, "[/b][slug]")
+        assert screen_text(pilot.app).count("[/b][slug]") == 9
+        await pilot.press("p", "j", "enter", "s", "j", "enter", "S")
+        await sees(pilot, "Statistics · b][slug]")
+
+
+async def test_keys_can_be_remapped(dashboard, history, three, sandbox):
+    sandbox.configure('dashboard.keys = { mark_right = "y", check_next = "J" }')
+    async with dashboard("history") as pilot:
+        await sees(pilot, "y Right")
+        await pilot.press("r", "J", "y")
+        assert [check.mark for check in history.page()] == [None, "right", "wrong"]
+
+
+async def test_an_unreadable_history_is_reported_until_it_is_mended(dashboard, context, three):
+    async with dashboard("history") as pilot:
+        await sees(pilot, "file_3")
+        connection = sqlite3.connect(context.storage.database.path, isolation_level=None)
+        connection.execute("ALTER TABLE check_days RENAME TO elsewhere")
+        await sees(pilot, "The history can't be read")
+        connection.execute("ALTER TABLE elsewhere RENAME TO check_days")
+        connection.close()
+        await sees(pilot, "file_3")
+
+
+def test_snapshot(snapshot_of, history):
+    history.record_many(two_weeks_of_checks())
+    assert snapshot_of("history", lambda pilot: sees(pilot, "invoice.py"))
+
+
+def test_snapshot_of_statistics(snapshot_of, history):
+    history.record_many(two_weeks_of_checks())
+
+    async def prepare(pilot):
+        await pilot.press("S")
+        await sees(pilot, "Overridden")
+
+    assert snapshot_of("history", prepare)
