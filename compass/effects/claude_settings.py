@@ -17,6 +17,7 @@ _MAX_BYTES = 5_000_000
 _OWN_VARIABLE = re.compile(r"COMPASS_\w+|ONLOOKER_DIR", re.IGNORECASE)
 _OWN_HOOK = re.compile(r"compass(?:/hooks/|\.hooks|['\"]? hook\b)|COMPASS_")
 _OWN_WORDS = re.compile(r"(?<![\w-])compass(?![a-z-])|disableAllHooks|ONLOOKER_DIR", re.IGNORECASE)
+_REMOVES = re.compile(r"\b(?:del\w*|pop|clear|remove|filter|select|map\w*|sed|perl|grep|awk)\b")
 _ENTRIES = "Compass's entries"
 
 
@@ -63,13 +64,20 @@ def _changed_by_shell(
         command = command.replace(folder, "")
     if _OWN_WORDS.search(command):
         return _ENTRIES
-    words = set(re.findall(r"\w+", command))
-    for label, value in guarded.items():
-        if words & set(_keys(value)):
+    for label, part in guarded.items():
+        if _aims_at(command, part):
             return label
     is_filter = target.action == "edit" or len(re.findall(r"settings[\w.]*json", command)) > 1
     reads_it = is_filter or "json.load" in command or "JSON.parse" in command
     return None if reads_it and target.action != "discard" else next(iter(guarded), None)
+
+
+def _aims_at(command: str, part: dict[str, Any]) -> bool:
+    """Adding to `hooks` or `env` is harmless. Replacing them or taking from them may not be."""
+    keys = set(re.findall(r"\w+", command)) & set(_keys(part))
+    if keys and ("compass" in part or _REMOVES.search(command)):
+        return True
+    return any(re.search(rf"""\b{key}['"\]]*\s*\|?=(?!=)""", command) for key in keys)
 
 
 def _written(change: Change, changes: list[Change], workspace: Workspace) -> str | None:
@@ -115,7 +123,7 @@ def _guarded(text: str) -> dict[str, Any]:
         if isinstance(groups, list)
     }
     env, plugins = _table(settings, "env"), _table(settings, "enabledPlugins")
-    parts = {
+    parts: dict[str, dict[str, Any]] = {
         "`disableAllHooks`": {"disableAllHooks": settings.get("disableAllHooks")},
         "the `compass` key": {"compass": settings.get("compass")},
         "Compass's hooks": {"hooks": {event: own for event, own in hooks.items() if own}},

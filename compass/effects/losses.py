@@ -5,11 +5,12 @@ import re
 import stat
 import time
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from compass.effects.index import look_up
 from compass.effects.model import FileState, Losses, Target
-from compass.effects.paths import covers, is_pattern
+from compass.effects.paths import covers, fixed_part
 from compass.git import git, repository_of
 from compass.workspace import Workspace
 
@@ -62,6 +63,19 @@ def losses_of(
     )
 
 
+def may_lose_more(
+    targets: Sequence[Target], workspace: Workspace, made_files: Collection[str]
+) -> bool:
+    """Whether a delete of files that the line doesn't name could reach one git can't restore."""
+    widest = [
+        replace(target, exact=True)
+        for target in targets
+        if not target.exact and target.action in ("delete", "discard")
+    ]
+    losses = losses_of(widest, workspace, made_files)
+    return bool(losses and losses.unrecoverable)
+
+
 def files_reached(target: Target) -> Collection[str]:
     return _Survey().reached_by(target)
 
@@ -101,7 +115,7 @@ class _Survey:
             return {}
         if target.action == "write":
             return self._overwritten(path)
-        root = path if os.path.lexists(path) else _fixed_part(path)
+        root = path if os.path.lexists(path) else fixed_part(path)
         repository = repository_of(root)
         if not repository:
             return {} if target.only else dict.fromkeys(self._files(root, path))
@@ -137,13 +151,8 @@ class _Survey:
             tracked = bool(listing)
         else:
             return {path: None}
-        is_output = (
-            _OUTPUTS.search(path[len(repository) :])
-            or status.st_mode & stat.S_IXUSR
-            and _is_binary(path)
-        )
-        if not tracked and is_output:
-            return {}
+        if not tracked and (_OUTPUTS.search(path[len(repository) :]) or _is_program(path)):
+            return {}  # what a build would replace anyway
         return {path: "committed" if tracked else "untracked"}
 
     def _uncommitted(
@@ -181,10 +190,10 @@ class _Survey:
         return not self.complete
 
 
-def _is_binary(path: str) -> bool:
+def _is_program(path: str) -> bool:
     try:
         with open(path, "rb") as file:
-            return b"\0" in file.read(64)
+            return os.access(path, os.X_OK) and b"\0" in file.read(64)
     except OSError:
         return False
 
@@ -197,12 +206,6 @@ def _entries(folder: str, skips_git: bool) -> list[str]:
         return []
     names.sort(key=lambda name: (bool(_CACHES.search(name)) or name == ".git", name), reverse=True)
     return [os.path.join(folder, name) for name in names]
-
-
-def _fixed_part(pattern: str) -> str:
-    while is_pattern(pattern):
-        pattern = os.path.dirname(pattern)
-    return pattern
 
 
 def _state(path: str, dirty: dict[str, FileState] | None) -> FileState | None:

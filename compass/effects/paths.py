@@ -86,3 +86,10 @@ def covers(pattern: str, path: str) -> bool:
 
 def is_pattern(path: str) -> bool:
     return "*" in path or "?" in path or "[" in path
+
+
+def fixed_part(pattern: str) -> str:
+    """The folder in which a glob starts to match."""
+    while is_pattern(pattern):
+        pattern = posixpath.dirname(pattern)
+    return pattern

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterator
 
-from compass.effects.losses import losses_of
+from compass.effects.losses import losses_of, may_lose_more
 from compass.effects.model import Effect, Losses, Reach, Target
 from compass.effects.paths import covers, is_pattern, is_scratch
 from compass.text import counted
@@ -21,6 +21,8 @@ def reach_of(effect: Effect, workspace: Workspace, made_files: Collection[str] =
         return Reach(scratch=bool(effect.targets))
     losses = losses_of(targets, workspace, made_files)
     consequences = [phrase for target in targets for phrase in _consequences(target, workspace)]
+    if may_lose_more(targets, workspace, made_files):
+        consequences.insert(0, "may lose files that git can't restore")
     return Reach(
         consequences=tuple(dict.fromkeys([*_lost(losses), *consequences])),
         losses=losses,

@@ -8,7 +8,7 @@ from compass.calls import OPAQUE_TOOLS, ToolCall
 from compass.effects.claude_settings import changed_setting, holds_compass, settings_files
 from compass.effects.losses import files_reached
 from compass.effects.model import Effect, Target
-from compass.effects.paths import canonical, covers
+from compass.effects.paths import canonical, covers, fixed_part
 from compass.workspace import Workspace, is_within
 
 _ANSWERS = "would answer an intervention, which only you may do"
@@ -17,6 +17,7 @@ _COMMANDS = {
     "compass:resolve": _ANSWERS,
     "compass:hook": "would send Compass an event, which only Claude Code may do",
     "compass:python": "would call Compass's own code",
+    "compass:bypass": "would start Claude Code with Compass loosened",
     "compass:uninstall": "would remove Compass's hooks",
     "compass:trust": "would trust this project's settings, which only you may do",
     "compass:config": "would change Compass's settings",
@@ -83,13 +84,22 @@ def _of_path(call: ToolCall, target: Target, workspace: Workspace) -> Iterator[s
 
 def _reaches(target: Target, path: str, workspace: Workspace) -> bool:
     """Whether a change to a folder or pattern takes in this existing file."""
-    if not target.exact or not covers(target.name, path):
+    if not covers(target.name, path):
+        return False
+    if not target.exact and not _aims_at(target, workspace):
         return False
     if workspace.on_disk and not os.path.lexists(path):
         return False
     if target.only:  # git leaves the file alone unless it is in one of these states
         return workspace.on_disk and bool(files_reached(Target(path, "discard", only=target.only)))
     return target.action in ("delete", "move") or _names(target.name, path)
+
+
+def _aims_at(target: Target, workspace: Workspace) -> bool:
+    """Some unknown files in the whole project or home folder are unlikely to be Compass's."""
+    folder = fixed_part(target.name)
+    roots = (workspace.project, workspace.home, *workspace.temp_folders)
+    return not any(is_within(root, folder) for root in roots)
 
 
 def _names(pattern: str, path: str) -> bool:

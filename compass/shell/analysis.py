@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
-
-import regex
 
 from compass.effects.model import Target
 from compass.shell.arguments import Arguments, split_arguments
 from compass.shell.bare import bare_command
 from compass.shell.changes import Change, Report, file_change
 from compass.shell.limits import OverLimit, Unparsable, check_nesting
-from compass.shell.model import UNKNOWN, Invocation, Place, Redirection, Word, shown
+from compass.shell.model import Invocation, Place, Redirection, Word, shown
+from compass.shell.patterns import apply_patterns
 from compass.shell.programs import READERS
 from compass.shell.programs.itself import note_own_code
 from compass.shell.scope import Scope
@@ -19,8 +17,8 @@ from compass.shell.table import Tool, apply_rules, is_dry_run, tool_named
 from compass.shell.walk import Walker
 from compass.workspace import Workspace
 
-_PATTERN_SECONDS = 0.05
 _LEVELS_PER_INTERPRETER = 10
+_MAX_NAMED = 100  # keeps the search for targets among the arguments from going quadratic
 
 
 @dataclass(slots=True)
@@ -58,7 +56,7 @@ def _analyse(
             analysis.changes += _redirected(step)
             continue
         report = _examine(step, workspace)
-        _apply_patterns(write_patterns, report)
+        apply_patterns(write_patterns, report)
         analysis.changes += report.changes
         analysis.runs |= report.runs
         text += report.text
@@ -71,7 +69,7 @@ def _analyse(
             analysis.changes += inner.changes
     for wrapper in script.wrappers if write_patterns else ():
         report = Report(wrapper, Arguments(), workspace, wrapper.program)
-        _apply_patterns(write_patterns, report)
+        apply_patterns(write_patterns, report)
         analysis.changes += report.changes
     if analysis.changes:
         analysis.bare_command = bare_command(script, walker.heredocs, text)
@@ -111,12 +109,15 @@ def _examine(invocation: Invocation, workspace: Workspace) -> Report:
     for folder in arguments.values(*tool.chdir):
         invocation = replace(invocation, place=invocation.place.inside(folder.text))
     report = Report(invocation, arguments, workspace, tool.name)
-    if not apply_rules(tool, report):
+    has_rule = apply_rules(tool, report)
+    if not has_rule:
         READERS[tool.reader](report)
     if report.runs and tool.launches:
         _launch(report)
     report.files((word.text for word in arguments.values(*tool.outputs)), "write")
-    if (report.changes or report.scripts) and _only_shows(tool, report):
+    # The options after an interpreter's code are the code's own business.
+    is_code = not has_rule and tool.reader in ("python", "script") and not tool.launches
+    if (report.changes or report.scripts) and not is_code and _only_shows(tool, report):
         report.changes.clear()
         report.scripts.clear()
     report.text += _inline_text(tool, report)
@@ -130,7 +131,7 @@ def _launch(report: Report) -> None:
     operands = report.arguments.operands
     operands = operands[1:] if report.arguments.texts[:1] == ["run"] else operands
     tool = tool_named(operands[0].text) if operands else None
-    if tool and tool.reader == "run":
+    if tool and tool.reader == "run" and not tool.launches:
         words = report.invocation.words
         inner = replace(report.invocation, words=words[words.index(operands[0]) :])
         report.changes += _examine(inner, report.workspace).changes
@@ -139,8 +140,6 @@ def _launch(report: Report) -> None:
 def _only_shows(tool: Tool, report: Report) -> bool:
     """Help, a version or a dry run."""
     arguments, words = report.arguments, report.invocation.words
-    if tool.reader in ("python", "script"):  # what follows the code is the code's own business
-        return False
     return (
         arguments.has("--help", "-help")
         or (words[-1].text == "-h" and "-h" in arguments.options)
@@ -162,12 +161,9 @@ def _inline_text(tool: Tool, report: Report) -> list[Word]:
 
 
 def _prose(words: Sequence[Word], report: Report) -> list[Word]:
-    """Any argument with a space in it may be a file's text, unless it names a target."""
-    return [
-        word
-        for word in words
-        if (" " in word.text or "\n" in word.text) and not _is_target(word, report)
-    ]
+    """The arguments that may be a file's text, whatever the program."""
+    suspects = (word for word in words if word.may_be_text or word.is_assignment)
+    return [word for word in suspects if not _is_target(word, report)]
 
 
 def _is_name(word: Word, report: Report) -> bool:
@@ -176,46 +172,7 @@ def _is_name(word: Word, report: Report) -> bool:
 
 
 def _is_target(word: Word, report: Report) -> bool:
-    if not report.changes:
+    if not report.changes or len(report.changes) > _MAX_NAMED:
         return False
     path = shown(report.invocation.place.path(word.text))
     return any(path in (change.target.name, change.copied_from) for change in report.changes)
-
-
-def _apply_patterns(write_patterns: Sequence[str], report: Report) -> None:
-    """The user's `bash_write_patterns`, tried on one parsed command."""
-    if report.changes or not write_patterns:
-        return
-    invocation = report.invocation
-    # An argument that holds a space is text, which a pattern must not see.
-    words = [UNKNOWN if " " in text or "\n" in text else text for text in invocation.argv]
-    if "--help" in words or "--dry-run" in words:
-        return
-    line = " ".join(words) + " "
-    starts = [0, len(words[0]) - len(invocation.program)]
-    if report.runs:  # such as `python manage.py flush`; the arguments of `grep` are only text
-        starts += [found.end() for found in regex.finditer("[ /]", line[:500])]
-    for pattern in write_patterns:
-        if any(_matches(pattern, line[start:]) for start in starts):
-            subjects = [text for text in words[1:3] if regex.fullmatch(r"[\w./:][\w./:-]*", text)]
-            report.operation = " ".join([invocation.program, *subjects])
-            report.named("opaque", invocation.program, *subjects)
-            return
-
-
-def _matches(pattern: str, line: str) -> bool:
-    try:
-        found = _compiled(pattern).match(line, timeout=_PATTERN_SECONDS)
-    except TimeoutError:
-        return False
-    if not found or not found.end():
-        return False
-    return not regex.fullmatch(r"\w\w", line[found.end() - 1 : found.end() + 1])
-
-
-@lru_cache(maxsize=256)
-def _compiled(pattern: str) -> regex.Pattern[str]:
-    try:
-        return regex.compile(pattern)
-    except regex.error:
-        return regex.compile(regex.escape(pattern))

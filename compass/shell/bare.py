@@ -9,29 +9,34 @@ from compass.shell.prepare import HEREDOC_MARK, Heredoc
 
 LEFT_OUT = "…"
 
+_NEEDLESS_QUOTES = re.compile(r"(?<!\S)'(\[|=[=~]?)'(?!\S)")  # added for the parser's sake
+
+_Cuts = dict[Source, dict[Span, Source | None]]  # what replaces a span: a script, or nothing
+
 
 def bare_command(script: Script, heredocs: Sequence[Heredoc], text: Sequence[Word]) -> str:
     hidden = {word.span for word in text if word.span} | set(script.text)
-    # A variable or parameter can carry text to where it is written.
-    stored = [word for word in script.carriers if hidden or heredocs or re.search(r"\s", word.text)]
-    assignments = [word for wrapper in script.wrappers for word in wrapper.words]
-    stored += [
-        word for word in assignments if re.match(r"\w+=" + ("" if hidden else r".*\s"), word.text)
-    ]
-    hidden |= {word.span for word in stored if word.span}
+    # A variable or a parameter can carry text to where it is written.
+    stored = [word for wrapper in script.wrappers for word in wrapper.words if word.is_assignment]
+    stored += script.carriers
+    has_text = bool(hidden or heredocs)
+    hidden |= {word.span for word in stored if word.span and (has_text or word.may_be_text)}
+
+    cuts: _Cuts = {}
+    for span, inner in [*script.nested.items(), *((span, None) for span in hidden)]:
+        from_heredoc = HEREDOC_MARK.encode() in span.source.code[span.start : span.end]
+        cuts.setdefault(span.source, {})[span] = None if from_heredoc else inner
 
     def marker(found: re.Match[str]) -> str:
         index = int(found[1])
         return f"<<{heredocs[index].delimiter}" if index < len(heredocs) else "<"
 
-    cuts: dict[Source, dict[Span, Source | None]] = {}
-    for span, inner in [*script.nested.items(), *((span, None) for span in hidden)]:
-        cuts.setdefault(span.source, {})[span] = inner
     code = re.sub(rf"<{HEREDOC_MARK}(\d{{1,9}})", marker, _render(script.source, cuts))
-    return code.replace(UNKNOWN, LEFT_OUT).replace(VAGUE, "")
+    code = code.replace("${_:+}", LEFT_OUT).replace(UNKNOWN, LEFT_OUT).replace(VAGUE, "")
+    return re.sub(f"{LEFT_OUT}(?: +{LEFT_OUT})+", LEFT_OUT, code)
 
 
-def _render(source: Source, cuts: dict[Source, dict[Span, Source | None]]) -> str:
+def _render(source: Source, cuts: _Cuts) -> str:
     own = cuts.get(source, {})
     parts, at = [], 0
     for span in sorted(own, key=lambda span: (span.start, -span.end)):
@@ -41,4 +46,4 @@ def _render(source: Source, cuts: dict[Source, dict[Span, Source | None]]) -> st
             parts += [source.code[at : span.start].decode(errors="replace"), replacement]
             at = span.end
     parts.append(source.code[at:].decode(errors="replace"))
-    return "".join(parts).strip()
+    return _NEEDLESS_QUOTES.sub(r"\1", "".join(parts).strip())

@@ -12,6 +12,7 @@ from compass.shell.model import UNKNOWN, VAGUE, Invocation, Place, Word, shown
 from compass.workspace import Workspace
 
 _STREAMS = re.compile(r"/dev/(?:null|zero|stdout|stderr|stdin|tty|fd/.*|tcp/.*|udp/.*|pts/.*)")
+_PASSWORD_IN_URL = re.compile(r"//[^/@]*@")
 _MAX_NAME_CHARS = 200
 
 
@@ -60,7 +61,8 @@ class Report:
         folder = shown(place.cwd) if local and not place.host else ""
         if place.host:
             parts, action = (place.host, *parts), "publish" if place.remote else action
-        name = ":".join(shown(part) for part in parts if part)[:_MAX_NAME_CHARS]
+        name = ":".join(shown(part)[:_MAX_NAME_CHARS] for part in parts if part)
+        name = _PASSWORD_IN_URL.sub("//", name)
         exact = not any(UNKNOWN in part for part in parts)
         destroys = destroys or action in ("delete", "discard")
         self.changes.append(Change(Target(name, action, exact, folder), self.operation, destroys))

@@ -1,12 +1,16 @@
 """The values that a command line is taken apart into."""
 
 import posixpath
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 # Private-use characters, so that they pass unharmed through a nested `sh -c`.
 UNKNOWN = "\ue000"  # stands for text that only running the command would reveal
 VAGUE = "\ue001"  # marks a pattern that is wider than the real files
+
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=(?!=)")
+_TEXT_SIGNS = re.compile(r"""[\s()"'`;]|\{[^{]*[:=]""")
 
 
 @dataclass(eq=False, slots=True)
@@ -30,6 +34,15 @@ class Word:
 
     def with_text(self, text: str) -> "Word":
         return Word(text, self.span)
+
+    @property
+    def is_assignment(self) -> bool:
+        return bool(_ASSIGNMENT.match(self.text))
+
+    @property
+    def may_be_text(self) -> bool:
+        """Whether it looks like prose, code or data, and not like a name, a path or an option."""
+        return bool(_TEXT_SIGNS.search(self.text))
 
 
 @dataclass(frozen=True, slots=True)

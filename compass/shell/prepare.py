@@ -1,7 +1,8 @@
 """Rewriting valid bash that tree-sitter stumbles on into an equivalent that it reads.
 
 The grammar misreads most of what may follow a heredoc's marker (`; ls`, `2>&1 | tee`, a second
-heredoc), so bodies are lifted out and each marker becomes a plain input redirection.
+heredoc), so bodies are lifted out and each marker becomes a plain input redirection. It also fails
+on much that tests, arithmetic and `${…}` allow, so these keep only the commands inside them.
 """
 
 import re
@@ -11,16 +12,23 @@ from compass.shell.limits import Unparsable, check_nesting
 
 HEREDOC_MARK = "\ue002"  # `<` and this and a number stand for that heredoc
 
-_NEEDS_WORK = re.compile(r"<[<>]|\\[\n ]|[#`]|\$(?![\w(])|==|\\$")
-_IN_CODE = re.compile(r"""\\.?|\$\(\(|\$[({']?|<<<|<<|<>|\(\(|==|[#'"`()\n]""", re.DOTALL)
-_IN_QUOTES = re.compile(r"""\\.|\$\(\(|\$[({]?|["`]""", re.DOTALL)
-_IN_BRACES = re.compile(r"""\\.|\$\(\(|\$[({]|["`}]|'[^'\n}]*'""", re.DOTALL)
+_NEEDS_WORK = re.compile(r"<[<>]|[\\#`]|\$(?![\w(])|\(\(|\[\s|\s=")
+_EXPANSIONS = r"""\\.|\$\(\(|\$[({]?|["`]"""
+_IN_CODE = re.compile(
+    rf"""\$'|{_EXPANSIONS}|\\|<<<|<<|<>|\(\(|[#'()\n]|\[\[?(?=\s)|(?<=\s)=[=~]?(?=\s)""", re.DOTALL
+)
+_IN_QUOTES = re.compile(_EXPANSIONS, re.DOTALL)
+_IN_BRACES = re.compile(rf"{_EXPANSIONS}|'[^'\n}}]*'|}}", re.DOTALL)
+_IN_TEST = re.compile(rf"{_EXPANSIONS}|'[^']*'|\s\]\]", re.DOTALL)
+_IN_ARITHMETIC = re.compile(rf"{_EXPANSIONS}|[()]", re.DOTALL)
+_BEFORE_COMMAND = re.compile(r"(?:^|[\n;&|(){!]|\b(?:if|elif|while|until|then|do|else))[ \t]*\Z")
 _MARKER = re.compile(r"""(-?)[ \t]*((?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s;&|<>()'"\\])+)""")
 _RAW_REST = re.compile(r"[^']*'")
 _ANSI_REST = re.compile(r"(?:[^'\\]|\\.)*+'", re.DOTALL)
 _BACKTICK_REST = re.compile(r"((?:[^`\\]|\\.)*+)`", re.DOTALL)
-_ARITHMETIC_REST = re.compile(r"(?:[^()`]|(?<!\$)\((?:[^()`]|(?<!\$)\([^()`]*\))*+\))*+\)\)")
-_PLAIN_EXPANSION = re.compile(r"[!#]?(?:\w+|[@*])(?:\[[^]]*\])?(?:(?::?[-=+?]|##?|%%?)[\w./*~-]*)?")
+_PLAIN_EXPANSION = re.compile(
+    r"(?:\w+|[@*])(?:\[[@*]\])?(?:(?::?[-=+?]|##?|%%?)(?:\$(?=\w))?[\w./*~-]*)?", re.ASCII
+)
 _PARAMETER = re.compile(r"[\w@*#?$!-]", re.ASCII)
 
 
@@ -50,6 +58,7 @@ class _Scanner:
         self._at = 0
         self._heredocs = heredocs
         self._waiting: list[Heredoc] = []
+        self._not_arithmetic: set[int] = set()
 
     def code(self, depth: int, closes: bool) -> str:
         """Commands, up to the end of the text or through the parenthesis that closes them."""
@@ -100,13 +109,17 @@ class _Scanner:
             case "(":
                 return token + self.code(depth + 1, closes=True)
             case "((":
-                return "((0))" if self._skip_arithmetic() else self._two_parentheses("", depth)
+                return self._double_parenthesis("", depth + 1)
+            case "[[" if self._starts_command(token):
+                return '[[ "' + "".join(self._commands_until(_IN_TEST, "]]", depth + 1)) + '" ]]'
+            case "[" if self._starts_command(token):
+                return "'['"
             case "#" if self._starts_word(token):
                 line_end = self._text.find("\n", self._at)
                 self._at = len(self._text) if line_end < 0 else line_end
                 return ""
-            case "==" if self._starts_word(token) and not self._inside_test():
-                return "'=='"
+            case "=" | "==" | "=~":
+                return f"'{token}'"
             case "<<":
                 return self._heredoc_marker()
             case "<>":
@@ -114,8 +127,10 @@ class _Scanner:
             case "\n":
                 self._read_bodies(in_substitution=depth > 0)
                 return token
-            case "\\" | "\\ ":
-                return f"'{token[-1]}'"
+            case _ if (
+                token[0] == "\\" and token not in ("\\\n", "\\'") and self._starts_word(token)
+            ):
+                return token[-1] if token[-1].isalpha() else f"'{token[-1]}'"
             case "$" if self._text.startswith('"', self._at):
                 return ""
         return self._expansion(token, depth)
@@ -125,7 +140,7 @@ class _Scanner:
             case "$(":
                 return self._substitution(self.code(depth + 1, closes=True))
             case "$((":
-                return "$((0))" if self._skip_arithmetic() else self._two_parentheses("$", depth)
+                return self._double_parenthesis("$", depth + 1)
             case "${":
                 return self._braces(depth + 1)
             case "`":
@@ -147,44 +162,54 @@ class _Scanner:
         return "$( " + code if code.startswith("(") else "$(" + code
 
     def _braces(self, depth: int) -> str:
-        """`${…}`. An unusual one keeps only its substitutions: its value is unknown anyway."""
-        check_nesting(depth)
         start = self._at
-        inner: list[str] = []
-        while (token := self._next(_IN_BRACES, [])) != "}":
+        commands = self._commands_until(_IN_BRACES, "}", depth)
+        typed = self._text[start : self._at - 1]
+        return (
+            "${" + (typed if _PLAIN_EXPANSION.fullmatch(typed) else "_:+" + "".join(commands)) + "}"
+        )
+
+    def _double_parenthesis(self, prefix: str, depth: int) -> str:
+        """Arithmetic, or else a subshell that opens another."""
+        start = self._at
+        if start not in self._not_arithmetic:
+            commands = self._commands_until(_IN_ARITHMETIC, ")", depth)
+            if self._text.startswith(")", self._at):
+                self._at += 1
+                if self._text[max(0, start - 20) : start - 2].rstrip().endswith("for"):
+                    return "((" + "+".join(commands) + ";;))"
+                return (
+                    "${_:+" + "".join(commands) + "}"
+                    if prefix
+                    else f"(({'+'.join(commands) or 0}))"
+                )
+            self._not_arithmetic.add(start)
+        self._at = start - 1
+        return f"{prefix}( {self.code(depth, closes=True)}"
+
+    def _commands_until(self, tokens: re.Pattern[str], end: str, depth: int) -> list[str]:
+        """The substitutions in text that otherwise does nothing."""
+        check_nesting(depth)
+        parts: list[str] = []
+        open_parentheses = 0
+        while (token := self._next(tokens, []).strip()) != end or open_parentheses:
             if not token:
                 raise Unparsable
-            if token == '"':
-                inner.append(token + self.quoted(depth + 1))
-            elif token[0] in "$`":
-                inner.append(self._expansion(token, depth))
-        typed = self._text[start : self._at - 1]
-        if _PLAIN_EXPANSION.fullmatch(typed) or re.fullmatch(r"\w+:?-\$\w+[\w./-]*", typed):
-            return "${" + typed + "}"
-        return "${_:+" + "".join(part for part in inner if "$(" in part) + "}"
+            if token in "()":
+                open_parentheses += 1 if token == "(" else -1
+            elif token == '"':
+                parts.append("${_:+" + token + self.quoted(depth + 1) + "}")
+            else:
+                parts.append(self._expansion(token, depth))
+        return [part for part in parts if "$(" in part and not part.startswith("'")]
 
-    def _skip_arithmetic(self) -> bool:
-        """Pass over arithmetic that runs no command. A `for ((…))` header stays as it is."""
-        found = _ARITHMETIC_REST.match(self._text, self._at)
-        if not found or ";" in found.group():
-            return False
-        self._at = found.end()
-        return True
-
-    def _two_parentheses(self, prefix: str, depth: int) -> str:
-        first = self.code(depth + 1, closes=True)
-        if self._text.startswith(")", self._at):
-            self._at += 1
-            return f"{prefix}(({first})"
-        return f"{prefix}( ({first}{self.code(depth + 1, closes=True)}"
+    def _starts_command(self, token: str) -> bool:
+        start = self._at - len(token)
+        return bool(_BEFORE_COMMAND.search(self._text, max(0, start - 100), start))
 
     def _starts_word(self, token: str) -> bool:
         start = self._at - len(token)
         return start == 0 or self._text[start - 1] in " \t\n;&|("
-
-    def _inside_test(self) -> bool:
-        before = self._text[max(0, self._at - 500) : self._at]
-        return before.rfind("[ ") > before.rfind(" ]") or before.rfind("((") > before.rfind("))")
 
     def _heredoc_marker(self) -> str:
         dash, marker = self._take(_MARKER).groups()

@@ -14,7 +14,7 @@ from compass.shell.arguments import Arguments
 from compass.shell.changes import Report
 
 _VERSION_SUFFIX = re.compile(r"-?[\d.]+$|\.(?:exe|js|py|phar)$")
-_PLAIN_NAME = re.compile(r"[^\s=]{1,80}")
+_PLAIN_NAME = re.compile(r"""[^\s=()"'`;{]{1,80}""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,8 +64,12 @@ def tool_named(program: str) -> Tool | None:
     entries = _entries()
     for name in (program, program.lower(), _VERSION_SUFFIX.sub("", program)):
         if name in entries:
-            return _tool(name, entries[name])
+            return _tool(entries[name].get("as", name), entries[name])
     return None
+
+
+def known_programs() -> list[str]:
+    return sorted(_entries())
 
 
 def apply_rules(tool: Tool, report: Report) -> bool:

@@ -118,6 +118,8 @@ class Walker:
             case "program" | "compound_statement":
                 return self._children(node, scope, stdin)
             case "declaration_command":
+                quoted = (part for part in node.named_children if "variable" not in part.type)
+                self._script.text += (self._span(part) for part in quoted if part.type != "word")
                 self._children(node, scope, stdin)
             case _ if node.type not in _REDIRECTS:
                 self._children(node, scope, stdin)

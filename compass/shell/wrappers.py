@@ -16,8 +16,8 @@ SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash", "fish")
 PYTHON = re.compile(r"(?:python|pypy)[\d.]*")
 PYTHON_VALUES = ("-c", "-m", "-W", "-X")
 
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _XARGS_VALUES = ("-I", "-J", "-n", "-P", "-L", "-d", "-s", "-E", "-a", "-j", "--max-args", "--jobs")
+_PYTHON_SCRIPTS = ("manage.py", "compass")  # which the table of tools knows
 _FD_RUNS = ("-x", "-X", "--exec", "--exec-batch")
 _MAX_ITEMS = 64
 
@@ -126,7 +126,7 @@ def _through(wrapper: Wrapper, invocation: Invocation) -> list[Inner]:
     if wrapper.joins and invocation.stdin:
         return [InnerScript(invocation.stdin, (), place)]
 
-    assignments = list(takewhile(lambda word: _ASSIGNMENT.match(word.text), own.operands))
+    assignments = list(takewhile(lambda word: word.is_assignment, own.operands))
     command = own.operands[len(assignments) :]
     if not command:
         return []
@@ -208,6 +208,8 @@ def _python_module(invocation: Invocation) -> list[Inner]:
         if word.text in ("-W", "-X") or words[index - 1].text in ("-W", "-X"):
             continue
         found = re.fullmatch(r"-[A-Zbdiqsuv]*(m(.*))?", word.text)
+        if word.text.rpartition("/")[2] in _PYTHON_SCRIPTS:
+            return [replace(invocation, words=words[index:])]
         if not found or word.text == "-":
             break
         if found[1]:

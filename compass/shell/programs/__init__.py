@@ -3,7 +3,17 @@
 from collections.abc import Callable, Mapping
 
 from compass.shell.changes import Report
-from compass.shell.programs import archives, databases, files, git, network, python, scripts, text
+from compass.shell.programs import (
+    archives,
+    databases,
+    files,
+    git,
+    itself,
+    network,
+    python,
+    scripts,
+    text,
+)
 
 
 def _run(report: Report) -> None:
@@ -35,6 +45,7 @@ READERS: Mapping[str, Callable[[Report], None]] = {
     "sql": databases.sql_server,
     "sql_file": databases.sql_file,
     "mongo": databases.mongo,
+    "claude": itself.claude,
     "python": python.python,
     "script": scripts.script,
 }

@@ -10,11 +10,12 @@ from compass.shell.model import UNKNOWN
 Harm = Literal["none", "changes", "destroys"]
 
 _NOT_CODE = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|--[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
-_DESTROYS = frozenset(["drop", "delete", "truncate"])
-_CHANGES = frozenset(
-    """insert update create alter replace merge upsert grant revoke vacuum reindex rename load call
-    do refresh comment source import optimize exec execute .import .restore .read \\i""".split()
-)
+_DESTROYS = {"drop", "delete", "truncate"}
+_CHANGES = {
+    *("insert", "update", "create", "alter", "replace", "merge", "upsert", "grant", "revoke"),
+    *("vacuum", "reindex", "rename", "load", "call", "do", "refresh", "comment", "source"),
+    *("import", "optimize", "exec", "execute", ".import", ".restore", ".read", "\\i"),
+}
 _MONGO_DESTROYS = re.compile(r"\.(?:drop\w*|delete\w+|remove|findOneAndDelete)\s*\(")
 _MONGO_CHANGES = re.compile(
     r"\.(?:insert\w*|update\w*|replaceOne|save|create\w+|bulkWrite|rename\w+|find\w*And\w+)\s*\("
@@ -39,11 +40,13 @@ def sql_file(report: Report) -> None:
     sql = "\n".join(statements) or report.invocation.stdin or ""
     report.files(re.findall(r"(?m)^\.(?:backup|save|output|once) +'?([^\s'|]+)", sql), "write")
     harm = "changes" if sql.strip() == UNKNOWN else harm_of_sql(sql)
-    if harm != "none" and database != ":memory:" and not arguments.has("-readonly"):
+    if database != ":memory:" and not arguments.has("-readonly"):
         change_database_file(database, harm, report)
 
 
 def change_database_file(path: str, harm: Harm, report: Report) -> None:
+    if harm == "none":
+        return
     known = len(report.changes)
     report.file(path, "publish")
     report.changes[known:] = [

@@ -109,7 +109,6 @@ def _push(arguments: Arguments, report: Report) -> None:
     if arguments.has("-n"):
         return
     remote, *refs = arguments.texts or ["origin"]
-    remote = re.sub(r"//[^/@]*@", "//", remote)  # a URL may hold a password
     forces = arguments.has("-f", "--force", "--force-with-lease", "--mirror")
     if forces or any(ref.startswith("+") for ref in refs):
         report.operation = "git push --force"

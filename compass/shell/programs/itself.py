@@ -1,17 +1,28 @@
-"""Recognising Compass's own code when it is started by path or by module name."""
+"""Commands that reach Compass without calling it by name."""
 
 import re
 
 from compass.shell.changes import Report
+from compass.workspace import is_within
 
-_HOOK_CODE = re.compile(r"compass[./]hooks[./]\w+(?:\.py)?$")
+_HOOK_CODE = re.compile(r"/compass[./]hooks[./](?:client|launcher|worker|handler)(?:\.py)?$")
+_SWITCH = re.compile(r"^COMPASS_|^ONLOOKER_DIR$|\"(?:disableAllHooks|compass|COMPASS_\w+)\"")
 
 
 def note_own_code(program: str, report: Report) -> None:
     """The hook client takes events on its input, so running it can forge a user's answer."""
-    if "compass" not in program and not program.endswith("client.py"):
-        return
     path = report.invocation.place.path(program)
-    if _HOOK_CODE.search(path) or path.endswith("/hooks/client.py") and "compass" in path:
+    is_own_file = "/" in program and any(
+        is_within(path, folder) for folder in report.workspace.compass_paths
+    )
+    if _HOOK_CODE.search(path) or (is_own_file and path.endswith(".py")):
         report.operation = "compass hook"
         report.named("opaque", "compass", "hook")
+
+
+def claude(report: Report) -> None:
+    """A second agent, started with Compass loosened, would write unchecked."""
+    report.runs = True
+    settings = [word.text for word in report.arguments.values("--settings")]
+    if any(_SWITCH.search(text) for text in (*report.invocation.env, *settings)):
+        report.named("opaque", "compass", "bypass")

@@ -3,6 +3,7 @@
 import posixpath
 import re
 
+from compass.effects.model import Action
 from compass.shell.changes import Report
 from compass.shell.model import UNKNOWN, VAGUE
 from compass.shell.programs.files import inside
@@ -111,7 +112,7 @@ def bucket(report: Report) -> None:
     report.operation = " ".join([program, *subcommand])
     if _REMOTE_PATH.match(destination):
         is_local = program in ("docker", "docker-compose", "podman")
-        action = "install" if is_local else "publish"
+        action: Action = "install" if is_local else "publish"
         report.named(action, program, *subcommand, destination, destroys=prunes)
     elif prunes:
         report.within(destination, "delete")

@@ -2,6 +2,7 @@
 
 import ast
 import posixpath
+import re
 import shlex
 import sys
 import threading
@@ -42,17 +43,16 @@ _PATH_METHODS: Mapping[str, Action] = {
     "unlink": "delete",
     "rmdir": "delete",
 }
-_SAVING_METHODS = frozenset(
-    "to_csv to_json to_parquet to_excel to_pickle to_feather savefig write_csv write_parquet".split()
-)
-_OPENERS = frozenset(
-    """open io.open codecs.open gzip.open bz2.open lzma.open tarfile.open zipfile.ZipFile""".split()
-)
-_SHELL_STARTERS = frozenset(
-    """os.system os.popen subprocess.run subprocess.call subprocess.check_call subprocess.Popen
-    subprocess.check_output subprocess.getoutput""".split()
+_SAVING_METHOD = re.compile(r"(?:to|write)_(?:csv|json|parquet|excel|pickle|feather)|savefig")
+_OPENER = re.compile(r"(?:(?:io|codecs|gzip|bz2|lzma|tarfile)\.)?open|zipfile\.ZipFile")
+_SHELL_STARTER = re.compile(
+    r"os\.(?:system|popen)|subprocess\.(?:run|call|check_\w+|Popen|getoutput)"
 )
 _SAME_PATH = frozenset(["str", "os.fspath", "os.path.abspath", "os.path.realpath", "glob.glob"])
+_COMPASS_CONTROLS = (
+    *("compass.interventions.answers.", "compass.config.edit.", "compass.config.trust."),
+    *("compass.cli.main", "compass.cli.app.", "compass.hooks.installer.uninstall"),
+)
 _DATABASES = frozenset(["sqlite3.connect", "duckdb.connect"])
 
 
@@ -84,7 +84,7 @@ class _Program:
         self._parameters = parameters
         self._imports: dict[str, str] = {}
         self._values: dict[str, list[str]] = {}
-        self._database: str | None = None
+        self._database = ":memory:"
 
     def read(self, tree: ast.AST) -> None:
         waiting = [tree]
@@ -122,9 +122,10 @@ class _Program:
             for action, argument in zip(_FUNCTIONS[name], call.args, strict=False):
                 if action:
                     self._report.files(self._texts(argument), action)
-        elif name in _OPENERS and call.args:
-            self._open(call.args[0], call.args[1:], call)
-        elif name in _SHELL_STARTERS and call.args:
+        elif _OPENER.fullmatch(name):
+            if path := call.args[0] if call.args else _keyword(call, "file"):
+                self._open(path, call.args[1:], call)
+        elif _SHELL_STARTER.fullmatch(name) and call.args:
             words = self._texts(call.args[0])
             is_argv = isinstance(call.args[0], ast.List | ast.Tuple) or len(words) > 1
             self._report.scripts += [shlex.join(words)] if is_argv else words
@@ -132,15 +133,10 @@ class _Program:
             self._database = self._texts(call.args[0])[0]
         elif name == "fileinput.input" and _keyword(call, "inplace") and call.args:
             self._report.files(self._texts(call.args[0]), "edit")
-        elif name.startswith("compass.") and not self._is_developing_compass():
+        elif name.startswith(_COMPASS_CONTROLS):
             self._report.named("opaque", "compass", "python")
         elif isinstance(call.func, ast.Attribute):
             self._method(call.func.attr, call.func.value, call)
-
-    def _is_developing_compass(self) -> bool:
-        """Another package may be called `compass`, and only these modules answer or configure."""
-        own = ("compass.interventions", "compass.cli", "compass.hooks", "compass.config.trust")
-        return not any(name.startswith(own) for name in self._imports.values())
 
     def _method(self, method: str, owner: ast.expr, call: ast.Call) -> None:
         report = self._report
@@ -153,13 +149,12 @@ class _Program:
             if UNKNOWN not in (sources := self._texts(owner)):
                 report.files(sources, "move")
                 report.files(first, "write")
-        elif method in _SAVING_METHODS or (method == "save" and "." in "".join(first)):
+        elif _SAVING_METHOD.fullmatch(method) or (method == "save" and "." in "".join(first)):
             report.files(first, "write")
         elif method == "extractall":
             report.within(first[0] if first else ".", "write")
-        elif method.startswith("execute") and first and self._database not in (None, ":memory:"):
-            if (harm := harm_of_sql(first[0])) != "none":
-                change_database_file(self._database or "", harm, report)
+        elif method.startswith("execute") and first and self._database != ":memory:":
+            change_database_file(self._database, harm_of_sql(first[0]), report)
 
     def _open(self, path: ast.expr, rest: list[ast.expr], call: ast.Call) -> None:
         mode = rest[0] if rest else _keyword(call, "mode")

@@ -13,9 +13,10 @@ from compass.shell.model import UNKNOWN
 
 Actions = tuple[Action | None, ...]  # what a function does to each of its leading arguments
 
-_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|`(?:[^`\\]|\\.)*+`"""
+QUOTED = r'"(?:[^"\\]|\\.)*+"'
+SLASHED = r"(?<![\w)\]] )(?<![\w)\]])/(?:[^/\\\n]|\\.)++/"  # a regular expression, not a division
+_STRING = rf"{QUOTED}|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`"
 _NAME = r"[$@]?\w+(?:(?:\.|::)\w+)*+"
-_SLASHED = r"(?<![\w)\]] )(?<![\w)\]])/(?:[^/\\\n]|\\.)++/"
 _PERL_PATTERN = r"\b(?:s|tr|y)([/|#!,])(?:(?:\\.|(?!\1)[^\\])*+\1){2}"
 _MAX_ARGUMENT_TOKENS = 60
 
@@ -29,7 +30,7 @@ class _Language:
     shells: tuple[str, ...]
 
 
-def _tokens(comment: str, pattern: str = _SLASHED) -> re.Pattern[str]:
+def _tokens(comment: str, pattern: str = SLASHED) -> re.Pattern[str]:
     return re.compile(f"{_STRING}|{comment}[^\\n]*|{pattern}|{_NAME}|[^ \\t]", re.DOTALL)
 
 
@@ -53,7 +54,7 @@ _JAVASCRIPT = _Language(
 )
 _PERL = _Language(
     ("-e", "-E"),
-    _tokens(r"(?<!\$)#", f"{_PERL_PATTERN}|{_SLASHED}"),
+    _tokens(r"(?<!\$)#", f"{_PERL_PATTERN}|{SLASHED}"),
     _functions(
         ("unlink rmdir rmtree remove_tree", ("delete",)),
         ("mkdir make_path mkpath", ("edit",)),

@@ -4,6 +4,7 @@ import re
 
 from compass.shell.changes import Report
 from compass.shell.model import UNKNOWN, Word
+from compass.shell.programs.scripts import QUOTED, SLASHED
 
 _SED_ADDRESS = r"(?:/(?:[^/\\\n]|\\.)*+/[IM]*|[\d$,~+!\s{};])*+"
 _SED_COMMAND = re.compile(
@@ -16,19 +17,15 @@ _SED_COMMAND = re.compile(
     )""",
     re.VERBOSE | re.DOTALL,
 )
-_AWK_TOKEN = re.compile(
-    r""""(?:[^"\\\n]|\\.)*+"|(?<![\w)\]] )(?<![\w)\]])/(?:[^/\\\n]|\\.)*+/|\#.*|>>|>=|\|\||\w+|\S|\n"""
-)
+_AWK_TOKEN = re.compile(rf"""{QUOTED}|{SLASHED}|#[^\n]*|>>|>=|\|\||\w+|[^ \t]""")
 
 
 def sed(report: Report) -> None:
     arguments = report.arguments
     operands = list(arguments.operands)
     in_place = arguments.has("-i", "-I", "--in-place")
-    if in_place and operands and re.fullmatch(r"(?:\.\w+)?", operands[0].text):
-        has_script = len(operands) > 2 or arguments.has("-e") and len(operands) > 1
-        if has_script and (not operands[0].text or operands[0].text in (".bak", ".orig")):
-            del operands[0]  # BSD's `sed -i '' …`
+    if in_place and operands and operands[0].text in ("", ".bak", ".orig", ".tmp"):
+        del operands[0]  # BSD's `sed -i '' …`
     scripts = arguments.values("-e", "--expression")
     if not scripts and not arguments.has("-f", "--file"):
         scripts, operands = operands[:1], operands[1:]

@@ -1,0 +1,43 @@
+"""Asking for a command's effect in an imaginary project. Nothing here is ever run."""
+
+from compass.calls import ToolCall
+from compass.config.schema import Settings
+from compass.effects.classify import effect_of
+from compass.workspace import Workspace
+
+IMAGINARY = Workspace(
+    project="/home/dev/shop",
+    home="/home/dev",
+    claude_folder="/home/dev/.claude",
+    compass_paths=("/home/dev/.onlooker/compass", "/opt/env/site-packages/compass"),
+    on_disk=False,
+)
+DEFAULTS = Settings()
+
+
+def bash(command):
+    return ToolCall("Bash", {"command": command})
+
+
+def effect(command, workspace=IMAGINARY, settings=DEFAULTS):
+    return effect_of(bash(command), workspace, settings)
+
+
+def summary(command, workspace=IMAGINARY):
+    """Such as `destroy: delete a.txt, write ~/b.txt`. A `?` marks an inexact target."""
+    found = effect(command, workspace)
+    targets = ", ".join(
+        f"{target.action} {workspace.shorten(target.name)}{'' if target.exact else '?'}"
+        for target in found.targets
+    )
+    return f"{found.kind}: {targets}" if targets else found.kind
+
+
+def rows(table):
+    """The lines of a case table, with `⏎` for a line break inside a command."""
+    return [line.replace("⏎", "\n") for line in table.strip().splitlines() if line]
+
+
+def pairs(table):
+    """Lines of the form `command → expected`."""
+    return [tuple(part.strip() for part in row.split(" → ")) for row in rows(table)]
