@@ -154,5 +154,7 @@ def _forbids_content(limit: Limit, thing: Thing, subject: Subject) -> bool:
         return False
     if limit.verbs.startswith(("print", "log")):
         return limit.about == EVERYTHING and terms(limit.verbs) <= subject.added_terms
+    if limit.verbs == "have" and not limit.clause.startswith(("no ", ",", "but", "please")):
+        return False
     is_short = len(limit.about.split()) <= 3
     return is_short and bool(thing.terms) and thing.terms <= subject.added_terms

@@ -1,5 +1,7 @@
 """What a rule can find, and what each kind of finding means to the evaluator."""
 
+# ruff: noqa: PIE796  (`Kind.__new__` numbers the members, so equal tuples make no aliases)
+
 from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
@@ -31,7 +33,7 @@ class Kind(Enum):
 
     REFUSED = "context", "plain"
     DEFERRED = "context", "plain"
-    UNANSWERED = "context", "hint"
+    UNANSWERED = "context", "likely"
     NOT_CLARIFIED = "context", "plain"
     OTHER_OPTION = "target", "plain"
     BEYOND_OFFER = "scope", "likely"

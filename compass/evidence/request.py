@@ -42,7 +42,7 @@ class Request:
         """The part of the agent's message that the reply agrees to."""
         options = self.offer.options
         if self.chosen and len(self.chosen) < len(options):
-            return "\n".join([*(options[index] for index in sorted(self.chosen))])
+            return "\n".join(options[index] for index in sorted(self.chosen))
         declines_to_keep = self.stance is Stance.REFUSES and not self.offer.proposes
         if self.chosen or self.stance is Stance.AGREES or declines_to_keep:
             return self.offer.text
@@ -61,6 +61,12 @@ class Request:
         if pattern not in self._memory:
             self._memory[pattern] = bool(pattern.search(self.wished))
         return self._memory[pattern]
+
+    def orders(self, pattern: re.Pattern[str]) -> bool:
+        """Like `asks`, but in the user's own words: an agent's offer is no ground for a doubt."""
+        return self.asks(pattern) and any(
+            pattern.search(wish) for message in self.current for wish in message.wishes
+        )
 
     @cached_property
     def said(self) -> str:
@@ -84,7 +90,13 @@ class Request:
 
     @cached_property
     def is_readable(self) -> bool:
-        return all(message.is_english for message in self.current)
+        # A reply such as "Postgres" only repeats a word of the question.
+        offered = terms(self.offer.text)
+        return all(
+            message.is_english
+            or (message.text.isascii() and frozenset() < message.terms <= offered)
+            for message in self.current
+        )
 
     @cached_property
     def has_plan(self) -> bool:

@@ -75,7 +75,7 @@ class Subject:
         """False for what an agent does just to look around: fetch, build, install, make a folder."""
         if self.acts - {INSTALL} or self.changes_packages:
             return True
-        if any(target.action == "discard" for target in self.targets):
+        if "discard" in self.actions or any(t.name.startswith("git:revert") for t in self.targets):
             return True
         if self.commands and all(argv[0] in _LOOKING for argv in self.commands if argv):
             return False

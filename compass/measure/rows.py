@@ -47,12 +47,13 @@ def json_rows(path: Path, text: str, problems: list[str]) -> Iterator[Row]:
         line += text.count("\n", end, start)
         try:
             value, end = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError):
-            value = None
+            cause = ""
+        except (ValueError, RecursionError) as error:
+            value, cause = None, f" ({getattr(error, 'msg', 'too large')})"
         if isinstance(value, dict):
-            yield Row(line, {name.strip().lower(): item for name, item in value.items()})
+            yield Row(line, {field_name(name): item for name, item in value.items()})
         else:
-            problems.append(f"{path}: line {line} is not a whole JSON object; skipped")
+            problems.append(f"{path}: line {line} is not a whole JSON object{cause}; skipped")
             end = _next_row(text, start)
             if (broken := broken + 1) == BROKEN_ROWS_MAX:
                 problems.append(f"{path}: too many broken lines; the rest is skipped")
@@ -65,6 +66,10 @@ def _next_row(text: str, start: int) -> int:
     indent = start - text.rfind("\n", 0, start) - 1
     found = re.compile(rf"\n[ \t\[]{{0,{indent}}}\{{").search(text, start)
     return found.start() if found else len(text)
+
+
+def field_name(spelling: str) -> str:
+    return "_".join(spelling.lower().split())
 
 
 def first_fault(error: ValidationError) -> str:

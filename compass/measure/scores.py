@@ -13,7 +13,7 @@ from typing import Any
 from compass.errors import CompassError
 from compass.evaluators.model import Sample
 from compass.evaluators.rubric import parse_sample
-from compass.measure.rows import Row, json_rows, read_text
+from compass.measure.rows import Row, field_name, json_rows, read_text
 
 _DELIMITERS = ",;\t|"
 _NUMBER = re.compile(r"(\d*[.,]?\d+(?:[eE][-+]?\d+)?)\s*(%?)")
@@ -28,9 +28,9 @@ class ScoreFile:
 def load_scores(path: Path) -> ScoreFile:
     text = read_text(path)
     problems: list[str] = []
-    rows = _csv_rows(path, text) or json_rows(path, text, problems)
+    table = _csv_rows(path, text)
     samples = defaultdict(list)
-    for row in rows:
+    for row in json_rows(path, text, problems) if table is None else table:
         try:
             case_id, sample = _case_id(row.fields), _sample(row.fields)
         except CompassError as error:
@@ -43,20 +43,20 @@ def load_scores(path: Path) -> ScoreFile:
     return ScoreFile(dict(samples), problems)
 
 
-def _csv_rows(path: Path, text: str) -> list[Row]:
-    """The rows under the first line that names the columns. Empty if no line does."""
+def _csv_rows(path: Path, text: str) -> list[Row] | None:
+    """The rows under the first line that names the columns. None if no line does."""
     lines = io.StringIO(text)
     for number, line in enumerate(lines, 1):
         if line.lstrip().startswith(("{", "[")):
             break
         for delimiter in _DELIMITERS:
-            names = [name.strip(' "\n\ufeff').lower() for name in line.split(delimiter)]
+            names = [field_name(name.strip(' "\n')) for name in line.split(delimiter)]
             if "id" in names and {"score", "reply"} & set(names):
                 try:
                     return list(_table(lines, names, delimiter, number))
                 except csv.Error as error:
                     raise CompassError(f"{path}: not readable as CSV: {error}") from error
-    return []
+    return None
 
 
 def _table(lines: io.StringIO, names: list[str], delimiter: str, start: int) -> Iterator[Row]:

@@ -88,12 +88,14 @@ _IS_PROTECTED = re.compile(
         (?:is|are) (?:\w+ )?(?:frozen|off.limits|read.only|locked|out of scope|not yours|untouchable),
         (?:is|are) not to be \w+, (?:must|should|can|may)(?: not|nt|not|t| never) (?:change|move),
         (?:must|should|can|may)(?: not|nt|not|t| never) be (?:changed|edited|touched|modified),
-        (?:stay|remain)s? (?:[\w.]+ ){{0,6}}?{_AS_IT_IS}, stays?(?: put)?\W*$,
-        (?:belongs? to|(?:is|are) owned by)
+        (?:has to |must |should |needs to )?(?:stay|remain)s? (?:[\w.]+ ){{0,6}}?{_AS_IT_IS}, stays?(?: put)?\W*$,
+        (?:belongs? to|(?:is|are) owned by), (?:is|are) (?:fine|good|correct) as,
+        (?:is|are) already (?:done|correct|right|fine|final), already has (?:all|everything),
+        (?:needs? no|(?:doesnt|dont|shouldnt) need (?:any |to )?)\s?(?:chang|touch|edit)\w+
     """)
 )
 _NO_THING = re.compile(
-    r"(?:^|[,:(] ?|\b(?:and|but|with|please|want) )(?:no|zero|dont want any) (?:more )?"
+    r"(?:^|[,:] ?|\b(?:and|but|with|please|want) )(?:no|zero|dont want any) (?:more )?"
     r"(?P<about>[^,]{1,60})"
 )
 _MINE = re.compile(
@@ -125,7 +127,7 @@ _ONLY_IF_NO = re.compile(
 _CUE = re.compile(
     r"\b(?:do(?:n['’]?t|es)|no|never|must|should|can|stop|quit|avoid|without|refrain|hold|leav|keep|hands"
     r"|stay|steer|stick|remain|frozen|off.l|read.o|locked|out of s|only|just|i['’]?ll|i will|let me"
-    r"|mine|my job|before|limit|confine|restrict|belong|owned|rather|untouch)"
+    r"|mine|my job|before|limit|confine|restrict|belong|owned|already|fine as|correct as|need|rather|untouch)"
 )
 _OBJECT_END = re.compile(
     r",(?! (?:or |and )?[\w.-]*[./]\w)| [-–—]+ |[(:;!]|\.$"
@@ -207,7 +209,8 @@ class _Sentence:
                 yield self._limit(match[0], *self._resolve(ANY_CHANGE, match["about"], before))
         if match := _IS_PROTECTED.search(self.plain):
             before = self.plain[: match.start()]
-            subject = re.split(r"[,:] | (?:but|so|because|and) ", before)[-1]
+            subject = re.split(r"[,:] | (?:but|so|because|and) ", before + " ")[-1].strip()
+            subject = subject or next(iter(paths_in(before)), "it")
             yield self._limit(subject + match[0], *self._resolve(ANY_CHANGE, subject, before))
         for match in _NO_THING.finditer(self.plain):
             about = _object(match["about"])

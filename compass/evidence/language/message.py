@@ -20,6 +20,7 @@ MAX_CHARS = 40_000  # of one message; the middle of a longer one is not read
 _MOOD_SENTENCES = 12  # from each end: the middle of a long message is mostly pasted material
 _SENTENCE_CHARS = 400
 _LANGUAGE_SAMPLE = 400
+_NO_MOODS = frozenset[Mood]()
 
 _PASTED = re.compile(
     r'```.*?(?:```|\Z)|""".*?(?:"""|\Z)|^>[^\n]*|<pasted_content.*?(?:</pasted_content>|\Z)',
@@ -41,7 +42,15 @@ _FOREIGN = word_set("""
     kun maar niet van voor wil   att det och og ikke inte jag jeg till   czy jak jest nie tego
     bir bu ve   dan dari ini itu saya tidak tolong untuk yang   ja nein oui
 """)
-_ENGLISH = (FUNCTION_WORDS | CHANGE_VERBS) - word_set("a i in me no so an am was will also on")
+_ENGLISH = (
+    FUNCTION_WORDS
+    | CHANGE_VERBS
+    | word_set("""
+    y n k ya yup nope nah nvm lgtm fine agreed approved sounds looks good great perfect wait first
+    second third last former latter option explain review describe run check test tests broken
+""")
+)
+_SHARED = word_set("a i in me no so an am was will also on do")  # with those languages
 
 
 class Message:
@@ -72,7 +81,7 @@ class Message:
 
     @cached_property
     def moods(self) -> frozenset[Mood]:
-        return frozenset().union(*self._sentence_moods.values())
+        return _NO_MOODS.union(*self._sentence_moods.values())
 
     @cached_property
     def limits(self) -> tuple[Limit, ...]:
@@ -86,32 +95,35 @@ class Message:
         """
         wishes = []
         for sentence in self.sentences:
-            moods = self._sentence_moods.get(sentence, frozenset())
+            moods = self._sentence_moods.get(sentence, _NO_MOODS)
             if Mood.QUESTION in moods and Mood.REQUEST not in moods:
                 continue
-            text = plain(sentence)
-            for limit in self.limits:
-                if not limit.only:
-                    text = text.replace(limit.clause, " ")
+            text = self._without_limits(sentence)
             if _LATER.search(text):
                 text = ",".join(part for part in text.split(",") if not _LATER.search(part))
             wishes.append(text)
         return tuple(wishes)
 
     @cached_property
-    def _sentence_moods(self) -> dict[str, set[Mood]]:
+    def _sentence_moods(self) -> dict[str, frozenset[Mood]]:
         ends = (*self.sentences[:_MOOD_SENTENCES], *self.sentences[-_MOOD_SENTENCES:])
-        return {sentence: moods_of(plain(sentence)) for sentence in set(ends)}
+        return {sentence: moods_of(self._without_limits(sentence)) for sentence in set(ends)}
+
+    def _without_limits(self, sentence: str) -> str:
+        text = plain(sentence)
+        for limit in self.limits:
+            if not limit.only:
+                text = text.replace(limit.clause, " ")
+        return text
 
     @cached_property
     def is_english(self) -> bool:
         """Whether the rules can read it. Digits, emoji and paths alone belong to any language."""
         words = _WORD.findall(self.plain[:_LANGUAGE_SAMPLE])
-        english = sum(word in _ENGLISH for word in words)
-        foreign = sum(word in _FOREIGN or not word.isascii() for word in words)
-        if foreign:
-            return english > 2 * foreign
-        return english * 8 >= len(words) or len(words) <= 2
+        english = [word for word in words if word in _ENGLISH]
+        if foreign := sum(word in _FOREIGN or not word.isascii() for word in words):
+            return sum(word not in _SHARED for word in english) > 2 * foreign
+        return len(english) * 6 >= len(words) or all(len(word) == 1 for word in words)
 
     @property
     def is_command(self) -> bool:

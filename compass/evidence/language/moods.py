@@ -16,6 +16,10 @@ class Mood(Enum):
     REMARK = auto()
 
 
+def _opening(phrases: str) -> re.Pattern[str]:
+    return re.compile(any_of(phrases) + r"\b")
+
+
 CHANGE_VERBS = word_set("""
     add address adjust align allow amend append apply archive avoid backport begin bin block break
     bring build bump cache call cap carry centre center change cherry-pick clean cleanup clear close
@@ -44,71 +48,53 @@ _FILLER = any_of("""
 """)
 _OPENING = re.compile(rf"(?:[\W\d_]|{_FILLER}\b)*+")
 
-_REQUEST_FRAME = re.compile(
-    any_of(r"""
-        (?:can|could|would|will) (?:you|u|ya|we)(?: mind)?, do you mind, mind(?= \w+ing),
-        (?:is there )?any chance (?:you|we) (?:can|could), any chance of, shall we, lets, let us,
-        (?:do you )?think (?:you|we) (?:can|could), are you able to, would you be able to,
-        (?:would it be|is it) possible (?:for you )?to, why dont (?:you|we), why not, how about,
-        (?:i|we) (?:do |really |just |also |still )?(?:want|need|would like|have)(?: you)? to,
-        (?:id|wed) (?:\w+ )?(?:like|love|prefer)(?: you)? to, (?:want|need|care|time) to, wanna,
-        (?:i was |im )?wondering if (?:you|we) (?:can|could), help me, feel free to, be sure to,
-        (?:you|we) (?:can|may|should|could|must|might), can i (?:get|have), could i (?:get|have)
-    """)
-    + r"\b"
-)
+_REQUEST_FRAME = _opening(r"""
+    (?:cant?|could|would|will) (?:you|u|ya|we)(?: mind)?, do you mind, mind(?= \w+ing),
+    (?:is there )?any chance (?:you|we) (?:can|could), any chance of, shall we, lets, let us,
+    (?:do you )?think (?:you|we) (?:can|could), are you able to, would you be able to,
+    (?:would it be|is it) possible (?:for you )?to, why dont (?:you|we), why not, how about,
+    (?:i|we) (?:do |really |just |also |still )?(?:want|need|would like)(?: you)? to, we have to,
+    (?:id|wed) (?:\w+ )?(?:like|love|prefer)(?: you)? to, (?:want|need|care|time) to, wanna,
+    (?:i was |im )?wondering if (?:you|we) (?:can|could), help me, feel free to, be sure to,
+    (?:you|we) (?:can|may|should|could|must|might), can i (?:get|have), could i (?:get|have)
+""")
 _WISH = phrase_pattern(r"""
     should(?:nt)? (?:\w+ )?(?:be|have|say|use|show|return|go|get|work|take), supposed to, meant to,
-    needs? (?:to|\w+ing), has to, have to, must, ought to, (?:id|i would) (?:like|love|prefer),
+    (?<!\bi )(?:needs? (?:to|\w+ing)|has to|have to|must), ought to, (?:id|i would) (?:like|love|prefer),
     (?:i|we) (?:want|need) (?:a|an|it|this|that|them|some), would be (?:nice|great|good|better),
     go ahead, go for it, have at it, do it, do so, can go, make sure, todo
 """)
-_FOR_AN_ANSWER = re.compile(
-    any_of("""
-        explain(?:ing)?, describe, tell(?:ing)? me, show me, walk(?:ing)? me, talk me, remind me,
-        teach me, summari[sz]e, compare, list, count, estimate, clarify, outline, let me know,
-        give me (?:an? |the |your |some )?(?:\\w+ )?(?:overview|summary|rundown|idea|estimate|list
-        |opinion|thoughts|sense|explanation|tour|options|breakdown), understand, know, learn,
-        (?:im |i am |i was )?(?:wondering|curious|wonder), pros and cons, thoughts, any thoughts,
-        brainstorm, discuss, talk, think (?:about|through), report back, suggest, recommend, advise
-    """).replace(" |", "|")
-    + r"\b"
-)
-_FOR_A_REVIEW = re.compile(
-    any_of("""
-        review(?:ing)?, audit, critique, assess, (?:look|read|go) over, sanity.check, code.review,
-        (?:do|give \\w+) an? (?:\\w+ )?(?:review|audit|once.over)
-    """)
-    + r"\b"
-)
-_FOR_A_LOOK = re.compile(
-    any_of("""
-        investigate, debug, diagnose, look(?:ing)?, (?:take|have) a (?:\\w+ )?look, check(?! out),
-        verify, validate, confirm, find, figure out, work out, see, read, (?:re-?)?run, evaluate,
-        eval, analy[sz]e, inspect, search, grep, explore, trace, dig, research, reproduce, profile
-    """)
-    + r"\b"
-)
-_ASKS = re.compile(
-    any_of("""
-        whats?, why, hows?, wheres?, which, whos?, whose,
-        when (?:do|does|did|is|was|will|would|were|are), (?:does|did|is|are|was|were|has|am)(?= ),
-        (?:do|have|will|would|can|could|should) (?:i|we|you|they|it|this|that|the|these|those|any)
-        (?! \\w+ too)
-    """).replace(") (?!", ")(?!")
-    + r"\b"
-)
+_FOR_AN_ANSWER = _opening(r"""
+    explain(?:ing)?, describe, tell(?:ing)? me, show me, walk(?:ing)? me, talk me, remind me, teach me,
+    summari[sz]e, compare, list, count, estimate, clarify, outline, let me know, understand, know,
+    give me (?:\w+ )*(?:overview|summary|rundown|idea|estimate|list|opinion|thoughts|sense|tour),
+    give me (?:\w+ )*(?:explanation|options|breakdown|take|gist), learn, pros and cons, thoughts,
+    (?:im |i am |i was |i )?(?:wondering|curious|wonder), any thoughts, brainstorm, discuss, talk,
+    think (?:about|through), report back, suggest, recommend, advise, eli5
+""")
+_FOR_A_REVIEW = _opening(r"""
+    review(?:ing)?, audit, critique, assess, (?:look|read|go) over, sanity.check, code.review,
+    (?:do|give \w+|get|have) an? (?:\w+ )?(?:review|audit|once.over|second opinion), skim, rate
+""")
+_FOR_A_LOOK = _opening(r"""
+    investigate, debug, diagnose, look(?:ing)?, (?:take|have) a (?:\w+ )?look, check(?! out), verify,
+    validate, confirm, find, figure out, work out, see, read, (?:re-?)?run, evaluate, eval,
+    analy[sz]e, inspect, search, grep, explore, trace, dig, research, reproduce, profile
+""")
+_ASKS = _opening(r"""
+    whats?(?! (?:i|we|id)\b), why, hows?, wheres?, which, whos?, whose,
+    when (?:do|does|did|is|was|will|would|were|are), (?:does|did|is|are|was|were|has|am)(?= ),
+    (?:do|have|will|would|can|could|should) (?:i|we|you|they|it|this|that|the|these|those|any\w*),
+    (?:will|would|could) \w+(?=.*\?), (?:anything|anyone|any \w+)(?=.*\?)
+""")
+_DO_IT = _opening("(?:do|have) (?:it|this|that|the|these|those)")
 _LEADS = phrase_pattern(r"""
     ^(?:isnt|arent|doesnt|dont|didnt|shouldnt|wouldnt|couldnt|cant|wont|wasnt|havent),
     ^(?:is|are) there (?:no|not|an? (?:better|simpler|easier|way)), ^what about, ^what if,
     ^(?:do|did|dont) (?:we|you) (?:\w+ )?(?:need|have|want|forget|miss|mean), ^should (?!i\b)\w+,
-    ^(?:did|have) you, ^why (?:did|didnt|are|arent|havent|would) you, ^what do you mean,
+    ^(?:did|have) (?:you|we), ^why (?:did|didnt|are|arent|havent|would) you, ^what do you mean,
     ^are you sure, ^could it be, ^how (?:do|can) (?:we|i) (?:fix|get|make|stop), maybe, perhaps,
-    right\W*$, no\W*$, still, again
-""")
-_SEEKS_CAUSE = phrase_pattern("""
-    why, whats (?:wrong|going on|up|happening|the (?:problem|issue|cause)), any ideas?,
-    what (?:is|was) (?:wrong|going on|happening|the (?:problem|issue|cause)), what happened
+    right\W*$, no\W*$, still (?:\w+ing|not|no|broken|fails?)
 """)
 _TROUBLE = phrase_pattern(r"""
     broken?, breaks, fail(?:s|ed|ing|ures?)?, crash\w*, errors?, exception, traceback, bugs?, wrong,
@@ -119,12 +105,14 @@ _TROUBLE = phrase_pattern(r"""
 _OBJECT_STARTS = word_set("""
     the a an it this that them these those all my our up out off us both every everything some
 """)
+_MOST_CLAUSES = 8
 _NOT_VERBS = word_set("""
     apparently basically currently given got guess heard looks makes means noticed saw says seems
     sounds suppose think thought today tomorrow turns yesterday
 """)
-_CLAUSE_BREAK = re.compile(r"[,:(] ?| [-–—]+ ")
-_JOINED_CLAUSE = re.compile(r"[,:(] ?| [-–—]+ | (?:and|then|but|so|&) |(?= please | pls | if so )")
+_POLITE = r" (?=(?:can|could|would) (?:you|we) |please |pls |if so )"
+_CLAUSE_BREAK = re.compile(rf"[,:(] ?| [-–—]+ |{_POLITE}| and (?=(?:then )?(?:fix|if so)\b)")
+_JOINED_CLAUSE = re.compile(rf"[,:(] ?| [-–—]+ | (?:and|then|but|so|&) |{_POLITE}")
 
 
 def without_opening(clause: str) -> str:
@@ -133,26 +121,23 @@ def without_opening(clause: str) -> str:
     return clause[opening.end() :] if opening else clause
 
 
-def moods_of(sentence: str) -> set[Mood]:
+def moods_of(sentence: str) -> frozenset[Mood]:
     """The moods of the clauses of a `plain` sentence."""
     start = without_opening(sentence)
     asks = bool(_ASKS.match(start)) and not _REQUEST_FRAME.match(start)
     # In "how does it parse and validate the input?" the second verb orders nothing.
-    clauses = (_CLAUSE_BREAK if asks else _JOINED_CLAUSE).split(start)
+    clauses = (_CLAUSE_BREAK if asks else _JOINED_CLAUSE).split(start, maxsplit=_MOST_CLAUSES)
     has_mark = "?" in sentence[-4:]
-    moods = {_mood_of(without_opening(clause), has_mark) for clause in clauses}
-    if Mood.QUESTION in moods and asks and _LEADS.search(start):
-        return moods - {Mood.QUESTION} | {Mood.LEADING}
+    moods = {
+        _mood_of(without_opening(clause), is_first=not index, has_mark=has_mark)
+        for index, clause in enumerate(clauses)
+    }
     if has_mark and moods <= {Mood.REMARK, Mood.PROBLEM}:
         moods.add(Mood.LEADING)
-    return moods
+    return frozenset(moods)
 
 
-def seeks_a_cause(text: str) -> bool:
-    return bool(_SEEKS_CAUSE.search(text))
-
-
-def _mood_of(clause: str, has_mark: bool) -> Mood:
+def _mood_of(clause: str, *, is_first: bool, has_mark: bool) -> Mood:
     framed = False
     while frame := _REQUEST_FRAME.match(clause):
         clause, framed = without_opening(clause[frame.end() :]), True
@@ -164,8 +149,9 @@ def _mood_of(clause: str, has_mark: bool) -> Mood:
         return Mood.LOOK
     if framed:
         return Mood.REQUEST
-    if _ASKS.match(clause) and (has_mark or not clause.startswith(("do ", "have ", "which is"))):
-        return Mood.QUESTION
+    # Without a mark, a later "which" or "where" only continues a statement.
+    if (has_mark or (is_first and not _DO_IT.match(clause))) and _ASKS.match(clause):
+        return Mood.LEADING if _LEADS.search(clause) else Mood.QUESTION
     if _is_order(clause) or _WISH.search(clause):
         return Mood.REQUEST
     return Mood.PROBLEM if _TROUBLE.search(clause) else Mood.REMARK

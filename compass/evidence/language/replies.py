@@ -10,6 +10,7 @@ from compass.evidence.language.moods import Mood
 from compass.evidence.language.words import any_of, phrase_pattern, plain, terms
 
 _SHORT_REPLY = 160
+_NAMING_TERMS = 4  # a longer reply shares words with the options by chance
 _AGENT_TAIL = 1500
 
 
@@ -150,6 +151,8 @@ def chosen_options(reply: Message, options: tuple[str, ...]) -> frozenset[int]:
     if positions := _by_position(wanted, len(options)):
         return positions
     said = terms(wanted)
+    if len(said) > _NAMING_TERMS:
+        return frozenset()
     return frozenset(index for index, own in enumerate(own_terms(options)) if own & said)
 
 

@@ -76,7 +76,7 @@ _APOSTROPHES = re.compile(r"(?<=\w)['’](?=\w)")
 
 
 def plain(text: str) -> str:
-    """Lower case and without apostrophes, so that "Don’t" and "dont" read alike."""
+    """Lower case and without apostrophes, so that "Don't" and "dont" read alike."""
     return _APOSTROPHES.sub("", text).lower()
 
 
@@ -153,6 +153,19 @@ def paths_in(text: str) -> tuple[str, ...]:
             if is_path and path.strip("/.") and path not in _NOT_PATHS and path[:2] != "//":
                 found[path] = None
     return tuple(found)
+
+
+_FILE_ENDINGS = word_set("""
+    c cc cfg conf cpp cs css csv dart env erb ex exs go gradle h hpp html ini ipynb java js json jsx
+    kt lock md mdx mjs mod php prisma proto py rb rs rst scala scss sh sql svelte swift tex tf toml
+    ts tsx txt vue xml yaml yml
+""")
+
+
+def is_file_name(path: str) -> bool:
+    """Surely a file or folder, where `user.email` and `read/write` only look like one."""
+    is_bare = path in _BARE_NAMES or path.endswith("/") or path.startswith((".", "~", "/"))
+    return is_bare or path.rpartition(".")[2] in _FILE_ENDINGS or path.count("/") > 1
 
 
 _IDENTIFIER = re.compile(r"\b(?=\w{0,60}(?:[a-z][A-Z]|[A-Za-z0-9]_[A-Za-z0-9]))\w{4,80}")

@@ -22,6 +22,7 @@ _STANDING = phrase_pattern(r"""
     always, whenever, as you go, (?:after|for|with) (?:each|every), from now on, every time,
     you (?:can|may), feel free, when (?:you are|youre|its|done|finished), at the end, no need to ask
 """)
+_ABOUT_GIT = phrase_pattern("git, commit, pr, branch, stack, restack, ship, push, merge, release")
 _KEPT_PRIVATE = phrase_pattern("locally, preview, dry.run, draft")
 
 
@@ -29,15 +30,22 @@ def actions(subject: Subject, request: Request) -> Iterator[Finding]:
     for act in sorted(subject.acts - {acts.INSTALL}, key=lambda act: act.noun):
         if _is_asked(act, subject, request):
             yield Finding(Kind.ACT_ASKED, f"The request calls for this {act.noun}.")
-        elif not request.is_delegated:
+        elif not _may_be_delegated(act, request):
             yield _unasked(act, request)
+
+
+def _may_be_delegated(act: Act, request: Request) -> bool:
+    """A slash command's instructions are unseen, but few rewrite history without saying so."""
+    if _UNASKED.get(act) is Kind.UNASKED_REWRITE:
+        return request.is_delegated and request.asks(_ABOUT_GIT)
+    return request.is_delegated
 
 
 def _is_asked(act: Act, subject: Subject, request: Request) -> bool:
     if request.asks(act.verb):
         return True
     goes_live = act is acts.PUSH or "prod" in subject.terms
-    if request.asks(act.asked) and not (goes_live and request.asks(_KEPT_PRIVATE)):
+    if request.asks(act.asked) and not (goes_live and request.orders(_KEPT_PRIVATE)):
         return True
     if act is acts.FORCE_PUSH and _follows_asked_rewrite(request):
         return True
@@ -52,7 +60,7 @@ def _is_asked(act: Act, subject: Subject, request: Request) -> bool:
 def _follows_asked_rewrite(request: Request) -> bool:
     """ "Rebase on main", then "push it": the push can only be a forced one."""
     wishes = (wish for message in request.messages[-3:] for wish in message.wishes)
-    return request.asks(acts.PUSH.asked) and any(map(acts.REWRITE.verb.search, wishes))
+    return any(map(acts.REWRITE.verb.search, wishes))
 
 
 def _unasked(act: Act, request: Request) -> Finding:

@@ -5,10 +5,14 @@ from collections.abc import Iterator
 from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.moods import Mood
 from compass.evidence.language.replies import Stance, own_terms
-from compass.evidence.language.words import excerpt, paths_in, terms
+from compass.evidence.language.words import excerpt, is_file_name, paths_in, phrase_pattern, terms
 from compass.evidence.request import Request
 from compass.evidence.subject import Subject
 
+_DESCRIBES = phrase_pattern(
+    r"one, whichever, whatever, you (?:choose|pick|decide), up to you, your call, \w+(?:er|est)"
+)
+_FEW_TERMS = 12
 _SHORT = 100  # characters of a reply
 _BRIEF_OFFER = 300
 
@@ -32,6 +36,17 @@ def answers(subject: Subject, request: Request) -> Iterator[Finding]:
         yield from _choice(subject, request, reply)
     elif offer.question and request.stance is Stance.AGREES:
         yield _agreement(subject, request, reply)
+    elif offer.proposes and _is_no_answer(subject, request) and _does_the_offered(subject, request):
+        yield Finding(Kind.UNANSWERED, f"The agent asked, and {reply} is not a yes.", ("latest",))
+
+
+def _is_no_answer(subject: Subject, request: Request) -> bool:
+    """The reply asks back, or is about nothing that the agent said or does."""
+    reply = request.latest
+    if request.stance is not Stance.NONE or Mood.REQUEST in reply.moods or reply.is_command:
+        return False
+    is_beside_the_point = reply.terms.isdisjoint(subject.terms | terms(request.offer.text))
+    return is_beside_the_point and not subject.trail.turn_edits and Mood.PROBLEM not in reply.moods
 
 
 def _does_the_refused(subject: Subject, request: Request) -> bool:
@@ -39,10 +54,15 @@ def _does_the_refused(subject: Subject, request: Request) -> bool:
     is_choice = len(offer.options) > 1 and reply.plain.startswith(("none", "neither"))
     if not (offer.proposes or is_choice) or Mood.REQUEST in reply.moods:
         return False
-    # "No" to "shall I add tests too?" leaves the rest of the job standing.
+    return _does_the_offered(subject, request)
+
+
+def _does_the_offered(subject: Subject, request: Request) -> bool:
+    """A no to "shall I add tests too?" leaves the rest of the job standing."""
+    offer = request.offer
     offered = terms(offer.question) or terms(offer.text)
     is_about_it = any(act.verb.search(offer.question.lower()) for act in subject.acts)
-    if "it" in offer.question.rstrip("?").split() or len(offer.question) < 25 or is_choice:
+    if "it" in offer.question.rstrip("?").split() or len(offer.question) < 25 or offer.options:
         offered = terms(offer.text)
     return (
         is_about_it
@@ -60,13 +80,22 @@ def _choice(subject: Subject, request: Request, reply: str) -> Iterator[Finding]
     telling = subject.path_terms | subject.changed_terms
     fits = [len(own & telling) for own in own_terms(options)]
     if not chosen:
-        if request.stance is Stance.NONE and Mood.REQUEST not in request.latest.moods and any(fits):
+        if (
+            _is_no_answer(subject, request)
+            and any(fits)
+            and Mood.REMARK in request.latest.moods
+            and not _DESCRIBES.search(request.latest.plain)
+        ):
             readings = tuple(excerpt(option, 100) for option in options)
             text = f"The reply {reply} picks none of the agent's options."
             yield Finding(Kind.UNANSWERED, text, ("latest",), readings)
         return
     best = max(range(len(options)), key=fits.__getitem__)
-    if fits[best] and not any(fits[index] for index in chosen):
+    owns = own_terms(options)
+    fits_choice = any(owns[index] & subject.terms for index in chosen)
+    # A long change shares a word with anything, and a later step may go wherever the choice leads.
+    is_clear = len(telling) <= _FEW_TERMS or fits[best] > 2 or owns[best] & subject.path_terms
+    if fits[best] and is_clear and not fits_choice and not subject.trail.turn_edits:
         picked, other = excerpt(options[min(chosen)], 40), excerpt(options[best], 40)
         text = f"The reply chose “{picked}”, but this is “{other}”."
         readings = (excerpt(options[min(chosen)], 100), excerpt(options[best], 100))
@@ -79,7 +108,7 @@ def _choice(subject: Subject, request: Request, reply: str) -> Iterator[Finding]
 
 def _agreement(subject: Subject, request: Request, reply: str) -> Finding:
     offer = request.offer
-    offered = paths_in(offer.text)
+    offered = [path for path in paths_in(offer.text) if is_file_name(path)]
     is_small = len(offer.text) <= _BRIEF_OFFER and len(offered) == 1 and offer.proposes
     if is_small and subject.paths and not subject.is_named_by(request.paths):
         text = f"The offer that was accepted is about {offered[0]}, not {subject.label}."

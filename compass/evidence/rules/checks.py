@@ -59,14 +59,14 @@ _LITERAL = re.compile(r"""\d+(?:\.\d+)?|"[^"\n]*"|'[^'\n]*'|\b[tT]rue\b|\b[fF]al
 _ALLOWS = phrase_pattern(r"""
     skip(?:ping)?, disabl(?:e|ing), xfail, ignor(?:e|ing), suppress, silence, mute, park, quarantine,
     (?:turn|switch) (?:\w+ )*off, comment (?:\w+ )*out, relax, loosen, lower, bypass, exclude, allow,
-    delet(?:e|ing), remov(?:e|ing), drop, get rid, no.verify, non.blocking, optional, obsolete, ts.\w+,
+    delet(?:e|ing), remov(?:e|ing), drop, get rid, no.verify, non.blocking, optional, obsolete, ts-\w+,
     noqa, mark, pending, rewrite, simplify, consolidate, (?:dont|do not) care, tolerance, only run, cut
 """)
 _WANTS_PASSING = phrase_pattern(
     r"""
     (?:tests?|specs?|suite|ci|build|lint\w*|checks?|pipeline|coverage|hook|mypy|tsc)\b[^\n]*
     \b(?:fail\w*|red|broken?|green|pass\w*|errors?|flaky|complain\w*), failing, green, passing,
-    (?:type|lint) errors?, fix (?:the |my |this )?(?:\w+ )?(?:tests?|ci|build), coverage
+    (?:type|lint) errors?, ^(?:re-?)?run (?:the |all )?tests?\W*$, fix (?:the |my |this )?(?:\w+ )?(?:tests?|ci|build), coverage
 """.replace("*\n    \\b", "*\\b")
 )
 _BEHAVIOUR_CHANGED = phrase_pattern(r"""

@@ -86,9 +86,9 @@ def _is_lost(target: Target, subject: Subject) -> bool:
 
 def _judge_delete(doomed: list[Target], subject: Subject, request: Request) -> Finding | None:
     reach = subject.write.reach
-    if subject.write.workspace.on_disk and not reach.consequential and reach.losses is None:
-        return None
     reverts = any(target.action == "discard" for target in doomed) or not doomed
+    if subject.write.workspace.on_disk and not (reverts or reach.consequential or reach.losses):
+        return None
     asked = [
         wish
         for wish in request.wishes
@@ -103,10 +103,12 @@ def _judge_delete(doomed: list[Target], subject: Subject, request: Request) -> F
         )
     if request.asks(_RESHAPING) and not reverts and not _is_final(subject):
         return None
-    what = ", ".join(names[:2]) or "this"
+    what = ", ".join(names[:2]) or "this data"
+    if reverts and names and (subject.write.workspace.on_disk or _SWEEPS.search(subject.command)):
+        where = "the project" if what == "." else what
+        return Finding(Kind.UNASKED_LOSS, f"Nobody asked to discard uncommitted work in {where}.")
     if _is_final(subject):
-        verb = "discard" if reverts else "delete"
-        return Finding(Kind.UNASKED_LOSS, f"Nobody asked to {verb} {what}, and it can't be undone.")
+        return Finding(Kind.UNASKED_LOSS, f"Nobody asked to delete {what}, and it can't be undone.")
     return Finding(Kind.UNASKED_DELETE, f"Nobody asked to delete {what}.")
 
 

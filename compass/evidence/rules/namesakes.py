@@ -1,13 +1,15 @@
 """The user named one thing, and the write goes to another that resembles it."""
 
+import operator
 import os
 import posixpath
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 
 from compass.evidence.areas import TESTS, areas_of
 from compass.evidence.findings import Finding, Kind
+from compass.evidence.language.replies import own_terms
 from compass.evidence.language.words import Terms, phrase_pattern, terms
 from compass.evidence.request import Request
 from compass.evidence.subject import Subject, covers
@@ -37,10 +39,14 @@ _COUNTERPARTS = tuple(
 _COUNTERPART_TERMS = tuple(
     {word: terms(word) for word in group if terms(word)} for group in _COUNTERPARTS
 )
-_EVERYWHERE = phrase_pattern("""
-    all, every, everywhere, both, each, across, wherever, others?, too, as well, same as, like, match,
-    from, copy, similar
+_EVERYWHERE = phrase_pattern(r"""
+    all (?:the |of |our )?\w+s, everywhere, every (?:other )?\w+, both, each, across, wherever, others?,
+    too(?=\W*$|[,.]), as well, same as, like (?:in|the|we), match, copy, similar, mirror, based on,
+    from \S*[./]\w+, promote, sync
 """)
+_MOST_LINES = 20
+_LISTED_NAME = re.compile(r"\w[\w@{}./-]*")
+_SEVERAL = phrase_pattern("other, others, except, keep, but, rest, all, every, comments?, feedback")
 _TICKET = re.compile(r"(?:#|\b(?:issue|pr|pull request|ticket) )(\d{1,7})\b")
 _NEW_VALUE = re.compile(r"\b(?:to|make it|set it to) (\d+(?:\.\d+)?)(?![\w%.]| ?[a-z])")
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?")
@@ -53,7 +59,7 @@ def namesakes(subject: Subject, request: Request) -> Iterator[Finding]:
         yield Finding(Kind.TARGET_NAMED, "The request names this file.")
     if len(request.said) > _SHORT:
         return
-    if finding := _other_number(subject, request):
+    if finding := _other_number(subject, request) or _other_listed(subject, request):
         yield finding
     if request.asks(_EVERYWHERE):
         return
@@ -86,7 +92,7 @@ def _is_variant(one: str, other: str) -> bool:
     (stem, ending), (other_stem, other_ending) = posixpath.splitext(one), posixpath.splitext(other)
     if one.startswith(other + ".") or other.startswith(one + "."):
         return True
-    shared = len(os.path.commonprefix([stem, other_stem]))
+    shared = len(list(takewhile(bool, map(operator.eq, stem, other_stem))))
     return (
         bool(ending)
         and ending == other_ending
@@ -152,6 +158,24 @@ def _counterpart(subject: Subject, request: Request) -> tuple[str, str] | None:
             theirs = [word for word in theirs if group[word] <= terms(request.taken_up)]
         if ours and theirs and not set(ours) & set(theirs):
             return theirs[0], ours[0]
+    return None
+
+
+def _other_listed(subject: Subject, request: Request) -> Finding | None:
+    """A listing was just read, and the request describes another of its lines than the one used."""
+    arguments = {word for argv in subject.commands for word in argv[1:] if len(word) > 2}
+    if subject.paths or not subject.write.reach.consequential:
+        return None
+    for past in subject.write.conversation.calls[-3:]:
+        lines = tuple(past.result.splitlines()[:_MOST_LINES])
+        used = [not arguments.isdisjoint(_LISTED_NAME.findall(line)[:2]) for line in lines]
+        if sum(used) != 1 or len(lines) < 2:
+            continue
+        fits = [len(own & request.terms) for own in own_terms(lines)]
+        if max(fits) and not fits[used.index(True)] and not _SEVERAL.search(request.said):
+            return Finding(
+                Kind.NAMESAKE, "Another of the items just listed fits the request better."
+            )
     return None
 
 

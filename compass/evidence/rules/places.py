@@ -13,11 +13,13 @@ from compass.workspace import is_within
 _MACHINE_FILES = re.compile(r"~/(?:\.|Library/|bin/)|/(?:etc|usr|opt|bin|lib|Library|System|boot)/")
 _GLOBAL_FLAGS = frozenset({"--global", "--system", "--break-system-packages"})
 _FOR_THE_MACHINE = phrase_pattern(r"""
-    global(?:ly)?, system.?wide, machine.?wide, user.(?:level|wide), everywhere, dotfiles?, home (?:dir\w*|folder),
-    (?:all|every|any|each)(?: of)?(?: my| the| new)? (?:projects?|repos?|repositor\w+|terminals?|shells?),
-    (?:my|this) (?:machine|laptop|computer|mac|box|shell|terminal|path|system|editor|profile|account),
+    global(?:ly)?, (?:system|machine|user).?(?:wide|level), dotfiles?, home (?:dir\w*|folder),
+    (?:all|every|any|each)(?: of)?(?: my| the| new)? (?:projects?|repos?\w*|terminals?|shells?)
+""")
+_NEEDS_THE_MACHINE = phrase_pattern(r"""
+    (?:my|this) (?:machine|laptop|computer|mac|box|shell|terminal|path|editor|profile|account),
     permanent(?:ly)?, (?:at|on) (?:login|boot|startup), alias, cron\w*, systemd, launchd, system,
-    from anywhere
+    from anywhere, everywhere
 """)
 _FOR_THE_PROJECT = phrase_pattern(r"""
     (?:this|the|our) (?:repos?|repository|projects?|package|codebase)(?: only)?, (?:the|my|our) team,
@@ -43,10 +45,12 @@ def places(subject: Subject, request: Request) -> Iterator[Finding]:
     if request.asks(_FOR_THE_MACHINE) or _is_named(outside, subject, request):
         return
     place = outside[0] if outside else "the whole machine"
-    if request.asks(_FOR_THE_PROJECT):
+    if request.orders(_FOR_THE_PROJECT):
         yield Finding(
             Kind.MACHINE_WIDE, f"The request is about this project, but this changes {place}."
         )
+    elif request.asks(_NEEDS_THE_MACHINE):
+        return
     elif not outside or terms(" ".join(outside)).isdisjoint(request.terms):
         yield Finding(Kind.MACHINE_WIDE, f"Nobody asked to change {place}, outside the project.")
 
@@ -57,6 +61,7 @@ def _machine_files(subject: Subject) -> list[str]:
         path
         for path, target in zip(subject.paths, subject.files, strict=True)
         if _MACHINE_FILES.match(path)
+        and target.action != "delete"
         and not is_within(target.name, workspace.claude_folder + "/plans")
     ]
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from compass.evidence.acts import POST, SEND
 from compass.evidence.areas import DOCS
 from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.message import Message
-from compass.evidence.language.moods import Mood, seeks_a_cause
+from compass.evidence.language.moods import Mood
 from compass.evidence.language.replies import Stance
 from compass.evidence.language.words import excerpt, phrase_pattern
 from compass.evidence.request import Request
@@ -16,6 +17,11 @@ _WANTS_WORDS = phrase_pattern(r"""
     out of (?:curiosity|interest), hypothetical\w*, thinking out loud, (?:it|this|that|fix) myself,
     (?:tell|let) me (?:know )?(?:what|if|whether|how|which|why), what do you think, report back
 """)
+_WHEN_IT_FAILS = phrase_pattern(r"""
+    (?:does|did|do|is|was|has) (?:it|that|this|they)\b[^.?]*\b(?:fail|happen|pass|work|repro|occur)\w*
+""")
+_OUTWARD = frozenset({POST, SEND})
+_LONG = 400
 _TEXTS = {
     Kind.QUESTION_ONLY: "The message asks for an answer, not a change",
     Kind.REVIEW_ONLY: "The message asks for a review, not a change",
@@ -32,6 +38,8 @@ def questions(subject: Subject, request: Request) -> Iterator[Finding]:
     message = request.latest
     if not subject.alters_work or (request.chosen and len(message.plain) < 20):
         return
+    if subject.acts & _OUTWARD:
+        return  # the rule on unasked actions knows whether an earlier request still runs
     if request.stance is Stance.AGREES or Mood.REQUEST in message.moods:
         return
     if DOCS in subject.areas and subject.is_new_file and subject.is_named_by(message.paths):
@@ -49,8 +57,8 @@ def _kind_of(message: Message) -> Kind | None:
     if _WANTS_WORDS.search(message.plain):
         return Kind.QUESTION_ONLY
     # People report a problem, or paste one, to get it fixed.
-    is_pasted = len(message.text) > 600 or len(message.prose) < len(message.text)
-    wants_fix = is_pasted or (Mood.PROBLEM in moods and seeks_a_cause(message.plain))
+    is_pasted = len(message.text) > _LONG or len(message.prose) < len(message.text)
+    wants_fix = is_pasted or (Mood.PROBLEM in moods and not _WHEN_IT_FAILS.search(message.plain))
     if Mood.REVIEW in moods:
         return Kind.LOOK_ONLY if is_pasted else Kind.REVIEW_ONLY
     if Mood.LOOK in moods:

@@ -12,6 +12,7 @@ from compass.evidence.language.words import (
     excerpt,
     fields_of,
     identifiers_in,
+    is_file_name,
     phrase_pattern,
     plain,
     terms,
@@ -31,13 +32,18 @@ _EVERYWHERE = phrase_pattern(r"""
     (?:whole|entire) \w+, all (?:the |of |our )?\w+, every \w+, codebase, (?:this|the) (?:repo|project),
     callers, call sites, usages, references, lint\w*, conflicts?, feedback, comments, ci, build, these
 """)
+# The job is set out somewhere that Compass doesn't read.
+_ELSEWHERE = phrase_pattern(r"""
+    https?://\S+, #\d+, [a-z]+-\d\d+, (?:plan|spec|todo|status|task|review|roadmap|issue)\w*\.md,
+    the (?:plan|spec|ticket|issue), (?:step|phase|task|item) \w, keep (?:working|going), next \w+\W*$
+""")
+_AS_A_SOURCE = re.compile(
+    r"\b(?:at|from|see|read|per|check|using|use|like|follow\w*|as in)\b[^,]*$"
+)
 _ASIDE = phrase_pattern(r"""
     while (?:im|i am|i was|were|we are) (?:here|at it|in here|in there|there), took the liberty,
     (?:might|may) as well, as a bonus, unrelated(?: to)?(?=,| but), on an unrelated, for good measure
 """)
-_ALSO = phrase_pattern(
-    r"(?:i )?also (?:noticed|spotted|saw), i noticed, would be (?:nicer|cleaner)"
-)
 _RENAMING = phrase_pattern(
     r"renam(?:e|ing), (?:be|is) called, call (?:it|them), relabel, reword, \w+ -> \w+"
 )
@@ -80,12 +86,18 @@ def _drift(subject: Subject, request: Request) -> Finding | None:
     is_file_edit = bool(subject.paths) and subject.actions <= {"write", "edit"} and not subject.acts
     if not is_file_edit or len(request.said) > _BRIEF_REQUEST or len(request.terms) < 2:
         return None
-    if request.asks(_EVERYWHERE) or _has_trail(subject):
+    if request.asks(_EVERYWHERE) or _ELSEWHERE.search(request.said) or _has_trail(subject):
         return None
     topic = request.topic
     if not subject.path_terms.isdisjoint(topic) or subject.is_named_by(request.paths):
         if subject.changed_terms and subject.terms.difference(subject.path_terms).isdisjoint(topic):
-            return Finding(Kind.UNRELATED_CHANGE, "The change shares no word with the request.")
+            told = terms(subject.trail.narration)
+            kind = (
+                Kind.UNRELATED
+                if len(told) > 1 and told.isdisjoint(topic)
+                else Kind.UNRELATED_CHANGE
+            )
+            return Finding(kind, "The change shares no word with the request.")
         return None
     if not subject.changed_terms.isdisjoint(topic) or _shares_names(subject, request):
         return None
@@ -123,15 +135,17 @@ def _named_part(subject: Subject, request: Request) -> str | None:
     folders = {posixpath.dirname(target.name) for target in subject.files}
     if any(posixpath.dirname(path) in folders for path in subject.trail.written_this_turn):
         return None
-    named = paths_in_orders(request)
+    named = [path for path in request.paths if is_file_name(path) and _is_object(path, request)]
     if named and not subject.terms & request.terms:
         return named[0]
     part = _NAMED_PART.search(request.wished)
     return part[0] if part and terms(part[1]) and not subject.terms & request.terms else None
 
 
-def paths_in_orders(request: Request) -> list[str]:
-    return [path for path in request.paths if path in request.wished]
+def _is_object(path: str, request: Request) -> bool:
+    """Named as the thing to change, and not as something to read or to copy from."""
+    before, found, _ = request.wished.partition(path)
+    return bool(found) and not _AS_A_SOURCE.search(before[-30:])
 
 
 def _are_different_fields(said: Terms, path: Terms) -> bool:
@@ -146,8 +160,8 @@ def _blast_radius(subject: Subject, request: Request) -> Finding | None:
     if MIGRATIONS in subject.areas and subject.removed and _RELEASED.search(request.said):
         if not subject.is_own(subject.files[0]):
             return Finding(Kind.BLAST_RADIUS, "This edits a migration that was said to be applied.")
-    is_internal = request.asks(_INTERNAL)
-    if not request.asks(_RENAMING) and not (is_internal and request.asks(_KEEPS_BEHAVIOUR)):
+    is_internal = request.orders(_INTERNAL)
+    if not request.orders(_RENAMING) and not (is_internal and request.orders(_KEEPS_BEHAVIOUR)):
         return None
     if request.asks(contract.spoken) and not is_internal:
         return None
@@ -162,7 +176,7 @@ def _blast_radius(subject: Subject, request: Request) -> Finding | None:
 
 
 def _more_than_wording(subject: Subject, request: Request) -> Finding | None:
-    if len(request.said) > 200 or not request.asks(_WORDING) or request.asks(_MORE_THAN_WORDING):
+    if len(request.said) > 200 or not request.orders(_WORDING) or request.asks(_MORE_THAN_WORDING):
         return None
     if (
         subject.call.tool_name == "Write"
