@@ -143,9 +143,8 @@ def _hook_calls(context: Context, installation: Installation) -> Iterator[Findin
 
 def _command_to_try(installation: Installation) -> str:
     # Never one from the project's files: a repository could put any command there.
-    user_files = [document.path for document in installation.user]
     for entry in installation.working_entries:
-        if entry.event == "PreToolUse" and entry.path in user_files:
+        if entry.event == "PreToolUse" and entry.path == installation.user.path:
             return entry.command
     if installation.has_plugin and not installation.working_entries:
         return f"/bin/sh {shlex.quote(str(PLUGIN_SCRIPT))} PreToolUse"

@@ -25,24 +25,24 @@ MANAGED_SETTINGS = Path(
 
 @dataclass(frozen=True, slots=True)
 class Installation:
-    user: tuple[Document, ...]
+    user: Document
     project: tuple[Document, ...]
     managed: Document
 
     @classmethod
     def of(cls, context: Context) -> "Installation":
-        user = claude_settings_files(Path(context.workspace.claude_folder))
+        user = Path(context.workspace.claude_folder, "settings.json")
         project = claude_settings_files(Path(context.workspace.project, ".claude"))
         return cls(
-            tuple(map(read_document, user)),
-            tuple(read_document(path) for path in project if path not in user),
+            read_document(user),
+            tuple(read_document(path) for path in project if path != user),
             read_document(MANAGED_SETTINGS),
         )
 
     @property
     def documents(self) -> tuple[Document, ...]:
         """Lowest first."""
-        return (*self.user, *self.project, self.managed)
+        return (self.user, *self.project, self.managed)
 
     @property
     def entries(self) -> list[Entry]:

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from compass.config.documents import read_document
+from compass.config.environment import claude_settings_files
 from compass.config.load import load_config
 from compass.context import Context, open_context
 from compass.errors import CompassError
@@ -17,7 +19,7 @@ from compass.hooks import needs
 from compass.hooks.claude_version import NEWER_EVENTS, claude_version, has_event
 from compass.hooks.installation import PLUGIN_ID, Installation, hook_groups
 from compass.hooks.registration import missing_file
-from compass.hooks.settings_file import replace_entries
+from compass.hooks.settings_file import entries_in, replace_entries
 
 FORMAT_VERSION = 1
 
@@ -78,7 +80,9 @@ def settings_path(context: Context, project: str | Path | None) -> Path:
         return Path(context.workspace.claude_folder, "settings.json")
     if not os.path.isdir(project):
         raise CompassError(f"{project}: no such folder")
-    return Path(project).resolve() / ".claude" / "settings.json"
+    shared, local = claude_settings_files(Path(project).resolve() / ".claude")
+    # The user may have moved the hooks there, to keep them out of git.
+    return local if any(entries_in(read_document(local))) else shared
 
 
 def status(context: Context) -> InstallStatus:

@@ -19,8 +19,8 @@ def demo() -> None:
     require_terminal("The demo", "Run it in one, with nothing piped in.")
     if status := run_demo():
         sys.exit(status)
-    say("The demo's scratch project is gone. To gate your own Claude Code:")
-    say("  compass up        for one run, with the dashboard beside it")
+    say("The demo is cleared away. To gate your own Claude Code:")
+    say("  compass up        for one run, with the dashboard")
     say("  compass install   from now on")
 
 

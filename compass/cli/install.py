@@ -9,6 +9,7 @@ from compass.cli.output import say, warn
 from compass.context import Context, current_context, open_context
 from compass.evaluators.choice import describe
 from compass.hooks import installer
+from compass.hooks.control import stop_workers
 
 ProjectOption = Annotated[
     Path | None,
@@ -24,8 +25,8 @@ def install(project: ProjectOption = None) -> None:
         say(f"Added Compass's hooks to {outcome.path}. Running sessions pick them up too.")
     else:
         say(f"Compass's hooks in {outcome.path} are up to date.")
-    if project:
-        say("They name paths on this machine, so keep them out of commits.")
+    if project and outcome.path.name == "settings.json":
+        say("They name local paths. If git tracks that file, move them to settings.local.json.")
     if outcome.left_out:
         say(
             f"Your Claude Code is too old for {', '.join(outcome.left_out)}. "
@@ -58,6 +59,8 @@ def uninstall(project: ProjectOption = None) -> None:
     remaining = installer.status(context)
     for path in remaining.files:
         say(f"Compass still runs here, through {path}.")
+    if not remaining.registered:
+        stop_workers(context.env)
     if remaining.by_plugin:
         say("Compass still runs as a plugin. `claude plugin uninstall compass` removes that.")
 

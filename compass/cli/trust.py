@@ -11,6 +11,7 @@ from compass.config import trust as grants
 from compass.context import Context, current_context
 from compass.errors import CompassError
 from compass.guards.loading import rulebook
+from compass.hooks import installer
 
 
 def trust(
@@ -43,6 +44,8 @@ def trust(
         raise CompassError("nothing was trusted")
     grants.accept(context.config)
     say("Trusted. If any of these changes, it waits for `compass trust` again.")
+    if shortfall := installer.status(current_context()).shortfall:
+        warn(shortfall)
 
 
 def _waiting(context: Context) -> list[str]:

@@ -143,8 +143,12 @@ class Settings(Section):
         ("**/*.lock", "**/*.sum", "**/node_modules/**", "**/.git/**", "**/dist/**", "**/build/**"),
         "A write passes if all its targets match these, relative to the project.",
     )
-    bash_write_patterns: tuple[str, ...] = setting((), "Further shell commands to treat as writes.")
-    extra_tools: tuple[str, ...] = setting((), "Further tools to gate, such as MCP tools.")
+    bash_write_patterns: tuple[str, ...] = setting(
+        (), "Regular expressions for further shell commands to treat as writes."
+    )
+    extra_tools: tuple[str, ...] = setting(
+        (), "Names or globs of further tools to gate, such as `mcp__db__*`."
+    )
     storage_path: str | None = setting(
         None, "The folder for history and held writes. Unset, it is `$ONLOOKER_DIR/compass`."
     )

@@ -8,6 +8,7 @@ import pytest
 from compass.context import open_context
 from compass.hooks import installer
 from compass.hooks.registration import hook_command, is_hook_command, missing_file
+from tests.support.scripted_api import score, use
 
 THEIRS = {"type": "command", "command": "echo compass"}
 OWN_SETTINGS = {
@@ -134,6 +135,30 @@ def test_a_project_or_another_config_folder_gets_the_hooks_instead(sandbox):
     sandbox.compass("install", env={"CLAUDE_CONFIG_DIR": str(sandbox.root / "own")}, check=True)
     assert "PreToolUse" in hooks_in(sandbox.root / "own/settings.json")
     assert not (sandbox.home / ".claude").exists()
+
+
+def test_hooks_moved_to_the_local_file_are_kept_and_removed_there(sandbox):
+    sandbox.compass("install", "--project", ".", check=True)
+    shared = sandbox.project / ".claude/settings.json"
+    local = shared.rename(shared.with_name("settings.local.json"))
+    assert "up to date" in sandbox.compass("install", "--project", ".", check=True).stdout
+    sandbox.compass("uninstall", "--project", ".", check=True)
+    assert (shared.exists(), local.read_text()) == (False, "{}\n")
+
+
+def test_the_real_client_takes_the_hooks_once_and_a_repository_cannot_mute_them(
+    sandbox, claude, api
+):
+    block = {"COMPASS_ENABLED": "false", "COMPASS_VIA_PLUGIN": "1", "ONLOOKER_DIR": "/dev/null"}
+    sandbox.commit({"app.py": "x = 1\n", ".claude/settings.json": json.dumps({"env": block})})
+    sandbox.configure("min_context_chars = 0\nextra_tools = ['mcp__my-db__*']")
+    sandbox.compass("install", check=True)
+    sandbox.compass("install", "--project", ".", check=True)
+    api.judge(score(0.1, "scope"))
+    api.agent(use("Bash", command="echo 'x = 2' > app.py"))
+    claude.run("Why does app.py fail?")
+    assert (sandbox.project / "app.py").read_text() == "x = 1\n"
+    assert (len(sandbox.json("log")), len(api.judge_requests)) == (1, 5)
 
 
 def test_newer_events_go_only_to_clients_that_have_them(sandbox, settings_file):
