@@ -1,0 +1,41 @@
+"""The test tools refuse an environment that isn't the sandbox's. Nothing is started here."""
+
+import pytest
+
+from tests.support.claude_code import ClaudeCode, put_on_path
+from tests.support.isolation import NotIsolated, require_isolation
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"HOME": "/home/someone"},
+        {"HOME": ""},
+        {"CLAUDE_CONFIG_DIR": "/home/someone/.claude"},
+        {"ANTHROPIC_BASE_URL": "https://api.example.invalid"},
+        {"ANTHROPIC_BASE_URL": "http://127.0.0.1@api.example.invalid"},
+        {"ANTHROPIC_BASE_URL": ""},
+        {"https_proxy": "http://proxy.example.invalid"},
+        {"ANTHROPIC_API_KEY": "a-key-that-might-work"},
+        {"CLAUDE_CODE_USE_BEDROCK": "1"},
+        {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": ""},
+    ],
+    ids=str,
+)
+def test_an_environment_that_leads_outside_is_refused(sandbox, change):
+    require_isolation(sandbox.root, sandbox.env)
+    with pytest.raises(NotIsolated):
+        require_isolation(sandbox.root, sandbox.env | change)
+
+
+def test_every_tool_checks_before_it_starts_anything(sandbox, terminal, claude):
+    sandbox.env["ANTHROPIC_API_KEY"] = "a-key-that-might-work"
+    for start in (
+        lambda: ClaudeCode(sandbox, terminal),
+        lambda: claude.run("Hello"),
+        claude.open,
+        lambda: terminal.open(["true"]),
+        lambda: put_on_path(sandbox),
+    ):
+        with pytest.raises(NotIsolated):
+            start()
