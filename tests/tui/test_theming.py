@@ -53,11 +53,11 @@ async def test_the_users_theme_reloads_and_survives_a_bad_edit(dashboard, sandbo
     sandbox.configure('dashboard.theme = "Mine"')
     async with dashboard(size=(200, 20)) as pilot:
         await background_becomes(pilot, "#102030")
-        theme_file.write_text(MINE.replace("#102030", "#302010"))
-        await background_becomes(pilot, "#302010")
+        theme_file.write_text(MINE.replace("#102030", "#ffffff"))
+        await background_becomes(pilot, "#ffffff")
         theme_file.write_text(MINE.replace("#102030", "blurple"))
         await sees(pilot, 'mine.toml: background: "blurple" is not a colour')
-        await background_becomes(pilot, "#302010")
+        await background_becomes(pilot, "#ffffff")
 
 
 async def test_a_missing_theme_is_reported(dashboard, sandbox):
