@@ -72,10 +72,16 @@ def as_subagent_sees(main: Conversation, own: Conversation, request_id: str) -> 
     end = main.entries.index(later[0]) if later else len(main.entries)
     # What the user typed in answer to a hold is meant for whoever was held.
     answers = [words for words in later if words.kind in ("note", "clarification")]
-    own_calls = [entry for entry in own.entries if isinstance(entry, PastCall)]
+    said = {fingerprint_of(words) for words in answers}
+    own_entries = [
+        entry
+        for entry in own.entries
+        if isinstance(entry, PastCall)
+        or (isinstance(entry, UserWords) and fingerprint_of(entry) not in said)
+    ]
     return replace(
         main,
-        entries=(*main.entries[:end], *own_calls, *answers),
+        entries=(*main.entries[:end], *own_entries, *answers),
         said_since=tuple(words for words in later if words not in answers),
         made_files=main.made_files | own.made_files,
         brief=own.brief,

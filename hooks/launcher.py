@@ -9,6 +9,7 @@ from pathlib import Path
 
 from compass.files import locked, private_folder
 from compass.hooks import client
+from compass.hooks.run_folder import vetted_run_folder
 
 ATTEMPTS = 3
 START_LOCK = "start.lock"
@@ -21,6 +22,7 @@ _BOOTSTRAP = (
 
 
 def answer_without_worker(folder: bytes, name: bytes, request: bytes, error: OSError) -> bytes:
+    folder = vetted_run_folder(folder)
     for _ in range(ATTEMPTS):
         try:
             _ensure_worker(folder, name, frozen=isinstance(error, TimeoutError))

@@ -114,7 +114,7 @@ class Gate:
         return self.panel.judge(self._question(write))
 
     def note_success(self, call: ToolCall, effect: Effect, conversation: Conversation) -> None:
-        self._memory.note_success(conversation.turn_id, call.tool_use_id, effect, self._clock())
+        self._memory.note_success(conversation.turn_id, call, effect, self._clock())
 
     def note_proceed(self, verdict: Verdict, conversation: Conversation) -> None:
         """Routine writes aren't held again for this concern in this turn."""

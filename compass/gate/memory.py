@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from compass.calls import ToolCall
 from compass.effects.model import Effect
 from compass.gate.skips import cooldown_identity
 from compass.gate.verdict import Verdict
@@ -47,7 +48,7 @@ class Memory:
     def expect_new_files(self, call_id: str, paths: Sequence[str]) -> None:
         self._state.set(f"making:{call_id}", paths)
 
-    def note_success(self, turn: str, call_id: str, effect: Effect, now: float) -> None:
+    def note_success(self, turn: str, call: ToolCall, effect: Effect, now: float) -> None:
         # A renamed file starts afresh, and what it holds is not this session's work.
         renames = any(target.action == "move" for target in effect.targets)
         with self._state.transaction():
@@ -57,11 +58,14 @@ class Memory:
                     self._state.set(key, {"turn": turn, "at": now})
                 elif target.is_path:
                     self._state.delete(key)
-            new_files = self._state.get(f"making:{call_id}", [])
-            if new_files:
-                self._state.delete(f"making:{call_id}")
-            if new_files and not renames:
-                self._state.set("made", [*self.made_files(), *new_files][-REMEMBERED_FILES:])
+            made = self._state.get(f"making:{call.tool_use_id}", [])
+            if made:
+                self._state.delete(f"making:{call.tool_use_id}")
+            if call.tool_name == "Write":  # all that the file now holds is the session's
+                made = [target.name for target in effect.targets]
+            if made and not renames:
+                remembered = list(dict.fromkeys([*self.made_files(), *made]))
+                self._state.set("made", remembered[-REMEMBERED_FILES:])
 
 
 def _grounds(verdict: Verdict) -> str:

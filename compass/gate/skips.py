@@ -73,7 +73,8 @@ def cooldown_identity(path: str) -> str:
 def _is_exempt(target: Target, workspace: Workspace, patterns: tuple[str, ...]) -> bool:
     if not target.is_path:
         return _matches(target.name, tuple(pattern for pattern in patterns if ":" in pattern))
-    if _controls_git(target):
+    # An inexact name can be just the folder that the command runs in.
+    if _controls_git(target) or (not target.exact and target.action not in ("write", "edit")):
         return False
     # A folder that is deleted or rewritten whole matches `dist/**` as well.
     endings = ("", "/") if target.action == "delete" or not target.exact else ("",)

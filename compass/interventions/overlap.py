@@ -1,9 +1,8 @@
 """Whether a new call is, by any tool, a write that was held before."""
 
-from fnmatch import fnmatchcase
-
 from compass.calls import ToolCall
 from compass.effects.model import Effect, Target
+from compass.effects.paths import covers
 from compass.interventions.item import Item
 from compass.secrets import mask_secrets
 from compass.workspace import is_within
@@ -45,6 +44,6 @@ def _overlap(new: Target, held: Target) -> bool:
 
 
 def _covers(target: Target, path: str) -> bool:
-    if target.exact and target.action == "write":
-        return False  # such as making the folder
-    return is_within(path, target.name) or fnmatchcase(path, target.name)
+    if target.exact and target.action in ("write", "edit") and is_within(path, target.name):
+        return False  # such as making the folder that holds it
+    return covers(target.name, path)

@@ -63,7 +63,9 @@ def test_a_write_past_the_payload_limit_is_held_and_can_be_released(sandbox):
 
 
 @pytest.mark.parametrize(
-    "command", ["echo " + "a " * 1_000_000, "echo " + "$(echo " * 900 + "$(rm a)" + ")" * 900], ids=["long", "deep"]
+    "command",
+    ["echo " + "a " * 1_000_000, "echo " + "$(echo " * 900 + "$(rm a)" + ")" * 900],
+    ids=["long", "deep"],
 )
 def test_a_command_past_a_limit_is_held_with_the_reason(sandbox, command):
     assert sandbox.before(*bash(command)).decision == "ask"
