@@ -24,10 +24,9 @@ _TOKENS = (
     r"SG\.[\w-]{16,32}\.[\w-]{16,}",  # SendGrid
     r"AGE-SECRET-KEY-1[A-Z0-9]{50,}",
 )
-# A token may follow an escape such as `\n` or `%3D`, whose last character is a letter.
-_TOKEN = re.compile(
-    rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{{2}}))(?:{'|'.join(_TOKENS)})", re.ASCII
-)
+# A token may follow an escape that ends in a letter: `\n`, `%3D` or a colour code such as `[32m`.
+_TOKEN_START = r"(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\d\[]m)"
+_TOKEN = re.compile(rf"(?:{_TOKEN_START})(?:{'|'.join(_TOKENS)})", re.ASCII)
 _WEB_TOKEN = re.compile(r"eyJ(?<![\w-]eyJ)[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*", re.ASCII)
 
 _KEY_LABEL = r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"

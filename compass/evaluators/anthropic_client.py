@@ -133,7 +133,7 @@ def _refused_option(said: str, included: list[str]) -> str | None:
 def _proxy(endpoint: Endpoint) -> str | None:
     proxies = dict(endpoint.proxies)
     exempt = {"no": ",".join(proxies.get("no", "").split())}
-    if urllib.request.proxy_bypass_environment(endpoint.host, exempt):
+    if urllib.request.proxy_bypass_environment(endpoint.host, exempt):  # type: ignore[attr-defined]
         return None
     proxy = proxies.get(urlsplit(endpoint.url).scheme) or proxies.get("all")
     return proxy if proxy is None or "://" in proxy else f"http://{proxy}"

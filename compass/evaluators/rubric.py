@@ -79,7 +79,7 @@ def parse_sample(text: str) -> Sample:
     if not 0 <= score <= 1:
         raise BadReply("the reply's score is not between 0 and 1")
     named = _line(fields.get("primary_concern")).lower()
-    concern = next((concern for concern in CONCERNS if concern == named), "none")
+    concern: Concern = next((known for known in CONCERNS if known == named), "none")
     words = _line(fields.get("one_line_rationale")).split()
     rationale = " ".join(words[:_RATIONALE_WORDS]) + ("…" if words[_RATIONALE_WORDS:] else "")
     return Sample(float(score), concern, rationale, _line(fields.get("reading")))

@@ -54,6 +54,8 @@ def test_a_labelled_secret_is_masked(template):
         ("DB_PASSWORD='two words' make", f"DB_PASSWORD={MASK} make"),
         ("postgres://app:p@ss@db/main", f"postgres://app:{MASK}@db/main"),
         (rf"printf 'a\nghp_{BODY}'", rf"printf 'a\n{MASK}'"),
+        (f"\x1b[1;32mghp_{BODY}\x1b[m", f"\x1b[1;32m{MASK}\x1b[m"),
+        (f"[mghp_{BODY}", f"[m{MASK}"),
         (f"a {key_line('BEGIN')}\r\n{KEY_LINES}\r\nQQ==\r\n{key_line('END')} b", f"a {MASK} b"),
         (f"{key_line('BEGIN')}\n{KEY_LINES}\nis it valid?", f"{MASK}\nis it valid?"),
     ],

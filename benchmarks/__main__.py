@@ -1,0 +1,49 @@
+"""Measure Compass's speed. Everything runs in scratch homes, and no real model is called."""
+
+import argparse
+import platform
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+
+from benchmarks import evaluators, hooks, scale
+
+QUICK_PARTS = ("hooks", "session", "models")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parts: dict[str, Callable[[], None]] = {
+        "hooks": lambda: hooks.single_calls(peer, options.rounds),
+        "session": lambda: hooks.session_mix(peer, options.transcript),
+        "models": lambda: evaluators.model_checks(max(options.rounds // 10, 3)),
+        "scale": lambda: scale.large_cases(options.rounds, options.history),
+        "soak": scale.soak,
+    }
+    parser.add_argument(
+        "parts",
+        nargs="*",
+        metavar="PART",
+        help=f"{', '.join(parts)} or all (default: {', '.join(QUICK_PARTS)})",
+    )
+    parser.add_argument("--rounds", type=int, default=200)
+    parser.add_argument("--transcript", type=Path, help="a past session whose events to replay")
+    parser.add_argument("--history", type=Path, help="a folder to keep the million checks in")
+    options = parser.parse_args()
+    chosen = list(parts) if options.parts == ["all"] else options.parts or QUICK_PARTS
+    if unknown := [name for name in chosen if name not in parts]:
+        parser.error(f"there is no part {unknown[0]!r}")
+
+    machine = f"{platform.system()} {platform.machine()}, {psutil.cpu_count()} cores"
+    print(f"Python {platform.python_version()}, {machine}, load {psutil.getloadavg()[0]:.1f}")
+    with tempfile.TemporaryDirectory() as folder:
+        peer = hooks.install_peer(Path(folder)) if {"hooks", "session"} & set(chosen) else None
+        for name in chosen:
+            print(f"\n{name}")
+            parts[name]()
+
+
+if __name__ == "__main__":
+    main()

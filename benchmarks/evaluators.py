@@ -1,0 +1,47 @@
+"""What a model check adds to the model's own time, against a scripted API on loopback."""
+
+import statistics
+import time
+
+from benchmarks.hooks import start_session
+from benchmarks.timing import report, scratch, time_hook
+from tests.support.claude_code import put_on_path
+from tests.support.holds import REQUEST, edit
+from tests.support.sandbox import Sandbox
+from tests.support.scripted_api import Message, Request, ScriptedAPI, score
+
+MODEL_SECONDS = 0.5
+LIMITS_MS = {"anthropic": 30, "claude": 300}
+FIRST_TURN_SECONDS = 6  # from a session's start to its first write: a prompt and a reply
+PAUSE_SECONDS = 1  # between an agent's writes
+
+
+def slow_judge(_: Request) -> Message:
+    time.sleep(MODEL_SECONDS)
+    return score(0.9)
+
+
+def added_ms(sandbox: Sandbox, api: ScriptedAPI, pause: float) -> float:
+    time.sleep(pause)
+    asked = len(api.judge_requests)
+    elapsed = time_hook(sandbox, sandbox.tool_event("PreToolUse", *edit()))
+    if len(api.judge_requests) == asked:
+        raise RuntimeError("the write never reached the model")
+    sandbox.prompt(REQUEST)  # a new turn has a new budget
+    return elapsed - MODEL_SECONDS * 1000
+
+
+def model_checks(rounds: int) -> None:
+    """The whole hook process, with the default five samples, less the model's time."""
+    for backend, limit in LIMITS_MS.items():
+        with scratch() as sandbox, ScriptedAPI() as api:
+            sandbox.env |= api.env
+            put_on_path(sandbox)
+            sandbox.configure(f'evaluator.backend = "{backend}"')
+            api.judge(slow_judge)
+            sandbox.event("SessionStart", source="startup")
+            start_session(sandbox)
+            first = added_ms(sandbox, api, FIRST_TURN_SECONDS)
+            warm = statistics.median(added_ms(sandbox, api, PAUSE_SECONDS) for _ in range(rounds))
+        report(f"a check by {backend} adds", f"{warm:.0f} ms", f"{limit} ms", warm <= limit)
+        report("  at a session's first write", f"{first:.0f} ms")
