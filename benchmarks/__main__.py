@@ -21,6 +21,7 @@ def main() -> None:
         "models": lambda: evaluators.model_checks(max(options.rounds // 10, 3)),
         "scale": lambda: scale.large_cases(options.rounds, options.history),
         "soak": scale.soak,
+        "idle": evaluators.idle_judges,
     }
     parser.add_argument(
         "parts",

@@ -3,11 +3,14 @@
 import statistics
 import time
 
+import psutil
+
 from benchmarks.hooks import start_session
 from benchmarks.timing import report, scratch, time_hook
-from tests.support.claude_code import put_on_path
-from tests.support.holds import REQUEST, edit
-from tests.support.sandbox import Sandbox
+from compass.evaluators.claude_pool import IDLE_SECONDS
+from tests.support.claude_code import judges_of, put_on_path
+from tests.support.holds import REQUEST, edit, worker_pids
+from tests.support.sandbox import Sandbox, wait_for
 from tests.support.scripted_api import Message, Request, ScriptedAPI, score
 
 MODEL_SECONDS = 0.5
@@ -45,3 +48,19 @@ def model_checks(rounds: int) -> None:
             warm = statistics.median(added_ms(sandbox, api, PAUSE_SECONDS) for _ in range(rounds))
         report(f"a check by {backend} adds", f"{warm:.0f} ms", f"{limit} ms", warm <= limit)
         report("  at a session's first write", f"{first:.0f} ms")
+
+
+def idle_judges() -> None:
+    with scratch() as sandbox, ScriptedAPI() as api:
+        sandbox.env |= api.env
+        put_on_path(sandbox)
+        sandbox.configure('evaluator.backend = "claude"')
+        start_session(sandbox)
+        worker = psutil.Process(worker_pids(sandbox)[0])
+        sandbox.before(*edit())
+        judges = wait_for(lambda: judges_of(worker), "the claude processes")
+        megabytes = sum(judge.memory_full_info().uss for judge in judges) / 1e6
+        report(f"{len(judges)} warm claude processes", f"{megabytes:.0f} MB private")
+        time.sleep(IDLE_SECONDS + 5)
+        left = len(worker.children(recursive=True))
+    report(f"  left after {IDLE_SECONDS} idle seconds", str(left), "none", left == 0)

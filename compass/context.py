@@ -25,9 +25,9 @@ class Context:
         return self.config.settings
 
 
-def open_context(env: Mapping[str, str], project: str | Path) -> Context:
+def open_context(env: Mapping[str, str], project: str | Path, *, remember: bool = True) -> Context:
     project = _resolved(str(project))
-    config = load_config(env, project)
+    config = load_config(env, project, remember=remember)
     env = config.vetted(env)
     home = env.get("HOME") or str(Path.home())
     workspace = _workspace(
@@ -40,10 +40,11 @@ def open_context(env: Mapping[str, str], project: str | Path) -> Context:
     return Context(env, config, workspace, storage_at(config.storage_path))
 
 
-def current_context() -> Context:
-    """For a command that the user runs."""
+def current_context(*, remember: bool = True) -> Context:
+    """For a command that the user runs. Without `remember`, opening it stores nothing."""
     env = dict(os.environ)
-    return open_context(env, env.get("CLAUDE_PROJECT_DIR") or find_project(os.getcwd(), env))
+    project = env.get("CLAUDE_PROJECT_DIR") or find_project(os.getcwd(), env)
+    return open_context(env, project, remember=remember)
 
 
 def find_project(folder: str, env: Mapping[str, str]) -> str:

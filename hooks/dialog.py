@@ -3,7 +3,7 @@
 import time
 
 from compass.hooks import wording
-from compass.hooks.transcript import words_of_refusal
+from compass.hooks.transcript import has_started, words_of_refusal
 from compass.hooks.visit import Visit
 from compass.interventions import transitions
 from compass.interventions.item import Item, Resolution
@@ -44,7 +44,8 @@ def permission_request(visit: Visit) -> None:
         wait_for_answer(visit.context, item, keep_waiting)
         caller.is_waiting = False
         item = visit.answers.change(item.id, stop_watching)
-    if item.status != "answered":
+    # After a Yes the client ignores a refusal, but a cancel would still stop the call halfway.
+    if item.status != "answered" or has_started(item.transcript_path, item.call.tool_use_id):
         return
     if item.releases:
         visit.reply.allow_in_dialog()

@@ -10,9 +10,27 @@ from compass.hooks.transcript_thread import Thread
 from compass.hooks.transcript_words import words_of_prompt, words_of_refusal
 from compass.tool_words import words_of_result
 
-__all__ = ["TranscriptReader", "words_of_prompt", "words_of_refusal", "words_of_result"]
+__all__ = [
+    "TranscriptReader",
+    "has_started",
+    "words_of_prompt",
+    "words_of_refusal",
+    "words_of_result",
+]
 
 _FINGERPRINT_BYTES = 512
+_RECENT_BYTES = 4 << 20
+
+
+def has_started(path: str, call_id: str) -> bool:
+    """Whether the call is running. No event says so, but recent clients write a line."""
+    try:
+        with open(path, "rb") as file:
+            file.seek(max(os.fstat(file.fileno()).st_size - _RECENT_BYTES, 0))
+            starts = (line for line in file if line.startswith(b'{"type":"call-started"'))
+            return any(f'"toolUseId":"{call_id}"'.encode() in line for line in starts)
+    except OSError:
+        return False
 
 
 class TranscriptReader:

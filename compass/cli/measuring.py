@@ -27,7 +27,7 @@ BackendOption = Annotated[
 
 
 def measuring_context() -> Context:
-    context = current_context()
+    context = current_context(remember=False)
     for problem in context.config.problems:
         warn(problem)
     return context

@@ -1,6 +1,7 @@
 """What time and dead processes do to an item."""
 
 import os
+from pathlib import Path
 
 from compass.interventions import transitions
 from compass.interventions.item import Item
@@ -15,7 +16,16 @@ def is_running(pid: int) -> bool:
         os.kill(pid, 0)
     except (ProcessLookupError, PermissionError):  # another user's process has reused the id
         return False
-    return True
+    return not _is_zombie(pid)
+
+
+def _is_zombie(pid: int) -> bool:
+    """In a container, nothing may ever collect a process that has died."""
+    try:
+        status = Path(f"/proc/{pid}/stat").read_bytes()
+    except OSError:  # macOS
+        return False
+    return status.rpartition(b") ")[2].startswith(b"Z")
 
 
 def apply_lapses(item: Item, spool: Spool, now: float) -> None:

@@ -44,7 +44,7 @@ def test_unknown_events_and_fields_and_a_byte_order_mark_are_fine(sandbox):
 
 def test_odd_text_stays_text(sandbox):
     sandbox.session_id = "../../x'; DROP TABLE checks; --"
-    sandbox.prompt(f"{QUESTION} \ud83d")
+    sandbox.prompt(QUESTION.replace("login", "login \ud83d"))
     reply = sandbox.before(*write("src/\x1b[31m[b]\ud83d.py", "\x00\ud83d"))
     assert reply.decision == "ask" and "\x1b" not in reply.reason
     assert "\x1b" not in sandbox.compass("pending").stdout

@@ -151,8 +151,7 @@ def test_killing_claude_code_ends_its_hook_and_its_item(sandbox):
     sandbox.hook(sandbox.tool_event("PreToolUse", *edit()), env)
     watcher = sandbox.start_hook(sandbox.tool_event("PermissionRequest", *edit()), env)
     watched_item(sandbox)
-    client.kill()
-    client.wait()
+    client.kill()  # and not collected, as happens in a container
     assert watcher.reply() == {}
     assert sandbox.json("pending") == []
     assert logged(sandbox, "resolution") == ["expired"]

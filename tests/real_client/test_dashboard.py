@@ -26,6 +26,11 @@ def held(request, shop):
     return window, dashboard
 
 
+def waiting_hooks(window):
+    children = window.process.children(recursive=True)
+    return [child for child in children if "hooks/client.py" in command_of(child)]
+
+
 def test_proceed(shop, held):
     window, dashboard = held
     assert dashboard.shows("0.30")
@@ -83,6 +88,7 @@ def test_the_dialog_wins_over_a_late_answer(shop, sandbox):
     window.wait_until(started.exists, "the command to start")
 
     dashboard.press_until("x", lambda: not shop.pending())
+    window.wait_until(lambda: not waiting_hooks(window), "the dialog's hook to end")
     go_on.touch()
     window.wait_for(FINISHED)
 
@@ -106,11 +112,7 @@ def test_an_unattended_run_can_wait_for_the_dashboard(shop, claude, api):
 def test_killing_claude_code_leaves_nothing_waiting(shop, held):
     window, _ = held
 
-    def waiting_hooks():
-        children = window.process.children(recursive=True)
-        return [child for child in children if "hooks/client.py" in command_of(child)]
-
-    hooks = window.wait_until(waiting_hooks, "a hook to wait")
+    hooks = window.wait_until(lambda: waiting_hooks(window), "a hook to wait")
     window.process.kill()
 
     window.wait_until(lambda: not any(map(is_running, hooks)), "the hook to end")
