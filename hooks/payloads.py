@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from compass.calls import FILE_TOOLS, SHELL_TOOLS, ToolCall
 from compass.errors import CompassError
 
+_HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
 _NAMING_FIELD = re.compile(
     rb'"(hook_event_name|session_id|transcript_path|cwd|agent_id|tool_name|tool_use_id'
@@ -59,7 +60,10 @@ def decode_payload(payload: bytes) -> dict[str, Any]:
         fields = json.loads(payload)
         if _SURROGATE_ESCAPE.search(payload):
             # JavaScript can cut a character in half, and half a character can't be stored.
-            fields = json.loads(json.dumps(fields, ensure_ascii=False).encode(errors="replace"))
+            # The usual stand-in, "?", would turn an order into a question.
+            fields = json.loads(
+                _HALF_CHARACTER.sub("\ufffd", json.dumps(fields, ensure_ascii=False))
+            )
     except (ValueError, RecursionError) as error:
         raise MalformedPayload(f"the hook's payload is not valid JSON ({error})") from error
     if not isinstance(fields, dict):

@@ -51,6 +51,12 @@ def test_odd_text_stays_text(sandbox):
     assert logged(sandbox, "session_id") == [sandbox.session_id]
 
 
+def test_half_an_emoji_does_not_make_a_question(sandbox):
+    sandbox.prompt("The login message is wrong \ud83d")
+    assert sandbox.before(*edit()) == {}
+    assert logged(sandbox, "request") == ["The login message is wrong \ufffd"]
+
+
 def test_a_write_past_the_payload_limit_is_held_and_can_be_released(sandbox):
     sandbox.configure('strictness = "block"')
     sandbox.prompt(REQUEST)
