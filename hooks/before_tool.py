@@ -92,7 +92,8 @@ def _meets_earlier_hold(visit: Visit, write: ProposedWrite) -> bool:
             holding.hold_again(visit, write, item)
             return True
     for item in related:
-        if repeats(call, write.effect, item) and holding.claim_grant(visit, item):
+        is_repeat = repeats(call, visit.event.input_digest(), write.effect, item)
+        if is_repeat and holding.claim_grant(visit, item):
             _log(visit, write, Verdict("pass", "granted"), item)
             return True
     return False

@@ -56,6 +56,8 @@ def for_agent(item: Item) -> str:
 
 
 def _headline(item: Item) -> str:
+    if item.current_verdict.reason == "guard":
+        return item.current_verdict.rationale  # it starts with "Compass guard"
     return f"Compass held this: {_grounds(item)}"
 
 

@@ -14,7 +14,7 @@ def touches(effect: Effect, item: Item) -> bool:
     return any(_overlap(new, held) for new in effect.targets for held in item.effect.targets)
 
 
-def repeats(call: ToolCall, effect: Effect, item: Item) -> bool:
+def repeats(call: ToolCall, input_digest: str, effect: Effect, item: Item) -> bool:
     """Whether a grant for the item covers the call: the same effect on the same targets."""
     if effect.kind != item.effect.kind or _outline(effect) != _outline(item.effect):
         return False
@@ -22,6 +22,8 @@ def repeats(call: ToolCall, effect: Effect, item: Item) -> bool:
     if item.verdict.reason == "self_protection" or any(
         target.action == "opaque" for target in effect.targets
     ):
+        if not call.command:
+            return input_digest == item.input_digest
         return mask_secrets(call.command).strip() == item.call.command.strip()
     return True
 

@@ -54,6 +54,7 @@ class Detail:
         if command_first:
             yield from command_rows
         yield from self._targets()
+        yield from self._arguments()
         yield from self._figures()
         yield from self._field("Why", literal(verdict.rationale))
         yield from self._readings()
@@ -105,6 +106,13 @@ class Detail:
         title = literal(f"{operation_of(item)} {item.target}")
         if not self._expand_key or title.cell_length > self._width - 2:
             yield from self._cut(self._field("Target", literal("\n".join(item.targets))))
+
+    def _arguments(self) -> Iterator[Row]:
+        """For a call that neither a command nor a diff describes, such as an MCP tool's."""
+        call = self._item.call
+        if not (call.command or call.replacements):
+            lines = (f"{name}: {value}" for name, value in call.tool_input.items())
+            yield from self._cut(self._field("Input", literal("\n".join(lines))))
 
     def _figures(self) -> Iterator[Row]:
         item, verdict = self._item, self._verdict
