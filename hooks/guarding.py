@@ -14,6 +14,7 @@ from compass.errors import CompassError
 from compass.guards.engine import apply_guards
 from compass.guards.event import Event, GuardOutcome, LinesRead
 from compass.guards.log import log_crash
+from compass.guards.scene import Scene
 from compass.guards.schema import EventName
 from compass.guards.store import STORAGE_FAILURES
 from compass.hooks.transcript import TranscriptReader, words_of_prompt
@@ -36,7 +37,7 @@ def run_guards(payload: Mapping[str, Any], context: Context) -> GuardOutcome:
     """A crash passes the event. Only a failure of the storage is left to the caller."""
     try:
         event = event_of(payload)
-        return apply_guards(event, context) if event else GuardOutcome()
+        return apply_guards(Scene(event, context)) if event else GuardOutcome()
     except STORAGE_FAILURES:
         raise
     except Exception as crash:

@@ -9,18 +9,19 @@ from typing import Annotated, Any
 
 import typer
 
+from compass.calls import ToolCall
 from compass.cli.output import JsonFlag, say, say_json, warn
 from compass.context import Context, current_context
 from compass.errors import CompassError
 from compass.guards.auditing import audit_guard, audit_scene
 from compass.guards.builtins.layout import scaffold as scaffold_layout
-from compass.guards.engine import apply_guards
-from compass.guards.event import Event, GuardOutcome
+from compass.guards.event import Event, Firing
 from compass.guards.loading import rulebook
+from compass.guards.rehearsal import rehearse, turn_with
 from compass.guards.reset import forget_policies, reset_guard
 from compass.guards.rulebook import Guard
-from compass.guards.status import Status, how_to_begin, statuses
-from compass.guards.store import GuardStore
+from compass.guards.status import MOMENTS, Status, how_to_begin, statuses
+from compass.guards.store import store_of
 from compass.hooks import installer
 from compass.hooks.guarding import EVENTS, event_of
 from compass.hooks.payloads import decode_payload
@@ -28,7 +29,7 @@ from compass.text import counted, one_line
 
 guards = typer.Typer(help="List, try out and reset guards.", no_args_is_help=True)
 
-GuardIds = Annotated[list[str] | None, typer.Argument(metavar="[ID]...", show_default=False)]
+GuardIds = Annotated[list[str] | None, typer.Argument(metavar="ID", help="Only these guards.")]
 _SESSION_HELP = "A session's id, or its beginning."
 
 
@@ -37,7 +38,7 @@ def list_guards(
     as_json: JsonFlag = False,
     session: Annotated[str, typer.Option(metavar="ID", help=_SESSION_HELP)] = "",
 ) -> None:
-    """Show each guard, its level, and what it waits for in the latest session."""
+    """Show each guard, its level, and what it waits for."""
     context = current_context()
     found = statuses(context, next(iter(_sessions(context, session)), ""))
     if as_json:
@@ -47,7 +48,7 @@ def list_guards(
         _print_table(found)
     else:
         say(how_to_begin())
-    _warn_of_faults(context)
+    warn_of_faults(context)
     if found:
         _warn_if_not_running(context)
 
@@ -82,7 +83,7 @@ def _fields_of(status: Status) -> dict[str, Any]:
     }
 
 
-def _warn_of_faults(context: Context) -> None:
+def warn_of_faults(context: Context) -> None:
     book = rulebook(context.config)
     for problem in (*context.config.problems, *book.problems):
         warn(problem)
@@ -103,19 +104,23 @@ def _warn_if_not_running(context: Context) -> None:
 @guards.command("test")
 def try_guards(
     arguments: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]... [FILE]", show_default=False)
+        list[str] | None,
+        typer.Argument(metavar="ID|FILE", help="The guards to try, then a hook's JSON event."),
     ] = None,
     prompt: Annotated[str | None, typer.Option(metavar="TEXT", help="Try this prompt.")] = None,
     command: Annotated[str | None, typer.Option(metavar="TEXT", help="Try this command.")] = None,
     edit: Annotated[str | None, typer.Option(metavar="PATH", help="Try editing it.")] = None,
+    text: Annotated[str, typer.Option("--text", metavar="TEXT", help="What the edit adds.")] = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Dry-run all guards, or those named, on a hook's JSON event from FILE or standard input.
+    """Dry-run guards on a prompt, a call or a hook's event.
 
-    Checks run. Nothing is recorded, healed or taken from a queue.
+    A command or an edit is tried before the call, after it, and at the stop that follows. With no
+    option or file, the event comes from standard input. Checks run, but nothing is recorded,
+    healed or taken from a queue.
     """
     context = current_context()
-    _warn_of_faults(context)
+    warn_of_faults(context)
     ids, file = list(arguments or ()), "-"
     last = ids[-1] if ids else ""
     if last not in rulebook(context.config).guards and (
@@ -123,34 +128,43 @@ def try_guards(
     ):
         file = ids.pop()
     _named(ids, context)
-    payload = _made_up_payload(prompt, command, edit) or _payload_in(file)
-    outcome = apply_guards(_event(payload, context), context, dry_run=True, only=ids)
-    if as_json:
-        fields = asdict(outcome)
-        del fields["requested"]
-        say_json(fields)
+    if [prompt, command, edit].count(None) + (file == "-") < 3:
+        raise CompassError("give only one of --prompt, --command, --edit and a file")
+    if text and edit is None:
+        raise CompassError("--text goes with --edit")
+    if call := _made_up_call(command, edit, text):
+        events = turn_with(call)
+    elif prompt is not None:
+        events = [_event({"hook_event_name": "UserPromptSubmit", "prompt": prompt}, context)]
     else:
-        _print_outcome(outcome)
+        events = [_event(_payload_in(file), context)]
+    outcomes = list(rehearse(events, context, ids))
+    if as_json:
+        for event, outcome in outcomes:
+            fields = {key: value for key, value in asdict(outcome).items() if key != "requested"}
+            say_json({"event": event.name} | fields)
+    else:
+        _print_firings([each for _, outcome in outcomes for each in outcome.firings], ids, context)
 
 
-def _made_up_payload(prompt: str | None, command: str | None, edit: str | None) -> dict[str, Any]:
-    if [prompt, command, edit].count(None) < 2:
-        raise CompassError("give only one of --prompt, --command and --edit")
-    if prompt is not None:
-        return {"hook_event_name": "UserPromptSubmit", "prompt": prompt}
-    call = {"hook_event_name": "PreToolUse"}
+def _made_up_call(command: str | None, edit: str | None, text: str) -> ToolCall | None:
+    folder = str(Path.cwd())
     if command is not None:
-        return call | {"tool_name": "Bash", "tool_input": {"command": command}}
+        return ToolCall("Bash", {"command": command}, cwd=folder)
     if edit is not None:
-        path = Path(edit).expanduser().resolve()
-        return call | {"tool_name": "Edit", "tool_input": {"file_path": str(path)}}
-    return {}
+        path = str(Path(edit).expanduser().resolve())
+        return ToolCall("Edit", {"file_path": path, "new_string": text}, cwd=folder)
+    return None
 
 
 def _payload_in(file: str) -> dict[str, Any]:
-    if file == "-" and sys.stdin.isatty():
-        raise CompassError("give an event as a file, or use --prompt, --command or --edit")
-    return decode_payload(sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes())
+    if file != "-" and not Path(file).exists():
+        raise CompassError(f"{file} is neither a file nor a guard that is on")
+    if file != "-":
+        return decode_payload(Path(file).read_bytes())
+    if sys.stdin.isatty() or not (piped := sys.stdin.buffer.read().strip()):
+        raise CompassError("say what to try: --prompt, --command, --edit, or a file with an event")
+    return decode_payload(piped)
 
 
 def _event(payload: dict[str, Any], context: Context) -> Event:
@@ -162,12 +176,17 @@ def _event(payload: dict[str, Any], context: Context) -> Event:
     return event
 
 
-def _print_outcome(outcome: GuardOutcome) -> None:
-    for firing in outcome.firings:
-        say(f"{firing.guard}: {firing.outcome} ({firing.level})")
+def _print_firings(firings: Sequence[Firing], ids: Sequence[str], context: Context) -> None:
+    for firing in firings:
+        say(f"{firing.guard}: {firing.outcome} ({firing.level}, {MOMENTS[firing.event]})")
         say("\n".join(f"  {line}" for line in firing.reason.splitlines()))
-    if not outcome.firings:
-        say("No guard fires.")
+    if firings:
+        return
+    say("No guard fires.")
+    for status in statuses(context, ""):
+        guard = status.guard
+        if status.idle and (guard.id in ids if ids else not guard.source.startswith("preset ")):
+            say(f"{guard.id} is {status.state}")
 
 
 @guards.command()
@@ -175,9 +194,9 @@ def reset(
     ids: GuardIds = None,
     session: Annotated[str, typer.Option(metavar="ID", help=_SESSION_HELP)] = "",
 ) -> None:
-    """Make all guards, or those named, forget what they have seen in this project."""
+    """Make guards forget what they have seen in this project."""
     context = current_context()
-    store = GuardStore(context.storage.database, context.workspace.project)
+    store = store_of(context)
     named, sessions = _named(ids or (), context), _sessions(context, session)
     chosen = named or list(rulebook(context.config).guards.values())
     for guard in chosen:
@@ -199,7 +218,7 @@ def audit(
 ) -> None:
     """Run the manual checks, or those of the guards named. Exits 1 if a critical one fails."""
     context = current_context()
-    _warn_of_faults(context)
+    warn_of_faults(context)
     scene = audit_scene(context)
     chosen = _named(ids or (), context) or list(scene.book.on("manual"))
     passed = not (context.config.problems or scene.book.problems or scene.book.withheld)
@@ -241,7 +260,7 @@ def _named(ids: Sequence[str], context: Context) -> list[Guard]:
 
 
 def _sessions(context: Context, beginning: str) -> list[str]:
-    known = GuardStore(context.storage.database, context.workspace.project).sessions()
+    known = store_of(context).sessions()
     found = [beginning] if beginning in known else [s for s in known if s.startswith(beginning)]
     if beginning and not found:
         raise CompassError(f"guards have seen no session {beginning} in this project")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from compass.cli.guards import warn_of_faults
 from compass.cli.output import say, warn
 from compass.context import Context, current_context, open_context
 from compass.evaluators.choice import describe
@@ -38,8 +39,7 @@ def install(project: ProjectOption = None) -> None:
     say()
     say("`compass doctor` tests the gate, and `compass` opens the dashboard.")
 
-    for problem in context.config.problems:
-        warn(problem)
+    warn_of_faults(context)
     if problem := installer.status(context).problem:
         warn(problem)
     if not context.settings.enabled:

@@ -127,7 +127,9 @@ def _command_faults(finished: Finished, expect: Expectation | None) -> list[str]
     tail = [line for line in printed if line.strip()][-_OUTPUT_LINES:]
     if finished.trouble:
         return [finished.trouble, *tail]
-    if expect is None:
+    # A program that broke prints nothing too. `grep` finding nothing fails without complaint.
+    broke = bool(finished.status and finished.errors.strip())
+    if expect is None or (broke and expect.test == "empty"):
         return [f"exited {finished.status}", *tail] if finished.status else []
     if _satisfies(output, expect):
         return []

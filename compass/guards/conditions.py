@@ -10,6 +10,7 @@ from compass.git import git
 from compass.guards import queue
 from compass.guards.evidence import is_met
 from compass.guards.paths import Globs, fingerprint
+from compass.guards.patterns import Commands
 from compass.guards.rulebook import Guard
 from compass.guards.scene import Scene
 from compass.guards.schema import Condition, Counts, NewCommit
@@ -41,7 +42,7 @@ def _holds(condition: Condition, guard: Guard, scene: Scene, *, excusing: bool) 
     for pattern in (condition.words, condition.regex):
         if pattern and not any(map(pattern.found_in, _texts(guard, scene))):
             return False
-    if condition.command and not any(map(condition.command.include, scene.commands)):
+    if condition.command and not _runs_command(condition.command, guard, scene, excusing):
         return False
     if condition.path and not _names_path(condition, condition.path, scene, excusing):
         return False
@@ -82,6 +83,16 @@ def _strings(value: object) -> Iterator[str]:
     elif isinstance(value, list):
         for inner in value:
             yield from _strings(inner)
+
+
+def _runs_command(commands: Commands, guard: Guard, scene: Scene, excusing: bool) -> bool:
+    if not excusing:
+        return any(map(commands.include, scene.commands))
+    # One harmless command in a line doesn't excuse the others.
+    watched = [condition.command for condition in guard.rule.when if condition.command]
+    accused = [argv for argv in scene.commands if any(each.include(argv) for each in watched)]
+    to_excuse = accused or scene.inner_commands
+    return bool(to_excuse) and all(map(commands.include, to_excuse))
 
 
 def _names_path(condition: Condition, globs: Globs, scene: Scene, excusing: bool) -> bool:

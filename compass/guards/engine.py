@@ -6,13 +6,12 @@ from dataclasses import replace
 
 from compass.calls import FILE_TOOLS
 from compass.config.schema import Strictness
-from compass.context import Context
 from compass.conversation import chat_answer
 from compass.errors import CompassError
 from compass.guards import briefing, limits, queue
 from compass.guards.checks import check
 from compass.guards.conditions import reason_to_apply
-from compass.guards.event import Event, Finding, Firing, GuardOutcome, Outcome
+from compass.guards.event import Finding, Firing, GuardOutcome, Outcome
 from compass.guards.evidence import file_shown, note_if_requested, require, serves_a_waiting_guard
 from compass.guards.fields import field_faults
 from compass.guards.levels import level_of, strictest
@@ -31,11 +30,8 @@ from compass.text import printable
 _BEFORE_A_CALL: dict[Strictness, Outcome] = {"warn": "warned", "ask": "asked", "block": "denied"}
 
 
-def apply_guards(
-    event: Event, context: Context, *, dry_run: bool = False, only: Collection[str] = ()
-) -> GuardOutcome:
-    scene = Scene(event, context, dry_run=dry_run)
-    everyone = scene.book.in_order
+def apply_guards(scene: Scene, only: Collection[str] = ()) -> GuardOutcome:
+    event, everyone = scene.event, scene.book.in_order
 
     def each(step: Callable[[Guard, Scene], None], guards: Iterable[Guard]) -> None:
         for guard in guards:
@@ -52,7 +48,7 @@ def apply_guards(
         briefing.announce(scene)
     if event.name == "prompt":
         each(_remind, everyone)
-    if event.name in ("start", "prompt") and not dry_run:
+    if event.name in ("start", "prompt") and not scene.dry_run:
         briefing.tell_of_idle_guards(scene)
     if event.name == "before":
         each(note_if_requested, everyone)

@@ -4,6 +4,7 @@ A project that the user hasn't trusted may add guards and presets, and raise a l
 for a guard is left out whole if it changes one of the user's guards, or has a power (`reach`).
 """
 
+import difflib
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -119,8 +120,10 @@ class _Loader:
             if own_level or "kind" in table:
                 in_project = layer.from_project
 
-        if "kind" not in draft.table and (not draft.table or _is_in_a_preset(guard_id)):
-            return None  # it adjusts a guard that isn't on in this project
+        if "kind" not in draft.table:
+            if draft.sources:  # or else its tables were left out, and reported then
+                self._report_kindless(guard_id, draft, list(draft.sources.values())[-1])
+            return None
         rule = None if draft.table.get("enabled") is False else self._rule(guard_id, draft)
         if rule is None or not rule.enabled:
             return None
@@ -149,6 +152,15 @@ class _Loader:
             if table := presets()[name]["guards"].get(guard_id):
                 return _Draft().under(table, f"preset {name}"), chosen
         return _Draft(), False
+
+    def _report_kindless(self, guard_id: str, draft: _Draft, source: str) -> None:
+        """Unless it adjusts a preset that is off, or turns off another project's guard."""
+        if guard_id in _preset_ids():
+            return
+        close = difflib.get_close_matches(guard_id, _preset_ids(), 1, cutoff=0.7)
+        if close or draft.table.get("enabled") is not False:
+            hint = f"; did you mean guards.{close[0]}?" if close else ""
+            self._problems.append(f"{source}: guards.{guard_id}.kind: is missing{hint}")
 
     def _level(self, guard_id: str, layer: Layer, value: object) -> Strictness | None:
         if value is None:
@@ -179,7 +191,8 @@ class _Loader:
     def _is_harmless(
         self, guard_id: str, layer: Layer, table: Mapping[str, Any], draft: _Draft
     ) -> bool:
-        if "kind" not in draft.table and _is_in_a_preset(guard_id):
+        if "kind" not in draft.table:
+            self._report_kindless(guard_id, draft, layer.source)
             return False
         rule = self._rule(guard_id, draft)
         if rule is None:
@@ -215,8 +228,8 @@ def _tidied(table: Mapping[str, Any]) -> dict[str, Any]:
     return tidy
 
 
-def _is_in_a_preset(guard_id: str) -> bool:
-    return any(guard_id in preset["guards"] for preset in presets().values())
+def _preset_ids() -> list[str]:
+    return [guard_id for preset in presets().values() for guard_id in preset["guards"]]
 
 
 def _dangling(guard: Guard, guards: Mapping[str, Guard]) -> Iterator[str]:

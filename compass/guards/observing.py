@@ -27,7 +27,9 @@ def observe(scene: Scene) -> None:
             _after(scene)
         case "stop":
             with scene.editing() as ledger:
-                ledger.plan_offered = offers_plan(scene.event.text)
+                # A plan still waits for its answer after a Stop hook has forced another reply.
+                stands = scene.event.continuing and bool(ledger.plan_offered)
+                ledger.plan_offered = stands or offers_plan(scene.event.text)
 
 
 def observe_for(guard: Guard, scene: Scene) -> None:

@@ -9,7 +9,9 @@ from compass.guards.paths import expand, locate
 from compass.guards.scene import Scene
 from compass.workspace import is_within
 
-MAX_LINES = 50  # at a time; the rest wait for the next event
+# At a time, so that the message can show all that is taken. The rest wait for the next event.
+MAX_LINES = 50
+MAX_CHARS = 4000
 
 
 def waiting(source: str, scene: Scene) -> list[str]:
@@ -22,22 +24,29 @@ def waiting(source: str, scene: Scene) -> list[str]:
 def claim(source: str, scene: Scene) -> list[str]:
     """Take this project's lines out of the file. Two sessions never get the same one."""
     if scene.dry_run:
-        return waiting(source, scene)[:MAX_LINES]
+        return _divide(waiting(source, scene), scene)[0]
     aside, queue = _files(locate(source, scene.workspace))
-    taken: list[str] = []
     with locked(private_folder(scene.context.storage.path / "guards") / "queue.lock"):
         # Renamed, not emptied, so a line that is being appended now lands in one file or the other.
         if not aside.is_file() and queue.is_file():
             queue.rename(aside)
-        left: list[str] = []
-        for line in _lines(aside):
-            is_taken = len(taken) < MAX_LINES and _belongs(line, scene.workspace.project)
-            (taken if is_taken else left).append(line)
+        taken, left = _divide(_lines(aside), scene)
         if left:
             with queue.open("a", encoding="utf-8", errors="surrogateescape") as file:
                 file.write("".join(f"{line}\n" for line in left))
         aside.unlink(missing_ok=True)
     return taken
+
+
+def _divide(lines: list[str], scene: Scene) -> tuple[list[str], list[str]]:
+    """The lines to take now, and those to leave."""
+    taken: list[str] = []
+    left: list[str] = []
+    for line in lines:
+        has_room = len(taken) < MAX_LINES and sum(map(len, taken)) + len(line) <= MAX_CHARS
+        is_taken = (has_room or not taken) and _belongs(line, scene.workspace.project)
+        (taken if is_taken else left).append(line)
+    return taken, left
 
 
 def _files(path: str) -> tuple[Path, Path]:

@@ -16,8 +16,10 @@ from compass.guards.loading import rulebook
 from compass.guards.log import log
 from compass.guards.results import Result
 from compass.guards.rulebook import Guard
-from compass.guards.store import GuardStore
+from compass.guards.store import GuardStore, store_of
 from compass.shell import simple_commands
+
+Argv = tuple[str, ...]
 
 # For all of an event's guards. A call's hook must still have time to wait for the user.
 _SECONDS = {"before": 45.0, "manual": 3600.0}
@@ -26,16 +28,20 @@ _OTHER_SECONDS = 300.0
 
 class Scene:
     def __init__(
-        self, event: Event, context: Context, *, dry_run: bool = False, hurried: bool = False
+        self,
+        event: Event,
+        context: Context,
+        *,
+        copy: GuardStore | None = None,
+        hurried: bool = False,
     ) -> None:
-        """A dry run changes nothing that lasts. A hurried scene has no time for commands."""
+        """With a copy of the store it is a dry run. A hurried scene has no time for commands."""
         self.event = event
         self.context = context
         self.workspace = context.workspace
         self.book = rulebook(context.config)
-        self.dry_run = dry_run
-        store = GuardStore(context.storage.database, context.workspace.project)
-        self.store = store.copy(event.session_id) if dry_run else store
+        self.dry_run = copy is not None
+        self.store = copy or store_of(context)
         self.session_notes = self.store.session_notes(event.session_id)
         self.firings: list[Firing] = []
         self.for_agent: list[str] = []
@@ -71,9 +77,19 @@ class Scene:
         return self.event.call.tool_name if self.event.call else ""
 
     @cached_property
-    def commands(self) -> tuple[tuple[str, ...], ...]:
+    def commands(self) -> tuple[Argv, ...]:
+        """Each command that the call runs. `sudo rm x` is there both whole and as `rm x`."""
+        return self._commands(wrappers=True)
+
+    @cached_property
+    def inner_commands(self) -> tuple[Argv, ...]:
+        return self._commands(wrappers=False)
+
+    def _commands(self, *, wrappers: bool) -> tuple[Argv, ...]:
         call = self.event.call
-        return simple_commands(call.command) if call and self.tool in SHELL_TOOLS else ()
+        if call is None or self.tool not in SHELL_TOOLS:
+            return ()
+        return simple_commands(call.command, wrappers=wrappers)
 
     @cached_property
     def shell_effect(self) -> Effect:

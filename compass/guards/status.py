@@ -17,11 +17,11 @@ from compass.guards.results import Report
 from compass.guards.rulebook import Guard
 from compass.guards.scene import Scene
 from compass.guards.schema import Condition, Counts, EventName
-from compass.guards.store import GuardStore
+from compass.guards.store import GuardStore, store_of
 from compass.text import counted
 
 RECENT_FIRINGS = 20
-_MOMENTS: dict[EventName, str] = {
+MOMENTS: dict[EventName, str] = {
     "start": "at the start",
     "prompt": "on a prompt",
     "before": "before a call",
@@ -63,12 +63,10 @@ def how_to_begin() -> str:
 
 
 def statuses(context: Context, session_id: str) -> list[Status]:
-    scene = Scene(Event("manual", session_id), context, dry_run=True, hurried=True)
-    store = GuardStore(context.storage.database, context.workspace.project)
-    try:
+    store = store_of(context)
+    with store.copy(session_id) as copy:
+        scene = Scene(Event("manual", session_id), context, copy=copy, hurried=True)
         return [_status(guard, scene, store) for guard in scene.book.guards.values()]
-    finally:
-        scene.store.database.close()
 
 
 def _status(guard: Guard, scene: Scene, store: GuardStore) -> Status:
@@ -118,7 +116,7 @@ def _notes(guard: Guard, scene: Scene) -> Iterator[str]:
 
 def trigger_of(guard: Guard) -> str:
     rule = guard.rule
-    text = ", ".join(_MOMENTS[event] for event in rule.events)
+    text = ", ".join(MOMENTS[event] for event in rule.events)
     for word, conditions in (("when", rule.when), ("unless", rule.unless)):
         if conditions:
             text += f"; {word} {', or '.join(map(_in_words, conditions))}"

@@ -3,11 +3,12 @@
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import astuple
 from time import time
 from typing import Any
 
+from compass.context import Context
 from compass.guards.event import Firing
 from compass.guards.ledger import Ledger
 from compass.store.database import Database, StorageError
@@ -120,11 +121,16 @@ class GuardStore:
                 cutoff = time() - retention_days * 86400
                 connection.execute("DELETE FROM guard_firings WHERE at < ?", (cutoff,))
 
-    def copy(self, session_id: str) -> "GuardStore":
+    @contextmanager
+    def copy(self, session_id: str) -> Iterator["GuardStore"]:
         """What one session can see, in memory, for a dry run to change."""
         scopes = (f"session:{session_id}", f"project:{self._project}", USER)
         rows = self.database.query("SELECT * FROM guard_state WHERE scope IN (?, ?, ?)", scopes)
-        database = Database(None)
-        with database.transaction() as connection:
-            connection.executemany("INSERT INTO guard_state VALUES (?, ?, ?, ?, ?)", rows)
-        return GuardStore(database, self._project)
+        with closing(Database(None)) as database:
+            with database.transaction() as connection:
+                connection.executemany("INSERT INTO guard_state VALUES (?, ?, ?, ?, ?)", rows)
+            yield GuardStore(database, self._project)
+
+
+def store_of(context: Context) -> GuardStore:
+    return GuardStore(context.storage.database, context.workspace.project)

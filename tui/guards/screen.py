@@ -20,7 +20,7 @@ from compass.guards.levels import LEVELS, level_of
 from compass.guards.loading import rulebook
 from compass.guards.reset import reset_guard
 from compass.guards.status import Status, how_to_begin, statuses
-from compass.guards.store import GuardStore
+from compass.guards.store import store_of
 from compass.text import counted
 from compass.tui.guards.detail import detail_rows
 from compass.tui.guards.listing import GuardList
@@ -98,7 +98,7 @@ class GuardsScreen(DashboardScreen):
                 self._show()
 
     def _read(self, context: Context) -> tuple[list[str], list[Status]]:
-        sessions = _store(context).sessions()
+        sessions = store_of(context).sessions()
         return sessions, statuses(context, self._session_among(sessions))
 
     def _session_among(self, sessions: list[str]) -> str:
@@ -217,7 +217,7 @@ class GuardsScreen(DashboardScreen):
     async def action_reset(self) -> None:
         if (status := self._selected) is None:
             return
-        guard, store = status.guard, _store(self.dashboard.context)
+        guard, store = status.guard, store_of(self.dashboard.context)
         question = f"Make {guard.id} forget what it has seen in this project's sessions?"
         if await self.app.push_screen_wait(Confirm(question, "Reset")):
             await self._in_background(lambda: reset_guard(guard, store, store.sessions()))
@@ -264,7 +264,3 @@ class GuardsScreen(DashboardScreen):
         except _MENDABLE as error:
             self.dashboard.tell(str(error), "error")
             return None
-
-
-def _store(context: Context) -> GuardStore:
-    return GuardStore(context.storage.database, context.workspace.project)

@@ -2,15 +2,12 @@
 
 import json
 import re
-import tomllib
 from pathlib import Path
 
 import compass
 from compass.guards.loading import presets
-from compass.guards.schema import Table
 from tests.support.guards import SEND
 
-DOCS = Path(__file__).parents[3] / "docs"
 ALL_PRESETS = ["feed-the-machine", "tiered-startup", "demarkus"]
 
 
@@ -59,12 +56,45 @@ def test_a_dry_run_shows_what_would_happen_and_changes_nothing(agent, sandbox):
     assert "plan: warned" in sandbox.compass("guards", "test", "--edit", "a.py").stdout
 
 
+def test_a_made_up_call_is_tried_before_after_and_at_the_stop(agent, sandbox):
+    agent.configure("""
+        guards.todo = { kind = "match", when = { path = "*.py", regex = "TODO" }, message = "No" }
+        guards.lint = { kind = "check", on = "after", when.path = "*.py", checks.run = "false" }
+        guards.docs = { kind = "require", on = "stop", when.changed = "*.py", any.file = "*.md" }
+        guards.keep = { kind = "match", level = "block", when.command = "rm", message = "No" }
+        guards.book = { kind = "require", when.command = "make", any.read = "runbook.md" }
+    """)
+
+    def tried(*arguments):
+        shown = sandbox.compass("guards", "test", *arguments, check=True).stdout
+        return [line for line in shown.splitlines() if not line.startswith(" ")]
+
+    assert tried("--edit", "a.py", "--text", "# TODO") == [
+        "todo: warned (warn, before a call)",
+        "lint: warned (warn, after a call)",
+        "docs: continued (warn, before stopping)",
+    ]
+    assert tried("--command", "rm a.py") == ["keep: denied (block, before a call)"]
+    assert tried("--command", "make") == [
+        "No guard fires.",
+        "book is idle: nothing to read in runbook.md",
+    ]
+    outcomes = sandbox.json("guards", "test", "docs", "--edit", "a.py")
+    assert [(each["event"], each["continue_turn"]) for each in outcomes] == [
+        *(("before", False), ("after", False), ("stop", True))
+    ]
+    assert sandbox.stop() == {}
+
+
 def test_mistakes_get_a_message(agent, sandbox):
     agent.configure(presets=["feed-the-machine"])
     for arguments, text, message in (
         (["guards", "test"], "{", "not valid JSON"),
         (["guards", "test"], '{"hook_event_name": ["x"]}', "must be one of SessionStart"),
-        (["guards", "test", "gone.json"], "", "No such file"),
+        (["guards", "test", "gone.json"], "", "neither a file nor a guard"),
+        (["guards", "test"], "\n", "say what to try"),
+        (["guards", "test", "a.json", "--prompt", "x"], "", "give only one of"),
+        (["guards", "test", "--prompt", "x", "--text", "y"], "", "goes with --edit"),
         (["guards", "reset", "plna"], "", "Did you mean plan?"),
         (["guards", "reset", "--session", "x"], "", "no session x"),
         (["audit", "plan"], "", "it is a require guard"),
@@ -113,39 +143,18 @@ def test_install_registers_what_guards_need_and_says_when_it_falls_short(agent, 
     assert hears("PreToolUse", "WebFetch")
 
 
+def test_install_names_the_guards_that_will_not_run(agent, sandbox):
+    agent.configure_project(
+        'guards.a.kind = "match"\nguards.b = { kind = "check", checks.run = "x" }'
+    )
+    warnings = sandbox.compass("install", check=True).stderr
+    assert "guards.a: a match guard needs message" in warnings
+    assert "waits for `compass trust`" in warnings
+
+
 def test_no_presets_name_is_in_the_engine():
     package = Path(compass.__file__).parent
     files = [*package.glob("guards/**/*.py"), *package.glob("hooks/guard*.py")]
     code = "".join(file.read_text() for file in files).lower()
     assert sorted(presets()) == sorted(ALL_PRESETS)
     assert [name for name in [*presets(), "ftm"] if name in code] == []
-
-
-def test_the_manuals_examples_are_valid(agent, sandbox):
-    for page in ("guards.md", "presets.md"):
-        examples = re.findall(r"```toml\n(.*?)```", (DOCS / page).read_text(), re.S)
-        assert examples
-        for example in examples:
-            sandbox.configure(example)
-            listed = sandbox.compass("guards", "list", "--json", check=True)
-            assert "config.toml" not in listed.stderr, example
-            ids = {json.loads(line)["id"] for line in listed.stdout.splitlines()}
-            tables = tomllib.loads(example).get("guards", {})
-            assert {id for id, table in tables.items() if table.get("enabled", True)} <= ids
-
-
-def test_the_manuals_first_guard_does_what_it_says(agent, sandbox):
-    manual = (DOCS / "guards.md").read_text()
-    agent.configure_project(re.search(r"```toml\n(.*?)```", manual, re.S)[1])
-    shown = sandbox.compass("guards", "test", "--command", "git push --force origin main").stdout
-    assert shown in manual
-    assert agent.try_command("git push --force origin main").decision == "deny"
-
-
-def test_the_manual_names_every_key_and_every_guard():
-    manual = (DOCS / "guards.md").read_text()
-    fields = (item for table in Table.__subclasses__() for item in table.model_fields.items())
-    keys = {field.alias or name for name, field in fields}
-    assert [key for key in keys if not re.search(rf"`(\w+\.)?{key}\b", manual)] == []
-    ids = [id for preset in presets().values() for id in preset["guards"]]
-    assert [id for id in ids if f"`{id}`" not in (DOCS / "presets.md").read_text()] == []

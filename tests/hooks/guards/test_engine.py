@@ -61,6 +61,36 @@ def test_ask_is_an_intervention_that_the_user_can_answer_from_outside(agent, san
     assert dialog.reply().specific["decision"]["behavior"] == "allow"
 
 
+def test_a_grant_covers_only_the_arguments_that_the_user_saw(agent, sandbox):
+    agent.configure(match("mail", f'{{ tool = "{SEND}" }}', "ask"))
+    sandbox.attended = False
+    assert sandbox.before(SEND, {"to": "ann"}).decision == "deny"
+    sandbox.prompt("compass: proceed")
+    assert sandbox.before(SEND, {"to": "everyone"}).decision == "deny"
+    sandbox.session_id = "the same call"
+    sandbox.before(SEND, {"to": "ann"})
+    sandbox.prompt("compass: proceed")
+    assert sandbox.before(SEND, {"to": "ann"}) == {}
+
+
+def test_a_wrapper_is_a_command_too(agent):
+    agent.configure(match("root", '{ command = ["sudo", "xargs rm"] }'))
+    for command in ("sudo ls", "cd / && env A=1 sudo -u root id", "ls | xargs rm"):
+        assert agent.try_command(command).decision == "deny", command
+    assert agent.try_command("man sudo") == {}
+
+
+def test_one_excused_command_does_not_excuse_the_line(agent):
+    agent.configure(match("ci", '{ command = "make" }', extra='unless = { command = "make -n" }'))
+    assert agent.try_command("cd web && timeout 9 make -n") == {}
+    assert agent.try_command("make -n && make").decision == "deny"
+
+    agent.configure(match("few", '{ tool = "Bash" }', extra='unless = { command = ["ls", "wc"] }'))
+    assert agent.try_command("timeout 9 ls | wc -l") == {}
+    for command in ("ls; make", "ls ) ("):
+        assert agent.try_command(command).decision == "deny", command
+
+
 def test_commands_are_parsed_and_not_searched(agent):
     agent.configure(match("force", '{ command = ["git push --force", "rm -rf"] }'))
     caught = (
@@ -198,6 +228,7 @@ def test_a_stop_guard_waits_for_work_and_for_background_tasks(agent, sandbox):
 def test_expectations_and_soft_failures(agent, sandbox):
     cases = [
         ('run = "grep x /dev/null", expect = "empty"', "OK"),
+        ('run = "grep x no-such-file", expect = "empty"', "FAIL"),
         ('run = "echo x", expect = "empty"', "FAIL"),
         ('run = "no-such-program", expect = "empty"', "FAIL"),
         ('run = "echo", expect = "not_empty"', "FAIL"),
@@ -289,6 +320,21 @@ def test_invalid_guards_are_named_and_the_others_run(agent, sandbox):
     for number, cause in enumerate(faults.values()):
         assert f"{file}: guards.g{number}{cause}" in errors
     assert "guards.five: must be a table" in errors
+
+
+def test_a_change_to_a_misspelt_guard_is_not_ignored(agent, sandbox):
+    agent.configure(
+        'guards.publish_gate.level = "block"\nguards.jurnal.enabled = false\n'
+        'guards.tier1.level = "ask"\nguards.another-projects.enabled = false',
+        ["demarkus"],
+    )
+    agent.configure_project('guards.recal.level = "ask"')
+    faults = [line.partition(": ")[2] for line in agent.start().message.splitlines()]
+    assert faults == [
+        "guards.publish_gate.kind: is missing; did you mean guards.publish-gate?",
+        "guards.jurnal.kind: is missing; did you mean guards.journal?",
+        "guards.recal.kind: is missing; did you mean guards.recall?",
+    ]
 
 
 def test_odd_payloads_pass(agent, sandbox):

@@ -63,6 +63,14 @@ def test_which_answers_to_which_messages_approve_a_plan(sandbox):
         assert (not try_edit(sandbox).context) == approves, reply
 
 
+def test_a_plan_still_waits_after_a_stop_guard_forces_another_reply(agent, sandbox):
+    sandbox.prompt("/ftm add the column")
+    assert is_held(sandbox.stop(PLAN))
+    sandbox.stop("There is no experience to record yet.", stop_hook_active=True)
+    sandbox.prompt("yes")
+    assert try_edit(sandbox) == {}
+
+
 def test_the_agent_cannot_write_its_own_plan_marker(agent, sandbox):
     agent.write(sandbox.home / ".claude/ftm-state/.plan-presented", "yes")
     sandbox.stop(PLAN)
@@ -127,6 +135,13 @@ def test_pending_syncs_are_listed_once_and_only_in_their_project(sandbox):
     assert "/srv/other" not in context
     assert sandbox.prompt("hello again") == {}
     assert queue.read_text() == elsewhere
+
+
+def test_queued_lines_that_do_not_fit_a_message_wait_for_the_next_prompt(sandbox):
+    lines = [f"commit-{number:02} {'long subject ' * 20}end" for number in range(30)]
+    sandbox.write({sandbox.home / ".claude/ftm-state/.pending-commit-syncs": "\n".join(lines)})
+    told = "".join(sandbox.prompt("hello").context for _ in range(4))
+    assert [told.count(line) for line in lines] == [1] * 30
 
 
 def test_racing_sessions_each_get_a_queued_line_at_most_once(sandbox):
