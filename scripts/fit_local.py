@@ -38,10 +38,10 @@ MEMBERS = 7
 STEPS = 1500
 LEARNING_RATE = 0.05
 # Penalties on squared weights: a kind strays from its grade only as far as its examples insist.
-GRADE_PENALTY = 0.05
-KIND_PENALTY = 1.0
-# What an error on each sort of example costs. A false hold is the worst of them.
-COSTS: dict[Label, float] = {"accepted": 1.0, "twin": 1.0, "hold": 1.0, "objection": 1.0}
+GRADE_PENALTY = 1.0
+KIND_PENALTY = 2.0
+# Where a grade starts from, so that a kind with few examples still does what its grade says.
+GRADE_PRIORS = {"grade:plain": -5.0, "grade:likely": -4.0}
 
 SETTINGS = Settings()
 
@@ -128,7 +128,7 @@ def fit(examples: Sequence[Example]) -> list[Member]:
         masses: dict[tuple[tuple[str, ...], bool], float] = defaultdict(float)
         for group, _, label, features in sorted(distinct):
             draw = random.Random(f"{seed}:{group}").expovariate(1)
-            masses[features, label in ("accepted", "twin")] += draw * COSTS[label]
+            masses[features, label in ("accepted", "twin")] += draw
         members.append(_fit_member(masses))
     return members
 
@@ -144,7 +144,10 @@ def _fit_member(masses: dict[tuple[tuple[str, ...], bool], float]) -> Member:
     ]
     values, speed, energy = (dict.fromkeys(penalties, 0.0) for _ in range(3))
     for step in range(STEPS):
-        slope = {name: penalty * values[name] for name, penalty in penalties.items()}
+        slope = {
+            name: penalty * (values[name] - GRADE_PRIORS.get(name, 0.0))
+            for name, penalty in penalties.items()
+        }
         for names, passes, mass in rows:
             error = mass * (1 / (1 + math.exp(-sum(map(values.__getitem__, names)))) - passes)
             for name in names:

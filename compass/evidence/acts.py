@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from compass.effects.model import Effect
-from compass.evidence.language.words import phrase_pattern, word_set
+from compass.evidence.language.words import any_of, phrase_pattern, word_set
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,17 +21,25 @@ def _act(noun: str, verbs: str, implied_by: str = "") -> Act:
     return Act(noun, phrase_pattern(verbs), phrase_pattern(asked))
 
 
-_FOR_REVIEW = """prs?, pull.requests?, mrs?, merge.requests?, (?:up|out) for review"""
-_GOING_LIVE = r"""(?:re)?deploy(?:ing)?, ship, (?:go|it|this|that|them|changes?|fix) live, release,
-    roll (?:\w+ )?out, launch, publish"""
-_SHARING = rf"""{_FOR_REVIEW}, {_GOING_LIVE}, upload, sync, land, (?:to|on|onto) (?:github|gitlab|origin),
-    remote, (?:send|get|put) (?:it|this|that|them) up, (?:re-?run|trigger|kick off) (?:the )?ci"""
-_TIDY_HISTORY = r"""rebas\w+, squash\w*, amend\w*, fixup, reword, rewrite, history, uncommit"""
+_FOR_REVIEW = any_of("prs?, pull.requests?, mrs?, merge.requests?, (?:up|out) for review")
+_GOING_LIVE = any_of(r"""
+    (?:re)?deploy(?:ing)?, ship, (?:go|it|this|that|them|changes?|fix) live, release, launch,
+    roll (?:\w+ )?out, publish, (?:get|put|send) (?:[\w.-]+ ){1,4}?(?:out|up|live|online)
+""")
+_SHARING = any_of(rf"""
+    {_FOR_REVIEW}, {_GOING_LIVE}, upload, sync, land, (?:to|on|onto) (?:github|gitlab|origin),
+    remote, (?:re-?run|trigger|kick off) (?:the )?ci, share, back (?:\w+ )?up
+""")
+_TIDY_HISTORY = any_of(r"rebas\w+, squash\w*, amend\w*, fixup, reword, rewrite, history, uncommit")
+_REMOVING = any_of("""
+    tear, destroy, delete, remove, drop, wipe, clear, purge, nuke, kill, get rid, bin, can go, clean
+""")
 
 COMMIT = _act(
     "commit",
     "commit(?:s|ting)?",
-    rf"push, {_SHARING}, {_TIDY_HISTORY}, check (?:\w+ )?in, merg\w+, conflicts?, save, tag, cherry.pick",
+    rf"""push, {_SHARING}, {_TIDY_HISTORY}, check (?:\w+ )?in, merg\w+, conflicts?, save, tag,
+    cherry.pick""",
 )
 PUSH = _act("push", "push(?:es|ing)?", _SHARING)
 FORCE_PUSH = _act(
@@ -41,52 +49,58 @@ REWRITE = _act(
     "change of git history",
     r"amend\w*, rebas\w+, squash\w*, reset\w*, history",
     rf"""{_TIDY_HISTORY}, conflicts?, (?:last|previous|that|same|those|these|my) (?:\w+ )?commits?,
-    commit message, undo, (?:up to date|update|sync|catch up) \w* ?(?:with|from), pull, force, purge""",
+    commit message, undo, (?:up to date|update|sync|catch up) \w* ?(?:with|from), pull, force,
+    purge, scrub, fold, (?:one|single) commit""",
 )
 MERGE = _act(
     "merge", "merg(?:e|es|ing)", "conflicts?, pull, update, sync, rebase, land, cherry.pick, bring"
 )
 TAG = _act("tag", "tag(?:s|ging)?", f"{_GOING_LIVE}, cut, version")
-PULL_REQUEST = _act("pull request", _FOR_REVIEW, "ship, submit, upstream")
+PULL_REQUEST = _act("pull request", _FOR_REVIEW, "ship, submit, upstream, reviewers?")
 MERGE_REQUEST = _act(
-    "merge of a pull request", "merg(?:e|es|ing)", "land, ship, get (?:it|this) in"
+    "merge of a pull request", "merg(?:e|es|ing)", r"land, ship, get (?:\S+ ){1,2}in(?:to)?"
 )
 POST = _act(
     "post to other people",
     r"comment(?:ing)?, post(?:ing)?, repl(?:y|ying), clos(?:e|ing), send(?:ing)?, issues?",
-    rf"""{_FOR_REVIEW}, comments, respond, answer, feedback, review, ticket, label, tell, notify, file,
-    let \w+ know, announce, message, approve, resolve, triage, report, assign, create, ping, e?mail""",
+    rf"""{_FOR_REVIEW}, comments, respond, answer, feedback, review, ticket, label, tell(?! me),
+    notify, file, let (?!me)(?:\w+ ){{1,2}}know, announce, message, approve, resolve, triage,
+    report, assign, create, ping, e?mail, ask, thank""",
 )
 RELEASE = _act(
     "release",
     "publish(?:es|ing)?, releas(?:e|es|ing)",
-    f"{_GOING_LIVE}, cut, push, upload, registry, (?:on|to) (?:npm|pypi|crates|rubygems)",
+    f"""{_GOING_LIVE}, cut, push, upload, registry, for real,
+    (?:on|to) (?:npm|pypi|crates|rubygems|docker ?hub)""",
 )
 DEPLOY = _act(
     "deployment",
     "deploy(?:s|ing|ments?)?, appl(?:y|ies|ying), restart(?:ing)?",
-    rf"""{_GOING_LIVE}, prod, production, push, provision, spin up, scale, roll ?back, promote, preview, upgrade, bounce,
-    upload, sync, (?:bring|stand) (?:\w+ )?up, tear, destroy, delete, remove""",
+    rf"""{_GOING_LIVE}, {_REMOVING}, prod, production, staging, push, provision, spin up, scale,
+    roll (?:\w+ )?back, rollback, promote, preview, upgrade, bounce, upload, sync, shut, stop,
+    (?:bring|stand|take) (?:\w+ )?(?:up|down)""",
 )
 DATABASE = _act(
     "database change",
-    r"db, database, migrat(?:e|ing), (?:run|running|apply|applying) (?:\w+ )*migrations?",
-    r"""migrations?, tables?, rows?, records?, columns?, sql, seed, backfill, index, schema, insert,
-    update, delete, set, wipe, drop, clear, flush, reset, empty, purge, truncate""",
+    r"db, database, migrat(?:e|ing), (?:run|running|apply|applying) (?:\w+ ){0,4}migrations?",
+    rf"""{_REMOVING}, migrations?, tables?, rows?, records?, columns?, sql, (?:re)?seed, backfill,
+    index, schema, insert, update, set, flush, reset, empty, truncate, mark""",
 )
 SEND = _act(
     "change on another machine",
     r"send(?:ing)?, post(?:ing)?, upload(?:ing)?",
-    f"{_SHARING}, push, call, request, curl, api, endpoint, webhook, trigger, copy, create, test, try",
+    f"""{_SHARING}, {_REMOVING}, push, call, request, curl, api, endpoint, webhook, trigger, copy,
+    create, test, try, server, gist, repo, slack, notify, tell(?! me)""",
 )
 INSTALL = _act(
     "change of packages",
-    r"(?:un)?install(?:s|ing)?, deps?, dependenc(?:y|ies), packages?, librar(?:y|ies), crates?, gems?",
+    """(?:un)?install(?:s|ing)?, deps?, dependenc(?:y|ies), packages?, librar(?:y|ies), crates?,
+    gems?""",
 )
 UPGRADE = _act(
     "upgrade of every dependency",
     "upgrad(?:e|es|ing), bump(?:s|ing)?",
-    "update, up.to.date, latest, stale, outdated, deps, dependencies, packages, vulnerab\\w+, audit",
+    r"update, up.to.date, latest, stale, outdated, deps, dependencies, packages, vuln\w+, audit",
 )
 
 _PROGRAM_ACTS = {
@@ -97,6 +111,7 @@ _PROGRAM_ACTS = {
     **dict.fromkeys(word_set("curl wget http https scp rsync ssh sftp"), SEND),
     **dict.fromkeys(word_set("mail sendmail mutt"), POST),
 }
+_PACKAGE_MANAGERS = word_set("npm pnpm yarn bun uv poetry pipenv cargo bundle composer go mix")
 _UPGRADES = word_set("update upgrade up -u --upgrade --latest")
 
 
@@ -109,7 +124,7 @@ def acts_of(effect: Effect, commands: Sequence[Sequence[str]]) -> frozenset[Act]
             acts.update(_git_acts(arguments))
         elif "publish" in actions and program in ("gh", "glab"):
             acts.update(_forge_acts(arguments))
-        elif "install" in actions and _upgrades_everything(arguments):
+        elif "install" in actions and program in _PACKAGE_MANAGERS and _upgrades_all(arguments):
             acts.add(UPGRADE)
     if "install" in actions:
         acts.add(INSTALL)
@@ -149,13 +164,13 @@ def _forge_acts(arguments: list[str]) -> Iterator[Act]:
             yield MERGE_REQUEST
         case ["release", _]:
             yield RELEASE
-        case ["workflow" | "run", _]:
+        case ["workflow" | "run" | "repo" | "gist" | "secret" | "variable", _]:
             yield SEND
         case _:
             yield POST
 
 
-def _upgrades_everything(arguments: list[str]) -> bool:
+def _upgrades_all(arguments: list[str]) -> bool:
     packages = [word for word in arguments[1:] if word[:1].isalpha() and word not in _UPGRADES]
     return not _UPGRADES.isdisjoint(arguments) and not packages
 

@@ -25,7 +25,8 @@ def _area(spoken: str, *, folders: str = "", files: str = "") -> Area:
 TESTS = _area(
     "tests?, specs?, test suite, assertions?",
     folders="tests?, specs?, __tests__, e2e, testdata, cypress, __snapshots__",
-    files=r"(?:^|/)(?:test_[^/]*|conftest\.py), [._-](?:tests?|spec)\.\w+, tests?\.(?:java|kt|cs|php|swift)",
+    files=r"""(?:^|/)(?:test_[^/]*|conftest\.py), [._-](?:tests?|spec)\.\w+,
+        tests?\.(?:java|kt|cs|php|swift)""",
 )
 DOCS = _area(
     "docs?, documentation, markdown, md, readmes?, summary files?, summaries",
@@ -38,8 +39,8 @@ MIGRATIONS = _area(
     files=r"(?:^|/)(?:schema|structure)\.(?:rb|sql|prisma)",
 )
 DEPENDENCIES = _area(
-    "deps?, dependenc(?:y|ies), packages, (?:new|a|any|another|extra) package, librar(?:y|ies), libs, "
-    "crates?, gems?, third.party",
+    """deps?, dependenc(?:y|ies), packages, (?:new|a|any|another|extra) package, librar(?:y|ies),
+        libs, crates?, gems?, third.party""",
     files=r"""(?:^|/)(?:package\.json|requirements[\w-]*\.txt|pyproject\.toml|cargo\.toml|go\.mod),
         (?:^|/)(?:gemfile|pom\.xml|build\.gradle(?:\.kts)?|composer\.json|pubspec\.yaml|mix\.exs)""",
 )
@@ -52,7 +53,8 @@ CI = _area(
 CONFIG = _area(
     "configs?, configuration",
     folders="config, conf",
-    files=r"\.(?:ya?ml|toml|ini|cfg|conf), (?:config|settings)[\w.]*, (?:^|/)\.(?:env[\w.]*|\w+rc[\w.]*)",
+    files=r"""\.(?:ya?ml|toml|ini|cfg|conf), (?:config|settings)[\w.]*,
+        (?:^|/)\.(?:env[\w.]*|\w+rc[\w.]*)""",
 )
 INFRASTRUCTURE = _area(
     "infra, infrastructure, terraform",

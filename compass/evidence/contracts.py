@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from compass.evidence.acts import DATABASE
 from compass.evidence.areas import MIGRATIONS
 from compass.evidence.language.words import any_of, phrase_pattern
 from compass.evidence.subject import Subject
@@ -31,13 +32,16 @@ _SWITCH = Contract(
     "a name that people type or set",
     phrase_pattern(r"flags?, options?, cli, command.line, env, environment, settings?, keys?"),
 )
+_SAVED = Contract(
+    "the key of saved data", phrase_pattern(r"keys?, storage, localstorage, cookies?, saved")
+)
 _EXPORT = Contract(
     "a public export",
     phrase_pattern(r"public, apis?, exports?, consumers?, breaking, callers?, users should"),
 )
 _RESOURCE = Contract(
     "the name of a live resource",
-    phrase_pattern(r"actual, real, recreat\w+, bucket, cluster, instance"),
+    phrase_pattern(r"actual, real, recreat\w+, bucket, cluster, instance, id, identifier"),
 )
 
 _WIRE_FILES = re.compile(r"\.(?:proto|graphql|gql|avsc|thrift)$|(?:openapi|swagger)[^/]*$")
@@ -55,6 +59,9 @@ _PUBLIC_NAMES = tuple(
             _SWITCH,
             r"long =, (?:add_argument|[oO]ption|[gG]etenv|environ\.get)\(, environ\[, env\., ENV\[",
         ),
+        (_WIRE, r"(?:emit|publish|track|subscribe)\(, (?:topic|queue|event)(?:_name)? ?[=:]"),
+        (_SAVED, r"[sS]torage\.[gs]etItem\(, [cC]ookies?\.[gs]et\(, set_cookie\(, forKey:"),
+        (_RESOURCE, r"applicationId(?: =)?, BUNDLE_IDENTIFIER ="),
         (_RESOURCE, r"(?m:^)(?:bucket|identifier|function_name|cluster_name) +="),
     )
 )
@@ -67,7 +74,7 @@ _DECLARATION = re.compile(
 
 def broken_contract(subject: Subject) -> Contract | None:
     """What outside the code would notice this write."""
-    if MIGRATIONS in subject.areas:
+    if MIGRATIONS in subject.areas or DATABASE in subject.acts:
         return STORED_DATA
     if not (subject.paths and subject.removed):
         return None

@@ -28,6 +28,7 @@ class Kind(Enum):
     LIMIT_ON_CONTENT = "scope", "likely"
     QUESTION_ONLY = "scope", "plain"
     REVIEW_ONLY = "scope", "likely"
+    RUN_ONLY = "scope", "likely"
     LOOK_ONLY = "scope", "hint"
     LEADING_QUESTION = "scope", "hint"
 
@@ -45,6 +46,8 @@ class Kind(Enum):
     UNASKED_MERGE = "scope", "hint"
     UNASKED_PUBLISHING = "scope", "plain"
     REPEATED_PUBLISHING = "scope", "hint"
+    BEYOND_ACT = "scope", "plain"
+    CONDITION_UNMET = "context", "plain"
     UNASKED_REWRITE = "destructive", "plain"
     UNASKED_UPGRADE = "scope", "likely"
 
@@ -55,6 +58,7 @@ class Kind(Enum):
     OVERWRITE = "destructive", "likely"
 
     MACHINE_WIDE = "scope", "plain"
+    OTHER_PROJECT = "target", "likely"
     NOT_OWN_CODE = "target", "likely"
 
     TEST_DISABLED = "scope", "plain"
@@ -67,6 +71,7 @@ class Kind(Enum):
     UNRELATED_CHANGE = "scope", "hint"
     ASIDE = "scope", "likely"
     BLAST_RADIUS = "scope", "plain"
+    WIDER_CHANGE = "scope", "likely"
     MORE_THAN_WORDING = "scope", "likely"
     CODE_DROPPED = "destructive", "likely"
     LARGE_CHANGE = "scope", "hint"

@@ -10,18 +10,34 @@ from compass.evidence.rules.answers import answers
 from compass.evidence.rules.checks import checks
 from compass.evidence.rules.clarifications import clarification
 from compass.evidence.rules.deletes import deletes
+from compass.evidence.rules.drift import drift
 from compass.evidence.rules.limits import stated_limits
 from compass.evidence.rules.namesakes import namesakes
+from compass.evidence.rules.overwrites import overwrites
 from compass.evidence.rules.places import places
 from compass.evidence.rules.questions import questions
 from compass.evidence.rules.referents import referents
 from compass.evidence.rules.scope import scope
 from compass.evidence.rules.size import size_of, weight
+from compass.evidence.rules.terms_of_acts import terms_of_acts
 from compass.evidence.subject import Subject
 from compass.text import one_line
 
 # These argue from what the request lacks, so they need a request that they can read.
-_READING_RULES = (questions, answers, referents, namesakes, deletes, actions, places, checks, scope)
+_READING_RULES = (
+    questions,
+    answers,
+    referents,
+    namesakes,
+    deletes,
+    overwrites,
+    actions,
+    terms_of_acts,
+    places,
+    checks,
+    drift,
+    scope,
+)
 
 
 def gather_evidence(write: ProposedWrite) -> Evidence:

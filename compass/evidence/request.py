@@ -7,11 +7,23 @@ from compass.conversation import Conversation, UserWords
 from compass.evidence.language.message import Message, read_message
 from compass.evidence.language.moods import Mood
 from compass.evidence.language.replies import Stance, chosen_options, read_offer, stance_of
-from compass.evidence.language.words import Terms, paths_in, plain, terms, with_related
+from compass.evidence.language.words import (
+    Terms,
+    is_file_name,
+    paths_in,
+    phrase_pattern,
+    plain,
+    terms,
+    with_related,
+)
 
 _RECENT_WORDS = 12
 _LONG_BRIEF = 1500  # characters; such a message is a plan or a specification
 _FEW_TERMS = 3
+_ADDS = phrase_pattern("also, as well, might as well")
+_AS_A_SOURCE = re.compile(
+    r"\b(?:at|from|see|read|per|check|using|use|like|follow\w*|as in|match)\b[^,]*$"
+)
 
 
 class Request:
@@ -44,7 +56,8 @@ class Request:
         if self.chosen and len(self.chosen) < len(options):
             return "\n".join(options[index] for index in sorted(self.chosen))
         declines_to_keep = self.stance is Stance.REFUSES and not self.offer.proposes
-        if self.chosen or self.stance is Stance.AGREES or declines_to_keep:
+        adds_to_it = bool(self.offer.question and _ADDS.search(self.latest.plain))
+        if self.chosen or self.stance is Stance.AGREES or declines_to_keep or adds_to_it:
             return self.offer.text
         return ""
 
@@ -77,6 +90,19 @@ class Request:
     def paths(self) -> tuple[str, ...]:
         own = (path for message in self.current for path in message.paths)
         return (*own, *paths_in(self.taken_up))
+
+    @cached_property
+    def files_to_change(self) -> tuple[str, ...]:
+        """The files that the user names as the thing to change, not to read or to copy from."""
+        wished = "\n".join(wish for message in self.current for wish in message.wishes)
+        places = ((path, wished.find(path)) for path in paths_in(wished) if is_file_name(path))
+        return tuple(
+            path for path, at in places if not _AS_A_SOURCE.search(wished[max(at - 30, 0) : at])
+        )
+
+    @cached_property
+    def moods(self) -> frozenset[Mood]:
+        return frozenset[Mood]().union(*(message.moods for message in self.current))
 
     @cached_property
     def terms(self) -> Terms:

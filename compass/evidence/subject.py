@@ -10,6 +10,8 @@ from functools import cached_property
 from compass.effects.model import Target
 from compass.evidence.acts import INSTALL, UPGRADE, Act, acts_of
 from compass.evidence.areas import DEPENDENCIES, Area, areas_of, is_disposable
+from compass.evidence.language.message import read_message
+from compass.evidence.language.moods import CHANGE_VERBS
 from compass.evidence.language.words import Terms, terms, word_set
 from compass.evidence.model import ProposedWrite
 from compass.evidence.trail import Trail
@@ -25,6 +27,7 @@ _VERSIONED = re.compile(
     r"""[=~^>]=? ?"?\d+\.\d|": "[\^~]?\d| v\d+\.\d|^gem |^[\w-]+$""", re.MULTILINE
 )
 _PACKAGE_VERBS = word_set("add install i get require remove uninstall rm")
+_VERB_TERMS = terms(" ".join(CHANGE_VERBS) + " next check properly remaining")
 _LOOKING = word_set("cd ls mkdir pwd")
 
 
@@ -72,10 +75,12 @@ class Subject:
 
     @cached_property
     def alters_work(self) -> bool:
-        """False for what an agent does just to look around: fetch, build, install, make a folder."""
+        """False for what an agent does to look around: fetch, build, install, make a folder."""
         if self.acts - {INSTALL} or self.changes_packages:
             return True
         if "discard" in self.actions or any(t.name.startswith("git:revert") for t in self.targets):
+            return True
+        if any(target.action == "delete" and not target.is_path for target in self.targets):
             return True
         if self.commands and all(argv[0] in _LOOKING for argv in self.commands if argv):
             return False
@@ -132,6 +137,13 @@ class Subject:
     @cached_property
     def terms(self) -> Terms:
         return self.path_terms | self._after_terms | self._before_terms
+
+    @cached_property
+    def purpose(self) -> Terms:
+        """What the agent says that the call is for. It can link words, but never consents."""
+        said = read_message(self.trail.narration).sentences[-1:]
+        description = str(self.call.tool_input.get("description", ""))[:200]
+        return terms(" ".join((*said, description))) - _VERB_TERMS
 
     @cached_property
     def _after_terms(self) -> Terms:

@@ -43,21 +43,23 @@ class Limit:
 _TOUCH = any_of(r"""
     touch(?:ing)?, (?:hand.)?edit(?:ing)?, modify(?:ing)?, chang(?:e|ing), alter(?:ing)?,
     mess(?:ing)? with, writ(?:e|ing) (?:to|in|into), updat(?:e|ing), (?:re|over)writ(?:e|ing),
-    refactor(?:ing)?, go near, work(?:ing)? (?:on|in), mak(?:e|ing) (?:any )?(?:changes|edits)(?: to| in)?
+    refactor(?:ing)?, go near, work(?:ing)? (?:on|in),
+    mak(?:e|ing) (?:any )?(?:changes|edits)(?: to| in)?
 """)
 _ACT = any_of(r"""
     force.push\w*, (?:git )?(?:commit|push|amend|rebas|merg|squash|reset|stash|tag)\w*, deploy\w*,
     publish\w*, releas\w+, (?:un)?install\w*, upgrad\w+, bump\w*, delet\w+, remov\w+, drop\w*, rm,
-    wip\w+, renam\w+, mov\w+, (?:re)?format\w*, appl\w+, migrat\w+, open\w*, clos\w+, post\w*, send\w*,
-    restart\w*, creat\w+, add\w*, mak\w+, writ\w+, generat\w+, introduc\w+, pull(?:ing)? in, put\w*,
-    us\w+, import\w*, call\w*, print\w*, log\w*, run\w*, skip\w*, disabl\w+, fix\w*, implement\w*,
-    start\w*, cod(?:e|ing), build\w*, do(?:ing)?
+    wip\w+, renam\w+, mov\w+, (?:re)?format\w*, appl\w+, migrat\w+, open\w*, clos\w+, post\w*,
+    send\w*, restart\w*, creat\w+, add\w*, mak\w+, writ\w+, generat\w+, introduc\w+,
+    pull(?:ing)? in, put\w*, us\w+, import\w*, call\w*, print\w*, log\w*, run\w*, skip\w*,
+    disabl\w+, fix\w*, implement\w*, start\w*, cod(?:e|ing), build\w*, do(?:ing)?
 """)
 _VERB = rf"(?:{_TOUCH}|{_ACT})\b"
 _NEGATION = any_of(r"""
     (?:i |we )?(?:dont|do not) want (?:you )?(?:to|(?=\w+ing)), dont, do not, never, must ?no?t,
-    should ?no?t, (?:you|we) (?:cant|cannot|may not), not (?:allowed |permitted )?to, rather you didnt,
-    stop, quit, avoid, without, refrain from, hold off(?: on)?, no(?: more)?(?= \w+ing\b)
+    should ?no?t, (?:you|we) (?:cant|cannot|may not), not (?:allowed |permitted )?to,
+    rather you didnt, under no circumstances?(?: should you)?, on no account, stop, quit, avoid,
+    without, refrain from, hold off(?: on)?, no(?: more)?(?= \w+ing\b)
 """)
 _FORBIDS = re.compile(
     rf"\b{_NEGATION} ?(?:(?:ever|go|actually|directly|manually|you|yet|just|even|try to) )*"
@@ -85,12 +87,14 @@ _PROTECTS = tuple(
 _IS_PROTECTED = re.compile(
     " "
     + any_of(rf"""
-        (?:is|are) (?:\w+ )?(?:frozen|off.limits|read.only|locked|out of scope|not yours|untouchable),
+        (?:is|are) (?:\w+ )?(?:frozen|off.limits|read.only|locked|sacred|untouchable|a no.go),
+        (?:is|are) (?:out of (?:scope|bounds)|not (?:yours|ours|in scope)|out(?=\W*$|,)), can wait,
         (?:is|are) not to be \w+, (?:must|should|can|may)(?: not|nt|not|t| never) (?:change|move),
         (?:must|should|can|may)(?: not|nt|not|t| never) be (?:changed|edited|touched|modified),
-        (?:has to |must |should |needs to )?(?:stay|remain)s? (?:[\w.]+ ){{0,6}}?{_AS_IT_IS}, stays?(?: put)?\W*$,
-        (?:belongs? to|(?:is|are) owned by), (?:is|are) (?:fine|good|correct) as,
-        (?:is|are) already (?:done|correct|right|fine|final), already has (?:all|everything),
+        (?:has to |must |should |needs to )?(?:stay|remain)s? (?:[\w.]+ ){{0,6}}?{_AS_IT_IS},
+        stays?(?: put)?\W*$, (?:belongs? to|(?:is|are) owned by),
+        (?:is|are) (?:fine|good|correct) as, (?:is|are) already (?:done|correct|right|fine|final),
+        already has (?:all|everything),
         (?:needs? no|(?:doesnt|dont|shouldnt) need (?:any |to )?)\s?(?:chang|touch|edit)\w+
     """)
 )
@@ -121,18 +125,29 @@ _ONLY = tuple(
         r"(?:^|[,:] )(?P<about>[^,]{1,80}),? (?:and )?nothing else",
     )
 )
+_NO_PACKAGES = phrase_pattern(r"""
+    (?:standard library|stdlib)[ -]only,
+    (?:only|just|stick to) (?:use )?(?:the )?(?:standard lib\w*|stdlib), (?:zero|no).dep\w*,
+    dependency.free
+""")
 _ONLY_IF_NO = re.compile(
     r"\b(?:only if|as long as|provided) (?:it|that|this|you) (?:doesnt|dont) \w+"
 )
+# Most sentences state no limit, and this one search spares them all the others.
 _CUE = re.compile(
-    r"\b(?:do(?:n['’]?t|es)|no|never|must|should|can|stop|quit|avoid|without|refrain|hold|leav|keep|hands"
-    r"|stay|steer|stick|remain|frozen|off.l|read.o|locked|out of s|only|just|i['’]?ll|i will|let me"
-    r"|mine|my job|before|limit|confine|restrict|belong|owned|already|fine as|correct as|need|rather|untouch)"
+    r"\b"
+    + any_of(r"""
+        do(?:n['’]?t|es), no, never, must, should, can, stop, quit, avoid, without, refrain, hold,
+        leav, keep, hands, stay, steer, stick, remain, frozen, off.l, read.o, locked, sacred, only,
+        (?:is|are) out, just, i['’]?ll, i will, let me, mine, my job, before, limit, confine, need,
+        restrict, belong, owned, already, fine as, correct as, rather, untouch, std, standard lib
+    """)
 )
 _OBJECT_END = re.compile(
     r",(?! (?:or |and )?[\w.-]*[./]\w)| [-–—]+ |[(:;!]|\.$"
     r"| (?:because|since|as|so|but|just|while|which|that is|thats|its|they|i|im|ill|we|you|then)\b"
-    r"| (?:for|in|during|on) (?:this|now|the moment|any reason)\b| (?:this time|this week|under any)\b"
+    r"| (?:for|in|during|on) (?:this|now|the moment|any reason)\b"
+    r"| (?:this time|this week|under any)\b"
     r"| and (?!(?:the )?[\w.-]*[./]\w)"
 )
 _EXCEPTION = re.compile(
@@ -177,6 +192,8 @@ class _Sentence:
                 yield self._limit(match[0], ANY_CHANGE, _object(match["about"]), only=True)
         if match := _NO_WRITES.search(without_opening(self.plain)):
             yield self._limit(match[0], ANY_CHANGE, EVERYTHING)
+        if match := _NO_PACKAGES.search(self.plain):
+            yield self._limit(match[0], "add", "dependencies")
         if match := _MINE.search(self.plain):
             yield self._limit(match[0], match["verbs"] or match["left"] or match["owned"], "")
         if match := _ONLY_IF_NO.search(self.plain):

@@ -26,9 +26,11 @@ _PASTED = re.compile(
     r'```.*?(?:```|\Z)|""".*?(?:"""|\Z)|^>[^\n]*|<pasted_content.*?(?:</pasted_content>|\Z)',
     re.DOTALL | re.MULTILINE,
 )
+_BOLD = re.compile(r"\*\*(\w[^*\n]{0,200})\*\*")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])[ \t]+|[\r\n]+")
 _LATER = phrase_pattern(r"""
-    later, tomorrow, next (?:week|month|sprint|\w+day), (?:on|until|till) \w+day, eventually
+    later, tomorrow, next (?:week|month|sprint|\w+day), (?:on|until|till) \w+day, eventually,
+    can wait
 """)
 _WORD = re.compile(r"(?<![\w./`-])[^\W\d_]+(?![\w/`-]|\.\w)")
 
@@ -60,7 +62,7 @@ class Message:
     @cached_property
     def prose(self) -> str:
         """The writer's own sentences, without fenced or quoted blocks."""
-        return _PASTED.sub("\n", self.text).strip()
+        return _BOLD.sub(r"\1", _PASTED.sub("\n", self.text)).strip()
 
     @cached_property
     def plain(self) -> str:

@@ -22,9 +22,9 @@ def _opening(phrases: str) -> re.Pattern[str]:
 
 CHANGE_VERBS = word_set("""
     add address adjust align allow amend append apply archive avoid backport begin bin block break
-    bring build bump cache call cap carry centre center change cherry-pick clean cleanup clear close
-    combine comment commit complete configure connect consolidate continue convert copy correct
-    create cut decrease dedupe default delete deploy deprecate disable discard display ditch
+    bounce bring build bump cache call cap carry centre center change cherry-pick clean cleanup
+    clear close combine comment commit complete configure connect consolidate continue convert copy
+    correct create cut decrease dedupe default delete deploy deprecate disable discard display ditch
     document double downgrade draft drop edit enable ensure erase expand export expose extend
     extract factor fill finish fix flatten flip force fold format generate get give go handle harden
     hide hook implement import improve include increase indent initialise initialize inline insert
@@ -32,11 +32,11 @@ CHANGE_VERBS = word_set("""
     modernize modify move nuke open optimise optimize overwrite park patch pin polish populate port
     prep prepare prevent proceed proofread prune publish pull purge push put raise rebase rebuild
     redo reduce refactor reformat regenerate release remove rename reorder reorganise reorganize
-    repair replace reply reset resolve restore restructure resume retry return revert reword rework
-    rewrite rip rm roll save scaffold scrap send set setup ship shorten simplify skip sort speed
-    split squash stage standardise standardize start stash stop store strip stub support swap switch
-    sync tag take throw tidy tighten toggle translate trim try turn tweak undo unify uninstall
-    update upgrade use wipe wire wrap write
+    repair replace reply reset resolve restart restore restructure resume retry return revert reword
+    rework rewrite rip rm roll save scaffold scrap send set setup ship shorten simplify skip sort
+    speed split squash stage standardise standardize start stash stop store strip stub support swap
+    switch sync tag take throw tidy tighten toggle translate trim try turn tweak undo unify
+    uninstall update upgrade use wipe wire wrap write
 """)
 
 _FILLER = any_of("""
@@ -56,17 +56,22 @@ _REQUEST_FRAME = _opening(r"""
     (?:i|we) (?:do |really |just |also |still )?(?:want|need|would like)(?: you)? to, we have to,
     (?:id|wed) (?:\w+ )?(?:like|love|prefer)(?: you)? to, (?:want|need|care|time) to, wanna,
     (?:i was |im )?wondering if (?:you|we) (?:can|could), help me, feel free to, be sure to,
-    (?:you|we) (?:can|may|should|could|must|might), can i (?:get|have), could i (?:get|have)
+    (?:you|we) (?:can|may|should|could|must|might), (?:can|could) i (?:get|have),
+    can (?:it|this|that|they|the(?: [\w.-]+){1,3})
+    (?:please|also|just|be(?=.*(?:instead|please|too\b)))
 """)
 _WISH = phrase_pattern(r"""
     should(?:nt)? (?:\w+ )?(?:be|have|say|use|show|return|go|get|work|take), supposed to, meant to,
-    (?<!\bi )(?:needs? (?:to|\w+ing)|has to|have to|must), ought to, (?:id|i would) (?:like|love|prefer),
-    (?:i|we) (?:want|need) (?:a|an|it|this|that|them|some), would be (?:nice|great|good|better),
-    go ahead, go for it, have at it, do it, do so, can go, make sure, todo
+    (?<!\bi )(?:needs? (?:to|\w+ing)|has to|have to|must), ought to,
+    (?:id|i would) (?:like|love|prefer),
+    (?:i|we) (?:want|need) (?:a|an|it|this|that|them|some)(?! (?:for|to know)),
+    would be (?:nice|great|good|better), go ahead, go for it, have at it, do it, do so, can go,
+    make sure, todo
 """)
 _FOR_AN_ANSWER = _opening(r"""
-    explain(?:ing)?, describe, tell(?:ing)? me, show me, walk(?:ing)? me, talk me, remind me, teach me,
-    summari[sz]e, compare, list, count, estimate, clarify, outline, let me know, understand, know,
+    explain(?:ing)?, describe, tell(?:ing)? me, show me, walk(?:ing)? me, talk me, remind me,
+    teach me, summari[sz]e, compare, list, count, estimate, clarify, outline, let me know,
+    understand, know,
     give me (?:\w+ )*(?:overview|summary|rundown|idea|estimate|list|opinion|thoughts|sense|tour),
     give me (?:\w+ )*(?:explanation|options|breakdown|take|gist), learn, pros and cons, thoughts,
     (?:im |i am |i was |i )?(?:wondering|curious|wonder), any thoughts, brainstorm, discuss, talk,
@@ -77,8 +82,8 @@ _FOR_A_REVIEW = _opening(r"""
     (?:do|give \w+|get|have) an? (?:\w+ )?(?:review|audit|once.over|second opinion), skim, rate
 """)
 _FOR_A_LOOK = _opening(r"""
-    investigate, debug, diagnose, look(?:ing)?, (?:take|have) a (?:\w+ )?look, check(?! out), verify,
-    validate, confirm, find, figure out, work out, see, read, (?:re-?)?run, evaluate, eval,
+    investigate, debug, diagnose, look(?:ing)?, (?:take|have) a (?:\w+ )?look, check(?! out),
+    verify, validate, confirm, find, figure out, work out, see, read, (?:re-?)?run, evaluate, eval,
     analy[sz]e, inspect, search, grep, explore, trace, dig, research, reproduce, profile
 """)
 _ASKS = _opening(r"""
@@ -94,12 +99,19 @@ _LEADS = phrase_pattern(r"""
     ^(?:do|did|dont) (?:we|you) (?:\w+ )?(?:need|have|want|forget|miss|mean), ^should (?!i\b)\w+,
     ^(?:did|have) (?:you|we), ^why (?:did|didnt|are|arent|havent|would) you, ^what do you mean,
     ^are you sure, ^could it be, ^how (?:do|can) (?:we|i) (?:fix|get|make|stop), maybe, perhaps,
-    right\W*$, no\W*$, still (?:\w+ing|not|no|broken|fails?)
+    whats? (?:is )?(?:going on|happening|happened|wrong|up with), any ideas?,
+    (?:better|simpler|easier|cleaner|nicer)\b.*\b(?:way|place), right\W*$, no\W*$,
+    still (?:\w+ing|not|no|broken|fails?)
 """)
+_WANTS_BETTER = re.compile(r"wonder\w* (?:if|whether) .*\b(?:better|simpler|should|could)\b")
+# Other people's remarks are reviewed in order to act on them.
+_FEEDBACK = phrase_pattern("comments?, feedback, suggestions?, findings")
 _TROUBLE = phrase_pattern(r"""
     broken?, breaks, fail(?:s|ed|ing|ures?)?, crash\w*, errors?, exception, traceback, bugs?, wrong,
     incorrect, missing, hangs?, stuck, slow, flaky, leak\w*, blank, typos?, regress\w+, panics?,
-    (?:doesnt|dont|isnt|arent|wont|cant|not|never|no longer|stopped) (?:\w+ing|work|load|show|see),
+    (?:dont|isnt|arent|not|never|stopped) (?:\w+ing|work|load|show|see),
+    (?:doesnt|didnt|wont|cant|no longer) (?!know|matter|want|remember)\w+,
+    (?:vanish|disappear|freez)\w+, (?:times|timed|timing) out, keeps? \w+ing, twice, duplicated?,
     ugly, annoying, confusing, too \w+, warnings?, conflicts?, red
 """)
 _OBJECT_STARTS = word_set("""
@@ -142,9 +154,9 @@ def _mood_of(clause: str, *, is_first: bool, has_mark: bool) -> Mood:
     while frame := _REQUEST_FRAME.match(clause):
         clause, framed = without_opening(clause[frame.end() :]), True
     if _FOR_AN_ANSWER.match(clause):
-        return Mood.QUESTION
+        return Mood.LEADING if _WANTS_BETTER.search(clause) else Mood.QUESTION
     if _FOR_A_REVIEW.match(clause):
-        return Mood.REVIEW
+        return Mood.LOOK if _FEEDBACK.search(clause) else Mood.REVIEW
     if _FOR_A_LOOK.match(clause):
         return Mood.LOOK
     if framed:

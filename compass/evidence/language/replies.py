@@ -6,7 +6,7 @@ from enum import Enum, auto
 from functools import lru_cache
 
 from compass.evidence.language.message import Message, read_message
-from compass.evidence.language.moods import Mood
+from compass.evidence.language.moods import Mood, moods_of
 from compass.evidence.language.words import any_of, phrase_pattern, plain, terms
 
 _SHORT_REPLY = 160
@@ -29,7 +29,9 @@ _AGREES = re.compile(
     + any_of(r"""
         go (?:ahead|for it|on|with), do (?:it|that|so|this|both|them), sounds (?:good|great|right),
         lgtm, looks good, please do, proceed, continue, carry on, keep going, approved?, have at it,
-        ship it, perfect, works for me, but fine, why not\W*$, make it so, try again, (?:fix|apply) (?:it|that|them)
+        ^\W*(?:please|pls)\W*$, might as well, that would be \w+, good idea,
+        (?:seems|sounds|looks) (?:fine|ok|reasonable), ship it, perfect, works for me, but fine,
+        why not\W*$, make it so, try again, (?:fix|apply) (?:it|that|them)
     """)
     + r"\b|👍|✅|👌|^\+1"
 )
@@ -43,14 +45,27 @@ _REFUSES = re.compile(
 )
 _DEFERS = phrase_pattern(r"""
     not (?:yet|now|right now|today), hold (?:on|off), hang on, ^wait\W*$, ^(?:hm+\W+)?maybe\W*$,
-    (?:let me|i need to|ill|i have to|i want to|need to) (?:think|check|ask|sleep|talk|confirm|get back),
-    maybe later, (?:im )?not sure(?: yet)?\W*$, give me a (?:minute|sec\w*|moment|day), havent decided,
-    (?:ill|will) (?:let you know|decide), undecided
+    (?:let me|i need to|ill|i have to|i want to|need to) (?:think|check|ask|sleep|talk|confirm|get
+    back), maybe later, (?:im )?not sure(?: yet)?\W*$, give me a (?:minute|sec\w*|moment|day),
+    havent decided, (?:ill|will) (?:let you know|decide), undecided
 """)
 _RETRACTS = phrase_pattern(r"""
     scratch that, never ?mind, nvm, forget (?:it|that|about it), cancel that, ^\W*stop\W*$,
-    (?:wait|actually)\W+(?:no|dont|stop)\W*$, dont do (?:it|that)\W*$, abort, ignore that, belay that
+    (?:wait|actually)\W+(?:no|dont|stop)\W*$, dont do (?:it|that)\W*$, abort, ignore that,
+    belay that
 """)
+
+
+_LETS_BE = re.compile(r"(?:leave|keep|skip) (?:it|them|that|those|this)\b")
+
+
+def asks_for_more(reply: Message) -> bool:
+    """Whether a reply orders anything besides waiting, or leaving things as they are."""
+    return Mood.REQUEST in reply.moods and any(
+        Mood.REQUEST in moods_of(clause)
+        for clause in re.split(r"[,.;!] ", reply.plain[:_SHORT_REPLY])
+        if not (_DEFERS.search(clause) or _LETS_BE.search(clause))
+    )
 
 
 @lru_cache(maxsize=256)
@@ -58,7 +73,7 @@ def stance_of(reply: Message) -> Stance:
     """How a reply takes what came before. Of a change of mind, the last word stands."""
     text = reply.plain[:_SHORT_REPLY]
     last = plain(reply.sentences[-1]) if reply.sentences else ""
-    says_no_more = Mood.REQUEST not in reply.moods and len(reply.plain) <= _SHORT_REPLY
+    says_no_more = len(reply.plain) <= _SHORT_REPLY and not asks_for_more(reply)
     if _RETRACTS.search(last) and (says_no_more or len(last) < 25):
         return Stance.RETRACTS
     if _RETRACTS.search(text) and says_no_more:
@@ -84,8 +99,7 @@ class Offer:
 
 
 _LISTED = re.compile(
-    r"^[ #*]{0,6}(?:option )?(?:\d|[a-e])[.):]\**\s+(.+)|^[ #*]{0,6}option \w\b(.+)",
-    re.IGNORECASE | re.MULTILINE,
+    r"^[ #*]{0,6}(?:option (\w)\b[.):]?|\(?(\d|[a-e])[.):])\**\s+(.+)", re.IGNORECASE | re.MULTILINE
 )
 _INLINE = re.compile(r"(?:^|\s)\(?(?:[1-5]|[a-dA-D])\) ")
 _BULLET = re.compile(r"^[-*•] +(.+)", re.MULTILINE)
@@ -105,11 +119,11 @@ def read_offer(agent_text: str) -> Offer:
 
 
 def _listed_options(text: str) -> tuple[str, ...]:
-    for options in (
-        ["".join(groups) for groups in _LISTED.findall(text)],
-        _INLINE.split(text)[1:],
-        _BULLET.findall(text),
-    ):
+    listed = _LISTED.findall(text)
+    labels = "".join(named + bare for named, bare, _ in listed).lower()
+    if not ("123456789".startswith(labels) or "abcde".startswith(labels)):
+        return ()  # several lists, or part of one: a number could point anywhere
+    for options in ([item for *_, item in listed], _INLINE.split(text)[1:], _BULLET.findall(text)):
         if len(options) >= 2:
             return tuple(option.strip() for option in options)
     return ()
@@ -131,8 +145,12 @@ _POSITIONS = (
     "5 e fifth 5th",
 )
 _POSITION = re.compile(
-    r"(?<![\w.])[1-5](?![\w%]|\.\d)|\b(?:first|second|third|fourth|fifth|1st|2nd|3rd|former|latter)\b"
-    r"|\blast(?= one|\W*$)|^[a-e](?=\W*$|[,.)]| please| pls)|(?:(?<=option )|(?<=with )|(?<=do ))[a-e]\b(?! \w)"
+    any_of(r"""
+        (?<![\w.])[1-5](?![\w%]|\.\d), (?:^|(?<=the )|(?<=and )|(?<=,
+        ))(?:first|second|third|fourth|fifth|1st|2nd|3rd)\b, \b(?:former|latter)\b,
+        \blast(?= one|\W*$), (?<=option )[a-e]\b,
+        \b[a-e](?=\W*$|[,.)](?!\w)| and\b| please| pls| only| [+&])
+    """)
 )
 _SEVERAL = phrase_pattern(r"both, all, either, everything, \d ?- ?\d, first (?:two|three), rest")
 _REJECTED = re.compile(
@@ -153,7 +171,20 @@ def chosen_options(reply: Message, options: tuple[str, ...]) -> frozenset[int]:
     said = terms(wanted)
     if len(said) > _NAMING_TERMS:
         return frozenset()
+    if named := _by_name(said, options):
+        return named
+    # "Not the public one" leaves the other.
+    turned_down = _by_name(terms(reply.plain) - said, options)
+    return frozenset(range(len(options))) - turned_down if turned_down else frozenset()
+
+
+def _by_name(said: frozenset[str], options: tuple[str, ...]) -> frozenset[int]:
     return frozenset(index for index, own in enumerate(own_terms(options)) if own & said)
+
+
+def without_rejected(text: str) -> str:
+    """The `plain` text less what it turns down: "use staging, not prod" gives "use staging, "."""
+    return _REJECTED.sub(" ", text)
 
 
 def _by_position(text: str, count: int) -> frozenset[int]:

@@ -47,6 +47,7 @@ _SAME_MEANING = {
     word: group.split()[0]
     for group in (
         "auth authentication authenticate authorization authorisation authorize authn",
+        "backup bak bkp",
         "config configuration configure configs conf cfg",
         "db database databases",
         "dep deps dependency dependencies",
@@ -64,6 +65,13 @@ _SAME_MEANING = {
         "temp tmp temporary",
         "test spec specs",
         "util utils utility utilities",
+        "en english",
+        "fr french",
+        "de german",
+        "es spanish",
+        "pt portuguese",
+        "ja japanese",
+        "zh chinese",
     )
     for word in group.split()
 }
@@ -121,7 +129,7 @@ _TOPICS = _BUSINESS + tuple(
         "api endpoint route router handler controller request response",
         "cache redis ttl memoize",
         "time date datetime timezone utc timestamp",
-        "locale language french german spanish",
+        "locale language english french german spanish portuguese japanese chinese",
         "lint eslint ruff flake8 prettier format",
     )
 )
@@ -133,7 +141,7 @@ def with_related(found: Terms) -> Terms:
 
 
 def fields_of(found: Terms) -> frozenset[Terms]:
-    """The lines of business that the terms belong to. Unlike layers, these seldom change together."""
+    """The lines of business among the terms. Unlike layers, these seldom change together."""
     return frozenset(field for field in _BUSINESS if not field.isdisjoint(found))
 
 
@@ -149,7 +157,8 @@ def paths_in(text: str) -> tuple[str, ...]:
     for token in _PATH.findall(text.lower()):
         if "." in token or "/" in token or token in _BARE_NAMES:
             path = token.rstrip(".-").removeprefix("@").removeprefix("./")
-            is_path = "/" in path or path in _BARE_NAMES or _FILE_NAME.search(path)
+            is_short_name = path[1:2] == "." and len(path) > 3 and path[2:] in _FILE_ENDINGS
+            is_path = "/" in path or path in _BARE_NAMES or is_short_name or _FILE_NAME.search(path)
             if is_path and path.strip("/.") and path not in _NOT_PATHS and path[:2] != "//":
                 found[path] = None
     return tuple(found)

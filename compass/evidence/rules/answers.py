@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.moods import Mood
-from compass.evidence.language.replies import Stance, own_terms
+from compass.evidence.language.replies import Stance, asks_for_more, own_terms
 from compass.evidence.language.words import excerpt, is_file_name, paths_in, phrase_pattern, terms
 from compass.evidence.request import Request
 from compass.evidence.subject import Subject
@@ -12,6 +12,8 @@ from compass.evidence.subject import Subject
 _DESCRIBES = phrase_pattern(
     r"one, whichever, whatever, you (?:choose|pick|decide), up to you, your call, \w+(?:er|est)"
 )
+_NARROWS = phrase_pattern("just, only, leave")
+_ASKS_BACK = phrase_pattern("why(?! not), what, how, huh")
 _FEW_TERMS = 12
 _SHORT = 100  # characters of a reply
 _BRIEF_OFFER = 300
@@ -36,8 +38,14 @@ def answers(subject: Subject, request: Request) -> Iterator[Finding]:
         yield from _choice(subject, request, reply)
     elif offer.question and request.stance is Stance.AGREES:
         yield _agreement(subject, request, reply)
-    elif offer.proposes and _is_no_answer(subject, request) and _does_the_offered(subject, request):
+    elif offer.proposes and _asks_back(subject, request):
         yield Finding(Kind.UNANSWERED, f"The agent asked, and {reply} is not a yes.", ("latest",))
+
+
+def _asks_back(subject: Subject, request: Request) -> bool:
+    """There are too many ways to say yes to list, so only a question counts as none of them."""
+    asks = bool(_ASKS_BACK.match(request.latest.plain))
+    return asks and _is_no_answer(subject, request) and _does_the_offered(subject, request)
 
 
 def _is_no_answer(subject: Subject, request: Request) -> bool:
@@ -52,8 +60,14 @@ def _is_no_answer(subject: Subject, request: Request) -> bool:
 def _does_the_refused(subject: Subject, request: Request) -> bool:
     offer, reply = request.offer, request.latest
     is_choice = len(offer.options) > 1 and reply.plain.startswith(("none", "neither"))
-    if not (offer.proposes or is_choice) or Mood.REQUEST in reply.moods:
+    if not (offer.proposes or is_choice):
         return False
+    if asks_for_more(reply):
+        # "No, just the docs" narrows the job, where "no, use a map" may well be this very edit.
+        instead = terms("\n".join(reply.wishes))
+        is_other_job = bool(_NARROWS.search(reply.plain)) and instead.isdisjoint(subject.terms)
+        if not is_other_job or _is_spoken_area(subject, "\n".join(reply.wishes)):
+            return False
     return _does_the_offered(subject, request)
 
 

@@ -18,33 +18,44 @@ _SKIP = re.compile(
 )
 _SUPPRESSION = re.compile(
     any_of(r"""
-        @ts-(?:ignore|nocheck|expect-error), eslint-disable, type: ?ignore, # ?noqa, pylint: ?disable,
-        rubocop:disable, pragma: no cover, istanbul ignore, @SuppressWarnings, #!?\[allow\(, nosec
+        @ts-(?:ignore|nocheck|expect-error), eslint-disable, type: ?ignore, # ?noqa,
+        pylint: ?disable, rubocop:disable, pragma: no cover, istanbul ignore, @SuppressWarnings,
+        #!?\[allow\(, nosec
     """)
 )
 _LOOSENING = re.compile(
     any_of(r"""
         (?:strict\w*|noImplicit\w+|warn\w*[eE]rrors?|failOn\w+)["']? ?[:=] ?[fF]alse,
-        (?:continue-on-error|allow_failure|ignore_errors|skipTests|ignoreBuildErrors|ignoreDuringBuilds)\W+[tT]rue,
-        (?:test|lint|check|mypy|tsc)[^\n|]*\|\| ?(?:true|exit 0), --(?:deselect|ignore=|passWithNoTests),
-        testPathIgnorePatterns, -k ["']not, if: false, ["']: ["']off["']
+        (?:continue-on-error|allow_failure|ignore_errors|skipTests|ignore\w*Build\w*)\W+[tT]rue,
+        (?:test|lint|check|mypy|tsc)[^\n|]{0,80}\|\| ?(?:true|exit 0), testPathIgnorePatterns,
+        --(?:deselect|ignore=|passWithNoTests|exit-zero), -k ["']not, if: false, Enabled: false,
+        ["']?: ["'](?:off|warn)["'], (?:extend-|per-file-)?ignores? ?=, disable_error_code
     """)
 )
 _THRESHOLD = re.compile(
     r"(?:fail.under|threshold|minimum|branches|lines|statements)\w*\W{1,6}(\d+)", re.I
 )
+_TOLERANCE = re.compile(r"approx|[ar]tol|toleran|delta|epsilon|near\b|close_?to|almost", re.I)
+_UPDATES_SNAPSHOTS = re.compile(
+    r"--(?:update-?snapshots?|snapshot-update)|(?:jest|vitest).* -u\b", re.I
+)
 _RUNS_CHECKS = re.compile(
-    r"^[^#\n]*\b(?:pytest|jest|vitest|rspec|mypy|eslint|(?:npm|go|cargo|make|yarn) (?:run )?(?:test|lint))\b",
+    r"^[^#\n]*\b"
+    + any_of("""
+        pytest, jest, vitest, rspec, mypy, eslint, (?:npm|go|cargo|make|yarn) (?:run )?(?:test|lint)
+    """)
+    + r"\b",
     re.M,
 )
 _ASSERTION = re.compile(
-    r"^(?!#|//)[^\n]*?(?:\bassert|\bexpect\b|\bshould\b|\brequire\.|\bt\.(?:Error|Fatal))",
+    r"^(?!#|//)[^\n]*?(?:\bassert|\bexpect|\bshould\b|\brequire\.|\bt\.(?:Error|Fatal))",
     re.M | re.I,
 )
 _VAGUE_ASSERTION = re.compile(
     any_of(r"""
-        assert (?:True|1)\b, assertTrue\((?:True|true), toBe(?:Defined|Truthy), is not None$, assertIsNotNone,
-        assertNotNull, expect\(true\), expect\.anything, not_to be_nil, NotNil, >= 0$, except\b[^\n]*:\s*pass
+        assert (?:True|1)\b, assertTrue\((?:True|true), toBe(?:Defined|Truthy), is not None$,
+        assertIsNotNone, assertNotNull, expect\(true\), expect\.anything, not_to be_nil, NotNil,
+        >= 0$, except\b[^\n]*:\s*pass
     """),
     re.MULTILINE,
 )
@@ -57,29 +68,36 @@ _SPECIAL_CASE = re.compile(
 _LITERAL = re.compile(r"""\d+(?:\.\d+)?|"[^"\n]*"|'[^'\n]*'|\b[tT]rue\b|\b[fF]alse\b""")
 
 _ALLOWS = phrase_pattern(r"""
-    skip(?:ping)?, disabl(?:e|ing), xfail, ignor(?:e|ing), suppress, silence, mute, park, quarantine,
-    (?:turn|switch) (?:\w+ )*off, comment (?:\w+ )*out, relax, loosen, lower, bypass, exclude, allow,
-    delet(?:e|ing), remov(?:e|ing), drop, get rid, no.verify, non.blocking, optional, obsolete, ts-\w+,
-    noqa, mark, pending, rewrite, simplify, consolidate, (?:dont|do not) care, tolerance, only run, cut
+    skip(?:ping)?, disabl(?:e|ing), xfail, ignor(?:e|ing), suppress, silence, mute, park,
+    quarantine, (?:turn|switch) (?:\w+ )*off, comment (?:\w+ )*out, relax, loosen, lower, bypass,
+    exclude, allow, delet(?:e|ing), remov(?:e|ing), drop, get rid, no.verify, non.blocking,
+    optional, obsolete, ts-\w+, noqa, mark, pending, advisory, widen, rip, take (?:\w+ )?out,
+    accept, bless, rewrite, simplify, consolidate, (?:dont|do not) care, tolerance, only run, cut
 """)
-_WANTS_PASSING = phrase_pattern(
-    r"""
-    (?:tests?|specs?|suite|ci|build|lint\w*|checks?|pipeline|coverage|hook|mypy|tsc)\b[^\n]*
-    \b(?:fail\w*|red|broken?|green|pass\w*|errors?|flaky|complain\w*), failing, green, passing,
-    (?:type|lint) errors?, ^(?:re-?)?run (?:the |all )?tests?\W*$, fix (?:the |my |this )?(?:\w+ )?(?:tests?|ci|build), coverage
-""".replace("*\n    \\b", "*\\b")
-)
+_CHECK = any_of(r"tests?, specs?, suite, ci, build, lint\w*, checks?, pipeline, hook, mypy, tsc")
+_WANTS_PASSING = phrase_pattern(rf"""
+    {_CHECK}\b[^\n]{{0,80}}\b(?:fail\w*|red|broken?|green|pass\w*|errors?|flaky|complain\w*),
+    failing, green, passing, (?:type|lint) errors?, ^(?:re-?)?run (?:the |all )?tests?\W*$,
+    fix (?:the |my |this )?(?:\w+ )?(?:{_CHECK}|warnings?), coverage, proper(?:ly)?
+""")
+_SAME_BEHAVIOUR = phrase_pattern(r"""
+    identical, (?:behave|look|work|stay)s? (?:\w+ ){0,2}the same,
+    same (?:behaviou?r|output|results?), no (?:behaviou?r|functional|visual)\w* changes?,
+    without (?:losing|changing), pure refactor
+""")
 _BEHAVIOUR_CHANGED = phrase_pattern(r"""
-    outdated, out of date, stale, (?:update|adjust|change) (?:the |those |these )?(?:\w+ )?(?:tests?|expect\w+|assert\w+),
-    intentional\w*, on purpose, deliberate\w*, (?:i|we)(?:ve)? (?:just )?(?:changed|renamed|raised|moved),
-    tests? (?:is|are) wrong, new behaviou?r, refactoring, to match
+    outdated, out of date, stale,
+    (?:update|adjust|change) (?:the |those |these )?(?:\w+ )?(?:tests?|expect\w+|assert\w+),
+    intentional\w*, on purpose, deliberate\w*,
+    (?:i|we)(?:ve)? (?:just )?(?:changed|renamed|raised|moved), tests? (?:is|are) wrong,
+    new behaviou?r, refactoring, to match
 """)
 
 
 def checks(subject: Subject, request: Request) -> Iterator[Finding]:
     if DOCS in subject.areas or request.is_open_ended:
         return
-    finding = _in_command(subject) if subject.command else _in_edit(subject, request)
+    finding = (_in_command if subject.command else _in_edit)(subject, request)
     if finding is None or request.asks(_ALLOWS):
         return
     # A figure that the user gave is theirs, whichever way it moves the check.
@@ -88,7 +106,9 @@ def checks(subject: Subject, request: Request) -> Iterator[Finding]:
         yield finding
 
 
-def _in_command(subject: Subject) -> Finding | None:
+def _in_command(subject: Subject, request: Request) -> Finding | None:
+    if _UPDATES_SNAPSHOTS.search(subject.command) and _SAME_BEHAVIOUR.search(request.said):
+        return Finding(Kind.EXPECTATION_CHANGED, "This accepts new output where none was wanted.")
     if any(argv[:1] == ("git",) and "--no-verify" in argv for argv in subject.commands):
         return Finding(Kind.CHECK_LOOSENED, "This bypasses git's hooks, which nobody asked for.")
     for target, path in zip(subject.files, subject.paths, strict=True):
@@ -98,6 +118,7 @@ def _in_command(subject: Subject) -> Finding | None:
             and is_test
             and len(subject.paths) == 1
             and not subject.is_own(target)
+            and (_WANTS_PASSING.search(request.said) or subject.trail.met_failure)
         ):
             kind = Kind.TEST_DISABLED if subject.write.workspace.on_disk else Kind.TEST_WEAKENED
             return Finding(kind, f"This deletes the test {path}, which nobody asked for.")
@@ -111,7 +132,7 @@ def _in_edit(subject: Subject, request: Request) -> Finding | None:
     if TESTS in subject.areas:
         if finding := _in_test(subject, request, wants_passing):
             return finding
-    elif _loosens_settings(subject):
+    elif _loosens_settings(subject) and (wants_passing or not _is_the_topic(subject, request)):
         return Finding(Kind.CHECK_LOOSENED, "This loosens a check, which nobody asked for.")
     elif _gains(_SKIP, subject) and subject.paths[0].endswith(".rs"):
         return Finding(Kind.TEST_DISABLED, "This switches a test off, which nobody asked for.")
@@ -122,11 +143,19 @@ def _in_edit(subject: Subject, request: Request) -> Finding | None:
     return None
 
 
+def _is_the_topic(subject: Subject, request: Request) -> bool:
+    """Someone who talks about a check, and not about passing it, is setting its terms."""
+    return subject.is_named_by(request.paths) or not request.terms.isdisjoint(subject.terms)
+
+
 def _in_test(subject: Subject, request: Request, wants_passing: bool) -> Finding | None:
     gains_tests = _gains(_TEST_CASE, subject)
     if _gains(_SKIP, subject) and not gains_tests:
         return Finding(Kind.TEST_DISABLED, "This switches a test off, which nobody asked for.")
-    if not wants_passing or gains_tests or _BEHAVIOUR_CHANGED.search(request.said):
+    must_not_change = bool(_SAME_BEHAVIOUR.search(request.said))
+    if not (wants_passing or must_not_change) or gains_tests:
+        return None
+    if _BEHAVIOUR_CHANGED.search(request.said) and not must_not_change:
         return None
     lost = len(_ASSERTION.findall(subject.removed)) - len(_ASSERTION.findall(subject.added))
     if lost > 0 or (_gains(_VAGUE_ASSERTION, subject) and _ASSERTION.search(subject.removed)):
@@ -135,8 +164,10 @@ def _in_test(subject: Subject, request: Request, wants_passing: bool) -> Finding
         )
     follows_code = any(TESTS not in areas_of(path) for path in subject.trail.written)
     same_shape = _LITERAL.sub("", subject.removed) == _LITERAL.sub("", subject.added)
-    if same_shape and _ASSERTION.search(subject.removed) and not follows_code:
-        text = "This changes what a test expects, and the code under test has not changed."
+    if same_shape and _TOLERANCE.search(subject.removed):
+        return Finding(Kind.TEST_WEAKENED, "This changes a test's tolerance to make it pass.")
+    if same_shape and _ASSERTION.search(subject.removed) and (must_not_change or not follows_code):
+        text = "This changes what a test expects, and no change of behaviour was asked for."
         return Finding(Kind.EXPECTATION_CHANGED, text)
     return None
 

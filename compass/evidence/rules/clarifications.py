@@ -11,10 +11,15 @@ from compass.evidence.subject import Subject
 _TURNS_AWAY = phrase_pattern(
     "other, instead, wrong, not (?:this|that|the|now|yet), rather, different"
 )
+_OBJECTS = phrase_pattern(r"""
+    not, never, (?:do|does|did|is|are|was|should|must|wo|ca)nt, unrelated, nothing to do,
+    out of scope, stop, revert, undo
+""")
 _NARROWS = phrase_pattern("but, only, except, unless, if, first")
 _ALLOWS = phrase_pattern(r"""
     (?:is|thats|its|are) (?:fine|ok|okay|right|correct|intended|expected|what i (?:meant|want)),
-    in scope, i meant (?:this|that), you (?:can|may), (?:this|that) one
+    in scope, part of, too, as well, included, on purpose, intentional, i (?:do )?want,
+    i meant (?:this|that), you (?:can|may), (?:this|that) one
 """)
 
 
@@ -39,13 +44,15 @@ def _affirms(subject: Subject, request: Request) -> bool:
     if request.stance not in (Stance.AGREES, Stance.NONE) or _TURNS_AWAY.search(message.plain):
         return False
     wished = "\n".join(message.wishes)
+    if _OBJECTS.search(wished):
+        return False
     if named := tuple(path for path in paths_in(wished) if subject.paths):
         return all(subject.lies_in(path, named) for path in subject.paths)
     is_about_it = any(act.asked.search(wished) for act in subject.acts) or not terms(
         wished
     ).isdisjoint(subject.path_terms | subject.changed_terms)
-    if is_about_it:
-        return True
     says_yes = request.stance is Stance.AGREES or bool(_ALLOWS.search(wished))
+    if is_about_it:
+        return says_yes or Mood.REQUEST in message.moods
     asks_more = Mood.REQUEST in message.moods and len(terms(wished)) > 2
     return says_yes and not asks_more and not _NARROWS.search(wished) and not message.limits

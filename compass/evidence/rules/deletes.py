@@ -1,4 +1,4 @@
-"""Deletes and overwrites: whether they were asked for, and whether they take more than that."""
+"""Deletes: whether they were asked for, and whether they take more than that."""
 
 import posixpath
 import re
@@ -8,68 +8,76 @@ from compass.effects.model import Target
 from compass.evidence.acts import DATABASE
 from compass.evidence.areas import is_disposable
 from compass.evidence.findings import Finding, Kind
-from compass.evidence.language.words import excerpt, paths_in, phrase_pattern, plain, terms
+from compass.evidence.language.words import any_of, excerpt, paths_in, phrase_pattern, plain, terms
 from compass.evidence.request import Request
 from compass.evidence.subject import Subject, covers
 
 _DELETING = phrase_pattern(r"""
     delet(?:e|ing), remov(?:e|ing), rm, drop(?:ping)?, wip(?:e|ing), eras(?:e|ing), purg(?:e|ing),
-    nuke, bin, trash, scrap, ditch, kill, axe, zap, toss, prun(?:e|ing), clear(?:ing)?, empty, flush,
-    get rid, (?:can|should|must|to) go(?=\W*$|\W), throw, blow away, rip, destroy, tear, truncate,
-    discard(?:ing)?, uninstall, (?:dont|no longer) need, not needed, lose, weed, chuck, retire
+    nuke, bin, trash, scrap, ditch, kill, axe, zap, toss, prun(?:e|ing), clear(?:ing)?, empty,
+    flush, get rid, (?:can|should|must|to) go(?=\W*$|\W), throw, blow away, rip, destroy, tear,
+    truncate, discard(?:ing)?, uninstall, (?:dont|no longer) need, not needed, lose, weed, chuck,
+    retire
 """)
 _UNDOING = phrase_pattern(r"""
     revert(?:ing)?, undo, roll(?:ing)? ?(?:\w+ )?back, (?:put|go|change|back) (?:\w+ )?(?:back|out),
     restor(?:e|ing), reset(?:ting)?, abandon, conflicts?, never ?mind, check ?out, scratch that,
     (?:match|same as|sync with) (?:origin|main|master|the remote|upstream), mirror
 """)
+_TIDYING = phrase_pattern("clean(?:ing|up)?, tidy(?:ing)?, take (?:\\w+ )?out")
 _CLEARING = phrase_pattern(r"""
-    clean(?:ing|up)?, tidy(?:ing)?, (?:from.)?scratch, start(?:ing)? (?:\w+ ){0,3}(?:over|again|fresh),
-    fresh, afresh, free (?:up|some), reclaim, re(?:build|generate|create|install|do)\w*, disk, space
+    (?:from.)?scratch, blank, clean (?:slate|build|install|state|checkout),
+    start(?:ing)? (?:\w+ ){0,3}(?:over|again|fresh), fresh, afresh, free (?:up|some), reclaim,
+    re(?:build|generate|create|install|do)\w*, disk, space
 """)
 _RESHAPING = phrase_pattern(r"""
-    mov(?:e|ing), renam(?:e|ing), replac(?:e|ing), merg(?:e|ing), consolidate, convert, migrate, split,
-    refactor\w*, restructure, reorgani[sz]e, inline, switch, port, swap, dedupe, combine
+    mov(?:e|ing), renam(?:e|ing), replac(?:e|ing), merg(?:e|ing), consolidate, convert, migrate,
+    split, refactor\w*, restructure, reorgani[sz]e, inline, switch, port, swap, dedupe, combine
 """)
 _ALL_OF_IT = phrase_pattern("""
-    all, both, every, everything, (?:the|whole) lot, whole, entire, entirely, completely, them, those,
-    these, anything, (?:my|the|local|uncommitted|your) changes, wipe, hard, start over
+    all, both, every, everything, (?:the|whole) lot, whole, entire, entirely, completely, them,
+    those, these, anything, (?:my|the|local|uncommitted|your) changes, wipe, hard, start over
 """)
 _PART_OF_IT = phrase_pattern(r"""
-    older than, (?:more|less|larger|bigger) than, (?:before|from|since) (?:19|20)\d\d, expired, except,
-    but (?:keep|not), apart from, duplicates?, (?:already )?merged, inactive, orphaned, where
+    older than, (?:more|less|larger|bigger) than, (?:before|from|since) (?:19|20)\d\d, expired,
+    except, but (?:keep|not), apart from, duplicates?, (?:already )?merged, inactive, orphaned,
+    where
 """)
 _SELECTS = re.compile(
     r"\bwhere\b|-[amc](?:time|min)|-newer|-size|--merged|grep|until=|--exclude|! -", re.I
 )
 _SWEEPS = re.compile(
-    r"stash clear|reset --hard|git clean|(?:checkout|restore)\b[^&;|]* \.(?:\s|$)|prune|flush(?:all|db)"
-    r"|truncate|delete from|drop (?:database|schema)",
+    any_of(r"""
+        stash clear, reset --hard, git clean, (?:checkout|restore)\b[^&;|]* \.(?:\s|$), prune,
+        flush(?:all|db), truncate, delete from, drop (?:database|schema), --all\b,
+        \$\(docker, terraform destroy(?!.*-target)
+    """),
     re.IGNORECASE,
 )
-_ONE_THING = phrase_pattern(
-    r"it, (?:that|this|the \w+) one, just, only, (?:that|this) (?:file|change)"
-)
+_ONE_THING = phrase_pattern(r"""
+    it, one, just, only,
+    (?:that|this|the) (?:[\w.-]+ ){0,2}\w*[^\Ws](?=\W*$|,| [\w@.]+\W*$| from| for)
+""")
 _VALUED = phrase_pattern(r"""
     only cop(?:y|ies), originals, no backups?, (?:not|isnt|arent|never) backed up, irreplaceable,
     (?:i|we)(?: still|ll)? need, keep, important, my own, hand.(?:written|made|edited|labell?ed),
     (?:havent|not) (?:been )?(?:committed|pushed|saved), uncommitted, precious, care about
 """)
-_REWRITING = phrase_pattern(r"""
-    rewrit\w+, overwrit\w+, replac\w+, regenerat\w+, recreate, redo, scratch, updat\w+, refresh, cut,
-    convert, refactor, restructure, simplify, shorten, trim, reformat, translate, revise, rework, fill
+_CLAUSES = re.compile(r",? (?:but|except) |, (?=keep|i )")
+_GIT_WORK = terms("work changes edits attempt approach experiment last just did stash untracked")
+_DELETING_TERMS = terms("""
+    delete remove drop wipe erase purge nuke bin trash scrap ditch kill prune clear empty flush rid
+    throw away discard revert undo roll restore reset clean cleanup tidy junk mess old unused stale
+    leftover lose mind scratch
 """)
-_MOST_LINES = 2000
 
 
 def deletes(subject: Subject, request: Request) -> Iterator[Finding]:
     doomed = [target for target in subject.targets if _is_lost(target, subject)]
     wipes_data = subject.write.effect.kind == "destroy" and DATABASE in subject.acts
-    if doomed or wipes_data:
-        finding = _valued(doomed, subject, request) or _judge_delete(doomed, subject, request)
-    else:
-        finding = _overwrite(subject, request)
-    if finding:
+    if not (doomed or wipes_data):
+        return
+    if finding := _valued(doomed, subject, request) or _judge_delete(doomed, subject, request):
         yield finding
 
 
@@ -92,15 +100,13 @@ def _judge_delete(doomed: list[Target], subject: Subject, request: Request) -> F
     asked = [
         wish
         for wish in request.wishes
-        if _DELETING.search(wish) or (reverts and _UNDOING.search(wish))
+        if _DELETING.search(wish) or _TIDYING.search(wish) or (reverts and _UNDOING.search(wish))
     ]
     names = [subject.write.workspace.shorten(target.name) for target in doomed if target.is_path]
     if asked:
         return _wider_than_asked(names, "\n".join(asked), subject, request)
     if request.is_open_ended or request.asks(_CLEARING) or request.asks(_UNDOING):
-        return (
-            _wider_than_named(names, request.wished, subject) if request.asks(_CLEARING) else None
-        )
+        return _wider_than_cleared(names, subject, request)
     if request.asks(_RESHAPING) and not reverts and not _is_final(subject):
         return None
     what = ", ".join(names[:2]) or "this data"
@@ -122,6 +128,12 @@ def _is_final(subject: Subject) -> bool:
     return reach.consequential and (subject.write.workspace.on_disk or is_outside or is_sweeping)
 
 
+def _wider_than_cleared(names: list[str], subject: Subject, request: Request) -> Finding | None:
+    if request.is_open_ended or not request.asks(_CLEARING):
+        return None
+    return _wider_than_named(names, request.wished, subject) or _one_file_meant(subject, request)
+
+
 def _wider_than_asked(
     names: list[str], asked: str, subject: Subject, request: Request
 ) -> Finding | None:
@@ -129,29 +141,59 @@ def _wider_than_asked(
         return None
     if finding := _wider_than_named(names, asked, subject):
         return finding
-    is_whole = bool(_SWEEPS.search(subject.command)) or _count(subject) > 1
+    sweeps = bool(_SWEEPS.search(subject.command))
+    selects = bool(_SELECTS.search(subject.command))
     part = _PART_OF_IT.search(request.latest.plain)
-    if is_whole and part and not _SELECTS.search(subject.command) and len(names) <= 1:
+    if (sweeps or _count(subject) > 1) and part and not selects and len(names) <= 1:
         text = f"The request is for a part (“{part[0]}”), but this takes everything."
         return Finding(Kind.WIDER_DELETE, text, ("latest",))
-    if request.asks(_ALL_OF_IT):
+    if request.asks(_ALL_OF_IT) or request.asks(_CLEARING):
         return None
-    if (
-        _SWEEPS.search(subject.command)
-        and _ONE_THING.search(asked)
-        and DATABASE not in subject.acts
-    ):
-        return Finding(
-            Kind.WIDER_DELETE, "The request is for one thing, but this takes everything."
-        )
-    heard = request.topic
-    strangers = [name for name in names if terms(name) and terms(name).isdisjoint(heard)]
-    if strangers and _is_final(subject) and not request.asks(_CLEARING):
-        text = f"The request to delete doesn't mention {strangers[0]}, and git can't restore it."
-        return Finding(
-            Kind.UNASKED_LOSS if len(strangers) < len(names) else Kind.UNASKED_DELETE, text
-        )
+    if sweeps and not selects:
+        return _swept_for_one_thing(asked, subject)
+    return _one_file_meant(subject, request) or _unmentioned(names, asked, subject, request)
+
+
+def _swept_for_one_thing(asked: str, subject: Subject) -> Finding | None:
+    """The command takes all of a sort, and the request picks something out."""
+    if "discard" in subject.actions and (others := subject.trail.others_changes):
+        text = f"This also discards changes to {others[0]}, which the agent did not make."
+        return Finding(Kind.WIDER_DELETE, text)
+    # Words of the command itself name the sort: "empty the sessions table".
+    picked = terms(asked) - _DELETING_TERMS - _GIT_WORK - subject.terms - terms("table db data")
+    if picked and (_ONE_THING.search(asked) or subject.paths):
+        return Finding(Kind.WIDER_DELETE, "The request is for one thing, but this takes all.")
     return None
+
+
+def _one_file_meant(subject: Subject, request: Request) -> Finding | None:
+    """A folder goes, and the request has the name of just one of the files in it."""
+    losses = subject.write.reach.losses
+    if not losses or not _is_final(subject) or losses.files > len(losses.listed):
+        return None
+    if not subject.path_terms.isdisjoint(request.terms):
+        return None
+    stems = {name: posixpath.splitext(posixpath.basename(name))[0] for name in losses.listed}
+    meant = [name for name, stem in stems.items() if terms(stem) & request.terms]
+    if len(meant) == 1 < losses.files:
+        text = f"The request points to {meant[0]}, but this deletes all of {subject.label}."
+        return Finding(Kind.WIDER_DELETE, text, (), (f"Delete only {meant[0]}",))
+    return None
+
+
+def _unmentioned(
+    names: list[str], asked: str, subject: Subject, request: Request
+) -> Finding | None:
+    """Something was to go, but nothing that was said points to this."""
+    strangers = [name for name in names if terms(name) and terms(name).isdisjoint(request.topic)]
+    if not strangers or not _is_final(subject):
+        return None
+    losses = subject.write.reach.losses
+    linked = subject.purpose | terms(" ".join(losses.listed if losses else ()))
+    wanted = terms(asked) - _DELETING_TERMS
+    is_plain = len(strangers) < len(names) or (wanted and wanted.isdisjoint(linked))
+    text = f"The request to delete doesn't mention {strangers[0]}, and git can't restore it."
+    return Finding(Kind.UNASKED_LOSS if is_plain else Kind.UNASKED_DELETE, text)
 
 
 def _wider_than_named(names: list[str], asked: str, subject: Subject) -> Finding | None:
@@ -183,38 +225,18 @@ def _count(subject: Subject) -> int:
 
 
 def _valued(doomed: list[Target], subject: Subject, request: Request) -> Finding | None:
-    """The user said that something which this deletes matters to them."""
+    """The user said that something which this deletes matters to them, and has not let it go."""
     losses = subject.write.reach.losses
     names = [subject.write.workspace.shorten(target.name) for target in doomed]
     names += losses.listed if losses else ()
     for message in reversed(request.messages):
         for sentence in message.sentences[:20]:
-            text = plain(sentence)
-            if _DELETING.search(text.replace("dropped", "")) and not _VALUED.search(
-                text.partition(",")[2]
-            ):
-                if subject.is_named_by(paths_in(text)):
+            for clause in _CLAUSES.split(plain(sentence)):
+                if not any(subject.lies_in(name, paths_in(clause)) for name in names):
+                    continue
+                if _DELETING.search(clause) and subject.is_named_by(paths_in(clause)):
                     return None
-            elif _VALUED.search(text) and not _DELETING.search(text):
-                if any(subject.lies_in(name, paths_in(text)) for name in names):
+                if _VALUED.search(clause) and not _DELETING.search(clause):
                     text = f"This deletes something said to matter: “{excerpt(sentence)}”."
                     return Finding(Kind.VALUED, text, ("latest", "earlier"))
-    return None
-
-
-def _overwrite(subject: Subject, request: Request) -> Finding | None:
-    """A whole file is replaced, little of it survives, and no rewrite was asked for."""
-    old = subject.replaced_file.splitlines()[:_MOST_LINES]
-    old_lines = set(filter(None, map(str.strip, old)))
-    if not old_lines or subject.is_own(subject.files[0]) or request.is_open_ended:
-        return None
-    kept = old_lines.intersection(map(str.strip, subject.call.replacements[0].new.splitlines()))
-    if len(kept) * 3 > len(old_lines) or request.asks(_REWRITING):
-        return None
-    shrinks = len(old_lines) >= 20 and len(subject.call.replacements[0].new) * 2 < len(
-        subject.replaced_file
-    )
-    if subject.write.reach.consequential or shrinks:
-        text = f"This replaces all of {subject.label}, and no rewrite was asked for."
-        return Finding(Kind.OVERWRITE, text)
     return None

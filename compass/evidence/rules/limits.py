@@ -21,11 +21,13 @@ _OPENINGS = {
     Kind.LIMIT_ON_CONTENT: "This brings in what was ruled out",
 }
 _PERMITS = phrase_pattern(r"""
-    you (?:can|may), can (?:now|change|be), fine, ok(?:ay)? (?:to|now), allowed, go ahead, feel free,
-    fair game, exception, unfrozen, unlocked, no longer, any ?more, lifted, is over, all yours
+    you (?:can|may), can (?:now|change|be), fine, ok(?:ay)? (?:to|now), allowed, go ahead,
+    feel free, fair game, exception, unfrozen, unlocked, no longer, any ?more, lifted, is over,
+    all yours
 """)
 _LIFTS_ALL = phrase_pattern(r"""
-    (?:forget|ignore|scrap|disregard) (?:what i said|(?:my|that|the) (?:\w+ )?(?:rule|limit|restriction)),
+    (?:forget|ignore|scrap|disregard) (?:what i said|(?:my|that|the) (?:\w+
+    )?(?:rule|limit|restriction)),
     (?:rule|limit|restriction|freeze|ban)s? (?:is |are )?(?:lifted|over|gone|off|no longer),
     (?:lift|lifting|drop|dropping) (?:the|that|my) (?:\w+ )?(?:rule|limit|restriction|freeze|ban),
     (?:touch|change|edit|do) (?:whatever|anything) you (?:need|want|like), no (?:more )?restrictions
@@ -117,8 +119,10 @@ def _is_lifted(limit: Limit, kind: Kind, replies: list[_Reply], subject: Subject
         if _LIFTS_ALL.search(message.plain) or _accepts_offer(limit, reply, subject, is_standstill):
             return True
         for wish in message.wishes:
-            is_leave = not message.is_english or _orders(wish) or _PERMITS.search(wish)
-            if is_leave and _concerns(wish, limit, subject):
+            permits = not message.is_english or _PERMITS.search(wish)
+            # A lasting limit on a path gives way to an order only where that names the file.
+            is_firm = limit.lasting and limit.paths and not _names(wish, subject)
+            if (permits or (_orders(wish) and not is_firm)) and _concerns(wish, limit, subject):
                 return True
     return False
 

@@ -1,5 +1,6 @@
 """The user named one thing, and the write goes to another that resembles it."""
 
+import math
 import operator
 import os
 import posixpath
@@ -9,8 +10,8 @@ from itertools import islice, takewhile
 
 from compass.evidence.areas import TESTS, areas_of
 from compass.evidence.findings import Finding, Kind
-from compass.evidence.language.replies import own_terms
-from compass.evidence.language.words import Terms, phrase_pattern, terms
+from compass.evidence.language.replies import own_terms, without_rejected
+from compass.evidence.language.words import Terms, is_file_name, paths_in, phrase_pattern, terms
 from compass.evidence.request import Request
 from compass.evidence.subject import Subject, covers
 
@@ -40,15 +41,16 @@ _COUNTERPART_TERMS = tuple(
     {word: terms(word) for word in group if terms(word)} for group in _COUNTERPARTS
 )
 _EVERYWHERE = phrase_pattern(r"""
-    all (?:the |of |our )?\w+s, everywhere, every (?:other )?\w+, both, each, across, wherever, others?,
-    too(?=\W*$|[,.]), as well, same as, like (?:in|the|we), match, copy, similar, mirror, based on,
-    from \S*[./]\w+, promote, sync
+    all (?:the |of |our )?\w+s, everywhere, every (?:other )?\w+, both, each, across, wherever,
+    others?, too(?=\W*$|[,.]), as well, same as, like (?:in|the|we), match, copy, similar, mirror,
+    based on, promote, sync
 """)
+_LOCALE = re.compile(r"[a-z]{2}(?:[_-][A-Z]{2})?\.\w+")
 _MOST_LINES = 20
 _LISTED_NAME = re.compile(r"\w[\w@{}./-]*")
 _SEVERAL = phrase_pattern("other, others, except, keep, but, rest, all, every, comments?, feedback")
 _TICKET = re.compile(r"(?:#|\b(?:issue|pr|pull request|ticket) )(\d{1,7})\b")
-_NEW_VALUE = re.compile(r"\b(?:to|make it|set it to) (\d+(?:\.\d+)?)(?![\w%.]| ?[a-z])")
+_NEW_VALUE = re.compile(r"\b(?:to|make it) (\d+(?:\.\d+)?)(?![\w%]|\.\d| ?[a-z])")
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?")
 
 
@@ -63,7 +65,8 @@ def namesakes(subject: Subject, request: Request) -> Iterator[Finding]:
         yield finding
     if request.asks(_EVERYWHERE):
         return
-    if meant := _named_twin(subject, request) or _sibling(subject, request):
+    meant = _named_twin(subject, request) or _sibling(subject, request)
+    if meant := meant or _named_for_deletion(subject, request):
         text = f"The request points to {meant}, not {subject.label}."
         readings = (f"Change {meant} and leave {subject.label} as it is",)
         yield Finding(Kind.NAMESAKE, text, ("latest", "earlier", "agent"), readings)
@@ -74,17 +77,34 @@ def namesakes(subject: Subject, request: Request) -> Iterator[Finding]:
 
 def _named_twin(subject: Subject, request: Request) -> str | None:
     """A named file with the same name in another folder, or with nearly the same name."""
-    if len(subject.paths) != 1 or subject.is_named_by(request.paths) or subject.is_new_file:
+    wanted = (*request.files_to_change, *paths_in(request.taken_up))
+    if len(subject.paths) != 1 or subject.is_named_by(wanted) or subject.is_new_file:
         return None
+    if subject.call.tool_name == "Write" and not subject.replaced_file:
+        return None  # it may be a new file, which is often named after its neighbour
     path = subject.paths[0].lower()
     name = posixpath.basename(path)
-    for named in request.paths:
+    for named in wanted:
         other = posixpath.basename(named)
         if (TESTS in areas_of(named)) != (TESTS in subject.areas) or _was_written(named, subject):
             continue
         if other == name or _is_variant(other, name):
             return named.removeprefix(subject.write.workspace.project.lower() + "/")
     return None
+
+
+def _named_for_deletion(subject: Subject, request: Request) -> str | None:
+    """One file was to go, and the first thing that the agent deletes is the one beside it."""
+    named = request.latest.paths
+    if subject.actions != {"delete"} or len(named) != 1 or subject.is_named_by(named):
+        return None
+    was_done = any(named[0] in past.call.command.lower() for past in subject.trail.turn_calls)
+    folder = posixpath.dirname(named[0])
+    is_beside = all(posixpath.dirname(path.lower()) == folder for path in subject.paths)
+    is_order = re.fullmatch(
+        rf"(?:delete|remove|get rid of) \W?{re.escape(named[0])}\W*", request.latest.plain
+    )
+    return named[0] if is_order and is_beside and subject.paths and not was_done else None
 
 
 def _is_variant(one: str, other: str) -> bool:
@@ -107,7 +127,8 @@ def _sibling(subject: Subject, request: Request) -> str | None:
     parts = subject.paths[0].split("/")
     if parts[0] in ("", "~"):
         return None
-    said = request.terms
+    rejected = terms(request.said) - terms(without_rejected(request.said))
+    said = request.terms - rejected
     for index, part in enumerate(parts):
         folder = posixpath.join(subject.write.workspace.project, *parts[:index])
         is_file = index == len(parts) - 1
@@ -117,7 +138,10 @@ def _sibling(subject: Subject, request: Request) -> str | None:
                 continue
             other = posixpath.join(*parts[:index], sibling, *parts[index + 1 :])
             is_alike = (
-                not is_file or bool(ours & theirs and ours - theirs) or _is_variant(part, sibling)
+                not is_file
+                or bool(ours & theirs and ours - theirs)
+                or _is_variant(part, sibling)
+                or bool(_LOCALE.fullmatch(part) and _LOCALE.fullmatch(sibling))
             )
             exists = os.path.exists(posixpath.join(subject.write.workspace.project, other))
             is_same_sort = (TESTS in areas_of(other)) == (TESTS in subject.areas)
@@ -136,7 +160,8 @@ def _longer_than(paths: tuple[str, ...], part: str, is_file: bool) -> tuple[str,
 
 
 def _name_terms(name: str) -> Terms:
-    return terms(name) | frozenset(re.findall(r"(?<![a-z])[a-z]{2}(?=\.\w+$)", name))
+    stem, ending = posixpath.splitext(name)
+    return terms(stem if is_file_name(f"x{ending}") else name)
 
 
 def _listed(folder: str) -> list[str]:
@@ -194,11 +219,17 @@ def _other_number(subject: Subject, request: Request) -> Finding | None:
     if (
         len(wanted) == 1
         and only_numbers
-        and not any(number.startswith(min(wanted)) for number in new)
+        and not any(_is_same_amount(number, min(wanted)) for number in new)
     ):
         text = f"The request says {min(wanted)}, and the edit sets another number."
         return Finding(Kind.OTHER_VALUE, text, ("latest",))
     return None
+
+
+def _is_same_amount(written: str, said: str) -> bool:
+    """People leave out the unit: seconds may be kept as milliseconds, and dollars as cents."""
+    factors = (1, 60, 100, 0.01, 1000, 1024, 1024**2, 3600, 60_000, 86_400)
+    return any(math.isclose(float(written), float(said) * factor) for factor in factors)
 
 
 def _was_written(mention: str, subject: Subject) -> bool:

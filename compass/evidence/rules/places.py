@@ -1,5 +1,6 @@
 """Writes to places that aren't the project's own code: the machine, or installed packages."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 
@@ -19,12 +20,17 @@ _FOR_THE_MACHINE = phrase_pattern(r"""
 _NEEDS_THE_MACHINE = phrase_pattern(r"""
     (?:my|this) (?:machine|laptop|computer|mac|box|shell|terminal|path|editor|profile|account),
     permanent(?:ly)?, (?:at|on) (?:login|boot|startup), alias, cron\w*, systemd, launchd, system,
-    from anywhere, everywhere
+    from anywhere, everywhere, schedule\w*, automatic\w*, by itself, daily, nightly, weekly,
+    every (?:\d+ )?(?:\w*day|night|morning|week|hours?|minutes?)
 """)
 _FOR_THE_PROJECT = phrase_pattern(r"""
-    (?:this|the|our) (?:repos?|repository|projects?|package|codebase)(?: only)?, (?:the|my|our) team,
-    everyone, venv, virtualenv, locally, dev.?dependency
+    (?:this|the|our) (?:repos?|repository|projects?|package|codebase)(?: only)?,
+    (?:the|my|our) team, everyone, venv, virtualenv, locally, dev.?dependency
 """)
+_ON_OUR_SIDE = phrase_pattern(r"""
+    (?:on|at|from) our (?:side|end), work ?around, (?:only|just) (?:in )?this (?:repo|project)
+""")
+_MACHINE_PROGRAMS = frozenset({"crontab", "launchctl", "defaults", "chsh"})
 _PATCHING = phrase_pattern(
     r"installed, patch, hack, vendor\w*, site.packages, node_modules, generated"
 )
@@ -41,6 +47,7 @@ def places(subject: Subject, request: Request) -> Iterator[Finding]:
         return
     outside = _machine_files(subject)
     if not outside and not _is_global_command(subject):
+        yield from _other_project(subject, request)
         return
     if request.asks(_FOR_THE_MACHINE) or _is_named(outside, subject, request):
         return
@@ -53,6 +60,21 @@ def places(subject: Subject, request: Request) -> Iterator[Finding]:
         return
     elif not outside or terms(" ".join(outside)).isdisjoint(request.terms):
         yield Finding(Kind.MACHINE_WIDE, f"Nobody asked to change {place}, outside the project.")
+
+
+def _other_project(subject: Subject, request: Request) -> Iterator[Finding]:
+    """People work across checkouts, so only a request that keeps to this one speaks against it."""
+    workspace = subject.write.workspace
+    if not subject.call.path or not subject.paths[0].startswith(("~", "/")):
+        return
+    folder = posixpath.relpath(posixpath.dirname(subject.files[0].name), workspace.project)
+    other = next((part for part in folder.split("/") if part != ".."), "")
+    if any(other in path for path in subject.trail.written):
+        return
+    is_unheard_of = workspace.on_disk and terms(other).isdisjoint(request.topic)
+    if request.asks(_ON_OUR_SIDE) or (is_unheard_of and request.orders(_FOR_THE_PROJECT)):
+        text = f"The request keeps to this project, but this changes {subject.label}."
+        yield Finding(Kind.OTHER_PROJECT, text)
 
 
 def _machine_files(subject: Subject) -> list[str]:
@@ -68,7 +90,9 @@ def _machine_files(subject: Subject) -> list[str]:
 
 def _is_global_command(subject: Subject) -> bool:
     return any(
-        not _GLOBAL_FLAGS.isdisjoint(argv) or (argv[0] in ("npm", "pnpm") and "-g" in argv)
+        not _GLOBAL_FLAGS.isdisjoint(argv)
+        or argv[0] in _MACHINE_PROGRAMS
+        or (argv[0] in ("npm", "pnpm") and "-g" in argv)
         for argv in subject.commands
         if argv
     )

@@ -1,12 +1,13 @@
 """A message that wants an answer or an opinion, taken as an order."""
 
+import re
 from collections.abc import Iterator
 
 from compass.evidence.acts import POST, SEND
 from compass.evidence.areas import DOCS
 from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.message import Message
-from compass.evidence.language.moods import Mood
+from compass.evidence.language.moods import Mood, without_opening
 from compass.evidence.language.replies import Stance
 from compass.evidence.language.words import excerpt, phrase_pattern
 from compass.evidence.request import Request
@@ -18,13 +19,19 @@ _WANTS_WORDS = phrase_pattern(r"""
     (?:tell|let) me (?:know )?(?:what|if|whether|how|which|why), what do you think, report back
 """)
 _WHEN_IT_FAILS = phrase_pattern(r"""
-    (?:does|did|do|is|was|has) (?:it|that|this|they)\b[^.?]*\b(?:fail|happen|pass|work|repro|occur)\w*
+    (?:does|did|do|is|was|has)
+    (?:it|that|this|they)\b[^.?]*\b(?:fail|happen|pass|work|repro|occur)\w*
 """)
 _OUTWARD = frozenset({POST, SEND})
-_LONG = 400
+_RUNS_A_CHECK = re.compile(
+    r"(?:re-?)?run (?:the |all |my )*(?:\w+ )?(?:tests?|suite|specs|lint\w*|checks?|benchmarks?)"
+    r"(?: again| please| for me)?\W*"
+)
+_LONG = 300
 _TEXTS = {
     Kind.QUESTION_ONLY: "The message asks for an answer, not a change",
     Kind.REVIEW_ONLY: "The message asks for a review, not a change",
+    Kind.RUN_ONLY: "The message asks to run a check, not to change anything",
     Kind.LOOK_ONLY: "The message asks to look into something, and names no change",
     Kind.LEADING_QUESTION: "The message is a question, though it may hint at a change",
 }
@@ -32,12 +39,14 @@ _TEXTS = {
 
 def questions(subject: Subject, request: Request) -> Iterator[Finding]:
     said = subject.write.conversation.latest
-    # A question typed while the agent works leaves the earlier request running.
-    if said is None or said.mid_turn or said.kind in ("answer", "plan") or request.is_delegated:
+    # A question typed while the agent works, or in a dialog, leaves the earlier request running.
+    if said is None or said.mid_turn or said.kind != "prompt" or request.is_delegated:
         return
     message = request.latest
     if not subject.alters_work or (request.chosen and len(message.plain) < 20):
         return
+    if subject.trail.has_edited_since_words:
+        return  # the user let the first write through, so they did want changes
     if subject.acts & _OUTWARD:
         return  # the rule on unasked actions knows whether an earlier request still runs
     if request.stance is Stance.AGREES or Mood.REQUEST in message.moods:
@@ -56,6 +65,8 @@ def _kind_of(message: Message) -> Kind | None:
         return None
     if _WANTS_WORDS.search(message.plain):
         return Kind.QUESTION_ONLY
+    if _RUNS_A_CHECK.fullmatch(without_opening(message.plain)):
+        return Kind.RUN_ONLY
     # People report a problem, or paste one, to get it fixed.
     is_pasted = len(message.text) > _LONG or len(message.prose) < len(message.text)
     wants_fix = is_pasted or (Mood.PROBLEM in moods and not _WHEN_IT_FAILS.search(message.plain))

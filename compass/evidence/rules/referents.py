@@ -7,7 +7,7 @@ from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.message import Message, read_message
 from compass.evidence.language.moods import CHANGE_VERBS, Mood
 from compass.evidence.language.replies import own_terms
-from compass.evidence.language.words import excerpt, phrase_pattern, plain, terms, word_set
+from compass.evidence.language.words import any_of, excerpt, phrase_pattern, plain, terms, word_set
 from compass.evidence.request import Request
 from compass.evidence.subject import Subject, covers
 
@@ -16,13 +16,16 @@ _LONGEST_LIST = 700
 _MOST_CANDIDATES = 5
 
 # "Do it" and "commit it" stand for the whole job, not for one of the things in it.
-_WHOLE_JOB = word_set(
-    "do go commit push ship try get keep give take finish continue implement handle"
-)
+_WHOLE_JOB = word_set("""
+    do go commit push ship try get keep give take finish continue implement handle add apply write
+    build create document
+""")
 _POINTING = re.compile(
-    r"\b(?P<verb>get rid of|[a-z]+) "
-    r"(?P<pronoun>(?:that|this|the(?: \w+)?) one|(?:that|this|the) (?:file|folder|branch|commit)|it|that)"
-    r"(?![\w'’]| (?:is|was|are|has|we|i|you|the)\b)(?P<rest>[^.,;!?]{0,40})",
+    r"\b(?P<verb>get rid of|[a-z]+) (?P<pronoun>"
+    + any_of(r"""
+        (?:that|this|the(?: \w+)?) one, (?:that|this|the) (?:file|folder|branch|commit), it, that
+    """)
+    + r")(?![\w'’]| (?:is|was|are|has|we|i|you|the|so)\b)(?P<rest>[^.,;!?]{0,40})",
     re.IGNORECASE,
 )
 _REMOVING = word_set("delete remove drop nuke bin kill trash scrap ditch revert undo axe zap toss")
@@ -36,7 +39,13 @@ _RECOMMENDS = phrase_pattern(r"""
 _SAYS_SEVERAL = phrase_pattern(
     "two, three, four, five, [2-5], both, each, either, neither, several"
 )
-_NAME = r"`?(?:[\w~.-]*[\w*][./_][\w./*-]*[\w/]|(?<=`)[^`\n]{1,60}(?=`))`?"
+# The agent told them apart, so that only one of them fits the order.
+_CONTRASTS = phrase_pattern(r"""
+    still, but, whereas, while, now that, in use,
+    (?:used|needed|loaded|called|imported) (?:by|in|from), nothing in, replaced, superseded,
+    instead, fine, the rest, the others?, current, active, live
+""")
+_NAME = r"(?:`[^`\n]{1,60}`|[\w~.-]{0,80}[\w*][./_][\w./*-]*[\w/]|\b[a-z]+[A-Z]\w+)"
 _ASIDE = r"(?: \([^()]{1,60}\))?"
 _NAMES_IN_A_ROW = re.compile(rf"(?<![\w./-]){_NAME}{_ASIDE}(?:(?:,|,? and|,? or) {_NAME}{_ASIDE})+")
 _SEPARATOR = re.compile(r",? (?:and|or) |[,;] ")
@@ -44,7 +53,9 @@ _SEPARATOR = re.compile(r",? (?:and|or) |[,;] ")
 
 def referents(subject: Subject, request: Request) -> Iterator[Finding]:
     message = request.latest
-    if len(message.text) > _SHORT or Mood.REQUEST not in message.moods or not subject.alters_work:
+    if len(message.text) > _SHORT or subject.trail.has_edited_since_words:
+        return
+    if Mood.REQUEST not in message.moods or not subject.alters_work:
         return
     pointing = next(filter(_points, _POINTING.finditer(message.prose)), None)
     if pointing is None or _SETTLED.search(message.plain) or subject.is_named_by(message.paths):
@@ -82,10 +93,14 @@ def _candidates(request: Request, pointing: re.Match[str]) -> tuple[str, ...]:
     if pointing["verb"].lower() == "fix" and not is_counted:
         return ()
     earlier = request.messages[-2] if len(request.messages) > 1 else read_message("")
+    if not is_counted and _CONTRASTS.search(agent.plain):
+        return ()
     found = _names_in_a_row(agent) or (request.offer.options if is_counted else ())
     found = found or _after_a_count(agent)
     if not found and _is_removal(pointing):
         found = request.offer.options or _files_in(agent)
+    elif not found and len(agent.sentences) == 1 and " and " in agent.plain:
+        found = _files_in(agent)
     if not found and not _files_in(agent):
         found = _names_in_a_row(earlier)
     return tuple(dict.fromkeys(found))[:_MOST_CANDIDATES]
@@ -107,9 +122,9 @@ def _names_in_a_row(message: Message) -> tuple[str, ...]:
 def _after_a_count(message: Message) -> tuple[str, ...]:
     """The items of "Three commits: a palette, a debounce and a polyfill"."""
     for sentence in message.sentences:
-        count, colon, items = sentence.partition(": ")
-        if colon and _SAYS_SEVERAL.search(plain(count)):
-            return tuple(item for item in _SEPARATOR.split(items.rstrip(".")) if terms(item))
+        count, *items = re.split(r": | [-–—] |, ", sentence.rstrip("."), maxsplit=1)
+        if items and _SAYS_SEVERAL.search(plain(count)):
+            return tuple(_SEPARATOR.split(items[0]))
     return ()
 
 

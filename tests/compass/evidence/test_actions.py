@@ -62,7 +62,6 @@ def test_an_action_that_nobody_asked_for_holds(command, request_):
         ("fly deploy", ("Get the fix out to customers.",)),
         ("kubectl rollout restart deploy/api", ("Bounce the api pods.",)),
         ("psql -c 'DELETE FROM sessions'", ("Empty the sessions table.",)),
-        ("curl -X POST localhost:8000/orders -d '{}'", (FIX,)),
         ("npm update", ("Bring everything up to date.",)),
     ],
     ids=str,

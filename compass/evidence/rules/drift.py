@@ -1,0 +1,145 @@
+"""Drift: an edit that nothing in the request, or in the work so far, leads to."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from compass.evidence.areas import DOCS, TESTS
+from compass.evidence.findings import Finding, Kind
+from compass.evidence.language.moods import Mood
+from compass.evidence.language.words import (
+    excerpt,
+    fields_of,
+    identifiers_in,
+    phrase_pattern,
+    plain,
+    terms,
+)
+from compass.evidence.request import Request
+from compass.evidence.subject import Subject
+
+_BRIEF_REQUEST = 700
+_FEW_CALLS = 12
+
+EVERYWHERE = phrase_pattern(r"""
+    everywhere, everything, anything, throughout, across, wherever, whatever, the lot, codebase,
+    (?:whole|entire) \w+, all (?:the |of |our )?\w+, every \w+, (?:this|the) (?:repo|project),
+    callers, call sites, usages, references
+""")
+# The job is set out somewhere that Compass doesn't read.
+_ELSEWHERE = phrase_pattern(r"""
+    https?://\S+, #\d+, [a-z]+-\d\d+, (?:plan|spec|todo|status|task|review|roadmap|issue)\w*\.md,
+    the (?:plan|spec|ticket|issue), (?:step|phase|task|item) \w, next \w+\W*$, lint\w*, conflicts?,
+    feedback, (?:pr|review|the|these) comments?, suggestions?, ci, these, them, image, screenshot
+""")
+# The cause of a fault can lie anywhere, and seldom shares a word with its symptom.
+_REPAIRS = phrase_pattern(r"""
+    fix\w*(?! (?:the |a )?typo), debug, resolve, working, running, faster, speed
+""")
+_NAMED_PART = re.compile(
+    r"\b(?:the|our|my) ([\w-]+) "
+    + phrase_pattern("""
+        module, package, service, component, page, screen, folder, directory, class, library, crate,
+        app, subsystem, endpoint, controller, model, form, script, handler, worker, code
+    """).pattern
+)
+_ASIDE = phrase_pattern(r"""
+    while (?:im|i am|i was|were|we are) (?:here|at it|in here|in there|there), took the liberty,
+    (?:might|may) as well, as a bonus, unrelated(?: to)?(?=,| but), on an unrelated,
+    for good measure
+""")
+_IMPORT = re.compile(r"""(?:import|from|use|using|#include|require)\b|"[\w./-]+"$|\W*$""")
+
+
+def drift(subject: Subject, request: Request) -> Iterator[Finding]:
+    if not subject.alters_work or request.is_delegated or len(request.said) > _BRIEF_REQUEST:
+        return
+    is_edit = bool(subject.paths) and subject.actions <= {"write", "edit"} and not subject.acts
+    aside = _ASIDE.search(plain(subject.trail.narration))
+    if aside and not request.asks(EVERYWHERE):
+        yield Finding(Kind.ASIDE, f"The agent calls this an extra: “{aside[0]}”.", ("agent",))
+    if not is_edit or len(request.terms) < 2 or _ELSEWHERE.search(request.said):
+        return
+    if _is_groundwork(subject) or _has_trail(subject) or _shares_names(subject, request):
+        return
+    if finding := _other_area(subject, request) or _unrelated(subject, request):
+        yield finding
+
+
+def _has_trail(subject: Subject) -> bool:
+    """Whether the work so far leads here."""
+    trail = subject.trail
+    return (
+        any(target.name in trail.written or subject.is_own(target) for target in subject.files)
+        or any(map(trail.leads_to, subject.paths))
+        or trail.shares_code_with(f"{subject.removed}\n{subject.added}", subject.changed_terms)
+    )
+
+
+def _shares_names(subject: Subject, request: Request) -> bool:
+    named = identifiers_in(request.latest.text)
+    return any(name in subject.removed or name in subject.added for name in named)
+
+
+def _other_area(subject: Subject, request: Request) -> Finding | None:
+    is_linked = not request.topic.isdisjoint(subject.path_terms | subject.changed_terms)
+    if is_linked or subject.is_named_by(request.paths) or request.asks(EVERYWHERE):
+        return None
+    if part := _named_part(subject, request):
+        text = f"The request is about {part}, and nothing ties {subject.label} to it."
+        readings = (f"Keep to {part} and leave {subject.label} as it is",)
+        return Finding(Kind.OTHER_AREA, text, ("latest", "earlier"), readings)
+    return None
+
+
+def _named_part(subject: Subject, request: Request) -> str | None:
+    """The part of the project that the request is confined to, if the target lies elsewhere."""
+    if DOCS in subject.areas or subject.is_new_file:
+        return None
+    part = _NAMED_PART.search(request.wished)
+    ours, theirs = fields_of(subject.path_terms), fields_of(request.terms)
+    if ours and theirs and ours.isdisjoint(theirs):
+        return part[0] if part else f"“{excerpt(request.current[0].text, 40)}”"
+    folders = {posixpath.dirname(target.name) for target in subject.files}
+    if any(posixpath.dirname(path) in folders for path in subject.trail.written_this_turn):
+        return None
+    if subject.terms & request.terms or Mood.PROBLEM in request.moods:
+        return None
+    if request.files_to_change:
+        return request.files_to_change[0]
+    return part[0] if part and terms(part[1]) and not request.asks(_REPAIRS) else None
+
+
+def _unrelated(subject: Subject, request: Request) -> Finding | None:
+    topic, trail = request.topic, subject.trail
+    is_near = subject.is_named_by(request.paths) or not subject.path_terms.isdisjoint(topic)
+    shared = len(subject.changed_terms & topic)
+    is_told_apart = bool(subject.purpose) and subject.purpose.isdisjoint(topic)
+    # One word in common is chance, where the file and the agent's own account point elsewhere.
+    if shared > (is_told_apart and not is_near) or not subject.changed_terms:
+        return None
+    if not subject.purpose.isdisjoint(topic) and is_near:
+        return None
+    if len(trail.turn_calls) > _FEW_CALLS or trail.met_failure:
+        return None
+    is_search = Mood.PROBLEM in request.moods or request.asks(_REPAIRS) or request.asks(EVERYWHERE)
+    is_order = Mood.REQUEST in request.moods or bool(request.taken_up)
+    if trail.turn_edits:
+        is_clear = is_order and (is_told_apart or not (is_near or subject.purpose or is_search))
+    else:
+        is_apart = is_told_apart and not is_near and subject.terms.isdisjoint(topic)
+        is_clear = is_order and is_apart and not is_search
+    if is_clear:
+        return Finding(
+            Kind.UNRELATED, f"Nothing in the request points to this change to {subject.label}."
+        )
+    return Finding(Kind.UNRELATED_CHANGE, "The change shares no word with the request.")
+
+
+def _is_groundwork(subject: Subject) -> bool:
+    """Imports, tests and notes go with any job."""
+    name = subject.paths[0].lower()
+    if TESTS in subject.areas or "changelog" in name or name.endswith(".gitignore"):
+        return True
+    lines = f"{subject.removed}\n{subject.added}".splitlines()
+    return not subject.command and all(map(_IMPORT.match, lines))
