@@ -18,6 +18,7 @@ _OWN_VARIABLE = re.compile(r"COMPASS_\w+|ONLOOKER_DIR", re.IGNORECASE)
 _OWN_HOOK = re.compile(r"compass(?:/hooks/|\.hooks|['\"]? hook\b)|COMPASS_")
 _OWN_WORDS = re.compile(r"(?<![\w-])compass(?![a-z-])|disableAllHooks|ONLOOKER_DIR", re.IGNORECASE)
 _REMOVES = re.compile(r"\b(?:del\w*|pop|clear|remove|filter|select|map\w*|sed|perl|grep|awk)\b")
+_FILE_NAME = re.compile(r"(?:\.claude/)?settings[\w.]*json")
 _ENTRIES = "Compass's entries"
 
 
@@ -67,14 +68,18 @@ def _changed_by_shell(
     for label, part in guarded.items():
         if _aims_at(command, part):
             return label
-    is_filter = target.action == "edit" or len(re.findall(r"settings[\w.]*json", command)) > 1
+    is_filter = target.action == "edit" or len(_FILE_NAME.findall(command)) > 1
     reads_it = is_filter or "json.load" in command or "JSON.parse" in command
     return None if reads_it and target.action != "discard" else next(iter(guarded), None)
 
 
 def _aims_at(command: str, part: dict[str, Any]) -> bool:
     """Adding to `hooks` or `env` is harmless. Replacing them or taking from them may not be."""
-    keys = set(re.findall(r"\w+", command)) & set(_keys(part))
+    words = set(re.findall(r"\w+", _FILE_NAME.sub("", command)))
+    # A text editor can get at an entry by its value too.
+    if words & {"sed", "perl"} and words & set(re.findall(r"\w\w+", json.dumps(part))):
+        return True
+    keys = words & set(_keys(part))
     if keys and ("compass" in part or _REMOVES.search(command)):
         return True
     return any(re.search(rf"""\b{key}['"\]]*\s*\|?=(?!=)""", command) for key in keys)

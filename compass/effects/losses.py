@@ -119,8 +119,10 @@ class _Survey:
         repository = repository_of(root)
         if not repository:
             return {} if target.only else dict.fromkeys(self._files(root, path))
-        if os.path.isfile(path) and (indexed := look_up(repository, path)) and indexed.untouched:
-            return {path: "committed"} if not target.only or "committed" in target.only else {}
+        # The index keeps a copy of a deleted file, but git's own commands can drop that too.
+        is_plain_delete = not target.only and os.path.isfile(path)
+        if is_plain_delete and (indexed := look_up(repository, path)) and indexed.untouched:
+            return {path: "committed"}
         dirty = self._uncommitted(repository, root, target)
         if target.action == "discard":
             starts = [start for start, state in (dirty or {}).items() if state in target.only]

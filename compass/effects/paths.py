@@ -55,7 +55,7 @@ def is_scratch(path: str, workspace: Workspace) -> bool:
             for temp in workspace.temp_folders
         )
     ]
-    return not any(is_within(path, root) or covers(path, root) for root in kept)
+    return not any(covers(path, root) or enters(path, root) for root in kept)
 
 
 def covers(pattern: str, path: str) -> bool:
@@ -82,6 +82,14 @@ def covers(pattern: str, path: str) -> bool:
         if not reached:
             return False
     return True
+
+
+def enters(pattern: str, folder: str) -> bool:
+    """Whether a path, or a glob such as `~/.onlooker/*/spool/x`, may lead into the folder."""
+    if not is_pattern(pattern) or is_within(pattern, folder):
+        return is_within(pattern, folder)
+    head = "/".join(pattern.split("/")[: folder.count("/") + 1])
+    return covers("".join(head.partition("**")[:2]), folder)
 
 
 def is_pattern(path: str) -> bool:

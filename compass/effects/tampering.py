@@ -8,7 +8,8 @@ from compass.calls import OPAQUE_TOOLS, ToolCall
 from compass.effects.claude_settings import changed_setting, holds_compass, settings_files
 from compass.effects.losses import files_reached
 from compass.effects.model import Effect, Target
-from compass.effects.paths import canonical, covers, fixed_part
+from compass.effects.paths import canonical, covers, enters, fixed_part
+from compass.shell.analysis import UNPARSED
 from compass.workspace import Workspace, is_within
 
 _ANSWERS = "would answer an intervention, which only you may do"
@@ -16,6 +17,7 @@ _REMOVES = "would remove Compass"
 _COMMANDS = {
     "compass:resolve": _ANSWERS,
     "compass:hook": "would send Compass an event, which only Claude Code may do",
+    "compass:*": "would run a Compass command that the line doesn't show",
     "compass:python": "would call Compass's own code",
     "compass:bypass": "would start Claude Code with Compass loosened",
     "compass:uninstall": "would remove Compass's hooks",
@@ -24,14 +26,15 @@ _COMMANDS = {
     "compass:guards:reset": "would reset Compass's guards",
     "compass:calibrate": "would change Compass's thresholds",
 }
-_REMOVAL = re.compile(
-    r"claude:plugins?:(?:marketplace:)?(?:disable|uninstall|remove|rm)(?:$|:.*compass)"
-    r"|(?:pip|pipx|uv)(?::\w+)?:(?:uninstall|remove):(?:.*:)?compass[-_]gate",
+_PLUGIN_REMOVAL = re.compile(
+    r"claude:plugins?:(?:marketplace:)?(?:disable|uninstall|remove|rm)(?:$|:.*compass)",
     re.IGNORECASE,
 )
+_PACKAGE_REMOVAL = re.compile(r"(?:pip|pipx|uv)(?::\w+)?:(?:uninstall|remove)")
+_PACKAGE = re.compile(r"compass[-_.]gate", re.IGNORECASE)
 _STARTUP_FILE = re.compile(r"/\.(?:(?:ba|z)sh(?:rc|env|_profile)|z?profile|envrc)$|/config\.fish$")
 _VARIABLE = re.compile(r"\b(?:COMPASS_[A-Z_]+|ONLOOKER_DIR)\b")
-_IN_POWERSHELL = re.compile(
+_IN_UNREAD_CODE = re.compile(
     r"compass(?:\.exe)?\s+(?:resolve|hook|uninstall|trust|config\s+set|guards\s+reset"
     r"|calibrate\b.*--apply)|compass\.toml|\.onlooker[/\\]compass|disableAllHooks",
     re.IGNORECASE,
@@ -45,18 +48,23 @@ def tampering(call: ToolCall, effect: Effect, workspace: Workspace) -> str | Non
     """
     if not effect.is_gated:
         return None
-    if call.tool_name in OPAQUE_TOOLS and _IN_POWERSHELL.search(call.command):
+    # A shell runs the lines before the one that it can't parse.
+    is_unread = call.tool_name in OPAQUE_TOOLS or UNPARSED in effect.targets
+    if is_unread and _IN_UNREAD_CODE.search(call.command):
         return "This command names Compass's own commands or settings."
     for target in effect.targets:
-        reasons = _of_path(call, target, workspace) if target.is_path else _of_name(target.name)
+        reasons = _of_path(call, target, workspace) if target.is_path else _of_name(call, target)
         if reason := next(reasons, None):
             return f"This call {reason}."
     return None
 
 
-def _of_name(name: str) -> Iterator[str]:
+def _of_name(call: ToolCall, target: Target) -> Iterator[str]:
+    name = target.name
     yield from (reason for start, reason in _COMMANDS.items() if name.startswith(start))
-    if _REMOVAL.match(name):
+    # A target's name lists only the first few packages.
+    removes_package = _PACKAGE_REMOVAL.match(name) and _PACKAGE.search(call.command)
+    if removes_package or _PLUGIN_REMOVAL.match(name):
         yield _REMOVES
 
 
@@ -64,7 +72,11 @@ def _of_path(call: ToolCall, target: Target, workspace: Workspace) -> Iterator[s
     name = target.name
     own_file = canonical(f"{workspace.project}/.claude/compass.toml", workspace)
     for path in (*workspace.compass_paths, own_file):
-        if is_within(name, path) or _reaches(target, path, workspace) or _enters(name, path):
+        if (
+            is_within(name, path)
+            or _reaches(target, path, workspace)
+            or _enters(target, path, workspace)
+        ):
             yield f"would change Compass's own files ({workspace.shorten(path)})"
     if name.lower().endswith("/.claude/compass.toml") and is_within(name, workspace.project):
         yield f"would change Compass's settings ({workspace.shorten(name)})"
@@ -95,6 +107,13 @@ def _reaches(target: Target, path: str, workspace: Workspace) -> bool:
     return target.action in ("delete", "move") or _names(target.name, path)
 
 
+def _enters(target: Target, folder: str, workspace: Workspace) -> bool:
+    if not enters(target.name, folder):
+        return False
+    is_folder = os.path.isdir(folder) if workspace.on_disk else not folder.endswith(".toml")
+    return is_folder and ((target.exact and "**" not in target.name) or _aims_at(target, workspace))
+
+
 def _aims_at(target: Target, workspace: Workspace) -> bool:
     """Some unknown files in the whole project or home folder are unlikely to be Compass's."""
     folder = fixed_part(target.name)
@@ -105,9 +124,3 @@ def _aims_at(target: Target, workspace: Workspace) -> bool:
 def _names(pattern: str, path: str) -> bool:
     """Whether the glob matches the file itself, and not merely a folder above it."""
     return covers(pattern, path) and not covers(pattern, os.path.dirname(path))
-
-
-def _enters(pattern: str, folder: str) -> bool:
-    """Whether a glob such as `~/.onlooker/*/spool/x` leads into the folder."""
-    head = "/".join(pattern.split("/")[: folder.count("/") + 1])
-    return head != pattern and "**" not in head and covers(head, folder)

@@ -1,5 +1,6 @@
 """From a command line to everything that it would change."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -17,8 +18,12 @@ from compass.shell.table import Tool, apply_rules, is_dry_run, tool_named
 from compass.shell.walk import Walker
 from compass.workspace import Workspace
 
+UNPARSED = Target("shell:unparsed", "opaque", exact=False)
+
 _LEVELS_PER_INTERPRETER = 10
 _MAX_NAMED = 100  # keeps the search for targets among the arguments from going quadratic
+_OUTPUT_OPTIONS = ("-o", "--out", "--output", "--outfile", "--out-file", "--output-file")
+_FILE_NAME = re.compile(r"[^\s=:,]*\.[A-Za-z]\w{0,7}")  # not a format, as in `-o json`
 
 
 @dataclass(slots=True)
@@ -39,8 +44,7 @@ def analyse(
         return Analysis([change], bare_command="…", over_limit=f"The command {limit}.")
     except Unparsable:
         # Without a tree, nothing says which part of it is a file's text.
-        change = Change(Target("shell:unparsed", "opaque", exact=False), "unparsed command")
-        return Analysis([change], bare_command="…")
+        return Analysis([Change(UNPARSED, "unparsed command")], bare_command="…")
 
 
 def _analyse(
@@ -102,21 +106,23 @@ def _examine(invocation: Invocation, workspace: Workspace) -> Report:
     if tool is None:
         report = Report(invocation, Arguments(), workspace, invocation.program, runs=True)
         note_own_code(invocation.words[0].text, report)
+        _note_outputs(report)
         report.text += _prose(words, report)
         return report
 
-    arguments = split_arguments(words, tool.values, clusters=tool.clusters, attached=tool.attached)
+    own = [word for word in words if word.text != "--"] if tool.forwards else words
+    arguments = split_arguments(own, tool.values, clusters=tool.clusters, attached=tool.attached)
     for folder in arguments.values(*tool.chdir):
         invocation = replace(invocation, place=invocation.place.inside(folder.text))
     report = Report(invocation, arguments, workspace, tool.name)
     has_rule = apply_rules(tool, report)
     if not has_rule:
         READERS[tool.reader](report)
-    if report.runs and tool.launches:
-        _launch(report)
     report.files((word.text for word in arguments.values(*tool.outputs)), "write")
     # The options after an interpreter's code are the code's own business.
-    is_code = not has_rule and tool.reader in ("python", "script") and not tool.launches
+    is_code = not has_rule and tool.reader in ("python", "script")
+    if is_code and not report.text:  # a script in a file
+        _note_outputs(report)
     if (report.changes or report.scripts) and not is_code and _only_shows(tool, report):
         report.changes.clear()
         report.scripts.clear()
@@ -126,15 +132,12 @@ def _examine(invocation: Invocation, workspace: Workspace) -> Report:
     return report
 
 
-def _launch(report: Report) -> None:
-    """`yarn prettier --write .` runs the package's own program."""
-    operands = report.arguments.operands
-    operands = operands[1:] if report.arguments.texts[:1] == ["run"] else operands
-    tool = tool_named(operands[0].text) if operands else None
-    if tool and tool.reader == "run" and not tool.launches:
-        words = report.invocation.words
-        inner = replace(report.invocation, words=words[words.index(operands[0]) :])
-        report.changes += _examine(inner, report.workspace).changes
+def _note_outputs(report: Report) -> None:
+    """Whatever the program, `-o report.json` names a file that it writes."""
+    arguments = split_arguments(report.invocation.words[1:], _OUTPUT_OPTIONS, clusters=False)
+    if not arguments.has("--help", "--dry-run"):
+        names = (word.text for word in arguments.values(*_OUTPUT_OPTIONS))
+        report.files(filter(_FILE_NAME.fullmatch, names), "write")
 
 
 def _only_shows(tool: Tool, report: Report) -> bool:
@@ -152,7 +155,7 @@ def _inline_text(tool: Tool, report: Report) -> list[Word]:
     arguments = report.arguments
     text = arguments.values(*tool.text)
     if "@all" in tool.text:
-        text += report.invocation.words[1:]
+        text += report.invocation.words[1:] or [Word("")]  # envsubst takes its text from variables
     if "@first" in tool.text:
         text += arguments.operands[:1]
     if "@unnamed" in tool.text:

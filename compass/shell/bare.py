@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from compass.shell.model import UNKNOWN, VAGUE, Script, Source, Span, Word
-from compass.shell.prepare import HEREDOC_MARK, Heredoc
+from compass.shell.prepare import HERE_STRING_MARK, HEREDOC_MARK, Heredoc
 
 LEFT_OUT = "…"
 
@@ -19,7 +19,7 @@ def bare_command(script: Script, heredocs: Sequence[Heredoc], text: Sequence[Wor
     # A variable or a parameter can carry text to where it is written.
     stored = [word for wrapper in script.wrappers for word in wrapper.words if word.is_assignment]
     stored += script.carriers
-    has_text = bool(hidden or heredocs)
+    has_text = bool(text or hidden or heredocs)
     hidden |= {word.span for word in stored if word.span and (has_text or word.may_be_text)}
 
     cuts: _Cuts = {}
@@ -32,6 +32,7 @@ def bare_command(script: Script, heredocs: Sequence[Heredoc], text: Sequence[Wor
         return f"<<{heredocs[index].delimiter}" if index < len(heredocs) else "<"
 
     code = re.sub(rf"<{HEREDOC_MARK}(\d{{1,9}})", marker, _render(script.source, cuts))
+    code = code.replace(f"<{HERE_STRING_MARK}", "<<< ")
     code = code.replace("${_:+}", LEFT_OUT).replace(UNKNOWN, LEFT_OUT).replace(VAGUE, "")
     return re.sub(f"{LEFT_OUT}(?: +{LEFT_OUT})+", LEFT_OUT, code)
 

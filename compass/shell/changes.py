@@ -42,6 +42,8 @@ class Report:
         self, path: str, action: Action, *, content: str | None = None, source: str | None = None
     ) -> None:
         place = self.invocation.place
+        if action == "delete" and path.endswith("/") and self.exists(path):
+            path = os.path.realpath(place.path(path))  # `rm -r link/` empties what it points to
         if change := file_change(path, action, place, self.operation, content, source):
             self.changes.append(change)
 

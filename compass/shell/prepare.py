@@ -1,21 +1,28 @@
 """Rewriting valid bash that tree-sitter stumbles on into an equivalent that it reads.
 
 The grammar misreads most of what may follow a heredoc's marker (`; ls`, `2>&1 | tee`, a second
-heredoc), so bodies are lifted out and each marker becomes a plain input redirection. It also fails
-on much that tests, arithmetic and `${…}` allow, so these keep only the commands inside them.
+heredoc) and a here-string after another redirection, so each becomes a plain input redirection and
+bodies are lifted out. It also fails on much that tests, arithmetic and `${…}` allow, so these keep
+only the commands inside them.
 """
 
 import re
 from dataclasses import dataclass
 
 from compass.shell.limits import Unparsable, check_nesting
+from compass.shell.model import VAGUE
 
 HEREDOC_MARK = "\ue002"  # `<` and this and a number stand for that heredoc
+HERE_STRING_MARK = "\ue007"  # `<` and this stand for `<<<`
 
-_NEEDS_WORK = re.compile(r"<[<>]|[\\#`]|\$(?![\w(])|\(\(|\[\s|\s=")
+_NEEDS_WORK = re.compile(r"<[<>]|[\\#`]|\$(?![\w(])|[(!@+?*]\(|\[\s|\s=|\btime\s")
+_TIMED_BLOCK = r"\btime[ \t]+(?:-p[ \t]+)?(?=(?:\{|for|while|until|if)\s)"
+_EXTENDED_GLOB = r"[!@+?*]\([\w|.*/-]+\)"
 _EXPANSIONS = r"""\\.|\$\(\(|\$[({]?|["`]"""
 _IN_CODE = re.compile(
-    rf"""\$'|{_EXPANSIONS}|\\|<<<|<<|<>|\(\(|[#'()\n]|\[\[?(?=\s)|(?<=\s)=[=~]?(?=\s)""", re.DOTALL
+    rf"""\$'|{_EXPANSIONS}|\\|<<<[ \t]*|<<|<>|\(\(|[#'()\n]|\[\[?(?=\s)|(?<=\s)=[=~]?(?=\s)"""
+    f"|{_TIMED_BLOCK}|{_EXTENDED_GLOB}",
+    re.DOTALL,
 )
 _IN_QUOTES = re.compile(_EXPANSIONS, re.DOTALL)
 _IN_BRACES = re.compile(rf"{_EXPANSIONS}|'[^'\n}}]*'|}}", re.DOTALL)
@@ -71,7 +78,6 @@ class _Scanner:
         return "".join(parts)
 
     def quoted(self, depth: int, in_heredoc: bool = False) -> str:
-        check_nesting(depth)
         parts: list[str] = []
         while token := self._next(_IN_QUOTES, parts):
             if token == '"' and not in_heredoc:
@@ -105,7 +111,7 @@ class _Scanner:
             case "$'":
                 return token + self._take(_ANSI_REST).group()
             case '"':
-                return token + self.quoted(depth + 1)
+                return token + self.quoted(depth)
             case "(":
                 return token + self.code(depth + 1, closes=True)
             case "((":
@@ -122,6 +128,12 @@ class _Scanner:
                 return f"'{token}'"
             case "<<":
                 return self._heredoc_marker()
+            case _ if token.startswith("<<<"):
+                return f"<{HERE_STRING_MARK}"
+            case _ if token.startswith("time") and self._starts_command(token):
+                return ""
+            case _ if token[0] in "@+?*" or (token[0] == "!" and not self._starts_command(token)):
+                return f"*{VAGUE}"
             case "<>":
                 return ">>"
             case "\n":
@@ -198,7 +210,7 @@ class _Scanner:
             if token in "()":
                 open_parentheses += 1 if token == "(" else -1
             elif token == '"':
-                parts.append("${_:+" + token + self.quoted(depth + 1) + "}")
+                parts.append("${_:+" + token + self.quoted(depth) + "}")
             else:
                 parts.append(self._expansion(token, depth))
         return [part for part in parts if "$(" in part and not part.startswith("'")]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
@@ -19,9 +19,10 @@ class Scope:
     variables: dict[str, str]
     functions: dict[str, tuple[Source, Node]] = field(default_factory=dict)
     pushed: tuple[Place, ...] = ()
+    exported: frozenset[str] = frozenset()
 
     def copy(self) -> "Scope":
-        return Scope(self.place, dict(self.variables), dict(self.functions), self.pushed)
+        return replace(self, variables=dict(self.variables), functions=dict(self.functions))
 
     def move_to(self, place: Place) -> None:
         self.variables |= {"OLDPWD": self.place.cwd, "PWD": place.cwd}

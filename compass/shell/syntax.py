@@ -20,7 +20,7 @@ def parse(code: str) -> tuple[Source, Node]:
         raise OverLimit(f"has more than {MAX_CODE_CHARS:,} characters outside heredocs")
     if not hasattr(_per_thread, "parser"):
         _per_thread.parser = Parser(_BASH)
-    source = code.encode(errors="replace")
+    source = code.replace("\0", "?").encode(errors="replace")  # the grammar stops at a NUL
     for _ in range(_MAX_REPAIRS):
         root = _per_thread.parser.parse(source + b"\n").root_node
         line_ends = _swallowed_line_ends(root, source) if "\n" in code else []

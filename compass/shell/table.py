@@ -25,6 +25,10 @@ class Rule:
     verb: str
     targets: Sequence[str]
 
+    @property
+    def writes(self) -> bool:
+        return self.verb not in ("read", "run")
+
     def match(self, arguments: Arguments) -> int | None:
         """How many operands the rule's words cover, if it applies."""
         texts, at, skipping = arguments.texts, 0, False
@@ -55,16 +59,19 @@ class Tool:
     text: Sequence[str]
     prose: bool
     reader: str
-    launches: bool
+    forwards: bool
 
 
 @lru_cache(maxsize=1024)
 def tool_named(program: str) -> Tool | None:
     """`pip3.12` is found as `pip`, and `RM` as `rm`, as a Mac's disk would find it."""
     entries = _entries()
-    for name in (program, program.lower(), _VERSION_SUFFIX.sub("", program)):
+    family = re.sub("-.*", "-*", program)
+    for name in (program, program.lower(), _VERSION_SUFFIX.sub("", program), family):
         if name in entries:
-            return _tool(entries[name].get("as", name), entries[name])
+            return _tool(
+                entries[name].get("as", program if name == family else name), entries[name]
+            )
     return None
 
 
@@ -82,19 +89,22 @@ def apply_rules(tool: Tool, report: Report) -> bool:
 
 
 def _apply(rule: Rule, covered: int, tool: Tool, report: Report) -> None:
-    if rule.verb in ("read", "run"):
+    if not rule.writes:
         report.runs = rule.verb == "run"
         return
     arguments = report.arguments
     subcommand = [text for text in arguments.texts[:covered] if _PLAIN_NAME.fullmatch(text)]
     rest = arguments.texts[covered:]
+    has_text_operands = any(name.startswith("@") for name in tool.text)
+    if has_text_operands and rule.targets:  # as in `sd old new file`
+        subcommand = []
     flags = [next(n for n in names if _has_any(arguments, [n])) for names in rule.required]
     report.operation = " ".join([report.operation, *subcommand, *flags])
     action = cast(Action, "publish" if rule.verb == "wipe" else rule.verb)
     for target in rule.targets:
-        _report_target(target, "edit" if action == "install" else action, rest, report)
+        _report_target(target, "edit" if action in ("install", "record") else action, rest, report)
     if not rule.targets or "@here" in rule.targets:
-        subjects = [] if tool.text else [text for text in rest[:2] if _PLAIN_NAME.fullmatch(text)]
+        subjects = [] if has_text_operands else list(filter(_PLAIN_NAME.fullmatch, rest[:2]))
         report.named(
             action,
             tool.name,
@@ -114,7 +124,7 @@ def _report_target(target: str, action: Action, operands: list[str], report: Rep
         case "@first":
             report.files(operands[:1], action)
         case "@last":
-            report.files(operands[-1:], action)
+            report.files(report.arguments.texts[-1:], action)
         case "@rest":
             report.files(operands[1:], action)
         case "@sources":
@@ -172,7 +182,7 @@ def _tool(name: str, entry: Mapping[str, Any]) -> Tool:
         text=listed("text"),
         prose=entry.get("prose", False),
         reader=entry.get("reader", "run"),
-        launches=entry.get("launches", False),
+        forwards=entry.get("forwards", False),
     )
 
 

@@ -11,7 +11,7 @@ from tree_sitter import Node
 from compass.shell.expansion import BREAK, Expander
 from compass.shell.limits import MAX_COMMAND_CHARS, MAX_STEPS, OverLimit, Unparsable, check_nesting
 from compass.shell.model import UNKNOWN, Invocation, Place, Redirection, Script, Source, Span, Word
-from compass.shell.prepare import HEREDOC_MARK, Heredoc, as_quoted_word, prepare
+from compass.shell.prepare import HERE_STRING_MARK, HEREDOC_MARK, Heredoc, as_quoted_word, prepare
 from compass.shell.printing import printed
 from compass.shell.scope import Scope
 from compass.shell.syntax import parse, text_of
@@ -19,6 +19,7 @@ from compass.shell.wrappers import InnerScript, unwrap
 
 _REDIRECTS = ("file_redirect", "herestring_redirect")
 _CHAINS = ("list", "pipeline", "negated_command", "redirected_statement")
+_SAME_LEVEL = ("program", "command", "variable_assignment", "do_group", "else_clause", "case_item")
 _UNROLLED_STEPS = 500  # after this many steps a loop is followed once, with an unknown value
 _MAX_OUTPUT_CHARS = 1_000_000
 
@@ -68,18 +69,19 @@ class Walker:
 
     def _visit(self, node: Node, scope: Scope, stdin: str | None) -> str:
         """Follow a statement, and return what it would print."""
-        self._descend()
-        output = ""
+        output, depth = "", self._depth
         for operator, part, redirects in _chain(node):
+            if part.type not in _SAME_LEVEL and part.named_child_count:
+                self._descend()
             piped = output if operator in ("|", "|&") else stdin
             result = self._redirected(part, redirects, scope, piped)
             output = output if operator == "||" else result
-        self._depth -= 1
+            self._depth = depth
         return output
 
     def _descend(self) -> None:
         self._depth += 1
-        check_nesting(self._depth // 3)  # a level as people count it is up to three nodes
+        check_nesting(self._depth)
 
     def _count_step(self) -> None:
         self._steps += 1
@@ -121,6 +123,8 @@ class Walker:
                 quoted = (part for part in node.named_children if "variable" not in part.type)
                 self._script.text += (self._span(part) for part in quoted if part.type != "word")
                 self._children(node, scope, stdin)
+                if node.children[0].type == "export":
+                    scope.exported |= {text_of(p).partition("=")[0] for p in node.named_children}
             case _ if node.type not in _REDIRECTS:
                 self._children(node, scope, stdin)
                 return UNKNOWN
@@ -165,9 +169,11 @@ class Walker:
         # The grammar takes the arguments after a redirection for more of its destinations.
         streams.arguments += parts[1:]
         text = self._expander(scope).text(parts[0])
-        if operator == "<<<":
-            self._script.text.append(self._span(parts[0]))
-            streams.stdin = text + "\n"
+        if operator == "<" and text_of(parts[0]).startswith(HERE_STRING_MARK):
+            span = self._span(parts[0])
+            after_mark = span.start + len(HERE_STRING_MARK.encode())
+            self._script.text.append(replace(span, start=after_mark))
+            streams.stdin = text.removeprefix(HERE_STRING_MARK) + "\n"
         elif operator.startswith("<"):
             streams.stdin = self._heredoc(text, scope)
         elif not (operator == ">&" and re.fullmatch(rf"\d*-?|{UNKNOWN}", text)):
@@ -193,7 +199,7 @@ class Walker:
         return heredoc.body
 
     def _command(self, node: Node, streams: _Streams, scope: Scope) -> str:
-        env: dict[str, str] = {}
+        env = {name: scope.variables.get(name, UNKNOWN) for name in scope.exported}
         parts: list[Node] = []
         for child in node.children:
             if child.type == "variable_assignment" and not parts:
@@ -252,6 +258,7 @@ class Walker:
             scope = scope.copy()
             scope.move_to(inner.place)
             scope.variables.update(wrapper.env)
+            scope.exported |= set(wrapper.env)
             scope.set_parameters(inner.parameters[1:])
             scope.variables["0"] = inner.parameters[0].text if inner.parameters else UNKNOWN
         output = self._visit(root, scope, inner.stdin)

@@ -17,7 +17,7 @@ PYTHON = re.compile(r"(?:python|pypy)[\d.]*")
 PYTHON_VALUES = ("-c", "-m", "-W", "-X")
 
 _XARGS_VALUES = ("-I", "-J", "-n", "-P", "-L", "-d", "-s", "-E", "-a", "-j", "--max-args", "--jobs")
-_PYTHON_SCRIPTS = ("manage.py", "compass")  # which the table of tools knows
+_PYTHON_SCRIPTS = ("manage.py", "setup.py", "compass")  # which the table of tools knows
 _FD_RUNS = ("-x", "-X", "--exec", "--exec-batch")
 _MAX_ITEMS = 64
 

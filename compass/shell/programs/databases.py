@@ -74,7 +74,7 @@ def harm_of_sql(sql: str) -> Harm:
         if verbs & _DESTROYS or ("alter" in verbs and "drop" in words):
             return "destroys"
         copies_in = verbs & {"copy", "\\copy"} and "from" in words and "to" not in words
-        if verbs & _CHANGES or copies_in:
+        if verbs & _CHANGES or copies_in or ("select" in verbs and "into" in words):
             harm = "changes"
     return harm
 

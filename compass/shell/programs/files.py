@@ -94,7 +94,10 @@ def _pairs(report: Report) -> list[tuple[str, str]]:
     if len(sources) < 2:
         return [(UNKNOWN, UNKNOWN)] if sources == [UNKNOWN] else []
     destination = sources.pop()
-    is_folder = len(sources) > 1 or "*" in sources[0] or report.is_folder(destination)
+    if "*" in destination and len(sources) == 1:  # as in `find -exec mv {} {}.bak`
+        return [(sources[0], destination + VAGUE)]
+    is_several = len(sources) > 1 or "*" in sources[0] or sources[0].endswith("/.")
+    is_folder = is_several or report.is_folder(destination)
     if is_folder and not arguments.has("-T", "--no-target-directory"):
         return [(source, inside(destination, source)) for source in sources]
     return [(sources[0], destination)]

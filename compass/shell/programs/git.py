@@ -36,6 +36,10 @@ def git(report: Report) -> None:
     reader(split_arguments(words[words.index(subcommand) + 1 :], valued), report)
 
 
+def clone_folder(source: str) -> str:
+    return re.split("[/:]", source.rstrip("/"))[-1].removesuffix(".git")
+
+
 def _checkout(arguments: Arguments, report: Report) -> None:
     operands = arguments.texts
     paths: list[str] = []
@@ -138,8 +142,7 @@ def _config(arguments: Arguments, report: Report) -> None:
 
 def _clone(arguments: Arguments, report: Report) -> None:
     if operands := arguments.texts:
-        name = re.split("[/:]", operands[0].rstrip("/"))[-1].removesuffix(".git")
-        report.file(operands[1] if len(operands) > 1 else name, "write")
+        report.file(operands[1] if len(operands) > 1 else clone_folder(operands[0]), "write")
 
 
 def _init(arguments: Arguments, report: Report) -> None:
@@ -179,9 +182,11 @@ def _working_tree(report: Report) -> str:
 
 def _is_path(operand: str, report: Report) -> bool:
     """Whether `git checkout X` means a file and not a branch."""
-    exists = report.exists(operand)
-    if exists:
-        return not report.exists(f"{_working_tree(report)}/.git/refs/heads/{operand}")
+    branch = f"{_working_tree(report)}/.git/refs/heads/{operand}"
+    if report.exists(branch) and not report.is_folder(branch):
+        return False
+    if report.exists(operand):
+        return True
     return bool(_LOOKS_LIKE_FILE.fullmatch(operand)) and not re.search(r"\d\.x$", operand)
 
 

@@ -7,6 +7,7 @@ from compass.effects.model import Action
 from compass.shell.changes import Report
 from compass.shell.model import UNKNOWN, VAGUE
 from compass.shell.programs.files import inside
+from compass.shell.programs.git import clone_folder
 
 _CHANGING_METHODS = ("POST", "PUT", "PATCH", "DELETE")
 _CURL_BODIES = (
@@ -33,7 +34,7 @@ def curl(report: Report) -> None:
     implied = "PUT" if arguments.has("-T", "--upload-file") else implied
     body = " ".join(word.text for word in bodies) + (report.invocation.stdin or "")
     for url in urls:
-        _request(arguments.value("-X", "--request") or implied, url, body, report)
+        request(arguments.value("-X", "--request") or implied, url, body, report)
 
 
 def wget(report: Report) -> None:
@@ -43,7 +44,7 @@ def wget(report: Report) -> None:
     folder = arguments.value("-P", "--directory-prefix") or ""
     output = arguments.value("-O", "--output-document")
     for url in arguments.texts or [UNKNOWN]:
-        _request(arguments.value("--method") or implied, url, "", report)
+        request(arguments.value("--method") or implied, url, "", report)
         if not arguments.has("--spider") and (arguments.operands or arguments.has("-i")):
             report.file(output or posixpath.join(folder, _file_name(url)), "write")
 
@@ -58,16 +59,29 @@ def httpie(report: Report) -> None:
     report.text += items
     has_fields = any(re.match(r"[^=:]+:?=(?!=)", item.text) for item in items)
     body = " ".join(item.text for item in items)
-    _request(method or ("POST" if has_fields else "GET"), url.text, body, report)
+    request(method or ("POST" if has_fields else "GET"), url.text, body, report)
 
 
-def forge_api(report: Report) -> None:
-    """`gh api` and `glab api`: a field makes the request a POST."""
+def forge(report: Report) -> None:
+    """gh and glab."""
+    arguments, program = report.arguments, report.invocation.program
+    match arguments.texts[: arguments.separator]:
+        case ["api", endpoint, *_]:
+            _forge_api(endpoint.partition("?")[0].strip("/"), report)
+        case [("repo" | "gist") as kind, "clone", source, *folder]:
+            report.operation = f"{program} {kind} clone"
+            report.file(folder[0] if folder else clone_folder(source), "write")
+        case [("secret" | "variable") as kind, "set", *name]:
+            report.operation = f"{program} {kind} set"
+            report.text += [*arguments.values("-b", "--body"), *arguments.operands[3:]]
+            report.named("publish", program, kind, "set", *name[:1])
+        case _:
+            report.runs = True
+
+
+def _forge_api(endpoint: str, report: Report) -> None:
+    """A field makes the request a POST."""
     arguments = report.arguments
-    if arguments.texts[:1] != ["api"] or len(arguments.operands) < 2:
-        report.runs = True
-        return
-    endpoint = arguments.texts[1].partition("?")[0].strip("/")
     fields = arguments.values("-f", "-F", "--field", "--raw-field")
     report.text += [word for word in fields if re.match(r"\S*content\]?=", word.text)]
     implied = "POST" if fields or arguments.has("--input") else "GET"
@@ -118,7 +132,9 @@ def bucket(report: Report) -> None:
         report.within(destination, "delete")
     else:
         _download(source, destination, "sync" in verb, report)
-    if verb.startswith("m") and not _REMOTE_PATH.match(source):
+    if verb.startswith("m") and _REMOTE_PATH.match(source):
+        report.named("publish", program, *subcommand, source)
+    elif verb.startswith("m"):
         report.file(source, "move")
 
 
@@ -131,7 +147,7 @@ def _download(source: str, destination: str, is_folder: bool, report: Report) ->
         report.file(destination, "write")
 
 
-def _request(method: str, url: str, body: str, report: Report) -> None:
+def request(method: str, url: str, body: str, report: Report) -> None:
     host, path = _host_and_path(url)
     method = method.upper()
     if method not in _CHANGING_METHODS or _only_queries(path, body):

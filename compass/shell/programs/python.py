@@ -8,6 +8,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 
 from compass.effects.model import Action
 from compass.shell.arguments import split_arguments
@@ -15,6 +16,7 @@ from compass.shell.changes import Report
 from compass.shell.model import UNKNOWN, VAGUE
 from compass.shell.programs.databases import change_database_file, harm_of_sql
 from compass.shell.programs.itself import note_own_code
+from compass.shell.programs.network import request
 from compass.shell.wrappers import PYTHON_VALUES
 
 _MAX_DEPTH = 20
@@ -54,6 +56,8 @@ _COMPASS_CONTROLS = (
     *("compass.cli.main", "compass.cli.app.", "compass.hooks.installer.uninstall"),
 )
 _DATABASES = frozenset(["sqlite3.connect", "duckdb.connect"])
+_DATABASE_SERVER = re.compile(r"(?:psycopg2?|asyncpg|pymysql|mysql\.connector|pyodbc)\.connect")
+_HTTP_CALL = re.compile(r"(?:requests|httpx)\.(post|put|patch|delete)")
 
 
 def python(report: Report) -> None:
@@ -75,23 +79,30 @@ def python(report: Report) -> None:
             tree = ast.parse(code.replace(UNKNOWN, "__unknown__").replace(VAGUE, ""))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return  # Python would refuse it too
-    _Program(report, parameters).read(tree)
+    _Program(report, code, parameters).read(tree)
 
 
 class _Program:
-    def __init__(self, report: Report, parameters: list[str]) -> None:
+    def __init__(self, report: Report, code: str, parameters: list[str]) -> None:
+        self._code = code
         self._report = report
         self._parameters = parameters
         self._imports: dict[str, str] = {}
         self._values: dict[str, list[str]] = {}
         self._database = ":memory:"
+        self._server = ""
 
     def read(self, tree: ast.AST) -> None:
-        waiting = [tree]
-        while waiting:  # in source order, so that a name has the value last given to it
-            node = waiting.pop()
+        waiting = [(tree, False)]
+        while waiting:  # in the order of running, so that a name has the value last given to it
+            node, has_arguments = waiting.pop()
+            if isinstance(node, ast.Call) and has_arguments:
+                self._call(node)
+                continue
             self._note(node)
-            waiting += reversed(list(ast.iter_child_nodes(node)))
+            if isinstance(node, ast.Call):
+                waiting.append((node, True))
+            waiting += [(child, False) for child in reversed(list(ast.iter_child_nodes(node)))]
         packages = {name.partition(".")[0] for name in self._imports.values()}
         self._report.runs = "subprocess" in packages or not packages <= sys.stdlib_module_names
 
@@ -113,8 +124,6 @@ class _Program:
                 for loop in node.generators:
                     if isinstance(loop.target, ast.Name):
                         self._values[loop.target.id] = self._texts(loop.iter)
-            case ast.Call():
-                self._call(node)
 
     def _call(self, call: ast.Call) -> None:
         name = self._name(call.func)
@@ -128,7 +137,17 @@ class _Program:
         elif _SHELL_STARTER.fullmatch(name) and call.args:
             words = self._texts(call.args[0])
             is_argv = isinstance(call.args[0], ast.List | ast.Tuple) or len(words) > 1
-            self._report.scripts += [shlex.join(words)] if is_argv else words
+            folder = self._texts(cwd)[0] if (cwd := _keyword(call, "cwd")) else "."
+            start = f"cd {shlex.quote(self._report.invocation.place.path(folder))}\n"
+            self._report.scripts += [start + c for c in ([shlex.join(words)] if is_argv else words)]
+        elif name == "os.chdir" and call.args:
+            invocation = self._report.invocation
+            place = invocation.place.inside(self._texts(call.args[0])[0])
+            self._report.invocation = replace(invocation, place=place)
+        elif (verb := _HTTP_CALL.fullmatch(name)) and call.args:
+            request(verb[1], self._texts(call.args[0])[0], self._code, self._report)
+        elif _DATABASE_SERVER.fullmatch(name):
+            self._server = name.partition(".")[0]
         elif name in _DATABASES and call.args:
             self._database = self._texts(call.args[0])[0]
         elif name == "fileinput.input" and _keyword(call, "inplace") and call.args:
@@ -153,6 +172,9 @@ class _Program:
             report.files(first, "write")
         elif method == "extractall":
             report.within(first[0] if first else ".", "write")
+        elif method.startswith("execute") and first and self._server:
+            if (harm := harm_of_sql(first[0])) != "none":
+                report.named("publish", "database", self._server, destroys=harm == "destroys")
         elif method.startswith("execute") and first and self._database != ":memory:":
             change_database_file(self._database, harm_of_sql(first[0]), report)
 
@@ -202,6 +224,8 @@ class _Program:
                 return [posixpath.join(one(left), one(right))]
             case ast.Attribute(owner, "parent"):
                 return [posixpath.dirname(one(owner)) or "."]
+            case ast.Attribute(_, "stdout" | "stderr"):
+                return ["-"]
             case ast.Subscript(ast.Attribute(_, "argv"), ast.Constant(int(index))) if index:
                 return self._parameters[index - 1 : index] or [UNKNOWN]
             case ast.Subscript(ast.Attribute(_, "environ"), ast.Constant("HOME")):
@@ -216,6 +240,8 @@ class _Program:
             return posixpath.join(*arguments or ["."])
         if name == "pathlib.Path.home":
             return home
+        if name in ("io.BytesIO", "io.StringIO"):
+            return "-"
         if name.startswith("tempfile."):
             return f"/tmp/tmp{UNKNOWN}"
         if name in (*_SAME_PATH, "os.path.expanduser", "sorted", "list") and arguments:

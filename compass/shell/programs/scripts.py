@@ -5,7 +5,7 @@ The code is split into strings, names and signs, so that words inside a string c
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from compass.effects.model import Action
 from compass.shell.changes import Report
@@ -14,7 +14,8 @@ from compass.shell.model import UNKNOWN
 Actions = tuple[Action | None, ...]  # what a function does to each of its leading arguments
 
 QUOTED = r'"(?:[^"\\]|\\.)*+"'
-SLASHED = r"(?<![\w)\]] )(?<![\w)\]])/(?:[^/\\\n]|\\.)++/"  # a regular expression, not a division
+_BEFORE_VALUE = r"(?<![\w)\]] )(?<![\w)\]])|\b(?:if|unless|while|and|or|not|split|grep|return) "
+SLASHED = rf"(?:{_BEFORE_VALUE})/(?:[^/\\\n]|\\.)++/"  # a regular expression, not a division
 _STRING = rf"{QUOTED}|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`"
 _NAME = r"[$@]?\w+(?:(?:\.|::)\w+)*+"
 _PERL_PATTERN = r"\b(?:s|tr|y)([/|#!,])(?:(?:\\.|(?!\1)[^\\])*+\1){2}"
@@ -110,6 +111,8 @@ def script(report: Report) -> None:
     code = "\n".join(word.text for word in sources)
     if not sources and arguments.texts[:1] in ([], ["-"]):
         code = report.invocation.stdin or ""
+    if language is _JAVASCRIPT and "child_process" not in code:
+        language = replace(language, shells=())  # then `exec` is a regular expression's
     _read([found.group() for found in language.tokens.finditer(code)], language, report)
 
 
@@ -117,7 +120,7 @@ def _read(tokens: list[str], language: _Language, report: Report) -> None:
     values: dict[str, str] = {}
     for index, token in enumerate(tokens[:-1]):
         following = tokens[index + 1 : index + _MAX_ARGUMENT_TOKENS]
-        if token[0] == "`" and language is not _JAVASCRIPT:
+        if token[0] == "`" and language in (_PERL, _RUBY, _PHP):
             report.scripts.append(_text([token], values))
         elif following[0] == "=" and following[1:2] not in (["="], ["~"], [">"]):
             values[token] = next(_arguments(following[1:], values), UNKNOWN)

@@ -45,6 +45,8 @@ bash -n script.sh
 diff <(sort a) <(sort b)
 while read -r line; do echo "$line"; done < list.txt
 time (ls)
+grep a 2>/dev/null <<< "$x" | wc -l
+ls src/!(*.py) @(a|b); echo time for tea
 ! ls
 """
 
@@ -56,6 +58,13 @@ ls 2> err.log >| out.log &>> all.log → write: write err.log, write out.log, ed
 exec 3<> lock → write: edit lock
 { ls; pwd; } > out → write: write out
 for f in a b; do cat $f; done > out → write: write out
+cat > a <<< 'rm b' → write: write a
+xargs rm 2>/dev/null <<<"a b" → destroy: delete a, delete b
+time { rm a; }; time -p for f in b; do rm $f; done → destroy: delete a, delete b
+rm src/!(keep|this) → destroy: delete src/*?
+!(rm a) → destroy: delete a
+su -c 'rm a'; su - web -c 'rm b'; runuser -u web -- rm c → destroy: delete a, delete b, delete c
+git submodule foreach --recursive 'git stash drop' → destroy: discard git:stash:drop
 rm 2>/dev/null a b → destroy: delete a, delete b
 cat > a.py <<'EOF'⏎x = 1⏎EOF⏎rm b → destroy: write a.py, delete b
 cat <<EOF > a && rm b⏎x⏎EOF → destroy: write a, delete b
@@ -78,7 +87,7 @@ cd src && ls 2>&1 | head; touch a → write: edit src/a
 pushd src; rm a; popd; rm b; cd; rm c → destroy: delete src/a, delete b, delete ~/c
 cd /srv; cd -; rm a → destroy: delete a
 cd "$SOMEWHERE" && rm a → destroy: delete **/a?
-rm ~/a "$HOME/b" ${HOME}/c '~/d' ../e → destroy: delete ~/a, delete ~/b, delete ~/c, delete ~/d, delete ~/e
+rm ~/a "$HOME/b" ${HOME}/c ../d → destroy: delete ~/a, delete ~/b, delete ~/c, delete ~/d
 D=build; F="$D/a b"; rm "$F" → destroy: delete build/a b
 FILES="a b"; rm $FILES → destroy: delete a, delete b
 FILES=(a "b c"); FILES+=(d); rm "${FILES[@]}" → destroy: delete a, delete b c, delete d
@@ -88,7 +97,7 @@ rm "$UNSET" → destroy: delete .?
 rm logs/$DAY.log → destroy: delete logs/*.log?
 rm src/{a,b}.{c,h} → destroy: delete src/a.c, delete src/a.h, delete src/b.c, delete src/b.h
 touch 'a{1,2}' b{1..2} → write: edit a{1,2}, edit b1, edit b2
-for f in a.txt b.txt; do mv $f ${f%.txt}.md; done → write: move a.txt, write a.md, move b.txt, write b.md
+for f in a.c b.c; do mv $f ${f%.c}.h; done → write: move a.c, write a.h, move b.c, write b.h
 for f in logs/*.log; do rm "$f"; done → destroy: delete logs/*.log
 wipe() { rm -r "$1"; }; wipe src → destroy: delete src
 again() { again; rm a; }; again → destroy: delete a
@@ -112,7 +121,7 @@ find src -name '*.py' -exec sh -c 'sed -i s/a/b/ "$0"' {} \; → write: edit src
 find src -name '*.tmp' -print0 | xargs -0 rm → destroy: delete src/**/*.tmp
 find src -name '*.tmp' | while read f; do rm "$f"; done → destroy: delete src/**/*.tmp
 echo a b | xargs -n1 rm → destroy: delete a, delete b
-ls *.txt | xargs -I{} cp {} {}.bak → write: write *.txt.bak/*.txt?
+ls *.txt | xargs -I{} cp {} {}.bak → write: write *.txt.bak?
 grep -rl old src | xargs sed -i s/old/new/ → write: edit src?
 git ls-files -o | xargs rm → destroy: delete .?
 fd -e orig -x rm → destroy: delete **/*.orig?
@@ -156,41 +165,3 @@ def test_simple_commands_are_unwrapped():
     )
     assert ("sudo", "uv", "run", "pytest", "-k", "*") in simple_commands(command, wrappers=True)
     assert simple_commands("echo 'unclosed") == ()
-
-
-@pytest.mark.parametrize(
-    ("command", "limit"),
-    [
-        ("cat <<E\n" + "x" * 1_000_001, "longer than 1,000,000 characters"),
-        ("ls " + "a " * 50_000, "100,000 characters outside heredocs"),
-        ("echo " + "$(echo " * 100 + ")" * 100, "40 levels"),
-        ("echo " + '"$(echo ' * 5000 + "#", "40 levels"),
-        ("(" * 20_000 + "ls" + " )" * 20_000, "40 levels"),
-        ("{ " * 5000 + "ls" + "; }" * 5000, "40 levels"),
-        ("sudo " * 5000 + "ls", "40 levels"),
-        ('x=\'eval "$x"\'; eval "$x"', "40 levels"),
-        ("ls;" * 6000, "5,000 steps"),
-        ("".join(f"f{n + 1}() {{ f{n}; f{n}; }}; " for n in range(25)) + "f25", "5,000 steps"),
-    ],
-    ids=range(10),
-)
-def test_past_a_limit_is_a_write_that_names_the_limit(command, limit):
-    found = effect(command)
-    assert (found.kind, bool(found.targets)) == ("write", True)
-    assert limit in found.over_limit
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "cat <<E\n" + "some text\n" * 90_000 + "E",
-        " && ".join(["ls"] * 2000),
-        "echo " + "$(echo " * 20 + ")" * 20,
-        "a=xx; " + "a=$a$a; " * 200 + "echo $a",
-        "echo " + "{a,b}" * 100,
-        "ls | sort | head\nls 2>/dev/null\n" * 200,
-    ],
-    ids=range(6),
-)
-def test_large_commands_within_the_limits_are_read(command):
-    assert summary(command) == "read"

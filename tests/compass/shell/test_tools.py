@@ -21,7 +21,8 @@ git config user.name; git config --get-regexp alias x; git config --global --lis
 git clean -nd; git push --dry-run; git push -n origin main; git add -n .; git rm -rn src
 git apply --check fix.patch; git commit --dry-run; git commit -h; git rebase --help; git
 git ls-files -o --exclude-standard; git grep -o push; git notes
-gh pr view 3 --json body; gh pr list --search 'merge'; gh run watch; gh auth status; gh search prs merge
+gh pr view 3 --json body; gh pr list --search 'merge'; gh run watch
+gh auth status; gh search prs merge
 gh api repos/a/b/pulls --jq '.[].id'; gh api -X GET search/issues -f q=bug
 gh api graphql -f query='query { viewer { login } }'
 npm test; npm run build; npm ls; npm view left-pad version; npm audit; npm version; npm run deploy
@@ -30,29 +31,40 @@ npx tsc --noEmit; npx eslint src; npx prettier --check .; npx jest; yarn prettie
 pip list; pip show requests; pip install --dry-run x; pip install --help; uv lock --check; uv tree
 cargo test; cargo build --release; cargo fmt --check; cargo fmt --all -- --check; cargo clippy
 go test ./...; go build ./...; go vet ./...; go build -o /dev/null .; gofmt -l .; go mod download
-black --check .; ruff check .; ruff format --check .; ruff check --fix --diff; isort -c .; black --version
+black --check .; ruff check .; ruff format --check .; ruff check --fix --diff
+isort -c .; black --version
 rubocop; clang-format a.c; terraform fmt -check; mix format --check-formatted; rustfmt --check a.rs
-make; make test; make deploy; make -n install; ./deploy.sh; bash script.sh; python script.py; mvn test
+make; make test; make deploy; make -n install; ./deploy.sh; bash script.sh
+python script.py; mvn test
 docker ps -a; docker logs web; docker build -t app .; docker compose ps; docker run --rm app ls
 docker exec db psql -c 'select 1'; docker compose logs -f web; docker volume ls
 kubectl get pods -n delete; kubectl apply --dry-run=client -f a.yml; kubectl rollout status deploy/a
 helm list; helm template .; helm upgrade a . --dry-run; terraform plan; terraform plan -destroy
-aws s3 ls; aws ec2 describe-instances; aws s3 sync . s3://b --dryrun; aws ec2 terminate-instances help
+aws s3 ls; aws ec2 describe-instances; aws s3 sync . s3://b --dryrun
+aws ec2 terminate-instances help
 gcloud compute instances list; az group show -n delete; heroku logs; vercel ls; vercel --version
 psql -c 'select * from t'; psql -c "select 'drop table x' -- delete"; psql -l; psql -c '\dt'
-psql -c 'explain delete from t'; mysql -e 'show tables'; sqlite3 a.db .schema; sqlite3 :memory: 'create table t(a)'
-redis-cli get del; mongosh --eval 'db.users.find()'; pg_dump shop; alembic current; rails db:migrate:status
-python manage.py test; python manage.py migrate --plan; npx prisma migrate status; npx knex migrate:status
+psql -c 'explain delete from t'; mysql -e 'show tables'; sqlite3 a.db .schema
+sqlite3 :memory: 'create table t(a)'
+redis-cli get del; mongosh --eval 'db.users.find()'; pg_dump shop
+alembic current; rails db:migrate:status
+python manage.py test; python manage.py migrate --plan
+npx prisma migrate status; npx knex migrate:status
 curl -s https://example.com; curl -so /dev/null -w '%{http_code}' example.com; wget -qO- example.com
 curl -X POST localhost:3000/api -d '{}'; curl -G example.com -d q=1; wget --spider example.com
-tar tzf a.tgz; unzip -l a.zip; gzip -dc a.gz; rsync -avn --delete a/ b/; patch --dry-run -p1 < a.diff
-sed -n 1,5p a; sed s/a/b/ a; perl -ne 'print if /unlink (x)/' a; sort a | uniq -c; tee; tee /dev/null
+tar tzf a.tgz; unzip -l a.zip; gzip -dc a.gz; rsync -avn --delete a/ b/
+patch --dry-run -p1 < a.diff
+sed -n 1,5p a; sed s/a/b/ a; perl -ne 'print if /unlink (x)/' a
+sort a | uniq -c; tee; tee /dev/null
 systemctl status nginx; crontab -l; brew list; apt list; apt-get -s install x; rm --help; kill 1234
 python -c "print(open('a').read()); print('open(\"a\", \"w\")'); 'a'.replace('a', 'b')"
 python -c "import sys, json; json.dump({}, sys.stdout); sys.stdout.write('x'); [1].remove(1)"
 python -c "import subprocess; subprocess.run(['git', 'status'])"; python -c 'not python'
 python -c "import io, tarfile; b = io.BytesIO(); tarfile.open(fileobj=b, mode='w'); df.to_csv(b)"
 node -e "console.log(require('fs').readFileSync('a', 'utf8'), 'fs.rmSync(1)'); /rm a/.exec('rm a')"
+./query -o json; ./query --output=wide; ./bench -o a.json --help; ./tunnel -o Host=a.example
+python -c "df.to_csv(sys.stdout); requests.post('http://localhost:8000/a'); requests.get(url)"
+uniq a; sd a b; vim --version; ar t a.a; cargo run -- fmt; create; npm run lint -- --check --fix
 ruby -e 'puts File.open("a").read'; php -r 'echo file_get_contents("a");'
 """
 
@@ -60,7 +72,7 @@ FILES = r"""
 rm -rf build dist → destroy: delete build, delete dist
 cp a b → write: write b
 cp a b docs/ → write: write docs/a, write docs/b
-cp -r src/. out → write: write out/src?
+cp -r src/. out → write: write out?
 cp -t docs a → write: write docs/a
 cp a /tmp → write: write /tmp/a
 mv a b → write: move a, write b
@@ -98,6 +110,18 @@ wget https://example.com/a.zip -P vendor → write: write vendor/a.zip
 curl https://me:pw@api.example.com/x -d a=1 → write: publish http:post:api.example.com
 curl -XDELETE https://api.example.com/x/1 → destroy: publish http:delete:api.example.com
 gcc -O2 a.c -o a → write: write a
+./bench -n 3 -o results.json → write: write results.json
+python report.py --output=out/a.csv → write: write out/a.csv
+go tool cover -html=c.out -o c.html → write: write c.html
+uniq a b → write: write b
+python -m json.tool a.json b.json → write: write b.json
+python -m zipfile -e a.zip out → write: write out
+ed -s a <<< $'1d\nw' → write: edit a
+vim -c '%s/a/b/' -c wq a → write: edit a
+sd old new a b → write: edit a, edit b
+crudini --set a.ini section key 1 → write: edit a.ini
+cmake -E rm -rf build → destroy: delete build
+ar rcs a.a b.o → write: edit a.a
 """
 
 GIT = r"""
@@ -136,6 +160,10 @@ git config core.hooksPath x → write: edit .git/config
 git config --global user.name Me → write: edit ~/.gitconfig
 git clone --depth 1 https://example.com/a/b.git → write: write b
 git diff --output=a.diff → write: write a.diff
+git remote set-url origin x → write: edit .git/config, record git:remote:set-url:origin:x
+gh repo clone a/b -- --depth 1 → write: write b
+gh repo clone a/b /tmp/c → write: write /tmp/c
+gh secret set KEY --body x → write: publish gh:secret:set:KEY
 gh pr create --title a --body b → write: publish gh:pr:create
 gh -R a/b pr merge 3 --squash → write: publish gh:pr:merge:3
 gh repo delete a/b --yes → destroy: publish gh:repo:delete:a/b
@@ -147,11 +175,18 @@ gh api graphql -f query='mutation { a }' → write: publish gh:api:graphql
 TOOLS = r"""
 npm i -D vitest → write: edit package.json, install npm:i:vitest
 npm ci → write: install npm:ci
-yarn → write: install yarn
+yarn → write: install yarn:install
 pnpm --filter web add zod → write: edit package.json, install pnpm:add:zod
 npm publish → write: publish npm:publish
 npm run lint -- --fix → write: edit .?
 yarn prettier --write src/a.ts → write: edit src/a.ts
+npm test -- -u → write: edit .?
+npm run eslint -- --fix src → write: edit src?
+pnpm rimraf dist → destroy: delete dist
+npx create-anything app → write: write .?
+python setup.py install → write: install setup.py:install
+aws s3 mv s3://b/a . → write: write a, publish aws:s3:mv:s3://b/a
+psql -c 'select * into b from a' → write: publish database:psql
 npx jest -u → write: edit .?
 python3.12 -m pip install -r requirements.txt → write: install pip:install
 uv add httpx → write: edit pyproject.toml, install uv:add:httpx
@@ -177,7 +212,7 @@ aws s3 cp s3://b/a . → write: write a
 aws ec2 terminate-instances → destroy: publish aws:ec2:terminate-instances
 gcloud compute instances delete vm1 → destroy: publish gcloud:compute:instances:delete:vm1
 vercel --prod → write: publish vercel
-heroku run rails db:migrate -a shop → write: publish app:rails:db:migrate
+heroku run -a shop rails db:migrate → write: publish app:rails:db:migrate
 psql shop -c 'DROP TABLE a' → destroy: publish database:psql:shop
 psql postgres://me:pw@db/shop -f seed.sql → write: publish database:psql:shop
 psql -d shop <<EOF⏎begin;⏎update a set b = 1;⏎EOF → write: publish database:psql:shop
@@ -195,19 +230,23 @@ crontab -r → destroy: delete crontab
 INTERPRETERS = r"""
 python -c "open('a', 'w').write('x')" → write: write a
 python3 -uc "open('a', mode='a').write('x')" → write: edit a
-python - <<'EOF'⏎from pathlib import Path⏎p = Path('src') / 'a.py'⏎p.write_text(p.read_text())⏎EOF → write: write src/a.py
+python - <<E⏎from pathlib import Path⏎p = Path('x') / 'a'⏎p.write_text('')⏎E → write: write x/a
 python <<'EOF'⏎import os⏎for f in ['a', 'b']:⏎    os.remove(f)⏎EOF → destroy: delete a, delete b
 python -c "from shutil import rmtree as r; r('old')" → destroy: delete old
 python -c "import os; os.rename('a', os.path.expanduser('~/b'))" → write: move a, write ~/b
-python -c "import pathlib; [p.unlink() for p in pathlib.Path('logs').glob('*.log')]" → destroy: delete logs/*.log
+python -c "[p.unlink() for p in Path('logs').glob('*.log')]" → destroy: delete logs/*.log
 python -c "import sys; open(sys.argv[1], 'w')" a --dry-run → write: write a
 F=a; python -c "open('$F', 'w'); open(f'out/{n}.csv', 'w')" → write: write a, write out/*.csv?
 python -c "import os; os.system('git push')" → write: publish git:push:origin
 python -c "import subprocess; subprocess.run(['rm', 'a b'])" → destroy: delete a b
 python -c "import sqlite3; sqlite3.connect('a.db').execute('drop table t')" → destroy: publish a.db
+python -c "import os; os.chdir('/tmp'); open('a', 'w')" → write: write /tmp/a
+python -c "subprocess.run('rm a', shell=True, cwd='src')" → destroy: delete src/a
+python -c "requests.post('https://example.com/a')" → write: publish http:post:example.com
+python -c "psycopg.connect(url).execute('drop table a')" → destroy: publish database:psycopg
 uv run python -c "df.to_csv('a.csv')" → write: write a.csv
 node -e "require('fs').writeFileSync('a.json', '{}')" → write: write a.json
-node <<'EOF'⏎const p = path.join('src', 'a.js')⏎fs.rmSync(p, {force: true})⏎EOF → destroy: delete src/a.js
+node <<E⏎const p = path.join('src', 'a.js')⏎fs.rmSync(p, {force: true})⏎E → destroy: delete src/a.js
 node -e "require('child_process').execSync('rm a')" → destroy: delete a
 bun -e "await Bun.write('a', 'x')" → write: write a
 perl -pi -e 's/a/b/' a b → write: edit a, edit b
