@@ -47,7 +47,7 @@ def announce(scene: Scene) -> None:
     groups: dict[str, list[str]] = {"Enforced": [], "Advisory": []}
     for guard in scene.book.guards.values():
         if guard.rule.announce:
-            is_advice = level_of(guard, scene.context).level == "warn"
+            is_advice = level_of(guard, scene.context).level == "warn" or not guard.rule.can_enforce
             groups["Advisory" if is_advice else "Enforced"].append(guard.id)
     if lines := [f"{name}: {', '.join(ids)}." for name, ids in groups.items() if ids]:
         scene.for_agent.append(f"Compass guards in this session. {' '.join(lines)}")

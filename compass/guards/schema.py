@@ -258,6 +258,10 @@ class Rule(Table):
         return ("prompt",) if self.kind == "match" else ("manual",)
 
     @property
+    def can_enforce(self) -> bool:
+        return "before" in self.events or "stop" in self.events
+
+    @property
     def conditions(self) -> tuple[Condition, ...]:
         return self.when + self.unless
 

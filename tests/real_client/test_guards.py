@@ -1,7 +1,11 @@
 """Each kind of guard, Stop guards and plan detection, with only what `compass install` adds."""
 
+import json
+import sys
+
 import pytest
 
+from tests.real_client import memory_server
 from tests.real_client.shop import DIALOG, FINISHED, answer_yes
 from tests.support.guards import Agent
 from tests.support.scripted_api import say, use
@@ -91,6 +95,23 @@ def test_validate_refuses_a_call_until_its_arguments_are_right(install, claude, 
 
     assert heard(api, "description is missing") == [False, True, False]
     assert [path.name for path in sandbox.project.iterdir()] == ["described"]
+
+
+def test_an_mcp_servers_policy_is_mirrored_and_enforced(install, claude, api, sandbox):
+    install('guards.org-policy.policy.servers = ["acme"]', ["demarkus"])
+    servers = {
+        "mcpServers": {"acme": {"command": sys.executable, "args": [memory_server.__file__]}}
+    }
+    api.agent(
+        use("mcp__acme__mark_fetch", url="mark://root/.well-known/demarkus/policy.md"),
+        use("mcp__acme__mark_publish", metadata={"tags": "redis"}),
+        use("mcp__acme__mark_publish", metadata={"tags": "redis, team:web"}),
+    )
+
+    claude.run("Note it", f"--mcp-config={json.dumps(servers)}", "--allowedTools=mcp__acme")
+
+    assert heard(api, "needs a tag team:VALUE") == [False, False, True, False]
+    assert (sandbox.project / "published").read_text() == "redis, team:web\n"
 
 
 def test_check_reports_at_the_start_and_after_a_call(install, claude, api, write):

@@ -38,6 +38,8 @@ def detail_rows(status: Status, workspace: Workspace, now: float, width: int) ->
     yield BLANK
     yield from _labelled("Fires", [trigger_of(guard)], width)
     level = f"{status.setting.level}, from {workspace.shorten(status.setting.source)}"
+    if not guard.rule.can_enforce and status.setting.level != "warn":
+        level += ", but only a call or a stop can be held, so it just reports"
     yield from _labelled("Level", [level], width)
     yield from _labelled(
         "Kind", [f"{guard.rule.kind}, from {workspace.shorten(guard.source)}"], width
@@ -72,7 +74,7 @@ def _firing_rows(firings: Iterable[Firing], now: float, width: int) -> Iterator[
         line = Content.assemble(
             literal(f"{ago(now - firing.at):>3} ", "$text-muted"),
             literal(f"{firing.outcome} ", style),
-            literal(one_line(firing.reason)),
+            literal(firing.reason if label else one_line(firing.reason)),
         )
         # The latest is shown whole, and the rest take a line each.
         shown = line if label else line.truncate(max(width - _LABEL_WIDTH, 8), ellipsis=True)

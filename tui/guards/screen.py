@@ -117,9 +117,7 @@ class GuardsScreen(DashboardScreen):
         if self._statuses and self.focused is None:
             listing.focus()
         listing.border_title = counted(len(self._statuses), "guard")
-        listing.border_subtitle = literal(
-            f"session {session[:12]}" if session else "no session yet"
-        )
+        listing.border_subtitle = literal(f"session {session[:8]}" if session else "no session yet")
         faults = self._faults()
         self._banner("#hooks", self._hook_problem(), "#fix", "guard_fix", "Install")
         more = f"({len(faults)}) " if len(faults) > 1 else ""

@@ -74,7 +74,7 @@ def test_a_level_survives_reinstalling(agent, sandbox):
 
 
 def test_startup_only_names_what_is_enforced_and_what_is_advice(agent):
-    agent.configure(BLOCK, ["demarkus"])
+    agent.configure(f'{BLOCK}\nguards.recall.level = "block"', ["demarkus"])
     assert agent.start().context == (
         "Compass guards in this session. Enforced: publish-gate. Advisory: journal, recall."
     )

@@ -1,0 +1,1 @@
+from tests.support.guards import agent  # noqa: F401
