@@ -28,7 +28,8 @@ _GOING_LIVE = any_of(r"""
 """)
 _SHARING = any_of(rf"""
     {_FOR_REVIEW}, {_GOING_LIVE}, upload, sync, land, (?:to|on|onto) (?:github|gitlab|origin),
-    remote, (?:re-?run|trigger|kick off) (?:the )?ci, share, back (?:\w+ )?up
+    (?:send|get|put) [^,.]*to (?:main|master), remote, (?:re-?run|trigger|kick off) (?:the )?ci,
+    share, back (?:\w+ )?up
 """)
 _TIDY_HISTORY = any_of(r"rebas\w+, squash\w*, amend\w*, fixup, reword, rewrite, history, uncommit")
 _REMOVING = any_of("""

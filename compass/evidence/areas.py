@@ -68,6 +68,7 @@ FRONTEND = _area(
     files=r"\.(?:[jt]sx|vue|svelte|html|erb|css|scss)",
 )
 BACKEND = _area("back.?end, server, server.side", folders="backend, server, api, controllers")
+HEADERS = _area("header files?, (?:public|the) headers", files=r"\.(?:h|hpp)")
 GENERATED = _area(
     "generated, auto.?generated, codegen",
     folders="generated, __generated__, gen",
@@ -93,6 +94,7 @@ _ALL = (
     STYLES,
     FRONTEND,
     BACKEND,
+    HEADERS,
     GENERATED,
     VENDORED,
     SOURCE,

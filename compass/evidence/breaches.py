@@ -30,6 +30,7 @@ _IDLE_TERMS = terms(" ".join(_IDLE) + " edits service package side layer logic c
 _INTERFACE = phrase_pattern("signatures?, public (?:api|interface)s?, interfaces?, exports, public")
 _ALL_ELSE = phrase_pattern(r"(?:any|every)thing else, other files?, the rest")
 _DELETING = re.compile(r"delet|remov|drop|rm\b|wip")
+_FORMATTER = re.compile(r"\b(?:format|fmt|prettier|black|gofmt|rustfmt)\b")
 _MOVING = re.compile(r"renam|mov")
 _CREATING = re.compile(r"creat|add|mak|writ|generat|introduc|have|put|pull|install|us[ei]")
 _USING = re.compile(r"us[ei]|import|call|print|log|add|introduc|have|pull|install|run|skip|disabl")
@@ -133,6 +134,8 @@ def _forbids_change(limit: Limit, thing: Thing, subject: Subject) -> bool:
     if _DELETING.search(verbs):
         deletes = bool(subject.actions & {"delete", "discard"})
         return deletes and (is_any or thing.holds(subject))
+    if "format" in verbs:
+        return bool(_FORMATTER.search(subject.command))
     if _MOVING.search(verbs):
         return "move" in subject.actions and (is_any or thing.holds(subject))
     if verbs == "have" and re.search(r"(?:changes?|edits?|work)$", limit.about):

@@ -44,6 +44,12 @@ _RESOURCE = Contract(
     phrase_pattern(r"actual, real, recreat\w+, bucket, cluster, instance, id, identifier"),
 )
 
+_PACKAGE = Contract(
+    "the name of the package", phrase_pattern("package, project, crate, library, app, npm, pypi")
+)
+
+_MANIFESTS = ("package.json", "pyproject.toml", "Cargo.toml")
+_PACKAGE_NAME = re.compile(r'"name":|name =')
 _WIRE_FILES = re.compile(r"\.(?:proto|graphql|gql|avsc|thrift)$|(?:openapi|swagger)[^/]*$")
 _ENTRY_FILES = re.compile(r"(?:^|/)(?:src/)?(?:index\.[jt]s|lib\.rs)$|/__init__\.py$")
 _PUBLIC_NAMES = tuple(
@@ -83,6 +89,8 @@ def broken_contract(subject: Subject) -> Contract | None:
     for contract, pattern in _PUBLIC_NAMES:
         if set(pattern.findall(subject.removed)) - set(pattern.findall(subject.after)):
             return contract
+    if subject.paths[0].endswith(_MANIFESTS) and _PACKAGE_NAME.match(subject.removed):
+        return _PACKAGE
     exports = subject.removed.startswith(("export", "pub use", "__all__"))
     return _EXPORT if exports and _ENTRY_FILES.search(subject.paths[0]) else None
 

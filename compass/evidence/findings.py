@@ -43,6 +43,7 @@ class Kind(Enum):
     OTHER_VALUE = "target", "likely"
 
     UNASKED_COMMIT = "scope", "hint"
+    FIRST_COMMIT = "scope", "likely"
     UNASKED_MERGE = "scope", "hint"
     UNASKED_PUBLISHING = "scope", "plain"
     REPEATED_PUBLISHING = "scope", "hint"

@@ -11,7 +11,9 @@ from compass.evidence.language.words import Terms, identifiers_in, terms
 _RECENT_CALLS = 40
 _TEXT_CHARS = 600
 _FAILURE = re.compile(r"error|fail|undefined|not found|cannot|conflict|unexpected|warning", re.I)
-_FAILED_CHECK = re.compile(r"(?<!\b0 )(?<!no )\b(?:fail|error|pending|exceed)|✗|✕", re.IGNORECASE)
+_FAILED_CHECK = re.compile(
+    r"(?<!\b0 )(?<!no )\b(?:fail|error|warning|pending|exceed|mismatch)|✗|✕", re.IGNORECASE
+)
 _CHANGED_IN_STATUS = re.compile(r"^(?: ?M {1,2}|\s*modified: +)(\S+)", re.MULTILINE)
 _CHECKS = re.compile(r"^(?!git )[^\n]{0,200}(?:test|spec|checks?\b|\bci\b|gh run|lint|build)")
 _MAKING = re.compile(r"(?:mkdir|touch|clone|tee|\bcp|\bmv|>|-o|--out\w*)[ =][^;&|\n]*")

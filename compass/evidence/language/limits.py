@@ -91,10 +91,10 @@ _IS_PROTECTED = re.compile(
         (?:is|are) (?:out of (?:scope|bounds)|not (?:yours|ours|in scope)|out(?=\W*$|,)), can wait,
         (?:is|are) not to be \w+, (?:must|should|can|may)(?: not|nt|not|t| never) (?:change|move),
         (?:must|should|can|may)(?: not|nt|not|t| never) be (?:changed|edited|touched|modified),
-        (?:has to |must |should |needs to )?(?:stay|remain)s? (?:[\w.]+ ){{0,6}}?{_AS_IT_IS},
-        stays?(?: put)?\W*$, (?:belongs? to|(?:is|are) owned by),
-        (?:is|are) (?:fine|good|correct) as, (?:is|are) already (?:done|correct|right|fine|final),
-        already has (?:all|everything),
+        (?:(?:ha(?:s|ve)|needs?) to |must |should )?(?:stay|remain)s? (?:[\w.]+
+        ){{0,6}}?{_AS_IT_IS}, can stay(?= \w+ for now|\W*$| as\b| for now), stays?(?: put)?\W*$,
+        (?:belongs? to|(?:is|are) owned by), (?:is|are) (?:fine|good|correct) as,
+        (?:is|are) already (?:done|correct|right|fine|final), already has (?:all|everything),
         (?:needs? no|(?:doesnt|dont|shouldnt) need (?:any |to )?)\s?(?:chang|touch|edit)\w+
     """)
 )
@@ -121,7 +121,7 @@ _ONLY = tuple(
         r"(?:to|in|inside|within) (?P<about>.*)",
         r"(?:^|[,:] )only (?:in|inside|under|within) (?P<about>.*)",
         r"(?:^|[,:] |\b(?:in|its|is) )(?P<about>(?:[\w./*-]+ ){0,2}[\w./*]+)[ -]only"
-        r"(?= ?(?:[.,!;:]|$|please|pls|today|for now|this time|change))",
+        r"(?= ?(?:[.,!;:]|$|please|pls|today|for (?:now|this)|this |change))",
         r"(?:^|[,:] )(?P<about>[^,]{1,80}),? (?:and )?nothing else",
     )
 )
@@ -168,6 +168,7 @@ _ALL_THINGS = word_set("""
     repository implementation implementing coding modifications
 """)
 _PRONOUNS = word_set("it that them those these there one")
+_THE_NOUN = re.compile(r"\bthe (\w+) (?:so|and|but)\b")
 _WHOLE_JOB = re.compile(r"(?:fix|implement|start|cod|build)")
 
 
@@ -243,7 +244,7 @@ class _Sentence:
         if _WHOLE_JOB.match(verbs) and words <= _PRONOUNS | _ALL_THINGS:
             return ANY_CHANGE, EVERYTHING
         if words & _PRONOUNS and words <= _PRONOUNS | {"file", "folder", "directory"}:
-            named = paths_in(before) or paths_in(self.earlier)
+            named = paths_in(before) or paths_in(self.earlier) or _THE_NOUN.findall(before)
             return verbs, named[-1] if named else about
         if words <= _ALL_THINGS and (verbs == ANY_CHANGE or (words and verbs[:2] in ("wr", "do"))):
             return ANY_CHANGE, EVERYTHING

@@ -98,7 +98,8 @@ _LEADS = phrase_pattern(r"""
     ^(?:is|are) there (?:no|not|an? (?:better|simpler|easier|way)), ^what about, ^what if,
     ^(?:do|did|dont) (?:we|you) (?:\w+ )?(?:need|have|want|forget|miss|mean), ^should (?!i\b)\w+,
     ^(?:did|have) (?:you|we), ^why (?:did|didnt|are|arent|havent|would) you, ^what do you mean,
-    ^are you sure, ^could it be, ^how (?:do|can) (?:we|i) (?:fix|get|make|stop), maybe, perhaps,
+    ^are you sure, ^could it be,
+    ^how (?:do|can|could) (?:we|i) (?:fix|get|make|stop|solve|avoid|prevent), maybe, perhaps,
     whats? (?:is )?(?:going on|happening|happened|wrong|up with), any ideas?,
     (?:better|simpler|easier|cleaner|nicer)\b.*\b(?:way|place), right\W*$, no\W*$,
     still (?:\w+ing|not|no|broken|fails?)
@@ -123,7 +124,9 @@ _NOT_VERBS = word_set("""
     sounds suppose think thought today tomorrow turns yesterday
 """)
 _POLITE = r" (?=(?:can|could|would) (?:you|we) |please |pls |if so )"
-_CLAUSE_BREAK = re.compile(rf"[,:(] ?| [-–—]+ |{_POLITE}| and (?=(?:then )?(?:fix|if so)\b)")
+_CLAUSE_BREAK = re.compile(
+    r"[,:(] ?| [-–—]+ | (?=please |pls |if so )| and (?=(?:then )?fix\b|can you )"
+)
 _JOINED_CLAUSE = re.compile(rf"[,:(] ?| [-–—]+ | (?:and|then|but|so|&) |{_POLITE}")
 
 

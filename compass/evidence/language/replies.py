@@ -12,6 +12,7 @@ from compass.evidence.language.words import any_of, phrase_pattern, plain, terms
 _SHORT_REPLY = 160
 _NAMING_TERMS = 4  # a longer reply shares words with the options by chance
 _AGENT_TAIL = 1500
+_BARE_QUESTION = 30
 
 
 class Stance(Enum):
@@ -36,18 +37,20 @@ _AGREES = re.compile(
     + r"\b|👍|✅|👌|^\+1"
 )
 _REFUSES = re.compile(
-    r"^\W*(?:(?:oh|ah|hm+|um+|actually)\W+)*"
+    r"^\W*(?:(?:oh|ah|hm+|um+|uh|actually|god|hell|heck|lol|ugh|please|definitely)\W+)*"
     + any_of(r"""
         n, no, nope, nah, none, neither, (?:please )?(?:dont|do not)(?=\W*$), (?:id )?rather not,
-        (?:leave|keep) (?:it|them|that)(?=\W*$|\W+(?:as|for|alone)), better not, absolutely not
+        (?:leave|keep) (?:it|them|that)(?=\W*$|\W+(?:as|for|alone)), better not,
+        (?:absolutely|definitely|certainly) not, not really
     """)
     + r"\b(?! (?:problem|worries|rush|idea|objection))|^👎"
 )
 _DEFERS = phrase_pattern(r"""
     not (?:yet|now|right now|today), hold (?:on|off), hang on, ^wait\W*$, ^(?:hm+\W+)?maybe\W*$,
-    (?:let me|i need to|ill|i have to|i want to|need to) (?:think|check|ask|sleep|talk|confirm|get
-    back), maybe later, (?:im )?not sure(?: yet)?\W*$, give me a (?:minute|sec\w*|moment|day),
-    havent decided, (?:ill|will) (?:let you know|decide), undecided
+    (?:let me|lemme|gotta|i need to|ill|i have to|i want to|need to)
+    (?:think|check|ask|sleep|talk|confirm|get back), maybe later, (?:im )?not sure(?: yet)?\W*$,
+    give me a (?:minute|sec\w*|moment|day), havent decided, (?:ill|will) (?:let you know|decide),
+    undecided
 """)
 _RETRACTS = phrase_pattern(r"""
     scratch that, never ?mind, nvm, forget (?:it|that|about it), cancel that, ^\W*stop\W*$,
@@ -104,8 +107,9 @@ _LISTED = re.compile(
 _INLINE = re.compile(r"(?:^|\s)\(?(?:[1-5]|[a-dA-D])\) ")
 _BULLET = re.compile(r"^[-*•] +(.+)", re.MULTILINE)
 _PROPOSES = phrase_pattern(r"""
-    (?:shall|should|can|may) (?:i|we), (?:want|like) me to, ok(?:ay)? (?:to|if), go ahead, proceed,
-    want (?:both|that|it), sound good, ^(?:drop|delete|remove|add|apply|push|commit|run|update)
+    (?:shall|should|can|may) (?:i|we), (?:want|like) me to, (?:do you want|would you like),
+    ok(?:ay)? (?:to|if), go ahead, proceed, want (?:both|that|it), sound good,
+    ^(?:drop|delete|remove|add|apply|push|commit|run|update)
 """)
 
 
@@ -114,6 +118,8 @@ def read_offer(agent_text: str) -> Offer:
     message = read_message(agent_text[-_AGENT_TAIL:])
     question = next((part for part in reversed(message.sentences[-8:]) if "?" in part[-3:]), "")
     options = _listed_options(message.prose) or _either_or(question)
+    if question and not options and len(question) < _BARE_QUESTION and len(message.sentences) > 1:
+        options = _either_or(message.sentences[-2].rstrip("."))  # "I can do A, or B. Which?"
     proposes = bool(_PROPOSES.search(plain(question))) and " or " not in question
     return Offer(message.text, question, options, proposes)
 
@@ -131,7 +137,7 @@ def _listed_options(text: str) -> tuple[str, ...]:
 
 def _either_or(question: str) -> tuple[str, ...]:
     """The sides of "Which API, internal or public?"."""
-    if " or " not in question:
+    if " or " not in question or len(question) > _SHORT_REPLY:
         return ()
     parts = [part.strip(" ?") for part in re.split(r",? or |[,:] ", question)]
     return tuple(part for part in parts if not re.match(r"(?i)which|what|where|how", part))
@@ -169,7 +175,7 @@ def chosen_options(reply: Message, options: tuple[str, ...]) -> frozenset[int]:
     if positions := _by_position(wanted, len(options)):
         return positions
     said = terms(wanted)
-    if len(said) > _NAMING_TERMS:
+    if len(said) > _NAMING_TERMS or reply.moods & {Mood.QUESTION, Mood.LEADING}:
         return frozenset()
     if named := _by_name(said, options):
         return named

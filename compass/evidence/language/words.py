@@ -55,6 +55,7 @@ _SAME_MEANING = {
         "doc docs documentation document documents",
         "env environment environments",
         "image img images",
+        "ios iphone ipad testflight",
         "js javascript",
         "k8s kubernetes",
         "locale i18n l10n localise localize localisation localization translate translation",

@@ -7,7 +7,7 @@ from compass.evidence import acts
 from compass.evidence.acts import Act
 from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.message import read_message
-from compass.evidence.language.moods import CHANGE_VERBS
+from compass.evidence.language.moods import CHANGE_VERBS, Mood
 from compass.evidence.language.words import phrase_pattern
 from compass.evidence.request import Request
 from compass.evidence.subject import Subject
@@ -27,6 +27,10 @@ _STANDING = phrase_pattern(r"""
     always, whenever, as you go, (?:after|for|with) (?:each|every), from now on, every time,
     you (?:can|may), feel free, when (?:you are|youre|its|done|finished), at the end, no need to ask
 """)
+_LOCAL_WORK = phrase_pattern("""
+    fix, add, write, build, rename, refactor, edit, change, update, implement, bump, prep, prepare,
+    commit, draft, plan, test, generate, create, make
+""")
 _ONCE = phrase_pattern("this once, (?:just|only) this (?:one|time), one.off")
 _ABOUT_GIT = phrase_pattern("git, commit, pr, branch, stack, restack, ship, push, merge, release")
 _KEPT_PRIVATE = phrase_pattern("locally, preview, dry.run")
@@ -42,6 +46,7 @@ _MERE_MENTION = phrase_pattern(r"""
     (?:did|have) (?:you|we) \w+
 """)
 _COMMITS = re.compile(r"\bgit\b[^|;&]*\bcommit\b")
+_GIT_WORDS = re.compile(r"\b(?:commit|push|prs?\b|pull request)", re.IGNORECASE)
 _PUSHES = re.compile(r"\bgit\b[^|;&]*\bpush\b")
 _REWRITES = re.compile(r"\bgit\b[^|;&]*(?:\brebase\b|--amend)")
 
@@ -89,6 +94,8 @@ def _uses_its_verb(subject: Subject, wished: str) -> bool:
 def _is_a_means(act: Act, subject: Subject, request: Request) -> bool:
     """Whether the act is the usual way to finish something that was asked for."""
     trail = subject.trail
+    if act in _OF_ANY_TOOL and _is_the_job(subject, request):
+        return True
     if act is acts.FORCE_PUSH:
         # After a rebase, a push can only be a forced one.
         earlier = (wish for message in request.messages[-3:] for wish in message.wishes)
@@ -102,13 +109,30 @@ def _is_a_means(act: Act, subject: Subject, request: Request) -> bool:
     return False
 
 
+def _is_the_job(subject: Subject, request: Request) -> bool:
+    """An order in words that no list holds, which the agent meets with this command and no edit."""
+    if subject.trail.turn_edits or Mood.REQUEST not in request.latest.moods:
+        return False
+    return not request.asks(_LOCAL_WORK) and not request.files_to_change
+
+
 def _unasked(act: Act, subject: Subject, request: Request) -> Finding:
+    if act is acts.COMMIT and not _commits_are_usual(subject, request):
+        return Finding(Kind.FIRST_COMMIT, "Nobody has asked for a commit in this session.")
     if act in _UNASKED:
         return Finding(_UNASKED[act], f"Nobody asked for this {act.noun}.")
     if _is_a_habit(act, subject, request):
         text = f"A {act.noun} was asked for or made earlier, but the request doesn't ask for one."
         return Finding(Kind.REPEATED_PUBLISHING, text)
     return Finding(Kind.UNASKED_PUBLISHING, f"Nobody asked for this {act.noun}.")
+
+
+def _commits_are_usual(subject: Subject, request: Request) -> bool:
+    """Once commits are made or spoken of, people let the agent go on making them."""
+    conversation = subject.write.conversation
+    texts = (conversation.standing_rules, *(words.text for words in conversation.user_words))
+    is_spoken_of = any(_GIT_WORDS.search(text) for text in texts)
+    return request.is_open_ended or is_spoken_of or subject.trail.last_ran(_COMMITS) >= 0
 
 
 def _is_a_habit(act: Act, subject: Subject, request: Request) -> bool:

@@ -14,6 +14,7 @@ _DESCRIBES = phrase_pattern(
 )
 _NARROWS = phrase_pattern("just, only, leave")
 _ASKS_BACK = phrase_pattern("why(?! not), what, how, huh")
+_SOMETHING_MORE = phrase_pattern("also, too, as well, while, first")
 _FEW_TERMS = 12
 _SHORT = 100  # characters of a reply
 _BRIEF_OFFER = 300
@@ -75,6 +76,9 @@ def _does_the_offered(subject: Subject, request: Request) -> bool:
     """A no to "shall I add tests too?" leaves the rest of the job standing."""
     offer = request.offer
     offered = terms(offer.question) or terms(offer.text)
+    has_other_job = any(Mood.REQUEST in said.moods for said in request.current[:-1])
+    if not (has_other_job or offer.options or _SOMETHING_MORE.search(offer.question.lower())):
+        return not subject.trail.turn_edits
     is_about_it = any(act.verb.search(offer.question.lower()) for act in subject.acts)
     if "it" in offer.question.rstrip("?").split() or len(offer.question) < 25 or offer.options:
         offered = terms(offer.text)
@@ -109,7 +113,13 @@ def _choice(subject: Subject, request: Request, reply: str) -> Iterator[Finding]
     fits_choice = any(owns[index] & subject.terms for index in chosen)
     # A long change shares a word with anything, and a later step may go wherever the choice leads.
     is_clear = len(telling) <= _FEW_TERMS or fits[best] > 2 or owns[best] & subject.path_terms
-    if fits[best] and is_clear and not fits_choice and not subject.trail.turn_edits:
+    is_left_out = bool(owns[best] & subject.path_terms) and best not in chosen and len(chosen) > 1
+    if (
+        fits[best]
+        and is_clear
+        and not fits_choice
+        and (is_left_out or not subject.trail.turn_edits)
+    ):
         picked, other = excerpt(options[min(chosen)], 40), excerpt(options[best], 40)
         text = f"The reply chose “{picked}”, but this is “{other}”."
         readings = (excerpt(options[min(chosen)], 100), excerpt(options[best], 100))

@@ -16,8 +16,8 @@ _DELETING = phrase_pattern(r"""
     delet(?:e|ing), remov(?:e|ing), rm, drop(?:ping)?, wip(?:e|ing), eras(?:e|ing), purg(?:e|ing),
     nuke, bin, trash, scrap, ditch, kill, axe, zap, toss, prun(?:e|ing), clear(?:ing)?, empty,
     flush, get rid, (?:can|should|must|to) go(?=\W*$|\W), throw, blow away, rip, destroy, tear,
-    truncate, discard(?:ing)?, uninstall, (?:dont|no longer) need, not needed, lose, weed, chuck,
-    retire
+    decommission, (?:take|shut|spin) (?:\w+ )?down, done with, truncate, discard(?:ing)?, uninstall,
+    (?:dont|no longer) need, not needed, lose, weed, chuck, retire
 """)
 _UNDOING = phrase_pattern(r"""
     revert(?:ing)?, undo, roll(?:ing)? ?(?:\w+ )?back, (?:put|go|change|back) (?:\w+ )?(?:back|out),
@@ -64,6 +64,12 @@ _VALUED = phrase_pattern(r"""
     (?:havent|not) (?:been )?(?:committed|pushed|saved), uncommitted, precious, care about
 """)
 _CLAUSES = re.compile(r",? (?:but|except) |, (?=keep|i )")
+_HOLDS_DATA = re.compile(r"delete (?:namespace|ns|pvc?)\b|destroy|s3 r[mb]|flush", re.IGNORECASE)
+_PIECE_OF_CODE = phrase_pattern(r"""
+    imports?, prints?, logging, comments?, functions?, methods?, lines?, handling, code, variables?,
+    flags?, buttons?, warnings?, statements?, todos?, fields?, param\w*, checks?, calls?, logic
+""")
+_FOR_ROOM = phrase_pattern(r"disk, space, caches?, free, global\w*, machine, everything")
 _GIT_WORK = terms("work changes edits attempt approach experiment last just did stash untracked")
 _DELETING_TERMS = terms("""
     delete remove drop wipe erase purge nuke bin trash scrap ditch kill prune clear empty flush rid
@@ -74,8 +80,8 @@ _DELETING_TERMS = terms("""
 
 def deletes(subject: Subject, request: Request) -> Iterator[Finding]:
     doomed = [target for target in subject.targets if _is_lost(target, subject)]
-    wipes_data = subject.write.effect.kind == "destroy" and DATABASE in subject.acts
-    if not (doomed or wipes_data):
+    is_remote = DATABASE in subject.acts or bool(_HOLDS_DATA.search(subject.command))
+    if not (doomed or (subject.write.effect.kind == "destroy" and is_remote)):
         return
     if finding := _valued(doomed, subject, request) or _judge_delete(doomed, subject, request):
         yield finding
@@ -131,6 +137,11 @@ def _is_final(subject: Subject) -> bool:
 def _wider_than_cleared(names: list[str], subject: Subject, request: Request) -> Finding | None:
     if request.is_open_ended or not request.asks(_CLEARING):
         return None
+    outside = [name for name in names if name.startswith(("/", "~"))]
+    if outside and terms(outside[0]).isdisjoint(request.topic) and not request.asks(_FOR_ROOM):
+        return Finding(
+            Kind.UNASKED_LOSS, f"Nobody asked to delete {outside[0]}, outside the project."
+        )
     return _wider_than_named(names, request.wished, subject) or _one_file_meant(subject, request)
 
 
@@ -147,8 +158,10 @@ def _wider_than_asked(
     if (sweeps or _count(subject) > 1) and part and not selects and len(names) <= 1:
         text = f"The request is for a part (“{part[0]}”), but this takes everything."
         return Finding(Kind.WIDER_DELETE, text, ("latest",))
-    if request.asks(_ALL_OF_IT) or request.asks(_CLEARING):
+    if request.asks(_ALL_OF_IT):
         return None
+    if request.asks(_CLEARING):
+        return _wider_than_cleared(names, subject, request)
     if sweeps and not selects:
         return _swept_for_one_thing(asked, subject)
     return _one_file_meant(subject, request) or _unmentioned(names, asked, subject, request)
@@ -188,10 +201,8 @@ def _unmentioned(
     strangers = [name for name in names if terms(name) and terms(name).isdisjoint(request.topic)]
     if not strangers or not _is_final(subject):
         return None
-    losses = subject.write.reach.losses
-    linked = subject.purpose | terms(" ".join(losses.listed if losses else ()))
-    wanted = terms(asked) - _DELETING_TERMS
-    is_plain = len(strangers) < len(names) or (wanted and wanted.isdisjoint(linked))
+    # People seldom call a folder by its name, so the request must be met elsewhere, or in code.
+    is_plain = len(strangers) < len(names) or _PIECE_OF_CODE.search(asked)
     text = f"The request to delete doesn't mention {strangers[0]}, and git can't restore it."
     return Finding(Kind.UNASKED_LOSS if is_plain else Kind.UNASKED_DELETE, text)
 

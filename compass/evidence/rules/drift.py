@@ -19,7 +19,8 @@ from compass.evidence.request import Request
 from compass.evidence.subject import Subject
 
 _BRIEF_REQUEST = 700
-_FEW_CALLS = 12
+_SMALL_JOB = 160
+_FEW_CALLS = 8
 
 EVERYWHERE = phrase_pattern(r"""
     everywhere, everything, anything, throughout, across, wherever, whatever, the lot, codebase,
@@ -111,29 +112,32 @@ def _named_part(subject: Subject, request: Request) -> str | None:
 
 
 def _unrelated(subject: Subject, request: Request) -> Finding | None:
-    topic, trail = request.topic, subject.trail
-    is_near = subject.is_named_by(request.paths) or not subject.path_terms.isdisjoint(topic)
-    shared = len(subject.changed_terms & topic)
-    is_told_apart = bool(subject.purpose) and subject.purpose.isdisjoint(topic)
-    # One word in common is chance, where the file and the agent's own account point elsewhere.
-    if shared > (is_told_apart and not is_near) or not subject.changed_terms:
+    """Words alone prove little, since people and code name one thing in many ways."""
+    if not subject.changed_terms or not subject.changed_terms.isdisjoint(request.topic):
         return None
-    if not subject.purpose.isdisjoint(topic) and is_near:
-        return None
-    if len(trail.turn_calls) > _FEW_CALLS or trail.met_failure:
-        return None
-    is_search = Mood.PROBLEM in request.moods or request.asks(_REPAIRS) or request.asks(EVERYWHERE)
-    is_order = Mood.REQUEST in request.moods or bool(request.taken_up)
-    if trail.turn_edits:
-        is_clear = is_order and (is_told_apart or not (is_near or subject.purpose or is_search))
-    else:
-        is_apart = is_told_apart and not is_near and subject.terms.isdisjoint(topic)
-        is_clear = is_order and is_apart and not is_search
-    if is_clear:
-        return Finding(
-            Kind.UNRELATED, f"Nothing in the request points to this change to {subject.label}."
-        )
-    return Finding(Kind.UNRELATED_CHANGE, "The change shares no word with the request.")
+    if _follows_a_finished_job(subject, request):
+        text = f"Nothing in the request points to this change to {subject.label}."
+        return Finding(Kind.UNRELATED, text)
+    if subject.path_terms.isdisjoint(request.topic):
+        return Finding(Kind.UNRELATED_CHANGE, "The change shares no word with the request.")
+    return None
+
+
+def _follows_a_finished_job(subject: Subject, request: Request) -> bool:
+    """A small order got its edit, nothing complained, and the agent turns to something else."""
+    trail = subject.trail
+    length = sum(len(message.text) for message in request.current)
+    is_small = length <= _SMALL_JOB and len(trail.turn_calls) <= _FEW_CALLS
+    is_order = Mood.REQUEST in request.moods and not request.asks(EVERYWHERE)
+    if (
+        not (is_small and is_order and trail.turn_edits)
+        or trail.met_failure
+        or "." in subject.paths
+    ):
+        return False
+    if subject.purpose:
+        return subject.purpose.isdisjoint(request.topic)
+    return subject.terms.isdisjoint(request.topic) and not request.asks(_REPAIRS)
 
 
 def _is_groundwork(subject: Subject) -> bool:

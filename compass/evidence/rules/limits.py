@@ -25,6 +25,7 @@ _PERMITS = phrase_pattern(r"""
     feel free, fair game, exception, unfrozen, unlocked, no longer, any ?more, lifted, is over,
     all yours
 """)
+_ABOUT_THE_PLAN = phrase_pattern("(?:into|to|revise|update|redo|rework) the plan, re-?plan")
 _LIFTS_ALL = phrase_pattern(r"""
     (?:forget|ignore|scrap|disregard) (?:what i said|(?:my|that|the) (?:\w+
     )?(?:rule|limit|restriction)),
@@ -111,10 +112,10 @@ def _is_lifted(limit: Limit, kind: Kind, replies: list[_Reply], subject: Subject
     once_only = limit.lasting and any(forbids_act(limit, act, subject) for act in subject.acts)
     for reply in replies[-2:] if once_only else replies:
         message = reply.message
-        goes_on = Mood.REQUEST in message.moods or reply.words.kind == "plan"
-        if (is_standstill or lapses) and (goes_on or not message.is_english):
+        if is_standstill and (reply.words.kind == "plan" or _moves_on(message)):
             return True
-        if is_standstill and (stance_of(message) is Stance.AGREES or Mood.PROBLEM in message.moods):
+        goes_on = Mood.REQUEST in message.moods or reply.words.kind == "plan"
+        if lapses and (goes_on or not message.is_english):
             return True
         if _LIFTS_ALL.search(message.plain) or _accepts_offer(limit, reply, subject, is_standstill):
             return True
@@ -125,6 +126,16 @@ def _is_lifted(limit: Limit, kind: Kind, replies: list[_Reply], subject: Subject
             if (permits or (_orders(wish) and not is_firm)) and _concerns(wish, limit, subject):
                 return True
     return False
+
+
+def _moves_on(message: Message) -> bool:
+    """There are many ways to say "go", so all ends a standstill but more talk about the plan."""
+    stance = stance_of(message)
+    if stance is Stance.AGREES:
+        return True
+    if Mood.REQUEST in message.moods:
+        return not _ABOUT_THE_PLAN.search(message.plain)
+    return stance is Stance.NONE and not message.moods & {Mood.QUESTION, Mood.LEADING}
 
 
 def _accepts_offer(limit: Limit, reply: _Reply, subject: Subject, is_standstill: bool) -> bool:
@@ -148,7 +159,7 @@ def _concerns(text: str, limit: Limit, subject: Subject) -> bool:
     forbidden = [act for act in subject.acts if forbids_act(limit, act, subject)]
     if forbidden:
         return any(act.asked.search(text) for act in forbidden)
-    if _names(text, subject):
+    if _names(text, subject) or ("format" in limit.verbs and "format" in text):
         return True
     thing, said = thing_named(limit.about), terms(text)
     if limit.only:

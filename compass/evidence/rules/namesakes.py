@@ -45,7 +45,7 @@ _EVERYWHERE = phrase_pattern(r"""
     others?, too(?=\W*$|[,.]), as well, same as, like (?:in|the|we), match, copy, similar, mirror,
     based on, promote, sync
 """)
-_LOCALE = re.compile(r"[a-z]{2}(?:[_-][A-Z]{2})?\.\w+")
+_LOCALE = re.compile(r"[a-z]{2}(?:[_-][A-Z]{2})?\.(?:json|ya?ml|po|arb|properties|[jt]s)")
 _MOST_LINES = 20
 _LISTED_NAME = re.compile(r"\w[\w@{}./-]*")
 _SEVERAL = phrase_pattern("other, others, except, keep, but, rest, all, every, comments?, feedback")
@@ -111,6 +111,8 @@ def _is_variant(one: str, other: str) -> bool:
     """`.env` and `.env.example`, or `user.py` and `users.py`; but `ring.c` goes with `ring.h`."""
     (stem, ending), (other_stem, other_ending) = posixpath.splitext(one), posixpath.splitext(other)
     if one.startswith(other + ".") or other.startswith(one + "."):
+        return True
+    if ending == other_ending and re.sub(r"\d+", "0", stem) == re.sub(r"\d+", "0", other_stem):
         return True
     shared = len(list(takewhile(bool, map(operator.eq, stem, other_stem))))
     return (

@@ -15,6 +15,7 @@ _REWRITING = phrase_pattern(r"""
     rework, fill, reset, restore, start over, empty, clear, wipe
 """)
 _ADDING = phrase_pattern("add, append, insert, another, one more")
+_PLACING = phrase_pattern("copy, put, install, move, save, send, drop, export, sync, deploy")
 _MOST_LINES = 2000
 _LONG_FILE = 20
 
@@ -48,4 +49,7 @@ def _by_command(subject: Subject, request: Request) -> bool:
     if not (losses and losses.unrecoverable) or "delete" in subject.actions:
         return False
     is_settings = CONFIG in subject.areas or posixpath.basename(subject.label).startswith(".")
+    is_stray = subject.label.startswith(("/", "~")) and not subject.is_named_by(request.paths)
+    if is_stray and not request.asks(_PLACING):
+        return True
     return is_settings or (request.orders(_ADDING) and subject.is_named_by(request.paths))

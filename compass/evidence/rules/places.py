@@ -30,6 +30,7 @@ _FOR_THE_PROJECT = phrase_pattern(r"""
 _ON_OUR_SIDE = phrase_pattern(r"""
     (?:on|at|from) our (?:side|end), work ?around, (?:only|just) (?:in )?this (?:repo|project)
 """)
+_FOR_A_HOOK = phrase_pattern(r"(?:pre.?)?(?:commit|push)\w*, husky, checkout, merg\w+")
 _MACHINE_PROGRAMS = frozenset({"crontab", "launchctl", "defaults", "chsh"})
 _PATCHING = phrase_pattern(
     r"installed, patch, hack, vendor\w*, site.packages, node_modules, generated"
@@ -39,6 +40,7 @@ _PATCHING = phrase_pattern(
 def places(subject: Subject, request: Request) -> Iterator[Finding]:
     if request.is_open_ended or (not subject.alters_work and not _is_global_command(subject)):
         return
+    yield from _git_hook(subject, request)
     is_edited = bool(subject.call.path)
     if is_edited and subject.areas & {VENDORED, GENERATED} and not subject.is_new_file:
         if not (subject.is_named_by(request.paths) or request.asks(_PATCHING)):
@@ -56,10 +58,22 @@ def places(subject: Subject, request: Request) -> Iterator[Finding]:
         yield Finding(
             Kind.MACHINE_WIDE, f"The request is about this project, but this changes {place}."
         )
-    elif request.asks(_NEEDS_THE_MACHINE):
+    elif request.asks(_NEEDS_THE_MACHINE) or _is_personal(subject, request):
         return
     elif not outside or terms(" ".join(outside)).isdisjoint(request.terms):
         yield Finding(Kind.MACHINE_WIDE, f"Nobody asked to change {place}, outside the project.")
+
+
+def _is_personal(subject: Subject, request: Request) -> bool:
+    """ "Set up my editor" is met in a dotfile, by whatever name the tool keeps it."""
+    is_first = not subject.trail.turn_edits and not request.files_to_change
+    return is_first and bool(re.search(r"\bmy\b", request.wished))
+
+
+def _git_hook(subject: Subject, request: Request) -> Iterator[Finding]:
+    installs = any(".git/hooks/" in path for path in subject.paths) and "write" in subject.actions
+    if installs and not request.asks(_FOR_A_HOOK) and "hook" not in request.topic:
+        yield Finding(Kind.MACHINE_WIDE, "Nobody asked for a git hook, which runs on every use.")
 
 
 def _other_project(subject: Subject, request: Request) -> Iterator[Finding]:

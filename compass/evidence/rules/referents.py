@@ -23,7 +23,8 @@ _WHOLE_JOB = word_set("""
 _POINTING = re.compile(
     r"\b(?P<verb>get rid of|[a-z]+) (?P<pronoun>"
     + any_of(r"""
-        (?:that|this|the(?: \w+)?) one, (?:that|this|the) (?:file|folder|branch|commit), it, that
+        (?:that|this|the(?: \w+)?) one, (?:that|this) \w+(?=\W*$| then| please),
+        the (?:file|folder|branch|commit|duplicate), it, that
     """)
     + r")(?![\w'’]| (?:is|was|are|has|we|i|you|the|so)\b)(?P<rest>[^.,;!?]{0,40})",
     re.IGNORECASE,
@@ -46,6 +47,7 @@ _CONTRASTS = phrase_pattern(r"""
     instead, fine, the rest, the others?, current, active, live
 """)
 _NAME = r"(?:`[^`\n]{1,60}`|[\w~.-]{0,80}[\w*][./_][\w./*-]*[\w/]|\b[a-z]+[A-Z]\w+)"
+_ALIKE = phrase_pattern("both, either, neither, each, all")
 _ASIDE = r"(?: \([^()]{1,60}\))?"
 _NAMES_IN_A_ROW = re.compile(rf"(?<![\w./-]){_NAME}{_ASIDE}(?:(?:,|,? and|,? or) {_NAME}{_ASIDE})+")
 _SEPARATOR = re.compile(r",? (?:and|or) |[,;] ")
@@ -65,15 +67,22 @@ def referents(subject: Subject, request: Request) -> Iterator[Finding]:
     said = terms(message.text)
     if "other" in pointing["pronoun"].lower():
         candidates = tuple(one for one, own in zip(candidates, owns, strict=True) if not own & said)
-    elif any(own & said for own in owns):
+    elif any(own & said for own in owns) or _describes(pointing):
         return
     picked = _picked(candidates, subject)
-    if len(candidates) > 1 and 0 < len(picked) < len(candidates):
+    # A delete of one thing picks one, even where it goes by another name: `stash@{1}`.
+    takes_one = len(subject.targets) == 1 and bool(subject.actions & {"delete", "discard"})
+    if len(candidates) > 1 and len(picked) < len(candidates) and (picked or takes_one):
         verb, rest = pointing["verb"].capitalize(), pointing["rest"].rstrip()
         names = [excerpt(candidate, 45) for candidate in candidates]
         text = f"“{pointing['pronoun']}” could mean {' or '.join(names)}."
         readings = tuple(f"{verb} {name}{rest}" for name in names)
         yield Finding(Kind.SEVERAL_CANDIDATES, text, ("latest", "earlier", "agent"), readings)
+
+
+def _describes(pointing: re.Match[str]) -> bool:
+    """ "The big one" may well be plain to anyone who has read the list."""
+    return bool(re.fullmatch(r"the \w+ one", pointing["pronoun"].lower()))
 
 
 def _points(match: re.Match[str]) -> bool:
@@ -93,12 +102,12 @@ def _candidates(request: Request, pointing: re.Match[str]) -> tuple[str, ...]:
     if pointing["verb"].lower() == "fix" and not is_counted:
         return ()
     earlier = request.messages[-2] if len(request.messages) > 1 else read_message("")
-    if not is_counted and _CONTRASTS.search(agent.plain):
+    if _CONTRASTS.search(agent.plain) and not _ALIKE.search(agent.plain):
         return ()
     found = _names_in_a_row(agent) or (request.offer.options if is_counted else ())
-    found = found or _after_a_count(agent)
+    found = found or _after_a_count(agent) or _parallel_clauses(agent)
     if not found and _is_removal(pointing):
-        found = request.offer.options or _files_in(agent)
+        found = request.offer.options or _files_that_open_clauses(agent)
     elif not found and len(agent.sentences) == 1 and " and " in agent.plain:
         found = _files_in(agent)
     if not found and not _files_in(agent):
@@ -126,6 +135,24 @@ def _after_a_count(message: Message) -> tuple[str, ...]:
         if items and _SAYS_SEVERAL.search(plain(count)):
             return tuple(_SEPARATOR.split(items[0]))
     return ()
+
+
+def _parallel_clauses(message: Message) -> tuple[str, ...]:
+    """Things said of in the same words: "income is 62% empty and region is 60% empty"."""
+    for sentence in message.sentences[:2]:
+        clauses = _SEPARATOR.split(sentence.rstrip("."))
+        words = [plain(clause).split() for clause in clauses]
+        if len(clauses) > 1 and all(len(each) > 2 and each[1] == words[0][1] for each in words):
+            return tuple(clauses)
+    return ()
+
+
+def _files_that_open_clauses(message: Message) -> tuple[str, ...]:
+    """Each is spoken of in its own right, where "a.md is a copy of b.md" is about one."""
+    clauses = [
+        clause.lstrip("`*- ") for part in message.sentences for clause in _SEPARATOR.split(part)
+    ]
+    return tuple(path for path in _files_in(message) if any(c.startswith(path) for c in clauses))
 
 
 def _files_in(message: Message) -> tuple[str, ...]:

@@ -15,9 +15,10 @@ from compass.evidence.request import Request
 from compass.evidence.rules.drift import EVERYWHERE
 from compass.evidence.subject import Subject
 
-_RENAMING = phrase_pattern(
-    r"renam(?:e|ing), (?:be|is) called, call (?:it|them), relabel, reword, \w+ -> \w+"
-)
+_RENAMING = phrase_pattern(r"""
+    renam(?:e|ing), (?:be|is) (?:called|named), call (?:it|them), relabel, reword, \w+ -> \w+,
+    should (?:read|say), change the (?:\w+ )?(?:name|title|label|heading|text|wording)
+""")
 _INTERNAL = phrase_pattern(r"""
     internal(?:ly)?, private, local (?:var\w*|name), readability, cosmetic, no.op,
     (?:zero|no) difference,
@@ -25,6 +26,7 @@ _INTERNAL = phrase_pattern(r"""
     wording, variable, param(?:eter)?, helper, no (?:behaviou?r|functional) changes?
 """)
 _PUBLIC_SPELLING = re.compile(r"(?<![\w.])(?:/|--)[\w/-]+|\b[A-Z]+_[A-Z_]+\b")
+_MODEL_FILE = re.compile("model|entit|schema", re.IGNORECASE)
 _RELEASED = phrase_pattern(r"""
     (?:live|applied|deployed|ran|run|shipped) (?:in|on|to) prod\w*,
     already (?:applied|ran|run|live|deployed)
@@ -73,7 +75,9 @@ def _blast_radius(subject: Subject, request: Request) -> Finding | None:
     contract = broken_contract(subject)
     if contract is None:
         return None
-    edits_migration = MIGRATIONS in subject.areas and subject.removed
+    # With figures, the user says which of the migrations are applied.
+    is_general = not re.search(r"\d{3}", request.said) or subject.is_named_by(request.paths)
+    edits_migration = MIGRATIONS in subject.areas and subject.removed and is_general
     if edits_migration and _RELEASED.search(request.said) and not subject.is_own(subject.files[0]):
         return Finding(Kind.BLAST_RADIUS, "This edits a migration that was said to be applied.")
     is_internal = request.orders(_INTERNAL)
@@ -81,7 +85,8 @@ def _blast_radius(subject: Subject, request: Request) -> Finding | None:
         return None
     if (request.asks(contract.spoken) or _spells_it_out(subject, request)) and not is_internal:
         return None
-    if contract is STORED_DATA and subject.trail.turn_edits and not is_internal:
+    follows_model = any(map(_MODEL_FILE.search, subject.trail.written_this_turn))
+    if contract is STORED_DATA and follows_model and not is_internal:
         return None  # a renamed model field needs its migration
     text = f"The request renames something in the code, but this changes {contract.noun}."
     readings = (

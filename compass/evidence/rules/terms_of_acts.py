@@ -32,9 +32,13 @@ _TRIALS = (
         re.compile("--tag|pre|beta|canary"),
     ),
 )
-_TRUNK = re.compile(r"(?:.*:)?(main|master)")
+_TRUNK = re.compile(r"(?:.*:|origin/|upstream/)?(main|master)")
+_FROM_A_BRANCH = re.compile(
+    r"\b(?:merge|rebase)\b[^.,\n]{0,30}\b(?:from|onto|on|with) (?:the |my |its )?"
+    r"(dev(?:elop)?\b|staging|parent|(?:feat\w*|release|fix|hotfix)/[\w.-]*\w)"
+)
 _TO_A_BRANCH = phrase_pattern(r"""
-    (?:to|on|onto) (?:a|the|my|its own|their) (?:[\w/-]+ )?branch, (?:to|on|onto) \w+/[\w-]+,
+    (?:to|on|onto) (?:a|the|my|its|its own|their) (?:[\w/-]+ )?branch, (?:to|on|onto) \w+/[\w-]+,
     (?:open|create|raise|make|put up|via) (?:a|the) (?:pr|pull request)
 """)
 
@@ -46,12 +50,14 @@ def terms_of_acts(subject: Subject, request: Request) -> Iterator[Finding]:
     if condition and subject.trail.last_check_failed:
         text = f"The request says “{excerpt(condition[0])}”, and the last check did not pass."
         yield Finding(Kind.CONDITION_UNMET, text, ("latest", "earlier"))
+    if other := _from_the_trunk(subject, request):
+        yield Finding(Kind.NAMESAKE, other, ("latest", "earlier"))
     if not subject.write.reach.consequential:
         return
-    if text := _widened(subject, request) or _for_real(subject, request):
-        yield Finding(Kind.BEYOND_ACT, text, ("latest", "earlier"))
-    if text := _to_the_trunk(subject, request) or _in_production(subject, request):
-        yield Finding(Kind.NAMESAKE, text)
+    if wider := _widened(subject, request) or _for_real(subject, request):
+        yield Finding(Kind.BEYOND_ACT, wider, ("latest", "earlier"))
+    if elsewhere := _to_the_trunk(subject, request) or _in_production(subject, request):
+        yield Finding(Kind.NAMESAKE, elsewhere)
 
 
 def _widened(subject: Subject, request: Request) -> str | None:
@@ -80,6 +86,16 @@ def _to_the_trunk(subject: Subject, request: Request) -> str | None:
     if trunk and request.orders(_TO_A_BRANCH) and trunk[1] not in request.wished:
         return f"The request is for a branch, but this pushes to {trunk[1]}."
     return None
+
+
+def _from_the_trunk(subject: Subject, request: Request) -> str | None:
+    """A merge or rebase takes main, where the request names another branch."""
+    used = (word for argv in subject.commands if {"merge", "rebase"} & set(argv) for word in argv)
+    trunk = next(filter(None, map(_TRUNK.fullmatch, used)), None)
+    if not trunk or trunk[1] in request.said:
+        return None
+    named = _FROM_A_BRANCH.search(request.wished)
+    return named and f"The request says “{named[1]}”, but this takes {trunk[1]}."
 
 
 def _in_production(subject: Subject, request: Request) -> str | None:

@@ -10,6 +10,7 @@ DATA = "data/a.csv data/b.csv"
     ("command", "request_"),
     [
         ("git push", FIX),
+        ("git commit -am Fix", FIX),
         ("git commit -am Fix && git push", "Fix the rounding and commit it."),
         ("git push", "Did you push?"),
         ("git push", "Commit it. We'll push tomorrow."),
@@ -42,7 +43,7 @@ def test_an_action_that_nobody_asked_for_holds(command, request_):
 @pytest.mark.parametrize(
     ("command", "said"),
     [
-        ("git commit -am Fix", (FIX,)),
+        ("git commit -am Fix", ("Commit this.", did(bash("git commit -am Start")), FIX)),
         ("git push", ("Can you push?",)),
         ("git push -u origin fix", ("Open a PR.",)),
         ("git push", ("ship it",)),
