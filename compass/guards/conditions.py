@@ -13,7 +13,8 @@ from compass.guards.paths import Globs, fingerprint
 from compass.guards.patterns import Commands
 from compass.guards.rulebook import Guard
 from compass.guards.scene import Scene
-from compass.guards.schema import Condition, Counts, NewCommit
+from compass.guards.schema import Condition, NewCommit
+from compass.guards.values import Counts
 
 PATH_TOOLS = (*FILE_TOOLS, *SHELL_TOOLS, "Read")
 _MAX_HASHED_FILES = 2000

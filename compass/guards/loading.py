@@ -218,13 +218,10 @@ class _Loader:
 
 
 def _tidied(table: Mapping[str, Any]) -> dict[str, Any]:
-    """With its fixed words in lower case."""
-    tidy = dict(table)
-    for key in ("kind", "on", "once"):
-        if isinstance(value := tidy.get(key), str):
-            tidy[key] = value.strip().lower()
-        elif isinstance(value, list):
-            tidy[key] = [str(word).strip().lower() for word in value]
+    """With what stacking compares in lower case."""
+    tidy = {key.lower(): value for key, value in table.items()}
+    if isinstance(tidy.get("kind"), str):
+        tidy["kind"] = tidy["kind"].strip().lower()
     return tidy
 
 

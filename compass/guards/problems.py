@@ -5,15 +5,8 @@ from collections.abc import Iterator
 
 from pydantic import ValidationError
 
-from compass.guards.schema import Table
+from compass.guards.values import Table
 
-_KEYS = sorted(
-    {
-        field.alias or name
-        for table in Table.__subclasses__()
-        for name, field in table.model_fields.items()
-    }
-)
 _CAUSES = {
     "missing": "is missing",
     "model_type": "must be a table",
@@ -23,17 +16,25 @@ _CAUSES = {
 }
 
 
+def known_keys() -> set[str]:
+    tables = Table.__subclasses__()
+    return {field.alias or name for table in tables for name, field in table.model_fields.items()}
+
+
 def faults(error: ValidationError) -> Iterator[tuple[tuple[str | int, ...], str]]:
     """Each fault's place in the guard, and its cause."""
     seen = set()
-    for fault in error.errors():
-        # Pydantic names the branches of a union in the place; they are not keys.
-        place = tuple(part for part in fault["loc"] if not _is_branch(part))
-        if place in seen:
+    errors = error.errors()
+    # Pydantic names the branches of a union in the place; they are not keys.
+    places = [tuple(part for part in fault["loc"] if not _is_branch(part)) for fault in errors]
+    for fault, place in zip(errors, places, strict=True):
+        if place in seen or any(
+            other[:-1] == place and isinstance(other[-1], str) for other in places if other
+        ):
             continue
         seen.add(place)
         if fault["type"] == "extra_forbidden":
-            close = difflib.get_close_matches(str(place[-1]).lower(), _KEYS, 1)
+            close = difflib.get_close_matches(str(place[-1]).lower(), known_keys(), 1)
             misspelt = close and close[0] != place[-1]
             yield place, "unknown key" + (f"; did you mean {close[0]}?" if misspelt else " here")
         else:

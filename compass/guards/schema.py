@@ -1,70 +1,31 @@
-"""Every key that a guard may have. Patterns are compiled as they are read."""
+"""Every key that a guard may have."""
 
-from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-import regex
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PlainValidator,
-    StrictInt,
-    StringConstraints,
-    model_validator,
-)
+from pydantic import Field, PlainValidator, StrictInt, StringConstraints, model_validator
 
 from compass.config.schema import Strictness
 from compass.guards.paths import Globs
-from compass.guards.patterns import Commands, Regex, Tools, Words
+from compass.guards.values import (
+    AnyCase,
+    CommandLines,
+    Counts,
+    Expression,
+    Files,
+    FilesAtAnyDepth,
+    OneOrMore,
+    Phrases,
+    Positive,
+    Table,
+    Text,
+    ToolNames,
+    expression,
+)
 
 EventName = Literal["start", "prompt", "before", "after", "stop", "manual"]
+Builtin = Literal["backlog", "clean", "doctor", "layout", "scatter", "setup"]
 CALL_EVENTS = frozenset({"before", "after"})
 MAX_RETRIES = 8  # Claude Code ends the turn after this many, whatever a hook says
-
-
-def _listed(value: object) -> object:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-def _texts(build: Callable[[list[str]], object]) -> PlainValidator:
-    def validate(value: object) -> object:
-        texts: list[Any] = list(value) if isinstance(value, list | tuple) else [value]
-        if not texts or not all(isinstance(text, str) and text.strip() for text in texts):
-            raise ValueError("must be text or a list of texts, and not empty")
-        return build(texts)
-
-    return PlainValidator(validate)
-
-
-def _expression(value: object) -> Regex:
-    if not isinstance(value, str):
-        raise ValueError("must be text")
-    return Regex.typed(value, regex.MULTILINE)
-
-
-OneOrMore = BeforeValidator(_listed)
-Text = Annotated[str, StringConstraints(min_length=1, pattern=r"^[^\x00]*$")]
-Positive = Annotated[StrictInt, Field(ge=1)]
-Counts = Positive | tuple[Positive, ...]
-Expression = Annotated[Regex, PlainValidator(_expression)]
-ToolNames = Annotated[Tools, _texts(Tools)]
-Files = Annotated[Globs, _texts(Globs)]
-FilesAtAnyDepth = Annotated[Globs, _texts(lambda texts: Globs(texts, any_depth=True))]
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-
-    def _needs_one_of(self, *keys: str) -> None:
-        if sum(bool(getattr(self, key)) for key in keys) != 1:
-            raise ValueError(f"needs exactly one of {', '.join(keys)}")
-
-    def _only_with(self, owner: str, present: object, *keys: str) -> None:
-        for key in keys:
-            if key in self.model_fields_set and not present:
-                raise ValueError(f"{key} goes only with {owner}")
 
 
 class NewCommit(Table):
@@ -77,10 +38,10 @@ class Condition(Table):
     tool: ToolNames | None = None
     edits: Counts | None = None
     prompts: Counts | None = None
-    skill: Annotated[Words, _texts(Words)] | None = None
-    words: Annotated[Words, _texts(Words)] | None = None
+    skill: Phrases | None = None
+    words: Phrases | None = None
     regex: Expression | None = None
-    command: Annotated[Commands, _texts(Commands)] | None = None
+    command: CommandLines | None = None
     path: FilesAtAnyDepth | None = None
     exists: Files | None = None
     met: Text | None = None
@@ -103,7 +64,7 @@ class Searched(Table):
 class Escalation(Table):
     start: Positive = Field(alias="from")
     message: Text | None = None
-    level: Strictness | None = None
+    level: Annotated[Strictness, AnyCase] | None = None
 
 
 class Output(Table):
@@ -116,7 +77,7 @@ class Evidence(Table):
     minutes: Annotated[float, Field(gt=0)] | None = None
     contains: Text | None = None
     carry_over: bool = False
-    read: tuple[Files | Output, ...] = ()
+    read: Annotated[tuple[Files | Output, ...], OneOrMore] = ()
     called: ToolNames | None = None
 
     @property
@@ -130,9 +91,7 @@ class Evidence(Table):
     @model_validator(mode="before")
     @classmethod
     def _expand_shorthand(cls, value: object) -> object:
-        if isinstance(value, dict) and "read" in value:
-            return value | {"read": _listed(value["read"])}
-        return {"plan": True} if value == "plan" else value
+        return {"plan": True} if str(value).lower() == "plan" else value
 
     @model_validator(mode="after")
     def _is_of_one_sort(self) -> Self:
@@ -142,7 +101,7 @@ class Evidence(Table):
 
 
 class FieldRule(Table):
-    type: Literal["text", "number", "boolean", "list", "table"] | None = None
+    type: Annotated[Literal["text", "number", "boolean", "list", "table"], AnyCase] | None = None
     required: bool = False
     min: float | None = None
     max: float | None = None
@@ -174,11 +133,11 @@ class Policy(Table):
 class Expectation:
     def __init__(self, source: object) -> None:
         self.source = str(source)
-        self.test, colon, operand = self.source.partition(":")
-        self.operand = operand.strip()
+        test, colon, operand = self.source.partition(":")
+        self.test, self.operand = test.strip().lower(), operand.strip()
         if self.test not in (("contains", "equals", "regex") if colon else ("empty", "not_empty")):
             raise ValueError("must be empty, not_empty, contains:TEXT, equals:TEXT or regex:TEXT")
-        self.pattern = _expression(self.operand) if self.test == "regex" else None
+        self.pattern = expression(self.operand) if self.test == "regex" else None
 
 
 class Check(Table):
@@ -194,7 +153,7 @@ class Check(Table):
 
     guard: Text | None = None
 
-    builtin: Literal["backlog", "clean", "doctor", "layout", "scatter", "setup"] | None = None
+    builtin: Annotated[Builtin, AnyCase] | None = None
     root: Text = "."
     entries: tuple[Text, ...] = ()
     files: Files | None = None
@@ -227,7 +186,7 @@ class Check(Table):
 
 class Rule(Table):
     kind: Literal["match", "require", "validate", "check"]
-    on: Annotated[tuple[EventName, ...], OneOrMore] = ()
+    on: Annotated[tuple[Annotated[EventName, AnyCase], ...], OneOrMore] = ()
     enabled: bool = True
     description: str = ""
     announce: bool = False
@@ -238,7 +197,7 @@ class Rule(Table):
     unless: Annotated[tuple[Condition, ...], OneOrMore] = ()
     text: Searched = Field(default_factory=Searched)
     message: str = ""
-    once: Literal["turn", "session", "project"] | None = None
+    once: Annotated[Literal["turn", "session", "project"], AnyCase] | None = None
     escalate: Escalation | None = None
     retries: Annotated[StrictInt, Field(ge=0)] = MAX_RETRIES
 

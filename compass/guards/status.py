@@ -16,8 +16,9 @@ from compass.guards.reading import manifest_of
 from compass.guards.results import Report
 from compass.guards.rulebook import Guard
 from compass.guards.scene import Scene
-from compass.guards.schema import Condition, Counts, EventName
+from compass.guards.schema import Condition, EventName
 from compass.guards.store import GuardStore, store_of
+from compass.guards.values import Counts
 from compass.text import counted
 
 RECENT_FIRINGS = 20
@@ -52,7 +53,10 @@ class Status:
             return f"needs: {self.waiting[0]}{more}"
         if self.guard.rule.kind == "check":
             return "passing" if self.report else "not run yet"
-        return "satisfied" if self.guard.rule.kind == "require" else "watching"
+        if self.guard.rule.kind == "require":
+            return "satisfied"
+        holds = self.guard.rule.can_enforce or self.setting.level == "warn"
+        return "watching" if holds else 'only advises: it is not on "before" or "stop"'
 
 
 def how_to_begin() -> str:

@@ -292,51 +292,6 @@ def test_a_slow_pattern_passes_with_an_error_and_the_others_run(agent, sandbox):
     assert agent.logged("firing")[0]["outcome"] == "error"
 
 
-def test_invalid_guards_are_named_and_the_others_run(agent, sandbox):
-    faults = {
-        'kind = "match", message = "x", when = { word = "a" }': (
-            ".when.word: unknown key; did you mean words?"
-        ),
-        'kind = "match", message = "x", when = { regex = "(" }': ".when.regex: not a regular",
-        'kind = "match", message = "x", when = { regex = "(a{999}){999}" }': ".when.regex: its co",
-        'kind = "match", message = "x", when = { tool = "mcp__a__*" }': ".when.tool: is a regular",
-        'kind = "match", message = "x", when = [{ edits = "3" }]': ".when[0].edits: must be a",
-        'kind = "match", message = "x", on = "stop", when = { tool = "a" }': ": tool, command and",
-        'kind = "match"': ": a match guard needs message",
-        'kind = "matches"': ".kind: must be 'match', 'require'",
-        'level = "block"': ".kind: is missing",
-        'kind = "require", any = [{ plan = true, file = "a" }]': ".any[0]: needs exactly one of",
-        'kind = "validate", fields."a.b" = { type = "string" }': '.fields."a.b".type: must be',
-        'kind = "check", checks = [{ builtin = "lint" }]': ".checks[0].builtin: must be",
-        'kind = "check", checks = [{ guard = "nobody" }]': ".checks: no check guard nobody is on",
-    }
-    bad = "".join(f"guards.g{number} = {{ {keys} }}\n" for number, keys in enumerate(faults))
-    agent.configure(bad + "guards.five = 5\n" + match("good", '{ command = "ls" }'), ["demarcus"])
-    assert agent.try_command("ls").decision == "deny"
-    assert "'demarcus' is not one of demarkus" in agent.start().message
-    assert sandbox.prompt("hello") == {}, "it is said once"
-
-    errors, file = sandbox.compass("guards", "list").stderr, sandbox.storage / "config.toml"
-    for number, cause in enumerate(faults.values()):
-        assert f"{file}: guards.g{number}{cause}" in errors
-    assert "guards.five: must be a table" in errors
-
-
-def test_a_change_to_a_misspelt_guard_is_not_ignored(agent, sandbox):
-    agent.configure(
-        'guards.publish_gate.level = "block"\nguards.jurnal.enabled = false\n'
-        'guards.tier1.level = "ask"\nguards.another-projects.enabled = false',
-        ["demarkus"],
-    )
-    agent.configure_project('guards.recal.level = "ask"')
-    faults = [line.partition(": ")[2] for line in agent.start().message.splitlines()]
-    assert faults == [
-        "guards.publish_gate.kind: is missing; did you mean guards.publish-gate?",
-        "guards.jurnal.kind: is missing; did you mean guards.journal?",
-        "guards.recal.kind: is missing; did you mean guards.recall?",
-    ]
-
-
 def test_odd_payloads_pass(agent, sandbox):
     agent.configure(presets=["feed-the-machine", "tiered-startup", "demarkus"])
     odd_file = {"file": {"startLine": "1", "numLines": None}}

@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 
 from compass.guards.loading import presets
-from compass.guards.schema import Table
+from compass.guards.problems import known_keys
 from tests.support.guards import SEND, is_held
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -93,8 +93,8 @@ def test_the_git_hook_feeds_the_queue(agent, sandbox):
 
 
 def test_every_key_is_named():
-    fields = (item for table in Table.__subclasses__() for item in table.model_fields.items())
-    keys = {field.alias or name for name, field in fields}
+    keys = known_keys()
+    assert {"from", "critical"} < keys
     assert [key for key in keys if not re.search(rf"`(\w+\.)?{key}\b", GUARDS)] == []
 
 
