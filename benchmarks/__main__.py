@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import evaluators, hooks, scale
+from benchmarks import evaluators, guards, hooks, scale
 
 QUICK_PARTS = ("hooks", "session", "models")
 
@@ -19,6 +19,7 @@ def main() -> None:
         "hooks": lambda: hooks.single_calls(peer, options.rounds),
         "session": lambda: hooks.session_mix(peer, options.transcript),
         "models": lambda: evaluators.model_checks(max(options.rounds // 10, 3)),
+        "guards": lambda: guards.run(options.rounds),
         "scale": lambda: scale.large_cases(options.rounds, options.history),
         "soak": scale.soak,
         "idle": evaluators.idle_judges,
