@@ -14,6 +14,7 @@ from compass.workspace import Workspace
 _STREAMS = re.compile(r"/dev/(?:null|zero|stdout|stderr|stdin|tty|fd/.*|tcp/.*|udp/.*|pts/.*)")
 _PASSWORD_IN_URL = re.compile(r"//[^/@]*@")
 _MAX_NAME_CHARS = 200
+_MAX_PATH_CHARS = 4096
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +95,8 @@ def file_change(
 ) -> Change | None:
     """None for a stream such as /dev/null."""
     absolute = place.path(path)
+    if len(absolute) > _MAX_PATH_CHARS:  # no file has such a name
+        absolute = absolute[:_MAX_PATH_CHARS] + UNKNOWN
     if path in ("", "-") or _STREAMS.fullmatch(absolute):
         return None
     destroys = action in ("delete", "discard")

@@ -1,9 +1,11 @@
 """The stated limits on a command, and the two ways in which reading one can fail."""
 
 MAX_COMMAND_CHARS = 1_000_000
-MAX_CODE_CHARS = 100_000  # not counting heredoc bodies
+MAX_CODE_CHARS = 100_000  # not counting the heredoc bodies in which nothing is expanded
 MAX_NESTING = 40
 MAX_STEPS = 5_000
+MAX_PARSE_SECONDS = 0.5  # of CPU time; the longest valid command takes under half of it
+MAX_PIPES = 2_000  # the parser's memory grows with the square of a broken pipeline's length
 
 
 class Unparsable(Exception):
@@ -12,6 +14,11 @@ class Unparsable(Exception):
 
 class OverLimit(Exception):
     """The message completes "The command …"."""
+
+
+def check_code_length(length: int) -> None:
+    if length > MAX_CODE_CHARS:
+        raise OverLimit(f"has more than {MAX_CODE_CHARS:,} characters outside literal heredocs")
 
 
 def check_nesting(depth: int) -> None:

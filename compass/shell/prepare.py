@@ -9,7 +9,7 @@ only the commands inside them.
 import re
 from dataclasses import dataclass
 
-from compass.shell.limits import Unparsable, check_nesting
+from compass.shell.limits import Unparsable, check_code_length, check_nesting
 from compass.shell.model import VAGUE
 
 HEREDOC_MARK = "\ue002"  # `<` and this and a number stand for that heredoc
@@ -63,6 +63,7 @@ class _Scanner:
     def __init__(self, text: str, heredocs: list[Heredoc]) -> None:
         self._text = text
         self._at = 0
+        self._tokens = 0
         self._heredocs = heredocs
         self._waiting: list[Heredoc] = []
         self._not_arithmetic: set[int] = set()
@@ -92,6 +93,8 @@ class _Scanner:
 
     def _next(self, tokens: re.Pattern[str], parts: list[str]) -> str:
         """The next token, or nothing at the end. The text before it joins `parts`."""
+        self._tokens += 1
+        check_code_length(self._tokens)
         found = tokens.search(self._text, self._at)
         parts.append(self._text[self._at : found.start() if found else None])
         self._at = found.end() if found else len(self._text)
@@ -209,6 +212,7 @@ class _Scanner:
                 raise Unparsable
             if token in "()":
                 open_parentheses += 1 if token == "(" else -1
+                check_nesting(depth + open_parentheses)
             elif token == '"':
                 parts.append("${_:+" + token + self.quoted(depth) + "}")
             else:

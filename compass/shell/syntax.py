@@ -1,26 +1,37 @@
 """Parsing with tree-sitter-bash."""
 
 import threading
+import time
 from itertools import pairwise
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from compass.shell.limits import MAX_CODE_CHARS, OverLimit, Unparsable
+from compass.shell.limits import (
+    MAX_PARSE_SECONDS,
+    MAX_PIPES,
+    OverLimit,
+    Unparsable,
+    check_code_length,
+)
 from compass.shell.model import Source
 
 _BASH = Language(tree_sitter_bash.language())
 _WITHIN_ONE_LINE = ("command", "redirected_statement", "file_redirect", "declaration_command")
 _MAX_REPAIRS = 50
+_ALWAYS_QUICK_BYTES = 5_000
 _per_thread = threading.local()  # a parser has state
 
 
 def parse(code: str) -> tuple[Source, Node]:
-    if len(code) > MAX_CODE_CHARS:
-        raise OverLimit(f"has more than {MAX_CODE_CHARS:,} characters outside heredocs")
+    check_code_length(len(code))
+    if code.count("|") > MAX_PIPES:
+        raise OverLimit(f"has more than {MAX_PIPES:,} `|` signs outside heredocs")
     if not hasattr(_per_thread, "parser"):
         _per_thread.parser = Parser(_BASH)
     source = code.replace("\0", "?").encode(errors="replace")  # the grammar stops at a NUL
+    if len(source) > _ALWAYS_QUICK_BYTES:
+        _try_against_the_clock(source + b"\n")
     for _ in range(_MAX_REPAIRS):
         root = _per_thread.parser.parse(source + b"\n").root_node
         line_ends = _swallowed_line_ends(root, source) if "\n" in code else []
@@ -31,6 +42,18 @@ def parse(code: str) -> tuple[Source, Node]:
     if root.has_error or line_ends:
         raise Unparsable
     return Source(source), root
+
+
+def _try_against_the_clock(source: bytes) -> None:
+    """Error recovery can take quadratic time, and only a parse from a callback can be stopped."""
+    deadline = time.thread_time() + MAX_PARSE_SECONDS
+    try:
+        Parser(_BASH).parse(
+            lambda offset, _: source[offset : offset + 4096],
+            progress_callback=lambda *_: time.thread_time() > deadline,
+        )
+    except ValueError:
+        raise OverLimit(f"takes more than {MAX_PARSE_SECONDS} s to parse") from None
 
 
 def _swallowed_line_ends(root: Node, source: bytes) -> list[int]:

@@ -11,7 +11,8 @@ from tests.support.holds import REQUEST, bash, logged
     ("command", "limit"),
     [
         ("cat <<E\n" + "x" * 1_000_001, "longer than 1,000,000 characters"),
-        ("ls " + "a " * 50_000, "100,000 characters outside heredocs"),
+        ("ls " + "a " * 50_000, "100,000 characters outside literal heredocs"),
+        ("a|" * 40_000, "2,000 `|` signs"),
         ("echo " + "$(echo " * 100 + ")" * 100, "40 levels"),
         ("echo " + '"$(echo ' * 5000 + "#", "40 levels"),
         ("(" * 20_000 + "ls" + " )" * 20_000, "40 levels"),
@@ -21,7 +22,7 @@ from tests.support.holds import REQUEST, bash, logged
         ("ls;" * 6000, "5,000 steps"),
         ("".join(f"f{n + 1}() {{ f{n}; f{n}; }}; " for n in range(25)) + "f25", "5,000 steps"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_past_a_limit_is_a_write_that_names_the_limit(command, limit):
     found = effect(command)
@@ -43,6 +44,11 @@ def test_past_a_limit_is_a_write_that_names_the_limit(command, limit):
 )
 def test_large_commands_within_the_limits_are_read(command):
     assert summary(command) == "read"
+
+
+def test_a_parse_that_outlasts_its_time_is_stopped(monkeypatch):
+    monkeypatch.setattr("compass.shell.syntax.MAX_PARSE_SECONDS", -1)
+    assert "s to parse" in effect(")" * 90_000).over_limit
 
 
 @pytest.mark.parametrize(
