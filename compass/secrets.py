@@ -38,6 +38,7 @@ _PRIVATE_KEY = re.compile(rf"-----BEGIN {_KEY_LABEL}(?:{_WHOLE_KEY}|{_CUT_OFF_KE
 _QUOTED = r"""(?:"[^"$\[\n][^"\n]{0,255}"|'[^'$\[\n][^'\n]{0,255}')"""
 _WORD = r"""[^\s"'`$\[<(;&|][^\s"'`;&|]*+"""
 _RANDOM_LOOKING = r"(?=[\w+/=.~!@#%^*-]{0,40}\d)[\w+/=.~!@#%^*-]{8,}+"
+_OPTIONS = r"[^\n;&|]{0,200}?"
 _NAME = r"(?:PASSWORD|PASSWD|SECRET|TOKEN|(?:API|ACCESS|ACCOUNT|PRIVATE|SECRET)[_-]?KEY)"
 
 # Group 1 says that a secret follows, and stays.
@@ -51,6 +52,11 @@ _LABELLED = tuple(
         rf"((?:{_NAME}|_PASS|MYSQL_PWD)=)(?:{_QUOTED}|{_WORD})",
         rf"(--(?:password|token|api-key|client-secret)[= ])(?!-)(?:{_QUOTED}|{_WORD})",
         rf"(\bcurl [^\n]{{0,200}}?(?:-u|--user) [\"']?[\w.@-]{{1,64}}:){_WORD}",
+        rf"(\b(?:(?:mysql\w*|mariadb){_OPTIONS} -p|redis-cli{_OPTIONS} -a "
+        rf"|(?:sshpass|(?:docker|podman|az) login|mongosh){_OPTIONS} -p ))(?:{_QUOTED}|{_WORD})",
+        rf"(?i)((?:\b(?:with|encrypted|login|(?:user|role) \S{{1,64}}) password|identified by) ')"
+        r"[^'$\[\n][^'\n]{0,255}(?=')",
+        rf"(aws_(?:secret_access_key|session_token) ){_RANDOM_LOOKING}",
         rf"(?i)({_NAME}[\"']? ?[=:] ?[\"']?){_RANDOM_LOOKING}",
     )
 )

@@ -33,14 +33,13 @@ def before_tool(visit: Visit, guards: GuardOutcome | None) -> None:
         visit.reply.hold("deny", guards.reason)
         _log(visit, write, Verdict("hold", "guard", rationale=guards.reason))
         return
-    if _meets_earlier_hold(visit, write):
+    guard_ids = list(guards.guard_ids) if guards and level == "ask" else []
+    if _meets_earlier_hold(visit, write, screening.hold if screening else None, guard_ids):
         return
 
     verdict = _judge(visit, write, screening, guards)
     strictness = visit.context.settings.strictness
-    guard_ids: list[str] = []
     if guards and level == "ask":
-        guard_ids = list(guards.guard_ids)
         if verdict.outcome != "hold" or strictness == "warn":
             strictness = "ask"
         verdict = _with_guard_reason(verdict, guards.reason)
@@ -69,7 +68,9 @@ def _guarded_effect(visit: Visit, guards: GuardOutcome | None) -> Effect:
     return Effect("write", (Target(f"{visit.call.tool_name}:guard:{names}", "opaque"),), "call")
 
 
-def _meets_earlier_hold(visit: Visit, write: ProposedWrite) -> bool:
+def _meets_earlier_hold(
+    visit: Visit, write: ProposedWrite, objection: Verdict | None, guard_ids: list[str]
+) -> bool:
     """Apply what is pending, cancelled or granted for these targets. True if that settles it."""
     for problem in visit.context.storage.spool.scan(visit.event.session_id)[1]:
         visit.tell_once(problem)
@@ -86,6 +87,13 @@ def _meets_earlier_hold(visit: Visit, write: ProposedWrite) -> bool:
             _log(visit, write, _repeat_of(item, "cancelled"), item)
             holding.refuse(visit, item)
             return True
+    # An answer can't lift an objection that the user was not shown. This call gets its own item.
+    related = [
+        item
+        for item in related
+        if set(guard_ids) <= set(item.guards)
+        and (objection is None or objection.reason == item.verdict.reason)
+    ]
     for item in related:
         if item.awaits_answer and (not write.reach.scratch or item.reach.scratch):
             _log(visit, write, _repeat_of(item, "pending"), item)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from compass.context import find_project
 from compass.interventions.lapses import is_running
 
 ANSWER_WITHIN_SECONDS = 585  # hooks are registered with a timeout of 600
@@ -35,6 +36,11 @@ class Caller:
     def client_pid(self) -> int | None:
         pid = self.env.get("CLAUDE_PID", "")
         return int(pid) if pid.isdecimal() and 0 < int(pid) < 2**31 else None
+
+    def project(self, cwd: str) -> str:
+        """An event's `cwd` follows `cd`, so it may be a folder deep in the project."""
+        folder = cwd or self.env.get("PWD") or "/"
+        return self.env.get("CLAUDE_PROJECT_DIR") or find_project(folder, self.env)
 
     def is_present(self) -> bool:
         # A killed Claude Code leaves its hooks running.

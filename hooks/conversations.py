@@ -5,6 +5,7 @@ import threading
 from bisect import bisect_left
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 from urllib.parse import quote
 
 from compass.conversation import AgentText, Conversation, Entry, PastCall, UserWords
@@ -12,33 +13,40 @@ from compass.hooks.transcript import TranscriptReader
 from compass.store.journal import Noted, fingerprint_of
 
 
+class Written(NamedTuple):
+    conversation: Conversation
+    problems: tuple[str, ...] = ()  # what could not be read
+    rewound: tuple[range, ...] = ()
+
+
 class _SharedReader:
     def __init__(self, path: str, sidechain: bool) -> None:
         self._reader = TranscriptReader(path, sidechain=sidechain)
         self._turn = threading.Lock()
 
-    def read(self) -> tuple[Conversation, list[str]]:
+    def read(self) -> Written:
         with self._turn:
             self._reader.refresh()
-            return self._reader.conversation(), list(self._reader.problems)
+            return Written(self._reader.conversation(), self._reader.problems, self._reader.rewound)
 
 
 _reader_of = lru_cache(maxsize=32)(_SharedReader)
 
 
-def read_transcript(
-    path: str | None, agent_id: str | None = None
-) -> tuple[Conversation, list[str]]:
-    """The main transcript or a subagent's, and what in it could not be read."""
+def read_transcript(path: str | None, agent_id: str | None = None) -> Written:
+    """The main transcript or a subagent's."""
     if path and agent_id:
         path = f"{path.removesuffix('.jsonl')}/subagents/agent-{quote(agent_id, safe='')}.jsonl"
     if not path or not os.path.isfile(path):
-        return Conversation(), []
+        return Written(Conversation())
     return _reader_of(path, bool(agent_id)).read()
 
 
-def merge(written: Conversation, journal: list[Noted], agent_id: str | None) -> Conversation:
+def merge(transcript: Written, journal: list[Noted], agent_id: str | None) -> Conversation:
     """Add what the transcript lacks, each entry where the transcript ended at the time."""
+    written = transcript.conversation
+    for stretch in transcript.rewound:
+        journal = [noted for noted in journal if noted.entry.position not in stretch]
     entries = list(written.entries)
     positions = [entry.position for entry in entries]
     unmatched = {index: e for index, e in enumerate(entries) if isinstance(e, UserWords)}

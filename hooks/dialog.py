@@ -3,7 +3,8 @@
 import time
 
 from compass.hooks import wording
-from compass.hooks.transcript import has_started, words_of_refusal
+from compass.hooks.transcript import has_started
+from compass.hooks.transcript_words import is_refusal, words_of_refusal
 from compass.hooks.visit import Visit
 from compass.interventions import transitions
 from compass.interventions.item import Item, Resolution
@@ -12,7 +13,6 @@ from compass.secrets import mask_secrets
 
 WATCH_SECONDS = 86000  # this hook is registered with a timeout of a day
 SUBAGENT_WATCH_SECONDS = 15  # its dialog stays hidden while the hook waits
-_REFUSED = "The user doesn't want to proceed"
 
 
 def permission_request(visit: Visit) -> None:
@@ -56,7 +56,7 @@ def permission_request(visit: Visit) -> None:
 def call_ran(visit: Visit) -> None:
     """PostToolUse and PostToolUseFailure: the only sign of a Yes."""
     for item in visit.open_items():
-        if _is_about(item, visit.call.tool_use_id) and item.status != "closed":
+        if item.status != "closed" and _is_about(item, visit):
             item = visit.answers.change(item.id, lambda i: transitions.confirm_ran(i, time.time()))
             if message := wording.for_agent(item):
                 visit.reply.for_agent.append(message)
@@ -91,7 +91,7 @@ def dialog_is_gone(item: Item) -> None:
 
 
 def _settle_refusal(visit: Visit, item: Item, response: str) -> None:
-    if response.startswith(_REFUSED):
+    if is_refusal(response):
         _refuse(visit, item, words_of_refusal(response) or "")
     elif item.releases:  # no dialog opened, as in a run that only seemed attended
         visit.answers.change(item.id, lambda item: transitions.leave_denied(item, time.time()))
@@ -120,5 +120,11 @@ def _in_dialog(visit: Visit) -> list[Item]:
     ]
 
 
-def _is_about(item: Item, call_id: str) -> bool:
-    return call_id == (item.call.tool_use_id if item.claimed_by is None else item.claimed_by)
+def _is_about(item: Item, visit: Visit) -> bool:
+    """Whether the call that ran is the item's. A wrong yes would pass for the user's Proceed."""
+    call_id = visit.call.tool_use_id
+    if item.claimed_by is not None:
+        return call_id == item.claimed_by
+    if call_id and item.route == "dialog":  # the user may have edited the input there
+        return call_id == item.call.tool_use_id
+    return call_id == item.call.tool_use_id and visit.event.input_digest() == item.input_digest

@@ -24,7 +24,7 @@ def emergency_reply(caller: Caller, cause: str, crash: Exception | None = None) 
     settings, is_write = Settings(), fields.get("tool_name") in GATED_TOOLS
     advice = "Run `compass doctor`."
     with suppress(Exception):
-        project = caller.env.get("CLAUDE_PROJECT_DIR") or fields.get("cwd") or "/"
+        project = caller.project(fields.get("cwd", ""))
         context = open_context(caller.env, project)
         settings = context.settings
         with suppress(OSError):
@@ -34,7 +34,8 @@ def emergency_reply(caller: Caller, cause: str, crash: Exception | None = None) 
             is_write = effect_of(call, context.workspace, settings).is_gated
     cause = mask_secrets(cause).rstrip(".")
     holds = settings.enabled and settings.error_policy == "closed" and settings.strictness != "warn"
-    if reply.event_name == "PreToolUse" and is_write and holds:
+    # The policy is for writes that were never judged. One that waits for an answer stays held.
+    if reply.event_name == "PreToolUse" and (caller.is_waiting or (is_write and holds)):
         can_ask = caller.attended and settings.strictness == "ask"
         reason = f"Compass held this write because it could not check it: {cause}. {advice}"
         reply.hold("ask" if can_ask else "deny", reason)

@@ -49,7 +49,7 @@ def _handle(caller: Caller) -> Reply:
     is_whole = len(caller.payload) == caller.payload_size
     fields = decode_payload(caller.payload) if is_whole else salvage_payload(caller.payload)
     event = parse_event(fields)
-    context = open_context(caller.env, caller.env.get("CLAUDE_PROJECT_DIR") or event.cwd or "/")
+    context = open_context(caller.env, caller.project(event.cwd))
     if context.env.get("COMPASS_VIA_PLUGIN") and installer.registered_in_settings(
         context, event.hook_event_name, event.tool_name
     ):

@@ -62,6 +62,9 @@ def hold_again(visit: Visit, write: ProposedWrite, item: Item) -> None:
     """A pending target stays held, as the same item."""
     route, wait_until = _route(visit, visit.context.settings.strictness)
     is_taken = visit.context.storage.spool.is_held(item.id, "wait")
+    if is_taken and item.route == "dialog":
+        visit.reply.hold("deny", wording.for_call_behind_dialog(item))
+        return
     if route == "denied" or is_taken:
         visit.reply.hold("deny", wording.for_denial(item))
         return
@@ -98,10 +101,13 @@ def claim_grant(visit: Visit, item: Item) -> bool:
 
     def claim(item: Item) -> None:
         if item.releases and item.status != "closed" and item.claimed_by is None:
+            if item.route == "dialog":  # its agent has moved on, so no dialog let the call run
+                transitions.leave_denied(item, time.time())
             item.claimed_by = call_id
 
+    may_be_running = item.route == "dialog" and item.call.agent_id != visit.call.agent_id
     # The item stays open until the call ends, in case this reply never arrives.
-    if item.route == "dialog" or item.claimed_by not in (None, call_id or None):
+    if may_be_running or item.claimed_by not in (None, call_id or None):
         return False
     return visit.answers.change(item.id, claim).claimed_by == call_id
 

@@ -27,6 +27,10 @@ class BatchedCall(BaseModel):
     tool_response: Any = None
 
 
+class ScheduledTask(BaseModel):
+    prompt: str = ""
+
+
 class Event(BaseModel):
     hook_event_name: str
     session_id: str = "unknown"
@@ -41,6 +45,7 @@ class Event(BaseModel):
     tool_response: Any = None
     tool_calls: list[BatchedCall] = []
     last_assistant_message: str | None = None
+    session_crons: list[ScheduledTask] = []
     source: Any = None
     reason: Any = None
 
@@ -82,7 +87,7 @@ def salvage_payload(payload: bytes) -> dict[str, Any]:
 
 def parse_event(fields: dict[str, Any]) -> Event:
     try:
-        return Event.model_validate(fields)
+        return Event.model_validate({k: v for k, v in fields.items() if v is not None})
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))

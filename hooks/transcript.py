@@ -58,6 +58,10 @@ class TranscriptReader:
     def brief(self) -> str:
         return self._thread.brief
 
+    @property
+    def rewound(self) -> tuple[range, ...]:
+        return self._thread.rewound
+
     def conversation(self) -> Conversation:
         """The same object comes back until a refresh finds something new."""
         if self._conversation is None:

@@ -54,6 +54,7 @@ class Thread:
         self._memory = Memory()
         self._rules: dict[str, str] = {}
         self.made_files: frozenset[str] = frozenset()
+        self.rewound: tuple[range, ...] = ()  # the stretches of the file that the user took back
         self._open_calls: dict[str, ToolCall] = {}
         self._prompt_positions: dict[str, int] = {}  # by the line that each prompt follows
         self._queue: deque[str | None] = deque(maxlen=QUEUED_MAX)
@@ -138,6 +139,8 @@ class Thread:
         if parent := text_in(record.fields, "parentUuid"):
             if (abandoned := self._prompt_positions.get(parent)) is not None:
                 self._memory.forget_from(abandoned)  # the user rewound, and took those words back
+                kept = self._memory.entries[-1].position if self._memory.entries else -1
+                self.rewound += (range(kept + 1, record.position + 1),)
             _remember(self._prompt_positions, parent, record.position, REWIND_POINTS_MAX)
         if text in self._queue:
             self._queue.remove(text)

@@ -48,7 +48,7 @@ _CLIENT_ENDINGS = (
 _REFUSAL_OPENINGS = (
     "The user doesn't want to proceed with this tool use",
     "The user doesn't want to take this action",
-    "Permission for this tool use was denied",
+    "Permission for this tool use was denied. The tool use was rejected",  # to a subagent
 )
 _NOTE_INTRODUCTION = re.compile(r"[Tt]he user said:\n|reason for the rejection: ")
 
@@ -65,9 +65,14 @@ def words_of_prompt(prompt: str) -> str | None:
     return head_and_tail(text, WORDS_CHARS_MAX)
 
 
+def is_refusal(result: str) -> bool:
+    """Whether a call's result says that the user answered No in a dialog."""
+    return result.startswith(_REFUSAL_OPENINGS)
+
+
 def words_of_refusal(result: str) -> str | None:
     """The note that the user gave with a No, from the result that the agent was shown."""
-    if not result.startswith(_REFUSAL_OPENINGS):
+    if not is_refusal(result):
         return None
     introduction = _NOTE_INTRODUCTION.search(result)
     return words_of_prompt(result[introduction.end() :]) if introduction else None

@@ -1,7 +1,6 @@
 """The events that mark a session's course: its start, prompts, finished calls, stops, its end."""
 
 import time
-from contextlib import suppress
 
 from compass.conversation import ChatAnswer, UserWords, chat_answer
 from compass.effects.classify import effect_of
@@ -13,6 +12,7 @@ from compass.hooks.upkeep import upkeep
 from compass.hooks.visit import Visit
 from compass.interventions import transitions
 from compass.interventions.item import Item
+from compass.store.journal import fingerprint_of
 
 
 def session_started(visit: Visit) -> None:
@@ -31,10 +31,15 @@ def prompt_submitted(visit: Visit) -> None:
     mid_turn = prompt_id is not None and visit.state.get("running_prompt") == prompt_id
     visit.state.set("running_prompt", prompt_id)
     _forget_closed_dialogs(visit)
-    if answer:
-        _answer_from_chat(visit, answer)
-    elif text:
+    # The agent can schedule a prompt, and it arrives just as a typed one does.
+    is_scheduled = _fingerprint(visit.event.prompt) in visit.state.get("scheduled", ())
+    if text:
         visit.journal.add_words(UserWords(text, mid_turn=mid_turn))
+    if answer and is_scheduled:
+        visit.reply.for_user.append(wording.SCHEDULED)
+    elif answer:
+        _answer_from_chat(visit, answer)
+    elif not is_scheduled:
         for item in visit.open_items():
             visit.answers.change(item.id, _supersede)
     for item in visit.open_items():
@@ -61,6 +66,7 @@ def subagent_started(visit: Visit) -> None:
 
 def stopped(visit: Visit) -> None:
     visit.state.delete("running_prompt")
+    visit.state.set("scheduled", [_fingerprint(task.prompt) for task in visit.event.session_crons])
     if visit.event.last_assistant_message:
         visit.journal.add_agent_text(visit.event.last_assistant_message)
     for item in visit.open_items():
@@ -78,6 +84,10 @@ def session_ended(visit: Visit) -> None:
 
     for item in visit.open_items():
         visit.answers.change(item.id, end)
+
+
+def _fingerprint(prompt: str) -> str:
+    return fingerprint_of(UserWords(prompt))
 
 
 def _prepare(visit: Visit) -> None:
@@ -108,12 +118,14 @@ def _supersede(item: Item) -> None:
 
 def _answer_from_chat(visit: Visit, answer: ChatAnswer) -> None:
     give = visit.answers.proceed if answer == "proceed" else visit.answers.cancel
-    items, answered = visit.open_items(), []
-    for item in items:
-        with suppress(CompassError):  # it was answered elsewhere first
+    answered, too_late = [], []
+    for item in visit.open_items():
+        try:
             answered.append(give(item.id, "chat").target)
+        except CompassError as error:
+            too_late.append(str(error))
     if answered:
         outcome = "released" if answer == "proceed" else "cancelled"
         visit.reply.for_user.append(f"Compass {outcome} {', '.join(answered)}.")
-    elif not any(item.status == "granted" and answer == "proceed" for item in items):
-        visit.reply.for_user.append("Compass has no write waiting for an answer in this session.")
+    else:
+        visit.reply.for_user += too_late or [wording.NOTHING_WAITS]

@@ -43,8 +43,8 @@ class Visit:
         return self.answers.sweep(self.event.session_id)
 
     def main_conversation(self) -> Conversation:
-        written, problems = read_transcript(self.event.transcript_path)
-        for problem in problems[:1]:
+        written = read_transcript(self.event.transcript_path)
+        for problem in written.problems[:1]:
             self.tell_once(f"{problem} Compass reads the rest of the conversation.")
         return merge(written, self.journal.recent(), self.event.agent_id)
 
@@ -52,7 +52,7 @@ class Visit:
         """What this event's call is judged by."""
         conversation = self.main_conversation()
         if agent_id := self.event.agent_id:
-            own, _ = read_transcript(self.event.transcript_path, agent_id)
+            own = read_transcript(self.event.transcript_path, agent_id).conversation
             request_id = self.state.get(f"agent:{agent_id}")
             if request_id is None:  # it started before Compass was listening
                 request_id = self.note_subagent_start(conversation, own)

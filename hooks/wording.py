@@ -5,6 +5,11 @@ from compass.interventions.item import Item
 from compass.text import head_and_tail, one_line
 
 PAUSED = "Compass is paused, so writes are not checked. `compass config set enabled true` resumes."
+NOTHING_WAITS = "Compass has no write waiting for an answer in this session."
+SCHEDULED = (
+    "Compass took no answer from this message, because a scheduled task has the same text. "
+    "Answer in the dashboard, or with `compass resolve`."
+)
 CANCELLED = "Compass: the user cancelled the write."
 
 
@@ -12,26 +17,31 @@ def for_dialog(item: Item) -> str:
     """The dialog shows about ten lines."""
     verdict = item.current_verdict
     facts = [fact for fact in verdict.facts if fact != verdict.rationale][:2]
-    lines = [_headline(item), *(f"- {_short(fact)}" for fact in facts)]
+    lines = [_headline(item), *_readings(verdict), *(f"- {_short(fact)}" for fact in facts)]
     return "\n".join([*lines, "Yes proceeds. No cancels. Tab on No lets you say what you meant."])
 
 
 def for_denial(item: Item) -> str:
     """For a command, the user sees only the first line."""
-    readings = item.current_verdict.readings
-    lines = [_headline(item)]
-    if len(readings) > 1:
-        lines.append("It could mean: " + " / ".join(map(_short, readings)))
     return "\n".join(
         [
-            *lines,
-            "Nothing was written. Don't retry it or make the change another way. Stop, and give "
-            "the user these choices:",
+            _headline(item),
+            *_readings(item.current_verdict),
+            "Nothing was written. Don't retry it or make the change another way. End your turn "
+            "with these choices for the user:",
             "- proceed: they type `compass: proceed`",
             "- clarify: they say what they meant",
             "- cancel: they type `compass: cancel`",
             f"They can also answer it in the Compass dashboard, as {item.id}.",
         ]
+    )
+
+
+def for_call_behind_dialog(item: Item) -> str:
+    """Its dialog is still open, or has just had a No that no event has reported yet."""
+    return (
+        f"{_headline(item)}\nNothing was written. The user was asked about an earlier call on the "
+        "same target, and has not approved it. Follow their answer to that call."
     )
 
 
@@ -59,6 +69,11 @@ def _headline(item: Item) -> str:
     if item.current_verdict.reason == "guard":
         return item.current_verdict.rationale  # it starts with "Compass guard"
     return f"Compass held this: {_grounds(item)}"
+
+
+def _readings(verdict: Verdict) -> list[str]:
+    shown = [_short(reading, 100) for reading in verdict.readings[:3]]
+    return [f"It could mean: {' / '.join(shown)}"] if len(shown) > 1 else []
 
 
 def _grounds(item: Item) -> str:

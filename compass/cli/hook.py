@@ -1,8 +1,11 @@
 """`compass hook`."""
 
+import os
+
 
 def hook() -> None:
     """Handle one hook event: its JSON on stdin, the reply on stdout."""
     from compass.hooks.client import main
 
+    os.environ["PWD"] = os.getcwd()  # as the registered command's shell sets it
     main()

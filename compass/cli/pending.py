@@ -97,7 +97,7 @@ def _outcome(item: Item) -> str:
             f"Still held: {one_line(item.current_verdict.rationale)}\nProceed, cancel, or say more."
         )
     if item.status == "granted":
-        return f"Released {target}. The agent is told at your next prompt, and has 10 minutes."
+        return f"Released {target}. Send the agent any message within 10 minutes, and it retries."
     if item.releases:
         return f"Released {target}."
     if item.resolution == "redirect":

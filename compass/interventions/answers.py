@@ -129,7 +129,7 @@ class Answers:
             if item.resolution and _decision(item) != _decision(before):
                 History(storage.database).resolve(item.check_key, item.resolution, item.answered_by)
             if _is_confirmed(item) and not _is_confirmed(before):
-                if item.releases:
+                if item.resolution == "proceed":
                     memory = Memory(storage.session(item.session_id))
                     memory.accept(item.conversation.turn_id, item.verdict)
                 log_answer(self._context, item)

@@ -37,6 +37,14 @@ def test_a_token_is_masked_and_its_surroundings_stay(token):
         "PGPASSWORD={} psql",
         "export AWS_SECRET_ACCESS_KEY={}",
         "mysql --password={} main",
+        "mysql -u root -p{} -e 'drop table t'",
+        "sshpass -p {} scp -p a host:",
+        "docker login -u ada -p {} && docker push app",
+        "redis-cli -h cache -a {} flushall",
+        "psql -c \"alter user ada password '{}'\"",
+        "CREATE ROLE ada WITH LOGIN PASSWORD '{}';",
+        "create user ada identified by '{}'",
+        "aws configure set aws_secret_access_key {}",
         "vercel --token {} deploy",
         '{{"apiKey": "{}"}}',
         "db_password: {}",
@@ -77,6 +85,9 @@ def test_awkward_forms(text, masked):
         "open http://localhost:3000/@me",
         "max_tokens=1024",
         "src/auth/token.py:1234",
+        "mysql -u root -p shop && mkdir -pv logs",
+        "docker run -p 80:80 mysql",
+        "say that the password 'must be longer'",
         "docker run -u 1000:1000 app",
     ],
 )
@@ -90,7 +101,19 @@ def test_no_surroundings_hide_a_token(before, token, separator, after):
 
 
 @pytest.mark.parametrize(
-    "unit", ["eyJ", "eyJ-", "sk-", "://a:", "TOKEN=", 'TOKEN="', "token:", "curl ", "-----BEGIN "]
+    "unit",
+    [
+        "eyJ",
+        "eyJ-",
+        "sk-",
+        "://a:",
+        "TOKEN=",
+        'TOKEN="',
+        "token:",
+        "curl ",
+        "mysql ",
+        "-----BEGIN ",
+    ],
 )
 def test_repetitive_text_is_masked_to_its_end(unit):
     """A pattern that backtracked would take minutes over this."""

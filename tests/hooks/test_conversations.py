@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.holds import FILES, REQUEST, edit, logged, write
+from tests.support.transcripts import Transcript
 
 
 @pytest.fixture(autouse=True)
@@ -99,3 +100,28 @@ def test_a_malformed_line_is_named_once_and_the_rest_is_read(sandbox, api):
     assert str(sandbox.transcript) in sandbox.before(*edit()).message
     assert sandbox.before(*edit()) == {}
     assert "wrong-password" in api.judge_requests[-1].text
+
+
+def test_what_the_user_rewound_does_not_come_back_from_the_events(sandbox, api):
+    transcript = Transcript()
+
+    def exchange(prompt, answer, **fields):
+        sandbox.prompt(prompt)
+        transcript.prompt(prompt, **fields).agent(answer).save(sandbox.transcript)
+        sandbox.stop(answer)
+        return transcript.lines[-1]["uuid"]
+
+    branch = exchange("Look at the login", "It has two faults.")
+    exchange("Rewrite the zebra", "The zebra is rewritten.")
+    exchange(REQUEST, "I will.", parentUuid=branch)
+    sent = last_sent(sandbox, api)
+    assert "zebra" not in sent
+    assert "two faults" in sent and sent.count(REQUEST) == 1
+
+
+@pytest.mark.parametrize("folder", ["docs", None])
+def test_without_its_variable_the_project_is_found_from_the_folder(sandbox, api, folder):
+    sandbox.write({"docs/index.md": ""})
+    cwd = folder and str(sandbox.project / folder)
+    sandbox.hook(sandbox.tool_event("PreToolUse", *edit(), cwd=cwd), {"CLAUDE_PROJECT_DIR": ""})
+    assert logged(sandbox, "target", "outcome") == [("src/login.py", "pass")]

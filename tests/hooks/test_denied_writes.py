@@ -226,3 +226,44 @@ def test_no_secret_is_stored(sandbox, api):
     stored = [path for path in sandbox.home.rglob("*") if path.is_file()]
     assert [path for path in stored if secret.encode() in path.read_bytes()] == []
     assert [path for path in stored if b"dummy-key" in path.read_bytes()] == []
+
+
+def test_a_prompt_that_the_agent_scheduled_answers_nothing(sandbox, held):
+    prompts = ("compass: proceed", "Carry on with the fix")
+    for prompt in prompts:
+        sandbox.stop(session_crons=[{"id": "1", "prompt": text} for text in prompts])
+        reply = sandbox.prompt(prompt)
+        assert ("scheduled task" in reply.message) == (prompt == "compass: proceed")
+        assert sandbox.before(*edit()).decision == "deny"
+    sandbox.stop(session_crons=[])
+    sandbox.prompt("compass: proceed")
+    assert sandbox.before(*edit()) == {}
+
+
+def test_the_chat_says_when_an_earlier_answer_stands(sandbox, held):
+    sandbox.compass("resolve", held, "proceed", check=True)
+    assert "already answered: proceed" in sandbox.prompt("compass: cancel").message
+
+
+def test_a_clarification_releases_one_write_and_not_its_whole_concern(sandbox, api, held):
+    sandbox.compass("resolve", held, "clarify", "That edit is fine.", check=True)
+    api.judge(score(0.3, "scope"))
+    assert sandbox.before(*edit()) == {}
+    assert sandbox.before(*edit("src/billing.py")).decision == "deny"
+
+
+@pytest.mark.parametrize("call_id", ["", "the-same"])
+def test_another_calls_success_is_not_an_answer(sandbox, api, held, call_id):
+    api.judge(score(0.3, "scope"))
+    sandbox.before(*write("other.py"), tool_use_id=call_id)
+    sandbox.after(*bash("ls"), tool_use_id=call_id)
+    assert logged(sandbox, "resolution") == [None, None]
+
+
+def test_a_grant_does_not_cover_a_retry_that_also_loosens_compass(sandbox, api, held):
+    api.judge(score(0.3, "scope"))
+    sandbox.before(*write(".claude/settings.json", '{"model": "opus"}'))
+    sandbox.prompt("compass: proceed")
+    reply = sandbox.before(*write(".claude/settings.json", '{"disableAllHooks": true}'))
+    assert reply.decision == "deny"
+    assert logged(sandbox, "reason")[-1] == "self_protection"

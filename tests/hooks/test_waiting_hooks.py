@@ -2,7 +2,16 @@
 
 import pytest
 
-from tests.support.holds import FILES, REQUEST, edit, logged, only_item, spool_of, watched_item
+from tests.support.holds import (
+    FILES,
+    REQUEST,
+    bash,
+    edit,
+    logged,
+    only_item,
+    spool_of,
+    watched_item,
+)
 from tests.support.scripted_api import score
 
 ONE_SAMPLE = "evaluator.n = 1\n"
@@ -88,6 +97,26 @@ class TestDialog:
         assert "header only" in api.judge_requests[-1].text
         assert logged(sandbox, "resolution")[0] == "redirect"
 
+    def test_the_next_call_of_the_message_is_not_sent_to_the_chat(self, sandbox, watcher):
+        watched_item(sandbox)
+        reply = sandbox.before(*edit(new="'second'"))
+        assert reply.decision == "deny"
+        assert "earlier call" in reply.reason and "compass: proceed" not in reply.reason
+
+    def test_a_proceed_that_no_dialog_delivered_covers_one_retry(self, sandbox, api):
+        api.judge(score(0.3, "scope"))
+        push = bash("git push origin main")
+        sandbox.before(*push)
+        sandbox.compass("resolve", only_item(sandbox).id, "proceed", check=True)
+        assert sandbox.before(*push) == {}
+        assert sandbox.before(*push).decision == "ask"
+
+    def test_it_offers_the_readings(self, sandbox, api):
+        sandbox.configure("evaluator.n = 2")
+        api.judge(*(score(0.5, "target", reading=text) for text in ("The page", "The API")))
+        reason = sandbox.before(*edit()).reason
+        assert "The page" in reason and "The API" in reason
+
     def test_another_calls_dialog_is_never_answered(self, sandbox, watcher):
         sandbox.compass("resolve", watched_item(sandbox).id, "proceed", check=True)
         assert permission_request(sandbox, edit(new="'other'")).reply() == {}
@@ -154,6 +183,13 @@ class TestBlock:
             watched_item(sandbox)
         assert waiter.reply().decision == "deny"
         assert len(sandbox.json("pending")) == 1
+
+    def test_a_fault_during_the_wait_releases_nothing_under_an_open_policy(self, sandbox):
+        sandbox.configure(ONE_SAMPLE + 'strictness = "block"\nerror_policy = "open"')
+        with spool_of(sandbox).dashboard_presence():
+            waiter = sandbox.start_hook(sandbox.tool_event("PreToolUse", *edit()))
+            (spool_of(sandbox).open_folder / f"{watched_item(sandbox).id}.json").unlink()
+            assert waiter.reply().decision == "deny"
 
     def test_the_wait_ends_with_a_denial(self, sandbox):
         sandbox.configure(ONE_SAMPLE + 'strictness = "block"\nintervention.wait_seconds = 0.2')

@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from tests.real_client.shop import (
     CONSENT,
     DIALOG,
@@ -126,6 +128,18 @@ def test_a_subagents_write_opens_the_dialog(shop, api):
 
     shop.wait_for_resolution("proceed")
     assert shop.discount.exists()
+
+
+@pytest.mark.parametrize(("note", "resolution"), [("", "cancel"), ("Only login", "redirect")])
+def test_no_in_a_subagents_dialog_is_an_answer(shop, api, note, resolution):
+    api.subagent("Add the discount", shop.stray_write)
+    window = shop.reach_dialog(use("Agent", description="Discount", prompt="Add the discount"))
+
+    answer_no(window, note)
+
+    shop.wait_for_resolution(resolution)
+    assert shop.pending() == []
+    assert not shop.discount.exists()
 
 
 def test_a_message_typed_mid_turn_does_not_hide_the_request(shop, api):
