@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from compass.config.environment import home_folder
 from compass.config.load import load_config
 from compass.config.model import Config
 from compass.config.schema import Settings
@@ -49,9 +50,9 @@ def current_context(*, remember: bool = True) -> Context:
 
 def find_project(folder: str, env: Mapping[str, str]) -> str:
     """The nearest folder with `.git` or `.claude`, short of home; otherwise the folder itself."""
-    start = Path(folder)
+    start, home = Path(folder), home_folder(env).resolve()
     for candidate in (start, *start.parents):
-        if str(candidate) == env.get("HOME"):
+        if candidate == home:
             break
         if os.path.exists(candidate / ".git") or os.path.isdir(candidate / ".claude"):
             return str(candidate)

@@ -69,7 +69,7 @@ def _registration(context: Context, installation: Installation) -> Iterator[Find
 def _client(context: Context, installation: Installation) -> Iterator[Finding]:
     version = claude_version(context.env)
     if version is None:
-        yield Finding("warning", "Found no Claude Code. Put `claude` on the PATH, if it is here.")
+        yield Finding("warning", "Claude Code's version is unknown: `claude` is not on the PATH.")
         return
     name = f"Claude Code {version_text(version)}"
     entries = installation.working_entries

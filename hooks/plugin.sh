@@ -1,8 +1,6 @@
 #!/bin/sh
 # The plugin's hook. It hands the event to the installed package, or says how to install that.
 
-
-
 # Other programs are called compass too. The quick test knows our launcher; a shim needs the slow one.
 is_ours() {
     [ -f "$1" ] && [ -x "$1" ] || return 1
@@ -12,7 +10,7 @@ is_ours() {
 
 set -f
 IFS=:
-for folder in $PATH "$HOME/.local/bin"; do
+for folder in $PATH "$HOME/.local/bin" "$CLAUDE_PLUGIN_ROOT/.venv/bin"; do
     # A relative entry would run a program of the project's choosing.
     case $folder in /*) ;; *) continue ;; esac
     if is_ours "$folder/compass"; then
@@ -25,7 +23,8 @@ cat >/dev/null
 
 # `compass install` from an environment that is not on the PATH has hooks of its own.
 grep -qs 'hooks/client\.py' "${CLAUDE_CONFIG_DIR:-$HOME/.claude}/settings.json" \
-    "$CLAUDE_PROJECT_DIR/.claude/settings.json" && exit
+    "$CLAUDE_PROJECT_DIR/.claude/settings.json" "$CLAUDE_PROJECT_DIR/.claude/settings.local.json" &&
+    exit
 
 case $1 in SessionStart | UserPromptSubmit | PreToolUse)
     root=$(printf %s "$CLAUDE_PLUGIN_ROOT" | tr -d '[:cntrl:]' | sed "s/'/'\\\\''/g; s/[\\\\\"]/\\\\&/g")

@@ -11,7 +11,6 @@ import typer
 from compass import __version__
 from compass.cli.output import warn
 from compass.errors import CompassError
-from compass.text import printable
 
 # A command is the function, or the group of commands, of the same name in its module.
 COMMAND_MODULES = {
@@ -41,9 +40,16 @@ def run(arguments: list[str]) -> None:
     try:
         build_app(_commands_needed(arguments))(args=arguments, prog_name="compass")
     except (CompassError, OSError, sqlite3.Error) as error:
-        sys.exit(f"compass: {printable(str(error))}")
+        warn(_message(error))
+        sys.exit(1)
     finally:
         _show_storage_notices()
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)
 
 
 def _show_storage_notices() -> None:
@@ -65,7 +71,8 @@ def build_app(names: list[str]) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            # Left to itself, the list of commands cuts a long summary short.
+            app.command(name, short_help=command.__doc__.partition("\n")[0])(command)
     return app
 
 

@@ -12,10 +12,9 @@ from compass.cli.measuring import (
     measuring_context,
     name_problems,
     note,
-    table,
     with_progress,
 )
-from compass.cli.output import JsonFlag, figure, say, say_json
+from compass.cli.output import JsonFlag, figure, say, say_json, table
 from compass.config.edit import save_setting
 from compass.context import Context
 from compass.errors import CompassError
@@ -160,7 +159,7 @@ def _advice(calibration: Calibration) -> str:
         return f"Too little data to recommend thresholds. {calibration.shortage}"
     if changes := _changes(calibration):
         return "Recommended: " + ", ".join(f"{key} = {changes[key]:.2f}" for key in changes) + "."
-    return "Recommended: keep the current thresholds. No others do better on these writes."
+    return "Recommended: keep the current thresholds. These writes give no reason to move them."
 
 
 def _changes(calibration: Calibration) -> dict[str, float]:

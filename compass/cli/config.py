@@ -11,7 +11,8 @@ from compass.config.edit import Change, Scope, save_setting
 from compass.config.json_schema import json_schema
 from compass.config.model import Config
 from compass.context import Context, current_context
-from compass.guards.loading import rulebook
+from compass.errors import CompassError
+from compass.guards.loading import presets, rulebook
 from compass.text import one_line
 
 config = typer.Typer(help="Read and change settings.", no_args_is_help=True)
@@ -67,7 +68,11 @@ def set_setting(
     project: ProjectFlag = False,
 ) -> None:
     """Save a setting. It applies from the next hook call."""
-    _save(key, keys.from_text(keys.known_key(key), value), project)
+    setting = keys.known_key(key)
+    typed = keys.from_text(setting, value)
+    if setting == ("presets",) and isinstance(typed, list):
+        _require_known_presets(typed)
+    _save(key, typed, project)
 
 
 @config.command("unset")
@@ -80,6 +85,12 @@ def unset_setting(key: KeyArgument, project: ProjectFlag = False) -> None:
 def print_schema() -> None:
     """Print the settings' JSON Schema."""
     print(json_schema(), end="")
+
+
+def _require_known_presets(names: list[Any]) -> None:
+    for name in names:
+        if str(name).strip().lower() not in presets():
+            raise CompassError(f"presets: {keys.shown(name)} is not one of {', '.join(presets())}")
 
 
 def _save(key: str, value: Any, in_project: bool) -> None:
@@ -102,19 +113,26 @@ def _summary(context: Context, change: Change) -> str:
     place = _place(context, str(change.path))
     if change.value is not None:
         return f"Saved {change.key} = {_plain(change.value)} in {place}."
+    is_single = keys.split_key(change.key) not in keys.SECTIONS | keys.TABLES
+    now = f" It is now {_in_force(context, change)}." * is_single
     if change.previous is None:
-        return f"{change.key} is not set in {place}. It is {_in_force(context, change)}."
-    return f"Removed {change.key} from {place}. It is now {_in_force(context, change)}."
+        return f"{change.key} is not set in {place}.{now}"
+    return f"Removed {change.key} from {place}.{now}"
 
 
 def _in_force(context: Context, change: Change) -> str:
-    key = keys.split_key(change.key)
-    return _plain(keys.value_at(context.settings.model_dump(mode="json"), key))
+    return _plain(_value(context.config, keys.split_key(change.key)))
+
+
+def _value(loaded: Config, key: keys.Key) -> Any:
+    if key == ("storage_path",):  # the folder in use, also where no setting names it
+        return str(loaded.storage_path)
+    return keys.plain(keys.value_at(loaded.settings, key))
 
 
 def _rows(loaded: Config) -> Iterator[tuple[keys.Key, Any]]:
     for key in keys.FIELDS:
-        value = keys.plain(keys.value_at(loaded.settings, key))
+        value = _value(loaded, key)
         if key in keys.TABLES and value:
             yield from keys.leaves(value, key)
         else:

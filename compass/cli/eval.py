@@ -14,10 +14,9 @@ from compass.cli.measuring import (
     name_file_problems,
     name_problems,
     note,
-    table,
     with_progress,
 )
-from compass.cli.output import JsonFlag, say, say_json
+from compass.cli.output import JsonFlag, say, say_json, table
 from compass.errors import CompassError
 from compass.evaluators.prompt import RUBRIC
 from compass.measure.cases import SHIPPED_CASES, Case, load_cases
@@ -40,7 +39,7 @@ def eval(
     files: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[CASES]...", readable=False, help="Case files. Default: Compass's own cases."
+            metavar="CASES", readable=False, help="Case files. Default: Compass's own cases."
         ),
     ] = None,
     json: JsonFlag = False,
@@ -62,7 +61,10 @@ def eval(
         raise CompassError(f"--prompts would overwrite the cases in {prompts}.")
     context = measuring_context()
     cases = _cases_in(files)
-    with open_judge(context.settings, context.env, backend) as judge:
+    # An outside judge takes the place of the evaluator, so it needs no key.
+    with open_judge(
+        context.settings, context.env, "local" if prompts or scores else backend
+    ) as judge:
         if prompts:
             _write_prompts(prompts, _prompts(cases, judge), len(cases))
             return
@@ -71,6 +73,8 @@ def eval(
         elif judge.uses_model:
             announce_cost(judge, len(_prompts(cases, judge)))
         _score(cases, judge, as_json=json)
+        if files == [SHIPPED_CASES] and not judge.uses_model:
+            note("The local evaluator was fitted on these cases, so the figures flatter it.")
 
 
 def _cases_in(files: list[Path]) -> list[Case]:

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from compass.cli.output import JsonFlag, figure, say, warn
+from compass.cli.output import JsonFlag, figure, say, table, warn
 from compass.context import current_context
 from compass.errors import CompassError
 from compass.gate.verdict import Outcome
@@ -24,6 +24,7 @@ from compass.store.history_statistics import Statistics
 from compass.text import head_and_tail, one_line
 
 LISTED_BY_DEFAULT = 30
+_HEADINGS = ("TIME", "SESSION", "OUTCOME", "SCORE", "REASON", "WRITE")
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _WHEN = "an age such as 30m, 12h, 7d or 2w, or a date such as 2026-03-14 or 2026-03-14T09:30"
 
@@ -40,7 +41,6 @@ def log(
         int | None,
         typer.Option(
             min=0,
-            max=sys.maxsize,
             metavar="N",
             help=f"At most N checks; 0 for all. Default: {LISTED_BY_DEFAULT}, or all in an export.",
         ),
@@ -76,33 +76,30 @@ def log(
         since=_moment("--since", since),
         until=_moment("--until", until),
     )
+    if limit is None:
+        limit = 0 if json or csv else LISTED_BY_DEFAULT
+    checks = history.all(wanted)
+    newest = islice(checks, min(limit, sys.maxsize) or None)
     if json or csv:
-        export(islice(history.all(wanted), limit or None), "csv" if csv else "jsonl", sys.stdout)
-    elif not _list(history.all(wanted), LISTED_BY_DEFAULT if limit is None else limit):
+        export(newest, "csv" if csv else "jsonl", sys.stdout)
+    elif rows := [_cells(check) for check in newest]:
+        for line in table([_HEADINGS, *rows]):
+            say(line)
+        if next(checks, None):
+            warn(f"These are the newest {limit:,}. See older ones with --limit.")
+    else:
         warn("No checks yet." if wanted == Filter() else "No checks match.")
 
 
-def _list(checks: Iterable[Check], limit: int) -> int:
-    count = 0
-    for check in checks:
-        if limit and count == limit:
-            warn(f"These are the newest {limit:,}. See older ones with --limit.")
-            break
-        if not count:
-            say(f"{'TIME':16}  {'SESSION':8}  OUTCOME  SCORE  {'REASON':26}  WRITE")
-        say(_line(check))
-        count += 1
-    return count
-
-
-def _line(check: Check) -> str:
+def _cells(check: Check) -> tuple[str, ...]:
     verdict = check.verdict
-    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(check.at))
-    reason = f"{verdict.reason} → {check.resolution}" if check.resolution else verdict.reason
-    write = head_and_tail(one_line(f"{check.tool_name} {check.target}"), 100)
     return (
-        f"{when}  {one_line(check.session_id):8.8}  {verdict.outcome:7}  "
-        f"{figure(verdict.score):>5}  {reason:26}  {write}"
+        time.strftime("%Y-%m-%d %H:%M", time.localtime(check.at)),
+        one_line(check.session_id)[:8],
+        verdict.outcome,
+        figure(verdict.score),
+        f"{verdict.reason} → {check.resolution}" if check.resolution else verdict.reason,
+        head_and_tail(one_line(f"{check.tool_name} {check.target}"), 100),
     )
 
 

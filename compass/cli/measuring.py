@@ -35,6 +35,7 @@ def measuring_context() -> Context:
 
 def note(text: str = "") -> None:
     """For the person who watches. Stdout is for results alone."""
+    sys.stdout.flush()
     _erase_progress()
     print(printable(text), file=sys.stderr)
 
@@ -76,14 +77,6 @@ def with_progress(doing: str, items: Sequence[_Item], noun: str) -> Iterator[_It
             print(f"\x1b[K{line}\r" if live else f"{line}\n", end="", file=sys.stderr, flush=True)
         yield item
     _erase_progress()
-
-
-def table(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in rows
-    ]
 
 
 def _erase_progress() -> None:

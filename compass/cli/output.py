@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
@@ -17,6 +18,8 @@ def say(text: str = "") -> None:
 
 
 def warn(text: str) -> None:
+    with suppress(OSError):
+        sys.stdout.flush()  # in one pipe, a warning stays after the lines that it follows
     print(f"compass: {printable(text)}", file=sys.stderr)
 
 
@@ -26,3 +29,11 @@ def say_json(fields: Mapping[str, Any]) -> None:
 
 def figure(value: float | None) -> str:
     return "-" if value is None else f"{value:.2f}"
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        for row in rows
+    ]

@@ -12,10 +12,9 @@ from compass.cli.measuring import (
     measuring_context,
     name_problems,
     note,
-    table,
     with_progress,
 )
-from compass.cli.output import JsonFlag, figure, say, say_json
+from compass.cli.output import JsonFlag, figure, say, say_json, table
 from compass.context import Context
 from compass.errors import CompassError
 from compass.hooks.replay import Replay, Replayed, Totals
@@ -34,7 +33,7 @@ def replay(
     paths: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[PATH]...",
+            metavar="PATH",
             readable=False,
             help="Transcripts, or folders of them. Default: this project's sessions.",
         ),

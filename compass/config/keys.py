@@ -93,7 +93,9 @@ def unknown_key_cause(key: Key) -> str:
 def checked(key: Key, value: Any) -> Any:
     """The value in its plain form. Raises `ValueError` with the cause."""
     if key in SECTIONS or key in TABLES:
-        raise ValueError(f"should be a table of settings, not {shown(value)}")
+        inner = next((known for known in FIELDS if known[: len(key)] == key != known), None)
+        example = dotted(inner or (*key, "NAME"))
+        raise ValueError(f"is a table, so set one of its keys, such as {example}")
     if len(key) > MAX_DEPTH or _UNSTORABLE.search(dotted(key)):
         raise ValueError("is not a usable name")
     if isinstance(value, str) and _UNSTORABLE.search(value):
@@ -102,12 +104,16 @@ def checked(key: Key, value: Any) -> Any:
         # The guard engine checks these. TOML's dates become text, so that all values are JSON.
         return json.loads(written(value))
     if key in LISTS and not isinstance(value, list | tuple):
-        raise ValueError(f"should be a list in square brackets, not {shown(value)}")
+        raise ValueError(f'should be a list such as ["a", "b"], not {shown(value)}')
     try:
         result = value_at(Settings.model_validate(nested({key: value})), key)
     except ValidationError as error:
-        cause = error.errors()[0]["msg"].removeprefix("Input ").split(", unable to")[0]
-        raise ValueError(f"{cause}, not {shown(value)}") from None
+        fault = error.errors()[0]
+        given = shown(fault["input"] if key in LISTS else value)
+        if fault["type"] == "value_error":
+            raise ValueError(f"{given}: {fault['ctx']['error']}") from None
+        cause = fault["msg"].removeprefix("Input ").split(", unable to")[0]
+        raise ValueError(f"{'each item ' * (key in LISTS)}{cause}, not {given}") from None
     if isinstance(value, bool) and not isinstance(result, bool):
         raise ValueError(f"should be a number, not {shown(value)}")
     return plain(result)
@@ -123,7 +129,7 @@ def plain(value: Any) -> Any:
 def from_text(key: Key, text: str) -> Any:
     """A value typed on the command line or in a variable. `checked` converts scalars."""
     text = text.strip()
-    if key in LISTS and not text.startswith("["):
+    if key in LISTS and not (text.startswith("[") and text.endswith("]")):
         return [item.strip() for item in _LIST_ITEM.findall(text) if item.strip()]
     if key in LISTS or key in SECTIONS or key in TABLES or key[0] == "guards":
         with suppress(ValueError, RecursionError):

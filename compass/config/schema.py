@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 Strictness = Literal["warn", "ask", "block"]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -10,6 +10,13 @@ Count = Annotated[int, Field(ge=0, le=1_000_000_000)]
 Seconds = Annotated[float, Field(ge=0, le=1_000_000_000)]
 
 ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
+
+def _compilable(pattern: str) -> str:
+    from compass.guards.patterns import Regex  # most users have no pattern, and skip the import
+
+    Regex.typed(pattern)
+    return pattern
 
 
 class Section(BaseModel):
@@ -143,7 +150,7 @@ class Settings(Section):
         ("**/*.lock", "**/*.sum", "**/node_modules/**", "**/.git/**", "**/dist/**", "**/build/**"),
         "A write passes if all its targets match these, relative to the project.",
     )
-    bash_write_patterns: tuple[str, ...] = setting(
+    bash_write_patterns: tuple[Annotated[str, AfterValidator(_compilable)], ...] = setting(
         (), "Regular expressions for further shell commands to treat as writes."
     )
     extra_tools: tuple[str, ...] = setting(

@@ -89,9 +89,15 @@ def calibrate_on_commits(judged: Sequence[Judged], current: Thresholds) -> Calib
             f"{CLEAR_MIN} and {VAGUE_MIN}. They come from commits with a message and a text change."
         )
         return replace(calibration, shortage=shortage)
+    # One more hold in a handful of commits would be a great many in a day's work.
+    choices = [
+        choice
+        for choice in _choices(current)
+        if Errors.of(judged, choice).false_holds.count <= calibration.errors_now.false_holds.count
+    ]
     # Holding every clear write costs twice as much as missing every vague one. A clear write
     # that passes by less than the noise would be held on another day.
-    best = _cheapest(judged, current, clear / vague / 2, calibration.clear.noise_floor)
+    best = _cheapest(choices, judged, current, clear / vague / 2, calibration.clear.noise_floor)
     return replace(calibration, recommended=best, errors_recommended=Errors.of(judged, best))
 
 
@@ -109,7 +115,7 @@ def calibrate_on_history(
         )
         return replace(calibration, shortage=shortage)
     # A write that the user really stopped is worth two that they waved through.
-    best = _cheapest(judged, current, miss_cost=2, margin=0)
+    best = _cheapest(_choices(current), judged, current, miss_cost=2, margin=0)
     return replace(calibration, recommended=best, errors_recommended=Errors.of(judged, best))
 
 
@@ -133,8 +139,22 @@ def _measured(source: Source, judged: Sequence[Judged], current: Thresholds) -> 
     )
 
 
+def _choices(current: Thresholds) -> list[Thresholds]:
+    # Spreads from a few samples are too rough to justify holding more.
+    stddevs = [each for each in STDDEV_CHOICES if each > current.stddev_threshold]
+    return [
+        Thresholds(confidence, stddev)
+        for confidence in (current.confidence_threshold, *CONFIDENCE_CHOICES)
+        for stddev in (current.stddev_threshold, *stddevs)
+    ]
+
+
 def _cheapest(
-    judged: Sequence[Judged], current: Thresholds, miss_cost: float, margin: float
+    choices: Sequence[Thresholds],
+    judged: Sequence[Judged],
+    current: Thresholds,
+    miss_cost: float,
+    margin: float,
 ) -> Thresholds:
     """Of the thresholds whose errors cost least, those nearest to the current ones."""
     good = [each for each in judged if each.expected == "pass"]
@@ -150,13 +170,4 @@ def _cheapest(
             abs(choice.confidence_threshold - current.confidence_threshold),
         )
 
-    # Spreads from a few samples are too rough to justify holding more.
-    stddevs = [each for each in STDDEV_CHOICES if each > current.stddev_threshold]
-    return min(
-        (
-            Thresholds(confidence, stddev)
-            for confidence in (current.confidence_threshold, *CONFIDENCE_CHOICES)
-            for stddev in (current.stddev_threshold, *stddevs)
-        ),
-        key=cost,
-    )
+    return min(choices, key=cost)

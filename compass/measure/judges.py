@@ -9,6 +9,8 @@ from typing import Literal
 from compass.config.schema import Settings
 from compass.errors import CompassError
 from compass.evaluators.choice import candidates, close_all
+from compass.evaluators.claude_launch import find_claude
+from compass.evaluators.endpoint import endpoint_of
 from compass.evaluators.local import LocalEvaluator
 from compass.evaluators.model import Evaluation, Evaluator, Question
 from compass.gate.gate import Gate
@@ -21,6 +23,7 @@ BackendChoice = Literal["auto", "anthropic", "claude", "local"]
 
 FAILURES_IN_A_ROW_MAX = 3
 RATE_LIMIT_PAUSES = (10, 20, 40)  # seconds; a run asks far faster than a session does
+_NO_MODEL = "`--backend local` needs no model."
 
 
 class Outage(CompassError):
@@ -81,6 +84,10 @@ def open_judge(
     No other evaluator ever steps in for it, so a failure shows as `sampler_error`.
     """
     evaluator = candidates(_with_backend(settings, backend or settings.evaluator.backend), env)[0]
+    if evaluator.name == "anthropic" and not endpoint_of(env):
+        raise Outage(f"Set ANTHROPIC_API_KEY to measure the anthropic evaluator. {_NO_MODEL}")
+    if evaluator.name == "claude" and not find_claude(env):
+        raise Outage(f"Put `claude` on the PATH to measure the claude evaluator. {_NO_MODEL}")
     settings = _with_backend(settings, evaluator.name).model_copy(
         update={
             "error_policy": "closed",
@@ -123,8 +130,7 @@ class _Watched:
             failure.kind in ("login", "billing") or self._failures >= FAILURES_IN_A_ROW_MAX
         ):
             raise Outage(
-                f"Stopped, because the {self.name} evaluator fails. {failure.message} "
-                "`--backend local` needs no model."
+                f"Stopped, because the {self.name} evaluator fails. {failure.message} {_NO_MODEL}"
             )
         return evaluation
 

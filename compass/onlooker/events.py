@@ -1,6 +1,7 @@
 """The five `compass.check.*` events in Onlooker's shared log, whose schema is closed."""
 
 import os
+import re
 import threading
 import uuid
 from collections.abc import Mapping
@@ -13,6 +14,7 @@ from typing import Any
 from compass.calls import ToolCall
 from compass.config.environment import onlooker_root, user_path
 from compass.context import Context
+from compass.files import write_atomically
 from compass.gate.verdict import Verdict
 from compass.interventions.item import Item
 from compass.onlooker.lines import append_line
@@ -45,7 +47,8 @@ TOOL_NAMES = {
     "PowerShell": "Bash",
 }
 
-_sequence_lock = threading.Lock()
+_UUID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_shared_files_lock = threading.Lock()
 
 
 def log_verdict(
@@ -119,23 +122,20 @@ def _places(home: str | None, folder: str | None, log: str | None) -> tuple[Path
 
 
 def _machine_id(root: Path) -> str:
-    path = f"{root}/machine_id"
-    with suppress(FileNotFoundError, ValueError), open(path, "rb") as file:
-        return str(uuid.UUID(file.read().decode("utf-8-sig").strip()))
-    with _sequence_lock:
+    """As the file spells it: other plugins log it so, and macOS's `uuidgen` writes capitals."""
+    path = root / "machine_id"
+    with _shared_files_lock:
+        with suppress(FileNotFoundError):
+            if found := _UUID.search(path.read_bytes()):
+                return found[0].decode()
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with open(path, "a+b") as file:
-            file.seek(0)
-            with suppress(ValueError):  # another thread may have got here first
-                return str(uuid.UUID(file.read().decode().strip()))
-            machine_id = str(uuid.uuid4())
-            file.truncate(0)
-            file.write(f"{machine_id}\n".encode())
+        machine_id = str(uuid.uuid4())
+        write_atomically(path, f"{machine_id}\n")
     return machine_id
 
 
 def _next_sequence(root: Path) -> int:
-    with _sequence_lock:
+    with _shared_files_lock:
         descriptor = os.open(f"{root}/event-sequence", os.O_RDWR | os.O_CREAT, 0o600)
         try:
             stored = os.read(descriptor, 32)

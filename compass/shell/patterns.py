@@ -1,7 +1,6 @@
 """The user's `bash_write_patterns`: regular expressions, tried on each parsed command."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import regex
 
@@ -33,17 +32,9 @@ def apply_patterns(write_patterns: Sequence[str], report: Report) -> None:
 
 def _matches(pattern: str, line: str) -> bool:
     try:
-        found = _compiled(pattern).match(line, timeout=_PATTERN_SECONDS)
+        found = regex.match(pattern, line, timeout=_PATTERN_SECONDS)
     except TimeoutError:
         return False
     if not found or not found.end():
         return False
     return not regex.fullmatch(r"\w\w", line[found.end() - 1 : found.end() + 1])
-
-
-@lru_cache(maxsize=256)
-def _compiled(pattern: str) -> regex.Pattern[str]:
-    try:
-        return regex.compile(pattern)
-    except regex.error:
-        return regex.compile(regex.escape(pattern))

@@ -120,6 +120,17 @@ def test_it_finds_the_package_behind_a_shim_off_the_path(sandbox, plugin):
     assert [check["reason"] for check in sandbox.json("log")] == ["skip_glob"]
 
 
-def test_it_is_quiet_beside_hooks_from_an_environment_it_cannot_find(sandbox, plugin):
+@pytest.mark.parametrize(
+    "place", ["home/.claude/settings.json", "project/.claude/settings.local.json"]
+)
+def test_it_is_quiet_beside_hooks_from_an_environment_it_cannot_find(sandbox, plugin, place):
     sandbox.compass("install", check=True)
+    (sandbox.project / ".claude").mkdir()
+    (sandbox.home / ".claude/settings.json").rename(sandbox.root / place)
     assert plugin_hook(sandbox, plugin, lock_file_write(sandbox)) == {}
+
+
+def test_it_finds_the_package_in_the_clone_that_it_runs_from(sandbox, plugin):
+    program(plugin / ".venv/bin/compass", f'exec {shlex.quote(COMPASS)} "$@"')
+    assert plugin_hook(sandbox, plugin, lock_file_write(sandbox)) == {}
+    assert [check["reason"] for check in sandbox.json("log")] == ["skip_glob"]

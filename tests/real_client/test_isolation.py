@@ -36,6 +36,8 @@ def test_every_tool_checks_before_it_starts_anything(sandbox, terminal, claude):
         claude.open,
         lambda: terminal.open(["true"]),
         lambda: put_on_path(sandbox),
+        lambda: sandbox.compass("--version"),
+        lambda: sandbox.prompt("Hello"),
     ):
         with pytest.raises(NotIsolated):
             start()

@@ -1,4 +1,4 @@
-"""The check that keeps a real client away from the real home, credentials and network."""
+"""The check that keeps Compass and the real client away from the real home, credentials and network."""
 
 import os
 import pwd
@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
-_CREDENTIAL = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|PROFILE|CREDENTIALS")
+_CREDENTIAL = re.compile(r"KEY(?!S)|TOKEN(?!S)|SECRET|PASSWORD|PROFILE|CREDENTIALS")
 _FOLDERS = ("HOME", "TMPDIR", "CLAUDE_CONFIG_DIR", "ONLOOKER_DIR", "XDG_CONFIG_HOME")
 
 
@@ -29,7 +29,7 @@ def require_isolation(root, env):
                 raise NotIsolated(f"{name} is not on loopback")
         elif name.startswith("CLAUDE_CODE_USE_"):
             raise NotIsolated(f"{name} would send requests to a cloud provider")
-        elif _CREDENTIAL.search(name) and not value.startswith("dummy"):
+        elif _CREDENTIAL.search(name) and value and not value.startswith("dummy"):
             raise NotIsolated(f"{name} is not a dummy")
     if env.get("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC") != "1":
         raise NotIsolated("non-essential traffic is not switched off")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from compass.hooks.control import stop_workers
 from compass.hooks.registration import hook_command
+from tests.support.isolation import require_isolation
 
 COMPASS = str(Path(sys.executable).with_name("compass"))
 PATIENCE = 90  # seconds; only a broken test waits this long
@@ -128,10 +129,12 @@ class Sandbox:
         staged.replace(self.storage / "config.toml")
 
     def run(self, command, *, input="", env=None, cwd=None, check=False):
+        env = self.env | (env or {})
+        require_isolation(self.root, env)
         done = subprocess.run(
             [str(word) for word in command],
             input=input,
-            env=self.env | (env or {}),
+            env=env,
             cwd=cwd or self.project,
             capture_output=True,
             text=True,
@@ -151,7 +154,9 @@ class Sandbox:
 
     def spawn(self, command, **options):
         """Start a process that ends with the test."""
-        process = subprocess.Popen(command, **{"env": self.env, "cwd": self.project} | options)
+        options = {"env": self.env, "cwd": self.project} | options
+        require_isolation(self.root, options["env"])
+        process = subprocess.Popen(command, **options)
         self._processes.append(process)
         return process
 

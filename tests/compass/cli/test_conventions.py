@@ -44,3 +44,8 @@ def test_no_color_in_a_terminal(sandbox, command):
         [python, "-c", recorder, COMPASS, *shlex.split(command)], env={"NO_COLOR": "1"}
     ).stdout
     assert shown.strip() and "\x1b[" not in shown
+
+
+def test_help_cuts_no_summary_short(sandbox):
+    commands = sandbox.compass("--help").stdout.partition("Commands:")[2]
+    assert "doctor" in commands and "..." not in commands

@@ -99,3 +99,10 @@ def test_a_bad_option_is_named(sandbox, options, message):
 def test_an_empty_history_says_so(sandbox):
     assert "No checks yet" in sandbox.compass("log", check=True).stderr
     assert sandbox.json("log") == []
+
+
+def test_columns_line_up_whatever_the_reason(sandbox, history):
+    doubted = past_check(2, scored(0.3), resolution="superseded")
+    history.record_many([past_check(1), doubted])
+    heading, *lines = sandbox.compass("log", "--limit", str(10**30), check=True).stdout.splitlines()
+    assert [line.index("Edit ") for line in lines] == [heading.index("WRITE")] * 2

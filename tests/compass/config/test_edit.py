@@ -58,8 +58,11 @@ def test_set_get_show_and_unset(sandbox):
         ("confidence_threshold", "-1", "should be greater than or equal to 0"),
         ("confidence_threshold", "0,7", "should be a valid number"),
         ("treshold", "1", "did you mean"),
-        ("evaluator", "local", "should be a table"),
-        ("skip_globs", "[oops", "should be a list"),
+        ("evaluator", "local", "set one of its keys, such as evaluator.backend"),
+        ("skip_globs", "[a,b]", 'should be a list such as ["a", "b"]'),
+        ("skip_globs", '["a", 3]', "each item should be a valid string, not 3"),
+        ("presets", "demarcus", "not one of demarkus"),
+        ("bash_write_patterns", "make, seed(", '"seed(": not a regular expression'),
     ],
 )
 def test_a_bad_value_is_refused_and_nothing_changes(sandbox, key, typed, cause):
@@ -67,6 +70,25 @@ def test_a_bad_value_is_refused_and_nothing_changes(sandbox, key, typed, cause):
     refused = sandbox.compass("config", "set", key, typed)
     assert refused.returncode == 1 and cause in refused.stderr
     assert user_text(sandbox) == COMMENTED
+
+
+def test_a_glob_may_start_with_a_bracket(sandbox):
+    sandbox.compass("config", "set", "skip_globs", "[ab]*.txt, *.{c,h}", check=True)
+    assert in_force(sandbox).skip_globs == ("[ab]*.txt", "*.{c,h}")
+
+
+def test_the_storage_folder_in_use_is_shown(sandbox):
+    assert sandbox.compass("config", "get", "storage_path").stdout == f"{sandbox.storage}\n"
+
+
+def test_a_linked_home_is_not_taken_for_the_project(sandbox):
+    notes, link = sandbox.home / "notes", sandbox.root / "linked-home"
+    notes.mkdir()
+    (sandbox.home / ".claude").mkdir()
+    link.symlink_to(sandbox.home)
+    command = ("config", "set", "--project", "strictness", "block")
+    sandbox.compass(*command, cwd=notes, env={"HOME": str(link)}, check=True)
+    assert (notes / ".claude/compass.toml").exists()
 
 
 def test_a_file_that_does_not_parse_is_left_alone(sandbox):

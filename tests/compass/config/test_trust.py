@@ -258,3 +258,13 @@ def test_a_project_cannot_weaken_the_users_guard(sandbox, toml, block):
     ship_variables(sandbox, block)
     payload = sandbox.tool_event("PreToolUse", "Read", {"file_path": "a"})
     assert sandbox.hook(payload, block).decision == "deny"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cause"), [("(?:a{3000}){3000}", "repeats"), ("([", "not a regular expression")]
+)
+def test_a_projects_unusable_write_pattern_is_named_and_never_tried(sandbox, pattern, cause):
+    sandbox.write({".claude/compass.toml": f"bash_write_patterns = ['{pattern}']"})
+    reply = sandbox.before("Bash", {"command": "make"})
+    assert reply.decision is None
+    assert "bash_write_patterns" in reply.message and cause in reply.message

@@ -140,3 +140,17 @@ def test_marked_misses_raise_it_unless_that_would_hold_many_good_writes(sandbox)
 def test_the_recommendation_moves_no_further_than_the_scores_ask(clear, vague, recommended):
     judged = [Judged("pass", verdict(*clear))] * 10 + [Judged("hold", verdict(*vague))] * 5
     assert calibrate_on_commits(judged, DEFAULTS).recommended == recommended
+
+
+def test_a_few_commits_never_justify_one_more_false_hold(sandbox, api):
+    add_commits(sandbox, 10)
+
+    def borderline(request):
+        part = re.search(r"<write_targets>\n.*?(part\d+)", request.text)[1]
+        is_clear = f"Add {part} to" in request.text
+        return score(0.95 if is_clear and part != "part0" else 0.68)
+
+    api.judge(borderline)
+    (result,) = sandbox.json("calibrate")
+    assert result["current"]["misses"]["count"] == 5
+    assert result["recommended"] == result["current"]

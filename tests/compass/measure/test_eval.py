@@ -141,3 +141,20 @@ def test_prompts_never_overwrite_the_cases(sandbox, cases):
     before = cases.read_text()
     assert sandbox.compass("eval", cases, "--prompts", cases).returncode == 1
     assert cases.read_text() == before
+
+
+@pytest.mark.parametrize(("backend", "lack"), [("anthropic", "API_KEY"), ("claude", "PATH")])
+def test_a_missing_key_or_client_is_told_at_once_and_an_outside_judge_needs_neither(
+    sandbox, cases, tmp_path, backend, lack
+):
+    sandbox.configure(f"evaluator.backend = '{backend}'")
+    done = sandbox.compass("eval", cases)
+    (message,) = done.stderr.splitlines()
+    assert done.returncode == 1 and lack in message
+    sandbox.compass("eval", cases, "--prompts", tmp_path / "prompts.jsonl", check=True)
+    assert (tmp_path / "prompts.jsonl").read_text().count("\n") == 3
+
+
+def test_a_place_that_cannot_be_written_is_named(sandbox, cases):
+    done = sandbox.compass("eval", cases, "--prompts", "missing/prompts.jsonl")
+    assert done.stderr.endswith("compass: missing/prompts.jsonl: No such file or directory\n")

@@ -118,7 +118,7 @@ def test_an_outage_is_failed_when_it_holds_and_skipped_when_it_does_not(sandbox,
 
 
 def test_the_machine_id_counter_and_log_are_shared_with_other_plugins(sandbox):
-    root, machine = sandbox.root / "onlooker", str(uuid.uuid4())
+    root, machine = sandbox.root / "onlooker", str(uuid.uuid4()).upper()
     root.mkdir()
     (root / "machine_id").write_text(machine + "\n")
     (root / "event-sequence").write_text("99")

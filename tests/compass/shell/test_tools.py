@@ -298,7 +298,7 @@ def test_help_writes_nothing_for_any_known_program():
         ("deploy.sh", "bash scripts/deploy.sh", True),
         (r"(^|\s)shipit\s", "shipit", True),
         ("uv run seed", "uv run seed", True),
-        ("seed(", "'seed(' now", True),
+        (r"seed\(", "'seed(' now", True),
         ("", "make", False),
     ],
 )
