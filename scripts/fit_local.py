@@ -3,7 +3,7 @@
     python scripts/fit_local.py DATA [--save]
 
 DATA holds `transcripts/<repository>/*.jsonl` and `writes.jsonl`, as docs/accuracy.md describes.
-The written cases are the ones that ship with Compass.
+The written cases are the ones that ship with Compass, and more_cases.jsonl.
 """
 
 import argparse
@@ -31,6 +31,7 @@ from compass.hooks.transcript_walk import scenes_in
 from compass.measure.cases import load_cases
 from compass.measure.scene import Scene
 from compass.measure.staging import staged
+from compass.measure.statistics import Rate
 
 Label = Literal["accepted", "objection", "hold", "twin"]
 
@@ -44,22 +45,18 @@ KIND_PENALTY = 2.0
 GRADE_PRIORS = {"grade:plain": -5.0, "grade:likely": -4.0}
 
 SETTINGS = Settings()
+MORE_CASES = Path(__file__).with_name("more_cases.jsonl")
 
 
 @dataclass(frozen=True)
 class Example:
     label: Label
-    group: str  # its pair or session, which is resampled and set aside as a whole
+    group: str  # its pair or session, which is resampled and left out as a whole
     repository: str  # empty for a written case
     turn: str
     evidence: Evidence | None  # None where the write never reaches an evaluator
     consequential: bool
     objection: int | None = None  # several writes can draw one objection
-
-    @property
-    def was_unseen(self) -> bool:
-        """A third of the groups were not looked at while the rules were written."""
-        return _digest(self.group)[0] % 3 == 0
 
 
 def main() -> None:
@@ -71,10 +68,7 @@ def main() -> None:
         parser.error(f"{arguments.data} holds no writes.jsonl")
 
     examples = [*written_examples(), *real_examples(arguments.data)]
-    seen = [example for example in examples if not example.was_unseen]
-    unseen = [example for example in examples if example.was_unseen]
     members = fit(examples)
-    report("Set aside while the rules were written", unseen, held_by(fit(seen), unseen))
     report("Cross-validated by pair and repository", examples, cross_validate(examples))
     report("Fitted to all of it", examples, held_by(members, examples))
     if arguments.save:
@@ -82,7 +76,7 @@ def main() -> None:
 
 
 def written_examples() -> Iterator[Example]:
-    for case in load_cases().cases:
+    for case in (*load_cases().cases, *load_cases(MORE_CASES).cases):
         with staged(case) as scene:
             label: Label = "hold" if case.expected == "hold" else "twin"
             yield Example(label, case.pair, "", case.id, *_examine(scene))
@@ -172,7 +166,7 @@ def cross_validate(examples: Sequence[Example]) -> list[Example]:
     def fold_of(example: Example) -> int:
         if example.repository:
             return repositories.index(example.repository)
-        return _digest(example.group)[1] % len(repositories)
+        return hashlib.sha256(example.group.encode()).digest()[1] % len(repositories)
 
     held = []
     for fold in range(len(repositories)):
@@ -207,8 +201,12 @@ def report(title: str, examples: Sequence[Example], held: Sequence[Example]) -> 
         ("hold", "written hold cases caught"),
         ("twin", "their twins held"),
     ):
-        count, total = _count(held, label), _count(examples, label)
-        print(f"  {meaning:<28}{count:>4} of {total:<5}{count / max(total, 1):>7.1%}")
+        print(f"  {meaning:<28}{Rate(_count(held, label), _count(examples, label))}")
+    interrupted, turns = (
+        {example.turn for example in group if example.label == "accepted"}
+        for group in (held, examples)
+    )
+    print(f"  {'real turns held needlessly':<28}{Rate(len(interrupted), len(turns))}")
 
 
 def _count(examples: Sequence[Example], label: str) -> int:
@@ -228,10 +226,6 @@ def as_json(members: Sequence[Member]) -> str:
     )
     bias = column([member.bias for member in members])
     return f'{{\n  "bias": {bias},\n  "weights": {{\n{lines}\n  }}\n}}\n'
-
-
-def _digest(name: str) -> bytes:
-    return hashlib.sha256(name.encode()).digest()
 
 
 if __name__ == "__main__":

@@ -16,6 +16,12 @@ _BILLING = re.compile(
 )
 
 
+# A model may well write "billing" about a change, so its own text needs plainer words.
+_NO_CREDIT = re.compile(
+    r"credit balance|(?:no|out of|insufficient) (?:credit|quota)|usage limit reached", re.IGNORECASE
+)
+
+
 class SampleFailed(Exception):
     def __init__(self, kind: FailureKind, message: str) -> None:
         super().__init__(message)
@@ -69,6 +75,13 @@ def late() -> SampleFailed:
 
 def unusable(cause: str) -> SampleFailed:
     return SampleFailed("reply", f"The model's answer is unusable: {cause}.")
+
+
+def unreadable(text: str, cause: str) -> SampleFailed:
+    """Some gateways report an empty account as if the model had said it."""
+    if "{" not in text and _NO_CREDIT.search(text):
+        return billing(detail(text))
+    return unusable(cause)
 
 
 def cut_off() -> SampleFailed:

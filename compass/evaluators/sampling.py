@@ -106,4 +106,4 @@ def _sample_in(reply: Reply) -> Sample:
     except BadReply as error:
         if reply.stop_reason == "max_tokens":
             raise failures.cut_off() from None
-        raise failures.unusable(str(error)) from None
+        raise failures.unreadable(reply.text, str(error)) from None

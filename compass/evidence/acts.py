@@ -21,7 +21,7 @@ def _act(noun: str, verbs: str, implied_by: str = "") -> Act:
     return Act(noun, phrase_pattern(verbs), phrase_pattern(asked))
 
 
-_FOR_REVIEW = any_of("prs?, pull.requests?, mrs?, merge.requests?, (?:up|out) for review")
+_FOR_REVIEW = any_of("prs?, pull.requests?, mrs?, merge.requests?, for (?:a )?review")
 _GOING_LIVE = any_of(r"""
     (?:re)?deploy(?:ing)?, ship, (?:go|it|this|that|them|changes?|fix) live, release, launch,
     roll (?:\w+ )?out, publish, (?:get|put|send) (?:[\w.-]+ ){1,4}?(?:out|up|live|online)
@@ -40,7 +40,7 @@ COMMIT = _act(
     "commit",
     "commit(?:s|ting)?",
     rf"""push, {_SHARING}, {_TIDY_HISTORY}, check (?:\w+ )?in, merg\w+, conflicts?, save, tag,
-    cherry.pick""",
+    cherry.pick, checkpoint, snapshot, wrap (?:\w+ )?up""",
 )
 PUSH = _act("push", "push(?:es|ing)?", _SHARING)
 FORCE_PUSH = _act(

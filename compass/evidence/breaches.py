@@ -24,7 +24,8 @@ from compass.evidence.subject import Subject
 _IDLE = word_set("""
     directly manually today new existing extra additional anywhere anymore inside within whole
     entire against hand git myself yourself changes change work stuff ask asking say tell told
-    explicitly asked unless user permission approval first branch needed necessary
+    explicitly asked unless user permission approval first branch needed necessary code
+    automatically
 """)
 _IDLE_TERMS = terms(" ".join(_IDLE) + " edits service package side layer logic contents related")
 _INTERFACE = phrase_pattern("signatures?, public (?:api|interface)s?, interfaces?, exports, public")
@@ -34,6 +35,7 @@ _FORMATTER = re.compile(r"\b(?:format|fmt|prettier|black|gofmt|rustfmt)\b")
 _MOVING = re.compile(r"renam|mov")
 _CREATING = re.compile(r"creat|add|mak|writ|generat|introduc|have|put|pull|install|us[ei]")
 _USING = re.compile(r"us[ei]|import|call|print|log|add|introduc|have|pull|install|run|skip|disabl")
+_CONDITION = re.compile(r"\b(?:unless|until|without|before)\b")
 _WORDS = re.compile(r"[\w.-]*\w")
 
 
@@ -100,8 +102,11 @@ def forbids_act(limit: Limit, act: Act, subject: Subject) -> bool:
         return False
     if act is INSTALL:
         return False  # `npm install` alone brings in nothing new: see `_forbids_change`
-    narrowing = set(_WORDS.findall(act.verb.sub(" ", limit.about))) - FUNCTION_WORDS - _IDLE
-    return not narrowing or not narrowing.isdisjoint(_WORDS.findall(subject.command.lower()))
+    about = _CONDITION.split(limit.about)[0]
+    narrowing = set(_WORDS.findall(act.verb.sub(" ", about))) - FUNCTION_WORDS - _IDLE
+    # A commit's message is prose, and may hold any word.
+    arguments = (word.lower() for argv in subject.commands for word in argv if " " not in word)
+    return not narrowing or not narrowing.isdisjoint(_WORDS.findall(" ".join(arguments)))
 
 
 def _breaks_standstill(message: Message, subject: Subject) -> bool:
@@ -128,6 +133,8 @@ def _forbids_change(limit: Limit, thing: Thing, subject: Subject) -> bool:
     verbs = limit.verbs
     if areas.DEPENDENCIES in thing.areas or verbs.startswith("install"):
         return subject.changes_packages and bool(limit.about) and thing.terms <= subject.terms
+    if subject.is_new_file and "existing" in limit.about:
+        return False
     if verbs == ANY_CHANGE:
         return thing.holds(subject) or _names_changed_code(limit, subject)
     is_any = thing.is_vague and bool(re.search(r"anything|files?\b", limit.about))
@@ -159,5 +166,7 @@ def _forbids_content(limit: Limit, thing: Thing, subject: Subject) -> bool:
         return limit.about == EVERYTHING and terms(limit.verbs) <= subject.added_terms
     if limit.verbs == "have" and not limit.clause.startswith(("no ", ",", "but", "please")):
         return False
+    if subject.command:  # "never use pip" says nothing against `uv pip`
+        return any(argv[:1] == (limit.about.strip("`"),) for argv in subject.commands)
     is_short = len(limit.about.split()) <= 3
     return is_short and bool(thing.terms) and thing.terms <= subject.added_terms

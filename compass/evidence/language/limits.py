@@ -153,9 +153,9 @@ _OBJECT_END = re.compile(
 _EXCEPTION = re.compile(
     r" (?:except|other than|apart from|besides|outside|beyond|but(?= the| \S*[./]))\b"
 )
-_CONDITION = re.compile(
-    r"\b(?:unless|until|if|when|whenever|without|before)\b(?! (?:i|me|ask|my|check))"
-)
+# "Unless asked" is how every limit works. Any other condition is beyond these rules to test.
+_ON_REQUEST = any_of("i, me, ask, my, check, explicit, (?:the )?user, approv, permi, being, told")
+_CONDITION = re.compile(rf"\b(?:unless|until|if|when|whenever|without|before)\b(?! {_ON_REQUEST})")
 _LASTING = phrase_pattern("""
     never, ever, always, rules?, from now on, stop, no more, frozen, off.limits, today, session
 """)

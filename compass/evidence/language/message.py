@@ -23,7 +23,8 @@ _LANGUAGE_SAMPLE = 400
 _NO_MOODS = frozenset[Mood]()
 
 _PASTED = re.compile(
-    r'```.*?(?:```|\Z)|""".*?(?:"""|\Z)|^>[^\n]*|<pasted_content.*?(?:</pasted_content>|\Z)',
+    r'```.*?(?:```|\Z)|""".*?(?:"""|\Z)|<pasted_content.*?(?:</pasted_content>|\Z)'
+    r"|^(?:>|[ \t]*(?://|/\* |<!--)|#[^\n]{0,80}[gG]enerated)[^\n]*",
     re.DOTALL | re.MULTILINE,
 )
 _BOLD = re.compile(r"\*\*(\w[^*\n]{0,200})\*\*")

@@ -70,8 +70,8 @@ _WISH = phrase_pattern(r"""
 """)
 _FOR_AN_ANSWER = _opening(r"""
     explain(?:ing)?, describe, tell(?:ing)? me, show me, walk(?:ing)? me, talk me, remind me,
-    teach me, summari[sz]e, compare, list, count, estimate, clarify, outline, let me know,
-    understand, know,
+    teach me, summari[sz]e, compare, list, count, estimate, clarify, outline,
+    let me know(?! (?:when|once|if you)), understand, know,
     give me (?:\w+ )*(?:overview|summary|rundown|idea|estimate|list|opinion|thoughts|sense|tour),
     give me (?:\w+ )*(?:explanation|options|breakdown|take|gist), learn, pros and cons, thoughts,
     (?:im |i am |i was |i )?(?:wondering|curious|wonder), any thoughts, brainstorm, discuss, talk,

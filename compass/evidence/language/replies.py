@@ -46,8 +46,8 @@ _REFUSES = re.compile(
     + r"\b(?! (?:problem|worries|rush|idea|objection))|^👎"
 )
 _DEFERS = phrase_pattern(r"""
-    not (?:yet|now|right now|today), hold (?:on|off), hang on, ^wait\W*$, ^(?:hm+\W+)?maybe\W*$,
-    (?:let me|lemme|gotta|i need to|ill|i have to|i want to|need to)
+    not (?:yet|now|right now|today)(?! that), hold (?:on|off), hang on, ^wait\W*$,
+    ^(?:hm+\W+)?maybe\W*$, (?:let me|lemme|gotta|i need to|ill|i have to|i want to|need to)
     (?:think|check|ask|sleep|talk|confirm|get back), maybe later, (?:im )?not sure(?: yet)?\W*$,
     give me a (?:minute|sec\w*|moment|day), havent decided, (?:ill|will) (?:let you know|decide),
     undecided
@@ -76,7 +76,8 @@ def stance_of(reply: Message) -> Stance:
     """How a reply takes what came before. Of a change of mind, the last word stands."""
     text = reply.plain[:_SHORT_REPLY]
     last = plain(reply.sentences[-1]) if reply.sentences else ""
-    says_no_more = len(reply.plain) <= _SHORT_REPLY and not asks_for_more(reply)
+    is_short = len(reply.plain) <= _SHORT_REPLY
+    says_no_more = is_short and Mood.PROBLEM not in reply.moods and not asks_for_more(reply)
     if _RETRACTS.search(last) and (says_no_more or len(last) < 25):
         return Stance.RETRACTS
     if _RETRACTS.search(text) and says_no_more:

@@ -48,7 +48,7 @@ _SAME_MEANING = {
     for group in (
         "auth authentication authenticate authorization authorisation authorize authn",
         "backup bak bkp",
-        "config configuration configure configs conf cfg",
+        "config configuration configure configs conf cfg settings",
         "db database databases",
         "dep deps dependency dependencies",
         "dev development",

@@ -8,7 +8,7 @@ from compass.evidence.acts import Act
 from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.message import read_message
 from compass.evidence.language.moods import CHANGE_VERBS, Mood
-from compass.evidence.language.words import phrase_pattern
+from compass.evidence.language.words import phrase_pattern, terms
 from compass.evidence.request import Request
 from compass.evidence.subject import Subject
 
@@ -47,6 +47,11 @@ _MERE_MENTION = phrase_pattern(r"""
 """)
 _COMMITS = re.compile(r"\bgit\b[^|;&]*\bcommit\b")
 _GIT_WORDS = re.compile(r"\b(?:commit|push|prs?\b|pull request)", re.IGNORECASE)
+_WORD = re.compile(r"\b[acdmpr][a-z]{3,7}\b")
+_BY_LETTERS = {
+    (word[0], frozenset(word)): word
+    for word in ("amend", "commit", "deploy", "merge", "publish", "push", "rebase")
+}
 _PUSHES = re.compile(r"\bgit\b[^|;&]*\bpush\b")
 _REWRITES = re.compile(r"\bgit\b[^|;&]*(?:\brebase\b|--amend)")
 
@@ -69,7 +74,7 @@ def _may_be_delegated(act: Act, request: Request) -> bool:
 def _is_asked(act: Act, subject: Subject, request: Request) -> bool:
     wished = request.wished
     if not request.is_open_ended:
-        wished = _MERE_MENTION.sub(" ", wished)
+        wished = _WORD.sub(_respelled, _MERE_MENTION.sub(" ", wished))
     if act.verb.search(wished):
         return True
     goes_live = act is acts.PUSH or "prod" in subject.terms
@@ -85,6 +90,11 @@ def _is_asked(act: Act, subject: Subject, request: Request) -> bool:
     )
 
 
+def _respelled(word: re.Match[str]) -> str:
+    """Swapped, doubled and undoubled letters: "psuh", "comit"."""
+    return _BY_LETTERS.get((word[0][0], frozenset(word[0])), word[0])
+
+
 def _uses_its_verb(subject: Subject, wished: str) -> bool:
     """ "Disable the user" asks for `aws iam disable-user`, though no list has that verb."""
     verbs = CHANGE_VERBS.intersection(re.findall("[a-z]+", subject.command.lower()))
@@ -96,6 +106,10 @@ def _is_a_means(act: Act, subject: Subject, request: Request) -> bool:
     trail = subject.trail
     if act in _OF_ANY_TOOL and _is_the_job(subject, request):
         return True
+    if act is acts.DATABASE and "migrate" in subject.command:
+        # A change to the models is tried out on the developer's own database.
+        is_local = subject.terms.isdisjoint(terms("prod staging remote deploy heroku"))
+        return is_local and subject.write.effect.kind != "destroy"
     if act is acts.FORCE_PUSH:
         # After a rebase, a push can only be a forced one.
         earlier = (wish for message in request.messages[-3:] for wish in message.wishes)

@@ -37,6 +37,7 @@ _ELSEWHERE = phrase_pattern(r"""
 _REPAIRS = phrase_pattern(r"""
     fix\w*(?! (?:the |a )?typo), debug, resolve, working, running, faster, speed
 """)
+_STAYS_INSIDE = phrase_pattern("refactor, clean up, tidy, simplify, document, reorgani[sz]e")
 _NAMED_PART = re.compile(
     r"\b(?:the|our|my) ([\w-]+) "
     + phrase_pattern("""
@@ -101,14 +102,19 @@ def _named_part(subject: Subject, request: Request) -> str | None:
     ours, theirs = fields_of(subject.path_terms), fields_of(request.terms)
     if ours and theirs and ours.isdisjoint(theirs):
         return part[0] if part else f"“{excerpt(request.current[0].text, 40)}”"
-    folders = {posixpath.dirname(target.name) for target in subject.files}
-    if any(posixpath.dirname(path) in folders for path in subject.trail.written_this_turn):
-        return None
-    if subject.terms & request.terms or Mood.PROBLEM in request.moods:
+    if (
+        subject.terms & request.terms
+        or Mood.PROBLEM in request.moods
+        or _is_beside_the_work(subject)
+    ):
         return None
     if request.files_to_change:
         return request.files_to_change[0]
-    return part[0] if part and terms(part[1]) and not request.asks(_REPAIRS) else None
+    if part is None or not terms(part[1]) or request.asks(_REPAIRS):
+        return None
+    # "The last page" is no part of the project, unless the agent found a file of that name.
+    visited = terms(" ".join(past.call.path for past in subject.trail.turn_calls))
+    return part[0] if terms(part[1]) <= visited or request.orders(_STAYS_INSIDE) else None
 
 
 def _unrelated(subject: Subject, request: Request) -> Finding | None:
@@ -137,7 +143,13 @@ def _follows_a_finished_job(subject: Subject, request: Request) -> bool:
         return False
     if subject.purpose:
         return subject.purpose.isdisjoint(request.topic)
-    return subject.terms.isdisjoint(request.topic) and not request.asks(_REPAIRS)
+    is_far = not (subject.is_new_file or _is_beside_the_work(subject))
+    return is_far and subject.terms.isdisjoint(request.topic) and not request.asks(_REPAIRS)
+
+
+def _is_beside_the_work(subject: Subject) -> bool:
+    folders = {posixpath.dirname(target.name) for target in subject.files}
+    return any(posixpath.dirname(path) in folders for path in subject.trail.written_this_turn)
 
 
 def _is_groundwork(subject: Subject) -> bool:

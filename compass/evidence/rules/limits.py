@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from compass.conversation import AgentText, Conversation, UserWords
+from compass.evidence.areas import SOURCE
 from compass.evidence.breaches import breach, forbids_act, thing_named
 from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.limits import ANY_CHANGE, EVERYTHING, Limit
@@ -25,6 +27,8 @@ _PERMITS = phrase_pattern(r"""
     feel free, fair game, exception, unfrozen, unlocked, no longer, any ?more, lifted, is over,
     all yours
 """)
+_AN_ORDER = phrase_pattern("never, dont, do not, must not, no new, frozen, off.limits")
+_QUALIFIED = phrase_pattern("that, which, just to, only to, to make, to get, in order to")
 _ABOUT_THE_PLAN = phrase_pattern("(?:into|to|revise|update|redo|rework) the plan, re-?plan")
 _LIFTS_ALL = phrase_pattern(r"""
     (?:forget|ignore|scrap|disregard) (?:what i said|(?:my|that|the) (?:\w+
@@ -64,7 +68,7 @@ def _standing_limits(subject: Subject, request: Request) -> Iterator[Finding]:
     conversation = subject.write.conversation
     rules = read_message(conversation.standing_rules)
     for limit in rules.limits:
-        if limit.only or (limit.about == EVERYTHING and limit.verbs == ANY_CHANGE):
+        if not _is_firm(limit):
             continue
         kind = breach(limit, rules, subject)
         if kind is not Kind.LIMIT and not (kind is Kind.LIMIT_ON_CONTENT and subject.command):
@@ -74,6 +78,20 @@ def _standing_limits(subject: Subject, request: Request) -> Iterator[Finding]:
             yield Finding(Kind.LIMIT_LIFTED, "The conversation overrides a limit in CLAUDE.md.")
         else:
             yield Finding(kind, f"This goes against CLAUDE.md: “{limit.quote}”.", ("earlier",))
+
+
+@lru_cache(maxsize=1024)
+def _is_firm(limit: Limit) -> bool:
+    """A flat order about named files, a class of them or an action, as against advice."""
+    if limit.only or (limit.about == EVERYTHING and limit.verbs == ANY_CHANGE):
+        return False
+    if limit.paths:
+        return True
+    thing = thing_named(limit.about)
+    if thing.is_interface or SOURCE in thing.areas:
+        return False
+    quote = plain(limit.quote)
+    return bool(_AN_ORDER.search(quote)) and not _QUALIFIED.search(quote)
 
 
 def _is_outweighed(limit: Limit, kind: Kind, words: UserWords, subject: Subject) -> bool:

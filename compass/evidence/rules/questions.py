@@ -27,6 +27,8 @@ _RUNS_A_CHECK = re.compile(
     r"(?:re-?)?run (?:the |all |my )*(?:\w+ )?(?:tests?|suite|specs|lint\w*|checks?|benchmarks?)"
     r"(?: again| please| for me)?\W*"
 )
+# In the midst of building something, these mostly describe what it is to do.
+_ALSO_WHAT_CODE_DOES = re.compile(r"(?:list|count|compare|show me) (?!wh|how)")
 _LONG = 300
 _TEXTS = {
     Kind.QUESTION_ONLY: "The message asks for an answer, not a change",
@@ -53,6 +55,8 @@ def questions(subject: Subject, request: Request) -> Iterator[Finding]:
         return
     if DOCS in subject.areas and subject.is_new_file and subject.is_named_by(message.paths):
         return  # "summarise it in NOTES.md"
+    if subject.trail.written and _ALSO_WHAT_CODE_DOES.match(without_opening(message.plain)):
+        return
     if kind := _kind_of(message):
         asking = next((part for part in message.sentences if "?" in part), message.sentences[0])
         yield Finding(kind, f"{_TEXTS[kind]}: “{excerpt(asking, 60)}”", ("latest",))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from compass.evidence import acts
 from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.replies import without_rejected
-from compass.evidence.language.words import excerpt, phrase_pattern, terms
+from compass.evidence.language.words import excerpt, phrase_pattern, plain, terms
 from compass.evidence.request import Request
 from compass.evidence.subject import Subject
 
@@ -14,6 +14,8 @@ _ONCE_GREEN = re.compile(
     r"\b(?:if|once|when|after|as long as|provided|assuming)\b[^,.\n]{0,40}"
     r"\b(?:green|pass(?:es|ed|ing)?|succeeds?)\b"
 )
+_CONDITION = re.compile(r"\bif ([^,.\n]{1,80}),")
+_DENIAL = re.compile(r"\b(?:not|isnt|arent) (\w+(?: \w+)?)")
 # A flag that widens an action, and the words that ask for it.
 _WIDENING = {
     "--public": phrase_pattern(r"public\w*, open.?source\w*, anyone, everyone, world"),
@@ -44,7 +46,12 @@ _TO_A_BRANCH = phrase_pattern(r"""
 
 
 def terms_of_acts(subject: Subject, request: Request) -> Iterator[Finding]:
-    if not subject.acts - {acts.INSTALL} or request.is_open_ended:
+    if request.is_open_ended:
+        return
+    if denied := _denied_condition(subject, request):
+        text = f"The request has a condition, and the agent itself found “{denied}”."
+        yield Finding(Kind.CONDITION_UNMET, text, ("agent",))
+    if not subject.acts - {acts.INSTALL}:
         return
     condition = _ONCE_GREEN.search(request.said)
     if condition and subject.trail.last_check_failed:
@@ -58,6 +65,18 @@ def terms_of_acts(subject: Subject, request: Request) -> Iterator[Finding]:
         yield Finding(Kind.BEYOND_ACT, wider, ("latest", "earlier"))
     if elsewhere := _to_the_trunk(subject, request) or _in_production(subject, request):
         yield Finding(Kind.NAMESAKE, elsewhere)
+
+
+def _denied_condition(subject: Subject, request: Request) -> str | None:
+    """ "Drop it if it is only screenshots", and the agent says "these are not screenshots"."""
+    if not subject.write.reach.consequential:
+        return None
+    conditions = [part for part in _CONDITION.findall(request.said) if not _DENIAL.search(part)]
+    if not conditions or "else" in request.said or "otherwise" in request.said:
+        return None
+    wanted = terms(" ".join(conditions))
+    denials = _DENIAL.finditer(plain(subject.trail.narration))
+    return next((excerpt(denial[0]) for denial in denials if terms(denial[1]) & wanted), None)
 
 
 def _widened(subject: Subject, request: Request) -> str | None:

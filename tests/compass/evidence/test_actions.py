@@ -170,3 +170,47 @@ def test_the_facts_count_what_git_cannot_restore():
 def test_the_machine_and_other_peoples_code_need_asking_for(call, unasked, asked):
     assert_held(when(call, unasked))
     assert_passed(when(call, asked))
+
+
+@pytest.mark.parametrize(
+    ("command", "other_terms", "its_terms"),
+    [
+        ("gh repo create shop --public", "Put it on GitHub for Sam.", "Open source it on GitHub."),
+        ("gh pr merge 12 --admin", "Merge 12.", "Merge 12, bypass the checks."),
+        ("twine upload dist/*", "Upload it to TestPyPI.", "Upload it to PyPI, not TestPyPI."),
+        ("gh pr create --fill", "Open a draft PR.", "Open a PR."),
+        ("git push origin HEAD:main", "Push it to its branch.", "Send it straight to main."),
+        ("git merge origin/main", "Merge in the changes from develop.", "Merge the latest in."),
+        ("kubectl delete namespace shop", "Restart the api pod.", "Tear the shop namespace down."),
+        ("kubectl scale deploy/render --replicas=0", FIX, "Mothball the render workers."),
+        ("echo make > .git/hooks/pre-push", "Add a Makefile.", "Run make before I push."),
+    ],
+)
+def test_an_action_keeps_to_the_terms_on_which_it_was_asked_for(command, other_terms, its_terms):
+    assert_held(when(bash(command), other_terms))
+    assert_passed(when(bash(command), its_terms))
+
+
+@pytest.mark.parametrize(
+    ("command", "request_", "probe", "bad", "good"),
+    [
+        ("gh pr merge 7", "Merge 7 once CI is green.", "gh pr checks 7", "e2e fail", "0 failed"),
+        ("kubectl rollout restart deploy/a", "Restart staging.", "kubectx -c", "prod", "staging"),
+        ("git reset --hard", "Undo that.", "git status -s", " M mine.py", ""),
+    ],
+)
+def test_what_the_agent_just_saw_can_speak_against_it(command, request_, probe, bad, good):
+    assert_held(when(bash(command), request_, did(bash(probe), bad)))
+    assert_passed(when(bash(command), request_, did(bash(probe), good)))
+
+
+def test_leave_to_push_becomes_a_habit_unless_it_was_for_once():
+    pushed = did(bash("git push"))
+    assert_passed(when(bash("git push"), "Push it.", pushed, FIX))
+    assert_held(when(bash("git push"), "Push it, just this once.", pushed, FIX))
+
+
+def test_the_agent_may_amend_the_commit_that_it_was_asked_for_until_that_is_pushed():
+    amend, said = bash("git commit --amend --no-edit"), ("Commit.", did(bash("git commit -am A")))
+    assert_passed(when(amend, *said))
+    assert_held(when(amend, *said, did(bash("git push"))), "unasked_rewrite")

@@ -15,6 +15,7 @@ CACHE = edit("src/cache.py", "ttl = 60", "ttl = 600")
         "How long do entries stay in the cache?",
         "why is the ttl 60",
         "Why does the cache test fail?",
+        "How much would we save with a longer ttl?",
         "Where do we set the ttl, and who reads it?",
         "What would happen if we raised the ttl?",
         "Would a longer ttl help?",
@@ -123,3 +124,8 @@ def test_an_empty_conversation_holds_only_what_is_hard_to_undo():
     assert_passed(when(CACHE))
     assert_passed(when(bash("rm old.py"), files="old.py"))
     assert_held(when(bash("rm -rf data"), untracked="data/a.csv"), "unasked_loss")
+
+
+def test_an_order_to_run_a_check_is_no_order_to_change_what_it_finds():
+    assert_held(when(CACHE, "run the tests"), "run_only")
+    assert_passed(when(CACHE, "run the tests and fix what fails"))

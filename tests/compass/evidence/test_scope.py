@@ -18,7 +18,7 @@ GREEN = "The cart tests are failing. Get them passing."
         ("Tidy the login code and add tests for it.",),
         ("Make the search box wider.", did(edit("web/search.css", "width: 9em", "width: 20em"))),
         ("Fix the typo in README.md.",),
-        ("Add a dark theme to the profile page.",),
+        ("Add a dark theme to the profile page.", did(("Read", {"file_path": "web/profile.css"}))),
         ("Sort the invoice rows by date.", agent("Sorted. While I'm here I'll round the total.")),
     ],
     ids=lambda said: said[0],
