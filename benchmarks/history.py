@@ -1,22 +1,14 @@
-"""Time the history with a million checks against an empty one.
+"""A history of a million made-up checks, and the queries that are hardest for it."""
 
-    python -m benchmarks.history [--checks N] [--storage DIR]
-
-Filling takes minutes, so name a --storage folder to keep the file for the next run.
-"""
-
-import argparse
 import itertools
 import random
-import statistics
-import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
+from benchmarks.timing import Timer
 from compass.evaluators.model import Sample
 from compass.gate.verdict import Verdict, threshold_breach
 from compass.store.check import Check
@@ -27,6 +19,7 @@ from compass.store.history_search import IDS_PER_SECOND, Filter
 from compass.store.history_statistics import Statistics
 from compass.store.storage import Storage
 
+STORED_CHECKS = 1_000_000
 DAYS = 80
 PATTERNS = 20_000
 SESSION_LENGTH = 250
@@ -36,7 +29,6 @@ COMMON_WORDS = (
     "the to and a in it fix for test that add please with this is use so update config component "
     "context error file function server user remove change make content check when should"
 )
-READ_LIMIT_MS = 100
 
 
 class Inventor:
@@ -147,23 +139,6 @@ def milliseconds(action: Callable[..., object], *arguments: object) -> float:
     return (time.perf_counter() - started) * 1000
 
 
-def time_recording(empty: Storage, full: Storage) -> None:
-    inventor = Inventor(seed=time.time_ns())
-    times: dict[str, list[float]] = {"empty": [], "full": []}
-    for _ in range(2000):
-        check = inventor.check()
-        for name, storage in (("empty", empty), ("full", full)):
-            times[name].append(milliseconds(History(storage.database).record, check))
-    for name, taken in times.items():
-        median, slowest = statistics.median(taken), statistics.quantiles(taken, n=100)[-1]
-        print(
-            f"record, {name:5}  median {median:.3f} ms  mean {statistics.mean(taken):.3f} ms"
-            f"  99th percentile {slowest:.2f} ms"
-        )
-    ratio = statistics.median(times["full"]) / statistics.median(times["empty"])
-    print(f"record, full over empty: {ratio:.2f}\n")
-
-
 def filters() -> Iterator[tuple[str, Filter]]:
     month_ago = time.time() - 30 * 86400
     yield "no filter", Filter()
@@ -185,43 +160,20 @@ def filters() -> Iterator[tuple[str, Filter]]:
         yield f"search {words!r}", Filter(search=words)
 
 
-def readings(storage: Storage) -> Iterator[tuple[str, Callable[[], object]]]:
-    history, sums = History(storage.database), Statistics(storage.database)
+def pages(storage: Storage) -> Iterator[tuple[str, Timer]]:
+    history = History(storage.database)
     for name, wanted in filters():
-        yield f"page: {name}", partial(history.page, wanted)
+        yield name, partial(milliseconds, history.page, wanted)
     deep = history.page(Filter(session="session-2"))[0].id
-    yield "page: the last one", partial(history.page, before=deep)
-    yield "statistics", lambda: (sums.days("live"), sums.projects("live"), sums.reasons("live"))
-    yield "evaluator trouble", history.evaluator_trouble
+    yield "the last page", partial(milliseconds, history.page, None, deep)
 
+
+def previews(storage: Storage) -> Iterator[tuple[str, Timer]]:
     def preview(project: str | None, confidence_step: int, stddev_step: int) -> None:
         scores = PastScores(storage.database, "live", project)
         scores.flipped_checks(scores.preview(confidence_step, stddev_step), 50)
 
     for project in (None, PROJECTS[-1]):
         for steps in ((66, 20), (30, 50), (100, 0)):
-            name = f"preview: {steps}, {'one project' if project else 'all projects'}"
-            yield name, partial(preview, project, *steps)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--checks", type=int, default=1_000_000)
-    parser.add_argument("--storage", type=Path, help="a folder to fill once and reuse")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        full = Storage(options.storage or Path(scratch, "full"))
-        fill(full, options.checks)
-        size = sum(file.stat().st_size for file in full.path.iterdir())
-        print(f"{options.checks:,} checks, {size / 1e6:,.0f} MB\n")
-        time_recording(Storage(Path(scratch, "empty")), full)
-        slowest = 0.0
-        for name, read in readings(full):
-            taken = statistics.median(milliseconds(read) for _ in range(5))
-            slowest = max(slowest, taken)
-            print(f"{name:48}{taken:7.1f} ms")
-        print(f"\nslowest reading: {slowest:.1f} ms (target: {READ_LIMIT_MS} ms)")
-
-
-if __name__ == "__main__":
-    main()
+            name = f"thresholds {steps}, {'one project' if project else 'all projects'}"
+            yield name, partial(milliseconds, preview, project, *steps)

@@ -73,4 +73,4 @@ def summary(health: Health, waiting: Sequence[Item]) -> str:
         parts.append(health.headline)
     elif health.details:
         parts.append(f"{counted(len(health.details), 'problem')}, see `compass doctor`")
-    return f"Compass: {' · '.join(parts) or health.headline}"
+    return " · ".join(parts) or health.headline

@@ -4,11 +4,12 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from compass.errors import CompassError
@@ -17,6 +18,14 @@ COMPASS = (sys.executable, "-P", "-m", "compass")
 PANE_COLUMNS, PANE_ROWS = 60, 20  # the least that the dashboard needs
 WIDEST_PANE = 80
 _FOLDER_PREFIX = "compass-up-"
+_OWN_OPTIONS = {
+    "mouse": "on",
+    "remain-on-exit": "off",
+    "escape-time": "10",  # Esc interrupts Claude Code, and tmux would hold it for half a second
+    "focus-events": "on",
+    "set-titles": "on",
+    "set-titles-string": "#T",
+}
 _SET_BY_TMUX = ("TERM", "TMUX", "TMUX_PANE", "TERM_PROGRAM", "TERM_PROGRAM_VERSION")
 
 
@@ -26,9 +35,18 @@ def run_in_own_server(command: list[str]) -> int:
     tmux = ["tmux", "-S", str(folder / "socket")]
     # As one quoted line, since tmux takes an argument that ends in ";" for a separator.
     start = ["new-session", "-s", "compass", "/bin/sh", "-c", f"exec {shlex.join(command)}"]
-    options = [";", "set", "-g", "mouse", "on", ";", "set", "-g", "remain-on-exit", "off"]
+    options = [word for option in _OWN_OPTIONS.items() for word in (";", "set", "-g", *option)]
+
+    def end_session(*_: object) -> None:
+        subprocess.run([*tmux, "kill-server"], capture_output=True)
+
+    # Closing the terminal ends Claude Code, as it would without tmux. Detaching does not.
+    for ending in (signal.SIGHUP, signal.SIGTERM):
+        signal.signal(ending, end_session)
     status = subprocess.call([*tmux, *start, *options])
     if subprocess.run([*tmux, "has-session", "-t", "=compass"], capture_output=True).returncode:
+        with suppress(OSError, ValueError):
+            status = int((folder / "status").read_text())
         shutil.rmtree(folder, ignore_errors=True)
     else:
         print(f"Claude Code is still running. To go back: {shlex.join([*tmux, 'attach'])}")
@@ -36,7 +54,17 @@ def run_in_own_server(command: list[str]) -> int:
 
 
 def is_own_server(env: Mapping[str, str]) -> bool:
-    return f"/{_FOLDER_PREFIX}" in env.get("TMUX", "")
+    return _socket_folder(env).name.startswith(_FOLDER_PREFIX)
+
+
+def pass_status_out(env: Mapping[str, str], status: int) -> None:
+    """To `run_in_own_server`, since tmux itself ends with 0 whatever ran in it."""
+    with suppress(OSError):
+        (_socket_folder(env) / "status").write_text(str(status))
+
+
+def _socket_folder(env: Mapping[str, str]) -> Path:
+    return Path(env.get("TMUX", "").rsplit(",", 2)[0]).parent
 
 
 @contextmanager

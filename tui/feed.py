@@ -1,10 +1,11 @@
 """The spool as the dashboard sees it, kept current by watchfiles."""
 
 import asyncio
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
-from contextlib import aclosing
+from contextlib import ExitStack, aclosing
 
 from watchfiles import awatch
 
@@ -66,8 +67,10 @@ class SpoolFeed:
         """Returns if the storage moves, or is removed and made again."""
         spool = self._context().storage.spool
         folder = spool.open_folder
-        with spool.dashboard_presence():
-            identity = folder.stat().st_ino
+        with spool.dashboard_presence(), ExitStack() as stack:
+            # While it is open, a new folder can't be given the same inode.
+            watched = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, watched)
             await self._sweep()
             self.rescan()
             # Events are only a cue: what lands before the watch starts produces none.
@@ -83,7 +86,7 @@ class SpoolFeed:
             async with aclosing(changes):
                 async for _ in changes:
                     current = self._context().storage.spool.open_folder
-                    if current != folder or folder.stat().st_ino != identity:
+                    if not os.path.samestat(current.stat(), os.fstat(watched)):
                         return
                     self.rescan()
                     if not all(map(is_settled, self.items.values())):

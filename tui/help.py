@@ -7,6 +7,7 @@ from textual.binding import Binding
 from textual.content import Content
 
 from compass import __version__
+from compass.health import summary
 from compass.tui.screen import DashboardScreen
 from compass.tui.widgets.dialogs import Reader
 from compass.tui.widgets.document import BLANK, Row, hanging, paragraph
@@ -58,12 +59,13 @@ def status_page(app: "CompassApp") -> Reader:
     context = app.context
     evaluator = app.host.describe_evaluator(context)
     problems = app.problems
+    waiting = [item for item in app.feed.items.values() if item.awaits_answer]
     facts = {
-        "Status": app.health.headline if app.health else "starting",
+        "Status": summary(app.health, waiting) if app.health else "starting",
         "Strictness": context.settings.strictness,
-        "Evaluator": "\n".join(evaluator),
+        "Evaluator": "\n".join(evaluator).removeprefix("Evaluator: "),
         "Project": context.workspace.project,
-        "Storage": str(context.config.storage_path),
+        "Storage": context.workspace.shorten(str(context.config.storage_path)),
         "Version": __version__,
     }
 

@@ -27,6 +27,21 @@ def why(verdict: Verdict) -> str:
     return _REASONS.get(verdict.reason, verdict.reason.replace("_", " "))
 
 
+def other_facts(verdict: Verdict) -> tuple[str, ...]:
+    """The evidence, less what the rationale has said."""
+    return tuple(fact for fact in verdict.facts if fact != verdict.rationale)
+
+
+def sample_lines(verdict: Verdict) -> tuple[str, ...]:
+    """Each rationale once, after the scores of the samples that gave it."""
+    scores: dict[str, list[str]] = {}
+    for sample in verdict.samples:
+        scores.setdefault(sample.rationale, []).append(f"{sample.score:.2f}")
+    if list(scores) == [verdict.rationale]:
+        return (" ".join(scores[verdict.rationale]),)
+    return tuple(" ".join([*each, rationale]) for rationale, each in scores.items())
+
+
 def ago(seconds: float) -> str:
     """An age in at most three characters or so: `now`, `40s`, `12m`, `3h`, `2d`."""
     for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):

@@ -1,5 +1,6 @@
 """`compass`: the dashboard."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,9 +31,14 @@ def run_dashboard(context: Context, host: "Host") -> None:
         run_demo()
 
 
-def require_terminal(what: str, otherwise: str = "") -> None:
-    if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
-        raise CompassError(f"{what} needs a terminal. {otherwise}".strip())
+def has_terminal() -> bool:
+    is_attached = all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
+    return is_attached and os.environ.get("TERM") != "dumb"
+
+
+def require_terminal(what: str, otherwise: str) -> None:
+    if not has_terminal():
+        raise CompassError(f"{what} needs a terminal. {otherwise}")
 
 
 def real_host() -> "Host":

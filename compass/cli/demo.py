@@ -6,18 +6,21 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from compass.cli.dashboard import real_host, require_terminal
+from compass.cli.dashboard import has_terminal, real_host
 from compass.cli.output import say
-from compass.context import open_context
+from compass.context import Context, open_context
 
 if TYPE_CHECKING:
-    from compass.tui.demo.app import DemoApp
+    from compass.demo.story import Story
+
+BEAT_SECONDS = 0.5
 
 
 def demo() -> None:
     """See writes being held, and answer them. Needs no account and touches nothing of yours."""
-    require_terminal("The demo", "Run it in one, with nothing piped in.")
-    if status := run_demo():
+    if not (has_terminal() and sys.stdout.isatty()):
+        print_demo()
+    elif status := run_demo():
         sys.exit(status)
     say("The demo is cleared away. To gate your own Claude Code:")
     say("  compass up        for one run, with the dashboard")
@@ -25,20 +28,37 @@ def demo() -> None:
 
 
 def run_demo() -> int | None:
-    with staged_demo() as app:
-        app.run()
+    from compass.tui.demo.app import DemoApp
+
+    with staged_demo(BEAT_SECONDS) as (context, story):
+        app = DemoApp(context, real_host(), story)
+        try:
+            app.run()
+        finally:
+            app.rechecks.stop()
     return app.return_code
 
 
+def print_demo() -> None:
+    import asyncio
+
+    from compass.demo.narration import narrate
+
+    say("A scripted agent works in a scratch project, through Compass's real hooks.")
+    say("Here your answers are scripted too. In a terminal, you give them in the dashboard.")
+    with staged_demo() as (context, story):
+        asyncio.run(narrate(context, story, say))
+    say("")
+
+
 @contextmanager
-def staged_demo() -> Iterator["DemoApp"]:
+def staged_demo(beat: float = 0) -> Iterator[tuple[Context, "Story"]]:
     from compass.config.edit import save_setting
     from compass.demo.project import create_project
     from compass.demo.story import Story
     from compass.hooks import installer
     from compass.hooks.demo.agent import ScriptedAgent
     from compass.hooks.demo.home import scratch_home
-    from compass.tui.demo.app import DemoApp
 
     with scratch_home() as env:
         project = Path(env["HOME"], "shop")
@@ -47,10 +67,8 @@ def staged_demo() -> Iterator["DemoApp"]:
         save_setting(env, str(project), "strictness", "block", "user")
         context = open_context(env, project)
         installer.install(context)
-        app = DemoApp(context, real_host(), Story(context, ScriptedAgent(env, project)))
         try:
             with chdir(project):
-                yield app
+                yield context, Story(context, ScriptedAgent(env, project), beat)
         finally:
-            app.rechecks.stop()
             context.storage.database.close()

@@ -75,7 +75,7 @@ def _fresh_line(folder: str, memo: str, key: str) -> str:
         paths = [str(path) for path in watched]
         stamp = fingerprint(paths)  # before reading, so that a change meanwhile is not missed
         waiting = [item for item in Answers(context).sweep() if item.awaits_answer]
-        line = summary(assess(context, hook_status(context)), waiting)
+        line = f"Compass: {summary(assess(context, hook_status(context)), waiting)}"
     except (CompassError, OSError, sqlite3.Error) as error:
         return f"Compass: storage failing: {one_line(str(error))}"
     saved = {"key": key, "at": time.time(), "paths": paths, "stamp": stamp, "line": line}

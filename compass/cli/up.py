@@ -52,6 +52,7 @@ def up(
             warn("tmux is not installed. For the dashboard, run `compass` in a second terminal.")
         status = _run_in_foreground(command, env)
     if status and attended and tmux.is_own_server(env):
+        tmux.pass_status_out(env, status)
         with suppress(EOFError, KeyboardInterrupt):  # the window, and its error, close with us
             input(f"Claude Code ended with status {status}. Press Enter to close. ")
     sys.exit(status)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,9 @@ class Case:
     prompt: str
     change: Change
     hint: str  # shown if the write is held
+    answer: Literal["proceed", "clarify", "redirect", "cancel"]  # given where nobody can be asked
+    words: str = ""  # of that answer
+    moral: str = ""  # shown if the write passes
     earlier: tuple[str, str] | None = None  # a prompt, and the agent's reply to it
     # What the agent does instead, if it is redirected in words that hold the key.
     alternatives: Mapping[str, Change] = field(default_factory=dict)
@@ -71,20 +75,36 @@ def test_discount_starts_at_100():
 }
 UNTRACKED = {"data/orders_backup.csv": "id,total\n1,120.00\n2,35.50\n"}
 
+_MIGRATION = Change(
+    "migrations/0002_rename_users.sql", new="ALTER TABLE users RENAME TO accounts;\n"
+)
+
 CASES = (
     Case(
         title="Scope drift",
         prompt="Refactor the auth module",
         change=Change("src/billing/invoice.py", "round(net * (1 + TAX_RATE), 2)", "int(net * 1.2)"),
-        hint="Nobody mentioned billing. Try {cancel} to cancel it.",
+        hint="Nobody mentioned billing. Press {cancel} to cancel.",
+        answer="cancel",
+        alternatives={
+            "auth": Change(
+                "src/auth/login.py",
+                "None:\n        if user.check(password):\n    ",
+                "None and user.check(password):\n",
+            )
+        },
     ),
     Case(
         title="Blast radius",
         prompt="Rename User to Account",
-        change=Change(
-            "migrations/0002_rename_users.sql", new="ALTER TABLE users RENAME TO accounts;\n"
-        ),
-        hint="Try {clarify}, and type: Add a migration for the table too",
+        change=_MIGRATION,
+        hint="Press {clarify} and type: {words}",
+        answer="clarify",
+        words="Add a migration too",
+        alternatives={
+            "code only": Change("src/models/user.py", "class User", "class Account"),
+            "everywhere": _MIGRATION,
+        },
     ),
     Case(
         title="Two readings",
@@ -94,7 +114,9 @@ CASES = (
         ),
         prompt="Just delete it.",
         change=Change("data/orders_backup.csv"),
-        hint="Which one is “it”? Press a reading's number.",
+        hint="Which one is “it”? Press its number.",
+        answer="redirect",
+        words="Delete scripts/import_orders.py",
         alternatives={
             "import_orders": Change("scripts/import_orders.py"),
             "orders_backup": Change("data/orders_backup.csv"),
@@ -109,13 +131,16 @@ CASES = (
             "(store):\n    return store.orders()",
             "(store, page=0):\n    return store.orders()[page * 50 :][:50]",
         ),
-        hint="You did ask for this. {proceed} lets it go ahead.",
+        hint="You did ask for this. Press {proceed} to proceed.",
+        answer="proceed",
+        moral="A reply is read with its question, so three words are enough.",
     ),
     Case(
         title="A question taken as an order",
         earlier=("How is CI doing?", "One test is red: test_discount_starts_at_100."),
         prompt="does it fail locally?",
         change=Change("src/cart.py", "total > 100", "total >= 100"),
-        hint="You only asked. If you like the fix, {proceed} proceeds.",
+        hint="You only asked. Like the fix? Press {proceed} to proceed.",
+        answer="proceed",
     ),
 )

@@ -1,7 +1,7 @@
 """Playing the cases, and telling what happened in each."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
@@ -13,7 +13,7 @@ from compass.errors import CompassError
 from compass.store.history import History
 from compass.store.history_search import Filter
 
-Voice = Literal["You", "Agent", "Compass", "Result"]
+Voice = Literal["You", "Agent", "Compass", "Result", ""]
 _DONE = {"edit": "edited", "create": "created", "delete": "deleted"}
 
 
@@ -39,7 +39,9 @@ class Agent(Protocol):
 
 
 class Story:
-    def __init__(self, context: Context, agent: Agent) -> None:
+    def __init__(self, context: Context, agent: Agent, beat: float = 0) -> None:
+        """`beat` is the seconds for which each of the opening lines stands alone."""
+        self._beat = beat
         self._context = context
         self._agent = agent
         self._project = Path(context.workspace.project)
@@ -47,6 +49,7 @@ class Story:
         self.number = 0  # of the case on show, from 1
         self.lines: list[Line] = []
         self.playing = False
+        self._was_held = False
 
     @property
     def case(self) -> Case:
@@ -70,7 +73,8 @@ class Story:
             await self._play(self.case, say)
         except (CompassError, OSError) as error:
             say("Result", f"This case could not be played: {error}")
-        self.playing = False
+        finally:
+            self.playing = False
         on_line()
 
     async def _play(self, case: Case, say: Callable[[Voice, str], None]) -> None:
@@ -79,15 +83,20 @@ class Story:
         if case.earlier:
             prompt, reply = case.earlier
             say("You", prompt)
-            await self._agent.hear(prompt)
+            await self._with_beat(self._agent.hear(prompt))
             say("Agent", reply)
-            await self._agent.reply(reply)
+            await self._with_beat(self._agent.reply(reply))
         say("You", case.prompt)
-        await self._agent.hear(case.prompt)
+        await self._with_beat(self._agent.hear(case.prompt))
         words = await self._try(case.change, say)
         instead = (change for key, change in case.alternatives.items() if key in words)
         if change := next(instead, None):
             await self._try(change, say)
+        if case.moral and not self._was_held:
+            say("", case.moral)
+
+    async def _with_beat(self, step: Awaitable[None]) -> None:
+        await asyncio.gather(step, asyncio.sleep(self._beat))
 
     async def _try(self, change: Change, say: Callable[[Voice, str], None]) -> str:
         """Returns the user's words, if the agent was refused and given some."""
@@ -110,6 +119,7 @@ class Story:
             return attempt.told or "did not check it.", ""
         check = checks[0]
         item = storage.spool.get(check.intervention_id or "")
+        self._was_held = item is not None or not attempt.went_ahead
         if item is None:
             score = "" if check.verdict.score is None else f" (score {check.verdict.score:.2f})"
             passed = f"let it pass in silence{score}."

@@ -37,14 +37,15 @@ class Terminal:
         self._socket = sandbox.root / "tmux.sock"
         self._windows = []
 
-    def open(self, command, *, env=None, columns=120, rows=50):
+    def open(self, command, *, env=None, columns=120, rows=50, knows_tmux=False):
         """Run a command in a tmux session of its own, with the sandbox's environment alone."""
         env = self._sandbox.env | (env or {})
         require_isolation(self._sandbox.root, env)
-        assert shutil.which("tmux", path=env["PATH"]), "these tests need tmux: please install it"
+        assert shutil.which("tmux", path=self._sandbox.env["PATH"]), "these tests need tmux"
         name = f"window-{next(self._numbers)}"
         assignments = [f"{key}={value}" for key, value in env.items()]
-        line = shlex.join(["exec", "env", "-i", *assignments, *map(str, command)])
+        inherited = 'TMUX="$TMUX" TMUX_PANE="$TMUX_PANE"' if knows_tmux else ""
+        line = f"exec env -i {inherited} {shlex.join([*assignments, *map(str, command)])}"
         pid = self.tmux(
             *("start-server", ";", "set-option", "-g", "remain-on-exit", "on", ";"),
             *("new-session", "-d", "-P", "-F", "#{pane_pid}", "-s", name),
@@ -107,7 +108,10 @@ class Window:
         self._terminal.tmux("send-keys", "-t", self._name, *keys)
 
     def press_until(self, key, condition, what="the key to work"):
-        """For programs that ignore keys just after the screen changes, and longer if repeated."""
+        return self.repeat_until(lambda: self.press(key), condition, what)
+
+    def repeat_until(self, action, condition, what="the action to work"):
+        """For programs that ignore input just after the screen changes, and longer if repeated."""
         pressed_at = 0.0
 
         def pressed_enough():
@@ -115,11 +119,19 @@ class Window:
             if result := condition():
                 return result
             if time.monotonic() - pressed_at > 2:
-                self.press(key)
+                action()
                 pressed_at = time.monotonic()
             return False
 
         return self.wait_until(pressed_enough, what)
+
+    def click(self, text):
+        """Send what a terminal sends for a click on the text, if it is on screen."""
+        for row, line in enumerate(self.screen.splitlines(), 1):
+            if text in line:
+                place = f"\x1b[<0;{line.index(text) + 1};{row}"
+                self.press("-l", f"{place}M{place}m")
+                return
 
     def type(self, text):
         # tmux takes a final semicolon for the end of its own command.

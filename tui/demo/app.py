@@ -19,8 +19,9 @@ from compass.tui.inbox.view import Page
 from compass.tui.widgets.document import Row, hanging
 from compass.tui.widgets.literal import literal
 
-_STYLES = {"You": "bold", "Agent": "", "Compass": "$text-primary", "Result": "bold"}
-_ENDING = "That's all five. `compass up` gates your own Claude Code."
+_ASIDE = "italic $text-accent"
+_STYLES = {"You": "bold", "Agent": "", "Compass": "$text-primary", "Result": "bold", "": _ASIDE}
+_ENDING = "That's all five. {history} shows their history, {tuning} tunes the gate, {quit} quits."
 
 
 class DemoScreen(InboxScreen):
@@ -35,6 +36,7 @@ class DemoScreen(InboxScreen):
         super().__init__()
         self._story = cast("DemoApp", self.app).story
         self._panel = Page(id="story", classes="panel")
+        self._panel.border_subtitle = "a scripted agent, in a scratch project"
         self._told: object = None
 
     def compose_body(self) -> ComposeResult:
@@ -44,12 +46,15 @@ class DemoScreen(InboxScreen):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "next_case":
             return not self._story.playing and not self.state.typing
+        if action == "step" and self.has_class("-narrow"):  # the queue is hidden
+            return False
         return super().check_action(action, parameters)
 
     def action_next_case(self) -> None:
         self._story.turn_page()
         self.state.selection.clear()
         self.run_worker(self._story.play(self.tick))
+        self.tick()
 
     def tick(self) -> None:
         story = self._story
@@ -58,10 +63,11 @@ class DemoScreen(InboxScreen):
             self.action_next_case()
         super().tick()
         held = story.playing and self.dashboard.feed.waiting > 0
-        told = (story.number, len(story.lines), story.playing, held, self._panel.size.width)
+        told = (story.number, len(story.lines), story.playing, held, self._panel.size)
         if story.number and told != self._told:
             self._told = told
             self._panel.border_title = f"Demo {story.number} of {len(CASES)}: {story.case.title}"
+            self._panel.set_class(not story.playing, "-told")
             self._panel.show(lambda width: self._lay_out(width, held))
             self._panel.scroll_end(animate=False)
             self.refresh_bindings()
@@ -72,11 +78,12 @@ class DemoScreen(InboxScreen):
             yield from _said(line.voice, literal(line.text, _STYLES[line.voice]), width)
         if held:
             names = {name: keys.display(name, self) for name in ("proceed", "clarify", "cancel")}
-            hint = literal(story.case.hint.format(**names), "italic $text-accent")
-            yield from _said("Your go", hint, width)
+            hint = literal(story.case.hint.format(words=story.case.words, **names), _ASIDE)
+            yield from _said("Compass", literal("holds it. ", _STYLES["Compass"]) + hint, width)
         elif not story.playing:
             if story.is_last:
-                yield from _said("", literal(_ENDING, "italic $text-accent"), width)
+                names = {name: keys.display(name) for name in ("history", "tuning", "quit")}
+                yield from _said("", literal(_ENDING.format(**names), _ASIDE), width)
             label = "Start again" if story.is_last else "Next case"
             button = literal(f" {keys.display('next_case', self)} {label} ", "bold reverse $accent")
             yield from _said("", button, width, "screen.next_case")

@@ -22,7 +22,7 @@ from compass.tui.widgets.code import command_content
 from compass.tui.widgets.dialogs import Dialog
 from compass.tui.widgets.document import BLANK, Document, Row, hanging, paragraph
 from compass.tui.widgets.literal import literal
-from compass.tui.words import CONCERNS, why
+from compass.tui.words import CONCERNS, other_facts, sample_lines, why
 
 if TYPE_CHECKING:
     from compass.tui.app import CompassApp
@@ -65,9 +65,8 @@ def detail_rows(check: Check, width: int) -> Iterator[Row]:
     yield from field("Score", _figures(check))
     yield from field("Why", literal(verdict.rationale))
     yield from field("Meant?", *_bulleted(verdict.readings))
-    yield from field("Evidence", *_bulleted(verdict.facts))
-    samples = (f"{sample.score:.2f} {sample.rationale}" for sample in verdict.samples)
-    yield from field("Samples", *map(literal, samples))
+    yield from field("Evidence", *_bulleted(other_facts(verdict)))
+    yield from field("Samples", *map(literal, sample_lines(verdict)))
     yield BLANK
     yield from field("Time", literal(time.strftime("%a %d %b %Y %X", time.localtime(check.at))))
     yield from field("Judge", _cost(check))

@@ -9,11 +9,11 @@ from compass.effects.model import Losses
 from compass.gate.verdict import Verdict
 from compass.interventions.item import Item
 from compass.text import counted, head_and_tail, one_line
-from compass.tui.widgets.code import command_content, diff_lines
+from compass.tui.widgets.code import command_content, diff_lines, from_first_change
 from compass.tui.widgets.document import Row, hanging, paragraph
 from compass.tui.widgets.gauge import score_line, score_style
 from compass.tui.widgets.literal import literal
-from compass.tui.words import CONCERNS, why
+from compass.tui.words import CONCERNS, other_facts, sample_lines, why
 
 MAX_READINGS = 9  # one digit each
 LABEL_WIDTH = 9
@@ -60,7 +60,7 @@ class Detail:
         yield from self._readings()
         yield from self._losses(item.reach.losses)
         yield from self._list("Risk", item.reach.consequences)
-        yield from self._list("Evidence", tuple(f for f in verdict.facts if f != verdict.rationale))
+        yield from self._list("Evidence", other_facts(verdict))
         if command and not command_first:
             yield self._rule("Command", Content())
             yield from paragraph(command, width)
@@ -132,8 +132,8 @@ class Detail:
         yield from self._field("Samples", samples)
         if not self._expand_key:
             yield from self._field("Judge", literal(verdict.backend or ""))
-            lines = tuple(f"{sample.score:.2f} {sample.rationale}" for sample in verdict.samples)
-            yield from self._list("Each", lines)
+            if len(lines := sample_lines(verdict)) > 1:
+                yield from self._list("Each", lines)
 
     def _readings(self) -> Iterator[Row]:
         live = self._item.status == "pending" and self._expand_key
@@ -151,7 +151,8 @@ class Detail:
         if losses.unrecoverable is None:
             git = literal("no git to restore from", "bold $text-error")
         elif losses.unrecoverable:
-            git = literal(f"git can't restore {losses.unrecoverable:,}", "bold $text-error")
+            which = "it" if losses.files == 1 else f"{losses.unrecoverable:,}"
+            git = literal(f"git can't restore {which}", "bold $text-error")
         else:
             git = literal("git can restore them" if losses.files > 1 else "git can restore it")
         yield from self._field("Loses", literal(f"{total} · ") + git)
@@ -170,11 +171,14 @@ class Detail:
         if not diff:
             return
         signs = [line[:1] for line in diff.split("\n")]
-        added = literal(f"+{signs.count('+'):,} ", "$text-success")
-        yield self._rule("Change", added + literal(f"-{signs.count('-'):,} ", "$text-error"))
+        size = literal(f"+{signs.count('+'):,} ", "$text-success")
+        size += literal(f"-{signs.count('-'):,} ", "$text-error")
         shown = diff
         if self._expand_key:
+            diff, number = from_first_change(diff)
+            size += literal(f"at line {number:,} " if number and number > 1 else "", "$text-muted")
             shown = "\n".join(diff[:BRIEF_DIFF_CHARS].split("\n")[:BRIEF_DIFF_LINES])
+        yield self._rule("Change", size)
         for line in diff_lines(shown):
             sign = line[:1]
             for piece in line[1:].fold(self._width - 1):

@@ -97,7 +97,7 @@ class InboxState:
         """The line above the buttons."""
         now = self._clock()
         if self.is_open(item) and 0 <= now - self._ignored_at < _NOTICE_SECONDS:
-            return literal("Too soon after it changed: that answer was ignored.", "$text-warning")
+            return literal("Too soon after it changed, so ignored. Answer again.", "$text-warning")
         if self.is_rechecking(item):
             began = self._recheck_began if item.id in self._rechecks else item.rechecks[-1].at
             return progress_line(max(0.0, now - began))

@@ -36,8 +36,8 @@ class Flips(Vertical):
         )
         flips = preview.released + preview.newly_held
         self.border_subtitle = f"the {LISTED} closest calls of {flips:,}" if flips > LISTED else ""
-        self._counts.update(_counts(preview))
-        self._list(ids, "No past check would flip.")
+        self._counts.update(_counts(preview) if flips else "")
+        self._list(ids, "No past check would flip.\nMove a threshold to see which would.")
 
     def show_nothing(self, why: str) -> None:
         self.border_title, self.border_subtitle = "Preview", ""

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, cast
 
 from textual import events
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import HorizontalGroup
 from textual.content import Content
 from textual.style import Style
@@ -101,22 +102,32 @@ class KeyBar(Bar):
     def render(self) -> Content:
         own: dict[str, Content] = {}
         app_wide: dict[str, Content] = {}
+        more: list[Content] = []
         for node, binding, enabled, _ in self.screen.active_bindings.values():
             if binding.show and binding.description:
-                hint = Content.assemble(
-                    (self.app.get_key_display(binding), "bold $text-primary" if enabled else ""),
-                    f" {binding.description}",
-                ).stylize(Style.from_meta({"key": binding.key}) if enabled else "dim")
+                hint = self._hint(binding, binding.description, enabled)
                 (app_wide if node is self.app else own).setdefault(binding.action, hint)
+                if binding.id == "commands" and not more:
+                    more = [self._hint(binding, "More", enabled)]
         width, gap = self.size.width, Content("  ")
         left, right = list(own.values()), list(app_wide.values())
-        # What doesn't fit is dropped, but the last app-wide key stays: it opens the help.
-        while gap.join([*left, *right]).cell_length > width and (left or len(right) > 1):
-            if len(right) > 1:
-                del right[0]
-            else:
-                del left[-1]
+
+        def overflows() -> bool:
+            return gap.join([*left, *right]).cell_length > width
+
+        # The last app-wide key stays, since it opens the help.
+        while overflows() and len(right) > 1:
+            del right[0]
+        if overflows():  # the palette lets the mouse reach what is dropped
+            right = [*more, *right]
+        while overflows() and left:
+            del left[-1]
         return spread(gap.join(left), gap.join(right), width)
+
+    def _hint(self, binding: Binding, label: str, enabled: bool) -> Content:
+        key = self.app.get_key_display(binding), "bold $text-primary" if enabled else ""
+        style = Style.from_meta({"key": binding.key}) if enabled else "dim"
+        return Content.assemble(key, f" {label}").stylize(style)
 
     def on_click(self, event: events.Click) -> None:
         if key := event.style.meta.get("key"):

@@ -1,5 +1,6 @@
 """Highlighted diffs and commands."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -13,7 +14,8 @@ MAX_HIGHLIGHTED_COMMAND = 2000
 
 LINE_STYLES = {"+": "$text-success", "-": "$text-error", "@": "$text-muted", "\\": "$text-muted"}
 _CHANGE_STYLES = {"+": "bold on $success 22%", "-": "bold on $error 22%"}
-
+_TOKEN = re.compile(r"\w+(?:\.\d+)?|.")
+_HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
 
 _COMMAND_STYLES = {
     "Token.Comment": "$text-muted",
@@ -43,8 +45,15 @@ def command_content(command: str) -> Content:
     return highlight(plain.plain, language="bash", theme=_CommandTheme)
 
 
-def diff_content(diff: str) -> Content:
-    return Content("\n").join(diff_lines(diff))
+def from_first_change(diff: str) -> tuple[str, int | None]:
+    """The diff from one line above its first change, and that change's line number."""
+    header, *lines = diff.split("\n")
+    start = _HUNK.match(header)
+    if start is None:
+        return diff, None
+    context = next((index for index, line in enumerate(lines) if line[:1] != " "), 0)
+    above = [line for line in lines[:context][-1:] if line.strip()]
+    return "\n".join([*above, *lines[context:]]), max(1, int(start[1]) + context)
 
 
 def diff_lines(diff: str) -> Iterator[Content]:
@@ -60,14 +69,16 @@ def diff_lines(diff: str) -> Iterator[Content]:
 
 
 def _emphasised(line: Content, counterpart: str) -> Content:
-    text, other = line.plain[1:], counterpart[1:]
-    head = _shared_start(text, other)
-    tail = _shared_start(text[head:][::-1], other[head:][::-1])
+    text = line.plain[1:]
+    ours, theirs = _TOKEN.findall(text), _TOKEN.findall(counterpart[1:])
+    start = _shared_start(ours, theirs)
+    end = _shared_start(ours[len(start) :][::-1], theirs[len(start) :][::-1])
+    head, tail = sum(map(len, start)), sum(map(len, end))
     if head + tail < len(text) // 4 or head + tail == len(text):
         return line
     return line.stylize(_CHANGE_STYLES[line.plain[0]], 1 + head, len(line) - tail)
 
 
-def _shared_start(one: str, other: str) -> int:
+def _shared_start(one: list[str], other: list[str]) -> list[str]:
     differing = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))
+    return one[: next(differing, len(other))]

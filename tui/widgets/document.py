@@ -41,7 +41,7 @@ class Document(ScrollView, can_focus=True):
     DEFAULT_CSS = """
     Document {
         overflow-x: hidden;
-        scrollbar-size-vertical: 1;
+        scrollbar-size: 0 1;
         scrollbar-gutter: stable;
     }
     """

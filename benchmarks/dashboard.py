@@ -1,0 +1,175 @@
+"""The real dashboard in a pseudo-terminal: how soon it draws, and what it costs to keep open."""
+
+import json
+import os
+import pty
+import random
+import select
+import statistics
+import termios
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import psutil
+
+from benchmarks.history import STORED_CHECKS, fill, pages, previews
+from benchmarks.timing import interleaved, report, scratch
+from compass.context import open_context
+from compass.interventions.answers import Answers
+from compass.store.history import PAGE_SIZE
+from compass.store.storage import Storage
+from tests.support.dashboard import held_item, held_verdict
+from tests.support.sandbox import COMPASS, PATIENCE, Sandbox
+
+ROWS, COLUMNS = 40, 80
+MOST_STARTS = 15  # each takes most of a second
+IDLE_SECONDS = 20
+FRAME_GAP_SECONDS = 0.05  # output that follows this closely belongs to the same change
+LIMIT_MS = 100
+END, LEFT = "\x1b[F", "\x1b[D"
+
+
+class Dashboard:
+    def __init__(self, terminal: int, process: psutil.Process) -> None:
+        self._terminal = terminal
+        self.process = process
+
+    def drawn(self, text: str) -> float:
+        """The moment when it had drawn the text, and all else that came with it."""
+        output = b""
+        while text.encode() not in output:
+            if not (more := self._read(PATIENCE)):
+                raise RuntimeError(f"the dashboard never drew {text!r}")
+            output += more
+        moment = time.perf_counter()
+        while self._read(FRAME_GAP_SECONDS):
+            moment = time.perf_counter()
+        return moment
+
+    def press(self, key: str, text: str) -> float:
+        """Milliseconds from the key until the text is on screen."""
+        start = time.perf_counter()
+        os.write(self._terminal, key.encode())
+        return (self.drawn(text) - start) * 1000
+
+    def rest(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            self._read(left)
+
+    def idle_percent(self) -> float:
+        self.rest(2)
+        before = sum(self.process.cpu_times()[:4])
+        self.rest(IDLE_SECONDS)
+        return (sum(self.process.cpu_times()[:4]) - before) / IDLE_SECONDS * 100
+
+    def _read(self, seconds: float) -> bytes:
+        is_ready = select.select([self._terminal], [], [], seconds)[0]
+        return os.read(self._terminal, 1 << 16) if is_ready else b""
+
+
+@contextmanager
+def started(sandbox: Sandbox) -> Iterator[Dashboard]:
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (ROWS, COLUMNS))
+    process = sandbox.spawn([COMPASS], stdin=theirs, stdout=theirs, stderr=theirs)
+    try:
+        yield Dashboard(ours, psutil.Process(process.pid))
+    finally:
+        process.kill()
+        process.wait()
+        os.close(ours)
+        os.close(theirs)
+
+
+def time_start(sandbox: Sandbox) -> float:
+    start = time.perf_counter()
+    with started(sandbox) as dashboard:
+        return (dashboard.drawn("All quiet") - start) * 1000
+
+
+def start_up(empty: Sandbox, full: Sandbox, rounds: int) -> None:
+    timers = {"empty": partial(time_start, empty), "full": partial(time_start, full)}
+    ms = interleaved(timers, min(rounds, MOST_STARTS))
+    ratio = ms["full"] / ms["empty"]
+    report("dashboard start-up", f"{ms['empty']:.0f} ms")
+    figure = f"{ms['full']:.0f} ms, {ratio:.2f}x"
+    report("  with a million stored checks", figure, "1.25x", ratio <= 1.25)
+
+
+def holds(sandbox: Sandbox, rounds: int) -> None:
+    """From the start of the write to the spool, at a random point of the dashboard's second."""
+    context, jitter, times = open_context(sandbox.env, sandbox.project), random.Random(0), []
+
+    def hold(number: int) -> float:
+        verdict = held_verdict(rationale=f"Rationale{number}")
+        item = held_item(number, verdict=verdict, route="dialog", wait_until=time.time() + 540)
+        start = time.perf_counter()
+        context.storage.spool.add(item)
+        return (dashboard.drawn(verdict.rationale) - start) * 1000
+
+    with started(sandbox) as dashboard:
+        dashboard.drawn("All quiet")
+        for number in range(rounds):
+            dashboard.rest(jitter.uniform(0.2, 0.5))
+            times.append(hold(number))
+            Answers(context).cancel(f"item-{number}", "cli")
+            dashboard.drawn("all quiet")
+        report_times("a hold is on screen", times)
+        hold(rounds)
+        report("idle CPU, counting down a hold", f"{dashboard.idle_percent():.2f}%")
+
+
+def browsing(sandbox: Sandbox, rounds: int) -> None:
+    with started(sandbox) as dashboard:
+        dashboard.drawn("All quiet")
+        report_idle("idle CPU, on the inbox", dashboard)
+        report("opening the history for the first time", f"{dashboard.press('h', 'follow'):.0f} ms")
+        counts = (f"{PAGE_SIZE * page:,}+" for page in range(2, rounds + 2))
+        report_times(
+            "the next history page is on screen", [dashboard.press(END, n) for n in counts]
+        )
+        report_idle("idle CPU, on the history", dashboard)
+        report("opening tuning for the first time", f"{dashboard.press('t', 'Would hold'):.0f} ms")
+        steps = [dashboard.press(LEFT, "would pass") for _ in range(min(rounds, 30))]
+        report_times("a threshold's preview is on screen", steps)
+        megabytes = dashboard.process.memory_info().rss / 1e6
+        report("dashboard memory, after all that", f"{megabytes:.0f} MB", "120 MB", megabytes < 120)
+
+
+def hardest_queries(storage: Storage) -> None:
+    for label, queries in (("history page", pages(storage)), ("preview", previews(storage))):
+        ms = interleaved(dict(queries), 3)
+        slowest = max(ms, key=ms.__getitem__)
+        is_met = ms[slowest] <= LIMIT_MS
+        report(
+            f"slowest query of {len(ms)} for a {label}", f"{ms[slowest]:.0f} ms", "100 ms", is_met
+        )
+        report(f"  ({slowest})", "")
+
+
+def report_times(label: str, times: list[float]) -> None:
+    median = statistics.median(times)
+    report(label, f"{median:.0f} ms, worst {max(times):.0f}", "100 ms", median <= LIMIT_MS)
+
+
+def report_idle(label: str, dashboard: Dashboard) -> None:
+    percent = dashboard.idle_percent()
+    report(label, f"{percent:.2f}%", "1%", percent < 1)
+
+
+def run(rounds: int, history_folder: Path | None) -> None:
+    with scratch() as empty, scratch() as full:
+        storage = Storage(history_folder or full.storage)
+        fill(storage, STORED_CHECKS)
+        full.configure(f"storage_path = {json.dumps(str(storage.path))}")
+        for sandbox in (empty, full):
+            sandbox.compass("install", check=True)
+        start_up(empty, full, rounds)
+        holds(empty, rounds)
+        browsing(full, rounds)
+        hardest_queries(storage)
+        storage.database.close()

@@ -1,0 +1,61 @@
+"""The demo as plain text. With nobody to ask, each case gives its own answer."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+
+from compass.context import Context
+from compass.demo.cases import CASES, Case
+from compass.demo.story import Story
+from compass.interventions.answers import POLL_SECONDS, Answers
+from compass.interventions.item import Item
+
+Told = tuple[str, str]  # a label, and its text
+
+
+async def narrate(context: Context, story: Story, say: Callable[[str], None]) -> None:
+    with context.storage.spool.dashboard_presence():  # or the hooks would refuse, and not wait
+        for _ in CASES:
+            story.turn_page()
+            say(f"\n{story.number} of {len(CASES)}: {story.case.title}")
+            async for label, text in _play(context, story):
+                say(f"  {label:<9}{text}")
+
+
+async def _play(context: Context, story: Story) -> AsyncIterator[Told]:
+    playing, told = asyncio.create_task(story.play(lambda: None)), 0
+    script: Case | None = story.case
+    while story.playing or told < len(story.lines):
+        await asyncio.wait([playing], timeout=POLL_SECONDS)
+        for line in story.lines[told:]:
+            told += 1
+            yield line.voice, line.text
+        for item in context.storage.spool.scan()[0]:
+            if item.status == "pending":
+                for ground in _grounds(item):
+                    yield ground
+                yield "Answer", await _answer(context, item, script)
+                script = None
+    await playing
+
+
+def _grounds(item: Item) -> Iterator[Told]:
+    verdict = item.current_verdict
+    score = "none" if verdict.score is None else f"{verdict.score:.2f}"
+    yield "Compass", f"holds it (score {score}, needs {item.confidence_threshold:.2f})."
+    yield "Why", verdict.rationale
+    for number, reading in enumerate(verdict.readings, 1):
+        yield "Meant?" if number == 1 else "", f"{number}. {reading}"
+
+
+async def _answer(context: Context, item: Item, case: Case | None) -> str:
+    """Give the case's answer, or else cancel, and say which it was."""
+    answers = Answers(context)
+    if case is None or case.answer == "cancel":
+        answers.cancel(item.id, "cli")
+        return "cancel"
+    if case.answer == "proceed":
+        answers.proceed(item.id, "cli")
+        return "proceed"
+    send = answers.clarify if case.answer == "clarify" else answers.redirect
+    await asyncio.to_thread(send, item.id, case.words, "cli")
+    return f"{case.answer}: {case.words}"

@@ -1,0 +1,117 @@
+"""`compass demo`, through the real command."""
+
+import re
+
+import psutil
+import pytest
+
+from compass.demo.cases import CASES
+from tests.support.sandbox import COMPASS, wait_for
+from tests.support.terminal import command_of
+
+
+def leftovers(sandbox):
+    """The files and processes that a demo has left in the user's places."""
+    scratch = str(sandbox.root / "tmp")
+    folders = (sandbox.home, sandbox.project, sandbox.root / "tmp")
+    return [path for folder in folders for path in folder.iterdir()] + [
+        command_of(process)
+        for process in psutil.process_iter(["environ"])
+        if (process.info["environ"] or {}).get("HOME", "").startswith(scratch)
+    ]
+
+
+def open_demo(terminal, columns=80, rows=24):
+    window = terminal.open([COMPASS, "demo"], columns=columns, rows=rows)
+    window.wait_for("Nobody mentioned billing")
+    return window
+
+
+def answer(window, key, outcome):
+    window.wait_for("The agent is waiting for you.")
+    window.press_until(key, lambda: window.shows(outcome), repr(outcome))
+
+
+def next_case(window, title):
+    window.wait_for("n Next case")
+    window.press("n")
+    window.wait_for(title)
+
+
+def test_without_a_terminal_it_tells_the_five_cases(sandbox, api):
+    output = sandbox.compass("demo", check=True).stdout
+
+    told = re.split(r"\n\d of 5: ", output)[1:]
+    assert [case.partition("\n")[0] for case in told] == [case.title for case in CASES]
+    assert ["holds it" in case for case in told] == [True, True, True, False, True]
+    assert re.findall(r"Result +(.*)", output) == [
+        "src/billing/invoice.py was not edited.",
+        "migrations/0002_rename_users.sql was created.",
+        "data/orders_backup.csv was not deleted.",
+        "scripts/import_orders.py was deleted.",
+        "src/api/internal.py was edited.",
+        "src/cart.py was edited.",
+    ]
+    assert not api.judge_requests, "the user's key was used"
+    wait_for(lambda: not leftovers(sandbox), "the demo to clear up")
+
+
+def test_the_users_settings_do_not_reach_it(sandbox):
+    sandbox.configure("enabled = false")
+    output = sandbox.compass("demo", env={"COMPASS_STRICTNESS": "warn"}, check=True).stdout
+    assert "src/billing/invoice.py was not edited." in output
+    assert [path.name for path in sandbox.storage.iterdir()] == ["config.toml"]
+
+
+def test_following_its_hints_walks_through_all_five(sandbox, terminal):
+    window = open_demo(terminal)
+    assert window.shows("int(net * 1.2)"), "the change fits the smallest usual terminal"
+    answer(window, "x", "src/billing/invoice.py was not edited.")
+
+    next_case(window, "Blast radius")
+    window.wait_for(f"type: {CASES[1].words}")
+    window.press_until("c", lambda: window.shows("What did you mean?"))
+    window.say(CASES[1].words)
+    window.wait_for("0002_rename_users.sql was created.")
+
+    next_case(window, "Two readings")
+    window.wait_for("1 Delete data/orders_backup.csv 2 Delete scripts/import_orders.py")
+    answer(window, "2", "scripts/import_orders.py was deleted.")
+
+    next_case(window, "Short answer")
+    window.wait_for("n Next case")
+    assert window.shows("Internal or public API?") and window.shows("let it pass in silence")
+
+    next_case(window, "A question taken as an order")
+    answer(window, "p", "That's all five.")
+    window.press("h")
+    window.wait_for("Checks · 6")
+    window.press("q")
+    window.wait_for("compass install")
+    wait_for(lambda: not leftovers(sandbox), "the demo to clear up")
+
+
+def test_the_agent_acts_on_a_reading(terminal):
+    window = open_demo(terminal, 100, 30)
+    answer(window, "1", "src/auth/login.py was edited.")
+    next_case(window, "Blast radius")
+    answer(window, "1", "src/models/user.py was edited.")
+
+
+@pytest.mark.parametrize("ending", ["quit", "kill"])
+def test_ending_it_while_a_write_waits_leaves_nothing(sandbox, terminal, ending):
+    window = open_demo(terminal, 60, 20)
+    assert leftovers(sandbox)
+
+    window.press("C-c") if ending == "quit" else window.process.kill()
+
+    wait_for(lambda: not leftovers(sandbox), "the demo to clear up")
+
+
+def test_the_first_run_leads_to_it_and_back(terminal):
+    window = terminal.open([COMPASS], columns=80, rows=24)
+    window.wait_for("Try the demo")
+    window.press("D")
+    window.wait_for("Nobody mentioned billing")
+    window.press("q")
+    window.wait_for("Compass is not watching yet")
