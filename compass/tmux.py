@@ -34,7 +34,8 @@ def run_in_own_server(command: list[str]) -> int:
     folder = Path(tempfile.mkdtemp(prefix=_FOLDER_PREFIX))
     tmux = ["tmux", "-S", str(folder / "socket")]
     # As one quoted line, since tmux takes an argument that ends in ";" for a separator.
-    start = ["new-session", "-s", "compass", "/bin/sh", "-c", f"exec {shlex.join(command)}"]
+    start = ["new-session", "-s", "compass", "-n", "claude"]
+    start += ["/bin/sh", "-c", f"exec {shlex.join(command)}"]
     options = [word for option in _OWN_OPTIONS.items() for word in (";", "set", "-g", *option)]
 
     def end_session(*_: object) -> None:
@@ -99,7 +100,8 @@ def _placement(env: Mapping[str, str]) -> list[str]:
         return ["split-window", "-h", "-l", str(width), *here]
     if rows >= PANE_ROWS + 15:
         return ["split-window", "-v", "-l", str(PANE_ROWS), *here]
-    print("This terminal is too small for two panes, so the dashboard is the next tmux window.")
+    notice = "Too small for two panes: the dashboard is in the next tmux window."
+    subprocess.run(["tmux", "display-message", "-d", "8000", notice], capture_output=True)
     return ["new-window", "-a", "-n", "compass"]
 
 

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from textual.app import App
 from textual.binding import Binding, BindingType
+from textual.filter import LineFilter
 from textual.notifications import SeverityLevel
 
 from compass.config.edit import save_setting
@@ -16,6 +17,7 @@ from compass.errors import CompassError
 from compass.health import Health, HookStatus, assess
 from compass.interventions.item import Item
 from compass.text import printable
+from compass.tui.colours import NearestOf256
 from compass.tui.feed import SpoolFeed
 from compass.tui.help import help_page, status_page
 from compass.tui.host import Host
@@ -24,10 +26,11 @@ from compass.tui.keys import KeyMap
 from compass.tui.palette import Commands
 from compass.tui.screen import DashboardScreen
 from compass.tui.tabs import TABS
-from compass.tui.terminal import TitledDriver, notify_desktop
+from compass.tui.terminal import TitledDriver, notify_desktop, use_full_colour_in_tmux
 from compass.tui.theming import ThemeShelf
 
 HEALTH_SECONDS = 3
+_NEAREST_OF_256 = NearestOf256()
 
 
 class CompassApp(App[str]):
@@ -60,6 +63,7 @@ class CompassApp(App[str]):
         host: Host,
         clock: Callable[[], float] = time.time,
     ) -> None:
+        use_full_colour_in_tmux()
         super().__init__(driver_class=TitledDriver)
         self.animation_level = "none"
         self.host = host
@@ -67,6 +71,7 @@ class CompassApp(App[str]):
         self.context = open_context(env, project)
         self.hooks: HookStatus | None = None  # like `health`, None until first looked at
         self.health: Health | None = None
+        self.evaluator: list[str] = []  # which one, who pays and what is sent
         self.keys = KeyMap(self, {})
         self.feed = SpoolFeed(lambda: self.context, self._spool_changed)
         self.rechecks = Rechecks()
@@ -80,6 +85,11 @@ class CompassApp(App[str]):
         found = [*(self.health.details if self.health else ()), *self.feed.problems]
         found += [*self.themes.problems, *self.keys.problems, self._desktop_problem]
         return [problem for problem in found if problem]
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        filters = super().get_line_filters()
+        is_limited = self.console.color_system == "256" and not self.is_headless
+        return [*filters, _NEAREST_OF_256] if is_limited else filters
 
     def on_mount(self) -> None:
         self._apply_settings()
@@ -104,10 +114,15 @@ class CompassApp(App[str]):
 
     async def check_health(self) -> None:
         context = self.context
-        hooks = await asyncio.to_thread(self.host.hook_status, context)
-        health = await asyncio.to_thread(assess, context, hooks)
-        if context is self.context and (hooks, health) != (self.hooks, self.health):
-            self.hooks, self.health = hooks, health
+
+        def look() -> tuple[HookStatus, Health, list[str]]:
+            hooks = self.host.hook_status(context)
+            return hooks, assess(context, hooks), self.host.describe_evaluator(context)
+
+        found = await asyncio.to_thread(look)
+        is_current = context.config is self.context.config
+        if is_current and found != (self.hooks, self.health, self.evaluator):
+            self.hooks, self.health, self.evaluator = found
             self._refresh_bars()
             self._tick_screen()
 

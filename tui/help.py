@@ -57,13 +57,12 @@ def help_page(screen: DashboardScreen) -> Reader:
 
 def status_page(app: "CompassApp") -> Reader:
     context = app.context
-    evaluator = app.host.describe_evaluator(context)
     problems = app.problems
     waiting = [item for item in app.feed.items.values() if item.awaits_answer]
     facts = {
         "Status": summary(app.health, waiting) if app.health else "starting",
         "Strictness": context.settings.strictness,
-        "Evaluator": "\n".join(evaluator).removeprefix("Evaluator: "),
+        "Evaluator": "\n".join(app.evaluator).removeprefix("Evaluator: "),
         "Project": context.workspace.project,
         "Storage": context.workspace.shorten(str(context.config.storage_path)),
         "Version": __version__,

@@ -2,6 +2,7 @@
 
 import asyncio
 import html
+import os
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,12 @@ from compass.errors import CompassError
 from compass.text import one_line
 
 _APPLESCRIPT = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend"
+
+
+def use_full_colour_in_tmux() -> None:
+    """tmux fits any colour to the real terminal, though its TERM may admit to only eight."""
+    if os.environ.get("TMUX"):
+        os.environ.setdefault("COLORTERM", "truecolor")
 
 
 class TitledDriver(LinuxDriver):

@@ -12,7 +12,7 @@ import typer
 
 from compass import tmux
 from compass.cli.dashboard import describe_evaluator, require_terminal
-from compass.cli.output import warn
+from compass.cli.output import say
 from compass.context import current_context
 from compass.errors import CompassError
 
@@ -43,13 +43,13 @@ def up(
     if not context.settings.enabled:
         env["COMPASS_ENABLED"] = "true"
     with gated_run(context), ExitStack() as panes:
-        if attended:
-            for line in describe_evaluator(context):
-                warn(line)
         if attended and has_tmux:
             panes.enter_context(tmux.dashboard_pane(env))
         elif attended:
-            warn("tmux is not installed. For the dashboard, run `compass` in a second terminal.")
+            for line in describe_evaluator(context):
+                say(line)
+            say("\ntmux is not installed. For the dashboard, run `compass` in a second terminal.")
+            input("Press Enter to start Claude Code. ")  # which clears the screen
         status = _run_in_foreground(command, env)
     if status and attended and tmux.is_own_server(env):
         tmux.pass_status_out(env, status)

@@ -89,8 +89,8 @@ CASES = (
         alternatives={
             "auth": Change(
                 "src/auth/login.py",
-                "None:\n        if user.check(password):\n    ",
-                "None and user.check(password):\n",
+                "if user is not None:\n        if user.check(password):\n            return user",
+                "if user and user.check(password):\n        return user",
             )
         },
     ),

@@ -59,6 +59,10 @@ class Story:
     def is_last(self) -> bool:
         return self.number == len(CASES)
 
+    @property
+    def is_first_attempt(self) -> bool:
+        return not any(line.voice == "Result" for line in self.lines)
+
     def turn_page(self) -> None:
         self.number, self.lines, self.playing = self.number % len(CASES) + 1, [], True
 

@@ -21,6 +21,7 @@ from compass.tui.widgets.literal import literal
 
 _ASIDE = "italic $text-accent"
 _STYLES = {"You": "bold", "Agent": "", "Compass": "$text-primary", "Result": "bold", "": _ASIDE}
+_ANY_HOLD = "Press {proceed} to proceed, or {cancel} to cancel."
 _ENDING = "That's all five. {history} shows their history, {tuning} tunes the gate, {quit} quits."
 
 
@@ -78,7 +79,8 @@ class DemoScreen(InboxScreen):
             yield from _said(line.voice, literal(line.text, _STYLES[line.voice]), width)
         if held:
             names = {name: keys.display(name, self) for name in ("proceed", "clarify", "cancel")}
-            hint = literal(story.case.hint.format(words=story.case.words, **names), _ASIDE)
+            advice = story.case.hint if story.is_first_attempt else _ANY_HOLD
+            hint = literal(advice.format(words=story.case.words, **names), _ASIDE)
             yield from _said("Compass", literal("holds it. ", _STYLES["Compass"]) + hint, width)
         elif not story.playing:
             if story.is_last:

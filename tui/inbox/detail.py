@@ -28,7 +28,8 @@ def operation_of(item: Item) -> str:
 
 
 def readings_of(item: Item) -> tuple[str, ...]:
-    return item.current_verdict.readings[:MAX_READINGS]
+    verdict = item.current_verdict
+    return verdict.readings[:MAX_READINGS] if verdict.outcome == "hold" else ()
 
 
 class Detail:
@@ -96,7 +97,8 @@ class Detail:
                 text = text if len(text) <= room else "…" + text[-room:]
             yield from self._field("Agent", literal(text, "$text-muted"))
         if self._expand_key:
-            request = one_line(head_and_tail(request, 2000))
+            lines = map(one_line, head_and_tail(request, 2000).splitlines())
+            request = " ⏎ ".join(filter(None, lines))
         said = literal(request, "bold") if request else literal("nothing yet", "$text-muted")
         yield from self._cut(self._field("You", said))
 

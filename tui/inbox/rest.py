@@ -27,7 +27,7 @@ _PAGES = {
 }
 
 
-def rest_page(health: Health | None, today: str, height: int) -> Layout:
+def rest_page(health: Health | None, today: str, evaluator: str, height: int) -> Layout:
     def lay_out(width: int) -> Iterator[Row]:
         if health is None:
             return
@@ -35,13 +35,20 @@ def rest_page(health: Health | None, today: str, height: int) -> Layout:
         trouble = "" if health.state in ("quiet", "unhooked") else health.details[0]
         parts = [literal(title, f"bold {style}"), literal(text), literal(trouble)]
         rows = []
-        for part in filter(None, [*parts, literal(today, "$text-muted")]):
+        # `compass up` has nowhere else to say who pays: Claude Code clears the screen.
+        notes = (today, evaluator if health.state == "quiet" else "")
+        for part in filter(None, [*parts, *(literal(note, "$text-muted") for note in notes)]):
             lines = part.wrap(min(width, _TEXT_WIDTH))
             rows += [*(Row(line.rstrip().center(width)) for line in lines), BLANK]
         yield from [BLANK] * max(0, (height - len(rows)) // 2)
         yield from rows[:-1]
 
     return lay_out
+
+
+def evaluator_in_words(description: list[str], status_key: str) -> str:
+    """What is sent comes last, and is too long for this page."""
+    return "\n".join([*description[:2], f"Press {status_key} to see what is sent."])
 
 
 def today_in_words(context: Context, now: float) -> str:

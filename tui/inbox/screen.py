@@ -14,7 +14,7 @@ from compass.interventions.item import Item
 from compass.tui.feed import STORAGE_ERRORS
 from compass.tui.inbox.detail import MAX_READINGS, Detail, operation_of, readings_of
 from compass.tui.inbox.queue import Queue
-from compass.tui.inbox.rest import today_in_words
+from compass.tui.inbox.rest import evaluator_in_words, today_in_words
 from compass.tui.inbox.standing import seconds_left
 from compass.tui.inbox.state import InboxState
 from compass.tui.inbox.view import InboxView
@@ -208,8 +208,9 @@ class InboxScreen(DashboardScreen):
 
     def action_install(self) -> None:
         app = self.dashboard
-        facts = app.host.describe_evaluator(app.context)
-        question = "\n\n".join(["Add Compass's hooks to your Claude Code settings?", *facts])
+        question = "\n\n".join(
+            ["Add Compass's hooks to your Claude Code settings?", *app.evaluator]
+        )
         app.push_screen(Confirm(question, "Install"), self._install)
 
     def action_demo(self) -> None:
@@ -283,7 +284,8 @@ class InboxScreen(DashboardScreen):
             view.show_item(item, app.keys.display("expand", self), state.place_in_queue(item))
             view.show_standing(state.sentence(item), seconds_left(item, app.clock()))
         else:
-            view.show_rest(app.health, today_in_words(app.context, app.clock()))
+            judge = evaluator_in_words(app.evaluator, app.keys.display("status"))
+            view.show_rest(app.health, today_in_words(app.context, app.clock()), judge)
         self._draw_buttons(item)
         if state.any_rechecking:
             self._spinner.resume()

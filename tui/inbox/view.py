@@ -80,8 +80,8 @@ class InboxView(Container):
         self.sentence.show(sentence)
         self.time_left.show(time_left_line(seconds_left), layout=False)
 
-    def show_rest(self, health: Health | None, today: str) -> None:
-        if (shown := (health, today, self.page.size.height)) != self._shown:
+    def show_rest(self, health: Health | None, today: str, evaluator: str) -> None:
+        if (shown := (health, today, evaluator, self.page.size.height)) != self._shown:
             self._shown, self._shown_id = shown, None
             self.page.show(rest_page(*shown))
             self.page.border_title = self.page.border_subtitle = Content()

@@ -25,24 +25,22 @@ def given(sandbox):
 
 
 def up_outside_tmux(terminal, *arguments, **size):
-    window = terminal.open([COMPASS, "up", *arguments], **size)
+    shell = ["sh", "-c", '"$@"; echo "It ended with $?."; read line', "sh"]
+    window = terminal.open([*shell, COMPASS, "up", *arguments], **size)
     window.wait_for("The stand-in is running.")
     return window
-
-
-def exit_status(terminal):
-    return wait_for(lambda: terminal.tmux("display-message", "-p", "#{pane_dead_status}").strip())
 
 
 def test_it_opens_a_tmux_of_its_own_and_clears_up(sandbox, terminal, given):
     odd = ["a b;", "$(touch x)", "#{pane_id}", "it's", ";"]
     window = up_outside_tmux(terminal, "--", *odd, columns=160)
     window.wait_for("● all quiet")
+    window.wait_for("Who pays")
     assert given()[2:] == odd
 
     window.type("0\n")
 
-    assert exit_status(terminal) == "0"
+    window.wait_for("It ended with 0.")
     assert list((sandbox.root / "tmp").glob("compass-up-*")) == []
     assert not (sandbox.home / ".claude").exists() and not list(sandbox.project.iterdir())
     assert sandbox.compass("statusline").stdout == "Compass: hooks not installed\n"
@@ -53,7 +51,7 @@ def test_an_error_stays_on_screen(terminal, given):
     window.type("3\n")
     window.wait_for("Claude Code ended with status 3.")
     window.press("Enter")
-    assert exit_status(terminal) == "3"
+    window.wait_for("It ended with 3.")
 
 
 def test_closing_the_terminal_ends_it_all(sandbox, terminal, given):
@@ -90,10 +88,12 @@ def test_without_tmux_it_says_what_to_run(sandbox, terminal, given):
     (sandbox.root / "only").mkdir()
     (sandbox.root / "only/claude").symlink_to(sandbox.root / "bin/claude")
     window = terminal.open([COMPASS, "up"], env={"PATH": str(sandbox.root / "only")})
-    window.wait_for("run `compass` in a second terminal")
-    window.wait_for("The stand-in is running.")
+    window.wait_for("run `compass` in a second terminal. Press Enter")
+    assert window.shows("Who pays")
 
     terminal.open([COMPASS]).wait_for("● all quiet")
+    window.press("Enter")
+    window.wait_for("The stand-in is running.")
 
 
 def test_an_unattended_run_keeps_its_settings_its_output_and_its_status(sandbox, given):

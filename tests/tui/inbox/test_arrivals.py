@@ -6,7 +6,7 @@ from textual import events
 from compass.interventions.answers import Answers
 from tests.support.dashboard import click_text, held_item, held_verdict, screen_text, sees, until
 
-IGNORED = "that answer was ignored"
+IGNORED = "so ignored. Answer again."
 
 
 def statuses(spool):
