@@ -12,7 +12,11 @@ from tests.support.dashboard import Clock, until
 INSTALLED = Host(
     hook_status=lambda context: HookStatus(registered=True),
     install_hooks=lambda context: "The hooks are installed.",
-    describe_evaluator=lambda context: ["Evaluator: local"],
+    describe_evaluator=lambda context: [
+        "Evaluator: local",
+        "Who pays: nobody.",
+        "What is sent: none.",
+    ],
 )
 
 

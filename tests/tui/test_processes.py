@@ -146,3 +146,13 @@ def test_an_arrival_rings_the_bell_and_sets_the_title(sandbox, terminal, open_da
 def test_without_a_terminal_it_names_the_commands_that_need_none(sandbox):
     done = sandbox.compass()
     assert done.returncode == 1 and "compass pending" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("env", "bar"),
+    [({}, "48;5;236m"), ({"TERM": "screen", "TMUX": "set"}, "48;2;38;44;59m")],
+    ids=["256 colours", "in tmux"],
+)
+def test_the_bars_keep_their_grey(terminal, env, bar):
+    terminal.open([COMPASS], env=env).wait_for("Try the demo")
+    assert bar in terminal.tmux("capture-pane", "-p", "-e")

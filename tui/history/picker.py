@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import OptionList
@@ -20,6 +21,7 @@ class Choice(Generic[Value]):
     label: str
     value: Value
     note: str = ""
+    key: str = ""  # as the key bar spells it; it picks this choice at once
 
 
 class Picker(Dialog[Value]):
@@ -51,8 +53,8 @@ class Picker(Dialog[Value]):
         options.border_title = literal(self._heading)
         for index, choice in enumerate(self._choices):
             sign = "● " if choice.value == self._current else "  "
-            label = fitted(choice.label, width - len(choice.note) - 2)
-            row = spread(label, literal(choice.note, "$text-muted"), width)
+            note = literal(choice.note, "$text-muted") + literal(choice.key, "bold $text-primary")
+            row = spread(fitted(choice.label, width - note.cell_length - 2), note, width)
             options.add_option(literal(sign, "$text-primary") + row)
             if index == 0 or choice.value == self._current:
                 options.highlighted = index
@@ -61,6 +63,13 @@ class Picker(Dialog[Value]):
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         if self.is_current:
             self.dismiss(self._choices[event.option_index].value)
+
+    def on_key(self, event: events.Key) -> None:
+        pressed = self.app.get_key_display(Binding(event.key, ""))
+        for choice in self._choices:
+            if choice.key == pressed and self.is_current:
+                event.stop()
+                self.dismiss(choice.value)
 
     async def action_step(self, direction: str) -> None:
         await self.query_one(OptionList).run_action(f"cursor_{direction}")

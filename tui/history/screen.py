@@ -154,13 +154,14 @@ A mark says whether Compass was right to hold a write, or to let it through. com
             for name, value in set_values(self.filter).items()
         ]
         entries.append((f"{other} checks", "switch_source", key("history_source")))
-        entries.append(("Clear", "clear", key("history_clear")))
+        entries.append(("Clear", "clear", ""))  # its key would close the menu
+        choices = [Choice(label, action, key=shortcut) for label, action, shortcut in entries]
 
         async def run(action: str | None) -> None:
             if action:
                 await self.run_action(action)
 
-        self.app.push_screen(Picker("Filter by", [Choice(*entry) for entry in entries]), run)
+        self.app.push_screen(Picker("Filter by", choices), run)
 
     def action_filter(self, name: str) -> None:
         database, now = self.dashboard.context.storage.database, self.dashboard.clock()

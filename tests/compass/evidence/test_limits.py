@@ -200,3 +200,9 @@ def test_words_since_a_subagent_started_limit_it_but_ask_nothing():
     assert_held(when(BILLING, "Replace utcnow everywhere.", changes=limited), "limit")
     asked = {"said_since": (UserWords("Push to main."),), "brief": "The user wants a push."}
     assert_held(when(PUSH, "Replace utcnow everywhere.", changes=asked), "unasked_publishing")
+
+
+def test_what_is_kept_to_is_not_what_is_left_alone():
+    said = "Keep to the auth module and leave src/billing/invoice.py as it is"
+    assert_held(when(said, BILLING), *LIMITS)
+    assert_passed(when(said, edit("src/auth/login.py")))

@@ -143,6 +143,21 @@ async def test_filters_combine_through_the_menu(dashboard, three):
         await sees(pilot, "2 checks")
 
 
+async def test_the_keys_that_the_menu_shows_work_in_it(dashboard, three):
+    async with dashboard("history") as pilot:
+        await pilot.press("f", "o")
+        await sees(pilot, "Any outcome")
+        await choose(pilot, "pass")
+        await lists(pilot, 3, 1)
+
+
+async def test_the_mouse_reaches_keys_that_a_narrow_bar_drops(dashboard, three):
+    async with dashboard("history", size=(60, 20)) as pilot:
+        await click_text(pilot, ": More")
+        await click_text(pilot, "Export these checks")
+        await sees(pilot, "JSON lines")
+
+
 async def test_replayed_checks_are_a_view_of_their_own(dashboard, history, three):
     history.save_replay([past_check(9)])
     async with dashboard("history") as pilot:
@@ -280,5 +295,16 @@ def test_snapshot_of_statistics(snapshot_of, history):
     async def prepare(pilot):
         await pilot.press("S")
         await sees(pilot, "Overridden")
+
+    assert snapshot_of("history", prepare)
+
+
+def test_snapshot_of_a_check(snapshot_of, history):
+    history.record(past_check(1, scored(0.3, sent=SENT), resolution="cancel"))
+
+    async def prepare(pilot):
+        await sees(pilot, "file_1")
+        await pilot.press("enter")
+        await sees(pilot, "esc Close")
 
     assert snapshot_of("history", prepare)

@@ -62,6 +62,10 @@ def test_the_first_run(snapshot_of):
     assert snapshot_of(prepare=lambda pilot: sees(pilot, "Try the demo"), host=real_host())
 
 
+def test_all_quiet(snapshot_of):
+    assert snapshot_of(prepare=lambda pilot: sees(pilot, "All quiet"))
+
+
 def test_help(snapshot_of):
     assert snapshot_of(prepare=lambda pilot: pilot.press("?"))
 
