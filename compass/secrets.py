@@ -54,7 +54,7 @@ _LABELLED = tuple(
         rf"(\bcurl [^\n]{{0,200}}?(?:-u|--user) [\"']?[\w.@-]{{1,64}}:){_WORD}",
         rf"(\b(?:(?:mysql\w*|mariadb){_OPTIONS} -p|redis-cli{_OPTIONS} -a "
         rf"|(?:sshpass|(?:docker|podman|az) login|mongosh){_OPTIONS} -p ))(?:{_QUOTED}|{_WORD})",
-        rf"(?i)((?:\b(?:with|encrypted|login|(?:user|role) \S{{1,64}}) password|identified by) ')"
+        r"(?i)((?:\b(?:with|encrypted|login|(?:user|role) \S{1,64}) password|identified by) ')"
         r"[^'$\[\n][^'\n]{0,255}(?=')",
         rf"(aws_(?:secret_access_key|session_token) ){_RANDOM_LOOKING}",
         rf"(?i)({_NAME}[\"']? ?[=:] ?[\"']?){_RANDOM_LOOKING}",

@@ -1,4 +1,4 @@
-"""The check that keeps Compass and the real client away from the real home, credentials and network."""
+"""The check that keeps tests away from the real home, credentials and network."""
 
 import os
 import pwd

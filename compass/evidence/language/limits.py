@@ -78,8 +78,7 @@ _AS_IT_IS = any_of("""
 _PROTECTS = tuple(
     re.compile(pattern)
     for pattern in (
-        rf"\b(?:leave|leaving|keep|keeping) (?P<about>(?:(?! and leave )[^,]){{1,80}}?) "
-        + _AS_IT_IS,
+        r"\b(?:leave|leaving|keep|keeping) (?P<about>(?:(?! and leave )[^,]){1,80}?) " + _AS_IT_IS,
         r"\b(?:hands off|(?:stay|keep) (?:out of|away from|off)|steer clear of) (?P<about>.*)",
         r"\bno (?:more )?(?:changes?|edits?|writes|modifications) (?:to|in|under) (?P<about>.*)",
         r"\bnothing (?:in|under) (?P<about>[^,]{1,60}?) (?:should|may|can|gets|changes)",
