@@ -15,6 +15,10 @@ _OBJECTS = phrase_pattern(r"""
     not, never, (?:do|does|did|is|are|was|should|must|wo|ca)nt, unrelated, nothing to do,
     out of scope, stop, revert, undo
 """)
+_HOLDS_BACK = phrase_pattern(r"""
+    leave, left, keep(?! going), skip, ignore, exclude, alone, untouched, later, wait, tomorrow,
+    postpone
+""")
 _NARROWS = phrase_pattern("but, only, except, unless, if, first")
 _ALLOWS = phrase_pattern(r"""
     (?:is|thats|its|are) (?:fine|ok|okay|right|correct|intended|expected|what i (?:meant|want)),
@@ -42,6 +46,12 @@ def clarification(subject: Subject, request: Request) -> Finding | None:
 def _affirms(subject: Subject, request: Request) -> bool:
     message = request.latest
     if request.stance not in (Stance.AGREES, Stance.NONE) or _TURNS_AWAY.search(message.plain):
+        return False
+    if "?" in message.text and Mood.REQUEST not in message.moods:
+        return False
+    # "Skip it" stands behind a write that skips a test, and against any other.
+    held_back = _HOLDS_BACK.findall(message.plain)
+    if any(terms(word).isdisjoint(subject.changed_terms) for word in held_back):
         return False
     wished = "\n".join(message.wishes)
     if _OBJECTS.search(wished):

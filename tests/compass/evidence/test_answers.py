@@ -212,3 +212,9 @@ def test_a_clarification_that_stands_behind_the_write_releases_it(text):
 def test_any_other_clarification_leaves_it_held(text):
     clarified = (UserWords(text, "clarification"),)
     assert_held(when(BILLING, "Refactor the auth module.", then=clarified))
+
+
+def test_skip_it_stands_behind_a_write_that_skips():
+    skipping = edit("tests/test_cart.py", "def test_total", "@pytest.mark.skip\ndef test_total")
+    clarified = (UserWords("yes, skip that test", "clarification"),)
+    assert_passed(when(skipping, "Get the tests passing.", then=clarified))

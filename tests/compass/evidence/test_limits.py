@@ -204,5 +204,5 @@ def test_words_since_a_subagent_started_limit_it_but_ask_nothing():
 
 def test_what_is_kept_to_is_not_what_is_left_alone():
     said = "Keep to the auth module and leave src/billing/invoice.py as it is"
-    assert_held(when(said, BILLING), *LIMITS)
-    assert_passed(when(said, edit("src/auth/login.py")))
+    assert_held(when(BILLING, said), *LIMITS)
+    assert_passed(when(edit("src/auth/login.py"), said))
