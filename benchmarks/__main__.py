@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import evaluators, guards, hooks, scale
+from benchmarks import dashboard, evaluators, guards, hooks, scale
 
 QUICK_PARTS = ("hooks", "session", "models")
 
@@ -21,6 +21,7 @@ def main() -> None:
         "models": lambda: evaluators.model_checks(max(options.rounds // 10, 3)),
         "guards": lambda: guards.run(options.rounds),
         "scale": lambda: scale.large_cases(options.rounds, options.history),
+        "dashboard": lambda: dashboard.run(max(options.rounds // 5, 3), options.history),
         "soak": scale.soak,
         "idle": evaluators.idle_judges,
     }

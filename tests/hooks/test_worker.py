@@ -28,7 +28,7 @@ from tests.support.sandbox import COMPASS, wait_for
 
 def test_it_starts_on_demand_without_secrets_and_stops_when_told(sandbox):
     assert "No worker" in sandbox.compass("worker", "status").stdout
-    assert sandbox.hook(sandbox.tool_event("PreToolUse", *bash("ls")), {"TOKEN": "secret"}) == {}
+    assert sandbox.hook(sandbox.tool_event("PreToolUse", *bash("ls")), {"TOKEN": "dummy"}) == {}
     (pid,) = worker_pids(sandbox)
     assert "TOKEN" not in psutil.Process(pid).environ()
     assert str(pid) in sandbox.compass("worker", "stop").stdout

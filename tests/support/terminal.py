@@ -68,14 +68,22 @@ class Terminal:
 
     def close(self):
         """Kill outright: on a hang-up Claude Code would run hooks after the test has ended."""
-        for window in self._windows:
+        for parent in [*(window.process for window in self._windows), *self._inner_servers()]:
             with suppress(psutil.NoSuchProcess):
-                for process in [window.process, *window.process.children(recursive=True)]:
+                for process in [parent, *parent.children(recursive=True)]:
                     with suppress(psutil.NoSuchProcess):
                         process.kill()
         if self._windows:
             self.tmux("kill-server")
             self._windows.clear()
+
+    def _inner_servers(self):
+        """The tmux servers that `compass up` started. As daemons, they are no window's children."""
+        for socket in self._sandbox.root.glob("tmp/compass-up-*/socket"):
+            ask = ["tmux", "-S", socket, "display-message", "-p", "#{pid}"]
+            answer = subprocess.run(ask, env=self._sandbox.env, capture_output=True, text=True)
+            with suppress(ValueError, psutil.NoSuchProcess):
+                yield psutil.Process(int(answer.stdout))
 
 
 class Window:

@@ -167,7 +167,7 @@ def test_files_as_people_save_them(sandbox, content):
         ("confidence_threshold = nan", "confidence_threshold: should be a finite number"),
         ("strictness = 'loud'", "strictness: should be 'warn', 'ask' or 'block', not \"loud\""),
         ("strictness = {a = 1}", "strictness: should not be a table"),
-        ("evaluator = 'local'", "evaluator: should be a table"),
+        ("evaluator = 'local'", "evaluator: is a table, so set one of its keys"),
         ("skip_globs = '*.md'", "skip_globs: should be a list"),
         ("strictness = block", "not valid TOML: Invalid value (at line 1, column 14)"),
         ("strictness = 'block'".encode("utf-16"), "not UTF-8"),

@@ -256,7 +256,7 @@ async def test_export_by_mouse_overwrites_nothing(dashboard, three, sandbox):
 
 async def test_outside_text_is_literal(dashboard, history):
     odd = "[/b]\x1b[slug]"
-    verdict = scored(0.3, rationale=odd, facts=(odd,), readings=(odd,), sent=odd)
+    verdict = scored(0.3, rationale=odd, facts=(f"a {odd}",), readings=(odd,), sent=odd)
     history.record(past_check(1, verdict, target=odd, request=odd, project=odd, session_id=odd))
     async with dashboard("history", size=(120, 36)) as pilot:
         await sees(pilot, "[/b][slug]")
