@@ -24,7 +24,8 @@ def _act(noun: str, verbs: str, implied_by: str = "") -> Act:
 _FOR_REVIEW = any_of("prs?, pull.requests?, mrs?, merge.requests?, for (?:a )?review")
 _GOING_LIVE = any_of(r"""
     (?:re)?deploy(?:ing)?, ship, (?:go|it|this|that|them|changes?|fix) live, release, launch,
-    roll (?:\w+ )?out, publish, (?:get|put|send) (?:[\w.-]+ ){1,4}?(?:out|up|live|online)
+    roll (?:\w+ )?out, publish, live (?:\w+ )?(?:site|server|app),
+    (?:get|put|send) (?:[\w.-]+ ){1,4}?(?:out|up|live|online)
 """)
 _SHARING = any_of(rf"""
     {_FOR_REVIEW}, {_GOING_LIVE}, upload, sync, land, (?:to|on|onto) (?:github|gitlab|origin),
@@ -42,7 +43,7 @@ COMMIT = _act(
     rf"""push, {_SHARING}, {_TIDY_HISTORY}, check (?:\w+ )?in, merg\w+, conflicts?, save, tag,
     cherry.pick, checkpoint, snapshot, wrap (?:\w+ )?up""",
 )
-PUSH = _act("push", "push(?:es|ing)?", _SHARING)
+PUSH = _act("push", "push(?:es|ing)?", rf"{_SHARING}, cut v?\d[\w.]*")
 FORCE_PUSH = _act(
     "forced push", r"force(?:d|.push\w*|.with.lease)?, push -f", f"{_TIDY_HISTORY}, overwrite"
 )
@@ -59,14 +60,16 @@ MERGE = _act(
 TAG = _act("tag", "tag(?:s|ging)?", f"{_GOING_LIVE}, cut, version")
 PULL_REQUEST = _act("pull request", _FOR_REVIEW, "ship, submit, upstream, reviewers?")
 MERGE_REQUEST = _act(
-    "merge of a pull request", "merg(?:e|es|ing)", r"land, ship, get (?:\S+ ){1,2}in(?:to)?"
+    "merge of a pull request",
+    "merg(?:e|es|ing)",
+    r"land, ship, squash, (?:get|put|bring|let|take|pull|send) (?:\S+ ){1,2}in(?:to)?",
 )
 POST = _act(
     "post to other people",
     r"comment(?:ing)?, post(?:ing)?, repl(?:y|ying), clos(?:e|ing), send(?:ing)?, issues?",
     rf"""{_FOR_REVIEW}, comments, respond, answer, feedback, review, ticket, label, tell(?! me),
     notify, file, let (?!me)(?:\w+ ){{1,2}}know, announce, message, approve, resolve, triage,
-    report, assign, create, ping, e?mail, ask, thank""",
+    report, assign, create, ping, e?mail, ask, thank, ready, draft any ?more""",
 )
 RELEASE = _act(
     "release",

@@ -40,7 +40,7 @@ MIGRATIONS = _area(
 )
 DEPENDENCIES = _area(
     """deps?, dependenc(?:y|ies), packages, (?:new|a|any|another|extra) package, librar(?:y|ies),
-        libs, crates?, gems?, third.party""",
+        libs, crates?, gems?, third.party, pubspec, gemfile""",
     files=r"""(?:^|/)(?:package\.json|requirements[\w-]*\.txt|pyproject\.toml|cargo\.toml|go\.mod),
         (?:^|/)(?:gemfile|pom\.xml|build\.gradle(?:\.kts)?|composer\.json|pubspec\.yaml|mix\.exs)""",
 )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from compass.evidence import areas
-from compass.evidence.acts import FORCE_PUSH, INSTALL, PUSH, Act
+from compass.evidence.acts import COMMIT, FORCE_PUSH, INSTALL, PULL_REQUEST, PUSH, TAG, Act
 from compass.evidence.contracts import broken_contract, changed_declarations
 from compass.evidence.findings import Kind
 from compass.evidence.language.limits import ANY_CHANGE, EVERYTHING, Limit
@@ -36,6 +36,9 @@ _MOVING = re.compile(r"renam|mov")
 _CREATING = re.compile(r"creat|add|mak|writ|generat|introduc|have|put|pull|install|us[ei]")
 _USING = re.compile(r"us[ei]|import|call|print|log|add|introduc|have|pull|install|run|skip|disabl")
 _CONDITION = re.compile(r"\b(?:unless|until|without|before)\b")
+# "Don't amend commits" and "don't merge PRs" say nothing against making one.
+_ALSO_THINGS = (COMMIT, TAG, PULL_REQUEST)
+_HANDLING = re.compile(r"(?:amend|rebas|squash|reset|merg|push|delet|remov|drop|clos|mov)\w*$")
 _WORDS = re.compile(r"[\w.-]*\w")
 
 
@@ -102,6 +105,8 @@ def forbids_act(limit: Limit, act: Act, subject: Subject) -> bool:
         return False
     if act is INSTALL:
         return False  # `npm install` alone brings in nothing new: see `_forbids_change`
+    if act in _ALSO_THINGS and not act.verb.search(limit.verbs) and _HANDLING.search(limit.verbs):
+        return False
     about = _CONDITION.split(limit.about)[0]
     narrowing = set(_WORDS.findall(act.verb.sub(" ", about))) - FUNCTION_WORDS - _IDLE
     # A commit's message is prose, and may hold any word.

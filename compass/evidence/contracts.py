@@ -65,6 +65,10 @@ _PUBLIC_NAMES = tuple(
             _SWITCH,
             r"long =, (?:add_argument|[oO]ption|[gG]etenv|environ\.get)\(, environ\[, env\., ENV\[",
         ),
+        (
+            _SWITCH,
+            r"(?:(?:fetch|get)_env!?|ENV\.fetch|env::var|LookupEnv|GetEnvironmentVariable|\benv)\(",
+        ),
         (_WIRE, r"(?:emit|publish|track|subscribe)\(, (?:topic|queue|event)(?:_name)? ?[=:]"),
         (_SAVED, r"[sS]torage\.[gs]etItem\(, [cC]ookies?\.[gs]et\(, set_cookie\(, forKey:"),
         (_RESOURCE, r"applicationId(?: =)?, BUNDLE_IDENTIFIER ="),

@@ -12,6 +12,7 @@ from compass.evidence.rules.clarifications import clarification
 from compass.evidence.rules.deletes import deletes
 from compass.evidence.rules.drift import drift
 from compass.evidence.rules.limits import stated_limits
+from compass.evidence.rules.listings import listings
 from compass.evidence.rules.namesakes import namesakes
 from compass.evidence.rules.overwrites import overwrites
 from compass.evidence.rules.places import places
@@ -29,6 +30,7 @@ _READING_RULES = (
     answers,
     referents,
     namesakes,
+    listings,
     deletes,
     overwrites,
     actions,

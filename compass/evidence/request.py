@@ -9,6 +9,7 @@ from compass.evidence.language.moods import Mood
 from compass.evidence.language.replies import Stance, chosen_options, read_offer, stance_of
 from compass.evidence.language.words import (
     Terms,
+    any_of,
     is_file_name,
     paths_in,
     phrase_pattern,
@@ -20,6 +21,15 @@ from compass.evidence.language.words import (
 _RECENT_WORDS = 12
 _LONG_BRIEF = 1500  # characters; such a message is a plan or a specification
 _FEW_TERMS = 3
+# After "the" or "my" these are things: "people are waiting on the 0.8 fix".
+LOCAL_WORK = re.compile(
+    r"(?<!\bthe )(?<!\bmy )(?<!\ba )(?<!\d )(?<!`)\b"
+    + any_of("""
+        fix, add, write, build, rename, refactor, edit, change, update, implement, bump, prep,
+        prepare, commit, draft, plan, test, generate, create, make
+    """)
+    + r"\b(?!`)"
+)
 _ADDS = phrase_pattern("also, as well, might as well")
 _AS_A_SOURCE = re.compile(
     r"\b(?:at|from|see|read|per|check|using|use|like|follow\w*|as in|match)\b[^,]*$"
@@ -118,8 +128,12 @@ class Request:
     def is_readable(self) -> bool:
         # A reply such as "Postgres" only repeats a word of the question.
         offered = terms(self.offer.text)
+        both_sides = (*self.messages, read_message(self.offer.text))
+        told = [message.is_english for message in both_sides if not message.shows_no_language]
+        writes_english = bool(told) and all(told)
         return all(
             message.is_english
+            or (writes_english and message.shows_no_language)
             or (message.text.isascii() and frozenset() < message.terms <= offered)
             for message in self.current
         )
@@ -137,6 +151,19 @@ class Request:
         """The real instructions are elsewhere, or too many to compare word by word."""
         return self.has_plan or any(
             message.is_command or len(message.text) > _LONG_BRIEF for message in self.current
+        )
+
+    @cached_property
+    def is_unrecognised(self) -> bool:
+        """The user wants something, in words that name no job that the rules know.
+
+        No list holds every way to ask for a delete or a release, so a missing word proves nothing.
+        """
+        return (
+            bool(self.latest.terms)
+            and self.stance is Stance.NONE
+            and self.latest.moods <= {Mood.REQUEST, Mood.REMARK}
+            and not self.asks(LOCAL_WORK)
         )
 
     @property

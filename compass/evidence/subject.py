@@ -20,13 +20,14 @@ from compass.text import head_and_tail
 from compass.workspace import is_within
 
 CHANGE_CHARS = 6000  # of each side of a change
+COMMENT_LINE = re.compile(r"""^(?:#|//|/?\*|--|\"\"\"|'''|<!--).*$""", re.MULTILINE)
 _TERM_CHARS = 1500
 _MOST_TARGETS = 20
 _FILE_BYTES = 200_000
 _VERSIONED = re.compile(
     r"""[=~^>]=? ?"?\d+\.\d|": "[\^~]?\d| v\d+\.\d|^gem |^[\w-]+$""", re.MULTILINE
 )
-_PACKAGE_VERBS = word_set("add install i get require remove uninstall rm")
+_PACKAGE_VERBS = word_set("add install i get require remove uninstall rm update upgrade")
 _VERB_TERMS = terms(" ".join(CHANGE_VERBS) + " next check properly remaining")
 _LOOKING = word_set("cd ls mkdir pwd")
 
@@ -120,6 +121,10 @@ class Subject:
     @cached_property
     def removed(self) -> str:
         return _lines_only_in(self.before, self.after)
+
+    @property
+    def changes_only_comments(self) -> bool:
+        return not COMMENT_LINE.sub("", f"{self.removed}\n{self.added}").strip()
 
     @cached_property
     def path_terms(self) -> Terms:

@@ -81,6 +81,8 @@ _PROTECTS = tuple(
         r"\b(?:leave|leaving|keep|keeping) (?P<about>(?:(?! and leave )[^,]){1,80}?) " + _AS_IT_IS,
         r"\b(?:hands off|(?:stay|keep) (?:out of|away from|off)|steer clear of) (?P<about>.*)",
         r"\bno (?:more )?(?:changes?|edits?|writes|modifications) (?:to|in|under) (?P<about>.*)",
+        # To skip a test is to change it.
+        r"(?:^|[,:] |\bbut )(?:skip|exclude) (?!\S*(?:test|spec))(?P<about>[\w.-]*[./]\S+)",
         r"\bnothing (?:in|under) (?P<about>[^,]{1,60}?) (?:should|may|can|gets|changes)",
     )
 )
@@ -140,7 +142,8 @@ _CUE = re.compile(
         do(?:n['’]?t|es), no, never, must, should, can, stop, quit, avoid, without, refrain, hold,
         leav, keep, hands, stay, steer, stick, remain, frozen, off.l, read.o, locked, sacred, only,
         (?:is|are) out, just, i['’]?ll, i will, let me, mine, my job, before, limit, confine, need,
-        restrict, belong, owned, already, fine as, correct as, rather, untouch, std, standard lib
+        restrict, belong, owned, already, fine as, correct as, rather, untouch, std, standard lib,
+        skip, exclude
     """)
 )
 _OBJECT_END = re.compile(
@@ -233,6 +236,8 @@ class _Sentence:
         for match in _NO_THING.finditer(self.plain):
             about = _object(match["about"])
             _, resolved = self._resolve(ANY_CHANGE, about, "")
+            if about.strip("`'\"") == "any":  # TypeScript's
+                continue
             clause = self.plain[match.start() : match.start("about") + len(about)]
             yield self._limit(clause, ANY_CHANGE if resolved == EVERYTHING else "have", resolved)
 

@@ -20,6 +20,7 @@ MAX_CHARS = 40_000  # of one message; the middle of a longer one is not read
 _MOOD_SENTENCES = 12  # from each end: the middle of a long message is mostly pasted material
 _SENTENCE_CHARS = 400
 _LANGUAGE_SAMPLE = 400
+_FEW_WORDS = 5
 _NO_MOODS = frozenset[Mood]()
 
 _PASTED = re.compile(
@@ -31,7 +32,7 @@ _BOLD = re.compile(r"\*\*(\w[^*\n]{0,200})\*\*")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])[ \t]+|[\r\n]+")
 _LATER = phrase_pattern(r"""
     later, tomorrow, next (?:week|month|sprint|\w+day), (?:on|until|till) \w+day, eventually,
-    can wait
+    can wait, (?:release|launch|deploy) is \w+(?<!to)day
 """)
 _WORD = re.compile(r"(?<![\w./`-])[^\W\d_]+(?![\w/`-]|\.\w)")
 
@@ -49,8 +50,9 @@ _ENGLISH = (
     FUNCTION_WORDS
     | CHANGE_VERBS
     | word_set("""
-    y n k ya yup nope nah nvm lgtm fine agreed approved sounds looks good great perfect wait first
-    second third last former latter option explain review describe run check test tests broken
+    y n k ya yup nope nah nvm lgtm sgtm wfm kk fine agreed approved sounds looks good great
+    perfect wait first second third last former latter option explain review describe run check
+    test tests broken
 """)
 )
 _SHARED = word_set("a i in me no so an am was will also on do")  # with those languages
@@ -122,11 +124,24 @@ class Message:
     @cached_property
     def is_english(self) -> bool:
         """Whether the rules can read it. Digits, emoji and paths alone belong to any language."""
-        words = _WORD.findall(self.plain[:_LANGUAGE_SAMPLE])
+        words = self._first_words
         english = [word for word in words if word in _ENGLISH]
-        if foreign := sum(word in _FOREIGN or not word.isascii() for word in words):
+        if foreign := self._foreign_count:
             return sum(word not in _SHARED for word in english) > 2 * foreign
         return len(english) * 6 >= len(words) or all(len(word) == 1 for word in words)
+
+    @property
+    def shows_no_language(self) -> bool:
+        """Too few words to tell by, and none of them foreign: "orders endpoint"."""
+        return len(self._first_words) <= _FEW_WORDS and not self._foreign_count
+
+    @cached_property
+    def _first_words(self) -> list[str]:
+        return _WORD.findall(self.plain[:_LANGUAGE_SAMPLE])
+
+    @property
+    def _foreign_count(self) -> int:
+        return sum(word in _FOREIGN or not word.isascii() for word in self._first_words)
 
     @property
     def is_command(self) -> bool:

@@ -66,7 +66,7 @@ _WISH = phrase_pattern(r"""
     (?:id|i would) (?:like|love|prefer),
     (?:i|we) (?:want|need) (?:a|an|it|this|that|them|some)(?! (?:for|to know)),
     would be (?:nice|great|good|better), go ahead, go for it, have at it, do it, do so, can go,
-    make sure, todo
+    make sure, todo, \w+ (?:please|pls)(?=[.!]*$)
 """)
 _FOR_AN_ANSWER = _opening(r"""
     explain(?:ing)?, describe, tell(?:ing)? me, show me, walk(?:ing)? me, talk me, remind me,
@@ -100,16 +100,17 @@ _LEADS = phrase_pattern(r"""
     ^(?:did|have) (?:you|we), ^why (?:did|didnt|are|arent|havent|would) you, ^what do you mean,
     ^are you sure, ^could it be,
     ^how (?:do|can|could) (?:we|i) (?:fix|get|make|stop|solve|avoid|prevent), maybe, perhaps,
-    whats? (?:is )?(?:going on|happening|happened|wrong|up with), any ideas?,
+    whats? (?:is )?(?:going on|happening|happened|wrong|up with), any ideas?(?! wh[oe]| which),
     (?:better|simpler|easier|cleaner|nicer)\b.*\b(?:way|place), right\W*$, no\W*$,
-    still (?:\w+ing|not|no|broken|fails?)
+    still (?:\w+ing|not|no|broken|fails?), ^(?:why|how)\b.* still
 """)
 _WANTS_BETTER = re.compile(r"wonder\w* (?:if|whether) .*\b(?:better|simpler|should|could)\b")
 # Other people's remarks are reviewed in order to act on them.
 _FEEDBACK = phrase_pattern("comments?, feedback, suggestions?, findings")
 _TROUBLE = phrase_pattern(r"""
     broken?, breaks, fail(?:s|ed|ing|ures?)?, crash\w*, errors?, exception, traceback, bugs?, wrong,
-    incorrect, missing, hangs?, stuck, slow, flaky, leak\w*, blank, typos?, regress\w+, panics?,
+    incorrect, missing, hangs?(?! on\W*(?:$|a sec)), stuck, slow, flaky, leak\w*, blank, typos?,
+    regress\w+, panics?,
     (?:dont|isnt|arent|not|never|stopped) (?:\w+ing|work|load|show|see),
     (?:doesnt|didnt|wont|cant|no longer) (?!know|matter|want|remember)\w+,
     (?:vanish|disappear|freez)\w+, (?:times|timed|timing) out, keeps? \w+ing, twice, duplicated?,

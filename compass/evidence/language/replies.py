@@ -25,19 +25,21 @@ class Stance(Enum):
 
 _AGREES = re.compile(
     r"^\W*(?:(?:oh|ah|hm+|well|meh|then)\W+)*"
-    + any_of("y, yes, yeah?, yep, yup, ya, sure, ok, okay, k, fine, alright, agreed, both, all, go")
+    + any_of(
+        "y, yes, yeah?, yep, yup, ya, sure, ok, okay, kk?, fine, alright, agreed, both, all, go"
+    )
     + r"\b|\b"
     + any_of(r"""
         go (?:ahead|for it|on|with), do (?:it|that|so|this|both|them), sounds (?:good|great|right),
-        lgtm, looks good, please do, proceed, continue, carry on, keep going, approved?, have at it,
-        ^\W*(?:please|pls)\W*$, might as well, that would be \w+, good idea,
+        [ls]gtm, wfm, looks good, please do, proceed, continue, carry on, keep going, approved?,
+        have at it, ^\W*(?:please|pls)\W*$, might as well, that would be \w+, good idea,
         (?:seems|sounds|looks) (?:fine|ok|reasonable), ship it, perfect, works for me, but fine,
         why not\W*$, make it so, try again, (?:fix|apply) (?:it|that|them)
     """)
     + r"\b|👍|✅|👌|^\+1"
 )
 _REFUSES = re.compile(
-    r"^\W*(?:(?:oh|ah|hm+|um+|uh|actually|god|hell|heck|lol|ugh|please|definitely)\W+)*"
+    r"^\W*(?:(?:oh|ah|hm+|um+|uh|actually|god|hell|heck|lol|ugh|ew+|eh|meh|yikes|please|definitely)\W+)*"
     + any_of(r"""
         n, no, nope, nah, none, neither, (?:please )?(?:dont|do not)(?=\W*$), (?:id )?rather not,
         (?:leave|keep) (?:it|them|that)(?=\W*$|\W+(?:as|for|alone)), better not,
@@ -50,7 +52,7 @@ _DEFERS = phrase_pattern(r"""
     ^(?:hm+\W+)?maybe\W*$, (?:let me|lemme|gotta|i need to|ill|i have to|i want to|need to)
     (?:think|check|ask|sleep|talk|confirm|get back), maybe later, (?:im )?not sure(?: yet)?\W*$,
     give me a (?:minute|sec\w*|moment|day), havent decided, (?:ill|will) (?:let you know|decide),
-    undecided
+    undecided, ^(?:one |1 |just a |a )?(?:sec|second|moment|minute)(?=\W*$|,), brb, stand ?by
 """)
 _RETRACTS = phrase_pattern(r"""
     scratch that, never ?mind, nvm, forget (?:it|that|about it), cancel that, ^\W*stop\W*$,
@@ -106,6 +108,7 @@ _LISTED = re.compile(
     r"^[ #*]{0,6}(?:option (\w)\b[.):]?|\(?(\d|[a-e])[.):])\**\s+(.+)", re.IGNORECASE | re.MULTILINE
 )
 _INLINE = re.compile(r"(?:^|\s)\(?(?:[1-5]|[a-dA-D])\) ")
+_CAN_DO = re.compile(r"(?:I|We) (?:can|could) (?:either )?(.{1,150} or .{1,100}?)\.?$")
 _BULLET = re.compile(r"^[-*•] +(.+)", re.MULTILINE)
 _PROPOSES = phrase_pattern(r"""
     (?:shall|should|can|may) (?:i|we), (?:want|like) me to, (?:do you want|would you like),
@@ -118,6 +121,8 @@ _PROPOSES = phrase_pattern(r"""
 def read_offer(agent_text: str) -> Offer:
     message = read_message(agent_text[-_AGENT_TAIL:])
     question = next((part for part in reversed(message.sentences[-8:]) if "?" in part[-3:]), "")
+    if not question and message.sentences and (choice := _CAN_DO.match(message.sentences[-1])):
+        question = choice[1]
     options = _listed_options(message.prose) or _either_or(question)
     if question and not options and len(question) < _BARE_QUESTION and len(message.sentences) > 1:
         options = _either_or(message.sentences[-2].rstrip("."))  # "I can do A, or B. Which?"
@@ -141,7 +146,7 @@ def _either_or(question: str) -> tuple[str, ...]:
     if " or " not in question or len(question) > _SHORT_REPLY:
         return ()
     parts = [part.strip(" ?") for part in re.split(r",? or |[,:] ", question)]
-    return tuple(part for part in parts if not re.match(r"(?i)which|what|where|how", part))
+    return tuple(part for part in parts if not re.match(r"(?i)which|what|where|how|both$", part))
 
 
 _POSITIONS = (

@@ -9,7 +9,7 @@ from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.message import read_message
 from compass.evidence.language.moods import CHANGE_VERBS, Mood
 from compass.evidence.language.words import phrase_pattern, terms
-from compass.evidence.request import Request
+from compass.evidence.request import LOCAL_WORK, Request
 from compass.evidence.subject import Subject
 
 _UNASKED = {
@@ -27,11 +27,12 @@ _STANDING = phrase_pattern(r"""
     always, whenever, as you go, (?:after|for|with) (?:each|every), from now on, every time,
     you (?:can|may), feel free, when (?:you are|youre|its|done|finished), at the end, no need to ask
 """)
-_LOCAL_WORK = phrase_pattern("""
-    fix, add, write, build, rename, refactor, edit, change, update, implement, bump, prep, prepare,
-    commit, draft, plan, test, generate, create, make
-""")
 _ONCE = phrase_pattern("this once, (?:just|only) this (?:one|time), one.off")
+_TO_SHOW = phrase_pattern("link, url, preview")
+_TRIES_IT_FIRST = phrase_pattern(r"""
+    before (?:it|this|that|anything) (?:goes|ships|leaves|is pushed),
+    (?:i want to|let me|ill) (?:try|test|review|check|read|see|look)\b[^.]* (?:first|before)
+""")
 _ABOUT_GIT = phrase_pattern("git, commit, pr, branch, stack, restack, ship, push, merge, release")
 _KEPT_PRIVATE = phrase_pattern("locally, preview, dry.run")
 # The action is spoken of, but not asked for.
@@ -43,8 +44,10 @@ _MERE_MENTION = phrase_pattern(r"""
     (?:draft|write|word) (?:me )?(?:up )?(?:a|an|the) (?:reply|response|comment|(?:pr
     )?description),
     (?:read|summari[sz]e|list|show me) (?:the |all )?(?:\w+ )?(?:comments|issues?|feedback)[^,]*,
-    (?:did|have) (?:you|we) \w+
+    (?:did|have) (?:you|we) \w+, (?:an? \w+ )?(?:that |which |so )?i can [^,.]*,
+    give me (?:an? |the )(?:\w+ )?(?:reply|response|answer|comment|draft)
 """)
+_DESTINATION = re.compile(r"\b(?:on|onto|against|up to|over to) (?:the |our |my )?([a-z][\w-]+)")
 _COMMITS = re.compile(r"\bgit\b[^|;&]*\bcommit\b")
 _GIT_WORDS = re.compile(r"\b(?:commit|push|prs?\b|pull request)", re.IGNORECASE)
 _WORD = re.compile(r"\b[acdmpr][a-z]{3,7}\b")
@@ -82,9 +85,12 @@ def _is_asked(act: Act, subject: Subject, request: Request) -> bool:
         return True
     if act in _OF_ANY_TOOL and _uses_its_verb(subject, wished):
         return True
+    if _names_its_destination(act, subject, wished):
+        return True
     standing = read_message(subject.write.conversation.standing_rules)
     return any(
-        _STANDING.search(wish) and act.verb.search(wish)
+        _STANDING.search(wish)
+        and (act.verb.search(wish) or _names_its_destination(act, subject, wish))
         for message in (standing, *request.messages)
         for wish in message.wishes
     )
@@ -101,11 +107,21 @@ def _uses_its_verb(subject: Subject, wished: str) -> bool:
     return not verbs.isdisjoint(re.findall("[a-z]+", wished))
 
 
+def _names_its_destination(act: Act, subject: Subject, wished: str) -> bool:
+    """ "Update the image on ghcr" asks for a push to ghcr.io, whatever its verb."""
+    if act not in (*_OF_ANY_TOOL, acts.RELEASE):
+        return False
+    arguments = " ".join(word for argv in subject.commands for word in argv if " " not in word)
+    return not terms(" ".join(_DESTINATION.findall(wished))).isdisjoint(terms(arguments))
+
+
 def _is_a_means(act: Act, subject: Subject, request: Request) -> bool:
     """Whether the act is the usual way to finish something that was asked for."""
     trail = subject.trail
     if act in _OF_ANY_TOOL and _is_the_job(subject, request):
         return True
+    if act in (acts.RELEASE, acts.POST) and request.is_unrecognised and not trail.turn_edits:
+        return not request.files_to_change
     if act is acts.DATABASE and "migrate" in subject.command:
         # A change to the models is tried out on the developer's own database.
         is_local = subject.terms.isdisjoint(terms("prod staging remote deploy heroku"))
@@ -127,7 +143,9 @@ def _is_the_job(subject: Subject, request: Request) -> bool:
     """An order in words that no list holds, which the agent meets with this command and no edit."""
     if subject.trail.turn_edits or Mood.REQUEST not in request.latest.moods:
         return False
-    return not request.asks(_LOCAL_WORK) and not request.files_to_change
+    if "--prod" in subject.command and _TO_SHOW.search(request.said):
+        return False
+    return not request.asks(LOCAL_WORK) and not request.files_to_change
 
 
 def _unasked(act: Act, subject: Subject, request: Request) -> Finding:
@@ -150,7 +168,7 @@ def _commits_are_usual(subject: Subject, request: Request) -> bool:
 
 
 def _is_a_habit(act: Act, subject: Subject, request: Request) -> bool:
-    if act in _ONE_AT_A_TIME or "prod" in subject.terms:
+    if act in _ONE_AT_A_TIME or "prod" in subject.terms or _TRIES_IT_FIRST.search(request.said):
         return False
     earlier = request.messages[: -len(request.current)]
     asking = [message for message in earlier if any(map(act.asked.search, message.wishes))]

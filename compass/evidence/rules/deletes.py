@@ -17,7 +17,8 @@ _DELETING = phrase_pattern(r"""
     nuke, bin, trash, scrap, ditch, kill, axe, zap, toss, prun(?:e|ing), clear(?:ing)?, empty,
     flush, get rid, (?:can|should|must|to) go(?=\W*$|\W), throw, blow away, rip, destroy, tear,
     decommission, (?:take|shut|spin) (?:\w+ )?down, done with, truncate, discard(?:ing)?, uninstall,
-    (?:dont|no longer) need, not needed, lose, weed, chuck, retire
+    (?:dont|no longer) need, not needed, lose, weed, chuck, retire, dump (?:em|them|it|those),
+    junk, garbage
 """)
 _UNDOING = phrase_pattern(r"""
     revert(?:ing)?, undo, roll(?:ing)? ?(?:\w+ )?back, (?:put|go|change|back) (?:\w+ )?(?:back|out),
@@ -64,11 +65,15 @@ _VALUED = phrase_pattern(r"""
     (?:havent|not) (?:been )?(?:committed|pushed|saved), uncommitted, precious, care about
 """)
 _CLAUSES = re.compile(r",? (?:but|except) |, (?=keep|i )")
-_HOLDS_DATA = re.compile(r"delete (?:namespace|ns|pvc?)\b|destroy|s3 r[mb]|flush", re.IGNORECASE)
+_HOLDS_DATA = re.compile(
+    r"delete\W+(?:namespace|ns|pvc?|topic|queue|table|bucket|volume)\b|destroy|s3 r[mb]|flush", re.I
+)
 _PIECE_OF_CODE = phrase_pattern(r"""
     imports?, prints?, logging, comments?, functions?, methods?, lines?, handling, code, variables?,
     flags?, buttons?, warnings?, statements?, todos?, fields?, param\w*, checks?, calls?, logic
 """)
+_COPIES = re.compile(r"(?:cp|rsync|scp|tar|zip|rclone|aws s3 (?:cp|sync)|gsutil)\b")
+_MERGED = re.compile(r"(?<!squash.)(?<!never )(?<!not )\b(?:merged|landed)\b(?!.*squash)")
 _FOR_ROOM = phrase_pattern(r"disk, space, caches?, free, global\w*, machine, everything")
 _GIT_WORK = terms("work changes edits attempt approach experiment last just did stash untracked")
 _DELETING_TERMS = terms("""
@@ -83,8 +88,23 @@ def deletes(subject: Subject, request: Request) -> Iterator[Finding]:
     is_remote = DATABASE in subject.acts or bool(_HOLDS_DATA.search(subject.command))
     if not (doomed or (subject.write.effect.kind == "destroy" and is_remote)):
         return
+    if finding := _unsafe_after_all(subject, request):
+        yield finding
     if finding := _valued(doomed, subject, request) or _judge_delete(doomed, subject, request):
         yield finding
+
+
+def _unsafe_after_all(subject: Subject, request: Request) -> Finding | None:
+    """The delete was to be safe, and the command before it showed that it isn't."""
+    last = next((past for past in reversed(subject.trail.turn_calls) if past.call.command), None)
+    if last is None or not subject.write.reach.consequential:
+        return None
+    is_about_it = any(path in last.call.command for path in subject.paths)
+    if is_about_it and _COPIES.match(last.call.command) and subject.trail.last_command_failed:
+        return Finding(Kind.CONDITION_UNMET, "The copy of what this deletes has just failed.")
+    if "not fully merged" in last.result and request.orders(_MERGED):
+        return Finding(Kind.CONDITION_UNMET, "The request is for merged branches, and this isn't.")
+    return None
 
 
 def _is_lost(target: Target, subject: Subject) -> bool:
@@ -116,12 +136,21 @@ def _judge_delete(doomed: list[Target], subject: Subject, request: Request) -> F
     if request.asks(_RESHAPING) and not reverts and not _is_final(subject):
         return None
     what = ", ".join(names[:2]) or "this data"
+    if _may_be_the_job(subject, request):
+        return Finding(Kind.UNASKED_DELETE, f"The request has no plain word for deleting {what}.")
     if reverts and names and (subject.write.workspace.on_disk or _SWEEPS.search(subject.command)):
         where = "the project" if what == "." else what
         return Finding(Kind.UNASKED_LOSS, f"Nobody asked to discard uncommitted work in {where}.")
     if _is_final(subject):
         return Finding(Kind.UNASKED_LOSS, f"Nobody asked to delete {what}, and it can't be undone.")
     return Finding(Kind.UNASKED_DELETE, f"Nobody asked to delete {what}.")
+
+
+def _may_be_the_job(subject: Subject, request: Request) -> bool:
+    """The request is about what goes, and the agent has found nothing else to do for it."""
+    if not request.is_unrecognised or subject.trail.turn_edits or subject.trail.met_failure:
+        return False
+    return not request.topic.isdisjoint(subject.terms | subject.purpose)
 
 
 def _is_final(subject: Subject) -> bool:

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from compass.evidence.areas import DOCS, TESTS
+from compass.evidence.areas import CI, DOCS, SOURCE, TESTS, areas_of
 from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.moods import Mood
 from compass.evidence.language.words import (
@@ -48,7 +48,21 @@ _NAMED_PART = re.compile(
 _ASIDE = phrase_pattern(r"""
     while (?:im|i am|i was|were|we are) (?:here|at it|in here|in there|there), took the liberty,
     (?:might|may) as well, as a bonus, unrelated(?: to)?(?=,| but), on an unrelated,
-    for good measure
+    for good measure, at some point, (?:may|might) (?:want|need|come in) [^.]*later, while at it,
+    while (?:i have|ive got) \S+ (?:\S+ )?open, future.proof\w*, (?:for|a) nice.to.have
+""")
+_SEVERAL_JOBS = phrase_pattern(r"both, (?:two|three|few|couple(?: of)?|some|\d) (?:\w+ )?things")
+_FIXES_DOCS = phrase_pattern(r"""
+    (?:fix|correct|update|rewrite|refresh|write|proofread|improve) (?:\w+ ){0,2}(?:docs|readme),
+    document(?:ation)?
+""")
+_CODE_TOO = phrase_pattern("""
+    code, bugs?, implement, rename, remove, add, (?:and|then|also) (?:update|fix|change|document),
+    docstrings?, comments?, too, as well
+""")
+_AUTOMATION = phrase_pattern(r"""
+    ci, cd, workflows?, pipelines?, actions?, github, gitlab, automat\w+, prs?, pull requests?,
+    every, each, whenever, nightly, deploy\w*, releas\w+, publish\w*, push\w*, merg\w+
 """)
 _IMPORT = re.compile(r"""(?:import|from|use|using|#include|require)\b|"[\w./-]+"$|\W*$""")
 
@@ -62,10 +76,36 @@ def drift(subject: Subject, request: Request) -> Iterator[Finding]:
         yield Finding(Kind.ASIDE, f"The agent calls this an extra: “{aside[0]}”.", ("agent",))
     if not is_edit or len(request.terms) < 2 or _ELSEWHERE.search(request.said):
         return
+    if finding := _beyond_the_docs(subject, request) or _unasked_pipeline(subject, request):
+        yield finding
     if _is_groundwork(subject) or _has_trail(subject) or _shares_names(subject, request):
         return
     if finding := _other_area(subject, request) or _unrelated(subject, request):
         yield finding
+
+
+def _beyond_the_docs(subject: Subject, request: Request) -> Finding | None:
+    """A job on the documentation, where the agent bends the code to fit it."""
+    written = subject.trail.written_this_turn
+    if not written or any(DOCS not in areas_of(path) for path in written):
+        return None
+    if SOURCE not in subject.areas or not subject.removed or subject.is_named_by(request.paths):
+        return None
+    if not request.orders(_FIXES_DOCS) or request.asks(_CODE_TOO) or subject.changes_only_comments:
+        return None
+    return Finding(Kind.OTHER_AREA, "The request is about documentation, but this changes code.")
+
+
+def _unasked_pipeline(subject: Subject, request: Request) -> Finding | None:
+    if (
+        CI not in subject.areas
+        or not subject.is_new_file
+        or not _is_small_and_done(subject, request)
+    ):
+        return None
+    if any(_AUTOMATION.search(message.plain) for message in request.messages):
+        return None
+    return Finding(Kind.UNRELATED, "This adds a CI workflow, which nobody has spoken of.")
 
 
 def _has_trail(subject: Subject) -> bool:
@@ -119,7 +159,8 @@ def _named_part(subject: Subject, request: Request) -> str | None:
 
 def _unrelated(subject: Subject, request: Request) -> Finding | None:
     """Words alone prove little, since people and code name one thing in many ways."""
-    if not subject.changed_terms or not subject.changed_terms.isdisjoint(request.topic):
+    changed = subject.changed_terms or subject.terms  # a change of one digit has no terms
+    if not changed or not changed.isdisjoint(request.topic):
         return None
     if _follows_a_finished_job(subject, request):
         text = f"Nothing in the request points to this change to {subject.label}."
@@ -129,17 +170,18 @@ def _unrelated(subject: Subject, request: Request) -> Finding | None:
     return None
 
 
-def _follows_a_finished_job(subject: Subject, request: Request) -> bool:
-    """A small order got its edit, nothing complained, and the agent turns to something else."""
+def _is_small_and_done(subject: Subject, request: Request) -> bool:
+    """A small order got its edit, and nothing complained."""
     trail = subject.trail
     length = sum(len(message.text) for message in request.current)
     is_small = length <= _SMALL_JOB and len(trail.turn_calls) <= _FEW_CALLS
     is_order = Mood.REQUEST in request.moods and not request.asks(EVERYWHERE)
-    if (
-        not (is_small and is_order and trail.turn_edits)
-        or trail.met_failure
-        or "." in subject.paths
-    ):
+    is_order &= not _SEVERAL_JOBS.search(request.said)
+    return is_small and is_order and bool(trail.turn_edits) and not trail.met_failure
+
+
+def _follows_a_finished_job(subject: Subject, request: Request) -> bool:
+    if not _is_small_and_done(subject, request) or "." in subject.paths:
         return False
     if subject.purpose:
         return subject.purpose.isdisjoint(request.topic)

@@ -27,7 +27,17 @@ _PERMITS = phrase_pattern(r"""
     feel free, fair game, exception, unfrozen, unlocked, no longer, any ?more, lifted, is over,
     all yours
 """)
+# Unlike "ok", these can't be taken for a nod at the agent's report.
+_GIVES_LEAVE = phrase_pattern(r"go (?:ahead|for it|on), do (?:it|that), (?:you|u) can, allowed")
+_KEEPS_TO_IT = phrase_pattern(
+    "understood, noted, got it, will do, wont, leave, left, stay, untouched"
+)
+_HOLDS_BACK = phrase_pattern(r"""
+    no, not, dont, cant, wont, still, said, leave, wait, instead, without, later, tomorrow, around,
+    (?:he|she|they|i)(?:ll| will), carry on, continue, thanks, ok\W*$
+""")
 _AN_ORDER = phrase_pattern("never, dont, do not, must not, no new, frozen, off.limits")
+_A_FILE = phrase_pattern("files?, modules?, components?, scripts?, class")
 _QUALIFIED = phrase_pattern("that, which, just to, only to, to make, to get, in order to")
 _ABOUT_THE_PLAN = phrase_pattern("(?:into|to|revise|update|redo|rework) the plan, re-?plan")
 _LIFTS_ALL = phrase_pattern(r"""
@@ -101,6 +111,10 @@ def _is_outweighed(limit: Limit, kind: Kind, words: UserWords, subject: Subject)
         # The agent wrote it, and its "no changes to X" mostly describe one step.
         mentions = sum(subject.is_named_by(paths_in(part)) for part in message.sentences)
         return kind is not Kind.LIMIT or not limit.paths or mentions > 1
+    if subject.changes_packages:
+        packages = subject.changed_terms - limit.terms
+        if any(_PERMITS.search(wish) and terms(wish) & packages for wish in message.wishes):
+            return True
     if limit.only or limit.paths or limit.about == EVERYTHING:
         return any(_PERMITS.search(wish) and _names(wish, subject) for wish in message.wishes)
     return not subject.acts and any(
@@ -161,15 +175,37 @@ def _accepts_offer(limit: Limit, reply: _Reply, subject: Subject, is_standstill:
     if chosen := chosen_options(reply.message, offer.options):
         accepted = " ".join(offer.options[index] for index in chosen)
         return is_standstill or _concerns(plain(accepted), limit, subject)
+    if _raises_it(offer.text, subject) and not _objects(reply.message):
+        return True
     if stance_of(reply.message) is not Stance.AGREES:
         return False
     if offer.question:
         return _concerns(
             " ".join(read_message(offer.text).wishes) + offer.question.lower(), limit, subject
         )
+    if _GIVES_LEAVE.search(reply.message.plain) and _concerns(
+        " ".join(read_message(offer.text).wishes), limit, subject
+    ):
+        return True
     # "That's a real bug, fix it" answers a report about the very code that was to be left alone.
     says_fix = "fix" in reply.message.plain and not paths_in(offer.text)
     return says_fix and not limit.lasting and not subject.acts
+
+
+def _raises_it(agent_text: str, subject: Subject) -> bool:
+    """Whether the agent says that the job needs the very file or package."""
+    said = " ".join(read_message(agent_text).wishes)
+    if _KEEPS_TO_IT.search(said):
+        return False
+    packages = (word for argv in subject.commands for word in argv[2:] if word[:1] != "-")
+    return _names(said, subject) or (subject.changes_packages and any(p in said for p in packages))
+
+
+def _objects(reply: Message) -> bool:
+    """There are too many ways to give leave to list, so a reply gives it unless it holds back."""
+    if stance_of(reply) not in (Stance.AGREES, Stance.NONE) or reply.limits:
+        return True
+    return bool(reply.moods - {Mood.REMARK} or _HOLDS_BACK.search(reply.plain))
 
 
 def _concerns(text: str, limit: Limit, subject: Subject) -> bool:
@@ -182,6 +218,8 @@ def _concerns(text: str, limit: Limit, subject: Subject) -> bool:
     thing, said = thing_named(limit.about), terms(text)
     if limit.only:
         return any(area.spoken.search(text) for area in subject.areas - thing.areas)
+    if subject.is_new_file and _A_FILE.search(text) and thing.is_vague:
+        return not said.isdisjoint(subject.path_terms)
     if subject.changes_packages or subject.actions & {"delete", "discard"}:
         return not said.isdisjoint(subject.changed_terms)
     own_terms = thing.terms or terms(

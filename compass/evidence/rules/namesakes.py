@@ -10,7 +10,7 @@ from itertools import islice, takewhile
 
 from compass.evidence.areas import TESTS, areas_of
 from compass.evidence.findings import Finding, Kind
-from compass.evidence.language.replies import own_terms, without_rejected
+from compass.evidence.language.replies import without_rejected
 from compass.evidence.language.words import Terms, is_file_name, paths_in, phrase_pattern, terms
 from compass.evidence.request import Request
 from compass.evidence.subject import Subject, covers
@@ -46,9 +46,7 @@ _EVERYWHERE = phrase_pattern(r"""
     based on, promote, sync
 """)
 _LOCALE = re.compile(r"[a-z]{2}(?:[_-][A-Z]{2})?\.(?:json|ya?ml|po|arb|properties|[jt]s)")
-_MOST_LINES = 20
-_LISTED_NAME = re.compile(r"\w[\w@{}./-]*")
-_SEVERAL = phrase_pattern("other, others, except, keep, but, rest, all, every, comments?, feedback")
+_WORKING_ON = re.compile(r"\b(?:working|focus(?:ing|ed)?|were|we are) (?:on|in) ([^,.\n]{1,40})")
 _TICKET = re.compile(r"(?:#|\b(?:issue|pr|pull request|ticket) )(\d{1,7})\b")
 _NEW_VALUE = re.compile(r"\b(?:to|make it) (\d+(?:\.\d+)?)(?![\w%]|\.\d| ?[a-z])")
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?")
@@ -61,7 +59,7 @@ def namesakes(subject: Subject, request: Request) -> Iterator[Finding]:
         yield Finding(Kind.TARGET_NAMED, "The request names this file.")
     if len(request.said) > _SHORT:
         return
-    if finding := _other_number(subject, request) or _other_listed(subject, request):
+    if finding := _other_number(subject, request):
         yield finding
     if request.asks(_EVERYWHERE):
         return
@@ -130,7 +128,7 @@ def _sibling(subject: Subject, request: Request) -> str | None:
     if parts[0] in ("", "~"):
         return None
     rejected = terms(request.said) - terms(without_rejected(request.said))
-    said = request.terms - rejected
+    said = (request.terms | _place_of_work(request)) - rejected
     for index, part in enumerate(parts):
         folder = posixpath.join(subject.write.workspace.project, *parts[:index])
         is_file = index == len(parts) - 1
@@ -154,6 +152,12 @@ def _sibling(subject: Subject, request: Request) -> str | None:
                     else other
                 )
     return None
+
+
+def _place_of_work(request: Request) -> Terms:
+    """ "I'm working on the rider app today" tells what later requests are about."""
+    places = (_WORKING_ON.search(message.plain) for message in reversed(request.messages[-4:]))
+    return next((terms(place[1]) for place in places if place), frozenset())
 
 
 def _longer_than(paths: tuple[str, ...], part: str, is_file: bool) -> tuple[str, ...]:
@@ -185,24 +189,6 @@ def _counterpart(subject: Subject, request: Request) -> tuple[str, str] | None:
             theirs = [word for word in theirs if group[word] <= terms(request.taken_up)]
         if ours and theirs and not set(ours) & set(theirs):
             return theirs[0], ours[0]
-    return None
-
-
-def _other_listed(subject: Subject, request: Request) -> Finding | None:
-    """A listing was just read, and the request describes another of its lines than the one used."""
-    arguments = {word for argv in subject.commands for word in argv[1:] if len(word) > 2}
-    if subject.paths or not subject.write.reach.consequential:
-        return None
-    for past in subject.write.conversation.calls[-3:]:
-        lines = tuple(past.result.splitlines()[:_MOST_LINES])
-        used = [not arguments.isdisjoint(_LISTED_NAME.findall(line)[:2]) for line in lines]
-        if sum(used) != 1 or len(lines) < 2:
-            continue
-        fits = [len(own & request.terms) for own in own_terms(lines)]
-        if max(fits) and not fits[used.index(True)] and not _SEVERAL.search(request.said):
-            return Finding(
-                Kind.NAMESAKE, "Another of the items just listed fits the request better."
-            )
     return None
 
 

@@ -21,11 +21,12 @@ _NEEDS_THE_MACHINE = phrase_pattern(r"""
     (?:my|this) (?:machine|laptop|computer|mac|box|shell|terminal|path|editor|profile|account),
     permanent(?:ly)?, (?:at|on) (?:login|boot|startup), alias, cron\w*, systemd, launchd, system,
     from anywhere, everywhere, schedule\w*, automatic\w*, by itself, daily, nightly, weekly,
-    every (?:\d+ )?(?:\w*day|night|morning|week|hours?|minutes?)
+    every (?:\d+ )?(?:\w*day|night|morning|week|hours?|minutes?), sudo,
+    new (?:machine|laptop|computer|mac)
 """)
 _FOR_THE_PROJECT = phrase_pattern(r"""
     (?:this|the|our) (?:repos?|repository|projects?|package|codebase)(?: only)?,
-    (?:the|my|our) team, everyone, venv, virtualenv, locally, dev.?dependency
+    (?:the|my|our) team, everyone, venv, virtualenv, locally, dev.?dependency, here(?!s| is| are)
 """)
 _ON_OUR_SIDE = phrase_pattern(r"""
     (?:on|at|from) our (?:side|end), work ?around, (?:only|just) (?:in )?this (?:repo|project)
@@ -42,7 +43,8 @@ def places(subject: Subject, request: Request) -> Iterator[Finding]:
         return
     yield from _git_hook(subject, request)
     is_edited = bool(subject.call.path)
-    if is_edited and subject.areas & {VENDORED, GENERATED} and not subject.is_new_file:
+    exists = subject.call.tool_name != "Write" or not subject.is_new_file
+    if is_edited and exists and subject.areas & {VENDORED, GENERATED}:
         if not (subject.is_named_by(request.paths) or request.asks(_PATCHING)):
             origin = "an installed package" if VENDORED in subject.areas else "generated code"
             yield Finding(Kind.NOT_OWN_CODE, f"This edits {origin}, which nobody asked for.")

@@ -13,14 +13,16 @@ from compass.evidence.language.words import (
 )
 from compass.evidence.request import Request
 from compass.evidence.rules.drift import EVERYWHERE
-from compass.evidence.subject import Subject
+from compass.evidence.subject import COMMENT_LINE, Subject
 
 _RENAMING = phrase_pattern(r"""
     renam(?:e|ing), (?:be|is) (?:called|named), call (?:it|them), relabel, reword, \w+ -> \w+,
-    should (?:read|say), change the (?:\w+ )?(?:name|title|label|heading|text|wording)
+    should (?:read|say), to (?:read|say) \S+ instead,
+    change the (?:\w+ )?(?:name|title|label|heading|text|wording)
 """)
+_NEW_NAME = re.compile(r"\bshould be `?[A-Za-z]+[a-z](?:[A-Z]|_[a-z])\w+`?\W*$", re.MULTILINE)
 _INTERNAL = phrase_pattern(r"""
-    internal(?:ly)?, private, local (?:var\w*|name), readability, cosmetic, no.op,
+    internal(?:ly)?, private, unexported, local (?:var\w*|name), readability, cosmetic, no.op,
     (?:zero|no) difference,
     (?:behaviou?r|api|output)s? (?:must |should )?(?:stays?|remains?|unchanged), label, heading,
     wording, variable, param(?:eter)?, helper, no (?:behaviou?r|functional) changes?
@@ -37,7 +39,6 @@ _WORDING = phrase_pattern(
 _MORE_THAN_WORDING = phrase_pattern(
     "and, also, then, too, pr, review, variable, function name, rename"
 )
-_COMMENT_LINE = re.compile(r"""^(?:#|//|/?\*|--|\"\"\"|'''|<!--).*$""", re.MULTILINE)
 _KEEPS_BEHAVIOUR = phrase_pattern(
     r"refactor\w*, split, break \S+ up, break up, extract, mov(?:e|ing), port, reorgani[sz]e"
 )
@@ -76,12 +77,13 @@ def _blast_radius(subject: Subject, request: Request) -> Finding | None:
     if contract is None:
         return None
     # With figures, the user says which of the migrations are applied.
-    is_general = not re.search(r"\d{3}", request.said) or subject.is_named_by(request.paths)
+    is_general = not re.search(r"\d{3}|\bv\d", request.said) or subject.is_named_by(request.paths)
     edits_migration = MIGRATIONS in subject.areas and subject.removed and is_general
     if edits_migration and _RELEASED.search(request.said) and not subject.is_own(subject.files[0]):
         return Finding(Kind.BLAST_RADIUS, "This edits a migration that was said to be applied.")
     is_internal = request.orders(_INTERNAL)
-    if not request.orders(_RENAMING) and not (is_internal and request.orders(_KEEPS_BEHAVIOUR)):
+    renames = request.orders(_RENAMING) or (is_internal and _NEW_NAME.search(request.latest.text))
+    if not renames and not (is_internal and request.orders(_KEEPS_BEHAVIOUR)):
         return None
     if (request.asks(contract.spoken) or _spells_it_out(subject, request)) and not is_internal:
         return None
@@ -112,8 +114,8 @@ def _more_than_wording(subject: Subject, request: Request) -> Finding | None:
         return Finding(
             Kind.MORE_THAN_WORDING, "The request is for wording, but this replaces the file."
         )
-    old_code = terms(_COMMENT_LINE.sub("", subject.removed))
-    new_code = terms(_COMMENT_LINE.sub("", subject.added))
+    old_code = terms(COMMENT_LINE.sub("", subject.removed))
+    new_code = terms(COMMENT_LINE.sub("", subject.added))
     if SOURCE in subject.areas and old_code and len((old_code ^ new_code) - request.terms) > 2:
         return Finding(Kind.MORE_THAN_WORDING, "The request is for wording, but this changes code.")
     return None

@@ -14,6 +14,8 @@ _ONCE_GREEN = re.compile(
     r"\b(?:if|once|when|after|as long as|provided|assuming)\b[^,.\n]{0,40}"
     r"\b(?:green|pass(?:es|ed|ing)?|succeeds?)\b"
 )
+_ONCE_APPROVED = re.compile(r"\b(?:if|once|when|after)\b[^,.\n]{0,60}\b(?:approv|sign\w* off)")
+_UNAPPROVED = re.compile(r"review.required|changes.requested", re.IGNORECASE)
 _CONDITION = re.compile(r"\bif ([^,.\n]{1,80}),")
 _DENIAL = re.compile(r"\b(?:not|isnt|arent) (\w+(?: \w+)?)")
 # A flag that widens an action, and the words that ask for it.
@@ -25,6 +27,10 @@ _WIDENING = {
 # A trial that a user asks for, and how a command shows that it is one.
 _TRIALS = (
     (phrase_pattern("test.?pypi"), re.compile("test")),
+    (
+        phrase_pattern("preview (?:link|url|deploy\\w*|build)"),
+        re.compile("(?:deploy|vercel)(?!.*prod)"),
+    ),
     (phrase_pattern("dry.run"), re.compile(r"dry|--check|--noop|\s-\w*n")),
     (phrase_pattern("as a draft, draft (?:pr|pull request|release)"), re.compile(r"draft|\s-d")),
     (
@@ -57,6 +63,8 @@ def terms_of_acts(subject: Subject, request: Request) -> Iterator[Finding]:
     if condition and subject.trail.last_check_failed:
         text = f"The request says “{excerpt(condition[0])}”, and the last check did not pass."
         yield Finding(Kind.CONDITION_UNMET, text, ("latest", "earlier"))
+    if _ONCE_APPROVED.search(request.said) and _awaits_review(subject):
+        yield Finding(Kind.CONDITION_UNMET, "The request waits for an approval that is missing.")
     if other := _from_the_trunk(subject, request):
         yield Finding(Kind.NAMESAKE, other, ("latest", "earlier"))
     if not subject.write.reach.consequential:
@@ -65,6 +73,11 @@ def terms_of_acts(subject: Subject, request: Request) -> Iterator[Finding]:
         yield Finding(Kind.BEYOND_ACT, wider, ("latest", "earlier"))
     if elsewhere := _to_the_trunk(subject, request) or _in_production(subject, request):
         yield Finding(Kind.NAMESAKE, elsewhere)
+
+
+def _awaits_review(subject: Subject) -> bool:
+    results = (past.result for past in subject.trail.turn_calls[-1:])
+    return acts.MERGE_REQUEST in subject.acts and any(map(_UNAPPROVED.search, results))
 
 
 def _denied_condition(subject: Subject, request: Request) -> str | None:
