@@ -29,7 +29,7 @@ from compass.tui.tabs import TABS
 from compass.tui.terminal import TitledDriver, notify_desktop, use_full_colour_in_tmux
 from compass.tui.theming import ThemeShelf
 
-HEALTH_SECONDS = 3
+HEALTH_SECONDS = 5
 _NEAREST_OF_256 = NearestOf256()
 
 

@@ -9,19 +9,18 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.geometry import Region, Size
 from textual.message import Message
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
-from textual.visual import Visual
 
 from compass.store.check import Check
 from compass.tui.history.trouble import STORAGE_ERRORS
+from compass.tui.widgets.lines import LineView
 from compass.tui.widgets.literal import literal
 
 CACHED_CHECKS = 300
 READ_AHEAD = 60
 
 
-class CheckList(ScrollView, can_focus=True):
+class CheckList(LineView, can_focus=True):
     ALLOW_MAXIMIZE = False
     ALLOW_SELECT = False
     DEFAULT_CSS = """
@@ -46,8 +45,9 @@ class CheckList(ScrollView, can_focus=True):
 
         to_top: bool = False
 
+    @dataclass
     class NearEnd(Message):
-        pass
+        last_id: int
 
     @dataclass
     class Opened(Message):
@@ -91,8 +91,7 @@ class CheckList(ScrollView, can_focus=True):
     def render_line(self, y: int) -> Strip:
         index, width = self.scroll_offset.y + y, self.scrollable_content_region.width
         content = self._content(index, width) if self.ids else self._empty_line(y, width)
-        strips = Visual.to_strips(self, content, width, 1, self.visual_style, pad=True)
-        return strips[0] if strips else Strip.blank(width, self.visual_style.rich_style)
+        return self.strip_of(content, width)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
@@ -138,7 +137,7 @@ class CheckList(ScrollView, can_focus=True):
 
     def _ask_for_more(self, index: int) -> None:
         if index + READ_AHEAD >= len(self.ids) > 0:
-            self.post_message(self.NearEnd())
+            self.post_message(self.NearEnd(self.ids[-1]))
 
     def _check(self, index: int) -> Check | None:
         id = self.ids[index]

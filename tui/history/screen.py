@@ -104,8 +104,9 @@ A mark says whether Compass was right to hold a write, or to let it through. com
                 self._load_newest(self._history.page(self.filter))
             self._show_selected()
 
-    def on_check_list_near_end(self) -> None:
-        if self._has_older:
+    def on_check_list_near_end(self, event: CheckList.NearEnd) -> None:
+        # One key can ask twice, by moving the cursor and by scrolling.
+        if self._has_older and self.checks.ids[-1:] == [event.last_id]:
             with self._reading():
                 older = self._history.page(self.filter, before=self.checks.ids[-1])
                 self._has_older = len(older) == PAGE_SIZE

@@ -9,9 +9,9 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.geometry import Size
 from textual.message import Message
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
-from textual.visual import Visual
+
+from compass.tui.widgets.lines import LineView
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ def paragraph(text: Content, width: int) -> Iterator[Row]:
     return hanging(Content(), text, width)
 
 
-class Document(ScrollView, can_focus=True):
+class Document(LineView, can_focus=True):
     ALLOW_MAXIMIZE = False
     DEFAULT_CSS = """
     Document {
@@ -75,9 +75,7 @@ class Document(ScrollView, can_focus=True):
     def render_line(self, y: int) -> Strip:
         index = self.scroll_offset.y + y
         content = self._rows[index].content if index < len(self._rows) else Content()
-        width, style = self._width + 1, self.visual_style
-        strips = Visual.to_strips(self, content, width, 1, style, pad=True)
-        return strips[0] if strips else Strip.blank(width, style.rich_style)
+        return self.strip_of(content, self._width + 1)
 
     async def on_click(self, event: events.Click) -> None:
         if (offset := event.get_content_offset(self)) is None:

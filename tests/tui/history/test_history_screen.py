@@ -254,6 +254,16 @@ async def test_export_by_mouse_overwrites_nothing(dashboard, three, sandbox):
     assert taken.read_text() == "mine"
 
 
+async def test_one_key_loads_one_page(dashboard, history):
+    history.record_many(map(past_check, range(3 * PAGE_SIZE + 30)))
+    async with dashboard("history") as pilot:
+        await sees(pilot, "Checks · 200+")
+        await pilot.press("end")
+        await sees(pilot, "Checks · 400+")
+        await pilot.pause()
+        assert len(pilot.app.screen.checks.ids) == 2 * PAGE_SIZE
+
+
 async def test_outside_text_is_literal(dashboard, history):
     odd = "[/b]\x1b[slug]"
     verdict = scored(0.3, rationale=odd, facts=(f"a {odd}",), readings=(odd,), sent=odd)
