@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, aclosing
+from contextlib import ExitStack, aclosing, suppress
 
 from watchfiles import awatch
 
@@ -14,8 +14,8 @@ from compass.errors import CompassError
 from compass.interventions.answers import Answers
 from compass.interventions.item import Item
 
-# watchfiles reports a change one to two steps after it, and each step costs idle CPU.
-WATCH_STEP_MS = 16
+# Each step costs idle CPU, and the doorbell brings Compass's own changes sooner.
+WATCH_STEP_MS = 100
 RESCAN_SECONDS = 1
 KEPT_SETTLED = 20
 
@@ -71,6 +71,10 @@ class SpoolFeed:
             # While it is open, a new folder can't be given the same inode.
             watched = os.open(folder, os.O_RDONLY)
             stack.callback(os.close, watched)
+            with suppress(OSError):  # some file systems have no pipes
+                bell, loop = stack.enter_context(spool.doorbell()), asyncio.get_running_loop()
+                loop.add_reader(bell, self._answer_bell, bell)
+                stack.callback(loop.remove_reader, bell)
             await self._sweep()
             self.rescan()
             # Events are only a cue: what lands before the watch starts produces none.
@@ -91,6 +95,11 @@ class SpoolFeed:
                     self.rescan()
                     if not all(map(is_settled, self.items.values())):
                         await self._sweep()
+
+    def _answer_bell(self, bell: int) -> None:
+        with suppress(*STORAGE_ERRORS):  # the watcher meets it too, and reports it
+            os.read(bell, 4096)
+            self.rescan()
 
     async def _sweep(self) -> None:
         """No hook runs for a session that was killed, so its items must be expired from here."""

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 from compass.conversation import Conversation, UserWords
 from compass.evidence.language.message import Message, read_message
-from compass.evidence.language.moods import Mood
+from compass.evidence.language.moods import CHANGE_VERBS, Mood, without_opening
 from compass.evidence.language.replies import Stance, chosen_options, read_offer, stance_of
 from compass.evidence.language.words import (
     Terms,
@@ -16,6 +16,7 @@ from compass.evidence.language.words import (
     plain,
     terms,
     with_related,
+    word_set,
 )
 
 _RECENT_WORDS = 12
@@ -30,6 +31,7 @@ LOCAL_WORK = re.compile(
     """)
     + r"\b(?!`)"
 )
+_TELLING_VERBS = CHANGE_VERBS - word_set("bring get give go pull put return send set take")
 _ADDS = phrase_pattern("also, as well, might as well")
 _AS_A_SOURCE = re.compile(
     r"\b(?:at|from|see|read|per|check|using|use|like|follow\w*|as in|match)\b[^,]*$"
@@ -164,6 +166,7 @@ class Request:
             and self.stance is Stance.NONE
             and self.latest.moods <= {Mood.REQUEST, Mood.REMARK}
             and not self.asks(LOCAL_WORK)
+            and not any(_first_word(wish) in _TELLING_VERBS for wish in self.latest.wishes)
         )
 
     @property
@@ -178,6 +181,10 @@ def request_of(conversation: Conversation) -> Request:
 
 # The writes of a turn share one request.
 _request = lru_cache(maxsize=32)(Request)
+
+
+def _first_word(sentence: str) -> str:
+    return without_opening(sentence).partition(" ")[0]
 
 
 def _continues(said: UserWords, message: Message) -> bool:

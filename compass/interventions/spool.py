@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from compass.errors import CompassError
 from compass.files import is_locked, locked, private_folder, write_atomically
+from compass.interventions.doorbell import doorbell, ring
 from compass.interventions.item import Item
 
 KEEP_FINISHED_SECONDS = 86400
@@ -93,6 +94,11 @@ class Spool:
         write_atomically(path, item.model_dump_json(indent=1), staging=self._subfolder("tmp"))
         if item.is_finished:
             path.replace(self._subfolder("done") / path.name)
+        ring(self._folder / "bells")
+
+    def doorbell(self) -> AbstractContextManager[int]:
+        """A descriptor that becomes readable when an item is saved."""
+        return doorbell(self._subfolder("bells"))
 
     def holding(self, item_id: str, role: str) -> AbstractContextManager[None]:
         """Show that a live process plays `role` for the item, such as waiting for its answer."""

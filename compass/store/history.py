@@ -91,6 +91,10 @@ class History:
         rows = find(self._database, filter or Filter(), limit, before=before)
         return [check_of(row) for row in rows]
 
+    def older_ids(self, filter: Filter, before: int) -> list[int]:
+        """The ids of the next page."""
+        return [row["id"] for row in find(self._database, filter, PAGE_SIZE, before=before)]
+
     def all(self, filter: Filter | None = None) -> Iterator[Check]:
         """Every matching check, newest first, read a page at a time."""
         before = None

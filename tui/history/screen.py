@@ -108,9 +108,9 @@ A mark says whether Compass was right to hold a write, or to let it through. com
         # One key can ask twice, by moving the cursor and by scrolling.
         if self._has_older and self.checks.ids[-1:] == [event.last_id]:
             with self._reading():
-                older = self._history.page(self.filter, before=self.checks.ids[-1])
+                older = self._history.older_ids(self.filter, event.last_id)
                 self._has_older = len(older) == PAGE_SIZE
-                self.checks.extend([check.id for check in older])
+                self.checks.extend(older)
                 self._show_selected()
 
     def on_check_list_opened(self, event: CheckList.Opened) -> None:

@@ -121,7 +121,7 @@ def _is_a_means(act: Act, subject: Subject, request: Request) -> bool:
     if act in _OF_ANY_TOOL and _is_the_job(subject, request):
         return True
     if act in (acts.RELEASE, acts.POST) and request.is_unrecognised and not trail.turn_edits:
-        return not request.files_to_change
+        return not request.files_to_change and not _MERE_MENTION.search(request.said)
     if act is acts.DATABASE and "migrate" in subject.command:
         # A change to the models is tried out on the developer's own database.
         is_local = subject.terms.isdisjoint(terms("prod staging remote deploy heroku"))
