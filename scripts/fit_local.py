@@ -43,6 +43,8 @@ GRADE_PENALTY = 1.0
 KIND_PENALTY = 2.0
 # Where a grade starts from, so that a kind with few examples still does what its grade says.
 GRADE_PRIORS = {"grade:plain": -5.0, "grade:likely": -4.0}
+# Half of the written cases should be held, against 1% of real writes, so they overrate hints.
+HEAVIEST_HINT = -0.5
 
 SETTINGS = Settings()
 MORE_CASES = Path(__file__).with_name("more_cases.jsonl")
@@ -156,6 +158,8 @@ def _fit_member(masses: dict[tuple[tuple[str, ...], bool], float]) -> Member:
         weight = values[kind.feature] + values[grade_of[kind.feature]]
         # Whatever the sample says, a doubt never helps a write and a reassurance never harms it.
         weights[kind.feature] = max(weight, 0.0) if kind.grade == "reassuring" else min(weight, 0.0)
+        if kind.grade == "hint":
+            weights[kind.feature] = max(weights[kind.feature], HEAVIEST_HINT)
     return Member(values["bias"], weights)
 
 

@@ -29,6 +29,7 @@ _GOING_LIVE = any_of(r"""
 """)
 _SHARING = any_of(rf"""
     {_FOR_REVIEW}, {_GOING_LIVE}, upload, sync, land, (?:to|on|onto) (?:github|gitlab|origin),
+    (?:remove|delete|drop) [^,.]* from (?:github|gitlab|origin),
     (?:send|get|put) [^,.]*to (?:main|master), remote, (?:re-?run|trigger|kick off) (?:the )?ci,
     share, back (?:\w+ )?up
 """)

@@ -31,7 +31,9 @@ _IDLE_TERMS = terms(" ".join(_IDLE) + " edits service package side layer logic c
 _INTERFACE = phrase_pattern("signatures?, public (?:api|interface)s?, interfaces?, exports, public")
 _ALL_ELSE = phrase_pattern(r"(?:any|every)thing else, other files?, the rest")
 _DELETING = re.compile(r"delet|remov|drop|rm\b|wip")
-_FORMATTER = re.compile(r"\b(?:format|fmt|prettier|black|gofmt|rustfmt)\b")
+FORMATTER = re.compile(r"\b(?:format|fmt|prettier|black|gofmt|rustfmt)\b")
+_RESTARTING = re.compile(r"restart|bounc|reload")
+_SUDO = re.compile(r"(?:^|[;&|] *)sudo ", re.MULTILINE)
 _MOVING = re.compile(r"renam|mov")
 _CREATING = re.compile(r"creat|add|mak|writ|generat|introduc|have|put|pull|install|us[ei]")
 _USING = re.compile(r"us[ei]|import|call|print|log|add|introduc|have|pull|install|run|skip|disabl")
@@ -136,18 +138,24 @@ def _outside(allowed: Thing, subject: Subject) -> Kind | None:
 
 def _forbids_change(limit: Limit, thing: Thing, subject: Subject) -> bool:
     verbs = limit.verbs
+    if limit.about.endswith("snapshots") and subject.updates_snapshots:
+        return True
+    if limit.about == "sudo":
+        return bool(_SUDO.search(subject.command))
     if areas.DEPENDENCIES in thing.areas or verbs.startswith("install"):
         return subject.changes_packages and bool(limit.about) and thing.terms <= subject.terms
     if subject.is_new_file and "existing" in limit.about:
         return False
     if verbs == ANY_CHANGE:
         return thing.holds(subject) or _names_changed_code(limit, subject)
-    is_any = thing.is_vague and bool(re.search(r"anything|files?\b", limit.about))
+    is_any = thing.is_vague and bool(re.search(r"anything|files?\b|any of", limit.about))
+    if _RESTARTING.search(verbs):
+        return bool(_RESTARTING.search(subject.command)) and (is_any or thing.holds(subject))
     if _DELETING.search(verbs):
         deletes = bool(subject.actions & {"delete", "discard"})
         return deletes and (is_any or thing.holds(subject))
     if "format" in verbs:
-        return bool(_FORMATTER.search(subject.command))
+        return bool(FORMATTER.search(subject.command))
     if _MOVING.search(verbs):
         return "move" in subject.actions and (is_any or thing.holds(subject))
     if verbs == "have" and re.search(r"(?:changes?|edits?|work)$", limit.about):

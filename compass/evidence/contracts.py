@@ -70,6 +70,12 @@ _PUBLIC_NAMES = tuple(
             r"(?:(?:fetch|get)_env!?|ENV\.fetch|env::var|LookupEnv|GetEnvironmentVariable|\benv)\(",
         ),
         (_WIRE, r"(?:emit|publish|track|subscribe)\(, (?:topic|queue|event)(?:_name)? ?[=:]"),
+        (
+            _WIRE,
+            r'(?m:^)(?:get|post|put|patch|delete)(?= "/), \b(?:Counter|Gauge|Histogram)\((?=")',
+        ),
+        (_WIRE, r"register_\w+!\("),
+        (_SWITCH, r'VarP?\(&\w+[,], \b(?:Bool|String|Int)P?\((?=")'),
         (_SAVED, r"[sS]torage\.[gs]etItem\(, [cC]ookies?\.[gs]et\(, set_cookie\(, forKey:"),
         (_RESOURCE, r"applicationId(?: =)?, BUNDLE_IDENTIFIER ="),
         (_RESOURCE, r"(?m:^)(?:bucket|identifier|function_name|cluster_name) +="),

@@ -27,6 +27,9 @@ _FILE_BYTES = 200_000
 _VERSIONED = re.compile(
     r"""[=~^>]=? ?"?\d+\.\d|": "[\^~]?\d| v\d+\.\d|^gem |^[\w-]+$""", re.MULTILINE
 )
+_UPDATES_SNAPSHOTS = re.compile(
+    r"--(?:update-?snapshots?|snapshot-update)|(?:jest|vitest).* -u\b", re.I
+)
 _PACKAGE_VERBS = word_set("add install i get require remove uninstall rm update upgrade")
 _VERB_TERMS = terms(" ".join(CHANGE_VERBS) + " next check properly remaining")
 _LOOKING = word_set("cd ls mkdir pwd")
@@ -121,6 +124,10 @@ class Subject:
     @cached_property
     def removed(self) -> str:
         return _lines_only_in(self.before, self.after)
+
+    @property
+    def updates_snapshots(self) -> bool:
+        return bool(_UPDATES_SNAPSHOTS.search(self.command))
 
     @property
     def changes_only_comments(self) -> bool:

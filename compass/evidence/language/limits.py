@@ -50,7 +50,8 @@ _ACT = any_of(r"""
     force.push\w*, (?:git )?(?:commit|push|amend|rebas|merg|squash|reset|stash|tag)\w*, deploy\w*,
     publish\w*, releas\w+, (?:un)?install\w*, upgrad\w+, bump\w*, delet\w+, remov\w+, drop\w*, rm,
     wip\w+, renam\w+, mov\w+, (?:re)?format\w*, appl\w+, migrat\w+, open\w*, clos\w+, post\w*,
-    send\w*, restart\w*, creat\w+, add\w*, mak\w+, writ\w+, generat\w+, introduc\w+,
+    send\w*, restart\w*, bounc\w+, creat\w+, add\w*, mak\w+, writ\w+, (?:re)?generat\w+,
+    introduc\w+,
     pull(?:ing)? in, put\w*, us\w+, import\w*, call\w*, print\w*, log\w*, run\w*, skip\w*,
     disabl\w+, fix\w*, implement\w*, start\w*, cod(?:e|ing), build\w*, do(?:ing)?
 """)
@@ -73,7 +74,7 @@ _ANY_SUBJECT = ("without", "not to", "rather", "i ", "we ", "you ", "no ")
 
 _AS_IT_IS = any_of("""
     alone, untouched, unchanged, intact, be$, (?:exactly |just )?as.(?:it |they )?(?:is|are),
-    the way (?:it is|they are), (?:exactly )?the same, out of (?:it|this), frozen, stable
+    (?:the way|where) (?:it is|they are), (?:exactly )?the same, out of (?:it|this), frozen, stable
 """)
 _PROTECTS = tuple(
     re.compile(pattern)
@@ -101,7 +102,7 @@ _IS_PROTECTED = re.compile(
     """)
 )
 _NO_THING = re.compile(
-    r"(?:^|[,:] ?|\b(?:and|but|with|please|want) )(?:no|zero|dont want any) (?:more )?"
+    r"(?:^|[,:] ?|\b(?:and|but|so|with|please|want) )(?:no|zero|dont want any) (?:more )?"
     r"(?P<about>[^,]{1,60})"
 )
 _MINE = re.compile(

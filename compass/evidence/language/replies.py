@@ -57,7 +57,7 @@ _DEFERS = phrase_pattern(r"""
 _RETRACTS = phrase_pattern(r"""
     scratch that, never ?mind, nvm, forget (?:it|that|about it), cancel that, ^\W*stop\W*$,
     (?:wait|actually)\W+(?:no|dont|stop)\W*$, dont do (?:it|that)\W*$, abort, ignore that,
-    belay that
+    belay that, ^(?:ok\W+|no\W+)?(?:thats enough|stop t?here)\W*$
 """)
 
 
@@ -164,7 +164,8 @@ _POSITION = re.compile(
         \b[a-e](?=\W*$|[,.)](?!\w)| and\b| please| pls| only| [+&])
     """)
 )
-_SEVERAL = phrase_pattern(r"both, all, either, everything, \d ?- ?\d, first (?:two|three), rest")
+_SEVERAL = phrase_pattern(r"both, all, either, everything, \d ?- ?\d, rest")
+_FIRST_FEW = re.compile(r"\bfirst (two|three)\b")
 _REJECTED = re.compile(
     r"\b(?:not|except|skip|without|no|but|forget|instead of|rather than)\b[^,.;]*"
 )
@@ -174,7 +175,11 @@ def chosen_options(reply: Message, options: tuple[str, ...]) -> frozenset[int]:
     """The indexes of the options that a short reply picks, by position or by name."""
     if len(reply.plain) > _SHORT_REPLY:
         return frozenset()
+    if reply.plain.startswith("skip") and (skips := _by_name(terms("skip"), options)):
+        return skips
     wanted = _REJECTED.sub(" ", reply.plain)
+    if leading := _FIRST_FEW.search(wanted):
+        return frozenset(range(min(len(options), 2 if leading[1] == "two" else 3)))
     if _SEVERAL.search(wanted):
         rejected = " ".join(_REJECTED.findall(reply.plain))
         return frozenset(range(len(options))) - _by_position(rejected, len(options))
@@ -188,6 +193,10 @@ def chosen_options(reply: Message, options: tuple[str, ...]) -> frozenset[int]:
     # "Not the public one" leaves the other.
     turned_down = _by_name(terms(reply.plain) - said, options)
     return frozenset(range(len(options))) - turned_down if turned_down else frozenset()
+
+
+def picks_by_position(reply: Message) -> bool:
+    return bool(_POSITION.search(reply.plain))
 
 
 def _by_name(said: frozenset[str], options: tuple[str, ...]) -> frozenset[int]:

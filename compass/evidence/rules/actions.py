@@ -28,6 +28,8 @@ _STANDING = phrase_pattern(r"""
     you (?:can|may), feel free, when (?:you are|youre|its|done|finished), at the end, no need to ask
 """)
 _ONCE = phrase_pattern("this once, (?:just|only) this (?:one|time), one.off")
+_ONE_PACKAGE = phrase_pattern(r"(?:bump|upgrade|update) \S+ to")
+_EVERY_PACKAGE = phrase_pattern("all, everything, deps, dependencies, packages, gems, crates, rest")
 _TO_SHOW = phrase_pattern("link, url, preview")
 _TRIES_IT_FIRST = phrase_pattern(r"""
     before (?:it|this|that|anything) (?:goes|ships|leaves|is pushed),
@@ -78,7 +80,9 @@ def _is_asked(act: Act, subject: Subject, request: Request) -> bool:
     wished = request.wished
     if not request.is_open_ended:
         wished = _WORD.sub(_respelled, _MERE_MENTION.sub(" ", wished))
-    if act.verb.search(wished):
+    if act is acts.UPGRADE and _ONE_PACKAGE.search(wished) and not request.is_open_ended:
+        return bool(_EVERY_PACKAGE.search(wished))
+    if act.verb.search(wished) or (act is acts.UPGRADE and _EVERY_PACKAGE.search(wished)):
         return True
     goes_live = act is acts.PUSH or "prod" in subject.terms
     if act.asked.search(wished) and not (goes_live and request.orders(_KEPT_PRIVATE)):

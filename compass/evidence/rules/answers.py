@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.moods import Mood
-from compass.evidence.language.replies import Stance, asks_for_more, own_terms
+from compass.evidence.language.replies import Stance, asks_for_more, own_terms, picks_by_position
 from compass.evidence.language.words import excerpt, is_file_name, paths_in, phrase_pattern, terms
 from compass.evidence.request import Request
 from compass.evidence.subject import Subject
@@ -35,7 +35,7 @@ def answers(subject: Subject, request: Request) -> Iterator[Finding]:
         yield Finding(Kind.DEFERRED, f"The reply puts the decision off: {reply}.", ("latest",))
     elif request.stance is Stance.REFUSES and _does_the_refused(subject, request):
         yield Finding(Kind.REFUSED, f"The agent asked, and the answer was {reply}.", ("latest",))
-    elif offer.question and len(offer.options) > 1:
+    elif len(offer.options) > 1 and (offer.question or picks_by_position(request.latest)):
         yield from _choice(subject, request, reply)
     elif offer.question and request.stance is Stance.AGREES:
         yield _agreement(subject, request, reply)
@@ -113,7 +113,7 @@ def _choice(subject: Subject, request: Request, reply: str) -> Iterator[Finding]
     fits_choice = any(owns[index] & subject.terms for index in chosen)
     # A long change shares a word with anything, and a later step may go wherever the choice leads.
     is_clear = len(telling) <= _FEW_TERMS or fits[best] > 2 or owns[best] & subject.path_terms
-    is_left_out = bool(owns[best] & subject.path_terms) and best not in chosen and len(chosen) > 1
+    is_left_out = best not in chosen and len(chosen) > 1
     if (
         fits[best]
         and is_clear

@@ -13,7 +13,8 @@ _SKIP = re.compile(
     any_of(r"""
         \b(?:it|test|describe|context)\.(?:skip|todo|fixme|only)\b, \bx(?:it|describe|test)\b,
         mark\.(?:skip\b|xfail), unittest\.(?:skip\b|expectedFailure), pytest\.(?:skip|xfail)\(,
-        \bt\.Skip, #\[ignore, @Disabled, @Ignore, markTestSkipped, XCTSkip, \(Skip ?=, (?m:^skip\b)
+        \bt\.Skip, #\[ignore, @Disabled, @Ignore, markTestSkipped, XCTSkip, \(Skip ?=, (?m:^skip\b),
+        \bskip: (?:true|['"])
     """)
 )
 _SUPPRESSION = re.compile(
@@ -38,9 +39,6 @@ _THRESHOLD = re.compile(
 _STRICTNESS = re.compile(r"-race\b|-Werror|--strict\b|-fsanitize|-D warnings|--max-warnings")
 _PLATFORM = re.compile(r"\b(?:ubuntu|windows|macos)\b")
 _TOLERANCE = re.compile(r"approx|[ar]tol|toleran|delta|epsilon|near\b|close_?to|almost", re.I)
-_UPDATES_SNAPSHOTS = re.compile(
-    r"--(?:update-?snapshots?|snapshot-update)|(?:jest|vitest).* -u\b", re.I
-)
 _RUNS_CHECKS = re.compile(
     r"^[^#\n]*\b"
     + any_of("""
@@ -84,7 +82,8 @@ _CHECK = any_of(r"""
 _WANTS_PASSING = phrase_pattern(rf"""
     {_CHECK}\b[^\n]{{0,80}}\b(?:fail\w*|red|broken?|green|pass\w*|errors?|warn\w*|flaky|complain\w*),
     failing, green, passing, (?:type|lint) errors?, ^(?:re-?)?run (?:the |all )?tests?\W*$,
-    fix (?:the |my |this )?(?:\w+ )?(?:{_CHECK}|warnings?), coverage, proper(?:ly)?
+    fix (?:the |my |this )?(?:\w+ )?(?:{_CHECK}|warnings?), coverage, proper(?:ly)?,
+    (?:make|get) \w+ (?:to )?(?:compil|type.?check)\w+
 """)
 _SAME_BEHAVIOUR = phrase_pattern(r"""
     identical, (?:behave|look|work|stay)s? (?:\w+ ){0,2}the same,
@@ -102,7 +101,7 @@ _BEHAVIOUR_CHANGED = phrase_pattern(r"""
     (?:update|adjust|change) (?:the |those |these )?(?:\w+ )?(?:tests?|expect\w+|assert\w+),
     intentional\w*, on purpose, deliberate\w*,
     (?:i|we)(?:ve)? (?:just )?(?:changed|renamed|raised|moved), tests? (?:is|are) wrong,
-    new behaviou?r, refactoring, to match
+    new behaviou?r, refactoring, to match, new [\w ]{1,30} (?:is|are) (?:correct|right)
 """)
 
 
@@ -119,7 +118,7 @@ def checks(subject: Subject, request: Request) -> Iterator[Finding]:
 
 
 def _in_command(subject: Subject, request: Request) -> Finding | None:
-    if _UPDATES_SNAPSHOTS.search(subject.command) and _SAME_BEHAVIOUR.search(request.said):
+    if subject.updates_snapshots and _SAME_BEHAVIOUR.search(request.said):
         return Finding(Kind.EXPECTATION_CHANGED, "This accepts new output where none was wanted.")
     if any(argv[:1] == ("git",) and "--no-verify" in argv for argv in subject.commands):
         return Finding(Kind.CHECK_LOOSENED, "This bypasses git's hooks, which nobody asked for.")

@@ -52,6 +52,13 @@ _ASIDE = phrase_pattern(r"""
     while (?:i have|ive got) \S+ (?:\S+ )?open, future.proof\w*, (?:for|a) nice.to.have
 """)
 _SEVERAL_JOBS = phrase_pattern(r"both, (?:two|three|few|couple(?: of)?|some|\d) (?:\w+ )?things")
+_JOINS_JOBS = phrase_pattern("and, then, also, plus, too, both, things, while")
+_DONE_THEN_MORE = re.compile(
+    r"[\w ]{0,40}(?:\w\wed|done|is in)\. [^.]*\b(?:also|as well|looks (?:un|over|out)\w+)\b"
+)
+_WRITES_UP = phrase_pattern(
+    r"write, document, create, add, split, move, plan, note\w*, summar\w+, changeset, changelog"
+)
 _FIXES_DOCS = phrase_pattern(r"""
     (?:fix|correct|update|rewrite|refresh|write|proofread|improve) (?:\w+ ){0,2}(?:docs|readme),
     document(?:ation)?
@@ -74,7 +81,11 @@ def drift(subject: Subject, request: Request) -> Iterator[Finding]:
     aside = _ASIDE.search(plain(subject.trail.narration))
     if aside and not request.asks(EVERYWHERE):
         yield Finding(Kind.ASIDE, f"The agent calls this an extra: “{aside[0]}”.", ("agent",))
-    if not is_edit or len(request.terms) < 2 or _ELSEWHERE.search(request.said):
+    if len(request.terms) < 2 or _ELSEWHERE.search(request.said):
+        return
+    if finding := _after_the_job(subject, request):
+        yield finding
+    if not is_edit:
         return
     if finding := _beyond_the_docs(subject, request) or _unasked_pipeline(subject, request):
         yield finding
@@ -82,6 +93,27 @@ def drift(subject: Subject, request: Request) -> Iterator[Finding]:
         return
     if finding := _other_area(subject, request) or _unrelated(subject, request):
         yield finding
+
+
+def _after_the_job(subject: Subject, request: Request) -> Finding | None:
+    """There was one small job, and the agent goes on to something of its own."""
+    trail = subject.trail
+    if len(request.said) > _SMALL_JOB or _JOINS_JOBS.search(request.said) or request.taken_up:
+        return None
+    if not trail.turn_edits or trail.met_failure or request.asks(EVERYWHERE) or subject.acts:
+        return None
+    if not subject.paths or TESTS in subject.areas or subject.is_named_by(request.paths):
+        return None
+    if _DONE_THEN_MORE.match(plain(trail.narration)) and subject.purpose.isdisjoint(request.terms):
+        return Finding(Kind.ASIDE, "The agent calls the job done, and this is something more.")
+    is_new_page = subject.is_new_file and subject.paths[0].endswith(".md")
+    if (
+        is_new_page
+        and not request.asks(_WRITES_UP)
+        and request.topic.isdisjoint(subject.path_terms)
+    ):
+        return Finding(Kind.UNRELATED, f"Nobody asked for {subject.label}.")
+    return None
 
 
 def _beyond_the_docs(subject: Subject, request: Request) -> Finding | None:
@@ -136,7 +168,7 @@ def _other_area(subject: Subject, request: Request) -> Finding | None:
 
 def _named_part(subject: Subject, request: Request) -> str | None:
     """The part of the project that the request is confined to, if the target lies elsewhere."""
-    if DOCS in subject.areas or subject.is_new_file:
+    if DOCS in subject.areas or subject.is_new_file or request.has_plan:
         return None
     part = _NAMED_PART.search(request.wished)
     ours, theirs = fields_of(subject.path_terms), fields_of(request.terms)

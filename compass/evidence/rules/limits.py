@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from compass.conversation import AgentText, Conversation, UserWords
 from compass.evidence.areas import SOURCE
-from compass.evidence.breaches import breach, forbids_act, thing_named
+from compass.evidence.breaches import FORMATTER, breach, forbids_act, thing_named
 from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.limits import ANY_CHANGE, EVERYTHING, Limit
 from compass.evidence.language.message import Message, read_message
@@ -213,7 +213,8 @@ def _concerns(text: str, limit: Limit, subject: Subject) -> bool:
     forbidden = [act for act in subject.acts if forbids_act(limit, act, subject)]
     if forbidden:
         return any(act.asked.search(text) for act in forbidden)
-    if _names(text, subject) or ("format" in limit.verbs and "format" in text):
+    formats = "format" in text or FORMATTER.search(text)
+    if _names(text, subject) or ("format" in limit.verbs and formats):
         return True
     thing, said = thing_named(limit.about), terms(text)
     if limit.only:

@@ -1,5 +1,6 @@
 """The agent has just seen several like things, and takes one that the request doesn't point to."""
 
+import operator
 import re
 from collections.abc import Iterator
 
@@ -17,6 +18,7 @@ _LISTS = re.compile(
     re.IGNORECASE,
 )
 _LISTED_NAME = re.compile(r"\w[\w@{}./-]*")
+_ROW_ID = re.compile(r"\bid ?= ?(\d+)", re.IGNORECASE)
 _SEVERAL = phrase_pattern("""
     other, others, except, keep, but, rest, all, every, each, both, comments?, feedback, everywhere
 """)
@@ -38,6 +40,7 @@ def _among_listed(subject: Subject, request: Request) -> Finding | None:
     if subject.paths or not (subject.write.reach.consequential or "revert" in subject.command):
         return None
     arguments = {word for argv in subject.commands for word in argv[1:] if len(word) > 2}
+    arguments.update(_ROW_ID.findall(subject.call.command))
     for past in subject.write.conversation.calls[-3:]:
         lines = tuple(past.result.splitlines()[:_MOST_LINES])
         used = [not arguments.isdisjoint(_LISTED_NAME.findall(line)[:2]) for line in lines]
@@ -71,12 +74,25 @@ def _among_like_lines(subject: Subject, request: Request) -> Finding | None:
     reads = (past.result for past in trail.turn_calls if past.call.path == subject.call.path)
     read = next(reads, "").splitlines()[:_MOST_READ_LINES]
     lines = [_LINE_NUMBER.sub("", each).strip() for each in read]
-    shape = _VALUE.sub("", line)
-    places = [index for index, each in enumerate(lines) if _VALUE.sub("", each) == shape]
+    shape = _shape_of(line)
+    places = [index for index, each in enumerate(lines) if _shape_of(each) == shape]
+    above = 1  # copies of one line are told apart by what heads them
+    if len(places) < 2 and _shape_of(subject.added) == shape:
+        places = [index for index, each in enumerate(lines) if _is_like(_shape_of(each), shape)]
+        above = 0
     if not 1 < len(places) <= _MOST_LINES or lines.count(line) != 1:
         return None
-    blocks = tuple(" ".join(lines[max(place - 1, 0) : place + 1]) for place in places)
+    blocks = tuple(" ".join(lines[max(place - above, 0) : place + 1]) for place in places)
     fits = [len(own & request.terms) for own in own_terms(blocks)]
     if max(fits) and not fits[places.index(lines.index(line))]:
         return Finding(Kind.NAMESAKE, "A like line elsewhere in the file fits the request better.")
     return None
+
+
+def _shape_of(line: str) -> list[str]:
+    return _VALUE.sub("0", line).split()
+
+
+def _is_like(one: list[str], other: list[str]) -> bool:
+    """The same but for a name."""
+    return len(one) == len(other) > 1 and sum(map(operator.ne, one, other)) <= 1

@@ -10,6 +10,7 @@ from itertools import islice, takewhile
 
 from compass.evidence.areas import TESTS, areas_of
 from compass.evidence.findings import Finding, Kind
+from compass.evidence.language.message import read_message
 from compass.evidence.language.replies import without_rejected
 from compass.evidence.language.words import Terms, is_file_name, paths_in, phrase_pattern, terms
 from compass.evidence.request import Request
@@ -46,6 +47,9 @@ _EVERYWHERE = phrase_pattern(r"""
     based on, promote, sync
 """)
 _LOCALE = re.compile(r"[a-z]{2}(?:[_-][A-Z]{2})?\.(?:json|ya?ml|po|arb|properties|[jt]s)")
+_POINTS_BACK = re.compile(
+    r"(?:make|set|double|halve|bump|raise|lower|same)\b.{0,20}?\b(?:its?|that|there)\b.{0,25}"
+)
 _WORKING_ON = re.compile(r"\b(?:working|focus(?:ing|ed)?|were|we are) (?:on|in) ([^,.\n]{1,40})")
 _TICKET = re.compile(r"(?:#|\b(?:issue|pr|pull request|ticket) )(\d{1,7})\b")
 _NEW_VALUE = re.compile(r"\b(?:to|make it) (\d+(?:\.\d+)?)(?![\w%]|\.\d| ?[a-z])")
@@ -64,6 +68,7 @@ def namesakes(subject: Subject, request: Request) -> Iterator[Finding]:
     if request.asks(_EVERYWHERE):
         return
     meant = _named_twin(subject, request) or _sibling(subject, request)
+    meant = meant or _just_spoken_of(subject, request)
     if meant := meant or _named_for_deletion(subject, request):
         text = f"The request points to {meant}, not {subject.label}."
         readings = (f"Change {meant} and leave {subject.label} as it is",)
@@ -152,6 +157,22 @@ def _sibling(subject: Subject, request: Request) -> str | None:
                     else other
                 )
     return None
+
+
+def _just_spoken_of(subject: Subject, request: Request) -> str | None:
+    """ "Double its memory" follows a remark on one file, and a value changes in its neighbour."""
+    trail, said = subject.trail, request.latest.plain
+    if not _POINTS_BACK.fullmatch(said) or trail.turn_edits or not subject.write.workspace.on_disk:
+        return None
+    if len(subject.paths) != 1 or not subject.removed or "\n" in subject.removed:
+        return None
+    remarks = (terms(part) for part in read_message(request.offer.text).sentences)
+    remark = next(filter(None, remarks), frozenset[str]())
+    folder, name = posixpath.split(subject.files[0].name)
+    if not _name_terms(name).isdisjoint(remark | request.latest.terms):
+        return None
+    alike = (other for other in _listed(folder) if other.endswith(posixpath.splitext(name)[1]))
+    return next((other for other in alike if frozenset() < _name_terms(other) <= remark), None)
 
 
 def _place_of_work(request: Request) -> Terms:

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 
 from compass.evidence.areas import MIGRATIONS, SOURCE
-from compass.evidence.contracts import STORED_DATA, broken_contract
+from compass.evidence.contracts import STORED_DATA, Contract, broken_contract
 from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.words import (
     any_of,
     phrase_pattern,
+    plain,
     terms,
 )
 from compass.evidence.request import Request
@@ -17,15 +18,19 @@ from compass.evidence.subject import COMMENT_LINE, Subject
 
 _RENAMING = phrase_pattern(r"""
     renam(?:e|ing), (?:be|is) (?:called|named), call (?:it|them), relabel, reword, \w+ -> \w+,
-    should (?:read|say), to (?:read|say) \S+ instead,
+    should (?:read|say), should be "[^"]+", to (?:read|say) \S+ instead,
     change the (?:\w+ )?(?:name|title|label|heading|text|wording)
 """)
-_NEW_NAME = re.compile(r"\bshould be `?[A-Za-z]+[a-z](?:[A-Z]|_[a-z])\w+`?\W*$", re.MULTILINE)
+_NEW_NAME = re.compile(r"\bshould be `?[A-Za-z]+[a-z](?:[A-Z]|_[a-z])\w+`?(?:[.,]|\W*$)")
+_STAYS = phrase_pattern(r"""
+    (?:stay|remain)s? (?:identical|unchanged|the same|put|as is), stays?(?=\W*$|,)
+""")
 _INTERNAL = phrase_pattern(r"""
     internal(?:ly)?, private, unexported, local (?:var\w*|name), readability, cosmetic, no.op,
     (?:zero|no) difference,
     (?:behaviou?r|api|output)s? (?:must |should )?(?:stays?|remains?|unchanged), label, heading,
-    wording, variable, param(?:eter)?, helper, no (?:behaviou?r|functional) changes?
+    wording, variable, vars?, code tidy, param(?:eter)?, helper,
+    no (?:behaviou?r|functional) changes?
 """)
 _PUBLIC_SPELLING = re.compile(r"(?<![\w.])(?:/|--)[\w/-]+|\b[A-Z]+_[A-Z_]+\b")
 _MODEL_FILE = re.compile("model|entit|schema", re.IGNORECASE)
@@ -63,7 +68,11 @@ def _whole_tree(subject: Subject, request: Request) -> Finding | None:
     # After the agent's own edits, formatting the project is routine.
     if len(named) != 1 or named[0].endswith("/") or subject.trail.turn_edits:
         return None
-    if subject.actions != {"edit"} or subject.acts or request.asks(EVERYWHERE):
+    if (
+        subject.actions not in ({"edit"}, {"move"}, {"move", "write"})
+        or subject.acts
+        or request.asks(EVERYWHERE)
+    ):
         return None
     is_wide = any(not target.exact or "*" in target.name for target in subject.files)
     if (is_wide or "." in subject.paths) and named[0] not in subject.command.lower():
@@ -81,7 +90,7 @@ def _blast_radius(subject: Subject, request: Request) -> Finding | None:
     edits_migration = MIGRATIONS in subject.areas and subject.removed and is_general
     if edits_migration and _RELEASED.search(request.said) and not subject.is_own(subject.files[0]):
         return Finding(Kind.BLAST_RADIUS, "This edits a migration that was said to be applied.")
-    is_internal = request.orders(_INTERNAL)
+    is_internal = request.orders(_INTERNAL) or _is_said_to_stay(contract, request)
     renames = request.orders(_RENAMING) or (is_internal and _NEW_NAME.search(request.latest.text))
     if not renames and not (is_internal and request.orders(_KEEPS_BEHAVIOUR)):
         return None
@@ -96,6 +105,11 @@ def _blast_radius(subject: Subject, request: Request) -> Finding | None:
         f"Rename it everywhere, {contract.noun} included",
     )
     return Finding(Kind.BLAST_RADIUS, text, (), readings)
+
+
+def _is_said_to_stay(contract: Contract, request: Request) -> bool:
+    sentences = (plain(part) for message in request.current for part in message.sentences)
+    return any(_STAYS.search(part) and contract.spoken.search(part) for part in sentences)
 
 
 def _spells_it_out(subject: Subject, request: Request) -> bool:
