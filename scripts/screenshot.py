@@ -47,6 +47,7 @@ def main() -> None:
     destination = Path(sys.argv[1]).resolve()
     with staged_demo() as (context, _):
         picture = asyncio.run(photograph(context))
+    picture = picture.replace("<svg ", '<svg xml:space="preserve" ', 1)  # keeps leading spaces
     destination.write_text(_OUTSIDE_LINKS.sub("", picture).replace("Fira Code, monospace", _FONTS))
 
 
