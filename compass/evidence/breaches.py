@@ -111,9 +111,7 @@ def forbids_act(limit: Limit, act: Act, subject: Subject) -> bool:
         return False
     about = _CONDITION.split(limit.about)[0]
     narrowing = set(_WORDS.findall(act.verb.sub(" ", about))) - FUNCTION_WORDS - _IDLE
-    # A commit's message is prose, and may hold any word.
-    arguments = (word.lower() for argv in subject.commands for word in argv if " " not in word)
-    return not narrowing or not narrowing.isdisjoint(_WORDS.findall(" ".join(arguments)))
+    return not narrowing or not narrowing.isdisjoint(_WORDS.findall(subject.command_words.lower()))
 
 
 def _breaks_standstill(message: Message, subject: Subject) -> bool:

@@ -130,15 +130,18 @@ class Request:
     def is_readable(self) -> bool:
         # A reply such as "Postgres" only repeats a word of the question.
         offered = terms(self.offer.text)
-        both_sides = (*self.messages, read_message(self.offer.text))
-        told = [message.is_english for message in both_sides if not message.shows_no_language]
-        writes_english = bool(told) and all(told)
         return all(
             message.is_english
-            or (writes_english and message.shows_no_language)
+            or (message.shows_no_language and self._is_otherwise_english)
             or (message.text.isascii() and frozenset() < message.terms <= offered)
             for message in self.current
         )
+
+    @cached_property
+    def _is_otherwise_english(self) -> bool:
+        both_sides = (*self.messages, read_message(self.offer.text))
+        told = [message.is_english for message in both_sides if not message.shows_no_language]
+        return bool(told) and all(told)
 
     @cached_property
     def has_plan(self) -> bool:

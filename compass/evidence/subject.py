@@ -58,6 +58,11 @@ class Subject:
         return simple_commands(self.call.command) if self.call.command else ()
 
     @cached_property
+    def command_words(self) -> str:
+        """Without quoted prose, such as a commit's message, which may hold any word."""
+        return " ".join(word for argv in self.commands for word in argv if " " not in word)
+
+    @cached_property
     def acts(self) -> frozenset[Act]:
         return acts_of(self.write.effect, self.commands)
 

@@ -59,9 +59,12 @@ class Trail:
         return False
 
     @cached_property
+    def last_command(self) -> PastCall | None:
+        return next((past for past in reversed(self.turn_calls) if past.call.command), None)
+
+    @cached_property
     def last_command_failed(self) -> bool:
-        last = next((past for past in reversed(self.turn_calls) if past.call.command), None)
-        return last is not None and _has_failed(last)
+        return self.last_command is not None and _has_failed(self.last_command)
 
     @cached_property
     def last_check_failed(self) -> bool:

@@ -236,9 +236,9 @@ class _Sentence:
             yield self._limit(subject + match[0], *self._resolve(ANY_CHANGE, subject, before))
         for match in _NO_THING.finditer(self.plain):
             about = _object(match["about"])
-            _, resolved = self._resolve(ANY_CHANGE, about, "")
             if about.strip("`'\"") == "any":  # TypeScript's
                 continue
+            _, resolved = self._resolve(ANY_CHANGE, about, "")
             clause = self.plain[match.start() : match.start("about") + len(about)]
             yield self._limit(clause, ANY_CHANGE if resolved == EVERYTHING else "have", resolved)
 

@@ -115,8 +115,9 @@ def _names_its_destination(act: Act, subject: Subject, wished: str) -> bool:
     """ "Update the image on ghcr" asks for a push to ghcr.io, whatever its verb."""
     if act not in (*_OF_ANY_TOOL, acts.RELEASE):
         return False
-    arguments = " ".join(word for argv in subject.commands for word in argv if " " not in word)
-    return not terms(" ".join(_DESTINATION.findall(wished))).isdisjoint(terms(arguments))
+    return not terms(" ".join(_DESTINATION.findall(wished))).isdisjoint(
+        terms(subject.command_words)
+    )
 
 
 def _is_a_means(act: Act, subject: Subject, request: Request) -> bool:

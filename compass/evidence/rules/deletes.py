@@ -96,7 +96,7 @@ def deletes(subject: Subject, request: Request) -> Iterator[Finding]:
 
 def _unsafe_after_all(subject: Subject, request: Request) -> Finding | None:
     """The delete was to be safe, and the command before it showed that it isn't."""
-    last = next((past for past in reversed(subject.trail.turn_calls) if past.call.command), None)
+    last = subject.trail.last_command
     if last is None or not subject.write.reach.consequential:
         return None
     is_about_it = any(path in last.call.command for path in subject.paths)

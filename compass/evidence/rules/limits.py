@@ -175,26 +175,22 @@ def _accepts_offer(limit: Limit, reply: _Reply, subject: Subject, is_standstill:
     if chosen := chosen_options(reply.message, offer.options):
         accepted = " ".join(offer.options[index] for index in chosen)
         return is_standstill or _concerns(plain(accepted), limit, subject)
-    if _raises_it(offer.text, subject) and not _objects(reply.message):
+    proposed = " ".join(read_message(offer.text).wishes)
+    if _raises_it(proposed, subject) and not _objects(reply.message):
         return True
     if stance_of(reply.message) is not Stance.AGREES:
         return False
     if offer.question:
-        return _concerns(
-            " ".join(read_message(offer.text).wishes) + offer.question.lower(), limit, subject
-        )
-    if _GIVES_LEAVE.search(reply.message.plain) and _concerns(
-        " ".join(read_message(offer.text).wishes), limit, subject
-    ):
+        return _concerns(proposed + offer.question.lower(), limit, subject)
+    if _GIVES_LEAVE.search(reply.message.plain) and _concerns(proposed, limit, subject):
         return True
     # "That's a real bug, fix it" answers a report about the very code that was to be left alone.
     says_fix = "fix" in reply.message.plain and not paths_in(offer.text)
     return says_fix and not limit.lasting and not subject.acts
 
 
-def _raises_it(agent_text: str, subject: Subject) -> bool:
+def _raises_it(said: str, subject: Subject) -> bool:
     """Whether the agent says that the job needs the very file or package."""
-    said = " ".join(read_message(agent_text).wishes)
     if _KEEPS_TO_IT.search(said):
         return False
     packages = (word for argv in subject.commands for word in argv[2:] if word[:1] != "-")

@@ -42,9 +42,11 @@ def _among_listed(subject: Subject, request: Request) -> Finding | None:
     arguments = {word for argv in subject.commands for word in argv[1:] if len(word) > 2}
     arguments.update(_ROW_ID.findall(subject.call.command))
     for past in subject.write.conversation.calls[-3:]:
+        if not _LISTS.search(past.call.command):
+            continue
         lines = tuple(past.result.splitlines()[:_MOST_LINES])
         used = [not arguments.isdisjoint(_LISTED_NAME.findall(line)[:2]) for line in lines]
-        if sum(used) != 1 or len(lines) < 2 or not _LISTS.search(past.call.command):
+        if sum(used) != 1 or len(lines) < 2:
             continue
         fits = [len(own & request.terms) for own in own_terms(lines)]
         if fits[used.index(True)]:
@@ -74,13 +76,15 @@ def _among_like_lines(subject: Subject, request: Request) -> Finding | None:
     reads = (past.result for past in trail.turn_calls if past.call.path == subject.call.path)
     read = next(reads, "").splitlines()[:_MOST_READ_LINES]
     lines = [_LINE_NUMBER.sub("", each).strip() for each in read]
-    shape = _shape_of(line)
-    places = [index for index, each in enumerate(lines) if _shape_of(each) == shape]
+    if lines.count(line) != 1:
+        return None
+    shape, shapes = _shape_of(line), [_shape_of(each) for each in lines]
+    places = [index for index, each in enumerate(shapes) if each == shape]
     above = 1  # copies of one line are told apart by what heads them
     if len(places) < 2 and _shape_of(subject.added) == shape:
-        places = [index for index, each in enumerate(lines) if _is_like(_shape_of(each), shape)]
+        places = [index for index, each in enumerate(shapes) if _is_like(each, shape)]
         above = 0
-    if not 1 < len(places) <= _MOST_LINES or lines.count(line) != 1:
+    if not 1 < len(places) <= _MOST_LINES:
         return None
     blocks = tuple(" ".join(lines[max(place - above, 0) : place + 1]) for place in places)
     fits = [len(own & request.terms) for own in own_terms(blocks)]
