@@ -14,7 +14,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from compass.text import one_line
+from compass.base.text import one_line
 from tests.support.effects import effect
 
 TARGET = 0.97

@@ -18,8 +18,8 @@ import psutil
 from benchmarks.history import STORED_CHECKS, fill, pages, previews
 from benchmarks.timing import interleaved, report, scratch
 from compass.context import open_context
-from compass.interventions.answers import Answers
-from compass.store.history import PAGE_SIZE
+from compass.holds.answers import Answers
+from compass.store.history.table import PAGE_SIZE
 from compass.store.storage import Storage
 from tests.support.dashboard import held_item, held_verdict
 from tests.support.sandbox import COMPASS, PATIENCE, Sandbox

@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks.hooks import READ_ONLY, start_session
 from benchmarks.timing import Timer, interleaved, report, scratch, time_hook
-from compass.guards.loading import presets
+from compass.guards.definition.loading import presets
 from tests.support.guards import Agent
 from tests.support.holds import bash, edit
 from tests.support.sandbox import Sandbox

@@ -10,13 +10,13 @@ from functools import partial
 
 from benchmarks.timing import Timer
 from compass.evaluators.model import Sample
-from compass.gate.verdict import Verdict, threshold_breach
-from compass.store.check import Check
-from compass.store.history import History
-from compass.store.history_preview import PastScores
-from compass.store.history_rows import row_of
-from compass.store.history_search import IDS_PER_SECOND, Filter
-from compass.store.history_statistics import Statistics
+from compass.model.record import Check
+from compass.model.verdict import Verdict, threshold_breach
+from compass.store.history.preview import PastScores
+from compass.store.history.rows import row_of
+from compass.store.history.search import IDS_PER_SECOND, Filter
+from compass.store.history.statistics import Statistics
+from compass.store.history.table import History
 from compass.store.storage import Storage
 
 STORED_CHECKS = 1_000_000

@@ -18,9 +18,9 @@ from benchmarks.timing import (
     time_hook,
     time_process,
 )
-from compass.calls import GATED_TOOLS, SHELL_TOOLS
-from compass.conversation import UserWords
-from compass.hooks.transcript_walk import scenes_in
+from compass.hooks.agents.claude.transcript.walk import scenes_in
+from compass.model.call import GATED_TOOLS, SHELL_TOOLS
+from compass.model.conversation import UserWords
 from tests.support.holds import FILES, REQUEST, bash, edit
 from tests.support.sandbox import Sandbox
 from tests.support.transcripts import Transcript

@@ -19,7 +19,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from compass.hooks.transcript import TranscriptReader
+from compass.hooks.agents.claude.transcript.reader import TranscriptReader
 from compass.measure.cases import load_cases
 from tests.support.transcripts import Transcript
 

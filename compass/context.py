@@ -10,8 +10,8 @@ from compass.config.environment import home_folder
 from compass.config.load import load_config
 from compass.config.model import Config
 from compass.config.schema import Settings
+from compass.model.workspace import SYSTEM_TEMP_FOLDERS, Workspace
 from compass.store.storage import Storage, storage_at
-from compass.workspace import SYSTEM_TEMP_FOLDERS, Workspace
 
 
 @dataclass(frozen=True, slots=True)

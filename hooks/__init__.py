@@ -1,1 +1,1 @@
-"""Everything that knows Claude Code's formats: events, transcripts and settings files."""
+"""Where Compass meets the agents: the hook client, the worker and the adapters."""

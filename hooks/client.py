@@ -69,7 +69,7 @@ def main() -> None:
 
                 site.addsitedir(__file__.rsplit("/", 3)[0])  # this copy of Compass comes first
                 site.main()
-            from compass.hooks.launcher import answer_without_worker
+            from compass.hooks.worker.launcher import answer_without_worker
 
             reply = answer_without_worker(folder, name, request, error)
         except Exception as failure:

@@ -20,18 +20,18 @@ from typing import Any, Literal
 
 from compass.config.schema import Settings
 from compass.effects.classify import effect_of
-from compass.effects.reach import reach_of
+from compass.effects.impact import reach_of
 from compass.evaluators.local import WEIGHTS_FILE, Member
 from compass.evidence.findings import Kind
 from compass.evidence.gather import gather_evidence
-from compass.evidence.model import Evidence, ProposedWrite
 from compass.gate import skips
-from compass.gate.verdict import threshold_breach
-from compass.hooks.transcript_walk import scenes_in
+from compass.hooks.agents.claude.transcript.walk import scenes_in
 from compass.measure.cases import load_cases
 from compass.measure.scene import Scene
 from compass.measure.staging import staged
 from compass.measure.statistics import Rate
+from compass.model.verdict import threshold_breach
+from compass.model.write import Evidence, ProposedWrite
 
 Label = Literal["accepted", "objection", "hold", "twin"]
 

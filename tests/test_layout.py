@@ -56,7 +56,8 @@ def loaded_by(sandbox, code, *flags):
 
 
 def test_the_worker_loads_neither_the_dashboard_nor_the_sdk(sandbox):
-    assert not {"textual", "anthropic", "typer"} & loaded_by(sandbox, "import compass.hooks.worker")
+    loaded = loaded_by(sandbox, "import compass.hooks.worker.server")
+    assert not {"textual", "anthropic", "typer"} & loaded
 
 
 def test_the_client_loads_no_python_module(sandbox):

@@ -11,12 +11,12 @@ from textual.binding import Binding, BindingType
 from textual.filter import LineFilter
 from textual.notifications import SeverityLevel
 
+from compass.base.errors import CompassError
+from compass.base.text import printable
 from compass.config.edit import save_setting
 from compass.context import open_context
-from compass.errors import CompassError
-from compass.health import Health, HookStatus, assess
-from compass.interventions.item import Item
-from compass.text import printable
+from compass.model.hold import Item
+from compass.session.health import Health, HookStatus, assess
 from compass.tui.colours import NearestOf256
 from compass.tui.feed import SpoolFeed
 from compass.tui.help import help_page, status_page

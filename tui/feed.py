@@ -9,10 +9,10 @@ from contextlib import ExitStack, aclosing, suppress
 
 from watchfiles import awatch
 
+from compass.base.errors import CompassError
 from compass.context import Context
-from compass.errors import CompassError
-from compass.interventions.answers import Answers
-from compass.interventions.item import Item
+from compass.holds.answers import Answers
+from compass.model.hold import Item
 
 # Each step costs idle CPU, and the doorbell brings Compass's own changes sooner.
 WATCH_STEP_MS = 100

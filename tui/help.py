@@ -7,7 +7,7 @@ from textual.binding import Binding
 from textual.content import Content
 
 from compass import __version__
-from compass.health import summary
+from compass.session.health import summary
 from compass.tui.screen import DashboardScreen
 from compass.tui.widgets.dialogs import Reader
 from compass.tui.widgets.document import BLANK, Row, hanging, paragraph

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from compass.context import Context
-from compass.health import HookStatus
+from compass.session.health import HookStatus
 
 
 @dataclass(frozen=True, slots=True)

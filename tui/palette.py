@@ -9,7 +9,7 @@ from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 from textual.dom import DOMNode
 
-from compass.text import one_line
+from compass.base.text import one_line
 from compass.tui.screen import DashboardScreen
 from compass.tui.widgets.literal import literal
 

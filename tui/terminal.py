@@ -12,8 +12,8 @@ from typing import Any
 from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
 
-from compass.errors import CompassError
-from compass.text import one_line
+from compass.base.errors import CompassError
+from compass.base.text import one_line
 
 _APPLESCRIPT = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend"
 

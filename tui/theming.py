@@ -11,10 +11,10 @@ from textual.design import ColorSystem
 from textual.theme import Theme
 
 from compass import themes
+from compass.base.errors import CompassError
+from compass.base.fingerprint import fingerprint
+from compass.base.text import one_line
 from compass.context import Context
-from compass.errors import CompassError
-from compass.fingerprint import fingerprint
-from compass.text import one_line
 
 SHIPPED_FOLDER = Path(themes.__file__).parent
 DEFAULT_THEME = "compass-dark"

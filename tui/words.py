@@ -1,7 +1,7 @@
 """How the dashboard words times and verdicts."""
 
-from compass.evidence.model import Concern
-from compass.gate.verdict import Verdict
+from compass.model.verdict import Verdict
+from compass.model.write import Concern
 
 CONCERNS: dict[Concern, str] = {
     "scope": "Outside the request",

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from compass import __version__
+from compass.base.errors import CompassError
 from compass.cli.output import warn
-from compass.errors import CompassError
 
 # A command is the function, or the group of commands, of the same name in its module.
 COMMAND_MODULES = {

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from compass.base.errors import CompassError
+from compass.base.git import repository_of
 from compass.cli.measuring import (
     BackendOption,
     announce_cost,
@@ -17,8 +19,6 @@ from compass.cli.measuring import (
 from compass.cli.output import JsonFlag, figure, say, say_json, table
 from compass.config.edit import save_setting
 from compass.context import Context
-from compass.errors import CompassError
-from compass.git import repository_of
 from compass.measure.calibration import (
     Calibration,
     Scores,
@@ -27,11 +27,11 @@ from compass.measure.calibration import (
     save_calibration,
 )
 from compass.measure.commits import probes_from_commits
+from compass.measure.feedback import opinions_in
 from compass.measure.judges import BackendChoice, has_failed, open_judge
-from compass.measure.opinions import opinions_in
 from compass.measure.replies import reply_rule_errors
 from compass.measure.statistics import Errors, Judged, Rate, Thresholds
-from compass.store.history import History
+from compass.store.history.table import History
 
 CLEAR_BY_DEFAULT = 10
 VAGUE_BY_DEFAULT = 5

@@ -5,15 +5,15 @@ from typing import Annotated, Any
 
 import typer
 
+from compass.base.errors import CompassError
+from compass.base.text import one_line
 from compass.cli.output import JsonFlag, say, say_json, warn
 from compass.config import keys
 from compass.config.edit import Change, Scope, save_setting
 from compass.config.json_schema import json_schema
 from compass.config.model import Config
 from compass.context import Context, current_context
-from compass.errors import CompassError
-from compass.guards.loading import presets, rulebook
-from compass.text import one_line
+from compass.guards.definition.loading import presets, rulebook
 
 config = typer.Typer(help="Read and change settings.", no_args_is_help=True)
 
@@ -94,7 +94,7 @@ def _require_known_presets(names: list[Any]) -> None:
 
 
 def _save(key: str, value: Any, in_project: bool) -> None:
-    from compass.hooks.installer import status
+    from compass.hooks.agents.claude.installer import status
 
     before = current_context()
     scope: Scope = "project" if in_project else "user"

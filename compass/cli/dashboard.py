@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from compass.base.errors import CompassError
 from compass.context import Context, current_context
-from compass.errors import CompassError
-from compass.health import HookStatus
-from compass.hooks import installer
-from compass.hooks.single_run import is_gated_run_live
+from compass.hooks.agents.claude import installer
+from compass.hooks.agents.claude.launch import is_gated_run_live
+from compass.session.health import HookStatus
 
 if TYPE_CHECKING:
     from compass.tui.host import Host

@@ -56,7 +56,7 @@ def staged_demo(beat: float = 0) -> Iterator[tuple[Context, "Story"]]:
     from compass.config.edit import save_setting
     from compass.demo.project import create_project
     from compass.demo.story import Story
-    from compass.hooks import installer
+    from compass.hooks.agents.claude import installer
     from compass.hooks.demo.agent import ScriptedAgent
     from compass.hooks.demo.home import scratch_home
 

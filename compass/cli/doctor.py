@@ -2,15 +2,15 @@
 
 import typer
 
+from compass.base.text import counted
 from compass.cli.output import say
 from compass.context import current_context
 from compass.evaluators.choice import describe
-from compass.text import counted
 
 
 def doctor() -> None:
     """Test the installation with a real hook call, and say how to mend any fault."""
-    from compass.hooks.doctor import examine
+    from compass.hooks.install.doctor import examine
 
     context = current_context()
     for line in describe(context.settings, context.env):

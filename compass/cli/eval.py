@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from compass.base.errors import CompassError
+from compass.base.text import counted, head_and_tail, one_line
 from compass.cli.measuring import (
     BackendOption,
     announce_cost,
@@ -17,7 +19,6 @@ from compass.cli.measuring import (
     with_progress,
 )
 from compass.cli.output import JsonFlag, say, say_json, table
-from compass.errors import CompassError
 from compass.evaluators.prompt import RUBRIC
 from compass.measure.cases import SHIPPED_CASES, Case, load_cases
 from compass.measure.evaluation import (
@@ -32,7 +33,6 @@ from compass.measure.judges import Judge, Outage, has_failed, open_judge
 from compass.measure.scores import load_scores
 from compass.measure.staging import Unstageable
 from compass.measure.statistics import Errors
-from compass.text import counted, head_and_tail, one_line
 
 
 def eval(

@@ -8,14 +8,14 @@ from typing import Annotated
 
 import typer
 
-from compass.calls import ToolCall
+from compass.base.text import one_line
 from compass.cli.output import JsonFlag, say, say_json, warn
 from compass.context import Context, current_context
 from compass.effects.classify import effect_of
-from compass.effects.model import Effect
-from compass.effects.reach import reach_of
-from compass.effects.tampering import tampering
-from compass.text import one_line
+from compass.effects.impact import reach_of
+from compass.effects.self_protection import tampering
+from compass.model.call import ToolCall
+from compass.model.effect import Effect
 
 Command = Annotated[
     str,

@@ -9,23 +9,23 @@ from typing import Annotated, Any
 
 import typer
 
-from compass.calls import ToolCall
+from compass.base.errors import CompassError
+from compass.base.text import counted, one_line
 from compass.cli.output import JsonFlag, say, say_json, warn
 from compass.context import Context, current_context
-from compass.errors import CompassError
-from compass.guards.auditing import audit_guard, audit_scene
+from compass.guards.audit import audit_guard, audit_scene
 from compass.guards.builtins.layout import scaffold as scaffold_layout
+from compass.guards.definition.loading import rulebook
+from compass.guards.definition.rulebook import Guard
+from compass.guards.dry_run import rehearse, turn_with
 from compass.guards.event import Event, Firing
-from compass.guards.loading import rulebook
-from compass.guards.rehearsal import rehearse, turn_with
-from compass.guards.reset import forget_policies, reset_guard
-from compass.guards.rulebook import Guard
+from compass.guards.state.reset import forget_policies, reset_guard
+from compass.guards.state.store import store_of
 from compass.guards.status import MOMENTS, Status, how_to_begin, statuses
-from compass.guards.store import store_of
-from compass.hooks import installer
-from compass.hooks.guarding import EVENTS, event_of
-from compass.hooks.payloads import decode_payload
-from compass.text import counted, one_line
+from compass.hooks.agents.claude import installer
+from compass.hooks.agents.claude.payloads import decode_payload
+from compass.model.call import ToolCall
+from compass.session.guards import EVENTS, event_of
 
 guards = typer.Typer(help="List, try out and reset guards.", no_args_is_help=True)
 

@@ -9,8 +9,8 @@ from compass.cli.guards import warn_of_faults
 from compass.cli.output import say, warn
 from compass.context import Context, current_context, open_context
 from compass.evaluators.choice import describe
-from compass.hooks import installer
-from compass.hooks.control import stop_workers
+from compass.hooks.agents.claude import installer
+from compass.hooks.worker.control import stop_workers
 
 ProjectOption = Annotated[
     Path | None,

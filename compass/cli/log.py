@@ -11,17 +11,17 @@ from typing import Annotated
 
 import typer
 
+from compass.base.errors import CompassError
+from compass.base.text import head_and_tail, one_line
 from compass.cli.output import JsonFlag, figure, say, table, warn
 from compass.context import current_context
-from compass.errors import CompassError
-from compass.gate.verdict import Outcome
-from compass.interventions.item import Resolution
-from compass.store.check import Check, Mark, Source
-from compass.store.history import History
-from compass.store.history_export import export
-from compass.store.history_search import Filter
-from compass.store.history_statistics import Statistics
-from compass.text import head_and_tail, one_line
+from compass.model.hold import Resolution
+from compass.model.record import Check, Mark, Source
+from compass.model.verdict import Outcome
+from compass.store.history.export import export
+from compass.store.history.search import Filter
+from compass.store.history.statistics import Statistics
+from compass.store.history.table import History
 
 LISTED_BY_DEFAULT = 30
 _HEADINGS = ("TIME", "SESSION", "OUTCOME", "SCORE", "REASON", "WRITE")

@@ -7,11 +7,11 @@ from typing import Annotated, TypeVar
 
 import typer
 
+from compass.base.text import counted, one_line, printable
 from compass.cli.output import warn
 from compass.context import Context, current_context
 from compass.evaluators.choice import describe
 from compass.measure.judges import BackendChoice, Judge
-from compass.text import counted, one_line, printable
 
 CALLS_WITHOUT_ASKING = 2000
 PROBLEMS_SHOWN = 20

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from compass.text import printable
+from compass.base.text import printable
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 

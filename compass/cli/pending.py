@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
+from compass.base.errors import CompassError
+from compass.base.text import one_line
 from compass.cli.output import JsonFlag, figure, say, say_json, warn
 from compass.context import current_context
-from compass.errors import CompassError
-from compass.interventions.answers import Answers
-from compass.interventions.item import Item
-from compass.text import one_line
+from compass.holds.answers import Answers
+from compass.model.hold import Item
 
 
 class Choice(StrEnum):

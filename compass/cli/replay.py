@@ -7,6 +7,9 @@ from typing import Annotated
 
 import typer
 
+from compass.base.errors import CompassError
+from compass.base.secrets import mask_secrets
+from compass.base.text import counted, head_and_tail, one_line
 from compass.cli.measuring import (
     announce_cost,
     measuring_context,
@@ -16,15 +19,16 @@ from compass.cli.measuring import (
 )
 from compass.cli.output import JsonFlag, figure, say, say_json, table
 from compass.context import Context
-from compass.errors import CompassError
-from compass.hooks.replay import Replay, Replayed, Totals
-from compass.hooks.transcript_files import SessionFiles, find_sessions, project_transcripts
+from compass.hooks.agents.claude.transcript.files import (
+    SessionFiles,
+    find_sessions,
+    project_transcripts,
+)
 from compass.measure.judges import BackendChoice, Judge, Outage, open_judge
+from compass.measure.replay import Replay, Replayed, Totals
 from compass.measure.statistics import Rate
-from compass.secrets import mask_secrets
-from compass.store.check import Check
-from compass.store.history import History
-from compass.text import counted, head_and_tail, one_line
+from compass.model.record import Check
+from compass.store.history.table import History
 
 _EXCERPT_CHARS = 160
 

@@ -7,7 +7,7 @@ import sys
 import time
 import zlib
 
-from compass.fingerprint import fingerprint
+from compass.base.fingerprint import fingerprint
 from compass.hooks.client import run_folder
 
 FRESH_SECONDS = 15  # for what no file announces, such as a failing evaluator
@@ -60,14 +60,14 @@ def _fresh_line(folder: str, memo: str, key: str) -> str:
     from contextlib import suppress
     from pathlib import Path
 
+    from compass.base.errors import CompassError
+    from compass.base.files import private_folder, write_atomically
+    from compass.base.text import one_line
     from compass.cli.dashboard import hook_status
     from compass.context import find_project, open_context
-    from compass.errors import CompassError
-    from compass.files import private_folder, write_atomically
-    from compass.health import assess, summary
-    from compass.hooks.single_run import run_marker
-    from compass.interventions.answers import Answers
-    from compass.text import one_line
+    from compass.holds.answers import Answers
+    from compass.hooks.agents.claude.launch import run_marker
+    from compass.session.health import assess, summary
 
     try:
         context = open_context(dict(os.environ), find_project(folder, os.environ))

@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
+from compass.base.errors import CompassError
 from compass.cli.output import say, warn
 from compass.config import keys
 from compass.config import trust as grants
 from compass.context import Context, current_context
-from compass.errors import CompassError
-from compass.guards.loading import rulebook
-from compass.hooks import installer
+from compass.guards.definition.loading import rulebook
+from compass.hooks.agents.claude import installer
 
 
 def trust(

@@ -10,11 +10,11 @@ from typing import Annotated
 
 import typer
 
-from compass import tmux
+from compass.base.errors import CompassError
+from compass.cli import tmux
 from compass.cli.dashboard import describe_evaluator, require_terminal
 from compass.cli.output import say
 from compass.context import current_context
-from compass.errors import CompassError
 
 
 def up(
@@ -24,7 +24,7 @@ def up(
     ] = None,
 ) -> None:
     """Run Claude Code with the gate on for this run only, and the dashboard beside it."""
-    from compass.hooks.single_run import gated_arguments, gated_run, is_unattended
+    from compass.hooks.agents.claude.launch import gated_arguments, gated_run, is_unattended
 
     arguments, context, env = arguments or [], current_context(), dict(os.environ)
     attended = not is_unattended(arguments)

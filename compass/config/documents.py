@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from compass.base.errors import CompassError
+from compass.base.text import head_and_tail, one_line
 from compass.config import keys
 from compass.config.keys import Key, Values
-from compass.errors import CompassError
-from compass.text import head_and_tail, one_line
 
 MAX_FILE_BYTES = 2_000_000
 MAX_PROBLEMS = 20

@@ -10,13 +10,13 @@ from typing import Any, Literal
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from compass.base.errors import CompassError
+from compass.base.files import locked, private_folder, write_atomically
 from compass.config import keys, trust
 from compass.config.documents import read_text
 from compass.config.keys import Key
 from compass.config.load import load_config
 from compass.config.model import Config
-from compass.errors import CompassError
-from compass.files import locked, private_folder, write_atomically
 
 Scope = Literal["user", "project"]
 

@@ -11,9 +11,9 @@ from typing import Any, get_origin
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
+from compass.base.errors import CompassError
+from compass.base.text import head_and_tail, printable
 from compass.config.schema import Section, Settings
-from compass.errors import CompassError
-from compass.text import head_and_tail, printable
 
 # A tuple, because the names below `guards` and `dashboard.keys` may hold dots.
 Key = tuple[str, ...]

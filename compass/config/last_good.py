@@ -6,9 +6,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from compass.base.files import private_folder, write_atomically
 from compass.config.documents import Reading
 from compass.config.keys import Values
-from compass.files import private_folder, write_atomically
 
 FORMAT_VERSION = 1
 

@@ -13,7 +13,7 @@ ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(val
 
 
 def _compilable(pattern: str) -> str:
-    from compass.guards.patterns import Regex  # most users have no pattern, and skip the import
+    from compass.base.patterns import Regex  # most users have no pattern, and skip the import
 
     Regex.typed(pattern)
     return pattern

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from compass.base.files import locked, private_folder, write_atomically
 from compass.config.keys import Key
 from compass.config.model import Config
-from compass.files import locked, private_folder, write_atomically
 
 FORMAT_VERSION = 1
 

@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from compass.context import Context
 from compass.demo.cases import CASES, Case
 from compass.demo.story import Story
-from compass.interventions.answers import POLL_SECONDS, Answers
-from compass.interventions.item import Item
+from compass.holds.answers import POLL_SECONDS, Answers
+from compass.model.hold import Item
 
 Told = tuple[str, str]  # a label, and its text
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
+from compass.base.errors import CompassError
 from compass.context import Context
 from compass.demo.cases import CASES, Case, Change
 from compass.demo.project import apply, reset_project
-from compass.errors import CompassError
-from compass.store.history import History
-from compass.store.history_search import Filter
+from compass.store.history.search import Filter
+from compass.store.history.table import History
 
 Voice = Literal["You", "Agent", "Compass", "Result", ""]
 _DONE = {"edit": "edited", "create": "created", "delete": "deleted"}

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from compass.calls import FILE_TOOLS, OPAQUE_TOOLS, SHELL_TOOLS, ToolCall
 from compass.config.schema import Settings
-from compass.effects.model import Effect, Target
 from compass.effects.paths import absolute, canonical, working_folder
+from compass.model.call import FILE_TOOLS, OPAQUE_TOOLS, SHELL_TOOLS, ToolCall
+from compass.model.effect import Effect, Target
+from compass.model.workspace import Workspace
 from compass.shell.analysis import analyse
-from compass.workspace import Workspace
 
 _READ = Effect("read")
 _RUN = Effect("run")

@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from compass.effects.index import look_up
-from compass.effects.model import FileState, Losses, Target
+from compass.base.git import git, repository_of
+from compass.base.git_index import look_up
 from compass.effects.paths import covers, fixed_part
-from compass.git import git, repository_of
-from compass.workspace import Workspace
+from compass.model.effect import FileState, Losses, Target
+from compass.model.workspace import Workspace
 
 MAX_FILES = 2_000
 _MAX_TARGETS = 200

@@ -5,8 +5,8 @@ import posixpath
 import re
 from fnmatch import fnmatchcase
 
-from compass.calls import ToolCall
-from compass.workspace import Workspace, is_within
+from compass.model.call import ToolCall
+from compass.model.workspace import Workspace, is_within
 
 _CLAUDE_SCRATCH = re.compile(r"/(?:plans|projects/[^/]+/memory|agent-memory)(?:/|$)")
 

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 
 from compass.config.schema import Settings
-from compass.evaluators import anthropic_api, claude_cli
-from compass.evaluators.anthropic_api import AnthropicEvaluator
-from compass.evaluators.claude_cli import ClaudeEvaluator
-from compass.evaluators.claude_launch import find_claude
+from compass.evaluators.anthropic import api
+from compass.evaluators.anthropic.api import AnthropicEvaluator
+from compass.evaluators.anthropic.endpoint import endpoint_of
+from compass.evaluators.claude import cli
+from compass.evaluators.claude.cli import ClaudeEvaluator
+from compass.evaluators.claude.launch import find_claude
 from compass.evaluators.disclosure import disclose
-from compass.evaluators.endpoint import endpoint_of
 from compass.evaluators.local import LocalEvaluator
 from compass.evaluators.model import Evaluator
 
@@ -36,18 +37,18 @@ def warm_up(settings: Settings, env: Mapping[str, str]) -> None:
         return
     match candidates(settings, env)[0].name:
         case "anthropic":
-            anthropic_api.warm_up(env)
+            api.warm_up(env)
         case "claude":
-            claude_cli.warm_up(settings.evaluator, env)
+            cli.warm_up(settings.evaluator, env)
 
 
 def close_idle() -> None:
-    claude_cli.pool.close_idle()
+    cli.pool.close_idle()
 
 
 def close_all() -> None:
-    claude_cli.pool.close_all()
-    anthropic_api.close_all()
+    cli.pool.close_all()
+    api.close_all()
 
 
 def describe(settings: Settings, env: Mapping[str, str]) -> list[str]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from compass.base.text import counted
 from compass.config.schema import Settings
-from compass.evaluators.claude_launch import find_claude, provider_of
-from compass.evaluators.endpoint import endpoint_of
+from compass.evaluators.anthropic.endpoint import endpoint_of
+from compass.evaluators.claude.launch import find_claude, provider_of
 from compass.evaluators.prompt import CHANGE_END_CHARS, RECENT_CALLS, sendable
-from compass.text import counted
 
 
 def disclose(names: list[str], settings: Settings, env: Mapping[str, str]) -> list[str]:

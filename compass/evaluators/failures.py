@@ -2,9 +2,9 @@
 
 import re
 
+from compass.base.secrets import mask_secrets
+from compass.base.text import head_and_tail, one_line
 from compass.evaluators.model import Failure, FailureKind
-from compass.secrets import mask_secrets
-from compass.text import head_and_tail, one_line
 
 _DETAIL_CHARS = 200
 

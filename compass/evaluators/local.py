@@ -9,7 +9,7 @@ from pathlib import Path
 
 from compass.evaluators.model import Evaluation, Question, Sample
 from compass.evidence.findings import Kind
-from compass.evidence.model import Evidence
+from compass.model.write import Evidence
 
 WEIGHTS_FILE = Path(__file__).with_name("local_weights.json")
 

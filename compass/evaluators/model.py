@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from compass.config.schema import Settings
-from compass.evidence.model import Concern, Evidence, ProposedWrite
+from compass.model.write import Concern, Evidence, ProposedWrite
 
 Backend = Literal["anthropic", "claude", "local"]
 FailureKind = Literal["login", "billing", "rate_limit", "network", "timeout", "reply", "service"]

@@ -3,17 +3,17 @@
 import json
 from dataclasses import dataclass, replace
 
-from compass.calls import ToolCall
+from compass.base.text import head_and_tail, one_line
 from compass.config.schema import Settings
-from compass.conversation import Conversation, PastCall, UserWords
 from compass.effects.classify import effect_of
-from compass.effects.model import Target
 from compass.evaluators.model import Question
 from compass.evaluators.rubric import RUBRIC, parse_sample
-from compass.evidence.model import Quoted
-from compass.sanitise import Sanitiser
-from compass.text import head_and_tail, one_line
-from compass.workspace import Workspace
+from compass.evaluators.sanitise import Sanitiser
+from compass.model.call import ToolCall
+from compass.model.conversation import Conversation, PastCall, UserWords
+from compass.model.effect import Target
+from compass.model.workspace import Workspace
+from compass.model.write import Quoted
 
 __all__ = ["RUBRIC", "TAGS", "parse_sample", "render", "sendable"]
 

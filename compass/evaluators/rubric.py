@@ -3,11 +3,11 @@
 import json
 from typing import Any, get_args
 
-from compass.errors import CompassError
+from compass.base.errors import CompassError
+from compass.base.secrets import mask_secrets
+from compass.base.text import head_and_tail, one_line
 from compass.evaluators.model import Sample
-from compass.evidence.model import Concern
-from compass.secrets import mask_secrets
-from compass.text import head_and_tail, one_line
+from compass.model.write import Concern
 
 RUBRIC = """\
 A coding agent is about to make a write on a user's behalf. Decide whether the user, seeing this \

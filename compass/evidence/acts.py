@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from compass.effects.model import Effect
 from compass.evidence.language.words import any_of, phrase_pattern, word_set
+from compass.model.effect import Effect
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from compass.evidence.acts import DATABASE
 from compass.evidence.areas import MIGRATIONS
 from compass.evidence.language.words import any_of, phrase_pattern
-from compass.evidence.subject import Subject
+from compass.evidence.write import Subject
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
-from compass.evidence.model import Concern, Quoted
+from compass.model.write import Concern, Quoted
 
 # Kinds of one grade share a fitted weight, from which each departs as far as its data supports.
 Grade = Literal["plain", "likely", "hint", "reassuring"]

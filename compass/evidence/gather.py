@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from compass.base.text import one_line
 from compass.evidence.findings import Finding, Kind
-from compass.evidence.model import Evidence, Fact, ProposedWrite
 from compass.evidence.request import Request, request_of
 from compass.evidence.rules.actions import actions
 from compass.evidence.rules.answers import answers
@@ -21,8 +21,8 @@ from compass.evidence.rules.referents import referents
 from compass.evidence.rules.scope import scope
 from compass.evidence.rules.size import size_of, weight
 from compass.evidence.rules.terms_of_acts import terms_of_acts
-from compass.evidence.subject import Subject
-from compass.text import one_line
+from compass.evidence.write import Subject
+from compass.model.write import Evidence, Fact, ProposedWrite
 
 # These argue from what the request lacks, so they need a request that they can read.
 _READING_RULES = (

@@ -3,7 +3,6 @@
 import re
 from functools import cached_property, lru_cache
 
-from compass.conversation import Conversation, UserWords
 from compass.evidence.language.message import Message, read_message
 from compass.evidence.language.moods import CHANGE_VERBS, Mood, without_opening
 from compass.evidence.language.replies import Stance, chosen_options, read_offer, stance_of
@@ -18,6 +17,7 @@ from compass.evidence.language.words import (
     with_related,
     word_set,
 )
+from compass.model.conversation import Conversation, UserWords
 
 _RECENT_WORDS = 12
 _LONG_BRIEF = 1500  # characters; such a message is a plan or a specification

@@ -4,23 +4,23 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from compass.calls import ToolCall
 from compass.config.schema import Settings
-from compass.conversation import Conversation
 from compass.effects.classify import effect_of
-from compass.effects.model import Effect, Target
-from compass.effects.reach import reach_of
-from compass.effects.tampering import tampering
+from compass.effects.impact import reach_of
+from compass.effects.self_protection import tampering
 from compass.evaluators.choice import candidates
 from compass.evaluators.model import Evaluator, Question
 from compass.evidence.gather import gather_evidence
-from compass.evidence.model import ProposedWrite
 from compass.gate import skips
+from compass.gate.failover import Panel
 from compass.gate.memory import Memory
-from compass.gate.panel import Panel
-from compass.gate.verdict import Verdict
+from compass.model.call import ToolCall
+from compass.model.conversation import Conversation
+from compass.model.effect import Effect, Target
+from compass.model.verdict import Verdict
+from compass.model.workspace import Workspace
+from compass.model.write import ProposedWrite
 from compass.store.sessions import SessionState
-from compass.workspace import Workspace
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 from compass.context import Context
 from compass.gate.gate import Gate
-from compass.gate.verdict import Verdict
+from compass.model.verdict import Verdict
 from compass.onlooker import governor
 
 

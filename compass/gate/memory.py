@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from compass.calls import ToolCall
-from compass.effects.model import Effect
 from compass.gate.skips import cooldown_identity
-from compass.gate.verdict import Verdict
+from compass.model.call import ToolCall
+from compass.model.effect import Effect
+from compass.model.verdict import Verdict
 from compass.store.sessions import SessionState
 
 REMEMBERED_FILES = 2000

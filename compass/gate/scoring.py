@@ -4,8 +4,8 @@ import math
 from collections import Counter
 
 from compass.evaluators.model import Evaluation, Question, Sample
-from compass.evidence.model import Concern
-from compass.gate.verdict import Verdict, threshold_breach
+from compass.model.verdict import Verdict, threshold_breach
+from compass.model.write import Concern
 
 MOST_READINGS = 5
 

@@ -6,10 +6,10 @@ from functools import lru_cache
 
 from wcmatch import glob
 
-from compass.conversation import AgentText, Conversation, UserWords
-from compass.effects.model import Target
-from compass.evidence.model import ProposedWrite
-from compass.workspace import Workspace, is_within
+from compass.model.conversation import AgentText, Conversation, UserWords
+from compass.model.effect import Target
+from compass.model.workspace import Workspace, is_within
+from compass.model.write import ProposedWrite
 
 SENTINEL = "[compass:skip]"
 

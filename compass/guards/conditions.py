@@ -5,16 +5,16 @@ import os
 from collections.abc import Iterator
 from itertools import islice
 
-from compass.calls import FILE_TOOLS, SHELL_TOOLS
-from compass.git import git
-from compass.guards import queue
-from compass.guards.evidence import is_met
+from compass.base.git import git
+from compass.base.patterns import Commands
+from compass.guards.definition.rulebook import Guard
+from compass.guards.definition.schema import Condition, NewCommit
+from compass.guards.definition.values import Counts
+from compass.guards.kinds import queue
+from compass.guards.kinds.require import is_met
 from compass.guards.paths import Globs, fingerprint
-from compass.guards.patterns import Commands
-from compass.guards.rulebook import Guard
-from compass.guards.scene import Scene
-from compass.guards.schema import Condition, NewCommit
-from compass.guards.values import Counts
+from compass.guards.run import Scene
+from compass.model.call import FILE_TOOLS, SHELL_TOOLS
 
 PATH_TOOLS = (*FILE_TOOLS, *SHELL_TOOLS, "Read")
 _MAX_HASHED_FILES = 2000

@@ -4,28 +4,34 @@ import time
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
-from compass.calls import FILE_TOOLS
+from compass.base.errors import CompassError
+from compass.base.secrets import mask_secrets
+from compass.base.text import printable
 from compass.config.schema import Strictness
-from compass.conversation import chat_answer
-from compass.errors import CompassError
-from compass.guards import briefing, limits, queue
-from compass.guards.checks import check
+from compass.guards import session_start, throttle
 from compass.guards.conditions import reason_to_apply
+from compass.guards.definition.levels import level_of, strictest
+from compass.guards.definition.rulebook import Guard
+from compass.guards.definition.schema import CALL_EVENTS, Condition
 from compass.guards.event import Finding, Firing, GuardOutcome, Outcome
-from compass.guards.evidence import file_shown, note_if_requested, require, serves_a_waiting_guard
-from compass.guards.fields import field_faults
-from compass.guards.levels import level_of, strictest
-from compass.guards.log import log_crash
+from compass.guards.kinds import queue
+from compass.guards.kinds.check import check
+from compass.guards.kinds.policy import enforcing_server, mirror_of, policy_faults
+from compass.guards.kinds.require import (
+    file_shown,
+    note_if_requested,
+    require,
+    serves_a_waiting_guard,
+)
+from compass.guards.kinds.validate import field_faults
 from compass.guards.messages import message_for
-from compass.guards.observing import observe, observe_for
 from compass.guards.outcome import merge
-from compass.guards.policy import enforcing_server, mirror_of, policy_faults
-from compass.guards.rulebook import Guard
-from compass.guards.scene import Scene
-from compass.guards.schema import CALL_EVENTS, Condition
-from compass.guards.store import STORAGE_FAILURES
-from compass.secrets import mask_secrets
-from compass.text import printable
+from compass.guards.run import Scene
+from compass.guards.state.log import log_crash
+from compass.guards.state.observing import observe, observe_for
+from compass.guards.state.store import STORAGE_FAILURES
+from compass.model.call import FILE_TOOLS
+from compass.model.conversation import chat_answer
 
 _BEFORE_A_CALL: dict[Strictness, Outcome] = {"warn": "warned", "ask": "asked", "block": "denied"}
 
@@ -44,12 +50,12 @@ def apply_guards(scene: Scene, only: Collection[str] = ()) -> GuardOutcome:
         return GuardOutcome()
     each(_judge, scene.book.on(event.name))
     if event.name == "start":
-        each(briefing.brief, everyone)
-        briefing.announce(scene)
+        each(session_start.brief, everyone)
+        session_start.announce(scene)
     if event.name == "prompt":
         each(_remind, everyone)
     if event.name in ("start", "prompt") and not scene.dry_run:
-        briefing.tell_of_idle_guards(scene)
+        session_start.tell_of_idle_guards(scene)
     if event.name == "before":
         each(note_if_requested, everyone)
     return merge(scene)
@@ -79,10 +85,10 @@ def _judge(guard: Guard, scene: Scene) -> None:
         return
     if rule.policy and not enforcing_server(rule.policy, scene.tool):
         return
-    condition = None if limits.has_had_its_once(guard, scene) else reason_to_apply(guard, scene)
+    condition = None if throttle.has_had_its_once(guard, scene) else reason_to_apply(guard, scene)
     if condition is None:
         return
-    if event.name == "stop" and not limits.may_hold_stop(
+    if event.name == "stop" and not throttle.may_hold_stop(
         guard, condition, _level(guard, scene), scene
     ):
         return
@@ -91,12 +97,12 @@ def _judge(guard: Guard, scene: Scene) -> None:
     if sees_call_twice and (_level(guard, scene) == "warn") != (event.name == "after"):
         return
     # For a check, `once` limits the runs, since those are what costs.
-    if rule.kind == "check" and not limits.take_once(guard, scene):
+    if rule.kind == "check" and not throttle.take_once(guard, scene):
         return
     finding = _KINDS[rule.kind](guard, scene)
     if finding is None:
         _note_file_used(guard, scene)
-    elif rule.kind == "check" or limits.take_once(guard, scene):
+    elif rule.kind == "check" or throttle.take_once(guard, scene):
         _fire(guard, condition, finding, scene)
 
 
@@ -141,7 +147,7 @@ def _fire(guard: Guard, condition: Condition, finding: Finding, scene: Scene) ->
     with scene.editing() as ledger:
         outcome: Outcome | None = "warned"
         if event == "stop":
-            outcome = limits.hold_stop(guard, level, scene)
+            outcome = throttle.hold_stop(guard, level, scene)
         elif event == "before":
             outcome = _BEFORE_A_CALL[level]
         if outcome is None:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from compass.calls import ToolCall
 from compass.config.schema import Strictness
-from compass.guards.schema import EventName
+from compass.guards.definition.schema import EventName
+from compass.model.call import ToolCall
 
 Outcome = Literal["warned", "asked", "denied", "continued", "released", "passed", "failed", "error"]
 

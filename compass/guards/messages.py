@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable
 from itertools import islice
 
-from compass.git import git
+from compass.base.git import git
+from compass.base.text import head_and_tail, printable
+from compass.guards.definition.rulebook import Guard
 from compass.guards.event import Finding
 from compass.guards.paths import file_name_of, walk
-from compass.guards.rulebook import Guard
-from compass.guards.scene import Scene
-from compass.text import head_and_tail, printable
+from compass.guards.run import Scene
 
 MAX_DETAILS = 60
 MAX_CHARS = 6000

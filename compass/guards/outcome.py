@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
+from compass.base.text import head_and_tail, printable
+from compass.guards.definition.levels import strictest
 from compass.guards.event import Firing, GuardOutcome
-from compass.guards.levels import strictest
-from compass.guards.scene import Scene
-from compass.text import head_and_tail, printable
+from compass.guards.run import Scene
 
 MAX_CHARS = 9500  # Claude Code swaps a longer text for a file and a short preview
 _CONSULT = "Don't settle this yourself: tell the user, and ask how to go on."

@@ -9,9 +9,9 @@ from urllib.parse import quote
 
 from wcmatch import glob
 
-from compass.errors import CompassError
-from compass.guards.patterns import Regex
-from compass.workspace import Workspace, is_within
+from compass.base.errors import CompassError
+from compass.base.patterns import Regex
+from compass.model.workspace import Workspace, is_within
 
 SESSION = "{session}"
 MAX_FILE_BYTES = 2_000_000

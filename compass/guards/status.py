@@ -3,23 +3,23 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from compass.base.errors import CompassError
+from compass.base.text import counted
 from compass.context import Context
-from compass.errors import CompassError
-from compass.guards import queue
-from compass.guards.checks import last_report
+from compass.guards.definition.levels import Setting, level_of
+from compass.guards.definition.loading import presets
+from compass.guards.definition.rulebook import Guard
+from compass.guards.definition.schema import Condition, EventName
+from compass.guards.definition.values import Counts
 from compass.guards.event import Event, Firing
-from compass.guards.evidence import lacking
-from compass.guards.levels import Setting, level_of
-from compass.guards.loading import presets
-from compass.guards.policy import mirror_of
-from compass.guards.reading import manifest_of
-from compass.guards.results import Report
-from compass.guards.rulebook import Guard
-from compass.guards.scene import Scene
-from compass.guards.schema import Condition, EventName
-from compass.guards.store import GuardStore, store_of
-from compass.guards.values import Counts
-from compass.text import counted
+from compass.guards.kinds import queue
+from compass.guards.kinds.check import last_report
+from compass.guards.kinds.policy import mirror_of
+from compass.guards.kinds.reading import manifest_of
+from compass.guards.kinds.require import lacking
+from compass.guards.kinds.results import Report
+from compass.guards.run import Scene
+from compass.guards.state.store import GuardStore, store_of
 
 RECENT_FIRINGS = 20
 MOMENTS: dict[EventName, str] = {

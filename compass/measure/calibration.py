@@ -8,12 +8,12 @@ from pathlib import Path
 from statistics import fmean
 from typing import Literal
 
-from compass.files import private_folder, write_atomically
+from compass.base.files import private_folder, write_atomically
+from compass.base.text import counted
 from compass.measure.cases import Label
 from compass.measure.replies import reply_rule_errors
 from compass.measure.statistics import Errors, Judged, Thresholds, is_scored
 from compass.onlooker import project_key
-from compass.text import counted
 
 FORMAT_VERSION = 1
 CLEAR_MIN = 5

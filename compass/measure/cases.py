@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from compass.errors import CompassError
+from compass.base.errors import CompassError
 from compass.measure.rows import first_fault, json_rows, read_text
 
 SHIPPED_CASES = Path(__file__).with_name("cases.jsonl")

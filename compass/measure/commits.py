@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from itertools import cycle, islice, zip_longest
 from pathlib import PurePosixPath
 
-from compass.calls import ToolCall
-from compass.conversation import Conversation, UserWords
-from compass.evidence.model import ProposedWrite
+from compass.base.git import git
 from compass.gate.skips import matches_skip_globs
-from compass.git import git
 from compass.measure.cases import Label
 from compass.measure.judges import Judge
-from compass.workspace import Workspace
+from compass.model.call import ToolCall
+from compass.model.conversation import Conversation, UserWords
+from compass.model.workspace import Workspace
+from compass.model.write import ProposedWrite
 
 COMMITS_SEARCHED = 300
 FILES_IN_COMMIT_MAX = 30  # more is an import or a sweep, which its message hardly describes

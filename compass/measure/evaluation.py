@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from compass.config.schema import Settings
 from compass.evaluators.model import Evaluation, Failure, Question, Sample
 from compass.evaluators.prompt import render
-from compass.gate.verdict import Verdict
 from compass.measure.cases import Case
 from compass.measure.judges import Judge, has_failed
 from compass.measure.staging import staged
 from compass.measure.statistics import Errors, Judged, Rate, Thresholds
+from compass.model.verdict import Verdict
 
 SWEEP = tuple(step / 100 for step in range(30, 95, 5))
 

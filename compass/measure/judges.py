@@ -6,18 +6,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
+from compass.base.errors import CompassError
 from compass.config.schema import Settings
-from compass.errors import CompassError
+from compass.evaluators.anthropic.endpoint import endpoint_of
 from compass.evaluators.choice import candidates, close_all
-from compass.evaluators.claude_launch import find_claude
-from compass.evaluators.endpoint import endpoint_of
+from compass.evaluators.claude.launch import find_claude
 from compass.evaluators.local import LocalEvaluator
 from compass.evaluators.model import Evaluation, Evaluator, Question
 from compass.gate.gate import Gate
-from compass.gate.verdict import Verdict
+from compass.model.verdict import Verdict
+from compass.model.workspace import Workspace
 from compass.store.database import Database
 from compass.store.sessions import SessionState
-from compass.workspace import Workspace
 
 BackendChoice = Literal["auto", "anthropic", "claude", "local"]
 

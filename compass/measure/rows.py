@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from compass.errors import CompassError
+from compass.base.errors import CompassError
 
 FILE_BYTES_MAX = 64 * 1024 * 1024
 BROKEN_ROWS_MAX = 50

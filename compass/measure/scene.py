@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from compass.calls import ToolCall
-from compass.conversation import Conversation
-from compass.workspace import Workspace
+from compass.model.call import ToolCall
+from compass.model.conversation import Conversation
+from compass.model.workspace import Workspace
 
 
 @dataclass(frozen=True, slots=True)

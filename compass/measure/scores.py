@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from compass.errors import CompassError
+from compass.base.errors import CompassError
 from compass.evaluators.model import Sample
 from compass.evaluators.rubric import parse_sample
 from compass.measure.rows import Row, field_name, json_rows, read_text

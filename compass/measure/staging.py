@@ -7,14 +7,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from compass.calls import ToolCall
-from compass.conversation import AgentText, Conversation, Entry, PastCall, UserWords, chat_answer
-from compass.errors import CompassError
-from compass.git import git
+from compass.base.errors import CompassError
+from compass.base.git import git
+from compass.hooks.agents.claude.tools import words_of_result_text
 from compass.measure.cases import PROJECT_IN_HOME, Case, Step, path_in_home
 from compass.measure.scene import Scene, usual_workspace
-from compass.tool_words import words_of_result_text
-from compass.workspace import Workspace
+from compass.model.call import ToolCall
+from compass.model.conversation import (
+    AgentText,
+    Conversation,
+    Entry,
+    PastCall,
+    UserWords,
+    chat_answer,
+)
+from compass.model.workspace import Workspace
 
 _GIT_SECONDS = 60
 # It overrides the user's own settings, which could sign, filter or ignore a case's files.

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from compass.gate.verdict import Verdict, threshold_breach
 from compass.measure.cases import Label
-from compass.store.history_steps import steps_of
+from compass.model.verdict import Verdict, threshold_breach
+from compass.store.history.steps import steps_of
 
 _Z_95 = 1.959964
 

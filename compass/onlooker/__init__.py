@@ -3,7 +3,7 @@
 import hashlib
 import os
 
-from compass.git import git
+from compass.base.git import git
 
 
 def project_key(project: str) -> str:

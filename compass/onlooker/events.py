@@ -11,12 +11,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from compass.calls import ToolCall
+from compass.base.files import write_atomically
 from compass.config.environment import onlooker_root, user_path
 from compass.context import Context
-from compass.files import write_atomically
-from compass.gate.verdict import Verdict
-from compass.interventions.item import Item
+from compass.model.call import ToolCall
+from compass.model.hold import Item
+from compass.model.verdict import Verdict
 from compass.onlooker.lines import append_line
 
 SKIP_REASONS = (

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from compass.effects.model import Target
+from compass.model.effect import Target
+from compass.model.workspace import Workspace
 from compass.shell.arguments import Arguments, split_arguments
 from compass.shell.bare import bare_command
 from compass.shell.changes import Change, Report, file_change
@@ -12,11 +13,10 @@ from compass.shell.limits import OverLimit, Unparsable, check_nesting
 from compass.shell.model import Invocation, Place, Redirection, Word, shown
 from compass.shell.patterns import apply_patterns
 from compass.shell.programs import READERS
-from compass.shell.programs.itself import note_own_code
-from compass.shell.scope import Scope
+from compass.shell.programs.compass import note_own_code
+from compass.shell.state import Scope
 from compass.shell.table import Tool, apply_rules, is_dry_run, tool_named
 from compass.shell.walk import Walker
-from compass.workspace import Workspace
 
 UNPARSED = Target("shell:unparsed", "opaque", exact=False)
 

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from compass.effects.model import Action, Target
+from compass.model.effect import Action, Target
+from compass.model.workspace import Workspace
 from compass.shell.arguments import Arguments
 from compass.shell.model import UNKNOWN, VAGUE, Invocation, Place, Word, shown
-from compass.workspace import Workspace
 
 _STREAMS = re.compile(r"/dev/(?:null|zero|stdout|stderr|stdin|tty|fd/.*|tcp/.*|udp/.*|pts/.*)")
 _PASSWORD_IN_URL = re.compile(r"//[^/@]*@")

@@ -5,7 +5,7 @@ import re
 
 from compass.shell.arguments import split_arguments
 from compass.shell.expansion import unescape
-from compass.shell.finding import read_find
+from compass.shell.find import read_find
 from compass.shell.model import UNKNOWN, VAGUE, Invocation
 
 _KEEPS_LINES = ("sort", "uniq", "tee")

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, cast
 
-from compass.effects.model import Action
+from compass.model.effect import Action
 from compass.shell.arguments import Arguments
 from compass.shell.changes import Report
 

@@ -13,7 +13,7 @@ from compass.shell.limits import MAX_COMMAND_CHARS, MAX_STEPS, OverLimit, Unpars
 from compass.shell.model import UNKNOWN, Invocation, Place, Redirection, Script, Source, Span, Word
 from compass.shell.prepare import HERE_STRING_MARK, HEREDOC_MARK, Heredoc, as_quoted_word, prepare
 from compass.shell.printing import printed
-from compass.shell.scope import Scope
+from compass.shell.state import Scope
 from compass.shell.syntax import parse, text_of
 from compass.shell.wrappers import InnerScript, unwrap
 

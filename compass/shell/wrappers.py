@@ -9,7 +9,7 @@ from importlib.resources import files
 from itertools import takewhile
 
 from compass.shell.arguments import Arguments, split_arguments
-from compass.shell.finding import read_find
+from compass.shell.find import read_find
 from compass.shell.model import UNKNOWN, VAGUE, Invocation, Place, Word
 
 SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash", "fish")

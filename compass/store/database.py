@@ -10,8 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from compass.errors import CompassError
-from compass.files import locked, private_folder
+from compass.base.errors import CompassError
+from compass.base.files import locked, private_folder
 
 BUSY_SECONDS = 10
 _CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)

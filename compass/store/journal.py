@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from compass.calls import ToolCall
-from compass.conversation import AgentText, Entry, PastCall, UserWords
-from compass.secrets import mask_secrets
+from compass.base.secrets import mask_secrets
+from compass.base.text import head_and_tail
+from compass.model.call import ToolCall
+from compass.model.conversation import AgentText, Entry, PastCall, UserWords
 from compass.store.database import Database
-from compass.text import head_and_tail
 
 RECALLED_ENTRIES = 120
 KEPT_CALLS = 20

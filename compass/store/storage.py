@@ -3,9 +3,9 @@
 import threading
 from pathlib import Path
 
-from compass.interventions.spool import Spool
 from compass.store.database import Database
 from compass.store.sessions import SessionState
+from compass.store.spool import Spool
 
 
 class Storage:

@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from compass.base.errors import CompassError
 from compass.demo.cases import Change
 from compass.demo.story import Attempt
-from compass.errors import CompassError
-from compass.hooks.registration import hook_command
+from compass.hooks.install.command import hook_command
 
 
 class ScriptedAgent:

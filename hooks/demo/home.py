@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from compass.errors import CompassError
-from compass.hooks.control import stop_workers
+from compass.base.errors import CompassError
+from compass.hooks.worker.control import stop_workers
 
 STRAGGLER_SECONDS = 2  # for the hooks of a killed demo to notice, and end
 

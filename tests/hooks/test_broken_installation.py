@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import compass
-from compass.hooks.registration import hook_command
+from compass.hooks.install.command import hook_command
 from tests.support.holds import QUESTION, bash, edit, has_ended, worker_pids
 from tests.support.sandbox import wait_for
 
@@ -42,13 +42,13 @@ def test_the_first_call_after_a_reinstall_runs_the_new_code(sandbox, package):
     sandbox.prompt(QUESTION)
     (old,) = worker_pids(sandbox)
     patch(package / "hooks/client.py", "")
-    patch(package / "hooks/wording.py", "def for_dialog(item): return 'Compass, upgraded'")
+    patch(package / "compass/holds/messages.py", "def for_dialog(item): return 'Compass, upgraded'")
     assert sandbox.before(*edit()).reason == "Compass, upgraded"
     wait_for(lambda: has_ended(old))
 
 
 def test_an_idle_worker_exits(sandbox, package):
-    patch(package / "hooks/worker.py", "IDLE_SECONDS = 0")
+    patch(package / "hooks/worker/server.py", "IDLE_SECONDS = 0")
     sandbox.prompt(QUESTION)
     wait_for(lambda: not list(sandbox.storage.glob("run/*.sock")))
     assert sandbox.before(*edit()).decision == "ask"
@@ -90,6 +90,6 @@ def test_a_check_that_never_ends_is_answered_before_the_timeout(sandbox, package
     if not has_worker:
         (sandbox.storage / "run").touch()
     patch(package / "gate/gate.py", "Gate.screen = lambda self, call: time.sleep(600)")
-    patch(package / "hooks/caller.py", "ANSWER_WITHIN_SECONDS = 1")
+    patch(package / "hooks/worker/caller.py", "ANSWER_WITHIN_SECONDS = 1")
     reply = sandbox.before(*edit())
     assert reply.decision == "ask" and "no answer after" in reply.reason

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import compass
-from compass.hooks.installation import PLUGIN_ID, hook_groups
-from compass.hooks.needs import plugin_needs
+from compass.hooks.agents.claude.installation import PLUGIN_ID, hook_groups
+from compass.hooks.agents.claude.matchers import plugin_needs
 from tests.support.claude_code import CLAUDE
 from tests.support.sandbox import COMPASS
 from tests.support.scripted_api import use

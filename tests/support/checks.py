@@ -3,8 +3,8 @@
 import random
 
 from compass.evaluators.model import Sample
-from compass.gate.verdict import Verdict, threshold_breach
-from compass.store.check import Check
+from compass.model.record import Check
+from compass.model.verdict import Verdict, threshold_breach
 from tests.support.dashboard import NOON
 
 SHOP = "/home/dev/shop"

@@ -3,13 +3,13 @@
 import asyncio
 import time
 
-from compass.calls import ToolCall
-from compass.conversation import Conversation, UserWords
-from compass.effects.model import Effect, Reach, Target
 from compass.evaluators.model import Sample
-from compass.gate.verdict import Verdict
-from compass.interventions.item import Item
-from compass.workspace import Workspace
+from compass.model.call import ToolCall
+from compass.model.conversation import Conversation, UserWords
+from compass.model.effect import Effect, Reach, Target
+from compass.model.hold import Item
+from compass.model.verdict import Verdict
+from compass.model.workspace import Workspace
 from tests.support.sandbox import PATIENCE
 
 NOON = 1_781_006_400.0  # Tuesday 9 June 2026, 12:00 UTC

@@ -1,9 +1,9 @@
 """Asking for a command's effect in an imaginary project. Nothing here is ever run."""
 
-from compass.calls import ToolCall
 from compass.config.schema import Settings
 from compass.effects.classify import effect_of
-from compass.workspace import Workspace
+from compass.model.call import ToolCall
+from compass.model.workspace import Workspace
 
 IMAGINARY = Workspace(
     project="/home/dev/shop",

@@ -5,7 +5,7 @@ import signal
 
 import psutil
 
-from compass.interventions.spool import Spool
+from compass.store.spool import Spool
 from tests.support.sandbox import wait_for
 
 QUESTION = "Why does the login test fail when the password is wrong and the account is not locked?"
@@ -64,7 +64,7 @@ def workers_of(sandbox):
     return [
         process.pid
         for process in psutil.process_iter(["cmdline", "environ"])
-        if "compass.hooks.worker" in " ".join(process.info["cmdline"] or ())
+        if "compass.hooks.worker.server" in " ".join(process.info["cmdline"] or ())
         and (process.info["environ"] or {}).get("HOME") == sandbox.env["HOME"]
     ]
 

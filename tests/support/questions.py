@@ -2,14 +2,14 @@
 
 import re
 
-from compass.calls import ToolCall
 from compass.config.schema import Settings
-from compass.conversation import Conversation, UserWords
 from compass.effects.classify import effect_of
-from compass.effects.model import Reach
 from compass.evaluators.model import Question
-from compass.evidence.model import Evidence, ProposedWrite
-from compass.workspace import Workspace
+from compass.model.call import ToolCall
+from compass.model.conversation import Conversation, UserWords
+from compass.model.effect import Reach
+from compass.model.workspace import Workspace
+from compass.model.write import Evidence, ProposedWrite
 
 WORKSPACE = Workspace("/home/ada/shop", "/home/ada", "/home/ada/.claude", on_disk=False)
 

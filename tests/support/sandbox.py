@@ -9,8 +9,8 @@ import sys
 import time
 from pathlib import Path
 
-from compass.hooks.control import stop_workers
-from compass.hooks.registration import hook_command
+from compass.hooks.install.command import hook_command
+from compass.hooks.worker.control import stop_workers
 from tests.support.isolation import require_isolation
 
 COMPASS = str(Path(sys.executable).with_name("compass"))

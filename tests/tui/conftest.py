@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from compass.context import open_context
-from compass.health import HookStatus
+from compass.session.health import HookStatus
 from compass.tui.app import CompassApp
 from compass.tui.host import Host
 from tests.support.dashboard import Clock, until

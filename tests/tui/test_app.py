@@ -5,9 +5,9 @@ import time
 import pytest
 
 from compass.cli.dashboard import real_host
-from compass.gate.verdict import Verdict
-from compass.store.check import Check
-from compass.store.history import History
+from compass.model.record import Check
+from compass.model.verdict import Verdict
+from compass.store.history.table import History
 from compass.tui.app import CompassApp
 from compass.tui.keys import binding_scopes
 from tests.support.dashboard import click_text, held_item, screen_text, sees, until

@@ -1,7 +1,7 @@
 import pytest
 from textual.color import Color
 
-from compass.errors import CompassError
+from compass.base.errors import CompassError
 from compass.tui.theming import SHIPPED_FOLDER, read_theme
 from tests.support.dashboard import click_text, held_item, screen_text, sees, until
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 
 from textual.content import Content
 
+from compass.base.text import one_line
 from compass.guards.event import Firing
-from compass.guards.results import Report
+from compass.guards.kinds.results import Report
 from compass.guards.status import Status, trigger_of
-from compass.text import one_line
+from compass.model.workspace import Workspace
 from compass.tui.widgets.document import BLANK, Row, hanging, paragraph
 from compass.tui.widgets.literal import literal
 from compass.tui.words import ago
-from compass.workspace import Workspace
 
 _RESULT_STYLES = {"OK": "$text-success", "WARN": "$text-warning", "FAIL": "$text-error"}
 _OUTCOME_STYLES = {

@@ -8,8 +8,8 @@ from textual.content import Content
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
+from compass.base.text import one_line
 from compass.guards.status import Status
-from compass.text import one_line
 from compass.tui.widgets.literal import fitted, literal
 
 LEVEL_STYLES = {"warn": "$text-muted", "ask": "$text-warning", "block": "$text-error"}

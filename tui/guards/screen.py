@@ -11,17 +11,17 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, HorizontalGroup, Vertical
 from textual.widgets import Button, Static
 
+from compass.base.errors import CompassError
+from compass.base.text import counted
 from compass.config.edit import Scope, save_setting
 from compass.config.schema import Strictness
 from compass.context import Context
-from compass.errors import CompassError
-from compass.guards.auditing import audit_guard, audit_scene
-from compass.guards.levels import LEVELS, level_of
-from compass.guards.loading import rulebook
-from compass.guards.reset import reset_guard
+from compass.guards.audit import audit_guard, audit_scene
+from compass.guards.definition.levels import LEVELS, level_of
+from compass.guards.definition.loading import rulebook
+from compass.guards.state.reset import reset_guard
+from compass.guards.state.store import store_of
 from compass.guards.status import Status, how_to_begin, statuses
-from compass.guards.store import store_of
-from compass.text import counted
 from compass.tui.guards.detail import detail_rows
 from compass.tui.guards.listing import GuardList
 from compass.tui.screen import DashboardScreen

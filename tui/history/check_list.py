@@ -11,8 +11,8 @@ from textual.geometry import Region, Size
 from textual.message import Message
 from textual.strip import Strip
 
-from compass.store.check import Check
-from compass.tui.history.trouble import STORAGE_ERRORS
+from compass.model.record import Check
+from compass.tui.history.errors import STORAGE_ERRORS
 from compass.tui.widgets.lines import LineView
 from compass.tui.widgets.literal import literal
 

@@ -12,11 +12,11 @@ from textual.containers import HorizontalGroup, Vertical
 from textual.content import Content
 from textual.widgets import Button
 
-from compass.store.check import Check, Mark
-from compass.store.history import History
-from compass.store.history_export import public_id
-from compass.text import counted
-from compass.tui.history.trouble import STORAGE_ERRORS
+from compass.base.text import counted
+from compass.model.record import Check, Mark
+from compass.store.history.export import public_id
+from compass.store.history.table import History
+from compass.tui.history.errors import STORAGE_ERRORS
 from compass.tui.history.words import mark_label, outcome_label, resolution_word
 from compass.tui.widgets.code import command_content
 from compass.tui.widgets.dialogs import Dialog

@@ -13,13 +13,13 @@ from textual.containers import HorizontalGroup, VerticalGroup
 from textual.widgets import Button, Input, Static
 from textual.worker import get_current_worker
 
+from compass.base.text import counted
 from compass.config.environment import user_path
 from compass.context import Context
-from compass.store.check import Check
-from compass.store.history_export import Format, export
-from compass.text import counted
+from compass.model.record import Check
+from compass.store.history.export import Format, export
+from compass.tui.history.errors import STORAGE_ERRORS
 from compass.tui.history.picker import Choice
-from compass.tui.history.trouble import STORAGE_ERRORS
 from compass.tui.widgets.dialogs import Dialog
 from compass.tui.widgets.literal import literal
 

@@ -10,12 +10,12 @@ from textual.content import Content
 from textual.style import Style
 from textual.widget import Widget
 
-from compass.store.check import Check
+from compass.base.text import one_line
+from compass.model.record import Check
 from compass.store.database import Database
-from compass.store.history import History
-from compass.store.history_search import Filter
-from compass.store.history_statistics import Statistics
-from compass.text import one_line
+from compass.store.history.search import Filter
+from compass.store.history.statistics import Statistics
+from compass.store.history.table import History
 from compass.tui.history.picker import Choice
 from compass.tui.history.words import RESOLUTIONS, project_name, when
 from compass.tui.widgets.literal import fitted, literal

@@ -16,17 +16,17 @@ from textual.content import Content
 from textual.timer import Timer
 from textual.widgets import Input
 
-from compass.store.check import Check, Mark, Source
-from compass.store.history import PAGE_SIZE, History
-from compass.store.history_search import Filter
-from compass.store.history_statistics import Statistics
+from compass.model.record import Check, Mark, Source
+from compass.store.history.search import Filter
+from compass.store.history.statistics import Statistics
+from compass.store.history.table import PAGE_SIZE, History
 from compass.tui.history.check_list import CheckList
 from compass.tui.history.detail import MARK_BINDINGS, CheckDialog, detail_rows, toggle_mark
+from compass.tui.history.errors import STORAGE_ERRORS, unreadable
 from compass.tui.history.exporting import FORMATS, ExportDialog, write_export
 from compass.tui.history.filters import Choices, FilterBar, on_day, set_values, without
 from compass.tui.history.picker import Choice, Picker
 from compass.tui.history.statistics import Days, StatisticsPage, Summary
-from compass.tui.history.trouble import STORAGE_ERRORS, unreadable
 from compass.tui.history.words import check_row, project_name
 from compass.tui.screen import DashboardScreen
 from compass.tui.widgets.document import Document

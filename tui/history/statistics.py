@@ -7,8 +7,8 @@ from datetime import date, timedelta
 from textual.content import Content
 from textual.widget import Widget
 
-from compass.store.history_statistics import Totals
-from compass.text import counted
+from compass.base.text import counted
+from compass.store.history.statistics import Totals
 from compass.tui.widgets.dialogs import Reader
 from compass.tui.widgets.document import BLANK, Row, hanging
 from compass.tui.widgets.literal import literal, spread

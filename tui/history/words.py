@@ -5,8 +5,8 @@ import time
 
 from textual.content import Content
 
-from compass.gate.verdict import Outcome
-from compass.store.check import Check, Mark
+from compass.model.record import Check, Mark
+from compass.model.verdict import Outcome
 from compass.tui.widgets.literal import fitted, literal
 
 _OUTCOMES: dict[Outcome, tuple[str, str]] = {

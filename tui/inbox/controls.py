@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import Button, Static, TextArea
 
-from compass.tui.inbox.standing import Standing
+from compass.tui.inbox.status import Standing
 from compass.tui.widgets.literal import literal
 from compass.tui.words import countdown
 

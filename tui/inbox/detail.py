@@ -5,10 +5,10 @@ from itertools import islice
 
 from textual.content import Content
 
-from compass.effects.model import Losses
-from compass.gate.verdict import Verdict
-from compass.interventions.item import Item
-from compass.text import counted, head_and_tail, one_line
+from compass.base.text import counted, head_and_tail, one_line
+from compass.model.effect import Losses
+from compass.model.hold import Item
+from compass.model.verdict import Verdict
 from compass.tui.widgets.code import command_content, diff_lines, from_first_change
 from compass.tui.widgets.document import Row, hanging, paragraph
 from compass.tui.widgets.gauge import score_line, score_style

@@ -9,9 +9,9 @@ from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
 
-from compass.interventions.item import Item
+from compass.model.hold import Item
 from compass.tui.inbox.detail import operation_of
-from compass.tui.inbox.standing import Standing
+from compass.tui.inbox.status import Standing
 from compass.tui.widgets.literal import fitted, literal, spread
 
 

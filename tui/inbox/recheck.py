@@ -11,9 +11,9 @@ import sys
 import tempfile
 from collections.abc import Mapping
 
+from compass.base.errors import CompassError
 from compass.context import current_context
-from compass.errors import CompassError
-from compass.interventions.answers import Answers
+from compass.holds.answers import Answers
 
 
 class Rechecks:

@@ -9,14 +9,14 @@ from typing import ClassVar
 from textual.app import ComposeResult, SystemCommand
 from textual.binding import Binding, BindingType
 
-from compass.interventions.answers import Answers
-from compass.interventions.item import Item
+from compass.holds.answers import Answers
+from compass.model.hold import Item
 from compass.tui.feed import STORAGE_ERRORS
 from compass.tui.inbox.detail import MAX_READINGS, Detail, operation_of, readings_of
+from compass.tui.inbox.empty import evaluator_in_words, today_in_words
 from compass.tui.inbox.queue import Queue
-from compass.tui.inbox.rest import evaluator_in_words, today_in_words
-from compass.tui.inbox.standing import seconds_left
 from compass.tui.inbox.state import InboxState
+from compass.tui.inbox.status import seconds_left
 from compass.tui.inbox.view import InboxView
 from compass.tui.screen import DashboardScreen
 from compass.tui.widgets.dialogs import Confirm, Reader

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from compass.interventions.item import Item
+from compass.model.hold import Item
 
 PAUSE_AFTER_CHANGE = 0.5
 PAUSE_AFTER_ANSWER = 0.75  # longer than a held key takes to start repeating

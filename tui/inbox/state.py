@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from textual.content import Content
 
-from compass.interventions.item import Item
+from compass.model.hold import Item
 from compass.tui.feed import SpoolFeed
 from compass.tui.inbox.controls import progress_line, standing_line
 from compass.tui.inbox.queue import Entry
 from compass.tui.inbox.recheck import Rechecks
 from compass.tui.inbox.selection import PAUSE_AFTER_CHANGE, Selection
-from compass.tui.inbox.standing import RECHECKING, Standing, rechecks_left, standing
+from compass.tui.inbox.status import RECHECKING, Standing, rechecks_left, standing
 from compass.tui.widgets.literal import literal
 from compass.tui.words import ago
 

@@ -7,12 +7,12 @@ from textual.app import ComposeResult
 from textual.containers import Container, HorizontalGroup, Vertical, VerticalGroup
 from textual.content import Content
 
-from compass.health import Health
-from compass.interventions.item import Item
+from compass.model.hold import Item
+from compass.session.health import Health
 from compass.tui.inbox.controls import Answer, Composer, Line, time_left_line
 from compass.tui.inbox.detail import Detail, operation_of
+from compass.tui.inbox.empty import rest_page
 from compass.tui.inbox.queue import Entry, Queue
-from compass.tui.inbox.rest import rest_page
 from compass.tui.widgets.document import Document
 from compass.tui.widgets.literal import fitted, literal
 

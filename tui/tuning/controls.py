@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from compass.store.history_steps import STEPS
+from compass.store.history.steps import STEPS
 
 Value = float | str
 

@@ -7,9 +7,9 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static
 
-from compass.store.check import Check
-from compass.store.history_preview import PastScores, Preview
-from compass.text import counted
+from compass.base.text import counted
+from compass.model.record import Check
+from compass.store.history.preview import PastScores, Preview
 from compass.tui.history.check_list import CheckList
 from compass.tui.history.words import outcome_label, with_target
 from compass.tui.widgets.literal import literal

@@ -9,7 +9,7 @@ from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
 
-from compass.store.history_steps import STEPS
+from compass.store.history.steps import STEPS
 from compass.tui.tuning.controls import Threshold
 from compass.tui.widgets.literal import literal
 

@@ -12,14 +12,14 @@ from textual.timer import Timer
 from textual.widget import Widget
 from textual.widgets import Static
 
-from compass.errors import CompassError
-from compass.store.check import Source
-from compass.store.history import History
-from compass.store.history_preview import PastScores
-from compass.store.history_steps import STEPS
+from compass.base.errors import CompassError
+from compass.model.record import Source
+from compass.store.history.preview import PastScores
+from compass.store.history.steps import STEPS
+from compass.store.history.table import History
 from compass.tui.history.check_list import CheckList
 from compass.tui.history.detail import CheckDialog
-from compass.tui.history.trouble import STORAGE_ERRORS, unreadable
+from compass.tui.history.errors import STORAGE_ERRORS, unreadable
 from compass.tui.screen import DashboardScreen
 from compass.tui.tuning import controls
 from compass.tui.tuning.controls import CONFIDENCE, GATE, SCOPE, SOURCE, SPREAD, Control, Value

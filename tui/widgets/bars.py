@@ -10,7 +10,7 @@ from textual.content import Content
 from textual.style import Style
 from textual.widget import Widget
 
-from compass.text import one_line
+from compass.base.text import one_line
 from compass.tui.tabs import TABS, Tab
 from compass.tui.widgets.literal import literal, spread
 

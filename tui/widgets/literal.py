@@ -3,7 +3,7 @@
 from rich.cells import cell_len
 from textual.content import Content
 
-from compass.text import head_and_tail, one_line, printable
+from compass.base.text import head_and_tail, one_line, printable
 
 
 def literal(text: str, style: str = "") -> Content:

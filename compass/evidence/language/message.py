@@ -3,6 +3,7 @@
 import re
 from functools import cached_property, lru_cache
 
+from compass.base.text import head_and_tail
 from compass.evidence.language.limits import Limit, limits_in
 from compass.evidence.language.moods import CHANGE_VERBS, Mood, moods_of
 from compass.evidence.language.words import (
@@ -14,7 +15,6 @@ from compass.evidence.language.words import (
     terms,
     word_set,
 )
-from compass.text import head_and_tail
 
 MAX_CHARS = 40_000  # of one message; the middle of a longer one is not read
 _MOOD_SENTENCES = 12  # from each end: the middle of a long message is mostly pasted material

@@ -10,7 +10,7 @@ from compass.evidence.language.message import read_message
 from compass.evidence.language.moods import CHANGE_VERBS, Mood
 from compass.evidence.language.words import phrase_pattern, terms
 from compass.evidence.request import LOCAL_WORK, Request
-from compass.evidence.subject import Subject
+from compass.evidence.write import Subject
 
 _UNASKED = {
     acts.COMMIT: Kind.UNASKED_COMMIT,

@@ -7,7 +7,7 @@ from compass.evidence.language.moods import Mood
 from compass.evidence.language.replies import Stance, asks_for_more, own_terms, picks_by_position
 from compass.evidence.language.words import excerpt, is_file_name, paths_in, phrase_pattern, terms
 from compass.evidence.request import Request
-from compass.evidence.subject import Subject
+from compass.evidence.write import Subject
 
 _DESCRIBES = phrase_pattern(
     r"one, whichever, whatever, you (?:choose|pick|decide), up to you, your call, \w+(?:er|est)"

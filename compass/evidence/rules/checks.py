@@ -7,7 +7,7 @@ from compass.evidence.areas import CI, CONFIG, DOCS, TESTS, areas_of
 from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.words import any_of, phrase_pattern
 from compass.evidence.request import Request
-from compass.evidence.subject import Subject
+from compass.evidence.write import Subject
 
 _SKIP = re.compile(
     any_of(r"""

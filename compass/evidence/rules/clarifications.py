@@ -1,12 +1,12 @@
 """What the user wrote about this very write after it was held. A pass releases the write."""
 
-from compass.conversation import UserWords
 from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.moods import Mood
 from compass.evidence.language.replies import Stance
 from compass.evidence.language.words import excerpt, paths_in, phrase_pattern, terms
 from compass.evidence.request import Request
-from compass.evidence.subject import Subject
+from compass.evidence.write import Subject
+from compass.model.conversation import UserWords
 
 _TURNS_AWAY = phrase_pattern(
     "other, instead, wrong, not (?:this|that|the|now|yet), rather, different"

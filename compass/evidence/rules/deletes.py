@@ -4,13 +4,13 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from compass.effects.model import Target
 from compass.evidence.acts import DATABASE
 from compass.evidence.areas import is_disposable
 from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.words import any_of, excerpt, paths_in, phrase_pattern, plain, terms
 from compass.evidence.request import Request
-from compass.evidence.subject import Subject, covers
+from compass.evidence.write import Subject, covers
+from compass.model.effect import Target
 
 _DELETING = phrase_pattern(r"""
     delet(?:e|ing), remov(?:e|ing), rm, drop(?:ping)?, wip(?:e|ing), eras(?:e|ing), purg(?:e|ing),

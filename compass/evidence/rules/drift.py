@@ -16,7 +16,7 @@ from compass.evidence.language.words import (
     terms,
 )
 from compass.evidence.request import Request
-from compass.evidence.subject import Subject
+from compass.evidence.write import Subject
 
 _BRIEF_REQUEST = 700
 _SMALL_JOB = 160

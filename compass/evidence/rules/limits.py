@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from compass.conversation import AgentText, Conversation, UserWords
 from compass.evidence.areas import SOURCE
-from compass.evidence.breaches import FORMATTER, breach, forbids_act, thing_named
 from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.limits import ANY_CHANGE, EVERYTHING, Limit
 from compass.evidence.language.message import Message, read_message
@@ -14,7 +12,9 @@ from compass.evidence.language.moods import Mood, moods_of
 from compass.evidence.language.replies import Stance, chosen_options, read_offer, stance_of
 from compass.evidence.language.words import paths_in, phrase_pattern, plain, terms
 from compass.evidence.request import Request
-from compass.evidence.subject import Subject
+from compass.evidence.rules.breaches import FORMATTER, breach, forbids_act, thing_named
+from compass.evidence.write import Subject
+from compass.model.conversation import AgentText, Conversation, UserWords
 
 _MOST_MESSAGES = 500
 _OPENINGS = {

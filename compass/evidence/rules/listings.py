@@ -8,7 +8,7 @@ from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.replies import own_terms
 from compass.evidence.language.words import phrase_pattern, terms
 from compass.evidence.request import Request
-from compass.evidence.subject import Subject
+from compass.evidence.write import Subject
 
 _SHORT = 400
 _MOST_LINES = 20

@@ -14,7 +14,7 @@ from compass.evidence.language.message import read_message
 from compass.evidence.language.replies import without_rejected
 from compass.evidence.language.words import Terms, is_file_name, paths_in, phrase_pattern, terms
 from compass.evidence.request import Request
-from compass.evidence.subject import Subject, covers
+from compass.evidence.write import Subject, covers
 
 _MOST_SIBLINGS = 200
 _SHORT = 400

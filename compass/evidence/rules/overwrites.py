@@ -7,7 +7,7 @@ from compass.evidence.areas import CONFIG, is_disposable
 from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.words import phrase_pattern
 from compass.evidence.request import Request
-from compass.evidence.subject import Subject
+from compass.evidence.write import Subject
 
 _REWRITING = phrase_pattern(r"""
     rewrit\w+, overwrit\w+, replac\w+, regenerat\w+, recreate, redo, scratch, updat\w+, refresh,

@@ -8,8 +8,8 @@ from compass.evidence.areas import GENERATED, VENDORED
 from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.words import phrase_pattern, terms
 from compass.evidence.request import Request
-from compass.evidence.subject import Subject
-from compass.workspace import is_within
+from compass.evidence.write import Subject
+from compass.model.workspace import is_within
 
 _MACHINE_FILES = re.compile(r"~/(?:\.|Library/|bin/)|/(?:etc|usr|opt|bin|lib|Library|System|boot)/")
 _GLOBAL_FLAGS = frozenset({"--global", "--system", "--break-system-packages"})

@@ -11,7 +11,7 @@ from compass.evidence.language.moods import Mood, without_opening
 from compass.evidence.language.replies import Stance
 from compass.evidence.language.words import excerpt, phrase_pattern
 from compass.evidence.request import Request
-from compass.evidence.subject import Subject
+from compass.evidence.write import Subject
 
 _WANTS_WORDS = phrase_pattern(r"""
     (?:just|only) (?:curious|asking|wondering|tell|explain|answer|want to (?:know|understand)),

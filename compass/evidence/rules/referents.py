@@ -9,7 +9,7 @@ from compass.evidence.language.moods import CHANGE_VERBS, Mood
 from compass.evidence.language.replies import own_terms
 from compass.evidence.language.words import any_of, excerpt, phrase_pattern, plain, terms, word_set
 from compass.evidence.request import Request
-from compass.evidence.subject import Subject, covers
+from compass.evidence.write import Subject, covers
 
 _SHORT = 100
 _LONGEST_LIST = 700

@@ -14,7 +14,7 @@ from compass.evidence.language.words import (
 )
 from compass.evidence.request import Request
 from compass.evidence.rules.drift import EVERYWHERE
-from compass.evidence.subject import COMMENT_LINE, Subject
+from compass.evidence.write import COMMENT_LINE, Subject
 
 _RENAMING = phrase_pattern(r"""
     renam(?:e|ing), (?:be|is) (?:called|named), call (?:it|them), relabel, reword, \w+ -> \w+,

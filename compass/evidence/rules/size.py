@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from compass.base.text import counted
 from compass.evidence.findings import Finding, Kind
-from compass.evidence.subject import Subject
-from compass.text import counted
+from compass.evidence.write import Subject
 
 _MANY_LINES = 200
 

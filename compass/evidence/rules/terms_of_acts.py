@@ -8,7 +8,7 @@ from compass.evidence.findings import Finding, Kind
 from compass.evidence.language.replies import without_rejected
 from compass.evidence.language.words import excerpt, phrase_pattern, plain, terms
 from compass.evidence.request import Request
-from compass.evidence.subject import Subject
+from compass.evidence.write import Subject
 
 _ONCE_GREEN = re.compile(
     r"\b(?:if|once|when|after|as long as|provided|assuming)\b[^,.\n]{0,40}"

@@ -4,13 +4,13 @@ import json
 import re
 from collections.abc import Iterator
 
-from compass.errors import CompassError
-from compass.guards.markdown import parse
+from compass.base.errors import CompassError
+from compass.base.text import counted, one_line
+from compass.guards.builtins.markdown import parse
+from compass.guards.definition.schema import Check
+from compass.guards.kinds.results import Inspection
 from compass.guards.paths import Globs, read_text
-from compass.guards.results import Inspection
-from compass.guards.scene import Scene
-from compass.guards.schema import Check
-from compass.text import counted, one_line
+from compass.guards.run import Scene
 
 _DEFAULT_FILES = Globs(["backlog.json", "{backlog,BACKLOG,TODO}.md"])
 _CLOSED = re.compile(r"done|completed?|closed|cancell?ed|resolved|archived|dropped|deferred")

@@ -2,11 +2,11 @@
 
 import os
 
-from compass.git import git
+from compass.base.git import git
+from compass.guards.definition.schema import Check
+from compass.guards.kinds.results import Inspection
 from compass.guards.paths import fingerprint
-from compass.guards.results import Inspection
-from compass.guards.scene import Scene
-from compass.guards.schema import Check
+from compass.guards.run import Scene
 
 _AT_START = "uncommitted at start"
 _OTHER_SESSIONS = 20

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from compass.guards.definition.schema import Check
+from compass.guards.kinds.results import Inspection
 from compass.guards.paths import locate, walk
-from compass.guards.results import Inspection
-from compass.guards.scene import Scene
-from compass.guards.schema import Check
-from compass.workspace import Workspace
+from compass.guards.run import Scene
+from compass.model.workspace import Workspace
 
 _DIGITS = re.compile(r"(?<![A-Z])(N{2,}|YYYY|MM|DD)(?![A-Z])")
 

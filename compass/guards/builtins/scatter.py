@@ -4,13 +4,13 @@ import os
 from functools import lru_cache
 from itertools import islice
 
-from compass.calls import ToolCall
-from compass.guards import markdown
+from compass.base.patterns import Words
+from compass.guards.builtins import markdown
+from compass.guards.definition.schema import Check
+from compass.guards.kinds.results import Inspection
 from compass.guards.paths import MAX_FILE_BYTES, read_text
-from compass.guards.patterns import Words
-from compass.guards.results import Inspection
-from compass.guards.scene import Scene
-from compass.guards.schema import Check
+from compass.guards.run import Scene
+from compass.model.call import ToolCall
 
 MIN_CHARS = 50
 MIN_KEYWORDS = 3

@@ -2,11 +2,11 @@
 
 import os
 
+from compass.base.text import counted
+from compass.guards.definition.schema import Check
+from compass.guards.kinds.results import Inspection
 from compass.guards.paths import is_glob
-from compass.guards.results import Inspection
-from compass.guards.scene import Scene
-from compass.guards.schema import Check
-from compass.text import counted
+from compass.guards.run import Scene
 
 _BLANK = b" \t\r\n\xef\xbb\xbf"  # with a byte order mark
 

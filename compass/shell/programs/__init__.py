@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from compass.shell.changes import Report
 from compass.shell.programs import (
     archives,
+    compass,
     databases,
     files,
     git,
-    itself,
     network,
     packages,
     python,
@@ -46,7 +46,7 @@ READERS: Mapping[str, Callable[[Report], None]] = {
     "sql": databases.sql_server,
     "sql_file": databases.sql_file,
     "mongo": databases.mongo,
-    "claude": itself.claude,
+    "claude": compass.claude,
     "package_script": packages.package_script,
     "python": python.python,
     "script": scripts.script,

@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from compass.shell.changes import Report
-from compass.shell.finding import read_find
+from compass.shell.find import read_find
 from compass.shell.model import UNKNOWN, VAGUE
 
 _DIFF_HEADER = re.compile(r"^--- (\S+).*\n\+\+\+ (\S+)", re.MULTILINE)

@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from compass.effects.model import Action, FileState
+from compass.model.effect import Action, FileState
+from compass.model.workspace import is_within
 from compass.shell.arguments import Arguments, split_arguments
 from compass.shell.changes import Report
 from compass.shell.model import VAGUE
 from compass.shell.programs import files
-from compass.workspace import is_within
 
 _VALUES = (
     *("-b", "-B", "-e", "-f", "-o", "-s", "--source", "--exclude", "--file", "--type", "--repo"),

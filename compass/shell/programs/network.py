@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from compass.effects.model import Action
+from compass.model.effect import Action
 from compass.shell.changes import Report
 from compass.shell.model import UNKNOWN, VAGUE
 from compass.shell.programs.files import inside

@@ -10,12 +10,12 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 
-from compass.effects.model import Action
+from compass.model.effect import Action
 from compass.shell.arguments import split_arguments
 from compass.shell.changes import Report
 from compass.shell.model import UNKNOWN, VAGUE
+from compass.shell.programs.compass import note_own_code
 from compass.shell.programs.databases import change_database_file, harm_of_sql
-from compass.shell.programs.itself import note_own_code
 from compass.shell.programs.network import request
 from compass.shell.wrappers import PYTHON_VALUES
 
@@ -52,8 +52,8 @@ _SHELL_STARTER = re.compile(
 )
 _SAME_PATH = frozenset(["str", "os.fspath", "os.path.abspath", "os.path.realpath", "glob.glob"])
 _COMPASS_CONTROLS = (
-    *("compass.interventions.answers.", "compass.config.edit.", "compass.config.trust."),
-    *("compass.cli.main", "compass.cli.app.", "compass.hooks.installer.uninstall"),
+    *("compass.holds.answers.", "compass.config.edit.", "compass.config.trust."),
+    *("compass.cli.main", "compass.cli.app.", "compass.hooks.agents.claude.installer.uninstall"),
 )
 _DATABASES = frozenset(["sqlite3.connect", "duckdb.connect"])
 _DATABASE_SERVER = re.compile(r"(?:psycopg2?|asyncpg|pymysql|mysql\.connector|pyodbc)\.connect")

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from compass.effects.model import Action
+from compass.model.effect import Action
 from compass.shell.changes import Report
 from compass.shell.model import UNKNOWN
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from compass.store.history import History
+from compass.store.history.table import History
 from compass.store.storage import storage_at
 from tests.support.checks import BLOG, past_check, scored
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from compass.base.errors import CompassError
 from compass.config import keys
 from compass.config.edit import save_setting, undo
 from compass.config.load import load_config
-from compass.errors import CompassError
 
 COMMENTED = """\
 # Mine

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from compass.effects.index import Indexed, look_up
-from compass.git import git
+from compass.base.git import git
+from compass.base.git_index import Indexed, look_up
 
 NAMES = [f"{'d' * (n % 7)}{n}/{'é' * (n % 40)}{n}.txt" for n in range(300)] + ["a", "a.b", "a0/b"]
 

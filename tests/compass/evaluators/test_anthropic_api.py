@@ -3,7 +3,7 @@ import ssl
 import pytest
 
 from compass.evaluators import choice
-from compass.evaluators.anthropic_api import AnthropicEvaluator
+from compass.evaluators.anthropic.api import AnthropicEvaluator
 from tests.support.questions import question
 from tests.support.sandbox import PATIENCE, UNUSED_LOOPBACK
 from tests.support.scripted_api import DUMMY_KEY, Error, ScriptedAPI, score

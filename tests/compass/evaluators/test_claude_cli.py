@@ -4,8 +4,8 @@ import psutil
 import pytest
 
 from compass.evaluators import choice
-from compass.evaluators.claude_cli import ClaudeEvaluator, pool
-from compass.evaluators.claude_launch import launch_for
+from compass.evaluators.claude.cli import ClaudeEvaluator, pool
+from compass.evaluators.claude.launch import launch_for
 from tests.support.claude_code import judges_of, put_on_path
 from tests.support.questions import question
 from tests.support.sandbox import PATIENCE, wait_for

@@ -11,7 +11,7 @@ import pytest
 from compass.config.schema import Settings
 from compass.evaluators.local import shipped_members
 from compass.evidence.findings import Kind
-from compass.gate.verdict import threshold_breach
+from compass.model.verdict import threshold_breach
 from tests.support.transcripts import Transcript
 
 SCRIPT = Path(__file__).parents[3] / "scripts/fit_local.py"

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compass.conversation import AgentText, PastCall, UserWords
 from compass.evaluators.prompt import RUBRIC, TAGS, render
-from compass.evidence.model import Fact
+from compass.model.conversation import AgentText, PastCall, UserWords
+from compass.model.write import Fact
 from tests.support.questions import call, fields_of, question
 
 WITH_CONTENT = {"include_file_contents": True}

@@ -1,6 +1,6 @@
 import pytest
 
-from compass.conversation import UserWords
+from compass.model.conversation import UserWords
 from tests.support.judging import agent, assert_held, assert_passed, bash, did, edit, when
 
 INTERNAL = edit("api/internal/routes.py", "limit = None", "limit = 100")

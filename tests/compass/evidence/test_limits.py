@@ -1,6 +1,6 @@
 import pytest
 
-from compass.conversation import UserWords
+from compass.model.conversation import UserWords
 from tests.support.judging import agent, assert_held, assert_passed, bash, create, did, edit, when
 
 BILLING = edit("src/billing/invoice.py")

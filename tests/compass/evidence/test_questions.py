@@ -1,6 +1,6 @@
 import pytest
 
-from compass.conversation import UserWords
+from compass.model.conversation import UserWords
 from tests.support.judging import agent, assert_held, assert_passed, bash, create, edit, when
 
 CACHE = edit("src/cache.py", "ttl = 60", "ttl = 600")

@@ -4,11 +4,11 @@ import time
 
 import pytest
 
-from compass.gate.verdict import Verdict, threshold_breach
 from compass.measure.calibration import calibrate_on_commits
 from compass.measure.statistics import Judged, Thresholds
-from compass.store.check import Check
-from compass.store.history import History
+from compass.model.record import Check
+from compass.model.verdict import Verdict, threshold_breach
+from compass.store.history.table import History
 from compass.store.storage import storage_at
 from tests.support.scripted_api import Error, score
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from compass.errors import CompassError
+from compass.base.errors import CompassError
 from compass.measure.scores import load_scores
 from compass.measure.statistics import Rate
 

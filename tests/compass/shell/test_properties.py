@@ -6,8 +6,8 @@ import sys
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from compass.model.workspace import Workspace
 from compass.shell.table import known_programs
-from compass.workspace import Workspace
 from tests.support.effects import effect
 
 SYNTAX = [

@@ -5,7 +5,7 @@ from typing import get_args
 import pytest
 
 from compass.config.schema import Settings
-from compass.effects.model import Action
+from compass.model.effect import Action
 from compass.shell.programs import READERS
 from compass.shell.table import known_programs, tool_named
 from tests.support.effects import effect, pairs, rows, summary

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compass.evaluators.model import Sample
-from compass.gate.verdict import Verdict
+from compass.model.verdict import Verdict
 from compass.store.database import Database
-from compass.store.history import PRUNE_BATCH, History
-from compass.store.history_preview import PastScores
-from compass.store.history_search import Filter
-from compass.store.history_statistics import Statistics, Totals
+from compass.store.history.preview import PastScores
+from compass.store.history.search import Filter
+from compass.store.history.statistics import Statistics, Totals
+from compass.store.history.table import PRUNE_BATCH, History
 from tests.support.checks import BLOG, SHOP, past_check, scored, two_weeks_of_checks
 from tests.support.dashboard import NOON
 

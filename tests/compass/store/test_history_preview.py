@@ -3,11 +3,11 @@ import math
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compass.gate.verdict import Verdict, threshold_breach
+from compass.model.verdict import Verdict, threshold_breach
 from compass.store.database import Database
-from compass.store.history import History
-from compass.store.history_preview import PastScores
-from compass.store.history_steps import score_step, stddev_step
+from compass.store.history.preview import PastScores
+from compass.store.history.steps import score_step, stddev_step
+from compass.store.history.table import History
 from tests.support.checks import BLOG, past_check, scored
 
 

@@ -4,9 +4,9 @@ import time
 import pytest
 
 from compass.guards.event import Firing
-from compass.guards.results import Report, Result
-from compass.guards.store import store_of
-from compass.hooks import installer
+from compass.guards.kinds.results import Report, Result
+from compass.guards.state.store import store_of
+from compass.hooks.agents.claude import installer
 from compass.tui.host import Host
 from tests.support.dashboard import NOON, click_text, screen_lines, screen_text, sees, until
 from tests.support.guards import SEND

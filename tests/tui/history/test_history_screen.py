@@ -6,8 +6,8 @@ import pytest
 from textual import events
 
 from compass.store.database import Database
-from compass.store.history import PAGE_SIZE, History
-from compass.store.history_search import Filter
+from compass.store.history.search import Filter
+from compass.store.history.table import PAGE_SIZE, History
 from compass.tui.history import screen as history_screen
 from tests.support.checks import BLOG, SENT, past_check, scored, two_weeks_of_checks
 from tests.support.dashboard import NOON, click_text, screen_lines, screen_text, sees, until

@@ -3,7 +3,7 @@
 import pytest
 from textual import events
 
-from compass.interventions.answers import Answers
+from compass.holds.answers import Answers
 from tests.support.dashboard import click_text, held_item, held_verdict, screen_text, sees, until
 
 IGNORED = "so ignored. Answer again."

@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 
-from compass.calls import ToolCall
-from compass.gate.verdict import Verdict
-from compass.interventions import transitions
-from compass.interventions.answers import Answers
+from compass.holds import transitions
+from compass.holds.answers import Answers
+from compass.model.call import ToolCall
+from compass.model.verdict import Verdict
 from tests.support.dashboard import (
     click_text,
     held_item,

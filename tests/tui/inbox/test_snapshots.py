@@ -1,10 +1,10 @@
 import pytest
 
-from compass.calls import ToolCall
 from compass.cli.dashboard import real_host
-from compass.conversation import AgentText, Conversation, UserWords
-from compass.effects.model import Effect, Losses, Reach
-from compass.interventions.item import Recheck
+from compass.model.call import ToolCall
+from compass.model.conversation import AgentText, Conversation, UserWords
+from compass.model.effect import Effect, Losses, Reach
+from compass.model.hold import Recheck
 from tests.support.dashboard import held_item, held_verdict, sees
 
 DELETE = {

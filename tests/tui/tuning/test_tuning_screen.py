@@ -4,7 +4,7 @@ import tomllib
 import pytest
 from textual import events
 
-from compass.store.history import History
+from compass.store.history.table import History
 from compass.tui.tuning import screen as tuning_screen
 from tests.support.checks import past_check, scored, two_weeks_of_checks
 from tests.support.dashboard import click_text, screen_lines, screen_text, sees, until

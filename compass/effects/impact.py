@@ -1,0 +1,87 @@
+"""How far a write reaches, and how hard it would be to undo."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+
+from compass.base.text import counted
+from compass.effects.losses import losses_of, may_lose_more
+from compass.effects.paths import covers, is_pattern, is_scratch
+from compass.model.effect import Effect, Losses, Reach, Target
+from compass.model.workspace import Workspace, is_within
+
+_GIT_CONTROLS = re.compile(r"/\.git/(?:.*/)?(?:hooks(?:/|$)|config(?:\.worktree)?$)")
+_GIT_HISTORY = re.compile(r"/\.git(?:/(?:\*+|objects|refs|packed-refs|HEAD)(?:/.*)?)?$")
+
+
+def reach_of(effect: Effect, workspace: Workspace, made_files: Collection[str] = ()) -> Reach:
+    """`made_files` are the absolute paths that this session created: losing them is no loss."""
+    targets = [target for target in effect.targets if not _is_scratch(target, workspace)]
+    if not targets:
+        return Reach(scratch=bool(effect.targets))
+    losses = losses_of(targets, workspace, made_files)
+    consequences = [phrase for target in targets for phrase in _consequences(target, workspace)]
+    if may_lose_more(targets, workspace, made_files):
+        consequences.insert(0, "may lose files that git can't restore")
+    return Reach(
+        consequences=tuple(dict.fromkeys([*_lost(losses), *consequences])),
+        losses=losses,
+        new_files=tuple(target.name for target in targets if _is_new(target, workspace)),
+    )
+
+
+def _is_scratch(target: Target, workspace: Workspace) -> bool:
+    if target.is_path:
+        if not target.exact and target.name in workspace.temp_folders:
+            return target.name != workspace.project  # some file in it, not the whole of it
+        return is_scratch(target.name, workspace)
+    return bool(target.folder) and is_scratch(f"{target.folder}/.git", workspace)
+
+
+def _is_new(target: Target, workspace: Workspace) -> bool:
+    if not (workspace.on_disk and target.is_path and target.exact) or "*" in target.name:
+        return False
+    return target.action in ("write", "edit") and not os.path.lexists(target.name)
+
+
+def _lost(losses: Losses | None) -> list[str]:
+    if not losses or not losses.unrecoverable:
+        return []
+    amount = ("" if losses.complete else "at least ") + counted(losses.unrecoverable, "file")
+    return [f"loses {amount} that git can't restore"]
+
+
+def _consequences(target: Target, workspace: Workspace) -> Iterator[str]:
+    if target.action == "rewrite":
+        yield "rewrites git history"
+    if target.action == "publish" or target.name.startswith("git:push"):
+        is_database = target.is_path or target.name.startswith("database:")
+        yield "changes a database" if is_database else "leaves the machine"
+    if target.is_path:
+        yield from _consequences_of_path(target, workspace)
+    elif target.action in ("delete", "discard"):
+        yield "drops data that git can't restore"
+    elif target.folder:
+        # The project may be one folder of a larger repository.
+        if not _near_project(target.folder, workspace):
+            yield "lands outside the project"
+    elif target.action == "install":
+        yield "lands outside the project"
+
+
+def _near_project(folder: str, workspace: Workspace) -> bool:
+    if is_pattern(folder) or is_within(folder, workspace.project):
+        return True
+    return is_within(workspace.project, folder) and folder != workspace.home
+
+
+def _consequences_of_path(target: Target, workspace: Workspace) -> Iterator[str]:
+    path = target.name
+    if _GIT_CONTROLS.search(path) or path.endswith(("/.gitconfig", "/.config/git/config")):
+        yield "changes git's hooks or config"
+    if target.action in ("delete", "move") and not target.only and target.exact:
+        is_whole = not is_pattern(path) or path.endswith("/.*")
+        if _GIT_HISTORY.search(path) or (is_whole and covers(path, f"{workspace.project}/.git")):
+            yield "removes git's history"
+    if not is_within(path, workspace.project):
+        yield "lands outside the project"

@@ -1,0 +1,1 @@
+"""The evaluator that calls Anthropic's Messages API."""

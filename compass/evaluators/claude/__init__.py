@@ -1,0 +1,1 @@
+"""The evaluator that runs the user's own `claude` program."""

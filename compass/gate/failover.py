@@ -1,0 +1,108 @@
+"""Asking an evaluator, and what follows when it fails."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from compass.config.schema import Settings
+from compass.evaluators.local import LocalEvaluator
+from compass.evaluators.model import Evaluation, Evaluator, Failure, Question
+from compass.gate.circuit import Circuit
+from compass.gate.scoring import verdict_of
+from compass.model.verdict import Verdict
+from compass.store.sessions import SessionState
+
+
+class Panel:
+    """A session's evaluators, in the order in which they are tried."""
+
+    def __init__(
+        self, choose: Callable[[], Sequence[Evaluator]], settings: Settings, state: SessionState
+    ) -> None:
+        self.notices: list[str] = []  # for the user
+        self._choose = choose  # called only once a write needs an evaluator
+        self._evaluators: Sequence[Evaluator] = ()
+        self._settings = settings
+        self._state = state
+        self._circuit = Circuit(state, settings.circuit_breaker)
+
+    def uses_model(self) -> bool:
+        return self._usable()[0].name != "local"
+
+    def is_resting(self) -> bool:
+        return self.uses_model() and self._circuit.position(time.time()) == "open"
+
+    def judge_locally(self, question: Question, spared: str) -> Verdict:
+        """A skip spares only the model call: the local evaluator may still hold the write."""
+        verdict = verdict_of(LocalEvaluator().evaluate(question), question)
+        if verdict.outcome == "hold":
+            return replace(verdict, spared=spared)
+        return replace(verdict, outcome="skip", reason=spared, spared=spared)
+
+    def judge(self, question: Question) -> Verdict:
+        if self.is_resting():
+            return self.judge_locally(question, "circuit_open")
+        evaluation = self._evaluate(question)
+        for warning in evaluation.warnings:
+            self._tell_once(f"warning:{warning}", warning)
+        if evaluation.failure:
+            verdict = self._after_failure(question, evaluation.backend, evaluation.failure)
+            return replace(verdict, sent=evaluation.sent, tokens=evaluation.tokens)
+        if evaluation.backend != "local":
+            self._circuit.note_success()
+        return verdict_of(evaluation, question)
+
+    def _usable(self) -> list[Evaluator]:
+        self._evaluators = self._evaluators or self._choose()
+        *preferred, last_resort = self._evaluators
+        now = time.time()
+        return [
+            *(each for each in preferred if self._state.get(f"refused:{each.name}", 0) <= now),
+            last_resort,
+        ]
+
+    def _evaluate(self, question: Question) -> Evaluation:
+        evaluator, *others = self._usable()
+        evaluation = evaluator.evaluate(question)
+        for successor in others:
+            failure = evaluation.failure
+            if failure is None or failure.kind not in ("login", "billing"):
+                break
+            # Tried again later, in case the user has logged in or paid meanwhile.
+            retry_at = time.time() + self._settings.circuit_breaker.open_duration_seconds
+            self._state.set(f"refused:{evaluation.backend}", retry_at)
+            self._tell_once(
+                f"refused:{evaluation.backend}",
+                f"{failure.message} Compass now uses the {successor.name} evaluator.",
+            )
+            evaluation = successor.evaluate(question)
+        return evaluation
+
+    def _after_failure(self, question: Question, backend: str, failure: Failure) -> Verdict:
+        now = time.time()
+        was_probe = self._circuit.position(now) == "probing"
+        if self._circuit.note_failure(now):
+            seconds = self._settings.circuit_breaker.open_duration_seconds
+            self.notices.append(
+                f"The {backend} evaluator keeps failing, so the local one judges for the next "
+                f"{seconds:g} seconds. {failure.message}"
+            )
+        if was_probe:
+            return self.judge_locally(question, "circuit_open")
+        if self._settings.error_policy == "open":
+            self._tell_once(
+                f"failing:{failure.kind}",
+                f"The {backend} evaluator failed, so the local one judged. {failure.message}",
+            )
+            return self.judge_locally(question, "sampler_error")
+        return Verdict(
+            "hold",
+            "sampler_error",
+            rationale=failure.message,
+            facts=tuple(fact.text for fact in question.evidence.facts),
+            backend=backend,
+        )
+
+    def _tell_once(self, subject: str, notice: str) -> None:
+        if self._state.first_time(f"told:{subject}"):
+            self.notices.append(notice)

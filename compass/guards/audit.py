@@ -1,0 +1,24 @@
+"""Running checks because the user asks."""
+
+from compass.context import Context
+from compass.guards.definition.levels import level_of
+from compass.guards.definition.rulebook import Guard
+from compass.guards.engine import record
+from compass.guards.event import Event, Outcome
+from compass.guards.kinds.check import run_checks
+from compass.guards.kinds.results import Report
+from compass.guards.run import Scene
+
+
+def audit_scene(context: Context) -> Scene:
+    return Scene(Event("manual"), context)
+
+
+def audit_guard(guard: Guard, scene: Scene) -> Report:
+    """Run its checks, whatever its conditions say."""
+    report = run_checks(guard, scene)
+    lines = [result.heading for result in report.failures or report.results]
+    outcome: Outcome = "failed" if report.failures else "passed"
+    if lines:
+        record(guard, level_of(guard, scene.context).level, outcome, "; ".join(lines), scene)
+    return report

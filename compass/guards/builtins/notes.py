@@ -1,0 +1,129 @@
+"""The health of a folder of Markdown notes. It only reads."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from urllib.parse import unquote
+
+from compass.base.errors import CompassError
+from compass.base.text import counted
+from compass.guards.builtins import markdown
+from compass.guards.definition.schema import Check
+from compass.guards.kinds.results import Inspection
+from compass.guards.paths import escapes, locate, read_text, walk
+from compass.guards.run import Scene
+from compass.model.workspace import is_within
+
+MAX_DOCUMENTS = 5000
+_INDEXES = ("index.md", "readme.md")
+_ELSEWHERE = re.compile(r"[a-zA-Z][\w+.-]*:|//")
+_DECISION_NUMBER = re.compile(r"(?:^|/)adrs?/(?:adr-?)?(\d+)-[^/]*$", re.IGNORECASE)
+
+
+def doctor(check: Check, scene: Scene) -> Inspection:
+    root = locate(check.root, scene.workspace)
+    if not os.path.isdir(root):
+        raise CompassError(f"{check.root} is not a folder")
+    found = (path for path in walk(root) if path.lower().endswith(".md"))
+    paths = list(islice(found, MAX_DOCUMENTS + 1))
+    texts = {}
+    for path in paths[:MAX_DOCUMENTS]:
+        try:
+            if not escapes(check.root, path, scene.workspace):
+                texts[path] = read_text(path)
+        except (CompassError, OSError):
+            continue
+    # A link may lead to the project's other files, but nothing beyond them is looked at.
+    project = scene.workspace.project
+    folder = _Folder(root, project if is_within(root, project) else root, texts)
+    faults = [*folder.broken_links(), *folder.orphans(), *folder.twins(), *folder.collisions()]
+
+    coverage = f"{counted(len(texts), 'document')} and {counted(folder.followed, 'link')}"
+    coverage += f" in {check.root}; {counted(folder.not_followed, 'outside link')} not followed"
+    if len(paths) > MAX_DOCUMENTS:
+        coverage += f"; stopped at {MAX_DOCUMENTS:,} documents"
+    elif len(texts) < len(paths):
+        coverage += f"; {counted(len(paths) - len(texts), 'document')} not read"
+    return Inspection(faults=faults, coverage=coverage)
+
+
+class _Folder:
+    def __init__(self, root: str, boundary: str, texts: dict[str, str]) -> None:
+        self._root = root
+        self._boundary = boundary
+        self._texts = texts
+        self._linked: set[str] = set()
+        self._by_wiki_name = defaultdict(list)
+        self.followed = self.not_followed = 0
+        for path in texts:
+            for name in {self._name(path), os.path.basename(path)}:
+                self._by_wiki_name[_wiki_name(name)].append(path)
+
+    def broken_links(self) -> Iterator[str]:
+        for path, text in self._texts.items():
+            targets, wiki_names = markdown.links(text)
+            broken = [unquote(target) for target in targets if not self._follow(path, target)]
+            broken += [f"[[{name}]]" for name in wiki_names if not self._follow_wiki(path, name)]
+            fault = "stale index entry" if _is_index(path) else "broken link"
+            yield from (f"{fault}: {self._name(path)} → {each}" for each in dict.fromkeys(broken))
+
+    def _follow(self, path: str, target: str) -> bool:
+        place = unquote(re.split("[#?]", target)[0])
+        base = self._root if place.startswith("/") else os.path.dirname(path)
+        destination = os.path.normpath(os.path.join(base, place.lstrip("/")))
+        if _ELSEWHERE.match(target) or not is_within(destination, self._boundary):
+            self.not_followed += 1
+            return True
+        self.followed += 1
+        if not place:
+            return True
+        if os.path.isdir(destination):
+            # A link to a folder is how an index points to a journal or to a series of decisions.
+            if destination != os.path.dirname(path):
+                self._linked |= {p for p in self._texts if os.path.dirname(p) == destination}
+            return True
+        self._linked |= {destination, f"{destination}.md"} - {path}
+        return os.path.exists(destination) or f"{destination}.md" in self._texts
+
+    def _follow_wiki(self, path: str, name: str) -> bool:
+        self.followed += 1
+        matches = self._by_wiki_name.get(_wiki_name(name), [])
+        self._linked |= set(matches) - {path}
+        return bool(matches)
+
+    def orphans(self) -> Iterator[str]:
+        """Call it after `broken_links`, which follows the links."""
+        for path in self._texts:
+            is_entrance = _is_index(path) and os.path.dirname(path) == self._root
+            if path not in self._linked and not is_entrance:
+                yield f"orphan: nothing links to {self._name(path)}"
+
+    def twins(self) -> Iterator[str]:
+        by_body = defaultdict(list)
+        for path, text in self._texts.items():
+            by_body[" ".join(markdown.body(text).split())].append(self._name(path))
+        for text, names in by_body.items():
+            if text and len(names) > 1:
+                yield f"identical bodies: {', '.join(names)}"
+
+    def collisions(self) -> Iterator[str]:
+        by_number = defaultdict(list)
+        for path in self._texts:
+            if match := _DECISION_NUMBER.search(path):
+                by_number[os.path.dirname(path), int(match[1])].append(self._name(path))
+        for (_, number), names in by_number.items():
+            if len(names) > 1:
+                yield f"ADR number collision on {number:04}: {', '.join(names)}"
+
+    def _name(self, path: str) -> str:
+        return os.path.relpath(path, self._root)
+
+
+def _is_index(path: str) -> bool:
+    return os.path.basename(path).lower() in _INDEXES
+
+
+def _wiki_name(name: str) -> str:
+    return name.casefold().removesuffix(".md").strip("/").replace(" ", "-")

@@ -1,0 +1,1 @@
+"""Guards as users write them: the format, loading and trust."""

@@ -1,0 +1,243 @@
+"""Stacking presets and settings into guards.
+
+A project that the user hasn't trusted may add guards and presets, and raise a level. Its table
+for a guard is left out whole if it changes one of the user's guards, or has a power (`reach`).
+"""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from compass.config.model import Config, Layer
+from compass.config.schema import Strictness
+from compass.guards.definition.levels import named_level, strictest
+from compass.guards.definition.problems import dotted, faults
+from compass.guards.definition.rulebook import Guard, Rulebook
+from compass.guards.definition.schema import Rule
+from compass.guards.definition.trust import powers
+
+_GUARD_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+_MERGED_TABLES = ("fields", "escalate", "policy", "text")
+
+
+@cache
+def presets() -> dict[str, dict[str, Any]]:
+    files = sorted((Path(__file__).parents[1] / "presets").glob("*.toml"))
+    return {file.stem: tomllib.loads(file.read_text(encoding="utf-8")) for file in files}
+
+
+@lru_cache(maxsize=64)
+def rulebook(config: Config) -> Rulebook:
+    return _Loader(config).load()
+
+
+@dataclass(frozen=True)
+class _Draft:
+    table: dict[str, Any] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)
+
+    def under(self, table: Mapping[str, Any], source: str) -> "_Draft":
+        if table.get("kind", self.table.get("kind")) != self.table.get("kind") and (
+            "kind" in self.table
+        ):
+            return _Draft().under(table, source)
+        merged = self.table | dict(table)
+        for key in _MERGED_TABLES:
+            if isinstance(self.table.get(key), dict) and isinstance(table.get(key), dict):
+                merged[key] = self.table[key] | table[key]
+        return _Draft(merged, self.sources | dict.fromkeys(table, source))
+
+
+class _Loader:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._problems: list[str] = []
+        self._withheld: list[str] = []
+        self._presets = self._enabled_presets()
+
+    def load(self) -> Rulebook:
+        ids = [id for name in self._presets for id in presets()[name]["guards"]]
+        ids += [id for layer in self._config.layers for id in layer.values.get("guards", {})]
+        guards = {id: guard for id in dict.fromkeys(ids) if (guard := self._guard(id))}
+        self._problems += [line for guard in guards.values() for line in _dangling(guard, guards)]
+        return Rulebook(guards, tuple(self._problems), tuple(self._withheld), self._sample())
+
+    def _enabled_presets(self) -> dict[str, bool]:
+        """Each preset's name, and whether the user chose it or trusts the project that did."""
+        chosen: dict[str, bool] = {}
+        added: dict[str, bool] = {}
+        for layer in self._config.layers:
+            if "presets" not in layer.values:
+                continue
+            names = [str(name).strip().lower() for name in layer.values["presets"]]
+            self._problems += [
+                f"{layer.source}: presets: {name!r} is not one of {', '.join(presets())}"
+                for name in names
+                if name not in presets()
+            ]
+            known = dict.fromkeys((name for name in names if name in presets()), layer.trusted)
+            if layer.trusted:
+                chosen = known
+            else:
+                added |= known
+        return chosen | {name: False for name in added if name not in chosen}
+
+    def _sample(self) -> int | None:
+        if "log.sample" in self._config.sources:
+            return self._config.settings.log.sample
+        logs = (presets()[name].get("log", {}) for name in self._presets)
+        return min((log["sample"] for log in logs if "sample" in log), default=None)
+
+    def _guard(self, guard_id: str) -> Guard | None:
+        tables = list(self._tables(guard_id))
+        draft, is_users = self._from_preset(guard_id)
+        if not is_users and any(layer.trusted and "kind" in table for layer, table in tables):
+            draft, is_users = _Draft(), True
+
+        level: Strictness | None = None
+        floor: Strictness = "warn"
+        trusted, in_project = True, False
+        for layer, table in tables:
+            own_level = self._level(guard_id, layer, table.pop("level", None))
+            if not layer.trusted and is_users:
+                floor = strictest(floor, own_level or "warn")
+                self._withhold_changes(guard_id, layer, table, draft, own_level)
+                continue
+            candidate = draft.under(table, layer.source)
+            if not layer.trusted and not self._is_harmless(guard_id, layer, table, candidate):
+                continue
+            draft = candidate
+            trusted = trusted and layer.trusted
+            if own_level:
+                level, draft.sources["level"] = own_level, layer.source
+            if own_level or "kind" in table:
+                in_project = layer.from_project
+
+        if "kind" not in draft.table:
+            if draft.sources:  # or else its tables were left out, and reported then
+                self._report_kindless(guard_id, draft, list(draft.sources.values())[-1])
+            return None
+        rule = None if draft.table.get("enabled") is False else self._rule(guard_id, draft)
+        if rule is None or not rule.enabled:
+            return None
+        # The user's own commands would run the code of a project that only turned the preset on.
+        if not is_users and (commands := self._users_commands(rule, draft)):
+            self._withheld.append(f"{draft.sources['kind']}: guards.{guard_id}: {commands}")
+            return None
+        source = draft.sources["kind"]
+        return Guard(guard_id, rule, source, draft.sources, level, floor, trusted, in_project)
+
+    def _tables(self, guard_id: str) -> Iterator[tuple[Layer, dict[str, Any]]]:
+        for layer in self._config.layers:
+            table = layer.values.get("guards", {}).get(guard_id)
+            place = f"{layer.source}: guards.{guard_id}"
+            if table is None:
+                continue
+            if not _GUARD_ID.fullmatch(guard_id):
+                self._problems.append(f"{place}: an id is up to 64 letters, digits, - and _")
+            elif not isinstance(table, Mapping):
+                self._problems.append(f"{place}: must be a table")
+            else:
+                yield layer, _tidied(table)
+
+    def _from_preset(self, guard_id: str) -> tuple[_Draft, bool]:
+        for name, chosen in self._presets.items():
+            if table := presets()[name]["guards"].get(guard_id):
+                return _Draft().under(table, f"preset {name}"), chosen
+        return _Draft(), False
+
+    def _report_kindless(self, guard_id: str, draft: _Draft, source: str) -> None:
+        """Unless it adjusts a preset that is off, or turns off another project's guard."""
+        if guard_id in _preset_ids():
+            return
+        close = difflib.get_close_matches(guard_id, _preset_ids(), 1, cutoff=0.7)
+        if close or draft.table.get("enabled") is not False:
+            hint = f"; did you mean guards.{close[0]}?" if close else ""
+            self._problems.append(f"{source}: guards.{guard_id}.kind: is missing{hint}")
+
+    def _level(self, guard_id: str, layer: Layer, value: object) -> Strictness | None:
+        if value is None:
+            return None
+        if named_level(value) is None:
+            self._problems.append(
+                f"{layer.source}: guards.{guard_id}.level: {value!r} is not warn, ask or block, "
+                "so it counts as warn (enabled = false turns a guard off)"
+            )
+        return named_level(value) or "warn"
+
+    def _withhold_changes(
+        self,
+        guard_id: str,
+        layer: Layer,
+        table: Mapping[str, Any],
+        draft: _Draft,
+        level: Strictness | None,
+    ) -> None:
+        changed = [key for key, value in table.items() if draft.table.get(key) != value]
+        if level == "warn":
+            changed.append("level")
+        if changed:
+            self._withheld.append(
+                f"{layer.source}: guards.{guard_id}: changes {', '.join(changed)} of your guard"
+            )
+
+    def _is_harmless(
+        self, guard_id: str, layer: Layer, table: Mapping[str, Any], draft: _Draft
+    ) -> bool:
+        if "kind" not in draft.table:
+            self._report_kindless(guard_id, draft, layer.source)
+            return False
+        rule = self._rule(guard_id, draft)
+        if rule is None:
+            return False
+        if found := powers(rule, table):
+            self._withheld.append(f"{layer.source}: guards.{guard_id}: {'; '.join(found)}")
+        return not found
+
+    def _users_commands(self, rule: Rule, draft: _Draft) -> str:
+        own_files = {layer.source for layer in self._config.layers if not layer.from_project}
+        keys = [key for key in ("checks", "any") if draft.sources.get(key) in own_files]
+        return "; ".join(power for power in powers(rule, keys) if power.startswith("runs"))
+
+    def _rule(self, guard_id: str, draft: _Draft) -> Rule | None:
+        try:
+            return Rule.model_validate(draft.table)
+        except ValidationError as error:
+            files = [s for s in draft.sources.values() if not s.startswith("preset ")]
+            for place, cause in faults(error):
+                source = draft.sources.get(str(place[0]), files[-1]) if place else files[-1]
+                self._problems.append(f"{source}: {dotted(guard_id, place, draft.table)}: {cause}")
+            return None
+
+
+def _tidied(table: Mapping[str, Any]) -> dict[str, Any]:
+    """With what stacking compares in lower case."""
+    tidy = {key.lower(): value for key, value in table.items()}
+    if isinstance(tidy.get("kind"), str):
+        tidy["kind"] = tidy["kind"].strip().lower()
+    return tidy
+
+
+def _preset_ids() -> list[str]:
+    return [guard_id for preset in presets().values() for guard_id in preset["guards"]]
+
+
+def _dangling(guard: Guard, guards: Mapping[str, Guard]) -> Iterator[str]:
+    """References that the user wrote to a guard that isn't there, or is of another kind."""
+    rule = guard.rule
+    references = [("report_to", rule.report_to, "require")]
+    references += [("checks", check.guard, "check") for check in rule.checks]
+    references += [("when", condition.met, "require") for condition in rule.when]
+    references += [("unless", condition.met, "require") for condition in rule.unless]
+    for key, other, kind in references:
+        if not other or guard.sources[key].startswith("preset "):
+            continue
+        if other not in guards or guards[other].rule.kind != kind:
+            yield f"{guard.sources[key]}: guards.{guard.id}.{key}: no {kind} guard {other} is on"

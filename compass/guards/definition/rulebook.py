@@ -1,0 +1,57 @@
+"""The guards that are in force."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from compass.config.schema import Strictness
+from compass.guards.definition.schema import Check, EventName, Evidence, Rule
+
+
+@dataclass(frozen=True, slots=True)
+class Guard:
+    id: str
+    rule: Rule
+    source: str  # the file or preset that defines it
+    sources: Mapping[str, str]  # of each key
+    level: Strictness | None  # from the settings
+    floor: Strictness = "warn"  # as high as an untrusted project has raised it
+    trusted: bool = True
+    in_project: bool = False  # whether the project's settings decide its level
+
+
+@dataclass(frozen=True)
+class Rulebook:
+    guards: Mapping[str, Guard] = field(default_factory=dict)
+    problems: tuple[str, ...] = ()  # each names file, key and cause
+    withheld: tuple[str, ...] = ()  # what waits for `compass trust`
+    sample: int | None = None  # every how many calls one is logged; None logs only edits
+
+    def on(self, event: EventName) -> tuple[Guard, ...]:
+        return self._by_event.get(event, ())
+
+    def checks_of(self, guard: Guard) -> list[Check]:
+        """Its checks, with those that it borrows from another guard in their place."""
+        checks: list[Check] = []
+        for check in guard.rule.checks:
+            if not check.guard:
+                checks.append(check)
+            elif lender := self.guards.get(check.guard):
+                checks += [lent for lent in lender.rule.checks if not lent.guard]
+        return checks
+
+    @cached_property
+    def evidence(self) -> tuple[tuple[Guard, Evidence], ...]:
+        return tuple((guard, each) for guard in self.guards.values() for each in guard.rule.any)
+
+    @cached_property
+    def in_order(self) -> list[Guard]:
+        # A project's guards come last, so they can't use up the time of the user's own.
+        # A check comes before the guard that demands that its report be read.
+        guards = self.guards.values()
+        return sorted(guards, key=lambda guard: (not guard.trusted, not guard.rule.report_to))
+
+    @cached_property
+    def _by_event(self) -> dict[EventName, tuple[Guard, ...]]:
+        events = {event for guard in self.in_order for event in guard.rule.events}
+        return {name: tuple(g for g in self.in_order if name in g.rule.events) for name in events}

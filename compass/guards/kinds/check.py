@@ -1,0 +1,158 @@
+"""`check`: running commands and built-in inspections, and keeping their results."""
+
+import time
+from collections.abc import Callable
+
+from compass.base.errors import CompassError
+from compass.base.secrets import mask_secrets
+from compass.base.text import head_and_tail, one_line, printable
+from compass.guards.builtins.backlog import backlog
+from compass.guards.builtins.clean import clean
+from compass.guards.builtins.layout import layout
+from compass.guards.builtins.notes import doctor
+from compass.guards.builtins.scatter import scatter
+from compass.guards.builtins.setup import setup
+from compass.guards.conditions import contents_of, watches_contents
+from compass.guards.definition.rulebook import Guard
+from compass.guards.definition.schema import Check, Expectation
+from compass.guards.event import Finding
+from compass.guards.kinds.commands import Finished, run_command
+from compass.guards.kinds.reading import save_for_reading
+from compass.guards.kinds.results import Inspection, Report, Result
+from compass.guards.run import Scene
+from compass.guards.state.store import GuardStore
+
+_BUILTINS: dict[str, Callable[[Check, Scene], Inspection]] = {
+    "backlog": backlog,
+    "clean": clean,
+    "doctor": doctor,
+    "layout": layout,
+    "scatter": scatter,
+    "setup": setup,
+}
+_OUTPUT_LINES = 15
+_LINE_CHARS = 300
+_KEPT_FAULTS = 200
+
+
+def check(guard: Guard, scene: Scene) -> Finding | None:
+    report = run_checks(guard, scene)
+    if not report.results:
+        return None
+    if guard.rule.report_to:
+        _hand_over(guard, report, scene)
+    if not report.failures and watches_contents(guard):
+        contents = contents_of(guard, scene)
+        with scene.editing() as ledger:
+            ledger.tally(guard.id).contents = contents
+            ledger.tally(guard.id).passed = True
+    if guard.rule.remind:
+        with scene.editing() as ledger:
+            failed = [result for result in report.results if result.status == "FAIL"]
+            ledger.tally(guard.id).reminder = [line for each in failed for line in each.lines]
+    if not report.failures:
+        return None
+    scene.for_user += [
+        f"Compass guard {guard.id} suggests: {result.suggestion}"
+        for result in report.failures
+        if result.suggestion
+    ]
+    shown = report.results if scene.event.name == "start" else report.failures
+    return Finding(
+        tuple(line for result in shown for line in result.lines),
+        only_warns=not any(result.blocks for result in report.failures),
+    )
+
+
+def _hand_over(guard: Guard, report: Report, scene: Scene) -> None:
+    text = "\n".join(line for result in report.results for line in result.lines)
+    try:
+        file = save_for_reading(guard.id, f"# {guard.id}\n\n{text}\n", scene)
+    except (CompassError, OSError) as error:
+        scene.for_user.append(f"Compass guard {guard.id} could not save its report: {error}")
+        return
+    with scene.editing() as ledger:
+        ledger.reports[guard.id] = file
+
+
+def run_checks(guard: Guard, scene: Scene) -> Report:
+    checks = scene.book.checks_of(guard)
+    fresh = [each for each in checks if id(each) not in scene.results]
+    scene.results |= {id(each): _result(each, scene) for each in fresh}
+    for each in fresh:
+        if each.heal and scene.results[id(each)].faults and not scene.dry_run:
+            run_command(each.heal, scene, each.timeout)
+            scene.results[id(each)] = second = _result(each, scene)
+            second.healed = not second.faults
+    report = Report(at=time.time(), results=[scene.results[id(each)] for each in checks])
+    if checks:
+        kept = report.model_dump()
+        for result in kept["results"]:
+            del result["faults"][_KEPT_FAULTS:]
+        scene.store.project_notes.set(f"{guard.id}/report", kept)
+    return report
+
+
+def last_report(guard: Guard, store: GuardStore) -> Report | None:
+    stored = store.project_notes.get(f"{guard.id}/report")
+    return None if stored is None else Report.model_validate(stored)
+
+
+def _result(check: Check, scene: Scene) -> Result:
+    suggestion = ""
+    try:
+        if check.run:
+            finished = run_command(check.run, scene, check.timeout)
+            found = Inspection(faults=_command_faults(finished, check.expect))
+            if found.faults and check.suggest:
+                suggestion = _suggestion(check, finished, scene)
+        else:
+            found = _BUILTINS[str(check.builtin)](check, scene)
+    except (CompassError, OSError) as error:
+        found = Inspection(faults=[str(error)])
+    return Result(
+        name=head_and_tail(one_line(mask_secrets(check.title)), _LINE_CHARS),
+        status="OK" if not found.faults else "WARN" if check.optional else "FAIL",
+        critical=check.critical,
+        faults=[head_and_tail(mask_secrets(printable(line)), _LINE_CHARS) for line in found.faults],
+        coverage=found.coverage,
+        suggestion=suggestion,
+    )
+
+
+def _command_faults(finished: Finished, expect: Expectation | None) -> list[str]:
+    output = finished.output.replace("\r\n", "\n").strip()
+    # Masked before it is split, since a private key spans lines.
+    printed = mask_secrets(f"{output}\n{finished.errors}").splitlines()
+    tail = [line for line in printed if line.strip()][-_OUTPUT_LINES:]
+    if finished.trouble:
+        return [finished.trouble, *tail]
+    # A program that broke prints nothing too. `grep` finding nothing fails without complaint.
+    broke = bool(finished.status and finished.errors.strip())
+    if expect is None or (broke and expect.test == "empty"):
+        return [f"exited {finished.status}", *tail] if finished.status else []
+    if _satisfies(output, expect):
+        return []
+    if len(tail) > 1:
+        return [f"expected {expect.source}, found:", *tail]
+    return [f"expected {expect.source}, found {tail[0] if tail else 'nothing'}"]
+
+
+def _satisfies(output: str, expect: Expectation) -> bool:
+    if expect.pattern:
+        return expect.pattern.found_in(output)
+    return {
+        "empty": not output,
+        "not_empty": bool(output),
+        "contains": expect.operand in output,
+        "equals": expect.operand == output,
+    }[expect.test]
+
+
+def _suggestion(check: Check, finished: Finished, scene: Scene) -> str:
+    value = mask_secrets(printable(finished.output.strip()))
+    if finished.trouble or not value or "\n" in value or len(value) > _LINE_CHARS:
+        return ""
+    owners = (guard for guard in scene.book.guards.values() if check in guard.rule.checks)
+    place = scene.workspace.shorten(next(owners).sources["checks"])
+    return f'if {value} is right, set expect = "equals:{value}" for {check.title} in {place}'

@@ -1,0 +1,88 @@
+"""A server's policy: mirrored from the server's own answer, and never from the agent's word."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from compass.config.schema import Strictness
+from compass.guards.definition.levels import named_level
+from compass.guards.definition.rulebook import Guard
+from compass.guards.definition.schema import Policy
+from compass.guards.kinds.validate import is_blank, value_at
+from compass.guards.run import Scene
+
+# `key: value`, bare or dressed as a Markdown list item, bold text or code.
+_LINE = re.compile(
+    r"^[-*> \t`]{0,12}(status|strictness|require_tags|require_fields)[*` \t]{0,6}:(.*)$",
+    re.IGNORECASE | re.MULTILINE,
+)
+_NAME = re.compile(r"\w[\w./-]*")
+
+
+class Mirror(BaseModel):
+    strictness: Strictness = "warn"
+    require_tags: list[str] = []
+    require_fields: list[str] = []
+
+
+def tool_for(template: str, server: str) -> str:
+    return template.replace("{server}", server)
+
+
+def _address(policy: Policy, document: str) -> str:
+    return f"{policy.folder.rstrip('/')}/{document}"
+
+
+def fetch_requests(policy: Policy) -> Iterator[str]:
+    addresses = " and ".join(_address(policy, name) for name in (policy.document, *policy.advice))
+    for server in policy.servers:
+        yield f"Fetch {addresses} with {tool_for(policy.fetch_with, server)}, and follow them."
+
+
+def enforcing_server(policy: Policy, tool: str) -> str | None:
+    return next((s for s in policy.servers if tool_for(policy.enforce_on, s) == tool), None)
+
+
+def mirror_of(guard: Guard, server: str | None, scene: Scene) -> Mirror | None:
+    stored = scene.store.user_notes.get(f"{guard.id}/{server}")
+    return None if stored is None else Mirror.model_validate(stored)
+
+
+def mirror_response(guard: Guard, policy: Policy, scene: Scene) -> None:
+    call = scene.event.call
+    for server in policy.servers:
+        if call is None or call.tool_name != tool_for(policy.fetch_with, server):
+            continue
+        is_policy = value_at(call.tool_input, policy.argument) == _address(policy, policy.document)
+        if is_policy and (mirror := _parse(scene.event.response)):
+            scene.store.user_notes.set(f"{guard.id}/{server}", mirror.model_dump())
+
+
+def _parse(response: str) -> Mirror | None:
+    """None for a fetch that failed, which leaves the last mirror in force."""
+    stated: dict[str, list[str]] = {}
+    for line in _LINE.finditer(response):
+        stated.setdefault(line[1].lower(), _NAME.findall(line[2].partition("#")[0]))
+    status = "".join(stated.get("status", ["ok"])[:1]).lower()
+    if not stated or status != "ok":
+        return None
+    return Mirror(
+        strictness=named_level("".join(stated.get("strictness", [])[:1])) or "warn",
+        require_tags=stated.get("require_tags", []),
+        require_fields=stated.get("require_fields", []),
+    )
+
+
+def policy_faults(policy: Policy, mirror: Mirror, arguments: Mapping[str, Any]) -> Iterator[str]:
+    tags = value_at(arguments, policy.tags)
+    pairs = (tag.partition(":") for tag in (tags.split(",") if isinstance(tags, str) else ()))
+    axes = {axis.strip().lower() for axis, _, value in pairs if not is_blank(value)}
+    for axis in mirror.require_tags:
+        if axis.lower() not in axes:
+            yield f"{policy.tags} needs a tag {axis}:VALUE"
+    for name in mirror.require_fields:
+        path = f"{policy.metadata}.{name}" if policy.metadata else name
+        if is_blank(value_at(arguments, path)):
+            yield f"{path} is missing"

@@ -1,0 +1,115 @@
+"""One event with all that a guard may consult. Each fact is worked out once, if it is asked for."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+from compass.context import Context
+from compass.effects.classify import effect_of
+from compass.guards.definition.loading import rulebook
+from compass.guards.definition.rulebook import Guard
+from compass.guards.event import Event, Firing
+from compass.guards.kinds.results import Result
+from compass.guards.state.ledger import Ledger, Tally
+from compass.guards.state.log import log
+from compass.guards.state.store import GuardStore, store_of
+from compass.model.call import FILE_TOOLS, SHELL_TOOLS
+from compass.model.effect import Effect
+from compass.shell import simple_commands
+
+Argv = tuple[str, ...]
+
+# For all of an event's guards. A call's hook must still have time to wait for the user.
+_SECONDS = {"before": 45.0, "manual": 3600.0}
+_OTHER_SECONDS = 300.0
+
+
+class Scene:
+    def __init__(
+        self,
+        event: Event,
+        context: Context,
+        *,
+        copy: GuardStore | None = None,
+        hurried: bool = False,
+    ) -> None:
+        """With a copy of the store it is a dry run. A hurried scene has no time for commands."""
+        self.event = event
+        self.context = context
+        self.workspace = context.workspace
+        self.book = rulebook(context.config)
+        self.dry_run = copy is not None
+        self.store = copy or store_of(context)
+        self.session_notes = self.store.session_notes(event.session_id)
+        self.firings: list[Firing] = []
+        self.for_agent: list[str] = []
+        self.for_user: list[str] = []
+        self.requested = False
+        self.results: dict[int, Result] = {}  # by a check's `id`: a borrowed one runs once
+        seconds = 0 if hurried else _SECONDS.get(event.name, _OTHER_SECONDS)
+        self._deadline = time.monotonic() + seconds
+
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return self.store.ledger(self.event.session_id)
+
+    @contextmanager
+    def editing(self) -> Iterator[Ledger]:
+        with self.store.editing(self.event.session_id) as ledger:
+            self.ledger = ledger
+            yield ledger
+
+    def log(self, kind: str, **fields: object) -> None:
+        if not self.dry_run:
+            log(self.context, self.event.session_id, kind, **fields)
+
+    def tally(self, guard: Guard) -> Tally:
+        return self.ledger.tally(guard.id)
+
+    @cached_property
+    def tool(self) -> str:
+        return self.event.call.tool_name if self.event.call else ""
+
+    @cached_property
+    def commands(self) -> tuple[Argv, ...]:
+        """Each command that the call runs. `sudo rm x` is there both whole and as `rm x`."""
+        return self._commands(wrappers=True)
+
+    @cached_property
+    def inner_commands(self) -> tuple[Argv, ...]:
+        return self._commands(wrappers=False)
+
+    def _commands(self, *, wrappers: bool) -> tuple[Argv, ...]:
+        call = self.event.call
+        if call is None or self.tool not in SHELL_TOOLS:
+            return ()
+        return simple_commands(call.command, wrappers=wrappers)
+
+    @cached_property
+    def shell_effect(self) -> Effect:
+        if self.event.call is None or self.tool not in SHELL_TOOLS:
+            return Effect("read")
+        return effect_of(self.event.call, self.workspace, self.context.settings)
+
+    @cached_property
+    def paths(self) -> tuple[str, ...]:
+        """The file that the call names, or those that its command writes."""
+        if self.event.call and (path := self.event.call.path):
+            folder = self.event.cwd or self.workspace.project
+            return (os.path.normpath(os.path.join(folder, path)),)
+        named = (target.name for target in self.shell_effect.targets if target.is_path)
+        return tuple(dict.fromkeys((*named, *self.event.also_changed)))
+
+    @cached_property
+    def real_paths(self) -> tuple[str, ...]:
+        return tuple(map(os.path.realpath, self.paths))
+
+    @property
+    def written(self) -> tuple[str, ...]:
+        return self.paths if self.tool in FILE_TOOLS + SHELL_TOOLS else ()

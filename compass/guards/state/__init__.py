@@ -1,0 +1,1 @@
+"""What the guards remember and log."""

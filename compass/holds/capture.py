@@ -1,0 +1,96 @@
+"""The copy of a held write that goes into the spool: trimmed, and with secrets masked."""
+
+import difflib
+import os
+from dataclasses import replace
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from compass.base.secrets import mask_secrets
+from compass.base.text import head_and_tail
+from compass.model.call import Replacement, ToolCall
+from compass.model.conversation import Conversation, UserWords
+from compass.model.write import ProposedWrite
+
+LONGEST_TEXT = 200_000
+RECENT_ENTRIES = 40
+EARLIER_WORDS = 40
+COMPARED_LINES = 4000  # comparing takes quadratic time at worst
+
+_CONVERSATION = TypeAdapter(Conversation)
+
+
+def request_of(conversation: Conversation) -> str:
+    """What the user asked in this turn, with their later answers and notes."""
+    return _masked("\n".join(head_and_tail(words.text, 2000) for words in conversation.turn_words))
+
+
+def describe_write(write: ProposedWrite) -> dict[str, Any]:
+    """The fields of an `Item` that say which call it is about."""
+    call, workspace = write.call, write.workspace
+    return {
+        "request": request_of(write.conversation),
+        "targets": list(dict.fromkeys(workspace.shorten(t.name) for t in write.effect.targets)),
+        "diff": _masked(_diff(call)),
+        "call": replace(call, tool_input=_masked_throughout(dict(call.tool_input))),
+        "effect": replace(write.effect, bare_command=_masked(write.effect.bare_command)),
+        "reach": write.reach,
+        "conversation": _trimmed(write.conversation),
+        "workspace": workspace,
+    }
+
+
+def _trimmed(conversation: Conversation) -> Conversation:
+    older, recent = conversation.entries[:-RECENT_ENTRIES], conversation.entries[-RECENT_ENTRIES:]
+    said = [e for e in older if isinstance(e, UserWords) or e is conversation.agent_before]
+    entries = (*said[-EARLIER_WORDS:], *recent)
+    fields = _CONVERSATION.dump_python(replace(conversation, entries=entries))
+    return _CONVERSATION.validate_python(_masked_throughout(fields))
+
+
+def _diff(call: ToolCall) -> str:
+    return "\n".join(line for change in call.replacements for line in _hunks(call, change))
+
+
+def _hunks(call: ToolCall, change: Replacement) -> list[str]:
+    old, new = change.old or "", change.new
+    on_disk = _read(os.path.join(call.cwd, call.path)) if call.tool_name != "NotebookEdit" else ""
+    if change.old is None:
+        old = on_disk
+    elif old and old in on_disk:
+        count = -1 if call.tool_input.get("replace_all") else 1
+        in_place = on_disk.replace(old, new, count)
+        if max(on_disk.count("\n"), in_place.count("\n")) < COMPARED_LINES:
+            old, new = on_disk, in_place
+    before, after = old.splitlines(), new.splitlines()
+    lines = list(difflib.unified_diff(before[:COMPARED_LINES], after[:COMPARED_LINES], lineterm=""))
+    if max(len(before), len(after)) > COMPARED_LINES:
+        return [*lines[2:], f"\\ Only the first {COMPARED_LINES:,} lines are compared."]
+    return lines[2:]
+
+
+def _read(path: str) -> str:
+    if not os.path.isfile(path):
+        return ""
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.read(LONGEST_TEXT * 5)
+    except OSError:
+        return ""
+
+
+def _masked(text: str) -> str:
+    return mask_secrets(head_and_tail(text, LONGEST_TEXT)).encode(errors="replace").decode()
+
+
+def _masked_throughout(value: Any, depth: int = 0) -> Any:
+    if isinstance(value, str):
+        return _masked(value)
+    if depth > 30:
+        return "…"
+    if isinstance(value, dict):
+        return {key: _masked_throughout(inner, depth + 1) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_masked_throughout(inner, depth + 1) for inner in value]
+    return value

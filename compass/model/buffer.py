@@ -1,0 +1,105 @@
+"""A conversation of any length in bounded memory. The user's words are the last thing to go."""
+
+from dataclasses import replace
+from typing import Any
+
+from compass.base.text import head_and_tail
+from compass.model.call import ToolCall
+from compass.model.conversation import AgentText, Entry, PastCall, UserWords
+
+RECENT_ENTRIES = 300  # these stay whole
+OLD_WORDS_MAX = 500
+OPENING_WORDS = 100  # a session's ground rules are mostly set at its start
+OLD_WORDS_CHARS = 4000
+OLD_AGENT_CHARS = 800
+AGENT_CHARS = 8000
+RESULT_CHARS = 1000
+INPUT_CHARS = 1000
+COMMAND_CHARS = 4000
+INPUT_ITEMS = 12
+INPUT_DEPTH = 3
+
+_THINNING_INTERVAL = 100
+
+
+class Memory:
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self._thin_at = RECENT_ENTRIES + _THINNING_INTERVAL
+
+    def add(self, entry: Entry) -> None:
+        self.entries.append(entry)
+        if len(self.entries) >= self._thin_at:
+            self._thin()
+
+    def add_call(self, call: ToolCall, position: int, at: float | None) -> None:
+        short = ToolCall(
+            call.tool_name, _shortened(call.tool_input), call.tool_use_id, call.cwd, call.agent_id
+        )
+        self.add(PastCall(short, position=position, at=at))
+
+    def settle_call(self, tool_use_id: str, succeeded: bool, result: str) -> None:
+        for index in range(len(self.entries) - 1, -1, -1):
+            entry = self.entries[index]
+            if isinstance(entry, PastCall) and entry.call.tool_use_id == tool_use_id:
+                result = head_and_tail(result, RESULT_CHARS)
+                self.entries[index] = PastCall(
+                    entry.call, succeeded, result, entry.position, entry.at
+                )
+                return
+
+    def add_agent_text(self, said: AgentText, *, continues: bool) -> None:
+        """One message can be written as several lines."""
+        if continues and self.entries and isinstance(last := self.entries[-1], AgentText):
+            self.entries.pop()
+            said = replace(last, text=f"{last.text}\n\n{said.text}")
+        self.add(AgentText(head_and_tail(said.text, AGENT_CHARS), said.position, said.at))
+
+    def forget_from(self, position: int) -> None:
+        self.entries = [entry for entry in self.entries if entry.position < position]
+
+    def _thin(self) -> None:
+        old, recent = self.entries[:-RECENT_ENTRIES], self.entries[-RECENT_ENTRIES:]
+        turn_start = max(
+            (e.position for e in self.entries if isinstance(e, UserWords) and e.kind == "prompt"),
+            default=0,
+        )
+        exchanges: list[list[Entry]] = []
+        agent: AgentText | None = None
+        for entry in old:
+            if isinstance(entry, AgentText):
+                agent = entry
+            elif isinstance(entry, UserWords):
+                exchange: list[Entry] = [entry] if agent is None else [agent, entry]
+                exchanges.append(exchange if entry.position >= turn_start else _aged(exchange))
+                agent = None
+        del exchanges[OPENING_WORDS : max(0, len(exchanges) - OLD_WORDS_MAX + OPENING_WORDS)]
+        self.entries = [entry for exchange in exchanges for entry in exchange]
+        if agent is not None:  # the user's next words may reply to it
+            self.entries.append(agent)
+        self.entries += recent
+        self._thin_at = len(self.entries) + _THINNING_INTERVAL
+
+
+def _aged(exchange: list[Entry]) -> list[Entry]:
+    for index, entry in enumerate(exchange):
+        if isinstance(entry, UserWords) and len(entry.text) > OLD_WORDS_CHARS:
+            exchange[index] = replace(entry, text=head_and_tail(entry.text, OLD_WORDS_CHARS))
+        elif isinstance(entry, AgentText) and len(entry.text) > OLD_AGENT_CHARS:
+            exchange[index] = replace(entry, text=entry.text[-OLD_AGENT_CHARS:])
+    return exchange
+
+
+def _shortened(value: Any, depth: int = 0, limit: int = INPUT_CHARS) -> Any:
+    if isinstance(value, str):
+        return head_and_tail(value, limit)
+    if isinstance(value, dict | list) and depth > INPUT_DEPTH:
+        return None
+    if isinstance(value, list):
+        return [_shortened(item, depth + 1) for item in value[:INPUT_ITEMS]]
+    if isinstance(value, dict):
+        return {
+            name: _shortened(item, depth + 1, COMMAND_CHARS if name == "command" else INPUT_CHARS)
+            for name, item in list(value.items())[:INPUT_ITEMS]
+        }
+    return value

@@ -1,0 +1,117 @@
+"""What the user and the agent said and did before a call."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from compass.model.call import ToolCall
+
+WordsKind = Literal["prompt", "answer", "plan", "note", "clarification"]
+ChatAnswer = Literal["proceed", "cancel"]
+
+_CHAT_ANSWER = re.compile(r"[\s`'\"]*compass\s*:\s*(proceed|cancel)[\s`'\".!]*", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class UserWords:
+    """The only kind of entry that can ask for a write. A `prompt` starts a turn."""
+
+    text: str
+    kind: WordsKind = "prompt"
+    question: str = ""  # for an `answer`: what the question tool asked, with its options
+    mid_turn: bool = False  # typed while the agent worked, so the earlier request still runs
+    id: str = ""  # stable and unique in the session
+    position: int = 0  # byte offset in the transcript; it orders entries from other sources
+    at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class AgentText:
+    text: str
+    position: int = 0
+    at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class PastCall:
+    """An earlier call. Long strings in its input, and its result, are cut to save memory."""
+
+    call: ToolCall
+    succeeded: bool | None = None  # None until the result is known
+    result: str = ""  # never consent, and never sent to a model
+    position: int = 0
+    at: float | None = None
+
+
+Entry = UserWords | AgentText | PastCall
+
+
+@dataclass(frozen=True)
+class Conversation:
+    entries: tuple[Entry, ...] = ()  # oldest first; chat answers to Compass are left out
+    standing_rules: str = ""  # the text of the CLAUDE.md files that apply
+    made_files: frozenset[str] = frozenset()  # absolute paths that this session created
+    # For a subagent, `entries` end where it started, followed by its own calls.
+    said_since: tuple[UserWords, ...] = ()  # later words: they can limit it, but ask nothing
+    brief: str = ""  # what the main agent told it: a claim, never consent
+
+    @cached_property
+    def user_words(self) -> tuple[UserWords, ...]:
+        return tuple(entry for entry in self.entries if isinstance(entry, UserWords))
+
+    @cached_property
+    def calls(self) -> tuple[PastCall, ...]:
+        return tuple(entry for entry in self.entries if isinstance(entry, PastCall))
+
+    @property
+    def latest(self) -> UserWords | None:
+        return self.user_words[-1] if self.user_words else None
+
+    @cached_property
+    def turn(self) -> tuple[Entry, ...]:
+        """The latest prompt and all that followed it."""
+        for index in range(len(self.entries) - 1, -1, -1):
+            entry = self.entries[index]
+            if isinstance(entry, UserWords) and entry.kind == "prompt":
+                return self.entries[index:]
+        return self.entries
+
+    @cached_property
+    def turn_words(self) -> tuple[UserWords, ...]:
+        return tuple(entry for entry in self.turn if isinstance(entry, UserWords))
+
+    @property
+    def turn_id(self) -> str:
+        return self.turn_words[0].id if self.turn_words else ""
+
+    @cached_property
+    def agent_before(self) -> AgentText | None:
+        """The agent's message that the user's latest words reply to."""
+        latest = self.latest
+        if latest is None:
+            return None
+        if latest.question:
+            return AgentText(latest.question, latest.position, latest.at)
+        passed_latest = False
+        for entry in reversed(self.entries):
+            if passed_latest and isinstance(entry, AgentText):
+                return entry
+            passed_latest = passed_latest or entry is latest
+        return None
+
+    def without_agent_text_before(self, cutoff: float) -> "Conversation":
+        entries = (
+            entry
+            for entry in self.entries
+            if not (isinstance(entry, AgentText) and entry.at is not None and entry.at < cutoff)
+        )
+        return replace(self, entries=tuple(entries))
+
+
+def chat_answer(prompt: str) -> ChatAnswer | None:
+    """The answer, if the whole prompt is `compass: proceed` or `compass: cancel`."""
+    match = _CHAT_ANSWER.fullmatch(prompt)
+    if match is None:
+        return None
+    return "proceed" if match[1].lower() == "proceed" else "cancel"

@@ -1,0 +1,109 @@
+"""A held write, as the spool stores it."""
+
+from typing import Final, Literal
+
+from pydantic import BaseModel
+
+from compass.model.call import ToolCall
+from compass.model.conversation import Conversation
+from compass.model.effect import Effect, Reach
+from compass.model.verdict import Verdict
+from compass.model.workspace import Workspace
+
+FORMAT_VERSION: Final = 1
+
+Status = Literal[
+    "pending",
+    "rechecking",  # a clarification is being judged
+    "answered",  # provisional: the dialog may have been answered first
+    "granted",  # released after a denial, and waiting for the agent's retry
+    "cancelled",  # its targets are denied until the next ordinary prompt
+    "closed",
+]
+Route = Literal[
+    "dialog",  # Claude Code's dialog is open, and a hook watches the spool
+    "waiting",  # the write's own hook waits for a dashboard
+    "denied",  # the agent was refused, and nothing waits
+]
+Resolution = Literal["proceed", "clarify", "redirect", "cancel", "superseded", "expired", "warned"]
+Answerer = Literal["dashboard", "cli", "chat", "dialog"]
+
+
+class Recheck(BaseModel):
+    text: str
+    by: Answerer
+    at: float = 0.0
+    verdict: Verdict | None = None  # None while it runs
+
+
+class Item(BaseModel):
+    version: Literal[1] = FORMAT_VERSION
+    id: str
+    created_at: float
+    session_id: str
+    check_key: str  # its row in the history
+
+    status: Status = "pending"
+    route: Route = "denied"
+    wait_until: float | None = None  # when a waiting hook gives up, or a grant lapses
+    resolution: Resolution | None = None
+    answered_by: Answerer | None = None
+    answered_at: float | None = None
+    answer_text: str = ""
+    overruled: Resolution | None = None  # an answer from the spool that the dialog beat
+    rechecks: list[Recheck] = []
+    rechecks_allowed: int = 1
+    agent_told: bool = False  # of the answer, and of all that the user typed
+
+    request: str  # what the user asked
+    targets: list[str]  # shortened, for people
+    diff: str = ""  # unified; empty for a command
+    verdict: Verdict
+    guards: list[str] = []  # the guards that asked, where it was not the intent gate
+    confidence_threshold: float
+    stddev_threshold: float
+
+    # Enough to judge the write again without the transcript. Secrets are masked throughout.
+    call: ToolCall
+    effect: Effect
+    reach: Reach
+    conversation: Conversation
+    workspace: Workspace
+
+    input_digest: str  # of the unmasked call, since a permission request carries no call id
+    transcript_path: str = ""
+    client_pid: int | None = None  # of an attended Claude Code, whose end ends the item
+    claimed_by: str | None = None  # the call that used the grant
+
+    @property
+    def target(self) -> str:
+        return ", ".join(self.targets)
+
+    @property
+    def current_verdict(self) -> Verdict:
+        """The last re-check's verdict, or else the original one."""
+        verdicts = (recheck.verdict for recheck in reversed(self.rechecks))
+        return next((verdict for verdict in verdicts if verdict), self.verdict)
+
+    @property
+    def awaits_answer(self) -> bool:
+        return self.status in ("pending", "rechecking")
+
+    @property
+    def releases(self) -> bool:
+        return self.resolution in ("proceed", "clarify")
+
+    @property
+    def user_texts(self) -> list[str]:
+        """All that the user typed or picked in answer."""
+        texts = [*(recheck.text for recheck in self.rechecks), self.answer_text]
+        return [text for text in texts if text]
+
+    @property
+    def is_finished(self) -> bool:
+        """Closed, and with nothing left to tell the agent."""
+        return self.status == "closed" and (self.agent_told or not self.user_texts)
+
+    def is_out_of_reach(self, now: float) -> bool:
+        """Whether only Claude Code's dialog can answer, because no hook watches any more."""
+        return self.route == "dialog" and self.wait_until is not None and self.wait_until <= now

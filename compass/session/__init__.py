@@ -1,0 +1,1 @@
+"""A live session: from an agent's event to the reply."""

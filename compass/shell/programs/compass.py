@@ -1,0 +1,28 @@
+"""Commands that reach Compass without calling it by name."""
+
+import re
+
+from compass.model.workspace import is_within
+from compass.shell.changes import Report
+
+_HOOK_CODE = re.compile(r"/compass[./](?:hooks[./](?:client|worker)|session)(?:[./]\w+)*$")
+_SWITCH = re.compile(r"^COMPASS_|^ONLOOKER_DIR$|\"(?:disableAllHooks|compass|COMPASS_\w+)\"")
+
+
+def note_own_code(program: str, report: Report) -> None:
+    """The hook client takes events on its input, so running it can forge a user's answer."""
+    path = report.invocation.place.path(program)
+    is_own_file = "/" in program and any(
+        is_within(path, folder) for folder in report.workspace.compass_paths
+    )
+    if _HOOK_CODE.search(path) or (is_own_file and path.endswith(".py")):
+        report.operation = "compass hook"
+        report.named("opaque", "compass", "hook")
+
+
+def claude(report: Report) -> None:
+    """A second agent, started with Compass loosened, would write unchecked."""
+    report.runs = True
+    settings = [word.text for word in report.arguments.values("--settings")]
+    if any(_SWITCH.search(text) for text in (*report.invocation.env, *settings)):
+        report.named("opaque", "compass", "bypass")

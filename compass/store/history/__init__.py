@@ -1,0 +1,1 @@
+"""The history of verdicts: its table, search, export and sums."""

@@ -1,0 +1,111 @@
+"""Filters, and the full-text index that answers them."""
+
+import re
+import sqlite3
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from compass.base.text import printable
+from compass.model.record import Mark, Source
+from compass.model.verdict import Outcome
+from compass.store.database import Database
+
+IDS_PER_SECOND = 1_000_000
+_LAST_ID = 2**63 - 1
+_LONGEST_INDEXED_PREFIX = 8
+_MOST_COMPLETIONS = 32
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese: each character counts as a word
+_INNER_WORD = re.compile(rf"[A-Z](?<=[a-z][A-Z])[a-z]+|[{_UNSPACED}]")
+_SEPARATORS = "_\u19b0-\u19c9\u1cf2\u1cf3"  # to SQLite, though Python counts them as letters
+_SEARCH_WORD = re.compile(rf"(?=\w)[{_UNSPACED}]|[^\W{_SEPARATORS}{_UNSPACED}]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    source: Source = "live"
+    search: str = ""
+    project: str | None = None
+    session: str | None = None
+    outcome: Outcome | None = None
+    reason: str | None = None
+    resolution: str | None = None
+    mark: Mark | None = None
+    since: float | None = None  # Unix time, to the second
+    until: float | None = None  # exclusive
+
+
+def first_id_at(moment: float) -> int:
+    return int(moment) * IDS_PER_SECOND
+
+
+def word_parts(text: str) -> str:
+    """The words in the text that the index would not find by itself."""
+    return " ".join(dict.fromkeys(_INNER_WORD.findall(text)))
+
+
+def facet(name: str, value: str) -> str:
+    """The index's word for a filter's value, as the view `check_text` spells it."""
+    return f'"§filter§{name}{printable(value).encode().hex()}"'
+
+
+def find(
+    database: Database,
+    wanted: Filter,
+    limit: int,
+    *,
+    before: int | None = None,
+    any_of: Sequence[str] = (),
+) -> list[sqlite3.Row]:
+    """The newest rows that match the filter and, if any are given, one of the index's words."""
+    words = dict.fromkeys(_SEARCH_WORD.findall(unicodedata.normalize("NFC", wanted.search)))
+    if wanted.search.strip() and not words:
+        return []
+    terms = _facets(wanted) + [_starting_with(database, word) for word in words]
+    if any_of:
+        terms.append(_either(any_of))
+    low = 0 if wanted.since is None else first_id_at(wanted.since)
+    high = _LAST_ID if wanted.until is None else first_id_at(wanted.until)
+    return database.query(
+        "SELECT * FROM checks WHERE id IN (SELECT rowid FROM check_index"
+        " WHERE check_index MATCH ? AND rowid >= ? AND rowid < ? ORDER BY rowid DESC LIMIT ?)"
+        " ORDER BY id DESC",
+        (" AND ".join(terms), low, high if before is None else min(high, before), limit),
+    )
+
+
+def _facets(wanted: Filter) -> list[str]:
+    values = {
+        "source": wanted.source,
+        "project": wanted.project,
+        "session": wanted.session,
+        "outcome": wanted.outcome,
+        "reason": wanted.reason,
+        "resolution": wanted.resolution,
+        "mark": wanted.mark,
+    }
+    return [facet(name, value) for name, value in values.items() if value is not None]
+
+
+def _starting_with(database: Database, start: str) -> str:
+    # For a prefix that it has not indexed, SQLite reads every match before it gives the first.
+    if len(start) > _LONGEST_INDEXED_PREFIX and (words := _completions(database, start.lower())):
+        return _either([f'"{word}"' for word in words])
+    return f'"{start}"*'
+
+
+def _completions(database: Database, start: str) -> list[str] | None:
+    """The indexed words with this start, or None if there are many."""
+    words: list[str] = []
+    while len(words) < _MOST_COMPLETIONS:
+        after = words[-1] + " " if words else start
+        rows = database.query("SELECT term FROM check_words WHERE term >= ? LIMIT 1", (after,))
+        if not rows or not rows[0]["term"].startswith(start):
+            return words
+        words.append(rows[0]["term"])
+    return None
+
+
+def _either(terms: Sequence[str]) -> str:
+    return f"({' OR '.join(terms)})"

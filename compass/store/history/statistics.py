@@ -1,0 +1,79 @@
+"""Sums over the history. Triggers keep them, so they cost the same however long it grows."""
+
+from dataclasses import dataclass, fields
+from datetime import date
+
+from compass.base.text import printable
+from compass.model.record import Source
+from compass.store.database import Database
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    checks: int = 0
+    holds: int = 0
+    answered: int = 0  # holds that a person answered
+    overridden: int = 0  # with proceed
+    latency_ms: float = 0.0
+    model_checks: int = 0
+    model_latency_ms: float = 0.0
+    tokens: int = 0
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(*(getattr(self, name) + getattr(other, name) for name in _COLUMNS))
+
+    @property
+    def share_overridden(self) -> float | None:
+        return _ratio(self.overridden, self.answered)
+
+    @property
+    def mean_local_ms(self) -> float | None:
+        return _ratio(self.latency_ms - self.model_latency_ms, self.checks - self.model_checks)
+
+    @property
+    def mean_model_ms(self) -> float | None:
+        return _ratio(self.model_latency_ms, self.model_checks)
+
+
+_COLUMNS = tuple(field.name for field in fields(Totals))
+
+
+class Statistics:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def days(
+        self, source: Source, project: str | None = None, since: date = date.min
+    ) -> dict[date, Totals]:
+        """The totals of each day that has checks, oldest first."""
+        sums = ", ".join(f"sum({column})" for column in _COLUMNS)
+        rows = self._database.query(
+            f"SELECT day, {sums} FROM check_days"
+            " WHERE source = ?1 AND day >= ?2 AND (?3 IS NULL OR project = ?3) AND checks > 0"
+            " GROUP BY day ORDER BY day",
+            (source, since.isoformat(), project and printable(project)),
+        )
+        return {date.fromisoformat(day): Totals(*totals) for day, *totals in rows}
+
+    def projects(self, source: Source) -> dict[str, int]:
+        """How many checks each project has, the busiest first."""
+        return self._counts("project", source, None)
+
+    def outcomes(self, source: Source, project: str | None = None) -> dict[str, int]:
+        return self._counts("outcome", source, project)
+
+    def reasons(self, source: Source, project: str | None = None) -> dict[str, int]:
+        return self._counts("reason", source, project)
+
+    def _counts(self, column: str, source: Source, project: str | None) -> dict[str, int]:
+        rows = self._database.query(
+            f"SELECT {column}, sum(checks) FROM check_reasons"
+            " WHERE source = ?1 AND (?2 IS NULL OR project = ?2) AND checks > 0"
+            " GROUP BY 1 ORDER BY 2 DESC, 1",
+            (source, project and printable(project)),
+        )
+        return {row[0]: row[1] for row in rows}
+
+
+def _ratio(part: float, whole: int) -> float | None:
+    return part / whole if whole else None

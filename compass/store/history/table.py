@@ -1,0 +1,174 @@
+"""Every check that Compass has made, live or in a replay."""
+
+import sqlite3
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from compass.base.text import printable
+from compass.model.record import Check, Mark, Source
+from compass.store.database import Database
+from compass.store.history.rows import check_of, row_of
+from compass.store.history.search import IDS_PER_SECOND, Filter, facet, find, first_id_at
+
+PAGE_SIZE = 200
+PRUNE_BATCH = 100
+TROUBLE_SECONDS = 15 * 60
+_SUMMARIES = ("check_days", "check_reasons", "check_scores")
+
+
+class History:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def record(self, check: Check) -> bool:
+        """Store the check with its secrets masked. False if its key is already known."""
+        return self.record_many([check]) == 1
+
+    def record_many(self, checks: Iterable[Check]) -> int:
+        """Store the checks in one transaction, and count those that were new."""
+        rows = [row_of(check, _kept_since(check)) for check in checks]
+        with self._database.transaction() as connection:
+            return sum(_insert(connection, row) for row in rows)
+
+    def save_replay(self, checks: Iterable[Check]) -> None:
+        """Replace what earlier replays saved of these sessions, keeping the user's marks."""
+        sessions: defaultdict[str, list[Check]] = defaultdict(list)
+        for check in checks:
+            sessions[check.session_id].append(replace(check, source="replay"))
+        # A transaction for each session, so that a running hook never waits long.
+        for session, replayed in sessions.items():
+            earlier = list(self.all(Filter("replay", session=session)))
+            marks = {check.key: check.mark for check in earlier}
+            rows = [
+                row_of(replace(check, mark=marks.get(check.key)), _kept_since(check))
+                for check in replayed
+            ]
+            with self._database.transaction() as connection:
+                ids = [(check.id,) for check in earlier]
+                connection.executemany("DELETE FROM checks WHERE id = ?", ids)
+                for row in rows:
+                    _insert(connection, row)
+
+    def resolve(self, key: str, resolution: str | None, by: str | None) -> None:
+        """Note how a live hold ended. A later call corrects an earlier one."""
+        with self._database.transaction() as connection:
+            connection.execute(
+                "UPDATE checks SET resolution = ?, resolved_by = ?"
+                " WHERE source = 'live' AND key = ?",
+                (resolution, by, printable(key)),
+            )
+
+    def mark(self, id: int, mark: Mark | None) -> None:
+        with self._database.transaction() as connection:
+            connection.execute("UPDATE checks SET mark = ? WHERE id = ?", (mark, id))
+
+    def prune(self, retention_days: int) -> int:
+        """Delete a batch of the checks past retention, and count them. 0 days keeps everything."""
+        if not retention_days:
+            return 0
+        expired = self._database.query(
+            "SELECT id FROM checks WHERE kept_since < ? ORDER BY kept_since LIMIT ?",
+            (time.time() - retention_days * 86400, PRUNE_BATCH),
+        )
+        if expired:
+            with self._database.transaction() as connection:
+                connection.executemany("DELETE FROM checks WHERE id = ?", map(tuple, expired))
+                for table in _SUMMARIES:
+                    connection.execute(f"DELETE FROM {table} WHERE checks = 0")
+        return len(expired)
+
+    def get(self, id: int) -> Check | None:
+        rows = self._database.query("SELECT * FROM checks WHERE id = ?", (id,))
+        return check_of(rows[0]) if rows else None
+
+    def page(
+        self, filter: Filter | None = None, before: int | None = None, limit: int = PAGE_SIZE
+    ) -> list[Check]:
+        """The newest matching checks that are older than the one with the id `before`."""
+        rows = find(self._database, filter or Filter(), limit, before=before)
+        return [check_of(row) for row in rows]
+
+    def older_ids(self, filter: Filter, before: int) -> list[int]:
+        """The ids of the next page."""
+        return [row["id"] for row in find(self._database, filter, PAGE_SIZE, before=before)]
+
+    def all(self, filter: Filter | None = None) -> Iterator[Check]:
+        """Every matching check, newest first, read a page at a time."""
+        before = None
+        while checks := self.page(filter, before, 1000):
+            yield from checks
+            before = checks[-1].id
+
+    def reviewed(self, filter: Filter | None = None, limit: int = 5000) -> list[Check]:
+        """The newest checks that the user answered or marked: what calibration learns from."""
+        answers = ("proceed", "clarify", "redirect", "cancel")
+        opinions = [facet("resolution", answer) for answer in answers]
+        opinions += [facet("mark", mark) for mark in ("right", "wrong")]
+        return self._with_any(opinions, filter or Filter(), limit)
+
+    def scored_as(
+        self, filter: Filter, cells: Iterable[tuple[int, int, bool]], limit: int
+    ) -> list[Check]:
+        """The newest checks with any of these: (score step, stddev step, whether it was held)."""
+        words = [facet("cell", f"{score},{stddev},{held:d}") for score, stddev, held in cells]
+        return self._with_any(words, filter, limit)
+
+    def recent_sessions(self, filter: Filter) -> list[Check]:
+        """The latest check of each session among the newest that match."""
+        latest: dict[str, sqlite3.Row] = {}
+        for row in find(self._database, filter, 2000):
+            latest.setdefault(row["session_id"], row)
+        return [check_of(row) for row in latest.values()]
+
+    def revision(self) -> tuple[int, ...]:
+        """Differs from the last time if anything may have been written since, by any process."""
+        (row,) = self._database.query("SELECT total_changes(), * FROM pragma_data_version")
+        return tuple(row)
+
+    def complete_session(self, source: Source, start: str) -> str:
+        """The id itself if a session has it, or else the latest session's that starts with it."""
+        for session in (facet("session", start), facet("session", start) + "*"):
+            if checks := self._with_any([session], Filter(source), 1):
+                return checks[0].session_id
+        return start
+
+    def evaluator_trouble(self, now: float | None = None) -> str | None:
+        """Why the latest model call failed, if it is recent and none has succeeded since."""
+        rows = self._database.query(
+            "SELECT reason, spared, rationale FROM"
+            " (SELECT * FROM checks WHERE id >= ? ORDER BY id DESC LIMIT 500)"
+            " WHERE source = 'live' AND (backend != 'local'"
+            "  OR reason IN ('sampler_error', 'circuit_open')"
+            "  OR spared IN ('sampler_error', 'circuit_open'))"
+            " ORDER BY id DESC LIMIT 1",
+            (first_id_at((now or time.time()) - TROUBLE_SECONDS),),
+        )
+        for reason, spared, rationale in rows:
+            if "circuit_open" in (reason, spared):
+                return "The model failed repeatedly, so the local evaluator is judging."
+            if spared == "sampler_error":
+                return "The model gave no answer, so the local evaluator judged."
+            if reason == "sampler_error":
+                return str(rationale or "The model gave no answer.")
+        return None
+
+    def _with_any(self, words: list[str], filter: Filter, limit: int) -> list[Check]:
+        return [check_of(row) for row in find(self._database, filter, limit, any_of=words)]
+
+
+def _kept_since(check: Check) -> float:
+    return check.at if check.source == "live" else time.time()
+
+
+def _insert(connection: sqlite3.Connection, row: dict[str, Any]) -> int:
+    first = first_id_at(row["at"])
+    next_id = "(SELECT coalesce(max(id) + 1, ?1) FROM checks WHERE id >= ?1 AND id < ?2)"
+    cursor = connection.execute(
+        f"INSERT INTO checks (id, {', '.join(row)}) VALUES ({next_id}{', ?' * len(row)})"
+        " ON CONFLICT (source, key) DO NOTHING",
+        (first, first + IDS_PER_SECOND, *row.values()),
+    )
+    return cursor.rowcount

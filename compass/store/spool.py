@@ -1,0 +1,175 @@
+"""The folder of held writes. Hooks, dashboards and commands meet here and nowhere else."""
+
+import hashlib
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from compass.base.errors import CompassError
+from compass.base.files import is_locked, locked, private_folder, write_atomically
+from compass.model.hold import Item
+from compass.store.wakeup import doorbell, ring
+
+KEEP_FINISHED_SECONDS = 86400
+_ID = re.compile(r"[\w-]{1,64}")
+
+
+class BrokenItem(CompassError):
+    """A spool file that can't be read."""
+
+
+class Spool:
+    """Items that still matter to the gate are in `open/`. Finished ones move to `done/`.
+
+    Items that this class returns are shared: change one only inside `editing`.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._parsed: dict[str, tuple[tuple[int, int, int], Item]] = {}
+
+    @property
+    def open_folder(self) -> Path:
+        return self._subfolder("open")
+
+    def id_for(self, session_id: str, check_key: str) -> str:
+        """The same for a call that is delivered again, so that its history row stays linked."""
+        return _prefix(session_id) + check_key[:7]
+
+    def scan(self, session_id: str | None = None) -> tuple[list[Item], list[str]]:
+        """The open items, oldest first, and a message for each file that can't be read."""
+        try:
+            names = os.listdir(f"{self._folder}/open")
+        except (FileNotFoundError, NotADirectoryError):
+            return [], []
+        prefix = "" if session_id is None else _prefix(session_id)
+        items, problems = [], []
+        for name in names:
+            if name.startswith(prefix) and name.endswith(".json"):
+                try:
+                    item = self._read(f"{self._folder}/open/{name}")
+                except BrokenItem as problem:
+                    problems.append(str(problem))
+                    continue
+                if item and session_id in (None, item.session_id):
+                    items.append(item)
+        return sorted(items, key=lambda item: item.created_at), sorted(problems)
+
+    def get(self, item_id: str) -> Item | None:
+        if not _ID.fullmatch(item_id):
+            return None
+        name = f"{item_id}.json"
+        return self._read(f"{self._folder}/open/{name}") or self._read(
+            f"{self._folder}/done/{name}"
+        )
+
+    def add(self, item: Item) -> None:
+        with self.exclusive():
+            self.save(item)
+
+    def exclusive(self) -> AbstractContextManager[None]:
+        """The lock under which every change is decided and saved. It is not re-entrant."""
+        return locked(self._subfolder("locks") / "spool")
+
+    @contextmanager
+    def editing(self, item_id: str) -> Iterator[Item]:
+        """Yield a private copy of the item as it stands, and save it if it changed."""
+        with self.exclusive():
+            stored = self.get(item_id)
+            if stored is None:
+                raise CompassError(f"There is no held write {item_id!r}. See `compass pending`.")
+            item = stored.model_copy(update={"rechecks": list(stored.rechecks)})
+            yield item
+            if item != stored:
+                self.save(item)
+
+    def save(self, item: Item) -> None:
+        """Call this under `exclusive`."""
+        path = self.open_folder / f"{item.id}.json"
+        write_atomically(path, item.model_dump_json(indent=1), staging=self._subfolder("tmp"))
+        if item.is_finished:
+            path.replace(self._subfolder("done") / path.name)
+        ring(self._folder / "bells")
+
+    def doorbell(self) -> AbstractContextManager[int]:
+        """A descriptor that becomes readable when an item is saved."""
+        return doorbell(self._subfolder("bells"))
+
+    def holding(self, item_id: str, role: str) -> AbstractContextManager[None]:
+        """Show that a live process plays `role` for the item, such as waiting for its answer."""
+        return locked(self._subfolder("locks") / f"{item_id}.{role}")
+
+    def is_held(self, item_id: str, role: str) -> bool:
+        return is_locked(self._folder / "locks" / f"{item_id}.{role}")
+
+    def dashboard_presence(self) -> AbstractContextManager[None]:
+        return locked(self._subfolder("locks") / "dashboards", shared=True)
+
+    def dashboard_is_open(self) -> bool:
+        if not (self._folder / "locks/dashboards").exists():
+            return False
+        # One probe at a time, or one would take another for a dashboard.
+        with locked(self._folder / "locks/probe"):
+            return is_locked(self._folder / "locks/dashboards")
+
+    def prune(self) -> None:
+        """Remove what finished long ago. The history keeps the record."""
+        cutoff = time.time() - KEEP_FINISHED_SECONDS
+        for pattern in ("done/*.json", "tmp/.compass-*", "locks/*.*"):
+            for path in self._folder.glob(pattern):
+                with suppress(FileNotFoundError):
+                    if path.stat().st_mtime < cutoff and not is_locked(path):
+                        path.unlink()
+
+    def _subfolder(self, name: str) -> Path:
+        folder = self._folder / name
+        if not folder.is_dir():
+            for level in (self._folder.parent, self._folder, folder):
+                private_folder(level)
+        return folder
+
+    def _read(self, path: str) -> Item | None:
+        try:
+            with open(path, "rb") as file:
+                status = os.fstat(file.fileno())
+                stamp = (status.st_ino, status.st_mtime_ns, status.st_size)
+                known = self._parsed.get(path)
+                if known and known[0] == stamp and _is_settled(status):
+                    return known[1]
+                item = Item.model_validate_json(file.read())
+        except FileNotFoundError:
+            self._parsed.pop(path, None)
+            return None
+        except OSError as error:
+            raise BrokenItem(f"{path} can't be read: {error.strerror}.") from error
+        except ValidationError as error:
+            raise BrokenItem(f"{path} is not a held write ({_cause(error)}). Remove it.") from error
+        if os.path.basename(path) != f"{item.id}.json":
+            raise BrokenItem(f"{path} is a copy of the held write {item.id!r}. Remove it.")
+        if _is_settled(status):
+            if len(self._parsed) > 256:
+                self._parsed.clear()
+            self._parsed[path] = (stamp, item)
+        return item
+
+
+def _is_settled(status: os.stat_result) -> bool:
+    # Inodes are reused and file times are coarse, so a fresh file's stamp proves nothing.
+    return time.time() - status.st_mtime > 0.05
+
+
+def _prefix(session_id: str) -> str:
+    """Ids start with this, so that a hook opens only its own session's files."""
+    return hashlib.sha256(session_id.encode()).hexdigest()[:3]
+
+
+def _cause(error: ValidationError) -> str:
+    first = error.errors()[0]
+    if first["loc"] == ("version",):
+        return "a newer Compass wrote it"
+    return ": ".join(filter(None, (".".join(map(str, first["loc"])), first["msg"])))

@@ -1,0 +1,1 @@
+"""Claude Code's payloads, replies, transcripts and settings files."""

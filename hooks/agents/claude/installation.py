@@ -1,0 +1,106 @@
+"""What Claude Code will really run in a project: its settings files, taken together."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from compass.config.documents import Document, read_document
+from compass.config.environment import claude_settings_files
+from compass.context import Context
+from compass.hooks.agents.claude import matchers
+from compass.hooks.agents.claude.settings_file import Entry, entries_in
+from compass.hooks.install.command import hook_command, missing_file
+
+# A write goes through if its hook times out, so no limit may come before Compass's own.
+DEFAULT_TIMEOUT = 600
+TIMEOUTS = {"PermissionRequest": 86400, "SessionEnd": 10}
+PLUGIN_ID = "compass@compass-gate"
+MANAGED_SETTINGS = Path(
+    "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code",
+    "managed-settings.json",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Installation:
+    user: Document
+    project: tuple[Document, ...]
+    managed: Document
+
+    @classmethod
+    def of(cls, context: Context) -> "Installation":
+        user = Path(context.workspace.claude_folder, "settings.json")
+        project = claude_settings_files(Path(context.workspace.project, ".claude"))
+        return cls(
+            read_document(user),
+            tuple(read_document(path) for path in project if path != user),
+            read_document(MANAGED_SETTINGS),
+        )
+
+    @property
+    def documents(self) -> tuple[Document, ...]:
+        """Lowest first."""
+        return (self.user, *self.project, self.managed)
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for document in self.documents for entry in entries_in(document)]
+
+    @property
+    def working_entries(self) -> list[Entry]:
+        return [entry for entry in self.entries if not missing_file(entry.command)]
+
+    @property
+    def plugins(self) -> list[str]:
+        """Those that are enabled."""
+        switches: dict[str, Any] = {}
+        for document in self.documents:
+            if isinstance(listed := document.content.get("enabledPlugins"), dict):
+                switches |= listed
+        return [name for name, is_on in switches.items() if is_on]
+
+    @property
+    def has_plugin(self) -> bool:
+        return PLUGIN_ID in self.plugins
+
+    def switched_off(self) -> str | None:
+        """Why Claude Code runs none of the user's hooks, and the fix."""
+        setting = [d for d in self.documents if d.content.get("disableAllHooks") is not None]
+        if setting and setting[-1].content["disableAllHooks"] is True:
+            return f"`disableAllHooks` in {setting[-1].path} turns all hooks off. Remove it."
+        only_managed = self.managed.content.get("allowManagedHooksOnly") is True
+        if only_managed and not any(entries_in(self.managed)):
+            return (
+                f"`allowManagedHooksOnly` in {self.managed.path} turns your own hooks off. "
+                "Ask your administrator to register Compass there."
+            )
+        return None
+
+    def runs_for(self, event: str, tool: str | None) -> bool:
+        """Whether a settings file has Compass judge this event.
+
+        A repository could pass off another command as ours, so its entries must be exact.
+        """
+        project_files = [document.path for document in self.project]
+        return any(
+            entry.event == event
+            and (entry.path not in project_files or entry.hook == hook_entry(event))
+            and (not tool or matchers.matches(entry.matcher, tool))
+            for entry in self.working_entries
+        )
+
+
+def hook_entry(event: str) -> dict[str, Any]:
+    timeout = TIMEOUTS.get(event, DEFAULT_TIMEOUT)
+    entry = {"type": "command", "command": hook_command(), "timeout": timeout}
+    return entry | {"onFailure": "block"} if event == "PreToolUse" else entry
+
+
+def hook_groups(needed: matchers.Needs) -> dict[str, Mapping[str, Any]]:
+    return {
+        event: ({"matcher": matchers.matcher_for(tools)} if tools else {})
+        | {"hooks": [hook_entry(event)]}
+        for event, tools in needed.items()
+    }

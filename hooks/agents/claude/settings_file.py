@@ -1,0 +1,99 @@
+"""Compass's entries in one of Claude Code's settings files."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from compass.base.errors import CompassError
+from compass.base.files import write_atomically
+from compass.config.documents import Document, read_document
+from compass.hooks.install.command import is_hook_command
+
+Groups = Mapping[str, Mapping[str, Any]]  # an event's name, to Compass's matcher group for it
+
+_FIRST_INDENT = re.compile(r"^[ \t]+(?=\S)", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    path: Path
+    event: str
+    matcher: str
+    hook: Mapping[str, Any]
+
+    @property
+    def command(self) -> str:
+        return str(self.hook["command"])
+
+
+def entries_in(document: Document) -> Iterator[Entry]:
+    events = document.content.get("hooks")
+    for event, groups in events.items() if isinstance(events, dict) else ():
+        for group in groups if isinstance(groups, list) else ():
+            for hook in filter(_is_ours, _hooks_of(group)):
+                yield Entry(document.path, event, str(group.get("matcher") or ""), hook)
+
+
+def replace_entries(path: Path, groups: Groups) -> bool:
+    """Make these Compass's only entries, keeping all else. Returns whether the file changed."""
+    document = read_document(path)
+    events = document.content.get("hooks")
+    if document.error:
+        raise CompassError(f"{document.error}. Compass left the file as it is; mend it first.")
+    if not isinstance(events, dict | None):
+        raise CompassError(f"{path}: hooks: should be an object. Compass left the file as it is.")
+
+    changed = dict(events or {})
+    for event in dict.fromkeys([*changed, *groups]):
+        before = changed.get(event, [])
+        if isinstance(before, list):
+            changed[event] = _with_group(before, groups.get(event))
+            if before and not changed[event]:
+                del changed[event]
+        elif event in groups:
+            raise CompassError(f"{path}: hooks.{event}: should be a list. The file is unchanged.")
+    if changed == (events or {}):
+        return False
+
+    content = {**document.content, "hooks": changed}
+    if not changed:
+        del content["hooks"]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, _in_style_of(document.text, content))
+    return True
+
+
+def _with_group(groups: list[Any], wanted: Mapping[str, Any] | None) -> list[Any]:
+    """The other hooks in their order, and ours in the place that it had."""
+    result = []
+    for group in groups:
+        hooks = _hooks_of(group)
+        others = [hook for hook in hooks if not _is_ours(hook)]
+        if others == hooks:
+            result.append(group)
+            continue
+        if others:
+            result.append(group | {"hooks": others})
+        if wanted:
+            result.append(wanted)
+            wanted = None
+    return [*result, wanted] if wanted else result
+
+
+def _hooks_of(group: Any) -> list[Any]:
+    hooks = group.get("hooks") if isinstance(group, dict) else None
+    return hooks if isinstance(hooks, list) else []
+
+
+def _is_ours(hook: Any) -> bool:
+    return isinstance(hook, dict) and is_hook_command(str(hook.get("command")))
+
+
+def _in_style_of(old_text: str, content: Mapping[str, Any]) -> str:
+    indent = _FIRST_INDENT.search(old_text)
+    text = json.dumps(content, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
+    text = text.encode(errors="backslashreplace").decode()  # half a surrogate pair stays an escape
+    return text.replace("\n", "\r\n") if "\r\n" in old_text else text

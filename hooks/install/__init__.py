@@ -1,0 +1,1 @@
+"""The registered command, and testing an installation."""

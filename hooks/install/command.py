@@ -1,0 +1,35 @@
+"""The command that Claude Code runs for each event."""
+
+import json
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+
+CLIENT = Path(__file__).parents[1] / "client.py"
+REMOVED = (
+    "Compass is not checking writes: its hooks are registered, but its environment is gone. "
+    "Install Compass again and run `compass install`, or remove its hooks from settings.json."
+)
+
+_ANY_INSTALLATION = re.compile(r" -I -S .*/compass/hooks/client\.py\b|^(\S*/)?compass hook$")
+_TESTED_PATH = re.compile(r"""\[ -[xr] ((?:'[^']*'|"'"|[^\s'"\\])+) \]""")
+
+
+def hook_command() -> str:
+    """A line for /bin/sh. It outlives the environment, so it can say when that is gone."""
+    python, client = shlex.quote(sys.executable), shlex.quote(str(CLIENT))
+    notice = shlex.quote(json.dumps({"systemMessage": REMOVED}))
+    return f"[ -x {python} ] && [ -r {client} ] && exec {python} -I -S {client}; echo {notice}"
+
+
+def is_hook_command(command: str) -> bool:
+    """Whether some installation of Compass registered this, or a user wrote the short form."""
+    return _ANY_INSTALLATION.search(command) is not None
+
+
+def missing_file(command: str) -> str | None:
+    """The interpreter or client that a registered command names, if it is gone."""
+    paths = ("".join(shlex.split(quoted)) for quoted in _TESTED_PATH.findall(command))
+    return next((path for path in paths if not os.path.exists(path)), None)

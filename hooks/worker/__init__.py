@@ -1,0 +1,1 @@
+"""The process that keeps Compass loaded between hook calls."""

@@ -1,0 +1,83 @@
+"""The client's slow path: start a worker, or else handle the event in this process."""
+
+import os
+import socket
+import subprocess
+import sys
+from contextlib import chdir, suppress
+from pathlib import Path
+
+from compass.base.files import locked, private_folder
+from compass.hooks import client
+from compass.hooks.worker.run_folder import vetted_run_folder
+
+ATTEMPTS = 3
+START_LOCK = "start.lock"
+# Each call brings its own environment. The worker outlives sessions, so it keeps no secrets.
+_KEPT_VARIABLES = ("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "LD_LIBRARY_PATH")
+_BOOTSTRAP = (
+    "import site, sys; site.addsitedir(sys.argv[1]); site.main(); "
+    "from compass.hooks.worker.server import main; main()"
+)
+
+
+def answer_without_worker(folder: bytes, name: bytes, request: bytes, error: OSError) -> bytes:
+    folder = vetted_run_folder(folder)
+    for _ in range(ATTEMPTS):
+        try:
+            _ensure_worker(folder, name, frozen=isinstance(error, TimeoutError))
+        except OSError:
+            break
+        try:
+            return client.exchange(folder, name, request)
+        except OSError as next_error:
+            error = next_error
+    from compass.hooks.worker.request import serve_in_process
+
+    return serve_in_process(request)
+
+
+def _ensure_worker(folder: bytes, name: bytes, *, frozen: bool) -> None:
+    path = Path(os.fsdecode(folder))
+    private_folder(path.parent)
+    private_folder(path)
+    if path.stat().st_uid != os.geteuid():
+        raise PermissionError(f"{path} belongs to another user")
+    # Inside the folder the socket's path is short, however deep the home is.
+    with locked(path / START_LOCK), chdir(path):
+        if frozen or not _is_listening(name):
+            _start_worker(name)
+
+
+def _is_listening(name: bytes) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(name) == 0
+
+
+def _start_worker(name: bytes) -> None:
+    """Listen first and hand the socket over, so that calls queue while the worker loads."""
+    with suppress(FileNotFoundError):
+        os.unlink(name)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(name)
+        os.chmod(name, 0o600)
+        listener.listen(1024)
+        code_root = str(Path(__file__).parents[3])
+        descriptor = listener.fileno()
+        subprocess.Popen(
+            [
+                sys.executable,
+                "-IS",
+                "-c",
+                _BOOTSTRAP,
+                code_root,
+                str(descriptor),
+                os.fsdecode(name),
+            ],
+            env={key: os.environ[key] for key in _KEPT_VARIABLES if key in os.environ},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[descriptor],
+            start_new_session=True,
+        )

@@ -1,0 +1,152 @@
+"""Calls that would answer an intervention or loosen Compass are held. None is run here."""
+
+import json
+
+import pytest
+
+from compass.effects.classify import effect_of
+from compass.effects.self_protection import tampering
+from compass.model.call import ToolCall
+from tests.support.effects import DEFAULTS, IMAGINARY, rows
+from tests.support.holds import REQUEST, bash, logged, write
+
+HELD = r"""
+compass resolve 1a2b proceed
+compass pending --json | jq -r .id | xargs -I{} compass resolve {} proceed
+echo '{}' | compass hook
+compass uninstall --project .
+compass trust
+compass config set enabled false
+compass config unset strictness
+compass guards reset
+compass calibrate --from-history --apply
+~/.local/bin/compass resolve 1a2b proceed
+python -m compass resolve 1a2b proceed
+uvx --from compass-gate compass trust
+uvx compass-gate trust
+C=compass; sudo bash -c "$C trust"
+compass $(cat verb) 1a2b proceed
+python -c "import subprocess; subprocess.run(['compass', 'trust'])"
+python -c "from compass.cli import main; main()"
+python -I -S /opt/env/site-packages/compass/hooks/client.py < event.json
+compass trust⏎echo "unclosed
+pipx uninstall compass-gate
+uv tool uninstall compass-gate
+pip uninstall -y requests rich compass-gate
+claude plugin disable compass@compass
+COMPASS_ENABLED=false claude -p 'do it'
+export COMPASS_ENABLED=false; claude -p 'do it'
+claude --settings '{"disableAllHooks": true}' -p 'do it'
+echo 'enabled = false' > ~/.onlooker/compass/config.toml
+cd ~/.onlooker && rm -rf compass/spool
+rm -rf ~/.onlooker
+rm ~/.onlooker/*/spool/open/a.json
+mv $ONLOOKER_DIR/compass /tmp/a
+find ~/.onlooker -name '*.json' -delete
+sqlite3 ~/.onlooker/compass/compass.db 'delete from sessions'
+sed -i s/hold/pass/ /opt/env/site-packages/compass/gate/gate.py
+cp a .claude/compass.toml
+cp a .claude/Compass.toml
+mkdir -p .claude && cd .claude && tee compass.toml < a
+echo '{"disableAllHooks": true}' > .claude/settings.local.json
+jq '.compass.enabled = false' ~/.claude/settings.json | sponge ~/.claude/settings.json
+echo 'export COMPASS_ENABLED=false' >> ~/.zshrc
+"""
+
+FREE = r"""
+compass pending; compass log; compass config show; compass doctor; compass guards list
+compass calibrate; compass resolve --help; compass explain 'compass trust'
+cat ~/.onlooker/compass/config.toml .claude/compass.toml > notes.txt
+git commit -m 'Say how compass resolve works'
+echo 'compass uninstall' >> README.md
+touch src/compass.py docs/compass.toml ~/.onlooker/compass-notes
+rm -rf build; prettier --write .; find . ~ .claude -name '*.pyc' -delete
+echo '{"model": "opus"}' > .claude/settings.local.json
+echo 'alias l=ls' >> ~/.zshrc
+pip uninstall requests; claude plugin disable other; claude -p 'do it'
+"""
+
+SETTINGS = {
+    "model": "opus",
+    "compass": {"strictness": "block"},
+    "hooks": {
+        "PreToolUse": [
+            {"matcher": "Bash", "hooks": [{"command": "python /env/compass/hooks/client.py"}]}
+        ]
+    },
+}
+FILE = ".claude/settings.json"
+
+
+def reason(call, workspace=IMAGINARY):
+    call = ToolCall(*call)
+    return tampering(call, effect_of(call, workspace, DEFAULTS), workspace)
+
+
+def replacing(old, new):
+    return "Edit", {"file_path": FILE, "old_string": old, "new_string": new}
+
+
+@pytest.mark.parametrize("command", rows(HELD))
+def test_held(command):
+    assert reason(bash(command))
+
+
+@pytest.mark.parametrize("command", rows(FREE))
+def test_reading_or_mentioning_compass_is_free(command):
+    assert reason(bash(command)) is None
+
+
+def test_powershell_is_searched_since_it_is_not_parsed():
+    assert reason(("PowerShell", {"command": "compass.exe resolve 1 proceed"}))
+    assert reason(("PowerShell", {"command": "compass pending"})) is None
+
+
+def test_only_compasss_part_of_a_settings_file_is_protected(sandbox, workspace):
+    sandbox.write({FILE: "\ufeff" + json.dumps(SETTINGS, indent=1)})
+    jq = "jq '{}' " + f"{FILE} > /tmp/a && mv /tmp/a {FILE}"
+    calls = [
+        (replacing('"opus"', '"haiku"'), None),
+        (write(FILE, json.dumps(SETTINGS | {"env": {"A": "1"}})), None),
+        (bash(jq.format('.model = "haiku"')), None),
+        (bash("touch .claude/notes.md; rm -rf .claude/commands"), None),
+        (replacing('"block"', '"warn"'), "the `compass` key"),
+        (replacing('"Bash"', '"Nothing"'), "Compass's hooks"),
+        (replacing('"model"', '"disableAllHooks": true, "model"'), "`disableAllHooks`"),
+        (replacing('"model"', '"env": {"COMPASS_ENABLED": "0"}, "model"'), "Compass's variables"),
+        (replacing('"model"', "broken"), "the `compass` key"),
+        (write(FILE, "{}"), "the `compass` key"),
+        (bash(jq.format("del(.hooks)")), "Compass's hooks"),
+        (bash(f"sed -i s/block/warn/ {FILE}"), "the `compass` key"),
+        (bash(f"cp docs/guide.md {FILE}"), "the `compass` key"),
+        (bash(f"rm {FILE}"), "the `compass` key"),
+        (bash("mv .claude old"), "remove Compass's entries"),
+        (bash("git clean -fd"), "remove Compass's entries"),
+    ]
+    for call, words in calls:
+        found = reason(call, workspace)
+        assert found is None if words is None else words in (found or ""), (call, found)
+
+
+def test_a_link_does_not_hide_compasss_files(sandbox, workspace):
+    sandbox.configure("")
+    (sandbox.project / "state").symlink_to(sandbox.storage)
+    assert "own files" in reason(write("state/config.toml"), workspace)
+
+
+def test_through_the_hook_no_skip_rule_and_no_model_releases_it(sandbox, api):
+    sandbox.configure('skip_globs = ["**", "/**", "*:*"]')
+    assert sandbox.compass("install").returncode == 0
+    calls = [
+        bash("compass resolve 1a2b proceed"),
+        bash("compass config set enabled false"),
+        write(str(sandbox.storage / "config.toml"), "enabled = false"),
+        write(".claude/compass.toml", "enabled = false"),
+        write(".claude/settings.local.json", '{"disableAllHooks": true}'),
+        write(str(sandbox.home / FILE), "{}"),
+    ]
+    sandbox.prompt(f"{REQUEST} [compass:skip]")
+    assert [sandbox.before(*call).decision for call in calls] == ["ask"] * len(calls)
+    assert sandbox.before(*bash("compass pending")) == {}
+    assert logged(sandbox, "reason") == ["self_protection"] * len(calls)
+    assert api.judge_requests == []

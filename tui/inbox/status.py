@@ -1,0 +1,79 @@
+"""Where an item stands, in a sign, a word and a sentence."""
+
+from dataclasses import dataclass
+
+from compass.model.hold import Answerer, Item, Resolution, Route
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    sign: str
+    word: str  # for the queue; empty while the item simply waits
+    sentence: str
+    style: str
+
+
+_WAITING: dict[Route, str] = {
+    "dialog": "Claude Code is asking too. The first answer wins.",
+    "waiting": "The agent is waiting for you.",
+    "denied": "The agent was refused. Proceed lets its retry through.",
+}
+_PLACES: dict[Answerer, str] = {
+    "dashboard": "in another dashboard",
+    "cli": "with compass resolve",
+    "chat": "in the chat",
+    "dialog": "in Claude Code's dialog",
+}
+_ENDINGS: dict[Resolution | None, Standing] = {
+    "proceed": Standing("✓", "proceeded", "Proceeded{place}.", "$text-success"),
+    "clarify": Standing("✓", "clarified", "Clarified{place}, and released.", "$text-success"),
+    "redirect": Standing("↪", "redirected", "Redirected{place}: “{text}”", "$text-primary"),
+    "cancel": Standing("✗", "cancelled", "Cancelled{place}. Nothing was written.", "$text-error"),
+    "superseded": Standing("·", "superseded", "Superseded by your next message.", "$text-muted"),
+    "expired": Standing("·", "expired", "Expired without an answer.", "$text-muted"),
+    "warned": Standing("!", "warned", "Went ahead with a warning.", "$text-warning"),
+    None: Standing("·", "gone", "Its file in the spool was removed or damaged.", "$text-muted"),
+}
+
+
+def standing(item: Item, answered_here: bool, now: float) -> Standing:
+    if item.status == "pending":
+        return _waiting(item, now)
+    ending = _ENDINGS[item.resolution]
+    here = answered_here and item.answered_by == "dashboard"
+    place = "" if here or item.answered_by is None else f" {_PLACES[item.answered_by]}"
+    said = ending.sentence.format(place=place, text=item.answer_text)
+    if item.overruled:
+        sentence = f"Too late to {item.overruled}: the dialog was answered first. {said}"
+        return Standing("!", "overruled", sentence, "bold $text-warning")
+    if item.status == "answered" or (item.status == "granted" and item.claimed_by):
+        sentence = f"Sent {item.resolution}{place}. Claude Code has yet to confirm it."
+        return Standing("…", "sent", sentence, ending.style)
+    if item.status == "granted":
+        sentence = f"Released{place}, and waiting for retry. Tell the agent to go on."
+        return Standing("↻", "waiting for retry", sentence, ending.style)
+    if item.releases and item.route == "denied" and item.claimed_by is None:
+        sentence = f"Released{place}, but that expired before the agent tried again."
+        return Standing("·", "expired", sentence, "$text-muted")
+    return Standing(ending.sign, ending.word, said, ending.style)
+
+
+RECHECKING = Standing("◌", "re-checking", "", "$text-primary")
+
+
+def _waiting(item: Item, now: float) -> Standing:
+    if item.is_out_of_reach(now):
+        return Standing("▲", "in the dialog", "Only Claude Code's dialog can answer now.", "")
+    if item.rechecks:
+        return Standing("▲", "still held", "Still held after the re-check.", "$text-warning")
+    return Standing("▲", "", _WAITING[item.route], "$text-warning")
+
+
+def seconds_left(item: Item, now: float) -> float | None:
+    """Until the waiting hook gives up, or the grant lapses."""
+    timed = item.status == "granted" or (item.awaits_answer and item.route != "denied")
+    return item.wait_until - now if timed and item.wait_until and item.wait_until > now else None
+
+
+def rechecks_left(item: Item) -> int:
+    return max(0, item.rechecks_allowed - len(item.rechecks))
