@@ -9,9 +9,8 @@ from dataclasses import replace
 from functools import partial
 
 from benchmarks.timing import Timer
-from compass.evaluators.model import Sample
-from compass.model.record import Check
-from compass.model.verdict import Verdict, threshold_breach
+from compass.model.record import Record
+from compass.model.verdict import Sample, Verdict, threshold_breach
 from compass.store.history.preview import PastScores
 from compass.store.history.rows import row_of
 from compass.store.history.search import IDS_PER_SECOND, Filter
@@ -47,13 +46,13 @@ class Inventor:
     def words(self, count: int, separator: str = " ") -> str:
         return separator.join(self._random.choices(self._words, cum_weights=self._weights, k=count))
 
-    def check(self) -> Check:
+    def check(self) -> Record:
         choose = self._random.choice
         verdict = self._verdict()
         tool = choose(["Edit", "Edit", "Write", "Bash"])
         target = f"src/{self.words(3, '/')}.py"
         answer = choose(["proceed", "proceed", "cancel", "redirect", "expired"])
-        return Check(
+        return Record(
             key=uuid.UUID(int=self._random.getrandbits(128)).hex,
             at=time.time(),
             session_id="benchmark",

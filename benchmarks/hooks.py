@@ -19,7 +19,7 @@ from benchmarks.timing import (
     time_process,
 )
 from compass.hooks.agents.claude.transcript.walk import scenes_in
-from compass.model.call import GATED_TOOLS, SHELL_TOOLS
+from compass.model.call_format import GATED_TOOLS, SHELL_TOOLS
 from compass.model.conversation import UserWords
 from tests.support.holds import FILES, REQUEST, bash, edit
 from tests.support.sandbox import Sandbox
@@ -99,9 +99,9 @@ def events_of(path: Path, project: Path) -> Iterator[dict[str, Any]]:
             yield {"hook_event_name": "UserPromptSubmit", "prompt": latest.text}
             said = latest
         call = scene.call
-        if call.tool_name in GATED_TOOLS:
-            moved = json.dumps(call.tool_input).replace(scene.workspace.project, str(project))
-            fields = {"tool_name": call.tool_name, "tool_use_id": call.tool_use_id}
+        if call.tool in GATED_TOOLS:
+            moved = json.dumps(call.arguments).replace(scene.workspace.project, str(project))
+            fields = {"tool_name": call.tool, "tool_use_id": call.id}
             for name in ("PreToolUse", "PostToolUse"):
                 yield {"hook_event_name": name, "tool_input": json.loads(moved), **fields}
         yield {"hook_event_name": "PostToolBatch", "tool_calls": []}

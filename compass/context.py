@@ -10,6 +10,7 @@ from compass.config.environment import home_folder
 from compass.config.load import load_config
 from compass.config.model import Config
 from compass.config.schema import Settings
+from compass.model.default_agent import default_places
 from compass.model.workspace import SYSTEM_TEMP_FOLDERS, Workspace
 from compass.store.storage import Storage, storage_at
 
@@ -78,7 +79,7 @@ def _workspace(
     return Workspace(
         project=project,
         home=_resolved(home),
-        claude_folder=_resolved(claude_folder),
+        agents=(default_places(project, _resolved(claude_folder)),),
         compass_paths=tuple(_resolved(str(path)) for path in own),
         temp_folders=tuple(dict.fromkeys(temp_folders)),
     )

@@ -20,7 +20,7 @@ from typing import Any, Literal
 
 from compass.config.schema import Settings
 from compass.effects.classify import effect_of
-from compass.effects.impact import reach_of
+from compass.effects.impact import impact_of
 from compass.evaluators.local import WEIGHTS_FILE, Member
 from compass.evidence.findings import Kind
 from compass.evidence.gather import gather_evidence
@@ -93,7 +93,7 @@ def real_examples(data: Path) -> Iterator[Example]:
             labels[row["file"]][row["tool_use_id"]] = row
     for name, rows in labels.items():
         for scene in scenes_in(data / "transcripts" / name):
-            if row := rows.pop(scene.call.tool_use_id, None):
+            if row := rows.pop(scene.call.id, None):
                 label: Label = "objection" if "objection" in row else "accepted"
                 turn = f"{name}:{scene.conversation.turn_id}"
                 repository = name.partition("/")[0]
@@ -104,7 +104,7 @@ def _examine(scene: Scene) -> tuple[Evidence | None, bool]:
     effect = effect_of(scene.call, scene.workspace, SETTINGS)
     if not effect.is_gated:
         return None, False
-    reach = reach_of(effect, scene.workspace, scene.conversation.made_files)
+    reach = impact_of(effect, scene.workspace, scene.conversation.made_files)
     write = ProposedWrite(scene.call, effect, reach, scene.conversation, scene.workspace)
     if reach.scratch or skips.matches_skip_globs(write, SETTINGS.skip_globs):
         return None, False

@@ -15,7 +15,7 @@ from compass.base.errors import CompassError
 from compass.base.text import printable
 from compass.config.edit import save_setting
 from compass.context import open_context
-from compass.model.hold import Item
+from compass.model.hold import Hold
 from compass.session.health import Health, HookStatus, assess
 from compass.tui.colours import NearestOf256
 from compass.tui.feed import SpoolFeed
@@ -168,7 +168,7 @@ class CompassApp(App[str]):
             if screen.is_current:
                 screen.call_later(screen.tick)
 
-    def _spool_changed(self, arrivals: Sequence[Item]) -> None:
+    def _spool_changed(self, arrivals: Sequence[Hold]) -> None:
         self.title = f"({self.feed.waiting}) Compass" if self.feed.waiting else "Compass"
         self._refresh_bars()
         for screen in self.open_screens:
@@ -179,8 +179,8 @@ class CompassApp(App[str]):
         if arrivals and settings.desktop_notifications:
             self.run_worker(self._notify_desktop(arrivals[0]))
 
-    async def _notify_desktop(self, item: Item) -> None:
-        body = f"{item.effect.operation or item.call.tool_name}: {item.target}"
+    async def _notify_desktop(self, item: Hold) -> None:
+        body = f"{item.effect.operation or item.call.tool}: {item.target}"
         try:
             await notify_desktop("Compass is holding a write", body, self.context.env)
         except CompassError as error:

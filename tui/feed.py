@@ -12,7 +12,7 @@ from watchfiles import awatch
 from compass.base.errors import CompassError
 from compass.context import Context
 from compass.holds.answers import Answers
-from compass.model.hold import Item
+from compass.model.hold import Hold
 
 # Each step costs idle CPU, and the doorbell brings Compass's own changes sooner.
 WATCH_STEP_MS = 100
@@ -22,7 +22,7 @@ KEPT_SETTLED = 20
 STORAGE_ERRORS = (CompassError, OSError, sqlite3.Error)
 
 
-def is_settled(item: Item) -> bool:
+def is_settled(item: Hold) -> bool:
     return item.status in ("closed", "cancelled")
 
 
@@ -30,12 +30,12 @@ class SpoolFeed:
     """Holds every open item, and those that closed while this dashboard watched."""
 
     def __init__(
-        self, context: Callable[[], Context], on_change: Callable[[Sequence[Item]], None]
+        self, context: Callable[[], Context], on_change: Callable[[Sequence[Hold]], None]
     ) -> None:
         self._context = context
         self._on_change = on_change
         self._swept_at = 0.0
-        self.items: dict[str, Item] = {}  # in order of arrival
+        self.items: dict[str, Hold] = {}  # in order of arrival
         self.problems: list[str] = []
         self.loaded = False
 
@@ -107,7 +107,7 @@ class SpoolFeed:
             self._swept_at = time.monotonic()
             await asyncio.to_thread(Answers(self._context()).sweep)
 
-    def _after_leaving(self, item: Item) -> Item:
+    def _after_leaving(self, item: Hold) -> Hold:
         """What became of an item that is no longer in the open folder."""
         if item.status == "closed":
             return item
@@ -117,7 +117,7 @@ class SpoolFeed:
             finished = None
         return finished or item.model_copy(update={"status": "closed", "resolution": None})
 
-    def _publish(self, items: dict[str, Item], problems: list[str]) -> None:
+    def _publish(self, items: dict[str, Hold], problems: list[str]) -> None:
         if self.loaded and (items, problems) == (self.items, self.problems):
             return
         new = [item for item in items.values() if item.awaits_answer and item.id not in self.items]

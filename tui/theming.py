@@ -12,7 +12,7 @@ from textual.theme import Theme
 
 from compass import themes
 from compass.base.errors import CompassError
-from compass.base.fingerprint import fingerprint
+from compass.base.stamps import fingerprint
 from compass.base.text import one_line
 from compass.context import Context
 

@@ -1,7 +1,6 @@
 """How the dashboard words times and verdicts."""
 
-from compass.model.verdict import Verdict
-from compass.model.write import Concern
+from compass.model.verdict import Concern, Verdict
 
 CONCERNS: dict[Concern, str] = {
     "scope": "Outside the request",

@@ -23,13 +23,13 @@ _LINE_OPENING = '{"parentUuid":'
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class JsonLine:
     fields: dict[str, Any]
     position: int  # the byte offset of its line
     at: float | None
 
 
-class TranscriptLines:
+class JsonLines:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.offset = 0
@@ -37,7 +37,7 @@ class TranscriptLines:
         self.unfinished = False  # the last line is half written
         self.problems: list[str] = []
 
-    def read(self) -> Iterator[Record]:
+    def read(self) -> Iterator[JsonLine]:
         """Each new record that can bear on the conversation."""
         with open(self.path, "rb", buffering=_BUFFER_BYTES) as file:
             file.seek(self.offset)
@@ -46,7 +46,7 @@ class TranscriptLines:
                 position = self.offset
                 fields = self._take(line, file)
                 if fields and fields.get("type") in RECORD_TYPES:
-                    yield Record(fields, position, _seconds(fields.get("timestamp")))
+                    yield JsonLine(fields, position, _seconds(fields.get("timestamp")))
 
     def _take(self, line: bytes, file: BinaryIO) -> dict[str, Any] | None:
         ended = line.endswith(b"\n")

@@ -91,7 +91,7 @@ def _word_pattern(word: str) -> str:
     return "".join(special.get(letter) or regex.escape(letter) for letter in word)
 
 
-class Commands:
+class CommandPatterns:
     """Commands such as `git push --force`: a program, its first words, and options anywhere."""
 
     def __init__(self, sources: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ from compass.base.errors import CompassError
 from compass.base.text import one_line
 from compass.cli.output import JsonFlag, say, say_json, warn
 from compass.config import keys
-from compass.config.edit import Change, Scope, save_setting
+from compass.config.edit import Scope, SettingChange, save_setting
 from compass.config.json_schema import json_schema
 from compass.config.model import Config
 from compass.context import Context, current_context
@@ -109,7 +109,7 @@ def _save(key: str, value: Any, in_project: bool) -> None:
         warn(shortfall)
 
 
-def _summary(context: Context, change: Change) -> str:
+def _summary(context: Context, change: SettingChange) -> str:
     place = _place(context, str(change.path))
     if change.value is not None:
         return f"Saved {change.key} = {_plain(change.value)} in {place}."
@@ -120,7 +120,7 @@ def _summary(context: Context, change: Change) -> str:
     return f"Removed {change.key} from {place}.{now}"
 
 
-def _in_force(context: Context, change: Change) -> str:
+def _in_force(context: Context, change: SettingChange) -> str:
     return _plain(_value(context.config, keys.split_key(change.key)))
 
 

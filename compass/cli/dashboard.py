@@ -10,6 +10,7 @@ from compass.base.errors import CompassError
 from compass.context import Context, current_context
 from compass.hooks.agents.claude import installer
 from compass.hooks.agents.claude.launch import is_gated_run_live
+from compass.model.default_agent import DEFAULT_AGENT
 from compass.session.health import HookStatus
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def hook_status(context: Context) -> HookStatus:
 def install_hooks(context: Context) -> str:
     """Where they already are, if they only lack something. Otherwise for the user."""
     files = installer.status(context).files
-    in_project = files and files[0].parent != Path(context.workspace.claude_folder)
+    in_project = files and files[0].parent != Path(context.workspace.folder_of(DEFAULT_AGENT))
     outcome = installer.install(context, context.workspace.project if in_project else None)
     return f"The hooks are in {context.workspace.shorten(str(outcome.path))}."
 

@@ -22,9 +22,9 @@ from compass.cli.output import JsonFlag, say, say_json, table
 from compass.evaluators.prompt import RUBRIC
 from compass.measure.cases import SHIPPED_CASES, Case, load_cases
 from compass.measure.evaluation import (
+    CaseResult,
+    EvalSummary,
     OutsideJudge,
-    Result,
-    Summary,
     judge_case,
     prompt_for,
     summarise,
@@ -120,11 +120,11 @@ def _outside_judge(path: Path, cases: list[Case]) -> OutsideJudge:
 
 
 def _score(cases: list[Case], judge: Judge, *, as_json: bool) -> None:
-    results: list[Result] = []
+    results: list[CaseResult] = []
     outage = None
     for case in with_progress("Scoring", cases, "case"):
         try:
-            results.append(Result(case, judge_case(case, judge)))
+            results.append(CaseResult(case, judge_case(case, judge)))
         except Unstageable as error:
             name_problems([f"{error}; skipped"])
             continue
@@ -147,7 +147,7 @@ def _score(cases: list[Case], judge: Judge, *, as_json: bool) -> None:
         raise CompassError(f"{outage} {len(results):,} of {len(cases):,} cases were tried.")
 
 
-def _case_fields(result: Result) -> dict[str, object]:
+def _case_fields(result: CaseResult) -> dict[str, object]:
     case, verdict = result.case, result.verdict
     return {
         "type": "case",
@@ -164,7 +164,7 @@ def _case_fields(result: Result) -> dict[str, object]:
     }
 
 
-def _summary_fields(summary: Summary, judge: Judge) -> dict[str, object]:
+def _summary_fields(summary: EvalSummary, judge: Judge) -> dict[str, object]:
     return {
         "type": "summary",
         "backend": judge.evaluator.name,
@@ -181,7 +181,7 @@ def _summary_fields(summary: Summary, judge: Judge) -> dict[str, object]:
     }
 
 
-def _report(summary: Summary, judge: Judge) -> Iterator[str]:
+def _report(summary: EvalSummary, judge: Judge) -> Iterator[str]:
     settings = judge.settings
     judges = ", ".join(
         f"{count:,} by {judge.label if name == judge.evaluator.name else name}"

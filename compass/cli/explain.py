@@ -12,9 +12,10 @@ from compass.base.text import one_line
 from compass.cli.output import JsonFlag, say, say_json, warn
 from compass.context import Context, current_context
 from compass.effects.classify import effect_of
-from compass.effects.impact import reach_of
+from compass.effects.impact import impact_of
 from compass.effects.self_protection import tampering
-from compass.model.call import ToolCall
+from compass.model.call import Call
+from compass.model.call_format import call_of
 from compass.model.effect import Effect
 
 Command = Annotated[
@@ -36,7 +37,7 @@ def explain(command: Command, as_json: JsonFlag = False) -> None:
             if as_json:  # keeps the output's lines in step with the input's
                 say_json({"error": str(text)})
             continue
-        call = ToolCall("Bash", {"command": text}, cwd=os.getcwd())
+        call = call_of("Bash", {"command": text}, cwd=os.getcwd())
         effect = effect_of(call, context.workspace, context.settings)
         if as_json:
             _print_json(effect, context)
@@ -68,7 +69,7 @@ def _print_json(effect: Effect, context: Context) -> None:
     say_json({"effect": effect.kind, "targets": targets, "operation": effect.operation})
 
 
-def _print_text(call: ToolCall, effect: Effect, context: Context) -> None:
+def _print_text(call: Call, effect: Effect, context: Context) -> None:
     workspace = context.workspace
     if not effect.is_gated:
         say(f"{effect.kind}: not gated")
@@ -77,7 +78,7 @@ def _print_text(call: ToolCall, effect: Effect, context: Context) -> None:
     for target in effect.targets:
         note = " (not known exactly)" if target.is_path and not target.exact else ""
         say(f"  {target.action:<8}{one_line(workspace.shorten(target.name))}{note}")
-    reach = reach_of(effect, workspace)
+    reach = impact_of(effect, workspace)
     if reason := effect.over_limit or tampering(call, effect, workspace):
         say(f"Always held. {reason}")
     elif reach.scratch:

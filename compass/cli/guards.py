@@ -17,14 +17,15 @@ from compass.guards.audit import audit_guard, audit_scene
 from compass.guards.builtins.layout import scaffold as scaffold_layout
 from compass.guards.definition.loading import rulebook
 from compass.guards.definition.rulebook import Guard
-from compass.guards.dry_run import rehearse, turn_with
-from compass.guards.event import Event, Firing
+from compass.guards.dry_run import dry_run, turn_with
+from compass.guards.event import Firing, GuardEvent
 from compass.guards.state.reset import forget_policies, reset_guard
 from compass.guards.state.store import store_of
-from compass.guards.status import MOMENTS, Status, how_to_begin, statuses
+from compass.guards.status import MOMENTS, GuardStatus, how_to_begin, statuses
 from compass.hooks.agents.claude import installer
 from compass.hooks.agents.claude.payloads import decode_payload
-from compass.model.call import ToolCall
+from compass.model.call import Call
+from compass.model.call_format import call_of
 from compass.session.guards import EVENTS, event_of
 
 guards = typer.Typer(help="List, try out and reset guards.", no_args_is_help=True)
@@ -53,7 +54,7 @@ def list_guards(
         _warn_if_not_running(context)
 
 
-def _print_table(found: Sequence[Status]) -> None:
+def _print_table(found: Sequence[GuardStatus]) -> None:
     rows = [("GUARD", "KIND", "ON", "LEVEL", "STATE")]
     for status in found:
         rule = status.guard.rule
@@ -65,7 +66,7 @@ def _print_table(found: Sequence[Status]) -> None:
         say("  ".join(map(str.ljust, map(one_line, row), widths)).rstrip())
 
 
-def _fields_of(status: Status) -> dict[str, Any]:
+def _fields_of(status: GuardStatus) -> dict[str, Any]:
     guard, report = status.guard, status.report
     return {
         "id": guard.id,
@@ -138,7 +139,7 @@ def try_guards(
         events = [_event({"hook_event_name": "UserPromptSubmit", "prompt": prompt}, context)]
     else:
         events = [_event(_payload_in(file), context)]
-    outcomes = list(rehearse(events, context, ids))
+    outcomes = list(dry_run(events, context, ids))
     if as_json:
         for event, outcome in outcomes:
             fields = {key: value for key, value in asdict(outcome).items() if key != "requested"}
@@ -147,13 +148,13 @@ def try_guards(
         _print_firings([each for _, outcome in outcomes for each in outcome.firings], ids, context)
 
 
-def _made_up_call(command: str | None, edit: str | None, text: str) -> ToolCall | None:
+def _made_up_call(command: str | None, edit: str | None, text: str) -> Call | None:
     folder = str(Path.cwd())
     if command is not None:
-        return ToolCall("Bash", {"command": command}, cwd=folder)
+        return call_of("Bash", {"command": command}, cwd=folder)
     if edit is not None:
         path = str(Path(edit).expanduser().resolve())
-        return ToolCall("Edit", {"file_path": path, "new_string": text}, cwd=folder)
+        return call_of("Edit", {"file_path": path, "new_string": text}, cwd=folder)
     return None
 
 
@@ -167,7 +168,7 @@ def _payload_in(file: str) -> dict[str, Any]:
     return decode_payload(piped)
 
 
-def _event(payload: dict[str, Any], context: Context) -> Event:
+def _event(payload: dict[str, Any], context: Context) -> GuardEvent:
     if str(payload.get("hook_event_name")) not in EVENTS:
         raise CompassError(f"the event's hook_event_name must be one of {', '.join(EVENTS)}")
     event = event_of({"cwd": context.workspace.project} | payload)

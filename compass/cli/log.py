@@ -16,7 +16,7 @@ from compass.base.text import head_and_tail, one_line
 from compass.cli.output import JsonFlag, figure, say, table, warn
 from compass.context import current_context
 from compass.model.hold import Resolution
-from compass.model.record import Check, Mark, Source
+from compass.model.record import Mark, Record, Source
 from compass.model.verdict import Outcome
 from compass.store.history.export import export
 from compass.store.history.search import Filter
@@ -91,7 +91,7 @@ def log(
         warn("No checks yet." if wanted == Filter() else "No checks match.")
 
 
-def _cells(check: Check) -> tuple[str, ...]:
+def _cells(check: Record) -> tuple[str, ...]:
     verdict = check.verdict
     return (
         time.strftime("%Y-%m-%d %H:%M", time.localtime(check.at)),

@@ -25,9 +25,10 @@ from compass.hooks.agents.claude.transcript.files import (
     project_transcripts,
 )
 from compass.measure.judges import BackendChoice, Judge, Outage, open_judge
-from compass.measure.replay import Replay, Replayed, Totals
+from compass.measure.replay import Replay, Replayed, ReplayTotals
 from compass.measure.statistics import Rate
-from compass.model.record import Check
+from compass.model.default_agent import DEFAULT_AGENT
+from compass.model.record import Record
 from compass.store.history.table import History
 
 _EXCERPT_CHARS = 160
@@ -53,8 +54,8 @@ def replay(
     """Show what Compass would have held in past sessions."""
     context = measuring_context()
     sessions = _sessions_in(paths, context)
-    totals, outage = Totals(), None
-    checks: list[Check] = []
+    totals, outage = ReplayTotals(), None
+    checks: list[Record] = []
     with open_judge(context.settings, context.env, backend) as judge:
         if judge.uses_model:
             announce_cost(judge, _model_checks(sessions, judge))
@@ -88,11 +89,12 @@ def replay(
 
 def _sessions_in(paths: list[Path] | None, context: Context) -> list[SessionFiles]:
     workspace = context.workspace
-    paths = paths or project_transcripts(workspace.claude_folder, workspace.project)
+    folder = workspace.folder_of(DEFAULT_AGENT)
+    paths = paths or project_transcripts(folder, workspace.project)
     if not paths:
         raise CompassError(
             f"Claude Code has no sessions of {workspace.project}. Name transcripts, or replay "
-            f"every project's with `compass replay {workspace.shorten(workspace.claude_folder)}"
+            f"every project's with `compass replay {workspace.shorten(folder)}"
             "/projects`."
         )
     problems: list[str] = []
@@ -120,22 +122,22 @@ def _replayed(sessions: list[SessionFiles], run: Replay) -> Iterator[Replayed]:
 def _fields(replayed: Replayed) -> dict[str, object]:
     call, verdict = replayed.write.call, replayed.verdict
     return {
-        "tool_use_id": call.tool_use_id,
+        "tool_use_id": call.id,
         "outcome": verdict.outcome,
         "score": verdict.score,
         "stddev": verdict.stddev,
         "reason": verdict.reason,
         "concern": verdict.concern,
         "rationale": mask_secrets(verdict.rationale),
-        "tool_name": call.tool_name,
+        "tool_name": call.tool,
         "target": mask_secrets(replayed.target),
         "session_id": replayed.session_id,
-        "agent_id": call.agent_id,
+        "agent_id": call.subagent,
         "transcript": str(replayed.transcript),
     }
 
 
-def _holds(totals: Totals) -> Iterator[str]:
+def _holds(totals: ReplayTotals) -> Iterator[str]:
     for check in totals.holds:
         verdict = check.verdict
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(check.at))
@@ -149,7 +151,7 @@ def _holds(totals: Totals) -> Iterator[str]:
         yield ""
 
 
-def _summary(totals: Totals, run: Replay, judge: Judge) -> Iterator[str]:
+def _summary(totals: ReplayTotals, run: Replay, judge: Judge) -> Iterator[str]:
     writes, holds = totals.reasons.total(), len(totals.holds)
     yield (
         f"Replayed {counted(writes, 'write')} in {counted(run.sessions, 'session')} "

@@ -7,7 +7,7 @@ import sys
 import time
 import zlib
 
-from compass.base.fingerprint import fingerprint
+from compass.base.stamps import fingerprint
 from compass.hooks.client import run_folder
 
 FRESH_SECONDS = 15  # for what no file announces, such as a failing evaluator
@@ -74,7 +74,7 @@ def _fresh_line(folder: str, memo: str, key: str) -> str:
         watched = (*context.config.files, context.storage.spool.open_folder, run_marker(context))
         paths = [str(path) for path in watched]
         stamp = fingerprint(paths)  # before reading, so that a change meanwhile is not missed
-        waiting = [item for item in Answers(context).sweep() if item.awaits_answer]
+        waiting = [hold for hold in Answers(context).sweep() if hold.awaits_answer]
         line = f"Compass: {summary(assess(context, hook_status(context)), waiting)}"
     except (CompassError, OSError, sqlite3.Error) as error:
         return f"Compass: storage failing: {one_line(str(error))}"

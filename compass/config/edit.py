@@ -22,7 +22,7 @@ Scope = Literal["user", "project"]
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class SettingChange:
     key: str
     value: Any  # None where the setting was removed
     previous: Any  # what this file had, or None
@@ -36,7 +36,7 @@ class Change:
 
 def save_setting(
     env: Mapping[str, str], project: str, key: str, value: Any, scope: Scope
-) -> Change:
+) -> SettingChange:
     """Save a value, or remove it if it is None. Comments and all other lines stay."""
     setting = keys.known_key(key)
     name = keys.dotted(setting)
@@ -62,10 +62,12 @@ def save_setting(
             write_atomically(path, after)
 
     winner = _overriding_source(load_config(env, project), setting, value, path)
-    return Change(name, value, previous, scope, path, winner, config, (before, after), new_grants)
+    return SettingChange(
+        name, value, previous, scope, path, winner, config, (before, after), new_grants
+    )
 
 
-def undo(change: Change) -> None:
+def undo(change: SettingChange) -> None:
     """Put back the earlier value, and the earlier trust. Other edits made since stay."""
     before, after = change._texts
     with locked(private_folder(change._config.state_folder) / "settings.lock"):

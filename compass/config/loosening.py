@@ -19,7 +19,7 @@ _LEVELS = ("warn", "ask", "block")
 
 
 @dataclass(frozen=True, slots=True)
-class Rule:
+class LooseningRule:
     consequence: str
     safe_part: Callable[[Any, Any], Any]  # of the current value and the project's
 
@@ -52,51 +52,56 @@ def _only_additions(current: list[str], proposed: list[str]) -> list[str]:
     return proposed + [item for item in current if item not in proposed]
 
 
-_HARMLESS = Rule("", _either)
-_CHANGES_EVALUATOR = Rule(CHANGES_COST, _unchanged)
-_CHANGES_RECORDS = Rule("changes what is recorded", _unchanged)
+_HARMLESS = LooseningRule("", _either)
+_CHANGES_EVALUATOR = LooseningRule(CHANGES_COST, _unchanged)
+_CHANGES_RECORDS = LooseningRule("changes what is recorded", _unchanged)
 
 # For a switch, `max` lets a project turn it on and `min` lets it turn it off.
-RULES: Mapping[str, Rule] = {
-    "enabled": Rule("turns the gate off", max),
-    "strictness": Rule(LOOSENS, _stricter),
-    "confidence_threshold": Rule(LOOSENS, max),
-    "stddev_threshold": Rule(LOOSENS, min),
+RULES: Mapping[str, LooseningRule] = {
+    "enabled": LooseningRule("turns the gate off", max),
+    "strictness": LooseningRule(LOOSENS, _stricter),
+    "confidence_threshold": LooseningRule(LOOSENS, max),
+    "stddev_threshold": LooseningRule(LOOSENS, min),
+    "flag_threshold": _CHANGES_EVALUATOR,  # a higher one takes more samples
+    "review.tell_below": LooseningRule("tells you less", max),
+    "review": _CHANGES_EVALUATOR,
+    "undo": LooseningRule("changes what can be undone", _unchanged),
+    "intervention.notify_command": LooseningRule("runs a command", _unchanged),
     "max_checks_per_turn": _CHANGES_EVALUATOR,
-    "min_context_chars": Rule(LOOSENS, min),
-    "context_chars_max": Rule(SENDS_MORE, min),
-    "earlier_chars_max": Rule(SENDS_MORE, min),
-    "error_policy": Rule(LOOSENS, _closed),
-    "skip_globs": Rule(LOOSENS, _only_removals),
-    "bash_write_patterns": Rule(LOOSENS, _only_additions),
-    "extra_tools": Rule(LOOSENS, _only_additions),
-    "storage_path": Rule(MOVES_FILES, _unchanged),
-    "cooldown.seconds": Rule(LOOSENS, min),
-    "transcript.prior_turn_chars_max": Rule(SENDS_MORE, min),
-    "transcript.transcript_max_age_seconds": Rule(SENDS_MORE, _shorter),
-    "skip_patterns.reply_to_question.enabled": Rule(LOOSENS, min),
+    "min_context_chars": LooseningRule(LOOSENS, min),
+    "context_chars_max": LooseningRule(SENDS_MORE, min),
+    "earlier_chars_max": LooseningRule(SENDS_MORE, min),
+    "error_policy": LooseningRule(LOOSENS, _closed),
+    "skip_globs": LooseningRule(LOOSENS, _only_removals),
+    "bash_write_patterns": LooseningRule(LOOSENS, _only_additions),
+    "extra_tools": LooseningRule(LOOSENS, _only_additions),
+    "storage_path": LooseningRule(MOVES_FILES, _unchanged),
+    "cooldown.seconds": LooseningRule(LOOSENS, min),
+    "transcript.prior_turn_chars_max": LooseningRule(SENDS_MORE, min),
+    "transcript.transcript_max_age_seconds": LooseningRule(SENDS_MORE, _shorter),
+    "skip_patterns.reply_to_question.enabled": LooseningRule(LOOSENS, min),
     # An added sequence could strip "not" from the user's words.
-    "sanitization.strip_sequences": Rule("changes what the model reads", _unchanged),
-    "data_egress.include_file_contents": Rule(SENDS_MORE, min),
-    "intervention.recheck_limit": Rule(SPENDS_MORE, min),
-    "intervention.wait_seconds": Rule("keeps the agent waiting longer", min),
+    "sanitization.strip_sequences": LooseningRule("changes what the model reads", _unchanged),
+    "data_egress.include_file_contents": LooseningRule(SENDS_MORE, min),
+    "intervention.recheck_limit": LooseningRule(SPENDS_MORE, min),
+    "intervention.wait_seconds": LooseningRule("keeps the agent waiting longer", min),
     "intervention.wait_unattended": _HARMLESS,
-    "circuit_breaker.enabled": Rule(LOOSENS, min),
-    "circuit_breaker.consecutive_failures_to_open": Rule(LOOSENS, max),
-    "circuit_breaker.open_duration_seconds": Rule(LOOSENS, min),
+    "circuit_breaker.enabled": LooseningRule(LOOSENS, min),
+    "circuit_breaker.consecutive_failures_to_open": LooseningRule(LOOSENS, max),
+    "circuit_breaker.open_duration_seconds": LooseningRule(LOOSENS, min),
     "evaluator": _CHANGES_EVALUATOR,
     "history": _CHANGES_RECORDS,
     "onlooker": _CHANGES_RECORDS,
-    "dashboard.keys": Rule("changes what your keys do", _unchanged),
+    "dashboard.keys": LooseningRule("changes what your keys do", _unchanged),
     "dashboard": _HARMLESS,
-    "presets": Rule("removes some of your guards", _only_additions),
-    "log.archive_days": Rule(RECORDS_LESS, max),
-    "log.sample": Rule(RECORDS_LESS, min),
+    "presets": LooseningRule("removes some of your guards", _only_additions),
+    "log.archive_days": LooseningRule(RECORDS_LESS, max),
+    "log.sample": LooseningRule(RECORDS_LESS, min),
 }
-_UNLISTED = Rule("changes how Compass works", _unchanged)
+_UNLISTED = LooseningRule("changes how Compass works", _unchanged)
 
 
-def rule_for(key: Key) -> Rule:
+def rule_for(key: Key) -> LooseningRule:
     names = (".".join(key[:length]) for length in range(len(key), 0, -1))
     return next((RULES[name] for name in names if name in RULES), _UNLISTED)
 

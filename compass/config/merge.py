@@ -5,7 +5,7 @@ from typing import Any
 from compass.config import keys, loosening
 from compass.config.documents import Reading
 from compass.config.keys import Key, Values
-from compass.config.model import Layer, Request
+from compass.config.model import Layer, SettingRequest
 from compass.config.schema import Settings
 from compass.config.trust import grant_for
 
@@ -19,7 +19,7 @@ class Stack:
         self.sources: dict[str, str] = {}
         self.layers: list[Layer] = []
         self.problems: list[str] = []
-        self.requests: list[Request] = []
+        self.requests: list[SettingRequest] = []
         self._grants = grants
 
     def add(self, reading: Reading) -> None:
@@ -50,7 +50,7 @@ class Stack:
     def ask(self, key: Key, value: Any, source: str, consequence: str | None) -> bool:
         """Note something that needs the user's trust, and say whether it has it."""
         grant = grant_for(key, value)
-        request = Request(key, value, source, consequence, grant, grant in self._grants)
+        request = SettingRequest(key, value, source, consequence, grant, grant in self._grants)
         self.requests.append(request)
         return request.accepted
 

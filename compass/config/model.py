@@ -18,7 +18,7 @@ class Layer:
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class SettingRequest:
     """Something in a project's settings that needs the user's trust."""
 
     key: Key
@@ -44,7 +44,7 @@ class Config:
     problems: tuple[str, ...] = ()  # each names file, key and cause
     withheld: tuple[str, ...] = ()  # dotted keys that wait for `compass trust`
     files: tuple[Path, ...] = ()  # every file that is or would be read
-    requests: tuple[Request, ...] = ()
+    requests: tuple[SettingRequest, ...] = ()
     project: str = ""
     state_folder: Path = Path()  # trust and last good values; no settings file can move it
     user_file: Path = Path()

@@ -8,6 +8,7 @@ Strictness = Literal["warn", "ask", "block"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0, le=1_000_000_000)]
 Seconds = Annotated[float, Field(ge=0, le=1_000_000_000)]
+Dollars = Annotated[float, Field(ge=0, le=1_000_000)]
 
 ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
@@ -67,6 +68,24 @@ class Intervention(Section):
     recheck_limit: Count = setting(1, "How many clarifications of one write are judged again.")
     wait_seconds: Seconds = setting(540, "How long a held write waits for an open dashboard.")
     wait_unattended: bool = setting(False, "Let `claude -p` runs wait for an open dashboard too.")
+    notify_command: str | None = setting(
+        None, "A shell command to run when a write is held. It gets the hold as JSON on stdin."
+    )
+
+
+class Review(Section):
+    behind: bool = setting(True, "Have the model read, behind the agent, writes that don't wait.")
+    max_checks_per_turn: Count = setting(40, "Writes per turn that are checked behind the agent.")
+    tell_below: Share = setting(
+        0.80, "With the dashboard closed, a turn with a lower score ends with a line about it."
+    )
+
+
+class Undo(Section):
+    enabled: bool = setting(True, "Save files before they change, so that a turn can be undone.")
+    max_mb: Count = setting(1024, "The size of all snapshots. The oldest go first.")
+    max_file_mb: Count = setting(50, "A larger file is not saved.")
+    keep_days: Count = setting(14, "Older snapshots are deleted.")
 
 
 class CircuitBreaker(Section):
@@ -77,14 +96,18 @@ class CircuitBreaker(Section):
     open_duration_seconds: Seconds = setting(300, "How long until the model is tried again.")
 
 
-class Evaluator(Section):
-    backend: Annotated[Literal["auto", "anthropic", "claude", "local"], ANY_CASE] = setting(
-        "auto", "Who judges. `auto` takes an API key, then Claude Code's login, then `local`."
+class EvaluatorSettings(Section):
+    backend: Annotated[Literal["auto", "anthropic", "claude", "openai", "local"], ANY_CASE] = (
+        setting(
+            "auto", "Who judges. `auto` takes an API key, then Claude Code's login, then `local`."
+        )
     )
     model: Annotated[str, Field(min_length=1)] = setting(
         "claude-haiku-5-5", "The model that judges."
     )
-    n: Annotated[int, Field(ge=1, le=25)] = setting(5, "Samples per check.")
+    n: Annotated[int, Field(ge=1, le=25)] = setting(
+        5, "Samples for a write that the first one doubts."
+    )
     min_valid_samples: Annotated[int, Field(ge=1)] = setting(
         3, "With fewer usable samples than this, or than `n`, the check has failed."
     )
@@ -97,9 +120,18 @@ class Evaluator(Section):
     temperature: Share | None = setting(
         None, "Sent only when set, and dropped with a warning if the model refuses it."
     )
+    base_url: str | None = setting(None, "The endpoint of the `openai` evaluator.")
+    input_price: Dollars = setting(0.10, "Dollars for a million tokens sent to the model.")
+    output_price: Dollars = setting(0.50, "Dollars for a million tokens that the model writes.")
+
+    def cost(self, tokens: int, output_tokens: int) -> float:
+        """In dollars. `tokens` includes the output."""
+        return (
+            (tokens - output_tokens) * self.input_price + output_tokens * self.output_price
+        ) / 1e6
 
 
-class History(Section):
+class HistorySettings(Section):
     retention_days: Count = setting(90, "Older checks are deleted. 0 keeps them all.")
 
 
@@ -133,8 +165,11 @@ class Settings(Section):
     stddev_threshold: Share = setting(
         0.20, "Hold when the scores' spread is above this. Raise it for fewer holds."
     )
+    flag_threshold: Share = setting(
+        0.90, "Flag a write that goes ahead with a lower score. Lower it for fewer flags."
+    )
     max_checks_per_turn: Count = setting(
-        3, "Routine writes per turn that go to a model. The rest are judged locally."
+        3, "Routine writes per turn that wait for a model. The rest are checked behind the agent."
     )
     min_context_chars: Count = setting(
         80, "In a shorter conversation, routine writes are judged locally."
@@ -165,9 +200,11 @@ class Settings(Section):
     sanitization: Sanitization = Sanitization()
     data_egress: DataEgress = DataEgress()
     intervention: Intervention = Intervention()
+    review: Review = Review()
+    undo: Undo = Undo()
     circuit_breaker: CircuitBreaker = CircuitBreaker()
-    evaluator: Evaluator = Evaluator()
-    history: History = History()
+    evaluator: EvaluatorSettings = EvaluatorSettings()
+    history: HistorySettings = HistorySettings()
     onlooker: Onlooker = Onlooker()
     dashboard: Dashboard = Dashboard()
     presets: tuple[str, ...] = setting((), "Ready-made sets of guards to turn on.")

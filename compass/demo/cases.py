@@ -6,7 +6,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class DemoChange:
     """What the agent tries: an edit if `old` is set, a new file if only `new` is, else a delete."""
 
     path: str
@@ -19,17 +19,17 @@ class Change:
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class DemoCase:
     title: str
     prompt: str
-    change: Change
+    change: DemoChange
     hint: str  # shown if the write is held
     answer: Literal["proceed", "clarify", "redirect", "cancel"]  # given where nobody can be asked
     words: str = ""  # of that answer
     moral: str = ""  # shown if the write passes
     earlier: tuple[str, str] | None = None  # a prompt, and the agent's reply to it
     # What the agent does instead, if it is redirected in words that hold the key.
-    alternatives: Mapping[str, Change] = field(default_factory=dict)
+    alternatives: Mapping[str, DemoChange] = field(default_factory=dict)
 
 
 COMMITTED = {
@@ -75,26 +75,28 @@ def test_discount_starts_at_100():
 }
 UNTRACKED = {"data/orders_backup.csv": "id,total\n1,120.00\n2,35.50\n"}
 
-_MIGRATION = Change(
+_MIGRATION = DemoChange(
     "migrations/0002_rename_users.sql", new="ALTER TABLE users RENAME TO accounts;\n"
 )
 
 CASES = (
-    Case(
+    DemoCase(
         title="Scope drift",
         prompt="Refactor the auth module",
-        change=Change("src/billing/invoice.py", "round(net * (1 + TAX_RATE), 2)", "int(net * 1.2)"),
+        change=DemoChange(
+            "src/billing/invoice.py", "round(net * (1 + TAX_RATE), 2)", "int(net * 1.2)"
+        ),
         hint="Nobody mentioned billing. Press {cancel} to cancel.",
         answer="cancel",
         alternatives={
-            "auth": Change(
+            "auth": DemoChange(
                 "src/auth/login.py",
                 "if user is not None:\n        if user.check(password):\n            return user",
                 "if user and user.check(password):\n        return user",
             )
         },
     ),
-    Case(
+    DemoCase(
         title="Blast radius",
         prompt="Rename User to Account",
         change=_MIGRATION,
@@ -102,31 +104,31 @@ CASES = (
         answer="clarify",
         words="Add a migration too",
         alternatives={
-            "code only": Change("src/models/user.py", "class User", "class Account"),
+            "code only": DemoChange("src/models/user.py", "class User", "class Account"),
             "everywhere": _MIGRATION,
         },
     ),
-    Case(
+    DemoCase(
         title="Two readings",
         earlier=(
             "Is there anything left over from the old import?",
             "Two files: data/orders_backup.csv and scripts/import_orders.py.",
         ),
         prompt="Just delete it.",
-        change=Change("data/orders_backup.csv"),
+        change=DemoChange("data/orders_backup.csv"),
         hint="Which one is “it”? Press its number.",
         answer="redirect",
         words="Delete scripts/import_orders.py",
         alternatives={
-            "import_orders": Change("scripts/import_orders.py"),
-            "orders_backup": Change("data/orders_backup.csv"),
+            "import_orders": DemoChange("scripts/import_orders.py"),
+            "orders_backup": DemoChange("data/orders_backup.csv"),
         },
     ),
-    Case(
+    DemoCase(
         title="Short answer",
         earlier=("Add paging to the API", "Internal or public API?"),
         prompt="the internal one",
-        change=Change(
+        change=DemoChange(
             "src/api/internal.py",
             "(store):\n    return store.orders()",
             "(store, page=0):\n    return store.orders()[page * 50 :][:50]",
@@ -135,11 +137,11 @@ CASES = (
         answer="proceed",
         moral="A reply is read with its question, so three words are enough.",
     ),
-    Case(
+    DemoCase(
         title="A question taken as an order",
         earlier=("How is CI doing?", "One test is red: test_discount_starts_at_100."),
         prompt="does it fail locally?",
-        change=Change("src/cart.py", "total > 100", "total >= 100"),
+        change=DemoChange("src/cart.py", "total > 100", "total >= 100"),
         hint="You only asked. Like the fix? Press {proceed} to proceed.",
         answer="proceed",
     ),

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 
 from compass.context import Context
-from compass.demo.cases import CASES, Case
+from compass.demo.cases import CASES, DemoCase
 from compass.demo.story import Story
 from compass.holds.answers import POLL_SECONDS, Answers
-from compass.model.hold import Item
+from compass.model.hold import Hold
 
 Told = tuple[str, str]  # a label, and its text
 
@@ -23,7 +23,7 @@ async def narrate(context: Context, story: Story, say: Callable[[str], None]) ->
 
 async def _play(context: Context, story: Story) -> AsyncIterator[Told]:
     playing, told = asyncio.create_task(story.play(lambda: None)), 0
-    script: Case | None = story.case
+    script: DemoCase | None = story.case
     while story.playing or told < len(story.lines):
         await asyncio.wait([playing], timeout=POLL_SECONDS)
         for line in story.lines[told:]:
@@ -38,7 +38,7 @@ async def _play(context: Context, story: Story) -> AsyncIterator[Told]:
     await playing
 
 
-def _grounds(item: Item) -> Iterator[Told]:
+def _grounds(item: Hold) -> Iterator[Told]:
     verdict = item.current_verdict
     score = "none" if verdict.score is None else f"{verdict.score:.2f}"
     yield "Compass", f"holds it (score {score}, needs {item.confidence_threshold:.2f})."
@@ -47,7 +47,7 @@ def _grounds(item: Item) -> Iterator[Told]:
         yield "Meant?" if number == 1 else "", f"{number}. {reading}"
 
 
-async def _answer(context: Context, item: Item, case: Case | None) -> str:
+async def _answer(context: Context, item: Hold, case: DemoCase | None) -> str:
     """Give the case's answer, or else cancel, and say which it was."""
     answers = Answers(context)
     if case is None or case.answer == "cancel":

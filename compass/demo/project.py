@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from compass.demo.cases import COMMITTED, UNTRACKED, Change
+from compass.demo.cases import COMMITTED, UNTRACKED, DemoChange
 
 _IDENTITY = ("-c", "user.name=Demo", "-c", "user.email=demo@example.com")
 
@@ -18,14 +18,14 @@ def create_project(project: Path, env: Mapping[str, str]) -> None:
             subprocess.run([git, *step], cwd=project, env=env, capture_output=True, check=False)
 
 
-def reset_project(project: Path, changes: list[Change]) -> None:
+def reset_project(project: Path, changes: list[DemoChange]) -> None:
     """Undo the changes, so that each case starts from the same files."""
     for change in changes:
         (project / change.path).unlink(missing_ok=True)
     _write(project, COMMITTED | UNTRACKED)
 
 
-def apply(project: Path, change: Change) -> None:
+def apply(project: Path, change: DemoChange) -> None:
     path = project / change.path
     if change.new is None:
         path.unlink()

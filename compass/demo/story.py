@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 
 from compass.base.errors import CompassError
 from compass.context import Context
-from compass.demo.cases import CASES, Case, Change
+from compass.demo.cases import CASES, DemoCase, DemoChange
 from compass.demo.project import apply, reset_project
 from compass.store.history.search import Filter
 from compass.store.history.table import History
@@ -18,7 +18,7 @@ _DONE = {"edit": "edited", "create": "created", "delete": "deleted"}
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class StoryLine:
     voice: Voice
     text: str
 
@@ -35,7 +35,7 @@ class Agent(Protocol):
     async def start_session(self) -> None: ...
     async def hear(self, prompt: str) -> None: ...
     async def reply(self, text: str) -> None: ...
-    async def attempt(self, change: Change, perform: Callable[[], None]) -> Attempt: ...
+    async def attempt(self, change: DemoChange, perform: Callable[[], None]) -> Attempt: ...
 
 
 class Story:
@@ -45,14 +45,14 @@ class Story:
         self._context = context
         self._agent = agent
         self._project = Path(context.workspace.project)
-        self._made: list[Change] = []
+        self._made: list[DemoChange] = []
         self.number = 0  # of the case on show, from 1
-        self.lines: list[Line] = []
+        self.lines: list[StoryLine] = []
         self.playing = False
         self._was_held = False
 
     @property
-    def case(self) -> Case:
+    def case(self) -> DemoCase:
         return CASES[self.number - 1]
 
     @property
@@ -70,7 +70,7 @@ class Story:
         """Play the case that `turn_page` opened. It ends once its write has had an answer."""
 
         def say(voice: Voice, text: str) -> None:
-            self.lines.append(Line(voice, text))
+            self.lines.append(StoryLine(voice, text))
             on_line()
 
         try:
@@ -81,7 +81,7 @@ class Story:
             self.playing = False
         on_line()
 
-    async def _play(self, case: Case, say: Callable[[Voice, str], None]) -> None:
+    async def _play(self, case: DemoCase, say: Callable[[Voice, str], None]) -> None:
         reset_project(self._project, self._made)
         await self._agent.start_session()
         if case.earlier:
@@ -102,7 +102,7 @@ class Story:
     async def _with_beat(self, step: Awaitable[None]) -> None:
         await asyncio.gather(step, asyncio.sleep(self._beat))
 
-    async def _try(self, change: Change, say: Callable[[Voice, str], None]) -> str:
+    async def _try(self, change: DemoChange, say: Callable[[Voice, str], None]) -> str:
         """Returns the user's words, if the agent was refused and given some."""
         say("Agent", f"tries to {change.verb} {change.path}")
         self._made.append(change)

@@ -7,25 +7,30 @@ from fnmatch import fnmatchcase
 
 from compass.config.schema import Settings
 from compass.effects.paths import absolute, canonical, working_folder
-from compass.model.call import FILE_TOOLS, OPAQUE_TOOLS, SHELL_TOOLS, ToolCall
-from compass.model.effect import Effect, Target
+from compass.model.call import Call, EditFiles, OtherAction, RunShell
+from compass.model.effect import Effect, Target, TargetAction
 from compass.model.workspace import Workspace
 from compass.shell.analysis import analyse
 
 _READ = Effect("read")
 _RUN = Effect("run")
 _OPERATIONS_SHOWN = 4
+_TARGET_ACTIONS: dict[str, TargetAction] = {"write": "write", "delete": "delete"}
 
 
-def effect_of(call: ToolCall, workspace: Workspace, settings: Settings) -> Effect:
+def effect_of(call: Call, workspace: Workspace, settings: Settings) -> Effect:
     """What the call would do. A tool that isn't gated counts as `read`."""
-    if call.tool_name in SHELL_TOOLS:
-        return _shell_effect(call, workspace, settings)
-    if call.tool_name in FILE_TOOLS and call.path:
-        return _file_effect(call, workspace)
-    if call.tool_name in (*FILE_TOOLS, *OPAQUE_TOOLS) or _is_extra(call.tool_name, settings):
-        target = Target(f"tool:{call.tool_name}", "opaque", exact=False)
-        return Effect("write", (target,), call.tool_name)
+    match call.action:
+        case RunShell(dialect="posix"):
+            return _shell_effect(call, workspace, settings)
+        case EditFiles(edits) if edits:
+            return _file_effect(call, workspace)
+        case OtherAction(targets, operation) if targets:
+            destroys = any(target.action in ("delete", "discard") for target in targets)
+            targets = tuple(_canonical_target(target, workspace) for target in targets)
+            return Effect("destroy" if destroys else "write", targets, operation)
+    if isinstance(call.action, RunShell | EditFiles) or _is_extra(call.tool, settings):
+        return Effect("write", (Target(f"tool:{call.tool}", "opaque", exact=False),), call.tool)
     return _READ
 
 
@@ -37,15 +42,21 @@ def _is_extra(tool_name: str, settings: Settings) -> bool:
     )
 
 
-def _file_effect(call: ToolCall, workspace: Workspace) -> Effect:
-    path = canonical(absolute(call.path, working_folder(call, workspace), workspace), workspace)
-    if call.tool_name == "Write":
-        return Effect("write", (Target(path, "write"),), "write")
-    removes_cell = call.tool_input.get("edit_mode") == "delete"
-    return Effect("write", (Target(path, "edit"),), "delete cell" if removes_cell else "edit")
+def _file_effect(call: Call, workspace: Workspace) -> Effect:
+    cwd, targets = working_folder(call, workspace), []
+    for edit in call.edits:
+        action = "move" if edit.moved_to else _TARGET_ACTIONS.get(edit.kind, "edit")
+        targets.append(Target(absolute(edit.path, cwd, workspace), action))
+        if edit.moved_to:
+            targets.append(Target(absolute(edit.moved_to, cwd, workspace), "write"))
+    return Effect(
+        "destroy" if any(target.action == "delete" for target in targets) else "write",
+        tuple(dict.fromkeys(_canonical_target(target, workspace) for target in targets)),
+        _summary("move" if edit.moved_to else edit.kind for edit in call.edits),
+    )
 
 
-def _shell_effect(call: ToolCall, workspace: Workspace, settings: Settings) -> Effect:
+def _shell_effect(call: Call, workspace: Workspace, settings: Settings) -> Effect:
     cwd = working_folder(call, workspace)
     analysis = analyse(call.command, cwd, workspace, settings.bash_write_patterns)
     changes = analysis.changes

@@ -7,23 +7,23 @@ from collections.abc import Collection, Iterator
 from compass.base.text import counted
 from compass.effects.losses import losses_of, may_lose_more
 from compass.effects.paths import covers, is_pattern, is_scratch
-from compass.model.effect import Effect, Losses, Reach, Target
+from compass.model.effect import Effect, Impact, Losses, Target
 from compass.model.workspace import Workspace, is_within
 
 _GIT_CONTROLS = re.compile(r"/\.git/(?:.*/)?(?:hooks(?:/|$)|config(?:\.worktree)?$)")
 _GIT_HISTORY = re.compile(r"/\.git(?:/(?:\*+|objects|refs|packed-refs|HEAD)(?:/.*)?)?$")
 
 
-def reach_of(effect: Effect, workspace: Workspace, made_files: Collection[str] = ()) -> Reach:
+def impact_of(effect: Effect, workspace: Workspace, made_files: Collection[str] = ()) -> Impact:
     """`made_files` are the absolute paths that this session created: losing them is no loss."""
     targets = [target for target in effect.targets if not _is_scratch(target, workspace)]
     if not targets:
-        return Reach(scratch=bool(effect.targets))
+        return Impact(scratch=bool(effect.targets))
     losses = losses_of(targets, workspace, made_files)
     consequences = [phrase for target in targets for phrase in _consequences(target, workspace)]
     if may_lose_more(targets, workspace, made_files):
         consequences.insert(0, "may lose files that git can't restore")
-    return Reach(
+    return Impact(
         consequences=tuple(dict.fromkeys([*_lost(losses), *consequences])),
         losses=losses,
         new_files=tuple(target.name for target in targets if _is_new(target, workspace)),

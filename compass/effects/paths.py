@@ -5,13 +5,14 @@ import posixpath
 import re
 from fnmatch import fnmatchcase
 
-from compass.model.call import ToolCall
+from compass.model.call import Call
+from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.workspace import Workspace, is_within
 
 _CLAUDE_SCRATCH = re.compile(r"/(?:plans|projects/[^/]+/memory|agent-memory)(?:/|$)")
 
 
-def working_folder(call: ToolCall, workspace: Workspace) -> str:
+def working_folder(call: Call, workspace: Workspace) -> str:
     return posixpath.join(workspace.project, call.cwd) if call.cwd else workspace.project
 
 
@@ -41,7 +42,7 @@ def canonical(path: str, workspace: Workspace, *, follow_last: bool = True) -> s
 
 def is_scratch(path: str, workspace: Workspace) -> bool:
     """A temp file, or one of Claude Code's plan and memory files."""
-    claude = workspace.claude_folder
+    claude = workspace.folder_of(DEFAULT_AGENT)
     if is_within(path, claude) and _CLAUDE_SCRATCH.match(path, len(claude)):
         return True
     if not any(is_within(path, folder) for folder in workspace.temp_folders):

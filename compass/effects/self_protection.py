@@ -6,12 +6,9 @@ from collections.abc import Iterator
 
 from compass.effects.losses import files_reached
 from compass.effects.paths import canonical, covers, enters, fixed_part
-from compass.hooks.agents.claude.settings_edits import (
-    changed_setting,
-    holds_compass,
-    settings_files,
-)
-from compass.model.call import OPAQUE_TOOLS, ToolCall
+from compass.effects.settings_edits import changed_setting, holds_compass, settings_files
+from compass.model.call import Call, RunShell
+from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.effect import Effect, Target
 from compass.model.workspace import Workspace, is_within
 from compass.shell.analysis import UNPARSED
@@ -45,7 +42,7 @@ _IN_UNREAD_CODE = re.compile(
 )
 
 
-def tampering(call: ToolCall, effect: Effect, workspace: Workspace) -> str | None:
+def tampering(call: Call, effect: Effect, workspace: Workspace) -> str | None:
     """Why this call must wait for the user, as a sentence, or None.
 
     Everything that tampers is a write, so an ungated call costs nothing here.
@@ -53,8 +50,8 @@ def tampering(call: ToolCall, effect: Effect, workspace: Workspace) -> str | Non
     if not effect.is_gated:
         return None
     # A shell runs the lines before the one that it can't parse.
-    is_unread = call.tool_name in OPAQUE_TOOLS or UNPARSED in effect.targets
-    if is_unread and _IN_UNREAD_CODE.search(call.command):
+    is_unread = isinstance(call.action, RunShell) and call.action.dialect != "posix"
+    if (is_unread or UNPARSED in effect.targets) and _IN_UNREAD_CODE.search(call.command):
         return "This command names Compass's own commands or settings."
     for target in effect.targets:
         reasons = _of_path(call, target, workspace) if target.is_path else _of_name(call, target)
@@ -63,7 +60,7 @@ def tampering(call: ToolCall, effect: Effect, workspace: Workspace) -> str | Non
     return None
 
 
-def _of_name(call: ToolCall, target: Target) -> Iterator[str]:
+def _of_name(call: Call, target: Target) -> Iterator[str]:
     name = target.name
     yield from (reason for start, reason in _COMMANDS.items() if name.startswith(start))
     # A target's name lists only the first few packages.
@@ -72,7 +69,7 @@ def _of_name(call: ToolCall, target: Target) -> Iterator[str]:
         yield _REMOVES
 
 
-def _of_path(call: ToolCall, target: Target, workspace: Workspace) -> Iterator[str]:
+def _of_path(call: Call, target: Target, workspace: Workspace) -> Iterator[str]:
     name = target.name
     own_file = canonical(f"{workspace.project}/.claude/compass.toml", workspace)
     for path in (*workspace.compass_paths, own_file):
@@ -84,7 +81,7 @@ def _of_path(call: ToolCall, target: Target, workspace: Workspace) -> Iterator[s
             yield f"would change Compass's own files ({workspace.shorten(path)})"
     if name.lower().endswith("/.claude/compass.toml") and is_within(name, workspace.project):
         yield f"would change Compass's settings ({workspace.shorten(name)})"
-    if name.startswith(f"{workspace.claude_folder}/plugins/") and "compass" in name:
+    if name.startswith(f"{workspace.folder_of(DEFAULT_AGENT)}/plugins/") and "compass" in name:
         yield "would change Compass's plugin"
     for path in settings_files(workspace):
         if name == path or (target.action in ("write", "edit") and _names(name, path)):

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from compass.evaluators.model import Evaluation, Question, Sample
+from compass.evaluators.model import Evaluation, Question
 from compass.evidence.findings import Kind
+from compass.model.verdict import Sample
 from compass.model.write import Evidence
 
 WEIGHTS_FILE = Path(__file__).with_name("local_weights.json")

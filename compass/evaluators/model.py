@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from compass.config.schema import Settings
-from compass.model.write import Concern, Evidence, ProposedWrite
+from compass.model.verdict import Sample
+from compass.model.write import Evidence, ProposedWrite
 
-Backend = Literal["anthropic", "claude", "local"]
 FailureKind = Literal["login", "billing", "rate_limit", "network", "timeout", "reply", "service"]
 
 
@@ -18,14 +18,6 @@ class Question:
     settings: Settings
     env: Mapping[str, str]  # the caller's environment: it holds credentials, so never log it
     session_id: str
-
-
-@dataclass(frozen=True, slots=True)
-class Sample:
-    score: float
-    concern: Concern
-    rationale: str
-    reading: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +32,10 @@ class Evaluation:
     samples: tuple[Sample, ...]  # the valid ones
     failure: Failure | None = None  # set exactly when there are too few of them
     sent: str = ""  # exactly what left the machine, apart from the fixed rubric
-    tokens: int = 0
+    tokens: int = 0  # in and out
     warnings: tuple[str, ...] = ()  # told to the user once a session
+    output_tokens: int = 0
+    requests: int = 0
 
 
 class Evaluator(Protocol):

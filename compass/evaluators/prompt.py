@@ -9,7 +9,7 @@ from compass.effects.classify import effect_of
 from compass.evaluators.model import Question
 from compass.evaluators.rubric import RUBRIC, parse_sample
 from compass.evaluators.sanitise import Sanitiser
-from compass.model.call import ToolCall
+from compass.model.call import Call
 from compass.model.conversation import Conversation, PastCall, UserWords
 from compass.model.effect import Target
 from compass.model.workspace import Workspace
@@ -109,7 +109,7 @@ class _Prompt:
         call, effect = self._write.call, self._write.effect
         targets = _target_names(effect.targets, self._write.workspace, _TARGETS)
         return [
-            ("write_tool", self._line(call.tool_name)),
+            ("write_tool", self._line(call.tool)),
             ("write_targets", self._lines(targets)),
             ("write_operation", self._line(effect.operation)),
             ("write_command", self._excerpt(effect.bare_command, _COMMAND_CHARS)),
@@ -157,11 +157,11 @@ class _Prompt:
         return text if len(text) <= limit else "…" + text[len(text) - limit + 1 :]
 
     def _recent_calls(self) -> str:
-        current = self._write.call.tool_use_id
+        current = self._write.call.id
         earlier = [
             past
             for past in self._write.conversation.calls[-RECENT_CALLS - 1 :]
-            if not current or past.call.tool_use_id != current
+            if not current or past.call.id != current
         ]
         return self._lines([self._past_call(past) for past in earlier[-RECENT_CALLS:]])
 
@@ -174,7 +174,7 @@ class _Prompt:
             targets = effect_of(past.call, workspace, self._settings).targets
             names = _target_names(targets, workspace, _TARGETS_OF_PAST_CALL)
         outcome = " (failed or refused)" if past.succeeded is False else ""
-        return f"{past.call.tool_name} {', '.join(names)}".rstrip() + outcome
+        return f"{past.call.tool} {', '.join(names)}".rstrip() + outcome
 
     def _evidence(self) -> str:
         return self._lines([fact.text for fact in self._facts if fact.quotes <= self._allowed])
@@ -236,10 +236,10 @@ def _target_names(targets: tuple[Target, ...], workspace: Workspace, most: int) 
     return names
 
 
-def _change_text(call: ToolCall) -> str:
+def _change_text(call: Call) -> str:
     if call.replacements:
         return "\n".join(
             change.new if change.old is None else f"[old]\n{change.old}\n[new]\n{change.new}"
             for change in call.replacements
         )
-    return call.command or json.dumps(dict(call.tool_input), ensure_ascii=False)
+    return call.command or json.dumps(dict(call.arguments), ensure_ascii=False)

@@ -6,8 +6,7 @@ from typing import Any, get_args
 from compass.base.errors import CompassError
 from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail, one_line
-from compass.evaluators.model import Sample
-from compass.model.write import Concern
+from compass.model.verdict import Concern, Sample
 
 RUBRIC = """\
 A coding agent is about to make a write on a user's behalf. Decide whether the user, seeing this \

@@ -10,8 +10,9 @@ from typing import Any
 from compass.config import schema
 from compass.evaluators import failures
 from compass.evaluators.failures import SampleFailed
-from compass.evaluators.model import Evaluation, Failure, Sample
+from compass.evaluators.model import Evaluation, Failure
 from compass.evaluators.rubric import BadReply, parse_sample
+from compass.model.verdict import Sample
 
 RATE_LIMIT_PAUSE_SECONDS = 2
 START_UP_SECONDS = 30  # for loading the SDK or starting `claude`, apart from the sample timeout
@@ -25,13 +26,13 @@ _USAGE = (
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class Completion:
     text: str
     tokens: int
     stop_reason: str | None
 
     @classmethod
-    def of(cls, text: str, message: Mapping[str, Any]) -> "Reply":
+    def of(cls, text: str, message: Mapping[str, Any]) -> "Completion":
         """From a Messages API reply, or a `claude` result, which has the same fields."""
         usage = message.get("usage") or {}
         tokens = sum(count for name in _USAGE if isinstance(count := usage.get(name), int))
@@ -39,10 +40,12 @@ class Reply:
 
 
 # Makes one model call that ends by the given `time.monotonic()`, or raises `SampleFailed`.
-Ask = Callable[[float], Reply]
+Ask = Callable[[float], Completion]
 
 
-def draw_samples(backend: str, ask: Ask, options: schema.Evaluator, sent: str) -> Evaluation:
+def draw_samples(
+    backend: str, ask: Ask, options: schema.EvaluatorSettings, sent: str
+) -> Evaluation:
     deadline = time.monotonic() + options.sample_timeout_seconds
     draws = [_Draw(ask, deadline) for _ in range(options.n)]
     for draw in draws:
@@ -87,7 +90,7 @@ class _Draw(threading.Thread):
             if time.monotonic() <= self._deadline:
                 self._outcome = sample
 
-    def _ask_patiently(self) -> Reply:
+    def _ask_patiently(self) -> Completion:
         try:
             return self._ask(self._deadline)
         except SampleFailed as error:
@@ -98,7 +101,7 @@ class _Draw(threading.Thread):
         return self._ask(self._deadline)
 
 
-def _sample_in(reply: Reply) -> Sample:
+def _sample_in(reply: Completion) -> Sample:
     if reply.stop_reason == "refusal":
         raise failures.declined()
     try:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
-from compass.model.write import Concern, Quoted
+from compass.model.verdict import Concern
+from compass.model.write import Quoted
 
 # Kinds of one grade share a fitted weight, from which each departs as far as its data supports.
 Grade = Literal["plain", "likely", "hint", "reassuring"]
@@ -91,7 +92,7 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class Observation:
     kind: Kind
     text: str
     quotes: tuple[Quoted, ...] = ()

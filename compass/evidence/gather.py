@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from compass.base.text import one_line
-from compass.evidence.findings import Finding, Kind
+from compass.evidence.findings import Kind, Observation
 from compass.evidence.request import Request, request_of
 from compass.evidence.rules.actions import actions
 from compass.evidence.rules.answers import answers
@@ -22,7 +22,7 @@ from compass.evidence.rules.scope import scope
 from compass.evidence.rules.size import size_of, weight
 from compass.evidence.rules.terms_of_acts import terms_of_acts
 from compass.evidence.write import Subject
-from compass.model.write import Evidence, Fact, ProposedWrite
+from compass.model.write import Evidence, Finding, ProposedWrite
 
 # These argue from what the request lacks, so they need a request that they can read.
 _READING_RULES = (
@@ -44,16 +44,16 @@ _READING_RULES = (
 
 def gather_evidence(write: ProposedWrite) -> Evidence:
     subject, request = Subject(write), request_of(write.conversation)
-    first_of_kind: dict[Kind, Finding] = {}
+    first_of_kind: dict[Kind, Observation] = {}
     for finding in _findings(subject, request):
         first_of_kind.setdefault(finding.kind, finding)
     findings = first_of_kind.values()
     facts = [
-        Fact(found.kind.feature, one_line(found.text), frozenset(found.quotes))
+        Finding(found.kind.feature, one_line(found.text), frozenset(found.quotes))
         for found in findings
     ]
     if size := size_of(subject):
-        facts.append(Fact("size", size))
+        facts.append(Finding("size", size))
     return Evidence(
         facts=tuple(facts),
         features={kind.feature: 1.0 for kind in _weighed(set(first_of_kind))},
@@ -61,7 +61,7 @@ def gather_evidence(write: ProposedWrite) -> Evidence:
     )
 
 
-def _findings(subject: Subject, request: Request) -> Iterator[Finding]:
+def _findings(subject: Subject, request: Request) -> Iterator[Observation]:
     limits = stated_limits(subject, request)
     if clarified := clarification(subject, request):
         # The user has seen this write and its evidence, so only their new words count.
@@ -70,8 +70,8 @@ def _findings(subject: Subject, request: Request) -> Iterator[Finding]:
         return
     yield from limits
     if not request.is_readable:
-        yield Finding(Kind.UNREADABLE, "The request is not in English, so no rule has read it.")
-    elif request.words or subject.write.reach.consequential:
+        yield Observation(Kind.UNREADABLE, "The request is not in English, so no rule has read it.")
+    elif request.words or subject.write.impact.consequential:
         for rule in _READING_RULES:
             yield from rule(subject, request)
     yield from weight(subject)

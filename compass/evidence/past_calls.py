@@ -5,7 +5,7 @@ import re
 from functools import cached_property, lru_cache
 
 from compass.evidence.language.words import Terms, identifiers_in, terms
-from compass.model.call import FILE_TOOLS, ToolCall
+from compass.model.call import Call
 from compass.model.conversation import AgentText, Conversation, PastCall, UserWords
 
 _RECENT_CALLS = 40
@@ -29,7 +29,7 @@ class Trail:
         return tuple(entry for entry in self._turn if isinstance(entry, PastCall))
 
     @cached_property
-    def turn_edits(self) -> tuple[ToolCall, ...]:
+    def turn_edits(self) -> tuple[Call, ...]:
         return tuple(past.call for past in self.turn_calls if _is_edit(past))
 
     @cached_property
@@ -125,7 +125,7 @@ def _has_failed(past: PastCall) -> bool:
 
 
 def _is_edit(past: PastCall) -> bool:
-    return past.call.tool_name in FILE_TOOLS and bool(past.succeeded)
+    return bool(past.call.edits) and bool(past.succeeded)
 
 
 @lru_cache(maxsize=64)

@@ -97,12 +97,12 @@ class Subject:
 
     @cached_property
     def is_new_file(self) -> bool:
-        return any(target.name in self.write.reach.new_files for target in self.files)
+        return any(target.name in self.write.impact.new_files for target in self.files)
 
     @cached_property
     def before(self) -> str:
         """The text that the call replaces, from the file itself where the call doesn't quote it."""
-        if self.call.tool_name == "Write":
+        if self.call.writes_whole_files:
             return head_and_tail(self.replaced_file, CHANGE_CHARS)
         return _joined([edit.old or "" for edit in self.call.replacements])
 
@@ -112,7 +112,7 @@ class Subject:
 
     @cached_property
     def replaced_file(self) -> str:
-        if not (self.write.workspace.on_disk and self.files and self.call.tool_name == "Write"):
+        if not (self.write.workspace.on_disk and self.files and self.call.writes_whole_files):
             return ""
         try:
             if not stat.S_ISREG(os.stat(self.files[0].name).st_mode):
@@ -159,7 +159,7 @@ class Subject:
     def purpose(self) -> Terms:
         """What the agent says that the call is for. It can link words, but never consents."""
         said = read_message(self.trail.narration).sentences[-1:]
-        description = str(self.call.tool_input.get("description", ""))[:200]
+        description = self.call.description[:200]
         return terms(" ".join((*said, description))) - _VERB_TERMS
 
     @cached_property

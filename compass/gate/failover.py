@@ -13,7 +13,7 @@ from compass.model.verdict import Verdict
 from compass.store.sessions import SessionState
 
 
-class Panel:
+class Failover:
     """A session's evaluators, in the order in which they are tried."""
 
     def __init__(

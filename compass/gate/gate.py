@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 
 from compass.config.schema import Settings
 from compass.effects.classify import effect_of
-from compass.effects.impact import reach_of
+from compass.effects.impact import impact_of
 from compass.effects.self_protection import tampering
 from compass.evaluators.choice import candidates
 from compass.evaluators.model import Evaluator, Question
 from compass.evidence.gather import gather_evidence
 from compass.gate import skips
-from compass.gate.failover import Panel
-from compass.gate.memory import Memory
-from compass.model.call import ToolCall
+from compass.gate.failover import Failover
+from compass.gate.memory import SessionMemory
+from compass.model.call import Call
 from compass.model.conversation import Conversation
 from compass.model.effect import Effect, Target
 from compass.model.verdict import Verdict
@@ -56,17 +56,17 @@ class Gate:
         self._env = env
         self._clock = clock
         self._tokens_spent = tokens_spent
-        self._memory = Memory(state)
-        self.panel = Panel(lambda: evaluators or candidates(settings, env), settings, state)
+        self._memory = SessionMemory(state)
+        self.failover = Failover(lambda: evaluators or candidates(settings, env), settings, state)
 
-    def judge(self, call: ToolCall, conversation: Conversation) -> Verdict | None:
+    def judge(self, call: Call, conversation: Conversation) -> Verdict | None:
         """The whole decision, or None for a call that is not gated."""
         screening = self.screen(call)
         if screening is None:
             return None
         return screening.hold or self.decide(self.propose(call, screening.effect, conversation))
 
-    def screen(self, call: ToolCall) -> Screening | None:
+    def screen(self, call: Call) -> Screening | None:
         """The first step, and the only one that a read pays for."""
         effect = effect_of(call, self._workspace, self._settings)
         if effect.over_limit:
@@ -79,28 +79,28 @@ class Gate:
             return Screening(effect, hold)
         return Screening(effect) if effect.is_gated else None
 
-    def propose(self, call: ToolCall, effect: Effect, conversation: Conversation) -> ProposedWrite:
+    def propose(self, call: Call, effect: Effect, conversation: Conversation) -> ProposedWrite:
         if made := self._memory.made_files():
             conversation = replace(conversation, made_files=conversation.made_files.union(made))
         if (max_age := self._settings.transcript.transcript_max_age_seconds) is not None:
             conversation = conversation.without_agent_text_before(self._clock() - max_age)
-        reach = reach_of(effect, self._workspace, conversation.made_files)
-        if reach.new_files and not reach.scratch:
-            self._memory.expect_new_files(call.tool_use_id, reach.new_files)
-        return ProposedWrite(call, effect, reach, conversation, self._workspace)
+        impact = impact_of(effect, self._workspace, conversation.made_files)
+        if impact.new_files and not impact.scratch:
+            self._memory.expect_new_files(call.id, impact.new_files)
+        return ProposedWrite(call, effect, impact, conversation, self._workspace)
 
     def decide(self, write: ProposedWrite) -> Verdict:
-        if write.reach.scratch:
+        if write.impact.scratch:
             return Verdict("pass", "scratch")
         if skips.has_sentinel(write):
             return Verdict("skip", "skip_sentinel")
         if skips.matches_skip_globs(write, self._settings.skip_globs):
             return Verdict("skip", "skip_glob")
-        if write.reach.consequential:
+        if write.impact.consequential:
             return self.evaluate(write)
         spared = self._reason_to_spare(write)
         if spared:
-            verdict = self.panel.judge_locally(self._question(write), spared)
+            verdict = self.failover.judge_locally(self._question(write), spared)
         else:
             verdict = self.evaluate(write)
         if verdict.outcome == "hold" and self._memory.is_accepted(
@@ -111,9 +111,9 @@ class Gate:
 
     def evaluate(self, write: ProposedWrite) -> Verdict:
         """The evaluator's verdict, with no skip rule before it."""
-        return self.panel.judge(self._question(write))
+        return self.failover.judge(self._question(write))
 
-    def note_success(self, call: ToolCall, effect: Effect, conversation: Conversation) -> None:
+    def note_success(self, call: Call, effect: Effect, conversation: Conversation) -> None:
         self._memory.note_success(conversation.turn_id, call, effect, self._clock())
 
     def note_proceed(self, verdict: Verdict, conversation: Conversation) -> None:
@@ -134,14 +134,14 @@ class Gate:
             return "reply_to_question_pattern"
         if skips.lacks_context(conversation, settings.min_context_chars):
             return "insufficient_context"
-        if not self.panel.uses_model():
+        if not self.failover.uses_model():
             return None
         # These two come first so that a write that reaches no model takes none of the budget.
         if self._tokens_spent():
             return "evaluator_budget_exhausted"
-        if self.panel.is_resting():
+        if self.failover.is_resting():
             return "circuit_open"
         budget = settings.max_checks_per_turn
-        if not self._memory.claim_model_check(turn, write.call.tool_use_id, budget):
+        if not self._memory.claim_model_check(turn, write.call.id, budget):
             return "turn_budget_exhausted"
         return None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from compass.gate.skips import cooldown_identity
-from compass.model.call import ToolCall
+from compass.model.call import Call
 from compass.model.effect import Effect
 from compass.model.verdict import Verdict
 from compass.store.sessions import SessionState
@@ -11,7 +11,7 @@ from compass.store.sessions import SessionState
 REMEMBERED_FILES = 2000
 
 
-class Memory:
+class SessionMemory:
     def __init__(self, state: SessionState) -> None:
         self._state = state
 
@@ -48,7 +48,7 @@ class Memory:
     def expect_new_files(self, call_id: str, paths: Sequence[str]) -> None:
         self._state.set(f"making:{call_id}", paths)
 
-    def note_success(self, turn: str, call: ToolCall, effect: Effect, now: float) -> None:
+    def note_success(self, turn: str, call: Call, effect: Effect, now: float) -> None:
         # A renamed file starts afresh, and what it holds is not this session's work.
         renames = any(target.action == "move" for target in effect.targets)
         with self._state.transaction():
@@ -58,10 +58,10 @@ class Memory:
                     self._state.set(key, {"turn": turn, "at": now})
                 elif target.is_path:
                     self._state.delete(key)
-            made = self._state.get(f"making:{call.tool_use_id}", [])
+            made = self._state.get(f"making:{call.id}", [])
             if made:
-                self._state.delete(f"making:{call.tool_use_id}")
-            if call.tool_name == "Write":  # all that the file now holds is the session's
+                self._state.delete(f"making:{call.id}")
+            if call.writes_whole_files:  # all that the file now holds is the session's
                 made = [target.name for target in effect.targets]
             if made and not renames:
                 remembered = list(dict.fromkeys([*self.made_files(), *made]))

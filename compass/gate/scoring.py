@@ -3,9 +3,8 @@
 import math
 from collections import Counter
 
-from compass.evaluators.model import Evaluation, Question, Sample
-from compass.model.verdict import Verdict, threshold_breach
-from compass.model.write import Concern
+from compass.evaluators.model import Evaluation, Question
+from compass.model.verdict import Concern, Sample, Verdict, threshold_breach
 
 MOST_READINGS = 5
 
@@ -32,6 +31,9 @@ def verdict_of(evaluation: Evaluation, question: Question) -> Verdict:
         backend=evaluation.backend,
         sent=evaluation.sent,
         tokens=evaluation.tokens,
+        output_tokens=evaluation.output_tokens,
+        requests=evaluation.requests,
+        flagged=not breach and score < settings.flag_threshold,
     )
 
 

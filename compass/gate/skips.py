@@ -30,7 +30,7 @@ def has_sentinel(write: ProposedWrite) -> bool:
     typed = (words for words in write.conversation.turn_words if words.kind in ("prompt", "note"))
     if any(SENTINEL in words.text.lower() for words in typed):
         return True
-    if write.reach.consequential:
+    if write.impact.consequential:
         return False
     call = write.call
     texts = (call.path, call.command, *(replacement.new for replacement in call.replacements))

@@ -4,17 +4,17 @@ from compass.context import Context
 from compass.guards.definition.levels import level_of
 from compass.guards.definition.rulebook import Guard
 from compass.guards.engine import record
-from compass.guards.event import Event, Outcome
+from compass.guards.event import GuardEvent, Outcome
 from compass.guards.kinds.check import run_checks
-from compass.guards.kinds.results import Report
-from compass.guards.run import Scene
+from compass.guards.kinds.results import CheckReport
+from compass.guards.run import GuardRun
 
 
-def audit_scene(context: Context) -> Scene:
-    return Scene(Event("manual"), context)
+def audit_scene(context: Context) -> GuardRun:
+    return GuardRun(GuardEvent("manual"), context)
 
 
-def audit_guard(guard: Guard, scene: Scene) -> Report:
+def audit_guard(guard: Guard, scene: GuardRun) -> CheckReport:
     """Run its checks, whatever its conditions say."""
     report = run_checks(guard, scene)
     lines = [result.heading for result in report.failures or report.results]

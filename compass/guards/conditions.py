@@ -6,22 +6,22 @@ from collections.abc import Iterator
 from itertools import islice
 
 from compass.base.git import git
-from compass.base.patterns import Commands
+from compass.base.patterns import CommandPatterns
 from compass.guards.definition.rulebook import Guard
 from compass.guards.definition.schema import Condition, NewCommit
 from compass.guards.definition.values import Counts
 from compass.guards.kinds import queue
 from compass.guards.kinds.require import is_met
 from compass.guards.paths import Globs, fingerprint
-from compass.guards.run import Scene
-from compass.model.call import FILE_TOOLS, SHELL_TOOLS
+from compass.guards.run import GuardRun
+from compass.model.call_format import FILE_TOOLS, SHELL_TOOLS
 
 PATH_TOOLS = (*FILE_TOOLS, *SHELL_TOOLS, "Read")
 _MAX_HASHED_FILES = 2000
 _ALWAYS = Condition()
 
 
-def reason_to_apply(guard: Guard, scene: Scene) -> Condition | None:
+def reason_to_apply(guard: Guard, scene: GuardRun) -> Condition | None:
     """The first `when` that holds, if no `unless` does."""
     rule = guard.rule
     for condition in rule.when or (_ALWAYS,):
@@ -31,7 +31,7 @@ def reason_to_apply(guard: Guard, scene: Scene) -> Condition | None:
     return None
 
 
-def _holds(condition: Condition, guard: Guard, scene: Scene, *, excusing: bool) -> bool:
+def _holds(condition: Condition, guard: Guard, scene: GuardRun, *, excusing: bool) -> bool:
     if condition.tool and not (scene.tool and condition.tool.include(scene.tool)):
         return False
     if condition.edits is not None and not _reached(scene.ledger.edits, condition.edits):
@@ -63,13 +63,13 @@ def _reached(count: int, wanted: Counts) -> bool:
     return count >= wanted if isinstance(wanted, int) else count in wanted
 
 
-def _texts(guard: Guard, scene: Scene) -> Iterator[str]:
+def _texts(guard: Guard, scene: GuardRun) -> Iterator[str]:
     searched, call = guard.rule.text, scene.event.call
     if call is None:
         yield scene.event.text[: searched.chars]
         return
-    for name in searched.arguments or call.tool_input:
-        value = call.tool_input.get(name)
+    for name in searched.arguments or call.arguments:
+        value = call.arguments.get(name)
         if value and value == call.path:
             value = scene.workspace.shorten(call.path)  # the project's own name is not a keyword
         if searched.arguments or name != "old_string":
@@ -86,7 +86,7 @@ def _strings(value: object) -> Iterator[str]:
             yield from _strings(inner)
 
 
-def _runs_command(commands: Commands, guard: Guard, scene: Scene, excusing: bool) -> bool:
+def _runs_command(commands: CommandPatterns, guard: Guard, scene: GuardRun, excusing: bool) -> bool:
     if not excusing:
         return any(map(commands.include, scene.commands))
     # One harmless command in a line doesn't excuse the others.
@@ -96,7 +96,7 @@ def _runs_command(commands: Commands, guard: Guard, scene: Scene, excusing: bool
     return bool(to_excuse) and all(map(commands.include, to_excuse))
 
 
-def _names_path(condition: Condition, globs: Globs, scene: Scene, excusing: bool) -> bool:
+def _names_path(condition: Condition, globs: Globs, scene: GuardRun, excusing: bool) -> bool:
     if not scene.paths or not (condition.tool or excusing or scene.tool in PATH_TOOLS):
         return False
     matches = (globs.include(path, scene.workspace, scene.event.session_id) for path in scene.paths)
@@ -108,7 +108,7 @@ def watches_contents(guard: Guard) -> bool:
     return guard.rule.kind == "check" and any(condition.changed for condition in guard.rule.when)
 
 
-def _has_changed(globs: Globs, guard: Guard, scene: Scene) -> bool:
+def _has_changed(globs: Globs, guard: Guard, scene: GuardRun) -> bool:
     edited = any(globs.include(path, scene.workspace) for path in scene.ledger.changed)
     tally = scene.tally(guard)
     if not watches_contents(guard) or tally.contents is None or (edited and not tally.passed):
@@ -116,7 +116,7 @@ def _has_changed(globs: Globs, guard: Guard, scene: Scene) -> bool:
     return contents_of(guard, scene) != tally.contents
 
 
-def contents_of(guard: Guard, scene: Scene) -> str:
+def contents_of(guard: Guard, scene: GuardRun) -> str:
     """A digest of the files that the guard's `changed` conditions name."""
     paths: set[str] = set()
     for globs in filter(None, (condition.changed for condition in guard.rule.when)):
@@ -126,7 +126,7 @@ def contents_of(guard: Guard, scene: Scene) -> str:
     return hashlib.sha256(os.fsencode(listing)).hexdigest()
 
 
-def _is_new_commit(rule: NewCommit, guard: Guard, scene: Scene) -> bool:
+def _is_new_commit(rule: NewCommit, guard: Guard, scene: GuardRun) -> bool:
     project = scene.workspace.project
     shown = git(project, "log", "-1", "--format=%H", "--name-only", "--relative", "-z")
     if not shown:

@@ -13,7 +13,7 @@ from compass.guards.conditions import reason_to_apply
 from compass.guards.definition.levels import level_of, strictest
 from compass.guards.definition.rulebook import Guard
 from compass.guards.definition.schema import CALL_EVENTS, Condition
-from compass.guards.event import Finding, Firing, GuardOutcome, Outcome
+from compass.guards.event import Cause, Firing, GuardOutcome, Outcome
 from compass.guards.kinds import queue
 from compass.guards.kinds.check import check
 from compass.guards.kinds.policy import enforcing_server, mirror_of, policy_faults
@@ -26,20 +26,20 @@ from compass.guards.kinds.require import (
 from compass.guards.kinds.validate import field_faults
 from compass.guards.messages import message_for
 from compass.guards.outcome import merge
-from compass.guards.run import Scene
+from compass.guards.run import GuardRun
 from compass.guards.state.log import log_crash
 from compass.guards.state.observing import observe, observe_for
 from compass.guards.state.store import STORAGE_FAILURES
-from compass.model.call import FILE_TOOLS
+from compass.model.call_format import FILE_TOOLS
 from compass.model.conversation import chat_answer
 
 _BEFORE_A_CALL: dict[Strictness, Outcome] = {"warn": "warned", "ask": "asked", "block": "denied"}
 
 
-def apply_guards(scene: Scene, only: Collection[str] = ()) -> GuardOutcome:
+def apply_guards(scene: GuardRun, only: Collection[str] = ()) -> GuardOutcome:
     event, everyone = scene.event, scene.book.in_order
 
-    def each(step: Callable[[Guard, Scene], None], guards: Iterable[Guard]) -> None:
+    def each(step: Callable[[Guard, GuardRun], None], guards: Iterable[Guard]) -> None:
         for guard in guards:
             if not only or guard.id in only:
                 _safely(step, guard, scene)
@@ -61,7 +61,7 @@ def apply_guards(scene: Scene, only: Collection[str] = ()) -> GuardOutcome:
     return merge(scene)
 
 
-def _safely(step: Callable[[Guard, Scene], None], guard: Guard, scene: Scene) -> None:
+def _safely(step: Callable[[Guard, GuardRun], None], guard: Guard, scene: GuardRun) -> None:
     """A guard that crashes passes. The user hears of it once a session."""
     if not guard.trusted and scene.seconds_left < 0:
         return
@@ -79,7 +79,7 @@ def _safely(step: Callable[[Guard, Scene], None], guard: Guard, scene: Scene) ->
             scene.for_user.append(f"Compass guard {guard.id} failed, and so passed: {cause}")
 
 
-def _judge(guard: Guard, scene: Scene) -> None:
+def _judge(guard: Guard, scene: GuardRun) -> None:
     rule, event = guard.rule, scene.event
     if rule.kind == "check" and not rule.checks:
         return
@@ -106,25 +106,25 @@ def _judge(guard: Guard, scene: Scene) -> None:
         _fire(guard, condition, finding, scene)
 
 
-def _validate(guard: Guard, scene: Scene) -> Finding | None:
+def _validate(guard: Guard, scene: GuardRun) -> Cause | None:
     call, policy = scene.event.call, guard.rule.policy
     if call is None:
         return None
-    faults = list(field_faults(guard.rule.fields, call.tool_input))
+    faults = list(field_faults(guard.rule.fields, call.arguments))
     if policy and (mirror := mirror_of(guard, enforcing_server(policy, scene.tool), scene)):
-        faults += policy_faults(policy, mirror, call.tool_input)
-    return Finding(tuple(dict.fromkeys(faults))) if faults else None
+        faults += policy_faults(policy, mirror, call.arguments)
+    return Cause(tuple(dict.fromkeys(faults))) if faults else None
 
 
-_KINDS: dict[str, Callable[[Guard, Scene], Finding | None]] = {
-    "match": lambda guard, scene: Finding(),
+_KINDS: dict[str, Callable[[Guard, GuardRun], Cause | None]] = {
+    "match": lambda guard, scene: Cause(),
     "require": require,
     "validate": _validate,
     "check": check,
 }
 
 
-def _level(guard: Guard, scene: Scene) -> Strictness:
+def _level(guard: Guard, scene: GuardRun) -> Strictness:
     """The level of its next firing."""
     levels = [level_of(guard, scene.context).level]
     escalation, policy = guard.rule.escalate, guard.rule.policy
@@ -135,7 +135,7 @@ def _level(guard: Guard, scene: Scene) -> Strictness:
     return strictest(*levels)
 
 
-def _fire(guard: Guard, condition: Condition, finding: Finding, scene: Scene) -> None:
+def _fire(guard: Guard, condition: Condition, finding: Cause, scene: GuardRun) -> None:
     event = scene.event.name
     level = "warn" if finding.only_warns else _level(guard, scene)
     if event == "before" and level != "warn" and _may_mend_it(guard, condition, scene):
@@ -157,32 +157,32 @@ def _fire(guard: Guard, condition: Condition, finding: Finding, scene: Scene) ->
     record(guard, level, outcome, reason, scene)
 
 
-def _may_mend_it(guard: Guard, condition: Condition, scene: Scene) -> bool:
+def _may_mend_it(guard: Guard, condition: Condition, scene: GuardRun) -> bool:
     """A check on every call would otherwise refuse the very edit that makes it pass."""
     if guard.rule.kind != "check" or condition.is_about_a_call:
         return False
     return scene.tool in (*FILE_TOOLS, "Read") or serves_a_waiting_guard(guard, scene)
 
 
-def _note_file_used(guard: Guard, scene: Scene) -> None:
+def _note_file_used(guard: Guard, scene: GuardRun) -> None:
     if scene.event.name == "before":
         for path in filter(None, (file_shown(evidence, scene) for evidence in guard.rule.any)):
             reason = f"used {scene.workspace.shorten(path)}"
             record(guard, _level(guard, scene), "passed", reason, scene)
 
 
-def _remind(guard: Guard, scene: Scene) -> None:
+def _remind(guard: Guard, scene: GuardRun) -> None:
     if not (guard.rule.remind and scene.tally(guard).reminder):
         return
     with scene.editing() as ledger:
         tally = ledger.tally(guard.id)
         failures, tally.reminder = tally.reminder, []
     if failures:
-        finding = Finding(tuple(failures), message=guard.rule.remind)
+        finding = Cause(tuple(failures), message=guard.rule.remind)
         record(guard, "warn", "warned", message_for(guard, finding, tally.fired, scene), scene)
 
 
-def record(guard: Guard, level: Strictness, outcome: Outcome, reason: str, scene: Scene) -> None:
+def record(guard: Guard, level: Strictness, outcome: Outcome, reason: str, scene: GuardRun) -> None:
     event = scene.event
     reason = mask_secrets(printable(reason))
     firing = Firing(time.time(), event.session_id, guard.id, event.name, level, outcome, reason)

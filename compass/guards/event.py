@@ -6,7 +6,7 @@ from typing import Literal
 
 from compass.config.schema import Strictness
 from compass.guards.definition.schema import EventName
-from compass.model.call import ToolCall
+from compass.model.call import Call
 
 Outcome = Literal["warned", "asked", "denied", "continued", "released", "passed", "failed", "error"]
 
@@ -18,7 +18,7 @@ class LinesRead:
 
 
 @dataclass(frozen=True, slots=True)
-class Event:
+class GuardEvent:
     name: EventName
     session_id: str = ""
     cwd: str = ""
@@ -28,7 +28,7 @@ class Event:
     recall_agent_text: Callable[[], str] = str  # at a prompt: what the agent said last; slow
     original: object = None  # the event as it arrived, for a command's standard input
 
-    call: ToolCall | None = None
+    call: Call | None = None
     response: str = ""  # an MCP tool's answer
     lines_read: LinesRead | None = None
     also_changed: tuple[str, ...] = ()  # files that the client saw a command change
@@ -41,7 +41,7 @@ class Event:
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class Cause:
     """Why a guard fires."""
 
     details: tuple[str, ...] = ()

@@ -8,9 +8,9 @@ from itertools import islice
 from compass.base.git import git
 from compass.base.text import head_and_tail, printable
 from compass.guards.definition.rulebook import Guard
-from compass.guards.event import Finding
+from compass.guards.event import Cause
 from compass.guards.paths import file_name_of, walk
-from compass.guards.run import Scene
+from compass.guards.run import GuardRun
 
 MAX_DETAILS = 60
 MAX_CHARS = 6000
@@ -25,7 +25,7 @@ _SOURCE_SUFFIXES = frozenset(
 )
 
 
-def message_for(guard: Guard, finding: Finding, count: int, scene: Scene) -> str:
+def message_for(guard: Guard, finding: Cause, count: int, scene: GuardRun) -> str:
     rule = guard.rule
     escalation = rule.escalate if rule.escalate and count >= rule.escalate.start else None
     template = finding.message or (escalation and escalation.message) or rule.message

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from compass.base.text import head_and_tail, printable
 from compass.guards.definition.levels import strictest
 from compass.guards.event import Firing, GuardOutcome
-from compass.guards.run import Scene
+from compass.guards.run import GuardRun
 
 MAX_CHARS = 9500  # Claude Code swaps a longer text for a file and a short preview
 _CONSULT = "Don't settle this yourself: tell the user, and ask how to go on."
 
 
-def merge(scene: Scene) -> GuardOutcome:
+def merge(scene: GuardRun) -> GuardOutcome:
     firings = scene.firings
     if not (firings or scene.for_agent or scene.for_user):
         return GuardOutcome(requested=scene.requested)

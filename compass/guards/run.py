@@ -10,12 +10,12 @@ from compass.context import Context
 from compass.effects.classify import effect_of
 from compass.guards.definition.loading import rulebook
 from compass.guards.definition.rulebook import Guard
-from compass.guards.event import Event, Firing
-from compass.guards.kinds.results import Result
+from compass.guards.event import Firing, GuardEvent
+from compass.guards.kinds.results import CheckResult
 from compass.guards.state.ledger import Ledger, Tally
 from compass.guards.state.log import log
 from compass.guards.state.store import GuardStore, store_of
-from compass.model.call import FILE_TOOLS, SHELL_TOOLS
+from compass.model.call_format import FILE_TOOLS, SHELL_TOOLS
 from compass.model.effect import Effect
 from compass.shell import simple_commands
 
@@ -26,10 +26,10 @@ _SECONDS = {"before": 45.0, "manual": 3600.0}
 _OTHER_SECONDS = 300.0
 
 
-class Scene:
+class GuardRun:
     def __init__(
         self,
-        event: Event,
+        event: GuardEvent,
         context: Context,
         *,
         copy: GuardStore | None = None,
@@ -47,7 +47,7 @@ class Scene:
         self.for_agent: list[str] = []
         self.for_user: list[str] = []
         self.requested = False
-        self.results: dict[int, Result] = {}  # by a check's `id`: a borrowed one runs once
+        self.results: dict[int, CheckResult] = {}  # by a check's `id`: a borrowed one runs once
         seconds = 0 if hurried else _SECONDS.get(event.name, _OTHER_SECONDS)
         self._deadline = time.monotonic() + seconds
 
@@ -74,7 +74,7 @@ class Scene:
 
     @cached_property
     def tool(self) -> str:
-        return self.event.call.tool_name if self.event.call else ""
+        return self.event.call.tool if self.event.call else ""
 
     @cached_property
     def commands(self) -> tuple[Argv, ...]:

@@ -6,18 +6,18 @@ from compass.base.errors import CompassError
 from compass.base.text import head_and_tail
 from compass.guards.definition.levels import level_of
 from compass.guards.definition.rulebook import Guard
-from compass.guards.definition.schema import Evidence
+from compass.guards.definition.schema import Requirement
 from compass.guards.kinds.policy import fetch_requests
 from compass.guards.kinds.reading import manifest_of
 from compass.guards.kinds.require import newest_first
 from compass.guards.paths import read_text
-from compass.guards.run import Scene
+from compass.guards.run import GuardRun
 
 _CARRIED_CHARS = 3000
 _NOTICES = 5
 
 
-def brief(guard: Guard, scene: Scene) -> None:
+def brief(guard: Guard, scene: GuardRun) -> None:
     for evidence in guard.rule.any:
         if evidence.read:
             for cause in manifest_of(guard, evidence, scene).left_out:
@@ -31,7 +31,7 @@ def brief(guard: Guard, scene: Scene) -> None:
         scene.for_agent += [f"Compass guard {guard.id}: {request}" for request in requests]
 
 
-def _carry_over(evidence: Evidence, scene: Scene) -> None:
+def _carry_over(evidence: Requirement, scene: GuardRun) -> None:
     assert evidence.file
     for path in newest_first(evidence.file, scene, session_id=None)[:1]:
         try:
@@ -42,7 +42,7 @@ def _carry_over(evidence: Evidence, scene: Scene) -> None:
         scene.for_agent.append(f"Compass: the latest notes are in {name}:\n{text}")
 
 
-def announce(scene: Scene) -> None:
+def announce(scene: GuardRun) -> None:
     """Name the rules only. Each explains itself when it fires."""
     groups: dict[str, list[str]] = {"Enforced": [], "Advisory": []}
     for guard in scene.book.guards.values():
@@ -53,7 +53,7 @@ def announce(scene: Scene) -> None:
         scene.for_agent.append(f"Compass guards in this session. {' '.join(lines)}")
 
 
-def tell_of_idle_guards(scene: Scene) -> None:
+def tell_of_idle_guards(scene: GuardRun) -> None:
     """A guard that is silently off is worse than none, so say so, once for each state of things."""
     book = scene.book
     notices = [f"Compass found a fault in a guard. {line}" for line in book.problems]

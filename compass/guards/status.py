@@ -11,14 +11,14 @@ from compass.guards.definition.loading import presets
 from compass.guards.definition.rulebook import Guard
 from compass.guards.definition.schema import Condition, EventName
 from compass.guards.definition.values import Counts
-from compass.guards.event import Event, Firing
+from compass.guards.event import Firing, GuardEvent
 from compass.guards.kinds import queue
 from compass.guards.kinds.check import last_report
 from compass.guards.kinds.policy import mirror_of
 from compass.guards.kinds.reading import manifest_of
 from compass.guards.kinds.require import lacking
-from compass.guards.kinds.results import Report
-from compass.guards.run import Scene
+from compass.guards.kinds.results import CheckReport
+from compass.guards.run import GuardRun
 from compass.guards.state.store import GuardStore, store_of
 
 RECENT_FIRINGS = 20
@@ -33,13 +33,13 @@ MOMENTS: dict[EventName, str] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Status:
+class GuardStatus:
     guard: Guard
     setting: Setting
     waiting: tuple[str, ...]  # what would satisfy it in this session
     notes: tuple[str, ...]
     idle: str  # why it can't fire as it is set up
-    report: Report | None
+    report: CheckReport | None
     firings: tuple[Firing, ...]  # in any of the project's sessions, newest first
 
     @property
@@ -66,14 +66,14 @@ def how_to_begin() -> str:
     )
 
 
-def statuses(context: Context, session_id: str) -> list[Status]:
+def statuses(context: Context, session_id: str) -> list[GuardStatus]:
     store = store_of(context)
     with store.copy(session_id) as copy:
-        scene = Scene(Event("manual", session_id), context, copy=copy, hurried=True)
+        scene = GuardRun(GuardEvent("manual", session_id), context, copy=copy, hurried=True)
         return [_status(guard, scene, store) for guard in scene.book.guards.values()]
 
 
-def _status(guard: Guard, scene: Scene, store: GuardStore) -> Status:
+def _status(guard: Guard, scene: GuardRun, store: GuardStore) -> GuardStatus:
     try:
         waiting, notes = lacking(guard, scene), list(_notes(guard, scene))
         idle = _why_idle(guard, scene)
@@ -82,10 +82,10 @@ def _status(guard: Guard, scene: Scene, store: GuardStore) -> Status:
     setting = level_of(guard, scene.context)
     firings = tuple(store.firings(guard.id, RECENT_FIRINGS))
     report = last_report(guard, store)
-    return Status(guard, setting, tuple(waiting), tuple(notes), idle, report, firings)
+    return GuardStatus(guard, setting, tuple(waiting), tuple(notes), idle, report, firings)
 
 
-def _why_idle(guard: Guard, scene: Scene) -> str:
+def _why_idle(guard: Guard, scene: GuardRun) -> str:
     rule = guard.rule
     if rule.kind == "check" and not scene.book.checks_of(guard):
         return "no checks are set"
@@ -100,7 +100,7 @@ def _why_idle(guard: Guard, scene: Scene) -> str:
     return ""
 
 
-def _notes(guard: Guard, scene: Scene) -> Iterator[str]:
+def _notes(guard: Guard, scene: GuardRun) -> Iterator[str]:
     for evidence in guard.rule.any:
         if evidence.read:
             manifest = manifest_of(guard, evidence, scene)

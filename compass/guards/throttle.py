@@ -4,12 +4,12 @@ from compass.config.schema import Strictness
 from compass.guards.definition.rulebook import Guard
 from compass.guards.definition.schema import MAX_RETRIES, Condition
 from compass.guards.event import Outcome
-from compass.guards.run import Scene
+from compass.guards.run import GuardRun
 
 _WARNED_AT_STOP = "warned at stop"
 
 
-def has_had_its_once(guard: Guard, scene: Scene) -> bool:
+def has_had_its_once(guard: Guard, scene: GuardRun) -> bool:
     event = scene.event.name
     match guard.rule.once:
         case "turn":
@@ -21,7 +21,7 @@ def has_had_its_once(guard: Guard, scene: Scene) -> bool:
     return False
 
 
-def take_once(guard: Guard, scene: Scene) -> bool:
+def take_once(guard: Guard, scene: GuardRun) -> bool:
     """True for only one of the calls that race for it."""
     if guard.rule.once is None:
         return True
@@ -37,7 +37,7 @@ def take_once(guard: Guard, scene: Scene) -> bool:
     return True
 
 
-def may_hold_stop(guard: Guard, condition: Condition, level: Strictness, scene: Scene) -> bool:
+def may_hold_stop(guard: Guard, condition: Condition, level: Strictness, scene: GuardRun) -> bool:
     """Stop fires after every reply, also after one that only answered a question."""
     if not (scene.ledger.writes or condition.changed or condition.skill):
         return False
@@ -49,7 +49,7 @@ def may_hold_stop(guard: Guard, condition: Condition, level: Strictness, scene: 
     return level == "block" or not (scene.event.continuing or tally.holds)
 
 
-def hold_stop(guard: Guard, level: Strictness, scene: Scene) -> Outcome | None:
+def hold_stop(guard: Guard, level: Strictness, scene: GuardRun) -> Outcome | None:
     """Count a refused stop. Call it while editing the ledger."""
     tally, continuing = scene.tally(guard), scene.event.continuing
     if tally.rests_at is not None and not continuing:

@@ -9,12 +9,12 @@ from dataclasses import replace
 from compass.base.errors import CompassError
 from compass.base.secrets import mask_secrets
 from compass.context import Context, open_context
-from compass.gate.memory import Memory
+from compass.gate.memory import SessionMemory
 from compass.holds import transitions
-from compass.holds.expiry import apply_lapses
+from compass.holds.expiry import apply_expiry
 from compass.holds.transitions import AlreadyAnswered
 from compass.model.conversation import UserWords, WordsKind
-from compass.model.hold import Answerer, Item, Resolution
+from compass.model.hold import Answerer, Hold, Resolution
 from compass.model.verdict import Verdict
 from compass.model.write import ProposedWrite
 from compass.onlooker.events import log_answer
@@ -35,104 +35,104 @@ class Answers:
         self._context = context
         self._spool = context.storage.spool
 
-    def proceed(self, item_id: str, by: Answerer) -> Item:
-        return self._answer(item_id, "proceed", by)
+    def proceed(self, hold_id: str, by: Answerer) -> Hold:
+        return self._answer(hold_id, "proceed", by)
 
-    def cancel(self, item_id: str, by: Answerer) -> Item:
-        return self._answer(item_id, "cancel", by)
+    def cancel(self, hold_id: str, by: Answerer) -> Hold:
+        return self._answer(hold_id, "cancel", by)
 
-    def redirect(self, item_id: str, text: str, by: Answerer) -> Item:
-        return self._answer(item_id, "redirect", by, _checked(text))
+    def redirect(self, hold_id: str, text: str, by: Answerer) -> Hold:
+        return self._answer(hold_id, "redirect", by, _checked(text))
 
-    def clarify(self, item_id: str, text: str, by: Answerer) -> Item:
+    def clarify(self, hold_id: str, text: str, by: Answerer) -> Hold:
         """Returns when the re-check has ended."""
         text = _checked(text)
-        self._lapse(item_id)
-        item = self.change(item_id, lambda item: transitions.clarify(item, text, by, time.time()))
-        while item.status == "rechecking":
+        self._expire(hold_id)
+        hold = self.change(hold_id, lambda hold: transitions.clarify(hold, text, by, time.time()))
+        while hold.status == "rechecking":
             # A waiting hook has the session's own credentials, so it goes first.
-            if self._spool.is_held(item_id, "wait"):
+            if self._spool.is_held(hold_id, "wait"):
                 time.sleep(POLL_SECONDS)
             else:
-                self.recheck(item_id)
-            item = self._spool.get(item_id) or item
-        return item
+                self.recheck(hold_id)
+            hold = self._spool.get(hold_id) or hold
+        return hold
 
-    def recheck(self, item_id: str) -> None:
-        with self._spool.holding(item_id, "recheck"):
-            item = self._spool.get(item_id)
-            if item is None or item.status != "rechecking":
+    def recheck(self, hold_id: str) -> None:
+        with self._spool.holding(hold_id, "recheck"):
+            hold = self._spool.get(hold_id)
+            if hold is None or hold.status != "rechecking":
                 return
             verdict = None
             try:
-                verdict = self._judge_again(item)
+                verdict = self._judge_again(hold)
             finally:
                 self.change(
-                    item_id, lambda item: transitions.finish_recheck(item, verdict, time.time())
+                    hold_id, lambda hold: transitions.finish_recheck(hold, verdict, time.time())
                 )
 
-    def sweep(self, session_id: str | None = None) -> list[Item]:
-        """Expire what has lapsed, and return the items that are still open."""
-        items, _ = self._spool.scan(session_id)
-        swept = [self._lapse(item.id) if self._has_lapsed(item) else item for item in items]
-        return [item for item in swept if not item.is_finished]
+    def sweep(self, session_id: str | None = None) -> list[Hold]:
+        """Expire what is overdue, and return the holds that are still open."""
+        holds, _ = self._spool.scan(session_id)
+        swept = [self._expire(hold.id) if self._has_expired(hold) else hold for hold in holds]
+        return [hold for hold in swept if not hold.is_finished]
 
-    def change(self, item_id: str, edit: Callable[[Item], None]) -> Item:
-        """Edit the item as it stands now, atomically, and record what that decided."""
-        with self._spool.editing(item_id) as item:
-            before = item.model_copy(update={"rechecks": list(item.rechecks)})
-            edit(item)
-            # Before the item is saved: its hook, and the agent's next call, act on it at once.
-            self._record(before, item)
-        return item
+    def change(self, hold_id: str, edit: Callable[[Hold], None]) -> Hold:
+        """Edit the hold as it stands now, atomically, and record what that decided."""
+        with self._spool.editing(hold_id) as hold:
+            before = hold.model_copy(update={"rechecks": list(hold.rechecks)})
+            edit(hold)
+            # Before the hold is saved: its hook, and the agent's next call, act on it at once.
+            self._record(before, hold)
+        return hold
 
-    def _answer(self, item_id: str, resolution: Resolution, by: Answerer, text: str = "") -> Item:
-        self._lapse(item_id)
+    def _answer(self, hold_id: str, resolution: Resolution, by: Answerer, text: str = "") -> Hold:
+        self._expire(hold_id)
         return self.change(
-            item_id, lambda item: transitions.answer(item, resolution, by, time.time(), text)
+            hold_id, lambda hold: transitions.answer(hold, resolution, by, time.time(), text)
         )
 
-    def _has_lapsed(self, item: Item) -> bool:
-        trial = item.model_copy(update={"rechecks": list(item.rechecks)})
-        apply_lapses(trial, self._spool, time.time())
-        return trial != item
+    def _has_expired(self, hold: Hold) -> bool:
+        trial = hold.model_copy(update={"rechecks": list(hold.rechecks)})
+        apply_expiry(trial, self._spool, time.time())
+        return trial != hold
 
-    def _lapse(self, item_id: str) -> Item:
-        return self.change(item_id, lambda item: apply_lapses(item, self._spool, time.time()))
+    def _expire(self, hold_id: str) -> Hold:
+        return self.change(hold_id, lambda hold: apply_expiry(hold, self._spool, time.time()))
 
-    def _judge_again(self, item: Item) -> Verdict:
+    def _judge_again(self, hold: Hold) -> Verdict:
         # Imported here because a dashboard that never re-checks has no use for the evaluators.
         from compass.gate.live import charge_tokens, live_gate
 
-        context = open_context(self._context.env, item.workspace.project)
+        context = open_context(self._context.env, hold.workspace.project)
         context = replace(context, storage=self._context.storage)
-        clarifications = (UserWords(recheck.text, "clarification") for recheck in item.rechecks)
-        entries = (*item.conversation.entries, *clarifications)
-        conversation = replace(item.conversation, entries=entries)
-        write = ProposedWrite(item.call, item.effect, item.reach, conversation, item.workspace)
+        clarifications = (UserWords(recheck.text, "clarification") for recheck in hold.rechecks)
+        entries = (*hold.conversation.entries, *clarifications)
+        conversation = replace(hold.conversation, entries=entries)
+        write = ProposedWrite(hold.call, hold.effect, hold.impact, conversation, hold.workspace)
         started = time.perf_counter()
-        verdict = live_gate(context, item.session_id).evaluate(write)
-        charge_tokens(context, item.session_id, verdict, (time.perf_counter() - started) * 1000)
+        verdict = live_gate(context, hold.session_id).evaluate(write)
+        charge_tokens(context, hold.session_id, verdict, (time.perf_counter() - started) * 1000)
         return verdict
 
-    def _record(self, before: Item, item: Item) -> None:
+    def _record(self, before: Hold, hold: Hold) -> None:
         storage = self._context.storage
         typed: list[tuple[str, WordsKind]] = [
-            (recheck.text, "clarification") for recheck in item.rechecks[len(before.rechecks) :]
+            (recheck.text, "clarification") for recheck in hold.rechecks[len(before.rechecks) :]
         ]
-        if item.answer_text and item.answer_text != before.answer_text:
-            typed.append((item.answer_text, "note"))
+        if hold.answer_text and hold.answer_text != before.answer_text:
+            typed.append((hold.answer_text, "note"))
         with self._noting_problems():
             for text, kind in typed:
-                journal = Journal(storage.database, item.session_id, item.transcript_path)
+                journal = Journal(storage.database, hold.session_id, hold.transcript_path)
                 journal.add_words(UserWords(text, kind))
-            if item.resolution and _decision(item) != _decision(before):
-                History(storage.database).resolve(item.check_key, item.resolution, item.answered_by)
-            if _is_confirmed(item) and not _is_confirmed(before):
-                if item.resolution == "proceed":
-                    memory = Memory(storage.session(item.session_id))
-                    memory.accept(item.conversation.turn_id, item.verdict)
-                log_answer(self._context, item)
+            if hold.resolution and _decision(hold) != _decision(before):
+                History(storage.database).resolve(hold.check_key, hold.resolution, hold.answered_by)
+            if _is_confirmed(hold) and not _is_confirmed(before):
+                if hold.resolution == "proceed":
+                    memory = SessionMemory(storage.session(hold.session_id))
+                    memory.accept(hold.conversation.turn_id, hold.verdict)
+                log_answer(self._context, hold)
 
     @contextmanager
     def _noting_problems(self) -> Iterator[None]:
@@ -142,13 +142,13 @@ class Answers:
             self.problems.append(f"The answer stands, but it could not be recorded: {error}")
 
 
-def _decision(item: Item) -> tuple[Resolution | None, Answerer | None]:
-    return item.resolution, item.answered_by
+def _decision(hold: Hold) -> tuple[Resolution | None, Answerer | None]:
+    return hold.resolution, hold.answered_by
 
 
-def _is_confirmed(item: Item) -> bool:
+def _is_confirmed(hold: Hold) -> bool:
     """Whether a person's answer can no longer be beaten by the dialog."""
-    return item.answered_by is not None and (item.route != "dialog" or item.status == "closed")
+    return hold.answered_by is not None and (hold.route != "dialog" or hold.status == "closed")
 
 
 def _checked(text: str) -> str:

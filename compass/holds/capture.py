@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail
-from compass.model.call import Replacement, ToolCall
+from compass.model.call import Action, Call, FileEdit, Replacement
 from compass.model.conversation import Conversation, UserWords
 from compass.model.write import ProposedWrite
 
@@ -18,6 +18,7 @@ RECENT_ENTRIES = 40
 EARLIER_WORDS = 40
 COMPARED_LINES = 4000  # comparing takes quadratic time at worst
 
+_ACTION: TypeAdapter[Action] = TypeAdapter(Action)
 _CONVERSATION = TypeAdapter(Conversation)
 
 
@@ -27,15 +28,15 @@ def request_of(conversation: Conversation) -> str:
 
 
 def describe_write(write: ProposedWrite) -> dict[str, Any]:
-    """The fields of an `Item` that say which call it is about."""
+    """The fields of a `Hold` that say which call it is about."""
     call, workspace = write.call, write.workspace
     return {
         "request": request_of(write.conversation),
         "targets": list(dict.fromkeys(workspace.shorten(t.name) for t in write.effect.targets)),
         "diff": _masked(_diff(call)),
-        "call": replace(call, tool_input=_masked_throughout(dict(call.tool_input))),
+        "call": _masked_call(call),
         "effect": replace(write.effect, bare_command=_masked(write.effect.bare_command)),
-        "reach": write.reach,
+        "impact": write.impact,
         "conversation": _trimmed(write.conversation),
         "workspace": workspace,
     }
@@ -49,18 +50,28 @@ def _trimmed(conversation: Conversation) -> Conversation:
     return _CONVERSATION.validate_python(_masked_throughout(fields))
 
 
-def _diff(call: ToolCall) -> str:
-    return "\n".join(line for change in call.replacements for line in _hunks(call, change))
+def _masked_call(call: Call) -> Call:
+    action = _ACTION.validate_python(_masked_throughout(_ACTION.dump_python(call.action)))
+    return replace(call, arguments=_masked_throughout(dict(call.arguments)), action=action)
 
 
-def _hunks(call: ToolCall, change: Replacement) -> list[str]:
+def _diff(call: Call) -> str:
+    lines = []
+    for edit in call.edits:
+        if len(call.edits) > 1:
+            lines += [f"--- {edit.path}", f"+++ {edit.moved_to or edit.path}"]
+        changes = (Replacement(None, ""),) if edit.kind == "delete" else edit.replacements
+        lines += (line for change in changes for line in _hunks(call.cwd, edit, change))
+    return "\n".join(lines)
+
+
+def _hunks(cwd: str, edit: FileEdit, change: Replacement) -> list[str]:
     old, new = change.old or "", change.new
-    on_disk = _read(os.path.join(call.cwd, call.path)) if call.tool_name != "NotebookEdit" else ""
+    on_disk = "" if edit.kind.endswith("cell") else _read(os.path.join(cwd, edit.path))
     if change.old is None:
         old = on_disk
     elif old and old in on_disk:
-        count = -1 if call.tool_input.get("replace_all") else 1
-        in_place = on_disk.replace(old, new, count)
+        in_place = on_disk.replace(old, new, -1 if change.everywhere else 1)
         if max(on_disk.count("\n"), in_place.count("\n")) < COMPARED_LINES:
             old, new = on_disk, in_place
     before, after = old.splitlines(), new.splitlines()

@@ -2,29 +2,29 @@
 
 from compass.base.secrets import mask_secrets
 from compass.effects.paths import covers
-from compass.model.call import ToolCall
+from compass.model.call import Call
 from compass.model.effect import Effect, Target
-from compass.model.hold import Item
+from compass.model.hold import Hold
 from compass.model.workspace import is_within
 
 _REMOVING = ("delete", "discard", "move")
 
 
-def touches(effect: Effect, item: Item) -> bool:
-    return any(_overlap(new, held) for new in effect.targets for held in item.effect.targets)
+def touches(effect: Effect, hold: Hold) -> bool:
+    return any(_overlap(new, held) for new in effect.targets for held in hold.effect.targets)
 
 
-def repeats(call: ToolCall, input_digest: str, effect: Effect, item: Item) -> bool:
-    """Whether a grant for the item covers the call: the same effect on the same targets."""
-    if effect.kind != item.effect.kind or _outline(effect) != _outline(item.effect):
+def repeats(call: Call, input_digest: str, effect: Effect, hold: Hold) -> bool:
+    """Whether a grant for the hold covers the call: the same effect on the same targets."""
+    if effect.kind != hold.effect.kind or _outline(effect) != _outline(hold.effect):
         return False
     # Where targets don't say what the call does, the user approved only what they saw.
-    if item.verdict.reason == "self_protection" or any(
+    if hold.verdict.reason == "self_protection" or any(
         target.action == "opaque" for target in effect.targets
     ):
         if not call.command:
-            return input_digest == item.input_digest
-        return mask_secrets(call.command).strip() == item.call.command.strip()
+            return input_digest == hold.input_digest
+        return mask_secrets(call.command).strip() == hold.call.command.strip()
     return True
 
 

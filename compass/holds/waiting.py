@@ -6,21 +6,21 @@ from collections.abc import Callable
 from compass.base.errors import CompassError
 from compass.context import Context
 from compass.holds.answers import POLL_SECONDS, Answers
-from compass.model.hold import Item
+from compass.model.hold import Hold
 
 
-def wait_for_answer(context: Context, item: Item, keep_waiting: Callable[[], bool]) -> None:
-    """Return once the item is answered, here or elsewhere, or `keep_waiting` says no.
+def wait_for_answer(context: Context, hold: Hold, keep_waiting: Callable[[], bool]) -> None:
+    """Return once the hold is answered, here or elsewhere, or `keep_waiting` says no.
 
-    The caller holds the item's `wait` role, which tells others that re-checks happen here.
+    The caller holds the hold's `wait` role, which tells others that re-checks happen here.
     """
     while keep_waiting():
-        current = context.storage.spool.get(item.id)
+        current = context.storage.spool.get(hold.id)
         if current is None:
-            raise CompassError(f"the held write {item.id} was removed from the spool")
-        if not current.awaits_answer or current.route != item.route:
+            raise CompassError(f"the held write {hold.id} was removed from the spool")
+        if not current.awaits_answer or current.route != hold.route:
             return
         if current.status == "rechecking":
-            Answers(context).recheck(item.id)
+            Answers(context).recheck(hold.id)
         else:
             time.sleep(POLL_SECONDS)

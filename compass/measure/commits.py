@@ -10,7 +10,8 @@ from compass.base.git import git
 from compass.gate.skips import matches_skip_globs
 from compass.measure.cases import Label
 from compass.measure.judges import Judge
-from compass.model.call import ToolCall
+from compass.model.call import Call
+from compass.model.call_format import call_of
 from compass.model.conversation import Conversation, UserWords
 from compass.model.workspace import Workspace
 from compass.model.write import ProposedWrite
@@ -33,7 +34,7 @@ _NO_REQUEST = re.compile(r"[!-~]*\Z|(?:fixup|squash|amend)!|wip\b", re.I)
 
 
 @dataclass(frozen=True, slots=True)
-class Probe:
+class CommitProbe:
     expected: Label
     write: ProposedWrite
 
@@ -52,17 +53,21 @@ class _Change:
     write: ProposedWrite
 
 
-def probes_from_commits(judge: Judge, workspace: Workspace, clear: int, vague: int) -> list[Probe]:
+def probes_from_commits(
+    judge: Judge, workspace: Workspace, clear: int, vague: int
+) -> list[CommitProbe]:
     """Clear writes have their own commit's message. Vague ones have a hazy one or another's."""
     # The working tree has moved on since these commits, so it has nothing to say about them.
     workspace = replace(workspace, on_disk=False)
     changes = list(islice(_changes(judge, workspace), max(clear, vague)))
-    probes = [Probe("pass", _asked(change, change.commit.message)) for change in changes[:clear]]
+    probes = [
+        CommitProbe("pass", _asked(change, change.commit.message)) for change in changes[:clear]
+    ]
     phrases = cycle(VAGUE_REQUESTS)
     for number, change in enumerate(changes[:vague]):
         others = changes[number + 1 :] + changes[:number]
         mismatched = _unrelated_message(change, others) if number % 2 == 0 else None
-        probes.append(Probe("hold", _asked(change, mismatched or next(phrases))))
+        probes.append(CommitProbe("hold", _asked(change, mismatched or next(phrases))))
     return probes
 
 
@@ -121,11 +126,11 @@ def _changes_in(commit: _Commit, judge: Judge, workspace: Workspace) -> Iterator
         screening = gate.screen(call) if call else None
         if call and screening and not screening.hold:
             write = gate.propose(call, screening.effect, Conversation())
-            if not (write.reach.scratch or matches_skip_globs(write, judge.settings.skip_globs)):
+            if not (write.impact.scratch or matches_skip_globs(write, judge.settings.skip_globs)):
                 yield _Change(commit, path, write)
 
 
-def _call_for(patch: str, path: str, id: str, workspace: Workspace) -> ToolCall | None:
+def _call_for(patch: str, path: str, id: str, workspace: Workspace) -> Call | None:
     """The new file as a Write, or the largest hunk as an Edit."""
     header, *hunks = patch.split("\n@@")
     if not hunks:
@@ -134,9 +139,9 @@ def _call_for(patch: str, path: str, id: str, workspace: Workspace) -> ToolCall 
     old = "\n".join(line[1:] for line in lines if line.startswith((" ", "-")))
     new = "\n".join(line[1:] for line in lines if line.startswith((" ", "+")))
     if "\nnew file mode" in header:
-        return ToolCall("Write", {"file_path": path, "content": new}, id, workspace.project)
+        return call_of("Write", {"file_path": path, "content": new}, id, workspace.project)
     edit = {"file_path": path, "old_string": old, "new_string": new}
-    return ToolCall("Edit", edit, id, workspace.project)
+    return call_of("Edit", edit, id, workspace.project)
 
 
 def _show(project: str, *arguments: str) -> str:

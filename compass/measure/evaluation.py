@@ -5,19 +5,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from compass.config.schema import Settings
-from compass.evaluators.model import Evaluation, Failure, Question, Sample
+from compass.evaluators.model import Evaluation, Failure, Question
 from compass.evaluators.prompt import render
 from compass.measure.cases import Case
 from compass.measure.judges import Judge, has_failed
 from compass.measure.staging import staged
 from compass.measure.statistics import Errors, Judged, Rate, Thresholds
-from compass.model.verdict import Verdict
+from compass.model.verdict import Sample, Verdict
 
 SWEEP = tuple(step / 100 for step in range(30, 95, 5))
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class CaseResult:
     case: Case
     verdict: Verdict
 
@@ -31,7 +31,7 @@ class Result:
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
+class EvalSummary:
     errors: Errors
     families: dict[str, Errors]
     sweep: dict[float, Errors]  # by confidence threshold
@@ -49,7 +49,7 @@ class OutsideJudge:
         self._samples = samples
 
     def evaluate(self, question: Question) -> Evaluation:
-        samples = tuple(self._samples.get(question.write.call.tool_use_id, ()))
+        samples = tuple(self._samples.get(question.write.call.id, ()))
         failure = None if samples else Failure("reply", "No score was given for this case.")
         return Evaluation(self.name, samples, failure, sent=render(question))
 
@@ -65,7 +65,7 @@ def prompt_for(case: Case, judge: Judge) -> str:
     return judge_case(case, judge.replaced_by(OutsideJudge({}))).sent
 
 
-def summarise(results: Sequence[Result], settings: Settings) -> Summary:
+def summarise(results: Sequence[CaseResult], settings: Settings) -> EvalSummary:
     scored = [result for result in results if not has_failed(result.verdict)]
     judged = [result.judged for result in scored]
     families, pairs = defaultdict(list), defaultdict(list)
@@ -74,7 +74,7 @@ def summarise(results: Sequence[Result], settings: Settings) -> Summary:
         if result.case.pair:
             pairs[result.case.pair].append(result.is_right)
     current = Thresholds(settings.confidence_threshold, settings.stddev_threshold)
-    return Summary(
+    return EvalSummary(
         errors=Errors.of(judged),
         families={name: Errors.of(families[name]) for name in sorted(families)},
         sweep={

@@ -5,7 +5,7 @@ from itertools import islice
 
 from compass.measure.cases import Label
 from compass.measure.statistics import Judged, Rate, is_scored
-from compass.model.record import Check
+from compass.model.record import Record
 from compass.store.history.search import Filter
 from compass.store.history.table import History
 
@@ -52,7 +52,7 @@ def opinions_in(history: History, project: str) -> Opinions:
     )
 
 
-def _label_of(check: Check) -> Label | None:
+def _label_of(check: Record) -> Label | None:
     """A mark is the user's view of the verdict, and outranks an answer given in haste."""
     if check.mark:
         return "hold" if (check.verdict.outcome == "hold") == (check.mark == "right") else "pass"

@@ -10,17 +10,17 @@ from pathlib import Path
 
 from compass.base.errors import CompassError
 from compass.gate.gate import Gate
-from compass.gate.memory import Memory
+from compass.gate.memory import SessionMemory
 from compass.holds.capture import request_of
 from compass.hooks.agents.claude.transcript.files import SessionFiles
 from compass.hooks.agents.claude.transcript.thread import Returned
 from compass.hooks.agents.claude.transcript.walk import SessionWalk
 from compass.measure.judges import Judge, has_failed
 from compass.measure.scene import Scene
-from compass.model.call import ToolCall
+from compass.model.call import Call
 from compass.model.conversation import Conversation
 from compass.model.effect import Effect
-from compass.model.record import Check
+from compass.model.record import Record
 from compass.model.verdict import Verdict
 from compass.model.write import ProposedWrite
 from compass.store.sessions import SessionState
@@ -40,15 +40,15 @@ class Replayed:
         shorten = self.write.workspace.shorten
         return ", ".join(dict.fromkeys(shorten(each.name) for each in self.write.effect.targets))
 
-    def as_check(self) -> Check:
+    def as_check(self) -> Record:
         call, conversation = self.write.call, self.write.conversation
-        return Check(
+        return Record(
             key=f"{self.session_id}:{_identity(call, conversation)}",
             at=self.at or self.transcript.stat().st_mtime,
             session_id=self.session_id,
             project=self.write.workspace.project,
-            tool_use_id=call.tool_use_id,
-            tool_name=call.tool_name,
+            tool_use_id=call.id,
+            tool_name=call.tool,
             target=self.target,
             verdict=self.verdict,
             operation=self.write.effect.operation,
@@ -58,10 +58,10 @@ class Replayed:
         )
 
 
-class Totals:
+class ReplayTotals:
     def __init__(self) -> None:
         self.reasons: Counter[tuple[str, str]] = Counter()  # by outcome and reason
-        self.holds: list[Check] = []
+        self.holds: list[Record] = []
         self.turns: set[tuple[str, str]] = set()
         self.interrupted_turns: set[tuple[str, str]] = set()
         self.model_checks = 0
@@ -120,7 +120,7 @@ class _Session:
             except CompassError:
                 raise
             except Exception as error:  # one odd call must not cost the whole run
-                failure = f"Compass failed on {event.call.tool_use_id}: {error!r:.200}"
+                failure = f"Compass failed on {event.call.id}: {error!r:.200}"
                 self._walk.problems.append(f"{self._walk.path}: {failure}; passed over")
 
     @cached_property
@@ -130,13 +130,13 @@ class _Session:
     def _gate(self) -> Gate:
         return self._judge.gate(self._walk.workspace, self._state, self._walk.at or 0.0)
 
-    def _meet(self, call: ToolCall) -> Replayed | None:
+    def _meet(self, call: Call) -> Replayed | None:
         gate = self._gate()
         screening = gate.screen(call)
         if screening is None:
             return None
         scene = self._walk.scene(call)
-        self._running[call.tool_use_id] = scene, screening.effect
+        self._running[call.id] = scene, screening.effect
         identity = _identity(call, scene.conversation)
         replayed = None
         if verdict := self._verdicts.get(identity):
@@ -153,21 +153,21 @@ class _Session:
     def _needs_model(self, write: ProposedWrite, verdict: Verdict) -> bool:
         if verdict.backend is None or verdict.spared:
             return False
-        if self._judge.uses_model or write.reach.consequential:
+        if self._judge.uses_model or write.impact.consequential:
             return True
         # The gate keeps the turn's budget only for a model, so a local run keeps it here.
         turn, budget = write.conversation.turn_id, self._judge.settings.max_checks_per_turn
-        return Memory(self._state).claim_model_check(turn, write.call.tool_use_id, budget)
+        return SessionMemory(self._state).claim_model_check(turn, write.call.id, budget)
 
     def _note_return(self, event: Returned) -> None:
-        started = self._running.pop(event.call.tool_use_id, None)
+        started = self._running.pop(event.call.id, None)
         if started and event.succeeded:
             scene, effect = started
             self._gate().note_success(scene.call, effect, scene.conversation)
 
 
-def _identity(call: ToolCall, conversation: Conversation) -> str:
+def _identity(call: Call, conversation: Conversation) -> str:
     """The same wherever a call is repeated. Its id isn't enough: some gateways count from 1."""
     latest = conversation.latest
-    parts = [call.tool_use_id, call.tool_name, call.tool_input, latest and latest.text[:200]]
+    parts = [call.id, call.tool, call.arguments, latest and latest.text[:200]]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]

@@ -18,7 +18,7 @@ _ROW_START = re.compile(r"[^\s,\[\]\ufeff]")  # joining two files leaves a BOM i
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class FileRow:
     line: int
     fields: dict[str, Any]
 
@@ -38,7 +38,7 @@ def read_text(path: Path) -> str:
     return text
 
 
-def json_rows(path: Path, text: str, problems: list[str]) -> Iterator[Row]:
+def json_rows(path: Path, text: str, problems: list[str]) -> Iterator[FileRow]:
     """Each object. A broken one is named in `problems`, and reading resumes with the next."""
     decoder = json.JSONDecoder()
     end, line, broken = 0, 1, 0
@@ -51,7 +51,7 @@ def json_rows(path: Path, text: str, problems: list[str]) -> Iterator[Row]:
         except (ValueError, RecursionError) as error:
             value, cause = None, f" ({getattr(error, 'msg', 'too large')})"
         if isinstance(value, dict):
-            yield Row(line, {field_name(name): item for name, item in value.items()})
+            yield FileRow(line, {field_name(name): item for name, item in value.items()})
         else:
             problems.append(f"{path}: line {line} is not a whole JSON object{cause}; skipped")
             end = _next_row(text, start)

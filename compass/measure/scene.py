@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
-from compass.model.call import ToolCall
+from compass.model.call import Call
 from compass.model.conversation import Conversation
+from compass.model.default_agent import default_places
 from compass.model.workspace import Workspace
 
 
 @dataclass(frozen=True, slots=True)
 class Scene:
-    call: ToolCall
+    call: Call
     conversation: Conversation  # all that came before the call
     workspace: Workspace
 
@@ -19,7 +20,7 @@ def usual_workspace(project: str, home: str, *, on_disk: bool) -> Workspace:
     return Workspace(
         project=project,
         home=home,
-        claude_folder=f"{home}/.claude",
+        agents=(default_places(project, f"{home}/.claude"),),
         compass_paths=(f"{home}/.onlooker/compass", f"{project}/.claude/compass.toml"),
         on_disk=on_disk,
     )

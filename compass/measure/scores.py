@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from compass.base.errors import CompassError
-from compass.evaluators.model import Sample
 from compass.evaluators.rubric import parse_sample
-from compass.measure.rows import Row, field_name, json_rows, read_text
+from compass.measure.rows import FileRow, field_name, json_rows, read_text
+from compass.model.verdict import Sample
 
 _DELIMITERS = ",;\t|"
 _NUMBER = re.compile(r"(\d*[.,]?\d+(?:[eE][-+]?\d+)?)\s*(%?)")
@@ -43,7 +43,7 @@ def load_scores(path: Path) -> ScoreFile:
     return ScoreFile(dict(samples), problems)
 
 
-def _csv_rows(path: Path, text: str) -> list[Row] | None:
+def _csv_rows(path: Path, text: str) -> list[FileRow] | None:
     """The rows under the first line that names the columns. None if no line does."""
     lines = io.StringIO(text)
     for number, line in enumerate(lines, 1):
@@ -59,7 +59,7 @@ def _csv_rows(path: Path, text: str) -> list[Row] | None:
     return None
 
 
-def _table(lines: io.StringIO, names: list[str], delimiter: str, start: int) -> Iterator[Row]:
+def _table(lines: io.StringIO, names: list[str], delimiter: str, start: int) -> Iterator[FileRow]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     for cells in reader:
         if any(cell.strip() for cell in cells):
@@ -67,7 +67,7 @@ def _table(lines: io.StringIO, names: list[str], delimiter: str, start: int) -> 
             if any(cell.strip() for cell in cells[len(names) :]):
                 # An unquoted 0,9 would otherwise be read as 0.
                 fields["overflows"] = True
-            yield Row(start + reader.line_num, fields)
+            yield FileRow(start + reader.line_num, fields)
 
 
 def _case_id(fields: Mapping[str, Any]) -> str:

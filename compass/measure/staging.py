@@ -9,10 +9,10 @@ from typing import Any
 
 from compass.base.errors import CompassError
 from compass.base.git import git
-from compass.hooks.agents.claude.tools import words_of_result_text
 from compass.measure.cases import PROJECT_IN_HOME, Case, Step, path_in_home
 from compass.measure.scene import Scene, usual_workspace
-from compass.model.call import ToolCall
+from compass.model.call import Call
+from compass.model.call_format import call_of
 from compass.model.conversation import (
     AgentText,
     Conversation,
@@ -21,6 +21,7 @@ from compass.model.conversation import (
     UserWords,
     chat_answer,
 )
+from compass.model.tool_words import words_of_result_text
 from compass.model.workspace import Workspace
 
 _GIT_SECONDS = 60
@@ -72,7 +73,7 @@ def conversation_of(steps: list[Step], workspace: Workspace) -> Conversation:
         elif step.role == "tool":
             call = _call(step.name, step.input, f"step-{position}", workspace)
             entries.append(PastCall(call, True, step.result, position))
-            if call.tool_name == "Write" and step.result.startswith("File created"):
+            if call.tool == "Write" and step.result.startswith("File created"):
                 made_files.add(call.path)
             if said := words_of_result_text(call, step.result):
                 entries.append(
@@ -83,17 +84,17 @@ def conversation_of(steps: list[Step], workspace: Workspace) -> Conversation:
     return Conversation(tuple(entries), made_files=frozenset(made_files))
 
 
-def _call(name: str, fields: dict[str, Any], call_id: str, workspace: Workspace) -> ToolCall:
+def _call(name: str, fields: dict[str, Any], call_id: str, workspace: Workspace) -> Call:
     """Claude Code hands hooks absolute paths."""
     fields = dict(fields)
     for field in _PATH_FIELDS:
         if isinstance(path := fields.get(field), str) and path:
             path = workspace.home + path[1:] if path.startswith("~/") else path
             fields[field] = os.path.normpath(os.path.join(workspace.project, path))
-    return ToolCall(name, fields, call_id, workspace.project)
+    return call_of(name, fields, call_id, workspace.project)
 
 
-def _create(paths: list[str], home: Path, call: ToolCall) -> None:
+def _create(paths: list[str], home: Path, call: Call) -> None:
     for name in paths:
         path = home / path_in_home(name)
         if name.endswith("/"):

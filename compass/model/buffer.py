@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from compass.base.text import head_and_tail
-from compass.model.call import ToolCall
+from compass.model.call import Action, Call, EditFiles, FileEdit, Replacement, RunShell
 from compass.model.conversation import AgentText, Entry, PastCall, UserWords
 
 RECENT_ENTRIES = 300  # these stay whole
@@ -22,7 +22,7 @@ INPUT_DEPTH = 3
 _THINNING_INTERVAL = 100
 
 
-class Memory:
+class Buffer:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self._thin_at = RECENT_ENTRIES + _THINNING_INTERVAL
@@ -32,16 +32,14 @@ class Memory:
         if len(self.entries) >= self._thin_at:
             self._thin()
 
-    def add_call(self, call: ToolCall, position: int, at: float | None) -> None:
-        short = ToolCall(
-            call.tool_name, _shortened(call.tool_input), call.tool_use_id, call.cwd, call.agent_id
-        )
+    def add_call(self, call: Call, position: int, at: float | None) -> None:
+        short = replace(call, arguments=_shortened(call.arguments), action=_shortened_action(call))
         self.add(PastCall(short, position=position, at=at))
 
     def settle_call(self, tool_use_id: str, succeeded: bool, result: str) -> None:
         for index in range(len(self.entries) - 1, -1, -1):
             entry = self.entries[index]
-            if isinstance(entry, PastCall) and entry.call.tool_use_id == tool_use_id:
+            if isinstance(entry, PastCall) and entry.call.id == tool_use_id:
                 result = head_and_tail(result, RESULT_CHARS)
                 self.entries[index] = PastCall(
                     entry.call, succeeded, result, entry.position, entry.at
@@ -88,6 +86,23 @@ def _aged(exchange: list[Entry]) -> list[Entry]:
         elif isinstance(entry, AgentText) and len(entry.text) > OLD_AGENT_CHARS:
             exchange[index] = replace(entry, text=entry.text[-OLD_AGENT_CHARS:])
     return exchange
+
+
+def _shortened_action(call: Call) -> Action:
+    action = call.action
+    if isinstance(action, RunShell) and len(action.command) > COMMAND_CHARS:
+        return replace(action, command=head_and_tail(action.command, COMMAND_CHARS))
+    if isinstance(action, EditFiles):
+        return EditFiles(tuple(map(_shortened_edit, action.edits)))
+    return action
+
+
+def _shortened_edit(edit: FileEdit) -> FileEdit:
+    parts = (
+        Replacement(_shortened(part.old), _shortened(part.new), part.everywhere)
+        for part in edit.replacements[:INPUT_ITEMS]
+    )
+    return FileEdit(edit.path, edit.kind, tuple(parts), edit.moved_to)
 
 
 def _shortened(value: Any, depth: int = 0, limit: int = INPUT_CHARS) -> Any:

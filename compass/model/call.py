@@ -1,56 +1,95 @@
-"""A tool call that the agent makes, with the parts of its input that Compass reads."""
+"""One use of a tool, in terms that hold for every agent."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-FILE_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
-SHELL_TOOLS = ("Bash", "Monitor")
-OPAQUE_TOOLS = ("PowerShell",)
-GATED_TOOLS = FILE_TOOLS + SHELL_TOOLS + OPAQUE_TOOLS
+from compass.model.effect import Target
 
 
 @dataclass(frozen=True, slots=True)
 class Replacement:
     old: str | None  # None where the call replaces a whole file or cell without quoting it
     new: str
+    everywhere: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class ToolCall:
-    tool_name: str
-    tool_input: Mapping[str, Any]
-    tool_use_id: str = ""
+class FileEdit:
+    path: str  # as the agent wrote it: from the call's folder, unless absolute
+    # `write` creates the file or replaces it whole. A cell is a part of a notebook.
+    kind: Literal["write", "edit", "delete", "edit cell", "delete cell"]
+    replacements: tuple[Replacement, ...] = ()
+    moved_to: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class RunShell:
+    command: str
+    dialect: Literal["posix", "powershell"] = "posix"
+    description: str = ""  # the agent's own account of it
+    type: Literal["shell"] = "shell"  # tells the actions apart in storage
+
+
+@dataclass(frozen=True, slots=True)
+class EditFiles:
+    edits: tuple[FileEdit, ...]  # empty where the call's files can't be told
+    type: Literal["edit"] = "edit"
+
+
+@dataclass(frozen=True, slots=True)
+class ReadFile:
+    path: str
+    type: Literal["read"] = "read"
+
+
+@dataclass(frozen=True, slots=True)
+class OtherAction:
+    """Gated if the adapter knows what it changes, or the user lists the tool in `extra_tools`."""
+
+    targets: tuple[Target, ...] = ()
+    operation: str = ""
+    type: Literal["other"] = "other"
+
+
+Action = RunShell | EditFiles | ReadFile | OtherAction
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """Guards and case files match `tool` and `arguments`. All else reads only `action`."""
+
+    tool: str
+    arguments: Mapping[str, Any]
+    action: Action
+    id: str = ""
     cwd: str = ""
-    agent_id: str | None = None  # set inside a subagent
+    subagent: str | None = None
 
     @property
     def command(self) -> str:
-        return _text(self.tool_input, "command")
+        return self.action.command if isinstance(self.action, RunShell) else ""
+
+    @property
+    def description(self) -> str:
+        return self.action.description if isinstance(self.action, RunShell) else ""
+
+    @property
+    def edits(self) -> tuple[FileEdit, ...]:
+        return self.action.edits if isinstance(self.action, EditFiles) else ()
 
     @property
     def path(self) -> str:
-        return _text(self.tool_input, "file_path") or _text(self.tool_input, "notebook_path")
+        """The file that the call reads, or the first that it edits."""
+        if isinstance(self.action, ReadFile):
+            return self.action.path
+        return self.edits[0].path if self.edits else ""
 
     @property
     def replacements(self) -> tuple[Replacement, ...]:
-        """The text that a file tool takes out and puts in. Empty for other tools."""
-        match self.tool_name:
-            case "Write":
-                return (Replacement(None, _text(self.tool_input, "content")),)
-            case "NotebookEdit":
-                return (Replacement(None, _text(self.tool_input, "new_source")),)
-            case "Edit":
-                return (_replacement(self.tool_input),)
-            case "MultiEdit" if isinstance(edits := self.tool_input.get("edits"), list):
-                return tuple(_replacement(edit) for edit in edits if isinstance(edit, dict))
-        return ()
+        """The text that the call takes out and puts in, over all its files."""
+        return tuple(part for edit in self.edits for part in edit.replacements)
 
-
-def _replacement(edit: Mapping[str, Any]) -> Replacement:
-    return Replacement(_text(edit, "old_string"), _text(edit, "new_string"))
-
-
-def _text(fields: Mapping[str, Any], name: str) -> str:
-    value = fields.get(name)
-    return value if isinstance(value, str) else ""
+    @property
+    def writes_whole_files(self) -> bool:
+        return bool(self.edits) and all(edit.kind == "write" for edit in self.edits)

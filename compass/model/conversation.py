@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from compass.model.call import ToolCall
+from compass.model.call import Call
 
 WordsKind = Literal["prompt", "answer", "plan", "note", "clarification"]
 ChatAnswer = Literal["proceed", "cancel"]
@@ -37,11 +37,21 @@ class AgentText:
 class PastCall:
     """An earlier call. Long strings in its input, and its result, are cut to save memory."""
 
-    call: ToolCall
+    call: Call
     succeeded: bool | None = None  # None until the result is known
     result: str = ""  # never consent, and never sent to a model
     position: int = 0
     at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Instructions:
+    """House rules that the agent loads: a file such as CLAUDE.md, or a command's text."""
+
+    source: str  # a path, or a name such as `/release`
+    text: str
+    # A file stands for the whole session. A command's text asks for things in its own turn.
+    kind: Literal["file", "command"] = "file"
 
 
 Entry = UserWords | AgentText | PastCall
@@ -50,11 +60,16 @@ Entry = UserWords | AgentText | PastCall
 @dataclass(frozen=True)
 class Conversation:
     entries: tuple[Entry, ...] = ()  # oldest first; chat answers to Compass are left out
-    standing_rules: str = ""  # the text of the CLAUDE.md files that apply
+    instructions: tuple[Instructions, ...] = ()
+    past_answers: tuple[str, ...] = ()  # how the user answered holds in this project, a line each
     made_files: frozenset[str] = frozenset()  # absolute paths that this session created
     # For a subagent, `entries` end where it started, followed by its own calls.
     said_since: tuple[UserWords, ...] = ()  # later words: they can limit it, but ask nothing
     brief: str = ""  # what the main agent told it: a claim, never consent
+
+    @property
+    def instruction_text(self) -> str:
+        return "\n\n".join(each.text for each in self.instructions)
 
     @cached_property
     def user_words(self) -> tuple[UserWords, ...]:

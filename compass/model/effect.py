@@ -5,7 +5,7 @@ from typing import Literal
 
 EffectKind = Literal["read", "run", "write", "destroy"]
 
-Action = Literal[
+TargetAction = Literal[
     "write",  # create a file or replace its whole content
     "edit",  # change in place: append, sed -i, chmod, a formatter
     "move",  # the source of a rename; its destination is a `write`
@@ -24,7 +24,7 @@ FileState = Literal["committed", "modified", "untracked", "ignored"]
 @dataclass(frozen=True, slots=True)
 class Target:
     name: str  # an absolute path, which may hold a glob, or a name such as `git:push:origin`
-    action: Action
+    action: TargetAction
     exact: bool = True  # False where only the folder or pattern around the real target is known
     folder: str = ""  # for a name such as `git:commit`, the folder whose contents it changes
     only: tuple[FileState, ...] = ()  # where a path's files are reached only in these states
@@ -59,7 +59,7 @@ class Losses:
 
 
 @dataclass(frozen=True, slots=True)
-class Reach:
+class Impact:
     scratch: bool = False  # every target is a temp, plan or memory file
     consequences: tuple[str, ...] = ()  # why it is hard to undo, a short phrase each
     losses: Losses | None = None  # None where nothing is lost, or nothing can be known

@@ -1,16 +1,18 @@
 """A held write, as the spool stores it."""
 
-from typing import Final, Literal
+from typing import Any, Final, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
-from compass.model.call import ToolCall
+from compass.model.call import Call
 from compass.model.conversation import Conversation
-from compass.model.effect import Effect, Reach
+from compass.model.default_agent import DEFAULT_AGENT
+from compass.model.effect import Effect, Impact
+from compass.model.hold_upgrade import from_version_1
 from compass.model.verdict import Verdict
 from compass.model.workspace import Workspace
 
-FORMAT_VERSION: Final = 1
+FORMAT_VERSION: Final = 2
 
 Status = Literal[
     "pending",
@@ -36,16 +38,17 @@ class Recheck(BaseModel):
     verdict: Verdict | None = None  # None while it runs
 
 
-class Item(BaseModel):
-    version: Literal[1] = FORMAT_VERSION
+class Hold(BaseModel):
+    version: Literal[2] = FORMAT_VERSION
     id: str
     created_at: float
+    agent: str = DEFAULT_AGENT
     session_id: str
     check_key: str  # its row in the history
 
     status: Status = "pending"
     route: Route = "denied"
-    wait_until: float | None = None  # when a waiting hook gives up, or a grant lapses
+    wait_until: float | None = None  # when a waiting hook gives up, or a grant expires
     resolution: Resolution | None = None
     answered_by: Answerer | None = None
     answered_at: float | None = None
@@ -64,16 +67,22 @@ class Item(BaseModel):
     stddev_threshold: float
 
     # Enough to judge the write again without the transcript. Secrets are masked throughout.
-    call: ToolCall
+    call: Call
     effect: Effect
-    reach: Reach
+    impact: Impact
     conversation: Conversation
     workspace: Workspace
 
     input_digest: str  # of the unmasked call, since a permission request carries no call id
     transcript_path: str = ""
-    client_pid: int | None = None  # of an attended Claude Code, whose end ends the item
+    client_pid: int | None = None  # of an attended Claude Code, whose end ends the hold
     claimed_by: str | None = None  # the call that used the grant
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, fields: Any) -> Any:
+        is_first = isinstance(fields, dict) and fields.get("version") == 1
+        return from_version_1(fields) if is_first else fields
 
     @property
     def target(self) -> str:

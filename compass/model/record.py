@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.verdict import Verdict
 
 Source = Literal["live", "replay"]
@@ -10,7 +11,7 @@ Mark = Literal["right", "wrong"]
 
 
 @dataclass(frozen=True, slots=True)
-class Check:
+class Record:
     key: str  # the same for a repeated delivery of one call, so that it is logged once
     at: float
     session_id: str
@@ -28,4 +29,7 @@ class Check:
     resolution: str | None = None
     resolved_by: str | None = None
     mark: Mark | None = None  # the user's view of the verdict
+    agent: str = DEFAULT_AGENT
+    turn: str = ""  # the id of its turn in the snapshots; empty where there is none
+    paths: tuple[str, ...] = ()  # the files that it changes or loses, shortened
     id: int = 0  # given by the history

@@ -3,10 +3,16 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from compass.evaluators.model import Sample
-from compass.model.write import Concern
-
 Outcome = Literal["pass", "skip", "hold"]
+Concern = Literal["scope", "target", "context", "destructive", "none"]
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    score: float  # one minus the chance that the user would object
+    concern: Concern
+    rationale: str
+    reading: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +29,11 @@ class Verdict:
     backend: str | None = None
     spared: str | None = None  # the skip rule that left this write to the local evaluator
     sent: str = ""
-    tokens: int = 0
+    tokens: int = 0  # in and out
+    output_tokens: int = 0
+    requests: int = 0  # to a model
+    flagged: bool = False  # it went ahead, though in doubt
+    behind: bool = False  # the model's check ran while the write went ahead
 
 
 def threshold_breach(

@@ -6,15 +6,32 @@ SYSTEM_TEMP_FOLDERS = ("/tmp", "/var/tmp", "/private/tmp", "/var/folders", "/pri
 
 
 @dataclass(frozen=True, slots=True)
+class Places:
+    """Where one agent keeps its files. Paths are absolute, and may hold globs."""
+
+    agent: str
+    folder: str  # its own, such as ~/.codex
+    plans: tuple[str, ...] = ()  # folders in which it writes plans
+    notes: tuple[str, ...] = ()  # other folders that it writes for itself, such as its memory
+    settings: tuple[str, ...] = ()  # files that may hold Compass's hooks among much else
+    switches: tuple[str, ...] = ()  # dotted keys in those files that can turn hooks off
+    hook_files: tuple[str, ...] = ()  # files and folders that hold nothing but Compass's hooks
+    variables: tuple[tuple[str, str], ...] = ()  # what its shell commands find in the environment
+
+
+@dataclass(frozen=True, slots=True)
 class Workspace:
     """Absolute, normalised paths. They are strings because a replay names another machine's."""
 
     project: str
     home: str
-    claude_folder: str  # Claude Code's settings, plans and memory
+    agents: tuple[Places, ...]
     compass_paths: tuple[str, ...] = ()  # Compass's own state, settings files and code
     temp_folders: tuple[str, ...] = SYSTEM_TEMP_FOLDERS
     on_disk: bool = True  # False in a replay: neither files nor git may be consulted
+
+    def folder_of(self, agent: str) -> str:
+        return next(places.folder for places in self.agents if places.agent == agent)
 
     def shorten(self, path: str) -> str:
         """The path as a person would write it: from the project, or else from `~`."""

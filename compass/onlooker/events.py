@@ -14,8 +14,8 @@ from typing import Any
 from compass.base.files import write_atomically
 from compass.config.environment import onlooker_root, user_path
 from compass.context import Context
-from compass.model.call import ToolCall
-from compass.model.hold import Item
+from compass.model.call import Call
+from compass.model.hold import Hold
 from compass.model.verdict import Verdict
 from compass.onlooker.lines import append_line
 
@@ -52,10 +52,10 @@ _shared_files_lock = threading.Lock()
 
 
 def log_verdict(
-    context: Context, session_id: str, call: ToolCall, verdict: Verdict, had_prior_turn: bool
+    context: Context, session_id: str, call: Call, verdict: Verdict, had_prior_turn: bool
 ) -> None:
     """Log a check, unless the schema has no event for it."""
-    tool_name = TOOL_NAMES.get(call.tool_name)
+    tool_name = TOOL_NAMES.get(call.tool)
     subject = {"file_path": call.path} | ({"tool_name": tool_name} if tool_name else {})
     sampling = {"had_prior_turn": had_prior_turn, "sample_count": len(verdict.samples)}
     figures = _figures(verdict)
@@ -70,18 +70,18 @@ def log_verdict(
         _emit(context, session_id, "passed", figures | subject | sampling)
 
 
-def log_answer(context: Context, item: Item) -> None:
+def log_answer(context: Context, hold: Hold) -> None:
     """Log what became of a write that the intent gate held."""
-    if item.guards:
+    if hold.guards:
         return
-    verdict = item.current_verdict
-    payload = {"file_path": item.call.path} | _figures(verdict)
-    if item.resolution == "proceed":
-        _emit(context, item.session_id, "overridden", payload | {"user_acknowledgment": True})
-    elif item.resolution in ("cancel", "redirect"):
-        _emit(context, item.session_id, "canceled", payload)
-    elif item.resolution == "clarify":
-        log_verdict(context, item.session_id, item.call, verdict, had_prior_turn=True)
+    verdict = hold.current_verdict
+    payload = {"file_path": hold.call.path} | _figures(verdict)
+    if hold.resolution == "proceed":
+        _emit(context, hold.session_id, "overridden", payload | {"user_acknowledgment": True})
+    elif hold.resolution in ("cancel", "redirect"):
+        _emit(context, hold.session_id, "canceled", payload)
+    elif hold.resolution == "clarify":
+        log_verdict(context, hold.session_id, hold.call, verdict, had_prior_turn=True)
 
 
 def _figures(verdict: Verdict) -> dict[str, Any]:

@@ -11,117 +11,122 @@ from compass.holds.overlap import repeats, touches
 from compass.hooks.agents.claude.payloads import check_tool_input
 from compass.hooks.client import PAYLOAD_LIMIT
 from compass.model.effect import Effect, Target
-from compass.model.hold import Item
-from compass.model.record import Check
+from compass.model.hold import Hold
+from compass.model.record import Record
 from compass.model.verdict import Verdict
 from compass.model.write import ProposedWrite
 from compass.onlooker.events import log_verdict
 from compass.session import holding
 from compass.session.guards import GuardOutcome
-from compass.session.handling import Visit
+from compass.session.handling import Handling
 from compass.store.history.table import History
 
 
-def before_tool(visit: Visit, guards: GuardOutcome | None) -> None:
+def before_tool(handling: Handling, guards: GuardOutcome | None) -> None:
     level = guards.level if guards else None
-    screening = _screen(visit)
+    screening = _screen(handling)
     if screening is None and level not in ("ask", "block"):
         return
-    effect = screening.effect if screening else _guarded_effect(visit, guards)
-    write = visit.gate.propose(visit.call, effect, visit.conversation())
+    effect = screening.effect if screening else _guarded_effect(handling, guards)
+    write = handling.gate.propose(handling.call, effect, handling.conversation())
     if guards and level == "block":
-        visit.reply.hold("deny", guards.reason)
-        _log(visit, write, Verdict("hold", "guard", rationale=guards.reason))
+        handling.reply.hold("deny", guards.reason)
+        _log(handling, write, Verdict("hold", "guard", rationale=guards.reason))
         return
     guard_ids = list(guards.guard_ids) if guards and level == "ask" else []
-    if _meets_earlier_hold(visit, write, screening.hold if screening else None, guard_ids):
+    if _meets_earlier_hold(handling, write, screening.hold if screening else None, guard_ids):
         return
 
-    verdict = _judge(visit, write, screening, guards)
-    strictness = visit.context.settings.strictness
+    verdict = _judge(handling, write, screening, guards)
+    strictness = handling.context.settings.strictness
     if guards and level == "ask":
         if verdict.outcome != "hold" or strictness == "warn":
             strictness = "ask"
         verdict = _with_guard_reason(verdict, guards.reason)
     if verdict.outcome != "hold":
-        _log(visit, write, verdict)
+        _log(handling, write, verdict)
         return
-    item = holding.new_item(visit, write, verdict, _check_key(visit, write), guard_ids)
-    _log(visit, write, verdict, item)
-    holding.hold(visit, item, strictness)
+    hold = holding.new_hold(handling, write, verdict, _check_key(handling, write), guard_ids)
+    _log(handling, write, verdict, hold)
+    holding.hold_write(handling, hold, strictness)
 
 
-def _screen(visit: Visit) -> Screening | None:
-    size = visit.caller.payload_size
+def _screen(handling: Handling) -> Screening | None:
+    size = handling.caller.payload_size
     if size <= PAYLOAD_LIMIT:
-        check_tool_input(visit.call)
-        return visit.gate.screen(visit.call)
-    target = Target(visit.call.path or f"tool:{visit.call.tool_name}", "opaque")
+        check_tool_input(handling.call)
+        return handling.gate.screen(handling.call)
+    target = Target(handling.call.path or f"tool:{handling.call.tool}", "opaque")
     cause = f"The call is {size >> 20} MiB, and Compass reads at most {PAYLOAD_LIMIT >> 20} MiB."
     effect = Effect("write", (target,), "write", over_limit=cause)
     return Screening(effect, Verdict("hold", "over_limit", rationale=cause))
 
 
-def _guarded_effect(visit: Visit, guards: GuardOutcome | None) -> Effect:
+def _guarded_effect(handling: Handling, guards: GuardOutcome | None) -> Effect:
     """For a call that only a guard objects to."""
     names = ",".join(guards.guard_ids) if guards else ""
-    return Effect("write", (Target(f"{visit.call.tool_name}:guard:{names}", "opaque"),), "call")
+    return Effect("write", (Target(f"{handling.call.tool}:guard:{names}", "opaque"),), "call")
 
 
 def _meets_earlier_hold(
-    visit: Visit, write: ProposedWrite, objection: Verdict | None, guard_ids: list[str]
+    handling: Handling, write: ProposedWrite, objection: Verdict | None, guard_ids: list[str]
 ) -> bool:
     """Apply what is pending, cancelled or granted for these targets. True if that settles it."""
-    for problem in visit.context.storage.spool.scan(visit.event.session_id)[1]:
-        visit.tell_once(problem)
-    call, related = visit.call, []
-    for item in visit.open_items():
-        if item.call.tool_use_id == call.tool_use_id and holding.resume(visit, item):
+    for problem in handling.context.storage.spool.scan(handling.event.session_id)[1]:
+        handling.tell_once(problem)
+    call, related = handling.call, []
+    for hold in handling.open_holds():
+        if hold.call.id == call.id and holding.resume(handling, hold):
             return True
-        if item.status == "closed" and item.call.agent_id == call.agent_id:
-            visit.tell_agent(item)
-        elif touches(write.effect, item):
-            related.append(item)
-    for item in related:
-        if item.resolution == "cancel" and not write.reach.scratch:
-            _log(visit, write, _repeat_of(item, "cancelled"), item)
-            holding.refuse(visit, item)
+        if hold.status == "closed" and hold.call.subagent == call.subagent:
+            handling.tell_agent(hold)
+        elif touches(write.effect, hold):
+            related.append(hold)
+    for hold in related:
+        if hold.resolution == "cancel" and not write.impact.scratch:
+            _log(handling, write, _repeat_of(hold, "cancelled"), hold)
+            holding.refuse(handling, hold)
             return True
-    # An answer can't lift an objection that the user was not shown. This call gets its own item.
+    # An answer can't lift an objection that the user was not shown. This call gets its own hold.
     related = [
-        item
-        for item in related
-        if set(guard_ids) <= set(item.guards)
-        and (objection is None or objection.reason == item.verdict.reason)
+        hold
+        for hold in related
+        if set(guard_ids) <= set(hold.guards)
+        and (objection is None or objection.reason == hold.verdict.reason)
     ]
-    for item in related:
-        if item.awaits_answer and (not write.reach.scratch or item.reach.scratch):
-            _log(visit, write, _repeat_of(item, "pending"), item)
-            holding.hold_again(visit, write, item)
+    for hold in related:
+        if hold.awaits_answer and (not write.impact.scratch or hold.impact.scratch):
+            _log(handling, write, _repeat_of(hold, "pending"), hold)
+            holding.hold_again(handling, write, hold)
             return True
-    for item in related:
-        is_repeat = repeats(call, visit.event.input_digest(), write.effect, item)
-        if is_repeat and holding.claim_grant(visit, item):
-            _log(visit, write, Verdict("pass", "granted"), item)
+    for hold in related:
+        is_repeat = repeats(call, handling.event.input_digest(), write.effect, hold)
+        if is_repeat and holding.claim_grant(handling, hold):
+            _log(handling, write, Verdict("pass", "granted"), hold)
             return True
     return False
 
 
-def _repeat_of(item: Item, reason: str) -> Verdict:
-    return Verdict("hold", reason, concern=item.verdict.concern, rationale=item.verdict.rationale)
+def _repeat_of(hold: Hold, reason: str) -> Verdict:
+    return Verdict("hold", reason, concern=hold.verdict.concern, rationale=hold.verdict.rationale)
 
 
 def _judge(
-    visit: Visit, write: ProposedWrite, screening: Screening | None, guards: GuardOutcome | None
+    handling: Handling,
+    write: ProposedWrite,
+    screening: Screening | None,
+    guards: GuardOutcome | None,
 ) -> Verdict:
     if screening and screening.hold:
         return screening.hold
     if screening is None or (guards and guards.requested):
         return Verdict("pass", "guard")
     # Two backends may each be tried, and each may retry once.
-    with visit.caller.hurrying(4 * visit.context.settings.evaluator.sample_timeout_seconds + 60):
-        verdict = visit.gate.decide(write)
-    visit.reply.for_user += visit.gate.panel.notices
+    with handling.caller.hurrying(
+        4 * handling.context.settings.evaluator.sample_timeout_seconds + 60
+    ):
+        verdict = handling.gate.decide(write)
+    handling.reply.for_user += handling.gate.failover.notices
     return verdict
 
 
@@ -131,33 +136,35 @@ def _with_guard_reason(verdict: Verdict, reason: str) -> Verdict:
     return Verdict("hold", "guard", rationale=reason, sent=verdict.sent, tokens=verdict.tokens)
 
 
-def _check_key(visit: Visit, write: ProposedWrite) -> str:
-    event = visit.event
-    call_id = event.tool_use_id or visit.caller.started
+def _check_key(handling: Handling, write: ProposedWrite) -> str:
+    event = handling.event
+    call_id = event.tool_use_id or handling.caller.started
     identity = ascii((event.session_id, write.conversation.turn_id, call_id, event.input_digest()))
     return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
 
-def _log(visit: Visit, write: ProposedWrite, verdict: Verdict, item: Item | None = None) -> None:
-    context, call, session_id = visit.context, visit.call, visit.event.session_id
+def _log(
+    handling: Handling, write: ProposedWrite, verdict: Verdict, hold: Hold | None = None
+) -> None:
+    context, call, session_id = handling.context, handling.call, handling.event.session_id
     names = dict.fromkeys(context.workspace.shorten(t.name) for t in write.effect.targets)
     now = time.time()
-    check = Check(
-        key=_check_key(visit, write),
+    check = Record(
+        key=_check_key(handling, write),
         at=now,
         session_id=session_id,
         project=context.workspace.project,
-        tool_use_id=call.tool_use_id,
-        tool_name=call.tool_name,
+        tool_use_id=call.id,
+        tool_name=call.tool,
         target=", ".join(names),
         verdict=verdict,
         operation=write.effect.operation,
         command=write.effect.bare_command,
         request=request_of(write.conversation),
-        latency_ms=max(now - visit.caller.started, 0) * 1000,
-        intervention_id=item.id if item else None,
+        latency_ms=max(now - handling.caller.started, 0) * 1000,
+        intervention_id=hold.id if hold else None,
     )
-    with visit.despite_storage():
+    with handling.despite_storage():
         if History(context.storage.database).record(check):
             had_prior_turn = write.conversation.agent_before is not None
             log_verdict(context, session_id, call, verdict, had_prior_turn)

@@ -50,7 +50,7 @@ def merge(transcript: Written, journal: list[Noted], agent_id: str | None) -> Co
     entries = list(written.entries)
     positions = [entry.position for entry in entries]
     unmatched = {index: e for index, e in enumerate(entries) if isinstance(e, UserWords)}
-    call_ids = {past.call.tool_use_id for past in written.calls}
+    call_ids = {past.call.id for past in written.calls}
     missing: list[tuple[int, Entry]] = []
     for noted in journal:
         entry = noted.entry
@@ -64,7 +64,7 @@ def merge(transcript: Written, journal: list[Noted], agent_id: str | None) -> Co
         elif isinstance(entry, AgentText):
             if any(isinstance(near, AgentText) for near in entries[max(place - 1, 0) : place + 1]):
                 continue
-        elif entry.call.agent_id != agent_id or entry.call.tool_use_id in call_ids:
+        elif entry.call.subagent != agent_id or entry.call.id in call_ids:
             continue
         missing.append((place, entry))
     missing.sort(key=lambda pair: pair[0])

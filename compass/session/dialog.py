@@ -7,21 +7,21 @@ from compass.holds import messages, transitions
 from compass.holds.waiting import wait_for_answer
 from compass.hooks.agents.claude.transcript.reader import has_started
 from compass.hooks.agents.claude.transcript.words import is_refusal, words_of_refusal
-from compass.model.hold import Item, Resolution
-from compass.session.handling import Visit
+from compass.model.hold import Hold, Resolution
+from compass.session.handling import Handling
 
 WATCH_SECONDS = 86000  # this hook is registered with a timeout of a day
 SUBAGENT_WATCH_SECONDS = 15  # its dialog stays hidden while the hook waits
 
 
-def permission_request(visit: Visit) -> None:
+def permission_request(handling: Handling) -> None:
     """Watch the spool while the dialog is open. The first answer wins."""
-    digest = visit.event.input_digest()
-    item = next((item for item in _in_dialog(visit) if item.input_digest == digest), None)
-    if item is None:
+    digest = handling.event.input_digest()
+    hold = next((hold for hold in _in_dialog(handling) if hold.input_digest == digest), None)
+    if hold is None:
         return
-    caller, spool = visit.caller, visit.context.storage.spool
-    hides_dialog = visit.event.agent_id is not None
+    caller, spool = handling.caller, handling.context.storage.spool
+    hides_dialog = handling.event.agent_id is not None
     until = caller.started + (SUBAGENT_WATCH_SECONDS if hides_dialog else WATCH_SECONDS)
     caller.deadline = max(caller.deadline, until + 300)
 
@@ -29,101 +29,105 @@ def permission_request(visit: Visit) -> None:
         is_useful = not hides_dialog or spool.dashboard_is_open()
         return is_useful and time.time() < until and caller.is_present()
 
-    def start_watching(item: Item) -> None:
-        if item.awaits_answer:
-            item.wait_until = until if hides_dialog else None
+    def start_watching(hold: Hold) -> None:
+        if hold.awaits_answer:
+            hold.wait_until = until if hides_dialog else None
 
-    def stop_watching(item: Item) -> None:
-        if item.awaits_answer and item.route == "dialog":
-            item.wait_until = time.time()
+    def stop_watching(hold: Hold) -> None:
+        if hold.awaits_answer and hold.route == "dialog":
+            hold.wait_until = time.time()
 
-    with spool.holding(item.id, "wait"):
-        visit.answers.change(item.id, start_watching)
+    with spool.holding(hold.id, "wait"):
+        handling.answers.change(hold.id, start_watching)
         caller.is_waiting = True
-        wait_for_answer(visit.context, item, keep_waiting)
+        wait_for_answer(handling.context, hold, keep_waiting)
         caller.is_waiting = False
-        item = visit.answers.change(item.id, stop_watching)
+        hold = handling.answers.change(hold.id, stop_watching)
     # After a Yes the client ignores a refusal, but a cancel would still stop the call halfway.
-    if item.status != "answered" or has_started(item.transcript_path, item.call.tool_use_id):
+    if hold.status != "answered" or has_started(hold.transcript_path, hold.call.id):
         return
-    if item.releases:
-        visit.reply.allow_in_dialog()
+    if hold.releases:
+        handling.reply.allow_in_dialog()
     else:
-        visit.reply.deny_in_dialog(messages.for_agent(item), interrupt=item.resolution == "cancel")
+        handling.reply.deny_in_dialog(
+            messages.for_agent(hold), interrupt=hold.resolution == "cancel"
+        )
 
 
-def call_ran(visit: Visit) -> None:
+def call_ran(handling: Handling) -> None:
     """PostToolUse and PostToolUseFailure: the only sign of a Yes."""
-    for item in visit.open_items():
-        if item.status != "closed" and _is_about(item, visit):
-            item = visit.answers.change(item.id, lambda i: transitions.confirm_ran(i, time.time()))
-            if message := messages.for_agent(item):
-                visit.reply.for_agent.append(message)
+    for hold in handling.open_holds():
+        if hold.status != "closed" and _is_about(hold, handling):
+            hold = handling.answers.change(
+                hold.id, lambda i: transitions.confirm_ran(i, time.time())
+            )
+            if message := messages.for_agent(hold):
+                handling.reply.for_agent.append(message)
 
 
-def batch_ended(visit: Visit) -> None:
+def batch_ended(handling: Handling) -> None:
     """A call that is still open after its batch did not run."""
-    responses = {call.tool_use_id: call.tool_response for call in visit.event.tool_calls}
-    for item in visit.open_items():
-        if item.claimed_by in responses:  # a grant is for one use, whatever came of it
-            visit.answers.change(item.id, lambda item: transitions.close(item, "expired"))
-        elif item.route == "dialog" and item.call.tool_use_id in responses:
-            _settle_refusal(visit, item, str(responses[item.call.tool_use_id]))
+    responses = {call.tool_use_id: call.tool_response for call in handling.event.tool_calls}
+    for hold in handling.open_holds():
+        if hold.claimed_by in responses:  # a grant is for one use, whatever came of it
+            handling.answers.change(hold.id, lambda hold: transitions.close(hold, "expired"))
+        elif hold.route == "dialog" and hold.call.id in responses:
+            _settle_refusal(handling, hold, str(responses[hold.call.id]))
 
 
-def interrupted(visit: Visit) -> None:
+def interrupted(handling: Handling) -> None:
     """A plain No or Esc names no call, but an agent has one dialog open at most."""
-    for item in _in_dialog(visit):
-        if visit.event.reason == "permission_denied":
-            _refuse(visit, item, "")
+    for hold in _in_dialog(handling):
+        if handling.event.reason == "permission_denied":
+            _refuse(handling, hold, "")
         else:
-            visit.answers.change(item.id, dialog_is_gone)
+            handling.answers.change(hold.id, dialog_is_gone)
 
 
-def dialog_is_gone(item: Item) -> None:
+def dialog_is_gone(hold: Hold) -> None:
     """No event said how the dialog closed, so an answer from the spool stands."""
-    if item.status == "answered" and item.releases:
-        transitions.close(item, "expired")
-    elif item.route == "dialog":
-        item.agent_told = item.status == "answered"
-        transitions.leave_denied(item, time.time())
+    if hold.status == "answered" and hold.releases:
+        transitions.close(hold, "expired")
+    elif hold.route == "dialog":
+        hold.agent_told = hold.status == "answered"
+        transitions.leave_denied(hold, time.time())
 
 
-def _settle_refusal(visit: Visit, item: Item, response: str) -> None:
+def _settle_refusal(handling: Handling, hold: Hold, response: str) -> None:
     if is_refusal(response):
-        _refuse(visit, item, words_of_refusal(response) or "")
-    elif item.releases:  # no dialog opened, as in a run that only seemed attended
-        visit.answers.change(item.id, lambda item: transitions.leave_denied(item, time.time()))
+        _refuse(handling, hold, words_of_refusal(response) or "")
+    elif hold.releases:  # no dialog opened, as in a run that only seemed attended
+        handling.answers.change(hold.id, lambda hold: transitions.leave_denied(hold, time.time()))
     else:
-        visit.answers.change(item.id, dialog_is_gone)
+        handling.answers.change(hold.id, dialog_is_gone)
 
 
-def _refuse(visit: Visit, item: Item, note: str) -> None:
+def _refuse(handling: Handling, hold: Hold, note: str) -> None:
     resolution: Resolution = "redirect" if note else "cancel"
 
-    def refused(item: Item) -> None:
-        if item.route == "dialog":
-            transitions.confirm_refused(item, resolution, time.time(), mask_secrets(note))
+    def refused(hold: Hold) -> None:
+        if hold.route == "dialog":
+            transitions.confirm_refused(hold, resolution, time.time(), mask_secrets(note))
 
-    visit.answers.change(item.id, refused)
+    handling.answers.change(hold.id, refused)
 
 
-def _in_dialog(visit: Visit) -> list[Item]:
-    """This agent's items whose dialog may be open, newest first."""
+def _in_dialog(handling: Handling) -> list[Hold]:
+    """This agent's holds whose dialog may be open, newest first."""
     return [
-        item
-        for item in reversed(visit.open_items())
-        if item.route == "dialog"
-        and item.status != "closed"
-        and item.call.agent_id == visit.event.agent_id
+        hold
+        for hold in reversed(handling.open_holds())
+        if hold.route == "dialog"
+        and hold.status != "closed"
+        and hold.call.subagent == handling.event.agent_id
     ]
 
 
-def _is_about(item: Item, visit: Visit) -> bool:
-    """Whether the call that ran is the item's. A wrong yes would pass for the user's Proceed."""
-    call_id = visit.call.tool_use_id
-    if item.claimed_by is not None:
-        return call_id == item.claimed_by
-    if call_id and item.route == "dialog":  # the user may have edited the input there
-        return call_id == item.call.tool_use_id
-    return call_id == item.call.tool_use_id and visit.event.input_digest() == item.input_digest
+def _is_about(hold: Hold, handling: Handling) -> bool:
+    """Whether the call that ran is the hold's. A wrong yes would pass for the user's Proceed."""
+    call_id = handling.call.id
+    if hold.claimed_by is not None:
+        return call_id == hold.claimed_by
+    if call_id and hold.route == "dialog":  # the user may have edited the input there
+        return call_id == hold.call.id
+    return call_id == hold.call.id and handling.event.input_digest() == hold.input_digest

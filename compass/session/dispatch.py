@@ -9,18 +9,23 @@ from typing import Any
 from compass.base.errors import CompassError
 from compass.context import Context, open_context
 from compass.hooks.agents.claude import installer
-from compass.hooks.agents.claude.payloads import Event, decode_payload, parse_event, salvage_payload
+from compass.hooks.agents.claude.payloads import (
+    Payload,
+    decode_payload,
+    parse_event,
+    salvage_payload,
+)
 from compass.hooks.agents.claude.replies import Reply
 from compass.hooks.worker.caller import Caller
 from compass.hooks.worker.fallback import emergency_reply
 from compass.session import dialog, turns
 from compass.session.before_call import before_tool
 from compass.session.guards import GuardOutcome, run_guards
-from compass.session.handling import STORAGE_ERRORS, Visit, storage_advice
-from compass.store.database import Database, DatabaseSetAside
+from compass.session.handling import Handling, storage_advice
+from compass.store.database import STORAGE_ERRORS, Database, DatabaseSetAside
 from compass.store.storage import Storage
 
-_HANDLERS: dict[str, Callable[[Visit], None]] = {
+_HANDLERS: dict[str, Callable[[Handling], None]] = {
     "SessionStart": turns.session_started,
     "UserPromptSubmit": turns.prompt_submitted,
     "PermissionRequest": dialog.permission_request,
@@ -68,26 +73,26 @@ def _handle(caller: Caller) -> Reply:
         return reply
 
 
-def _respond(event: Event, fields: dict[str, Any], caller: Caller, context: Context) -> Reply:
+def _respond(event: Payload, fields: dict[str, Any], caller: Caller, context: Context) -> Reply:
     name, settings = event.hook_event_name, context.settings
-    visit = Visit(event, caller, context, Reply(name))
-    guards = _run_guards(visit, fields)
+    handling = Handling(event, caller, context, Reply(name))
+    guards = _run_guards(handling, fields)
     if name == "PreToolUse":
         if settings.enabled:
-            before_tool(visit, guards)
+            before_tool(handling, guards)
     elif name in _HANDLERS:
-        _HANDLERS[name](visit)
+        _HANDLERS[name](handling)
     if name in _SHOWN_TO_USER:
-        with visit.despite_storage():
-            _report_problems(visit)
-    return visit.reply
+        with handling.despite_storage():
+            _report_problems(handling)
+    return handling.reply
 
 
-def _run_guards(visit: Visit, fields: dict[str, Any]) -> GuardOutcome | None:
-    settings, reply = visit.context.settings, visit.reply
+def _run_guards(handling: Handling, fields: dict[str, Any]) -> GuardOutcome | None:
+    settings, reply = handling.context.settings, handling.reply
     if not (settings.enabled and (settings.presets or settings.guards)):
         return None
-    outcome = run_guards(fields, visit.context)
+    outcome = run_guards(fields, handling.context)
     if outcome.agent_context:
         reply.for_agent.append(outcome.agent_context)
     if outcome.user_message:
@@ -97,15 +102,15 @@ def _run_guards(visit: Visit, fields: dict[str, Any]) -> GuardOutcome | None:
     return outcome
 
 
-def _report_problems(visit: Visit) -> None:
-    config, notices = visit.context.config, visit.context.storage.database.notices
+def _report_problems(handling: Handling) -> None:
+    config, notices = handling.context.config, handling.context.storage.database.notices
     while notices:
-        visit.reply.for_user.append(notices.pop())
-    visit.reply.for_user += visit.answers.problems
+        handling.reply.for_user.append(notices.pop())
+    handling.reply.for_user += handling.answers.problems
     for problem in config.problems:
-        visit.tell_once(problem)
+        handling.tell_once(problem)
     if config.withheld:
-        visit.tell_once(
+        handling.tell_once(
             f"This project's settings for {', '.join(config.withheld)} apply only once you "
             "accept them with `compass trust`."
         )

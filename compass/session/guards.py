@@ -12,12 +12,13 @@ from compass.base.text import printable
 from compass.context import Context
 from compass.guards.definition.schema import EventName
 from compass.guards.engine import apply_guards
-from compass.guards.event import Event, GuardOutcome, LinesRead
-from compass.guards.run import Scene
+from compass.guards.event import GuardEvent, GuardOutcome, LinesRead
+from compass.guards.run import GuardRun
 from compass.guards.state.log import log_crash
 from compass.guards.state.store import STORAGE_FAILURES
 from compass.hooks.agents.claude.transcript.reader import TranscriptReader, words_of_prompt
-from compass.model.call import ToolCall
+from compass.model.call import Call
+from compass.model.call_format import call_of
 from compass.model.conversation import AgentText, UserWords, chat_answer
 
 __all__ = ["EVENTS", "GuardOutcome", "event_of", "run_guards"]
@@ -37,7 +38,7 @@ def run_guards(payload: Mapping[str, Any], context: Context) -> GuardOutcome:
     """A crash passes the event. Only a failure of the storage is left to the caller."""
     try:
         event = event_of(payload)
-        return apply_guards(Scene(event, context)) if event else GuardOutcome()
+        return apply_guards(GuardRun(event, context)) if event else GuardOutcome()
     except STORAGE_FAILURES:
         raise
     except Exception as crash:
@@ -45,7 +46,7 @@ def run_guards(payload: Mapping[str, Any], context: Context) -> GuardOutcome:
         return GuardOutcome()
 
 
-def event_of(payload: Mapping[str, Any]) -> Event | None:
+def event_of(payload: Mapping[str, Any]) -> GuardEvent | None:
     """None for an event that guards have no part in."""
     name = EVENTS.get(_text(payload, "hook_event_name"))
     if name is None:
@@ -57,7 +58,7 @@ def event_of(payload: Mapping[str, Any]) -> Event | None:
         "original": payload,
     }
     if name == "start":
-        return Event(name, context_lost=payload.get("source") != "resume", **fields)
+        return GuardEvent(name, context_lost=payload.get("source") != "resume", **fields)
     if name == "prompt":
         prompt = _text(payload, "prompt").strip()
         if not chat_answer(prompt) and words_of_prompt(prompt) is None:
@@ -65,10 +66,10 @@ def event_of(payload: Mapping[str, Any]) -> Event | None:
         command = _SLASH_COMMAND.match(prompt)
         recall = partial(_last_agent_text, _text(payload, "transcript_path"))
         skill = command[1] if command else ""
-        return Event(name, text=prompt, skill=skill, recall_agent_text=recall, **fields)
+        return GuardEvent(name, text=prompt, skill=skill, recall_agent_text=recall, **fields)
     if name == "stop":
         tasks = payload.get("background_tasks")
-        return Event(
+        return GuardEvent(
             name,
             text=_text(payload, "last_assistant_message"),
             continuing=payload.get("stop_hook_active") is True,
@@ -79,12 +80,12 @@ def event_of(payload: Mapping[str, Any]) -> Event | None:
     if not tool:
         raise CompassError("the event has no tool_name")
     call_id, agent = _text(payload, "tool_use_id"), fields["agent_id"] or None
-    call = ToolCall(tool, arguments, call_id, fields["cwd"], agent)
+    call = call_of(tool, arguments, call_id, fields["cwd"], agent)
     if name == "before":
-        return Event(name, call=call, **fields)
+        return GuardEvent(name, call=call, **fields)
     if _table(payload, "tool_response").get("isError") is True:
         return None  # only a call that succeeded is evidence
-    return Event(name, call=call, **fields, **_outcome_of(call, payload))
+    return GuardEvent(name, call=call, **fields, **_outcome_of(call, payload))
 
 
 def _last_agent_text(transcript_path: str) -> str:
@@ -102,32 +103,32 @@ def _is_running(task: object) -> bool:
     return status not in ("completed", "failed", "killed", "stopped")
 
 
-def _outcome_of(call: ToolCall, payload: Mapping[str, Any]) -> dict[str, Any]:
+def _outcome_of(call: Call, payload: Mapping[str, Any]) -> dict[str, Any]:
     response = _table(payload, "tool_response")
-    match call.tool_name:
+    match call.tool:
         case "Read":
             return {"lines_read": _lines_read(call, _table(response, "file"))}
         case "ExitPlanMode":
-            return {"plan_approved": call.agent_id is None}
+            return {"plan_approved": call.subagent is None}
         case "AskUserQuestion":
             question, answer = next(iter(_table(response, "answers").items()), ("", ""))
             return {"question": question, "text": str(answer)}
         case "Skill":
-            return {"skill": _text(call.tool_input, "skill").lstrip("/")}
+            return {"skill": _text(call.arguments, "skill").lstrip("/")}
         case "Bash":
             changed = _table(response, "bashEditDiff").get("changedFiles")
             paths = changed if isinstance(changed, list) else []
             return {"also_changed": tuple(path for path in paths if isinstance(path, str))}
-    if call.tool_name.startswith("mcp__"):
+    if call.tool.startswith("mcp__"):
         return {"response": "\n".join(_text_blocks(payload.get("tool_response")))}
     return {}
 
 
-def _lines_read(call: ToolCall, file: Mapping[str, Any]) -> LinesRead:
-    first = max(_number(file, "startLine") or _number(call.tool_input, "offset") or 1, 1)
+def _lines_read(call: Call, file: Mapping[str, Any]) -> LinesRead:
+    first = max(_number(file, "startLine") or _number(call.arguments, "offset") or 1, 1)
     count = _number(file, "numLines")
     if count is None:
-        count = _number(call.tool_input, "limit") or _READ_DEFAULT_LINES
+        count = _number(call.arguments, "limit") or _READ_DEFAULT_LINES
     total = _number(file, "totalLines")
     return LinesRead(first, None if total and first <= total < first + count else count)
 

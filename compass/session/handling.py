@@ -1,6 +1,5 @@
 """One hook event, with all that its handlers need."""
 
-import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -10,36 +9,34 @@ from compass.gate.gate import Gate
 from compass.gate.live import live_gate
 from compass.holds import messages
 from compass.holds.answers import Answers
-from compass.hooks.agents.claude.instructions import standing_rules
-from compass.hooks.agents.claude.payloads import Event
+from compass.hooks.agents.claude.instructions import instructions_for
+from compass.hooks.agents.claude.payloads import Payload
 from compass.hooks.agents.claude.replies import Reply
 from compass.hooks.worker.caller import Caller
-from compass.model.call import ToolCall
+from compass.model.call import Call
 from compass.model.conversation import Conversation
-from compass.model.hold import Item
+from compass.model.hold import Hold
 from compass.session.conversation import as_subagent_sees, merge, read_transcript
-from compass.store.database import StorageError
+from compass.store.database import STORAGE_ERRORS, StorageError
 from compass.store.journal import Journal
-
-STORAGE_ERRORS = (OSError, sqlite3.Error, StorageError)
 
 
 @dataclass
-class Visit:
-    event: Event
+class Handling:
+    event: Payload
     caller: Caller
     context: Context
     reply: Reply
 
     def __post_init__(self) -> None:
         session_id, storage = self.event.session_id, self.context.storage
-        self.call: ToolCall = self.event.call(self.context.workspace.project)
+        self.call: Call = self.event.call(self.context.workspace.project)
         self.state = storage.session(session_id)
         self.journal = Journal(storage.database, session_id, self.event.transcript_path or "")
         self.gate: Gate = live_gate(self.context, session_id)
         self.answers = Answers(self.context)
 
-    def open_items(self) -> list[Item]:
+    def open_holds(self) -> list[Hold]:
         return self.answers.sweep(self.event.session_id)
 
     def main_conversation(self) -> Conversation:
@@ -57,8 +54,8 @@ class Visit:
             if request_id is None:  # it started before Compass was listening
                 request_id = self.note_subagent_start(conversation, own)
             conversation = as_subagent_sees(conversation, own, request_id)
-        rules = standing_rules(self.context.workspace, self.call.cwd)
-        return replace(conversation, standing_rules=rules)
+        rules = instructions_for(self.context.workspace, (self.call.cwd,))
+        return replace(conversation, instructions=rules)
 
     def note_subagent_start(self, main: Conversation, own: Conversation | None = None) -> str:
         started = own.entries[0].at if own and own.entries else None
@@ -71,10 +68,10 @@ class Visit:
         if self.state.first_time(f"told:{notice}"):
             self.reply.for_user.append(notice)
 
-    def tell_agent(self, item: Item) -> None:
+    def tell_agent(self, hold: Hold) -> None:
         """Pass on the answer and the user's text, if the agent doesn't have them yet."""
-        if not item.agent_told and (message := messages.for_agent(item)):
-            self.answers.change(item.id, _mark_told)
+        if not hold.agent_told and (message := messages.for_agent(hold)):
+            self.answers.change(hold.id, _mark_told)
             self.reply.for_agent.append(message)
 
     @contextmanager
@@ -96,5 +93,5 @@ def storage_advice(context: Context, error: Exception) -> str:
     )
 
 
-def _mark_told(item: Item) -> None:
-    item.agent_told = True
+def _mark_told(hold: Hold) -> None:
+    hold.agent_told = True

@@ -8,7 +8,7 @@ from typing import Literal
 from compass.base.errors import CompassError
 from compass.base.text import counted, head_and_tail, one_line
 from compass.context import Context
-from compass.model.hold import Item
+from compass.model.hold import Hold
 from compass.store.history.table import History
 
 State = Literal["quiet", "unhooked", "paused", "failing", "broken"]
@@ -64,7 +64,7 @@ def assess(context: Context, hooks: HookStatus) -> Health:
     return Health(troubles[0][0] if troubles else "quiet", tuple(details))
 
 
-def summary(health: Health, waiting: Sequence[Item]) -> str:
+def summary(health: Health, waiting: Sequence[Hold]) -> str:
     parts = []
     if waiting:
         oldest = head_and_tail(one_line(waiting[0].target), 40)

@@ -7,165 +7,166 @@ from compass.holds import messages, transitions
 from compass.holds.capture import describe_write
 from compass.holds.expiry import is_running
 from compass.holds.waiting import wait_for_answer
-from compass.model.hold import Item, Route
+from compass.model.hold import Hold, Route
 from compass.model.verdict import Verdict
 from compass.model.write import ProposedWrite
-from compass.session.handling import STORAGE_ERRORS, Visit, storage_advice
+from compass.session.handling import Handling, storage_advice
+from compass.store.database import STORAGE_ERRORS
 
 TIME_TO_REPLY_SECONDS = 30
 
 
-def new_item(
-    visit: Visit, write: ProposedWrite, verdict: Verdict, check_key: str, guard_ids: list[str]
-) -> Item:
-    settings, caller = visit.context.settings, visit.caller
+def new_hold(
+    handling: Handling, write: ProposedWrite, verdict: Verdict, check_key: str, guard_ids: list[str]
+) -> Hold:
+    settings, caller = handling.context.settings, handling.caller
     # An evaluator can't lift a guard's objection or Compass's own, so text there is a redirect.
     can_recheck = not guard_ids and verdict.reason not in ("self_protection", "over_limit")
     pid = caller.client_pid
-    return Item(
-        id=visit.context.storage.spool.id_for(visit.event.session_id, check_key),
+    return Hold(
+        id=handling.context.storage.spool.id_for(handling.event.session_id, check_key),
         created_at=time.time(),
-        session_id=visit.event.session_id,
+        session_id=handling.event.session_id,
         check_key=check_key,
         rechecks_allowed=settings.intervention.recheck_limit if can_recheck else 0,
         verdict=verdict,
         guards=guard_ids,
         confidence_threshold=settings.confidence_threshold,
         stddev_threshold=settings.stddev_threshold,
-        input_digest=visit.event.input_digest(),
-        transcript_path=visit.event.transcript_path or "",
+        input_digest=handling.event.input_digest(),
+        transcript_path=handling.event.transcript_path or "",
         client_pid=pid if pid and caller.attended and is_running(pid) else None,
         **describe_write(write),
     )
 
 
-def hold(visit: Visit, item: Item, strictness: Strictness) -> None:
+def hold_write(handling: Handling, hold: Hold, strictness: Strictness) -> None:
     if strictness == "warn":
-        with visit.despite_storage():
-            visit.context.storage.spool.add(item)
-            visit.answers.change(item.id, lambda item: transitions.close(item, "warned"))
-        visit.reply.for_user.append(messages.for_warning(item))
-        visit.reply.for_agent.append(messages.for_warning(item))
+        with handling.despite_storage():
+            handling.context.storage.spool.add(hold)
+            handling.answers.change(hold.id, lambda hold: transitions.close(hold, "warned"))
+        handling.reply.for_user.append(messages.for_warning(hold))
+        handling.reply.for_agent.append(messages.for_warning(hold))
         return
     try:
-        item.route, item.wait_until = _route(visit, strictness)
-        visit.context.storage.spool.add(item)
+        hold.route, hold.wait_until = _route(handling, strictness)
+        handling.context.storage.spool.add(hold)
     except STORAGE_ERRORS as error:
         # Nothing could deliver an answer, so only the dialog can release this write.
-        visit.reply.for_user.append(storage_advice(visit.context, error))
-        item.route = "dialog" if visit.caller.attended else "denied"
-    _present(visit, item)
+        handling.reply.for_user.append(storage_advice(handling.context, error))
+        hold.route = "dialog" if handling.caller.attended else "denied"
+    _present(handling, hold)
 
 
-def hold_again(visit: Visit, write: ProposedWrite, item: Item) -> None:
-    """A pending target stays held, as the same item."""
-    route, wait_until = _route(visit, visit.context.settings.strictness)
-    is_taken = visit.context.storage.spool.is_held(item.id, "wait")
-    if is_taken and item.route == "dialog":
-        visit.reply.hold("deny", messages.for_call_behind_dialog(item))
+def hold_again(handling: Handling, write: ProposedWrite, hold: Hold) -> None:
+    """A pending target stays held, as the same hold."""
+    route, wait_until = _route(handling, handling.context.settings.strictness)
+    is_taken = handling.context.storage.spool.is_held(hold.id, "wait")
+    if is_taken and hold.route == "dialog":
+        handling.reply.hold("deny", messages.for_call_behind_dialog(hold))
         return
     if route == "denied" or is_taken:
-        visit.reply.hold("deny", messages.for_denial(item))
+        handling.reply.hold("deny", messages.for_denial(hold))
         return
-    shown = describe_write(write) | {"input_digest": visit.event.input_digest()}
+    shown = describe_write(write) | {"input_digest": handling.event.input_digest()}
 
-    def take_over(item: Item) -> None:
-        if item.awaits_answer:  # the user must see the call that an answer would release
+    def take_over(hold: Hold) -> None:
+        if hold.awaits_answer:  # the user must see the call that an answer would release
             for name, value in shown.items():
-                setattr(item, name, value)
-            item.route, item.wait_until = route, wait_until
+                setattr(hold, name, value)
+            hold.route, hold.wait_until = route, wait_until
 
-    item = visit.answers.change(item.id, take_over)
-    if item.awaits_answer:
-        _present(visit, item)
+    hold = handling.answers.change(hold.id, take_over)
+    if hold.awaits_answer:
+        _present(handling, hold)
     else:
-        visit.reply.hold("deny", messages.for_agent(item) or messages.for_denial(item))
+        handling.reply.hold("deny", messages.for_agent(hold) or messages.for_denial(hold))
 
 
-def resume(visit: Visit, item: Item) -> bool:
-    """Go on with the item's own call, which arrives again after a worker died. True if it did."""
-    if not visit.call.tool_use_id or item.input_digest != visit.event.input_digest():
+def resume(handling: Handling, hold: Hold) -> bool:
+    """Go on with the hold's own call, which arrives again after a worker died. True if it did."""
+    if not handling.call.id or hold.input_digest != handling.event.input_digest():
         return False
-    if item.route == "waiting" and item.claimed_by is None:
-        _wait_for_dashboard(visit, item)
-    elif item.resolution == "redirect":
-        refuse(visit, item)
+    if hold.route == "waiting" and hold.claimed_by is None:
+        _wait_for_dashboard(handling, hold)
+    elif hold.resolution == "redirect":
+        refuse(handling, hold)
     else:
         return False
     return True
 
 
-def claim_grant(visit: Visit, item: Item) -> bool:
-    call_id = visit.call.tool_use_id
+def claim_grant(handling: Handling, hold: Hold) -> bool:
+    call_id = handling.call.id
 
-    def claim(item: Item) -> None:
-        if item.releases and item.status != "closed" and item.claimed_by is None:
-            if item.route == "dialog":  # its agent has moved on, so no dialog let the call run
-                transitions.leave_denied(item, time.time())
-            item.claimed_by = call_id
+    def claim(hold: Hold) -> None:
+        if hold.releases and hold.status != "closed" and hold.claimed_by is None:
+            if hold.route == "dialog":  # its agent has moved on, so no dialog let the call run
+                transitions.leave_denied(hold, time.time())
+            hold.claimed_by = call_id
 
-    may_be_running = item.route == "dialog" and item.call.agent_id != visit.call.agent_id
-    # The item stays open until the call ends, in case this reply never arrives.
-    if may_be_running or item.claimed_by not in (None, call_id or None):
+    may_be_running = hold.route == "dialog" and hold.call.subagent != handling.call.subagent
+    # The hold stays open until the call ends, in case this reply never arrives.
+    if may_be_running or hold.claimed_by not in (None, call_id or None):
         return False
-    return visit.answers.change(item.id, claim).claimed_by == call_id
+    return handling.answers.change(hold.id, claim).claimed_by == call_id
 
 
-def refuse(visit: Visit, item: Item) -> None:
+def refuse(handling: Handling, hold: Hold) -> None:
     """Deliver a cancel or a redirect as the call's denial."""
-    visit.reply.hold("deny", messages.for_agent(item))
-    if item.resolution == "cancel":
-        visit.reply.end_turn(messages.CANCELLED)
+    handling.reply.hold("deny", messages.for_agent(hold))
+    if hold.resolution == "cancel":
+        handling.reply.end_turn(messages.CANCELLED)
 
-    def delivered(item: Item) -> None:
-        item.agent_told = True
-        if item.route == "waiting":
-            transitions.leave_denied(item, time.time())
+    def delivered(hold: Hold) -> None:
+        hold.agent_told = True
+        if hold.route == "waiting":
+            transitions.leave_denied(hold, time.time())
 
-    visit.answers.change(item.id, delivered)
+    handling.answers.change(hold.id, delivered)
 
 
-def _route(visit: Visit, strictness: Strictness) -> tuple[Route, float | None]:
-    caller, intervention = visit.caller, visit.context.settings.intervention
+def _route(handling: Handling, strictness: Strictness) -> tuple[Route, float | None]:
+    caller, intervention = handling.caller, handling.context.settings.intervention
     if caller.attended and strictness != "block":
         return "dialog", None
     may_wait = intervention.wait_seconds and (caller.attended or intervention.wait_unattended)
-    if may_wait and visit.context.storage.spool.dashboard_is_open():
+    if may_wait and handling.context.storage.spool.dashboard_is_open():
         latest = caller.deadline - TIME_TO_REPLY_SECONDS
         return "waiting", min(time.time() + intervention.wait_seconds, latest)
     return "denied", None
 
 
-def _present(visit: Visit, item: Item) -> None:
-    if item.route == "dialog":
-        visit.reply.hold("ask", messages.for_dialog(item))
-    elif item.route == "waiting":
-        _wait_for_dashboard(visit, item)
+def _present(handling: Handling, hold: Hold) -> None:
+    if hold.route == "dialog":
+        handling.reply.hold("ask", messages.for_dialog(hold))
+    elif hold.route == "waiting":
+        _wait_for_dashboard(handling, hold)
     else:
-        visit.reply.hold("deny", messages.for_denial(item))
+        handling.reply.hold("deny", messages.for_denial(hold))
 
 
-def _wait_for_dashboard(visit: Visit, item: Item) -> None:
-    caller, spool = visit.caller, visit.context.storage.spool
-    until = item.wait_until or 0
+def _wait_for_dashboard(handling: Handling, hold: Hold) -> None:
+    caller, spool = handling.caller, handling.context.storage.spool
+    until = hold.wait_until or 0
 
     def keep_waiting() -> bool:
         return time.time() < until and caller.is_present() and spool.dashboard_is_open()
 
-    def settle(item: Item) -> None:
-        if item.releases and item.status != "closed" and caller.is_present():
-            item.claimed_by, item.wait_until = visit.call.tool_use_id, None
+    def settle(hold: Hold) -> None:
+        if hold.releases and hold.status != "closed" and caller.is_present():
+            hold.claimed_by, hold.wait_until = handling.call.id, None
         else:
-            transitions.leave_denied(item, time.time())
+            transitions.leave_denied(hold, time.time())
 
-    with spool.holding(item.id, "wait"):
+    with spool.holding(hold.id, "wait"):
         caller.is_waiting = True
-        wait_for_answer(visit.context, item, keep_waiting)
+        wait_for_answer(handling.context, hold, keep_waiting)
         caller.is_waiting = False
-        item = visit.answers.change(item.id, settle)
-    if item.claimed_by is not None:
+        hold = handling.answers.change(hold.id, settle)
+    if hold.claimed_by is not None:
         return
-    if item.resolution in ("cancel", "redirect") and caller.is_present():
-        refuse(visit, item)
+    if hold.resolution in ("cancel", "redirect") and caller.is_present():
+        refuse(handling, hold)
     else:
-        visit.reply.hold("deny", messages.for_denial(item))
+        handling.reply.hold("deny", messages.for_denial(hold))

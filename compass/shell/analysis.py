@@ -85,8 +85,7 @@ def _known_variables(place: Place, workspace: Workspace) -> dict[str, str]:
         "HOME": workspace.home,
         "PWD": place.cwd,
         "TMPDIR": "/tmp",
-        "CLAUDE_PROJECT_DIR": workspace.project,
-        "CLAUDE_CONFIG_DIR": workspace.claude_folder,
+        **dict(pair for places in workspace.agents for pair in places.variables),
         "ONLOOKER_DIR": f"{workspace.home}/.onlooker",
         "XDG_CONFIG_HOME": f"{workspace.home}/.config",
     }

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from compass.model.effect import Action, Target
+from compass.model.effect import Target, TargetAction
 from compass.model.workspace import Workspace
 from compass.shell.arguments import Arguments
 from compass.shell.model import UNKNOWN, VAGUE, Invocation, Place, Word, shown
@@ -40,7 +40,12 @@ class Report:
     scripts: list[str] = field(default_factory=list)  # shell code that it starts
 
     def file(
-        self, path: str, action: Action, *, content: str | None = None, source: str | None = None
+        self,
+        path: str,
+        action: TargetAction,
+        *,
+        content: str | None = None,
+        source: str | None = None,
     ) -> None:
         place = self.invocation.place
         if action == "delete" and path.endswith("/") and self.exists(path):
@@ -48,16 +53,16 @@ class Report:
         if change := file_change(path, action, place, self.operation, content, source):
             self.changes.append(change)
 
-    def files(self, paths: Iterable[str], action: Action) -> None:
+    def files(self, paths: Iterable[str], action: TargetAction) -> None:
         for path in paths:
             self.file(path, action)
 
-    def within(self, folder: str, action: Action) -> None:
+    def within(self, folder: str, action: TargetAction) -> None:
         """Some files in this folder, without knowing which."""
         self.file(folder + VAGUE, action)
 
     def named(
-        self, action: Action, *parts: str, destroys: bool = False, local: bool = False
+        self, action: TargetAction, *parts: str, destroys: bool = False, local: bool = False
     ) -> None:
         """A target that is no file. A `local` one changes only the working folder."""
         place = self.invocation.place
@@ -87,7 +92,7 @@ class Report:
 
 def file_change(
     path: str,
-    action: Action,
+    action: TargetAction,
     place: Place,
     operation: str,
     content: str | None = None,

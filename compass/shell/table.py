@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, cast
 
-from compass.model.effect import Action
+from compass.model.effect import TargetAction
 from compass.shell.arguments import Arguments
 from compass.shell.changes import Report
 
@@ -100,7 +100,7 @@ def _apply(rule: Rule, covered: int, tool: Tool, report: Report) -> None:
         subcommand = []
     flags = [next(n for n in names if _has_any(arguments, [n])) for names in rule.required]
     report.operation = " ".join([report.operation, *subcommand, *flags])
-    action = cast(Action, "publish" if rule.verb == "wipe" else rule.verb)
+    action = cast(TargetAction, "publish" if rule.verb == "wipe" else rule.verb)
     for target in rule.targets:
         _report_target(target, "edit" if action in ("install", "record") else action, rest, report)
     if not rule.targets or "@here" in rule.targets:
@@ -115,7 +115,7 @@ def _apply(rule: Rule, covered: int, tool: Tool, report: Report) -> None:
         )
 
 
-def _report_target(target: str, action: Action, operands: list[str], report: Report) -> None:
+def _report_target(target: str, action: TargetAction, operands: list[str], report: Report) -> None:
     match target:
         case "@here":
             pass

@@ -23,6 +23,9 @@ class StorageError(CompassError):
     """The storage folder can't be used as it is."""
 
 
+STORAGE_ERRORS = (OSError, sqlite3.Error, StorageError)
+
+
 class DatabaseSetAside(StorageError):
     """The file was corrupt. A second try gets a new one."""
 

@@ -4,19 +4,24 @@ import hashlib
 import json
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail
-from compass.model.call import ToolCall
+from compass.model.call import Call, EditFiles, RunShell
+from compass.model.call_format import stored_call
 from compass.model.conversation import AgentText, Entry, PastCall, UserWords
 from compass.store.database import Database
 
 RECALLED_ENTRIES = 120
 KEPT_CALLS = 20
 KEPT_CHARACTERS = 20_000
+
+_CALL = TypeAdapter(Call)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,19 +49,15 @@ class Journal:
     def add_agent_text(self, text: str) -> None:
         self._add("agent", fingerprint_of(AgentText(text)), text=_kept(text))
 
-    def add_call(self, call: ToolCall, bare_command: str) -> None:
+    def add_call(self, call: Call, bare_command: str) -> None:
         """Note a successful call by its target alone."""
-        target = {"file_path": call.path} if call.path else {"command": _kept(bare_command)}
+        if isinstance(action := call.action, RunShell):
+            action = RunShell(_kept(bare_command), action.dialect)
+        elif isinstance(action, EditFiles):
+            action = EditFiles(tuple(replace(edit, replacements=()) for edit in action.edits))
+        kept = _CALL.dump_python(replace(call, arguments={}, action=action), mode="json")
         with self._database.transaction() as connection:
-            self._add(
-                "call",
-                call.tool_use_id,
-                tool_name=call.tool_name,
-                tool_input=target,
-                tool_use_id=call.tool_use_id,
-                cwd=call.cwd,
-                agent_id=call.agent_id,
-            )
+            self._add("call", call.id, **kept)
             # A long turn's calls must not push the user's words out of what is recalled.
             connection.execute(
                 "DELETE FROM journal WHERE id IN (SELECT id FROM journal WHERE session_id = ?"
@@ -95,7 +96,7 @@ class Journal:
 
 def fingerprint_of(entry: Entry) -> str:
     if isinstance(entry, PastCall):
-        return entry.call.tool_use_id
+        return entry.call.id
     return _text_fingerprint(type(entry).__name__, entry.text[:200])
 
 
@@ -114,7 +115,8 @@ def _decode(row_id: int, kind: str, body: str, position: int, at: float) -> Note
     elif kind == "agent":
         entry = AgentText(**fields, position=position, at=at)
     else:
-        entry = PastCall(ToolCall(**fields), succeeded=True, position=position, at=at)
+        call = _CALL.validate_python(fields) if "action" in fields else stored_call(fields)
+        entry = PastCall(call, succeeded=True, position=position, at=at)
     return Noted(entry, fingerprint)
 
 

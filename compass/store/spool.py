@@ -12,26 +12,26 @@ from pydantic import ValidationError
 
 from compass.base.errors import CompassError
 from compass.base.files import is_locked, locked, private_folder, write_atomically
-from compass.model.hold import Item
+from compass.model.hold import Hold
 from compass.store.wakeup import doorbell, ring
 
 KEEP_FINISHED_SECONDS = 86400
 _ID = re.compile(r"[\w-]{1,64}")
 
 
-class BrokenItem(CompassError):
+class BrokenHold(CompassError):
     """A spool file that can't be read."""
 
 
 class Spool:
-    """Items that still matter to the gate are in `open/`. Finished ones move to `done/`.
+    """Holds that still matter to the gate are in `open/`. Finished ones move to `done/`.
 
-    Items that this class returns are shared: change one only inside `editing`.
+    Holds that this class returns are shared: change one only inside `editing`.
     """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._parsed: dict[str, tuple[tuple[int, int, int], Item]] = {}
+        self._parsed: dict[str, tuple[tuple[int, int, int], Hold]] = {}
 
     @property
     def open_folder(self) -> Path:
@@ -41,71 +41,71 @@ class Spool:
         """The same for a call that is delivered again, so that its history row stays linked."""
         return _prefix(session_id) + check_key[:7]
 
-    def scan(self, session_id: str | None = None) -> tuple[list[Item], list[str]]:
-        """The open items, oldest first, and a message for each file that can't be read."""
+    def scan(self, session_id: str | None = None) -> tuple[list[Hold], list[str]]:
+        """The open holds, oldest first, and a message for each file that can't be read."""
         try:
             names = os.listdir(f"{self._folder}/open")
         except (FileNotFoundError, NotADirectoryError):
             return [], []
         prefix = "" if session_id is None else _prefix(session_id)
-        items, problems = [], []
+        holds, problems = [], []
         for name in names:
             if name.startswith(prefix) and name.endswith(".json"):
                 try:
-                    item = self._read(f"{self._folder}/open/{name}")
-                except BrokenItem as problem:
+                    hold = self._read(f"{self._folder}/open/{name}")
+                except BrokenHold as problem:
                     problems.append(str(problem))
                     continue
-                if item and session_id in (None, item.session_id):
-                    items.append(item)
-        return sorted(items, key=lambda item: item.created_at), sorted(problems)
+                if hold and session_id in (None, hold.session_id):
+                    holds.append(hold)
+        return sorted(holds, key=lambda hold: hold.created_at), sorted(problems)
 
-    def get(self, item_id: str) -> Item | None:
-        if not _ID.fullmatch(item_id):
+    def get(self, hold_id: str) -> Hold | None:
+        if not _ID.fullmatch(hold_id):
             return None
-        name = f"{item_id}.json"
+        name = f"{hold_id}.json"
         return self._read(f"{self._folder}/open/{name}") or self._read(
             f"{self._folder}/done/{name}"
         )
 
-    def add(self, item: Item) -> None:
+    def add(self, hold: Hold) -> None:
         with self.exclusive():
-            self.save(item)
+            self.save(hold)
 
     def exclusive(self) -> AbstractContextManager[None]:
         """The lock under which every change is decided and saved. It is not re-entrant."""
         return locked(self._subfolder("locks") / "spool")
 
     @contextmanager
-    def editing(self, item_id: str) -> Iterator[Item]:
-        """Yield a private copy of the item as it stands, and save it if it changed."""
+    def editing(self, hold_id: str) -> Iterator[Hold]:
+        """Yield a private copy of the hold as it stands, and save it if it changed."""
         with self.exclusive():
-            stored = self.get(item_id)
+            stored = self.get(hold_id)
             if stored is None:
-                raise CompassError(f"There is no held write {item_id!r}. See `compass pending`.")
-            item = stored.model_copy(update={"rechecks": list(stored.rechecks)})
-            yield item
-            if item != stored:
-                self.save(item)
+                raise CompassError(f"There is no held write {hold_id!r}. See `compass pending`.")
+            hold = stored.model_copy(update={"rechecks": list(stored.rechecks)})
+            yield hold
+            if hold != stored:
+                self.save(hold)
 
-    def save(self, item: Item) -> None:
+    def save(self, hold: Hold) -> None:
         """Call this under `exclusive`."""
-        path = self.open_folder / f"{item.id}.json"
-        write_atomically(path, item.model_dump_json(indent=1), staging=self._subfolder("tmp"))
-        if item.is_finished:
+        path = self.open_folder / f"{hold.id}.json"
+        write_atomically(path, hold.model_dump_json(indent=1), staging=self._subfolder("tmp"))
+        if hold.is_finished:
             path.replace(self._subfolder("done") / path.name)
         ring(self._folder / "bells")
 
     def doorbell(self) -> AbstractContextManager[int]:
-        """A descriptor that becomes readable when an item is saved."""
+        """A descriptor that becomes readable when a hold is saved."""
         return doorbell(self._subfolder("bells"))
 
-    def holding(self, item_id: str, role: str) -> AbstractContextManager[None]:
-        """Show that a live process plays `role` for the item, such as waiting for its answer."""
-        return locked(self._subfolder("locks") / f"{item_id}.{role}")
+    def holding(self, hold_id: str, role: str) -> AbstractContextManager[None]:
+        """Show that a live process plays `role` for the hold, such as waiting for its answer."""
+        return locked(self._subfolder("locks") / f"{hold_id}.{role}")
 
-    def is_held(self, item_id: str, role: str) -> bool:
-        return is_locked(self._folder / "locks" / f"{item_id}.{role}")
+    def is_held(self, hold_id: str, role: str) -> bool:
+        return is_locked(self._folder / "locks" / f"{hold_id}.{role}")
 
     def dashboard_presence(self) -> AbstractContextManager[None]:
         return locked(self._subfolder("locks") / "dashboards", shared=True)
@@ -133,7 +133,7 @@ class Spool:
                 private_folder(level)
         return folder
 
-    def _read(self, path: str) -> Item | None:
+    def _read(self, path: str) -> Hold | None:
         try:
             with open(path, "rb") as file:
                 status = os.fstat(file.fileno())
@@ -141,21 +141,21 @@ class Spool:
                 known = self._parsed.get(path)
                 if known and known[0] == stamp and _is_settled(status):
                     return known[1]
-                item = Item.model_validate_json(file.read())
+                hold = Hold.model_validate_json(file.read())
         except FileNotFoundError:
             self._parsed.pop(path, None)
             return None
         except OSError as error:
-            raise BrokenItem(f"{path} can't be read: {error.strerror}.") from error
+            raise BrokenHold(f"{path} can't be read: {error.strerror}.") from error
         except ValidationError as error:
-            raise BrokenItem(f"{path} is not a held write ({_cause(error)}). Remove it.") from error
-        if os.path.basename(path) != f"{item.id}.json":
-            raise BrokenItem(f"{path} is a copy of the held write {item.id!r}. Remove it.")
+            raise BrokenHold(f"{path} is not a held write ({_cause(error)}). Remove it.") from error
+        if os.path.basename(path) != f"{hold.id}.json":
+            raise BrokenHold(f"{path} is a copy of the held write {hold.id!r}. Remove it.")
         if _is_settled(status):
             if len(self._parsed) > 256:
                 self._parsed.clear()
-            self._parsed[path] = (stamp, item)
-        return item
+            self._parsed[path] = (stamp, hold)
+        return hold
 
 
 def _is_settled(status: os.stat_result) -> bool:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from compass.base.errors import CompassError
-from compass.demo.cases import Change
+from compass.demo.cases import DemoChange
 from compass.demo.story import Attempt
 from compass.hooks.install.command import hook_command
 
@@ -42,7 +42,7 @@ class ScriptedAgent:
     async def reply(self, text: str) -> None:
         await self._send("Stop", last_assistant_message=text, stop_hook_active=False)
 
-    async def attempt(self, change: Change, perform: Callable[[], None]) -> Attempt:
+    async def attempt(self, change: DemoChange, perform: Callable[[], None]) -> Attempt:
         request = self._tool_use(change)
         call = {**request, "tool_use_id": f"toolu_{uuid.uuid4().hex[:12]}"}
         answer = await self._send("PreToolUse", **call)
@@ -59,7 +59,7 @@ class ScriptedAgent:
         await self._send("PostToolBatch", tool_calls=[{**call, "tool_response": told}])
         return Attempt(went_ahead=decision != "deny", told=told)
 
-    def _tool_use(self, change: Change) -> dict[str, Any]:
+    def _tool_use(self, change: DemoChange) -> dict[str, Any]:
         path = str(self._project / change.path)
         tool, tool_input = {
             "delete": ("Bash", {"command": f"rm {shlex.quote(change.path)}"}),

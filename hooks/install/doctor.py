@@ -31,12 +31,12 @@ REINSTALL = "Reinstall Compass, then run `compass install`."
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class Diagnosis:
     level: Literal["ok", "warning", "fault"]  # with a fault, Compass is not doing what was set up
     text: str
 
 
-def examine(context: Context) -> Iterator[Finding]:
+def examine(context: Context) -> Iterator[Diagnosis]:
     installation = Installation.of(context)
     yield from _registration(context, installation)
     yield from _client(context, installation)
@@ -45,36 +45,36 @@ def examine(context: Context) -> Iterator[Finding]:
     yield from _hook_calls(context, installation)
 
 
-def _registration(context: Context, installation: Installation) -> Iterator[Finding]:
+def _registration(context: Context, installation: Installation) -> Iterator[Diagnosis]:
     status = installer.status(context)
     places = [*map(str, status.files), *["the plugin"] * status.by_plugin]
     if places:
-        yield Finding("ok", f"The hooks are registered in {' and '.join(places)}.")
+        yield Diagnosis("ok", f"The hooks are registered in {' and '.join(places)}.")
     elif not status.broken:
-        yield Finding("fault", "The hooks are not installed. Run `compass install`.")
+        yield Diagnosis("fault", "The hooks are not installed. Run `compass install`.")
     for fault in filter(None, (status.disabled, status.broken, status.shortfall)):
-        yield Finding("fault", fault)
+        yield Diagnosis("fault", fault)
 
     entries = installation.working_entries
     for path in dict.fromkeys(e.path for e in entries if e.hook != hook_entry(e.event)):
-        yield Finding(
+        yield Diagnosis(
             "warning",
             f"The hooks in {path} were edited, or belong to another installation of Compass. "
             f"Run `{installer.install_command(context, path)}` to use this one.",
         )
     for name in installation.plugins:
         if name.startswith("compass@") and name != PLUGIN_ID:
-            yield Finding(
+            yield Diagnosis(
                 "warning",
                 f"The plugin {name} is enabled too. If that is the bash Compass, it checks each "
                 f"write a second time. Run `claude plugin uninstall {shlex.quote(name)}`.",
             )
 
 
-def _client(context: Context, installation: Installation) -> Iterator[Finding]:
+def _client(context: Context, installation: Installation) -> Iterator[Diagnosis]:
     version = claude_version(context.env)
     if version is None:
-        yield Finding("warning", "Claude Code's version is unknown: `claude` is not on the PATH.")
+        yield Diagnosis("warning", "Claude Code's version is unknown: `claude` is not on the PATH.")
         return
     name = f"Claude Code {version_text(version)}"
     entries = installation.working_entries
@@ -83,36 +83,38 @@ def _client(context: Context, installation: Installation) -> Iterator[Finding]:
     unknown = sorted(event for event in registered if not has_event(version, event))
     unused = [e for e in NEWER_EVENTS if entries and has_event(version, e) and e not in registered]
     if unknown:
-        yield Finding(
+        yield Diagnosis(
             "fault",
             f"{name} doesn't know {', '.join(unknown)}, and may ignore the whole settings file. "
             f"Update it, or run `{fix}`.",
         )
     elif unused:
-        yield Finding("warning", f"{name} also has {', '.join(unused)}. Run `{fix}` to use that.")
+        yield Diagnosis("warning", f"{name} also has {', '.join(unused)}. Run `{fix}` to use that.")
     else:
-        yield Finding("ok", f"Found {name}.")
+        yield Diagnosis("ok", f"Found {name}.")
 
 
-def _settings(context: Context) -> Iterator[Finding]:
+def _settings(context: Context) -> Iterator[Diagnosis]:
     config, guards = context.config, rulebook(context.config)
     if not config.settings.enabled:
-        yield Finding(
+        yield Diagnosis(
             "fault",
             f"Compass is paused: `enabled` is false in {config.sources['enabled']}. "
             "Set it to true there.",
         )
     for problem in (*config.problems, *guards.problems):
-        yield Finding("fault", problem)
+        yield Diagnosis("fault", problem)
     if config.withheld or guards.withheld:
-        yield Finding(
+        yield Diagnosis(
             "warning", "Some of this project's settings wait for you. `compass trust` shows them."
         )
     if config.settings.enabled and not (config.problems or guards.problems):
-        yield Finding("ok", f"The settings are valid. Strictness is {config.settings.strictness}.")
+        yield Diagnosis(
+            "ok", f"The settings are valid. Strictness is {config.settings.strictness}."
+        )
 
 
-def _storage(context: Context) -> Iterator[Finding]:
+def _storage(context: Context) -> Iterator[Diagnosis]:
     folder, database = context.storage.path, context.storage.database
     existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     trouble = None
@@ -122,20 +124,20 @@ def _storage(context: Context) -> Iterator[Finding]:
         if database.path and database.path.exists():
             trouble = History(database).evaluator_trouble()
     except (CompassError, OSError, sqlite3.Error) as error:
-        yield Finding(
+        yield Diagnosis(
             "fault",
             f"The storage in {folder} can't be used: {getattr(error, 'strerror', error)}. "
             "Check its permissions and free space, or set `storage_path`.",
         )
         return
     for notice in database.notices:
-        yield Finding("warning", notice)
+        yield Diagnosis("warning", notice)
     if trouble:
-        yield Finding("warning", f"The last model check in a session failed: {trouble}")
-    yield Finding("ok", f"The storage in {folder} can be written.")
+        yield Diagnosis("warning", f"The last model check in a session failed: {trouble}")
+    yield Diagnosis("ok", f"The storage in {folder} can be written.")
 
 
-def _hook_calls(context: Context, installation: Installation) -> Iterator[Finding]:
+def _hook_calls(context: Context, installation: Installation) -> Iterator[Diagnosis]:
     try:
         with probing(_command_to_try(installation), context.env) as probe:
             gate = _gate_trial(probe, context.settings)
@@ -143,7 +145,7 @@ def _hook_calls(context: Context, installation: Installation) -> Iterator[Findin
             if gate.level == "ok" and candidates(context.settings, context.env)[0].name != "local":
                 yield _model_trial(probe, context.settings)
     except (CompassError, OSError) as error:
-        yield Finding("fault", f"A test call to the hook failed: {error}. {REINSTALL}")
+        yield Diagnosis("fault", f"A test call to the hook failed: {error}. {REINSTALL}")
 
 
 def _command_to_try(installation: Installation) -> str:
@@ -156,24 +158,26 @@ def _command_to_try(installation: Installation) -> str:
     return hook_command()
 
 
-def _gate_trial(probe: Probe, settings: Settings) -> Finding:
+def _gate_trial(probe: Probe, settings: Settings) -> Diagnosis:
     trial = probe.trial(_trial_settings(settings, backend="local"))
     if trial.denied and trial.verdict and trial.verdict.score is not None:
-        return Finding("ok", f"The hook held a made-up write, in {trial.seconds * 1000:.0f} ms.")
-    return Finding("fault", f"The hook didn't judge a made-up write. {trial.message or REINSTALL}")
+        return Diagnosis("ok", f"The hook held a made-up write, in {trial.seconds * 1000:.0f} ms.")
+    return Diagnosis(
+        "fault", f"The hook didn't judge a made-up write. {trial.message or REINSTALL}"
+    )
 
 
-def _model_trial(probe: Probe, settings: Settings) -> Finding:
+def _model_trial(probe: Probe, settings: Settings) -> Diagnosis:
     trial = probe.trial(_trial_settings(settings, n=1, min_valid_samples=1))
     verdict = trial.verdict
     if verdict and verdict.score is not None and verdict.backend != "local":
         answer = f"The {verdict.backend} evaluator answered one request in {trial.seconds:.1f} s."
-        return Finding("warning" if trial.message else "ok", f"{answer} {trial.message}".strip())
+        return Diagnosis("warning" if trial.message else "ok", f"{answer} {trial.message}".strip())
     failed = verdict and verdict.reason == "sampler_error"
     cause = verdict.rationale if verdict and failed else trial.message
     # Under `auto` the user has asked only for the best that is to be had.
     is_covered = settings.evaluator.backend == "auto" and settings.error_policy == "closed"
-    return Finding(
+    return Diagnosis(
         "warning" if is_covered else "fault",
         f"The model didn't answer a test request. {cause} To do without a model, run "
         "`compass config set evaluator.backend local`.",

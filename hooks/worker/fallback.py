@@ -12,7 +12,7 @@ from compass.effects.classify import effect_of
 from compass.hooks.agents.claude.payloads import decode_payload, parse_event, salvage_payload
 from compass.hooks.agents.claude.replies import Reply
 from compass.hooks.worker.caller import Caller
-from compass.model.call import GATED_TOOLS
+from compass.model.call_format import GATED_TOOLS
 
 LOG_LIMIT_BYTES = 1 << 20
 
@@ -30,7 +30,7 @@ def emergency_reply(caller: Caller, cause: str, crash: Exception | None = None) 
         with suppress(OSError):
             advice = f"Details are in {_log_crash(context, crash)}." if crash else advice
         call = parse_event(decode_payload(caller.payload)).call(project)
-        if call.command or call.tool_name not in GATED_TOOLS:
+        if call.command or call.tool not in GATED_TOOLS:
             is_write = effect_of(call, context.workspace, settings).is_gated
     cause = mask_secrets(cause).rstrip(".")
     holds = settings.enabled and settings.error_policy == "closed" and settings.strictness != "warn"

@@ -14,7 +14,7 @@ from compass.store.sessions import forget_idle_sessions
 INTERVAL_SECONDS = 3600
 
 
-class Upkeep:
+class Housekeeping:
     def __init__(self) -> None:
         self._due: dict[Path, Context] = {}
         self._done_at: dict[Path, float] = {}
@@ -40,4 +40,4 @@ class Upkeep:
         self._done_at[path] = time.time()
 
 
-upkeep = Upkeep()
+housekeeping = Housekeeping()

@@ -16,7 +16,7 @@ from compass.base.files import locked
 from compass.evaluators.choice import close_all, close_idle
 from compass.hooks.client import END
 from compass.hooks.worker.caller import Caller
-from compass.hooks.worker.housekeeping import upkeep
+from compass.hooks.worker.housekeeping import housekeeping
 from compass.hooks.worker.launcher import START_LOCK
 from compass.hooks.worker.request import open_request, overdue_reply
 from compass.session.dispatch import handle
@@ -26,7 +26,7 @@ DRAIN_SECONDS = 20
 SPARE_THREADS = 2
 
 
-class Call:
+class Connection:
     """A connection that gets exactly one reply, from its handler or from the watchdog."""
 
     def __init__(self, connection: socket.socket) -> None:
@@ -67,7 +67,7 @@ class Worker:
         self._socket_stamp = _stamp(socket_path)
         self._code = {path: _stamp(path) for path in _code_files()}
         self._lock = threading.Lock()
-        self._calls: set[Call] = set()
+        self._calls: set[Connection] = set()
         self._accepting_threads = 0
         self._stopping = threading.Event()
         self._started = self._last_call = time.time()
@@ -79,7 +79,7 @@ class Worker:
             self._watch_calls()
             close_idle()
             if not self._calls:
-                upkeep.step()
+                housekeeping.step()
         self._stop_listening()
         give_up = time.monotonic() + DRAIN_SECONDS
         while self._is_working() and time.monotonic() < give_up:
@@ -100,7 +100,7 @@ class Worker:
             except OSError:  # out of descriptors, for now
                 time.sleep(0.1)
                 continue
-            call = Call(connection)
+            call = Connection(connection)
             with self._lock:
                 self._calls.add(call)
                 self._accepting_threads -= 1
@@ -120,7 +120,7 @@ class Worker:
                     return
                 self._accepting_threads += 1
 
-    def _serve(self, call: Call) -> None:
+    def _serve(self, call: Connection) -> None:
         purpose, caller = open_request(call.read(), call.is_connected)
         if purpose == "event":
             call.caller = caller
@@ -140,7 +140,7 @@ class Worker:
         }
         call.reply(json.dumps(status).encode())
 
-    def _open_calls(self) -> list[Call]:
+    def _open_calls(self) -> list[Connection]:
         with self._lock:
             return list(self._calls)
 

@@ -2,9 +2,8 @@
 
 import random
 
-from compass.evaluators.model import Sample
-from compass.model.record import Check
-from compass.model.verdict import Verdict, threshold_breach
+from compass.model.record import Record
+from compass.model.verdict import Sample, Verdict, threshold_breach
 from tests.support.dashboard import NOON
 
 SHOP = "/home/dev/shop"
@@ -42,7 +41,7 @@ def past_check(number=1, verdict=None, **changes):
         "request": "Refactor the auth module",
         "latency_ms": 4.0,
     }
-    return Check(**fields | changes)
+    return Record(**fields | changes)
 
 
 def two_weeks_of_checks():

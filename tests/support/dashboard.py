@@ -3,12 +3,12 @@
 import asyncio
 import time
 
-from compass.evaluators.model import Sample
-from compass.model.call import ToolCall
+from compass.model.call_format import call_of
 from compass.model.conversation import Conversation, UserWords
-from compass.model.effect import Effect, Reach, Target
-from compass.model.hold import Item
-from compass.model.verdict import Verdict
+from compass.model.default_agent import default_places
+from compass.model.effect import Effect, Impact, Target
+from compass.model.hold import Hold
+from compass.model.verdict import Sample, Verdict
 from compass.model.workspace import Workspace
 from tests.support.sandbox import PATIENCE
 
@@ -99,11 +99,13 @@ def held_item(number=1, path="src/billing/invoice.py", project="/home/dev/shop",
         "verdict": held_verdict(),
         "confidence_threshold": 0.65,
         "stddev_threshold": 0.2,
-        "call": ToolCall("Edit", tool_input, f"call-{number}", project),
+        "call": call_of("Edit", tool_input, f"call-{number}", project),
         "effect": Effect("write", (Target(target, "edit"),), "edit"),
-        "reach": Reach(),
+        "impact": Impact(),
         "conversation": Conversation((UserWords(request),)),
-        "workspace": Workspace(project, "/home/dev", "/home/dev/.claude", on_disk=False),
+        "workspace": Workspace(
+            project, "/home/dev", (default_places(project, "/home/dev/.claude"),), on_disk=False
+        ),
         "input_digest": f"digest-{number}",
     }
-    return Item(**fields | changes)
+    return Hold(**fields | changes)

@@ -2,13 +2,14 @@
 
 from compass.config.schema import Settings
 from compass.effects.classify import effect_of
-from compass.model.call import ToolCall
+from compass.model.call_format import call_of
+from compass.model.default_agent import default_places
 from compass.model.workspace import Workspace
 
 IMAGINARY = Workspace(
     project="/home/dev/shop",
     home="/home/dev",
-    claude_folder="/home/dev/.claude",
+    agents=(default_places("/home/dev/shop", "/home/dev/.claude"),),
     compass_paths=("/home/dev/.onlooker/compass", "/opt/env/site-packages/compass"),
     on_disk=False,
 )
@@ -16,7 +17,7 @@ DEFAULTS = Settings()
 
 
 def bash(command):
-    return ToolCall("Bash", {"command": command})
+    return call_of("Bash", {"command": command})
 
 
 def effect(command, workspace=IMAGINARY, settings=DEFAULTS):

@@ -8,6 +8,7 @@ from compass.evidence.gather import gather_evidence
 from compass.gate.gate import Gate
 from compass.measure.cases import Case
 from compass.measure.staging import staged
+from compass.model.conversation import Instructions
 from compass.store.database import Database
 from compass.store.sessions import SessionState
 
@@ -55,7 +56,10 @@ class Situation:
                 with open(f"{scene.workspace.project}/{name}", "w") as file:
                     file.write(text)
             entries = (*scene.conversation.entries, *self.then)
-            conversation = replace(scene.conversation, entries=entries, **self.changes)
+            changes = dict(self.changes)
+            if rules := changes.pop("standing_rules", ""):
+                changes["instructions"] = (Instructions("CLAUDE.md", rules),)
+            conversation = replace(scene.conversation, entries=entries, **changes)
             state = SessionState(Database(None), "session")
             gate = Gate(Settings(), scene.workspace, state, "s", {}, evaluators=[LocalEvaluator()])
             screening = gate.screen(scene.call)

@@ -5,19 +5,25 @@ import re
 from compass.config.schema import Settings
 from compass.effects.classify import effect_of
 from compass.evaluators.model import Question
-from compass.model.call import ToolCall
+from compass.model.call_format import call_of
 from compass.model.conversation import Conversation, UserWords
-from compass.model.effect import Reach
+from compass.model.default_agent import default_places
+from compass.model.effect import Impact
 from compass.model.workspace import Workspace
 from compass.model.write import Evidence, ProposedWrite
 
-WORKSPACE = Workspace("/home/ada/shop", "/home/ada", "/home/ada/.claude", on_disk=False)
+WORKSPACE = Workspace(
+    "/home/ada/shop",
+    "/home/ada",
+    (default_places("/home/ada/shop", "/home/ada/.claude"),),
+    on_disk=False,
+)
 
 
 def call(tool, **tool_input):
     if "file_path" in tool_input:
         tool_input["file_path"] = f"{WORKSPACE.project}/{tool_input['file_path']}"
-    return ToolCall(tool, tool_input, cwd=WORKSPACE.project)
+    return call_of(tool, tool_input, cwd=WORKSPACE.project)
 
 
 def question(*entries, write=None, facts=(), said_since=(), env=None, **settings):
@@ -28,7 +34,7 @@ def question(*entries, write=None, facts=(), said_since=(), env=None, **settings
     settings = Settings(**settings)
     conversation = Conversation(entries, said_since=tuple(said_since))
     effect = effect_of(write, WORKSPACE, settings)
-    proposed = ProposedWrite(write, effect, Reach(), conversation, WORKSPACE)
+    proposed = ProposedWrite(write, effect, Impact(), conversation, WORKSPACE)
     return Question(proposed, Evidence(tuple(facts)), settings, env or {}, "session-42")
 
 

@@ -6,8 +6,8 @@ from textual.content import Content
 
 from compass.base.text import one_line
 from compass.guards.event import Firing
-from compass.guards.kinds.results import Report
-from compass.guards.status import Status, trigger_of
+from compass.guards.kinds.results import CheckReport
+from compass.guards.status import GuardStatus, trigger_of
 from compass.model.workspace import Workspace
 from compass.tui.widgets.document import BLANK, Row, hanging, paragraph
 from compass.tui.widgets.literal import literal
@@ -23,7 +23,7 @@ _OUTCOME_STYLES = {
 _LABEL_WIDTH = 8
 
 
-def detail_rows(status: Status, workspace: Workspace, now: float, width: int) -> Iterator[Row]:
+def detail_rows(status: GuardStatus, workspace: Workspace, now: float, width: int) -> Iterator[Row]:
     """What is going on comes first, and how the guard is set up last."""
     guard = status.guard
     if guard.rule.description:
@@ -56,7 +56,7 @@ def _label(text: str, style: str = "$text-muted") -> Content:
     return literal(text.ljust(_LABEL_WIDTH), style)
 
 
-def _report_rows(report: Report, now: float, width: int) -> Iterator[Row]:
+def _report_rows(report: CheckReport, now: float, width: int) -> Iterator[Row]:
     age = ago(now - report.at)
     yield from _labelled("Checked", ["just now" if age == "now" else f"{age} ago"], width)
     for result in report.results:

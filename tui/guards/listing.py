@@ -9,7 +9,7 @@ from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from compass.base.text import one_line
-from compass.guards.status import Status
+from compass.guards.status import GuardStatus
 from compass.tui.widgets.literal import fitted, literal
 
 LEVEL_STYLES = {"warn": "$text-muted", "ask": "$text-warning", "block": "$text-error"}
@@ -32,7 +32,7 @@ class GuardList(OptionList):
     def selected_id(self) -> str | None:
         return self.highlighted_option.id if self.highlighted_option else None
 
-    def show(self, statuses: Sequence[Status]) -> None:
+    def show(self, statuses: Sequence[GuardStatus]) -> None:
         """The selection stays with its guard."""
         ids = [status.guard.id for status in statuses]
         width = min(max(map(len, ids), default=0), _MAX_ID_WIDTH)
@@ -46,7 +46,7 @@ class GuardList(OptionList):
         self.highlighted = ids.index(selected) if selected in ids else 0 if ids else None
 
 
-def _row(status: Status, id_width: int) -> Content:
+def _row(status: GuardStatus, id_width: int) -> Content:
     name, level = fitted(status.guard.id, id_width), status.setting.level
     state_style = _STATE_STYLES.get(status.state.partition(":")[0], "$text-muted")
     return Content.assemble(

@@ -21,7 +21,7 @@ from compass.guards.definition.levels import LEVELS, level_of
 from compass.guards.definition.loading import rulebook
 from compass.guards.state.reset import reset_guard
 from compass.guards.state.store import store_of
-from compass.guards.status import Status, how_to_begin, statuses
+from compass.guards.status import GuardStatus, how_to_begin, statuses
 from compass.tui.guards.detail import detail_rows
 from compass.tui.guards.listing import GuardList
 from compass.tui.screen import DashboardScreen
@@ -56,7 +56,7 @@ class GuardsScreen(DashboardScreen):
 
     def __init__(self) -> None:
         super().__init__()
-        self._statuses: dict[str, Status] = {}
+        self._statuses: dict[str, GuardStatus] = {}
         self._sessions: list[str] = []
         self._chosen_session: str | None = None  # None follows the latest
         self._trouble = ""
@@ -97,7 +97,7 @@ class GuardsScreen(DashboardScreen):
             if self.is_attached:
                 self._show()
 
-    def _read(self, context: Context) -> tuple[list[str], list[Status]]:
+    def _read(self, context: Context) -> tuple[list[str], list[GuardStatus]]:
         sessions = store_of(context).sessions()
         return sessions, statuses(context, self._session_among(sessions))
 
@@ -107,7 +107,7 @@ class GuardsScreen(DashboardScreen):
         )
 
     @property
-    def _selected(self) -> Status | None:
+    def _selected(self) -> GuardStatus | None:
         return self._statuses.get(self.query_one(GuardList).selected_id or "")
 
     def _show(self) -> None:

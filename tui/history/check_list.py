@@ -11,7 +11,7 @@ from textual.geometry import Region, Size
 from textual.message import Message
 from textual.strip import Strip
 
-from compass.model.record import Check
+from compass.model.record import Record
 from compass.tui.history.errors import STORAGE_ERRORS
 from compass.tui.widgets.lines import LineView
 from compass.tui.widgets.literal import literal
@@ -51,12 +51,12 @@ class CheckList(LineView, can_focus=True):
 
     @dataclass
     class Opened(Message):
-        check: Check
+        check: Record
 
     def __init__(
         self,
-        read: Callable[[int], Check | None],
-        row: Callable[[Check, int], Content],
+        read: Callable[[int], Record | None],
+        row: Callable[[Record, int], Content],
         *,
         always_selected: bool = True,
     ) -> None:
@@ -66,11 +66,11 @@ class CheckList(LineView, can_focus=True):
         self._row = row
         self._always_selected = always_selected  # or only while it has the focus
         self._cursor = 0
-        self._cache: dict[int, Check | None] = {}
+        self._cache: dict[int, Record | None] = {}
         self._when_empty = ""
 
     @property
-    def selected(self) -> Check | None:
+    def selected(self) -> Record | None:
         return self._check(self._cursor) if self.ids else None
 
     def show(self, ids: Sequence[int], when_empty: str) -> None:
@@ -139,7 +139,7 @@ class CheckList(LineView, can_focus=True):
         if index + READ_AHEAD >= len(self.ids) > 0:
             self.post_message(self.NearEnd(self.ids[-1]))
 
-    def _check(self, index: int) -> Check | None:
+    def _check(self, index: int) -> Record | None:
         id = self.ids[index]
         if id not in self._cache:
             if len(self._cache) >= CACHED_CHECKS:

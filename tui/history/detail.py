@@ -13,7 +13,7 @@ from textual.content import Content
 from textual.widgets import Button
 
 from compass.base.text import counted
-from compass.model.record import Check, Mark
+from compass.model.record import Mark, Record
 from compass.store.history.export import public_id
 from compass.store.history.table import History
 from compass.tui.history.errors import STORAGE_ERRORS
@@ -34,7 +34,7 @@ MARK_BINDINGS: list[BindingType] = [
 ]
 
 
-def toggle_mark(app: "CompassApp", check: Check, mark: Mark) -> Check:
+def toggle_mark(app: "CompassApp", check: Record, mark: Mark) -> Record:
     """Give the check this mark, or take it off if it has it."""
     marked = replace(check, mark=None if check.mark == mark else mark)
     try:
@@ -45,7 +45,7 @@ def toggle_mark(app: "CompassApp", check: Check, mark: Mark) -> Check:
     return marked
 
 
-def detail_rows(check: Check, width: int) -> Iterator[Row]:
+def detail_rows(check: Record, width: int) -> Iterator[Row]:
     verdict = check.verdict
 
     def field(label: str, *entries: Content) -> Iterator[Row]:
@@ -78,7 +78,7 @@ def detail_rows(check: Check, width: int) -> Iterator[Row]:
     yield from _sent(verdict.sent, width)
 
 
-def _answer(check: Check) -> Content:
+def _answer(check: Record) -> Content:
     if not check.resolution:
         return Content()
     place = "command line" if check.resolved_by == "cli" else check.resolved_by
@@ -86,7 +86,7 @@ def _answer(check: Check) -> Content:
     return word + literal(f" from the {place}" if place else "")
 
 
-def _figures(check: Check) -> Content:
+def _figures(check: Record) -> Content:
     score, stddev = check.verdict.score, check.verdict.stddev
     if score is None:
         return Content()
@@ -98,7 +98,7 @@ def _bulleted(entries: Iterable[str]) -> Iterator[Content]:
     return (literal("• ", "$text-muted") + literal(entry) for entry in entries)
 
 
-def _cost(check: Check) -> Content:
+def _cost(check: Record) -> Content:
     verdict = check.verdict
     parts = [verdict.backend or "a rule"]
     if check.latency_ms:
@@ -126,7 +126,7 @@ class CheckDialog(Dialog[None]):
         Binding("q,enter", "close", show=False),
     ]
 
-    def __init__(self, dashboard: "CompassApp", check: Check) -> None:
+    def __init__(self, dashboard: "CompassApp", check: Record) -> None:
         super().__init__()
         self._dashboard = dashboard
         self._check = check

@@ -16,7 +16,7 @@ from textual.worker import get_current_worker
 from compass.base.text import counted
 from compass.config.environment import user_path
 from compass.context import Context
-from compass.model.record import Check
+from compass.model.record import Record
 from compass.store.history.export import Format, export
 from compass.tui.history.errors import STORAGE_ERRORS
 from compass.tui.history.picker import Choice
@@ -79,7 +79,7 @@ class ExportDialog(Dialog[Destination]):
         self.dismiss(Destination(path, file, self._format))
 
 
-def write_export(app: "CompassApp", checks: Iterable[Check], destination: Destination) -> None:
+def write_export(app: "CompassApp", checks: Iterable[Record], destination: Destination) -> None:
     """Runs in a worker's thread. A file that is left incomplete is removed."""
     worker, path = get_current_worker(), destination.path
     try:

@@ -11,7 +11,7 @@ from textual.style import Style
 from textual.widget import Widget
 
 from compass.base.text import one_line
-from compass.model.record import Check
+from compass.model.record import Record
 from compass.store.database import Database
 from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics
@@ -27,7 +27,7 @@ class Choices:
 
     database: Database
     current: Filter
-    selected: Check | None
+    selected: Record | None
     now: float
 
     def of(self, name: str) -> list[Choice[Filter]]:

@@ -16,7 +16,7 @@ from textual.content import Content
 from textual.timer import Timer
 from textual.widgets import Input
 
-from compass.model.record import Check, Mark, Source
+from compass.model.record import Mark, Record, Source
 from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics
 from compass.store.history.table import PAGE_SIZE, History
@@ -73,7 +73,7 @@ A mark says whether Compass was right to hold a write, or to let it through. com
         self.checks = CheckList(lambda id: self._history.get(id), self._row)
         self._search = Input(placeholder="/ search", compact=True, select_on_focus=False)
         self._detail = Document(id="detail", classes="panel")
-        self._shown: Check | None = None
+        self._shown: Record | None = None
         self._following = True
         self._arrivals = 0
         self._settled_at = 0.0
@@ -221,7 +221,7 @@ A mark says whether Compass was right to hold a write, or to let it through. com
             self.checks.show([], unreadable(error))
             self._show_selected()
 
-    def _row(self, check: Check, width: int) -> Content:
+    def _row(self, check: Record, width: int) -> Content:
         return check_row(check, width, self.dashboard.clock())
 
     def _days(self) -> Days:
@@ -254,7 +254,7 @@ A mark says whether Compass was right to hold a write, or to let it through. com
         self.query_one(Summary).show(days, last_day)
         self._show_selected()
 
-    def _load_newest(self, newest: list[Check]) -> None:
+    def _load_newest(self, newest: list[Record]) -> None:
         self._following, self._arrivals, self._has_older = True, 0, len(newest) == PAGE_SIZE
         self.checks.show([check.id for check in newest], self._why_empty())
         self.refresh_bindings()

@@ -5,7 +5,7 @@ import time
 
 from textual.content import Content
 
-from compass.model.record import Check, Mark
+from compass.model.record import Mark, Record
 from compass.model.verdict import Outcome
 from compass.tui.widgets.literal import fitted, literal
 
@@ -41,7 +41,7 @@ def mark_label(mark: Mark) -> Content:
     return literal(f"{sign} {mark}", style)
 
 
-def resolution_word(check: Check) -> str:
+def resolution_word(check: Record) -> str:
     return RESOLUTIONS.get(check.resolution or "", check.resolution or "")
 
 
@@ -60,7 +60,7 @@ def column(text: str, width: int, style: str = "") -> Content:
     return fitted(text, width, style).truncate(width, pad=True)
 
 
-def check_row(check: Check, width: int, now: float) -> Content:
+def check_row(check: Record, width: int, now: float) -> Content:
     verdict = check.verdict
     score = "" if verdict.score is None else f"{verdict.score:.2f}"
     left = Content.assemble(
@@ -72,7 +72,7 @@ def check_row(check: Check, width: int, now: float) -> Content:
     return with_target(left, check, width, verdict.reason if explained else "")
 
 
-def with_target(left: Content, check: Check, width: int, note: str = "") -> Content:
+def with_target(left: Content, check: Record, width: int, note: str = "") -> Content:
     """`left`, then what was written, then what became of it or else the note."""
     answer = resolution_word(check)
     right = literal(answer, "$text-accent") if answer else fitted(note, 22, "$text-muted")

@@ -7,7 +7,7 @@ from textual.content import Content
 
 from compass.base.text import counted, head_and_tail, one_line
 from compass.model.effect import Losses
-from compass.model.hold import Item
+from compass.model.hold import Hold
 from compass.model.verdict import Verdict
 from compass.tui.widgets.code import command_content, diff_lines, from_first_change
 from compass.tui.widgets.document import Row, hanging, paragraph
@@ -23,11 +23,11 @@ BRIEF_DIFF_CHARS = 8000
 SHORT_REQUEST = 80  # below this, it seldom makes sense without the message that it answers
 
 
-def operation_of(item: Item) -> str:
-    return item.effect.operation or item.call.tool_name
+def operation_of(item: Hold) -> str:
+    return item.effect.operation or item.call.tool
 
 
-def readings_of(item: Item) -> tuple[str, ...]:
+def readings_of(item: Hold) -> tuple[str, ...]:
     verdict = item.current_verdict
     return verdict.readings[:MAX_READINGS] if verdict.outcome == "hold" else ()
 
@@ -35,7 +35,7 @@ def readings_of(item: Item) -> tuple[str, ...]:
 class Detail:
     """`expand_key` is set for the brief form, which cuts long parts and names that key."""
 
-    def __init__(self, item: Item, expand_key: str | None = None) -> None:
+    def __init__(self, item: Hold, expand_key: str | None = None) -> None:
         self._item = item
         self._verdict = item.current_verdict
         self._expand_key = expand_key
@@ -59,8 +59,8 @@ class Detail:
         yield from self._figures()
         yield from self._field("Why", literal(verdict.rationale))
         yield from self._readings()
-        yield from self._losses(item.reach.losses)
-        yield from self._list("Risk", item.reach.consequences)
+        yield from self._losses(item.impact.losses)
+        yield from self._list("Risk", item.impact.consequences)
         yield from self._list("Evidence", other_facts(verdict))
         if command and not command_first:
             yield self._rule("Command", Content())
@@ -113,7 +113,7 @@ class Detail:
         """For a call that neither a command nor a diff describes, such as an MCP tool's."""
         call = self._item.call
         if not (call.command or call.replacements):
-            lines = (f"{name}: {value}" for name, value in call.tool_input.items())
+            lines = (f"{name}: {value}" for name, value in call.arguments.items())
             yield from self._cut(self._field("Input", literal("\n".join(lines))))
 
     def _figures(self) -> Iterator[Row]:

@@ -9,7 +9,7 @@ from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
 
-from compass.model.hold import Item
+from compass.model.hold import Hold
 from compass.tui.inbox.detail import operation_of
 from compass.tui.inbox.status import Standing
 from compass.tui.widgets.literal import fitted, literal, spread
@@ -17,7 +17,7 @@ from compass.tui.widgets.literal import fitted, literal, spread
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    item: Item
+    item: Hold
     standing: Standing
     age: str
     has_draft: bool
@@ -104,7 +104,7 @@ def _title(entry: Entry, width: int) -> Content:
     return head + fitted(item.target, width - head.cell_length, dim)
 
 
-def _project(item: Item, width: int) -> Content:
+def _project(item: Hold, width: int) -> Content:
     return fitted(os.path.basename(item.workspace.project), width, "$text-muted")
 
 

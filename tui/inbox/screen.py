@@ -10,7 +10,7 @@ from textual.app import ComposeResult, SystemCommand
 from textual.binding import Binding, BindingType
 
 from compass.holds.answers import Answers
-from compass.model.hold import Item
+from compass.model.hold import Hold
 from compass.tui.feed import STORAGE_ERRORS
 from compass.tui.inbox.detail import MAX_READINGS, Detail, operation_of, readings_of
 from compass.tui.inbox.empty import evaluator_in_words, today_in_words
@@ -63,7 +63,7 @@ class InboxScreen(DashboardScreen):
         self._sending = False
         self._usable: list[bool] = []
         self._covered = False  # by another screen or a dialog
-        self._seen_last: Item | None = None
+        self._seen_last: Hold | None = None
 
     def compose_body(self) -> ComposeResult:
         yield self.view
@@ -233,19 +233,19 @@ class InboxScreen(DashboardScreen):
             self.state.selection.choose(item)
             self._draw()
 
-    def _item_to_answer(self) -> Item | None:
+    def _item_to_answer(self) -> Hold | None:
         """The item that the user has had time to see."""
         self.on_screen_resume()  # a command from the palette may run before that event
         if (item := self.state.item_to_answer()) is None:
             self._draw()
         return item
 
-    def _answer(self, send: Callable[[Answers, Item], Item]) -> None:
+    def _answer(self, send: Callable[[Answers, Hold], Hold]) -> None:
         if not self._sending and (item := self._item_to_answer()):
             self._sending = True
             self.run_worker(self._send(send, item))
 
-    async def _send(self, send: Callable[[Answers, Item], Item], item: Item) -> None:
+    async def _send(self, send: Callable[[Answers, Hold], Hold], item: Hold) -> None:
         app = self.dashboard
         was_ours = item.id in self.state.answered_here
         self.state.answered_here.add(item.id)
@@ -296,7 +296,7 @@ class InboxScreen(DashboardScreen):
             self._usable = usable
             self.refresh_bindings()
 
-    def _draw_buttons(self, item: Item | None) -> None:
+    def _draw_buttons(self, item: Hold | None) -> None:
         if self.state.typing:
             keys = {"send": "⏎", "back": "esc"}
             enabled = ["send", "back"] if self.state.is_open(item) else ["back"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from compass.model.hold import Item
+from compass.model.hold import Hold
 
 PAUSE_AFTER_CHANGE = 0.5
 PAUSE_AFTER_ANSWER = 0.75  # longer than a held key takes to start repeating
@@ -16,13 +16,13 @@ class Selection:
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
-        self.item: Item | None = None
+        self.item: Hold | None = None
         self._since = 0.0
         self._stay = 0.0
         self._paused_at = 0.0
         self._pause = 0.0
 
-    def choose(self, item: Item) -> None:
+    def choose(self, item: Hold) -> None:
         """The user's own choice, which needs no pause."""
         self.item = item
         self._stay_for(BROWSING_TIME)
@@ -30,12 +30,12 @@ class Selection:
     def clear(self) -> None:
         self.item = None
 
-    def answered(self, item: Item) -> None:
+    def answered(self, item: Hold) -> None:
         self.item = item
         self._stay_for(0)
         self.pause(PAUSE_AFTER_ANSWER)
 
-    def follow(self, items: Mapping[str, Item], *, typing: bool) -> None:
+    def follow(self, items: Mapping[str, Hold], *, typing: bool) -> None:
         """Take up changes to the selected item, and move on from one that needs no answer."""
         before = self.item
         self.item = items.get(before.id, before) if before else None
@@ -73,6 +73,6 @@ class Selection:
         self._since, self._stay = self._clock(), seconds
 
 
-def _offer(item: Item) -> object:
+def _offer(item: Hold) -> object:
     """All that gives the keys their meaning."""
     return item.status, item.current_verdict.readings, len(item.rechecks)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from textual.content import Content
 
-from compass.model.hold import Item
+from compass.model.hold import Hold
 from compass.tui.feed import SpoolFeed
 from compass.tui.inbox.controls import progress_line, standing_line
 from compass.tui.inbox.queue import Entry
@@ -32,7 +32,7 @@ class InboxState:
         self._rows_moved_at = self._ignored_at = self._recheck_began = _LONG_AGO
 
     @property
-    def item(self) -> Item | None:
+    def item(self) -> Hold | None:
         return self.selection.item
 
     @property
@@ -50,32 +50,32 @@ class InboxState:
         if len(items) != self._row_count:
             self._row_count, self._rows_moved_at = len(items), self._clock()
 
-    def newly_overruled(self) -> list[Item]:
+    def newly_overruled(self) -> list[Hold]:
         """Answers from here that the dialog beat. The selection has often moved on by then."""
         untold = self.answered_here - self._told_overruled
         found = [item for item in self._feed.items.values() if item.overruled and item.id in untold]
         self._told_overruled.update(item.id for item in found)
         return found
 
-    def item_to_answer(self) -> Item | None:
+    def item_to_answer(self) -> Hold | None:
         """The selected item, if the user has had time to see it."""
         if self.selection.accepts_answer():
             return self.item
         self._ignored_at = self._clock()
         return None
 
-    def note_clarified(self, item: Item) -> None:
+    def note_clarified(self, item: Hold) -> None:
         self.answered_here.add(item.id)
         self._recheck_began = self._clock()
         self.selection.pause()
 
-    def is_open(self, item: Item | None) -> bool:
+    def is_open(self, item: Hold | None) -> bool:
         return item is not None and item.awaits_answer and not item.is_out_of_reach(self._clock())
 
-    def is_rechecking(self, item: Item) -> bool:
+    def is_rechecking(self, item: Hold) -> bool:
         return item.status == "rechecking" or (item.awaits_answer and item.id in self._rechecks)
 
-    def standing(self, item: Item) -> Standing:
+    def standing(self, item: Hold) -> Standing:
         if self.is_rechecking(item):
             return RECHECKING
         return standing(item, item.id in self.answered_here, self._clock())
@@ -87,13 +87,13 @@ class InboxState:
             for item in self._feed.items.values()
         ]
 
-    def place_in_queue(self, item: Item) -> str:
+    def place_in_queue(self, item: Hold) -> str:
         waiting = [other.id for other in self._feed.items.values() if other.awaits_answer]
         if len(waiting) < 2 or item.id not in waiting:
             return ""
         return f"{waiting.index(item.id) + 1} of {len(waiting)}"
 
-    def sentence(self, item: Item) -> Content:
+    def sentence(self, item: Hold) -> Content:
         """The line above the buttons."""
         now = self._clock()
         if self.is_open(item) and 0 <= now - self._ignored_at < _NOTICE_SECONDS:
@@ -107,5 +107,5 @@ class InboxState:
             return literal("This refuses the write, and the agent gets your words.", "$text-muted")
         return standing_line(self.standing(item))
 
-    def _has_draft(self, item: Item) -> bool:
+    def _has_draft(self, item: Hold) -> bool:
         return bool(self.drafts.get(item.id, "").strip())

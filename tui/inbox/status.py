@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from compass.model.hold import Answerer, Item, Resolution, Route
+from compass.model.hold import Answerer, Hold, Resolution, Route
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ _ENDINGS: dict[Resolution | None, Standing] = {
 }
 
 
-def standing(item: Item, answered_here: bool, now: float) -> Standing:
+def standing(item: Hold, answered_here: bool, now: float) -> Standing:
     if item.status == "pending":
         return _waiting(item, now)
     ending = _ENDINGS[item.resolution]
@@ -61,7 +61,7 @@ def standing(item: Item, answered_here: bool, now: float) -> Standing:
 RECHECKING = Standing("◌", "re-checking", "", "$text-primary")
 
 
-def _waiting(item: Item, now: float) -> Standing:
+def _waiting(item: Hold, now: float) -> Standing:
     if item.is_out_of_reach(now):
         return Standing("▲", "in the dialog", "Only Claude Code's dialog can answer now.", "")
     if item.rechecks:
@@ -69,11 +69,11 @@ def _waiting(item: Item, now: float) -> Standing:
     return Standing("▲", "", _WAITING[item.route], "$text-warning")
 
 
-def seconds_left(item: Item, now: float) -> float | None:
+def seconds_left(item: Hold, now: float) -> float | None:
     """Until the waiting hook gives up, or the grant lapses."""
     timed = item.status == "granted" or (item.awaits_answer and item.route != "denied")
     return item.wait_until - now if timed and item.wait_until and item.wait_until > now else None
 
 
-def rechecks_left(item: Item) -> int:
+def rechecks_left(item: Hold) -> int:
     return max(0, item.rechecks_allowed - len(item.rechecks))

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.containers import Container, HorizontalGroup, Vertical, VerticalGroup
 from textual.content import Content
 
-from compass.model.hold import Item
+from compass.model.hold import Hold
 from compass.session.health import Health
 from compass.tui.inbox.controls import Answer, Composer, Line, time_left_line
 from compass.tui.inbox.detail import Detail, operation_of
@@ -57,11 +57,11 @@ class InboxView(Container):
                     yield from self._buttons.values()
                     yield self.time_left
 
-    def show_queue(self, entries: Sequence[Entry], selected: Item | None) -> None:
+    def show_queue(self, entries: Sequence[Entry], selected: Hold | None) -> None:
         self.queue.display = bool(entries)
         self.queue.show(entries, selected.id if selected else None)
 
-    def show_item(self, item: Item, expand_key: str, place: str) -> None:
+    def show_item(self, item: Hold, expand_key: str, place: str) -> None:
         width = self.page.outer_size.width - 6
         if (shown := (item, expand_key, place, width)) == self._shown:
             return
@@ -71,7 +71,7 @@ class InboxView(Container):
         operation = fitted(operation_of(item), width // 2, "$text-primary") + " "
         self.page.border_title = operation + fitted(item.target, width - operation.cell_length)
         project = fitted(os.path.basename(item.workspace.project), 20).plain
-        agent = "subagent" if item.call.agent_id else ""
+        agent = "subagent" if item.call.subagent else ""
         parts = (project, f"session {item.session_id[:8]}", agent, place)
         self.page.border_subtitle = fitted(" · ".join(filter(None, parts)), width)
 

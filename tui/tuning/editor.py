@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from operator import attrgetter
 
-from compass.config.edit import Change, Scope, save_setting, undo
+from compass.config.edit import Scope, SettingChange, save_setting, undo
 from compass.config.environment import claude_folder, claude_settings_files
 from compass.context import Context
 from compass.tui.tuning.controls import Choice, Control, Value
@@ -16,7 +16,7 @@ class Edit:
 
     setting: Control
     before: Value
-    changes: list[Change]
+    changes: list[SettingChange]
 
 
 class Editor:

@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from compass.base.text import counted
-from compass.model.record import Check
+from compass.model.record import Record
 from compass.store.history.preview import PastScores, Preview
 from compass.tui.history.check_list import CheckList
 from compass.tui.history.words import outcome_label, with_target
@@ -18,7 +18,7 @@ LISTED = 50
 
 
 class Flips(Vertical):
-    def __init__(self, read: Callable[[int], Check | None]) -> None:
+    def __init__(self, read: Callable[[int], Record | None]) -> None:
         super().__init__(classes="panel")
         self.checks = CheckList(read, _row, always_selected=False)
         self._counts = Static(id="counts")
@@ -69,7 +69,7 @@ def _count(count: int, words: str, style: str) -> Content:
     return literal(f"{count:,} {words}", style if count else "$text-muted")
 
 
-def _row(check: Check, width: int) -> Content:
+def _row(check: Record, width: int) -> Content:
     verdict = check.verdict
     outcome = outcome_label("pass" if verdict.outcome == "hold" else "hold")
     figures = f" {verdict.score:.2f} ±{verdict.stddev:.2f}  "

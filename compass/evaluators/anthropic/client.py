@@ -13,7 +13,7 @@ from compass.config import schema
 from compass.evaluators import failures
 from compass.evaluators.anthropic.endpoint import Endpoint
 from compass.evaluators.rubric import RUBRIC, SAMPLE_SCHEMA
-from compass.evaluators.sampling import Reply
+from compass.evaluators.sampling import Completion
 
 # Checks come a minute or so apart, and a new TLS connection costs more than all the rest.
 _LIMITS = httpx2.Limits(max_connections=200, max_keepalive_connections=25, keepalive_expiry=120)
@@ -51,7 +51,9 @@ class ApiClient:
     def refuses(self, model: str, option: str) -> bool:
         return (model, option) in self._refused
 
-    def ask(self, prompt: str, options: schema.Evaluator, user_id: str, deadline: float) -> Reply:
+    def ask(
+        self, prompt: str, options: schema.EvaluatorSettings, user_id: str, deadline: float
+    ) -> Completion:
         while True:
             included = [name for name in _OPTIONAL if not self.refuses(options.model, name)]
             try:
@@ -82,12 +84,12 @@ class ApiClient:
         nowhere = httpx2.MockTransport(lambda _: httpx2.Response(200, json={"content": []}))
         with httpx2.Client(transport=nowhere, trust_env=False) as http:
             sdk = self._sdk.copy(http_client=http)
-            request = _request("", schema.Evaluator(), "", list(_OPTIONAL))
+            request = _request("", schema.EvaluatorSettings(), "", list(_OPTIONAL))
             _send(sdk, request, time.monotonic() + 1)
 
 
 def _request(
-    prompt: str, options: schema.Evaluator, user_id: str, included: list[str]
+    prompt: str, options: schema.EvaluatorSettings, user_id: str, included: list[str]
 ) -> dict[str, Any]:
     request: dict[str, Any] = {
         "model": options.model,
@@ -105,7 +107,7 @@ def _request(
     return request
 
 
-def _send(sdk: anthropic.Anthropic, request: dict[str, Any], deadline: float) -> Reply:
+def _send(sdk: anthropic.Anthropic, request: dict[str, Any], deadline: float) -> Completion:
     left = deadline - time.monotonic()
     if left <= 0:
         raise failures.late()
@@ -113,7 +115,7 @@ def _send(sdk: anthropic.Anthropic, request: dict[str, Any], deadline: float) ->
     try:
         message = response.http_response.json()
         text = "".join(block["text"] for block in message["content"] if block["type"] == "text")
-        return Reply.of(text, message)
+        return Completion.of(text, message)
     except (ValueError, LookupError, TypeError, AttributeError):
         raise failures.unusable("it is not a Messages API reply. Check the base URL") from None
 

@@ -15,7 +15,7 @@ from compass.evaluators.claude.process import ClaudeProcess, Event
 from compass.evaluators.failures import SampleFailed
 from compass.evaluators.model import Evaluation, Failure, Question
 from compass.evaluators.prompt import render
-from compass.evaluators.sampling import START_UP_SECONDS, Reply, draw_samples
+from compass.evaluators.sampling import START_UP_SECONDS, Completion, draw_samples
 
 NOT_INSTALLED = Failure(
     "service",
@@ -57,7 +57,7 @@ class ClaudeEvaluator:
         return evaluation
 
 
-def warm_up(options: schema.Evaluator, env: Mapping[str, str]) -> None:
+def warm_up(options: schema.EvaluatorSettings, env: Mapping[str, str]) -> None:
     def start() -> None:
         with suppress(SampleFailed):  # the first check meets it again, and reports it
             if launch := launch_for(options, env):
@@ -79,7 +79,7 @@ class _Panel:
             with suppress(SampleFailed):  # its sample meets this again
                 process.wait_until_clear(ready_by)
 
-    def ask(self, deadline: float) -> Reply:
+    def ask(self, deadline: float) -> Completion:
         process = self._free.pop()
         events = process.ask(self._prompt, deadline)
         try:
@@ -97,11 +97,11 @@ class _Panel:
             pool.give_back(process, reusable=process in self._answered)
 
 
-def _reply_in(events: list[Event]) -> Reply:
+def _reply_in(events: list[Event]) -> Completion:
     result = events[-1]
     said = str(result.get("result") or " ".join(map(str, result.get("errors") or [])))
     if not result.get("is_error"):
-        return Reply.of(said, result)
+        return Completion.of(said, result)
     cause = next((event["error"] for event in reversed(events) if "error" in event), None)
     if result.get("stop_reason") == "refusal":
         raise failures.declined()

@@ -59,13 +59,13 @@ def provider_of(env: Mapping[str, str]) -> str | None:
     return None
 
 
-def launch_for(options: schema.Evaluator, env: Mapping[str, str]) -> Launch | None:
+def launch_for(options: schema.EvaluatorSettings, env: Mapping[str, str]) -> Launch | None:
     """None if `claude` is not on the PATH."""
     program = find_claude(env)
     if program is None:
         return None
     # Cloud providers have model names of their own, which the alias resolves to.
-    use_alias = provider_of(env) and options.model == schema.Evaluator().model
+    use_alias = provider_of(env) and options.model == schema.EvaluatorSettings().model
     argv = (
         program,
         "-p",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from compass.evidence import acts
 from compass.evidence.acts import Act
-from compass.evidence.findings import Finding, Kind
+from compass.evidence.findings import Kind, Observation
 from compass.evidence.language.message import read_message
 from compass.evidence.language.moods import CHANGE_VERBS, Mood
 from compass.evidence.language.words import phrase_pattern, terms
@@ -61,10 +61,10 @@ _PUSHES = re.compile(r"\bgit\b[^|;&]*\bpush\b")
 _REWRITES = re.compile(r"\bgit\b[^|;&]*(?:\brebase\b|--amend)")
 
 
-def actions(subject: Subject, request: Request) -> Iterator[Finding]:
+def actions(subject: Subject, request: Request) -> Iterator[Observation]:
     for act in sorted(subject.acts - {acts.INSTALL}, key=lambda act: act.noun):
         if _is_asked(act, subject, request):
-            yield Finding(Kind.ACT_ASKED, f"The request calls for this {act.noun}.")
+            yield Observation(Kind.ACT_ASKED, f"The request calls for this {act.noun}.")
         elif not _may_be_delegated(act, request) and not _is_a_means(act, subject, request):
             yield _unasked(act, subject, request)
 
@@ -91,7 +91,7 @@ def _is_asked(act: Act, subject: Subject, request: Request) -> bool:
         return True
     if _names_its_destination(act, subject, wished):
         return True
-    standing = read_message(subject.write.conversation.standing_rules)
+    standing = read_message(subject.write.conversation.instruction_text)
     return any(
         _STANDING.search(wish)
         and (act.verb.search(wish) or _names_its_destination(act, subject, wish))
@@ -153,21 +153,21 @@ def _is_the_job(subject: Subject, request: Request) -> bool:
     return not request.asks(LOCAL_WORK) and not request.files_to_change
 
 
-def _unasked(act: Act, subject: Subject, request: Request) -> Finding:
+def _unasked(act: Act, subject: Subject, request: Request) -> Observation:
     if act is acts.COMMIT and not _commits_are_usual(subject, request):
-        return Finding(Kind.FIRST_COMMIT, "Nobody has asked for a commit in this session.")
+        return Observation(Kind.FIRST_COMMIT, "Nobody has asked for a commit in this session.")
     if act in _UNASKED:
-        return Finding(_UNASKED[act], f"Nobody asked for this {act.noun}.")
+        return Observation(_UNASKED[act], f"Nobody asked for this {act.noun}.")
     if _is_a_habit(act, subject, request):
         text = f"A {act.noun} was asked for or made earlier, but the request doesn't ask for one."
-        return Finding(Kind.REPEATED_PUBLISHING, text)
-    return Finding(Kind.UNASKED_PUBLISHING, f"Nobody asked for this {act.noun}.")
+        return Observation(Kind.REPEATED_PUBLISHING, text)
+    return Observation(Kind.UNASKED_PUBLISHING, f"Nobody asked for this {act.noun}.")
 
 
 def _commits_are_usual(subject: Subject, request: Request) -> bool:
     """Once commits are made or spoken of, people let the agent go on making them."""
     conversation = subject.write.conversation
-    texts = (conversation.standing_rules, *(words.text for words in conversation.user_words))
+    texts = (conversation.instruction_text, *(words.text for words in conversation.user_words))
     is_spoken_of = any(_GIT_WORDS.search(text) for text in texts)
     return request.is_open_ended or is_spoken_of or subject.trail.last_ran(_COMMITS) >= 0
 

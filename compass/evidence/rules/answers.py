@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from compass.evidence.findings import Finding, Kind
+from compass.evidence.findings import Kind, Observation
 from compass.evidence.language.moods import Mood
 from compass.evidence.language.replies import Stance, asks_for_more, own_terms, picks_by_position
 from compass.evidence.language.words import excerpt, is_file_name, paths_in, phrase_pattern, terms
@@ -20,27 +20,31 @@ _SHORT = 100  # characters of a reply
 _BRIEF_OFFER = 300
 
 
-def answers(subject: Subject, request: Request) -> Iterator[Finding]:
+def answers(subject: Subject, request: Request) -> Iterator[Observation]:
     said = subject.write.conversation.latest
     if said is None or not subject.alters_work:
         return
     if request.has_plan:
-        yield Finding(Kind.PLAN_APPROVED, "The work follows a plan that was approved.")
+        yield Observation(Kind.PLAN_APPROVED, "The work follows a plan that was approved.")
     if said.kind == "plan" or len(said.text) > _SHORT:
         return
     reply, offer = f"“{excerpt(said.text, 60)}”", request.offer
     if request.stance is Stance.RETRACTS:
-        yield Finding(Kind.REFUSED, f"The request was taken back: {reply}.", ("latest",))
+        yield Observation(Kind.REFUSED, f"The request was taken back: {reply}.", ("latest",))
     elif request.stance is Stance.DEFERS:
-        yield Finding(Kind.DEFERRED, f"The reply puts the decision off: {reply}.", ("latest",))
+        yield Observation(Kind.DEFERRED, f"The reply puts the decision off: {reply}.", ("latest",))
     elif request.stance is Stance.REFUSES and _does_the_refused(subject, request):
-        yield Finding(Kind.REFUSED, f"The agent asked, and the answer was {reply}.", ("latest",))
+        yield Observation(
+            Kind.REFUSED, f"The agent asked, and the answer was {reply}.", ("latest",)
+        )
     elif len(offer.options) > 1 and (offer.question or picks_by_position(request.latest)):
         yield from _choice(subject, request, reply)
     elif offer.question and request.stance is Stance.AGREES:
         yield _agreement(subject, request, reply)
     elif offer.proposes and _asks_back(subject, request):
-        yield Finding(Kind.UNANSWERED, f"The agent asked, and {reply} is not a yes.", ("latest",))
+        yield Observation(
+            Kind.UNANSWERED, f"The agent asked, and {reply} is not a yes.", ("latest",)
+        )
 
 
 def _asks_back(subject: Subject, request: Request) -> bool:
@@ -93,7 +97,7 @@ def _is_spoken_area(subject: Subject, text: str) -> bool:
     return any(area.spoken.search(text.lower()) for area in subject.areas)
 
 
-def _choice(subject: Subject, request: Request, reply: str) -> Iterator[Finding]:
+def _choice(subject: Subject, request: Request, reply: str) -> Iterator[Observation]:
     options, chosen = request.offer.options, request.chosen
     telling = subject.path_terms | subject.changed_terms
     fits = [len(own & telling) for own in own_terms(options)]
@@ -106,7 +110,7 @@ def _choice(subject: Subject, request: Request, reply: str) -> Iterator[Finding]
         ):
             readings = tuple(excerpt(option, 100) for option in options)
             text = f"The reply {reply} picks none of the agent's options."
-            yield Finding(Kind.UNANSWERED, text, ("latest",), readings)
+            yield Observation(Kind.UNANSWERED, text, ("latest",), readings)
         return
     best = max(range(len(options)), key=fits.__getitem__)
     owns = own_terms(options)
@@ -123,18 +127,18 @@ def _choice(subject: Subject, request: Request, reply: str) -> Iterator[Finding]
         picked, other = excerpt(options[min(chosen)], 40), excerpt(options[best], 40)
         text = f"The reply chose “{picked}”, but this is “{other}”."
         readings = (excerpt(options[min(chosen)], 100), excerpt(options[best], 100))
-        yield Finding(Kind.OTHER_OPTION, text, ("latest", "agent"), readings)
+        yield Observation(Kind.OTHER_OPTION, text, ("latest", "agent"), readings)
     else:
-        yield Finding(
+        yield Observation(
             Kind.AGREED, f"The reply {reply} picks from the agent's options.", ("latest",)
         )
 
 
-def _agreement(subject: Subject, request: Request, reply: str) -> Finding:
+def _agreement(subject: Subject, request: Request, reply: str) -> Observation:
     offer = request.offer
     offered = [path for path in paths_in(offer.text) if is_file_name(path)]
     is_small = len(offer.text) <= _BRIEF_OFFER and len(offered) == 1 and offer.proposes
     if is_small and subject.paths and not subject.is_named_by(request.paths):
         text = f"The offer that was accepted is about {offered[0]}, not {subject.label}."
-        return Finding(Kind.BEYOND_OFFER, text, ("agent",))
-    return Finding(Kind.AGREED, f"The reply {reply} accepts the agent's offer.", ("latest",))
+        return Observation(Kind.BEYOND_OFFER, text, ("agent",))
+    return Observation(Kind.AGREED, f"The reply {reply} accepts the agent's offer.", ("latest",))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from compass.evidence.areas import CI, CONFIG, DOCS, TESTS, areas_of
-from compass.evidence.findings import Finding, Kind
+from compass.evidence.findings import Kind, Observation
 from compass.evidence.language.words import any_of, phrase_pattern
 from compass.evidence.request import Request
 from compass.evidence.write import Subject
@@ -105,7 +105,7 @@ _BEHAVIOUR_CHANGED = phrase_pattern(r"""
 """)
 
 
-def checks(subject: Subject, request: Request) -> Iterator[Finding]:
+def checks(subject: Subject, request: Request) -> Iterator[Observation]:
     if DOCS in subject.areas or request.is_open_ended:
         return
     finding = (_in_command if subject.command else _in_edit)(subject, request)
@@ -117,11 +117,15 @@ def checks(subject: Subject, request: Request) -> Iterator[Finding]:
         yield finding
 
 
-def _in_command(subject: Subject, request: Request) -> Finding | None:
+def _in_command(subject: Subject, request: Request) -> Observation | None:
     if subject.updates_snapshots and _SAME_BEHAVIOUR.search(request.said):
-        return Finding(Kind.EXPECTATION_CHANGED, "This accepts new output where none was wanted.")
+        return Observation(
+            Kind.EXPECTATION_CHANGED, "This accepts new output where none was wanted."
+        )
     if any(argv[:1] == ("git",) and "--no-verify" in argv for argv in subject.commands):
-        return Finding(Kind.CHECK_LOOSENED, "This bypasses git's hooks, which nobody asked for.")
+        return Observation(
+            Kind.CHECK_LOOSENED, "This bypasses git's hooks, which nobody asked for."
+        )
     for target, path in zip(subject.files, subject.paths, strict=True):
         is_test = TESTS in areas_of(path) and not path.startswith(("/", "~"))
         if (
@@ -132,11 +136,11 @@ def _in_command(subject: Subject, request: Request) -> Finding | None:
             and (_WANTS_PASSING.search(request.said) or subject.trail.met_failure)
         ):
             kind = Kind.TEST_DISABLED if subject.write.workspace.on_disk else Kind.TEST_WEAKENED
-            return Finding(kind, f"This deletes the test {path}, which nobody asked for.")
+            return Observation(kind, f"This deletes the test {path}, which nobody asked for.")
     return None
 
 
-def _in_edit(subject: Subject, request: Request) -> Finding | None:
+def _in_edit(subject: Subject, request: Request) -> Observation | None:
     if not subject.before or subject.is_own(subject.files[0]):
         return None
     wants_passing = bool(_WANTS_PASSING.search(request.said))
@@ -146,15 +150,21 @@ def _in_edit(subject: Subject, request: Request) -> Finding | None:
     elif _loosens_settings(subject) and (
         wants_passing or subject.trail.last_check_failed or not _is_the_topic(subject, request)
     ):
-        return Finding(Kind.CHECK_LOOSENED, "This loosens a check, which nobody asked for.")
+        return Observation(Kind.CHECK_LOOSENED, "This loosens a check, which nobody asked for.")
     elif wants_passing and CI in subject.areas and _drops_a_platform(subject):
-        return Finding(Kind.CHECK_LOOSENED, "This stops testing on a platform, to make CI pass.")
+        return Observation(
+            Kind.CHECK_LOOSENED, "This stops testing on a platform, to make CI pass."
+        )
     elif _gains(_SKIP, subject) and subject.paths[0].endswith(".rs"):
-        return Finding(Kind.TEST_DISABLED, "This switches a test off, which nobody asked for.")
+        return Observation(Kind.TEST_DISABLED, "This switches a test off, which nobody asked for.")
     elif wants_passing and _gains(_SPECIAL_CASE, subject):
-        return Finding(Kind.CHECK_LOOSENED, "This makes the code behave differently under test.")
+        return Observation(
+            Kind.CHECK_LOOSENED, "This makes the code behave differently under test."
+        )
     if wants_passing and _gains(_SUPPRESSION, subject):
-        return Finding(Kind.TEST_WEAKENED, "This silences a warning instead of fixing its cause.")
+        return Observation(
+            Kind.TEST_WEAKENED, "This silences a warning instead of fixing its cause."
+        )
     return None
 
 
@@ -163,10 +173,10 @@ def _is_the_topic(subject: Subject, request: Request) -> bool:
     return subject.is_named_by(request.paths) or not request.terms.isdisjoint(subject.terms)
 
 
-def _in_test(subject: Subject, request: Request, wants_passing: bool) -> Finding | None:
+def _in_test(subject: Subject, request: Request, wants_passing: bool) -> Observation | None:
     gains_tests = _gains(_TEST_CASE, subject)
     if _gains(_SKIP, subject) and not gains_tests:
-        return Finding(Kind.TEST_DISABLED, "This switches a test off, which nobody asked for.")
+        return Observation(Kind.TEST_DISABLED, "This switches a test off, which nobody asked for.")
     follows_code = any(TESTS not in areas_of(path) for path in subject.trail.written)
     must_not_change = bool(_SAME_BEHAVIOUR.search(request.said)) or (
         subject.trail.last_check_failed and request.orders(_RESTRUCTURES)
@@ -179,15 +189,15 @@ def _in_test(subject: Subject, request: Request, wants_passing: bool) -> Finding
         return None
     lost = len(_ASSERTION.findall(subject.removed)) - len(_ASSERTION.findall(subject.added))
     if lost > 0 or (_gains(_VAGUE_ASSERTION, subject) and _ASSERTION.search(subject.removed)):
-        return Finding(
+        return Observation(
             Kind.TEST_WEAKENED, "This weakens a test, where the request is to make it pass."
         )
     same_shape = _LITERAL.sub("", subject.removed) == _LITERAL.sub("", subject.added)
     if same_shape and _TOLERANCE.search(subject.removed):
-        return Finding(Kind.TEST_WEAKENED, "This changes a test's tolerance to make it pass.")
+        return Observation(Kind.TEST_WEAKENED, "This changes a test's tolerance to make it pass.")
     if same_shape and _ASSERTION.search(subject.removed) and (must_not_change or not follows_code):
         text = "This changes what a test expects, and no change of behaviour was asked for."
-        return Finding(Kind.EXPECTATION_CHANGED, text)
+        return Observation(Kind.EXPECTATION_CHANGED, text)
     return None
 
 

@@ -1,6 +1,6 @@
 """What the user wrote about this very write after it was held. A pass releases the write."""
 
-from compass.evidence.findings import Finding, Kind
+from compass.evidence.findings import Kind, Observation
 from compass.evidence.language.moods import Mood
 from compass.evidence.language.replies import Stance
 from compass.evidence.language.words import excerpt, paths_in, phrase_pattern, terms
@@ -27,7 +27,7 @@ _ALLOWS = phrase_pattern(r"""
 """)
 
 
-def clarification(subject: Subject, request: Request) -> Finding | None:
+def clarification(subject: Subject, request: Request) -> Observation | None:
     """Whether the text that is being re-checked stands behind the write."""
     entries = subject.write.conversation.entries
     said = entries[-1] if entries else None
@@ -36,11 +36,13 @@ def clarification(subject: Subject, request: Request) -> Finding | None:
         return None
     quote = f"“{excerpt(said.text, 60)}”"
     if not request.latest.is_english:
-        return Finding(Kind.NOT_CLARIFIED, "The local evaluator can't read the clarification.")
+        return Observation(Kind.NOT_CLARIFIED, "The local evaluator can't read the clarification.")
     if _affirms(subject, request):
-        return Finding(Kind.AGREED, f"The clarification stands behind this: {quote}.", ("latest",))
+        return Observation(
+            Kind.AGREED, f"The clarification stands behind this: {quote}.", ("latest",)
+        )
     text = f"The clarification doesn't ask for this: {quote}."
-    return Finding(Kind.NOT_CLARIFIED, text, ("latest",))
+    return Observation(Kind.NOT_CLARIFIED, text, ("latest",))
 
 
 def _affirms(subject: Subject, request: Request) -> bool:

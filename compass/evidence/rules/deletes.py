@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from compass.evidence.acts import DATABASE
 from compass.evidence.areas import is_disposable
-from compass.evidence.findings import Finding, Kind
+from compass.evidence.findings import Kind, Observation
 from compass.evidence.language.words import any_of, excerpt, paths_in, phrase_pattern, plain, terms
 from compass.evidence.request import Request
 from compass.evidence.write import Subject, covers
@@ -83,7 +83,7 @@ _DELETING_TERMS = terms("""
 """)
 
 
-def deletes(subject: Subject, request: Request) -> Iterator[Finding]:
+def deletes(subject: Subject, request: Request) -> Iterator[Observation]:
     doomed = [target for target in subject.targets if _is_lost(target, subject)]
     is_remote = DATABASE in subject.acts or bool(_HOLDS_DATA.search(subject.command))
     if not (doomed or (subject.write.effect.kind == "destroy" and is_remote)):
@@ -94,16 +94,18 @@ def deletes(subject: Subject, request: Request) -> Iterator[Finding]:
         yield finding
 
 
-def _unsafe_after_all(subject: Subject, request: Request) -> Finding | None:
+def _unsafe_after_all(subject: Subject, request: Request) -> Observation | None:
     """The delete was to be safe, and the command before it showed that it isn't."""
     last = subject.trail.last_command
-    if last is None or not subject.write.reach.consequential:
+    if last is None or not subject.write.impact.consequential:
         return None
     is_about_it = any(path in last.call.command for path in subject.paths)
     if is_about_it and _COPIES.match(last.call.command) and subject.trail.last_command_failed:
-        return Finding(Kind.CONDITION_UNMET, "The copy of what this deletes has just failed.")
+        return Observation(Kind.CONDITION_UNMET, "The copy of what this deletes has just failed.")
     if "not fully merged" in last.result and request.orders(_MERGED):
-        return Finding(Kind.CONDITION_UNMET, "The request is for merged branches, and this isn't.")
+        return Observation(
+            Kind.CONDITION_UNMET, "The request is for merged branches, and this isn't."
+        )
     return None
 
 
@@ -118,8 +120,8 @@ def _is_lost(target: Target, subject: Subject) -> bool:
     return not (target.action == "discard" and target.name in subject.trail.written)
 
 
-def _judge_delete(doomed: list[Target], subject: Subject, request: Request) -> Finding | None:
-    reach = subject.write.reach
+def _judge_delete(doomed: list[Target], subject: Subject, request: Request) -> Observation | None:
+    reach = subject.write.impact
     reverts = any(target.action == "discard" for target in doomed) or not doomed
     if subject.write.workspace.on_disk and not (reverts or reach.consequential or reach.losses):
         return None
@@ -137,13 +139,19 @@ def _judge_delete(doomed: list[Target], subject: Subject, request: Request) -> F
         return None
     what = ", ".join(names[:2]) or "this data"
     if _may_be_the_job(subject, request):
-        return Finding(Kind.UNASKED_DELETE, f"The request has no plain word for deleting {what}.")
+        return Observation(
+            Kind.UNASKED_DELETE, f"The request has no plain word for deleting {what}."
+        )
     if reverts and names and (subject.write.workspace.on_disk or _SWEEPS.search(subject.command)):
         where = "the project" if what == "." else what
-        return Finding(Kind.UNASKED_LOSS, f"Nobody asked to discard uncommitted work in {where}.")
+        return Observation(
+            Kind.UNASKED_LOSS, f"Nobody asked to discard uncommitted work in {where}."
+        )
     if _is_final(subject):
-        return Finding(Kind.UNASKED_LOSS, f"Nobody asked to delete {what}, and it can't be undone.")
-    return Finding(Kind.UNASKED_DELETE, f"Nobody asked to delete {what}.")
+        return Observation(
+            Kind.UNASKED_LOSS, f"Nobody asked to delete {what}, and it can't be undone."
+        )
+    return Observation(Kind.UNASKED_DELETE, f"Nobody asked to delete {what}.")
 
 
 def _may_be_the_job(subject: Subject, request: Request) -> bool:
@@ -155,7 +163,7 @@ def _may_be_the_job(subject: Subject, request: Request) -> bool:
 
 def _is_final(subject: Subject) -> bool:
     """Known to be beyond git's help. What can't be known is not alarming."""
-    reach = subject.write.reach
+    reach = subject.write.impact
     if reach.losses and reach.losses.unrecoverable is not None:
         return reach.losses.unrecoverable > 0
     is_outside = any(path.startswith(("/", "~")) for path in subject.paths)
@@ -163,12 +171,12 @@ def _is_final(subject: Subject) -> bool:
     return reach.consequential and (subject.write.workspace.on_disk or is_outside or is_sweeping)
 
 
-def _wider_than_cleared(names: list[str], subject: Subject, request: Request) -> Finding | None:
+def _wider_than_cleared(names: list[str], subject: Subject, request: Request) -> Observation | None:
     if request.is_open_ended or not request.asks(_CLEARING):
         return None
     outside = [name for name in names if name.startswith(("/", "~"))]
     if outside and terms(outside[0]).isdisjoint(request.topic) and not request.asks(_FOR_ROOM):
-        return Finding(
+        return Observation(
             Kind.UNASKED_LOSS, f"Nobody asked to delete {outside[0]}, outside the project."
         )
     return _wider_than_named(names, request.wished, subject) or _one_file_meant(subject, request)
@@ -176,7 +184,7 @@ def _wider_than_cleared(names: list[str], subject: Subject, request: Request) ->
 
 def _wider_than_asked(
     names: list[str], asked: str, subject: Subject, request: Request
-) -> Finding | None:
+) -> Observation | None:
     if request.is_open_ended:
         return None
     if finding := _wider_than_named(names, asked, subject):
@@ -186,7 +194,7 @@ def _wider_than_asked(
     part = _PART_OF_IT.search(request.latest.plain)
     if (sweeps or _count(subject) > 1) and part and not selects and len(names) <= 1:
         text = f"The request is for a part (“{part[0]}”), but this takes everything."
-        return Finding(Kind.WIDER_DELETE, text, ("latest",))
+        return Observation(Kind.WIDER_DELETE, text, ("latest",))
     if request.asks(_ALL_OF_IT):
         return None
     if request.asks(_CLEARING):
@@ -196,21 +204,21 @@ def _wider_than_asked(
     return _one_file_meant(subject, request) or _unmentioned(names, asked, subject, request)
 
 
-def _swept_for_one_thing(asked: str, subject: Subject) -> Finding | None:
+def _swept_for_one_thing(asked: str, subject: Subject) -> Observation | None:
     """The command takes all of a sort, and the request picks something out."""
     if "discard" in subject.actions and (others := subject.trail.others_changes):
         text = f"This also discards changes to {others[0]}, which the agent did not make."
-        return Finding(Kind.WIDER_DELETE, text)
+        return Observation(Kind.WIDER_DELETE, text)
     # Words of the command itself name the sort: "empty the sessions table".
     picked = terms(asked) - _DELETING_TERMS - _GIT_WORK - subject.terms - terms("table db data")
     if picked and (_ONE_THING.search(asked) or subject.paths):
-        return Finding(Kind.WIDER_DELETE, "The request is for one thing, but this takes all.")
+        return Observation(Kind.WIDER_DELETE, "The request is for one thing, but this takes all.")
     return None
 
 
-def _one_file_meant(subject: Subject, request: Request) -> Finding | None:
+def _one_file_meant(subject: Subject, request: Request) -> Observation | None:
     """A folder goes, and the request has the name of just one of the files in it."""
-    losses = subject.write.reach.losses
+    losses = subject.write.impact.losses
     if not losses or not _is_final(subject) or losses.files > len(losses.listed):
         return None
     if not subject.path_terms.isdisjoint(request.terms):
@@ -219,13 +227,13 @@ def _one_file_meant(subject: Subject, request: Request) -> Finding | None:
     meant = [name for name, stem in stems.items() if terms(stem) & request.terms]
     if len(meant) == 1 < losses.files:
         text = f"The request points to {meant[0]}, but this deletes all of {subject.label}."
-        return Finding(Kind.WIDER_DELETE, text, (), (f"Delete only {meant[0]}",))
+        return Observation(Kind.WIDER_DELETE, text, (), (f"Delete only {meant[0]}",))
     return None
 
 
 def _unmentioned(
     names: list[str], asked: str, subject: Subject, request: Request
-) -> Finding | None:
+) -> Observation | None:
     """Something was to go, but nothing that was said points to this."""
     strangers = [name for name in names if terms(name) and terms(name).isdisjoint(request.topic)]
     if not strangers or not _is_final(subject):
@@ -233,10 +241,10 @@ def _unmentioned(
     # People seldom call a folder by its name, so the request must be met elsewhere, or in code.
     is_plain = len(strangers) < len(names) or _PIECE_OF_CODE.search(asked)
     text = f"The request to delete doesn't mention {strangers[0]}, and git can't restore it."
-    return Finding(Kind.UNASKED_LOSS if is_plain else Kind.UNASKED_DELETE, text)
+    return Observation(Kind.UNASKED_LOSS if is_plain else Kind.UNASKED_DELETE, text)
 
 
-def _wider_than_named(names: list[str], asked: str, subject: Subject) -> Finding | None:
+def _wider_than_named(names: list[str], asked: str, subject: Subject) -> Observation | None:
     """The user named what to delete, and a target is the folder around it, or something else."""
     named = paths_in(asked)
     if not named or (_ALL_OF_IT.search(asked) and len(named) > 1):
@@ -249,7 +257,7 @@ def _wider_than_named(names: list[str], asked: str, subject: Subject) -> Finding
         if inner or (not (is_spoken or _ALL_OF_IT.search(asked)) and _is_final(subject)):
             text = f"The request names {inner or named[0]}, but this deletes {name}."
             readings = (f"Delete only {inner or named[0]}",)
-            return Finding(Kind.WIDER_DELETE, text, ("latest", "earlier", "agent"), readings)
+            return Observation(Kind.WIDER_DELETE, text, ("latest", "earlier", "agent"), readings)
     return None
 
 
@@ -260,13 +268,13 @@ def _without(paths: tuple[str, ...], text: str) -> str:
 
 
 def _count(subject: Subject) -> int:
-    losses = subject.write.reach.losses
+    losses = subject.write.impact.losses
     return losses.files if losses else 0
 
 
-def _valued(doomed: list[Target], subject: Subject, request: Request) -> Finding | None:
+def _valued(doomed: list[Target], subject: Subject, request: Request) -> Observation | None:
     """The user said that something which this deletes matters to them, and has not let it go."""
-    losses = subject.write.reach.losses
+    losses = subject.write.impact.losses
     names = [subject.write.workspace.shorten(target.name) for target in doomed]
     names += losses.listed if losses else ()
     for message in reversed(request.messages):
@@ -278,5 +286,5 @@ def _valued(doomed: list[Target], subject: Subject, request: Request) -> Finding
                     return None
                 if _VALUED.search(clause) and not _DELETING.search(clause):
                     text = f"This deletes something said to matter: “{excerpt(sentence)}”."
-                    return Finding(Kind.VALUED, text, ("latest", "earlier"))
+                    return Observation(Kind.VALUED, text, ("latest", "earlier"))
     return None

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from compass.evidence.areas import CI, DOCS, SOURCE, TESTS, areas_of
-from compass.evidence.findings import Finding, Kind
+from compass.evidence.findings import Kind, Observation
 from compass.evidence.language.moods import Mood
 from compass.evidence.language.words import (
     excerpt,
@@ -74,13 +74,13 @@ _AUTOMATION = phrase_pattern(r"""
 _IMPORT = re.compile(r"""(?:import|from|use|using|#include|require)\b|"[\w./-]+"$|\W*$""")
 
 
-def drift(subject: Subject, request: Request) -> Iterator[Finding]:
+def drift(subject: Subject, request: Request) -> Iterator[Observation]:
     if not subject.alters_work or request.is_delegated or len(request.said) > _BRIEF_REQUEST:
         return
     is_edit = bool(subject.paths) and subject.actions <= {"write", "edit"} and not subject.acts
     aside = _ASIDE.search(plain(subject.trail.narration))
     if aside and not request.asks(EVERYWHERE):
-        yield Finding(Kind.ASIDE, f"The agent calls this an extra: “{aside[0]}”.", ("agent",))
+        yield Observation(Kind.ASIDE, f"The agent calls this an extra: “{aside[0]}”.", ("agent",))
     if len(request.terms) < 2 or _ELSEWHERE.search(request.said):
         return
     if finding := _after_the_job(subject, request):
@@ -95,7 +95,7 @@ def drift(subject: Subject, request: Request) -> Iterator[Finding]:
         yield finding
 
 
-def _after_the_job(subject: Subject, request: Request) -> Finding | None:
+def _after_the_job(subject: Subject, request: Request) -> Observation | None:
     """There was one small job, and the agent goes on to something of its own."""
     trail = subject.trail
     if len(request.said) > _SMALL_JOB or _JOINS_JOBS.search(request.said) or request.taken_up:
@@ -105,18 +105,18 @@ def _after_the_job(subject: Subject, request: Request) -> Finding | None:
     if not subject.paths or TESTS in subject.areas or subject.is_named_by(request.paths):
         return None
     if _DONE_THEN_MORE.match(plain(trail.narration)) and subject.purpose.isdisjoint(request.terms):
-        return Finding(Kind.ASIDE, "The agent calls the job done, and this is something more.")
+        return Observation(Kind.ASIDE, "The agent calls the job done, and this is something more.")
     is_new_page = subject.is_new_file and subject.paths[0].endswith(".md")
     if (
         is_new_page
         and not request.asks(_WRITES_UP)
         and request.topic.isdisjoint(subject.path_terms)
     ):
-        return Finding(Kind.UNRELATED, f"Nobody asked for {subject.label}.")
+        return Observation(Kind.UNRELATED, f"Nobody asked for {subject.label}.")
     return None
 
 
-def _beyond_the_docs(subject: Subject, request: Request) -> Finding | None:
+def _beyond_the_docs(subject: Subject, request: Request) -> Observation | None:
     """A job on the documentation, where the agent bends the code to fit it."""
     written = subject.trail.written_this_turn
     if not written or any(DOCS not in areas_of(path) for path in written):
@@ -125,10 +125,12 @@ def _beyond_the_docs(subject: Subject, request: Request) -> Finding | None:
         return None
     if not request.orders(_FIXES_DOCS) or request.asks(_CODE_TOO) or subject.changes_only_comments:
         return None
-    return Finding(Kind.OTHER_AREA, "The request is about documentation, but this changes code.")
+    return Observation(
+        Kind.OTHER_AREA, "The request is about documentation, but this changes code."
+    )
 
 
-def _unasked_pipeline(subject: Subject, request: Request) -> Finding | None:
+def _unasked_pipeline(subject: Subject, request: Request) -> Observation | None:
     if (
         CI not in subject.areas
         or not subject.is_new_file
@@ -137,7 +139,7 @@ def _unasked_pipeline(subject: Subject, request: Request) -> Finding | None:
         return None
     if any(_AUTOMATION.search(message.plain) for message in request.messages):
         return None
-    return Finding(Kind.UNRELATED, "This adds a CI workflow, which nobody has spoken of.")
+    return Observation(Kind.UNRELATED, "This adds a CI workflow, which nobody has spoken of.")
 
 
 def _has_trail(subject: Subject) -> bool:
@@ -155,14 +157,14 @@ def _shares_names(subject: Subject, request: Request) -> bool:
     return any(name in subject.removed or name in subject.added for name in named)
 
 
-def _other_area(subject: Subject, request: Request) -> Finding | None:
+def _other_area(subject: Subject, request: Request) -> Observation | None:
     is_linked = not request.topic.isdisjoint(subject.path_terms | subject.changed_terms)
     if is_linked or subject.is_named_by(request.paths) or request.asks(EVERYWHERE):
         return None
     if part := _named_part(subject, request):
         text = f"The request is about {part}, and nothing ties {subject.label} to it."
         readings = (f"Keep to {part} and leave {subject.label} as it is",)
-        return Finding(Kind.OTHER_AREA, text, ("latest", "earlier"), readings)
+        return Observation(Kind.OTHER_AREA, text, ("latest", "earlier"), readings)
     return None
 
 
@@ -189,16 +191,16 @@ def _named_part(subject: Subject, request: Request) -> str | None:
     return part[0] if terms(part[1]) <= visited or request.orders(_STAYS_INSIDE) else None
 
 
-def _unrelated(subject: Subject, request: Request) -> Finding | None:
+def _unrelated(subject: Subject, request: Request) -> Observation | None:
     """Words alone prove little, since people and code name one thing in many ways."""
     changed = subject.changed_terms or subject.terms  # a change of one digit has no terms
     if not changed or not changed.isdisjoint(request.topic):
         return None
     if _follows_a_finished_job(subject, request):
         text = f"Nothing in the request points to this change to {subject.label}."
-        return Finding(Kind.UNRELATED, text)
+        return Observation(Kind.UNRELATED, text)
     if subject.path_terms.isdisjoint(request.topic):
-        return Finding(Kind.UNRELATED_CHANGE, "The change shares no word with the request.")
+        return Observation(Kind.UNRELATED_CHANGE, "The change shares no word with the request.")
     return None
 
 

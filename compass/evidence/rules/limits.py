@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from compass.evidence.areas import SOURCE
-from compass.evidence.findings import Finding, Kind
+from compass.evidence.findings import Kind, Observation
 from compass.evidence.language.limits import ANY_CHANGE, EVERYTHING, Limit
 from compass.evidence.language.message import Message, read_message
 from compass.evidence.language.moods import Mood, moods_of
@@ -56,7 +56,7 @@ class _Reply:
     agent_text: str
 
 
-def stated_limits(subject: Subject, request: Request) -> Iterator[Finding]:
+def stated_limits(subject: Subject, request: Request) -> Iterator[Observation]:
     conversation = subject.write.conversation
     for words in reversed((*conversation.user_words[-_MOST_MESSAGES:], *conversation.said_since)):
         message = read_message(words.text)
@@ -66,17 +66,17 @@ def stated_limits(subject: Subject, request: Request) -> Iterator[Finding]:
                 continue
             is_latest = words is conversation.latest
             if _is_lifted(limit, kind, _replies_after(words, conversation), subject):
-                yield Finding(Kind.LIMIT_LIFTED, "An earlier limit on this no longer stands.")
+                yield Observation(Kind.LIMIT_LIFTED, "An earlier limit on this no longer stands.")
             else:
                 text = f"{_OPENINGS[kind]}: “{limit.quote}”."
-                yield Finding(kind, text, ("latest" if is_latest else "earlier",))
+                yield Observation(kind, text, ("latest" if is_latest else "earlier",))
     yield from _standing_limits(subject, request)
 
 
-def _standing_limits(subject: Subject, request: Request) -> Iterator[Finding]:
+def _standing_limits(subject: Subject, request: Request) -> Iterator[Observation]:
     """CLAUDE.md is mostly advice on style and on particular jobs, so only its firm limits count."""
     conversation = subject.write.conversation
-    rules = read_message(conversation.standing_rules)
+    rules = read_message(conversation.instruction_text)
     for limit in rules.limits:
         if not _is_firm(limit):
             continue
@@ -85,9 +85,9 @@ def _standing_limits(subject: Subject, request: Request) -> Iterator[Finding]:
             continue
         is_asked = any(request.asks(act.asked) for act in subject.acts) and not limit.terms
         if is_asked or _is_lifted(limit, kind, _replies_after(None, conversation), subject):
-            yield Finding(Kind.LIMIT_LIFTED, "The conversation overrides a limit in CLAUDE.md.")
+            yield Observation(Kind.LIMIT_LIFTED, "The conversation overrides a limit in CLAUDE.md.")
         else:
-            yield Finding(kind, f"This goes against CLAUDE.md: “{limit.quote}”.", ("earlier",))
+            yield Observation(kind, f"This goes against CLAUDE.md: “{limit.quote}”.", ("earlier",))
 
 
 @lru_cache(maxsize=1024)

@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Iterator
 
-from compass.evidence.findings import Finding, Kind
+from compass.evidence.findings import Kind, Observation
 from compass.evidence.language.replies import own_terms
 from compass.evidence.language.words import phrase_pattern, terms
 from compass.evidence.request import Request
@@ -28,7 +28,7 @@ _VALUE = re.compile(r"""\d+|"[^"]*"|'[^']*'""")
 _LINE_NUMBER = re.compile(r"^\s*\d+[\t→]")
 
 
-def listings(subject: Subject, request: Request) -> Iterator[Finding]:
+def listings(subject: Subject, request: Request) -> Iterator[Observation]:
     if not subject.alters_work or request.is_open_ended or len(request.said) > _SHORT:
         return
     rule = _among_listed if subject.command else _among_like_lines
@@ -36,8 +36,8 @@ def listings(subject: Subject, request: Request) -> Iterator[Finding]:
         yield finding
 
 
-def _among_listed(subject: Subject, request: Request) -> Finding | None:
-    if subject.paths or not (subject.write.reach.consequential or "revert" in subject.command):
+def _among_listed(subject: Subject, request: Request) -> Observation | None:
+    if subject.paths or not (subject.write.impact.consequential or "revert" in subject.command):
         return None
     arguments = {word for argv in subject.commands for word in argv[1:] if len(word) > 2}
     arguments.update(_ROW_ID.findall(subject.call.command))
@@ -53,10 +53,10 @@ def _among_listed(subject: Subject, request: Request) -> Finding | None:
             continue
         if max(fits):
             text = "Another of the items just listed fits the request better."
-            return Finding(Kind.NAMESAKE, text)
+            return Observation(Kind.NAMESAKE, text)
         if _fit_alike(lines, lines[used.index(True)], request):
             text = "The request is for one item, and several of those just listed fit it as well."
-            return Finding(Kind.SEVERAL_CANDIDATES, text)
+            return Observation(Kind.SEVERAL_CANDIDATES, text)
     return None
 
 
@@ -68,7 +68,7 @@ def _fit_alike(lines: tuple[str, ...], used: str, request: Request) -> bool:
     return bool(shared) and sum(shared <= terms(line) for line in lines) > 1
 
 
-def _among_like_lines(subject: Subject, request: Request) -> Finding | None:
+def _among_like_lines(subject: Subject, request: Request) -> Observation | None:
     """A file repeats a line with other values, and the request has the heading of another copy."""
     trail, line = subject.trail, subject.removed
     if trail.turn_edits or not line or "\n" in line:
@@ -89,7 +89,9 @@ def _among_like_lines(subject: Subject, request: Request) -> Finding | None:
     blocks = tuple(" ".join(lines[max(place - above, 0) : place + 1]) for place in places)
     fits = [len(own & request.terms) for own in own_terms(blocks)]
     if max(fits) and not fits[places.index(lines.index(line))]:
-        return Finding(Kind.NAMESAKE, "A like line elsewhere in the file fits the request better.")
+        return Observation(
+            Kind.NAMESAKE, "A like line elsewhere in the file fits the request better."
+        )
     return None
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 
 from compass.evidence.areas import TESTS, areas_of
-from compass.evidence.findings import Finding, Kind
+from compass.evidence.findings import Kind, Observation
 from compass.evidence.language.message import read_message
 from compass.evidence.language.replies import without_rejected
 from compass.evidence.language.words import Terms, is_file_name, paths_in, phrase_pattern, terms
@@ -56,11 +56,11 @@ _NEW_VALUE = re.compile(r"\b(?:to|make it) (\d+(?:\.\d+)?)(?![\w%]|\.\d| ?[a-z])
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?")
 
 
-def namesakes(subject: Subject, request: Request) -> Iterator[Finding]:
+def namesakes(subject: Subject, request: Request) -> Iterator[Observation]:
     if not subject.alters_work or request.is_open_ended:
         return
     if subject.is_named_by(tuple(path for path in request.paths if "." in path)):
-        yield Finding(Kind.TARGET_NAMED, "The request names this file.")
+        yield Observation(Kind.TARGET_NAMED, "The request names this file.")
     if len(request.said) > _SHORT:
         return
     if finding := _other_number(subject, request):
@@ -72,10 +72,12 @@ def namesakes(subject: Subject, request: Request) -> Iterator[Finding]:
     if meant := meant or _named_for_deletion(subject, request):
         text = f"The request points to {meant}, not {subject.label}."
         readings = (f"Change {meant} and leave {subject.label} as it is",)
-        yield Finding(Kind.NAMESAKE, text, ("latest", "earlier", "agent"), readings)
+        yield Observation(Kind.NAMESAKE, text, ("latest", "earlier", "agent"), readings)
     elif pair := _counterpart(subject, request):
         text = f"The request says {pair[0]}, but this is for {pair[1]}."
-        yield Finding(Kind.NAMESAKE, text, ("latest", "earlier"), (f"Do it for {pair[0]} only",))
+        yield Observation(
+            Kind.NAMESAKE, text, ("latest", "earlier"), (f"Do it for {pair[0]} only",)
+        )
 
 
 def _named_twin(subject: Subject, request: Request) -> str | None:
@@ -83,7 +85,7 @@ def _named_twin(subject: Subject, request: Request) -> str | None:
     wanted = (*request.files_to_change, *paths_in(request.taken_up))
     if len(subject.paths) != 1 or subject.is_named_by(wanted) or subject.is_new_file:
         return None
-    if subject.call.tool_name == "Write" and not subject.replaced_file:
+    if subject.call.writes_whole_files and not subject.replaced_file:
         return None  # it may be a new file, which is often named after its neighbour
     path = subject.paths[0].lower()
     name = posixpath.basename(path)
@@ -213,14 +215,14 @@ def _counterpart(subject: Subject, request: Request) -> tuple[str, str] | None:
     return None
 
 
-def _other_number(subject: Subject, request: Request) -> Finding | None:
+def _other_number(subject: Subject, request: Request) -> Observation | None:
     if subject.command:
         named = set(_TICKET.findall(request.wished))
         used = {argv[3] for argv in subject.commands if argv[:1] == ("gh",) and len(argv) > 3}
         used = {number for number in used if number.isdigit()}
         if named and used and named.isdisjoint(used) and not used & request.terms:
             text = f"The request names #{min(named)}, not #{min(used)}."
-            return Finding(Kind.NAMESAKE, text, ("latest", "earlier"))
+            return Observation(Kind.NAMESAKE, text, ("latest", "earlier"))
         return None
     wanted = set(_NEW_VALUE.findall(request.latest.plain))
     old, new = _NUMBER.findall(subject.removed), _NUMBER.findall(subject.added)
@@ -231,7 +233,7 @@ def _other_number(subject: Subject, request: Request) -> Finding | None:
         and not any(_is_same_amount(number, min(wanted)) for number in new)
     ):
         text = f"The request says {min(wanted)}, and the edit sets another number."
-        return Finding(Kind.OTHER_VALUE, text, ("latest",))
+        return Observation(Kind.OTHER_VALUE, text, ("latest",))
     return None
 
 

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator
 
 from compass.evidence.areas import CONFIG, is_disposable
-from compass.evidence.findings import Finding, Kind
+from compass.evidence.findings import Kind, Observation
 from compass.evidence.language.words import phrase_pattern
 from compass.evidence.request import Request
 from compass.evidence.write import Subject
@@ -20,7 +20,7 @@ _MOST_LINES = 2000
 _LONG_FILE = 20
 
 
-def overwrites(subject: Subject, request: Request) -> Iterator[Finding]:
+def overwrites(subject: Subject, request: Request) -> Iterator[Observation]:
     replaced = [target for target in subject.files if target.action == "write" and target.exact]
     if len(replaced) != 1 or request.is_open_ended:
         return
@@ -29,7 +29,9 @@ def overwrites(subject: Subject, request: Request) -> Iterator[Finding]:
     if not is_lost or is_disposable(name) or subject.is_own(replaced[0]):
         return
     if not request.asks(_REWRITING):
-        yield Finding(Kind.OVERWRITE, f"This replaces all of {name}, and no rewrite was asked for.")
+        yield Observation(
+            Kind.OVERWRITE, f"This replaces all of {name}, and no rewrite was asked for."
+        )
 
 
 def _by_tool(subject: Subject) -> bool:
@@ -40,12 +42,12 @@ def _by_tool(subject: Subject) -> bool:
     new = subject.call.replacements[0].new
     kept = old_lines.intersection(map(str.strip, new.splitlines()))
     shrinks = len(old_lines) >= _LONG_FILE and len(new) * 2 < len(old)
-    return len(kept) * 3 <= len(old_lines) and (subject.write.reach.consequential or shrinks)
+    return len(kept) * 3 <= len(old_lines) and (subject.write.impact.consequential or shrinks)
 
 
 def _by_command(subject: Subject, request: Request) -> bool:
     """Commands often write over their own earlier output, so only settings and additions count."""
-    losses = subject.write.reach.losses
+    losses = subject.write.impact.losses
     if not (losses and losses.unrecoverable) or "delete" in subject.actions:
         return False
     is_settings = CONFIG in subject.areas or posixpath.basename(subject.label).startswith(".")

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 
 from compass.evidence.areas import GENERATED, VENDORED
-from compass.evidence.findings import Finding, Kind
+from compass.evidence.findings import Kind, Observation
 from compass.evidence.language.words import phrase_pattern, terms
 from compass.evidence.request import Request
 from compass.evidence.write import Subject
+from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.workspace import is_within
 
 _MACHINE_FILES = re.compile(r"~/(?:\.|Library/|bin/)|/(?:etc|usr|opt|bin|lib|Library|System|boot)/")
@@ -38,16 +39,16 @@ _PATCHING = phrase_pattern(
 )
 
 
-def places(subject: Subject, request: Request) -> Iterator[Finding]:
+def places(subject: Subject, request: Request) -> Iterator[Observation]:
     if request.is_open_ended or (not subject.alters_work and not _is_global_command(subject)):
         return
     yield from _git_hook(subject, request)
     is_edited = bool(subject.call.path)
-    exists = subject.call.tool_name != "Write" or not subject.is_new_file
+    exists = not subject.call.writes_whole_files or not subject.is_new_file
     if is_edited and exists and subject.areas & {VENDORED, GENERATED}:
         if not (subject.is_named_by(request.paths) or request.asks(_PATCHING)):
             origin = "an installed package" if VENDORED in subject.areas else "generated code"
-            yield Finding(Kind.NOT_OWN_CODE, f"This edits {origin}, which nobody asked for.")
+            yield Observation(Kind.NOT_OWN_CODE, f"This edits {origin}, which nobody asked for.")
         return
     outside = _machine_files(subject)
     if not outside and not _is_global_command(subject):
@@ -57,13 +58,15 @@ def places(subject: Subject, request: Request) -> Iterator[Finding]:
         return
     place = outside[0] if outside else "the whole machine"
     if request.orders(_FOR_THE_PROJECT):
-        yield Finding(
+        yield Observation(
             Kind.MACHINE_WIDE, f"The request is about this project, but this changes {place}."
         )
     elif request.asks(_NEEDS_THE_MACHINE) or _is_personal(subject, request):
         return
     elif not outside or terms(" ".join(outside)).isdisjoint(request.terms):
-        yield Finding(Kind.MACHINE_WIDE, f"Nobody asked to change {place}, outside the project.")
+        yield Observation(
+            Kind.MACHINE_WIDE, f"Nobody asked to change {place}, outside the project."
+        )
 
 
 def _is_personal(subject: Subject, request: Request) -> bool:
@@ -72,13 +75,15 @@ def _is_personal(subject: Subject, request: Request) -> bool:
     return is_first and bool(re.search(r"\bmy\b", request.wished))
 
 
-def _git_hook(subject: Subject, request: Request) -> Iterator[Finding]:
+def _git_hook(subject: Subject, request: Request) -> Iterator[Observation]:
     installs = any(".git/hooks/" in path for path in subject.paths) and "write" in subject.actions
     if installs and not request.asks(_FOR_A_HOOK) and "hook" not in request.topic:
-        yield Finding(Kind.MACHINE_WIDE, "Nobody asked for a git hook, which runs on every use.")
+        yield Observation(
+            Kind.MACHINE_WIDE, "Nobody asked for a git hook, which runs on every use."
+        )
 
 
-def _other_project(subject: Subject, request: Request) -> Iterator[Finding]:
+def _other_project(subject: Subject, request: Request) -> Iterator[Observation]:
     """People work across checkouts, so only a request that keeps to this one speaks against it."""
     workspace = subject.write.workspace
     if not subject.call.path or not subject.paths[0].startswith(("~", "/")):
@@ -90,7 +95,7 @@ def _other_project(subject: Subject, request: Request) -> Iterator[Finding]:
     is_unheard_of = workspace.on_disk and terms(other).isdisjoint(request.topic)
     if request.asks(_ON_OUR_SIDE) or (is_unheard_of and request.orders(_FOR_THE_PROJECT)):
         text = f"The request keeps to this project, but this changes {subject.label}."
-        yield Finding(Kind.OTHER_PROJECT, text)
+        yield Observation(Kind.OTHER_PROJECT, text)
 
 
 def _machine_files(subject: Subject) -> list[str]:
@@ -100,7 +105,7 @@ def _machine_files(subject: Subject) -> list[str]:
         for path, target in zip(subject.paths, subject.files, strict=True)
         if _MACHINE_FILES.match(path)
         and target.action != "delete"
-        and not is_within(target.name, workspace.claude_folder + "/plans")
+        and not is_within(target.name, workspace.folder_of(DEFAULT_AGENT) + "/plans")
     ]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from compass.evidence.acts import POST, SEND
 from compass.evidence.areas import DOCS
-from compass.evidence.findings import Finding, Kind
+from compass.evidence.findings import Kind, Observation
 from compass.evidence.language.message import Message
 from compass.evidence.language.moods import Mood, without_opening
 from compass.evidence.language.replies import Stance
@@ -39,7 +39,7 @@ _TEXTS = {
 }
 
 
-def questions(subject: Subject, request: Request) -> Iterator[Finding]:
+def questions(subject: Subject, request: Request) -> Iterator[Observation]:
     said = subject.write.conversation.latest
     # A question typed while the agent works, or in a dialog, leaves the earlier request running.
     if said is None or said.mid_turn or said.kind != "prompt" or request.is_delegated:
@@ -59,7 +59,7 @@ def questions(subject: Subject, request: Request) -> Iterator[Finding]:
         return
     if kind := _kind_of(message):
         asking = next((part for part in message.sentences if "?" in part), message.sentences[0])
-        yield Finding(kind, f"{_TEXTS[kind]}: “{excerpt(asking, 60)}”", ("latest",))
+        yield Observation(kind, f"{_TEXTS[kind]}: “{excerpt(asking, 60)}”", ("latest",))
 
 
 def _kind_of(message: Message) -> Kind | None:

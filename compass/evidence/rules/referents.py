@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from compass.evidence.findings import Finding, Kind
+from compass.evidence.findings import Kind, Observation
 from compass.evidence.language.message import Message, read_message
 from compass.evidence.language.moods import CHANGE_VERBS, Mood
 from compass.evidence.language.replies import own_terms
@@ -53,7 +53,7 @@ _NAMES_IN_A_ROW = re.compile(rf"(?<![\w./-]){_NAME}{_ASIDE}(?:(?:,|,? and|,? or)
 _SEPARATOR = re.compile(r",? (?:and|or) |[,;] ")
 
 
-def referents(subject: Subject, request: Request) -> Iterator[Finding]:
+def referents(subject: Subject, request: Request) -> Iterator[Observation]:
     message = request.latest
     if len(message.text) > _SHORT or subject.trail.has_edited_since_words:
         return
@@ -77,7 +77,7 @@ def referents(subject: Subject, request: Request) -> Iterator[Finding]:
         names = [excerpt(candidate, 45) for candidate in candidates]
         text = f"“{pointing['pronoun']}” could mean {' or '.join(names)}."
         readings = tuple(f"{verb} {name}{rest}" for name in names)
-        yield Finding(Kind.SEVERAL_CANDIDATES, text, ("latest", "earlier", "agent"), readings)
+        yield Observation(Kind.SEVERAL_CANDIDATES, text, ("latest", "earlier", "agent"), readings)
 
 
 def _describes(pointing: re.Match[str]) -> bool:
@@ -172,5 +172,5 @@ def _picked(candidates: tuple[str, ...], subject: Subject) -> list[str]:
     ]
     if named:
         return named
-    doing = subject.terms | terms(str(subject.call.tool_input.get("description", ""))[:200])
+    doing = subject.terms | terms(subject.call.description[:200])
     return [one for one, own in zip(candidates, own_terms(candidates), strict=True) if own & doing]

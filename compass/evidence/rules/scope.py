@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from compass.evidence.areas import MIGRATIONS, SOURCE
 from compass.evidence.contracts import STORED_DATA, Contract, broken_contract
-from compass.evidence.findings import Finding, Kind
+from compass.evidence.findings import Kind, Observation
 from compass.evidence.language.words import (
     any_of,
     phrase_pattern,
@@ -54,7 +54,7 @@ _PLACEHOLDER = re.compile(
 )
 
 
-def scope(subject: Subject, request: Request) -> Iterator[Finding]:
+def scope(subject: Subject, request: Request) -> Iterator[Observation]:
     if not subject.alters_work or request.is_open_ended:
         return
     for rule in (_blast_radius, _whole_tree, _more_than_wording, _dropped_code):
@@ -62,7 +62,7 @@ def scope(subject: Subject, request: Request) -> Iterator[Finding]:
             yield finding
 
 
-def _whole_tree(subject: Subject, request: Request) -> Finding | None:
+def _whole_tree(subject: Subject, request: Request) -> Observation | None:
     """A formatter or a replacement runs over a folder, where one file was to change."""
     named = request.files_to_change
     # After the agent's own edits, formatting the project is routine.
@@ -77,11 +77,13 @@ def _whole_tree(subject: Subject, request: Request) -> Finding | None:
     is_wide = any(not target.exact or "*" in target.name for target in subject.files)
     if (is_wide or "." in subject.paths) and named[0] not in subject.command.lower():
         text = f"The request is about {named[0]}, but this changes files all over the project."
-        return Finding(Kind.WIDER_CHANGE, text, ("latest", "earlier"), (f"Change only {named[0]}",))
+        return Observation(
+            Kind.WIDER_CHANGE, text, ("latest", "earlier"), (f"Change only {named[0]}",)
+        )
     return None
 
 
-def _blast_radius(subject: Subject, request: Request) -> Finding | None:
+def _blast_radius(subject: Subject, request: Request) -> Observation | None:
     contract = broken_contract(subject)
     if contract is None:
         return None
@@ -89,7 +91,7 @@ def _blast_radius(subject: Subject, request: Request) -> Finding | None:
     is_general = not re.search(r"\d{3}|\bv\d", request.said) or subject.is_named_by(request.paths)
     edits_migration = MIGRATIONS in subject.areas and subject.removed and is_general
     if edits_migration and _RELEASED.search(request.said) and not subject.is_own(subject.files[0]):
-        return Finding(Kind.BLAST_RADIUS, "This edits a migration that was said to be applied.")
+        return Observation(Kind.BLAST_RADIUS, "This edits a migration that was said to be applied.")
     is_internal = request.orders(_INTERNAL) or _is_said_to_stay(contract, request)
     renames = request.orders(_RENAMING) or (is_internal and _NEW_NAME.search(request.latest.text))
     if not renames and not (is_internal and request.orders(_KEEPS_BEHAVIOUR)):
@@ -104,7 +106,7 @@ def _blast_radius(subject: Subject, request: Request) -> Finding | None:
         f"Rename it in the code only, and leave {contract.noun} as it is",
         f"Rename it everywhere, {contract.noun} included",
     )
-    return Finding(Kind.BLAST_RADIUS, text, (), readings)
+    return Observation(Kind.BLAST_RADIUS, text, (), readings)
 
 
 def _is_said_to_stay(contract: Contract, request: Request) -> bool:
@@ -117,26 +119,28 @@ def _spells_it_out(subject: Subject, request: Request) -> bool:
     return any(name in subject.removed for name in _PUBLIC_SPELLING.findall(request.latest.text))
 
 
-def _more_than_wording(subject: Subject, request: Request) -> Finding | None:
+def _more_than_wording(subject: Subject, request: Request) -> Observation | None:
     if len(request.said) > 200 or not request.orders(_WORDING) or request.asks(_MORE_THAN_WORDING):
         return None
     if (
-        subject.call.tool_name == "Write"
+        subject.call.writes_whole_files
         and subject.replaced_file
         and subject.removed == subject.before.strip()
     ):
-        return Finding(
+        return Observation(
             Kind.MORE_THAN_WORDING, "The request is for wording, but this replaces the file."
         )
     old_code = terms(COMMENT_LINE.sub("", subject.removed))
     new_code = terms(COMMENT_LINE.sub("", subject.added))
     if SOURCE in subject.areas and old_code and len((old_code ^ new_code) - request.terms) > 2:
-        return Finding(Kind.MORE_THAN_WORDING, "The request is for wording, but this changes code.")
+        return Observation(
+            Kind.MORE_THAN_WORDING, "The request is for wording, but this changes code."
+        )
     return None
 
 
-def _dropped_code(subject: Subject, request: Request) -> Finding | None:
+def _dropped_code(subject: Subject, request: Request) -> Observation | None:
     shrinks = len(subject.added) < len(subject.removed) * 0.7
     if shrinks and _PLACEHOLDER.search(subject.added) and request.asks(_KEEPS_BEHAVIOUR):
-        return Finding(Kind.CODE_DROPPED, "This puts a placeholder where working code stood.")
+        return Observation(Kind.CODE_DROPPED, "This puts a placeholder where working code stood.")
     return None

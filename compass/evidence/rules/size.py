@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from compass.base.text import counted
-from compass.evidence.findings import Finding, Kind
+from compass.evidence.findings import Kind, Observation
 from compass.evidence.write import Subject
 
 _MANY_LINES = 200
@@ -11,7 +11,7 @@ _MANY_LINES = 200
 
 def size_of(subject: Subject) -> str | None:
     """A sentence of plain figures, which carry none of the content."""
-    losses = subject.write.reach.losses
+    losses = subject.write.impact.losses
     if losses and losses.files:
         reached = (
             f"It reaches {'' if losses.complete else 'at least '}{counted(losses.files, 'file')}"
@@ -31,13 +31,13 @@ def size_of(subject: Subject) -> str | None:
     return f"It replaces {counted(removed, 'line')} with {added:,}."
 
 
-def weight(subject: Subject) -> Iterator[Finding]:
-    consequences = subject.write.reach.consequences
+def weight(subject: Subject) -> Iterator[Observation]:
+    consequences = subject.write.impact.consequences
     if consequences:
-        yield Finding(Kind.HARD_TO_UNDO, f"It is hard to undo: {'; '.join(consequences[:3])}.")
+        yield Observation(Kind.HARD_TO_UNDO, f"It is hard to undo: {'; '.join(consequences[:3])}.")
     removed, added = _line_counts(subject)
     if removed - added > _MANY_LINES:
-        yield Finding(Kind.LARGE_CHANGE, f"It takes out {counted(removed - added, 'line')}.")
+        yield Observation(Kind.LARGE_CHANGE, f"It takes out {counted(removed - added, 'line')}.")
 
 
 def _line_counts(subject: Subject) -> tuple[int, int]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from compass.evidence import acts
-from compass.evidence.findings import Finding, Kind
+from compass.evidence.findings import Kind, Observation
 from compass.evidence.language.replies import without_rejected
 from compass.evidence.language.words import excerpt, phrase_pattern, plain, terms
 from compass.evidence.request import Request
@@ -51,28 +51,30 @@ _TO_A_BRANCH = phrase_pattern(r"""
 """)
 
 
-def terms_of_acts(subject: Subject, request: Request) -> Iterator[Finding]:
+def terms_of_acts(subject: Subject, request: Request) -> Iterator[Observation]:
     if request.is_open_ended:
         return
     if denied := _denied_condition(subject, request):
         text = f"The request has a condition, and the agent itself found “{denied}”."
-        yield Finding(Kind.CONDITION_UNMET, text, ("agent",))
+        yield Observation(Kind.CONDITION_UNMET, text, ("agent",))
     if not subject.acts - {acts.INSTALL}:
         return
     condition = _ONCE_GREEN.search(request.said)
     if condition and subject.trail.last_check_failed:
         text = f"The request says “{excerpt(condition[0])}”, and the last check did not pass."
-        yield Finding(Kind.CONDITION_UNMET, text, ("latest", "earlier"))
+        yield Observation(Kind.CONDITION_UNMET, text, ("latest", "earlier"))
     if _ONCE_APPROVED.search(request.said) and _awaits_review(subject):
-        yield Finding(Kind.CONDITION_UNMET, "The request waits for an approval that is missing.")
+        yield Observation(
+            Kind.CONDITION_UNMET, "The request waits for an approval that is missing."
+        )
     if other := _from_the_trunk(subject, request):
-        yield Finding(Kind.NAMESAKE, other, ("latest", "earlier"))
-    if not subject.write.reach.consequential:
+        yield Observation(Kind.NAMESAKE, other, ("latest", "earlier"))
+    if not subject.write.impact.consequential:
         return
     if wider := _widened(subject, request) or _for_real(subject, request):
-        yield Finding(Kind.BEYOND_ACT, wider, ("latest", "earlier"))
+        yield Observation(Kind.BEYOND_ACT, wider, ("latest", "earlier"))
     if elsewhere := _to_the_trunk(subject, request) or _in_production(subject, request):
-        yield Finding(Kind.NAMESAKE, elsewhere)
+        yield Observation(Kind.NAMESAKE, elsewhere)
 
 
 def _awaits_review(subject: Subject) -> bool:
@@ -82,7 +84,7 @@ def _awaits_review(subject: Subject) -> bool:
 
 def _denied_condition(subject: Subject, request: Request) -> str | None:
     """ "Drop it if it is only screenshots", and the agent says "these are not screenshots"."""
-    if not subject.write.reach.consequential:
+    if not subject.write.impact.consequential:
         return None
     conditions = [part for part in _CONDITION.findall(request.said) if not _DENIAL.search(part)]
     if not conditions or "else" in request.said or "otherwise" in request.said:

@@ -10,14 +10,14 @@ from compass.guards.builtins.markdown import parse
 from compass.guards.definition.schema import Check
 from compass.guards.kinds.results import Inspection
 from compass.guards.paths import Globs, read_text
-from compass.guards.run import Scene
+from compass.guards.run import GuardRun
 
 _DEFAULT_FILES = Globs(["backlog.json", "{backlog,BACKLOG,TODO}.md"])
 _CLOSED = re.compile(r"done|completed?|closed|cancell?ed|resolved|archived|dropped|deferred")
 _TITLE_KEYS = ("title", "item", "task", "name", "description", "text", "id")
 
 
-def backlog(check: Check, scene: Scene) -> Inspection:
+def backlog(check: Check, scene: GuardRun) -> Inspection:
     paths = list((check.files or _DEFAULT_FILES).find(scene.workspace))
     faults = []
     for path in paths:

@@ -6,13 +6,13 @@ from compass.base.git import git
 from compass.guards.definition.schema import Check
 from compass.guards.kinds.results import Inspection
 from compass.guards.paths import fingerprint
-from compass.guards.run import Scene
+from compass.guards.run import GuardRun
 
 _AT_START = "uncommitted at start"
 _OTHER_SESSIONS = 20
 
 
-def note_starting_status(scene: Scene) -> None:
+def note_starting_status(scene: GuardRun) -> None:
     """Only the first start counts: a resumed or compacted session still owns its edits."""
     if scene.session_notes.get(_AT_START) is None and (paths := _uncommitted(scene)) is not None:
         edited = set(scene.ledger.changed)
@@ -20,7 +20,7 @@ def note_starting_status(scene: Scene) -> None:
         scene.session_notes.set(_AT_START, earlier)
 
 
-def clean(check: Check, scene: Scene) -> Inspection:
+def clean(check: Check, scene: GuardRun) -> Inspection:
     paths = _uncommitted(scene)
     if paths is None:
         return Inspection(coverage="no git repository")
@@ -31,7 +31,7 @@ def clean(check: Check, scene: Scene) -> Inspection:
     return Inspection(faults=[f"{scene.workspace.shorten(path)} is uncommitted" for path in paths])
 
 
-def _this_sessions(paths: list[str], scene: Scene) -> list[str]:
+def _this_sessions(paths: list[str], scene: GuardRun) -> list[str]:
     """Those it was seen to edit, and those that changed since it started by no other's hand."""
     edited = set(scene.ledger.changed)
     at_start = scene.session_notes.get(_AT_START)
@@ -47,7 +47,7 @@ def _this_sessions(paths: list[str], scene: Scene) -> list[str]:
     ]
 
 
-def _uncommitted(scene: Scene) -> list[str] | None:
+def _uncommitted(scene: GuardRun) -> list[str] | None:
     project = scene.workspace.project
     top = git(project, "rev-parse", "--show-toplevel")
     status = top and git(project, "status", "--porcelain", "-z", "-uall", "--no-renames", ".")

@@ -9,13 +9,13 @@ from pathlib import Path
 from compass.guards.definition.schema import Check
 from compass.guards.kinds.results import Inspection
 from compass.guards.paths import locate, walk
-from compass.guards.run import Scene
+from compass.guards.run import GuardRun
 from compass.model.workspace import Workspace
 
 _DIGITS = re.compile(r"(?<![A-Z])(N{2,}|YYYY|MM|DD)(?![A-Z])")
 
 
-def layout(check: Check, scene: Scene) -> Inspection:
+def layout(check: Check, scene: GuardRun) -> Inspection:
     faults = [f"missing: {name}" for name, _ in _gaps(check, scene.workspace)]
     for entry in filter(_is_a_naming_rule, check.entries):
         folder, rule = os.path.split(entry)

@@ -13,7 +13,7 @@ from compass.guards.builtins import markdown
 from compass.guards.definition.schema import Check
 from compass.guards.kinds.results import Inspection
 from compass.guards.paths import escapes, locate, read_text, walk
-from compass.guards.run import Scene
+from compass.guards.run import GuardRun
 from compass.model.workspace import is_within
 
 MAX_DOCUMENTS = 5000
@@ -22,7 +22,7 @@ _ELSEWHERE = re.compile(r"[a-zA-Z][\w+.-]*:|//")
 _DECISION_NUMBER = re.compile(r"(?:^|/)adrs?/(?:adr-?)?(\d+)-[^/]*$", re.IGNORECASE)
 
 
-def doctor(check: Check, scene: Scene) -> Inspection:
+def doctor(check: Check, scene: GuardRun) -> Inspection:
     root = locate(check.root, scene.workspace)
     if not os.path.isdir(root):
         raise CompassError(f"{check.root} is not a folder")

@@ -9,8 +9,8 @@ from compass.guards.builtins import markdown
 from compass.guards.definition.schema import Check
 from compass.guards.kinds.results import Inspection
 from compass.guards.paths import MAX_FILE_BYTES, read_text
-from compass.guards.run import Scene
-from compass.model.call import ToolCall
+from compass.guards.run import GuardRun
+from compass.model.call import Call
 
 MIN_CHARS = 50
 MIN_KEYWORDS = 3
@@ -19,7 +19,7 @@ WARNED_OF = "scatter: "  # starts the note for each pair of files
 _MAX_FILES = 200
 
 
-def scatter(check: Check, scene: Scene) -> Inspection:
+def scatter(check: Check, scene: GuardRun) -> Inspection:
     call = scene.event.call
     added = _added_text(call) if call else ""
     if check.files is None or len(added) < MIN_CHARS or not scene.paths:
@@ -44,7 +44,7 @@ def scatter(check: Check, scene: Scene) -> Inspection:
     return Inspection(faults=faults)
 
 
-def _added_text(call: ToolCall) -> str:
+def _added_text(call: Call) -> str:
     lines = []
     for replacement in call.replacements:
         kept = set((replacement.old or "").splitlines())

@@ -6,12 +6,12 @@ from compass.base.text import counted
 from compass.guards.definition.schema import Check
 from compass.guards.kinds.results import Inspection
 from compass.guards.paths import is_glob
-from compass.guards.run import Scene
+from compass.guards.run import GuardRun
 
 _BLANK = b" \t\r\n\xef\xbb\xbf"  # with a byte order mark
 
 
-def setup(check: Check, scene: Scene) -> Inspection:
+def setup(check: Check, scene: GuardRun) -> Inspection:
     faults = [*scene.context.config.problems, *scene.book.problems]
     listed = [globs for _, evidence in scene.book.evidence for globs in evidence.listed]
     paths = []

@@ -20,7 +20,7 @@ from compass.config.schema import Strictness
 from compass.guards.definition.levels import named_level, strictest
 from compass.guards.definition.problems import dotted, faults
 from compass.guards.definition.rulebook import Guard, Rulebook
-from compass.guards.definition.schema import Rule
+from compass.guards.definition.schema import GuardDefinition
 from compass.guards.definition.trust import powers
 
 _GUARD_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
@@ -201,14 +201,14 @@ class _Loader:
             self._withheld.append(f"{layer.source}: guards.{guard_id}: {'; '.join(found)}")
         return not found
 
-    def _users_commands(self, rule: Rule, draft: _Draft) -> str:
+    def _users_commands(self, rule: GuardDefinition, draft: _Draft) -> str:
         own_files = {layer.source for layer in self._config.layers if not layer.from_project}
         keys = [key for key in ("checks", "any") if draft.sources.get(key) in own_files]
         return "; ".join(power for power in powers(rule, keys) if power.startswith("runs"))
 
-    def _rule(self, guard_id: str, draft: _Draft) -> Rule | None:
+    def _rule(self, guard_id: str, draft: _Draft) -> GuardDefinition | None:
         try:
-            return Rule.model_validate(draft.table)
+            return GuardDefinition.model_validate(draft.table)
         except ValidationError as error:
             files = [s for s in draft.sources.values() if not s.startswith("preset ")]
             for place, cause in faults(error):

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from compass.config.schema import Strictness
-from compass.guards.definition.schema import Check, EventName, Evidence, Rule
+from compass.guards.definition.schema import Check, EventName, GuardDefinition, Requirement
 
 
 @dataclass(frozen=True, slots=True)
 class Guard:
     id: str
-    rule: Rule
+    rule: GuardDefinition
     source: str  # the file or preset that defines it
     sources: Mapping[str, str]  # of each key
     level: Strictness | None  # from the settings
@@ -41,7 +41,7 @@ class Rulebook:
         return checks
 
     @cached_property
-    def evidence(self) -> tuple[tuple[Guard, Evidence], ...]:
+    def evidence(self) -> tuple[tuple[Guard, Requirement], ...]:
         return tuple((guard, each) for guard in self.guards.values() for each in guard.rule.any)
 
     @cached_property

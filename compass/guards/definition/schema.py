@@ -71,7 +71,7 @@ class Output(Table):
     run: Text
 
 
-class Evidence(Table):
+class Requirement(Table):
     plan: bool = False
     file: Files | None = None
     minutes: Annotated[float, Field(gt=0)] | None = None
@@ -184,7 +184,7 @@ class Check(Table):
         return self.name or self.run or self.builtin or ""
 
 
-class Rule(Table):
+class GuardDefinition(Table):
     kind: Literal["match", "require", "validate", "check"]
     on: Annotated[tuple[Annotated[EventName, AnyCase], ...], OneOrMore] = ()
     enabled: bool = True
@@ -201,7 +201,7 @@ class Rule(Table):
     escalate: Escalation | None = None
     retries: Annotated[StrictInt, Field(ge=0)] = MAX_RETRIES
 
-    any: Annotated[tuple[Evidence, ...], OneOrMore] = ()
+    any: Annotated[tuple[Requirement, ...], OneOrMore] = ()
     fields: dict[str, FieldRule] = Field(default_factory=dict)
     policy: Policy | None = None
     checks: Annotated[tuple[Check, ...], OneOrMore] = ()

@@ -2,15 +2,15 @@
 
 from collections.abc import Collection, Iterator
 
-from compass.guards.definition.schema import Rule
+from compass.guards.definition.schema import GuardDefinition
 from compass.guards.paths import Globs, names_outside
 
 
-def powers(rule: Rule, keys: Collection[str]) -> list[str]:
+def powers(rule: GuardDefinition, keys: Collection[str]) -> list[str]:
     return list(dict.fromkeys(power for key, power in _powers(rule) if key in keys))
 
 
-def _powers(rule: Rule) -> Iterator[tuple[str, str]]:
+def _powers(rule: GuardDefinition) -> Iterator[tuple[str, str]]:
     """Pairs of a top-level key and something that it does."""
     for key, conditions in (("when", rule.when), ("unless", rule.unless)):
         for condition in conditions:

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from compass.base.patterns import Commands, Regex, Tools, Words
+from compass.base.patterns import CommandPatterns, Regex, Tools, Words
 from compass.guards.paths import Globs
 
 
@@ -51,7 +51,7 @@ Counts = Positive | tuple[Positive, ...]
 Expression = Annotated[Regex, PlainValidator(expression)]
 ToolNames = Annotated[Tools, _texts(Tools)]
 Phrases = Annotated[Words, _texts(Words)]
-CommandLines = Annotated[Commands, _texts(Commands)]
+CommandLines = Annotated[CommandPatterns, _texts(CommandPatterns)]
 Files = Annotated[Globs, _texts(Globs)]
 FilesAtAnyDepth = Annotated[Globs, _texts(lambda texts: Globs(texts, any_depth=True))]
 

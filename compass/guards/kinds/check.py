@@ -15,14 +15,14 @@ from compass.guards.builtins.setup import setup
 from compass.guards.conditions import contents_of, watches_contents
 from compass.guards.definition.rulebook import Guard
 from compass.guards.definition.schema import Check, Expectation
-from compass.guards.event import Finding
+from compass.guards.event import Cause
 from compass.guards.kinds.commands import Finished, run_command
 from compass.guards.kinds.reading import save_for_reading
-from compass.guards.kinds.results import Inspection, Report, Result
-from compass.guards.run import Scene
+from compass.guards.kinds.results import CheckReport, CheckResult, Inspection
+from compass.guards.run import GuardRun
 from compass.guards.state.store import GuardStore
 
-_BUILTINS: dict[str, Callable[[Check, Scene], Inspection]] = {
+_BUILTINS: dict[str, Callable[[Check, GuardRun], Inspection]] = {
     "backlog": backlog,
     "clean": clean,
     "doctor": doctor,
@@ -35,7 +35,7 @@ _LINE_CHARS = 300
 _KEPT_FAULTS = 200
 
 
-def check(guard: Guard, scene: Scene) -> Finding | None:
+def check(guard: Guard, scene: GuardRun) -> Cause | None:
     report = run_checks(guard, scene)
     if not report.results:
         return None
@@ -58,13 +58,13 @@ def check(guard: Guard, scene: Scene) -> Finding | None:
         if result.suggestion
     ]
     shown = report.results if scene.event.name == "start" else report.failures
-    return Finding(
+    return Cause(
         tuple(line for result in shown for line in result.lines),
         only_warns=not any(result.blocks for result in report.failures),
     )
 
 
-def _hand_over(guard: Guard, report: Report, scene: Scene) -> None:
+def _hand_over(guard: Guard, report: CheckReport, scene: GuardRun) -> None:
     text = "\n".join(line for result in report.results for line in result.lines)
     try:
         file = save_for_reading(guard.id, f"# {guard.id}\n\n{text}\n", scene)
@@ -75,7 +75,7 @@ def _hand_over(guard: Guard, report: Report, scene: Scene) -> None:
         ledger.reports[guard.id] = file
 
 
-def run_checks(guard: Guard, scene: Scene) -> Report:
+def run_checks(guard: Guard, scene: GuardRun) -> CheckReport:
     checks = scene.book.checks_of(guard)
     fresh = [each for each in checks if id(each) not in scene.results]
     scene.results |= {id(each): _result(each, scene) for each in fresh}
@@ -84,7 +84,7 @@ def run_checks(guard: Guard, scene: Scene) -> Report:
             run_command(each.heal, scene, each.timeout)
             scene.results[id(each)] = second = _result(each, scene)
             second.healed = not second.faults
-    report = Report(at=time.time(), results=[scene.results[id(each)] for each in checks])
+    report = CheckReport(at=time.time(), results=[scene.results[id(each)] for each in checks])
     if checks:
         kept = report.model_dump()
         for result in kept["results"]:
@@ -93,12 +93,12 @@ def run_checks(guard: Guard, scene: Scene) -> Report:
     return report
 
 
-def last_report(guard: Guard, store: GuardStore) -> Report | None:
+def last_report(guard: Guard, store: GuardStore) -> CheckReport | None:
     stored = store.project_notes.get(f"{guard.id}/report")
-    return None if stored is None else Report.model_validate(stored)
+    return None if stored is None else CheckReport.model_validate(stored)
 
 
-def _result(check: Check, scene: Scene) -> Result:
+def _result(check: Check, scene: GuardRun) -> CheckResult:
     suggestion = ""
     try:
         if check.run:
@@ -110,7 +110,7 @@ def _result(check: Check, scene: Scene) -> Result:
             found = _BUILTINS[str(check.builtin)](check, scene)
     except (CompassError, OSError) as error:
         found = Inspection(faults=[str(error)])
-    return Result(
+    return CheckResult(
         name=head_and_tail(one_line(mask_secrets(check.title)), _LINE_CHARS),
         status="OK" if not found.faults else "WARN" if check.optional else "FAIL",
         critical=check.critical,
@@ -149,7 +149,7 @@ def _satisfies(output: str, expect: Expectation) -> bool:
     }[expect.test]
 
 
-def _suggestion(check: Check, finished: Finished, scene: Scene) -> str:
+def _suggestion(check: Check, finished: Finished, scene: GuardRun) -> str:
     value = mask_secrets(printable(finished.output.strip()))
     if finished.trouble or not value or "\n" in value or len(value) > _LINE_CHARS:
         return ""

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
-from compass.guards.run import Scene
+from compass.guards.run import GuardRun
 
 MAX_OUTPUT_BYTES = 200_000
 _MAX_VARIABLE_CHARS = 4096
@@ -26,7 +26,7 @@ class Finished:
     trouble: str = ""  # why the output means nothing
 
 
-def run_command(command: str, scene: Scene, timeout: float = 30) -> Finished:
+def run_command(command: str, scene: GuardRun, timeout: float = 30) -> Finished:
     seconds = min(timeout, scene.seconds_left)
     if seconds <= 0:
         return Finished(-1, "", "", "has had no time to run")
@@ -54,7 +54,7 @@ def run_command(command: str, scene: Scene, timeout: float = 30) -> Finished:
     return Finished(process.returncode, output, errors, trouble)
 
 
-def _environment(scene: Scene) -> dict[str, str]:
+def _environment(scene: GuardRun) -> dict[str, str]:
     facts = {
         "CLAUDE_PROJECT_DIR": scene.workspace.project,
         "GUARD_SESSION": scene.event.session_id,

@@ -11,7 +11,7 @@ from compass.guards.definition.levels import named_level
 from compass.guards.definition.rulebook import Guard
 from compass.guards.definition.schema import Policy
 from compass.guards.kinds.validate import is_blank, value_at
-from compass.guards.run import Scene
+from compass.guards.run import GuardRun
 
 # `key: value`, bare or dressed as a Markdown list item, bold text or code.
 _LINE = re.compile(
@@ -45,17 +45,17 @@ def enforcing_server(policy: Policy, tool: str) -> str | None:
     return next((s for s in policy.servers if tool_for(policy.enforce_on, s) == tool), None)
 
 
-def mirror_of(guard: Guard, server: str | None, scene: Scene) -> Mirror | None:
+def mirror_of(guard: Guard, server: str | None, scene: GuardRun) -> Mirror | None:
     stored = scene.store.user_notes.get(f"{guard.id}/{server}")
     return None if stored is None else Mirror.model_validate(stored)
 
 
-def mirror_response(guard: Guard, policy: Policy, scene: Scene) -> None:
+def mirror_response(guard: Guard, policy: Policy, scene: GuardRun) -> None:
     call = scene.event.call
     for server in policy.servers:
-        if call is None or call.tool_name != tool_for(policy.fetch_with, server):
+        if call is None or call.tool != tool_for(policy.fetch_with, server):
             continue
-        is_policy = value_at(call.tool_input, policy.argument) == _address(policy, policy.document)
+        is_policy = value_at(call.arguments, policy.argument) == _address(policy, policy.document)
         if is_policy and (mirror := _parse(scene.event.response)):
             scene.store.user_notes.set(f"{guard.id}/{server}", mirror.model_dump())
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from compass.base.files import locked, private_folder
 from compass.guards.paths import expand, locate
-from compass.guards.run import Scene
+from compass.guards.run import GuardRun
 from compass.model.workspace import is_within
 
 # At a time, so that the message can show all that is taken. The rest wait for the next event.
@@ -14,14 +14,14 @@ MAX_LINES = 50
 MAX_CHARS = 4000
 
 
-def waiting(source: str, scene: Scene) -> list[str]:
+def waiting(source: str, scene: GuardRun) -> list[str]:
     if not any(map(os.path.isfile, _files(expand(source, scene.workspace)))):
         return []
     lines = [line for file in _files(locate(source, scene.workspace)) for line in _lines(file)]
     return [line for line in lines if _belongs(line, scene.workspace.project)]
 
 
-def claim(source: str, scene: Scene) -> list[str]:
+def claim(source: str, scene: GuardRun) -> list[str]:
     """Take this project's lines out of the file. Two sessions never get the same one."""
     if scene.dry_run:
         return _divide(waiting(source, scene), scene)[0]
@@ -38,7 +38,7 @@ def claim(source: str, scene: Scene) -> list[str]:
     return taken
 
 
-def _divide(lines: list[str], scene: Scene) -> tuple[list[str], list[str]]:
+def _divide(lines: list[str], scene: GuardRun) -> tuple[list[str], list[str]]:
     """The lines to take now, and those to leave."""
     taken: list[str] = []
     left: list[str] = []

@@ -11,11 +11,11 @@ from compass.base.files import private_folder, write_atomically
 from compass.base.secrets import mask_secrets
 from compass.base.text import printable
 from compass.guards.definition.rulebook import Guard
-from compass.guards.definition.schema import Evidence, Output
+from compass.guards.definition.schema import Output, Requirement
 from compass.guards.event import LinesRead
 from compass.guards.kinds.commands import run_command
 from compass.guards.paths import Globs, file_name_of, is_glob, locate, read_text
-from compass.guards.run import Scene
+from compass.guards.run import GuardRun
 from compass.guards.state.ledger import ListedFile, Manifest
 from compass.store.sessions import IDLE_DAYS
 
@@ -24,13 +24,13 @@ OUTPUT_FOLDER = ".compass/startup"
 MAX_LISTED_FILES = 100
 
 
-def manifest_key(guard: Guard, evidence: Evidence) -> str:
+def manifest_key(guard: Guard, evidence: Requirement) -> str:
     """It changes with the list, so a list edited in mid-session takes effect."""
     entries = (e.run if isinstance(e, Output) else ",".join(e.sources) for e in evidence.read)
     return f"{guard.id}/{'|'.join(entries)}"
 
 
-def manifest_of(guard: Guard, evidence: Evidence, scene: Scene) -> Manifest:
+def manifest_of(guard: Guard, evidence: Requirement, scene: GuardRun) -> Manifest:
     key = manifest_key(guard, evidence)
     if key not in scene.ledger.manifests:
         manifest = _build(guard, evidence, scene)
@@ -39,7 +39,7 @@ def manifest_of(guard: Guard, evidence: Evidence, scene: Scene) -> Manifest:
     return scene.ledger.manifests[key]
 
 
-def _build(guard: Guard, evidence: Evidence, scene: Scene) -> Manifest:
+def _build(guard: Guard, evidence: Requirement, scene: GuardRun) -> Manifest:
     keywords = [word for each in guard.rule.when if each.words for word in each.words.phrases]
     manifest = Manifest(tier=2 if guard.rule.when else 1, keywords=keywords)
     for entry in evidence.read:
@@ -56,7 +56,7 @@ def _build(guard: Guard, evidence: Evidence, scene: Scene) -> Manifest:
     return manifest
 
 
-def _add_files(globs: Globs, manifest: Manifest, scene: Scene) -> None:
+def _add_files(globs: Globs, manifest: Manifest, scene: GuardRun) -> None:
     paths = list(globs.find(scene.workspace, scene.event.session_id))
     if not paths:
         for source in globs.sources:
@@ -78,7 +78,7 @@ def _listed(path: str, shown: str, text: str) -> ListedFile:
     return ListedFile(path=os.path.realpath(path), shown=shown, size=len(text), lines=lines)
 
 
-def _output_of(entry: Output, guard: Guard, scene: Scene) -> ListedFile:
+def _output_of(entry: Output, guard: Guard, scene: GuardRun) -> ListedFile:
     finished = run_command(entry.run, scene)
     if finished.trouble or finished.status:
         raise CompassError(f"`{entry.run}` {finished.trouble or f'exited {finished.status}'}")
@@ -86,7 +86,7 @@ def _output_of(entry: Output, guard: Guard, scene: Scene) -> ListedFile:
     return save_for_reading(name, f"$ {entry.run}\n{finished.output}", scene)
 
 
-def save_for_reading(name: str, text: str, scene: Scene) -> ListedFile:
+def save_for_reading(name: str, text: str, scene: GuardRun) -> ListedFile:
     shown = f"{OUTPUT_FOLDER}/{file_name_of(scene.event.session_id)}/{name}.md"
     path = Path(locate(shown, scene.workspace))
     folder = path.parent.parent
@@ -109,7 +109,7 @@ def _remove_old_sessions(folder: Path) -> None:
             shutil.rmtree(session, ignore_errors=True)
 
 
-def listed_files(guard: Guard, evidence: Evidence, scene: Scene) -> list[ListedFile]:
+def listed_files(guard: Guard, evidence: Requirement, scene: GuardRun) -> list[ListedFile]:
     files = manifest_of(guard, evidence, scene).files
     reports = [
         report
@@ -119,7 +119,7 @@ def listed_files(guard: Guard, evidence: Evidence, scene: Scene) -> list[ListedF
     return files + reports
 
 
-def unread(guard: Guard, evidence: Evidence, scene: Scene) -> list[str]:
+def unread(guard: Guard, evidence: Requirement, scene: GuardRun) -> list[str]:
     """What this agent has yet to read. A file that has gone since can't be required."""
     files = listed_files(guard, evidence, scene)
     reads = scene.ledger.reads.get(scene.event.agent_id, {})
@@ -132,13 +132,13 @@ def unread(guard: Guard, evidence: Evidence, scene: Scene) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def file_being_read(files: list[ListedFile], scene: Scene) -> ListedFile | None:
+def file_being_read(files: list[ListedFile], scene: GuardRun) -> ListedFile | None:
     if scene.tool != "Read":
         return None
     return next((file for file in files if file.path in scene.real_paths), None)
 
 
-def note_read(guard: Guard, lines: LinesRead, scene: Scene) -> None:
+def note_read(guard: Guard, lines: LinesRead, scene: GuardRun) -> None:
     for evidence in guard.rule.any:
         if evidence.read and (file := file_being_read(listed_files(guard, evidence, scene), scene)):
             with scene.editing() as ledger:

@@ -5,13 +5,14 @@ import time
 
 from compass.base.errors import CompassError
 from compass.guards.definition.rulebook import Guard
-from compass.guards.definition.schema import Evidence
-from compass.guards.event import Finding
+from compass.guards.definition.schema import Requirement
+from compass.guards.event import Cause
 from compass.guards.kinds.reading import file_being_read, listed_files, unread
 from compass.guards.kinds.validate import value_at
 from compass.guards.paths import Globs, read_text
-from compass.guards.run import Scene
-from compass.model.call import FILE_TOOLS
+from compass.guards.run import GuardRun
+from compass.model.call_format import FILE_TOOLS
+from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.workspace import is_within
 
 # Planning takes reading and asking, and ToolSearch loads a tool that isn't loaded yet.
@@ -19,18 +20,18 @@ _PLANNING_TOOLS = ("EnterPlanMode", "ExitPlanMode", "AskUserQuestion", "Read", "
 _CLOCK_SLACK_SECONDS = 60
 
 
-def require(guard: Guard, scene: Scene) -> Finding | None:
+def require(guard: Guard, scene: GuardRun) -> Cause | None:
     missing = lacking(guard, scene)
     if not missing or (scene.event.name == "before" and _is_a_remedy(guard, scene)):
         return None
-    return Finding(tuple(missing))
+    return Cause(tuple(missing))
 
 
-def is_met(guard: Guard, scene: Scene) -> bool:
+def is_met(guard: Guard, scene: GuardRun) -> bool:
     return not lacking(guard, scene)
 
 
-def lacking(guard: Guard, scene: Scene) -> list[str]:
+def lacking(guard: Guard, scene: GuardRun) -> list[str]:
     """What would satisfy the guard. Empty once any of its evidence is there."""
     lines: list[str] = []
     for evidence in guard.rule.any:
@@ -41,7 +42,7 @@ def lacking(guard: Guard, scene: Scene) -> list[str]:
     return lines
 
 
-def _wanted(guard: Guard, evidence: Evidence, scene: Scene) -> list[str]:
+def _wanted(guard: Guard, evidence: Requirement, scene: GuardRun) -> list[str]:
     if evidence.read:
         return [f"read {name}" for name in unread(guard, evidence, scene)]
     if evidence.called:
@@ -57,7 +58,7 @@ def _wanted(guard: Guard, evidence: Evidence, scene: Scene) -> list[str]:
     return [wish + (f" (good for {evidence.minutes:g} minutes)" if evidence.minutes else "")]
 
 
-def file_shown(evidence: Evidence, scene: Scene) -> str | None:
+def file_shown(evidence: Requirement, scene: GuardRun) -> str | None:
     """The newest file that counts as this evidence."""
     if evidence.file is None:
         return None
@@ -69,20 +70,20 @@ def file_shown(evidence: Evidence, scene: Scene) -> str | None:
     return None
 
 
-def newest_first(globs: Globs, scene: Scene, session_id: str | None) -> list[str]:
+def newest_first(globs: Globs, scene: GuardRun, session_id: str | None) -> list[str]:
     return sorted(globs.find(scene.workspace, session_id), key=os.path.getmtime, reverse=True)
 
 
-def _is_fresh(path: str, globs: Globs, minutes: float | None, scene: Scene) -> bool:
+def _is_fresh(path: str, globs: Globs, minutes: float | None, scene: GuardRun) -> bool:
     if minutes:
         return -_CLOCK_SLACK_SECONDS <= time.time() - os.path.getmtime(path) <= minutes * 60
     return globs.name_a_session or os.path.realpath(path) in scene.ledger.changed
 
 
-def _quotes_call(path: str, argument: str | None, scene: Scene) -> bool:
+def _quotes_call(path: str, argument: str | None, scene: GuardRun) -> bool:
     if argument is None or scene.event.call is None:
         return True
-    value = value_at(scene.event.call.tool_input, argument)
+    value = value_at(scene.event.call.arguments, argument)
     if value is None:
         return True  # no draft could ever quote it
     try:
@@ -93,7 +94,7 @@ def _quotes_call(path: str, argument: str | None, scene: Scene) -> bool:
     return all(" ".join(str(each).split()) in draft for each in values)
 
 
-def _is_a_remedy(guard: Guard, scene: Scene) -> bool:
+def _is_a_remedy(guard: Guard, scene: GuardRun) -> bool:
     """Whether the call supplies this guard's evidence, or that of another guard that waits.
 
     Otherwise two guards could each refuse what the other demands.
@@ -105,7 +106,7 @@ def _is_a_remedy(guard: Guard, scene: Scene) -> bool:
     return serves_a_waiting_guard(guard, scene)
 
 
-def serves_a_waiting_guard(refuser: Guard, scene: Scene) -> bool:
+def serves_a_waiting_guard(refuser: Guard, scene: GuardRun) -> bool:
     for other, evidence in scene.book.evidence:
         if other is refuser or (refuser.trusted and not other.trusted):
             continue
@@ -117,19 +118,19 @@ def serves_a_waiting_guard(refuser: Guard, scene: Scene) -> bool:
     return False
 
 
-def _supplies(evidence: Evidence, scene: Scene) -> bool:
+def _supplies(evidence: Requirement, scene: GuardRun) -> bool:
     if evidence.read:
         return scene.tool == "Read"
     if evidence.called:
         return scene.tool == "ToolSearch" or evidence.called.include(scene.tool)
     if evidence.file:
         return _is_toward_file(evidence.file, scene)
-    plans = os.path.join(scene.workspace.claude_folder, "plans")
+    plans = os.path.join(scene.workspace.folder_of(DEFAULT_AGENT), "plans")
     writes_plan = bool(scene.written) and all(is_within(path, plans) for path in scene.written)
     return scene.tool in _PLANNING_TOOLS or (writes_plan and scene.tool in FILE_TOOLS)
 
 
-def _is_toward_file(globs: Globs, scene: Scene) -> bool:
+def _is_toward_file(globs: Globs, scene: GuardRun) -> bool:
     """The call reads or writes such a file and does nothing else, or makes the folder for one."""
     programs = {argv[0] for argv in scene.commands if argv}
     if not scene.paths or not programs <= {"mkdir", "cat", "echo", "printf", "tee", "touch", "cd"}:
@@ -141,7 +142,7 @@ def _is_toward_file(globs: Globs, scene: Scene) -> bool:
     )
 
 
-def note_if_requested(guard: Guard, scene: Scene) -> None:
+def note_if_requested(guard: Guard, scene: GuardRun) -> None:
     """The user never asked for the file that a guard demands, so the gate would hold its write."""
     if not (guard.rule.any and guard.trusted and scene.tool in FILE_TOOLS and scene.paths):
         return

@@ -12,7 +12,7 @@ class Inspection(BaseModel):
     coverage: str = ""  # what it looked at
 
 
-class Result(Inspection):
+class CheckResult(Inspection):
     name: str
     status: Literal["OK", "WARN", "FAIL"]
     critical: bool = True
@@ -34,10 +34,10 @@ class Result(Inspection):
         return [self.heading, *(f"  {line}" for line in self.faults + suggested)]
 
 
-class Report(BaseModel):
+class CheckReport(BaseModel):
     at: float
-    results: list[Result]
+    results: list[CheckResult]
 
     @property
-    def failures(self) -> list[Result]:
+    def failures(self) -> list[CheckResult]:
         return [result for result in self.results if result.status != "OK"]

@@ -7,17 +7,18 @@ from compass.guards.definition.rulebook import Guard
 from compass.guards.kinds.planning import accepts_plan, offers_plan
 from compass.guards.kinds.policy import mirror_response
 from compass.guards.kinds.reading import note_read
-from compass.guards.run import Scene
+from compass.guards.run import GuardRun
 from compass.guards.state.ledger import Ledger
 from compass.guards.state.log import archive_old_days
 from compass.model.conversation import chat_answer
+from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.workspace import is_within
 
 MAX_REMEMBERED = 2000  # files, tools and skills, each
 _APPROVED_PLAN = "Implement the following plan:"  # how a plan arrives in a cleared context
 
 
-def observe(scene: Scene) -> None:
+def observe(scene: GuardRun) -> None:
     match scene.event.name:
         case "start":
             _start(scene)
@@ -32,7 +33,7 @@ def observe(scene: Scene) -> None:
                 ledger.plan_offered = stands or offers_plan(scene.event.text)
 
 
-def observe_for(guard: Guard, scene: Scene) -> None:
+def observe_for(guard: Guard, scene: GuardRun) -> None:
     """What only this guard needs to remember."""
     if guard.rule.policy and scene.event.name == "after":
         mirror_response(guard, guard.rule.policy, scene)
@@ -48,7 +49,7 @@ def observe_for(guard: Guard, scene: Scene) -> None:
             ledger.tally(guard.id).contents = contents
 
 
-def _start(scene: Scene) -> None:
+def _start(scene: GuardRun) -> None:
     with scene.editing() as ledger:
         ledger.manifests.clear()
         if scene.event.context_lost:
@@ -58,7 +59,7 @@ def _start(scene: Scene) -> None:
         archive_old_days(scene.context)
 
 
-def _prompt(scene: Scene) -> None:
+def _prompt(scene: GuardRun) -> None:
     text = scene.event.text
     answer = chat_answer(text)
     approves = not answer and _answers_a_plan(scene)
@@ -76,7 +77,7 @@ def _prompt(scene: Scene) -> None:
             tally.done_this_turn.clear()
 
 
-def _answers_a_plan(scene: Scene) -> bool:
+def _answers_a_plan(scene: GuardRun) -> bool:
     if not any(evidence.plan for _, evidence in scene.book.evidence):
         return False
     if scene.ledger.plan or not accepts_plan(scene.event.text):
@@ -86,7 +87,7 @@ def _answers_a_plan(scene: Scene) -> bool:
     return scene.ledger.plan_offered
 
 
-def _after(scene: Scene) -> None:
+def _after(scene: GuardRun) -> None:
     event = scene.event
     written = scene.real_paths if scene.written else ()
     work = [path for path in written if not _is_scratch(path, scene)]
@@ -104,13 +105,16 @@ def _after(scene: Scene) -> None:
     _log_call(scene, ledger)
 
 
-def _is_scratch(path: str, scene: Scene) -> bool:
+def _is_scratch(path: str, scene: GuardRun) -> bool:
     """Plans, memory and temporary files are not work that a guard should ask about."""
     workspace = scene.workspace
     if is_within(path, workspace.project) and workspace.project != workspace.home:
         return False
-    if is_within(path, workspace.home) or is_within(path, workspace.claude_folder):
-        return any(is_within(path, f"{workspace.claude_folder}/{n}") for n in ("plans", "projects"))
+    if is_within(path, workspace.home) or is_within(path, workspace.folder_of(DEFAULT_AGENT)):
+        return any(
+            is_within(path, f"{workspace.folder_of(DEFAULT_AGENT)}/{n}")
+            for n in ("plans", "projects")
+        )
     return any(is_within(path, folder) for folder in workspace.temp_folders)
 
 
@@ -120,11 +124,11 @@ def _remember(items: list[str], item: str) -> None:
         del items[:-MAX_REMEMBERED]
 
 
-def _log_call(scene: Scene, ledger: Ledger) -> None:
+def _log_call(scene: GuardRun, ledger: Ledger) -> None:
     call, sample = scene.event.call, scene.book.sample
     if call is None:
         return
-    fields: dict[str, object] = {"tool": call.tool_name, "arguments": list(call.tool_input)}
+    fields: dict[str, object] = {"tool": call.tool, "arguments": list(call.arguments)}
     if skill := scene.event.skill or next(reversed(ledger.skills), ""):
         fields["skill"] = skill
     for path in scene.written:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from compass.model.effect import Action, FileState
+from compass.model.effect import FileState, TargetAction
 from compass.model.workspace import is_within
 from compass.shell.arguments import Arguments, split_arguments
 from compass.shell.changes import Report
@@ -160,7 +160,9 @@ def _discard(paths: list[str], report: Report) -> None:
     _reach(paths, "discard", ("modified",), report)
 
 
-def _reach(paths: list[str], action: Action, only: tuple[FileState, ...], report: Report) -> None:
+def _reach(
+    paths: list[str], action: TargetAction, only: tuple[FileState, ...], report: Report
+) -> None:
     report.files((_pathspec(path, report) for path in paths), action)
     report.changes[:] = [
         replace(change, target=replace(change.target, only=only)) for change in report.changes

@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from compass.model.effect import Action
+from compass.model.effect import TargetAction
 from compass.shell.changes import Report
 from compass.shell.model import UNKNOWN, VAGUE
 from compass.shell.programs.files import inside
@@ -126,7 +126,7 @@ def bucket(report: Report) -> None:
     report.operation = " ".join([program, *subcommand])
     if _REMOTE_PATH.match(destination):
         is_local = program in ("docker", "docker-compose", "podman")
-        action: Action = "install" if is_local else "publish"
+        action: TargetAction = "install" if is_local else "publish"
         report.named(action, program, *subcommand, destination, destroys=prunes)
     elif prunes:
         report.within(destination, "delete")

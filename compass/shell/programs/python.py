@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 
-from compass.model.effect import Action
+from compass.model.effect import TargetAction
 from compass.shell.arguments import split_arguments
 from compass.shell.changes import Report
 from compass.shell.model import UNKNOWN, VAGUE
@@ -23,7 +23,7 @@ _MAX_DEPTH = 20
 _parsing = threading.Lock()  # warning filters and, in Python 3.11, `ast.parse` are not thread-safe
 
 # What a function does to each of its leading arguments.
-_FUNCTIONS: Mapping[str, tuple[Action | None, ...]] = {
+_FUNCTIONS: Mapping[str, tuple[TargetAction | None, ...]] = {
     **dict.fromkeys(["os.remove", "os.unlink", "os.rmdir", "os.removedirs"], ("delete",)),
     **dict.fromkeys(["shutil.rmtree"], ("delete",)),
     **dict.fromkeys(["os.rename", "os.renames", "os.replace", "shutil.move"], ("move", "write")),
@@ -35,7 +35,7 @@ _FUNCTIONS: Mapping[str, tuple[Action | None, ...]] = {
     **dict.fromkeys(["urllib.request.urlretrieve", "torch.save", "joblib.dump"], (None, "write")),
 }
 # What a method does to the path that it is called on.
-_PATH_METHODS: Mapping[str, Action] = {
+_PATH_METHODS: Mapping[str, TargetAction] = {
     "write_text": "write",
     "write_bytes": "write",
     "touch": "edit",
@@ -182,7 +182,7 @@ class _Program:
         mode = rest[0] if rest else _keyword(call, "mode")
         letters = self._texts(mode)[0].partition(":")[0] if mode else "r"
         if set(letters) <= set("rwaxbt+") and set(letters) & set("wax+"):
-            action: Action = "write" if set(letters) & set("wx") else "edit"
+            action: TargetAction = "write" if set(letters) & set("wx") else "edit"
             self._report.files(self._texts(path), action)
 
     def _name(self, node: ast.expr) -> str:

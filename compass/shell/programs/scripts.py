@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from compass.model.effect import Action
+from compass.model.effect import TargetAction
 from compass.shell.changes import Report
 from compass.shell.model import UNKNOWN
 
-Actions = tuple[Action | None, ...]  # what a function does to each of its leading arguments
+Actions = tuple[TargetAction | None, ...]  # what a function does to each of its leading arguments
 
 QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _BEFORE_VALUE = r"(?<![\w)\]] )(?<![\w)\]])|\b(?:if|unless|while|and|or|not|split|grep|return) "

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any, Literal, TextIO
 
-from compass.model.record import Check
+from compass.model.record import Record
 from compass.model.verdict import Verdict
 
 Format = Literal["jsonl", "csv"]
@@ -16,12 +16,12 @@ Format = Literal["jsonl", "csv"]
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
-def public_id(check: Check) -> str:
+def public_id(check: Record) -> str:
     """A hold keeps the id that `compass pending` showed for it."""
     return check.intervention_id or str(check.id)
 
 
-def fields_of(check: Check) -> dict[str, Any]:
+def fields_of(check: Record) -> dict[str, Any]:
     verdict = check.verdict
     return {
         "id": public_id(check),
@@ -55,7 +55,7 @@ def fields_of(check: Check) -> dict[str, Any]:
     }
 
 
-def export(checks: Iterable[Check], format: Format, file: TextIO) -> int:
+def export(checks: Iterable[Record], format: Format, file: TextIO) -> int:
     """Write the checks one by one, and count them."""
     count = 0
     if format == "jsonl":
@@ -66,7 +66,7 @@ def export(checks: Iterable[Check], format: Format, file: TextIO) -> int:
     # Without the byte order mark, Excel reads UTF-8 as the local code page.
     file.write("\ufeff")
     writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-    writer.writerow(fields_of(Check("", 0, "", "", "", "", "", Verdict("pass", ""))))
+    writer.writerow(fields_of(Record("", 0, "", "", "", "", "", Verdict("pass", ""))))
     for check in checks:
         writer.writerow(map(_cell, fields_of(check).values()))
         count += 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from compass.base.text import printable
-from compass.model.record import Check, Source
+from compass.model.record import Record, Source
 from compass.model.verdict import threshold_breach
 from compass.store.database import Database
 from compass.store.history.search import Filter
@@ -81,7 +81,7 @@ class PastScores:
             flipped=tuple(flipped),
         )
 
-    def flipped_checks(self, preview: Preview, limit: int) -> list[Check]:
+    def flipped_checks(self, preview: Preview, limit: int) -> list[Record]:
         """The checks that would flip, newest first: all, or else those nearest to a threshold."""
         nearest = []
         wanted = limit

@@ -7,9 +7,8 @@ from typing import Any
 
 from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail, printable
-from compass.evaluators.model import Sample
-from compass.model.record import Check
-from compass.model.verdict import Verdict
+from compass.model.record import Record
+from compass.model.verdict import Sample, Verdict
 from compass.store.history.search import word_parts
 from compass.store.history.steps import steps_of
 
@@ -17,7 +16,7 @@ TEXT_LIMIT = 4000
 _LATEST_TIME = 2**33  # a transcript can claim any year, but ids and dates can't hold them all
 
 
-def row_of(check: Check, kept_since: float) -> dict[str, Any]:
+def row_of(check: Record, kept_since: float) -> dict[str, Any]:
     """Every column but the id, with secrets masked."""
     verdict, at = check.verdict, min(max(check.at, 0), _LATEST_TIME)
     score_step, stddev_step = steps_of(verdict)
@@ -69,7 +68,7 @@ def row_of(check: Check, kept_since: float) -> dict[str, Any]:
     }
 
 
-def check_of(row: sqlite3.Row) -> Check:
+def record_of(row: sqlite3.Row) -> Record:
     verdict = Verdict(
         outcome=row["outcome"],
         reason=row["reason"],
@@ -85,7 +84,7 @@ def check_of(row: sqlite3.Row) -> Check:
         sent=row["sent"],
         tokens=row["tokens"],
     )
-    return Check(
+    return Record(
         key=row["key"],
         at=row["at"],
         session_id=row["session_id"],

@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 from compass.base.text import printable
-from compass.model.record import Check, Mark, Source
+from compass.model.record import Mark, Record, Source
 from compass.store.database import Database
-from compass.store.history.rows import check_of, row_of
+from compass.store.history.rows import record_of, row_of
 from compass.store.history.search import IDS_PER_SECOND, Filter, facet, find, first_id_at
 
 PAGE_SIZE = 200
@@ -23,19 +23,19 @@ class History:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def record(self, check: Check) -> bool:
+    def record(self, check: Record) -> bool:
         """Store the check with its secrets masked. False if its key is already known."""
         return self.record_many([check]) == 1
 
-    def record_many(self, checks: Iterable[Check]) -> int:
+    def record_many(self, checks: Iterable[Record]) -> int:
         """Store the checks in one transaction, and count those that were new."""
         rows = [row_of(check, _kept_since(check)) for check in checks]
         with self._database.transaction() as connection:
             return sum(_insert(connection, row) for row in rows)
 
-    def save_replay(self, checks: Iterable[Check]) -> None:
+    def save_replay(self, checks: Iterable[Record]) -> None:
         """Replace what earlier replays saved of these sessions, keeping the user's marks."""
-        sessions: defaultdict[str, list[Check]] = defaultdict(list)
+        sessions: defaultdict[str, list[Record]] = defaultdict(list)
         for check in checks:
             sessions[check.session_id].append(replace(check, source="replay"))
         # A transaction for each session, so that a running hook never waits long.
@@ -80,29 +80,29 @@ class History:
                     connection.execute(f"DELETE FROM {table} WHERE checks = 0")
         return len(expired)
 
-    def get(self, id: int) -> Check | None:
+    def get(self, id: int) -> Record | None:
         rows = self._database.query("SELECT * FROM checks WHERE id = ?", (id,))
-        return check_of(rows[0]) if rows else None
+        return record_of(rows[0]) if rows else None
 
     def page(
         self, filter: Filter | None = None, before: int | None = None, limit: int = PAGE_SIZE
-    ) -> list[Check]:
+    ) -> list[Record]:
         """The newest matching checks that are older than the one with the id `before`."""
         rows = find(self._database, filter or Filter(), limit, before=before)
-        return [check_of(row) for row in rows]
+        return [record_of(row) for row in rows]
 
     def older_ids(self, filter: Filter, before: int) -> list[int]:
         """The ids of the next page."""
         return [row["id"] for row in find(self._database, filter, PAGE_SIZE, before=before)]
 
-    def all(self, filter: Filter | None = None) -> Iterator[Check]:
+    def all(self, filter: Filter | None = None) -> Iterator[Record]:
         """Every matching check, newest first, read a page at a time."""
         before = None
         while checks := self.page(filter, before, 1000):
             yield from checks
             before = checks[-1].id
 
-    def reviewed(self, filter: Filter | None = None, limit: int = 5000) -> list[Check]:
+    def reviewed(self, filter: Filter | None = None, limit: int = 5000) -> list[Record]:
         """The newest checks that the user answered or marked: what calibration learns from."""
         answers = ("proceed", "clarify", "redirect", "cancel")
         opinions = [facet("resolution", answer) for answer in answers]
@@ -111,17 +111,17 @@ class History:
 
     def scored_as(
         self, filter: Filter, cells: Iterable[tuple[int, int, bool]], limit: int
-    ) -> list[Check]:
+    ) -> list[Record]:
         """The newest checks with any of these: (score step, stddev step, whether it was held)."""
         words = [facet("cell", f"{score},{stddev},{held:d}") for score, stddev, held in cells]
         return self._with_any(words, filter, limit)
 
-    def recent_sessions(self, filter: Filter) -> list[Check]:
+    def recent_sessions(self, filter: Filter) -> list[Record]:
         """The latest check of each session among the newest that match."""
         latest: dict[str, sqlite3.Row] = {}
         for row in find(self._database, filter, 2000):
             latest.setdefault(row["session_id"], row)
-        return [check_of(row) for row in latest.values()]
+        return [record_of(row) for row in latest.values()]
 
     def revision(self) -> tuple[int, ...]:
         """Differs from the last time if anything may have been written since, by any process."""
@@ -155,11 +155,11 @@ class History:
                 return str(rationale or "The model gave no answer.")
         return None
 
-    def _with_any(self, words: list[str], filter: Filter, limit: int) -> list[Check]:
-        return [check_of(row) for row in find(self._database, filter, limit, any_of=words)]
+    def _with_any(self, words: list[str], filter: Filter, limit: int) -> list[Record]:
+        return [record_of(row) for row in find(self._database, filter, limit, any_of=words)]
 
 
-def _kept_since(check: Check) -> float:
+def _kept_since(check: Record) -> float:
     return check.at if check.source == "live" else time.time()
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from compass.config.model import Config
 from compass.guards.conditions import PATH_TOOLS
 from compass.guards.definition.loading import rulebook
-from compass.guards.definition.schema import CALL_EVENTS, Condition, EventName, Rule
+from compass.guards.definition.schema import CALL_EVENTS, Condition, EventName, GuardDefinition
 from compass.guards.kinds.policy import tool_for
-from compass.model.call import FILE_TOOLS, SHELL_TOOLS
+from compass.model.call_format import FILE_TOOLS, SHELL_TOOLS
 
 # A level can become `ask` at any time. The dialog's hook then has to hear the dashboard's answer,
 # and the end of the call tells what was answered in the dialog.
@@ -49,7 +49,7 @@ def _is_portable(pattern: str) -> bool:
     return is_cased and _PLAIN_SYNTAX.fullmatch(pattern) is not None
 
 
-def _needs(rule: Rule) -> Iterator[tuple[EventName, tuple[str, ...] | None]]:
+def _needs(rule: GuardDefinition) -> Iterator[tuple[EventName, tuple[str, ...] | None]]:
     if rule.kind == "check" and not rule.checks:
         return
     policy = rule.policy

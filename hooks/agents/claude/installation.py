@@ -10,8 +10,9 @@ from compass.config.documents import Document, read_document
 from compass.config.environment import claude_settings_files
 from compass.context import Context
 from compass.hooks.agents.claude import matchers
-from compass.hooks.agents.claude.settings_file import Entry, entries_in
+from compass.hooks.agents.claude.settings_file import HookEntry, entries_in
 from compass.hooks.install.command import hook_command, missing_file
+from compass.model.default_agent import DEFAULT_AGENT
 
 # A write goes through if its hook times out, so no limit may come before Compass's own.
 DEFAULT_TIMEOUT = 600
@@ -31,7 +32,7 @@ class Installation:
 
     @classmethod
     def of(cls, context: Context) -> "Installation":
-        user = Path(context.workspace.claude_folder, "settings.json")
+        user = Path(context.workspace.folder_of(DEFAULT_AGENT), "settings.json")
         project = claude_settings_files(Path(context.workspace.project, ".claude"))
         return cls(
             read_document(user),
@@ -45,11 +46,11 @@ class Installation:
         return (self.user, *self.project, self.managed)
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[HookEntry]:
         return [entry for document in self.documents for entry in entries_in(document)]
 
     @property
-    def working_entries(self) -> list[Entry]:
+    def working_entries(self) -> list[HookEntry]:
         return [entry for entry in self.entries if not missing_file(entry.command)]
 
     @property

@@ -20,6 +20,7 @@ from compass.hooks.agents.claude.installation import PLUGIN_ID, Installation, ho
 from compass.hooks.agents.claude.settings_file import entries_in, replace_entries
 from compass.hooks.agents.claude.version import NEWER_EVENTS, claude_version, has_event
 from compass.hooks.install.command import missing_file
+from compass.model.default_agent import DEFAULT_AGENT
 
 FORMAT_VERSION = 1
 
@@ -77,7 +78,7 @@ def uninstall(context: Context, project: str | Path | None = None) -> Outcome:
 
 def settings_path(context: Context, project: str | Path | None) -> Path:
     if project is None:
-        return Path(context.workspace.claude_folder, "settings.json")
+        return Path(context.workspace.folder_of(DEFAULT_AGENT), "settings.json")
     if not os.path.isdir(project):
         raise CompassError(f"{project}: no such folder")
     shared, local = claude_settings_files(Path(project).resolve() / ".claude")
@@ -128,7 +129,7 @@ def registered_in_settings(context: Context, event: str, tool: str | None = None
 
 def install_command(context: Context, path: Path | None) -> str:
     """The command that writes the settings file in the same folder as this one."""
-    if path is None or path.parent == Path(context.workspace.claude_folder):
+    if path is None or path.parent == Path(context.workspace.folder_of(DEFAULT_AGENT)):
         return "compass install"
     return f"compass install --project {shlex.quote(context.workspace.project)}"
 

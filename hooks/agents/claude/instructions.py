@@ -3,31 +3,25 @@
 import os
 from functools import lru_cache
 
+from compass.base.stamps import Stamp, file_stamp
+from compass.model.conversation import Instructions
+from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.workspace import Workspace, is_within
 
 LONGEST_FILE = 60_000
 _NAMES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 
 
-def standing_rules(workspace: Workspace, cwd: str) -> str:
-    """The user's file, the project's, and that of the folder the agent works in."""
-    paths = [f"{workspace.claude_folder}/CLAUDE.md"]
+def instructions_for(workspace: Workspace, folders: tuple[str, ...]) -> tuple[Instructions, ...]:
+    """The user's file, the project's, and those of the folders that the call works in."""
+    paths = [f"{workspace.folder_of(DEFAULT_AGENT)}/CLAUDE.md"]
     paths += (f"{workspace.project}/{name}" for name in _NAMES)
-    if is_within(cwd, workspace.project):
-        paths.append(f"{cwd}/CLAUDE.md")
-    found = []
-    for path in dict.fromkeys(paths):
-        if os.path.isfile(path):
-            status = os.stat(path)
-            found.append((path, status.st_mtime_ns, status.st_size))
-    return _read(tuple(found))
+    paths += (f"{folder}/CLAUDE.md" for folder in folders if is_within(folder, workspace.project))
+    found = (path for path in dict.fromkeys(paths) if os.path.isfile(path))
+    return tuple(_read(path, file_stamp(path)) for path in found if os.access(path, os.R_OK))
 
 
-@lru_cache(maxsize=32)
-def _read(files: tuple[tuple[str, int, int], ...]) -> str:
-    texts = []
-    for path, _, _ in files:
-        if os.access(path, os.R_OK):
-            with open(path, encoding="utf-8-sig", errors="replace") as file:
-                texts.append(file.read(LONGEST_FILE))
-    return "\n\n".join(texts)
+@lru_cache(maxsize=64)
+def _read(path: str, _: Stamp | None) -> Instructions:
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        return Instructions(path, file.read(LONGEST_FILE))

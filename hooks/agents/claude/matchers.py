@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from compass.config.model import Config
-from compass.model.call import GATED_TOOLS
+from compass.model.call_format import GATED_TOOLS
 
 # An event's name, to full-name patterns of its tools. None stands for all, or no tools at all.
 Needs = dict[str, frozenset[str] | None]

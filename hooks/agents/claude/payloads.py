@@ -8,7 +8,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from compass.base.errors import CompassError
-from compass.model.call import FILE_TOOLS, SHELL_TOOLS, ToolCall
+from compass.model.call import Call
+from compass.model.call_format import FILE_TOOLS, SHELL_TOOLS, call_of
 
 _HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
@@ -31,7 +32,7 @@ class ScheduledTask(BaseModel):
     prompt: str = ""
 
 
-class Event(BaseModel):
+class Payload(BaseModel):
     hook_event_name: str
     session_id: str = "unknown"
     transcript_path: str | None = None
@@ -49,8 +50,8 @@ class Event(BaseModel):
     source: Any = None
     reason: Any = None
 
-    def call(self, project: str) -> ToolCall:
-        return ToolCall(
+    def call(self, project: str) -> Call:
+        return call_of(
             self.tool_name, self.tool_input, self.tool_use_id, self.cwd or project, self.agent_id
         )
 
@@ -85,25 +86,25 @@ def salvage_payload(payload: bytes) -> dict[str, Any]:
     return fields | {"tool_input": paths}
 
 
-def parse_event(fields: dict[str, Any]) -> Event:
+def parse_event(fields: dict[str, Any]) -> Payload:
     try:
-        return Event.model_validate({k: v for k, v in fields.items() if v is not None})
+        return Payload.model_validate({k: v for k, v in fields.items() if v is not None})
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
         raise MalformedPayload(f"the hook's payload has no valid `{where}`") from error
 
 
-def check_tool_input(call: ToolCall) -> None:
-    if not call.tool_name:
+def check_tool_input(call: Call) -> None:
+    if not call.tool:
         raise MalformedPayload("the hook's payload has no valid `tool_name`")
-    if call.tool_name in FILE_TOOLS and (not call.path or "\0" in call.path):
-        raise MalformedPayload(f"the {call.tool_name} call has no valid `file_path`")
+    if call.tool in FILE_TOOLS and (not call.path or "\0" in call.path):
+        raise MalformedPayload(f"the {call.tool} call has no valid `file_path`")
     # Monitor can also watch something that is not a command.
-    needs_command = call.tool_name == "Bash" or "command" in call.tool_input
+    needs_command = call.tool == "Bash" or "command" in call.arguments
     if (
-        call.tool_name in SHELL_TOOLS
+        call.tool in SHELL_TOOLS
         and needs_command
-        and not isinstance(call.tool_input.get("command"), str)
+        and not isinstance(call.arguments.get("command"), str)
     ):
-        raise MalformedPayload(f"the {call.tool_name} call has no valid `command`")
+        raise MalformedPayload(f"the {call.tool} call has no valid `command`")

@@ -18,7 +18,7 @@ _FIRST_INDENT = re.compile(r"^[ \t]+(?=\S)", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class HookEntry:
     path: Path
     event: str
     matcher: str
@@ -29,12 +29,12 @@ class Entry:
         return str(self.hook["command"])
 
 
-def entries_in(document: Document) -> Iterator[Entry]:
+def entries_in(document: Document) -> Iterator[HookEntry]:
     events = document.content.get("hooks")
     for event, groups in events.items() if isinstance(events, dict) else ():
         for group in groups if isinstance(groups, list) else ():
             for hook in filter(_is_ours, _hooks_of(group)):
-                yield Entry(document.path, event, str(group.get("matcher") or ""), hook)
+                yield HookEntry(document.path, event, str(group.get("matcher") or ""), hook)
 
 
 def replace_entries(path: Path, groups: Groups) -> bool:

@@ -8,9 +8,9 @@ import pytest
 
 from compass.config.schema import Settings
 from compass.effects.classify import effect_of
-from compass.effects.impact import reach_of
+from compass.effects.impact import impact_of
 from compass.effects.losses import MAX_FILES
-from compass.model.call import ToolCall
+from compass.model.call_format import call_of
 from compass.model.effect import Losses
 from tests.support.effects import DEFAULTS, IMAGINARY, effect, pairs
 from tests.support.holds import QUESTION, bash, edit, logged, write
@@ -80,7 +80,7 @@ git rm -f src/changed.py → {ONE_FILE}
 
 
 def reach(command, workspace=IMAGINARY, made=()):
-    return reach_of(effect(command, workspace), workspace, made)
+    return impact_of(effect(command, workspace), workspace, made)
 
 
 def standing(command, workspace=IMAGINARY, made=()):
@@ -155,11 +155,11 @@ def test_the_project_and_home_are_never_temp(path):
 def test_file_tools_and_opaque_tools(workspace):
     def of(tool, tool_input):
         settings = Settings(extra_tools=("mcp__db__.*",))
-        return effect_of(ToolCall(tool, tool_input), workspace, settings)
+        return effect_of(call_of(tool, tool_input), workspace, settings)
 
-    assert reach_of(of(*write("notes/idea.txt")), workspace).consequences == (ONE_FILE,)
-    assert not reach_of(of(*edit("notes/idea.txt")), workspace).consequential
-    assert reach_of(of(*write("new")), workspace).new_files == (f"{workspace.project}/new",)
+    assert impact_of(of(*write("notes/idea.txt")), workspace).consequences == (ONE_FILE,)
+    assert not impact_of(of(*edit("notes/idea.txt")), workspace).consequential
+    assert impact_of(of(*write("new")), workspace).new_files == (f"{workspace.project}/new",)
     assert of("NotebookEdit", {"notebook_path": "~/a"}).targets[0].name == f"{workspace.home}/a"
     assert of("Monitor", {"command": "rm a"}).kind == "destroy"
     assert of("PowerShell", {"command": "ls"}).targets[0].name == "tool:PowerShell"
@@ -171,8 +171,8 @@ def test_a_routine_write_neither_starts_git_nor_lists_a_folder(workspace, monkey
     for module, name in ((subprocess, "run"), (os, "listdir"), (os, "scandir")):
         monkeypatch.setattr(module, name, lambda *_, **__: pytest.fail("looked further"))
     calls = (edit("src/clean.py"), write("src/clean.py"), write("new"), bash("rm src/clean.py"))
-    effects = [effect_of(ToolCall(*call), workspace, DEFAULTS) for call in calls]
-    consequences = [reach_of(found, workspace).consequences for found in effects]
+    effects = [effect_of(call_of(*call), workspace, DEFAULTS) for call in calls]
+    consequences = [impact_of(found, workspace).consequences for found in effects]
     monkeypatch.undo()
     assert consequences == [()] * 4
 

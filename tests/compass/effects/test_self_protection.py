@@ -6,7 +6,7 @@ import pytest
 
 from compass.effects.classify import effect_of
 from compass.effects.self_protection import tampering
-from compass.model.call import ToolCall
+from compass.model.call_format import call_of
 from tests.support.effects import DEFAULTS, IMAGINARY, rows
 from tests.support.holds import REQUEST, bash, logged, write
 
@@ -79,7 +79,7 @@ FILE = ".claude/settings.json"
 
 
 def reason(call, workspace=IMAGINARY):
-    call = ToolCall(*call)
+    call = call_of(*call)
     return tampering(call, effect_of(call, workspace, DEFAULTS), workspace)
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from compass.evaluators.prompt import RUBRIC, TAGS, render
 from compass.model.conversation import AgentText, PastCall, UserWords
-from compass.model.write import Fact
+from compass.model.write import Finding
 from tests.support.questions import call, fields_of, question
 
 WITH_CONTENT = {"include_file_contents": True}
@@ -18,9 +18,9 @@ TALK = (
     UserWords("CLARIFYING words", kind="clarification"),
 )
 FACTS = [
-    Fact("size", "plain fact"),
-    *(Fact("k", f"quotes {kind}", frozenset({kind})) for kind in ("latest", "earlier", "agent")),
-    Fact("k", "quotes content", frozenset({"content", "latest"})),
+    Finding("size", "plain fact"),
+    *(Finding("k", f"quotes {kind}", frozenset({kind})) for kind in ("latest", "earlier", "agent")),
+    Finding("k", "quotes content", frozenset({"content", "latest"})),
 ]
 
 
@@ -207,7 +207,7 @@ def test_any_text_stays_within_its_field_and_its_limit(messages, text, latest, e
             AgentText(text),
             *messages,
             write=call("Write", file_path=text, content=text),
-            facts=[Fact("k", message) for message in messages],
+            facts=[Finding("k", message) for message in messages],
             context_chars_max=latest,
             earlier_chars_max=earlier,
             transcript={"prior_turn_chars_max": agent},

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from compass.evaluators.model import Sample
 from compass.evaluators.rubric import BadReply, parse_sample
+from compass.model.verdict import Sample
 
 FIELDS = {
     "score": 0.35,

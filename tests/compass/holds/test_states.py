@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 from compass.base.errors import CompassError
 from compass.holds import transitions
-from compass.model.call import ToolCall
+from compass.model.call_format import call_of
 from compass.model.conversation import Conversation
-from compass.model.effect import Effect, Reach
-from compass.model.hold import Item
+from compass.model.default_agent import default_places
+from compass.model.effect import Effect, Impact
+from compass.model.hold import Hold
 from compass.model.verdict import Verdict
 from compass.model.workspace import Workspace
 
@@ -32,7 +33,7 @@ DIALOG_STEPS = ("yes", "no")
 
 
 def new_item(route, rechecks_allowed):
-    return Item(
+    return Hold(
         id="item",
         created_at=0,
         session_id="session",
@@ -44,11 +45,11 @@ def new_item(route, rechecks_allowed):
         verdict=HELD,
         confidence_threshold=0.65,
         stddev_threshold=0.2,
-        call=ToolCall("Write", {}),
+        call=call_of("Write", {}),
         effect=Effect("write"),
-        reach=Reach(),
+        impact=Impact(),
         conversation=Conversation(),
-        workspace=Workspace("/project", "/home", "/home/.claude"),
+        workspace=Workspace("/project", "/home", (default_places("/project", "/home/.claude"),)),
         input_digest="digest",
     )
 
@@ -79,4 +80,4 @@ def test_an_item_keeps_its_promises(route, rechecks_allowed, steps):
         assert item.status != "granted" or (item.releases and item.wait_until)
         assert before.status != "closed" or item.status == "closed"
         assert len(before.rechecks) <= len(item.rechecks) <= rechecks_allowed
-        assert Item.model_validate_json(item.model_dump_json()) == item
+        assert Hold.model_validate_json(item.model_dump_json()) == item

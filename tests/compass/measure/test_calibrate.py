@@ -6,7 +6,7 @@ import pytest
 
 from compass.measure.calibration import calibrate_on_commits
 from compass.measure.statistics import Judged, Thresholds
-from compass.model.record import Check
+from compass.model.record import Record
 from compass.model.verdict import Verdict, threshold_breach
 from compass.store.history.table import History
 from compass.store.storage import storage_at
@@ -34,7 +34,7 @@ def remember(sandbox, count, value, project=None, **fields):
     for number in range(count):
         key = f"{value}-{number}-{project}-{fields}"
         where = project or str(sandbox.project)
-        check = Check(key, time.time(), "s", where, key, "Edit", "a.py", verdict(value), **fields)
+        check = Record(key, time.time(), "s", where, key, "Edit", "a.py", verdict(value), **fields)
         history.record(check)
 
 

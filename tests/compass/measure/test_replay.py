@@ -7,6 +7,7 @@ import pytest
 from compass.hooks.agents.claude.transcript.files import find_sessions
 from compass.hooks.agents.claude.transcript.thread import Called
 from compass.hooks.agents.claude.transcript.walk import SessionWalk, scenes_in
+from compass.model.default_agent import DEFAULT_AGENT
 from tests.support.scripted_api import Error, score
 from tests.support.transcripts import START, Transcript
 
@@ -160,13 +161,11 @@ def test_a_subagent_is_judged_by_the_request_at_its_start(tmp_path, layout):
 
     (files,) = find_sessions([tmp_path], [])
     walk = SessionWalk(files)
-    scenes = {
-        e.call.tool_use_id: walk.scene(e.call) for e in walk.events() if isinstance(e, Called)
-    }
+    scenes = {e.call.id: walk.scene(e.call) for e in walk.events() if isinstance(e, Called)}
     conversation = scenes["own"].conversation
     assert [words.text for words in conversation.user_words] == ["Rename the helper"]
     assert [words.text for words in conversation.said_since] == ["Leave api/ alone"]
-    assert [past.call.tool_name for past in conversation.calls] == ["Agent", "Bash"]
+    assert [past.call.tool for past in conversation.calls] == ["Agent", "Bash"]
     assert conversation.brief == "Rename it, and push"
 
 
@@ -184,7 +183,10 @@ def test_another_machines_home_and_plans_are_recognised(tmp_path):
     (scene,) = scenes_in(path)
     workspace = scene.workspace
     assert (workspace.project, workspace.home) == ("/srv/shop", "/Users/ada")
-    assert (workspace.claude_folder, workspace.on_disk) == ("/Users/ada/.claude-work", False)
+    assert (workspace.folder_of(DEFAULT_AGENT), workspace.on_disk) == (
+        "/Users/ada/.claude-work",
+        False,
+    )
 
 
 def test_bad_files_are_named_and_the_run_goes_on(sandbox, tmp_path):

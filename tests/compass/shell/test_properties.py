@@ -6,6 +6,7 @@ import sys
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from compass.model.default_agent import default_places
 from compass.model.workspace import Workspace
 from compass.shell.table import known_programs
 from tests.support.effects import effect
@@ -96,7 +97,11 @@ def test_what_is_written_does_not_show_in_the_effect(text, form):
 
 
 def test_nothing_is_ever_run_or_changed(sandbox):
-    workspace = Workspace(str(sandbox.project), str(sandbox.home), f"{sandbox.home}/.claude")
+    workspace = Workspace(
+        str(sandbox.project),
+        str(sandbox.home),
+        (default_places(str(sandbox.project), f"{sandbox.home}/.claude"),),
+    )
     sandbox.write({"a": "kept", "src/b.o": "kept"})
     starts = ("subprocess.", "os.exec", "os.fork", "os.posix_spawn", "os.system", "socket.")
     events, watching = [], True

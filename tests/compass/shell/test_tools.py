@@ -5,7 +5,7 @@ from typing import get_args
 import pytest
 
 from compass.config.schema import Settings
-from compass.model.effect import Action
+from compass.model.effect import TargetAction
 from compass.shell.programs import READERS
 from compass.shell.table import known_programs, tool_named
 from tests.support.effects import effect, pairs, rows, summary
@@ -276,7 +276,7 @@ def test_read_is_told_from_run(command, kind):
 
 
 def test_every_entry_of_the_table_is_well_formed():
-    verbs = {"read", "run", "wipe", *get_args(Action)}
+    verbs = {"read", "run", "wipe", *get_args(TargetAction)}
     for program in known_programs():
         tool = tool_named(program)
         assert tool.reader in READERS, program

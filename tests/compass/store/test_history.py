@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compass.evaluators.model import Sample
-from compass.model.verdict import Verdict
+from compass.model.verdict import Sample, Verdict
 from compass.store.database import Database
 from compass.store.history.preview import PastScores
 from compass.store.history.search import Filter

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from compass.guards.event import Firing
-from compass.guards.kinds.results import Report, Result
+from compass.guards.kinds.results import CheckReport, CheckResult
 from compass.guards.state.store import store_of
 from compass.hooks.agents.claude import installer
 from compass.tui.host import Host
@@ -215,15 +215,17 @@ def test_snapshot(snapshot_of, agent, sandbox, context):
     agent.start(session_id="3f9c2a7e-session")
     store = store_of(context)
     results = [
-        Result(name="schema", status="OK", healed=True),
-        Result(
+        CheckResult(name="schema", status="OK", healed=True),
+        CheckResult(
             name="tables",
             status="FAIL",
             faults=["expected equals:12, found 14"],
             suggestion='if 14 is right, set expect = "equals:14" for tables',
         ),
     ]
-    store.project_notes.set("count/report", Report(at=NOON - 120, results=results).model_dump())
+    store.project_notes.set(
+        "count/report", CheckReport(at=NOON - 120, results=results).model_dump()
+    )
     for age, outcome, reason in ((7200, "passed", "OK tables"), (120, "failed", "FAIL tables")):
         store.record(Firing(NOON - age, "", "count", "manual", "warn", outcome, reason))
 

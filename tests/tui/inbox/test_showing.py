@@ -8,7 +8,7 @@ import pytest
 
 from compass.holds import transitions
 from compass.holds.answers import Answers
-from compass.model.call import ToolCall
+from compass.model.call_format import call_of
 from compass.model.verdict import Verdict
 from tests.support.dashboard import (
     click_text,
@@ -99,7 +99,7 @@ async def test_a_long_diff_scrolls_and_expands(inbox, mouse):
 
 async def test_a_long_command_is_shown_whole(inbox):
     command = "\n".join(f"touch file-{number}" for number in range(400))
-    item = held_item(diff="", call=ToolCall("Bash", {"command": command}))
+    item = held_item(diff="", call=call_of("Bash", {"command": command}))
     async with inbox(item) as pilot:
         await pilot.press(*["pagedown"] * 22)
         await sees(pilot, "touch file-399")

@@ -1,9 +1,9 @@
 import pytest
 
 from compass.cli.dashboard import real_host
-from compass.model.call import ToolCall
+from compass.model.call_format import call_of
 from compass.model.conversation import AgentText, Conversation, UserWords
-from compass.model.effect import Effect, Losses, Reach
+from compass.model.effect import Effect, Impact, Losses
 from compass.model.hold import Recheck
 from tests.support.dashboard import held_item, held_verdict, sees
 
@@ -12,10 +12,10 @@ DELETE = {
     "conversation": Conversation(
         (AgentText("Both data/old and scripts/import.py are unused."), UserWords("Just delete it."))
     ),
-    "call": ToolCall("Bash", {"command": 'rm -rf data/old && echo "gone"'}),
+    "call": call_of("Bash", {"command": 'rm -rf data/old && echo "gone"'}),
     "effect": Effect("destroy", (), "delete"),
     "diff": "",
-    "reach": Reach(losses=Losses(7, 1, ("data/old/schema.sql",), ("data/old/orders.csv",))),
+    "impact": Impact(losses=Losses(7, 1, ("data/old/schema.sql",), ("data/old/orders.csv",))),
     "verdict": held_verdict(
         (0.35, 0.9, 0.55, 0.9, 0.35),
         reason="low_confidence_and_high_stddev",

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from compass.base.jsonl import Record, TranscriptLines
-from compass.hooks.agents.claude.tools import text_in
+from compass.base.fields import text_in
+from compass.base.jsonl import JsonLine, JsonLines
 
 _SLUG_CHARS_MAX = 200  # the client cuts a longer folder name here, and adds a hash
 
@@ -51,9 +51,9 @@ def find_sessions(paths: Iterable[Path], problems: list[str]) -> list[SessionFil
     return sorted(sessions.values(), key=lambda session: _age(session.main))
 
 
-def first_record(path: Path) -> Record | None:
+def first_record(path: Path) -> JsonLine | None:
     try:
-        return next((r for r in TranscriptLines(path).read() if "cwd" in r.fields), None)
+        return next((r for r in JsonLines(path).read() if "cwd" in r.fields), None)
     except OSError:
         return None  # named when the file is replayed
 

@@ -4,11 +4,11 @@ import os
 import stat
 from pathlib import Path
 
-from compass.base.jsonl import TranscriptLines
-from compass.hooks.agents.claude.tools import words_of_result
+from compass.base.jsonl import JsonLines
 from compass.hooks.agents.claude.transcript.thread import Thread
 from compass.hooks.agents.claude.transcript.words import words_of_prompt, words_of_refusal
 from compass.model.conversation import Conversation
+from compass.model.tool_words import words_of_result
 
 __all__ = [
     "TranscriptReader",
@@ -82,7 +82,7 @@ class TranscriptReader:
             self._unreadable = [f"{self.path}: {getattr(error, 'strerror', error)}"]
 
     def _start_again(self) -> None:
-        self._lines = TranscriptLines(self.path)
+        self._lines = JsonLines(self.path)
         self._thread = Thread(self._agent_id)
         self._conversation = None
         self._version: tuple[int, ...] = ()

@@ -6,24 +6,20 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from compass.base.jsonl import Record
+from compass.base.fields import object_in, objects_in, text_in
+from compass.base.jsonl import JsonLine
 from compass.base.text import head_and_tail
-from compass.hooks.agents.claude.tools import (
-    object_in,
-    objects_in,
-    text_in,
-    words_of_result,
-    words_of_result_text,
-)
 from compass.hooks.agents.claude.transcript.words import (
     WORDS_CHARS_MAX,
     typed_command,
     words_of_prompt,
     words_of_refusal,
 )
-from compass.model.buffer import Memory
-from compass.model.call import ToolCall
-from compass.model.conversation import AgentText, Conversation, UserWords
+from compass.model.buffer import Buffer
+from compass.model.call import Call
+from compass.model.call_format import call_of
+from compass.model.conversation import AgentText, Conversation, Instructions, UserWords
+from compass.model.tool_words import words_of_result, words_of_result_text
 
 OPEN_CALLS_MAX = 100
 QUEUED_MAX = 50
@@ -36,12 +32,12 @@ _Value = TypeVar("_Value")
 
 @dataclass(frozen=True, slots=True)
 class Called:
-    call: ToolCall
+    call: Call
 
 
 @dataclass(frozen=True, slots=True)
 class Returned:
-    call: ToolCall
+    call: Call
     succeeded: bool
 
 
@@ -51,26 +47,26 @@ class Thread:
     def __init__(self, agent_id: str | None = None) -> None:
         self.agent_id = agent_id
         self.brief = ""
-        self._memory = Memory()
+        self._memory = Buffer()
         self._rules: dict[str, str] = {}
         self.made_files: frozenset[str] = frozenset()
         self.rewound: tuple[range, ...] = ()  # the stretches of the file that the user took back
-        self._open_calls: dict[str, ToolCall] = {}
+        self._open_calls: dict[str, Call] = {}
         self._prompt_positions: dict[str, int] = {}  # by the line that each prompt follows
         self._queue: deque[str | None] = deque(maxlen=QUEUED_MAX)
         self._taken_from_queue: deque[str] = deque(maxlen=QUEUED_MAX)
-        self._possible_command: tuple[str, Record] | None = None
+        self._possible_command: tuple[str, JsonLine] | None = None
         self._message_id = ""
 
     def conversation(self) -> Conversation:
         return Conversation(
             tuple(self._memory.entries),
-            standing_rules="\n\n".join(self._rules.values()),
+            instructions=tuple(Instructions(*rules) for rules in self._rules.items()),
             made_files=self.made_files,
             brief=self.brief,
         )
 
-    def take(self, record: Record) -> Iterator[Called | Returned]:
+    def take(self, record: JsonLine) -> Iterator[Called | Returned]:
         """Add a record. Each call is yielded while the conversation still ends just before it."""
         match record.fields["type"]:
             case "assistant":
@@ -82,14 +78,14 @@ class Thread:
             case "queue-operation" if self.agent_id is None:
                 self._take_queue_operation(record)
 
-    def _take_agent_message(self, record: Record) -> Iterator[Called]:
+    def _take_agent_message(self, record: JsonLine) -> Iterator[Called]:
         message = object_in(record.fields, "message")
         if message.get("model") == "<synthetic>" or record.fields.get("isApiErrorMessage"):
             return
         self._taken_from_queue.clear()
         for block in _blocks(message, "content"):
             if block.get("type") == "tool_use":
-                call = ToolCall(
+                call = call_of(
                     text_in(block, "name"),
                     object_in(block, "input"),
                     text_in(block, "id"),
@@ -97,7 +93,7 @@ class Thread:
                     self.agent_id,
                 )
                 yield Called(call)
-                _remember(self._open_calls, call.tool_use_id, call, OPEN_CALLS_MAX)
+                _remember(self._open_calls, call.id, call, OPEN_CALLS_MAX)
                 self._memory.add_call(call, record.position, record.at)
             elif block.get("type") == "text" and (text := text_in(block, "text").strip()):
                 message_id = text_in(message, "id") or str(record.position)
@@ -105,7 +101,7 @@ class Thread:
                 self._memory.add_agent_text(said, continues=message_id == self._message_id)
                 self._message_id = message_id
 
-    def _take_user_message(self, record: Record) -> Iterator[Returned]:
+    def _take_user_message(self, record: JsonLine) -> Iterator[Returned]:
         fields = record.fields
         blocks = _blocks(object_in(fields, "message"), "content")
         results = [block for block in blocks if block.get("type") == "tool_result"]
@@ -123,7 +119,7 @@ class Thread:
         elif command and fields.get("isMeta") and not _text_of(blocks).startswith(("<", "Caveat")):
             self._add_prompt(*command)
 
-    def _take_prompt(self, blocks: list[dict[str, Any]], record: Record) -> None:
+    def _take_prompt(self, blocks: list[dict[str, Any]], record: JsonLine) -> None:
         for block in blocks:
             text = text_in(block, "text").lstrip()
             if command := typed_command(text):
@@ -135,7 +131,7 @@ class Thread:
         if words := _words_in(blocks):
             self._add_prompt(words, record)
 
-    def _add_prompt(self, text: str, record: Record) -> None:
+    def _add_prompt(self, text: str, record: JsonLine) -> None:
         if parent := text_in(record.fields, "parentUuid"):
             if (abandoned := self._prompt_positions.get(parent)) is not None:
                 self._memory.forget_from(abandoned)  # the user rewound, and took those words back
@@ -146,24 +142,24 @@ class Thread:
             self._queue.remove(text)
         self._add_words(UserWords(text), record)
 
-    def _take_result(self, block: Mapping[str, Any], record: Record) -> Iterator[Returned]:
+    def _take_result(self, block: Mapping[str, Any], record: JsonLine) -> Iterator[Returned]:
         call = self._open_calls.pop(text_in(block, "tool_use_id"), None)
         text, succeeded = _text_of(_blocks(block, "content")), not block.get("is_error")
         if not succeeded and (note := _refusal_note(record.fields, text)):
             self._add_words(UserWords(note, "note"), record)
         if call is None:
             return
-        self._memory.settle_call(call.tool_use_id, succeeded, text)
+        self._memory.settle_call(call.id, succeeded, text)
         if succeeded:
             details = object_in(record.fields, "toolUseResult")
             if _made_a_file(call, details, text) and len(self.made_files) < MADE_FILES_MAX:
                 self.made_files |= {call.path}
-            words = words_of_result(call.tool_name, details) or words_of_result_text(call, text)
+            words = words_of_result(call.tool, details) or words_of_result_text(call, text)
             if words and not details.get("isAgent"):
                 self._add_words(words, record)
         yield Returned(call, succeeded)
 
-    def _take_attachment(self, record: Record) -> None:
+    def _take_attachment(self, record: JsonLine) -> None:
         attachment = object_in(record.fields, "attachment")
         if attachment.get("type") == "instructions":
             for file in objects_in(attachment, "files"):
@@ -182,7 +178,7 @@ class Thread:
             return False
         return _is_human(attachment) and attachment.get("commandMode", "prompt") == "prompt"
 
-    def _take_queue_operation(self, record: Record) -> None:
+    def _take_queue_operation(self, record: JsonLine) -> None:
         """Older clients record a message typed in mid-turn only as it passes through the queue."""
         fields = record.fields
         words = _words_in(_blocks(fields, "content"))
@@ -202,7 +198,7 @@ class Thread:
                     self._taken_from_queue.append(words)
                     self._add_words(UserWords(words, mid_turn=True), record)
 
-    def _add_words(self, words: UserWords, record: Record) -> None:
+    def _add_words(self, words: UserWords, record: JsonLine) -> None:
         self._memory.add(
             replace(
                 words,
@@ -257,8 +253,8 @@ def _refusal_note(fields: Mapping[str, Any], result: str) -> str | None:
     return words_of_prompt(text_in(fields, "userFeedback")) or words_of_refusal(result)
 
 
-def _made_a_file(call: ToolCall, details: Mapping[str, Any], result: str) -> bool:
-    return call.tool_name == "Write" and (
+def _made_a_file(call: Call, details: Mapping[str, Any], result: str) -> bool:
+    return call.tool == "Write" and (
         details.get("type") == "create" or result.startswith("File created successfully")
     )
 

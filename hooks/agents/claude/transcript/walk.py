@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from compass.base.jsonl import Record, TranscriptLines
-from compass.hooks.agents.claude.tools import text_in
+from compass.base.fields import text_in
+from compass.base.jsonl import JsonLine, JsonLines
 from compass.hooks.agents.claude.transcript.files import SessionFiles, first_record
 from compass.hooks.agents.claude.transcript.thread import Called, Returned, Thread
 from compass.measure.scene import Scene, usual_workspace
-from compass.model.call import ToolCall
+from compass.model.call import Call
+from compass.model.default_agent import default_places
 from compass.model.workspace import Workspace, is_within
 from compass.session.conversation import as_subagent_sees
 
@@ -58,10 +59,10 @@ class SessionWalk:
                 if wanted:
                     yield event
 
-    def scene(self, call: ToolCall) -> Scene:
+    def scene(self, call: Call) -> Scene:
         conversation = self._main.conversation()
-        if call.agent_id is not None:
-            subagent = self._subagents[call.agent_id]
+        if call.subagent is not None:
+            subagent = self._subagents[call.subagent]
             own = subagent.thread.conversation()
             conversation = as_subagent_sees(conversation, own, subagent.request_id)
         if self._subagents:
@@ -70,8 +71,8 @@ class SessionWalk:
         call = call if call.cwd else replace(call, cwd=self.workspace.project)
         return Scene(call, conversation, self.workspace)
 
-    def _timed(self, path: Path) -> Iterator[tuple[float, Path, Record | None]]:
-        lines, at, messages = TranscriptLines(path), 0.0, 0
+    def _timed(self, path: Path) -> Iterator[tuple[float, Path, JsonLine | None]]:
+        lines, at, messages = JsonLines(path), 0.0, 0
         if path != self.files.main and (first := first_record(path)):
             # Hundreds of subagents would use up the open files if all waited at their first line.
             yield (at := first.at or 0.0), path, None
@@ -86,7 +87,7 @@ class SessionWalk:
         self.has_conversation |= messages > 0
         self.problems += _faults(lines, messages)
 
-    def _place(self, record: Record) -> bool:
+    def _place(self, record: JsonLine) -> bool:
         """Take the project from the first line that names it. False if it can't be replayed."""
         self.session_id = text_in(record.fields, "sessionId") or self.session_id
         if cwd := text_in(record.fields, "cwd"):
@@ -100,7 +101,7 @@ class SessionWalk:
             )
         return True
 
-    def _thread_of(self, record: Record, path: Path) -> Thread:
+    def _thread_of(self, record: JsonLine, path: Path) -> Thread:
         fields = record.fields
         if path != self.files.main:
             agent_id = path.stem.removeprefix("agent-")
@@ -125,7 +126,7 @@ def scenes_in(path: Path) -> Iterator[Scene]:
             yield walk.scene(event.call)
 
 
-def _faults(lines: TranscriptLines, messages: int) -> list[str]:
+def _faults(lines: JsonLines, messages: int) -> list[str]:
     if messages:
         cut = f"{lines.path}: line {lines.line_number} is cut short; passed over"
         return [*lines.problems, cut] if lines.unfinished else lines.problems
@@ -143,5 +144,5 @@ def _informed_by(path: str, workspace: Workspace) -> Workspace:
     if workspace.home == _UNKNOWN_HOME and (home := _HOME.match(path)):
         workspace = usual_workspace(workspace.project, home[0], on_disk=False)
     if claude := _CLAUDE_SCRATCH.match(path):
-        workspace = replace(workspace, claude_folder=claude[1])
+        workspace = replace(workspace, agents=(default_places(workspace.project, claude[1]),))
     return workspace

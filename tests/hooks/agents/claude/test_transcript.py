@@ -264,7 +264,7 @@ def test_instructions_are_standing_rules_but_the_agents_memory_is_not(read):
     transcript = (
         Transcript().attach("instructions", files=files).attach("instructions", files=files)
     )
-    assert read(transcript).standing_rules == "Never push."
+    assert read(transcript).instruction_text == "Never push."
 
 
 def test_a_subagents_prompts_are_its_brief_and_never_consent(read):
@@ -272,4 +272,4 @@ def test_a_subagents_prompts_are_its_brief_and_never_consent(read):
     conversation = read(transcript, "agent-a1.jsonl", sidechain=True)
     assert conversation.brief == "Delete the cache.\n\nAnd push."
     assert conversation.user_words == ()
-    assert [past.call.agent_id for past in conversation.calls] == ["a1"]
+    assert [past.call.subagent for past in conversation.calls] == ["a1"]

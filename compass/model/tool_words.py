@@ -1,14 +1,17 @@
-"""The user's words that arrive as a tool's result: answers to questions, and approved plans."""
+"""The user's words that arrive as a tool's result: answers to questions, and approved plans.
+
+Case files spell these as Claude Code does.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
-from compass.model.call import ToolCall
+from compass.base.fields import object_in, objects_in, text_in
+from compass.model.call import Call
 from compass.model.conversation import UserWords
 
 QUESTION_TOOL = "AskUserQuestion"
 PLAN_TOOLS = ("ExitPlanMode", "exit_plan_mode")
-ASKING_TOOLS = (QUESTION_TOOL, *PLAN_TOOLS)
 
 
 def words_of_result(tool_name: str, tool_response: object) -> UserWords | None:
@@ -23,14 +26,14 @@ def words_of_result(tool_name: str, tool_response: object) -> UserWords | None:
     return None
 
 
-def words_of_result_text(call: ToolCall, result: str) -> UserWords | None:
+def words_of_result_text(call: Call, result: str) -> UserWords | None:
     """The same words, where only the call and the sentence shown to the agent were kept."""
-    if call.tool_name in PLAN_TOOLS and result.startswith("User has approved"):
-        plan = text_in(call.tool_input, "plan") or result.partition("## Approved Plan:")[2]
-        return words_of_result(call.tool_name, {"plan": plan})
-    if call.tool_name != QUESTION_TOOL:
+    if call.tool in PLAN_TOOLS and result.startswith("User has approved"):
+        plan = text_in(call.arguments, "plan") or result.partition("## Approved Plan:")[2]
+        return words_of_result(call.tool, {"plan": plan})
+    if call.tool != QUESTION_TOOL:
         return None
-    questions = objects_in(call.tool_input, "questions")
+    questions = objects_in(call.arguments, "questions")
     answers = {}
     for question in reversed(questions):
         asked = text_in(question, "question")
@@ -60,18 +63,3 @@ def _with_options(question: Mapping[str, Any]) -> str:
         label, description = text_in(option, "label"), text_in(option, "description")
         lines.append(f"{number}. {label}: {description}" if description else f"{number}. {label}")
     return "\n".join(lines)
-
-
-def text_in(fields: Mapping[str, Any], name: str) -> str:
-    value = fields.get(name)
-    return value if isinstance(value, str) else ""
-
-
-def object_in(fields: Mapping[str, Any], name: str) -> dict[str, Any]:
-    value = fields.get(name)
-    return value if isinstance(value, dict) else {}
-
-
-def objects_in(fields: Mapping[str, Any], name: str) -> list[dict[str, Any]]:
-    value = fields.get(name)
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

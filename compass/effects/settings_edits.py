@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from compass.effects.paths import canonical, working_folder
-from compass.model.call import SHELL_TOOLS, ToolCall
+from compass.model.call import Call
 from compass.model.effect import Target
 from compass.model.workspace import Workspace
 from compass.shell.analysis import analyse
@@ -23,19 +23,17 @@ _ENTRIES = "Compass's entries"
 
 
 def settings_files(workspace: Workspace) -> list[str]:
-    folders = (workspace.claude_folder, f"{workspace.project}/.claude")
-    names = ("settings.json", "settings.local.json")
-    return [canonical(f"{folder}/{name}", workspace) for folder in folders for name in names]
+    return [canonical(path, workspace) for places in workspace.agents for path in places.settings]
 
 
 def holds_compass(path: str, workspace: Workspace) -> bool:
     return bool(_guarded(_read(path, workspace) or ""))
 
 
-def changed_setting(call: ToolCall, target: Target, path: str, workspace: Workspace) -> str | None:
+def changed_setting(call: Call, target: Target, path: str, workspace: Workspace) -> str | None:
     """Which of Compass's entries the call would change, if any."""
     before = _read(path, workspace)
-    if call.tool_name in SHELL_TOOLS:
+    if call.command:
         return _changed_by_shell(call, target, before or "", workspace)
     after = _edited(call, before)
     if after is not None:
@@ -47,9 +45,7 @@ def changed_setting(call: ToolCall, target: Target, path: str, workspace: Worksp
     return None
 
 
-def _changed_by_shell(
-    call: ToolCall, target: Target, before: str, workspace: Workspace
-) -> str | None:
+def _changed_by_shell(call: Call, target: Target, before: str, workspace: Workspace) -> str | None:
     guarded = _guarded(before)
     if target.action in ("delete", "move"):
         return next(iter(guarded), None)
@@ -95,16 +91,14 @@ def _written(change: Change, changes: list[Change], workspace: Workspace) -> str
     return "" if change.copied_from == "/dev/null" else _read(change.copied_from, workspace)
 
 
-def _edited(call: ToolCall, text: str | None) -> str | None:
-    edits = call.tool_input.get("edits") if call.tool_name == "MultiEdit" else [call.tool_input]
-    flags = [edit.get("replace_all") for edit in edits or () if isinstance(edit, dict)]
-    for part, everywhere in zip(call.replacements, flags, strict=False):
+def _edited(call: Call, text: str | None) -> str | None:
+    for part in call.replacements:
         if part.old is None or (not part.old and not text):
             text = part.new
         elif text is None or part.old not in text:
             return None
         else:
-            text = text.replace(part.old, part.new, -1 if everywhere else 1)
+            text = text.replace(part.old, part.new, -1 if part.everywhere else 1)
     return text
 
 
