@@ -12,7 +12,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from compass.store.storage import opened_storages
-from tests.support.sandbox import Sandbox
+from tests.support.forks import ForkServer
+from tests.support.sandbox import Sandbox, scratch_environment
 
 pytest_plugins = ["tests.support.fixtures"]
 
@@ -25,11 +26,18 @@ _MACHINE_ENVIRONMENT = dict(os.environ)
 _PACKAGE_SETTINGS = ("UV_", "PIP_", "SSL_", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "PATH", "HOME")
 
 
+@pytest.fixture(scope="session")
+def fork_server(tmp_path_factory):
+    server = ForkServer(scratch_environment(tmp_path_factory.mktemp("compass-forks")))
+    yield server
+    server.close()
+
+
 @pytest.fixture(autouse=True)
-def sandbox(monkeypatch):
+def sandbox(request, monkeypatch, fork_server):
     # Not under tmp_path: tmux's socket path has a length limit.
     root = Path(tempfile.mkdtemp(prefix="compass-")).resolve()
-    box = Sandbox(root)
+    box = Sandbox(root, None if request.node.get_closest_marker("real_processes") else fork_server)
     for name in list(os.environ):
         if not name.startswith(("PYTEST_", "TEXTUAL_SNAPSHOT")):
             monkeypatch.delenv(name)

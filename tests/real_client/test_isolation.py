@@ -18,6 +18,13 @@ from tests.support.isolation import NotIsolated, require_isolation
         {"https_proxy": "http://proxy.example.invalid"},
         {"ANTHROPIC_API_KEY": "a-key-that-might-work"},
         {"CLAUDE_CODE_USE_BEDROCK": "1"},
+        {"CLAUDE_CODE_USE_BEDROCK": "1", "ANTHROPIC_VERTEX_BASE_URL": "http://127.0.0.1:9"},
+        {"CLAUDE_CODE_USE_VERTEX": "1", "ANTHROPIC_VERTEX_BASE_URL": "https://example.invalid"},
+        {"CODEX_HOME": "/home/someone/.codex"},
+        {"COPILOT_HOME": "/home/someone/.copilot"},
+        {"GEMINI_CLI_HOME": "/home/someone"},
+        {"XDG_DATA_HOME": "/home/someone/.local/share"},
+        {"XDG_RUNTIME_DIR": "/run/user/1000"},
         {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": ""},
     ],
     ids=str,
@@ -26,6 +33,14 @@ def test_an_environment_that_leads_outside_is_refused(sandbox, change):
     require_isolation(sandbox.root, sandbox.env)
     with pytest.raises(NotIsolated):
         require_isolation(sandbox.root, sandbox.env | change)
+
+
+@pytest.mark.parametrize("provider", ["BEDROCK", "VERTEX", "FOUNDRY"])
+def test_a_cloud_provider_is_allowed_only_on_loopback(sandbox, provider):
+    env = sandbox.env | {f"CLAUDE_CODE_USE_{provider}": "1"}
+    require_isolation(sandbox.root, env | {f"ANTHROPIC_{provider}_BASE_URL": "http://127.0.0.1:9"})
+    with pytest.raises(NotIsolated):
+        require_isolation(sandbox.root, env)
 
 
 def test_every_tool_checks_before_it_starts_anything(sandbox, terminal, claude):

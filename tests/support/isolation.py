@@ -7,7 +7,14 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 _CREDENTIAL = re.compile(r"KEY(?!S)|TOKEN(?!S)|SECRET|PASSWORD|PROFILE|CREDENTIALS")
-_FOLDERS = ("HOME", "TMPDIR", "CLAUDE_CONFIG_DIR", "ONLOOKER_DIR", "XDG_CONFIG_HOME")
+_FOLDER = re.compile(
+    r"HOME|TMPDIR|ONLOOKER_DIR|CLAUDE_CONFIG_DIR"
+    r"|(CODEX|COPILOT|GEMINI_CLI)_HOME|XDG_\w+_(HOME|DIRS?)"
+)
+_PROVIDER_ADDRESSES = {
+    f"CLAUDE_CODE_USE_{provider}": f"ANTHROPIC_{provider}_BASE_URL"
+    for provider in ("BEDROCK", "VERTEX", "FOUNDRY")
+}
 
 
 class NotIsolated(Exception):
@@ -20,19 +27,29 @@ def require_isolation(root, env):
     real_home = Path(pwd.getpwuid(os.getuid()).pw_dir).resolve()
     if not root.name.startswith("compass-") or real_home.is_relative_to(root):
         raise NotIsolated(f"{root} is not a scratch folder")
-    for name in _FOLDERS:
-        if (name == "HOME" or name in env) and not _is_within(env.get(name, ""), root):
-            raise NotIsolated(f"{name} is outside the scratch folder")
-    for name, value in ({"ANTHROPIC_BASE_URL": ""} | env).items():
-        if name.upper().endswith(("BASE_URL", "P_PROXY", "S_PROXY", "ALL_PROXY")):
-            if urlsplit(value).hostname != "127.0.0.1":
-                raise NotIsolated(f"{name} is not on loopback")
-        elif name.startswith("CLAUDE_CODE_USE_"):
-            raise NotIsolated(f"{name} would send requests to a cloud provider")
-        elif _CREDENTIAL.search(name) and value and not value.startswith("dummy"):
-            raise NotIsolated(f"{name} is not a dummy")
+    for name, value in ({"HOME": "", "ANTHROPIC_BASE_URL": ""} | env).items():
+        if problem := _problem_with(name, value, env, root):
+            raise NotIsolated(f"{name} {problem}")
     if env.get("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC") != "1":
         raise NotIsolated("non-essential traffic is not switched off")
+
+
+def _problem_with(name, value, env, root):
+    if _FOLDER.fullmatch(name):
+        inside = all(_is_within(path, root) for path in value.split(":"))
+        return None if inside else "is outside the scratch folder"
+    if name.upper().endswith(("BASE_URL", "P_PROXY", "S_PROXY", "ALL_PROXY")):
+        return None if _is_loopback(value) else "is not on loopback"
+    if name.startswith("CLAUDE_CODE_USE_"):
+        address = env.get(_PROVIDER_ADDRESSES.get(name), "")
+        return None if _is_loopback(address) else "would send requests to a cloud provider"
+    if _CREDENTIAL.search(name) and value and not value.startswith("dummy"):
+        return "is not a dummy"
+    return None
+
+
+def _is_loopback(url):
+    return urlsplit(url).hostname == "127.0.0.1"
 
 
 def _is_within(path, root):

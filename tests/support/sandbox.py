@@ -89,7 +89,8 @@ class RunningHook:
 
 
 class Sandbox:
-    def __init__(self, root):
+    def __init__(self, root, forks=None):
+        """With a `ForkServer`, `compass` commands and the first worker skip their imports."""
         self.root = root
         self.env = scratch_environment(root)
         self.home = root / "home"
@@ -101,9 +102,12 @@ class Sandbox:
         self.attended = True
         self.hook_command = hook_command()
         self.last_call_id = None
+        self.forked_workers = []
         self._prompt_id = None
         self._numbers = itertools.count(1)
         self._processes = []
+        self._forks = forks
+        self._has_run_a_hook = False
 
     def write(self, files):
         for name, text in files.items():
@@ -131,15 +135,12 @@ class Sandbox:
     def run(self, command, *, input="", env=None, cwd=None, check=False):
         env = self.env | (env or {})
         require_isolation(self.root, env)
-        done = subprocess.run(
-            [str(word) for word in command],
-            input=input,
-            env=env,
-            cwd=cwd or self.project,
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE * 2,
-        )
+        command = [str(word) for word in command]
+        options = {"input": input, "env": env, "cwd": cwd or self.project, "timeout": PATIENCE * 2}
+        if command[0] == COMPASS and self._can_fork(env):
+            done = self._forks.run_command(command, **options)
+        else:
+            done = subprocess.run(command, capture_output=True, text=True, **options)
         assert "Traceback" not in done.stderr, done.stderr
         assert not (check and done.returncode), done.stdout + done.stderr
         return done
@@ -176,13 +177,15 @@ class Sandbox:
             "CLAUDE_CODE_SESSION_ATTENDED": str(int(self.attended)),
             "CLAUDE_PID": str(os.getpid()),
         }
+        env = self.env | hook_env | (env or {})
+        self._fork_the_first_worker(env)
         source = self.root / "tmp" / f"payload-{next(self._numbers)}"
         source.write_bytes(payload)
         with source.open("rb") as stdin:
             source.unlink()
             process = self.spawn(
                 ["/bin/sh", "-c", self.hook_command],
-                env=self.env | hook_env | (env or {}),
+                env=env,
                 stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -226,3 +229,15 @@ class Sandbox:
             with process:
                 process.kill()
         stop_workers(self.env)
+
+    def _can_fork(self, env):
+        return self._forks is not None and self._forks.can_run(env)
+
+    def _fork_the_first_worker(self, env):
+        """Later workers, and those of another command, are started by the hook itself."""
+        is_first, self._has_run_a_hook = not self._has_run_a_hook, True
+        if is_first and self._can_fork(env) and self.hook_command == hook_command():
+            require_isolation(self.root, env)
+            self.forked_workers = self._forks.start_worker(
+                env=env, cwd=self.project, timeout=PATIENCE
+            )
