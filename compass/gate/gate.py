@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from compass.base.text import counted
 from compass.config.schema import Settings
 from compass.effects.classify import effect_of
 from compass.effects.impact import impact_of
@@ -17,7 +18,7 @@ from compass.gate.memory import SessionMemory
 from compass.model.call import Call
 from compass.model.conversation import Conversation
 from compass.model.effect import Effect, Target
-from compass.model.verdict import Verdict
+from compass.model.verdict import UNCHECKED, Verdict
 from compass.model.workspace import Workspace
 from compass.model.write import ProposedWrite
 from compass.store.sessions import SessionState
@@ -29,6 +30,14 @@ class Screening:
 
     effect: Effect
     hold: Verdict | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """What the agent is told at once, and the question for a check behind it, if one is due."""
+
+    verdict: Verdict
+    behind: Question | None = None
 
 
 class Gate:
@@ -90,24 +99,36 @@ class Gate:
         return ProposedWrite(call, effect, impact, conversation, self._workspace)
 
     def decide(self, write: ProposedWrite) -> Verdict:
+        """The verdict that the write ends with, for callers that have no agent to keep waiting."""
+        decision = self.decide_at_once(write)
+        return self.check_behind(decision.behind) if decision.behind else decision.verdict
+
+    def decide_at_once(self, write: ProposedWrite) -> Decision:
         if write.impact.scratch:
-            return Verdict("pass", "scratch")
+            return Decision(Verdict("pass", "scratch"))
         if skips.has_sentinel(write):
-            return Verdict("skip", "skip_sentinel")
+            return Decision(Verdict("skip", "skip_sentinel"))
         if skips.matches_skip_globs(write, self._settings.skip_globs):
-            return Verdict("skip", "skip_glob")
+            return Decision(Verdict("skip", "skip_glob"))
+        question = self._question(write)
         if write.impact.consequential:
-            return self.evaluate(write)
-        spared = self._reason_to_spare(write)
-        if spared:
-            verdict = self.failover.judge_locally(self._question(write), spared)
-        else:
-            verdict = self.evaluate(write)
-        if verdict.outcome == "hold" and self._memory.is_accepted(
-            write.conversation.turn_id, verdict
-        ):
-            return replace(verdict, outcome="pass", reason="concern_accepted")
-        return verdict
+            return Decision(self.failover.judge(question))
+        decision = self._decide_routine(question)
+        return replace(decision, verdict=self._unless_accepted(decision.verdict, write))
+
+    def check_behind(self, question: Question) -> Verdict:
+        """The model's verdict on a write that went ahead. It reads nothing from the project."""
+        verdict = self.failover.judge(question)
+        if verdict.by_model:
+            return replace(self._unless_accepted(verdict, question.write), behind=True)
+        cause = verdict.rationale if verdict.score is None else "The model gave no answer."
+        return replace(
+            _unchecked(cause),
+            sent=verdict.sent,
+            tokens=verdict.tokens,
+            output_tokens=verdict.output_tokens,
+            requests=verdict.requests,
+        )
 
     def evaluate(self, write: ProposedWrite) -> Verdict:
         """The evaluator's verdict, with no skip rule before it."""
@@ -117,31 +138,69 @@ class Gate:
         self._memory.note_success(conversation.turn_id, call, effect, self._clock())
 
     def note_proceed(self, verdict: Verdict, conversation: Conversation) -> None:
-        """Routine writes aren't held again for this concern in this turn."""
+        """Routine writes aren't held again for this concern in this turn, but for a limit."""
         self._memory.accept(conversation.turn_id, verdict)
 
     def _question(self, write: ProposedWrite) -> Question:
         return Question(write, gather_evidence(write), self._settings, self._env, self._session_id)
 
-    def _reason_to_spare(self, write: ProposedWrite) -> str | None:
-        settings, conversation = self._settings, write.conversation
-        turn = conversation.turn_id
-        if self._memory.is_cooling(turn, write.effect, self._clock() - settings.cooldown.seconds):
-            return "dir_plus_stem_cooldown"
-        if settings.skip_patterns.reply_to_question.enabled and skips.replies_to_question(
-            conversation
-        ):
-            return "reply_to_question_pattern"
-        if skips.lacks_context(conversation, settings.min_context_chars):
-            return "insufficient_context"
+    def _decide_routine(self, question: Question) -> Decision:
+        write = question.write
         if not self.failover.uses_model():
-            return None
-        # These two come first so that a write that reaches no model takes none of the budget.
-        if self._tokens_spent():
+            spared = self._reason_not_to_wait(write) or self._reason_not_to_ask(write)
+            if spared:
+                return Decision(self.failover.judge_locally(question, spared))
+            return Decision(self.failover.judge(question))
+        if spared := self._reason_not_to_ask(write):
+            return Decision(self.failover.judge_locally(question, spared))
+        spared = self._reason_not_to_wait(write) or self._claim_a_wait(write)
+        if spared is None:
+            return Decision(self.failover.judge(question))
+        local = self.failover.judge_locally(question, spared)
+        is_doubted = local.outcome == "hold" or local.flagged
+        if is_doubted and not self._memory.is_accepted(write.conversation.turn_id, local):
+            return Decision(self.failover.judge(question))
+        return self._go_ahead(question, local)
+
+    def _go_ahead(self, question: Question, local: Verdict) -> Decision:
+        review, write = self._settings.review, question.write
+        if not review.behind:
+            return Decision(local)
+        most = review.max_checks_per_turn
+        if self._memory.claim_check_behind(write.conversation.turn_id, write.call.id, most):
+            return Decision(_unchecked("The model has not answered."), question)
+        cause = f"The turn has used its {counted(most, 'check')} behind the agent"
+        return Decision(replace(_unchecked(f"{cause} (review.max_checks_per_turn)."), behind=False))
+
+    def _reason_not_to_ask(self, write: ProposedWrite) -> str | None:
+        """Why a routine write is left to the local evaluator."""
+        if skips.lacks_context(write.conversation, self._settings.min_context_chars):
+            return "insufficient_context"
+        if self.failover.uses_model() and self._tokens_spent():
             return "evaluator_budget_exhausted"
-        if self.failover.is_resting():
-            return "circuit_open"
-        budget = settings.max_checks_per_turn
-        if not self._memory.claim_model_check(turn, write.call.id, budget):
-            return "turn_budget_exhausted"
+        return "circuit_open" if self.failover.is_resting() else None
+
+    def _reason_not_to_wait(self, write: ProposedWrite) -> str | None:
+        settings, conversation = self._settings, write.conversation
+        since = self._clock() - settings.cooldown.seconds
+        if self._memory.is_cooling(conversation.turn_id, write.effect, since):
+            return "dir_plus_stem_cooldown"
+        reads_replies = settings.skip_patterns.reply_to_question.enabled
+        if reads_replies and skips.replies_to_question(conversation):
+            return "reply_to_question_pattern"
         return None
+
+    def _claim_a_wait(self, write: ProposedWrite) -> str | None:
+        turn, budget = write.conversation.turn_id, self._settings.max_checks_per_turn
+        is_claimed = self._memory.claim_model_check(turn, write.call.id, budget)
+        return None if is_claimed else "turn_budget_exhausted"
+
+    def _unless_accepted(self, verdict: Verdict, write: ProposedWrite) -> Verdict:
+        turn = write.conversation.turn_id
+        if verdict.outcome == "hold" and self._memory.is_accepted(turn, verdict):
+            return replace(verdict, outcome="pass", reason="concern_accepted")
+        return verdict
+
+
+def _unchecked(cause: str) -> Verdict:
+    return Verdict("skip", UNCHECKED, rationale=cause, behind=True)

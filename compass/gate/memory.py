@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from compass.gate.skips import cooldown_identity
 from compass.model.call import Call
 from compass.model.effect import Effect
-from compass.model.verdict import Verdict
+from compass.model.verdict import EARLIER_WRITE, Verdict
 from compass.store.sessions import SessionState
 
 REMEMBERED_FILES = 2000
@@ -16,14 +16,21 @@ class SessionMemory:
         self._state = state
 
     def claim_model_check(self, turn: str, call_id: str, budget: int) -> bool:
-        """Take one of the turn's model checks. A call that is delivered again keeps its own."""
+        """Take one of the turn's checks that wait."""
+        return self._claim(f"checks:{turn}", call_id, budget)
+
+    def claim_check_behind(self, turn: str, call_id: str, budget: int) -> bool:
+        return self._claim(f"checks_behind:{turn}", call_id, budget)
+
+    def _claim(self, key: str, call_id: str, budget: int) -> bool:
+        """A call that is delivered again keeps its claim."""
         with self._state.transaction():
-            claims = self._state.get(f"checks:{turn}", [])
+            claims = self._state.get(key, [])
             if call_id and call_id in claims:
                 return True
             if len(claims) >= budget:
                 return False
-            self._state.set(f"checks:{turn}", [*claims, call_id])
+            self._state.set(key, [*claims, call_id])
             return True
 
     def is_cooling(self, turn: str, effect: Effect, since: float) -> bool:
@@ -36,9 +43,13 @@ class SessionMemory:
         return True
 
     def accept(self, turn: str, verdict: Verdict) -> None:
-        self._state.set(f"accepted:{turn}:{_grounds(verdict)}", True)
+        # The user let one write past their limit. That says nothing of other writes.
+        if not verdict.breaks_limit:
+            self._state.set(f"accepted:{turn}:{_grounds(verdict)}", True)
 
     def is_accepted(self, turn: str, verdict: Verdict) -> bool:
+        if verdict.breaks_limit:
+            return False
         return bool(self._state.get(f"accepted:{turn}:{_grounds(verdict)}"))
 
     def made_files(self) -> list[str]:
@@ -69,4 +80,5 @@ class SessionMemory:
 
 
 def _grounds(verdict: Verdict) -> str:
-    return verdict.reason if verdict.score is None else verdict.concern
+    was_scored = verdict.score is not None or verdict.reason == EARLIER_WRITE
+    return verdict.concern if was_scored else verdict.reason

@@ -6,6 +6,9 @@ from typing import Literal
 Outcome = Literal["pass", "skip", "hold"]
 Concern = Literal["scope", "target", "context", "destructive", "none"]
 
+UNCHECKED = "unchecked"  # the reason of a write that went ahead and that no model has answered on
+EARLIER_WRITE = "earlier_write"  # the reason of a hold for a write that was checked behind
+
 
 @dataclass(frozen=True, slots=True)
 class Sample:
@@ -13,6 +16,7 @@ class Sample:
     concern: Concern
     rationale: str
     reading: str = ""
+    breaks_limit: bool = False  # the write goes against something that the user said not to do
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +37,19 @@ class Verdict:
     output_tokens: int = 0
     requests: int = 0  # to a model
     flagged: bool = False  # it went ahead, though in doubt
-    behind: bool = False  # the model's check ran while the write went ahead
+    behind: bool = False  # the write went ahead without waiting for the model, even if held
+    breaks_limit: bool = False
+
+    @property
+    def by_model(self) -> bool:
+        """Whether a model scored the write."""
+        return self.score is not None and self.backend not in (None, "local")
+
+    @property
+    def waited(self) -> bool:
+        """Whether the write had to wait for a model, which may then have failed."""
+        asked = self.backend not in (None, "local") or self.requests > 0
+        return asked and not self.behind
 
 
 def threshold_breach(
