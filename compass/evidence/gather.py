@@ -22,7 +22,7 @@ from compass.evidence.rules.scope import scope
 from compass.evidence.rules.size import size_of, weight
 from compass.evidence.rules.terms_of_acts import terms_of_acts
 from compass.evidence.write import Subject
-from compass.model.write import Evidence, Finding, ProposedWrite
+from compass.model.write import Evidence, Finding, ProposedWrite, StatedLimit
 
 # These argue from what the request lacks, so they need a request that they can read.
 _READING_RULES = (
@@ -48,16 +48,35 @@ def gather_evidence(write: ProposedWrite) -> Evidence:
     for finding in _findings(subject, request):
         first_of_kind.setdefault(finding.kind, finding)
     findings = first_of_kind.values()
-    facts = [
-        Finding(found.kind.feature, one_line(found.text), frozenset(found.quotes))
-        for found in findings
-    ]
+    facts = [_as_finding(found, subject) for found in findings]
     if size := size_of(subject):
-        facts.append(Finding("size", size))
+        facts.append(Finding("size", size, measured=True))
     return Evidence(
         facts=tuple(facts),
         features={kind.feature: 1.0 for kind in _weighed(set(first_of_kind))},
         readings=tuple(one_line(reading) for found in findings for reading in found.readings),
+    )
+
+
+def _as_finding(found: Observation, subject: Subject) -> Finding:
+    kind, text = found.kind, one_line(found.text)
+    limit = None
+    if kind in (Kind.LIMIT, Kind.OUTSIDE_ALLOWED, Kind.LIMIT_ON_CONTENT):
+        source = "CLAUDE.md" if "against CLAUDE.md" in text else ""
+        limit = StatedLimit(text.partition("“")[2].removesuffix("”."), source)
+    is_unasked = kind in (
+        Kind.UNASKED_PUBLISHING,
+        Kind.FIRST_COMMIT,
+        Kind.MACHINE_WIDE,
+        Kind.OTHER_PROJECT,
+    )
+    return Finding(
+        kind.feature,
+        text,
+        frozenset(found.quotes),
+        measured=kind in (Kind.HARD_TO_UNDO, Kind.LARGE_CHANGE),
+        limit=limit,
+        about=subject.targets if is_unasked else (),
     )
 
 
