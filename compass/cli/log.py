@@ -82,7 +82,7 @@ def log(
     newest = islice(checks, min(limit, sys.maxsize) or None)
     if json or csv:
         export(newest, "csv" if csv else "jsonl", sys.stdout)
-    elif rows := [_cells(check) for check in newest]:
+    elif rows := [_cells(record) for record in newest]:
         for line in table([_HEADINGS, *rows]):
             say(line)
         if next(checks, None):
@@ -91,15 +91,15 @@ def log(
         warn("No checks yet." if wanted == Filter() else "No checks match.")
 
 
-def _cells(check: Record) -> tuple[str, ...]:
-    verdict = check.verdict
+def _cells(record: Record) -> tuple[str, ...]:
+    verdict = record.verdict
     return (
-        time.strftime("%Y-%m-%d %H:%M", time.localtime(check.at)),
-        one_line(check.session_id)[:8],
+        time.strftime("%Y-%m-%d %H:%M", time.localtime(record.at)),
+        one_line(record.session_id)[:8],
         verdict.outcome,
         figure(verdict.score),
-        f"{verdict.reason} → {check.resolution}" if check.resolution else verdict.reason,
-        head_and_tail(one_line(f"{check.tool_name} {check.target}"), 100),
+        f"{verdict.reason} → {record.resolution}" if record.resolution else verdict.reason,
+        head_and_tail(one_line(f"{record.tool_name} {record.target}"), 100),
     )
 
 

@@ -32,4 +32,5 @@ class Record:
     agent: str = DEFAULT_AGENT
     turn: str = ""  # the id of its turn in the snapshots; empty where there is none
     paths: tuple[str, ...] = ()  # the files that it changes or loses, shortened
+    undone: bool = False  # the user took the write back
     id: int = 0  # given by the history

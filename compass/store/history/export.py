@@ -3,12 +3,11 @@
 import csv
 import json
 from collections.abc import Iterable
-from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any, Literal, TextIO
 
 from compass.model.record import Record
-from compass.model.verdict import Verdict
+from compass.model.verdict import Sample, Verdict
 
 Format = Literal["jsonl", "csv"]
 
@@ -16,59 +15,72 @@ Format = Literal["jsonl", "csv"]
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
-def public_id(check: Record) -> str:
+def public_id(record: Record) -> str:
     """A hold keeps the id that `compass pending` showed for it."""
-    return check.intervention_id or str(check.id)
+    return record.intervention_id or str(record.id)
 
 
-def fields_of(check: Record) -> dict[str, Any]:
-    verdict = check.verdict
+def fields_of(record: Record) -> dict[str, Any]:
+    verdict = record.verdict
     return {
-        "id": public_id(check),
-        "time": datetime.fromtimestamp(check.at, UTC).isoformat(timespec="milliseconds"),
-        "source": check.source,
-        "project": check.project,
-        "session_id": check.session_id,
-        "tool_use_id": check.tool_use_id,
-        "tool_name": check.tool_name,
-        "operation": check.operation,
-        "target": check.target,
-        "command": check.command,
-        "request": check.request,
+        "id": public_id(record),
+        "time": datetime.fromtimestamp(record.at, UTC).isoformat(timespec="milliseconds"),
+        "source": record.source,
+        "project": record.project,
+        "session_id": record.session_id,
+        "tool_use_id": record.tool_use_id,
+        "tool_name": record.tool_name,
+        "operation": record.operation,
+        "target": record.target,
+        "command": record.command,
+        "request": record.request,
         "outcome": verdict.outcome,
         "reason": verdict.reason,
-        "resolution": check.resolution,
-        "resolved_by": check.resolved_by,
-        "mark": check.mark,
+        "resolution": record.resolution,
+        "resolved_by": record.resolved_by,
+        "mark": record.mark,
         "score": verdict.score,
         "stddev": verdict.stddev,
         "concern": verdict.concern,
         "rationale": verdict.rationale,
         "readings": list(verdict.readings),
         "evidence": list(verdict.facts),
-        "samples": [asdict(sample) for sample in verdict.samples],
+        "samples": [sample_fields(sample) for sample in verdict.samples],
         "backend": verdict.backend,
         "spared": verdict.spared,
-        "latency_ms": round(check.latency_ms, 1),
+        "latency_ms": round(record.latency_ms, 1),
         "tokens": verdict.tokens,
         "sent": verdict.sent,
+        # Last, so that a spreadsheet's columns keep their places.
+        "flagged": verdict.flagged,
+        "behind": verdict.behind,
+        "undone": record.undone,
+        "agent": record.agent,
+        "turn": record.turn or None,
+        "paths": list(record.paths),
+        "output_tokens": verdict.output_tokens,
+        "requests": verdict.requests,
     }
 
 
-def export(checks: Iterable[Record], format: Format, file: TextIO) -> int:
+def sample_fields(sample: Sample) -> dict[str, Any]:
+    return {name: getattr(sample, name) for name in ("score", "concern", "rationale", "reading")}
+
+
+def export(records: Iterable[Record], format: Format, file: TextIO) -> int:
     """Write the checks one by one, and count them."""
     count = 0
     if format == "jsonl":
-        for check in checks:
-            file.write(json.dumps(fields_of(check)) + "\n")
+        for record in records:
+            file.write(json.dumps(fields_of(record)) + "\n")
             count += 1
         return count
     # Without the byte order mark, Excel reads UTF-8 as the local code page.
     file.write("\ufeff")
     writer = csv.writer(file, quoting=csv.QUOTE_ALL)
     writer.writerow(fields_of(Record("", 0, "", "", "", "", "", Verdict("pass", ""))))
-    for check in checks:
-        writer.writerow(map(_cell, fields_of(check).values()))
+    for record in records:
+        writer.writerow(map(_cell, fields_of(record).values()))
         count += 1
     return count
 

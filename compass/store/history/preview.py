@@ -1,12 +1,11 @@
 """What other thresholds would have made of past checks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from compass.base.text import printable
 from compass.model.record import Record, Source
-from compass.model.verdict import threshold_breach
 from compass.store.database import Database
 from compass.store.history.search import Filter
 from compass.store.history.steps import STEPS
@@ -14,7 +13,7 @@ from compass.store.history.table import History
 
 
 class Cell(NamedTuple):
-    """Checks with the same outcome, which every pair of thresholds treats alike."""
+    """Checks with the same result, which every set of thresholds treats alike."""
 
     score_step: int
     stddev_step: int
@@ -22,6 +21,7 @@ class Cell(NamedTuple):
     checks: int
     overridden: int
     cancelled: int
+    flagged: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +32,11 @@ class Preview:
     released: int  # were held, and would go through
     released_overridden: int
     released_cancelled: int
-    flipped: tuple[Cell, ...]  # those nearest to a threshold first
+    flipped: tuple[Cell, ...]  # holds before flags, and those nearest to a threshold first
+    were_flagged: int = 0
+    would_flag: int = 0
+    newly_flagged: int = 0  # passed, and would be flagged
+    unflagged: int = 0  # were flagged, and would pass
 
     @property
     def would_hold(self) -> int:
@@ -46,11 +50,11 @@ class PastScores:
         self._history = History(database)
         self._filter = Filter(source, project=project)
         rows = database.query(
-            f"SELECT {', '.join(Cell._fields)} FROM check_scores"
-            " WHERE source = ? AND project = ? AND checks > 0",
+            "SELECT score_step, stddev_step, held, checks, overridden, cancelled, flags"
+            " FROM check_scores WHERE source = ? AND project = ? AND checks > 0",
             (source, "*" if project is None else printable(project)),
         )
-        self.cells = [Cell._make(row) for row in rows]
+        self.cells = [cell for row in rows for cell in _cells(*row)]
 
     def scores(self) -> list[int]:
         """How many checks have each score, by step."""
@@ -59,26 +63,37 @@ class PastScores:
     def spreads(self) -> list[int]:
         return _histogram((cell.stddev_step, cell.checks) for cell in self.cells)
 
-    def preview(self, confidence_step: int, stddev_step: int) -> Preview:
-        thresholds = confidence_step / STEPS, stddev_step / STEPS
+    def preview(
+        self, confidence_step: int, stddev_step: int, flag_step: int | None = None
+    ) -> Preview:
+        """Without `flag_step`, a write that goes ahead keeps the flag that it had."""
 
-        def flips(cell: Cell) -> bool:
-            figures = cell.score_step / STEPS, cell.stddev_step / STEPS
-            return bool(threshold_breach(*figures, *thresholds)) != cell.held
+        def holds(cell: Cell) -> bool:
+            return cell.score_step < confidence_step or cell.stddev_step > stddev_step
+
+        def is_doubted(cell: Cell) -> bool:
+            return cell.flagged if flag_step is None else cell.score_step < flag_step
 
         def distance(cell: Cell) -> float:
             return abs(max(confidence_step - cell.score_step, cell.stddev_step - stddev_step) - 0.5)
 
-        flipped = sorted(filter(flips, self.cells), key=distance)
-        released = [cell for cell in flipped if cell.held]
+        ahead = [cell for cell in self.cells if not holds(cell)]
+        newly_held = [cell for cell in self.cells if not cell.held and holds(cell)]
+        released = [cell for cell in ahead if cell.held]
+        reflagged = [cell for cell in ahead if not cell.held and is_doubted(cell) != cell.flagged]
+        reflagged.sort(key=lambda cell: abs((flag_step or 0) - cell.score_step - 0.5))
         return Preview(
-            checks=sum(cell.checks for cell in self.cells),
-            were_held=sum(cell.checks for cell in self.cells if cell.held),
-            newly_held=sum(cell.checks for cell in flipped if not cell.held),
-            released=sum(cell.checks for cell in released),
+            checks=_checks(self.cells),
+            were_held=_checks(cell for cell in self.cells if cell.held),
+            newly_held=_checks(newly_held),
+            released=_checks(released),
             released_overridden=sum(cell.overridden for cell in released),
             released_cancelled=sum(cell.cancelled for cell in released),
-            flipped=tuple(flipped),
+            flipped=(*sorted(newly_held + released, key=distance), *reflagged),
+            were_flagged=_checks(cell for cell in self.cells if cell.flagged),
+            would_flag=_checks(filter(is_doubted, ahead)),
+            newly_flagged=_checks(cell for cell in reflagged if not cell.flagged),
+            unflagged=_checks(cell for cell in reflagged if cell.flagged),
         )
 
     def flipped_checks(self, preview: Preview, limit: int) -> list[Record]:
@@ -86,11 +101,25 @@ class PastScores:
         nearest = []
         wanted = limit
         for cell in preview.flipped:
-            nearest.append((cell.score_step, cell.stddev_step, bool(cell.held)))
+            nearest.append((cell.score_step, cell.stddev_step, cell.held, cell.flagged))
             wanted -= cell.checks
             if wanted <= 0:
                 break
         return self._history.scored_as(self._filter, nearest, limit) if nearest else []
+
+
+def _cells(
+    score: int, stddev: int, held: int, checks: int, overridden: int, cancelled: int, flags: int
+) -> Iterator[Cell]:
+    flags = 0 if held else flags
+    if checks > flags:
+        yield Cell(score, stddev, bool(held), checks - flags, overridden, cancelled)
+    if flags:
+        yield Cell(score, stddev, False, flags, 0, 0, flagged=True)
+
+
+def _checks(cells: Iterable[Cell]) -> int:
+    return sum(cell.checks for cell in cells)
 
 
 def _histogram(counts: Iterable[tuple[int, int]]) -> list[int]:

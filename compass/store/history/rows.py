@@ -1,4 +1,4 @@
-"""A check as a row of the `checks` table, and back."""
+"""A record as a row of the `checks` table, and back."""
 
 import json
 import sqlite3
@@ -13,14 +13,45 @@ from compass.store.history.search import word_parts
 from compass.store.history.steps import steps_of
 
 TEXT_LIMIT = 4000
+MOST_PATHS = 200  # each word costs the index nine entries, while a hook waits
 _LATEST_TIME = 2**33  # a transcript can claim any year, but ids and dates can't hold them all
 
 
-def row_of(check: Record, kept_since: float) -> dict[str, Any]:
+def row_of(record: Record, kept_since: float) -> dict[str, Any]:
     """Every column but the id, with secrets masked."""
-    verdict, at = check.verdict, min(max(check.at, 0), _LATEST_TIME)
+    at = min(max(record.at, 0), _LATEST_TIME)
+    target, command, request = _safe(record.target), _safe(record.command), _safe(record.request)
+    paths = [_safe(path) for path in record.paths[:MOST_PATHS]]
+    return {
+        "source": record.source,
+        "key": printable(record.key),
+        "at": at,
+        "day": time.strftime("%Y-%m-%d", time.localtime(at)),
+        "kept_since": kept_since,
+        "agent": printable(record.agent),
+        "project": printable(record.project),
+        "session_id": printable(record.session_id),
+        "turn": printable(record.turn),
+        "resolution": record.resolution,
+        "resolved_by": record.resolved_by,
+        "mark": record.mark,
+        "undone": record.undone,
+        "intervention_id": record.intervention_id,
+        "latency_ms": record.latency_ms,
+        "tool_use_id": printable(record.tool_use_id),
+        "tool_name": printable(record.tool_name),
+        "operation": _safe(record.operation),
+        "target": target,
+        "paths": json.dumps(paths, ensure_ascii=False),  # the index reads this text as it is
+        "command": command,
+        "request": request,
+        "word_parts": word_parts(" ".join([target, command, request, *paths])),
+        **verdict_columns(record.verdict),
+    }
+
+
+def verdict_columns(verdict: Verdict) -> dict[str, Any]:
     score_step, stddev_step = steps_of(verdict)
-    target, command, request = _safe(check.target), _safe(check.command), _safe(check.request)
     samples = [
         {
             "score": sample.score,
@@ -31,19 +62,10 @@ def row_of(check: Record, kept_since: float) -> dict[str, Any]:
         for sample in verdict.samples
     ]
     return {
-        "source": check.source,
-        "key": printable(check.key),
-        "at": at,
-        "day": time.strftime("%Y-%m-%d", time.localtime(at)),
-        "kept_since": kept_since,
-        "project": printable(check.project),
-        "session_id": printable(check.session_id),
         "outcome": verdict.outcome,
         "reason": verdict.reason,
-        "resolution": check.resolution,
-        "resolved_by": check.resolved_by,
-        "mark": check.mark,
-        "intervention_id": check.intervention_id,
+        "flagged": verdict.flagged,
+        "behind": verdict.behind,
         "score": verdict.score,
         "stddev": verdict.stddev,
         "score_step": score_step,
@@ -51,16 +73,10 @@ def row_of(check: Record, kept_since: float) -> dict[str, Any]:
         "backend": verdict.backend,
         "spared": verdict.spared,
         "tokens": verdict.tokens,
-        "latency_ms": check.latency_ms,
-        "tool_use_id": printable(check.tool_use_id),
-        "tool_name": printable(check.tool_name),
-        "operation": _safe(check.operation),
+        "output_tokens": verdict.output_tokens,
+        "requests": verdict.requests,
         "concern": verdict.concern,
-        "target": target,
-        "command": command,
-        "request": request,
         "rationale": _safe(verdict.rationale),
-        "word_parts": word_parts(f"{target} {command} {request}"),
         "readings": json.dumps([_safe(reading) for reading in verdict.readings]),
         "facts": json.dumps([_safe(fact) for fact in verdict.facts]),
         "samples": json.dumps(samples),
@@ -83,6 +99,10 @@ def record_of(row: sqlite3.Row) -> Record:
         spared=row["spared"],
         sent=row["sent"],
         tokens=row["tokens"],
+        output_tokens=row["output_tokens"],
+        requests=row["requests"],
+        flagged=bool(row["flagged"]),
+        behind=bool(row["behind"]),
     )
     return Record(
         key=row["key"],
@@ -102,6 +122,10 @@ def record_of(row: sqlite3.Row) -> Record:
         resolution=row["resolution"],
         resolved_by=row["resolved_by"],
         mark=row["mark"],
+        agent=row["agent"],
+        turn=row["turn"],
+        paths=tuple(json.loads(row["paths"])),
+        undone=bool(row["undone"]),
         id=row["id"],
     )
 

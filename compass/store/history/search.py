@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from compass.base.text import printable
+from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.record import Mark, Source
 from compass.model.verdict import Outcome
 from compass.store.database import Database
@@ -34,6 +35,9 @@ class Filter:
     mark: Mark | None = None
     since: float | None = None  # Unix time, to the second
     until: float | None = None  # exclusive
+    flagged: bool | None = None
+    agent: str | None = None
+    turn: str | None = None
 
 
 def first_id_at(moment: float) -> int:
@@ -45,7 +49,7 @@ def word_parts(text: str) -> str:
     return " ".join(dict.fromkeys(_INNER_WORD.findall(text)))
 
 
-def facet(name: str, value: str) -> str:
+def facet(name: str, value: str = "") -> str:
     """The index's word for a filter's value, as the view `check_text` spells it."""
     return f'"§filter§{name}{printable(value).encode().hex()}"'
 
@@ -57,6 +61,7 @@ def find(
     *,
     before: int | None = None,
     any_of: Sequence[str] = (),
+    columns: str = "*",
 ) -> list[sqlite3.Row]:
     """The newest rows that match the filter and, if any are given, one of the index's words."""
     words = dict.fromkeys(_SEARCH_WORD.findall(unicodedata.normalize("NFC", wanted.search)))
@@ -65,13 +70,14 @@ def find(
     terms = _facets(wanted) + [_starting_with(database, word) for word in words]
     if any_of:
         terms.append(_either(any_of))
+    query = " NOT ".join([f"({' AND '.join(terms)})", *_unwanted_facets(wanted)])
     low = 0 if wanted.since is None else first_id_at(wanted.since)
     high = _LAST_ID if wanted.until is None else first_id_at(wanted.until)
     return database.query(
-        "SELECT * FROM checks WHERE id IN (SELECT rowid FROM check_index"
+        f"SELECT {columns} FROM checks WHERE id IN (SELECT rowid FROM check_index"
         " WHERE check_index MATCH ? AND rowid >= ? AND rowid < ? ORDER BY rowid DESC LIMIT ?)"
         " ORDER BY id DESC",
-        (" AND ".join(terms), low, high if before is None else min(high, before), limit),
+        (query, low, high if before is None else min(high, before), limit),
     )
 
 
@@ -84,8 +90,17 @@ def _facets(wanted: Filter) -> list[str]:
         "reason": wanted.reason,
         "resolution": wanted.resolution,
         "mark": wanted.mark,
+        "turn": wanted.turn,
+        "flagged": "" if wanted.flagged else None,
+        "agent": None if wanted.agent == DEFAULT_AGENT else wanted.agent,
     }
     return [facet(name, value) for name, value in values.items() if value is not None]
+
+
+def _unwanted_facets(wanted: Filter) -> list[str]:
+    """Rows from before flags and agents have no word for either."""
+    unwanted = {"flagged": wanted.flagged is False, "otheragent": wanted.agent == DEFAULT_AGENT}
+    return [facet(name) for name, applies in unwanted.items() if applies]
 
 
 def _starting_with(database: Database, start: str) -> str:

@@ -1,11 +1,14 @@
 """Sums over the history. Triggers keep them, so they cost the same however long it grows."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from datetime import date
 
 from compass.base.text import printable
 from compass.model.record import Source
+from compass.model.verdict import UNCHECKED
 from compass.store.database import Database
+from compass.store.history.search import Filter, facet, find
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,11 +16,15 @@ class Totals:
     checks: int = 0
     holds: int = 0
     answered: int = 0  # holds that a person answered
-    overridden: int = 0  # with proceed
+    overridden: int = 0  # with proceed or always
     latency_ms: float = 0.0
-    model_checks: int = 0
+    model_checks: int = 0  # those that the agent waited for
     model_latency_ms: float = 0.0
-    tokens: int = 0
+    tokens: int = 0  # in and out
+    flags: int = 0
+    behind: int = 0  # model checks that ran behind the agent
+    output_tokens: int = 0
+    requests: int = 0
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(*(getattr(self, name) + getattr(other, name) for name in _COLUMNS))
@@ -33,6 +40,16 @@ class Totals:
     @property
     def mean_model_ms(self) -> float | None:
         return _ratio(self.model_latency_ms, self.model_checks)
+
+
+@dataclass(slots=True)
+class TurnTotals:
+    checks: int = 0
+    holds: int = 0
+    flags: int = 0
+    unchecked: int = 0
+    tokens: int = 0
+    output_tokens: int = 0
 
 
 _COLUMNS = tuple(field.name for field in fields(Totals))
@@ -54,6 +71,30 @@ class Statistics:
             (source, since.isoformat(), project and printable(project)),
         )
         return {date.fromisoformat(day): Totals(*totals) for day, *totals in rows}
+
+    def totals(self, source: Source, project: str | None = None, since: date = date.min) -> Totals:
+        return sum(self.days(source, project, since).values(), Totals())
+
+    def turns(self, turns: Collection[str]) -> dict[str, TurnTotals]:
+        """The totals of each of these live turns."""
+        totals = {turn: TurnTotals() for turn in turns}
+        if not totals:
+            return totals
+        for row in find(
+            self._database,
+            Filter(),
+            -1,
+            any_of=[facet("turn", turn) for turn in turns],
+            columns="turn, outcome, reason, flagged, behind, tokens, output_tokens",
+        ):
+            total = totals.setdefault(row["turn"], TurnTotals())
+            total.checks += 1
+            total.holds += row["outcome"] == "hold" and not row["behind"]
+            total.flags += row["flagged"]
+            total.unchecked += row["reason"] == UNCHECKED
+            total.tokens += row["tokens"]
+            total.output_tokens += row["output_tokens"]
+        return totals
 
     def projects(self, source: Source) -> dict[str, int]:
         """How many checks each project has, the busiest first."""

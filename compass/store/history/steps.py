@@ -1,9 +1,10 @@
 """Scores in hundredths, rounded so that a threshold in hundredths judges them as the gate does."""
 
+from compass.model.reasons import THRESHOLD_REASONS, standing
 from compass.model.verdict import Verdict
 
 STEPS = 100
-_THRESHOLD_REASONS = ("low_confidence", "high_stddev", "low_confidence_and_high_stddev")
+_SETTLED_BY_THE_USER = ("concern_accepted", "remembered_always")
 
 
 def score_step(score: float) -> int:
@@ -19,8 +20,10 @@ def stddev_step(stddev: float) -> int:
 
 def steps_of(verdict: Verdict) -> tuple[int, int] | tuple[None, None]:
     """The verdict's score and spread in steps, if other thresholds could have changed it."""
-    if verdict.score is None or verdict.stddev is None or verdict.reason == "concern_accepted":
+    if verdict.score is None or verdict.stddev is None or verdict.reason in _SETTLED_BY_THE_USER:
         return None, None
-    if verdict.outcome == "hold" and verdict.reason not in _THRESHOLD_REASONS:
+    if standing(verdict) == "unchecked":
+        return None, None
+    if verdict.outcome == "hold" and verdict.reason not in THRESHOLD_REASONS:
         return None, None
     return score_step(verdict.score), stddev_step(verdict.stddev)

@@ -3,19 +3,21 @@
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from compass.base.text import printable
 from compass.model.record import Mark, Record, Source
+from compass.model.verdict import UNCHECKED, Verdict
 from compass.store.database import Database
-from compass.store.history.rows import record_of, row_of
+from compass.store.history.rows import record_of, row_of, verdict_columns
 from compass.store.history.search import IDS_PER_SECOND, Filter, facet, find, first_id_at
 
 PAGE_SIZE = 200
 PRUNE_BATCH = 100
 TROUBLE_SECONDS = 15 * 60
+ANSWERS = ("proceed", "always", "clarify", "redirect", "cancel", "never")
 _SUMMARIES = ("check_days", "check_reasons", "check_scores")
 
 
@@ -23,34 +25,56 @@ class History:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def record(self, check: Record) -> bool:
+    def record(self, record: Record) -> bool:
         """Store the check with its secrets masked. False if its key is already known."""
-        return self.record_many([check]) == 1
+        return self.record_many([record]) == 1
 
-    def record_many(self, checks: Iterable[Record]) -> int:
+    def record_many(self, records: Iterable[Record]) -> int:
         """Store the checks in one transaction, and count those that were new."""
-        rows = [row_of(check, _kept_since(check)) for check in checks]
+        rows = [row_of(record, _kept_since(record)) for record in records]
         with self._database.transaction() as connection:
             return sum(_insert(connection, row) for row in rows)
 
-    def save_replay(self, checks: Iterable[Record]) -> None:
+    def save_replay(self, records: Iterable[Record]) -> None:
         """Replace what earlier replays saved of these sessions, keeping the user's marks."""
         sessions: defaultdict[str, list[Record]] = defaultdict(list)
-        for check in checks:
-            sessions[check.session_id].append(replace(check, source="replay"))
+        for record in records:
+            sessions[record.session_id].append(replace(record, source="replay"))
         # A transaction for each session, so that a running hook never waits long.
         for session, replayed in sessions.items():
             earlier = list(self.all(Filter("replay", session=session)))
-            marks = {check.key: check.mark for check in earlier}
+            marks = {record.key: record.mark for record in earlier}
             rows = [
-                row_of(replace(check, mark=marks.get(check.key)), _kept_since(check))
-                for check in replayed
+                row_of(replace(record, mark=marks.get(record.key)), _kept_since(record))
+                for record in replayed
             ]
             with self._database.transaction() as connection:
-                ids = [(check.id,) for check in earlier]
+                ids = [(record.id,) for record in earlier]
                 connection.executemany("DELETE FROM checks WHERE id = ?", ids)
                 for row in rows:
                     _insert(connection, row)
+
+    def complete(self, key: str, verdict: Verdict) -> bool:
+        """Give an unchecked write the verdict of its check behind. False if none awaits one."""
+        columns = verdict_columns(verdict)
+        with self._database.transaction() as connection:
+            cursor = connection.execute(
+                f"UPDATE checks SET {', '.join(f'{name} = ?' for name in columns)}"
+                " WHERE source = 'live' AND key = ? AND reason = ?",
+                (*columns.values(), printable(key), UNCHECKED),
+            )
+            return cursor.rowcount == 1
+
+    def note_undo(
+        self, turn: str, call_ids: Collection[str] | None = None, *, undone: bool = True
+    ) -> None:
+        """Note that these writes of a turn, or all of them, were taken back, or else redone."""
+        rows = find(self._database, Filter(turn=turn), -1, columns="id, tool_use_id")
+        changes = [(undone, id) for id, call_id in rows if call_ids is None or call_id in call_ids]
+        with self._database.transaction() as connection:
+            connection.executemany(
+                "UPDATE checks SET undone = ?1 WHERE id = ?2 AND undone != ?1", changes
+            )
 
     def resolve(self, key: str, resolution: str | None, by: str | None) -> None:
         """Note how a live hold ended. A later call corrects an earlier one."""
@@ -84,6 +108,20 @@ class History:
         rows = self._database.query("SELECT * FROM checks WHERE id = ?", (id,))
         return record_of(rows[0]) if rows else None
 
+    def by_key(self, key: str) -> Record | None:
+        rows = self._database.query(
+            "SELECT * FROM checks WHERE source = 'live' AND key = ?", (printable(key),)
+        )
+        return record_of(rows[0]) if rows else None
+
+    def of_turn(self, turn: str) -> list[Record]:
+        """A live turn's records, oldest first."""
+        return [record_of(row) for row in reversed(find(self._database, Filter(turn=turn), -1))]
+
+    def count(self, filter: Filter, limit: int) -> int:
+        """How many records match, up to the limit."""
+        return len(find(self._database, filter, limit, columns="id"))
+
     def page(
         self, filter: Filter | None = None, before: int | None = None, limit: int = PAGE_SIZE
     ) -> list[Record]:
@@ -93,28 +131,27 @@ class History:
 
     def older_ids(self, filter: Filter, before: int) -> list[int]:
         """The ids of the next page."""
-        return [row["id"] for row in find(self._database, filter, PAGE_SIZE, before=before)]
+        rows = find(self._database, filter, PAGE_SIZE, before=before, columns="id")
+        return [row["id"] for row in rows]
 
     def all(self, filter: Filter | None = None) -> Iterator[Record]:
         """Every matching check, newest first, read a page at a time."""
         before = None
-        while checks := self.page(filter, before, 1000):
-            yield from checks
-            before = checks[-1].id
+        while records := self.page(filter, before, 1000):
+            yield from records
+            before = records[-1].id
 
     def reviewed(self, filter: Filter | None = None, limit: int = 5000) -> list[Record]:
-        """The newest checks that the user answered or marked: what calibration learns from."""
-        answers = ("proceed", "clarify", "redirect", "cancel")
-        opinions = [facet("resolution", answer) for answer in answers]
+        """The newest checks that the user answered, marked or undid: calibration's input."""
+        opinions = [facet("resolution", answer) for answer in ANSWERS] + [facet("undone")]
         opinions += [facet("mark", mark) for mark in ("right", "wrong")]
         return self._with_any(opinions, filter or Filter(), limit)
 
     def scored_as(
-        self, filter: Filter, cells: Iterable[tuple[int, int, bool]], limit: int
+        self, filter: Filter, cells: Iterable[tuple[int, int, bool, bool]], limit: int
     ) -> list[Record]:
-        """The newest checks with any of these: (score step, stddev step, whether it was held)."""
-        words = [facet("cell", f"{score},{stddev},{held:d}") for score, stddev, held in cells]
-        return self._with_any(words, filter, limit)
+        """The newest checks with any of these: (score step, stddev step, held, flagged)."""
+        return self._with_any([_cell_term(*cell) for cell in cells], filter, limit)
 
     def recent_sessions(self, filter: Filter) -> list[Record]:
         """The latest check of each session among the newest that match."""
@@ -131,27 +168,28 @@ class History:
     def complete_session(self, source: Source, start: str) -> str:
         """The id itself if a session has it, or else the latest session's that starts with it."""
         for session in (facet("session", start), facet("session", start) + "*"):
-            if checks := self._with_any([session], Filter(source), 1):
-                return checks[0].session_id
+            if records := self._with_any([session], Filter(source), 1):
+                return records[0].session_id
         return start
 
     def evaluator_trouble(self, now: float | None = None) -> str | None:
         """Why the latest model call failed, if it is recent and none has succeeded since."""
         rows = self._database.query(
             "SELECT reason, spared, rationale FROM"
-            " (SELECT * FROM checks WHERE id >= ? ORDER BY id DESC LIMIT 500)"
+            " (SELECT * FROM checks WHERE id >= ?1 ORDER BY id DESC LIMIT 500)"
             " WHERE source = 'live' AND (backend != 'local'"
+            "  OR reason = ?2 AND (requests > 0 OR sent != '')"
             "  OR reason IN ('sampler_error', 'circuit_open')"
             "  OR spared IN ('sampler_error', 'circuit_open'))"
             " ORDER BY id DESC LIMIT 1",
-            (first_id_at((now or time.time()) - TROUBLE_SECONDS),),
+            (first_id_at((now or time.time()) - TROUBLE_SECONDS), UNCHECKED),
         )
         for reason, spared, rationale in rows:
             if "circuit_open" in (reason, spared):
                 return "The model failed repeatedly, so the local evaluator is judging."
             if spared == "sampler_error":
                 return "The model gave no answer, so the local evaluator judged."
-            if reason == "sampler_error":
+            if reason in ("sampler_error", UNCHECKED):
                 return str(rationale or "The model gave no answer.")
         return None
 
@@ -159,8 +197,13 @@ class History:
         return [record_of(row) for row in find(self._database, filter, limit, any_of=words)]
 
 
-def _kept_since(check: Record) -> float:
-    return check.at if check.source == "live" else time.time()
+def _cell_term(score: int, stddev: int, held: bool, flagged: bool) -> str:
+    cell = facet("cell", f"{score},{stddev},{held:d}")
+    return cell if held else f"({cell} {'AND' if flagged else 'NOT'} {facet('flagged')})"
+
+
+def _kept_since(record: Record) -> float:
+    return record.at if record.source == "live" else time.time()
 
 
 def _insert(connection: sqlite3.Connection, row: dict[str, Any]) -> int:
