@@ -1,0 +1,144 @@
+"""Turns and undos, as commands and screens see them.
+
+A path is relative to its turn's project, or else starts with `~` or `/`. A folder's ends in `/`.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from compass.model.record import Record
+
+ChangeKind = Literal["added", "modified", "deleted"]
+Cause = Literal[
+    "call",  # one of the turn's calls made it
+    "unexplained",  # no call explains it, so it may be the user's own
+    "shared",  # another session's command ran at the same time
+    "background",  # it came after the turn, while a task of the turn still ran
+]
+
+CAUSE_NOTES: dict[Cause, str] = {
+    "call": "",
+    "unexplained": "no call explains this, so it may be your own change",
+    "shared": "another session's command ran at the same time",
+    "background": "it changed after the turn, while a background task ran",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class FileChange:
+    path: str
+    change: ChangeKind
+    cause: Cause = "call"
+    writes: tuple[str, ...] = ()  # the keys of the writes that changed it
+    saved: bool = True  # False where its earlier content can't be had back
+    undone: bool = False
+
+    @property
+    def note(self) -> str:
+        """What to say beside the path, if anything."""
+        if self.undone:
+            return "undone"
+        return CAUSE_NOTES[self.cause] if self.saved else "its earlier content wasn't saved"
+
+
+@dataclass(frozen=True, slots=True)
+class TurnAct:
+    """What a call did besides changing files: a commit, a push, an installation."""
+
+    words: str
+    remote: bool = False
+    take_back: str = ""  # a command that the user can run, where one is known
+
+    @property
+    def advice(self) -> str:
+        if self.take_back:
+            return f"{self.words}: take it back with `{self.take_back}`"
+        where = "it left this machine" if self.remote else "it changes only files"
+        return f"{self.words}: undo can't take this back, since {where}"
+
+
+@dataclass(frozen=True, slots=True)
+class TurnWrite:
+    """A call that changed something."""
+
+    key: str  # its record's key, and its id for `diff` and `undo`
+    at: float
+    summary: str  # the command, or "edit src/a.py"
+    files: tuple[FileChange, ...] = ()
+    acts: tuple[TurnAct, ...] = ()
+    record: Record | None = None  # None for a script, which the gate doesn't judge
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    id: str
+    agent: str
+    session_id: str
+    project: str
+    request: str
+    started: float
+    ended: float | None  # None while it runs
+    files: tuple[FileChange, ...] = ()
+    writes: tuple[TurnWrite, ...] = ()
+    acts: tuple[TurnAct, ...] = ()
+    unsaved: tuple[str, ...] = ()  # a sentence for each thing that undo can't bring back
+    records: tuple[Record, ...] = ()  # its rows in the history, holds too, oldest first
+    flags: tuple[Record, ...] = ()  # those that went ahead in doubt
+    cost: float | None = None  # of its checks, in dollars; None where a price is unknown
+
+    @property
+    def running(self) -> bool:
+        return self.ended is None
+
+    @property
+    def undone(self) -> bool:
+        """Whether an undo has put back all that it can."""
+        left = [file for file in self.files if not file.undone]
+        return len(left) < len(self.files) and not any(
+            file.saved and file.cause in ("call", "unexplained") for file in left
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class FileDiff:
+    path: str
+    change: ChangeKind
+    text: str  # unified, with its header; one line of words for a binary or unsaved file
+    added: int = 0
+    removed: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Restore:
+    path: str
+    action: Literal["restore", "revert", "remove"]  # of a deleted, a modified and an added file
+    note: str = ""  # a warning for the preview
+
+
+@dataclass(frozen=True, slots=True)
+class LeftAlone:
+    path: str
+    reason: str
+    forcible: bool = False  # whether `force` would put it back
+
+
+@dataclass(frozen=True, slots=True)
+class UndoPlan:
+    """What an undo or redo would do. Making one changes no file."""
+
+    kind: Literal["undo", "redo"]
+    id: str  # of the turn, write or undo that it takes back
+    title: str  # the request, or the write's summary
+    restores: tuple[Restore, ...] = ()
+    left: tuple[LeftAlone, ...] = ()
+    acts: tuple[TurnAct, ...] = ()  # undo leaves these: show each one's `advice`
+    notes: tuple[str, ...] = ()  # what wasn't saved, and other warnings
+    paths: tuple[str, ...] = ()  # as asked for
+    force: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class UndoResult:
+    id: str  # undoing this id takes the undo back; empty where nothing changed
+    restored: tuple[Restore, ...] = ()
+    left: tuple[LeftAlone, ...] = ()
