@@ -53,12 +53,15 @@ def exchange(folder: bytes, name: bytes, request: bytes) -> bytes:
         connection.close()
 
 
-def main() -> None:
+def main(agent: str | None = None) -> None:
+    """`agent` names the adapter. Without one it is Claude Code's."""
     payload = sys.stdin.buffer.read()
     size = len(payload)
     if size > PAYLOAD_LIMIT:
         payload = payload[:65536] + payload[-65536:]  # enough to name the call
-    request = marshal.dumps(("event", posix.environ, payload, size, time.time()))
+    request = marshal.dumps(
+        ("event", posix.environ, payload, size, time.time(), agent, posix.getppid())
+    )
     folder, name = run_folder(posix.environ), socket_name()
     try:
         reply = exchange(folder, name, request)
@@ -83,4 +86,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:2])

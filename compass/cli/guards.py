@@ -23,10 +23,14 @@ from compass.guards.state.reset import forget_policies, reset_guard
 from compass.guards.state.store import store_of
 from compass.guards.status import MOMENTS, GuardStatus, how_to_begin, statuses
 from compass.hooks.agents.claude import installer
-from compass.hooks.agents.claude.payloads import decode_payload
+from compass.hooks.agents.claude.payloads import event_of
+from compass.hooks.agents.decoding import decode_payload
+from compass.hooks.agents.registry import adapter_named
 from compass.model.call import Call
 from compass.model.call_format import call_of
-from compass.session.guards import EVENTS, event_of
+from compass.session.guards import guard_event
+
+_GUARDED_EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop")
 
 guards = typer.Typer(help="List, try out and reset guards.", no_args_is_help=True)
 
@@ -169,9 +173,12 @@ def _payload_in(file: str) -> dict[str, Any]:
 
 
 def _event(payload: dict[str, Any], context: Context) -> GuardEvent:
-    if str(payload.get("hook_event_name")) not in EVENTS:
-        raise CompassError(f"the event's hook_event_name must be one of {', '.join(EVENTS)}")
-    event = event_of({"cwd": context.workspace.project} | payload)
+    if str(payload.get("hook_event_name")) not in _GUARDED_EVENTS:
+        raise CompassError(
+            f"the event's hook_event_name must be one of {', '.join(_GUARDED_EVENTS)}"
+        )
+    fields = {"cwd": context.workspace.project, "session_id": ""} | payload
+    event = guard_event(event_of(fields, {}), adapter_named(None))
     if event is None:
         raise CompassError("guards never see this event: it is no user's prompt, or a failed call")
     return event

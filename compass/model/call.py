@@ -1,5 +1,7 @@
 """One use of a tool, in terms that hold for every agent."""
 
+import hashlib
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -65,6 +67,11 @@ class Call:
     id: str = ""
     cwd: str = ""
     subagent: str | None = None
+
+    def digest(self) -> str:
+        """Identifies the call where no id does, as in a dialog."""
+        identity = json.dumps([self.subagent, self.tool, self.arguments], sort_keys=True)
+        return hashlib.sha256(identity.encode()).hexdigest()[:24]
 
     @property
     def command(self) -> str:

@@ -1,16 +1,16 @@
-"""PreToolUse: earlier holds first, then the gate."""
+"""Before a call: earlier holds first, then the gate."""
 
 import hashlib
 import time
 from dataclasses import replace
 
+from compass.base.errors import CompassError
 from compass.gate.gate import Screening
 from compass.gate.live import charge_tokens
 from compass.holds.capture import request_of
 from compass.holds.overlap import repeats, touches
-from compass.hooks.agents.claude.payloads import check_tool_input
-from compass.hooks.client import PAYLOAD_LIMIT
 from compass.model.effect import Effect, Target
+from compass.model.event import BeforeCall
 from compass.model.hold import Hold
 from compass.model.record import Record
 from compass.model.verdict import Verdict
@@ -22,13 +22,13 @@ from compass.session.handling import Handling
 from compass.store.history.table import History
 
 
-def before_tool(handling: Handling, guards: GuardOutcome | None) -> None:
+def before_call(handling: Handling, event: BeforeCall, guards: GuardOutcome | None) -> None:
     level = guards.level if guards else None
-    screening = _screen(handling)
+    screening = _screen(handling, event)
     if screening is None and level not in ("ask", "block"):
         return
     effect = screening.effect if screening else _guarded_effect(handling, guards)
-    write = handling.gate.propose(handling.call, effect, handling.conversation())
+    write = handling.gate.propose(handling.call, effect, handling.conversation(effect))
     if guards and level == "block":
         handling.reply.hold("deny", guards.reason)
         _log(handling, write, Verdict("hold", "guard", rationale=guards.reason))
@@ -51,13 +51,12 @@ def before_tool(handling: Handling, guards: GuardOutcome | None) -> None:
     holding.hold_write(handling, hold, strictness)
 
 
-def _screen(handling: Handling) -> Screening | None:
-    size = handling.caller.payload_size
-    if size <= PAYLOAD_LIMIT:
-        check_tool_input(handling.call)
-        return handling.gate.screen(handling.call)
-    target = Target(handling.call.path or f"tool:{handling.call.tool}", "opaque")
-    cause = f"The call is {size >> 20} MiB, and Compass reads at most {PAYLOAD_LIMIT >> 20} MiB."
+def _screen(handling: Handling, event: BeforeCall) -> Screening | None:
+    if event.malformed:
+        raise CompassError(event.malformed)
+    if not (cause := event.over_limit):
+        return handling.gate.screen(event.call)
+    target = Target(event.call.path or f"tool:{event.call.tool}", "opaque")
     effect = Effect("write", (target,), "write", over_limit=cause)
     return Screening(effect, Verdict("hold", "over_limit", rationale=cause))
 
@@ -72,7 +71,7 @@ def _meets_earlier_hold(
     handling: Handling, write: ProposedWrite, objection: Verdict | None, guard_ids: list[str]
 ) -> bool:
     """Apply what is pending, cancelled or granted for these targets. True if that settles it."""
-    for problem in handling.context.storage.spool.scan(handling.event.session_id)[1]:
+    for problem in handling.context.storage.spool.scan(handling.session.id)[1]:
         handling.tell_once(problem)
     call, related = handling.call, []
     for hold in handling.open_holds():
@@ -100,7 +99,7 @@ def _meets_earlier_hold(
             holding.hold_again(handling, write, hold)
             return True
     for hold in related:
-        is_repeat = repeats(call, handling.event.input_digest(), write.effect, hold)
+        is_repeat = repeats(call, handling.call.digest(), write.effect, hold)
         if is_repeat and holding.claim_grant(handling, hold):
             _log(handling, write, Verdict("pass", "granted"), hold)
             return True
@@ -137,16 +136,16 @@ def _with_guard_reason(verdict: Verdict, reason: str) -> Verdict:
 
 
 def _check_key(handling: Handling, write: ProposedWrite) -> str:
-    event = handling.event
-    call_id = event.tool_use_id or handling.caller.started
-    identity = ascii((event.session_id, write.conversation.turn_id, call_id, event.input_digest()))
+    call = handling.call
+    call_id = call.id or handling.caller.started
+    identity = ascii((handling.session.id, write.conversation.turn_id, call_id, call.digest()))
     return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
 
 def _log(
     handling: Handling, write: ProposedWrite, verdict: Verdict, hold: Hold | None = None
 ) -> None:
-    context, call, session_id = handling.context, handling.call, handling.event.session_id
+    context, call, session_id = handling.context, handling.call, handling.session.id
     names = dict.fromkeys(context.workspace.shorten(t.name) for t in write.effect.targets)
     now = time.time()
     check = Record(
@@ -162,6 +161,7 @@ def _log(
         command=write.effect.bare_command,
         request=request_of(write.conversation),
         latency_ms=max(now - handling.caller.started, 0) * 1000,
+        agent=handling.session.agent,
         intervention_id=hold.id if hold else None,
     )
     with handling.despite_storage():

@@ -1,48 +1,14 @@
 """A live session's conversation: its transcript, completed by what the hook events said."""
 
-import os
-import threading
 from bisect import bisect_left
 from dataclasses import replace
-from functools import lru_cache
-from typing import NamedTuple
-from urllib.parse import quote
 
-from compass.hooks.agents.claude.transcript.reader import TranscriptReader
+from compass.model.agent import Transcribed
 from compass.model.conversation import AgentText, Conversation, Entry, PastCall, UserWords
 from compass.store.journal import Noted, fingerprint_of
 
 
-class Written(NamedTuple):
-    conversation: Conversation
-    problems: tuple[str, ...] = ()  # what could not be read
-    rewound: tuple[range, ...] = ()
-
-
-class _SharedReader:
-    def __init__(self, path: str, sidechain: bool) -> None:
-        self._reader = TranscriptReader(path, sidechain=sidechain)
-        self._turn = threading.Lock()
-
-    def read(self) -> Written:
-        with self._turn:
-            self._reader.refresh()
-            return Written(self._reader.conversation(), self._reader.problems, self._reader.rewound)
-
-
-_reader_of = lru_cache(maxsize=32)(_SharedReader)
-
-
-def read_transcript(path: str | None, agent_id: str | None = None) -> Written:
-    """The main transcript or a subagent's."""
-    if path and agent_id:
-        path = f"{path.removesuffix('.jsonl')}/subagents/agent-{quote(agent_id, safe='')}.jsonl"
-    if not path or not os.path.isfile(path):
-        return Written(Conversation())
-    return _reader_of(path, bool(agent_id)).read()
-
-
-def merge(transcript: Written, journal: list[Noted], agent_id: str | None) -> Conversation:
+def merge(transcript: Transcribed, journal: list[Noted], subagent: str | None) -> Conversation:
     """Add what the transcript lacks, each entry where the transcript ended at the time."""
     written = transcript.conversation
     for stretch in transcript.rewound:
@@ -64,7 +30,7 @@ def merge(transcript: Written, journal: list[Noted], agent_id: str | None) -> Co
         elif isinstance(entry, AgentText):
             if any(isinstance(near, AgentText) for near in entries[max(place - 1, 0) : place + 1]):
                 continue
-        elif entry.call.subagent != agent_id or entry.call.id in call_ids:
+        elif entry.call.subagent != subagent or entry.call.id in call_ids:
             continue
         missing.append((place, entry))
     missing.sort(key=lambda pair: pair[0])

@@ -1,33 +1,32 @@
-"""Claude Code's dialog: answering it from the spool, and learning how it was really answered."""
+"""The agent's dialog: answering it from the spool, and learning how it was really answered."""
 
 import time
 
 from compass.base.secrets import mask_secrets
 from compass.holds import messages, transitions
 from compass.holds.waiting import wait_for_answer
-from compass.hooks.agents.claude.transcript.reader import has_started
-from compass.hooks.agents.claude.transcript.words import is_refusal, words_of_refusal
+from compass.model.event import CallsEnded, DialogClosed, DialogOpened
 from compass.model.hold import Hold, Resolution
 from compass.session.handling import Handling
 
 WATCH_SECONDS = 86000  # this hook is registered with a timeout of a day
-SUBAGENT_WATCH_SECONDS = 15  # its dialog stays hidden while the hook waits
+HIDDEN_WATCH_SECONDS = 15  # for a dialog that stays hidden while the hook waits
 
 
-def permission_request(handling: Handling) -> None:
+def opened(handling: Handling, event: DialogOpened) -> None:
     """Watch the spool while the dialog is open. The first answer wins."""
-    digest = handling.event.input_digest()
+    digest = handling.call.digest()
     hold = next((hold for hold in _in_dialog(handling) if hold.input_digest == digest), None)
     if hold is None:
         return
     caller, spool = handling.caller, handling.context.storage.spool
-    hides_dialog = handling.event.agent_id is not None
-    until = caller.started + (SUBAGENT_WATCH_SECONDS if hides_dialog else WATCH_SECONDS)
+    hides_dialog = event.hidden
+    until = caller.started + (HIDDEN_WATCH_SECONDS if hides_dialog else WATCH_SECONDS)
     caller.deadline = max(caller.deadline, until + 300)
 
     def keep_waiting() -> bool:
         is_useful = not hides_dialog or spool.dashboard_is_open()
-        return is_useful and time.time() < until and caller.is_present()
+        return is_useful and time.time() < until and handling.is_present()
 
     def start_watching(hold: Hold) -> None:
         if hold.awaits_answer:
@@ -43,19 +42,19 @@ def permission_request(handling: Handling) -> None:
         wait_for_answer(handling.context, hold, keep_waiting)
         caller.is_waiting = False
         hold = handling.answers.change(hold.id, stop_watching)
-    # After a Yes the client ignores a refusal, but a cancel would still stop the call halfway.
-    if hold.status != "answered" or has_started(hold.transcript_path, hold.call.id):
+    # After a Yes the agent ignores a refusal, but a cancel would still stop the call halfway.
+    if hold.status != "answered" or handling.agent.has_started(handling.session, hold.call.id):
         return
     if hold.releases:
         handling.reply.allow_in_dialog()
     else:
-        handling.reply.deny_in_dialog(
-            messages.for_agent(hold), interrupt=hold.resolution == "cancel"
-        )
+        handling.reply.hold("deny", messages.for_agent(hold))
+        if hold.resolution == "cancel":
+            handling.reply.end_turn(messages.CANCELLED)
 
 
 def call_ran(handling: Handling) -> None:
-    """PostToolUse and PostToolUseFailure: the only sign of a Yes."""
+    """That the call ran, well or not, is the only sign of a Yes."""
     for hold in handling.open_holds():
         if hold.status != "closed" and _is_about(hold, handling):
             hold = handling.answers.change(
@@ -65,20 +64,19 @@ def call_ran(handling: Handling) -> None:
                 handling.reply.for_agent.append(message)
 
 
-def batch_ended(handling: Handling) -> None:
+def calls_ended(handling: Handling, event: CallsEnded) -> None:
     """A call that is still open after its batch did not run."""
-    responses = {call.tool_use_id: call.tool_response for call in handling.event.tool_calls}
     for hold in handling.open_holds():
-        if hold.claimed_by in responses:  # a grant is for one use, whatever came of it
+        if hold.claimed_by in event.refusals:  # a grant is for one use, whatever came of it
             handling.answers.change(hold.id, lambda hold: transitions.close(hold, "expired"))
-        elif hold.route == "dialog" and hold.call.id in responses:
-            _settle_refusal(handling, hold, str(responses[hold.call.id]))
+        elif hold.route == "dialog" and hold.call.id in event.refusals:
+            _settle_refusal(handling, hold, event.refusals[hold.call.id])
 
 
-def interrupted(handling: Handling) -> None:
+def closed(handling: Handling, event: DialogClosed) -> None:
     """A plain No or Esc names no call, but an agent has one dialog open at most."""
     for hold in _in_dialog(handling):
-        if handling.event.reason == "permission_denied":
+        if event.refused:
             _refuse(handling, hold, "")
         else:
             handling.answers.change(hold.id, dialog_is_gone)
@@ -93,9 +91,9 @@ def dialog_is_gone(hold: Hold) -> None:
         transitions.leave_denied(hold, time.time())
 
 
-def _settle_refusal(handling: Handling, hold: Hold, response: str) -> None:
-    if is_refusal(response):
-        _refuse(handling, hold, words_of_refusal(response) or "")
+def _settle_refusal(handling: Handling, hold: Hold, note: str | None) -> None:
+    if note is not None:
+        _refuse(handling, hold, note)
     elif hold.releases:  # no dialog opened, as in a run that only seemed attended
         handling.answers.change(hold.id, lambda hold: transitions.leave_denied(hold, time.time()))
     else:
@@ -119,7 +117,7 @@ def _in_dialog(handling: Handling) -> list[Hold]:
         for hold in reversed(handling.open_holds())
         if hold.route == "dialog"
         and hold.status != "closed"
-        and hold.call.subagent == handling.event.agent_id
+        and hold.call.subagent == handling.session.subagent
     ]
 
 
@@ -130,4 +128,4 @@ def _is_about(hold: Hold, handling: Handling) -> bool:
         return call_id == hold.claimed_by
     if call_id and hold.route == "dialog":  # the user may have edited the input there
         return call_id == hold.call.id
-    return call_id == hold.call.id and handling.event.input_digest() == hold.input_digest
+    return call_id == hold.call.id and handling.call.digest() == hold.input_digest

@@ -1,98 +1,85 @@
-"""From a hook's payload to its reply. Nothing that goes wrong here goes unsaid."""
+"""From an event to its reply."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
-from compass.base.errors import CompassError
-from compass.context import Context, open_context
-from compass.hooks.agents.claude import installer
-from compass.hooks.agents.claude.payloads import (
-    Payload,
-    decode_payload,
-    parse_event,
-    salvage_payload,
-)
-from compass.hooks.agents.claude.replies import Reply
-from compass.hooks.worker.caller import Caller
-from compass.hooks.worker.fallback import emergency_reply
+from compass.context import Context
+from compass.model import event as events
+from compass.model.agent import Agent
+from compass.model.event import Event
+from compass.model.reply import Reply
 from compass.session import dialog, turns
-from compass.session.before_call import before_tool
+from compass.session.before_call import before_call
+from compass.session.caller import Caller
+from compass.session.draft import ReplyDraft
 from compass.session.guards import GuardOutcome, run_guards
 from compass.session.handling import Handling, storage_advice
 from compass.store.database import STORAGE_ERRORS, Database, DatabaseSetAside
 from compass.store.storage import Storage
 
-_HANDLERS: dict[str, Callable[[Handling], None]] = {
-    "SessionStart": turns.session_started,
-    "UserPromptSubmit": turns.prompt_submitted,
-    "PermissionRequest": dialog.permission_request,
-    "PostToolUse": turns.tool_succeeded,
-    "PostToolUseFailure": dialog.call_ran,
-    "PostToolBatch": dialog.batch_ended,
-    "Interrupt": dialog.interrupted,
-    "SubagentStart": turns.subagent_started,
-    "Stop": turns.stopped,
-    "SessionEnd": turns.session_ended,
-}
-_SHOWN_TO_USER = ("SessionStart", "UserPromptSubmit", "PreToolUse")
+_SHOWN_TO_USER = (events.Started, events.Prompted, events.BeforeCall)
 
 
-def handle(caller: Caller) -> bytes:
+def respond(
+    event: Event, agent: Agent, caller: Caller, context: Context, notices: tuple[str, ...] = ()
+) -> Reply:
+    """`notices` are for the user, once a session."""
+
+    def attempt(context: Context) -> ReplyDraft:
+        return _handle(Handling(event, agent, caller, context), notices)
+
     try:
-        return _handle(caller).encode()
-    except CompassError as error:
-        return emergency_reply(caller, str(error))
-    except STORAGE_ERRORS as error:
-        return emergency_reply(caller, f"its storage failed ({error})")
-    except Exception as crash:
-        return emergency_reply(caller, f"it crashed ({type(crash).__name__}: {crash})", crash)
-
-
-def _handle(caller: Caller) -> Reply:
-    is_whole = len(caller.payload) == caller.payload_size
-    fields = decode_payload(caller.payload) if is_whole else salvage_payload(caller.payload)
-    event = parse_event(fields)
-    context = open_context(caller.env, caller.project(event.cwd))
-    if context.env.get("COMPASS_VIA_PLUGIN") and installer.registered_in_settings(
-        context, event.hook_event_name, event.tool_name
-    ):
-        return Reply(event.hook_event_name)  # installed both ways: the other hook answers
-    try:
-        return _respond(event, fields, caller, context)
+        draft = attempt(context)
     except DatabaseSetAside:
-        return _respond(event, fields, caller, context)
+        draft = attempt(context)
     except STORAGE_ERRORS as error:
         # A full disk must neither switch the gate off nor hold every write.
-        stand_in = replace(context, storage=_storage_in_memory(context.storage.path))
-        reply = _respond(event, fields, caller, stand_in)
-        if event.hook_event_name in _SHOWN_TO_USER:
-            reply.for_user[:] = dict.fromkeys([storage_advice(context, error), *reply.for_user])
-        return reply
+        draft = attempt(replace(context, storage=_storage_in_memory(context.storage.path)))
+        if isinstance(event, _SHOWN_TO_USER):
+            draft.for_user.insert(0, storage_advice(context, error))
+    return draft.finished()
 
 
-def _respond(event: Payload, fields: dict[str, Any], caller: Caller, context: Context) -> Reply:
-    name, settings = event.hook_event_name, context.settings
-    handling = Handling(event, caller, context, Reply(name))
-    guards = _run_guards(handling, fields)
-    if name == "PreToolUse":
-        if settings.enabled:
-            before_tool(handling, guards)
-    elif name in _HANDLERS:
-        _HANDLERS[name](handling)
-    if name in _SHOWN_TO_USER:
+def _handle(handling: Handling, notices: tuple[str, ...]) -> ReplyDraft:
+    guards = _run_guards(handling)
+    if not isinstance(event := handling.event, events.BeforeCall):
+        _follow(handling)
+    elif handling.context.settings.enabled:
+        before_call(handling, event, guards)
+    if isinstance(event, _SHOWN_TO_USER):
         with handling.despite_storage():
-            _report_problems(handling)
+            _report_problems(handling, notices)
     return handling.reply
 
 
-def _run_guards(handling: Handling, fields: dict[str, Any]) -> GuardOutcome | None:
+def _follow(handling: Handling) -> None:
+    match event := handling.event:
+        case events.Started():
+            turns.prepare(handling)
+        case events.Prompted():
+            turns.prompted(handling, event)
+        case events.AfterCall():
+            turns.after_call(handling, event)
+        case events.DialogOpened():
+            dialog.opened(handling, event)
+        case events.DialogClosed():
+            dialog.closed(handling, event)
+        case events.CallsEnded():
+            dialog.calls_ended(handling, event)
+        case events.SubagentStarted():
+            handling.note_subagent_start(handling.main_conversation())
+        case events.Stopped():
+            turns.stopped(handling, event)
+        case events.Ended():
+            turns.ended(handling)
+
+
+def _run_guards(handling: Handling) -> GuardOutcome | None:
     settings, reply = handling.context.settings, handling.reply
     if not (settings.enabled and (settings.presets or settings.guards)):
         return None
-    outcome = run_guards(fields, handling.context)
+    outcome = run_guards(handling.event, handling.agent, handling.context)
     if outcome.agent_context:
         reply.for_agent.append(outcome.agent_context)
     if outcome.user_message:
@@ -102,12 +89,12 @@ def _run_guards(handling: Handling, fields: dict[str, Any]) -> GuardOutcome | No
     return outcome
 
 
-def _report_problems(handling: Handling) -> None:
-    config, notices = handling.context.config, handling.context.storage.database.notices
-    while notices:
-        handling.reply.for_user.append(notices.pop())
+def _report_problems(handling: Handling, notices: tuple[str, ...]) -> None:
+    config, from_storage = handling.context.config, handling.context.storage.database.notices
+    while from_storage:
+        handling.reply.for_user.append(from_storage.pop())
     handling.reply.for_user += handling.answers.problems
-    for problem in config.problems:
+    for problem in (*notices, *config.problems):
         handling.tell_once(problem)
     if config.withheld:
         handling.tell_once(

@@ -9,59 +9,80 @@ from compass.gate.gate import Gate
 from compass.gate.live import live_gate
 from compass.holds import messages
 from compass.holds.answers import Answers
-from compass.hooks.agents.claude.instructions import instructions_for
-from compass.hooks.agents.claude.payloads import Payload
-from compass.hooks.agents.claude.replies import Reply
-from compass.hooks.worker.caller import Caller
+from compass.holds.expiry import is_running
+from compass.model.agent import Agent
 from compass.model.call import Call
 from compass.model.conversation import Conversation
+from compass.model.effect import Effect
+from compass.model.event import CallEvent, Event
 from compass.model.hold import Hold
-from compass.session.conversation import as_subagent_sees, merge, read_transcript
+from compass.session.caller import Caller
+from compass.session.conversation import as_subagent_sees, merge
+from compass.session.draft import ReplyDraft
 from compass.store.database import STORAGE_ERRORS, StorageError
 from compass.store.journal import Journal
 
 
 @dataclass
 class Handling:
-    event: Payload
+    event: Event
+    agent: Agent
     caller: Caller
     context: Context
-    reply: Reply
 
     def __post_init__(self) -> None:
-        session_id, storage = self.event.session_id, self.context.storage
-        self.call: Call = self.event.call(self.context.workspace.project)
-        self.state = storage.session(session_id)
-        self.journal = Journal(storage.database, session_id, self.event.transcript_path or "")
-        self.gate: Gate = live_gate(self.context, session_id)
+        self.session = self.event.session
+        storage = self.context.storage
+        self.reply = ReplyDraft()
+        self.state = storage.session(self.session.id)
+        self.journal = Journal(storage.database, self.session.id, self.session.transcript)
+        self.gate: Gate = live_gate(self.context, self.session.id)
         self.answers = Answers(self.context)
 
+    @property
+    def call(self) -> Call:
+        assert isinstance(self.event, CallEvent)
+        return self.event.call
+
+    @property
+    def can_ask(self) -> bool:
+        """Whether the agent's own dialog would reach a person."""
+        return self.session.attended and "ask" in self.agent.abilities
+
+    def is_present(self) -> bool:
+        """Whether anyone still waits for the reply. A killed agent leaves its hooks running."""
+        pid = self.session.pid
+        return self.caller.is_connected() and (pid is None or is_running(pid))
+
     def open_holds(self) -> list[Hold]:
-        return self.answers.sweep(self.event.session_id)
+        return self.answers.sweep(self.session.id)
 
     def main_conversation(self) -> Conversation:
-        written = read_transcript(self.event.transcript_path)
-        for problem in written.problems[:1]:
+        transcribed = self.agent.transcribed(self.session)
+        for problem in transcribed.problems[:1]:
             self.tell_once(f"{problem} Compass reads the rest of the conversation.")
-        return merge(written, self.journal.recent(), self.event.agent_id)
+        return merge(transcribed, self.journal.recent(), self.session.subagent)
 
-    def conversation(self) -> Conversation:
+    def conversation(self, effect: Effect) -> Conversation:
         """What this event's call is judged by."""
         conversation = self.main_conversation()
-        if agent_id := self.event.agent_id:
-            own = read_transcript(self.event.transcript_path, agent_id).conversation
-            request_id = self.state.get(f"agent:{agent_id}")
+        if subagent := self.session.subagent:
+            own = self.agent.transcribed(self.session, subagent).conversation
+            request_id = self.state.get(f"agent:{subagent}")
             if request_id is None:  # it started before Compass was listening
                 request_id = self.note_subagent_start(conversation, own)
             conversation = as_subagent_sees(conversation, own, request_id)
-        rules = instructions_for(self.context.workspace, (self.call.cwd,))
-        return replace(conversation, instructions=rules)
+        paths = tuple(target.name for target in effect.targets if target.is_path)
+        files = self.agent.instructions(self.context.workspace, self.call.cwd, paths)
+        # The files on disk are newer than the transcript's copies of them.
+        commands = (each for each in conversation.instructions if each.kind != "file")
+        return replace(conversation, instructions=(*files, *commands))
 
     def note_subagent_start(self, main: Conversation, own: Conversation | None = None) -> str:
         started = own.entries[0].at if own and own.entries else None
         before = [w for w in main.user_words if not (started and w.at and w.at > started)]
         request_id = before[-1].id if before else ""
-        self.state.set(f"agent:{self.event.agent_id}", request_id)
+        self.state.set(f"agent:{self.session.subagent}", request_id)
         return request_id
 
     def tell_once(self, notice: str) -> None:

@@ -19,23 +19,24 @@ TIME_TO_REPLY_SECONDS = 30
 def new_hold(
     handling: Handling, write: ProposedWrite, verdict: Verdict, check_key: str, guard_ids: list[str]
 ) -> Hold:
-    settings, caller = handling.context.settings, handling.caller
+    settings, session = handling.context.settings, handling.session
     # An evaluator can't lift a guard's objection or Compass's own, so text there is a redirect.
     can_recheck = not guard_ids and verdict.reason not in ("self_protection", "over_limit")
-    pid = caller.client_pid
+    pid = session.pid
     return Hold(
-        id=handling.context.storage.spool.id_for(handling.event.session_id, check_key),
+        id=handling.context.storage.spool.id_for(handling.session.id, check_key),
         created_at=time.time(),
-        session_id=handling.event.session_id,
+        agent=session.agent,
+        session_id=handling.session.id,
         check_key=check_key,
         rechecks_allowed=settings.intervention.recheck_limit if can_recheck else 0,
         verdict=verdict,
         guards=guard_ids,
         confidence_threshold=settings.confidence_threshold,
         stddev_threshold=settings.stddev_threshold,
-        input_digest=handling.event.input_digest(),
-        transcript_path=handling.event.transcript_path or "",
-        client_pid=pid if pid and caller.attended and is_running(pid) else None,
+        input_digest=handling.call.digest(),
+        transcript_path=handling.session.transcript,
+        client_pid=pid if pid and session.attended and is_running(pid) else None,
         **describe_write(write),
     )
 
@@ -54,7 +55,7 @@ def hold_write(handling: Handling, hold: Hold, strictness: Strictness) -> None:
     except STORAGE_ERRORS as error:
         # Nothing could deliver an answer, so only the dialog can release this write.
         handling.reply.for_user.append(storage_advice(handling.context, error))
-        hold.route = "dialog" if handling.caller.attended else "denied"
+        hold.route = "dialog" if handling.can_ask else "denied"
     _present(handling, hold)
 
 
@@ -68,7 +69,7 @@ def hold_again(handling: Handling, write: ProposedWrite, hold: Hold) -> None:
     if route == "denied" or is_taken:
         handling.reply.hold("deny", messages.for_denial(hold))
         return
-    shown = describe_write(write) | {"input_digest": handling.event.input_digest()}
+    shown = describe_write(write) | {"input_digest": handling.call.digest()}
 
     def take_over(hold: Hold) -> None:
         if hold.awaits_answer:  # the user must see the call that an answer would release
@@ -85,7 +86,7 @@ def hold_again(handling: Handling, write: ProposedWrite, hold: Hold) -> None:
 
 def resume(handling: Handling, hold: Hold) -> bool:
     """Go on with the hold's own call, which arrives again after a worker died. True if it did."""
-    if not handling.call.id or hold.input_digest != handling.event.input_digest():
+    if not handling.call.id or hold.input_digest != handling.call.digest():
         return False
     if hold.route == "waiting" and hold.claimed_by is None:
         _wait_for_dashboard(handling, hold)
@@ -128,9 +129,12 @@ def refuse(handling: Handling, hold: Hold) -> None:
 
 def _route(handling: Handling, strictness: Strictness) -> tuple[Route, float | None]:
     caller, intervention = handling.caller, handling.context.settings.intervention
-    if caller.attended and strictness != "block":
-        return "dialog", None
-    may_wait = intervention.wait_seconds and (caller.attended or intervention.wait_unattended)
+    if handling.can_ask and strictness != "block":
+        # A dialog that no hook can answer is out of the dashboard's reach from the start.
+        return "dialog", None if "answer_dialog" in handling.agent.abilities else time.time()
+    may_wait = intervention.wait_seconds and (
+        handling.session.attended or intervention.wait_unattended
+    )
     if may_wait and handling.context.storage.spool.dashboard_is_open():
         latest = caller.deadline - TIME_TO_REPLY_SECONDS
         return "waiting", min(time.time() + intervention.wait_seconds, latest)
@@ -151,10 +155,10 @@ def _wait_for_dashboard(handling: Handling, hold: Hold) -> None:
     until = hold.wait_until or 0
 
     def keep_waiting() -> bool:
-        return time.time() < until and caller.is_present() and spool.dashboard_is_open()
+        return time.time() < until and handling.is_present() and spool.dashboard_is_open()
 
     def settle(hold: Hold) -> None:
-        if hold.releases and hold.status != "closed" and caller.is_present():
+        if hold.releases and hold.status != "closed" and handling.is_present():
             hold.claimed_by, hold.wait_until = handling.call.id, None
         else:
             transitions.leave_denied(hold, time.time())
@@ -166,7 +170,7 @@ def _wait_for_dashboard(handling: Handling, hold: Hold) -> None:
         hold = handling.answers.change(hold.id, settle)
     if hold.claimed_by is not None:
         return
-    if hold.resolution in ("cancel", "redirect") and caller.is_present():
+    if hold.resolution in ("cancel", "redirect") and handling.is_present():
         refuse(handling, hold)
     else:
         handling.reply.hold("deny", messages.for_denial(hold))

@@ -6,36 +6,26 @@ from compass.base.errors import CompassError
 from compass.effects.classify import effect_of
 from compass.evaluators.choice import warm_up
 from compass.holds import messages, transitions
-from compass.hooks.agents.claude import installer
-from compass.hooks.agents.claude.transcript.reader import words_of_prompt, words_of_result
-from compass.hooks.worker.housekeeping import housekeeping
 from compass.model.conversation import ChatAnswer, UserWords, chat_answer
+from compass.model.event import AfterCall, Prompted, Stopped
 from compass.model.hold import Hold
 from compass.session import dialog
 from compass.session.handling import Handling
 from compass.store.journal import fingerprint_of
 
 
-def session_started(handling: Handling) -> None:
-    _prepare(handling)
-    if handling.context.settings.enabled and (
-        shortfall := installer.status(handling.context).shortfall
-    ):
-        handling.tell_once(shortfall)
-
-
-def prompt_submitted(handling: Handling) -> None:
-    _prepare(handling)
-    text = words_of_prompt(handling.event.prompt)
-    answer = chat_answer(handling.event.prompt)
+def prompted(handling: Handling, event: Prompted) -> None:
+    prepare(handling)
+    text = event.words
+    answer = chat_answer(event.text)
     if text is None and answer is None:
         return  # a task notification is not the user, and answers nothing
-    prompt_id = handling.event.prompt_id
+    prompt_id = event.turn
     mid_turn = prompt_id is not None and handling.state.get("running_prompt") == prompt_id
     handling.state.set("running_prompt", prompt_id)
     _forget_closed_dialogs(handling)
     # The agent can schedule a prompt, and it arrives just as a typed one does.
-    is_scheduled = _fingerprint(handling.event.prompt) in handling.state.get("scheduled", ())
+    is_scheduled = _fingerprint(event.text) in handling.state.get("scheduled", ())
     if text:
         handling.journal.add_words(UserWords(text, mid_turn=mid_turn))
     if answer and is_scheduled:
@@ -50,41 +40,35 @@ def prompt_submitted(handling: Handling) -> None:
             handling.tell_agent(hold)
 
 
-def tool_succeeded(handling: Handling) -> None:
+def after_call(handling: Handling, event: AfterCall) -> None:
     dialog.call_ran(handling)
-    call, context = handling.call, handling.context
-    if call.subagent is None and (
-        words := words_of_result(call.tool, handling.event.tool_response)
-    ):
-        handling.journal.add_words(words)
+    if not event.succeeded:
+        return
+    call, context = event.call, handling.context
+    if event.words:
+        handling.journal.add_words(event.words)
     effect = effect_of(call, context.workspace, context.settings)
     if effect.is_gated:
-        handling.gate.note_success(call, effect, handling.conversation())
+        handling.gate.note_success(call, effect, handling.conversation(effect))
         handling.journal.add_call(call, effect.bare_command)
 
 
-def subagent_started(handling: Handling) -> None:
-    handling.note_subagent_start(handling.main_conversation())
-
-
-def stopped(handling: Handling) -> None:
+def stopped(handling: Handling, event: Stopped) -> None:
     handling.state.delete("running_prompt")
-    handling.state.set(
-        "scheduled", [_fingerprint(task.prompt) for task in handling.event.session_crons]
-    )
-    if handling.event.last_assistant_message:
-        handling.journal.add_agent_text(handling.event.last_assistant_message)
+    handling.state.set("scheduled", list(map(_fingerprint, event.scheduled_prompts)))
+    if event.text:
+        handling.journal.add_agent_text(event.text)
     for hold in handling.open_holds():
         if hold.route == "dialog" and hold.call.subagent is None:
             handling.answers.change(hold.id, dialog.dialog_is_gone)
 
 
-def session_ended(handling: Handling) -> None:
+def ended(handling: Handling) -> None:
     def end(hold: Hold) -> None:
-        if handling.caller.attended:
+        if handling.session.attended:
             transitions.close(hold, "expired")
             hold.agent_told = True
-        elif hold.status != "closed":  # `claude -p --continue` can still answer it
+        elif hold.status != "closed":  # a run that continues the session can still answer it
             transitions.leave_denied(hold, time.time())
 
     for hold in handling.open_holds():
@@ -95,13 +79,12 @@ def _fingerprint(prompt: str) -> str:
     return fingerprint_of(UserWords(prompt))
 
 
-def _prepare(handling: Handling) -> None:
+def prepare(handling: Handling) -> None:
     """Do slow work while the user types or the agent thinks, and not at the first write."""
     settings = handling.context.settings
     if not settings.enabled:
         handling.tell_once(messages.PAUSED)
     elif handling.caller.has_worker:
-        housekeeping.schedule(handling.context)
         warm_up(settings, handling.context.env)
         handling.main_conversation()
 

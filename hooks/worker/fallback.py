@@ -2,6 +2,7 @@
 
 import time
 import traceback
+from collections.abc import Mapping
 from contextlib import suppress
 
 from compass.base.files import private_folder
@@ -9,44 +10,62 @@ from compass.base.secrets import mask_secrets
 from compass.config.schema import Settings
 from compass.context import Context, open_context
 from compass.effects.classify import effect_of
-from compass.hooks.agents.claude.payloads import decode_payload, parse_event, salvage_payload
-from compass.hooks.agents.claude.replies import Reply
-from compass.hooks.worker.caller import Caller
-from compass.model.call_format import GATED_TOOLS
+from compass.hooks.agents.adapter import Adapter, Delivery
+from compass.hooks.agents.registry import ADAPTERS, adapter_named, context_for
+from compass.model.call import EditFiles, OtherAction, RunShell
+from compass.model.event import BeforeCall
+from compass.session.caller import Caller
+from compass.session.draft import ReplyDraft
 
 LOG_LIMIT_BYTES = 1 << 20
 
 
-def emergency_reply(caller: Caller, cause: str, crash: Exception | None = None) -> bytes:
+def fallback_reply(
+    agent: str | None, delivery: Delivery, caller: Caller, cause: str, crash: Exception | None
+) -> bytes:
     """Each step may be the very thing that is broken, so none is relied on."""
-    fields = salvage_payload(caller.payload)
-    reply = Reply(fields.get("hook_event_name", ""))
-    settings, is_write = Settings(), fields.get("tool_name") in GATED_TOOLS
-    advice = "Run `compass doctor`."
+    adapter = ADAPTERS.get(agent or "") or adapter_named(None)
+    event, context = adapter.salvage(delivery), None
     with suppress(Exception):
-        project = caller.project(fields.get("cwd", ""))
-        context = open_context(caller.env, project)
-        settings = context.settings
-        with suppress(OSError):
-            advice = f"Details are in {_log_crash(context, crash)}." if crash else advice
-        call = parse_event(decode_payload(caller.payload)).call(project)
-        if call.command or call.tool not in GATED_TOOLS:
-            is_write = effect_of(call, context.workspace, settings).is_gated
+        context = context_for(event.session, delivery.env)
+    settings = context.settings if context else Settings()
+    log = log_crash(delivery.env, crash) if crash else None
+    advice = f"Details are in {log}." if log else "Run `compass doctor`."
     cause = mask_secrets(cause).rstrip(".")
-    holds = settings.enabled and settings.error_policy == "closed" and settings.strictness != "warn"
+    is_closed = settings.error_policy == "closed" and settings.strictness != "warn"
+    draft = ReplyDraft([f"Compass could not check this event: {cause}. {advice}"])
     # The policy is for writes that were never judged. One that waits for an answer stays held.
-    if reply.event_name == "PreToolUse" and (caller.is_waiting or (is_write and holds)):
-        can_ask = caller.attended and settings.strictness == "ask"
+    if isinstance(event, BeforeCall) and (
+        caller.is_waiting
+        or (settings.enabled and is_closed and _may_write(event, adapter, delivery, context))
+    ):
+        can_ask = event.session.attended and "ask" in adapter.abilities
         reason = f"Compass held this write because it could not check it: {cause}. {advice}"
-        reply.hold("ask" if can_ask else "deny", reason)
-    reply.for_user.append(f"Compass could not check this event: {cause}. {advice}")
-    return reply.encode()
+        draft.hold("ask" if can_ask and settings.strictness == "ask" else "deny", reason)
+    return adapter.render(event, draft.finished())
 
 
-def _log_crash(context: Context, crash: Exception) -> str:
-    path = private_folder(context.storage.path) / "errors.log"
-    is_full = path.exists() and path.stat().st_size > LOG_LIMIT_BYTES
-    with path.open("w" if is_full else "a", encoding="utf-8", errors="replace") as log:
-        details = "".join(traceback.format_exception(crash))
-        log.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')}\n{mask_secrets(details)}\n")
-    return str(path)
+def log_crash(env: Mapping[str, str], crash: Exception) -> str | None:
+    """The log's path, or None if it can't be written."""
+    with suppress(Exception):
+        storage = open_context(env, env.get("HOME", "/"), remember=False).storage
+        path = private_folder(storage.path) / "errors.log"
+        is_full = path.exists() and path.stat().st_size > LOG_LIMIT_BYTES
+        with path.open("w" if is_full else "a", encoding="utf-8", errors="replace") as log:
+            details = "".join(traceback.format_exception(crash))
+            log.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')}\n{mask_secrets(details)}\n")
+        return str(path)
+    return None
+
+
+def _may_write(
+    salvaged: BeforeCall, adapter: Adapter, delivery: Delivery, context: Context | None
+) -> bool:
+    with suppress(Exception):
+        event = adapter.parse(delivery)[-1]
+        if context and isinstance(event, BeforeCall) and not (event.malformed or event.over_limit):
+            return effect_of(event.call, context.workspace, context.settings).is_gated
+    action = salvaged.call.action
+    return isinstance(action, RunShell | EditFiles) or (
+        isinstance(action, OtherAction) and bool(action.targets)
+    )

@@ -1,4 +1,4 @@
-"""One request from the client, in the worker or in the client's own process."""
+"""One request from the client, from its payload to its reply. No failure here goes unsaid."""
 
 import marshal
 import os
@@ -6,41 +6,111 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from typing import Literal
 
+from compass.base.errors import CompassError
 from compass.evaluators.choice import close_all
-from compass.hooks.worker.caller import Caller
-from compass.hooks.worker.fallback import emergency_reply
-from compass.session.dispatch import handle
+from compass.hooks.agents.adapter import Adapter, Delivery
+from compass.hooks.agents.registry import adapter_named, context_for
+from compass.hooks.worker.fallback import fallback_reply, log_crash
+from compass.hooks.worker.housekeeping import housekeeping
+from compass.model.event import CallEvent, Event, Prompted, Started
+from compass.model.reply import Reply
+from compass.session.caller import Caller
+from compass.session.dispatch import respond
+from compass.store.database import STORAGE_ERRORS
 
 
-def open_request(request: bytes, is_connected: Callable[[], bool]) -> tuple[str, Caller]:
-    """What the client wants (`event`, `status` or `stop`), and who is asking."""
-    purpose, environ, payload, size, started = marshal.loads(request)
-    env = {
-        name.decode(errors="surrogateescape"): value.decode(errors="surrogateescape")
-        for name, value in environ.items()
-    }
-    return purpose, Caller(env, payload, size, started, is_connected)
+@dataclass(frozen=True, slots=True)
+class HookRequest:
+    purpose: Literal["event", "status", "stop"]
+    agent: str | None  # as the registered command names it
+    delivery: Delivery
+    caller: Caller
+
+    @classmethod
+    def decode(cls, request: bytes, is_connected: Callable[[], bool]) -> "HookRequest":
+        # `status` and `stop` may come from another release, so they have only the first five.
+        purpose, environ, payload, size, started, *more = marshal.loads(request)
+        agent, parent_pid = more or (None, None)
+        env = {
+            name.decode(errors="surrogateescape"): value.decode(errors="surrogateescape")
+            for name, value in environ.items()
+        }
+        delivery = Delivery(payload, env, size, parent_pid)
+        return cls(purpose, agent, delivery, Caller(started, is_connected))
+
+    def answer(self) -> bytes:
+        try:
+            return self._answer(adapter_named(self.agent))
+        except CompassError as error:
+            return self._fall_back(str(error))
+        except STORAGE_ERRORS as error:
+            return self._fall_back(f"its storage failed ({error})")
+        except Exception as crash:
+            return self._fall_back(f"it crashed ({type(crash).__name__}: {crash})", crash)
+
+    def overdue_answer(self) -> bytes:
+        """An agent may let a write through when its hook times out, so Compass answers first."""
+        seconds = time.time() - self.caller.started
+        return self._fall_back(f"it had no answer after {seconds:.0f} seconds")
+
+    def follow_up(self) -> None:
+        """Do the work that was put off until the agent had its reply."""
+        for work in self.caller.follow_ups:
+            try:
+                work()
+            except Exception as crash:
+                log_crash(self.delivery.env, crash)
+
+    def _answer(self, adapter: Adapter) -> bytes:
+        events = adapter.parse(self.delivery)
+        replies = [self._reply_to(event, adapter) for event in events]
+        return adapter.render(events[-1], _joined(replies)) if events else b""
+
+    def _reply_to(self, event: Event, adapter: Adapter) -> Reply:
+        context = context_for(event.session, self.delivery.env)
+        if adapter.is_answered_elsewhere(event, context):
+            return Reply()
+        if isinstance(event, CallEvent) and not event.call.cwd:
+            event = replace(event, call=replace(event.call, cwd=context.workspace.project))
+        if isinstance(event, Started | Prompted) and context.settings.enabled:
+            housekeeping.schedule(context)
+        return respond(event, adapter, self.caller, context, adapter.notices(event, context))
+
+    def _fall_back(self, cause: str, crash: Exception | None = None) -> bytes:
+        return fallback_reply(self.agent, self.delivery, self.caller, cause, crash)
 
 
-def overdue_reply(caller: Caller) -> bytes:
-    """Claude Code may let a write through when its hook times out, so Compass answers first."""
-    seconds = time.time() - caller.started
-    return emergency_reply(caller, f"it had no answer after {seconds:.0f} seconds")
-
-
-def serve_in_process(request: bytes) -> bytes:
+def serve_in_process(encoded: bytes) -> bytes:
     parent = os.getppid()
-    _, caller = open_request(request, lambda: os.getppid() == parent)
-    caller.has_worker = False
+    request = HookRequest.decode(encoded, lambda: os.getppid() == parent)
+    request.caller.has_worker = False
     reply: Future[bytes] = Future()
-    threading.Thread(target=lambda: reply.set_result(handle(caller)), daemon=True).start()
+
+    def serve() -> None:
+        answer = request.answer()
+        request.follow_up()  # this process ends with its reply
+        reply.set_result(answer)
+
+    threading.Thread(target=serve, daemon=True).start()
     try:
-        while time.time() < caller.deadline:
+        while time.time() < request.caller.deadline:
             try:
                 return reply.result(timeout=1)
             except TimeoutError:
                 continue
-        return overdue_reply(caller)
+        return request.overdue_answer()
     finally:
         close_all()
+
+
+def _joined(replies: list[Reply]) -> Reply:
+    if len(replies) == 1:
+        return replies[0]
+    return replace(
+        replies[-1],
+        for_user="\n".join(reply.for_user for reply in replies if reply.for_user),
+        for_agent="\n\n".join(reply.for_agent for reply in replies if reply.for_agent),
+    )

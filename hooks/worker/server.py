@@ -13,13 +13,12 @@ from pathlib import Path
 
 import compass
 from compass.base.files import locked
+from compass.base.stamps import file_stamp
 from compass.evaluators.choice import close_all, close_idle
 from compass.hooks.client import END
-from compass.hooks.worker.caller import Caller
 from compass.hooks.worker.housekeeping import housekeeping
 from compass.hooks.worker.launcher import START_LOCK
-from compass.hooks.worker.request import open_request, overdue_reply
-from compass.session.dispatch import handle
+from compass.hooks.worker.request import HookRequest
 
 IDLE_SECONDS = 1800
 DRAIN_SECONDS = 20
@@ -33,7 +32,7 @@ class Connection:
         self._connection = connection
         self._sending = threading.Lock()
         self._answered = False
-        self.caller: Caller | None = None
+        self.request: HookRequest | None = None
 
     def read(self) -> bytes:
         with self._connection.makefile("rb") as stream:
@@ -51,8 +50,8 @@ class Connection:
                 self._connection.sendall(reply + END)
 
     def show_life(self) -> None:
-        if self.caller and time.time() > self.caller.deadline and not self._answered:
-            self.reply(overdue_reply(self.caller))
+        if self.request and time.time() > self.request.caller.deadline and not self._answered:
+            self.reply(self.request.overdue_answer())
         elif self._sending.acquire(blocking=False):
             with suppress(OSError):
                 if not self._answered:
@@ -64,8 +63,8 @@ class Worker:
     def __init__(self, listener: socket.socket, socket_path: Path) -> None:
         self._listener = listener
         self._socket_path = socket_path
-        self._socket_stamp = _stamp(socket_path)
-        self._code = {path: _stamp(path) for path in _code_files()}
+        self._socket_stamp = file_stamp(socket_path)
+        self._code = {path: file_stamp(path) for path in _code_files()}
         self._lock = threading.Lock()
         self._calls: set[Connection] = set()
         self._accepting_threads = 0
@@ -121,15 +120,16 @@ class Worker:
                 self._accepting_threads += 1
 
     def _serve(self, call: Connection) -> None:
-        purpose, caller = open_request(call.read(), call.is_connected)
-        if purpose == "event":
-            call.caller = caller
-            call.reply(handle(caller))
+        request = HookRequest.decode(call.read(), call.is_connected)
+        if request.purpose == "event":
+            call.request = request
+            call.reply(request.answer())
             self._last_call = time.time()
             with self._lock:
                 self._served += 1
+            request.follow_up()
             return
-        if purpose == "stop":
+        if request.purpose == "stop":
             self._stop_listening()
             self._stopping.set()
         status = {
@@ -149,17 +149,21 @@ class Worker:
             call.show_life()
 
     def _is_working(self) -> bool:
-        return any(not (call.caller and call.caller.is_waiting) for call in self._open_calls())
+        return any(
+            not (call.request and call.request.caller.is_waiting) for call in self._open_calls()
+        )
 
     def _is_wanted(self) -> bool:
         return (
             (bool(self._calls) or time.time() - self._last_call < IDLE_SECONDS)
             and self._owns_socket()
-            and all(_stamp(path) == stamp for path, stamp in self._code.items())
+            and all(file_stamp(path) == stamp for path, stamp in self._code.items())
         )
 
     def _owns_socket(self) -> bool:
-        return self._socket_stamp is not None and _stamp(self._socket_path) == self._socket_stamp
+        return (
+            self._socket_stamp is not None and file_stamp(self._socket_path) == self._socket_stamp
+        )
 
     def _stop_listening(self) -> None:
         with suppress(OSError):
@@ -167,14 +171,6 @@ class Worker:
                 with locked(self._socket_path.with_name(START_LOCK)):
                     if self._owns_socket():
                         self._socket_path.unlink()
-
-
-def _stamp(path: str | Path) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_mtime_ns
 
 
 def _code_files() -> list[str]:

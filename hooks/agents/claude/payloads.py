@@ -1,41 +1,46 @@
-"""A hook event, as Claude Code sends it."""
+"""Claude Code's hook payloads, as events."""
 
-import hashlib
-import json
-import re
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from compass.base.errors import CompassError
-from compass.model.call import Call
-from compass.model.call_format import FILE_TOOLS, SHELL_TOOLS, call_of
-
-_HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
-_SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
-_NAMING_FIELD = re.compile(
-    rb'"(hook_event_name|session_id|transcript_path|cwd|agent_id|tool_name|tool_use_id'
-    rb'|file_path|notebook_path)"\s*:\s*("(?:[^"\\\x00-\x1f]|\\["\\/]|\\u[0-9a-c][0-9a-f]{3})*")'
+from compass.base.fields import text_in
+from compass.hooks.agents.adapter import Delivery, MalformedPayload
+from compass.hooks.agents.claude.tools import call_in_session, fault_of, result_of
+from compass.hooks.agents.claude.transcript.words import (
+    is_refusal,
+    words_of_prompt,
+    words_of_refusal,
 )
+from compass.hooks.agents.decoding import decode_payload, salvage_fields, size_complaint
+from compass.model import event as events
+from compass.model.default_agent import DEFAULT_AGENT
+from compass.model.event import Event, Session
+from compass.model.tool_words import words_of_result
+
+_NAMING_FIELDS = (
+    *("hook_event_name", "session_id", "transcript_path", "cwd", "agent_id"),
+    *("tool_name", "tool_use_id"),
+)
+_PATH_FIELDS = ("file_path", "notebook_path")
+_CALL_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure")
+_FINISHED = ("completed", "failed", "killed", "stopped")
 
 
-class MalformedPayload(CompassError):
-    pass
-
-
-class BatchedCall(BaseModel):
+class _BatchedCall(BaseModel):
     tool_use_id: str = ""
     tool_response: Any = None
 
 
-class ScheduledTask(BaseModel):
+class _ScheduledTask(BaseModel):
     prompt: str = ""
 
 
-class Payload(BaseModel):
+class _Payload(BaseModel):
     hook_event_name: str
     session_id: str = "unknown"
-    transcript_path: str | None = None
+    transcript_path: str = ""
     cwd: str = ""
     prompt_id: str | None = None
     agent_id: str | None = None
@@ -44,67 +49,119 @@ class Payload(BaseModel):
     tool_input: dict[str, Any] = {}
     tool_use_id: str = ""
     tool_response: Any = None
-    tool_calls: list[BatchedCall] = []
-    last_assistant_message: str | None = None
-    session_crons: list[ScheduledTask] = []
+    tool_calls: list[_BatchedCall] = []
+    last_assistant_message: str = ""
+    session_crons: list[_ScheduledTask] = []
+    background_tasks: Any = None
+    stop_hook_active: Any = None
     source: Any = None
     reason: Any = None
 
-    def call(self, project: str) -> Call:
-        return call_of(
-            self.tool_name, self.tool_input, self.tool_use_id, self.cwd or project, self.agent_id
-        )
 
-    def input_digest(self) -> str:
-        """Identifies the call where no id does, as in a permission request."""
-        identity = json.dumps([self.agent_id, self.tool_name, self.tool_input], sort_keys=True)
-        return hashlib.sha256(identity.encode()).hexdigest()[:24]
+def parse(delivery: Delivery) -> Event:
+    """A bare `Event` stands for one that Compass has no use for."""
+    if delivery.is_whole:
+        return event_of(decode_payload(delivery.payload), delivery.env)
+    return event_of(_salvaged(delivery), delivery.env, size_complaint(delivery))
 
 
-def decode_payload(payload: bytes) -> dict[str, Any]:
-    try:
-        fields = json.loads(payload)
-        if _SURROGATE_ESCAPE.search(payload):
-            # JavaScript can cut a character in half, and half a character can't be stored.
-            # The usual stand-in, "?", would turn an order into a question.
-            fields = json.loads(
-                _HALF_CHARACTER.sub("\ufffd", json.dumps(fields, ensure_ascii=False))
+def salvage(delivery: Delivery) -> Event:
+    return event_of({"hook_event_name": ""} | _salvaged(delivery), delivery.env)
+
+
+def event_of(fields: Mapping[str, Any], env: Mapping[str, str], over_limit: str = "") -> Event:
+    payload = _validated(fields)
+    common: dict[str, Any] = {"session": _session_of(payload, env), "original": fields}
+    match payload.hook_event_name:
+        case "SessionStart":
+            return events.Started(context_lost=payload.source != "resume", **common)
+        case "UserPromptSubmit":
+            words = words_of_prompt(payload.prompt)
+            return events.Prompted(
+                text=payload.prompt, words=words, turn=payload.prompt_id, **common
             )
-    except (ValueError, RecursionError) as error:
-        raise MalformedPayload(f"the hook's payload is not valid JSON ({error})") from error
-    if not isinstance(fields, dict):
-        raise MalformedPayload("the hook's payload is not a JSON object")
-    return fields
+        case name if name in _CALL_EVENTS:
+            return _call_event(payload, over_limit, common)
+        case "PostToolBatch":
+            refusals = {call.tool_use_id: _refusal(call) for call in payload.tool_calls}
+            return events.CallsEnded(refusals=refusals, **common)
+        case "Interrupt":
+            return events.DialogClosed(refused=payload.reason == "permission_denied", **common)
+        case "SubagentStart":
+            return events.SubagentStarted(**common)
+        case "Stop":
+            return _stopped(payload, common)
+        case "SessionEnd":
+            return events.Ended(**common)
+    return Event(**common)
 
 
-def salvage_payload(payload: bytes) -> dict[str, Any]:
-    """The fields that name the event and its call, from a payload that is cut or broken."""
-    fields: dict[str, Any] = {}
-    for name, quoted in _NAMING_FIELD.findall(payload):
-        fields.setdefault(name.decode(), json.loads(quoted.decode(errors="replace")))
-    paths = {name: fields.pop(name) for name in ("file_path", "notebook_path") if name in fields}
-    return fields | {"tool_input": paths}
+def _salvaged(delivery: Delivery) -> dict[str, Any]:
+    fields = salvage_fields(delivery.payload, (*_NAMING_FIELDS, *_PATH_FIELDS))
+    paths = {name: fields.pop(name) for name in _PATH_FIELDS if name in fields}
+    return {**fields, "tool_input": paths}
 
 
-def parse_event(fields: dict[str, Any]) -> Payload:
+def _validated(fields: Mapping[str, Any]) -> _Payload:
     try:
-        return Payload.model_validate({k: v for k, v in fields.items() if v is not None})
+        return _Payload.model_validate({k: v for k, v in fields.items() if v is not None})
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
+        where = ".".join(map(str, error.errors()[0]["loc"]))
         raise MalformedPayload(f"the hook's payload has no valid `{where}`") from error
 
 
-def check_tool_input(call: Call) -> None:
-    if not call.tool:
-        raise MalformedPayload("the hook's payload has no valid `tool_name`")
-    if call.tool in FILE_TOOLS and (not call.path or "\0" in call.path):
-        raise MalformedPayload(f"the {call.tool} call has no valid `file_path`")
-    # Monitor can also watch something that is not a command.
-    needs_command = call.tool == "Bash" or "command" in call.arguments
-    if (
-        call.tool in SHELL_TOOLS
-        and needs_command
-        and not isinstance(call.arguments.get("command"), str)
-    ):
-        raise MalformedPayload(f"the {call.tool} call has no valid `command`")
+def _session_of(payload: _Payload, env: Mapping[str, str]) -> Session:
+    pid = env.get("CLAUDE_PID", "")
+    return Session(
+        DEFAULT_AGENT,
+        payload.session_id,
+        project=env.get("CLAUDE_PROJECT_DIR", ""),
+        cwd=payload.cwd,
+        attended=_is_attended(env),
+        pid=int(pid) if pid.isdecimal() and 0 < int(pid) < 2**31 else None,
+        transcript=payload.transcript_path,
+        subagent=payload.agent_id,
+    )
+
+
+def _is_attended(env: Mapping[str, str]) -> bool:
+    """Both variables are hints that may be absent."""
+    if "CLAUDE_CODE_SESSION_ATTENDED" in env:
+        return env["CLAUDE_CODE_SESSION_ATTENDED"] != "0"
+    return not env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
+
+
+def _call_event(payload: _Payload, over_limit: str, common: dict[str, Any]) -> Event:
+    call = call_in_session(
+        payload.tool_name, payload.tool_input, payload.tool_use_id, payload.cwd, payload.agent_id
+    )
+    match payload.hook_event_name:
+        case "PreToolUse":
+            malformed = "" if over_limit else fault_of(call)
+            return events.BeforeCall(
+                call=call, malformed=malformed, over_limit=over_limit, **common
+            )
+        case "PermissionRequest":
+            return events.DialogOpened(call=call, hidden=call.subagent is not None, **common)
+        case "PostToolUseFailure":
+            return events.AfterCall(call=call, succeeded=False, **common)
+    words = None if call.subagent else words_of_result(call.tool, payload.tool_response)
+    result = result_of(call, payload.tool_response)
+    return events.AfterCall(call=call, words=words, result=result, **common)
+
+
+def _refusal(call: _BatchedCall) -> str | None:
+    response = str(call.tool_response)
+    return (words_of_refusal(response) or "") if is_refusal(response) else None
+
+
+def _stopped(payload: _Payload, common: dict[str, Any]) -> Event:
+    tasks = payload.background_tasks if isinstance(payload.background_tasks, list) else []
+    statuses = (text_in(task, "status") if isinstance(task, dict) else "" for task in tasks)
+    return events.Stopped(
+        text=payload.last_assistant_message,
+        scheduled_prompts=tuple(task.prompt for task in payload.session_crons),
+        continuing=payload.stop_hook_active is True,
+        background_work=any(status not in _FINISHED for status in statuses),
+        **common,
+    )

@@ -2,17 +2,22 @@
 
 import os
 import stat
+import threading
+from functools import lru_cache
 from pathlib import Path
+from urllib.parse import quote
 
 from compass.base.jsonl import JsonLines
 from compass.hooks.agents.claude.transcript.thread import Thread
 from compass.hooks.agents.claude.transcript.words import words_of_prompt, words_of_refusal
+from compass.model.agent import Transcribed
 from compass.model.conversation import Conversation
 from compass.model.tool_words import words_of_result
 
 __all__ = [
     "TranscriptReader",
     "has_started",
+    "read_transcript",
     "words_of_prompt",
     "words_of_refusal",
     "words_of_result",
@@ -112,3 +117,25 @@ class TranscriptReader:
             return os.pread(descriptor, length, 0) + os.pread(
                 descriptor, length, self.size - length
             )
+
+
+class _SharedReader:
+    def __init__(self, path: str, sidechain: bool) -> None:
+        self._reader = TranscriptReader(path, sidechain=sidechain)
+        self._turn = threading.Lock()
+
+    def read(self) -> Transcribed:
+        with self._turn:
+            reader = self._reader
+            reader.refresh()
+            return Transcribed(reader.conversation(), reader.problems, reader.rewound)
+
+
+_reader_of = lru_cache(maxsize=32)(_SharedReader)
+
+
+def read_transcript(path: str, subagent: str | None = None) -> Transcribed:
+    """The main transcript or a subagent's."""
+    if path and subagent:
+        path = f"{path.removesuffix('.jsonl')}/subagents/agent-{quote(subagent, safe='')}.jsonl"
+    return _reader_of(path, bool(subagent)).read() if os.path.isfile(path) else Transcribed()

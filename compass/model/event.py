@@ -1,0 +1,106 @@
+"""What an agent tells Compass, in terms that hold for every agent."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from compass.model.call import Call
+from compass.model.conversation import UserWords
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    agent: str
+    id: str
+    project: str = ""  # empty where the agent doesn't say, so that `cwd` has to tell
+    cwd: str = ""
+    attended: bool = True  # a person can see a dialog
+    pid: int | None = None  # of the agent's process, whose end ends its holds
+    transcript: str = ""
+    subagent: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Event:
+    session: Session
+    # As it arrived, for the standard input of a guard's command.
+    original: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Started(Event):
+    context_lost: bool = True  # the agent no longer knows what it read
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Prompted(Event):
+    text: str  # as it arrived
+    words: str | None  # the user's own part of it. None for a notification, or an answer to Compass
+    turn: str | None = None  # the agent's id for the turn: a prompt typed in mid-turn repeats it
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CallEvent(Event):
+    call: Call
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BeforeCall(CallEvent):
+    malformed: str = ""  # why the call can't be judged, if it can't
+    over_limit: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class CallResult:
+    """What came of a call, as far as the guards ask."""
+
+    response: str = ""  # an MCP tool's answer
+    lines_read: tuple[int, int | None] | None = None  # the first, and how many; None to the end
+    also_changed: tuple[str, ...] = ()  # files that the agent saw a command change
+    plan_approved: bool = False
+    skill: str = ""
+    question: str = ""
+    answer: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AfterCall(CallEvent):
+    succeeded: bool = True
+    words: UserWords | None = None  # the user's answer to a question, or a plan that they approved
+    result: CallResult | None = CallResult()  # None where the tool reported an error in its answer
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DialogOpened(CallEvent):
+    hidden: bool = False  # the user sees the dialog only once this event is answered
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DialogClosed(Event):
+    """Whichever dialog was open has closed, and its call did not run."""
+
+    refused: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CallsEnded(Event):
+    # By call id: the user's note with a No, which may be empty, or None where they didn't refuse.
+    refusals: Mapping[str, str | None]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SubagentStarted(Event):
+    pass
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Stopped(Event):
+    text: str = ""  # the agent's last message
+    scheduled_prompts: tuple[str, ...] = ()  # these will arrive as if the user had typed them
+    continuing: bool = False  # a hook has already continued this turn
+    background_work: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ended(Event):
+    pass

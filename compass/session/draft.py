@@ -1,0 +1,49 @@
+"""A reply in the making, to which each step of handling an event may add."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from compass.base.text import printable
+from compass.model.reply import Reply
+
+
+@dataclass
+class ReplyDraft:
+    for_user: list[str] = field(default_factory=list)
+    for_agent: list[str] = field(default_factory=list)
+    _reply: Reply = field(default_factory=Reply)
+
+    @property
+    def is_holding(self) -> bool:
+        return self._reply.decision in ("ask", "deny")
+
+    @property
+    def is_denying(self) -> bool:
+        return self._reply.decision == "deny"
+
+    @property
+    def is_continuing(self) -> bool:
+        return bool(self._reply.continue_turn)
+
+    def hold(self, decision: Literal["ask", "deny"], reason: str) -> None:
+        self._reply = replace(self._reply, decision=decision, reason=printable(reason))
+
+    def allow_in_dialog(self) -> None:
+        self._reply = replace(self._reply, decision="allow")
+
+    def end_turn(self, reason: str) -> None:
+        self._reply = replace(self._reply, end_turn=printable(reason))
+
+    def continue_turn(self, reason: str) -> None:
+        self._reply = replace(self._reply, continue_turn=printable(reason))
+
+    def finished(self) -> Reply:
+        return replace(
+            self._reply,
+            for_user=printable("\n".join(map(_signed, dict.fromkeys(self.for_user)))),
+            for_agent=printable("\n\n".join(self.for_agent)),
+        )
+
+
+def _signed(message: str) -> str:
+    return message if message.startswith("Compass") else f"Compass: {message}"

@@ -1,0 +1,71 @@
+"""All that Compass needs to know of one agent. The core sees only the `Agent` part."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from compass.base.errors import CompassError
+from compass.context import Context
+from compass.model.agent import Ability, Transcribed
+from compass.model.conversation import Instructions
+from compass.model.event import Event, Session
+from compass.model.reply import Reply
+from compass.model.workspace import Places, Workspace
+
+
+class MalformedPayload(CompassError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """What a hook process was given."""
+
+    payload: bytes = field(repr=False)
+    env: Mapping[str, str] = field(repr=False)
+    size: int = 0  # larger than the payload where the client cut it
+    parent_pid: int | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.size <= len(self.payload)
+
+
+class Adapter(ABC):
+    name: str
+    title: str
+    abilities: frozenset[Ability]
+
+    @abstractmethod
+    def parse(self, delivery: Delivery) -> Sequence[Event]:
+        """The events in a payload, if any. Only the last one's decision reaches the agent."""
+
+    @abstractmethod
+    def salvage(self, delivery: Delivery) -> Event:
+        """As much as a cut or broken payload tells, so that a write can still be held."""
+
+    @abstractmethod
+    def render(self, event: Event, reply: Reply) -> bytes:
+        """What the hook prints."""
+
+    @abstractmethod
+    def places(self, project: str, env: Mapping[str, str]) -> Places: ...
+
+    @abstractmethod
+    def instructions(
+        self, workspace: Workspace, cwd: str, paths: tuple[str, ...]
+    ) -> tuple[Instructions, ...]: ...
+
+    def transcribed(self, session: Session, subagent: str | None = None) -> Transcribed:
+        return Transcribed()
+
+    def has_started(self, session: Session, call_id: str) -> bool:
+        return False
+
+    def is_answered_elsewhere(self, event: Event, context: Context) -> bool:
+        """Whether Compass is registered twice for this event, and the other hook answers."""
+        return False
+
+    def notices(self, event: Event, context: Context) -> tuple[str, ...]:
+        """What is wrong with the installation, for the user."""
+        return ()

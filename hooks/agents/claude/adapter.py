@@ -1,0 +1,57 @@
+"""Claude Code."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from compass.config.environment import claude_folder
+from compass.context import Context
+from compass.hooks.agents.adapter import Adapter, Delivery
+from compass.hooks.agents.claude import installer, payloads, replies
+from compass.hooks.agents.claude.instructions import instructions_for
+from compass.hooks.agents.claude.transcript.reader import has_started, read_transcript
+from compass.model.agent import Transcribed
+from compass.model.conversation import Instructions
+from compass.model.default_agent import DEFAULT_AGENT, default_places
+from compass.model.event import Event, Session, Started
+from compass.model.reply import Reply
+from compass.model.workspace import Places, Workspace
+
+
+class ClaudeCode(Adapter):
+    name = DEFAULT_AGENT
+    title = "Claude Code"
+    abilities = frozenset(("ask", "answer_dialog", "add_context", "end_turn", "continue_turn"))
+
+    def parse(self, delivery: Delivery) -> Sequence[Event]:
+        event = payloads.parse(delivery)
+        return () if type(event) is Event else (event,)
+
+    def salvage(self, delivery: Delivery) -> Event:
+        return payloads.salvage(delivery)
+
+    def render(self, event: Event, reply: Reply) -> bytes:
+        return replies.render(event, reply)
+
+    def places(self, project: str, env: Mapping[str, str]) -> Places:
+        return default_places(project, os.path.realpath(claude_folder(env)))
+
+    def instructions(
+        self, workspace: Workspace, cwd: str, paths: tuple[str, ...]
+    ) -> tuple[Instructions, ...]:
+        return instructions_for(workspace, (cwd,))
+
+    def transcribed(self, session: Session, subagent: str | None = None) -> Transcribed:
+        return read_transcript(session.transcript, subagent)
+
+    def has_started(self, session: Session, call_id: str) -> bool:
+        return has_started(session.transcript, call_id)
+
+    def is_answered_elsewhere(self, event: Event, context: Context) -> bool:
+        name, tool = event.original["hook_event_name"], event.original.get("tool_name")
+        via_plugin = bool(context.env.get("COMPASS_VIA_PLUGIN"))
+        return via_plugin and installer.registered_in_settings(context, name, tool or "")
+
+    def notices(self, event: Event, context: Context) -> tuple[str, ...]:
+        if not (isinstance(event, Started) and context.settings.enabled):
+            return ()
+        return tuple(filter(None, [installer.status(context).shortfall]))
