@@ -85,7 +85,7 @@ def test_an_invalid_setting_is_reported_once_and_the_gate_stays_on(sandbox):
     assert (reply.decision, reply.message) == ("ask", "")
 
 
-@pytest.mark.parametrize(("text", "cause"), [("{", "Invalid JSON"), ('{"version": 2}', "newer")])
+@pytest.mark.parametrize(("text", "cause"), [("{", "Invalid JSON"), ('{"version": 9}', "newer")])
 def test_a_broken_spool_file_is_named_and_kept(sandbox, text, cause):
     sandbox.prompt(QUESTION)
     sandbox.before(*edit())

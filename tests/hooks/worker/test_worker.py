@@ -26,6 +26,7 @@ from tests.support.holds import (
 from tests.support.sandbox import COMPASS, wait_for
 
 
+@pytest.mark.real_processes
 def test_it_starts_on_demand_without_secrets_and_stops_when_told(sandbox):
     assert "No worker" in sandbox.compass("worker", "status").stdout
     assert sandbox.hook(sandbox.tool_event("PreToolUse", *bash("ls")), {"TOKEN": "dummy"}) == {}
@@ -42,6 +43,7 @@ def test_each_call_has_its_own_settings(sandbox):
     assert sandbox.before(*edit()).decision == "ask"
 
 
+@pytest.mark.real_processes
 def test_a_home_too_deep_for_a_socket_path_still_gets_a_worker(sandbox):
     home = sandbox.home / ("deep" * 40)
     home.mkdir()
@@ -51,6 +53,7 @@ def test_a_home_too_deep_for_a_socket_path_still_gets_a_worker(sandbox):
     assert len(worker_pids(sandbox)) == 1
 
 
+@pytest.mark.real_processes
 def test_without_a_worker_the_hook_does_the_work_itself(sandbox):
     sandbox.configure("")
     (sandbox.storage / "run").write_text("a file where the socket's folder belongs")
@@ -62,6 +65,7 @@ def test_without_a_worker_the_hook_does_the_work_itself(sandbox):
     assert workers_of(sandbox) == []
 
 
+@pytest.mark.real_processes
 def test_nothing_is_open_to_other_users_even_if_it_was(sandbox):
     (sandbox.storage / "run").mkdir(parents=True)
     for folder in (sandbox.storage, sandbox.storage / "run"):
@@ -73,6 +77,7 @@ def test_nothing_is_open_to_other_users_even_if_it_was(sandbox):
     assert [path for path in paths if stat.S_IMODE(path.stat().st_mode) & 0o077] == []
 
 
+@pytest.mark.real_processes
 def test_a_hundred_parallel_calls_from_a_cold_start(sandbox, api):
     sandbox.commit(FILES)
     sandbox.configure("evaluator.n = 1\nevaluator.sample_timeout_seconds = 60")
