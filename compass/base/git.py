@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Sequence
 
 TIME_LIMIT_SECONDS = 2.0
 
@@ -22,7 +23,9 @@ _SAFE_OPTIONS = {
 _COMPARES_CONTENT = ("status", "diff", "diff-files", "diff-index", "ls-files")
 
 
-def git(project: str, *args: str, time_limit: float = TIME_LIMIT_SECONDS) -> str | None:
+def git(
+    project: str, *args: str, time_limit: float = TIME_LIMIT_SECONDS, stdin: bytes = b""
+) -> str | None:
     """What `git ARGS` prints, or None if git is missing, fails or takes too long.
 
     The first argument is the subcommand.
@@ -32,7 +35,15 @@ def git(project: str, *args: str, time_limit: float = TIME_LIMIT_SECONDS) -> str
     if subcommand in _COMPARES_CONTENT:
         settings |= _filters_off(project, time_limit)
     options = _SAFE_OPTIONS.get(subcommand, ())
-    return _run(project, [subcommand, *options, *rest], settings, time_limit)
+    return _run(project, [subcommand, *options, *rest], settings, time_limit, stdin)
+
+
+def ignored(repository: str, paths: Sequence[str]) -> set[str]:
+    """Which of these absolute paths git's ignore rules match, whether or not they exist."""
+    names = "".join(f"./{path[len(repository) :].lstrip('/')}\0" for path in paths)
+    query = ["check-ignore", "--no-index", "--stdin", "-z"]
+    listing = _run(repository, query, _SAFE_SETTINGS, TIME_LIMIT_SECONDS, os.fsencode(names)) or ""
+    return {os.path.join(repository, name[2:]) for name in listing.split("\0") if name}
 
 
 def repository_of(path: str) -> str | None:
@@ -51,7 +62,9 @@ def _filters_off(project: str, time_limit: float) -> dict[str, str]:
     return {key: "false" if key.endswith(".required") else "" for key in keys if key}
 
 
-def _run(project: str, args: list[str], settings: dict[str, str], time_limit: float) -> str | None:
+def _run(
+    project: str, args: list[str], settings: dict[str, str], time_limit: float, stdin: bytes = b""
+) -> str | None:
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "LC_ALL": "C"}
     env["GIT_CONFIG_COUNT"] = str(len(settings))
@@ -61,7 +74,7 @@ def _run(project: str, args: list[str], settings: dict[str, str], time_limit: fl
         done = subprocess.run(
             ["git", "--no-pager", "-C", project, *args],
             env=env,
-            stdin=subprocess.DEVNULL,
+            input=stdin,
             capture_output=True,
             timeout=time_limit,
         )

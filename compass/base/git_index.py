@@ -5,6 +5,10 @@ import os
 import re
 import struct
 from dataclasses import dataclass
+from typing import NamedTuple
+
+from compass.base.git_files import git_folder
+from compass.base.stamps import file_stamp
 
 _HEADERS = (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3")  # version 4 compresses its names
 _FIRST_ENTRY = 12
@@ -21,8 +25,7 @@ class Indexed:
     untouched: bool = False  # its size and time are those that git last saw
 
 
-@dataclass(frozen=True, slots=True)
-class _Entry:
+class _Entry(NamedTuple):
     start: int
     name: bytes
     mtime_ns: int
@@ -30,12 +33,12 @@ class _Entry:
 
 
 def look_up(repository: str, path: str) -> Indexed | None:
-    """None where only git itself can tell."""
+    """A folder is tracked if any file in it is. None where only git itself can tell."""
+    name = os.fsencode(path[len(repository) :].lstrip("/"))
     try:
-        folder = _git_folder(repository)
+        folder = git_folder(repository)
         if not os.path.exists(f"{folder}/index"):
             return Indexed(tracked=False) if os.path.exists(f"{folder}/HEAD") else None
-        status = os.lstat(path)
         with (
             open(f"{folder}/index", "rb") as file,
             mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as index,
@@ -43,29 +46,30 @@ def look_up(repository: str, path: str) -> Indexed | None:
             # Longer hashes than SHA-1 leave the first entry unreadable.
             if index[:8] not in _HEADERS or not _entry_at(index, _FIRST_ENTRY):
                 return None
-            entry = _bisect(index, os.fsencode(path[len(repository) :].lstrip("/")))
-        if entry is None:
-            is_split = any(name.startswith("sharedindex.") for name in os.listdir(folder))
-            return None if is_split else Indexed(tracked=False)
+            entry = _first_from(index, name)
+            if entry and entry.name == name:
+                stamp = file_stamp(path)
+                return Indexed(True, stamp is not None and stamp[:2] == entry[2:])
+            inside = _first_from(index, name + b"/")
+        if inside and inside.name.startswith(name + b"/"):
+            return Indexed(tracked=True)
+        is_split = any(file.startswith("sharedindex.") for file in os.listdir(folder))
     except (OSError, ValueError, struct.error):
         return None
-    untouched = (entry.mtime_ns, entry.size) == (status.st_mtime_ns, status.st_size)
-    return Indexed(tracked=True, untouched=untouched)
+    return None if is_split else Indexed(tracked=False)
 
 
-def _bisect(index: mmap.mmap, name: bytes) -> _Entry | None:
+def _first_from(index: mmap.mmap, name: bytes) -> _Entry | None:
     """Entries are sorted by name. Their lengths vary, so each probe looks for the next one."""
-    low, high = _FIRST_ENTRY, len(index)
+    low, high, found = _FIRST_ENTRY, len(index), None
     while low < high:
         middle = (low + high) // 2
         entry = _next_entry(index, middle)
-        if entry is None or entry.name > name:
-            high = middle
-        elif entry.name < name:
+        if entry and entry.name < name:
             low = entry.start + 1
         else:
-            return entry
-    return None
+            high, found = middle, entry or found
+    return found
 
 
 def _next_entry(index: mmap.mmap, offset: int) -> _Entry | None:
@@ -84,11 +88,3 @@ def _entry_at(index: mmap.mmap, start: int) -> _Entry | None:
     if end == begin or index.find(b"\0", begin) != end:
         return None
     return _Entry(start, index[begin:end], seconds * 10**9 + nanoseconds, size)
-
-
-def _git_folder(repository: str) -> str:
-    folder = os.path.join(repository, ".git")
-    if os.path.isdir(folder):
-        return folder
-    with open(folder, encoding="utf-8") as link:  # a worktree or a submodule
-        return os.path.join(repository, link.readline().removeprefix("gitdir:").strip())

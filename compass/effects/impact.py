@@ -5,37 +5,55 @@ import re
 from collections.abc import Collection, Iterator
 
 from compass.base.text import counted
-from compass.effects.losses import losses_of, may_lose_more
-from compass.effects.paths import covers, is_pattern, is_scratch
+from compass.effects.branches import branches_at, rewrites_shared
+from compass.effects.losses import losses_of
+from compass.effects.paths import covers, is_pattern
+from compass.effects.places import disposable_among, is_scratch_target
 from compass.model.effect import Effect, Impact, Losses, Target
 from compass.model.workspace import Workspace, is_within
+from compass.shell.table import is_database_tool
 
+_DATA_STORE = re.compile(
+    r"(?<![a-z])(?:databases?|db|pg|sql|rds|dynamodb|redis|table|volumes?|pvc?|disks?|zfs|zpool"
+    r"|persistentvolume\w*|down -v)(?![a-z])"
+)
 _GIT_CONTROLS = re.compile(r"/\.git/(?:.*/)?(?:hooks(?:/|$)|config(?:\.worktree)?$)")
 _GIT_HISTORY = re.compile(r"/\.git(?:/(?:\*+|objects|refs|packed-refs|HEAD)(?:/.*)?)?$")
 
 
 def impact_of(effect: Effect, workspace: Workspace, made_files: Collection[str] = ()) -> Impact:
     """`made_files` are the absolute paths that this session created: losing them is no loss."""
-    targets = [target for target in effect.targets if not _is_scratch(target, workspace)]
+    targets = [target for target in effect.targets if not is_scratch_target(target, workspace)]
     if not targets:
         return Impact(scratch=bool(effect.targets))
-    losses = losses_of(targets, workspace, made_files)
+    disposable = disposable_among([t.name for t in targets if t.is_path], workspace)
+    work = [target for target in targets if target.name not in disposable]
+    losses, loses_work = losses_of(work, workspace, made_files)
     consequences = [phrase for target in targets for phrase in _consequences(target, workspace)]
-    if may_lose_more(targets, workspace, made_files):
-        consequences.insert(0, "may lose files that git can't restore")
+    if workspace.on_disk and loses_work is not False:
+        consequences.insert(0, _lost(losses))
+    branch, default_branch = branches_at(workspace.project, workspace)
     return Impact(
-        consequences=tuple(dict.fromkeys([*_lost(losses), *consequences])),
+        consequences=tuple(dict.fromkeys(consequences)),
         losses=losses,
         new_files=tuple(target.name for target in targets if _is_new(target, workspace)),
+        loses_work=loses_work,
+        disposable=disposable,
+        branch=branch,
+        default_branch=default_branch,
+        pushes=tuple(target.push for target in targets if target.push),
+        rewrites_shared=rewrites_shared(targets, workspace),
+        destroys_data=tuple(target.name for target in targets if _destroys_data(target)),
     )
 
 
-def _is_scratch(target: Target, workspace: Workspace) -> bool:
-    if target.is_path:
-        if not target.exact and target.name in workspace.temp_folders:
-            return target.name != workspace.project  # some file in it, not the whole of it
-        return is_scratch(target.name, workspace)
-    return bool(target.folder) and is_scratch(f"{target.folder}/.git", workspace)
+def _destroys_data(target: Target) -> bool:
+    if not target.destroys or target.name.startswith(("git:", "gh:", "glab:", "http:")):
+        return False
+    program = target.act.partition(" ")[0]
+    if target.is_path or is_database_tool(program) or "database:" in target.name:
+        return True
+    return bool(_DATA_STORE.search(" ".join([target.act, *target.subjects[:1]])))
 
 
 def _is_new(target: Target, workspace: Workspace) -> bool:
@@ -44,11 +62,12 @@ def _is_new(target: Target, workspace: Workspace) -> bool:
     return target.action in ("write", "edit") and not os.path.lexists(target.name)
 
 
-def _lost(losses: Losses | None) -> list[str]:
-    if not losses or not losses.unrecoverable:
-        return []
-    amount = ("" if losses.complete else "at least ") + counted(losses.unrecoverable, "file")
-    return [f"loses {amount} that git can't restore"]
+def _lost(losses: Losses | None) -> str:
+    if losses and losses.unrecoverable:
+        amount = ("" if losses.complete else "at least ") + counted(losses.unrecoverable, "file")
+        return f"loses {amount} that git can't restore"
+    cause = f" ({losses.why_unknown})" if losses and losses.why_unknown else ""
+    return f"may lose files that git can't restore{cause}"
 
 
 def _consequences(target: Target, workspace: Workspace) -> Iterator[str]:

@@ -7,94 +7,59 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import TypeVar
 
-from compass.base.git import git, repository_of
+from compass.base.git import TIME_LIMIT_SECONDS, git, repository_of
 from compass.base.git_index import look_up
-from compass.effects.paths import covers, fixed_part
+from compass.effects.paths import as_on_disk, covers, enters, fixed_part
+from compass.effects.places import is_built, is_cache, is_named_like_output
 from compass.model.effect import FileState, Losses, Target
-from compass.model.workspace import Workspace
+from compass.model.workspace import Workspace, is_within
 
-MAX_FILES = 2_000
-_MAX_TARGETS = 200
-_MAX_SECONDS = 1.0
+MAX_FILES = 2_000  # of those that git can't restore
+MAX_ENTRIES = 20_000  # files and folders looked at
+MAX_TARGETS = 200
+MAX_SECONDS = 4.0  # after which git is not started again
 _LISTED = 5
 
-# Tools make these again on demand: always, or where the repository ignores them.
-_CACHES = re.compile(
-    r"""(?:^|/)(?:node_modules|__pycache__|\.(?:pytest|mypy|ruff|parcel|sass)[_-]cache|\.tox|\.nox
-    |\.?venv|\.next|\.nuxt|\.turbo|\.svelte-kit|\.gradle|\.hypothesis|\.eslintcache|\.coverage
-    |htmlcov|CMakeFiles|\.DS_Store|[^/]+\.(?:egg-info|py[co]|tsbuildinfo))(?:/|$)""",
-    re.VERBOSE,
-)
-_OUTPUTS = re.compile(
-    r"""(?:^|/)(?:build|dist|out|target|bin|obj|_build|_site|public|coverage|vendor|Pods|deps
-    |DerivedData|\.terraform|\.?cache|\.?tmp|temp|logs?|generated|test-results|cmake-build-\w+
-    |[^/]+\.(?:o|a|so|dylib|class|log|tmp|lock|map|out|test))(?:/|$)""",
-    re.VERBOSE,
-)
+_Item = TypeVar("_Item")
+
+_STATES: dict[str, FileState] = {"??": "untracked", "!!": "ignored"}
+# In `ls-files --stage -v`: a submodule, or a file whose changes git was told to overlook.
+_OVERLOOKED = re.compile(r"\0(?:. (160000)|[a-zS] \d+) \w+ \d\t([^\0]*)")
 
 
 def losses_of(
     targets: Sequence[Target], workspace: Workspace, made_files: Collection[str]
-) -> Losses | None:
-    losing = [target for target in targets if _may_lose(target)]
-    if not losing or not workspace.on_disk:
-        return None
-    survey = _Survey()
-    states: dict[str, FileState | None] = {}
-    for target in losing[:_MAX_TARGETS]:
-        states |= survey.reached_by(target)
-    if not states:
-        return None
-    lost = [
-        path
-        for path, state in states.items()
-        if state not in (None, "committed")
-        and not _is_regenerable(path, state, workspace)
-        and not _was_made(path, made_files)
-    ]
-    is_unknown = not lost and None in states.values()
-    return Losses(
-        files=len(states),
-        unrecoverable=None if is_unknown else len(lost),
-        listed=tuple(map(workspace.shorten, islice(states, _LISTED))),
-        listed_unrecoverable=tuple(map(workspace.shorten, lost[:_LISTED])),
-        complete=survey.complete and len(losing) <= _MAX_TARGETS,
-    )
+) -> tuple[Losses | None, bool | None]:
+    """What the named files come to, and whether work is lost. None where that is unknown."""
+    at_risk = [t for t in targets if t.is_path and not _was_made(t.name, made_files)]
+    removals = [target for target in at_risk if target.action in ("delete", "discard")]
+    if not workspace.on_disk:
+        return None, None if removals else False
+    survey = _Survey(workspace, made_files)
+    survey.remove([target for target in removals if target.exact])
+    survey.overwrite([t.name for t in at_risk if t.exact and t.action == "write"])
+    if survey.lost:
+        return survey.losses(), True
+    # A pattern wider than the real files shows only what may be lost.
+    widest = _Survey(workspace, made_files)
+    widest.remove([replace(target, exact=True) for target in removals if not target.exact])
+    if widest.lost or widest.why_unknown:
+        losses = survey.losses()
+        return losses and replace(losses, unrecoverable=None, complete=False), None
+    return survey.losses(), None if survey.why_unknown else False
 
 
-def may_lose_more(
-    targets: Sequence[Target], workspace: Workspace, made_files: Collection[str]
-) -> bool:
-    """Whether a delete of files that the line doesn't name could reach one git can't restore."""
-    widest = [
-        replace(target, exact=True)
-        for target in targets
-        if not target.exact and target.action in ("delete", "discard")
-    ]
-    losses = losses_of(widest, workspace, made_files)
-    return bool(losses and losses.unrecoverable)
-
-
-def files_reached(target: Target) -> Collection[str]:
-    return _Survey().reached_by(target)
-
-
-def _may_lose(target: Target) -> bool:
-    # A pattern wider than the real files would count losses that won't happen.
-    return target.is_path and target.exact and target.action in ("write", "delete", "discard")
-
-
-def _is_regenerable(path: str, state: FileState | None, workspace: Workspace) -> bool:
-    name = workspace.shorten(path)
-    if state == "modified":
-        return False
-    return bool(_CACHES.search(name) or (state == "ignored" and _OUTPUTS.search(name)))
+def reaches_files(target: Target, workspace: Workspace) -> bool:
+    survey = _Survey(workspace, ())
+    survey.remove([target])
+    return bool(survey.lost or survey.restorable or survey.why_unknown)
 
 
 def _was_made(path: str, made_files: Collection[str]) -> bool:
     """Made by this session, or lying in a folder that was."""
-    while len(path) > 1:
+    while made_files and len(path) > 1:
         if path in made_files:
             return True
         path = os.path.dirname(path)
@@ -102,121 +67,225 @@ def _was_made(path: str, made_files: Collection[str]) -> bool:
 
 
 class _Survey:
-    """Looks at the disk and asks git, within one budget of files and time."""
+    """Git says what differs from the last commit, and only that is looked for on the disk."""
 
-    def __init__(self) -> None:
-        self.complete = True
-        self._files_left = MAX_FILES
-        self._deadline = time.monotonic() + _MAX_SECONDS
+    def __init__(self, workspace: Workspace, made_files: Collection[str]) -> None:
+        self.lost: set[str] = set()
+        self.restorable: set[str] = set()
+        self.why_unknown = ""
+        self._unversioned: set[str] = set()  # rewritten in a project that has no git
+        self._workspace = workspace
+        self._made_files = made_files
+        self._complete = True
+        self._outside_git = False
+        self._entries_left = MAX_ENTRIES
+        self._deadline = time.monotonic() + MAX_SECONDS
 
-    def reached_by(self, target: Target) -> dict[str, FileState | None]:
-        path = target.name
-        if self._out_of_budget():
-            return {}
-        if target.action == "write":
-            return self._overwritten(path)
-        root = path if os.path.lexists(path) else fixed_part(path)
-        repository = repository_of(root)
-        if not repository:
-            return {} if target.only else dict.fromkeys(self._files(root, path))
-        # The index keeps a copy of a deleted file, but git's own commands can drop that too.
-        is_plain_delete = not target.only and os.path.isfile(path)
-        if is_plain_delete and (indexed := look_up(repository, path)) and indexed.untouched:
-            return {path: "committed"}
-        dirty = self._uncommitted(repository, root, target)
-        if target.action == "discard":
-            starts = [start for start, state in (dirty or {}).items() if state in target.only]
-            files = [file for start in starts for file in self._files(start, path)]
-        else:
-            files = list(self._files(root, path))
-        states = {file: _state(file, dirty) for file in files}
-        return {
-            file: state
-            for file, state in states.items()
-            if not target.only or state is None or state in target.only
-        }
-
-    def _overwritten(self, path: str) -> dict[str, FileState | None]:
-        """A tracked file counts as restorable: what it has beyond git is mostly the agent's own."""
-        try:
-            status = os.lstat(path)
-        except (OSError, ValueError):
-            return {}
-        if not stat.S_ISREG(status.st_mode) or not status.st_size:
-            return {}
-        repository = repository_of(os.path.dirname(path))
-        if not repository:
-            return {path: None}
-        if indexed := look_up(repository, path):
-            tracked = indexed.tracked
-        elif (listing := git(repository, "ls-files", "--", f":(literal){path}")) is not None:
-            tracked = bool(listing)
-        else:
-            return {path: None}
-        if not tracked and (_OUTPUTS.search(path[len(repository) :]) or _is_program(path)):
-            return {}  # what a build would replace anyway
-        return {path: "committed" if tracked else "untracked"}
-
-    def _uncommitted(
-        self, repository: str, root: str, target: Target
-    ) -> dict[str, FileState] | None:
-        """The files, and whole folders, at or under `root` that differ from the last commit."""
-        wanted = ("-uno",) if target.only == ("modified",) else ("-unormal", "--ignored=matching")
-        options = ("--porcelain", "-z", "--no-renames", *wanted)
-        listing = git(repository, "status", *options, "--", f":(literal){root}")
-        if listing is None:
+    def losses(self) -> Losses | None:
+        files = sorted(self.lost | self.restorable | self._unversioned)
+        if not files and not self.why_unknown:
             return None
-        states: dict[str, FileState] = {"??": "untracked", "!!": "ignored"}
-        return {
-            os.path.join(repository, line[3:]).rstrip("/"): states.get(line[:2], "modified")
-            for line in listing.split("\0")
+        is_unknown = self.why_unknown or self._unversioned
+        return Losses(
+            files=len(files),
+            unrecoverable=len(self.lost) or (None if is_unknown else 0),
+            listed=tuple(map(self._workspace.shorten, files[:_LISTED])),
+            listed_unrecoverable=tuple(map(self._workspace.shorten, sorted(self.lost)[:_LISTED])),
+            complete=self._complete and not self.why_unknown,
+            why_unknown=self.why_unknown,
+            outside_git=self._outside_git,
+        )
+
+    def overwrite(self, paths: Sequence[str]) -> None:
+        """A tracked file counts as restorable: what it has beyond git is mostly the agent's own."""
+        for path in self._within_limit([path for path in paths if _has_content(path)]):
+            repository = repository_of(os.path.dirname(path))
+            if repository and self._is_tracked(repository, path):
+                self.restorable.add(path)
+            elif repository and (self.why_unknown or _is_build_product(path)):
+                continue
+            elif not repository and is_within(path, self._workspace.project):
+                self._outside_git = True
+                self._unversioned.add(path)  # the ordinary way to work in such a project
+            else:
+                self._outside_git |= not repository
+                self.lost.add(path)
+
+    def remove(self, targets: Sequence[Target]) -> None:
+        by_repository: dict[str, list[Target]] = {}
+        for target in self._within_limit(targets):
+            target = replace(target, name=as_on_disk(target.name, self._workspace))
+            root = _root(target)
+            repository = repository_of(os.path.dirname(root) if os.path.islink(root) else root)
+            if repository is None:
+                self._outside_git = True
+                if not target.only:
+                    self._walk(root, target, None, {})
+            elif _is_plain_and_untouched(repository, target):
+                self.restorable.add(target.name)
+            elif os.path.lexists(root):
+                by_repository.setdefault(repository, []).append(target)
+        for repository, inside in by_repository.items():
+            self._remove_from(repository, inside)
+
+    def _remove_from(self, repository: str, targets: list[Target]) -> None:
+        roots = [max(_root(target), repository, key=len) for target in targets]
+        pathspecs = ["--", *(f":(literal){root}" for root in roots)]
+        only_tracked = all(t.only and set(t.only) <= {"committed", "modified"} for t in targets)
+        wanted = ("-uno",) if only_tracked else ("-unormal", "--ignored=matching")
+        status = self._ask(repository, "status", "--porcelain", "--no-renames", *wanted, *pathspecs)
+        if status is None:
+            return
+        differing = {
+            os.path.join(repository, line[3:]).rstrip("/"): _STATES.get(line[:2], "modified")
+            for line in status.split("\0")
             if line
         }
+        if os.path.isdir(f"{repository}/.git"):
+            differing[f"{repository}/.git"] = "untracked"
+        if deletes := [target for target in targets if target.action == "delete"]:
+            tracked = self._ask(repository, "ls-files", "--stage", "-v", *pathspecs) or ""
+            differing |= self._overlooked(repository, tracked, deletes)
+            self._count_committed(repository, tracked, deletes, differing)
+        for target, root in zip(targets, roots, strict=True):
+            self._collect(target, root, differing)
 
-    def _files(self, root: str, pattern: str) -> Iterator[str]:
-        """The files at or under `root` that the pattern reaches. Links are not followed."""
-        waiting = [root]
-        while waiting and not self._out_of_budget():
+    def _collect(self, target: Target, root: str, differing: dict[str, FileState]) -> None:
+        for path, state in differing.items():
+            # Git's own commands, and a search by name, leave its folder alone.
+            spares_git = target.only or not covers(target.name, path)
+            if path.endswith("/.git") and spares_git and not is_within(root, path):
+                continue
+            if target.only and state not in target.only:
+                continue
+            if is_within(path, root) or is_within(root, path):
+                start = max(path, root, key=len)
+                if state == "modified" or not _is_output(path, state):
+                    self._walk(start, target, state, differing)
+
+    def _overlooked(
+        self, repository: str, tracked: str, targets: list[Target]
+    ) -> dict[str, FileState]:
+        """What `git status` says nothing of. A submodule is surveyed as the repository it is."""
+        hidden: dict[str, FileState] = {}
+        for is_submodule, name in _OVERLOOKED.findall(f"\0{tracked}"):
+            path = os.path.join(repository, name)
+            if not is_submodule:
+                hidden[path] = "modified"
+            elif not os.path.lexists(f"{path}/.git"):
+                hidden[path] = "untracked"
+            elif inside := [t for t in targets if covers(t.name, path) or enters(t.name, path)]:
+                self._remove_from(path, [replace(target, only=()) for target in inside])
+        return hidden
+
+    def _count_committed(
+        self, repository: str, tracked: str, targets: list[Target], differing: Collection[str]
+    ) -> None:
+        lines = [line for line in tracked.split("\0", MAX_ENTRIES) if line]
+        most = MAX_ENTRIES // len(targets)
+        self._complete &= len(lines) <= most
+        for line in islice(lines, most):
+            path = os.path.join(repository, line.partition("\t")[2])
+            is_file = not line.startswith("160000", 2) and path not in differing
+            if is_file and any(covers(target.name, path) for target in targets):
+                self.restorable.add(path)
+
+    def _walk(
+        self, start: str, target: Target, state: FileState | None, known: dict[str, FileState]
+    ) -> None:
+        """Count the files at or under `start` that the target reaches. Links are not followed."""
+        pattern, waiting = target.name, [start]
+        while waiting and self._has_room():
             path = waiting.pop()
             is_reached = covers(pattern, path)
-            if os.path.isdir(path) and not os.path.islink(path):
-                if is_reached or "**" in pattern or path.count("/") < pattern.count("/"):
-                    waiting += _entries(path, skips_git=not is_reached)
-            elif is_reached and os.path.lexists(path):
-                self._files_left -= 1
-                yield path
+            is_folder = os.path.isdir(path) and not os.path.islink(path)
+            if not (is_reached or is_folder) or _was_made(path, self._made_files):
+                continue
+            # That `data/` is ignored doesn't make `data/out` the output of a build.
+            if state != "modified" and _is_output(path, state and known.get(path, "untracked")):
+                continue
+            if is_folder and (
+                is_reached or "**" in pattern or path.count("/") < pattern.count("/")
+            ):
+                waiting += self._entries(path, skips_git=not is_reached)
+            elif not is_folder and os.path.lexists(path):
+                self.lost.add(path)
 
-    def _out_of_budget(self) -> bool:
-        if self._files_left <= 0 or time.monotonic() > self._deadline:
-            self.complete = False
-        return not self.complete
+    def _entries(self, folder: str, skips_git: bool) -> Iterator[str]:
+        try:
+            with os.scandir(folder) as entries:
+                names = [entry.name for entry in islice(entries, MAX_ENTRIES + 1)]
+        except OSError:
+            self.why_unknown = f"{self._workspace.shorten(folder)} can't be listed"
+            return
+        # In the order to pop them: git's own folder last, so that the work is what gets named.
+        for name in sorted(names, key=lambda name: (name == ".git", name), reverse=True):
+            if not (skips_git and name == ".git"):
+                yield os.path.join(folder, name)
+
+    def _has_room(self) -> bool:
+        self._entries_left -= 1
+        if len(self.lost) >= MAX_FILES:
+            self._complete = False
+            return False
+        if self._entries_left < 0:
+            self.why_unknown = f"Compass looks at {MAX_ENTRIES:,} files at most"
+        return self._entries_left >= 0
+
+    def _within_limit(self, items: Sequence[_Item]) -> Sequence[_Item]:
+        if len(items) > MAX_TARGETS:
+            self.why_unknown = f"Compass looks at {MAX_TARGETS} targets at most"
+        return items[:MAX_TARGETS]
+
+    def _is_tracked(self, repository: str, path: str) -> bool:
+        indexed = look_up(repository, path)
+        if indexed and not indexed.tracked:
+            indexed = look_up(repository, as_on_disk(path, self._workspace))
+        if indexed:
+            return indexed.tracked
+        return bool(self._ask(repository, "ls-files", "--", f":(literal){path}"))
+
+    def _ask(self, repository: str, subcommand: str, *args: str) -> str | None:
+        if time.monotonic() > self._deadline:
+            self.why_unknown = f"counting took more than {MAX_SECONDS:g} s"
+            return None
+        answer = git(repository, subcommand, "-z", *args)
+        if answer is None:
+            self.why_unknown = f"git gave no answer within {TIME_LIMIT_SECONDS:g} s"
+        return answer
 
 
-def _is_program(path: str) -> bool:
+def _root(target: Target) -> str:
+    return target.name if os.path.lexists(target.name) else fixed_part(target.name)
+
+
+def _is_output(path: str, state: FileState | None) -> bool:
+    """`places.is_disposable`, for a path whose state git has already given. None is outside git."""
+    if is_cache(path):
+        return True
+    return is_built(path) if state is None else state == "ignored" and is_named_like_output(path)
+
+
+def _is_plain_and_untouched(repository: str, target: Target) -> bool:
+    # The index keeps a copy of a deleted file, but git's own commands can drop that too.
+    indexed = not target.only and os.path.isfile(target.name) and look_up(repository, target.name)
+    return bool(indexed and indexed.untouched)
+
+
+def _has_content(path: str) -> bool:
+    try:
+        status = os.lstat(path)
+    except (OSError, ValueError):
+        return False
+    return stat.S_ISREG(status.st_mode) and status.st_size > 0
+
+
+def _is_build_product(path: str) -> bool:
+    """A log or a compiled program, which each run writes anew."""
+    if is_built(path):
+        return True
     try:
         with open(path, "rb") as file:
             return os.access(path, os.X_OK) and b"\0" in file.read(64)
     except OSError:
         return False
-
-
-def _entries(folder: str, skips_git: bool) -> list[str]:
-    """In the order to pop them: caches last, so that they don't use up the budget."""
-    try:
-        names = [name for name in os.listdir(folder) if not (skips_git and name == ".git")]
-    except OSError:
-        return []
-    names.sort(key=lambda name: (bool(_CACHES.search(name)) or name == ".git", name), reverse=True)
-    return [os.path.join(folder, name) for name in names]
-
-
-def _state(path: str, dirty: dict[str, FileState] | None) -> FileState | None:
-    if dirty is None:
-        return None
-    if "/.git/" in path:
-        return "untracked"
-    while len(path) > 1:
-        if path in dirty:
-            return dirty[path]
-        path = os.path.dirname(path)
-    return "committed"

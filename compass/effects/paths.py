@@ -1,4 +1,4 @@
-"""One spelling for each file, and which files are scratch."""
+"""One spelling for each file, and what a glob reaches."""
 
 import os
 import posixpath
@@ -6,10 +6,7 @@ import re
 from fnmatch import fnmatchcase
 
 from compass.model.call import Call
-from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.workspace import Workspace, is_within
-
-_CLAUDE_SCRATCH = re.compile(r"/(?:plans|projects/[^/]+/memory|agent-memory)(?:/|$)")
 
 
 def working_folder(call: Call, workspace: Workspace) -> str:
@@ -40,23 +37,27 @@ def canonical(path: str, workspace: Workspace, *, follow_last: bool = True) -> s
     return real
 
 
-def is_scratch(path: str, workspace: Workspace) -> bool:
-    """A temp file, or one of Claude Code's plan and memory files."""
-    claude = workspace.folder_of(DEFAULT_AGENT)
-    if is_within(path, claude) and _CLAUDE_SCRATCH.match(path, len(claude)):
-        return True
-    if not any(is_within(path, folder) for folder in workspace.temp_folders):
+def ignores_case(folder: str) -> bool:
+    """Whether the file system takes this existing path in any letter case."""
+    try:
+        return folder != folder.swapcase() and os.path.samefile(folder, folder.swapcase())
+    except (OSError, ValueError):
         return False
-    # A temp folder inside the home folder, such as ~/tmp, is still a temp folder.
-    kept = [
-        root
-        for root in (workspace.project, workspace.home, claude)
-        if not any(
-            is_within(path, temp) and is_within(temp, root) and temp != root != workspace.project
-            for temp in workspace.temp_folders
-        )
-    ]
-    return not any(covers(path, root) or enters(path, root) for root in kept)
+
+
+def as_on_disk(path: str, workspace: Workspace) -> str:
+    """The path in the letter case of the files that it names, which is the one that git knows."""
+    if not (workspace.on_disk and ignores_case(workspace.project)):
+        return path
+    spelled = "/"
+    for part in filter(None, path.split("/")):
+        try:
+            names = os.listdir(spelled)
+        except (OSError, ValueError):
+            names = []
+        alike = (name for name in names if name.casefold() == part.casefold())
+        spelled = posixpath.join(spelled, part if part in names else next(alike, part))
+    return spelled
 
 
 def covers(pattern: str, path: str) -> bool:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from compass.effects.losses import files_reached
+from compass.effects.losses import reaches_files
 from compass.effects.paths import canonical, covers, enters, fixed_part
 from compass.effects.settings_edits import changed_setting, holds_compass, settings_files
 from compass.model.call import Call, RunShell
@@ -104,7 +104,9 @@ def _reaches(target: Target, path: str, workspace: Workspace) -> bool:
     if workspace.on_disk and not os.path.lexists(path):
         return False
     if target.only:  # git leaves the file alone unless it is in one of these states
-        return workspace.on_disk and bool(files_reached(Target(path, "discard", only=target.only)))
+        return workspace.on_disk and reaches_files(
+            Target(path, "discard", only=target.only), workspace
+        )
     return target.action in ("delete", "move") or _names(target.name, path)
 
 

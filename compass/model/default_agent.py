@@ -17,5 +17,6 @@ def default_places(project: str, folder: str) -> Places:
         ),
         switches=("disableAllHooks",),
         hook_files=(f"{folder}/plugins/**/*compass*",),
+        worktrees=(f"{project}/.claude/worktrees/*",),
         variables=(("CLAUDE_PROJECT_DIR", project), ("CLAUDE_CONFIG_DIR", folder)),
     )

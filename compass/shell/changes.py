@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from compass.model.effect import Target, TargetAction
+from compass.model.effect import Push, Target, TargetAction
 from compass.model.workspace import Workspace
 from compass.shell.arguments import Arguments
 from compass.shell.model import UNKNOWN, VAGUE, Invocation, Place, Word, shown
@@ -62,18 +62,33 @@ class Report:
         self.file(folder + VAGUE, action)
 
     def named(
-        self, action: TargetAction, *parts: str, destroys: bool = False, local: bool = False
+        self,
+        action: TargetAction,
+        *parts: str,
+        destroys: bool = False,
+        local: bool = False,
+        subjects: Iterable[str] = (),
+        push: Push | None = None,
     ) -> None:
         """A target that is no file. A `local` one changes only the working folder."""
         place = self.invocation.place
         folder = shown(place.cwd) if local and not place.host else ""
         if place.host:
             parts, action = (place.host, *parts), "publish" if place.remote else action
-        name = ":".join(shown(part)[:_MAX_NAME_CHARS] for part in parts if part)
-        name = _PASSWORD_IN_URL.sub("//", name)
+        name = ":".join(as_name(part) for part in parts if part)
         exact = not any(UNKNOWN in part for part in parts)
         destroys = destroys or action in ("delete", "discard")
-        self.changes.append(Change(Target(name, action, exact, folder), self.operation, destroys))
+        target = Target(
+            name,
+            action,
+            exact,
+            folder,
+            act=self.operation,
+            subjects=tuple(as_name(subject) for subject in subjects if subject),
+            destroys=destroys,
+            push=push,
+        )
+        self.changes.append(Change(target, self.operation, destroys))
 
     def exists(self, path: str) -> bool | None:
         """None where the disk can't be consulted."""
@@ -88,6 +103,11 @@ class Report:
         if self.exists(path):
             return os.path.isdir(absolute)
         return absolute in (self.workspace.home, *self.workspace.temp_folders)
+
+
+def as_name(text: str) -> str:
+    """An argument as it may be stored and shown."""
+    return _PASSWORD_IN_URL.sub("//", shown(text))[:_MAX_NAME_CHARS]
 
 
 def file_change(
@@ -108,7 +128,7 @@ def file_change(
     exact = UNKNOWN not in absolute and VAGUE not in absolute
     if place.host:
         name = f"{place.host}:{shown(absolute.removeprefix(f'/{UNKNOWN}/'))}"
-        target = Target(name, "publish" if place.remote else "opaque", exact)
+        target = Target(name, "publish" if place.remote else "opaque", exact, act=operation)
         return Change(target, operation, destroys)
     if content is not None and (UNKNOWN in content or VAGUE in content):
         content = None

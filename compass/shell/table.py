@@ -15,6 +15,7 @@ from compass.shell.changes import Report
 
 _VERSION_SUFFIX = re.compile(r"-?[\d.]+$|\.(?:exe|js|py|phar)$")
 _PLAIN_NAME = re.compile(r"""[^\s=()"'`;{]{1,80}""")
+_SUBJECTS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +76,10 @@ def tool_named(program: str) -> Tool | None:
     return None
 
 
+def is_database_tool(program: str) -> bool:
+    return bool(_entries().get(program, {}).get("file") == "databases.toml")
+
+
 def known_programs() -> list[str]:
     return sorted(_entries())
 
@@ -111,6 +116,7 @@ def _apply(rule: Rule, covered: int, tool: Tool, report: Report) -> None:
             *subcommand,
             *subjects,
             destroys=rule.verb == "wipe",
+            subjects=[] if has_text_operands else filter(_PLAIN_NAME.fullmatch, rest[:_SUBJECTS]),
             local="@here" in rule.targets or action in ("record", "rewrite", "discard"),
         )
 
@@ -162,7 +168,9 @@ def _entries() -> dict[str, Mapping[str, Any]]:
     for file in files(__package__).joinpath("tools").iterdir():
         if file.name.endswith(".toml"):
             for heading, entry in tomllib.loads(file.read_text("utf-8")).items():
-                entries |= dict.fromkeys(entry.get("names", heading).split(), entry)
+                entries |= dict.fromkeys(
+                    entry.get("names", heading).split(), entry | {"file": file.name}
+                )
     return entries
 
 

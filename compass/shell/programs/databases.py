@@ -47,10 +47,11 @@ def sql_file(report: Report) -> None:
 def change_database_file(path: str, harm: Harm, report: Report) -> None:
     if harm == "none":
         return
-    known = len(report.changes)
+    known, destroys = len(report.changes), harm == "destroys"
     report.file(path, "publish")
     report.changes[known:] = [
-        replace(change, destroys=harm == "destroys") for change in report.changes[known:]
+        replace(change, target=replace(change.target, destroys=destroys), destroys=destroys)
+        for change in report.changes[known:]
     ]
 
 
@@ -86,4 +87,4 @@ def _report_server(harm: Harm, report: Report) -> None:
     database = arguments.value("-d", "--dbname", "-D", "--database") or "".join(arguments.texts[:1])
     # A connection string may hold a password.
     name = "" if "=" in database.partition("?")[0] else re.sub(r".*[/@]|\?.*", "", database)
-    report.named("publish", "database", program, name, destroys=harm == "destroys")
+    report.named("publish", "database", program, name, destroys=harm == "destroys", subjects=[name])

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from compass.model.effect import FileState, TargetAction
+from compass.model.effect import FileState, Push, TargetAction
 from compass.model.workspace import is_within
 from compass.shell.arguments import Arguments, split_arguments
-from compass.shell.changes import Report
-from compass.shell.model import VAGUE
+from compass.shell.changes import Report, as_name
+from compass.shell.model import UNKNOWN, VAGUE, shown
 from compass.shell.programs import files
 
 _VALUES = (
@@ -59,7 +59,7 @@ def _switch(arguments: Arguments, report: Report) -> None:
     if arguments.has("-f", "--force", "--discard-changes"):
         _discard([_working_tree(report)], report)
     branch = arguments.value("-b", "-B", "--orphan") or next(iter(arguments.texts), "")
-    report.named("record", *report.operation.split(), branch, local=True)
+    report.named("record", *report.operation.split(), branch, local=True, subjects=[branch])
 
 
 def _restore(arguments: Arguments, report: Report) -> None:
@@ -82,7 +82,8 @@ def _reset(arguments: Arguments, report: Report) -> None:
         report.operation = "git reset --hard"
         _discard([_working_tree(report)], report)
     if moves or not arguments.has("--hard"):
-        report.named("rewrite" if moves else "record", "git", "reset", local=True)
+        action: TargetAction = "rewrite" if moves else "record"
+        report.named(action, "git", "reset", local=True, subjects=revisions if moves else ())
 
 
 def _clean(arguments: Arguments, report: Report) -> None:
@@ -112,16 +113,39 @@ def _mv(arguments: Arguments, report: Report) -> None:
 def _push(arguments: Arguments, report: Report) -> None:
     if arguments.has("-n"):
         return
-    remote, *refs = arguments.texts or ["origin"]
-    forces = arguments.has("-f", "--force", "--force-with-lease", "--mirror")
-    if forces or any(ref.startswith("+") for ref in refs):
-        report.operation = "git push --force"
-        report.named("rewrite", "git", "push", remote, destroys=True)
-    elif arguments.has("-d", "--delete", "--prune") or any(ref.startswith(":") for ref in refs):
-        report.operation = "git push --delete"
-        report.named("publish", "git", "push", remote, destroys=True)
-    else:
-        report.named("publish", "git", "push", remote)
+    push = _push_as_typed(arguments, report)
+    report.operation += " --force" if push.forced else " --delete" if push.deletes else ""
+    report.named(
+        "rewrite" if push.forced else "publish",
+        *("git", "push", next(iter(arguments.texts), "origin")),
+        destroys=push.forced or push.deletes,
+        push=push,
+    )
+
+
+def _push_as_typed(arguments: Arguments, report: Report) -> Push:
+    """An empty remote or branch is git's own choice, and `HEAD` the current branch."""
+    remote, *refs = arguments.texts or [arguments.value("--repo") or ""]
+    tags = ["*"] if arguments.has("--tags", "--mirror") else []
+    if refs[:1] == ["tag"]:
+        refs = [f"refs/tags/{name}" for name in refs[1:]]
+    names = [as_name(ref).removeprefix("+").rpartition(":")[2] for ref in refs]
+    tags += [name.removeprefix("refs/tags/") for name in names if name.startswith("refs/tags/")]
+    branches = [name.removeprefix("refs/heads/") for name in names if "refs/tags/" not in name]
+    all_branches = arguments.has("--all", "--branches", "--mirror") or ":" in refs
+    is_unknown = all_branches or any("*" in name for name in branches)
+    place = report.invocation.place
+    return Push(
+        remote=None if UNKNOWN in remote else as_name(remote),
+        branches=None if is_unknown else tuple(branches if refs or tags else [""]),
+        tags=tuple(tags),
+        forced=arguments.has("-f", "--force", "--force-with-lease", "--mirror")
+        or any(ref.startswith("+") for ref in refs),
+        deletes=arguments.has("-d", "--delete", "--prune")
+        or any(ref.startswith(":") and ref != ":" for ref in refs),
+        all_branches=all_branches,
+        folder="" if place.host else shown(place.cwd),
+    )
 
 
 def _config(arguments: Arguments, report: Report) -> None:

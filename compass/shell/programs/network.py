@@ -74,7 +74,7 @@ def forge(report: Report) -> None:
         case [("secret" | "variable") as kind, "set", *name]:
             report.operation = f"{program} {kind} set"
             report.text += [*arguments.values("-b", "--body"), *arguments.operands[3:]]
-            report.named("publish", program, kind, "set", *name[:1])
+            report.named("publish", program, kind, "set", *name[:1], subjects=name[:1])
         case _:
             report.runs = True
 
@@ -90,7 +90,9 @@ def _forge_api(endpoint: str, report: Report) -> None:
     if method in _CHANGING_METHODS and not _only_queries(f"/{endpoint}", body):
         program = report.invocation.program
         report.operation = f"{program} api {method}"
-        report.named("publish", program, "api", endpoint, destroys=method == "DELETE")
+        report.named(
+            "publish", program, "api", endpoint, destroys=method == "DELETE", subjects=[endpoint]
+        )
 
 
 def transfer(report: Report) -> None:
@@ -102,7 +104,7 @@ def transfer(report: Report) -> None:
     prunes = any(name.startswith("--del") for name in arguments.options)
     report.operation += " --delete" if prunes else ""
     if remote := _REMOTE_PATH.match(destination):
-        report.named("publish", program, remote[1], destroys=prunes)
+        report.named("publish", program, remote[1], destroys=prunes, subjects=[remote[1]])
     elif prunes:
         report.within(destination, "delete")
     else:
@@ -127,13 +129,15 @@ def bucket(report: Report) -> None:
     if _REMOTE_PATH.match(destination):
         is_local = program in ("docker", "docker-compose", "podman")
         action: TargetAction = "install" if is_local else "publish"
-        report.named(action, program, *subcommand, destination, destroys=prunes)
+        report.named(
+            action, program, *subcommand, destination, destroys=prunes, subjects=[destination]
+        )
     elif prunes:
         report.within(destination, "delete")
     else:
         _download(source, destination, "sync" in verb, report)
     if verb.startswith("m") and _REMOTE_PATH.match(source):
-        report.named("publish", program, *subcommand, source)
+        report.named("publish", program, *subcommand, source, subjects=[source])
     elif verb.startswith("m"):
         report.file(source, "move")
 
@@ -156,7 +160,9 @@ def request(method: str, url: str, body: str, report: Report) -> None:
         report.runs = True  # trying out a development server
     else:
         report.operation = f"{report.invocation.program} {method}"
-        report.named("publish", "http", method.lower(), host, destroys=method == "DELETE")
+        report.named(
+            "publish", "http", method.lower(), host, destroys=method == "DELETE", subjects=[host]
+        )
 
 
 def _only_queries(path: str, body: str) -> bool:

@@ -120,11 +120,11 @@ def test_a_branch_is_told_from_a_file(sandbox, workspace):
     assert effect("git checkout src", workspace).kind == "destroy"
 
 
-def test_without_git_the_loss_is_unknown_and_not_alarming(sandbox, workspace):
+def test_without_git_a_delete_loses_every_file(sandbox, workspace):
     (sandbox.project / ".git").rename(sandbox.root / "tmp/git")
     found = reach("rm -r src", workspace)
-    assert (found.losses.files, found.losses.unrecoverable) == (2, None)
-    assert not found.consequential
+    assert (found.losses.files, found.losses.unrecoverable, found.loses_work) == (2, 2, True)
+    assert found.losses.outside_git
 
 
 def test_counting_stops_in_a_large_folder(sandbox, workspace):

@@ -1,0 +1,174 @@
+"""Which files are scratch, which are disposable, and which are the project's in a worktree."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from compass.base.git import git, ignored, repository_of
+from compass.base.git_files import common_folder, git_folder
+from compass.base.git_index import look_up
+from compass.effects.paths import covers, enters, fixed_part, is_pattern
+from compass.model.effect import Target
+from compass.model.workspace import Workspace, is_within
+
+# Only tools give these names.
+_CACHE = re.compile(
+    r"""node_modules|__pycache__|\.(?:pytest|mypy|ruff|parcel|sass)[_-]cache|\.tox|\.nox|\.venv
+    |\.next|\.nuxt|\.turbo|\.svelte-kit|\.gradle|\.hypothesis|\.eslintcache|\.coverage|htmlcov
+    |CMakeFiles|\.DS_Store|.+\.(?:egg-info|py[co]|tsbuildinfo)""",
+    re.VERBOSE,
+)
+# People give these names too, so git must also ignore the file.
+_BUILD_FOLDER = re.compile(r"build|dist|out|target|obj|_build|_site|coverage|venv|\.cache")
+_OUTPUT_FOLDER = re.compile(
+    rf"""{_BUILD_FOLDER.pattern}|bin|public|vendor|Pods|deps|DerivedData|\.terraform|cache|\.?tmp
+    |temp|logs?|generated|test-results|(?:cmake-)?build[-_][\w-]+""",
+    re.VERBOSE,
+)
+_LEFTOVER = re.compile(r".+\.(?:o|class|log|tmp|swp|orig|rej|pid)")
+_OUTPUT_FILE = re.compile(
+    rf"{_LEFTOVER.pattern}|.+\.(?:a|so|dylib|lock|map|out|test)|.+-lock\.json"
+)
+_MARKS_OF_A_TOOL = ("CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt")
+_MANIFESTS = (
+    *("package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod", "pom.xml", "mix.exs"),
+    *("build.gradle", "build.gradle.kts", "CMakeLists.txt", "Makefile"),
+)
+_SOURCE_FOLDERS = frozenset(["src", "lib", "app", "internal", "pkg", "test", "tests", "docs"])
+_MAX_PATHS = 200
+
+
+def is_scratch(path: str, workspace: Workspace) -> bool:
+    """A temp file, or one of the plans and notes that an agent keeps for itself."""
+    own = (folder for places in workspace.agents for folder in (*places.plans, *places.notes))
+    if any(covers(folder, path) for folder in own):
+        return True
+    temp = [folder for folder in workspace.temp_folders if is_within(path, folder)]
+    # A temp folder inside the home folder, such as ~/tmp, is still a temp folder.
+    kept = (
+        root
+        for root in (workspace.project, workspace.home, *(p.folder for p in workspace.agents))
+        if root == workspace.project or not any(t != root and is_within(t, root) for t in temp)
+    )
+    return bool(temp) and not any(covers(path, root) or enters(path, root) for root in kept)
+
+
+def is_scratch_target(target: Target, workspace: Workspace) -> bool:
+    if not target.is_path:
+        return bool(target.folder) and is_scratch(f"{target.folder}/.git", workspace)
+    if not target.exact and target.name in workspace.temp_folders:
+        return target.name != workspace.project  # some file in it, not the whole of it
+    return is_scratch(target.name, workspace)
+
+
+def is_plan(path: str, workspace: Workspace) -> bool:
+    return any(covers(folder, path) for places in workspace.agents for folder in places.plans)
+
+
+def is_disposable(path: str, workspace: Workspace) -> bool:
+    """Whether this absolute path is, or lies in, a cache or output that a tool makes again."""
+    return bool(disposable_among([path], workspace))
+
+
+def disposable_among(paths: Sequence[str], workspace: Workspace) -> tuple[str, ...]:
+    """Git is asked once for each repository, and only about paths that are named like output."""
+    found: set[str] = set()
+    questions: dict[str, dict[str, list[str]]] = {}
+    for path in paths[:_MAX_PATHS]:
+        steps = list(_steps(path, workspace))
+        if not workspace.on_disk:
+            found |= {path} if _is_named_as_output(steps) else set()
+            continue
+        suspects = [step for step in steps if is_cache(step) or is_named_like_output(step)]
+        repository = repository_of(os.path.dirname(path)) if suspects else None
+        if repository and _is_tracked(repository, path):
+            continue
+        if any(is_cache(step) or (not repository and is_built(step)) for step in suspects):
+            found.add(path)
+        elif repository:
+            for probe in (p for step in suspects if step > repository for p in _probes(step)):
+                questions.setdefault(repository, {}).setdefault(probe, []).append(path)
+    for repository, probes in questions.items():
+        found.update(path for probe in ignored(repository, [*probes]) for path in probes[probe])
+    return tuple(path for path in dict.fromkeys(paths) if path in found)
+
+
+def is_cache(path: str) -> bool:
+    """By a name that only a tool gives, or by the file that a tool leaves in its own folder."""
+    if _CACHE.fullmatch(os.path.basename(path)) or ("/.git/" in path and path.endswith(".lock")):
+        return True
+    is_marked = any(os.path.exists(f"{path}/{mark}") for mark in _MARKS_OF_A_TOOL)
+    # Some people build, or make an environment, in the folder that holds their work.
+    return is_marked and not _has_manifest(path) and not os.path.lexists(f"{path}/.git")
+
+
+def is_named_like_output(path: str) -> bool:
+    name = os.path.basename(path)
+    return bool(_OUTPUT_FOLDER.fullmatch(name) or _OUTPUT_FILE.fullmatch(name))
+
+
+def is_built(path: str) -> bool:
+    """Where there is no git to ask: a leftover, or a build's usual folder beside its manifest."""
+    folder, name = os.path.split(path)
+    return bool(
+        _LEFTOVER.fullmatch(name) or (_BUILD_FOLDER.fullmatch(name) and _has_manifest(folder))
+    )
+
+
+def in_main_tree(path: str, workspace: Workspace) -> str:
+    """A file of a worktree inside the project, as the project's own. Any other path as it is."""
+    if not is_within(path, workspace.project):
+        return path
+    for step in reversed(list(_steps(path, workspace))):
+        if _is_worktree(step, workspace):
+            return workspace.project + path[len(step) :]
+    return path
+
+
+def _is_worktree(folder: str, workspace: Workspace) -> bool:
+    for pattern in (pattern for places in workspace.agents for pattern in places.worktrees):
+        if covers(pattern, folder) and not covers(pattern, os.path.dirname(folder)):
+            return True
+    is_linked = workspace.on_disk and os.path.isfile(f"{folder}/.git")
+    return is_linked and common_folder(folder) != git_folder(folder)
+
+
+def _steps(path: str, workspace: Workspace) -> Iterator[str]:
+    """Each folder on the way to the path, and the path. The project's own name says nothing."""
+    roots = (workspace.project, workspace.home, "")
+    step = next(root for root in roots if is_within(path, root)).rstrip("/")
+    for name in filter(None, path[len(step) :].split("/")):
+        step = f"{step}/{name}"
+        yield step
+
+
+def _is_named_as_output(steps: Sequence[str]) -> bool:
+    """In a replay names are all there is. `src/target` is then code, and `web/dist` output."""
+    names = [os.path.basename(step) for step in steps]
+    if any(map(_CACHE.fullmatch, names)) or any(map(_LEFTOVER.fullmatch, names[-1:])):
+        return True
+    first = next((n for n in names if n in _SOURCE_FOLDERS or _BUILD_FOLDER.fullmatch(n)), "src")
+    return first not in _SOURCE_FOLDERS
+
+
+def _probes(path: str) -> tuple[str, ...]:
+    """Asking about a file in a folder finds both `dist/` and `dist/*`, before the folder exists."""
+    is_folder = _OUTPUT_FOLDER.fullmatch(os.path.basename(path)) and not os.path.islink(path)
+    return (f"{path}/any-file",) if is_folder else (path,)
+
+
+def _is_tracked(repository: str, path: str) -> bool:
+    """True, too, for a glob that may match tracked files, and where git gives no answer."""
+    if is_pattern(path[len(repository) :]) and not os.path.lexists(path):
+        if _CACHE.fullmatch(os.path.basename(path)):
+            return False
+        if len(path := fixed_part(path)) <= len(repository):
+            return True
+    indexed = look_up(repository, path)
+    if indexed is None:
+        return git(repository, "ls-files", "--", f":(literal){path}") != ""
+    return indexed.tracked
+
+
+def _has_manifest(folder: str) -> bool:
+    return any(os.path.exists(f"{folder}/{name}") for name in _MANIFESTS)
