@@ -30,13 +30,13 @@ def setting(default: Any, description: str) -> Any:
 
 class Cooldown(Section):
     seconds: Seconds = setting(
-        120, "How long, within a turn, a written file and its namesakes need no model call."
+        120, "How long, within a turn, a written file and its namesakes don't wait for the model."
     )
 
 
 class Transcript(Section):
     prior_turn_chars_max: Count = setting(
-        800, "Characters sent of the agent's message before yours. 0 sends none."
+        1000, "Characters sent of the agent's message before yours. 0 sends none of its words."
     )
     transcript_max_age_seconds: Seconds | None = setting(
         None, "When set, an agent message older than this is left out."
@@ -45,7 +45,7 @@ class Transcript(Section):
 
 class ReplyToQuestion(Section):
     enabled: bool = setting(
-        True, "Spare the model call when your message just picks one of the agent's options."
+        True, "Don't wait for the model when your message just picks one of the agent's options."
     )
 
 
@@ -67,7 +67,9 @@ class DataEgress(Section):
 class Intervention(Section):
     recheck_limit: Count = setting(1, "How many clarifications of one write are judged again.")
     wait_seconds: Seconds = setting(540, "How long a held write waits for an open dashboard.")
-    wait_unattended: bool = setting(False, "Let `claude -p` runs wait for an open dashboard too.")
+    wait_unattended: bool = setting(
+        False, "Let unattended runs, such as `claude -p`, wait for an open dashboard too."
+    )
     notify_command: str | None = setting(
         None, "A shell command to run when a write is held. It gets the hold as JSON on stdin."
     )
@@ -172,12 +174,14 @@ class Settings(Section):
         3, "Routine writes per turn that wait for a model. The rest are checked behind the agent."
     )
     min_context_chars: Count = setting(
-        80, "In a shorter conversation, routine writes are judged locally."
+        0, "In a shorter conversation, routine writes are judged locally."
     )
     context_chars_max: Count = setting(
-        1200, "Characters sent of your latest message. 0 sends none of your words."
+        2500, "Characters sent of your latest message. 0 sends none of your words."
     )
-    earlier_chars_max: Count = setting(1000, "Characters sent of your earlier messages, in all.")
+    earlier_chars_max: Count = setting(
+        5000, "Characters sent of your earlier messages. 0 also withholds house rules and answers."
+    )
     error_policy: Annotated[Literal["closed", "open"], ANY_CASE] = setting(
         "closed", "When a check fails, `closed` holds the write and `open` lets it through."
     )

@@ -66,6 +66,7 @@ class CallResult:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class AfterCall(CallEvent):
     succeeded: bool = True
+    duration_ms: int | None = None
     words: UserWords | None = None  # the user's answer to a question, or a plan that they approved
     result: CallResult | None = CallResult()  # None where the tool reported an error in its answer
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from compass.base.fields import text_in
+from compass.base.fields import number_in, text_in
 from compass.hooks.agents.adapter import Delivery, MalformedPayload
 from compass.hooks.agents.claude.tools import call_in_session, fault_of, result_of
 from compass.hooks.agents.claude.transcript.words import (
@@ -143,8 +143,9 @@ def _call_event(payload: _Payload, over_limit: str, common: dict[str, Any]) -> E
             )
         case "PermissionRequest":
             return events.DialogOpened(call=call, hidden=call.subagent is not None, **common)
-        case "PostToolUseFailure":
-            return events.AfterCall(call=call, succeeded=False, **common)
+    common |= {"duration_ms": number_in(common["original"], "duration_ms")}
+    if payload.hook_event_name == "PostToolUseFailure":
+        return events.AfterCall(call=call, succeeded=False, **common)
     words = None if call.subagent else words_of_result(call.tool, payload.tool_response)
     result = result_of(call, payload.tool_response)
     return events.AfterCall(call=call, words=words, result=result, **common)
