@@ -1,5 +1,9 @@
-"""A conversation of any length in bounded memory. The user's words are the last thing to go."""
+"""A conversation of any length in little memory.
 
+The user's words stay whole, since any of them may set or lift a limit. The rest thins with age.
+"""
+
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +12,9 @@ from compass.model.call import Action, Call, EditFiles, FileEdit, Replacement, R
 from compass.model.conversation import AgentText, Entry, PastCall, UserWords
 
 RECENT_ENTRIES = 300  # these stay whole
-OLD_WORDS_MAX = 500
-OPENING_WORDS = 100  # a session's ground rules are mostly set at its start
-OLD_WORDS_CHARS = 4000
+OLD_AGENT_TEXTS = 500  # of those that the user replied to
 OLD_AGENT_CHARS = 800
+OLD_SHARING_CALLS = 100  # commits, pushes and the like, which show the user's habits
 AGENT_CHARS = 8000
 RESULT_CHARS = 1000
 INPUT_CHARS = 1000
@@ -20,6 +23,7 @@ INPUT_ITEMS = 12
 INPUT_DEPTH = 3
 
 _THINNING_INTERVAL = 100
+_SHARES = re.compile(r"\bgit\b.{0,200}\b(?:commit|push|merge|stash)\b|\b(?:gh|glab) ")
 
 
 class Buffer:
@@ -58,34 +62,29 @@ class Buffer:
 
     def _thin(self) -> None:
         old, recent = self.entries[:-RECENT_ENTRIES], self.entries[-RECENT_ENTRIES:]
-        turn_start = max(
-            (e.position for e in self.entries if isinstance(e, UserWords) and e.kind == "prompt"),
-            default=0,
-        )
-        exchanges: list[list[Entry]] = []
-        agent: AgentText | None = None
-        for entry in old:
-            if isinstance(entry, AgentText):
-                agent = entry
-            elif isinstance(entry, UserWords):
-                exchange: list[Entry] = [entry] if agent is None else [agent, entry]
-                exchanges.append(exchange if entry.position >= turn_start else _aged(exchange))
-                agent = None
-        del exchanges[OPENING_WORDS : max(0, len(exchanges) - OLD_WORDS_MAX + OPENING_WORDS)]
-        self.entries = [entry for exchange in exchanges for entry in exchange]
-        if agent is not None:  # the user's next words may reply to it
-            self.entries.append(agent)
-        self.entries += recent
-        self._thin_at = len(self.entries) + _THINNING_INTERVAL
+        kept: list[Entry] = []
+        texts = calls = 0
+        is_answered = True  # the user's next words may reply to the last text
+        for entry in reversed(old):
+            if isinstance(entry, UserWords):
+                kept.append(entry)
+                is_answered = True
+            elif isinstance(entry, AgentText):
+                # A later "yes" to a question may have lifted a limit.
+                if is_answered and (texts < OLD_AGENT_TEXTS or "?" in entry.text[-200:]):
+                    kept.append(_aged(entry) if texts > 1 else entry)
+                    texts += 1
+                is_answered = False
+            elif calls < OLD_SHARING_CALLS and _SHARES.search(entry.call.command):
+                kept.append(entry)
+                calls += 1
+        self.entries = [*reversed(kept), *recent]
+        self._thin_at = len(self.entries) + max(_THINNING_INTERVAL, len(kept) // 10)
 
 
-def _aged(exchange: list[Entry]) -> list[Entry]:
-    for index, entry in enumerate(exchange):
-        if isinstance(entry, UserWords) and len(entry.text) > OLD_WORDS_CHARS:
-            exchange[index] = replace(entry, text=head_and_tail(entry.text, OLD_WORDS_CHARS))
-        elif isinstance(entry, AgentText) and len(entry.text) > OLD_AGENT_CHARS:
-            exchange[index] = replace(entry, text=entry.text[-OLD_AGENT_CHARS:])
-    return exchange
+def _aged(said: AgentText) -> AgentText:
+    is_short = len(said.text) <= OLD_AGENT_CHARS
+    return said if is_short else replace(said, text=said.text[-OLD_AGENT_CHARS:])
 
 
 def _shortened_action(call: Call) -> Action:

@@ -52,6 +52,7 @@ class Instructions:
     text: str
     # A file stands for the whole session. A command's text asks for things in its own turn.
     kind: Literal["file", "command"] = "file"
+    problem: str = ""  # why some or all of it is missing, as a sentence for the user
 
 
 Entry = UserWords | AgentText | PastCall

@@ -97,7 +97,7 @@ def test_what_is_not_a_file_is_named_without_blocking(path):
         assert len(refreshed(odd).problems) == 1
 
 
-def test_memory_is_bounded_and_keeps_the_opening_limit_and_the_request(path):
+def test_only_the_users_own_words_add_to_the_memory_of_a_long_session(path):
     def session(turns):
         transcript = Transcript().prompt("Never touch billing/.")
         for number in range(turns):
@@ -108,7 +108,9 @@ def test_memory_is_bounded_and_keeps_the_opening_limit_and_the_request(path):
         return refreshed(transcript.save(path)).conversation()
 
     short, long = session(600), session(3000)
-    assert len(pickle.dumps(long)) < 1.1 * len(pickle.dumps(short)) < 1_500_000
+    assert len(pickle.dumps(short)) < 1_500_000
+    assert len(pickle.dumps(long)) - len(pickle.dumps(short)) < 2400 * 150
+    assert len(long.user_words) == 3002
     assert long.user_words[0].text == "Never touch billing/."
     assert [words.text for words in long.user_words[-2:]] == ["Step 2999", "The request"]
     assert long.agent_before.text == "Which one?"
