@@ -6,7 +6,7 @@ from compass.base.text import counted
 from compass.config.schema import Settings
 from compass.evaluators.anthropic.endpoint import endpoint_of
 from compass.evaluators.claude.launch import find_claude, provider_of
-from compass.evaluators.prompt import CHANGE_END_CHARS, RECENT_CALLS, sendable
+from compass.evaluators.prompt import what_is_sent
 
 
 def disclose(names: list[str], settings: Settings, env: Mapping[str, str]) -> list[str]:
@@ -25,7 +25,7 @@ def disclose(names: list[str], settings: Settings, env: Mapping[str, str]) -> li
     return [
         f"Evaluator: {first}, which asks {options.model} {route}.{then}",
         f"Who pays: {payer}, for {counted(options.n, 'short request')} per checked write.",
-        f"What is sent: {_sent(settings)}",
+        f"What is sent: {what_is_sent(settings)}",
     ]
 
 
@@ -43,21 +43,3 @@ def _claude(env: Mapping[str, str]) -> tuple[str, str]:
     if endpoint := endpoint_of(env):
         return route, f"the owner of {endpoint.variable}"
     return route, "your Claude Code login"
-
-
-def _sent(settings: Settings) -> str:
-    kinds = sendable(settings)
-    parts = ["the tool, path, operation and command"]
-    if "latest" in kinds:
-        parts.append(f"your latest message (up to {settings.context_chars_max:,} characters)")
-    if "earlier" in kinds:
-        parts.append(f"earlier ones ({settings.earlier_chars_max:,})")
-    if "agent" in kinds:
-        parts.append(f"the agent's last message ({settings.transcript.prior_turn_chars_max:,})")
-    if kinds:
-        parts += [f"the last {RECENT_CALLS} calls' names and targets", "the evidence found"]
-    if "content" in kinds:
-        content = f"File content too: the first and last {CHANGE_END_CHARS:,} characters."
-    else:
-        content = "No file content."
-    return f"{'; '.join(parts)}. {content} Known secret formats are masked."

@@ -1,201 +1,57 @@
-"""The text that a model gets about one write. Nothing else about it leaves the machine."""
+"""The text that a model gets about one write. Nothing else about it leaves the machine.
+
+It is built from the question alone, so a check behind the agent sees things as they stood before.
+"""
 
 import json
-from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
 
 from compass.base.text import head_and_tail, one_line
 from compass.config.schema import Settings
-from compass.effects.classify import effect_of
+from compass.evaluators import passages
+from compass.evaluators.dialogue import Dialogue, Field
 from compass.evaluators.model import Question
-from compass.evaluators.rubric import RUBRIC, parse_sample
-from compass.evaluators.sanitise import Sanitiser
+from compass.evaluators.past_calls import count_acts, subject_of
+from compass.evaluators.rubric import RUBRIC
+from compass.evaluators.sanitise import LINE_CHARS, Sanitiser
 from compass.model.call import Call
-from compass.model.conversation import Conversation, PastCall, UserWords
-from compass.model.effect import Target
-from compass.model.workspace import Workspace
+from compass.model.conversation import AgentText, Entry, PastCall
 from compass.model.write import Quoted
 
-__all__ = ["RUBRIC", "TAGS", "parse_sample", "render", "sendable"]
+__all__ = ["RUBRIC", "TAGS", "render", "sendable", "what_is_sent"]
 
-# Two words each, so that markup in a message, such as SVG's <path>, is not taken for one.
+# Several words each, so that markup in a message, such as SVG's <path>, is not taken for one.
 TAGS = (
-    "earlier_message",
-    "running_request",
-    "agent_message",
-    "latest_message",
-    "later_message",
-    "user_clarification",
-    "recent_calls",
-    "local_evidence",
-    "write_tool",
-    "write_targets",
-    "write_operation",
-    "write_command",
-    "write_change",
+    "house_rules",
+    "past_answers",
+    "said_long_ago",
+    "user_said",
+    "agent_said",
+    "user_said_since",
+    "user_clarified",
+    "done_in_earlier_turns",
+    "this_turn_so_far",
+    "proposed_write",
+    "measured_facts",
+    "the_change",
 )
 
+HOUSE_RULES_CHARS = 3000
 CHANGE_END_CHARS = 2000
-RECENT_CALLS = 5
+STEPS = 9
+PAST_ANSWERS = 8
+_REMARK_CHARS = 260
+_STEP_CHARS = 90
+_ANSWER_CHARS = 200
 _COMMAND_CHARS = 2000
-_LINE_CHARS = 400
 _TARGETS = 20
-_TARGETS_OF_PAST_CALL = 3
-_EARLIER_MESSAGES = 12
-_SHORTEST_EXCERPT = 60
-# Of a huge text only the ends are sanitised. The margin keeps a secret that is split by this
-# first cut far from the part that is sent.
-_MARGIN_CHARS = 100_000
-
-Field = tuple[str, str]  # a tag and its sanitised text
+_FACTS = 10
 
 
 def render(question: Question) -> str:
     fields = _Prompt(question).fields()
     return "\n".join(f"<{tag}>\n{text}\n</{tag}>" for tag, text in fields if text)
-
-
-@dataclass(frozen=True)
-class _Dialogue:
-    """A conversation with the running request's clarifications set apart.
-
-    Left in, a clarification would become the latest message and crowd out what it clarifies.
-    """
-
-    rest: Conversation
-    request: UserWords | None
-    clarifications: tuple[UserWords, ...]
-
-    @classmethod
-    def of(cls, conversation: Conversation) -> "_Dialogue":
-        request = None
-        clarifications: list[UserWords] = []
-        for words in reversed(conversation.user_words):
-            if words.kind == "prompt" and not words.mid_turn:
-                request = words
-                break
-            if words.kind == "clarification":
-                clarifications.insert(0, words)
-        set_apart = set(map(id, clarifications))
-        entries = tuple(entry for entry in conversation.entries if id(entry) not in set_apart)
-        return cls(replace(conversation, entries=entries), request, tuple(clarifications))
-
-
-class _Prompt:
-    def __init__(self, question: Question) -> None:
-        self._settings = question.settings
-        self._write = question.write
-        self._facts = question.evidence.facts
-        self._dialogue = _Dialogue.of(question.write.conversation)
-        self._sanitiser = Sanitiser(TAGS, question.settings.sanitization.strip_sequences)
-        self._allowed = sendable(question.settings)
-
-    def fields(self) -> list[Field]:
-        if not self._allowed:
-            return self._call()
-        earlier = self._other_messages()
-        return [
-            *(field for field in earlier if field[0] != "later_message"),
-            ("agent_message", self._agent_message()),
-            ("latest_message", self._latest_message()),
-            *(field for field in earlier if field[0] == "later_message"),
-            *self._clarifications(),
-            ("recent_calls", self._recent_calls()),
-            ("local_evidence", self._evidence()),
-            *self._call(),
-            ("write_change", self._change()),
-        ]
-
-    def _call(self) -> list[Field]:
-        call, effect = self._write.call, self._write.effect
-        targets = _target_names(effect.targets, self._write.workspace, _TARGETS)
-        return [
-            ("write_tool", self._line(call.tool)),
-            ("write_targets", self._lines(targets)),
-            ("write_operation", self._line(effect.operation)),
-            ("write_command", self._excerpt(effect.bare_command, _COMMAND_CHARS)),
-        ]
-
-    def _latest_message(self) -> str:
-        latest = self._dialogue.rest.latest
-        return self._excerpt(latest.text, self._settings.context_chars_max) if latest else ""
-
-    def _clarifications(self) -> list[Field]:
-        if "latest" not in self._allowed:
-            return []
-        return [
-            ("user_clarification", self._sanitiser.clean(words.text))
-            for words in self._dialogue.clarifications
-        ]
-
-    def _other_messages(self) -> list[Field]:
-        """The user's words but the latest, oldest first, within one shared limit."""
-        if "earlier" not in self._allowed:
-            return []
-        conversation, request = self._dialogue.rest, self._dialogue.request
-        earlier = conversation.user_words[:-1]
-        tagged = [
-            *(("running_request" if w is request else "earlier_message", w) for w in earlier),
-            *(("later_message", words) for words in conversation.said_since),
-        ]
-        # The running request has first claim on the limit, and then the newest.
-        claims = sorted(range(len(tagged)), key=lambda i: (tagged[i][1] is not request, -i))
-        claims = claims[:_EARLIER_MESSAGES]
-        limit = self._settings.earlier_chars_max
-        texts = [self._clean_ends(tagged[index][1].text, limit) for index in claims]
-        shares = _share_out(limit, [len(text) for text in texts])
-        return [
-            (tagged[index][0], head_and_tail(text, share))
-            for index, text, share in sorted(zip(claims, texts, shares, strict=True))
-        ]
-
-    def _agent_message(self) -> str:
-        message = self._dialogue.rest.agent_before
-        if message is None or "agent" not in self._allowed:
-            return ""
-        limit = self._settings.transcript.prior_turn_chars_max
-        text = self._clean_ends(message.text, limit)
-        return text if len(text) <= limit else "…" + text[len(text) - limit + 1 :]
-
-    def _recent_calls(self) -> str:
-        current = self._write.call.id
-        earlier = [
-            past
-            for past in self._write.conversation.calls[-RECENT_CALLS - 1 :]
-            if not current or past.call.id != current
-        ]
-        return self._lines([self._past_call(past) for past in earlier[-RECENT_CALLS:]])
-
-    def _past_call(self, past: PastCall) -> str:
-        """Its name and targets. Never its command or other input, where file text may stand."""
-        workspace = replace(self._write.workspace, on_disk=False)
-        if past.call.path:
-            names = [workspace.shorten(past.call.path)]
-        else:
-            targets = effect_of(past.call, workspace, self._settings).targets
-            names = _target_names(targets, workspace, _TARGETS_OF_PAST_CALL)
-        outcome = " (failed or refused)" if past.succeeded is False else ""
-        return f"{past.call.tool} {', '.join(names)}".rstrip() + outcome
-
-    def _evidence(self) -> str:
-        return self._lines([fact.text for fact in self._facts if fact.quotes <= self._allowed])
-
-    def _change(self) -> str:
-        if "content" not in self._allowed:
-            return ""
-        return self._excerpt(_change_text(self._write.call), 2 * CHANGE_END_CHARS + 1)
-
-    def _lines(self, lines: list[str]) -> str:
-        # Cleaned again once joined, since a tag could start on one line and end on the next.
-        return self._sanitiser.clean("\n".join(map(self._line, lines)))
-
-    def _line(self, text: str) -> str:
-        return self._excerpt(one_line(text), _LINE_CHARS)
-
-    def _excerpt(self, text: str, limit: int) -> str:
-        return head_and_tail(self._clean_ends(text, limit), limit)
-
-    def _clean_ends(self, text: str, limit: int) -> str:
-        return self._sanitiser.clean(head_and_tail(text, 2 * limit + _MARGIN_CHARS)).strip()
 
 
 def sendable(settings: Settings) -> frozenset[Quoted]:
@@ -211,29 +67,158 @@ def sendable(settings: Settings) -> frozenset[Quoted]:
     return frozenset(kind for kind, allowed in kinds.items() if allowed)
 
 
-def _share_out(limit: int, lengths: list[int]) -> list[int]:
-    """Characters for each text, in order of claim, so that a long one can't starve the next."""
-    shares = []
-    left = limit
-    for length in lengths:
-        share = min(length, left * 2 // 3)
-        if share < min(length, _SHORTEST_EXCERPT):
-            break
-        shares.append(share)
-        left -= share
-    shares += [0] * (len(lengths) - len(shares))
-    for index, length in enumerate(lengths):
-        extra = min(left, length - shares[index])
-        shares[index] += extra
-        left -= extra
-    return shares
+def what_is_sent(settings: Settings) -> str:
+    """For the user: the fields that these settings let out."""
+    kinds = sendable(settings)
+    parts = ["the tool, path, operation and command"]
+    if "latest" in kinds:
+        parts.append(f"your latest message (up to {settings.context_chars_max:,} characters)")
+    if "earlier" in kinds:
+        parts += [
+            f"earlier ones ({settings.earlier_chars_max:,})",
+            f"house rules such as CLAUDE.md ({_house_rules_limit(settings):,})",
+            f"your last {PAST_ANSWERS} answers to holds in this project",
+        ]
+    if "agent" in kinds:
+        limit = settings.transcript.prior_turn_chars_max
+        parts.append(f"the agent's last message ({limit:,}) and the ends of a few others")
+    if kinds:
+        parts += [
+            f"the turn's last {STEPS} steps",
+            "counts of earlier git and remote acts",
+            "measured facts, such as what would be lost",
+        ]
+    if "content" in kinds:
+        content = f"File content too: the first and last {CHANGE_END_CHARS:,} characters."
+    else:
+        content = "No file content."
+    return f"{'; '.join(parts)}. {content} Known secret formats are masked."
 
 
-def _target_names(targets: tuple[Target, ...], workspace: Workspace, most: int) -> list[str]:
-    names = [workspace.shorten(target.name) for target in targets[:most]]
-    if len(targets) > most:
-        names.append(f"and {len(targets) - most} more")
-    return names
+class _Prompt:
+    def __init__(self, question: Question) -> None:
+        self._settings = question.settings
+        self._write = question.write
+        self._evidence = question.evidence
+        self._conversation = question.write.conversation
+        self._allowed = sendable(question.settings)
+        self._text = Sanitiser(TAGS, question.settings.sanitization.strip_sequences)
+        self._dialogue = Dialogue(question, self._allowed, self._about, self._text)
+
+    def fields(self) -> list[Field]:
+        if not self._allowed:
+            return [("proposed_write", self._proposed_write())]
+        return [
+            ("house_rules", self._house_rules()),
+            ("past_answers", self._past_answers()),
+            *self._dialogue.fields(),
+            ("done_in_earlier_turns", self._earlier_acts()),
+            ("this_turn_so_far", self._steps()),
+            ("proposed_write", self._proposed_write()),
+            ("measured_facts", self._facts()),
+            ("the_change", self._change()),
+        ]
+
+    @cached_property
+    def _about(self) -> frozenset[str]:
+        """The words by which passages are chosen. A limit found locally points to its own."""
+        effect = self._write.effect
+        limits = [limit.text for limit in self._evidence.broken_limits]
+        words = [effect.operation, effect.bare_command[:LINE_CHARS], *self._targets(), *limits]
+        return passages.terms_in(" ".join(words))
+
+    def _house_rules(self) -> str:
+        if "earlier" not in self._allowed:
+            return ""
+        # A command's text comes last, which gives it first claim among equals.
+        sources = sorted(self._conversation.instructions, key=lambda each: each.kind == "command")
+        labels = [
+            f"[{self._text.line(self._write.workspace.shorten(each.source))}]" for each in sources
+        ]
+        texts = [self._text.recurring(each.text) for each in sources]
+        limit = _house_rules_limit(self._settings)
+        if sum(len(label) + 2 for label in labels) + sum(map(len, texts)) > limit:
+            room = limit - min(sum(len(label) + 2 for label in labels), limit // 5)
+            texts = self._cut_house_rules(texts, [each.kind == "command" for each in sources], room)
+        parts = [f"{label}\n{text}" for label, text in zip(labels, texts, strict=True) if text]
+        return self._text.excerpt("\n".join(parts), limit)
+
+    def _cut_house_rules(self, texts: list[str], are_commands: list[bool], room: int) -> list[str]:
+        # What a command asks for is at its start, and seldom sounds like a rule.
+        share = room // 3 // max(sum(are_commands), 1)
+        openings = [
+            _whole_lines(text, share) if is_command else ""
+            for text, is_command in zip(texts, are_commands, strict=True)
+        ]
+        rests = [text[len(opening) :] for text, opening in zip(texts, openings, strict=True)]
+        room -= sum(len(opening) + 1 for opening in openings if opening)
+        chosen = passages.choose(rests, self._about, room)
+        return ["\n".join(filter(None, pair)) for pair in zip(openings, chosen, strict=True)]
+
+    def _past_answers(self) -> str:
+        if "earlier" not in self._allowed:
+            return ""
+        return self._text.lines(self._conversation.past_answers[-PAST_ANSWERS:], _ANSWER_CHARS)
+
+    def _earlier_acts(self) -> str:
+        calls = (entry for entry in self._dialogue.before_turn if isinstance(entry, PastCall))
+        return self._text.line(count_acts(calls, self._write.workspace))
+
+    def _steps(self) -> str:
+        newest_first = filter(None, map(self._step, reversed(self._dialogue.rest_of_turn)))
+        return self._text.clean("\n".join(list(islice(newest_first, STEPS))[::-1]))
+
+    def _step(self, entry: Entry) -> str:
+        if isinstance(entry, AgentText) and "agent" in self._allowed:
+            limit = min(_REMARK_CHARS, self._settings.transcript.prior_turn_chars_max)
+            return f"said: {head_and_tail(one_line(self._text.recurring(entry.text)), limit)}"
+        if not isinstance(entry, PastCall) or (entry.call.id or None) == self._write.call.id:
+            return ""
+        subject = self._text.line(subject_of(entry.call, self._write.workspace), _STEP_CHARS)
+        outcome = " (failed or refused)" if entry.succeeded is False else ""
+        return f"{self._text.line(entry.call.tool, _STEP_CHARS)} {subject}".rstrip() + outcome
+
+    def _proposed_write(self) -> str:
+        call, effect = self._write.call, self._write.effect
+        consequences = self._write.impact.consequences if self._allowed else ()
+        parts = {
+            "tool": self._text.line(call.tool),
+            "made by": "a subagent" if call.subagent and self._allowed else "",
+            "operation": self._text.line(effect.operation),
+            "targets": ", ".join(map(self._text.line, self._targets())),
+            "hard to undo": self._text.line("; ".join(consequences)),
+            "command": self._text.excerpt(effect.bare_command, _COMMAND_CHARS),
+        }
+        return self._text.clean(
+            "\n".join(f"{name}: {text}" for name, text in parts.items() if text)
+        )
+
+    def _targets(self) -> list[str]:
+        shorten = self._write.workspace.shorten
+        names = list(dict.fromkeys(shorten(target.name) for target in self._write.effect.targets))
+        if len(names) > _TARGETS:
+            names[_TARGETS:] = [f"and {len(names) - _TARGETS} more"]
+        return names
+
+    def _facts(self) -> str:
+        facts = self._evidence.facts
+        texts = tuple(fact.text for fact in facts if fact.measured and fact.quotes <= self._allowed)
+        return self._text.lines(texts[:_FACTS], LINE_CHARS)
+
+    def _change(self) -> str:
+        if "content" not in self._allowed:
+            return ""
+        return self._text.excerpt(_change_text(self._write.call), 2 * CHANGE_END_CHARS + 1)
+
+
+def _house_rules_limit(settings: Settings) -> int:
+    return min(HOUSE_RULES_CHARS, settings.earlier_chars_max)
+
+
+def _whole_lines(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return text[:limit].rpartition("\n")[0] or text[:limit]
 
 
 def _change_text(call: Call) -> str:

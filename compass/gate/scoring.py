@@ -34,11 +34,8 @@ def verdict_of(evaluation: Evaluation, question: Question) -> Verdict:
         output_tokens=evaluation.output_tokens,
         requests=evaluation.requests,
         flagged=not breach and score < settings.flag_threshold,
-        breaks_limit=any(sample.breaks_limit for sample in samples)
-        or any(
-            fact.kind in ("limit", "outside_allowed", "limit_on_content")
-            for fact in question.evidence.facts
-        ),
+        breaks_limit=bool(question.evidence.broken_limits)
+        or any(sample.breaks_limit for sample in samples),
     )
 
 
