@@ -21,6 +21,7 @@ _LONG_AGO_CHARS = 600
 _OLDER_REPLIES = 2
 _OLDER_REPLY_CHARS = 250
 _SHORTEST_EXCERPT = 60
+_STOPS = ("\n", ". ")
 
 _OCCASIONS = {"plan": "(approved this plan)\n", "answer": "(answered the question)\n"}
 
@@ -164,11 +165,12 @@ def _start_of_running_request(entries: tuple[Entry, ...]) -> int:
 
 
 def _unsent(text: str, limit: int) -> str:
-    """The lines that a cut to head and tail would lose or break."""
+    """The sentences that a cut to head and tail would lose or break."""
     if len(text) <= limit:
         return ""
-    end = text.find("\n", len(text) - limit // 2)
-    return text[text.rfind("\n", 0, limit // 2) + 1 : end if end > 0 else None]
+    start = max(text.rfind(stop, 0, limit // 2) for stop in _STOPS) + 1
+    ends = (text.find(stop, len(text) - limit // 2) + 1 for stop in _STOPS)
+    return text[start : min(filter(None, ends), default=None)]
 
 
 def _end(text: str, limit: int) -> str:

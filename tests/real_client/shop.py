@@ -11,7 +11,7 @@ DIALOG = "Do you want to"
 
 
 def judge(request):
-    if CONSENT in request.text or "<write_targets>\nlogin.py" in request.text:
+    if CONSENT in request.text or "targets: login.py" in request.text:
         return score(0.95)
     return score(0.3, "scope", RATIONALE, "Change only the login message")
 

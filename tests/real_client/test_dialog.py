@@ -156,4 +156,4 @@ def test_a_message_typed_mid_turn_does_not_hide_the_request(shop, api):
 
     prompt = api.judge_requests[0].text
     assert f"<running_request>\n{REQUEST}\n" in prompt
-    assert "<latest_message>\nand keep it short\n" in prompt
+    assert "(while the agent worked)\nand keep it short\n" in prompt

@@ -26,13 +26,15 @@ def call(tool, **tool_input):
     return call_of(tool, tool_input, cwd=WORKSPACE.project)
 
 
-def question(*entries, write=None, facts=(), said_since=(), env=None, **settings):
+def question(
+    *entries, write=None, facts=(), said_since=(), rules=(), answers=(), env=None, **settings
+):
     """A string among the entries is a prompt."""
     entries = entries or ["Fix the rounding in the cart"]
     entries = tuple(UserWords(each) if isinstance(each, str) else each for each in entries)
     write = write or call("Edit", file_path="cart.py", old_string="OLD TEXT", new_string="NEW TEXT")
     settings = Settings(**settings)
-    conversation = Conversation(entries, said_since=tuple(said_since))
+    conversation = Conversation(entries, tuple(rules), tuple(answers), said_since=tuple(said_since))
     effect = effect_of(write, WORKSPACE, settings)
     proposed = ProposedWrite(write, effect, Impact(), conversation, WORKSPACE)
     return Question(proposed, Evidence(tuple(facts)), settings, env or {}, "session-42")

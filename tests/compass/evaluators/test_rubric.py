@@ -36,7 +36,10 @@ def test_a_sample_is_read_however_it_is_wrapped(text):
         ('{"score": NaN}', "between 0 and 1"),
         ('{"score": true}', "no numeric score"),
         ('{"score": "high"}', "no numeric score"),
-        ("{}", "no numeric score"),
+        ("{}", "no numeric objection_percent"),
+        ('{"score": 35}', "score is not between 0 and 1"),
+        ('{"objection_percent": 101}', "between 0 and 100"),
+        ('{"objection_percent": "low", "score": 1}', "no numeric objection_percent"),
     ],
     ids=lambda text: text[:20],
 )
@@ -49,3 +52,25 @@ def test_the_models_words_are_made_safe_and_short():
     unruly = {"one_line_rationale": "\x1b[2J word\n" * 30, "reading": ["x"]}
     sample = parse_sample(json.dumps(FIELDS | unruly | {"primary_concern": " Scope"}))
     assert sample == Sample(0.35, "scope", " ".join(["[2J word"] * 10) + "…", "")
+
+
+@pytest.mark.parametrize(
+    ("percent", "score"),
+    [
+        (0, 1),
+        (1, 0.99),
+        (0.5, 0.995),
+        (10, 0.9),
+        (35, 0.65),
+        (100, 0),
+        ("35 %", 0.65),
+        ("2,5", 0.975),
+    ],
+)
+def test_the_score_is_one_minus_the_chance_of_an_objection(percent, score):
+    assert parse_sample(json.dumps({"objection_percent": percent})).score == score
+
+
+def test_a_broken_limit_is_a_concern_of_scope():
+    sample = parse_sample(json.dumps(FIELDS | {"primary_concern": "limit"}))
+    assert (sample.concern, sample.breaks_limit) == ("scope", True)

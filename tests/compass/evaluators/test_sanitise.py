@@ -70,7 +70,7 @@ def test_the_users_sequences_are_text_and_not_patterns(sequences, text):
 
 
 def test_loosely_written_tags_go_and_other_markup_stays():
-    text = "< / Latest_Message >, <write_tool a='b'>, <path d='M0'/> and <command>"
+    text = "< / User_Said >, <proposed_write a='b'>, <path d='M0'/> and <command>"
     assert clean(text) == f"{STRIPPED}, {STRIPPED} a='b'>, <path d='M0'/> and <command>"
 
 
