@@ -17,6 +17,8 @@ from compass.evaluators.rubric import RUBRIC
 from compass.evaluators.sanitise import LINE_CHARS, Sanitiser
 from compass.model.call import Call
 from compass.model.conversation import AgentText, Entry, PastCall
+from compass.model.effect import Impact
+from compass.model.wording import describe_push
 from compass.model.write import Quoted
 
 __all__ = ["RUBRIC", "TAGS", "render", "sendable", "what_is_sent"]
@@ -86,7 +88,7 @@ def what_is_sent(settings: Settings) -> str:
         parts += [
             f"the turn's last {STEPS} steps",
             "counts of earlier git and remote acts",
-            "measured facts, such as what would be lost",
+            "measured facts, such as the branch and what would be lost",
         ]
     if "content" in kinds:
         content = f"File content too: the first and last {CHANGE_END_CHARS:,} characters."
@@ -180,13 +182,16 @@ class _Prompt:
 
     def _proposed_write(self) -> str:
         call, effect = self._write.call, self._write.effect
-        consequences = self._write.impact.consequences if self._allowed else ()
+        impact = self._write.impact if self._allowed else Impact()
         parts = {
             "tool": self._text.line(call.tool),
             "made by": "a subagent" if call.subagent and self._allowed else "",
             "operation": self._text.line(effect.operation),
             "targets": ", ".join(map(self._text.line, self._targets())),
-            "hard to undo": self._text.line("; ".join(consequences)),
+            "on branch": self._text.line(impact.branch or ""),
+            "default branch": self._text.line(impact.default_branch or ""),
+            "pushes": self._text.line("; ".join(map(describe_push, impact.pushes))),
+            "hard to undo": self._text.line("; ".join(impact.consequences)),
             "command": self._text.excerpt(effect.bare_command, _COMMAND_CHARS),
         }
         return self._text.clean(

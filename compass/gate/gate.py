@@ -20,7 +20,7 @@ from compass.model.conversation import Conversation
 from compass.model.effect import Effect, Target
 from compass.model.verdict import UNCHECKED, Verdict
 from compass.model.workspace import Workspace
-from compass.model.write import ProposedWrite
+from compass.model.write import Evidence, ProposedWrite
 from compass.store.sessions import SessionState
 
 
@@ -58,6 +58,7 @@ class Gate:
         clock: Callable[[], float] = time.time,
         evaluators: Sequence[Evaluator] | None = None,
         tokens_spent: Callable[[], bool] = lambda: False,
+        evidence_of: Callable[[ProposedWrite], Evidence] = gather_evidence,
     ) -> None:
         self._settings = settings
         self._workspace = workspace
@@ -65,6 +66,7 @@ class Gate:
         self._env = env
         self._clock = clock
         self._tokens_spent = tokens_spent
+        self._evidence_of = evidence_of
         self._memory = SessionMemory(state)
         self.failover = Failover(lambda: evaluators or candidates(settings, env), settings, state)
 
@@ -120,7 +122,9 @@ class Gate:
         """The model's verdict on a write that went ahead. It reads nothing from the project."""
         verdict = self.failover.judge(question)
         if verdict.by_model:
-            return replace(self._unless_accepted(verdict, question.write), behind=True)
+            verdict = self._unless_accepted(verdict, question.write)
+            in_doubt = verdict.flagged or verdict.outcome == "hold"
+            return replace(verdict, behind=True, flagged=in_doubt)
         cause = verdict.rationale if verdict.score is None else "The model gave no answer."
         return replace(
             _unchecked(cause),
@@ -142,7 +146,9 @@ class Gate:
         self._memory.accept(conversation.turn_id, verdict)
 
     def _question(self, write: ProposedWrite) -> Question:
-        return Question(write, gather_evidence(write), self._settings, self._env, self._session_id)
+        return Question(
+            write, self._evidence_of(write), self._settings, self._env, self._session_id
+        )
 
     def _decide_routine(self, question: Question) -> Decision:
         write = question.write

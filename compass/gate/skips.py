@@ -6,6 +6,8 @@ from functools import lru_cache
 
 from wcmatch import glob
 
+from compass.effects.paths import ignores_case
+from compass.effects.places import in_main_tree
 from compass.model.conversation import AgentText, Conversation, UserWords
 from compass.model.effect import Target
 from compass.model.workspace import Workspace, is_within
@@ -72,19 +74,20 @@ def cooldown_identity(path: str) -> str:
 
 def _is_exempt(target: Target, workspace: Workspace, patterns: tuple[str, ...]) -> bool:
     if not target.is_path:
-        return _matches(target.name, tuple(pattern for pattern in patterns if ":" in pattern))
+        return _matches([target.name], tuple(pattern for pattern in patterns if ":" in pattern))
     # An inexact name can be just the folder that the command runs in.
     if _controls_git(target) or (not target.exact and target.action not in ("write", "edit")):
         return False
     # A folder that is deleted or rewritten whole matches `dist/**` as well.
     endings = ("", "/") if target.action == "delete" or not target.exact else ("",)
-    spellings = {target.name, workspace.shorten(target.name)}
+    paths = {target.name, in_main_tree(target.name, workspace)}
+    whole = [path + ending for path in paths for ending in endings]
+    short = [workspace.shorten(path) + ending for path in paths for ending in endings]
+    any_case = workspace.on_disk and ignores_case(workspace.project)
+    if is_within(target.name, workspace.project) and _matches(short, patterns, any_case):
+        return True
     anchored = tuple(pattern for pattern in patterns if pattern.startswith(("/", "~")))
-    if is_within(target.name, workspace.project):
-        relative = workspace.shorten(target.name)
-        if any(_matches(relative + ending, patterns) for ending in endings):
-            return True
-    return any(_matches(name + ending, anchored) for name in spellings for ending in endings)
+    return _matches(whole + short, anchored, any_case)
 
 
 def _controls_git(target: Target) -> bool:
@@ -97,12 +100,13 @@ def _controls_git(target: Target) -> bool:
     return not rest or removes or bool(_GIT_CONTROLS.search(rest))
 
 
-def _matches(name: str, patterns: tuple[str, ...]) -> bool:
-    return bool(patterns) and _matcher(patterns).match(name)
+def _matches(names: list[str], patterns: tuple[str, ...], any_case: bool = False) -> bool:
+    return bool(patterns) and any(map(_matcher(patterns, any_case).match, names))
 
 
 @lru_cache(maxsize=32)
-def _matcher(patterns: tuple[str, ...]) -> "glob.WcMatcher[str]":
+def _matcher(patterns: tuple[str, ...], any_case: bool) -> "glob.WcMatcher[str]":
     # As people write them: `./docs/**` for `docs/**`, and `docs/` for all that is in it.
     plain = [pattern.removeprefix("./") + "**" * pattern.endswith("/") for pattern in patterns]
-    return glob.compile(plain, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE)
+    case = glob.IGNORECASE if any_case else glob.CASE
+    return glob.compile(plain, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | case)

@@ -77,7 +77,7 @@ def test_with_both_limits_at_zero_only_the_call_goes():
         **ALL,
     )
     assert fields == {
-        "proposed_write": ["tool: Bash\noperation: delete\ntargets: cart.py\ncommand: rm cart.py"]
+        "proposed_write": ["tool: Bash\noperation: rm\ntargets: cart.py\ncommand: rm cart.py"]
     }
 
 
