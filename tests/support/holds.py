@@ -61,7 +61,7 @@ def has_ended(pid):
 
 def workers_of(sandbox):
     """Every process that serves this sandbox, whether or not it still has the socket."""
-    return [
+    return [pid for pid in sandbox.forked_workers if not has_ended(pid)] + [
         process.pid
         for process in psutil.process_iter(["cmdline", "environ"])
         if "compass.hooks.worker.server" in " ".join(process.info["cmdline"] or ())
