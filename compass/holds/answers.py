@@ -1,6 +1,5 @@
 """Answering a held write, from the dashboard, a command, the chat or the dialog."""
 
-import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,21 +9,23 @@ from compass.base.errors import CompassError
 from compass.base.secrets import mask_secrets
 from compass.context import Context, open_context
 from compass.gate.memory import SessionMemory
-from compass.holds import transitions
+from compass.holds import lasting, transitions
 from compass.holds.expiry import apply_expiry
 from compass.holds.transitions import AlreadyAnswered
 from compass.model.conversation import UserWords, WordsKind
 from compass.model.hold import Answerer, Hold, Resolution
+from compass.model.remembered import Lasting
 from compass.model.verdict import Verdict
 from compass.model.write import ProposedWrite
 from compass.onlooker.events import log_answer
+from compass.store.database import STORAGE_ERRORS
 from compass.store.history.table import History
 from compass.store.journal import Journal
 
 __all__ = ["AlreadyAnswered", "Answers"]
 
 POLL_SECONDS = 0.03
-LONGEST_TEXT = 8000  # Claude Code turns much longer hook context into a file
+LONGEST_TEXT = 8000  # an agent may turn much longer hook context into a file
 
 
 class Answers:
@@ -40,6 +41,13 @@ class Answers:
 
     def cancel(self, hold_id: str, by: Answerer) -> Hold:
         return self._answer(hold_id, "cancel", by)
+
+    def always(self, hold_id: str, by: Answerer) -> Hold:
+        """Proceed, and remember it. It can also follow a Proceed, as its suggestion does."""
+        return self._answer_for_good(hold_id, "always", by)
+
+    def never(self, hold_id: str, by: Answerer) -> Hold:
+        return self._answer_for_good(hold_id, "never", by)
 
     def redirect(self, hold_id: str, text: str, by: Answerer) -> Hold:
         return self._answer(hold_id, "redirect", by, _checked(text))
@@ -92,6 +100,14 @@ class Answers:
             hold_id, lambda hold: transitions.answer(hold, resolution, by, time.time(), text)
         )
 
+    def _answer_for_good(self, hold_id: str, answer: Lasting, by: Answerer) -> Hold:
+        def give(hold: Hold) -> None:
+            transitions.answer_for_good(hold, answer, by, time.time())
+            lasting.remember(self._context, hold, answer, by)  # if this fails, the hold stays
+
+        self._expire(hold_id)
+        return self.change(hold_id, give)
+
     def _has_expired(self, hold: Hold) -> bool:
         trial = hold.model_copy(update={"rechecks": list(hold.rechecks)})
         apply_expiry(trial, self._spool, time.time())
@@ -133,12 +149,16 @@ class Answers:
                     memory = SessionMemory(storage.session(hold.session_id))
                     memory.accept(hold.conversation.turn_id, hold.verdict)
                 log_answer(self._context, hold)
+        with self._noting_problems():
+            is_one_off = hold.resolution != before.resolution and not hold.remembered
+            if is_one_off and lasting.note_answer(self._context, hold):
+                transitions.suggest_always(hold)
 
     @contextmanager
     def _noting_problems(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, sqlite3.Error, CompassError) as error:
+        except (*STORAGE_ERRORS, CompassError) as error:
             self.problems.append(f"The answer stands, but it could not be recorded: {error}")
 
 

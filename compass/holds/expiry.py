@@ -31,8 +31,7 @@ def _is_zombie(pid: int) -> bool:
 def apply_expiry(hold: Hold, spool: Spool, now: float) -> None:
     has_ended = hold.client_pid is not None and not is_running(hold.client_pid)
     if has_ended or now - hold.created_at > ABANDONED_SECONDS:
-        transitions.close(hold, "expired")
-        hold.agent_told = True
+        transitions.expire(hold)
     elif hold.status == "granted":
         if hold.claimed_by is None and hold.wait_until is not None and hold.wait_until <= now:
             transitions.close(hold, "expired")

@@ -1,7 +1,11 @@
-"""How a hold's state changes. Each function edits the hold and touches nothing else."""
+"""Every change to a hold's state. Each function edits the hold and touches nothing else."""
+
+from collections.abc import Mapping
+from typing import Any
 
 from compass.base.errors import CompassError
-from compass.model.hold import Answerer, Hold, Recheck, Resolution
+from compass.model.hold import Answerer, Hold, Recheck, Resolution, Route
+from compass.model.remembered import Lasting
 from compass.model.verdict import Verdict
 
 GRANT_SECONDS = 600
@@ -23,6 +27,18 @@ def answer(hold: Hold, resolution: Resolution, by: Answerer, now: float, text: s
     hold.status = "answered"
     if hold.route == "denied":
         leave_denied(hold, now)
+
+
+def answer_for_good(hold: Hold, lasting: Lasting, by: Answerer, now: float) -> None:
+    """Always is a Proceed and never a Cancel. Either can also follow the same one-off answer."""
+    resolution: Resolution = "proceed" if lasting == "always" else "cancel"
+    if hold.resolution != resolution:
+        answer(hold, resolution, by, now)
+    hold.remembered = lasting
+
+
+def suggest_always(hold: Hold) -> None:
+    hold.suggests_always = True
 
 
 def clarify(hold: Hold, text: str, by: Answerer, now: float) -> None:
@@ -82,11 +98,89 @@ def close(hold: Hold, unanswered: Resolution) -> None:
     hold.status, hold.wait_until = "closed", None
 
 
+def expire(hold: Hold) -> None:
+    """Its session is over, so there is no agent left to tell."""
+    close(hold, "expired")
+    mark_told(hold)
+
+
+def supersede(hold: Hold) -> None:
+    """The user sent an ordinary message after the denial."""
+    if hold.route == "denied" and hold.status != "granted":
+        close(hold, "superseded")
+
+
+def end_session(hold: Hold, attended: bool, now: float) -> None:
+    """An unattended run can be continued, and its holds answered then."""
+    if attended:
+        expire(hold)
+    elif hold.status != "closed":
+        leave_denied(hold, now)
+
+
+def mark_told(hold: Hold) -> None:
+    hold.agent_told = True
+
+
+def send_by(hold: Hold, route: Route, wait_until: float | None = None) -> None:
+    hold.route, hold.wait_until = route, wait_until
+
+
+def take_over(hold: Hold, shown: Mapping[str, Any], route: Route, wait_until: float | None) -> None:
+    """Another call on the same target. The user must see the one that an answer would release."""
+    if hold.awaits_answer:
+        for name, value in shown.items():
+            setattr(hold, name, value)
+        send_by(hold, route, wait_until)
+
+
+def start_watching(hold: Hold, until: float | None) -> None:
+    """A hook watches the spool while the dialog is open."""
+    if hold.awaits_answer:
+        hold.wait_until = until
+
+
+def stop_watching(hold: Hold, now: float) -> None:
+    if hold.awaits_answer and hold.route == "dialog":
+        hold.wait_until = now
+
+
+def dialog_is_gone(hold: Hold, now: float) -> None:
+    """No event said how the dialog closed, so an answer from the spool stands."""
+    if hold.status == "answered" and hold.releases:
+        close(hold, "expired")
+    elif hold.route == "dialog":
+        hold.agent_told = hold.status == "answered"
+        leave_denied(hold, now)
+
+
+def claim_grant(hold: Hold, call_id: str, now: float) -> None:
+    """A retry uses up the answer, unless another has."""
+    if hold.releases and hold.status != "closed" and hold.claimed_by is None:
+        if hold.route == "dialog":  # its agent has moved on, so no dialog let the call run
+            leave_denied(hold, now)
+        hold.claimed_by = call_id
+
+
+def end_wait(hold: Hold, call_id: str | None, now: float) -> None:
+    """`call_id` is None where the agent has stopped listening to the hook that waited."""
+    if hold.releases and hold.status != "closed" and call_id is not None:
+        hold.claimed_by, hold.wait_until = call_id, None
+    else:
+        leave_denied(hold, now)
+
+
+def deliver_refusal(hold: Hold, now: float) -> None:
+    mark_told(hold)
+    if hold.route == "waiting":
+        leave_denied(hold, now)
+
+
 def _check_answerable(hold: Hold, now: float) -> None:
     if not hold.awaits_answer:
         raise AlreadyAnswered(hold)
     if hold.is_out_of_reach(now):
-        raise CompassError(f"Only the dialog in Claude Code can answer {hold.id} now.")
+        raise CompassError(f"Only the dialog in {hold.agent_title} can answer {hold.id} now.")
 
 
 def _let_dialog_win(hold: Hold, resolution: Resolution, now: float, note: str = "") -> None:

@@ -9,6 +9,7 @@ from compass.model.conversation import Conversation
 from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.effect import Effect, Impact
 from compass.model.hold_upgrade import from_version_1
+from compass.model.remembered import Lasting
 from compass.model.verdict import Verdict
 from compass.model.workspace import Workspace
 
@@ -23,7 +24,7 @@ Status = Literal[
     "closed",
 ]
 Route = Literal[
-    "dialog",  # Claude Code's dialog is open, and a hook watches the spool
+    "dialog",  # the agent's own dialog is open, and a hook watches the spool
     "waiting",  # the write's own hook waits for a dashboard
     "denied",  # the agent was refused, and nothing waits
 ]
@@ -38,11 +39,26 @@ class Recheck(BaseModel):
     verdict: Verdict | None = None  # None while it runs
 
 
+class BrokenLimit(BaseModel):
+    text: str
+    source: str = ""  # an instruction file; empty for a limit stated in the conversation
+
+
+class EarlierWrite(BaseModel):
+    """A write that went ahead, and that the check behind it would have held."""
+
+    key: str  # its row in the history
+    description: str  # such as "edit src/billing.py"
+    diff: str = ""
+    undo_id: str = ""  # what `compass undo` takes; empty where no file can be put back
+
+
 class Hold(BaseModel):
     version: Literal[2] = FORMAT_VERSION
     id: str
     created_at: float
     agent: str = DEFAULT_AGENT
+    agent_title: str = "Claude Code"
     session_id: str
     check_key: str  # its row in the history
 
@@ -54,15 +70,22 @@ class Hold(BaseModel):
     answered_at: float | None = None
     answer_text: str = ""
     overruled: Resolution | None = None  # an answer from the spool that the dialog beat
+    remembered: Lasting | None = None  # the answer was kept for the project
+    suggests_always: bool = False  # this Proceed was the second on its kind of act
     rechecks: list[Recheck] = []
     rechecks_allowed: int = 1
     agent_told: bool = False  # of the answer, and of all that the user typed
 
     request: str  # what the user asked
-    targets: list[str]  # shortened, for people
+    question: str = ""  # what the agent had asked, where the request is a short reply
+    description: str = ""  # the write in plain words; read it as `what`
+    targets: list[str]  # shortened
     diff: str = ""  # unified; empty for a command
     verdict: Verdict
     guards: list[str] = []  # the guards that asked, where it was not the intent gate
+    broken_limits: list[BrokenLimit] = []
+    earlier: EarlierWrite | None = None  # where the reason is `earlier_write`
+    unsaved: list[str] = []  # what undo could not put back, a short phrase each
     confidence_threshold: float
     stddev_threshold: float
 
@@ -75,7 +98,7 @@ class Hold(BaseModel):
 
     input_digest: str  # of the unmasked call, since a permission request carries no call id
     transcript_path: str = ""
-    client_pid: int | None = None  # of an attended Claude Code, whose end ends the hold
+    client_pid: int | None = None  # of an attended agent, whose end ends the hold
     claimed_by: str | None = None  # the call that used the grant
 
     @model_validator(mode="before")
@@ -87,6 +110,11 @@ class Hold(BaseModel):
     @property
     def target(self) -> str:
         return ", ".join(self.targets)
+
+    @property
+    def what(self) -> str:
+        """The write as people are told of it, such as "push fix/url to origin"."""
+        return self.description or f"{self.effect.operation} {self.target}".strip()
 
     @property
     def current_verdict(self) -> Verdict:
@@ -114,5 +142,5 @@ class Hold(BaseModel):
         return self.status == "closed" and (self.agent_told or not self.user_texts)
 
     def is_out_of_reach(self, now: float) -> bool:
-        """Whether only Claude Code's dialog can answer, because no hook watches any more."""
+        """Whether only the agent's dialog can answer, because no hook watches any more."""
         return self.route == "dialog" and self.wait_until is not None and self.wait_until <= now

@@ -1,0 +1,85 @@
+"""Applying a project's always and never answers to a write."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from compass.base.errors import CompassError
+from compass.gate.act_kinds import KindedAct, acts_of, loses_something
+from compass.model.conversation import Conversation
+from compass.model.hold import BrokenLimit
+from compass.model.remembered import RememberedAnswer
+from compass.model.verdict import Verdict
+from compass.model.write import ProposedWrite
+from compass.store.remembered import AnswerFile, ProjectAnswers
+
+PAST_ANSWERS = 20
+
+
+class Remembered:
+    """Without a file, as in a replay, nothing is remembered."""
+
+    def __init__(self, file: AnswerFile | None = None) -> None:
+        self._file = file
+
+    def verdict(self, write: ProposedWrite) -> Verdict | None:
+        """A hold for `never`, a pass for `always`, or None where the write must be judged."""
+        answers = self._read().remembered
+        if not answers:
+            return None
+        acts = acts_of(write.effect, write.impact, write.workspace)
+        for never in (each for each in answers if each.answer == "never"):
+            if any(never.kind.covers(key) for act in acts for key in act.keys):
+                rationale = f"You said never to {never.kind.words} (answer {never.id})."
+                return Verdict("hold", "never", concern="scope", rationale=rationale)
+        covering = _covering(acts, [each for each in answers if each.answer == "always"])
+        if not covering or loses_something(write.effect, write.impact):
+            return None
+        excused = {rule for always in covering for rule in always.despite}
+        if any(not limit.source or limit.text not in excused for limit in broken_limits(write)):
+            return None
+        words = "; ".join(dict.fromkeys(always.kind.words for always in covering))
+        return Verdict("pass", "always", rationale=f"You said always to: {words}.")
+
+    def with_past_answers(self, conversation: Conversation) -> Conversation:
+        """Lasting answers come first, and then the latest of the others."""
+        answers = self._read()
+        lasting = [f"{each.answer}: {each.kind.words}" for each in answers.remembered]
+        lines = [*lasting[-PAST_ANSWERS:], *reversed(answers.recent)][:PAST_ANSWERS]
+        return replace(conversation, past_answers=tuple(lines)) if lines else conversation
+
+    def problem(self) -> str | None:
+        """Why the answers don't apply, if they can't be read."""
+        try:
+            if self._file:
+                self._file.read()
+        except CompassError as error:
+            return str(error)
+        return None
+
+    def _read(self) -> ProjectAnswers:
+        if self._file is None or self.problem():
+            return ProjectAnswers(project="")
+        return self._file.read()
+
+
+def broken_limits(write: ProposedWrite) -> list[BrokenLimit]:
+    # Imported here because the dashboard and the commands have no other use for the word rules.
+    from compass.evidence.gather import gather_evidence
+
+    findings = gather_evidence(write).facts
+    return [BrokenLimit(text=each.text) for each in findings if "limit" in each.kind.lower()]
+
+
+def _covering(
+    acts: Sequence[KindedAct], answers: Sequence[RememberedAnswer]
+) -> list[RememberedAnswer]:
+    """The answers that cover the acts. Empty unless every act is covered."""
+    covering = []
+    for act in acts:
+        if act.beyond_always:
+            return []
+        found = [answer for answer in answers if answer.kind.covers(act.keys[0])]
+        if not found:
+            return []
+        covering += found
+    return covering

@@ -1,0 +1,111 @@
+"""Always and never: what each would mean for a hold, and keeping, listing and forgetting them."""
+
+import hashlib
+import time
+
+from compass.base.errors import CompassError
+from compass.base.secrets import mask_secrets
+from compass.base.text import head_and_tail, one_line
+from compass.context import Context
+from compass.gate.act_kinds import LOSS, UNKNOWN, KindedAct, acts_of, loses_something
+from compass.model.hold import Answerer, Hold
+from compass.model.remembered import ActKind, Lasting, Offer, RememberedAnswer
+from compass.store.remembered import AnswerFile
+
+MOST_KINDS = 5  # for one answer: a longer list would be agreed to unread
+RECENT_ANSWERS = 10
+COUNTED_KINDS = 500
+SUGGEST_AT = 2
+
+_NOT_THE_WRITE_ITSELF = {
+    "self_protection": "Only you may change Compass, so it asks each time.",
+    "over_limit": "Compass couldn't read all of this call.",
+    "earlier_write": "This hold is about an earlier write.",
+}
+_IN_WORDS = {"proceed": "allowed", "cancel": "refused", "redirect": "refused"}
+
+
+def offer(hold: Hold, answer: Lasting) -> Offer:
+    """What the answer would mean for this hold, or why it can't be given."""
+    if why_not := _NOT_THE_WRITE_ITSELF.get(hold.verdict.reason):
+        return Offer(why_not=why_not)
+    acts = acts_of(hold.effect, hold.impact, hold.workspace)
+    if answer == "never":
+        # After `git commit && git push`, never is about the push.
+        acts = [act for act in acts if not act.is_routine] or acts
+    elif why_not := _beyond_always(hold, acts):
+        return Offer(why_not=why_not)
+    kinds = list(dict.fromkeys(act.kind for act in acts if act.kind))
+    kinds = [one for one in kinds if not any(k != one and k.covers(one.key) for k in kinds)]
+    if not kinds or any(mask_secrets(kind.words) != kind.words for kind in kinds):
+        return Offer(why_not=UNKNOWN)
+    if len(kinds) > MOST_KINDS:
+        return Offer(why_not=f"This call does more than {MOST_KINDS} kinds of thing.")
+    return Offer(tuple(kinds))
+
+
+def remember(context: Context, hold: Hold, answer: Lasting, by: Answerer) -> None:
+    """An earlier answer about the same kind gives way to this one."""
+    offered = offer(hold, answer)
+    if not offered.kinds:
+        raise CompassError(f"{hold.id} can't be answered with {answer}. {offered.why_not}")
+    rules = tuple(limit.text for limit in hold.broken_limits) if answer == "always" else ()
+    with _file_of(context, hold).editing() as answers:
+        for kind in offered.kinds:
+            earlier = [each for each in answers.remembered if each.id == id_of(kind)]
+            answers.remembered = [each for each in answers.remembered if each not in earlier]
+            despite = dict.fromkeys([*(r for each in earlier for r in each.despite), *rules])
+            answers.remembered.append(
+                RememberedAnswer(id_of(kind), answer, kind, time.time(), by, tuple(despite))
+            )
+
+
+def note_answer(context: Context, hold: Hold) -> bool:
+    """Keep a one-off answer for the model. True if this is the time to suggest always."""
+    if hold.resolution not in _IN_WORDS or hold.verdict.reason in _NOT_THE_WRITE_ITSELF:
+        return False
+    kinds = offer(hold, "always").kinds if hold.resolution == "proceed" else ()
+    with _file_of(context, hold).editing() as answers:
+        line = f"{_IN_WORDS[hold.resolution]} once: {head_and_tail(one_line(hold.what), 160)}"
+        answers.recent = [*answers.recent, mask_secrets(line)][-RECENT_ANSWERS:]
+        known = {each.id for each in answers.remembered}
+        ids = [each for each in map(id_of, kinds) if each not in known]
+        for each in ids:
+            answers.proceeds[each] = answers.proceeds.pop(each, 0) + 1
+        answers.proceeds = dict(list(answers.proceeds.items())[-COUNTED_KINDS:])
+        return min((answers.proceeds[each] for each in ids), default=0) == SUGGEST_AT
+
+
+def remembered_answers(context: Context) -> list[RememberedAnswer]:
+    """This project's, oldest first."""
+    return list(AnswerFile(context.storage.path, context.workspace.project).read().remembered)
+
+
+def forget(context: Context, answer_id: str) -> RememberedAnswer:
+    wanted = answer_id.strip().lower()
+    found = next((each for each in remembered_answers(context) if each.id == wanted), None)
+    if found is None:
+        raise CompassError(f"This project has no answer {answer_id!r}. See `compass rules`.")
+    with AnswerFile(context.storage.path, context.workspace.project).editing() as answers:
+        answers.remembered = [each for each in answers.remembered if each.id != wanted]
+        answers.proceeds[wanted] = SUGGEST_AT  # whoever takes one back needs no suggestion
+    return found
+
+
+def id_of(kind: ActKind) -> str:
+    return hashlib.sha256(ascii(kind.key).encode()).hexdigest()[:8]
+
+
+def _beyond_always(hold: Hold, acts: list[KindedAct]) -> str:
+    if hold.guards:
+        return "A guard asked about this call. To stop that, change the guard."
+    if any(not limit.source for limit in hold.broken_limits):
+        return "Always never covers a limit that you stated in the conversation."
+    if reason := next((act.beyond_always for act in acts if act.beyond_always), ""):
+        return reason
+    return LOSS if loses_something(hold.effect, hold.impact) else ""
+
+
+def _file_of(context: Context, hold: Hold) -> AnswerFile:
+    """A dashboard or a command answers the holds of every project."""
+    return AnswerFile(context.storage.path, hold.workspace.project)

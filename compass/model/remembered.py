@@ -1,0 +1,39 @@
+"""Always and never: answers that outlast a hold."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Lasting = Literal["always", "never"]
+
+
+@dataclass(frozen=True, slots=True)
+class ActKind:
+    """A narrow kind of act. It covers every act whose key starts with its own."""
+
+    key: tuple[str, ...]  # such as ("push", "origin", "other")
+    words: str  # such as "push branches other than main to origin, without force"
+
+    def covers(self, key: tuple[str, ...]) -> bool:
+        return key[: len(self.key)] == self.key
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """What always, or never, would mean for one hold."""
+
+    kinds: tuple[ActKind, ...] = ()  # empty where it isn't offered
+    why_not: str = ""  # a sentence
+
+    @property
+    def words(self) -> str:
+        return "; ".join(kind.words for kind in self.kinds)
+
+
+@dataclass(frozen=True, slots=True)
+class RememberedAnswer:
+    id: str
+    answer: Lasting
+    kind: ActKind
+    at: float
+    by: str  # the place from which it was given
+    despite: tuple[str, ...] = ()  # the house rules that the answered write broke

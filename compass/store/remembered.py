@@ -1,0 +1,89 @@
+"""What a project's user has answered, in one file that its worktrees share."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from compass.base.errors import CompassError
+from compass.base.files import locked, private_folder, write_atomically
+from compass.base.git import repository_of
+from compass.base.stamps import Stamp, file_stamp
+from compass.model.remembered import RememberedAnswer
+
+
+class ProjectAnswers(BaseModel):
+    version: Literal[1] = 1
+    project: str
+    remembered: list[RememberedAnswer] = []
+    proceeds: dict[str, int] = {}  # how often each kind of act was let through, by its id
+    recent: list[str] = []  # the last few answers in words, oldest first
+
+
+class AnswerFile:
+    """Nothing is created on disk before the first answer."""
+
+    def __init__(self, storage: Path, project: str) -> None:
+        self.project = in_main_checkout(project)
+        name = hashlib.sha256(os.fsencode(self.project)).hexdigest()[:16]
+        self.path = storage / "answers" / f"{name}.json"
+
+    def read(self) -> ProjectAnswers:
+        """The result is shared: change it only inside `editing`."""
+        stamp = file_stamp(self.path)
+        return _cached(self.path, stamp) if stamp else ProjectAnswers(project=self.project)
+
+    @contextmanager
+    def editing(self) -> Iterator[ProjectAnswers]:
+        private_folder(self.path.parent.parent)
+        with locked(private_folder(self.path.parent) / "lock"):
+            exists = self.path.exists()
+            answers = _parsed(self.path) if exists else ProjectAnswers(project=self.project)
+            yield answers
+            write_atomically(self.path, answers.model_dump_json(indent=1))
+
+
+def in_main_checkout(path: str) -> str:
+    """The same place in the repository's main checkout, for a path in a linked worktree."""
+    top = repository_of(path)
+    if top is None or not os.path.isfile(f"{top}/.git"):
+        return path
+    try:
+        own = _named_in(f"{top}/.git", top)
+        common = _named_in(f"{own}/commondir", own)
+        # The repository must name the worktree too, or any folder could borrow its answers.
+        is_linked = _named_in(f"{own}/gitdir", own) == os.path.realpath(f"{top}/.git")
+    except (OSError, ValueError):  # a submodule, or a worktree that git has forgotten
+        return path
+    if not is_linked or os.path.dirname(own) != f"{common}/worktrees":
+        return path
+    return common.removesuffix("/.git") + path[len(top) :]
+
+
+def _named_in(file: str, folder: str) -> str:
+    named = os.fsdecode(Path(file).read_bytes()).removeprefix("gitdir:").strip()
+    return os.path.realpath(os.path.join(folder, named))
+
+
+@lru_cache(maxsize=32)
+def _cached(path: Path, _: Stamp) -> ProjectAnswers:
+    return _parsed(path)
+
+
+def _parsed(path: Path) -> ProjectAnswers:
+    try:
+        return ProjectAnswers.model_validate_json(path.read_text("utf-8-sig", "replace"))
+    except OSError as error:
+        cause = error.strerror
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = "a newer Compass wrote it" if first["loc"] == ("version",) else first["msg"]
+    raise CompassError(
+        f"Compass can't read {path} ({cause}), so this project's always and never answers "
+        "don't apply. Mend or remove the file."
+    )
