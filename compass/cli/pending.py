@@ -1,7 +1,8 @@
 """`compass pending` and `compass resolve`."""
 
+import sys
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -9,8 +10,12 @@ from compass.base.errors import CompassError
 from compass.base.text import one_line
 from compass.cli.output import JsonFlag, figure, say, say_json, warn
 from compass.context import current_context
+from compass.holds import messages
 from compass.holds.answers import Answers
+from compass.holds.lasting import offer
+from compass.holds.listing import fields_of
 from compass.model.hold import Hold
+from compass.model.remembered import Lasting
 
 
 class AnswerChoice(StrEnum):
@@ -18,6 +23,8 @@ class AnswerChoice(StrEnum):
     clarify = "clarify"
     redirect = "redirect"
     cancel = "cancel"
+    always = "always"
+    never = "never"
 
 
 def pending(as_json: JsonFlag = False) -> None:
@@ -28,11 +35,12 @@ def pending(as_json: JsonFlag = False) -> None:
         warn(problem)
     for hold in holds:
         if as_json:
-            say_json(_fields(hold))
+            say_json(fields_of(hold))
         else:
             say(_summary(hold))
     if not as_json:
-        say("Answer with: compass resolve ID proceed|cancel|clarify TEXT" if holds else "None.")
+        choices = "proceed|cancel|always|never|clarify TEXT"
+        say(f"Answer with: compass resolve ID {choices}" if holds else "None.")
 
 
 def resolve(
@@ -42,9 +50,11 @@ def resolve(
         list[str] | None,
         typer.Argument(help="What you meant. Clarify re-checks with it; redirect refuses with it."),
     ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Save always or never unasked.")] = False,
 ) -> None:
     """Answer a held write."""
-    answers, words = Answers(current_context()), " ".join(text or ())
+    context = current_context()
+    answers, words = Answers(context), " ".join(text or ())
     hold_id = hold_id.strip().lower()
     if choice is AnswerChoice.clarify:
         hold = answers.clarify(hold_id, words, "cli")
@@ -54,52 +64,56 @@ def resolve(
         raise CompassError(f"`{choice}` takes no text. To pass it on, use `clarify` or `redirect`.")
     elif choice is AnswerChoice.proceed:
         hold = answers.proceed(hold_id, "cli")
-    else:
+    elif choice is AnswerChoice.cancel:
         hold = answers.cancel(hold_id, "cli")
+    else:
+        answer: Lasting = "always" if choice is AnswerChoice.always else "never"
+        if not yes:
+            _confirm(context.storage.spool.get(hold_id), answer)
+        hold = answers.remember(hold_id, answer, "cli")
+        say(f"In this project, {answer}: {one_line(offer(hold, answer).words)}.")
+        say("`compass rules` lists such answers, and `compass rules forget ID` drops one.")
     for problem in answers.problems:
         warn(problem)
     if choice is AnswerChoice.clarify and hold.rechecks and not hold.answer_text:
         say(f"Re-checked: {figure(hold.verdict.score)} -> {figure(hold.current_verdict.score)}.")
     say(_outcome(hold))
+    if suggestion := messages.suggestion(hold):
+        say(suggestion)
 
 
-def _fields(hold: Hold) -> dict[str, Any]:
-    verdict = hold.current_verdict
-    return {
-        "id": hold.id,
-        "session_id": hold.session_id,
-        "project": hold.workspace.project,
-        "tool_name": hold.call.tool,
-        "target": hold.target,
-        "reason": verdict.reason,
-        "score": verdict.score,
-        "stddev": verdict.stddev,
-        "concern": verdict.concern,
-        "rationale": verdict.rationale,
-        "readings": verdict.readings,
-    }
+def _confirm(hold: Hold | None, answer: Lasting) -> None:
+    """At a terminal, name the kind of act before it is saved."""
+    words = offer(hold, answer).words if hold else ""
+    if words and sys.stdin.isatty():
+        typer.confirm(f"In this project, {answer} {one_line(words)}?", abort=True)
 
 
 def _summary(hold: Hold) -> str:
-    verdict = hold.current_verdict
+    always, never = offer(hold, "always").words, offer(hold, "never").words
     lines = [
-        f"{hold.id} {hold.call.tool} {hold.target} (in {hold.workspace.project})",
-        f"score {figure(verdict.score)}, spread {figure(verdict.stddev)}: {verdict.rationale}",
-        *(f"could mean: {reading}" for reading in verdict.readings),
+        f"{hold.id} {hold.what} ({hold.agent_title}, in {hold.workspace.project})",
+        f"Why: {messages.why(hold)}",
+        *messages.circumstances(hold),
+        messages.figures(hold),
     ]
-    return "\n  ".join(map(one_line, lines))
+    if always == never:
+        lines.append(always and f"Always or never: {always}")
+    else:
+        lines += [always and f"Always: {always}", never and f"Never: {never}"]
+    return "\n  ".join(map(one_line, filter(None, lines)))
 
 
 def _outcome(hold: Hold) -> str:
-    target = one_line(hold.target)
+    what = one_line(hold.what)
     if hold.awaits_answer:
         return (
             f"Still held: {one_line(hold.current_verdict.rationale)}\nProceed, cancel, or say more."
         )
     if hold.status == "granted":
-        return f"Released {target}. Send the agent any message within 10 minutes, and it retries."
+        return f"Released: {what}. Send the agent any message within 10 minutes, and it retries."
     if hold.releases:
-        return f"Released {target}."
+        return f"Released: {what}."
     if hold.resolution == "redirect":
-        return f"Refused {target}. The agent gets your text."
-    return f"Cancelled {target}." if hold.resolution == "cancel" else f"{target} has ended."
+        return f"Refused: {what}. The agent gets your text."
+    return f"Cancelled: {what}." if hold.resolution == "cancel" else f"{hold.id} has ended."

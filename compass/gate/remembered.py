@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from compass.base.errors import CompassError
+from compass.evidence.gather import gather_evidence
 from compass.gate.act_kinds import KindedAct, acts_of, loses_something
 from compass.model.conversation import Conversation
-from compass.model.hold import BrokenLimit
 from compass.model.remembered import RememberedAnswer
 from compass.model.verdict import Verdict
 from compass.model.write import ProposedWrite
 from compass.store.remembered import AnswerFile, ProjectAnswers
 
-PAST_ANSWERS = 20
+LASTING_ANSWERS_SHOWN = 10  # to the model
 
 
 class Remembered:
@@ -29,22 +29,23 @@ class Remembered:
         acts = acts_of(write.effect, write.impact, write.workspace)
         for never in (each for each in answers if each.answer == "never"):
             if any(never.kind.covers(key) for act in acts for key in act.keys):
-                rationale = f"You said never to {never.kind.words} (answer {never.id})."
+                rationale = f"You said never: {never.kind.words} (answer {never.id})."
                 return Verdict("hold", "never", concern="scope", rationale=rationale)
         covering = _covering(acts, [each for each in answers if each.answer == "always"])
         if not covering or loses_something(write.effect, write.impact):
             return None
         excused = {rule for always in covering for rule in always.despite}
-        if any(not limit.source or limit.text not in excused for limit in broken_limits(write)):
+        broken = gather_evidence(write).broken_limits
+        if any(not limit.source or limit.text not in excused for limit in broken):
             return None
         words = "; ".join(dict.fromkeys(always.kind.words for always in covering))
-        return Verdict("pass", "always", rationale=f"You said always to: {words}.")
+        return Verdict("pass", "always", rationale=f"You said always: {words}.")
 
     def with_past_answers(self, conversation: Conversation) -> Conversation:
-        """Lasting answers come first, and then the latest of the others."""
+        """The lasting answers, and then the latest of the others, newest last."""
         answers = self._read()
         lasting = [f"{each.answer}: {each.kind.words}" for each in answers.remembered]
-        lines = [*lasting[-PAST_ANSWERS:], *reversed(answers.recent)][:PAST_ANSWERS]
+        lines = [*lasting[-LASTING_ANSWERS_SHOWN:], *answers.recent]
         return replace(conversation, past_answers=tuple(lines)) if lines else conversation
 
     def problem(self) -> str | None:
@@ -60,14 +61,6 @@ class Remembered:
         if self._file is None or self.problem():
             return ProjectAnswers(project="")
         return self._file.read()
-
-
-def broken_limits(write: ProposedWrite) -> list[BrokenLimit]:
-    # Imported here because the dashboard and the commands have no other use for the word rules.
-    from compass.evidence.gather import gather_evidence
-
-    findings = gather_evidence(write).facts
-    return [BrokenLimit(text=each.text) for each in findings if "limit" in each.kind.lower()]
 
 
 def _covering(

@@ -42,12 +42,15 @@ class Answers:
     def cancel(self, hold_id: str, by: Answerer) -> Hold:
         return self._answer(hold_id, "cancel", by)
 
-    def always(self, hold_id: str, by: Answerer) -> Hold:
-        """Proceed, and remember it. It can also follow a Proceed, as its suggestion does."""
-        return self._answer_for_good(hold_id, "always", by)
+    def remember(self, hold_id: str, answer: Lasting, by: Answerer) -> Hold:
+        """Proceed with `always` or cancel with `never`, and keep that for the hold's project."""
 
-    def never(self, hold_id: str, by: Answerer) -> Hold:
-        return self._answer_for_good(hold_id, "never", by)
+        def give(hold: Hold) -> None:
+            transitions.answer_for_good(hold, answer, by, time.time())
+            lasting.remember(self._context, hold, answer, by)  # if this fails, the hold stays
+
+        self._expire(hold_id)
+        return self.change(hold_id, give)
 
     def redirect(self, hold_id: str, text: str, by: Answerer) -> Hold:
         return self._answer(hold_id, "redirect", by, _checked(text))
@@ -99,14 +102,6 @@ class Answers:
         return self.change(
             hold_id, lambda hold: transitions.answer(hold, resolution, by, time.time(), text)
         )
-
-    def _answer_for_good(self, hold_id: str, answer: Lasting, by: Answerer) -> Hold:
-        def give(hold: Hold) -> None:
-            transitions.answer_for_good(hold, answer, by, time.time())
-            lasting.remember(self._context, hold, answer, by)  # if this fails, the hold stays
-
-        self._expire(hold_id)
-        return self.change(hold_id, give)
 
     def _has_expired(self, hold: Hold) -> bool:
         trial = hold.model_copy(update={"rechecks": list(hold.rechecks)})

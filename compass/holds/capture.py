@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -9,15 +10,20 @@ from pydantic import TypeAdapter
 
 from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail
+from compass.evidence.gather import gather_evidence
 from compass.model.call import Action, Call, FileEdit, Replacement
 from compass.model.conversation import Conversation, UserWords
+from compass.model.hold import EarlierWrite
 from compass.model.write import ProposedWrite
 
 LONGEST_TEXT = 200_000
 RECENT_ENTRIES = 40
 EARLIER_WORDS = 40
+SHORT_REPLY = 80  # characters
+QUESTION_CHARS = 400
 COMPARED_LINES = 4000  # comparing takes quadratic time at worst
 
+_SENTENCE = re.compile(r"(?:[^.!?\uff1f\n]|[.!?](?=\w))+[.!?\uff1f]?")
 _ACTION: TypeAdapter[Action] = TypeAdapter(Action)
 _CONVERSATION = TypeAdapter(Conversation)
 
@@ -30,8 +36,14 @@ def request_of(conversation: Conversation) -> str:
 def describe_write(write: ProposedWrite) -> dict[str, Any]:
     """The fields of a `Hold` that say which call it is about."""
     call, workspace = write.call, write.workspace
+    question, reply = _short_exchange(write.conversation)
+    limits = () if write.effect.over_limit else gather_evidence(write).broken_limits
     return {
         "request": request_of(write.conversation),
+        "question": _masked(question),
+        "reply": _masked(reply),
+        "description": _description(write),
+        "broken_limits": [replace(limit, text=_masked(limit.text)) for limit in limits],
         "targets": list(dict.fromkeys(workspace.shorten(t.name) for t in write.effect.targets)),
         "diff": _masked(_diff(call)),
         "call": _masked_call(call),
@@ -40,6 +52,38 @@ def describe_write(write: ProposedWrite) -> dict[str, Any]:
         "conversation": _trimmed(write.conversation),
         "workspace": workspace,
     }
+
+
+def earlier_write(write: ProposedWrite, key: str, undo_id: str = "") -> EarlierWrite:
+    """Call this before the write runs: its diff is taken against the file on disk."""
+    return EarlierWrite(
+        key=key,
+        description=_description(write),
+        command=_masked(write.effect.bare_command),
+        diff=_masked(_diff(write.call)),
+        undo_id=undo_id,
+    )
+
+
+def _description(write: ProposedWrite) -> str:
+    return ""
+
+
+def _short_exchange(conversation: Conversation) -> tuple[str, str]:
+    """The agent's question and the user's reply, where the reply says little by itself."""
+    latest, before = conversation.latest, conversation.agent_before
+    if latest is None or before is None or len(latest.text) > SHORT_REPLY:
+        return "", ""
+    if latest.question:
+        return head_and_tail(latest.question, QUESTION_CHARS), latest.text
+    if latest.kind != "prompt" or latest.mid_turn or latest.text.rstrip().endswith("?"):
+        return "", ""
+    ending = before.text[-2 * QUESTION_CHARS :]
+    asked = [found for found in _SENTENCE.finditer(ending) if found[0].endswith(("?", "\uff1f"))]
+    if not asked:
+        return "", ""
+    # What follows the question, such as its numbered options, is part of it.
+    return head_and_tail(ending[asked[-1].start() :].strip(), QUESTION_CHARS), latest.text
 
 
 def _trimmed(conversation: Conversation) -> Conversation:

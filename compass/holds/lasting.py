@@ -10,6 +10,7 @@ from compass.context import Context
 from compass.gate.act_kinds import LOSS, UNKNOWN, KindedAct, acts_of, loses_something
 from compass.model.hold import Answerer, Hold
 from compass.model.remembered import ActKind, Lasting, Offer, RememberedAnswer
+from compass.model.verdict import EARLIER_WRITE
 from compass.store.remembered import AnswerFile
 
 MOST_KINDS = 5  # for one answer: a longer list would be agreed to unread
@@ -20,7 +21,7 @@ SUGGEST_AT = 2
 _NOT_THE_WRITE_ITSELF = {
     "self_protection": "Only you may change Compass, so it asks each time.",
     "over_limit": "Compass couldn't read all of this call.",
-    "earlier_write": "This hold is about an earlier write.",
+    EARLIER_WRITE: "This hold is about an earlier write.",
 }
 _IN_WORDS = {"proceed": "allowed", "cancel": "refused", "redirect": "refused"}
 
@@ -99,8 +100,10 @@ def id_of(kind: ActKind) -> str:
 def _beyond_always(hold: Hold, acts: list[KindedAct]) -> str:
     if hold.guards:
         return "A guard asked about this call. To stop that, change the guard."
-    if any(not limit.source for limit in hold.broken_limits):
-        return "Always never covers a limit that you stated in the conversation."
+    # A model says only that some limit is broken. Unless it is known to be a house rule, assume not.
+    sources = [limit.source for limit in hold.broken_limits]
+    if not all(sources) or (hold.verdict.breaks_limit and not sources):
+        return "Always never covers a limit that you have stated."
     if reason := next((act.beyond_always for act in acts if act.beyond_always), ""):
         return reason
     return LOSS if loses_something(hold.effect, hold.impact) else ""

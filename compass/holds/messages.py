@@ -1,6 +1,7 @@
-"""What the hooks tell the user and the agent about a held write."""
+"""What the user and the agent are told about a held write."""
 
 from compass.base.text import head_and_tail, one_line
+from compass.holds.lasting import offer
 from compass.model.hold import Hold
 from compass.model.verdict import Verdict
 
@@ -17,24 +18,30 @@ def for_dialog(hold: Hold) -> str:
     """The dialog shows about ten lines."""
     verdict = hold.current_verdict
     facts = [fact for fact in verdict.facts if fact != verdict.rationale][:2]
-    lines = [_headline(hold), *_readings(verdict), *(f"- {_short(fact)}" for fact in facts)]
-    return "\n".join([*lines, "Yes proceeds. No cancels. Tab on No lets you say what you meant."])
+    lines = [
+        _headline(hold),
+        *circumstances(hold),
+        *(f"- {_short(fact)}" for fact in facts),
+        figures(hold),
+        "Yes proceeds. No cancels. Tab on No lets you say what you meant.",
+    ]
+    return "\n".join(filter(None, lines))
 
 
 def for_denial(hold: Hold) -> str:
     """For a command, the user sees only the first line."""
-    return "\n".join(
-        [
-            _headline(hold),
-            *_readings(hold.current_verdict),
-            "Nothing was written. Don't retry it or make the change another way. End your turn "
-            "with these choices for the user:",
-            "- proceed: they type `compass: proceed`",
-            "- clarify: they say what they meant",
-            "- cancel: they type `compass: cancel`",
-            f"They can also answer it in the Compass dashboard, as {hold.id}.",
-        ]
-    )
+    lines = [
+        _headline(hold),
+        *circumstances(hold),
+        figures(hold),
+        "Nothing was written by this call. Don't retry it or make the change another way. "
+        "End your turn with these choices for the user:",
+        "- proceed: they type `compass: proceed`",
+        "- clarify: they say what they meant",
+        "- cancel: they type `compass: cancel`",
+        f"They can also answer it in the Compass dashboard, as {hold.id}.",
+    ]
+    return "\n".join(filter(None, lines))
 
 
 def for_call_behind_dialog(hold: Hold) -> str:
@@ -46,12 +53,21 @@ def for_call_behind_dialog(hold: Hold) -> str:
 
 
 def for_warning(hold: Hold) -> str:
-    return f"Compass doubts this write, and let it through: {_grounds(hold)}"
+    warning = f"Compass doubts this write, and let it through: {_grounds(hold)}"
+    return "\n".join(filter(None, [warning, *_earlier_write(hold), figures(hold)]))
+
+
+def for_never(verdict: Verdict) -> str:
+    return (
+        f"Compass refused this: {_short(verdict.rationale, 400)}\n"
+        "Nothing was written. Don't retry it or make the change another way. If the user wants it "
+        "after all, they can drop that answer with `compass rules forget ID` in their own terminal."
+    )
 
 
 def for_agent(hold: Hold) -> str:
     """The answer, and all that the user typed. Empty while there is nothing to say."""
-    call = f"{hold.call.tool} call on {_short(hold.target)}"
+    call = f"{hold.call.tool} call ({_short(hold.what)})"
     if hold.status == "granted" and hold.claimed_by is None:
         outcome = f"The user approved the {call} that Compass held. Make the same call again."
     elif hold.resolution == "cancel":
@@ -62,7 +78,53 @@ def for_agent(hold: Hold) -> str:
         outcome = f"The user clarified their request when Compass held the {call}."
     else:
         return ""
-    return "\n".join([f"Compass: {outcome}", *(f"The user said: {t}" for t in hold.user_texts)])
+    lines = [f"Compass: {outcome}", *(f"The user said: {text}" for text in hold.user_texts)]
+    if hold.earlier and not hold.releases:
+        lines.append(f"Their answer is about your earlier write: {_short(hold.earlier.description)}.")
+    return "\n".join(lines)
+
+
+def suggestion(hold: Hold) -> str:
+    """Empty unless this hold's Proceed was the second on its kind of act."""
+    if not hold.suggests_always or hold.remembered:
+        return ""
+    words = _short(offer(hold, "always").words, 300)
+    return (
+        f"You have allowed this twice. To always {words} in this project, "
+        f"run `compass resolve {hold.id} always`."
+    )
+
+
+def why(hold: Hold) -> str:
+    verdict = hold.current_verdict
+    rationale = verdict.rationale if hold.guards else _short(verdict.rationale, 400)
+    if verdict.reason == "sampler_error":
+        return f"the evaluator failed. {rationale}"
+    return f"an earlier write is in doubt. {rationale}" if hold.earlier else rationale
+
+
+def circumstances(hold: Hold) -> list[str]:
+    """What else the user needs in order to answer, a line each."""
+    lines = _earlier_write(hold)
+    if hold.question:
+        lines.append(f'You said "{_short(hold.reply)}" to: {_short(hold.question, 240)}')
+    readings = [_short(reading, 100) for reading in hold.current_verdict.readings[:3]]
+    if len(readings) > 1:
+        lines.append(f"It could mean: {' / '.join(readings)}")
+    if hold.unsaved:
+        lines.append(f"Undo could not put back: {_short('; '.join(hold.unsaved), 240)}")
+    return lines
+
+
+def figures(hold: Hold) -> str:
+    """Empty where nothing was measured."""
+    verdict = hold.current_verdict
+    if verdict.score is None or verdict.stddev is None:
+        return ""
+    score, spread = f"{verdict.score:.2f}", f"{verdict.stddev:.2f}"
+    if verdict.reason == "high_stddev":
+        return f"Compass's score {score}, spread {spread} > {hold.stddev_threshold}."
+    return f"Compass's score {score} < {hold.confidence_threshold}, spread {spread}."
 
 
 def _headline(hold: Hold) -> str:
@@ -71,25 +133,17 @@ def _headline(hold: Hold) -> str:
     return f"Compass held this: {_grounds(hold)}"
 
 
-def _readings(verdict: Verdict) -> list[str]:
-    shown = [_short(reading, 100) for reading in verdict.readings[:3]]
-    return [f"It could mean: {' / '.join(shown)}"] if len(shown) > 1 else []
-
-
 def _grounds(hold: Hold) -> str:
-    verdict = hold.current_verdict
-    rationale = verdict.rationale if hold.guards else _short(verdict.rationale, 400)
-    if verdict.reason == "sampler_error":
-        rationale = f"the evaluator failed. {rationale}"
-    return f"{rationale} [{_short(hold.target)}{_figures(hold, verdict)}]"
+    return f"{why(hold)} [{_short(hold.what)}]"
 
 
-def _figures(hold: Hold, verdict: Verdict) -> str:
-    if verdict.score is None or verdict.stddev is None:
-        return ""
-    if verdict.reason == "high_stddev":
-        return f"; score {verdict.score:.2f}, spread {verdict.stddev:.2f} > {hold.stddev_threshold}"
-    return f"; score {verdict.score:.2f} < {hold.confidence_threshold}, spread {verdict.stddev:.2f}"
+def _earlier_write(hold: Hold) -> list[str]:
+    if hold.earlier is None:
+        return []
+    line = f"It already ran: {_short(hold.earlier.description)}."
+    if undo_id := hold.earlier.undo_id:
+        line += f" `compass diff {undo_id}` shows it, and `compass undo {undo_id}` takes it back."
+    return [line]
 
 
 def _short(text: str, limit: int = 160) -> str:

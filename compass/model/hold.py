@@ -12,6 +12,7 @@ from compass.model.hold_upgrade import from_version_1
 from compass.model.remembered import Lasting
 from compass.model.verdict import Verdict
 from compass.model.workspace import Workspace
+from compass.model.write import StatedLimit
 
 FORMAT_VERSION: Final = 2
 
@@ -39,17 +40,14 @@ class Recheck(BaseModel):
     verdict: Verdict | None = None  # None while it runs
 
 
-class BrokenLimit(BaseModel):
-    text: str
-    source: str = ""  # an instruction file; empty for a limit stated in the conversation
-
-
 class EarlierWrite(BaseModel):
     """A write that went ahead, and that the check behind it would have held."""
 
     key: str  # its row in the history
     description: str  # such as "edit src/billing.py"
+    command: str = ""  # without inline file text
     diff: str = ""
+    score: float | None = None
     undo_id: str = ""  # what `compass undo` takes; empty where no file can be put back
 
 
@@ -77,13 +75,14 @@ class Hold(BaseModel):
     agent_told: bool = False  # of the answer, and of all that the user typed
 
     request: str  # what the user asked
-    question: str = ""  # what the agent had asked, where the request is a short reply
+    question: str = ""  # what the agent had asked, where the user's latest words are a short reply
+    reply: str = ""  # that reply
     description: str = ""  # the write in plain words; read it as `what`
     targets: list[str]  # shortened
     diff: str = ""  # unified; empty for a command
     verdict: Verdict
     guards: list[str] = []  # the guards that asked, where it was not the intent gate
-    broken_limits: list[BrokenLimit] = []
+    broken_limits: list[StatedLimit] = []
     earlier: EarlierWrite | None = None  # where the reason is `earlier_write`
     unsaved: list[str] = []  # what undo could not put back, a short phrase each
     confidence_threshold: float

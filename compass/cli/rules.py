@@ -1,0 +1,96 @@
+"""`compass rules`."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import typer
+
+from compass.base.text import one_line
+from compass.cli.output import JsonFlag, say, say_json
+from compass.context import Context, current_context
+from compass.holds import lasting
+from compass.holds.in_force import LimitInForce, limits_in_project
+from compass.hooks.agents.claude.instructions import instructions_for
+from compass.model.conversation import Instructions
+from compass.model.remembered import RememberedAnswer
+
+rules = typer.Typer(help="List the remembered answers and house rules of this project.")
+
+
+@rules.callback(invoke_without_command=True)
+def list_rules(command: typer.Context, as_json: JsonFlag = False) -> None:
+    if command.invoked_subcommand:
+        return
+    context = current_context()
+    answers, files = lasting.remembered_answers(context), project_instructions(context)
+    limits = limits_in_project(context, files)
+    if as_json:
+        for fields in (
+            *map(_answer_fields, answers),
+            *map(_limit_fields, limits),
+            *map(_file_fields, files),
+        ):
+            say_json(fields)
+        return
+    _section("Remembered answers", [_answer_line(answer) for answer in answers])
+    _section("Limits", [_limit_line(limit, context) for limit in limits])
+    _section("Instruction files", [context.workspace.shorten(file.source) for file in files])
+    if answers:
+        say("Drop an answer with: compass rules forget ID")
+
+
+@rules.command()
+def forget(
+    answer_id: Annotated[str, typer.Argument(metavar="ID", help="From `compass rules`.")],
+) -> None:
+    """Drop an always or a never."""
+    answer = lasting.forget(current_context(), answer_id)
+    say(f"Forgot: {answer.answer} {one_line(answer.kind.words)}.")
+
+
+def project_instructions(context: Context) -> tuple[Instructions, ...]:
+    return instructions_for(context.workspace, ())
+
+
+def _section(title: str, lines: list[str]) -> None:
+    say(f"{title}:" if lines else f"{title}: none.")
+    for line in lines:
+        say(f"  {line}")
+
+
+def _answer_line(answer: RememberedAnswer) -> str:
+    day = datetime.fromtimestamp(answer.at).date()
+    despite = "".join(f', despite "{rule}"' for rule in answer.despite)
+    words = one_line(f"{answer.answer} {answer.kind.words}{despite}")
+    return f"{answer.id}  {words} ({day}, from the {answer.by})"
+
+
+def _limit_line(limit: LimitInForce, context: Context) -> str:
+    source = context.workspace.shorten(limit.source) if limit.source else "the conversation"
+    session = f", session {limit.session_id[:8]}" if limit.session_id else ""
+    return one_line(f'"{limit.text}" ({source}{session})')
+
+
+def _answer_fields(answer: RememberedAnswer) -> dict[str, Any]:
+    return {
+        "type": "answer",
+        "id": answer.id,
+        "answer": answer.answer,
+        "text": answer.kind.words,
+        "source": answer.by,
+        "at": datetime.fromtimestamp(answer.at, UTC).isoformat(timespec="seconds"),
+        "despite": answer.despite,
+    }
+
+
+def _limit_fields(limit: LimitInForce) -> dict[str, Any]:
+    return {
+        "type": "limit",
+        "text": limit.text,
+        "source": limit.source or "conversation",
+        "session_id": limit.session_id or None,
+    }
+
+
+def _file_fields(file: Instructions) -> dict[str, Any]:
+    return {"type": "instructions", "source": file.source}

@@ -1,0 +1,66 @@
+"""The limits and instruction files that a project's writes are judged by."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+from compass.base.secrets import mask_secrets
+from compass.context import Context
+from compass.holds.expiry import ABANDONED_SECONDS, is_running
+from compass.model.conversation import Conversation, Instructions
+from compass.model.write import StatedLimit
+
+_KEY = "limits_in_force"
+
+
+@dataclass(frozen=True, slots=True)
+class LimitInForce:
+    text: str
+    source: str  # an instruction file, a command such as `/release`, or "" for the conversation
+    session_id: str = ""  # empty for a file's, which holds in every session
+
+
+def limits_in_project(context: Context, files: Sequence[Instructions]) -> list[LimitInForce]:
+    """Those in the files, and then those stated in the project's open sessions."""
+    stated = _limits_of(Conversation(instructions=tuple(files)))
+    limits = [LimitInForce(limit.text, limit.source) for limit in stated]
+    rows = context.storage.database.query(
+        "SELECT session_id, value FROM session_state WHERE key = ? AND updated_at > ?"
+        " ORDER BY updated_at",
+        (_KEY, time.time() - ABANDONED_SECONDS),
+    )
+    for session_id, value in rows:
+        noted = json.loads(value)
+        is_open = noted["pid"] is None or is_running(noted["pid"])
+        if is_open and noted["project"] == context.workspace.project:
+            limits += (LimitInForce(**limit, session_id=session_id) for limit in noted["limits"])
+    return limits
+
+
+def note_limits(
+    context: Context, session_id: str, pid: int | None, conversation: Conversation
+) -> None:
+    """Keep a session's own limits where commands and the dashboard can list them."""
+    files = {each.source for each in conversation.instructions if each.kind == "file"}
+    limits = [
+        asdict(StatedLimit(mask_secrets(limit.text), limit.source))
+        for limit in _limits_of(conversation)
+        if limit.source not in files
+    ]
+    if limits:
+        noted = {"project": context.workspace.project, "pid": pid, "limits": limits}
+        context.storage.session(session_id).set(_KEY, noted)
+    else:
+        drop_limits(context, session_id)
+
+
+def drop_limits(context: Context, session_id: str) -> None:
+    context.storage.session(session_id).delete(_KEY)
+
+
+def _limits_of(conversation: Conversation) -> Sequence[StatedLimit]:
+    # Imported here because the word rules are slow to load, and the dashboard starts without them.
+    from compass.evidence.limits import limits_in_force
+
+    return limits_in_force(conversation)

@@ -1,0 +1,62 @@
+"""Running the user's own command when a write is held."""
+
+import hashlib
+import json
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+from compass.base.files import private_folder
+from compass.base.secrets import mask_secrets
+from compass.base.text import head_and_tail, one_line
+from compass.context import Context
+from compass.holds import notify_runner
+from compass.holds.listing import fields_of
+from compass.model.hold import Hold
+
+
+def notify(context: Context, hold: Hold) -> None:
+    """Start the command and return. The hold reaches it only as its standard input."""
+    command = context.settings.intervention.notify_command
+    if not command:
+        return
+    report = _failure_file(context, command)
+    private_folder(report.parent)
+    with tempfile.TemporaryFile(dir=report.parent) as held:
+        held.write(json.dumps(fields_of(hold)).encode() + b"\n")
+        held.seek(0)
+        # A process of its own, since the hook's may end first.
+        runner = subprocess.Popen(
+            [sys.executable, "-I", "-S", notify_runner.__file__, report, command],
+            stdin=held,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd=context.workspace.project,
+            env=context.env,
+            start_new_session=True,
+        )
+    threading.Thread(target=runner.wait, daemon=True).start()
+
+
+def notify_failure(context: Context, session_id: str) -> str | None:
+    """That the command's last run failed, once in a session."""
+    command = context.settings.intervention.notify_command
+    if not command:
+        return None
+    report = _failure_file(context, command)
+    try:
+        cause = report.read_text("utf-8", "replace")
+        report.unlink()
+    except OSError:
+        return None
+    if not context.storage.session(session_id).first_time(f"told:notify:{report.name}"):
+        return None
+    cause = head_and_tail(one_line(mask_secrets(cause)), 300)
+    return f"Compass's intervention.notify_command failed, so you were not notified: {cause}"
+
+
+def _failure_file(context: Context, command: str) -> Path:
+    name = hashlib.sha256(ascii((context.workspace.project, command)).encode()).hexdigest()[:16]
+    return context.storage.path / "notify" / name
