@@ -22,7 +22,7 @@ _BROAD_FOLDER = re.compile(
     |/(?:[^/]+|usr/[^/]+|usr/local/[^/]+|var/lib)?""",
     re.VERBOSE,
 )
-# Nor does an answer about a folder reach these files in it: they hold secrets, or run by themselves.
+# An answer about a folder leaves out these files, which hold secrets or run by themselves.
 _GUARDED_FILE = re.compile(r"/\.(?:git|ssh|aws|gnupg|kube)/|/\.env(?:rc|\.[^/]*)?$")
 _PROJECT = "."
 

@@ -7,7 +7,7 @@ from compass.base.errors import CompassError
 from compass.evidence.gather import gather_evidence
 from compass.gate.act_kinds import KindedAct, acts_of, loses_something
 from compass.model.conversation import Conversation
-from compass.model.remembered import RememberedAnswer
+from compass.model.remembered import ALWAYS, NEVER, RememberedAnswer
 from compass.model.verdict import Verdict
 from compass.model.write import ProposedWrite
 from compass.store.remembered import AnswerFile, ProjectAnswers
@@ -30,7 +30,7 @@ class Remembered:
         for never in (each for each in answers if each.answer == "never"):
             if any(never.kind.covers(key) for act in acts for key in act.keys):
                 rationale = f"You said never: {never.kind.words} (answer {never.id})."
-                return Verdict("hold", "never", concern="scope", rationale=rationale)
+                return Verdict("hold", NEVER, concern="scope", rationale=rationale)
         covering = _covering(acts, [each for each in answers if each.answer == "always"])
         if not covering or loses_something(write.effect, write.impact):
             return None
@@ -39,7 +39,7 @@ class Remembered:
         if any(not limit.source or limit.text not in excused for limit in broken):
             return None
         words = "; ".join(dict.fromkeys(always.kind.words for always in covering))
-        return Verdict("pass", "always", rationale=f"You said always: {words}.")
+        return Verdict("pass", ALWAYS, rationale=f"You said always: {words}.")
 
     def with_past_answers(self, conversation: Conversation) -> Conversation:
         """The lasting answers, and then the latest of the others, newest last."""

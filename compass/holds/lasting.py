@@ -100,7 +100,7 @@ def id_of(kind: ActKind) -> str:
 def _beyond_always(hold: Hold, acts: list[KindedAct]) -> str:
     if hold.guards:
         return "A guard asked about this call. To stop that, change the guard."
-    # A model says only that some limit is broken. Unless it is known to be a house rule, assume not.
+    # A model doesn't say where its limit stands, so it counts as the conversation's.
     sources = [limit.source for limit in hold.broken_limits]
     if not all(sources) or (hold.verdict.breaks_limit and not sources):
         return "Always never covers a limit that you have stated."

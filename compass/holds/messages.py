@@ -80,7 +80,9 @@ def for_agent(hold: Hold) -> str:
         return ""
     lines = [f"Compass: {outcome}", *(f"The user said: {text}" for text in hold.user_texts)]
     if hold.earlier and not hold.releases:
-        lines.append(f"Their answer is about your earlier write: {_short(hold.earlier.description)}.")
+        lines.append(
+            f"Their answer is about your earlier write: {_short(hold.earlier.description)}."
+        )
     return "\n".join(lines)
 
 

@@ -5,6 +5,10 @@ from typing import Literal
 
 Lasting = Literal["always", "never"]
 
+# The reasons of the verdicts that they give.
+ALWAYS = "remembered_always"
+NEVER = "remembered_never"
+
 
 @dataclass(frozen=True, slots=True)
 class ActKind:
