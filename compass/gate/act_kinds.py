@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from compass.effects.paths import fixed_part, is_scratch
-from compass.model.effect import Effect, Impact, Target
+from compass.effects.paths import fixed_part
+from compass.effects.places import is_scratch_target
+from compass.model.effect import Effect, Impact, Push, Target
 from compass.model.remembered import ActKind
+from compass.model.wording import describe_target
 from compass.model.workspace import Workspace, is_within
 from compass.store.remembered import in_main_checkout
 
@@ -25,6 +27,21 @@ _BROAD_FOLDER = re.compile(
 # An answer about a folder leaves out these files, which hold secrets or run by themselves.
 _GUARDED_FILE = re.compile(r"/\.(?:git|ssh|aws|gnupg|kube)/|/\.env(?:rc|\.[^/]*)?$")
 _PROJECT = "."
+_MANIFEST = re.compile(
+    r"/(?:package\.json|pyproject\.toml|Cargo\.toml|go\.mod|Gemfile|composer\.json)$"
+)
+
+# Others build on these, or deploy from them, so each is a kind of its own, as the default one is.
+_SHARED_BRANCH = re.compile(r"main|master|trunk|develop|staging|prod(?:uction)?|gh-pages")
+_ON_A_HOST = ("ssh:", "container:", "pod:", "app:")
+_ON_ANY_ITEM = re.compile(r"(?:gh|glab) (?:pr|mr|issue|release|label|run) ")
+_ITEM_NUMBER = re.compile(r"(?<![^/])\d+(?![^/])")
+_QUOTED_PROSE = re.compile(r""""[^"]*\s[^"]*"|'[^']*\s[^']*'""")
+_AIMING_OPTION = re.compile(
+    r"""(?<!\S)(?:--(?:prod|production|admin|force|auto-approve)(?!\S)|\w*(?:ENV|PROFILE)=\S+
+    |(?:-R|--(?:repo|context|namespace|env|environment|stage|profile|project|app|host))[=\ ]\S+)""",
+    re.VERBOSE,
+)
 
 # Commands that are one act to a person, and acts that have a plainer name than their command.
 _SAME_ACT = {"git add": "git commit", "git stage": "git commit", "git switch": "git checkout"}
@@ -50,41 +67,106 @@ class KindedAct:
     is_routine: bool = False  # it stays in the project, and loses nothing
 
 
-def acts_of(effect: Effect, impact: Impact, workspace: Workspace) -> list[KindedAct]:
+def acts_of(effect: Effect, workspace: Workspace) -> list[KindedAct]:
+    """Scratch files are left out, and so is the manifest that a package manager updates."""
+    targets = [each for each in effect.targets if not is_scratch_target(each, workspace)]
+    installs = any(each.action == "install" and each.folder for each in targets)
+    manifests = [t for t in targets if installs and t.action == "edit" and _MANIFEST.search(t.name)]
     acts: list[KindedAct] = []
-    for target in effect.targets:
+    for target in targets:
         if target.action == "opaque":
             acts.append(KindedAct(None, beyond_always=UNKNOWN))
-        elif target.name.startswith("git:push:"):
-            acts += _pushes(target, impact)
+        elif target.push and target.name.startswith("git:"):
+            acts += _pushes(target.push)
         elif not target.is_path:
-            acts.append(_command(target, effect, workspace))
-        elif not is_scratch(target.name, workspace):
+            acts.append(_command(target, effect, workspace, any_package=bool(manifests)))
+        elif target not in manifests:
             acts.append(_file_change(target, workspace))
     return acts
 
 
 def loses_something(effect: Effect, impact: Impact) -> bool:
-    losses = impact.losses
-    is_restorable = losses is None or (losses.unrecoverable == 0 and losses.complete)
-    return effect.kind == "destroy" or not is_restorable
+    """True, too, where that is unknown."""
+    is_safe = impact.loses_work is False and impact.rewrites_shared is False
+    return effect.kind == "destroy" or not is_safe
 
 
-def _pushes(target: Target, impact: Impact) -> Iterator[KindedAct]:
-    yield KindedAct(None, beyond_always=UNKNOWN)
+def _pushes(push: Push) -> Iterator[KindedAct]:
+    if not (push.in_project and push.remote):
+        yield KindedAct(None, beyond_always=REWRITE if push.forced else UNKNOWN)
+        return
+    remote, default = push.remote, push.default_branch
+    kinds = [_branch_kind(branch, push) for branch in push.branches or ()]
+    keys: list[tuple[str, ...]] = [
+        ("push", remote, "branch", branch) for branch in push.branches or ()
+    ]
+    if push.tags:
+        kinds.append(ActKind(("push", remote, "tags"), f"push tags to {remote}"))
+    if push.all_branches:
+        keys += [("push", remote, "branch", default or ""), ("push", remote, "other")]
+    keys += (kind.key for kind in kinds)
+    if push.forced:
+        kind = ActKind(("force-push", remote), f"force-push to {remote}")
+        yield KindedAct(kind, (kind.key, *keys), REWRITE)
+    elif push.deletes:
+        kind = ActKind(("delete remote", remote), f"delete branches or tags from {remote}")
+        yield KindedAct(kind, (kind.key,), LOSS)
+    elif push.all_branches or push.branches is None or not kinds:
+        yield KindedAct(None, tuple(keys), UNKNOWN)
+    else:
+        yield from (KindedAct(kind, (kind.key, *keys)) for kind in kinds)
 
 
-def _command(target: Target, effect: Effect, workspace: Workspace) -> KindedAct:
+def _branch_kind(branch: str, push: Push) -> ActKind:
+    remote, default = push.remote or "", push.default_branch
+    if default and branch != default and not _SHARED_BRANCH.fullmatch(branch):
+        return ActKind(("push", remote, "other"), f"push branches other than {default} to {remote}")
+    if branch != push.current_branch:
+        words = f"push to {branch} on {remote} from another branch"
+        return ActKind(("push onto", remote, branch), words)
+    return ActKind(("push", remote, "branch", branch), f"push {branch} to {remote}")
+
+
+def _command(target: Target, effect: Effect, workspace: Workspace, any_package: bool) -> KindedAct:
+    command = _generalised(target, any_package)
+    if not command:
+        return KindedAct(None, beyond_always=_harm(target) or UNKNOWN)
+    narrowed = _aim(effect.bare_command) if target.action == "publish" else []
+    folder = _portable(target.folder, workspace) if target.folder else _PROJECT
+    if is_elsewhere := folder.startswith(("/", "~")):
+        narrowed.append(f"in {folder}")
+    words = _PLAIN_NAMES.get(command) or f"run {command}"
+    if target.name.startswith(("database:", "http:", "scp:", "rsync:", *_ON_A_HOST)):
+        words = describe_target(target, workspace)
+    kind = ActKind(("run", " ".join([command, *narrowed])), " ".join([words, *narrowed]))
+    keys = (kind.key,) if is_elsewhere else (kind.key, ("run", command))
+    return KindedAct(kind, keys, _harm(target), is_routine=target.action == "record")
+
+
+def _generalised(target: Target, any_package: bool) -> str:
+    """The command less what changes from one use to the next. Empty if it can't be told."""
     parts = target.name.split(":")
-    length = 2 if parts[0] == "git" else 3 if parts[0] in ("gh", "glab") else len(parts)
-    command = " ".join(parts[:length])
-    command = _SAME_ACT.get(command, command)
-    kind = ActKind(("run", command), _PLAIN_NAMES.get(command, f"run {command}"))
-    return KindedAct(kind, (kind.key,), _harm(target), target.action == "record")
+    if parts[0] == "git" and target.action == "record":
+        return _SAME_ACT.get(command := " ".join(parts[:2]), command)
+    if _ON_ANY_ITEM.match(target.act):
+        return target.act
+    if any_package and target.action == "install" and target.folder:
+        return f"{' '.join(parts[:2])} for any package"
+    if not target.exact or target.name.endswith(":graphql"):  # one endpoint for every mutation
+        return ""
+    if target.name.startswith(_ON_A_HOST) or not target.act:
+        return f"{target.act} {target.name}".strip()
+    return " ".join([target.act, *(_ITEM_NUMBER.sub("N", each) for each in target.subjects)])
+
+
+def _aim(command: str) -> list[str]:
+    """The options that say where a command lands, such as `--prod`."""
+    found = _AIMING_OPTION.finditer(_QUOTED_PROSE.sub("", command))
+    return sorted({f"with {option[0]}" for option in found})
 
 
 def _harm(target: Target) -> str:
-    if target.action in ("delete", "discard"):
+    if target.destroys or target.action in ("delete", "discard"):
         return LOSS
     return REWRITE if target.action == "rewrite" else ""
 
@@ -101,7 +183,7 @@ def _file_change(target: Target, workspace: Workspace) -> KindedAct:
         return KindedAct(kind if is_named else None, (kind.key, key), LOSS)
     if target.action == "publish":
         kind = ActKind(("database", *_steps(name)), f"change the database {name}")
-        return KindedAct(kind, (kind.key, key))
+        return KindedAct(kind, (kind.key, key), _harm(target))
     is_routine = not name.startswith(("/", "~"))
     if _GUARDED_FILE.search(f"{path}/" if not target.exact else path):
         kind = ActKind(("write guarded", name), f"write {name}")

@@ -26,7 +26,7 @@ class Remembered:
         answers = self._read().remembered
         if not answers:
             return None
-        acts = acts_of(write.effect, write.impact, write.workspace)
+        acts = acts_of(write.effect, write.workspace)
         for never in (each for each in answers if each.answer == "never"):
             if any(never.kind.covers(key) for act in acts for key in act.keys):
                 rationale = f"You said never: {never.kind.words} (answer {never.id})."

@@ -14,6 +14,7 @@ from compass.evidence.gather import gather_evidence
 from compass.model.call import Action, Call, FileEdit, Replacement
 from compass.model.conversation import Conversation, UserWords
 from compass.model.hold import EarlierWrite
+from compass.model.wording import describe
 from compass.model.write import ProposedWrite
 
 LONGEST_TEXT = 200_000
@@ -42,7 +43,6 @@ def describe_write(write: ProposedWrite) -> dict[str, Any]:
         "request": request_of(write.conversation),
         "question": _masked(question),
         "reply": _masked(reply),
-        "description": _description(write),
         "broken_limits": [replace(limit, text=_masked(limit.text)) for limit in limits],
         "targets": list(dict.fromkeys(workspace.shorten(t.name) for t in write.effect.targets)),
         "diff": _masked(_diff(call)),
@@ -58,15 +58,11 @@ def earlier_write(write: ProposedWrite, key: str, undo_id: str = "") -> EarlierW
     """Call this before the write runs: its diff is taken against the file on disk."""
     return EarlierWrite(
         key=key,
-        description=_description(write),
+        description=_masked(describe(write.effect, write.workspace)),
         command=_masked(write.effect.bare_command),
         diff=_masked(_diff(write.call)),
         undo_id=undo_id,
     )
-
-
-def _description(write: ProposedWrite) -> str:
-    return ""
 
 
 def _short_exchange(conversation: Conversation) -> tuple[str, str]:

@@ -30,7 +30,7 @@ def offer(hold: Hold, answer: Lasting) -> Offer:
     """What the answer would mean for this hold, or why it can't be given."""
     if why_not := _NOT_THE_WRITE_ITSELF.get(hold.verdict.reason):
         return Offer(why_not=why_not)
-    acts = acts_of(hold.effect, hold.impact, hold.workspace)
+    acts = acts_of(hold.effect, hold.workspace)
     if answer == "never":
         # After `git commit && git push`, never is about the push.
         acts = [act for act in acts if not act.is_routine] or acts
@@ -42,7 +42,7 @@ def offer(hold: Hold, answer: Lasting) -> Offer:
         return Offer(why_not=UNKNOWN)
     if len(kinds) > MOST_KINDS:
         return Offer(why_not=f"This call does more than {MOST_KINDS} kinds of thing.")
-    return Offer(tuple(kinds))
+    return Offer(tuple(map(_without_force, kinds) if answer == "always" else kinds))
 
 
 def remember(context: Context, hold: Hold, answer: Lasting, by: Answerer) -> None:
@@ -107,6 +107,11 @@ def _beyond_always(hold: Hold, acts: list[KindedAct]) -> str:
     if reason := next((act.beyond_always for act in acts if act.beyond_always), ""):
         return reason
     return LOSS if loses_something(hold.effect, hold.impact) else ""
+
+
+def _without_force(kind: ActKind) -> ActKind:
+    is_push = kind.key[0].startswith("push")
+    return ActKind(kind.key, f"{kind.words}, without force") if is_push else kind
 
 
 def _file_of(context: Context, hold: Hold) -> AnswerFile:

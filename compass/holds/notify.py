@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 from compass.base.files import private_folder
@@ -23,7 +24,15 @@ def notify(context: Context, hold: Hold) -> None:
     if not command:
         return
     report = _failure_file(context, command)
-    private_folder(report.parent)
+    try:
+        private_folder(report.parent)
+        _start(context, command, hold, report)
+    except (OSError, ValueError) as error:
+        with suppress(OSError):
+            report.write_text(f"it could not be started. {error}", "utf-8", "replace")
+
+
+def _start(context: Context, command: str, hold: Hold, report: Path) -> None:
     with tempfile.TemporaryFile(dir=report.parent) as held:
         held.write(json.dumps(fields_of(hold)).encode() + b"\n")
         held.seek(0)

@@ -4,6 +4,7 @@ from typing import Any, Final, Literal
 
 from pydantic import BaseModel, model_validator
 
+from compass.base.secrets import mask_secrets
 from compass.model.call import Call
 from compass.model.conversation import Conversation
 from compass.model.default_agent import DEFAULT_AGENT
@@ -11,6 +12,7 @@ from compass.model.effect import Effect, Impact
 from compass.model.hold_upgrade import from_version_1
 from compass.model.remembered import Lasting
 from compass.model.verdict import Verdict
+from compass.model.wording import describe
 from compass.model.workspace import Workspace
 from compass.model.write import StatedLimit
 
@@ -77,7 +79,6 @@ class Hold(BaseModel):
     request: str  # what the user asked
     question: str = ""  # what the agent had asked, where the user's latest words are a short reply
     reply: str = ""  # that reply
-    description: str = ""  # the write in plain words; read it as `what`
     targets: list[str]  # shortened
     diff: str = ""  # unified; empty for a command
     verdict: Verdict
@@ -113,7 +114,7 @@ class Hold(BaseModel):
     @property
     def what(self) -> str:
         """The write as people are told of it, such as "push fix/url to origin"."""
-        return self.description or f"{self.effect.operation} {self.target}".strip()
+        return mask_secrets(describe(self.effect, self.workspace))
 
     @property
     def current_verdict(self) -> Verdict:

@@ -1,6 +1,7 @@
 """The agent's dialog: answering it from the spool, and learning how it was really answered."""
 
 import time
+from functools import partial
 
 from compass.base.secrets import mask_secrets
 from compass.holds import messages, transitions
@@ -28,20 +29,13 @@ def opened(handling: Handling, event: DialogOpened) -> None:
         is_useful = not hides_dialog or spool.dashboard_is_open()
         return is_useful and time.time() < until and handling.is_present()
 
-    def start_watching(hold: Hold) -> None:
-        if hold.awaits_answer:
-            hold.wait_until = until if hides_dialog else None
-
-    def stop_watching(hold: Hold) -> None:
-        if hold.awaits_answer and hold.route == "dialog":
-            hold.wait_until = time.time()
-
     with spool.holding(hold.id, "wait"):
-        handling.answers.change(hold.id, start_watching)
+        visible_at = until if hides_dialog else None
+        handling.answers.change(hold.id, partial(transitions.start_watching, until=visible_at))
         caller.is_waiting = True
         wait_for_answer(handling.context, hold, keep_waiting)
         caller.is_waiting = False
-        hold = handling.answers.change(hold.id, stop_watching)
+        hold = handling.answers.change(hold.id, partial(transitions.stop_watching, now=time.time()))
     # After a Yes the agent ignores a refusal, but a cancel would still stop the call halfway.
     if hold.status != "answered" or handling.agent.has_started(handling.session, hold.call.id):
         return
@@ -57,9 +51,10 @@ def call_ran(handling: Handling) -> None:
     """That the call ran, well or not, is the only sign of a Yes."""
     for hold in handling.open_holds():
         if hold.status != "closed" and _is_about(hold, handling):
-            hold = handling.answers.change(
-                hold.id, lambda i: transitions.confirm_ran(i, time.time())
-            )
+            ran = partial(transitions.confirm_ran, now=time.time())
+            hold = handling.answers.change(hold.id, ran)
+            if hold.answered_by == "dialog" and (suggestion := messages.suggestion(hold)):
+                handling.reply.for_user.append(f"Compass: {suggestion}")
             if message := messages.for_agent(hold):
                 handling.reply.for_agent.append(message)
 
@@ -83,12 +78,7 @@ def closed(handling: Handling, event: DialogClosed) -> None:
 
 
 def dialog_is_gone(hold: Hold) -> None:
-    """No event said how the dialog closed, so an answer from the spool stands."""
-    if hold.status == "answered" and hold.releases:
-        transitions.close(hold, "expired")
-    elif hold.route == "dialog":
-        hold.agent_told = hold.status == "answered"
-        transitions.leave_denied(hold, time.time())
+    transitions.dialog_is_gone(hold, time.time())
 
 
 def _settle_refusal(handling: Handling, hold: Hold, note: str | None) -> None:

@@ -1,37 +1,51 @@
 """Holding a write: into the spool, then by dialog, by waiting for a dashboard, or by denial."""
 
 import time
+from collections.abc import Sequence
+from functools import partial
 
 from compass.config.schema import Strictness
 from compass.holds import messages, transitions
 from compass.holds.capture import describe_write
 from compass.holds.expiry import is_running
+from compass.holds.notify import notify
 from compass.holds.waiting import wait_for_answer
-from compass.model.hold import Hold, Route
-from compass.model.verdict import Verdict
+from compass.model.hold import EarlierWrite, Hold, Route
+from compass.model.verdict import EARLIER_WRITE, Verdict
 from compass.model.write import ProposedWrite
 from compass.session.handling import Handling, storage_advice
 from compass.store.database import STORAGE_ERRORS
 
 TIME_TO_REPLY_SECONDS = 30
+# No evaluator can lift these, or a guard's objection, so text given in answer is a redirect.
+_BEYOND_RECHECK = ("self_protection", "over_limit", EARLIER_WRITE)
 
 
 def new_hold(
-    handling: Handling, write: ProposedWrite, verdict: Verdict, check_key: str, guard_ids: list[str]
+    handling: Handling,
+    write: ProposedWrite,
+    verdict: Verdict,
+    check_key: str,
+    guard_ids: list[str],
+    *,
+    earlier: EarlierWrite | None = None,
+    unsaved: Sequence[str] = (),
 ) -> Hold:
     settings, session = handling.context.settings, handling.session
-    # An evaluator can't lift a guard's objection or Compass's own, so text there is a redirect.
-    can_recheck = not guard_ids and verdict.reason not in ("self_protection", "over_limit")
+    can_recheck = not guard_ids and verdict.reason not in _BEYOND_RECHECK
     pid = session.pid
     return Hold(
         id=handling.context.storage.spool.id_for(handling.session.id, check_key),
         created_at=time.time(),
         agent=session.agent,
+        agent_title=handling.agent.title,
         session_id=handling.session.id,
         check_key=check_key,
         rechecks_allowed=settings.intervention.recheck_limit if can_recheck else 0,
         verdict=verdict,
         guards=guard_ids,
+        earlier=earlier,
+        unsaved=list(unsaved),
         confidence_threshold=settings.confidence_threshold,
         stddev_threshold=settings.stddev_threshold,
         input_digest=handling.call.digest(),
@@ -49,13 +63,17 @@ def hold_write(handling: Handling, hold: Hold, strictness: Strictness) -> None:
         handling.reply.for_user.append(messages.for_warning(hold))
         handling.reply.for_agent.append(messages.for_warning(hold))
         return
+    spool = handling.context.storage.spool
     try:
-        hold.route, hold.wait_until = _route(handling, strictness)
-        handling.context.storage.spool.add(hold)
+        transitions.send_by(hold, *_route(handling, strictness))
+        is_new = spool.add(hold)
     except STORAGE_ERRORS as error:
         # Nothing could deliver an answer, so only the dialog can release this write.
         handling.reply.for_user.append(storage_advice(handling.context, error))
-        hold.route = "dialog" if handling.can_ask else "denied"
+        transitions.send_by(hold, "dialog" if handling.can_ask else "denied")
+    else:
+        if is_new:
+            _notify(handling, hold)
     _present(handling, hold)
 
 
@@ -70,14 +88,9 @@ def hold_again(handling: Handling, write: ProposedWrite, hold: Hold) -> None:
         handling.reply.hold("deny", messages.for_denial(hold))
         return
     shown = describe_write(write) | {"input_digest": handling.call.digest()}
-
-    def take_over(hold: Hold) -> None:
-        if hold.awaits_answer:  # the user must see the call that an answer would release
-            for name, value in shown.items():
-                setattr(hold, name, value)
-            hold.route, hold.wait_until = route, wait_until
-
-    hold = handling.answers.change(hold.id, take_over)
+    hold = handling.answers.change(
+        hold.id, lambda hold: transitions.take_over(hold, shown, route, wait_until)
+    )
     if hold.awaits_answer:
         _present(handling, hold)
     else:
@@ -99,17 +112,11 @@ def resume(handling: Handling, hold: Hold) -> bool:
 
 def claim_grant(handling: Handling, hold: Hold) -> bool:
     call_id = handling.call.id
-
-    def claim(hold: Hold) -> None:
-        if hold.releases and hold.status != "closed" and hold.claimed_by is None:
-            if hold.route == "dialog":  # its agent has moved on, so no dialog let the call run
-                transitions.leave_denied(hold, time.time())
-            hold.claimed_by = call_id
-
     may_be_running = hold.route == "dialog" and hold.call.subagent != handling.call.subagent
     # The hold stays open until the call ends, in case this reply never arrives.
     if may_be_running or hold.claimed_by not in (None, call_id or None):
         return False
+    claim = partial(transitions.claim_grant, call_id=call_id, now=time.time())
     return handling.answers.change(hold.id, claim).claimed_by == call_id
 
 
@@ -118,13 +125,17 @@ def refuse(handling: Handling, hold: Hold) -> None:
     handling.reply.hold("deny", messages.for_agent(hold))
     if hold.resolution == "cancel":
         handling.reply.end_turn(messages.CANCELLED)
+    handling.answers.change(hold.id, partial(transitions.deliver_refusal, now=time.time()))
 
-    def delivered(hold: Hold) -> None:
-        hold.agent_told = True
-        if hold.route == "waiting":
-            transitions.leave_denied(hold, time.time())
 
-    handling.answers.change(hold.id, delivered)
+def _notify(handling: Handling, hold: Hold) -> None:
+    def start() -> None:
+        notify(handling.context, hold)
+
+    if hold.route == "waiting":  # its reply comes only with the answer
+        start()
+    else:
+        handling.caller.follow_ups.append(start)
 
 
 def _route(handling: Handling, strictness: Strictness) -> tuple[Route, float | None]:
@@ -158,10 +169,7 @@ def _wait_for_dashboard(handling: Handling, hold: Hold) -> None:
         return time.time() < until and handling.is_present() and spool.dashboard_is_open()
 
     def settle(hold: Hold) -> None:
-        if hold.releases and hold.status != "closed" and handling.is_present():
-            hold.claimed_by, hold.wait_until = handling.call.id, None
-        else:
-            transitions.leave_denied(hold, time.time())
+        transitions.end_wait(hold, handling.call.id if handling.is_present() else None, time.time())
 
     with spool.holding(hold.id, "wait"):
         caller.is_waiting = True

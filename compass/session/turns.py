@@ -1,14 +1,17 @@
 """The events that mark a session's course: its start, prompts, finished calls, stops, its end."""
 
 import time
+from functools import partial
 
 from compass.base.errors import CompassError
+from compass.base.text import one_line
 from compass.effects.classify import effect_of
 from compass.evaluators.choice import warm_up
 from compass.holds import messages, transitions
+from compass.holds.in_force import drop_limits, note_limits
+from compass.holds.notify import notify_failure
 from compass.model.conversation import ChatAnswer, UserWords, chat_answer
 from compass.model.event import AfterCall, Prompted, Stopped
-from compass.model.hold import Hold
 from compass.session import dialog
 from compass.session.handling import Handling
 from compass.store.journal import fingerprint_of
@@ -28,13 +31,15 @@ def prompted(handling: Handling, event: Prompted) -> None:
     is_scheduled = _fingerprint(event.text) in handling.state.get("scheduled", ())
     if text:
         handling.journal.add_words(UserWords(text, mid_turn=mid_turn))
+        _note_limits_later(handling)
+    _report_notify_failure(handling)
     if answer and is_scheduled:
         handling.reply.for_user.append(messages.SCHEDULED)
     elif answer:
         _answer_from_chat(handling, answer)
     elif not is_scheduled:
         for hold in handling.open_holds():
-            handling.answers.change(hold.id, _supersede)
+            handling.answers.change(hold.id, transitions.supersede)
     for hold in handling.open_holds():
         if hold.route == "denied" or hold.status == "closed":
             handling.tell_agent(hold)
@@ -58,21 +63,17 @@ def stopped(handling: Handling, event: Stopped) -> None:
     handling.state.set("scheduled", list(map(_fingerprint, event.scheduled_prompts)))
     if event.text:
         handling.journal.add_agent_text(event.text)
+    _report_notify_failure(handling)
     for hold in handling.open_holds():
         if hold.route == "dialog" and hold.call.subagent is None:
             handling.answers.change(hold.id, dialog.dialog_is_gone)
 
 
 def ended(handling: Handling) -> None:
-    def end(hold: Hold) -> None:
-        if handling.session.attended:
-            transitions.close(hold, "expired")
-            hold.agent_told = True
-        elif hold.status != "closed":  # a run that continues the session can still answer it
-            transitions.leave_denied(hold, time.time())
-
+    end = partial(transitions.end_session, attended=handling.session.attended, now=time.time())
     for hold in handling.open_holds():
         handling.answers.change(hold.id, end)
+    drop_limits(handling.context, handling.session.id)
 
 
 def _fingerprint(prompt: str) -> str:
@@ -89,6 +90,22 @@ def prepare(handling: Handling) -> None:
         handling.main_conversation()
 
 
+def _note_limits_later(handling: Handling) -> None:
+    """Reading the user's words here also spares the turn's first write that work."""
+
+    def note() -> None:
+        session = handling.session
+        note_limits(handling.context, session.id, session.pid, handling.main_conversation())
+
+    if handling.caller.has_worker and handling.context.settings.enabled:
+        handling.caller.follow_ups.append(note)
+
+
+def _report_notify_failure(handling: Handling) -> None:
+    if failure := notify_failure(handling.context, handling.session.id):
+        handling.reply.for_user.append(failure)
+
+
 def _forget_closed_dialogs(handling: Handling) -> None:
     """Older clients send no event for a No, but nobody can type while a dialog is open."""
     spool = handling.context.storage.spool
@@ -99,21 +116,18 @@ def _forget_closed_dialogs(handling: Handling) -> None:
             handling.answers.change(hold.id, dialog.dialog_is_gone)
 
 
-def _supersede(hold: Hold) -> None:
-    if hold.route == "denied" and hold.status != "granted":
-        transitions.close(hold, "superseded")
-
-
 def _answer_from_chat(handling: Handling, answer: ChatAnswer) -> None:
     give = handling.answers.proceed if answer == "proceed" else handling.answers.cancel
     answered, too_late = [], []
     for hold in handling.open_holds():
         try:
-            answered.append(give(hold.id, "chat").target)
+            answered.append(give(hold.id, "chat"))
         except CompassError as error:
             too_late.append(str(error))
     if answered:
         outcome = "released" if answer == "proceed" else "cancelled"
-        handling.reply.for_user.append(f"Compass {outcome} {', '.join(answered)}.")
+        acts = one_line("; ".join(hold.what for hold in answered))
+        handling.reply.for_user.append(f"Compass {outcome}: {acts}.")
+        handling.reply.for_user += filter(None, map(messages.suggestion, answered))
     else:
         handling.reply.for_user += too_late or [messages.NOTHING_WAITS]

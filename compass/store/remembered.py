@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from compass.base.errors import CompassError
 from compass.base.files import locked, private_folder, write_atomically
 from compass.base.git import repository_of
+from compass.base.git_files import common_folder, git_folder
 from compass.base.stamps import Stamp, file_stamp
 from compass.model.remembered import RememberedAnswer
 
@@ -53,21 +54,16 @@ def in_main_checkout(path: str) -> str:
     top = repository_of(path)
     if top is None or not os.path.isfile(f"{top}/.git"):
         return path
+    own, common = os.path.realpath(git_folder(top)), os.path.realpath(common_folder(top))
     try:
-        own = _named_in(f"{top}/.git", top)
-        common = _named_in(f"{own}/commondir", own)
-        # The repository must name the worktree too, or any folder could borrow its answers.
-        is_linked = _named_in(f"{own}/gitdir", own) == os.path.realpath(f"{top}/.git")
+        named = os.path.join(own, os.fsdecode(Path(own, "gitdir").read_bytes()).strip())
     except (OSError, ValueError):  # a submodule, or a worktree that git has forgotten
         return path
-    if not is_linked or os.path.dirname(own) != f"{common}/worktrees":
+    # The repository must name the worktree too, or any folder could borrow its answers.
+    is_named = os.path.realpath(named) == os.path.realpath(f"{top}/.git")
+    if not is_named or os.path.dirname(own) != f"{common}/worktrees":
         return path
     return common.removesuffix("/.git") + path[len(top) :]
-
-
-def _named_in(file: str, folder: str) -> str:
-    named = os.fsdecode(Path(file).read_bytes()).removeprefix("gitdir:").strip()
-    return os.path.realpath(os.path.join(folder, named))
 
 
 @lru_cache(maxsize=32)

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from compass.base.errors import CompassError
 from compass.base.files import is_locked, locked, private_folder, write_atomically
+from compass.base.stamps import Stamp, stamp_of
 from compass.model.hold import Hold
 from compass.store.wakeup import doorbell, ring
 
@@ -31,7 +32,7 @@ class Spool:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._parsed: dict[str, tuple[tuple[int, int, int], Hold]] = {}
+        self._parsed: dict[str, tuple[Stamp, Hold]] = {}
 
     @property
     def open_folder(self) -> Path:
@@ -68,9 +69,12 @@ class Spool:
             f"{self._folder}/done/{name}"
         )
 
-    def add(self, hold: Hold) -> None:
+    def add(self, hold: Hold) -> bool:
+        """False where it replaces itself, because its call was delivered twice."""
         with self.exclusive():
+            is_new = not (self.open_folder / f"{hold.id}.json").exists()
             self.save(hold)
+        return is_new
 
     def exclusive(self) -> AbstractContextManager[None]:
         """The lock under which every change is decided and saved. It is not re-entrant."""
@@ -137,7 +141,7 @@ class Spool:
         try:
             with open(path, "rb") as file:
                 status = os.fstat(file.fileno())
-                stamp = (status.st_ino, status.st_mtime_ns, status.st_size)
+                stamp = stamp_of(status)
                 known = self._parsed.get(path)
                 if known and known[0] == stamp and _is_settled(status):
                     return known[1]

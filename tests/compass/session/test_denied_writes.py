@@ -26,6 +26,10 @@ def test_pending_lists_it(sandbox, held):
     (item,) = sandbox.json("pending")
     assert item | {"readings": None} == {
         "id": held,
+        "agent": "claude",
+        "description": "edit src/login.py",
+        "always": "write src/login.py",
+        "never": "write src/login.py",
         "session_id": sandbox.session_id,
         "project": str(sandbox.project),
         "tool_name": "Edit",
@@ -37,7 +41,7 @@ def test_pending_lists_it(sandbox, held):
         "rationale": "It strays.",
         "readings": None,
     }
-    assert f"{held} Edit src/login.py" in sandbox.compass("pending").stdout
+    assert f"{held} edit src/login.py" in sandbox.compass("pending").stdout
 
 
 @pytest.mark.parametrize(
