@@ -1,5 +1,7 @@
 """Every test runs in a scratch home, with an environment built from nothing."""
 
+import gc
+import inspect
 import ipaddress
 import os
 import shutil
@@ -22,13 +24,37 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_MACHINE_ENVIRONMENT = dict(os.environ)
-_PACKAGE_SETTINGS = ("UV_", "PIP_", "SSL_", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "PATH", "HOME")
+# A test that asks for one of these, itself or through a fixture, starts processes or screens.
+_SLOW_FIXTURES = {"sandbox", "snap_compare"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if not (inspect.iscoroutinefunction(item.function) or _SLOW_FIXTURES & _asked_for(item)):
+            item.add_marker("quick")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks every imported module and collected test
+
+
+def _asked_for(item):
+    """A test's fixtures. All tests get the sandbox, so it counts only where something names it."""
+    info = item._fixtureinfo
+    definitions = info.name2fixturedefs
+    found, waiting = set(), [*info.argnames, *set(info.initialnames) - {"sandbox"}]
+    while waiting:
+        if (name := waiting.pop()) not in found:
+            found.add(name)
+            waiting += [asked for each in definitions.get(name, ()) for asked in each.argnames]
+    return found
 
 
 @pytest.fixture(scope="session")
-def fork_server(tmp_path_factory):
-    server = ForkServer(scratch_environment(tmp_path_factory.mktemp("compass-forks")))
+def fork_server(tmp_path_factory, pytestconfig):
+    env = scratch_environment(tmp_path_factory.mktemp("compass-forks"))
+    server = ForkServer(env, measure_coverage=bool(pytestconfig.getoption("cov_source", None)))
     yield server
     server.close()
 
@@ -62,13 +88,3 @@ def loopback_only(monkeypatch):
         connect(self, address)
 
     monkeypatch.setattr(socket.socket, "connect", checked_connect)
-
-
-@pytest.fixture(scope="session")
-def installer_env():
-    """What a package installer needs of this machine. Never run Compass itself with it."""
-    return {
-        name: value
-        for name, value in _MACHINE_ENVIRONMENT.items()
-        if name.upper().startswith(_PACKAGE_SETTINGS)
-    }

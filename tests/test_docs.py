@@ -37,4 +37,4 @@ def test_every_command_is_listed():
 
 def test_ci_runs_the_readmes_test_command():
     command = re.search(r"^uv run pytest[^#\n]*", PAGES[0].read_text(), re.MULTILINE)[0].strip()
-    assert command in (ROOT / ".ci/run").read_text().splitlines()
+    assert (ROOT / ".ci/run").read_text().splitlines()[-1] == f"{command} --cov"

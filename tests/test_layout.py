@@ -1,53 +1,105 @@
-"""The folder rules, and what each entry point may load."""
+"""The folder rules, and what each entry point may load. import-linter holds the layers' order."""
 
 import ast
+import re
 import sys
+from collections import Counter, defaultdict
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
+MOST_MODULES = 24
+AGENT_TOOLS = re.compile(
+    r"Bash|PowerShell|Monitor|Edit|MultiEdit|NotebookEdit|Write|Read|Grep|Glob|Skill|Task|Agent"
+    r"|AskUserQuestion|ExitPlanMode|TodoWrite|WebFetch"  # Claude Code
+    r"|apply_patch|exec_command|run_shell_command|write_file|read_file|str_replace_editor"
+)
+MAY_NAME_TOOLS = (
+    "hooks/agents/",
+    "compass/cli/",
+    # Guards and case files are written by users, in Claude Code's terms.
+    "compass/model/call_format.py",
+    "compass/guards/",
+    "compass/measure/staging.py",
+    "compass/onlooker/",  # its schema is Onlooker's own
+    "compass/demo/",  # the script of a Claude Code session, and its player
+    "hooks/demo/",
+)
 
 
-def imports_of(path):
-    for node in ast.walk(ast.parse(path.read_text())):
+@cache
+def modules():
+    """The parsed source, by its path in the repository. The links in compass/ are not followed."""
+    return {
+        path.relative_to(ROOT).as_posix(): ast.parse(path.read_text())
+        for folder in ("compass", "hooks", "tui", "themes")
+        for path in sorted((ROOT / folder).rglob("*.py"))
+        if path.resolve().is_relative_to(ROOT.resolve() / folder)
+    }
+
+
+def imports_of(tree):
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            assert node.level == 0, f"{path} has a relative import, which this check can't follow"
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            yield node.module or ""
 
 
-def importers(folder, *packages):
-    modules = [
-        path
-        for path in (ROOT / folder).rglob("*.py")
-        if path.resolve().is_relative_to(ROOT.resolve() / folder)  # not through the links
-    ]
-    assert modules
-    prefixes = tuple(f"{package}." for package in packages)
-    return sorted(
-        str(path.relative_to(ROOT))
-        for path in modules
-        if any(f"{name}.".startswith(prefixes) for name in imports_of(path))
-    )
-
-
-def test_in_the_core_only_the_commands_import_hooks_or_the_dashboard():
-    found = importers("compass", "compass.tui", "compass.hooks", "textual")
-    assert found and [path for path in found if not path.startswith("compass/cli/")] == []
+def tools_named_in(tree):
+    """Strings that are a tool's name, or a pattern of them. A widget's label is only a word."""
+    labels = {
+        id(argument)
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call) and ast.unparse(node.func) in ("Binding", "Button")
+        for argument in node.args
+    }
+    return {
+        node.value
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and id(node) not in labels
+        if all(map(AGENT_TOOLS.fullmatch, node.value.split("|")))
+    }
 
 
 @pytest.mark.parametrize(
-    ("folder", "forbidden"),
+    ("library", "users"),
     [
-        ("hooks", ("compass.tui", "compass.cli", "textual", "anthropic")),
-        ("tui", ("compass.hooks", "compass.cli", "anthropic")),
-        ("themes", ("compass",)),
+        ("textual", ("tui/", "compass/cli/")),
+        ("anthropic", ("compass/evaluators/",)),
+        ("openai", ("compass/evaluators/",)),
     ],
 )
-def test_the_outer_folders_import_only_the_core(folder, forbidden):
-    assert importers(folder, *forbidden) == []
+def test_a_large_library_stays_in_its_own_layer(library, users):
+    importers = [
+        path
+        for path, tree in modules().items()
+        if library in {name.partition(".")[0] for name in imports_of(tree)}
+    ]
+    assert [path for path in importers if not path.startswith(users)] == []
+
+
+def test_no_folder_has_too_many_modules():
+    sizes = Counter(Path(path).parent for path in modules() if not path.endswith("/__init__.py"))
+    assert {"compass", "hooks", "tui"} <= set(map(str, sizes))
+    assert {folder: size for folder, size in sizes.items() if size > MOST_MODULES} == {}
+
+
+def test_no_public_class_name_is_used_twice():
+    homes = defaultdict(list)
+    for path, tree in modules().items():
+        for node in tree.body:
+            if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
+                homes[node.name].append(path)
+    assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}
+
+
+def test_the_core_names_no_agents_tools():
+    named = {path: tools for path, tree in modules().items() if (tools := tools_named_in(tree))}
+    assert "Bash" in named["compass/model/call_format.py"]
+    assert {path: named[path] for path in named if not path.startswith(MAY_NAME_TOOLS)} == {}
 
 
 def loaded_by(sandbox, code, *flags):
@@ -57,7 +109,7 @@ def loaded_by(sandbox, code, *flags):
 
 def test_the_worker_loads_neither_the_dashboard_nor_the_sdk(sandbox):
     loaded = loaded_by(sandbox, "import compass.hooks.worker.server")
-    assert not {"textual", "anthropic", "typer"} & loaded
+    assert not {"textual", "anthropic", "openai", "typer"} & loaded
 
 
 def test_the_client_loads_no_python_module(sandbox):

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -10,11 +9,11 @@ from pathlib import Path
 import pytest
 
 import compass
+from tests.support.programs import run_installer
 from tests.support.scripted_api import use
 
 REPOSITORY = Path(__file__).parents[1]
 SHIPPED_FOLDERS = ("compass", "hooks", "themes", "tui")
-INSTALL_PATIENCE = 900
 
 
 @pytest.fixture
@@ -32,19 +31,11 @@ def source(sandbox):
 
 
 @pytest.fixture
-def uv(sandbox, installer_env):
+def uv(sandbox):
     def run(*arguments):
         tools = {"UV_TOOL_DIR": sandbox.root / "my tools", "UV_TOOL_BIN_DIR": sandbox.root / "bin"}
-        env = installer_env | {name: str(path) for name, path in tools.items()}
-        done = subprocess.run(
-            ["uv", *map(str, arguments), "--python", sys.executable],
-            env=env,
-            cwd=sandbox.root,
-            capture_output=True,
-            text=True,
-            timeout=INSTALL_PATIENCE,
-        )
-        assert done.returncode == 0, done.stderr
+        env = {name: str(path) for name, path in tools.items()}
+        run_installer(["uv", *arguments, "--python", sys.executable], cwd=sandbox.root, env=env)
 
     return run
 

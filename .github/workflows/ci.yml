@@ -23,6 +23,8 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0  # tests/upgrade runs the first release
       - uses: astral-sh/setup-uv@v7
         with:
           python-version: ${{ matrix.python }}

@@ -18,9 +18,7 @@ CLAUDE = Path(importlib.util.find_spec("claude_agent_sdk").origin).parent / "_bu
 def put_on_path(sandbox):
     """Let the `claude` evaluator, `compass up` and the like find the wheel's client."""
     require_isolation(sandbox.root, sandbox.env)
-    link = sandbox.root / "bin/claude"
-    if not link.exists():
-        link.symlink_to(CLAUDE)
+    sandbox.put_on_path("claude", CLAUDE)
 
 
 def judges_of(parent):

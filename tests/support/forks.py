@@ -4,10 +4,12 @@ Importing Compass costs far more than most tests do. A fork runs the real entry 
 process of its own, with the sandbox's environment, folder and files.
 """
 
+import atexit
 import gc
 import importlib
 import json
 import os
+import posix
 import signal
 import socket
 import subprocess
@@ -26,8 +28,9 @@ _MODEL_SDKS = {"ANTHROPIC_API_KEY": "anthropic", "OPENAI_API_KEY": "openai"}
 class ForkServer:
     """Started by the first request, with `env`."""
 
-    def __init__(self, env):
+    def __init__(self, env, measure_coverage=False):
         self._env = env
+        self._options = ["--coverage"] * measure_coverage
         self._process = self._requests = None
 
     def can_run(self, env):
@@ -78,7 +81,7 @@ class ForkServer:
         self._requests, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", __file__, str(theirs.fileno())],
+                [sys.executable, "-P", __file__, str(theirs.fileno()), *self._options],
                 env=self._env,
                 cwd=ROOT,
                 stdin=subprocess.DEVNULL,
@@ -104,7 +107,7 @@ def _serve(requests):
             return request
         for descriptor in (*streams, news):
             os.close(descriptor)
-    os._exit(0)
+    posix._exit(0)
 
 
 def _preload(request):
@@ -115,9 +118,31 @@ def _preload(request):
         names += [
             f"compass.cli.{modules[word]}" for word in request["argv"][1:2] if word in modules
         ]
-    for name in names:
-        importlib.import_module(name)
-    gc.freeze()
+    if missing := [name for name in names if name not in sys.modules]:
+        for name in missing:
+            importlib.import_module(name)
+        _save_coverage()  # or every fork would save these lines again
+        gc.freeze()
+
+
+def _measure_coverage():
+    """Commands save as they exit, and workers in `os._exit`. The forks between use `posix`'s."""
+    import coverage
+
+    measuring = coverage.Coverage()
+    # With folders as its source, each save would search them for files that never ran.
+    folders = measuring.get_option("run:source_dirs")
+    measuring.set_option("run:source_dirs", [])
+    measuring.set_option("run:include", [f"{ROOT / folder}/*" for folder in folders])
+    measuring.set_option("run:disable_warnings", ["no-data-collected"])
+    measuring.set_option("run:patch", ["_exit"])
+    measuring.start()
+    atexit.register(measuring.save)
+
+
+def _save_coverage():
+    if coverage := sys.modules.get("coverage"):
+        coverage.Coverage.current().save()
 
 
 def _fork_and_report(news):
@@ -127,7 +152,7 @@ def _fork_and_report(news):
         with suppress(OSError):
             os.write(news, b"%d\n" % pid)
             os.write(news, b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
-        os._exit(0)
+        posix._exit(0)
     os.close(news)
 
 
@@ -161,7 +186,7 @@ def _start_worker():
     subprocess.Popen = fork_in_place_of_python
     with suppress(OSError):  # the real hook meets the same fault next
         launcher._ensure_worker(folder, client.socket_name(), frozen=False)
-    os._exit(0)
+    posix._exit(0)
 
 
 def _run_bootstrap(words, env, kept_descriptors):
@@ -178,6 +203,8 @@ def _run_bootstrap(words, env, kept_descriptors):
 
 
 if __name__ == "__main__":
+    if "--coverage" in sys.argv:
+        _measure_coverage()
     _request = _serve(socket.socket(fileno=int(sys.argv[1])))
     os.chdir(_request["cwd"])
     _become(_request["argv"], _request["env"])

@@ -27,13 +27,12 @@ def wait_for(condition, what="the condition", seconds=PATIENCE):
 
 
 def scratch_environment(root):
-    """Built from nothing. Its PATH has only the tools below, so never a `claude`."""
+    """Built from nothing. Its PATH has the system's tools and `root/bin`, and never a `claude`."""
     tools = root / "bin"
     for folder in (tools, root / "home", root / "tmp"):
         folder.mkdir(exist_ok=True)
-    for name in ("git", "tmux"):
-        if (found := shutil.which(name)) and not (tools / name).exists():
-            (tools / name).symlink_to(found)
+    if not (tools / "git").exists():
+        (tools / "git").symlink_to(shutil.which("git"))
     path = f"{tools}:/usr/bin:/bin"
     assert shutil.which("claude", path=path) is None, "tests must not find this machine's client"
     return {
@@ -121,6 +120,11 @@ class Sandbox:
         self.git("init", "-q", "-b", "main")
         self.git("add", "-A")
         self.git("commit", "-q", "--allow-empty", "-m", message)
+
+    def put_on_path(self, name, program):
+        link = self.root / "bin" / name
+        if not link.exists():
+            link.symlink_to(program)
 
     def git(self, *arguments):
         return self.run(["git", *arguments], check=True).stdout

@@ -2,13 +2,13 @@
 
 import itertools
 import shlex
-import shutil
 import subprocess
 import time
 from contextlib import suppress
 
 import psutil
 
+from tests.support import programs
 from tests.support.isolation import require_isolation
 from tests.support.sandbox import PATIENCE
 
@@ -36,12 +36,12 @@ class Terminal:
         self._numbers = itertools.count(1)
         self._socket = sandbox.root / "tmux.sock"
         self._windows = []
+        sandbox.put_on_path("tmux", programs.tmux())
 
     def open(self, command, *, env=None, columns=120, rows=50, knows_tmux=False):
         """Run a command in a tmux session of its own, with the sandbox's environment alone."""
         env = self._sandbox.env | (env or {})
         require_isolation(self._sandbox.root, env)
-        assert shutil.which("tmux", path=self._sandbox.env["PATH"]), "these tests need tmux"
         name = f"window-{next(self._numbers)}"
         assignments = [f"{key}={value}" for key, value in env.items()]
         inherited = 'TMUX="$TMUX" TMUX_PANE="$TMUX_PANE"' if knows_tmux else ""
