@@ -53,7 +53,7 @@ def exchange(folder: bytes, name: bytes, request: bytes) -> bytes:
         connection.close()
 
 
-def main(agent: str | None = None) -> None:
+def main(agent: str | None = None, *package_folders: str) -> None:
     """`agent` names the adapter. Without one it is Claude Code's."""
     payload = sys.stdin.buffer.read()
     size = len(payload)
@@ -72,6 +72,8 @@ def main(agent: str | None = None) -> None:
 
                 site.addsitedir(__file__.rsplit("/", 3)[0])  # this copy of Compass comes first
                 site.main()
+                for packages in package_folders:
+                    site.addsitedir(packages)
             from compass.hooks.worker.launcher import answer_without_worker
 
             reply = answer_without_worker(folder, name, request, error)
@@ -86,4 +88,4 @@ def main(agent: str | None = None) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:2])
+    main(*sys.argv[1:])

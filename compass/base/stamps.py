@@ -7,14 +7,15 @@ Stamp = tuple[int, int, int]
 
 
 def stamp_of(status: os.stat_result) -> Stamp:
-    return status.st_mtime_ns, status.st_size, status.st_ino
+    # Unlike the time of modification, that of the last change can't be set back.
+    return status.st_ctime_ns, status.st_size, status.st_ino
 
 
 def file_stamp(path: str | os.PathLike[str]) -> Stamp | None:
     """It changes when the file is written or replaced. None where there is no file."""
     try:
         return stamp_of(os.stat(path))
-    except OSError:
+    except (OSError, ValueError):
         return None
 
 

@@ -33,6 +33,8 @@ def install(project: ProjectOption = None) -> None:
             f"Your Claude Code is too old for {', '.join(outcome.left_out)}. "
             "After you update it, run this again."
         )
+    if outcome.warning:
+        warn(outcome.warning)
     say()
     for line in describe(context.settings, context.env):
         say(line)

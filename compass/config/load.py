@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 
+from compass.base.stamps import Stamp, file_stamp
 from compass.config import environment, keys, loosening
 from compass.config.documents import Document, Reading, read_document
 from compass.config.environment import claude_settings_files, user_path
@@ -13,7 +14,7 @@ from compass.config.last_good import keep_last_good
 from compass.config.merge import Stack
 from compass.config.model import Config
 from compass.config.schema import Settings
-from compass.config.trust import read_grants, trust_file
+from compass.config.trust import read_grants, trust_files
 
 ENVIRONMENT = "environment"
 CACHED_CONFIGS = 64
@@ -23,13 +24,11 @@ SETTLING_NANOSECONDS = 50_000_000
 _STORAGE_PATH = ("storage_path",)
 _TOKEN_BUDGET = ("governor", "session", "tokens_default")
 
-Stamp = tuple[int, int, int] | None
-
 
 @dataclass(frozen=True, slots=True)
 class _Loaded:
     config: Config
-    stamps: Mapping[str, Stamp]
+    stamps: Mapping[str, Stamp | None]
     settled: bool
 
 
@@ -44,7 +43,7 @@ def load_config(env: Mapping[str, str], project: str, *, remember: bool = True) 
     variables = environment.relevant(env)
     cache_key = (project, tuple(variables.items()), remember)
     known = _cache.get(cache_key)
-    if known and known.settled and all(_stamp(p) == stamp for p, stamp in known.stamps.items()):
+    if known and known.settled and all(file_stamp(p) == stamp for p, stamp in known.stamps.items()):
         return known.config
 
     started = time.time_ns()
@@ -60,14 +59,6 @@ def load_config(env: Mapping[str, str], project: str, *, remember: bool = True) 
     return config
 
 
-def _stamp(path: str) -> Stamp:
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    return status.st_ctime_ns, status.st_size, status.st_ino
-
-
 def _same(old: Config, new: Config) -> bool:
     return all(getattr(old, field.name) == getattr(new, field.name) for field in fields(Config))
 
@@ -79,7 +70,7 @@ class _Loader:
     """
 
     def __init__(self, variables: Mapping[str, str], project: str, remember: bool) -> None:
-        self.stamps: dict[str, Stamp] = {}
+        self.stamps: dict[str, Stamp | None] = {}
         self._given = variables
         self._remember = remember
         self._project = Path(project)
@@ -109,9 +100,9 @@ class _Loader:
         user_file = self._storage(placing, self._own) / "config.toml"
         project_file = self._project / ".claude" / "compass.toml"
 
-        grants_file = trust_file(self._state_folder, str(self._project))
-        self.stamps[str(grants_file)] = _stamp(str(grants_file))
-        stack = Stack(read_grants(grants_file))
+        grants_files = trust_files(self._state_folder, str(self._project))
+        self.stamps |= {str(path): file_stamp(path) for path in grants_files}
+        stack = Stack(read_grants(grants_files))
         for reading in [*user_readings, self._reading(self._read(user_file))]:
             stack.add(reading)
         variables = self._add_project(stack, project_file)
@@ -198,7 +189,7 @@ class _Loader:
         return [self._reading(document)]
 
     def _read(self, path: Path) -> Document:
-        self.stamps[str(path)] = _stamp(str(path))
+        self.stamps[str(path)] = file_stamp(str(path))
         return read_document(path)
 
     def _reading(self, document: Document, *, shared: bool = False) -> Reading:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from compass.base.files import locked, private_folder, write_atomically
+from compass.base.worktrees import in_main_worktree
 from compass.config.keys import Key
 from compass.config.model import Config
 
@@ -21,12 +22,18 @@ def grant_for(key: Key, value: Any) -> str:
     ).hexdigest()
 
 
-def trust_file(state_folder: Path, project: str) -> Path:
-    name = hashlib.sha256(os.fsencode(os.path.realpath(project))).hexdigest()[:16]
-    return state_folder / "trust" / f"{name}.json"
+def trust_files(state_folder: Path, project: str) -> list[Path]:
+    """The project's record. For a worktree that is the main tree's, and then any of its own."""
+    folders = dict.fromkeys([in_main_worktree(project), os.path.realpath(project)])
+    names = (hashlib.sha256(os.fsencode(folder)).hexdigest()[:16] for folder in folders)
+    return [state_folder / "trust" / f"{name}.json" for name in names]
 
 
-def read_grants(path: Path) -> frozenset[str]:
+def read_grants(paths: Iterable[Path]) -> frozenset[str]:
+    return frozenset(grant for path in paths for grant in _grants_in(path))
+
+
+def _grants_in(path: Path) -> frozenset[str]:
     """A damaged record trusts nothing, and `compass trust` writes a new one."""
     try:
         return frozenset(json.loads(path.read_bytes())["grants"])
@@ -35,13 +42,15 @@ def read_grants(path: Path) -> frozenset[str]:
 
 
 def grants_of(config: Config) -> frozenset[str]:
-    return read_grants(trust_file(config.state_folder, config.project))
+    return read_grants(trust_files(config.state_folder, config.project))
 
 
 def accept(config: Config) -> None:
     """Trust what the project asked for when `config` was loaded, and nothing older."""
     asked = {request.grant for request in config.requests}
-    change_grants(config, add=asked, keep=False)
+    # A worktree's branch may ask for other values than the main tree, which keeps its own.
+    in_worktree = len(trust_files(config.state_folder, config.project)) > 1
+    change_grants(config, add=asked, keep=in_worktree)
 
 
 def revoke(config: Config) -> None:
@@ -51,10 +60,16 @@ def revoke(config: Config) -> None:
 def change_grants(
     config: Config, *, add: Iterable[str] = (), remove: Iterable[str] = (), keep: bool = True
 ) -> None:
-    path = trust_file(config.state_folder, config.project)
+    path, *own = trust_files(config.state_folder, config.project)
     private_folder(config.state_folder)
     with locked(private_folder(path.parent) / "lock"):
-        kept = read_grants(path).difference(remove) if keep else frozenset()
+        kept = read_grants([path, *own]).difference(remove) if keep else frozenset()
         grants = sorted(kept.union(add))
-        record = {"version": FORMAT_VERSION, "project": config.project, "grants": grants}
+        record = {
+            "version": FORMAT_VERSION,
+            "project": in_main_worktree(config.project),
+            "grants": grants,
+        }
         write_atomically(path, json.dumps(record, indent=2) + "\n")
+        for merged in own:
+            merged.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""The command that Claude Code runs for each event."""
+"""The command that an agent runs for each event."""
 
 import json
 import os
@@ -6,6 +6,9 @@ import re
 import shlex
 import sys
 from pathlib import Path
+
+from compass.hooks.worker.packages import extra_package_folders
+from compass.model.default_agent import DEFAULT_AGENT
 
 CLIENT = Path(__file__).parents[1] / "client.py"
 REMOVED = (
@@ -17,11 +20,15 @@ _ANY_INSTALLATION = re.compile(r" -I -S .*/compass/hooks/client\.py\b|^(\S*/)?co
 _TESTED_PATH = re.compile(r"""\[ -[xr] ((?:'[^']*'|"'"|[^\s'"\\])+) \]""")
 
 
-def hook_command() -> str:
+def hook_command(agent: str = DEFAULT_AGENT) -> str:
     """A line for /bin/sh. It outlives the environment, so it can say when that is gone."""
     python, client = shlex.quote(sys.executable), shlex.quote(str(CLIENT))
     notice = shlex.quote(json.dumps({"systemMessage": REMOVED}))
-    return f"[ -x {python} ] && [ -r {client} ] && exec {python} -I -S {client}; echo {notice}"
+    arguments = [agent, *extra_package_folders()]
+    run = f"{python} -I -S {client}"
+    if arguments != [DEFAULT_AGENT]:
+        run += f" {shlex.join(arguments)}"
+    return f"[ -x {python} ] && [ -r {client} ] && exec {run}; echo {notice}"
 
 
 def is_hook_command(command: str) -> bool:

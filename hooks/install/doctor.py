@@ -16,10 +16,13 @@ from compass.evaluators.choice import candidates
 from compass.guards.definition.loading import rulebook
 from compass.hooks.agents.claude import installer
 from compass.hooks.agents.claude.installation import PLUGIN_ID, Installation, hook_entry
+from compass.hooks.agents.claude.matchers import plugin_needs
+from compass.hooks.agents.claude.settings_file import with_users_changes
 from compass.hooks.agents.claude.version import (
     NEWER_EVENTS,
     claude_version,
     has_event,
+    too_old,
     version_text,
 )
 from compass.hooks.install.command import hook_command
@@ -54,9 +57,12 @@ def _registration(context: Context, installation: Installation) -> Iterator[Diag
         yield Diagnosis("fault", "The hooks are not installed. Run `compass install`.")
     for fault in filter(None, (status.disabled, status.broken, status.shortfall)):
         yield Diagnosis("fault", fault)
+    if status.outdated:
+        yield Diagnosis("warning", status.outdated)
 
     entries = installation.working_entries
-    for path in dict.fromkeys(e.path for e in entries if e.hook != hook_entry(e.event)):
+    edited = (e.path for e in entries if e.hook != with_users_changes(hook_entry(e.event), e.hook))
+    for path in dict.fromkeys(edited):
         yield Diagnosis(
             "warning",
             f"The hooks in {path} were edited, or belong to another installation of Compass. "
@@ -80,6 +86,16 @@ def _client(context: Context, installation: Installation) -> Iterator[Diagnosis]
     entries = installation.working_entries
     fix = installer.install_command(context, entries[0].path if entries else None)
     registered = {entry.event for entry in entries}
+    if warning := too_old(version):
+        yield Diagnosis("warning", warning)
+    if installation.has_plugin and not all(has_event(version, e) for e in plugin_needs()):
+        advice = (
+            "The hooks in your settings do the work." if entries else f"Update it, or run `{fix}`."
+        )
+        yield Diagnosis(
+            "warning" if entries else "fault",
+            f"{name} is too old to load the plugin's hooks. {advice}",
+        )
     unknown = sorted(event for event in registered if not has_event(version, event))
     unused = [e for e in NEWER_EVENTS if entries and has_event(version, e) and e not in registered]
     if unknown:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from compass.base.files import locked, private_folder
 from compass.hooks import client
+from compass.hooks.worker.packages import CODE_ROOT, extra_package_folders
 from compass.hooks.worker.run_folder import vetted_run_folder
 
 ATTEMPTS = 3
@@ -17,6 +18,7 @@ START_LOCK = "start.lock"
 _KEPT_VARIABLES = ("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "LD_LIBRARY_PATH")
 _BOOTSTRAP = (
     "import site, sys; site.addsitedir(sys.argv[1]); site.main(); "
+    "[site.addsitedir(folder) for folder in sys.argv[4:]]; "
     "from compass.hooks.worker.server import main; main()"
 )
 
@@ -62,7 +64,6 @@ def _start_worker(name: bytes) -> None:
         listener.bind(name)
         os.chmod(name, 0o600)
         listener.listen(1024)
-        code_root = str(Path(__file__).parents[3])
         descriptor = listener.fileno()
         subprocess.Popen(
             [
@@ -70,9 +71,10 @@ def _start_worker(name: bytes) -> None:
                 "-IS",
                 "-c",
                 _BOOTSTRAP,
-                code_root,
+                str(CODE_ROOT),
                 str(descriptor),
                 os.fsdecode(name),
+                *extra_package_folders(),
             ],
             env={key: os.environ[key] for key in _KEPT_VARIABLES if key in os.environ},
             stdin=subprocess.DEVNULL,

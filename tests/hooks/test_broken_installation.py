@@ -1,7 +1,10 @@
 """Upgrades, removals and faults in Compass's own code, on a copy of the package."""
 
+import json
 import shutil
+import site
 import sys
+import venv
 from pathlib import Path
 
 import pytest
@@ -42,7 +45,7 @@ def test_the_first_call_after_a_reinstall_runs_the_new_code(sandbox, package):
     sandbox.prompt(QUESTION)
     (old,) = worker_pids(sandbox)
     patch(package / "hooks/client.py", "")
-    patch(package / "compass/holds/messages.py", "def for_dialog(item): return 'Compass, upgraded'")
+    patch(package / "holds/messages.py", "def for_dialog(item): return 'Compass, upgraded'")
     assert sandbox.before(*edit()).reason == "Compass, upgraded"
     wait_for(lambda: has_ended(old))
 
@@ -90,6 +93,21 @@ def test_a_check_that_never_ends_is_answered_before_the_timeout(sandbox, package
     if not has_worker:
         (sandbox.storage / "run").touch()
     patch(package / "gate/gate.py", "Gate.screen = lambda self, call: time.sleep(600)")
-    patch(package / "hooks/worker/caller.py", "ANSWER_WITHIN_SECONDS = 1")
+    patch(package / "session/caller.py", "ANSWER_WITHIN_SECONDS = 1")
     reply = sandbox.before(*edit())
     assert reply.decision == "ask" and "no answer after" in reply.reason
+
+
+@pytest.mark.real_processes
+def test_packages_that_only_a_wrapper_puts_on_the_path_reach_the_hook(sandbox):
+    """As under Nix: the interpreter itself has no packages, and the command's wrapper adds them."""
+    venv.create(sandbox.root / "bare", symlinks=True)
+    folders = [str(SOURCE.parent), *site.getsitepackages()]
+    wrapper = f"import sys; sys.path += {folders}; from compass.cli import main; main()"
+    sandbox.run([sandbox.root / "bare/bin/python", "-I", "-c", wrapper, "install"], check=True)
+    hooks = json.loads((sandbox.home / ".claude/settings.json").read_text())["hooks"]
+    sandbox.hook_command = hooks["PreToolUse"][0]["hooks"][0]["command"]
+    assert "/bare/bin/python" in sandbox.hook_command
+    assert sandbox.prompt(QUESTION) == {}
+    assert sandbox.before(*edit()).decision == "ask"
+    assert sandbox.json("worker", "status")[0]["calls"] == 2

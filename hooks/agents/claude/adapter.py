@@ -54,4 +54,5 @@ class ClaudeCode(Adapter):
     def notices(self, event: Event, context: Context) -> tuple[str, ...]:
         if not (isinstance(event, Started) and context.settings.enabled):
             return ()
-        return tuple(filter(None, [installer.status(context).shortfall]))
+        status = installer.status(context)
+        return tuple(filter(None, [status.shortfall, status.outdated]))

@@ -10,7 +10,7 @@ from compass.config.documents import Document, read_document
 from compass.config.environment import claude_settings_files
 from compass.context import Context
 from compass.hooks.agents.claude import matchers
-from compass.hooks.agents.claude.settings_file import HookEntry, entries_in
+from compass.hooks.agents.claude.settings_file import HookEntry, entries_in, with_users_changes
 from compass.hooks.install.command import hook_command, missing_file
 from compass.model.default_agent import DEFAULT_AGENT
 
@@ -28,7 +28,7 @@ MANAGED_SETTINGS = Path(
 class Installation:
     user: Document
     project: tuple[Document, ...]
-    managed: Document
+    managed: tuple[Document, ...]
 
     @classmethod
     def of(cls, context: Context) -> "Installation":
@@ -37,13 +37,13 @@ class Installation:
         return cls(
             read_document(user),
             tuple(read_document(path) for path in project if path != user),
-            read_document(MANAGED_SETTINGS),
+            tuple(map(read_document, _managed_files())),
         )
 
     @property
     def documents(self) -> tuple[Document, ...]:
         """Lowest first."""
-        return (self.user, *self.project, self.managed)
+        return (self.user, *self.project, *self.managed)
 
     @property
     def entries(self) -> list[HookEntry]:
@@ -68,13 +68,12 @@ class Installation:
 
     def switched_off(self) -> str | None:
         """Why Claude Code runs none of the user's hooks, and the fix."""
-        setting = [d for d in self.documents if d.content.get("disableAllHooks") is not None]
-        if setting and setting[-1].content["disableAllHooks"] is True:
-            return f"`disableAllHooks` in {setting[-1].path} turns all hooks off. Remove it."
-        only_managed = self.managed.content.get("allowManagedHooksOnly") is True
-        if only_managed and not any(entries_in(self.managed)):
+        if path := _turning_on("disableAllHooks", self.documents):
+            return f"`disableAllHooks` in {path} turns all hooks off. Remove it."
+        path = _turning_on("allowManagedHooksOnly", self.managed)
+        if path and not any(any(entries_in(document)) for document in self.managed):
             return (
-                f"`allowManagedHooksOnly` in {self.managed.path} turns your own hooks off. "
+                f"`allowManagedHooksOnly` in {path} turns your own hooks off. "
                 "Ask your administrator to register Compass there."
             )
         return None
@@ -87,10 +86,28 @@ class Installation:
         project_files = [document.path for document in self.project]
         return any(
             entry.event == event
-            and (entry.path not in project_files or entry.hook == hook_entry(event))
+            and (entry.path not in project_files or _is_exact(entry))
             and (not tool or matchers.matches(entry.matcher, tool))
             for entry in self.working_entries
         )
+
+
+def _managed_files() -> list[Path]:
+    """Lowest first."""
+    drop_ins = MANAGED_SETTINGS.with_suffix(".d").glob("[!.]*.json")
+    return [MANAGED_SETTINGS, *sorted(drop_ins)]
+
+
+def _turning_on(key: str, documents: tuple[Document, ...]) -> Path | None:
+    """The file with the last word on a switch, if that word is `true`."""
+    setting = [document for document in documents if document.content.get(key) is not None]
+    return setting[-1].path if setting and setting[-1].content[key] is True else None
+
+
+def _is_exact(entry: HookEntry) -> bool:
+    wanted = hook_entry(entry.event)
+    is_plain = entry.hook.keys() <= {*wanted, "statusMessage"}
+    return is_plain and entry.hook == with_users_changes(wanted, entry.hook)
 
 
 def hook_entry(event: str) -> dict[str, Any]:

@@ -18,7 +18,8 @@ from compass.context import Context, open_context
 from compass.hooks.agents.claude import matchers
 from compass.hooks.agents.claude.installation import PLUGIN_ID, Installation, hook_groups
 from compass.hooks.agents.claude.settings_file import entries_in, replace_entries
-from compass.hooks.agents.claude.version import NEWER_EVENTS, claude_version, has_event
+from compass.hooks.agents.claude.tools import OTHER_GATED_TOOLS
+from compass.hooks.agents.claude.version import NEWER_EVENTS, claude_version, has_event, too_old
 from compass.hooks.install.command import missing_file
 from compass.model.default_agent import DEFAULT_AGENT
 
@@ -30,6 +31,7 @@ class Outcome:
     path: Path
     changed: bool
     left_out: tuple[str, ...] = ()  # events that this Claude Code is too old for
+    warning: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,7 @@ class InstallStatus:
     broken: str | None  # why entries or settings files don't work, and the fix
     missing: tuple[str, ...]  # needed, but not registered
     fix: str  # the command that registers it
+    is_outdated: bool = False  # an earlier release registered the hooks, for fewer tools
 
     @property
     def registered(self) -> bool:
@@ -50,6 +53,12 @@ class InstallStatus:
         if not (self.registered and self.missing):
             return ""
         return f"Your settings need more hooks: {'; '.join(self.missing)}. Run `{self.fix}`."
+
+    @property
+    def outdated(self) -> str:
+        if not (self.registered and self.is_outdated):
+            return ""
+        return f"Compass can also gate {', '.join(OTHER_GATED_TOOLS)}. Run `{self.fix}` for that."
 
     @property
     def problem(self) -> str:
@@ -68,7 +77,9 @@ def install(context: Context, project: str | Path | None = None) -> Outcome:
             needed = matchers.needs_of(open_context(context.env, project).config)
         usable = {event: tools for event, tools in needed.items() if has_event(version, event)}
         changed = replace_entries(path, hook_groups(usable))
-    return Outcome(path, changed, tuple(event for event in needed if event not in usable))
+    return Outcome(
+        path, changed, tuple(event for event in needed if event not in usable), too_old(version)
+    )
 
 
 def uninstall(context: Context, project: str | Path | None = None) -> Outcome:
@@ -102,12 +113,14 @@ def status(context: Context) -> InstallStatus:
         if event in registered or event not in NEWER_EVENTS
     }
     files = tuple(dict.fromkeys(entry.path for entry in working))
+    missing = tuple(matchers.unmet(matchers.without_other_tools(needed), registered))
     return InstallStatus(
         files=files,
         by_plugin=by_plugin,
         disabled=installation.switched_off(),
         broken=_breakage(context, installation, is_covered=bool(files) or by_plugin),
-        missing=tuple(matchers.unmet(needed, registered)),
+        missing=missing,
+        is_outdated=not missing and bool(matchers.unmet(needed, registered)),
         fix=install_command(context, files[0] if files else None),
     )
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from compass.config.model import Config
+from compass.hooks.agents.claude.tools import OTHER_GATED_TOOLS
 from compass.model.call_format import GATED_TOOLS
 
 # An event's name, to full-name patterns of its tools. None stands for all, or no tools at all.
@@ -17,7 +18,8 @@ _PLAIN_NAME = re.compile(r"\w+", re.ASCII)
 
 
 def gate_needs(extra_tools: Iterable[str] = ()) -> Needs:
-    tools = frozenset((*GATED_TOOLS, *filter(None, map(_pattern_of_glob, extra_tools))))
+    extra = filter(None, map(_pattern_of_glob, extra_tools))
+    tools = frozenset((*GATED_TOOLS, *OTHER_GATED_TOOLS, *extra))
     needs: Needs = dict.fromkeys(("SessionStart", "UserPromptSubmit", *TOOL_EVENTS, *_OTHER_EVENTS))
     needs |= dict.fromkeys(TOOL_EVENTS, tools)
     return needs | {"PostToolUse": tools.union(_TOOLS_THAT_CARRY_ANSWERS)}
@@ -86,6 +88,11 @@ def unmet(needs: Needs, matchers: Mapping[str, list[str]]) -> list[str]:
         elif missing := [tool for tool in sorted(tools) if not _covered(tool, registered)]:
             lines.append(f"{event} for {', '.join(missing)}")
     return lines
+
+
+def without_other_tools(needs: Needs) -> Needs:
+    """Hooks that an earlier release registered don't hear of these, and gate all else."""
+    return {event: tools and tools.difference(OTHER_GATED_TOOLS) for event, tools in needs.items()}
 
 
 def _covered(pattern: str, matchers: list[str]) -> bool:

@@ -14,6 +14,7 @@ from compass.hooks.install.command import is_hook_command
 
 Groups = Mapping[str, Mapping[str, Any]]  # an event's name, to Compass's matcher group for it
 
+_WEAKENING_KEYS = ("async", "asyncRewake", "if", "once", "args", "shell")
 _FIRST_INDENT = re.compile(r"^[ \t]+(?=\S)", re.MULTILINE)
 
 
@@ -66,6 +67,14 @@ def replace_entries(path: Path, groups: Groups) -> bool:
     return True
 
 
+def with_users_changes(wanted: Mapping[str, Any], old: Mapping[str, Any]) -> dict[str, Any]:
+    """Our entry, with what the user added to the old one, unless that would weaken the gate."""
+    added = {key: value for key, value in old.items() if key not in (*wanted, *_WEAKENING_KEYS)}
+    timeout = old.get("timeout")
+    is_longer = isinstance(timeout, int | float) and timeout > wanted["timeout"]
+    return {**wanted, **added, "timeout": timeout if is_longer else wanted["timeout"]}
+
+
 def _with_group(groups: list[Any], wanted: Mapping[str, Any] | None) -> list[Any]:
     """The other hooks in their order, and ours in the place that it had."""
     result = []
@@ -78,7 +87,8 @@ def _with_group(groups: list[Any], wanted: Mapping[str, Any] | None) -> list[Any
         if others:
             result.append(group | {"hooks": others})
         if wanted:
-            result.append(wanted)
+            old = next(filter(_is_ours, hooks))
+            result.append({**wanted, "hooks": [with_users_changes(wanted["hooks"][0], old)]})
             wanted = None
     return [*result, wanted] if wanted else result
 

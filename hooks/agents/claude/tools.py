@@ -1,20 +1,67 @@
-"""Claude Code's tools: what a call must have, and what its result tells."""
+"""Claude Code's tools: what a call does and must have, and what its result tells."""
 
+import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from compass.base.fields import number_in, object_in, text_in
-from compass.model.call import Call, EditFiles, RunShell
+from compass.model.call import Call, EditFiles, OtherAction, RunShell
 from compass.model.call_format import call_of
+from compass.model.effect import Target
 from compass.model.event import CallResult
 
+
+class _RemoteTool(NamedTuple):
+    noun: str
+    verb_field: str
+    subject_field: str
+    default_verb: str = "change"
+
+
+_REMOTE_TOOLS = {
+    "Artifact": _RemoteTool("artifact", "action", "file_path", "publish"),
+    "Projects": _RemoteTool("shared project", "method", "path"),
+    "RemoteTrigger": _RemoteTool("remote trigger", "action", "trigger_id"),
+}
+# Besides those that edit files and run commands.
+OTHER_GATED_TOOLS = ("ExitWorktree", *_REMOTE_TOOLS)
+
+_ONLY_READS = re.compile(r"(?:^|_)(?:list|get|read|search|info|status|(?:un)?(?:watch|pin))(?:_|$)")
+_WORKTREE = re.compile(r"/.*/\.claude/worktrees/[^/]+")
 _READ_DEFAULT_LINES = 2000
 
 
 def call_in_session(
     tool: str, arguments: Mapping[str, Any], id: str, cwd: str, subagent: str | None
 ) -> Call:
-    return call_of(tool, arguments, id, cwd, subagent)
+    call = call_of(tool, arguments, id, cwd, subagent)
+    if tool == "ExitWorktree":
+        return replace(call, action=_leaving_worktree(call))
+    return replace(call, action=_remote_act(call)) if tool in _REMOTE_TOOLS else call
+
+
+def _leaving_worktree(call: Call) -> OtherAction:
+    """Without `discard_changes`, the tool itself refuses to remove a worktree with work in it."""
+    if call.arguments.get("action") != "remove" or not call.arguments.get("discard_changes"):
+        return OtherAction()
+    act = "git worktree remove --force"
+    targets = [Target("git:worktree:remove", "delete", act=act, destroys=True)]  # with its branch
+    if worktree := _WORKTREE.match(call.cwd):
+        targets.append(Target(worktree[0], "delete"))
+    return OtherAction(tuple(targets), "remove the worktree and discard its changes")
+
+
+def _remote_act(call: Call) -> OtherAction:
+    tool = _REMOTE_TOOLS[call.tool]
+    verb = text_in(call.arguments, tool.verb_field) or tool.default_verb
+    if _ONLY_READS.search(verb):
+        return OtherAction()
+    subjects = tuple(filter(None, [text_in(call.arguments, tool.subject_field)]))
+    act = f"{tool.noun} {verb.removeprefix('project_').replace('_', ' ')}"
+    name = ":".join([*act.split(), *subjects])
+    target = Target(name, "publish", act=act, subjects=subjects, destroys="delete" in verb)
+    return OtherAction((target,), act)
 
 
 def fault_of(call: Call) -> str:

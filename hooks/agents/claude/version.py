@@ -18,6 +18,7 @@ NEWER_EVENTS: Mapping[str, Version] = {
     "PostToolBatch": (2, 1, 145),
     "Interrupt": (2, 1, 358),
 }
+MINIMUM: Version = (2, 1, 326)
 TIME_LIMIT_SECONDS = 15
 TRANSCRIPT_TAIL_BYTES = 500_000
 
@@ -35,6 +36,16 @@ def claude_version(env: Mapping[str, str]) -> Version | None:
 def has_event(version: Version | None, event: str) -> bool:
     """With no trace of Claude Code, the one that the user gets will be a current one."""
     return version is None or version >= NEWER_EVENTS.get(event, ())
+
+
+def too_old(version: Version | None) -> str:
+    """A warning, or nothing."""
+    if version is None or version >= MINIMUM:
+        return ""
+    return (
+        f"Compass needs Claude Code {version_text(MINIMUM)} or later. In {version_text(version)} "
+        "the dialog for a held edit doesn't say why it is held. Run `claude update`."
+    )
 
 
 def version_text(version: Version) -> str:

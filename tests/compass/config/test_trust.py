@@ -1,5 +1,6 @@
 import json
 import pwd
+import shutil
 from types import SimpleNamespace
 
 import pytest
@@ -41,12 +42,19 @@ LOOSENING = [
     "onlooker.events = false",
     "dashboard.keys.proceed = 'j'",
     "log.sample = 1000",
+    "flag_threshold = 0",
+    "review.behind = false",
+    "review.tell_below = 0",
+    "undo.enabled = false",
+    "undo.keep_days = 0",
+    "intervention.notify_command = 'true'",
+    "evaluator.base_url = 'http://127.0.0.1:9'",
 ]
 TIGHTENING = [
     "strictness = 'block'",
     "confidence_threshold = 0.9",
     "stddev_threshold = 0.1",
-    "min_context_chars = 0",
+    "review.tell_below = 0.9",
     "context_chars_max = 0",
     "skip_globs = []",
     "bash_write_patterns = ['deploy']",
@@ -268,3 +276,21 @@ def test_a_projects_unusable_write_pattern_is_named_and_never_tried(sandbox, pat
     reply = sandbox.before("Bash", {"command": "make"})
     assert reply.decision is None
     assert "bash_write_patterns" in reply.message and cause in reply.message
+
+
+def test_a_worktree_shares_its_repositorys_trust_but_a_lookalike_does_not(sandbox):
+    def strictness(folder):
+        return sandbox.compass("config", "get", "strictness", cwd=folder).stdout.strip()
+
+    sandbox.commit({".claude/compass.toml": "strictness = 'warn'"})
+    sandbox.git("worktree", "add", "-q", ".claude/worktrees/fix")
+    worktree = sandbox.project / ".claude/worktrees/fix"
+    lookalike = shutil.copytree(worktree, sandbox.root / "download")
+    assert strictness(worktree) == "ask"
+    sandbox.compass("trust", "--yes", check=True)
+    assert (strictness(worktree), strictness(lookalike)) == ("warn", "ask")
+
+    (worktree / ".claude/compass.toml").write_text("strictness = 'warn'\nenabled = false")
+    assert "enabled" in load_config(sandbox.env, str(worktree)).withheld
+    sandbox.compass("trust", "--revoke", cwd=worktree, check=True)
+    assert (strictness(worktree), strictness(sandbox.project)) == ("ask", "ask")

@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
+from compass.cli.app import run
 from compass.context import open_context
-from compass.hooks.agents.claude import installer
+from compass.hooks.agents.claude import installation, installer
 from compass.hooks.install.command import hook_command, is_hook_command, missing_file
 from tests.support.scripted_api import score, use
 
@@ -224,3 +225,60 @@ def test_a_repository_cannot_make_the_plugin_stand_down_with_a_lookalike(sandbox
     installer.install(context, sandbox.project)
     assert installer.registered_in_settings(context, "PreToolUse", "Write")
     assert not installer.registered_in_settings(context, "PreToolUse", "TodoWrite")
+
+
+def test_a_second_install_keeps_a_longer_timeout_and_a_status_message(sandbox, settings_file):
+    sandbox.compass("install", check=True)
+    hooks = hooks_in(settings_file)
+    before, stop = (hooks[event][0]["hooks"][0] for event in ("PreToolUse", "Stop"))
+    before |= {"timeout": 1800, "statusMessage": "Checking"}
+    settings_file.write_text(json.dumps({"hooks": hooks}))
+    assert "up to date" in sandbox.compass("install", check=True).stdout
+    assert "were edited" not in sandbox.compass("doctor", check=True).stdout
+
+    before |= {"async": True}
+    stop["timeout"] = 1
+    settings_file.write_text(json.dumps({"hooks": hooks}))
+    sandbox.compass("install", check=True)
+    before, stop = (hooks_in(settings_file)[e][0]["hooks"][0] for e in ("PreToolUse", "Stop"))
+    assert (before["timeout"], before["statusMessage"], stop["timeout"]) == (1800, "Checking", 600)
+    assert "async" not in before
+
+
+@pytest.mark.parametrize(("version", "is_warned"), [("2.1.325", True), ("2.1.326", False)])
+def test_a_client_below_the_minimum_is_warned_of(sandbox, version, is_warned):
+    fake_claude(sandbox, version)
+    sandbox.configure("evaluator.backend = 'local'")
+    told = sandbox.compass("install", check=True).stderr, sandbox.compass("doctor").stdout
+    assert ["needs Claude Code 2.1.326" in text for text in told] == [is_warned] * 2
+
+
+def test_a_client_that_cannot_load_the_plugin_is_a_fault(sandbox, settings_file):
+    fake_claude(sandbox, "2.1.100")
+    sandbox.configure("evaluator.backend = 'local'")
+    settings_file.write_text(json.dumps({"enabledPlugins": {"compass@compass-gate": True}}))
+    result = sandbox.compass("doctor")
+    assert result.returncode == 1 and "too old to load the plugin's hooks" in result.stdout
+    assert "The gate is working" not in result.stdout
+
+
+@pytest.mark.parametrize("switch", ["disableAllHooks", "allowManagedHooksOnly"])
+def test_managed_drop_in_files_count_and_the_last_wins(sandbox, monkeypatch, capsys, switch):
+    # In this process, since the real folder is the whole machine's.
+    monkeypatch.setattr(installation, "MANAGED_SETTINGS", sandbox.root / "managed-settings.json")
+    sandbox.compass("install", check=True)
+    (folder := sandbox.root / "managed-settings.d").mkdir()
+    (folder / "10-lock.json").write_text(json.dumps({switch: True}))
+    with pytest.raises(SystemExit) as ended:
+        run(["doctor"])
+    assert ended.value.code == 1
+    assert f"`{switch}` in {folder}/10-lock.json" in capsys.readouterr().out
+    (folder / "20-open.json").write_text(json.dumps({switch: False}))
+    assert status(sandbox).disabled is None
+
+
+def test_hooks_for_fewer_tools_still_work_and_say_what_they_lack(sandbox, settings_file):
+    sandbox.compass("install", check=True)
+    settings_file.write_text(settings_file.read_text().replace("ExitWorktree|", ""))
+    assert "can also gate ExitWorktree" in sandbox.compass("doctor", check=True).stdout
+    assert "can also gate ExitWorktree" in sandbox.event("SessionStart").message
