@@ -98,6 +98,10 @@ class Spool:
         write_atomically(path, hold.model_dump_json(indent=1), staging=self._subfolder("tmp"))
         if hold.is_finished:
             path.replace(self._subfolder("done") / path.name)
+        self.ring()
+
+    def ring(self) -> None:
+        """Wake the dashboards."""
         ring(self._folder / "bells")
 
     def doorbell(self) -> AbstractContextManager[int]:
