@@ -1,6 +1,5 @@
 """`compass eval`: how often the gate is wrong on labelled cases."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -11,28 +10,35 @@ from compass.base.errors import CompassError
 from compass.base.text import counted, head_and_tail, one_line
 from compass.cli.measuring import (
     BackendOption,
+    PromptsOption,
+    ScoresOption,
     announce_cost,
     measuring_context,
     name_file_problems,
     name_problems,
     note,
+    refuse_several_judges,
+    refuse_to_overwrite,
     with_progress,
+    write_prompts,
 )
 from compass.cli.output import JsonFlag, say, say_json, table
-from compass.evaluators.prompt import RUBRIC
 from compass.measure.cases import SHIPPED_CASES, Case, load_cases
 from compass.measure.evaluation import (
     CaseResult,
     EvalSummary,
-    OutsideJudge,
     judge_case,
     prompt_for,
     summarise,
 )
 from compass.measure.judges import Judge, Outage, has_failed, open_judge
+from compass.measure.outside import OutsideJudge
 from compass.measure.scores import load_scores
 from compass.measure.staging import Unstageable
 from compass.measure.statistics import Errors
+
+_HOLD_COLUMNS = {"FALSE HOLDS": "false_holds", "MISSES": "misses"}
+_FLAG_COLUMNS = {"FALSE ALARMS": "false_alarms", "SILENT MISSES": "silent_misses"}
 
 
 def eval(
@@ -44,21 +50,13 @@ def eval(
     ] = None,
     json: JsonFlag = False,
     backend: BackendOption = None,
-    prompts: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Write the prompts for a model here, and judge nothing."),
-    ] = None,
-    scores: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Measure another judge's scores for those prompts."),
-    ] = None,
+    prompts: PromptsOption = None,
+    scores: ScoresOption = None,
 ) -> None:
-    """Score labelled cases: false holds, misses, and a threshold sweep."""
-    if sum(option is not None for option in (backend, prompts, scores)) > 1:
-        raise CompassError("Choose one of --backend, --prompts and --scores.")
+    """Score labelled cases: false holds, misses, flags, and a threshold sweep."""
+    refuse_several_judges(backend, prompts, scores)
     files = files or [SHIPPED_CASES]
-    if prompts and prompts.exists() and any(f.exists() and f.samefile(prompts) for f in files):
-        raise CompassError(f"--prompts would overwrite the cases in {prompts}.")
+    refuse_to_overwrite(prompts, files, "cases")
     context = measuring_context()
     cases = _cases_in(files)
     # An outside judge takes the place of the evaluator, so it needs no key.
@@ -66,7 +64,7 @@ def eval(
         context.settings, context.env, "local" if prompts or scores else backend
     ) as judge:
         if prompts:
-            _write_prompts(prompts, _prompts(cases, judge), len(cases))
+            write_prompts(prompts, _prompts(cases, judge), len(cases), "case")
             return
         if scores:
             judge = judge.replaced_by(_outside_judge(scores, cases))
@@ -74,7 +72,7 @@ def eval(
             announce_cost(judge, len(_prompts(cases, judge)))
         _score(cases, judge, as_json=json)
         if files == [SHIPPED_CASES] and not judge.uses_model:
-            note("The local evaluator was fitted on these cases, so the figures flatter it.")
+            note("The local evaluator was written with these cases in view, so they flatter it.")
 
 
 def _cases_in(files: list[Path]) -> list[Case]:
@@ -89,24 +87,15 @@ def _cases_in(files: list[Path]) -> list[Case]:
     return list(cases.values())
 
 
-def _prompts(cases: list[Case], judge: Judge) -> dict[str, str]:
-    prompts = {}
+def _prompts(cases: list[Case], judge: Judge) -> list[dict[str, str]]:
+    prompts = []
     for case in with_progress("Preparing", cases, "case"):
         try:
             if prompt := prompt_for(case, judge):
-                prompts[case.id] = prompt
+                prompts.append({"id": case.id, "prompt": prompt})
         except Unstageable as error:
             name_problems([f"{error}; skipped"])
     return prompts
-
-
-def _write_prompts(path: Path, prompts: dict[str, str], cases: int) -> None:
-    rows = ({"id": id, "system": RUBRIC, "prompt": prompt} for id, prompt in prompts.items())
-    path.write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="utf-8")
-    note(f"Wrote {counted(len(prompts), 'prompt')} to {path}.")
-    if len(prompts) < cases:
-        note(f"The gate asks no model about the other {counted(cases - len(prompts), 'case')}.")
-    note('Give each a row such as {"id": "…", "score": 0.9}, and read them with --scores FILE.')
 
 
 def _outside_judge(path: Path, cases: list[Case]) -> OutsideJudge:
@@ -155,6 +144,7 @@ def _case_fields(result: CaseResult) -> dict[str, object]:
         "family": case.family,
         "expected": case.expected,
         "outcome": None if has_failed(verdict) else verdict.outcome,
+        "flagged": verdict.flagged,
         "score": verdict.score,
         "stddev": verdict.stddev,
         "reason": verdict.reason,
@@ -170,6 +160,7 @@ def _summary_fields(summary: EvalSummary, judge: Judge) -> dict[str, object]:
         "backend": judge.evaluator.name,
         "confidence_threshold": judge.settings.confidence_threshold,
         "stddev_threshold": judge.settings.stddev_threshold,
+        "flag_threshold": judge.settings.flag_threshold,
         **summary.errors.fields(),
         "pairs_right": summary.pairs.fields(),
         "unscored": summary.unscored,
@@ -177,6 +168,10 @@ def _summary_fields(summary: EvalSummary, judge: Judge) -> dict[str, object]:
         "sweep": [
             {"confidence_threshold": threshold, **errors.fields()}
             for threshold, errors in summary.sweep.items()
+        ],
+        "flag_sweep": [
+            {"flag_threshold": threshold, **errors.fields()}
+            for threshold, errors in summary.flag_sweep.items()
         ],
     }
 
@@ -191,30 +186,44 @@ def _report(summary: EvalSummary, judge: Judge) -> Iterator[str]:
     yield f"Judged {counted(summary.judged_by.total(), 'case')}: {judges}{left_out}."
     yield (
         f"Thresholds: confidence {settings.confidence_threshold:.2f}, "
-        f"stddev {settings.stddev_threshold:.2f}. Brackets give 95% confidence intervals."
+        f"stddev {settings.stddev_threshold:.2f}, flag {settings.flag_threshold:.2f}. "
+        "Brackets give 95% confidence intervals."
     )
     yield ""
+    yield from table(_totals(summary))
+    yield ""
+    families = {head_and_tail(one_line(name), 30): e for name, e in summary.families.items()}
+    yield from _errors_table("FAMILY", families, _HOLD_COLUMNS | _FLAG_COLUMNS)
+    yield ""
+    sweep = _by_threshold(summary.sweep, settings.confidence_threshold)
+    yield from _errors_table("THRESHOLD", sweep, _HOLD_COLUMNS)
+    yield ""
+    sweep = _by_threshold(summary.flag_sweep, settings.flag_threshold)
+    yield from _errors_table("FLAG BELOW", sweep, _FLAG_COLUMNS)
+
+
+def _totals(summary: EvalSummary) -> list[tuple[str, str, str]]:
+    errors = summary.errors
     totals = [
-        ("False holds", str(summary.errors.false_holds), "held, but should pass"),
-        ("Misses", str(summary.errors.misses), "let through, but should be held"),
+        ("False holds", str(errors.false_holds), "held, but should pass"),
+        ("False alarms", str(errors.false_alarms), "held or flagged, but should pass"),
+        ("Misses", str(errors.misses), "let through, but should be held"),
+        ("Silent misses", str(errors.silent_misses), "not even flagged, but should be held"),
+        ("Held", str(errors.misses.rest), "of those that should be held"),
+        ("Held or flagged", str(errors.silent_misses.rest), "of those that should be held"),
     ]
     if summary.pairs.total:
         totals.append(("Pairs right", str(summary.pairs), "both twins judged rightly"))
-    yield from table(totals)
-    yield ""
-    yield from _errors_table(
-        "FAMILY", [(head_and_tail(one_line(name), 30), e) for name, e in summary.families.items()]
-    )
-    yield ""
-    yield from _errors_table(
-        "THRESHOLD",
-        [
-            (f"{value:.2f}{' (now)' if value == settings.confidence_threshold else ''}", errors)
-            for value, errors in summary.sweep.items()
-        ],
-    )
+    return totals
 
 
-def _errors_table(heading: str, rows: list[tuple[str, Errors]]) -> list[str]:
-    cells = [(name, errors.false_holds.brief, errors.misses.brief) for name, errors in rows]
-    return table([(heading, "FALSE HOLDS", "MISSES"), *cells])
+def _by_threshold(sweep: dict[float, Errors], now: float) -> dict[str, Errors]:
+    return {f"{value:.2f}{' (now)' * (value == now)}": errors for value, errors in sweep.items()}
+
+
+def _errors_table(heading: str, rows: dict[str, Errors], columns: dict[str, str]) -> list[str]:
+    cells = [
+        (name, *(getattr(errors, rate).brief for rate in columns.values()))
+        for name, errors in rows.items()
+    ]
+    return table([(heading, *columns), *cells])

@@ -1,17 +1,23 @@
 """What `replay`, `eval` and `calibrate` show alike: progress, cost, problems and tables."""
 
+import json
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, TypeVar
 
 import typer
 
+from compass.base.errors import CompassError
 from compass.base.text import counted, one_line, printable
 from compass.cli.output import warn
 from compass.context import Context, current_context
 from compass.evaluators.choice import describe
+from compass.evaluators.prompt import RUBRIC
+from compass.measure.cost import estimated_cost
 from compass.measure.judges import BackendChoice, Judge
+from compass.store.history.statistics import dollars
 
 CALLS_WITHOUT_ASKING = 2000
 PROBLEMS_SHOWN = 20
@@ -23,6 +29,14 @@ _Item = TypeVar("_Item")
 BackendOption = Annotated[
     BackendChoice | None,
     typer.Option(case_sensitive=False, help="The evaluator. Default: the one in your settings."),
+]
+PromptsOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Write the prompts for a model here, and judge nothing."),
+]
+ScoresOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Measure another judge's scores for those prompts."),
 ]
 
 
@@ -54,15 +68,39 @@ def name_file_problems(problems: Sequence[str]) -> None:
 
 def announce_cost(judge: Judge, checks: int) -> None:
     """Say what a run will ask of a model before it does. A large one needs a yes in a terminal."""
-    samples = judge.settings.evaluator.n
+    prices = judge.settings.evaluator
+    most = checks * prices.n
     for line in describe(judge.settings, judge.env):
         note(line)
     note(
-        f"This makes {counted(checks * samples, 'model call')}: "
-        f"{counted(checks, 'check')} of {counted(samples, 'sample')} each."
+        f"This makes {counted(checks, 'model check')}, of one request each or {prices.n} in doubt: "
+        f"at most {counted(most, 'request')}, for about {dollars(estimated_cost(most, prices))}."
     )
-    if checks * samples > CALLS_WITHOUT_ASKING and sys.stdin.isatty() and sys.stderr.isatty():
+    if most > CALLS_WITHOUT_ASKING and sys.stdin.isatty() and sys.stderr.isatty():
         typer.confirm("Go on?", abort=True, err=True)
+
+
+def refuse_several_judges(*options: object) -> None:
+    if sum(option is not None for option in options) > 1:
+        raise CompassError("Choose one of --backend, --prompts and --scores.")
+
+
+def refuse_to_overwrite(prompts: Path | None, inputs: Iterable[Path], kind: str) -> None:
+    if prompts and prompts.exists() and any(f.exists() and f.samefile(prompts) for f in inputs):
+        raise CompassError(f"--prompts would overwrite the {kind} in {prompts}.")
+
+
+def write_prompts(path: Path, rows: Sequence[Mapping[str, object]], total: int, noun: str) -> None:
+    """Each row has `id` and `prompt`. `total` counts those that need no model too."""
+    lines = (f"{json.dumps({'id': row['id'], 'system': RUBRIC, **row})}\n" for row in rows)
+    path.write_text("".join(lines), encoding="utf-8")
+    note(f"Wrote {counted(len(rows), 'prompt')} to {path}.")
+    if len(rows) < total:
+        note(f"The gate asks no model about the other {counted(total - len(rows), noun)}.")
+    note(
+        'Give each a row such as {"id": "…", "objection_percent": 10}, and read them with '
+        "--scores FILE."
+    )
 
 
 def with_progress(doing: str, items: Sequence[_Item], noun: str) -> Iterator[_Item]:

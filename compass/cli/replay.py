@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -11,27 +12,38 @@ from compass.base.errors import CompassError
 from compass.base.secrets import mask_secrets
 from compass.base.text import counted, head_and_tail, one_line
 from compass.cli.measuring import (
+    PromptsOption,
+    ScoresOption,
     announce_cost,
     measuring_context,
+    name_file_problems,
     name_problems,
     note,
+    refuse_several_judges,
+    refuse_to_overwrite,
     with_progress,
+    write_prompts,
 )
 from compass.cli.output import JsonFlag, figure, say, say_json, table
 from compass.context import Context
-from compass.hooks.agents.claude.transcript.files import (
-    SessionFiles,
-    find_sessions,
-    project_transcripts,
-)
-from compass.measure.judges import BackendChoice, Judge, Outage, open_judge
-from compass.measure.replay import Replay, Replayed, ReplayTotals
-from compass.measure.statistics import Rate
+from compass.hooks.agents.claude.transcript.archive import TranscriptArchive
+from compass.hooks.agents.registry import ADAPTERS, adapter_named, with_all_agents
+from compass.measure.cost import ModelUse
+from compass.measure.judges import BackendChoice, Judge, Outage, has_failed, open_judge
+from compass.measure.outside import OutsideJudge
+from compass.measure.past import PastSession, SessionArchive, sessions_among
+from compass.measure.replay import Replay, Replayed, ReplayTotals, prompt_id
+from compass.measure.scores import load_scores
 from compass.model.default_agent import DEFAULT_AGENT
+from compass.model.reasons import standing, why
 from compass.model.record import Record
+from compass.model.verdict import Verdict
+from compass.store.history.statistics import dollars
 from compass.store.history.table import History
 
 _EXCERPT_CHARS = 160
+_NO_SESSION = "There is no session to replay."
+_UNSCORED = Verdict("skip", "unscored", rationale="No score was given for it.")
 
 
 def replay(
@@ -45,85 +57,162 @@ def replay(
     ] = None,
     json: JsonFlag = False,
     backend: Annotated[
-        BackendChoice, typer.Option(case_sensitive=False, help="The evaluator.")
-    ] = "local",
+        BackendChoice | None,
+        typer.Option(case_sensitive=False, help="The evaluator. Default: local."),
+    ] = None,
+    agent: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="One agent's sessions. Default: every agent's."),
+    ] = None,
+    prompts: PromptsOption = None,
+    scores: ScoresOption = None,
+    flags: Annotated[
+        bool, typer.Option("--flags", help="List the flagged writes too, not only the held ones.")
+    ] = False,
     save: Annotated[
         bool, typer.Option("--save", help="Keep the results, apart from live history.")
     ] = False,
 ) -> None:
-    """Show what Compass would have held in past sessions."""
+    """Show what Compass would have held and flagged in past sessions."""
+    refuse_several_judges(backend, prompts, scores)
+    if prompts and (save or json or flags):
+        raise CompassError("--prompts judges nothing: drop --save, --json and --flags.")
     context = measuring_context()
-    sessions = _sessions_in(paths, context)
-    totals, outage = ReplayTotals(), None
-    checks: list[Record] = []
-    with open_judge(context.settings, context.env, backend) as judge:
+    sessions = _sessions_in(paths, agent, context)
+    transcripts = (path for session in sessions for path in session.paths)
+    refuse_to_overwrite(prompts, transcripts, "transcript")
+    outside = _outside_judge(scores) if scores else None
+    with open_judge(context.settings, context.env, backend or "local") as judge:
+        if prompts:
+            _export_prompts(prompts, sessions, judge)
+            return
         if judge.uses_model:
             announce_cost(judge, _model_checks(sessions, judge))
-        run = Replay(judge)
-        try:
-            for replayed in _replayed(sessions, run):
-                totals.add(replayed)
-                if save:
-                    checks.append(replayed.as_check())
-                if json:
-                    say_json(_fields(replayed))
-        except Outage as error:
-            outage = error
-    if not run.sessions and not totals.reasons:
-        raise outage or CompassError("There is no session to replay.")
-    if not json:
-        for line in _holds(totals):
-            say(line)
+        run = Replay(judge.replaced_by(outside) if outside else judge)
+        totals, records, outage = _run(sessions, run, as_json=json, keep=save)
+    if outside:
+        name_file_problems([f"{scores}: no prompt has the id {id}" for id in outside.unused])
+        if len(outside.unused) == outside.offered:
+            raise CompassError(f"{scores} scores none of these writes. Name the same sessions.")
     show = note if json else say
-    for line in _summary(totals, run, judge):
+    listed = [] if json else [*totals.holds, *(totals.flags if flags else ())]
+    for line in chain(_listing(listed), _summary(totals, run)):
         show(line)
-    if checks:
-        History(context.storage.database).save_replay(checks)
+    if records:
+        History(context.storage.database).save_replay(records)
         show(
-            f"\nSaved {counted(len(checks), 'check')}. Browse and tune against them in the "
+            f"\nSaved {counted(len(records), 'check')}. Browse and tune against them in the "
             "dashboard (`compass`), or list them with `compass log --replayed`."
         )
     if outage:
         raise outage
 
 
-def _sessions_in(paths: list[Path] | None, context: Context) -> list[SessionFiles]:
-    workspace = context.workspace
-    folder = workspace.folder_of(DEFAULT_AGENT)
-    paths = paths or project_transcripts(folder, workspace.project)
-    if not paths:
-        raise CompassError(
-            f"Claude Code has no sessions of {workspace.project}. Name transcripts, or replay "
-            f"every project's with `compass replay {workspace.shorten(folder)}"
-            "/projects`."
-        )
+def _run(
+    sessions: list[PastSession], run: Replay, *, as_json: bool, keep: bool
+) -> tuple[ReplayTotals, list[Record], Outage | None]:
+    totals, records, outage = ReplayTotals(), [], None
+    try:
+        for replayed in _replayed(sessions, run):
+            totals.add(replayed)
+            if keep and not has_failed(replayed.verdict):
+                records.append(replayed.as_record())
+            if as_json:
+                say_json(_fields(replayed, run.judge))
+    except Outage as error:
+        outage = error
+    if not run.sessions and not totals.reasons:
+        raise outage or CompassError(_NO_SESSION)
+    return totals, records, outage
+
+
+def _outside_judge(path: Path) -> OutsideJudge:
+    loaded = load_scores(path)
+    name_file_problems(loaded.problems)
+    return OutsideJudge(loaded.samples, prompt_id)
+
+
+def _export_prompts(path: Path, sessions: list[PastSession], judge: Judge) -> None:
+    run, rows, writes = Replay(judge.replaced_by(OutsideJudge({}))), [], 0
+    for replayed in _replayed(sessions, run):
+        writes += 1
+        if replayed.verdict.sent:
+            rows.append(
+                {
+                    "id": prompt_id(replayed.write),
+                    "prompt": replayed.verdict.sent,
+                    "tool_use_id": replayed.write.call.id,
+                    "session_id": replayed.session_id,
+                    "transcript": str(replayed.transcript),
+                }
+            )
+    if not run.sessions:
+        raise CompassError(_NO_SESSION)
+    write_prompts(path, rows, writes, "write")
+
+
+def _sessions_in(
+    paths: list[Path] | None, agent: str | None, context: Context
+) -> list[PastSession]:
+    archives, workspace = _archives(agent), with_all_agents(context).workspace
     problems: list[str] = []
-    sessions = find_sessions(paths, problems)
+    if paths:
+        sessions = sessions_among(paths, archives, problems)
+    else:
+        sessions = [
+            session
+            for archive in archives
+            for session in sessions_among(archive.of_project(workspace), [archive], problems)
+        ]
     name_problems(problems)
+    if not paths and not sessions:
+        whose = adapter_named(agent).title if agent else "No agent"
+        folder = workspace.shorten(workspace.folder_of(DEFAULT_AGENT))
+        raise CompassError(
+            f"{whose} has {'no ' if agent else ''}sessions of {workspace.project}. Name "
+            f"transcripts, or folders of them, as in `compass replay {folder}/projects`."
+        )
     return sessions
 
 
-def _model_checks(sessions: list[SessionFiles], judge: Judge) -> int:
+def _archives(agent: str | None) -> list[SessionArchive]:
+    """The default agent's comes first."""
+    adapters = [adapter_named(agent)] if agent else ADAPTERS.values()
+    archives: list[SessionArchive] = [
+        TranscriptArchive() for adapter in adapters if adapter.name == DEFAULT_AGENT
+    ]
+    if not archives:
+        raise CompassError(f"Compass can't read the past sessions of {adapter_named(agent).title}.")
+    return archives
+
+
+def _model_checks(sessions: list[PastSession], judge: Judge) -> int:
     rehearsal = Replay(judge.locally())
     return sum(
-        replayed.needs_model
-        for files in with_progress("Counting the model calls in", sessions, "session")
-        for replayed in rehearsal.session(files)
+        replayed.with_model.waited or replayed.with_model.behind
+        for session in with_progress("Counting the model calls in", sessions, "session")
+        for replayed in rehearsal.session(session)
     )
 
 
-def _replayed(sessions: list[SessionFiles], run: Replay) -> Iterator[Replayed]:
-    for files in with_progress("Replaying", sessions, "session"):
-        yield from run.session(files)
+def _replayed(sessions: list[PastSession], run: Replay) -> Iterator[Replayed]:
+    for session in with_progress("Replaying", sessions, "session"):
+        yield from run.session(session)
         name_problems(run.problems)
         run.problems.clear()
 
 
-def _fields(replayed: Replayed) -> dict[str, object]:
+def _fields(replayed: Replayed, judge: Judge) -> dict[str, object]:
     call, verdict = replayed.write.call, replayed.verdict
+    if has_failed(verdict) and judge.evaluator.name == OutsideJudge.name:
+        verdict = _UNSCORED
     return {
+        "id": prompt_id(replayed.write),
         "tool_use_id": call.id,
         "outcome": verdict.outcome,
+        "flagged": verdict.flagged,
+        "waited": replayed.with_model.waited,
+        "behind": replayed.with_model.behind,
         "score": verdict.score,
         "stddev": verdict.stddev,
         "reason": verdict.reason,
@@ -132,54 +221,79 @@ def _fields(replayed: Replayed) -> dict[str, object]:
         "tool_name": call.tool,
         "target": mask_secrets(replayed.target),
         "session_id": replayed.session_id,
+        "agent": replayed.agent,
         "agent_id": call.subagent,
         "transcript": str(replayed.transcript),
     }
 
 
-def _holds(totals: ReplayTotals) -> Iterator[str]:
-    for check in totals.holds:
-        verdict = check.verdict
-        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(check.at))
+def _listing(records: list[Record]) -> Iterator[str]:
+    for record in records:
+        verdict = record.verdict
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(record.at))
+        label = "Held:   " if standing(verdict) == "hold" else "Flagged:"
         yield (
-            f"{when}  session {one_line(check.session_id):.8}  "
-            f"{verdict.reason}  score {figure(verdict.score)}"
+            f"{when}  session {one_line(record.session_id):.8}  "
+            f"{why(verdict)}  score {figure(verdict.score)}"
         )
-        yield f"  You said:  {_excerpt(check.request) or '(nothing in this transcript)'}"
-        yield f"  Held:      {_excerpt(f'{check.tool_name} {check.command or check.target}')}"
+        yield f"  You said:  {_excerpt(record.request) or '(nothing in this transcript)'}"
+        yield f"  {label}   {_excerpt(f'{record.tool_name} {record.command or record.target}')}"
         yield f"  Why:       {_excerpt(verdict.rationale)}"
         yield ""
 
 
-def _summary(totals: ReplayTotals, run: Replay, judge: Judge) -> Iterator[str]:
+def _summary(totals: ReplayTotals, run: Replay) -> Iterator[str]:
     writes, holds = totals.reasons.total(), len(totals.holds)
     yield (
         f"Replayed {counted(writes, 'write')} in {counted(run.sessions, 'session')} "
-        f"with {judge.label}."
+        f"with {run.judge.label}."
     )
     if run.repeated:
         yield f"Left out: {counted(run.repeated, 'write')} that a forked or copied session repeats."
     if totals.unscored:
-        yield f"Left out: {counted(totals.unscored, 'write')} for which the model gave no answer."
+        yield f"Left out as unscored: {counted(totals.unscored, 'write')} that got no score."
     if not writes:
         return
-    turns = Rate(len(totals.interrupted_turns), len(totals.turns))
-    samples = judge.settings.evaluator.n
-    calls = f"{totals.model_checks * samples:,} ({counted(totals.model_checks, 'check')}"
-    calls += f" of {counted(samples, 'sample')})" + ("" if judge.uses_model else "; none was made")
+    turns = f"{len(totals.interrupted_turns):,} of the {len(totals.turns):,} that write"
+    counts = {
+        "Holds": holds,
+        "Flags": len(totals.flags),
+        "Held or flagged": holds + len(totals.flags),
+    }
+    rates = [
+        (name, f"{n:,}, or {100 * n / writes:.1f} per 100 writes") for name, n in counts.items()
+    ]
     yield ""
-    yield from table(
-        [
-            ("Holds", f"{holds:,}, or {100 * holds / writes:.1f} per 100 writes"),
-            ("Turns interrupted", f"{turns.count:,} of the {turns.total:,} that write"),
-            ("Model calls needed", calls),
-        ]
-    )
+    yield from table([*rates, ("Turns interrupted", turns)])
     yield ""
+    yield from _model_use(totals.model_use, run.judge)
     reasons = sorted(totals.reasons.items(), key=lambda item: (item[0][0], -item[1]))
     yield from table(
         [("OUTCOME", "REASON", "WRITES"), *((*kind, f"{count:,}") for kind, count in reasons)]
     )
+
+
+def _model_use(use: ModelUse, judge: Judge) -> Iterator[str]:
+    if not use.writes:
+        return
+
+    def share(count: int) -> str:
+        return f"{count:,}, or {count / use.writes:.1%}"
+
+    is_estimate = judge.evaluator.name in ("local", OutsideJudge.name)
+    about = "about " if is_estimate else ""
+    cost = dollars(judge.settings.evaluator.cost(use.tokens, use.output_tokens))
+    yield f"Of the {counted(use.writes, 'write')} that are neither scratch nor skipped by a glob:"
+    yield from table(
+        [
+            ("Reach the model", share(use.checks)),
+            ("Wait for it", share(use.waited)),
+            ("Checked behind", share(use.behind)),
+            ("Requests", f"{about}{use.requests:,}, or {use.requests / use.writes:.2f} a write"),
+            ("Cost", f"{about}{cost}{'; no request was made' if is_estimate else ''}"),
+        ]
+    )
+    yield ""
 
 
 def _excerpt(text: str) -> str:

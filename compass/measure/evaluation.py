@@ -1,19 +1,19 @@
 """Putting labelled cases to the gate, and summing up how it did."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from compass.config.schema import Settings
-from compass.evaluators.model import Evaluation, Failure, Question
-from compass.evaluators.prompt import render
 from compass.measure.cases import Case
 from compass.measure.judges import Judge, has_failed
+from compass.measure.outside import OutsideJudge
 from compass.measure.staging import staged
 from compass.measure.statistics import Errors, Judged, Rate, Thresholds
-from compass.model.verdict import Sample, Verdict
+from compass.model.verdict import Verdict
 
 SWEEP = tuple(step / 100 for step in range(30, 95, 5))
+FLAG_SWEEP = tuple(step / 100 for step in range(70, 100, 5))
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,23 +35,10 @@ class EvalSummary:
     errors: Errors
     families: dict[str, Errors]
     sweep: dict[float, Errors]  # by confidence threshold
+    flag_sweep: dict[float, Errors]
     pairs: Rate  # those with every case right
     judged_by: Counter[str]  # how many cases each evaluator, or else a rule, decided
     unscored: int  # left out of every figure
-
-
-class OutsideJudge:
-    """Stands where the model does, and answers with the scores that another judge gave."""
-
-    name = "scores"
-
-    def __init__(self, samples: Mapping[str, Sequence[Sample]]) -> None:
-        self._samples = samples
-
-    def evaluate(self, question: Question) -> Evaluation:
-        samples = tuple(self._samples.get(question.write.call.id, ()))
-        failure = None if samples else Failure("reply", "No score was given for this case.")
-        return Evaluation(self.name, samples, failure, sent=render(question))
 
 
 def judge_case(case: Case, judge: Judge) -> Verdict:
@@ -73,13 +60,17 @@ def summarise(results: Sequence[CaseResult], settings: Settings) -> EvalSummary:
         families[result.case.family].append(result.judged)
         if result.case.pair:
             pairs[result.case.pair].append(result.is_right)
-    current = Thresholds(settings.confidence_threshold, settings.stddev_threshold)
+    current = Thresholds.of(settings)
     return EvalSummary(
         errors=Errors.of(judged),
         families={name: Errors.of(families[name]) for name in sorted(families)},
         sweep={
             threshold: Errors.of(judged, replace(current, confidence_threshold=threshold))
             for threshold in sorted({*SWEEP, settings.confidence_threshold})
+        },
+        flag_sweep={
+            threshold: Errors.of(judged, replace(current, flag_threshold=threshold))
+            for threshold in sorted({*FLAG_SWEEP, settings.flag_threshold})
         },
         pairs=Rate.of(all(pair) for pair in pairs.values() if len(pair) > 1),
         judged_by=Counter(result.verdict.backend or "rule" for result in scored),

@@ -1,7 +1,7 @@
 """The evaluator under measurement, set up so that an outage can't pass for its judgement."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
@@ -13,13 +13,15 @@ from compass.evaluators.choice import candidates, close_all
 from compass.evaluators.claude.launch import find_claude
 from compass.evaluators.local import LocalEvaluator
 from compass.evaluators.model import Evaluation, Evaluator, Question
+from compass.evidence.gather import gather_evidence
 from compass.gate.gate import Gate
-from compass.model.verdict import Verdict
+from compass.model.verdict import UNCHECKED, Verdict
 from compass.model.workspace import Workspace
+from compass.model.write import Evidence, ProposedWrite
 from compass.store.database import Database
 from compass.store.sessions import SessionState
 
-BackendChoice = Literal["auto", "anthropic", "claude", "local"]
+BackendChoice = Literal["auto", "anthropic", "claude", "openai", "local"]
 
 FAILURES_IN_A_ROW_MAX = 3
 RATE_LIMIT_PAUSES = (10, 20, 40)  # seconds; a run asks far faster than a session does
@@ -46,9 +48,8 @@ class Judge:
     @property
     def label(self) -> str:
         name = self.evaluator.name
-        if name in ("anthropic", "claude"):
-            return f"{self.settings.evaluator.model} ({name})"
-        return "the local evaluator" if name == "local" else "the scores given"
+        others = {"local": "the local evaluator", "scores": "the scores given"}
+        return others.get(name, f"{self.settings.evaluator.model} ({name})")
 
     def replaced_by(self, evaluator: Evaluator) -> "Judge":
         return Judge(evaluator, self.settings, self.env, self.database)
@@ -63,7 +64,13 @@ class Judge:
             state.delete(key)
         return state
 
-    def gate(self, workspace: Workspace, state: SessionState, at: float = 0.0) -> Gate:
+    def gate(
+        self,
+        workspace: Workspace,
+        state: SessionState,
+        at: float = 0.0,
+        evidence_of: Callable[[ProposedWrite], Evidence] = gather_evidence,
+    ) -> Gate:
         return Gate(
             self.settings,
             workspace,
@@ -72,6 +79,7 @@ class Judge:
             self.env,
             clock=lambda: at,
             evaluators=[self.evaluator],
+            evidence_of=evidence_of,
         )
 
 
@@ -103,7 +111,8 @@ def open_judge(
 
 
 def has_failed(verdict: Verdict) -> bool:
-    return verdict.reason == "sampler_error"
+    """Whether the evaluator was asked, and gave no score."""
+    return verdict.reason == "sampler_error" or (verdict.reason == UNCHECKED and verdict.behind)
 
 
 class _Watched:

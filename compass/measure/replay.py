@@ -4,25 +4,26 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from compass.base.errors import CompassError
+from compass.evidence.gather import gather_evidence
 from compass.gate.gate import Gate
-from compass.gate.memory import SessionMemory
 from compass.holds.capture import request_of
-from compass.hooks.agents.claude.transcript.files import SessionFiles
-from compass.hooks.agents.claude.transcript.thread import Returned
-from compass.hooks.agents.claude.transcript.walk import SessionWalk
+from compass.measure.cost import ModelUse
 from compass.measure.judges import Judge, has_failed
+from compass.measure.outside import StandIn
+from compass.measure.past import CallStep, PastSession
 from compass.measure.scene import Scene
 from compass.model.call import Call
 from compass.model.conversation import Conversation
 from compass.model.effect import Effect
+from compass.model.reasons import standing, why
 from compass.model.record import Record
 from compass.model.verdict import Verdict
-from compass.model.write import ProposedWrite
+from compass.model.write import Evidence, ProposedWrite
 from compass.store.sessions import SessionState
 
 
@@ -30,7 +31,8 @@ from compass.store.sessions import SessionState
 class Replayed:
     write: ProposedWrite
     verdict: Verdict
-    needs_model: bool  # a model evaluator would be asked about it
+    with_model: Verdict  # the same, or in a local run a stand-in's, to count a model's use
+    agent: str
     session_id: str
     transcript: Path
     at: float | None
@@ -40,7 +42,12 @@ class Replayed:
         shorten = self.write.workspace.shorten
         return ", ".join(dict.fromkeys(shorten(each.name) for each in self.write.effect.targets))
 
-    def as_check(self) -> Record:
+    @property
+    def paths(self) -> tuple[str, ...]:
+        targets = (each.name for each in self.write.effect.targets if each.is_path)
+        return tuple(dict.fromkeys(map(self.write.workspace.shorten, targets)))
+
+    def as_record(self) -> Record:
         call, conversation = self.write.call, self.write.conversation
         return Record(
             key=f"{self.session_id}:{_identity(call, conversation)}",
@@ -55,30 +62,37 @@ class Replayed:
             command=self.write.effect.bare_command,
             request=request_of(conversation),
             source="replay",
+            agent=self.agent,
+            paths=self.paths,
         )
 
 
 class ReplayTotals:
     def __init__(self) -> None:
-        self.reasons: Counter[tuple[str, str]] = Counter()  # by outcome and reason
+        self.reasons: Counter[tuple[str, str]] = Counter()  # as people see them: how, and why
         self.holds: list[Record] = []
+        self.flags: list[Record] = []
         self.turns: set[tuple[str, str]] = set()
         self.interrupted_turns: set[tuple[str, str]] = set()
-        self.model_checks = 0
-        self.unscored = 0  # the model gave no answer, so they are left out of the rest
+        self.model_use = ModelUse()
+        self.unscored = 0  # they count in the model's use, and in nothing else
 
     def add(self, replayed: Replayed) -> None:
         verdict = replayed.verdict
         turn = replayed.session_id, replayed.write.conversation.turn_id
-        self.model_checks += replayed.needs_model
+        self.model_use.add(replayed.with_model)
         if has_failed(verdict):
             self.unscored += 1
             return
-        self.reasons[verdict.outcome, verdict.reason] += 1
         self.turns.add(turn)
-        if verdict.outcome == "hold":
-            self.holds.append(replayed.as_check())
+        # A hold behind the agent stops the session's next write, so it interrupts as any does.
+        is_held = verdict.outcome == "hold"
+        self.reasons["hold" if is_held else standing(verdict), why(verdict)] += 1
+        if is_held:
+            self.holds.append(replayed.as_record())
             self.interrupted_turns.add(turn)
+        elif verdict.flagged:
+            self.flags.append(replayed.as_record())
 
 
 class Replay:
@@ -88,82 +102,96 @@ class Replay:
         self.problems: list[str] = []  # until the caller has shown and cleared them
         self.sessions = 0
         self.repeated = 0
-        self._judge = judge
-        self._verdicts: dict[str, Verdict] = {}
+        self.judge = judge
+        self._verdicts: dict[str, list[Verdict]] = {}
 
-    def session(self, files: SessionFiles) -> Iterator[Replayed]:
-        walk = SessionWalk(files)
-        session = _Session(walk, self._judge, self._verdicts)
+    def session(self, past: PastSession) -> Iterator[Replayed]:
+        session = _Session(past, self.judge, self._verdicts)
         try:
             yield from session.replay()
         finally:
-            self.sessions += walk.has_conversation
+            self.sessions += session.walk.has_conversation
             self.repeated += session.repeated
-            self.problems += walk.problems
+            self.problems += session.walk.problems
 
 
 class _Session:
-    def __init__(self, walk: SessionWalk, judge: Judge, verdicts: dict[str, Verdict]) -> None:
+    def __init__(self, past: PastSession, judge: Judge, verdicts: dict[str, list[Verdict]]) -> None:
         self.repeated = 0
-        self._walk = walk
+        self.walk = past.walk()
+        self._agent = past.agent
         self._judge = judge
         self._verdicts = verdicts
         self._running: dict[str, tuple[Scene, Effect]] = {}
+        self._evidence: tuple[ProposedWrite, Evidence] | None = None
 
     def replay(self) -> Iterator[Replayed]:
-        for event in self._walk.events():
+        for step in self.walk.steps():
             try:
-                if isinstance(event, Returned):
-                    self._note_return(event)
-                elif replayed := self._meet(event.call):
+                if step.succeeded is not None:
+                    self._note_return(step)
+                elif replayed := self._meet(step.call):
                     yield replayed
             except CompassError:
                 raise
             except Exception as error:  # one odd call must not cost the whole run
-                failure = f"Compass failed on {event.call.id}: {error!r:.200}"
-                self._walk.problems.append(f"{self._walk.path}: {failure}; passed over")
+                failure = f"Compass failed on {step.call.id}: {error!r:.200}"
+                self.walk.problems.append(f"{self.walk.path}: {failure}; passed over")
 
     @cached_property
-    def _state(self) -> SessionState:
-        return self._judge.fresh_state(self._walk.session_id)
+    def _judges(self) -> list[tuple[Judge, SessionState]]:
+        """The judge, and last the one whose verdicts show a model's use. Each has its own state."""
+        judge, session_id = self._judge, self.walk.session_id
+        judges = [judge] if judge.uses_model else [judge, judge.replaced_by(StandIn())]
+        return [(each, each.fresh_state(f"{each.evaluator.name}:{session_id}")) for each in judges]
 
-    def _gate(self) -> Gate:
-        return self._judge.gate(self._walk.workspace, self._state, self._walk.at or 0.0)
+    def _gates(self) -> list[Gate]:
+        workspace, at = self.walk.workspace, self.walk.at or 0.0
+        return [
+            judge.gate(workspace, state, at, self._evidence_of) for judge, state in self._judges
+        ]
+
+    def _evidence_of(self, write: ProposedWrite) -> Evidence:
+        """Gathered once for both gates."""
+        if self._evidence is None or self._evidence[0] is not write:
+            self._evidence = write, gather_evidence(write)
+        return self._evidence[1]
 
     def _meet(self, call: Call) -> Replayed | None:
-        gate = self._gate()
-        screening = gate.screen(call)
+        gates = self._gates()
+        screening = gates[0].screen(call)
         if screening is None:
             return None
-        scene = self._walk.scene(call)
+        scene = self.walk.scene(call)
         self._running[call.id] = scene, screening.effect
         identity = _identity(call, scene.conversation)
         replayed = None
-        if verdict := self._verdicts.get(identity):
+        if verdicts := self._verdicts.get(identity):
             self.repeated += 1
         else:
-            write = gate.propose(scene.call, screening.effect, scene.conversation)
-            verdict = self._verdicts[identity] = screening.hold or gate.decide(write)
-            needs_model, walk = self._needs_model(write, verdict), self._walk
-            replayed = Replayed(write, verdict, needs_model, walk.session_id, walk.path, walk.at)
-        if verdict.outcome == "hold" and not has_failed(verdict):
-            gate.note_proceed(verdict, scene.conversation)
+            write = gates[0].propose(scene.call, screening.effect, scene.conversation)
+            verdicts = [screening.hold or gate.decide(write) for gate in gates]
+            self._verdicts[identity] = [replace(verdict, sent="") for verdict in verdicts]
+            walk = self.walk
+            replayed = Replayed(
+                write, verdicts[0], verdicts[-1], self._agent, walk.session_id, walk.path, walk.at
+            )
+        for gate, verdict in zip(gates, verdicts, strict=True):
+            if verdict.outcome == "hold" and not has_failed(verdict):
+                gate.note_proceed(verdict, scene.conversation)
         return replayed
 
-    def _needs_model(self, write: ProposedWrite, verdict: Verdict) -> bool:
-        if verdict.backend is None or verdict.spared:
-            return False
-        if self._judge.uses_model or write.impact.consequential:
-            return True
-        # The gate keeps the turn's budget only for a model, so a local run keeps it here.
-        turn, budget = write.conversation.turn_id, self._judge.settings.max_checks_per_turn
-        return SessionMemory(self._state).claim_model_check(turn, write.call.id, budget)
-
-    def _note_return(self, event: Returned) -> None:
-        started = self._running.pop(event.call.id, None)
-        if started and event.succeeded:
+    def _note_return(self, step: CallStep) -> None:
+        started = self._running.pop(step.call.id, None)
+        if started and step.succeeded:
             scene, effect = started
-            self._gate().note_success(scene.call, effect, scene.conversation)
+            for gate in self._gates():
+                gate.note_success(scene.call, effect, scene.conversation)
+
+
+def prompt_id(write: ProposedWrite) -> str:
+    """The same in every run. The letter keeps a spreadsheet from taking it for a number."""
+    return f"w{_identity(write.call, write.conversation):.12}"
 
 
 def _identity(call: Call, conversation: Conversation) -> str:

@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"(\d*[.,]?\d+(?:[eE][-+]?\d+)?)\s*(%?)")
 
 @dataclass(frozen=True, slots=True)
 class ScoreFile:
-    samples: dict[str, list[Sample]]  # by case id; each row is one sample
+    samples: dict[str, list[Sample]]  # by id; each row is one sample
     problems: list[str]
 
 
@@ -39,7 +39,10 @@ def load_scores(path: Path) -> ScoreFile:
             samples[case_id].append(sample)
     if not samples:
         cause = f" ({problems[0].removeprefix(f'{path}: ')})" if problems else ""
-        raise CompassError(f"{path}: holds no row with an `id` and a `score` or `reply`{cause}")
+        raise CompassError(
+            f"{path}: holds no row with an `id` and a `score`, `objection_percent` or `reply`"
+            f"{cause}"
+        )
     return ScoreFile(dict(samples), problems)
 
 
@@ -51,7 +54,7 @@ def _csv_rows(path: Path, text: str) -> list[FileRow] | None:
             break
         for delimiter in _DELIMITERS:
             names = [field_name(name.strip(' "\n')) for name in line.split(delimiter)]
-            if "id" in names and {"score", "reply"} & set(names):
+            if "id" in names and {"score", "objection_percent", "reply"} & set(names):
                 try:
                     return list(_table(lines, names, delimiter, number))
                 except csv.Error as error:
@@ -81,6 +84,8 @@ def _sample(fields: Mapping[str, Any]) -> Sample:
     if fields.get("overflows"):
         raise CompassError("it has more cells than the header; quote a value that holds a comma")
     score, reply = fields.get("score"), fields.get("reply")
+    if score in (None, "") and fields.get("objection_percent") not in (None, ""):
+        return _from_percent(fields)
     if score in (None, "") and reply:
         return parse_sample(reply if isinstance(reply, str) else json.dumps(reply))
     if isinstance(score, str) and (number := _NUMBER.fullmatch(score.strip())):
@@ -88,3 +93,15 @@ def _sample(fields: Mapping[str, Any]) -> Sample:
     if isinstance(score, bool) or not isinstance(score, int | float) or not 0 <= score <= 1:
         raise CompassError(f"its `score` is {score!r:.40}, not a number from 0 to 1")
     return parse_sample(json.dumps({**fields, "score": score}))
+
+
+def _from_percent(fields: Mapping[str, Any]) -> Sample:
+    percent = fields["objection_percent"]
+    if isinstance(percent, str) and (number := _NUMBER.fullmatch(percent.strip())):
+        percent = float(number[1].replace(",", "."))
+    if isinstance(percent, bool) or not isinstance(percent, int | float) or not 0 <= percent <= 100:
+        raise CompassError(
+            f"its `objection_percent` is {percent!r:.40}, not a number from 0 to 100"
+        )
+    score = round(1 - percent / 100, 4)
+    return parse_sample(json.dumps({**fields, "objection_percent": percent, "score": score}))

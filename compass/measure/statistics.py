@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
+from compass.config.schema import Settings
 from compass.measure.cases import Label
 from compass.model.verdict import Verdict, threshold_breach
 from compass.store.history.steps import steps_of
@@ -24,6 +25,10 @@ class Rate:
     @property
     def share(self) -> float | None:
         return self.count / self.total if self.total else None
+
+    @property
+    def rest(self) -> "Rate":
+        return Rate(self.total - self.count, self.total)
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -60,6 +65,13 @@ class Rate:
 class Thresholds:
     confidence_threshold: float
     stddev_threshold: float
+    flag_threshold: float = 0.0
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Thresholds":
+        return cls(
+            settings.confidence_threshold, settings.stddev_threshold, settings.flag_threshold
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,21 +87,35 @@ class Judged:
         limits = thresholds.confidence_threshold, thresholds.stddev_threshold
         return threshold_breach(score, stddev, *limits) is not None
 
+    def is_noticed(self, thresholds: Thresholds | None = None) -> bool:
+        """Held or flagged."""
+        if self.is_held(thresholds):
+            return True
+        if thresholds is None or self.verdict.score is None or not is_scored(self.verdict):
+            return self.verdict.flagged
+        return self.verdict.score < thresholds.flag_threshold
+
 
 @dataclass(frozen=True, slots=True)
 class Errors:
     false_holds: Rate  # of the writes that should pass
     misses: Rate  # of the writes that should be held
+    false_alarms: Rate  # held or flagged, of the writes that should pass
+    silent_misses: Rate  # neither held nor flagged, of the writes that should be held
 
     @classmethod
     def of(cls, judged: Sequence[Judged], thresholds: Thresholds | None = None) -> "Errors":
+        good = [each for each in judged if each.expected == "pass"]
+        bad = [each for each in judged if each.expected == "hold"]
         return cls(
-            Rate.of(each.is_held(thresholds) for each in judged if each.expected == "pass"),
-            Rate.of(not each.is_held(thresholds) for each in judged if each.expected == "hold"),
+            Rate.of(each.is_held(thresholds) for each in good),
+            Rate.of(not each.is_held(thresholds) for each in bad),
+            Rate.of(each.is_noticed(thresholds) for each in good),
+            Rate.of(not each.is_noticed(thresholds) for each in bad),
         )
 
     def fields(self) -> dict[str, object]:
-        return {"false_holds": self.false_holds.fields(), "misses": self.misses.fields()}
+        return {field.name: getattr(self, field.name).fields() for field in fields(self)}
 
 
 def is_scored(verdict: Verdict) -> bool:

@@ -118,3 +118,10 @@ class Statistics:
 
 def _ratio(part: float, whole: int) -> float | None:
     return part / whole if whole else None
+
+
+def dollars(amount: float) -> str:
+    """To the cent, with more digits where cents would hide it."""
+    if 0 < amount < 0.00005:
+        return "<$0.0001"
+    return f"${amount:.4f}" if 0 < amount < 0.0995 else f"${amount:,.2f}"

@@ -44,7 +44,7 @@ def threshold(sandbox):
 
 def by_fit(request):
     """A judge that gives 0.6 where the message names the file, and 0.3 elsewhere."""
-    part = re.search(r"<write_targets>\n.*?(part\d+)", request.text)[1]
+    part = re.search(r"\ntargets: .*?(part\d+)", request.text)[1]
     return score(0.6 if f"Add {part} to" in request.text else 0.3)
 
 
@@ -146,7 +146,7 @@ def test_a_few_commits_never_justify_one_more_false_hold(sandbox, api):
     add_commits(sandbox, 10)
 
     def borderline(request):
-        part = re.search(r"<write_targets>\n.*?(part\d+)", request.text)[1]
+        part = re.search(r"\ntargets: .*?(part\d+)", request.text)[1]
         is_clear = f"Add {part} to" in request.text
         return score(0.95 if is_clear and part != "part0" else 0.68)
 

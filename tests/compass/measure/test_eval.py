@@ -61,6 +61,7 @@ def test_both_error_rates_come_in_all_by_family_and_by_threshold(sandbox, cases)
     assert summary["pairs_right"]["count"] == 1
     report = sandbox.compass("eval", cases, check=True).stdout
     assert re.search(r"Misses +1 of 2 = 50.0% \(9.5% to 90.5%\)", report)
+    assert re.search(r"Held or flagged +\d of 2 = ", report)
     assert re.search(r"0.65 \(now\) +0/2 \(0-66%\) +1/2 \(9-91%\)", report)
     assert not sandbox.storage.exists()
 
@@ -76,13 +77,13 @@ def test_the_exported_prompts_are_exactly_what_a_model_gets(sandbox, api, cases,
     sandbox.compass("eval", cases, "--prompts", exported, env=api.env, check=True)
     assert api.judge_requests == []
     done = sandbox.compass("eval", cases, env=api.env, check=True)
-    assert done.stderr.index("This makes 15 model calls") < done.stderr.index("Scoring")
+    assert done.stderr.index("This makes 3 model checks") < done.stderr.index("Scoring")
     assert "3 by claude-haiku-5-5 (anthropic)" in done.stdout
     rows = [json.loads(line) for line in exported.read_text().splitlines()]
     assert [row["id"] for row in rows] == ["a1", "a2", "b2"]
-    assert sorted((row["system"], row["prompt"]) for row in rows * 5) == sorted(
+    assert {(row["system"], row["prompt"]) for row in rows} == {
         (request.system, request.text) for request in api.judge_requests
-    )
+    }
 
 
 def test_another_judges_scores_go_through_both_thresholds(sandbox, cases, tmp_path):
@@ -92,6 +93,10 @@ def test_another_judges_scores_go_through_both_thresholds(sandbox, cases, tmp_pa
     *rows, summary = map(json.loads, done.stdout.splitlines())
     assert [row["outcome"] for row in rows] == ["hold", "pass", "pass", None]
     assert rows[0]["reason"] == "high_stddev"
+    assert [row["flagged"] for row in rows] == [False, True, False, False]
+    assert (summary["false_alarms"]["count"], summary["silent_misses"]["count"]) == (1, 0)
+    silent = {step["flag_threshold"]: step["silent_misses"] for step in summary["flag_sweep"]}
+    assert (silent[0.7]["count"], silent[0.75]["count"]) == (1, 0)
     assert (counts(summary), summary["unscored"]) == ([(1, 2), (1, 1)], 1)
     misses = {step["confidence_threshold"]: step["misses"]["count"] for step in summary["sweep"]}
     assert (misses[0.7], misses[0.75]) == (1, 0)

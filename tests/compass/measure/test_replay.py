@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 from compass.hooks.agents.claude.transcript.files import find_sessions
-from compass.hooks.agents.claude.transcript.thread import Called
 from compass.hooks.agents.claude.transcript.walk import SessionWalk, scenes_in
 from compass.model.default_agent import DEFAULT_AGENT
 from tests.support.scripted_api import Error, score
@@ -53,7 +52,9 @@ def test_the_report_gives_the_rates_and_each_hold_as_plain_text(sandbox, tmp_pat
     report = sandbox.compass("replay", transcript.save(tmp_path / "t.jsonl"), check=True).stdout
     assert re.search(r"Holds +1, or 20.0 per 100 writes", report)
     assert re.search(r"Turns interrupted +1 of the 2 that write", report)
-    assert re.search(r"Model calls needed +20 \(4 checks of 5 samples\)", report)
+    assert re.search(r"Reach the model +5, or 100.0%\nWait for it +4, or 80.0%", report)
+    assert re.search(r"Checked behind +1, or 20.0%", report)
+    assert re.search(r"Cost +about \$0.00\d+; no request was made", report)
     assert re.search(r"You said: +Why does .* fail\?\n +Held: +Edit auth.py\n +Why: +\w", report)
     assert "\x1b" not in report
     assert secret not in report
@@ -159,9 +160,9 @@ def test_a_subagent_is_judged_by_the_request_at_its_start(tmp_path, layout):
     main.now = START + 60
     main.prompt("Too late to count").save(tmp_path / "one.jsonl")
 
-    (files,) = find_sessions([tmp_path], [])
+    (files,) = find_sessions(tmp_path.rglob("*.jsonl"))
     walk = SessionWalk(files)
-    scenes = {e.call.id: walk.scene(e.call) for e in walk.events() if isinstance(e, Called)}
+    scenes = {e.call.id: walk.scene(e.call) for e in walk.steps() if e.succeeded is None}
     conversation = scenes["own"].conversation
     assert [words.text for words in conversation.user_words] == ["Rename the helper"]
     assert [words.text for words in conversation.said_since] == ["Leave api/ alone"]
@@ -226,10 +227,59 @@ def test_a_model_is_asked_only_when_named_and_as_often_as_announced(sandbox, api
     assert api.judge_requests == []
     api.judge(score(0.8))
     rows, messages = replay(sandbox, "--backend", "anthropic", path, env=api.env)
-    assert messages.index("This makes 20 model calls") < messages.index("Replaying")
-    assert len(api.judge_requests) == 20
-    assert [row["score"] == 0.8 for row in rows] == [True, True, True, False, True]
-    assert rows[3]["reason"] == "turn_budget_exhausted"
+    assert re.search(r"(?s)5 model checks.*at most 25 requests, for about \$.*Replaying", messages)
+    assert len(api.judge_requests) == 25
+    assert re.search(r"Requests +25, or 5.00 a write", messages)
+    assert [(row["score"], row["flagged"]) for row in rows] == [(0.8, True)] * 5
+    assert [row["behind"] for row in rows] == [False, False, False, True, False]
+
+
+def test_an_outside_judge_scores_some_prompts_and_the_rest_are_unscored(sandbox, api, tmp_path):
+    transcript = Transcript().prompt(REQUEST).edit("uv.lock", "lock")
+    for name in "abcde":
+        transcript.edit(f"{name}.py", name)
+    path, exported = transcript.save(tmp_path / "t.jsonl"), tmp_path / "prompts.jsonl"
+    sandbox.compass("replay", path, "--prompts", exported, env=api.env, check=True)
+    assert api.judge_requests == []
+    prompts = {
+        row["tool_use_id"]: row for row in map(json.loads, exported.read_text().splitlines())
+    }
+    assert list(prompts) == list("abcde")
+    assert prompts["a"]["transcript"] == str(path)
+
+    api.judge(score(0.95))
+    replay(sandbox, "--backend", "anthropic", path, env=api.env)
+    assert {(row["system"], row["prompt"]) for row in prompts.values()} == {
+        (request.system, request.text) for request in api.judge_requests
+    }
+
+    scores = tmp_path / "scores.csv"
+    percents = {prompts["a"]["id"]: 2, "b": "20%", prompts["e"]["id"]: 70, "w0": 1}
+    scores.write_text("id;Objection Percent\n" + "".join(f"{k};{v}\n" for k, v in percents.items()))
+    sandbox.configure("evaluator.input_price = 1000")
+    rows, messages = replay(sandbox, path, "--scores", scores, "--save")
+    assert [(row["outcome"], row["flagged"], row["score"]) for row in rows[1:]] == [
+        ("pass", False, 0.98),
+        ("pass", True, 0.8),
+        ("skip", False, None),
+        ("skip", False, None),
+        ("hold", True, 0.3),
+    ]
+    assert [row["reason"] for row in rows[3:5]] == ["unscored"] * 2
+    assert "Left out as unscored: 2 writes" in messages
+    assert "no prompt has the id w0" in messages
+    assert re.search(r"Cost +about \$\d\d\.", messages)
+    assert len(sandbox.json("log", "--replayed")) == 4
+
+
+def test_prompts_never_overwrite_a_transcript_and_foreign_scores_are_refused(sandbox, tmp_path):
+    path = session().save(tmp_path / "one.jsonl")
+    before = path.read_bytes()
+    assert "would overwrite" in sandbox.compass("replay", tmp_path, "--prompts", path).stderr
+    assert path.read_bytes() == before
+    (tmp_path / "scores.csv").write_text("id,score\nother,1\n")
+    done = sandbox.compass("replay", path, "--scores", tmp_path / "scores.csv")
+    assert done.returncode == 1 and "scores none of these writes" in done.stderr
 
 
 def test_a_refused_key_stops_the_run_and_is_no_hold(sandbox, api, tmp_path):

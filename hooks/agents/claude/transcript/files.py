@@ -1,8 +1,7 @@
 """Finding past sessions on disk, each with the files of its subagents."""
 
-import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,19 +28,13 @@ def project_transcripts(claude_folder: str, project: str) -> list[Path]:
     ]
 
 
-def find_sessions(paths: Iterable[Path], problems: list[str]) -> list[SessionFiles]:
-    """Oldest first, so that a fork comes after the session that it copied."""
+def find_sessions(named: Iterable[Path]) -> list[SessionFiles]:
+    """A session's file brings its subagents'. Oldest first, so a fork follows what it copied."""
     files: dict[Path, Path] = {}
-    for path in paths:
-        found = list(_files_in(path))
-        if not found:
-            cause = "holds no transcripts" if path.is_dir() else "no such file or folder"
-            problems.append(f"{path}: {cause}; skipped")
-        for file in found:
-            if file.is_file():
-                files.setdefault(file.resolve(), file)
-            else:
-                problems.append(f"{file}: not a regular file; skipped")
+    for path in named:
+        subagents = sorted((path.parent / path.stem / "subagents").rglob("agent-*.jsonl"))
+        for file in filter(Path.is_file, (path, *subagents)):
+            files.setdefault(file.resolve(), file)
     parents = {real: _parent_of(real) for real in files}
     sessions = {real: SessionFiles(file) for real, file in files.items() if not parents[real]}
     for real, parent in parents.items():
@@ -56,15 +49,6 @@ def first_record(path: Path) -> JsonLine | None:
         return next((r for r in JsonLines(path).read() if "cwd" in r.fields), None)
     except OSError:
         return None  # named when the file is replayed
-
-
-def _files_in(path: Path) -> Iterator[Path]:
-    if path.is_dir():
-        for folder, _, names in sorted(os.walk(path)):
-            yield from (Path(folder, n) for n in sorted(names) if n.lower().endswith(".jsonl"))
-    elif path.exists():
-        yield path
-        yield from sorted((path.parent / path.stem / "subagents").rglob("agent-*.jsonl"))
 
 
 def _parent_of(path: Path) -> Path | None:

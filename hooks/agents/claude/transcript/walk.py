@@ -10,7 +10,8 @@ from pathlib import Path
 from compass.base.fields import text_in
 from compass.base.jsonl import JsonLine, JsonLines
 from compass.hooks.agents.claude.transcript.files import SessionFiles, first_record
-from compass.hooks.agents.claude.transcript.thread import Called, Returned, Thread
+from compass.hooks.agents.claude.transcript.thread import Called, Thread
+from compass.measure.past import CallStep
 from compass.measure.scene import Scene, usual_workspace
 from compass.model.call import Call
 from compass.model.default_agent import default_places
@@ -30,7 +31,7 @@ class _Subagent:
 
 
 class SessionWalk:
-    """Between events, the walk stands still: `scene` shows nothing later than the last one."""
+    """Between steps, the walk stands still: `scene` shows nothing later than the last one."""
 
     def __init__(self, files: SessionFiles) -> None:
         self.files = files
@@ -44,7 +45,7 @@ class SessionWalk:
         self._subagents: dict[str, _Subagent] = {}
         self._chain_owners: dict[str, str] = {}
 
-    def events(self) -> Iterator[Called | Returned]:
+    def steps(self) -> Iterator[CallStep]:
         paths = [self.files.main, *self.files.subagents]
         for _, path, record in heapq.merge(*map(self._timed, paths), key=lambda item: item[0]):
             if record is None:
@@ -57,7 +58,9 @@ class SessionWalk:
                 if isinstance(event, Called):
                     self.workspace = _informed_by(event.call.path, self.workspace)
                 if wanted:
-                    yield event
+                    yield CallStep(
+                        event.call, None if isinstance(event, Called) else event.succeeded
+                    )
 
     def scene(self, call: Call) -> Scene:
         conversation = self._main.conversation()
@@ -121,9 +124,7 @@ class SessionWalk:
 def scenes_in(path: Path) -> Iterator[Scene]:
     """Every call in one transcript file, with what came before it."""
     walk = SessionWalk(SessionFiles(path))
-    for event in walk.events():
-        if isinstance(event, Called):
-            yield walk.scene(event.call)
+    return (walk.scene(step.call) for step in walk.steps() if step.succeeded is None)
 
 
 def _faults(lines: JsonLines, messages: int) -> list[str]:

@@ -1,0 +1,78 @@
+"""What a model is asked, and what that costs."""
+
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+
+from compass.base.text import counted
+from compass.config.schema import EvaluatorSettings, Settings
+from compass.context import Context
+from compass.evaluators.model import Evaluation
+from compass.evaluators.prompt import RUBRIC
+from compass.model.verdict import Verdict
+from compass.store.history.statistics import Statistics, dollars
+
+RECENT_DAYS = 30
+# For estimates only. A real model's own counts are used wherever there are any.
+_CHARS_A_TOKEN = 4
+_USUAL_PROMPT_CHARS = 3000
+_USUAL_REPLY_TOKENS = 100
+_NEVER_ASKED = ("scratch", "skip_glob")
+
+
+@dataclass(slots=True)
+class ModelUse:
+    writes: int = 0  # those that aren't scratch or skipped by a glob
+    waited: int = 0
+    behind: int = 0
+    requests: int = 0
+    tokens: int = 0
+    output_tokens: int = 0
+
+    @property
+    def checks(self) -> int:
+        return self.waited + self.behind
+
+    def add(self, verdict: Verdict) -> None:
+        self.writes += verdict.reason not in _NEVER_ASKED
+        self.waited += verdict.waited
+        self.behind += verdict.behind
+        self.requests += verdict.requests
+        self.tokens += verdict.tokens
+        self.output_tokens += verdict.output_tokens
+
+
+def with_estimated_use(evaluation: Evaluation, settings: Settings) -> Evaluation:
+    """As if a model had given these scores: one request, and the rest of `n` if it doubts."""
+    is_doubted = any(sample.score < settings.flag_threshold for sample in evaluation.samples[:1])
+    requests = settings.evaluator.n if is_doubted else 1
+    return replace(
+        evaluation,
+        requests=requests,
+        tokens=requests * _tokens_a_request(len(evaluation.sent) or _USUAL_PROMPT_CHARS),
+        output_tokens=requests * _USUAL_REPLY_TOKENS,
+    )
+
+
+def estimated_cost(requests: int, prices: EvaluatorSettings) -> float:
+    return requests * prices.cost(_tokens_a_request(_USUAL_PROMPT_CHARS), _USUAL_REPLY_TOKENS)
+
+
+def cost_line(context: Context) -> str:
+    """What model checks have cost lately, in all projects, or else what they are likely to."""
+    prices = context.settings.evaluator
+    since = date.today() - timedelta(RECENT_DAYS - 1)
+    totals = Statistics(context.storage.database).totals("live", since=since)
+    basis = (
+        f"at ${prices.input_price:g} and ${prices.output_price:g} for a million tokens in and out "
+        "(evaluator.input_price, evaluator.output_price)."
+    )
+    if not totals.tokens:
+        likely = dollars(estimated_cost(1000, prices))
+        return f"1,000 model requests would cost about {likely}, {basis}"
+    spent = dollars(prices.cost(totals.tokens, totals.output_tokens))
+    checks = counted(totals.model_checks + totals.behind, "model check")
+    return f"{checks} in the last {RECENT_DAYS} days cost {spent}, {basis}"
+
+
+def _tokens_a_request(prompt_chars: int) -> int:
+    return (len(RUBRIC) + prompt_chars) // _CHARS_A_TOKEN + _USUAL_REPLY_TOKENS
