@@ -23,6 +23,8 @@ from compass.model.workspace import Workspace
 from compass.model.write import Evidence, ProposedWrite
 from compass.store.sessions import SessionState
 
+UNJUDGED = ("scratch", "skip_sentinel", "skip_glob")  # the reasons for which no evaluator is asked
+
 
 @dataclass(frozen=True, slots=True)
 class Screening:
@@ -126,13 +128,16 @@ class Gate:
             in_doubt = verdict.flagged or verdict.outcome == "hold"
             return replace(verdict, behind=True, flagged=in_doubt)
         cause = verdict.rationale if verdict.score is None else "The model gave no answer."
-        return replace(
-            _unchecked(cause),
-            sent=verdict.sent,
-            tokens=verdict.tokens,
-            output_tokens=verdict.output_tokens,
-            requests=verdict.requests,
-        )
+        return _unchecked(cause).with_cost_of(verdict)
+
+    def finish_at_once(self, decision: Decision) -> Verdict:
+        """The verdict for a write that waits after all. A failed check still holds nothing."""
+        if decision.behind is None:
+            return decision.verdict
+        verdict = self.check_behind(decision.behind)
+        if not verdict.by_model:
+            return verdict
+        return replace(verdict, behind=False, flagged=verdict.flagged and verdict.outcome != "hold")
 
     def evaluate(self, write: ProposedWrite) -> Verdict:
         """The evaluator's verdict, with no skip rule before it."""

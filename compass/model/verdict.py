@@ -1,6 +1,6 @@
 """What the gate decided about a write, and why."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Outcome = Literal["pass", "skip", "hold"]
@@ -50,6 +50,16 @@ class Verdict:
         """Whether the write had to wait for a model, which may then have failed."""
         asked = self.backend not in (None, "local") or self.requests > 0
         return asked and not self.behind
+
+    def with_cost_of(self, other: "Verdict") -> "Verdict":
+        """For a verdict that replaces one which a model was asked for."""
+        return replace(
+            self,
+            sent=other.sent,
+            tokens=other.tokens,
+            output_tokens=other.output_tokens,
+            requests=other.requests,
+        )
 
 
 def threshold_breach(

@@ -1,25 +1,21 @@
 """Before a call: earlier holds first, then the gate."""
 
-import hashlib
-import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from compass.base.errors import CompassError
-from compass.gate.gate import Screening
-from compass.gate.live import charge_tokens
-from compass.holds.capture import request_of
+from compass.gate.gate import UNJUDGED, Screening
 from compass.holds.overlap import repeats, touches
 from compass.model.effect import Effect, Target
 from compass.model.event import BeforeCall
-from compass.model.hold import Hold
-from compass.model.record import Record
+from compass.model.hold import EarlierWrite, Hold
+from compass.model.remembered import NEVER
 from compass.model.verdict import Verdict
 from compass.model.write import ProposedWrite
-from compass.onlooker.events import log_verdict
-from compass.session import holding
+from compass.session import holding, privacy, records, review
 from compass.session.guards import GuardOutcome
 from compass.session.handling import Handling
-from compass.store.history.table import History
 
 
 def before_call(handling: Handling, event: BeforeCall, guards: GuardOutcome | None) -> None:
@@ -31,24 +27,20 @@ def before_call(handling: Handling, event: BeforeCall, guards: GuardOutcome | No
     write = handling.gate.propose(handling.call, effect, handling.conversation(effect))
     if guards and level == "block":
         handling.reply.hold("deny", guards.reason)
-        _log(handling, write, Verdict("hold", "guard", rationale=guards.reason))
+        records.log(handling, write, Verdict("hold", "guard", rationale=guards.reason))
         return
     guard_ids = list(guards.guard_ids) if guards and level == "ask" else []
     if _meets_earlier_hold(handling, write, screening.hold if screening else None, guard_ids):
         return
 
-    verdict = _judge(handling, write, screening, guards)
-    strictness = handling.context.settings.strictness
     if guards and level == "ask":
-        if verdict.outcome != "hold" or strictness == "warn":
-            strictness = "ask"
-        verdict = _with_guard_reason(verdict, guards.reason)
-    if verdict.outcome != "hold":
-        _log(handling, write, verdict)
-        return
-    hold = holding.new_hold(handling, write, verdict, _check_key(handling, write), guard_ids)
-    _log(handling, write, verdict, hold)
-    holding.hold_write(handling, hold, strictness)
+        _ask_for_guard(handling, write, screening, guards)
+    elif screening and screening.hold:
+        _conclude(handling, write, screening.hold)
+    elif guards and guards.requested:
+        _conclude(handling, write, Verdict("pass", "guard"))
+    else:
+        _judge(handling, write)
 
 
 def _screen(handling: Handling, event: BeforeCall) -> Screening | None:
@@ -83,7 +75,7 @@ def _meets_earlier_hold(
             related.append(hold)
     for hold in related:
         if hold.resolution == "cancel" and not write.impact.scratch:
-            _log(handling, write, _repeat_of(hold, "cancelled"), hold)
+            records.log(handling, write, _repeat_of(hold, "cancelled"), hold)
             holding.refuse(handling, hold)
             return True
     # An answer can't lift an objection that the user was not shown. This call gets its own hold.
@@ -95,13 +87,13 @@ def _meets_earlier_hold(
     ]
     for hold in related:
         if hold.awaits_answer and (not write.impact.scratch or hold.impact.scratch):
-            _log(handling, write, _repeat_of(hold, "pending"), hold)
+            records.log(handling, write, _repeat_of(hold, "pending"), hold)
             holding.hold_again(handling, write, hold)
             return True
     for hold in related:
         is_repeat = repeats(call, handling.call.digest(), write.effect, hold)
         if is_repeat and holding.claim_grant(handling, hold):
-            _log(handling, write, Verdict("pass", "granted"), hold)
+            records.log(handling, write, Verdict("pass", "granted"), hold)
             return True
     return False
 
@@ -110,62 +102,63 @@ def _repeat_of(hold: Hold, reason: str) -> Verdict:
     return Verdict("hold", reason, concern=hold.verdict.concern, rationale=hold.verdict.rationale)
 
 
-def _judge(
-    handling: Handling,
-    write: ProposedWrite,
-    screening: Screening | None,
-    guards: GuardOutcome | None,
-) -> Verdict:
-    if screening and screening.hold:
-        return screening.hold
-    if screening is None or (guards and guards.requested):
-        return Verdict("pass", "guard")
-    # Two backends may each be tried, and each may retry once.
-    with handling.caller.hurrying(
-        4 * handling.context.settings.evaluator.sample_timeout_seconds + 60
-    ):
-        verdict = handling.gate.decide(write)
-    handling.reply.for_user += handling.gate.failover.notices
-    return verdict
+def _judge(handling: Handling, write: ProposedWrite) -> None:
+    with _asking_model(handling):
+        decision = handling.gate.decide_at_once(write)
+        verdict = decision.verdict
+        # An earlier write's hold waits for a write that it can usefully stop, and hides no answer.
+        is_exempt = verdict.reason in (*UNJUDGED, NEVER)
+        objections = [] if is_exempt else review.take_objections(handling, write)
+        if decision.behind and handling.caller.has_worker and not objections:
+            review.start_check(handling, decision.behind, verdict)
+            return
+        verdict = handling.gate.finish_at_once(decision)
+    if objections:
+        verdict = review.verdict_for(objections, verdict)
+    _conclude(handling, write, verdict, objections[0].write if objections else None)
 
 
-def _with_guard_reason(verdict: Verdict, reason: str) -> Verdict:
-    if verdict.outcome == "hold":
-        return replace(verdict, rationale=f"{verdict.rationale} {reason}")
-    return Verdict("hold", "guard", rationale=reason, sent=verdict.sent, tokens=verdict.tokens)
-
-
-def _check_key(handling: Handling, write: ProposedWrite) -> str:
-    call = handling.call
-    call_id = call.id or handling.caller.started
-    identity = ascii((handling.session.id, write.conversation.turn_id, call_id, call.digest()))
-    return hashlib.sha256(identity.encode()).hexdigest()[:32]
-
-
-def _log(
-    handling: Handling, write: ProposedWrite, verdict: Verdict, hold: Hold | None = None
+def _conclude(
+    handling: Handling, write: ProposedWrite, verdict: Verdict, earlier: EarlierWrite | None = None
 ) -> None:
-    context, call, session_id = handling.context, handling.call, handling.session.id
-    names = dict.fromkeys(context.workspace.shorten(t.name) for t in write.effect.targets)
-    now = time.time()
-    check = Record(
-        key=_check_key(handling, write),
-        at=now,
-        session_id=session_id,
-        project=context.workspace.project,
-        tool_use_id=call.id,
-        tool_name=call.tool,
-        target=", ".join(names),
-        verdict=verdict,
-        operation=write.effect.operation,
-        command=write.effect.bare_command,
-        request=request_of(write.conversation),
-        latency_ms=max(now - handling.caller.started, 0) * 1000,
-        agent=handling.session.agent,
-        intervention_id=hold.id if hold else None,
-    )
-    with handling.despite_storage():
-        if History(context.storage.database).record(check):
-            had_prior_turn = write.conversation.agent_before is not None
-            log_verdict(context, session_id, call, verdict, had_prior_turn)
-        charge_tokens(context, session_id, verdict, check.latency_ms)
+    if verdict.outcome != "hold":
+        records.log(handling, write, verdict)
+        return
+    hold = holding.new_hold(handling, write, verdict, records.key_of(handling, write), [])
+    if earlier:
+        hold.earlier, hold.rechecks_allowed = earlier, 0
+    records.log(handling, write, verdict, hold)
+    holding.hold_write(handling, hold, handling.context.settings.strictness)
+
+
+def _ask_for_guard(
+    handling: Handling, write: ProposedWrite, screening: Screening | None, guards: GuardOutcome
+) -> None:
+    """One hold shows both the guard's objection and the gate's."""
+    verdict = (screening and screening.hold) or Verdict("pass", "guard")
+    if screening and not screening.hold and not guards.requested:
+        with _asking_model(handling):
+            verdict = handling.gate.finish_at_once(handling.gate.decide_at_once(write))
+    strictness = handling.context.settings.strictness
+    if verdict.outcome != "hold" or strictness == "warn":
+        strictness = "ask"
+    if verdict.outcome == "hold":
+        verdict = replace(verdict, rationale=f"{verdict.rationale} {guards.reason}")
+    else:
+        verdict = Verdict("hold", "guard", rationale=guards.reason).with_cost_of(verdict)
+    key = records.key_of(handling, write)
+    hold = holding.new_hold(handling, write, verdict, key, list(guards.guard_ids))
+    records.log(handling, write, verdict, hold)
+    holding.hold_write(handling, hold, strictness)
+
+
+@contextmanager
+def _asking_model(handling: Handling) -> Iterator[None]:
+    privacy.tell_if_more_is_sent(handling)
+    review.tell_notices(handling)
+    # Two backends may each be tried, in two rounds of samples that may each be retried.
+    timeout = handling.context.settings.evaluator.sample_timeout_seconds
+    with handling.caller.hurrying(8 * timeout + 60):
+        yield
+    handling.reply.for_user += handling.gate.failover.notices
+    handling.gate.failover.notices.clear()

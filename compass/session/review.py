@@ -211,7 +211,9 @@ def _diff(write: ProposedWrite) -> str:
 
 
 def _storable(text: str) -> str:
-    return head_and_tail(mask_secrets(printable(head_and_tail(text, 10 * _DIFF_CHARS))), _DIFF_CHARS)
+    return head_and_tail(
+        mask_secrets(printable(head_and_tail(text, 10 * _DIFF_CHARS))), _DIFF_CHARS
+    )
 
 
 def _history(handling: Handling) -> History:
