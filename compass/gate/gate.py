@@ -15,6 +15,7 @@ from compass.evidence.gather import gather_evidence
 from compass.gate import skips
 from compass.gate.failover import Failover
 from compass.gate.memory import SessionMemory
+from compass.gate.remembered import Remembered
 from compass.model.call import Call
 from compass.model.conversation import Conversation
 from compass.model.effect import Effect, Target
@@ -61,6 +62,7 @@ class Gate:
         evaluators: Sequence[Evaluator] | None = None,
         tokens_spent: Callable[[], bool] = lambda: False,
         evidence_of: Callable[[ProposedWrite], Evidence] = gather_evidence,
+        remembered: Remembered | None = None,
     ) -> None:
         self._settings = settings
         self._workspace = workspace
@@ -69,6 +71,7 @@ class Gate:
         self._clock = clock
         self._tokens_spent = tokens_spent
         self._evidence_of = evidence_of
+        self.remembered = remembered or Remembered()
         self._memory = SessionMemory(state)
         self.failover = Failover(lambda: evaluators or candidates(settings, env), settings, state)
 
@@ -97,6 +100,7 @@ class Gate:
             conversation = replace(conversation, made_files=conversation.made_files.union(made))
         if (max_age := self._settings.transcript.transcript_max_age_seconds) is not None:
             conversation = conversation.without_agent_text_before(self._clock() - max_age)
+        conversation = self.remembered.with_past_answers(conversation)
         impact = impact_of(effect, self._workspace, conversation.made_files)
         if impact.new_files and not impact.scratch:
             self._memory.expect_new_files(call.id, impact.new_files)
@@ -110,6 +114,9 @@ class Gate:
     def decide_at_once(self, write: ProposedWrite) -> Decision:
         if write.impact.scratch:
             return Decision(Verdict("pass", "scratch"))
+        # Before the sentinel, which an agent could type to get round a `never`.
+        if remembered := self.remembered.verdict(write):
+            return Decision(self._unless_limited(remembered, write))
         if skips.has_sentinel(write):
             return Decision(Verdict("skip", "skip_sentinel"))
         if skips.matches_skip_globs(write, self._settings.skip_globs):
@@ -205,6 +212,19 @@ class Gate:
         turn, budget = write.conversation.turn_id, self._settings.max_checks_per_turn
         is_claimed = self._memory.claim_model_check(turn, write.call.id, budget)
         return None if is_claimed else "turn_budget_exhausted"
+
+    def _unless_limited(self, remembered: Verdict, write: ProposedWrite) -> Verdict:
+        """An `always` covers no stated limit, and a model can read those that the rules can't."""
+        if remembered.outcome == "hold" or not write.impact.consequential:
+            return remembered
+        if not self.failover.uses_model() or self.failover.is_resting():
+            return remembered
+        question = self._question(write)
+        if question.evidence.broken_limits:  # house rules that the answer was given in spite of
+            return remembered
+        verdict = self.failover.judge(question)
+        is_limited = verdict.outcome == "hold" and verdict.breaks_limit
+        return verdict if is_limited else remembered.with_cost_of(verdict)
 
     def _unless_accepted(self, verdict: Verdict, write: ProposedWrite) -> Verdict:
         turn = write.conversation.turn_id

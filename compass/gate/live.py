@@ -2,8 +2,10 @@
 
 from compass.context import Context
 from compass.gate.gate import Gate
+from compass.gate.remembered import Remembered
 from compass.model.verdict import Verdict
 from compass.onlooker import governor
+from compass.store.remembered import AnswerFile
 
 
 def live_gate(context: Context, session_id: str) -> Gate:
@@ -15,6 +17,7 @@ def live_gate(context: Context, session_id: str) -> Gate:
         session_id,
         env,
         tokens_spent=lambda: governor.budget_spent(env, workspace.project, session_id),
+        remembered=Remembered(AnswerFile(context.storage.path, workspace.project)),
     )
 
 

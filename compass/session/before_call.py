@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from compass.base.errors import CompassError
 from compass.gate.gate import UNJUDGED, Screening
+from compass.holds import messages
 from compass.holds.overlap import repeats, touches
 from compass.model.effect import Effect, Target
 from compass.model.event import BeforeCall
@@ -28,6 +29,8 @@ def before_call(handling: Handling, event: BeforeCall, guards: GuardOutcome | No
     if guards and level == "block":
         handling.reply.hold("deny", guards.reason)
         records.log(handling, write, Verdict("hold", "guard", rationale=guards.reason))
+        return
+    if screening and _is_forbidden(handling, write):
         return
     guard_ids = list(guards.guard_ids) if guards and level == "ask" else []
     if _meets_earlier_hold(handling, write, screening.hold if screening else None, guard_ids):
@@ -57,6 +60,19 @@ def _guarded_effect(handling: Handling, guards: GuardOutcome | None) -> Effect:
     """For a call that only a guard objects to."""
     names = ",".join(guards.guard_ids) if guards else ""
     return Effect("write", (Target(f"{handling.call.tool}:guard:{names}", "opaque"),), "call")
+
+
+def _is_forbidden(handling: Handling, write: ProposedWrite) -> bool:
+    """Deny a write that the user has answered with never. Nobody needs asking again."""
+    remembered = handling.gate.remembered
+    if problem := remembered.problem():
+        handling.tell_once(problem)
+    verdict = None if write.impact.scratch else remembered.verdict(write)
+    if verdict is None or verdict.reason != NEVER:
+        return False
+    handling.reply.hold("deny", messages.for_never(verdict))
+    records.log(handling, write, verdict)
+    return True
 
 
 def _meets_earlier_hold(
@@ -106,8 +122,7 @@ def _judge(handling: Handling, write: ProposedWrite) -> None:
     with _asking_model(handling):
         decision = handling.gate.decide_at_once(write)
         verdict = decision.verdict
-        # An earlier write's hold waits for a write that it can usefully stop, and hides no answer.
-        is_exempt = verdict.reason in (*UNJUDGED, NEVER)
+        is_exempt = verdict.reason in UNJUDGED
         objections = [] if is_exempt else review.take_objections(handling, write)
         if decision.behind and handling.caller.has_worker and not objections:
             review.start_check(handling, decision.behind, verdict)
@@ -124,9 +139,9 @@ def _conclude(
     if verdict.outcome != "hold":
         records.log(handling, write, verdict)
         return
-    hold = holding.new_hold(handling, write, verdict, records.key_of(handling, write), [])
-    if earlier:
-        hold.earlier, hold.rechecks_allowed = earlier, 0
+    hold = holding.new_hold(
+        handling, write, verdict, records.key_of(handling, write), [], earlier=earlier
+    )
     records.log(handling, write, verdict, hold)
     holding.hold_write(handling, hold, handling.context.settings.strictness)
 

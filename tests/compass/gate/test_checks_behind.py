@@ -1,4 +1,5 @@
 import json
+import shutil
 import threading
 
 import pytest
@@ -152,6 +153,8 @@ def test_a_call_that_is_delivered_twice_is_checked_once(sandbox, api):
 
 
 def test_without_a_worker_the_write_waits_and_is_held_itself(sandbox):
-    sandbox.env["COMPASS_NO_WORKER"] = "1"
+    kill_worker(sandbox)
+    shutil.rmtree(sandbox.storage / "run")
+    (sandbox.storage / "run").write_text("a file where the socket's folder belongs")
     assert sandbox.before(*STRAY).decision == "ask"
     assert logged(sandbox, "reason", "flagged") == [("low_confidence", False)]
