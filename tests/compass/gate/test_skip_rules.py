@@ -8,7 +8,8 @@ from tests.support.holds import FILES, QUESTION, REQUEST, bash, edit, logged, wr
 from tests.support.scripted_api import score
 
 MENU = "Which API should change?\n1. The internal one\n2. The public one"
-ONE_SAMPLE = "evaluator.n = 1\n"
+# With no checks behind, the history names the rule that spared a write.
+ONE_SAMPLE = "evaluator.n = 1\nreview.behind = false\n"
 
 
 @pytest.fixture(autouse=True)
@@ -147,6 +148,7 @@ def test_a_bare_choice_spares_the_model_unless_that_is_switched_off(sandbox):
 
 
 def test_a_short_conversation_spares_routine_writes_only(sandbox, api):
+    sandbox.configure(ONE_SAMPLE + "min_context_chars = 80")
     sandbox.write({"draft.txt": "not in git"})
     api.judge(score(0.3, "target"))
     sandbox.prompt("Fix it.")
@@ -169,11 +171,23 @@ def test_the_budget_is_per_turn_and_spares_only_routine_writes(sandbox, api):
     assert len(api.judge_requests) == 5
 
 
-def test_past_the_budget_the_local_evaluator_still_holds(sandbox, api):
-    sandbox.configure("max_checks_per_turn = 0")
-    sandbox.prompt(f"{REQUEST} Don't touch src/billing.py.")
-    assert sandbox.before(*write("src/billing.py")).decision == "ask"
-    assert api.judge_requests == []
+def test_proceeding_with_one_hold_lifts_no_limit(sandbox):
+    sandbox.commit({"auth/session.py": "", "billing/tax.py": "", "migrations/001_users.sql": ""})
+    sandbox.configure("evaluator.backend = 'local'")
+    sandbox.prompt("Refactor the auth module. Don't touch the migrations.")
+    assert sandbox.before(*edit("billing/tax.py")).decision == "ask"
+    sandbox.after(*edit("billing/tax.py"))
+    assert logged(sandbox, "resolution") == ["proceed"]
+    assert sandbox.before(*edit("migrations/001_users.sql")).decision == "ask"
+
+
+def test_globs_hold_inside_a_worktree(sandbox):
+    sandbox.git("worktree", "add", "-q", ".claude/worktrees/fix")
+    sandbox.configure(ONE_SAMPLE + "skip_globs = ['docs/**']")
+    sandbox.prompt(REQUEST)
+    sandbox.before(*write(".claude/worktrees/fix/docs/a.md"))
+    sandbox.before(*write(".claude/worktrees/fix/src/a.py"))
+    assert logged(sandbox, "reason") == ["skip_glob", "confident"]
 
 
 def test_a_file_that_the_session_made_is_routine_to_delete(sandbox):

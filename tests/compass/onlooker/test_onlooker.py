@@ -6,7 +6,9 @@ import uuid
 import pytest
 from jsonschema import validate
 
+from compass.model.call import Call, EditFiles, FileEdit, OtherAction, RunShell
 from compass.onlooker import project_key
+from compass.onlooker.events import CheckedCall
 from tests.support.scripted_api import Error, score
 
 EDIT = {"file_path": "app.py", "old_string": "1", "new_string": "2"}
@@ -97,7 +99,9 @@ def test_all_five_events(sandbox, api):
     figures = {"confidence": 0.2, "stddev": 0}
     assert passed == (
         "passed",
-        {"confidence": 0.9, "stddev": 0, "file_path": path, "tool_name": "Edit"} | sampling,
+        {"confidence": 0.9, "stddev": 0, "file_path": path, "tool_name": "Edit"}
+        | sampling
+        | {"sample_count": 1},
     )
     assert (skipped[0], skipped[1]["reason"]) == ("skipped", "skip_glob")
     why = {"reason": "low_confidence", "primary_concern": "scope"}
@@ -115,6 +119,30 @@ def test_an_outage_is_failed_when_it_holds_and_skipped_when_it_does_not(sandbox,
     (first, failed), (second, skipped) = events(sandbox)
     assert (first, failed["confidence"], failed["reason"]) == ("failed", None, "sampler_error")
     assert (second, skipped["reason"]) == ("skipped", "sampler_error")
+
+
+def test_a_call_that_arrives_again_gets_its_event_if_its_worker_died_before_writing_it(sandbox):
+    def deliver():
+        sandbox.before("Write", {"file_path": "a.lock", "content": ""}, tool_use_id="again")
+        return [name for name, _ in events(sandbox)]
+
+    assert deliver() == deliver() == ["skipped"]
+    log_of(sandbox).write_text("")  # the history has the row, and the log has nothing
+    assert deliver() == ["skipped"]
+
+
+@pytest.mark.parametrize(
+    ("action", "name"),
+    [
+        (RunShell("rm a"), "Bash"),
+        (EditFiles((FileEdit("a", "write"),)), "Write"),
+        (EditFiles((FileEdit("a", "edit"),)), "Edit"),
+        (EditFiles((FileEdit("a", "edit"), FileEdit("b", "delete"))), "MultiEdit"),
+        (OtherAction(), None),
+    ],
+)
+def test_any_agents_tool_gets_a_name_that_the_schema_knows(action, name):
+    assert CheckedCall.of("codex", "s", Call("its_own", {}, action), False).tool_name == name
 
 
 def test_the_machine_id_counter_and_log_are_shared_with_other_plugins(sandbox):
@@ -172,7 +200,7 @@ def test_without_an_origin_worktrees_share_a_key(sandbox):
 
 def test_checks_are_charged_only_after_opting_in_and_stop_at_the_budget(sandbox, api):
     sandbox.session_id = "../é 1"
-    sandbox.env["ONLOOKER_SESSION_BUDGET_TOKENS"] = "600"
+    sandbox.env["ONLOOKER_SESSION_BUDGET_TOKENS"] = "120"
     ledger = ledger_of(sandbox, "______1")
     ledger.with_name(ledger.name + ".lock.d").mkdir()  # left by a governor that died
     api.judge(score(0.9))
@@ -184,7 +212,7 @@ def test_checks_are_charged_only_after_opting_in_and_stop_at_the_budget(sandbox,
     sandbox.before("Edit", EDIT)
     sandbox.before("Edit", EDIT)
     (record,) = map(json.loads, ledger.read_text().splitlines())
-    assert (record["actual_tokens"], record["session_id"]) == (600, sandbox.session_id)
+    assert (record["actual_tokens"], record["session_id"]) == (120, sandbox.session_id)
     assert (record["agent_type"], record["record_type"]) == ("plugin:compass", "completion")
     assert events(sandbox)[-1][1]["reason"] == "evaluator_budget_exhausted"
 
