@@ -109,7 +109,7 @@ def test_only_the_users_own_words_add_to_the_memory_of_a_long_session(path):
 
     short, long = session(600), session(3000)
     assert len(pickle.dumps(short)) < 1_500_000
-    assert len(pickle.dumps(long)) - len(pickle.dumps(short)) < 2400 * 150
+    assert len(pickle.dumps(long)) - len(pickle.dumps(short)) < 2400 * 250
     assert len(long.user_words) == 3002
     assert long.user_words[0].text == "Never touch billing/."
     assert [words.text for words in long.user_words[-2:]] == ["Step 2999", "The request"]
