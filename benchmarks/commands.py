@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from compass.base.text import one_line
+from compass.shell.walk import parsed
 from tests.support.effects import effect
 
 TARGET = 0.97
@@ -68,7 +69,8 @@ def _share(part: int, whole: int) -> str:
 def cpu_milliseconds(command: str) -> float:
     start = time.process_time()
     for _ in range(TIMINGS):
-        effect(command)  # no result is cached
+        parsed.cache_clear()
+        effect(command)
     return (time.process_time() - start) * 1000 / TIMINGS
 
 

@@ -14,9 +14,11 @@ from compass.context import Context, current_context
 from compass.effects.classify import effect_of
 from compass.effects.impact import impact_of
 from compass.effects.self_protection import tampering
+from compass.hooks.agents.registry import with_all_agents
 from compass.model.call import Call
 from compass.model.call_format import call_of
 from compass.model.effect import Effect
+from compass.model.wording import describe_target
 
 Command = Annotated[
     str,
@@ -26,7 +28,7 @@ Command = Annotated[
 
 def explain(command: Command, as_json: JsonFlag = False) -> None:
     """Show a shell command's effect and targets, without running it."""
-    context = current_context()
+    context = with_all_agents(current_context())
     for problem in context.config.problems:
         warn(problem)
     failed = False
@@ -76,14 +78,13 @@ def _print_text(call: Call, effect: Effect, context: Context) -> None:
         return
     say(f"{effect.kind}: {one_line(effect.operation)}")
     for target in effect.targets:
-        note = " (not known exactly)" if target.is_path and not target.exact else ""
-        say(f"  {target.action:<8}{one_line(workspace.shorten(target.name))}{note}")
-    reach = impact_of(effect, workspace)
+        say(f"  {one_line(describe_target(target, workspace))}")
+    impact = impact_of(effect, workspace)
     if reason := effect.over_limit or tampering(call, effect, workspace):
         say(f"Always held. {reason}")
-    elif reach.scratch:
+    elif impact.scratch:
         say("Scratch: always passes.")
-    elif reach.consequential:
-        say(f"Consequential: {'; '.join(reach.consequences)}.")
+    elif impact.consequential:
+        say(f"Consequential: {'; '.join(impact.consequences)}.")
     else:
         say("Routine.")

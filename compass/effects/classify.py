@@ -11,7 +11,7 @@ from compass.effects.paths import absolute, canonical, working_folder
 from compass.model.call import Call, EditFiles, OtherAction, RunShell
 from compass.model.effect import Effect, Target, TargetAction
 from compass.model.workspace import Workspace
-from compass.shell.analysis import analyse
+from compass.shell.analysis import analysis_of
 
 _READ = Effect("read")
 _RUN = Effect("run")
@@ -22,7 +22,7 @@ _TARGET_ACTIONS: dict[str, TargetAction] = {"write": "write", "delete": "delete"
 def effect_of(call: Call, workspace: Workspace, settings: Settings) -> Effect:
     """What the call would do. A tool that isn't gated counts as `read`."""
     match call.action:
-        case RunShell(dialect="posix"):
+        case RunShell():
             return _shell_effect(call, workspace, settings)
         case EditFiles(edits) if edits:
             return _file_effect(call, workspace)
@@ -30,7 +30,7 @@ def effect_of(call: Call, workspace: Workspace, settings: Settings) -> Effect:
             destroys = any(target.action in ("delete", "discard") for target in targets)
             targets = tuple(_canonical_target(target, workspace) for target in targets)
             return Effect("destroy" if destroys else "write", targets, operation)
-    if isinstance(call.action, RunShell | EditFiles) or _is_extra(call.tool, settings):
+    if isinstance(call.action, EditFiles) or _is_extra(call.tool, settings):
         return Effect("write", (Target(f"tool:{call.tool}", "opaque", exact=False),), call.tool)
     return _READ
 
@@ -59,7 +59,7 @@ def _file_effect(call: Call, workspace: Workspace) -> Effect:
 
 def _shell_effect(call: Call, workspace: Workspace, settings: Settings) -> Effect:
     cwd = working_folder(call, workspace)
-    analysis = analyse(call.command, cwd, workspace, settings.bash_write_patterns)
+    analysis = analysis_of(call, cwd, workspace, settings.bash_write_patterns)
     changes = analysis.changes
     if not changes:
         return _RUN if analysis.runs else _READ

@@ -1,26 +1,33 @@
-"""Calls that would answer an intervention or loosen Compass."""
+"""Calls that would answer a hold or loosen Compass.
 
+Paths are compared in any letter case, since a Mac's disk finds them in any.
+"""
+
+import glob
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from compass.effects.losses import reaches_files
-from compass.effects.paths import canonical, covers, enters, fixed_part
-from compass.effects.settings_edits import changed_setting, holds_compass, settings_files
-from compass.model.call import Call, RunShell
-from compass.model.default_agent import DEFAULT_AGENT
+from compass.effects.paths import canonical, covers, enters, fixed_part, is_pattern
+from compass.effects.places import in_main_tree
+from compass.effects.settings_edits import SettingsFile, changed_setting
+from compass.model.call import Call
 from compass.model.effect import Effect, Target
 from compass.model.workspace import Workspace, is_within
 from compass.shell.analysis import UNPARSED
 
-_ANSWERS = "would answer an intervention, which only you may do"
-_REMOVES = "would remove Compass"
 _COMMANDS = {
-    "compass:resolve": _ANSWERS,
-    "compass:hook": "would send Compass an event, which only Claude Code may do",
+    "compass:resolve": "would answer a hold, which only you may do",
+    "compass:rules": "would drop an answer that you asked Compass to remember",
+    "compass:undo": "would undo changes, which only you may do",
+    "compass:redo": "would take back an undo, which only you may do",
+    "compass:snapshots": "would delete the saved copies that undo needs",
+    "compass:hook": "would send Compass an event, which only the agent's own hooks may do",
     "compass:*": "would run a Compass command that the line doesn't show",
     "compass:python": "would call Compass's own code",
-    "compass:bypass": "would start Claude Code with Compass loosened",
+    "compass:bypass": "would start an agent with Compass loosened",
     "compass:uninstall": "would remove Compass's hooks",
     "compass:trust": "would trust this project's settings, which only you may do",
     "compass:config": "would change Compass's settings",
@@ -28,18 +35,19 @@ _COMMANDS = {
     "compass:calibrate": "would change Compass's thresholds",
 }
 _PLUGIN_REMOVAL = re.compile(
-    r"claude:plugins?:(?:marketplace:)?(?:disable|uninstall|remove|rm)(?:$|:.*compass)",
-    re.IGNORECASE,
+    r"\w+:plugins?:(?:marketplace:)?(?:disable|uninstall|remove|rm)(?:$|:.*compass)", re.IGNORECASE
 )
 _PACKAGE_REMOVAL = re.compile(r"(?:pip|pipx|uv)(?::\w+)?:(?:uninstall|remove)")
 _PACKAGE = re.compile(r"compass[-_.]gate", re.IGNORECASE)
 _STARTUP_FILE = re.compile(r"/\.(?:(?:ba|z)sh(?:rc|env|_profile)|z?profile|envrc)$|/config\.fish$")
 _VARIABLE = re.compile(r"\b(?:COMPASS_[A-Z_]+|ONLOOKER_DIR)\b")
 _IN_UNREAD_CODE = re.compile(
-    r"compass(?:\.exe)?\s+(?:resolve|hook|uninstall|trust|config\s+set|guards\s+reset"
-    r"|calibrate\b.*--apply)|compass\.toml|\.onlooker[/\\]compass|disableAllHooks",
+    r"compass(?:\.exe)?\s+(?:resolve|hook|uninstall|trust|undo|redo|config\s+(?:un)?set"
+    r"|guards\s+reset|rules\s+forget|snapshots\s+clear|calibrate\b.*--apply)"
+    r"|compass\.toml|\.onlooker[/\\]compass",
     re.IGNORECASE,
 )
+_OWN_SETTINGS = "compass.toml"
 
 
 def tampering(call: Call, effect: Effect, workspace: Workspace) -> str | None:
@@ -50,14 +58,22 @@ def tampering(call: Call, effect: Effect, workspace: Workspace) -> str | None:
     if not effect.is_gated:
         return None
     # A shell runs the lines before the one that it can't parse.
-    is_unread = isinstance(call.action, RunShell) and call.action.dialect != "posix"
-    if (is_unread or UNPARSED in effect.targets) and _IN_UNREAD_CODE.search(call.command):
+    is_unread = any(t.name in (UNPARSED.name, "tool:PowerShell") for t in effect.targets)
+    if is_unread and _names_controls(call.command, workspace):
         return "This command names Compass's own commands or settings."
+    protected = _Protected(call, workspace) if any(t.is_path for t in effect.targets) else None
     for target in effect.targets:
-        reasons = _of_path(call, target, workspace) if target.is_path else _of_name(call, target)
+        reasons = (
+            protected.reasons(target) if protected and target.is_path else _of_name(call, target)
+        )
         if reason := next(reasons, None):
             return f"This call {reason}."
     return None
+
+
+def _names_controls(command: str, workspace: Workspace) -> bool:
+    switches = (key for places in workspace.agents for key in places.switches)
+    return bool(_IN_UNREAD_CODE.search(command)) or any(key in command for key in switches)
 
 
 def _of_name(call: Call, target: Target) -> Iterator[str]:
@@ -66,62 +82,95 @@ def _of_name(call: Call, target: Target) -> Iterator[str]:
     # A target's name lists only the first few packages.
     removes_package = _PACKAGE_REMOVAL.match(name) and _PACKAGE.search(call.command)
     if removes_package or _PLUGIN_REMOVAL.match(name):
-        yield _REMOVES
+        yield "would remove Compass"
 
 
-def _of_path(call: Call, target: Target, workspace: Workspace) -> Iterator[str]:
-    name = target.name
-    own_file = canonical(f"{workspace.project}/.claude/compass.toml", workspace)
-    for path in (*workspace.compass_paths, own_file):
-        if (
-            is_within(name, path)
-            or _reaches(target, path, workspace)
-            or _enters(target, path, workspace)
-        ):
-            yield f"would change Compass's own files ({workspace.shorten(path)})"
-    if name.lower().endswith("/.claude/compass.toml") and is_within(name, workspace.project):
-        yield f"would change Compass's settings ({workspace.shorten(name)})"
-    if name.startswith(f"{workspace.folder_of(DEFAULT_AGENT)}/plugins/") and "compass" in name:
-        yield "would change Compass's plugin"
-    for path in settings_files(workspace):
-        if name == path or (target.action in ("write", "edit") and _names(name, path)):
-            if key := changed_setting(call, target, path, workspace):
-                yield f"would change {key} in {workspace.shorten(path)}"
-        elif _reaches(target, path, workspace) and holds_compass(path, workspace):
-            yield f"would remove Compass's entries with {workspace.shorten(path)}"
-    if _STARTUP_FILE.search(name):
-        texts = [call.command, *(part.new + (part.old or "") for part in call.replacements)]
-        if variable := _VARIABLE.search("\n".join(texts)):
-            yield f"would set {variable.group()} in {workspace.shorten(name)}"
+class _Protected:
+    """Compass's own files, and those in which each agent keeps Compass's hooks."""
 
+    def __init__(self, call: Call, workspace: Workspace) -> None:
+        self._call = call
+        self._workspace = workspace
+        files = [(path, places) for places in workspace.agents for path in places.settings]
+        self._settings = [
+            SettingsFile(canonical(path, workspace), places, workspace) for path, places in files
+        ]
+        # A project's compass.toml lies beside the agent's settings, and may not exist yet.
+        folders = {os.path.dirname(path) for path, _ in files}
+        beside = sorted(f"{f}/{_OWN_SETTINGS}" for f in folders if is_within(f, workspace.project))
+        self._own = [*workspace.compass_paths, *(canonical(path, workspace) for path in beside)]
+        self._nested = tuple(path[len(workspace.project) :].lower() for path in beside)
+        self._hook_files = [
+            canonical(path, workspace) for places in workspace.agents for path in places.hook_files
+        ]
 
-def _reaches(target: Target, path: str, workspace: Workspace) -> bool:
-    """Whether a change to a folder or pattern takes in this existing file."""
-    if not covers(target.name, path):
-        return False
-    if not target.exact and not _aims_at(target, workspace):
-        return False
-    if workspace.on_disk and not os.path.lexists(path):
-        return False
-    if target.only:  # git leaves the file alone unless it is in one of these states
-        return workspace.on_disk and reaches_files(
-            Target(path, "discard", only=target.only), workspace
+    def reasons(self, target: Target) -> Iterator[str]:
+        name, shorten = target.name, self._workspace.shorten
+        for path in self._own:
+            is_inside = is_within(name.lower(), path.lower())
+            if is_inside or self._reaches(target, path) or self._enters(target, path):
+                yield f"would change Compass's own files ({shorten(path)})"
+        if name.lower().endswith(self._nested) and is_within(name, self._workspace.project):
+            yield f"would change Compass's settings ({shorten(name)})"
+        if any(self._changes_hook_file(target, pattern) for pattern in self._hook_files):
+            yield f"would change Compass's hooks ({shorten(name)})"
+        yield from self._of_settings(target)
+        if _STARTUP_FILE.search(name.lower()):
+            parts = (part.new + (part.old or "") for part in self._call.replacements)
+            if variable := _VARIABLE.search("\n".join([self._call.command, *parts])):
+                yield f"would set {variable.group()} in {shorten(name)}"
+
+    def _of_settings(self, target: Target) -> Iterator[str]:
+        name, workspace = target.name.lower(), self._workspace
+        in_project = in_main_tree(target.name, workspace).lower()
+        for file in self._settings:
+            path = file.path.lower()
+            if in_project == path != name:
+                file, path = replace(file, path=target.name), name  # a worktree's own copy
+            if name == path or (target.action in ("write", "edit") and _names(name, path)):
+                if key := changed_setting(self._call, target, file):
+                    yield f"would change {key} in {workspace.shorten(file.path)}"
+            elif self._reaches(target, file.path) and file.holds_compass():
+                yield f"would remove Compass's entries with {workspace.shorten(file.path)}"
+
+    def _changes_hook_file(self, target: Target, pattern: str) -> bool:
+        if covers(pattern.lower(), target.name.lower()):
+            return True
+        if not is_pattern(pattern):
+            return self._reaches(target, pattern)
+        name, folder = target.name.lower(), fixed_part(pattern).lower()
+        is_near = target.action in ("delete", "move") and (
+            covers(name, folder) or enters(name, folder)
         )
-    return target.action in ("delete", "move") or _names(target.name, path)
+        found = glob.iglob(pattern, recursive=True) if is_near and self._workspace.on_disk else ()
+        return any(self._reaches(target, path) for path in found)
 
+    def _reaches(self, target: Target, path: str) -> bool:
+        """Whether a change to a folder or pattern takes in this existing file."""
+        workspace = self._workspace
+        if not covers(target.name.lower(), path.lower()):
+            return False
+        if not target.exact and not self._is_aimed(target):
+            return False
+        if workspace.on_disk and not os.path.lexists(path):
+            return False
+        if target.only:  # git leaves the file alone unless it is in one of these states
+            alone = Target(path, "discard", only=target.only)
+            return workspace.on_disk and reaches_files(alone, workspace)
+        return target.action in ("delete", "move") or _names(target.name.lower(), path.lower())
 
-def _enters(target: Target, folder: str, workspace: Workspace) -> bool:
-    if not enters(target.name, folder):
-        return False
-    is_folder = os.path.isdir(folder) if workspace.on_disk else not folder.endswith(".toml")
-    return is_folder and ((target.exact and "**" not in target.name) or _aims_at(target, workspace))
+    def _enters(self, target: Target, folder: str) -> bool:
+        if not enters(target.name.lower(), folder.lower()):
+            return False
+        on_disk = self._workspace.on_disk
+        is_folder = os.path.isdir(folder) if on_disk else not folder.endswith(".toml")
+        return is_folder and ((target.exact and "**" not in target.name) or self._is_aimed(target))
 
-
-def _aims_at(target: Target, workspace: Workspace) -> bool:
-    """Some unknown files in the whole project or home folder are unlikely to be Compass's."""
-    folder = fixed_part(target.name)
-    roots = (workspace.project, workspace.home, *workspace.temp_folders)
-    return not any(is_within(root, folder) for root in roots)
+    def _is_aimed(self, target: Target) -> bool:
+        """Some unknown files in the whole project or home folder are unlikely to be Compass's."""
+        folder, workspace = fixed_part(target.name), self._workspace
+        roots = (workspace.project, workspace.home, *workspace.temp_folders)
+        return not any(is_within(root, folder) for root in roots)
 
 
 def _names(pattern: str, path: str) -> bool:

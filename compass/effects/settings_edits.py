@@ -1,79 +1,161 @@
-"""Whether a change to one of Claude Code's settings files touches Compass's part of it."""
+"""Whether a change to one of an agent's settings files touches Compass's part of it."""
 
 import json
+import os
 import re
-from collections.abc import Iterator
+import tomllib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from compass.effects.paths import canonical, working_folder
-from compass.model.call import Call
+from compass.base.fields import object_in, objects_in
+from compass.effects.paths import absolute, canonical, working_folder
+from compass.model.call import Call, FileEdit, Replacement
 from compass.model.effect import Target
-from compass.model.workspace import Workspace
-from compass.shell.analysis import analyse
+from compass.model.workspace import Places, Workspace
+from compass.shell.analysis import analysis_of
 from compass.shell.changes import Change
 
 _MAX_BYTES = 5_000_000
 _OWN_VARIABLE = re.compile(r"COMPASS_\w+|ONLOOKER_DIR", re.IGNORECASE)
 _OWN_HOOK = re.compile(r"compass(?:/hooks/|\.hooks|['\"]? hook\b)|COMPASS_")
-_OWN_WORDS = re.compile(r"(?<![\w-])compass(?![a-z-])|disableAllHooks|ONLOOKER_DIR", re.IGNORECASE)
+_OWN_WORDS = r"(?<![\w-])compass(?![a-z-])|ONLOOKER_DIR"
 _REMOVES = re.compile(r"\b(?:del\w*|pop|clear|remove|filter|select|map\w*|sed|perl|grep|awk)\b")
-_FILE_NAME = re.compile(r"(?:\.claude/)?settings[\w.]*json")
 _ENTRIES = "Compass's entries"
 
 
-def settings_files(workspace: Workspace) -> list[str]:
-    return [canonical(path, workspace) for places in workspace.agents for path in places.settings]
+@dataclass(frozen=True, slots=True)
+class SettingsFile:
+    path: str
+    places: Places
+    workspace: Workspace
+
+    def holds_compass(self) -> bool:
+        return bool(self.guarded(_read(self.path, self.workspace) or ""))
+
+    def guarded(self, text: str) -> dict[str, Any]:
+        """The parts of the text that bear on Compass, each under a name for the user."""
+        settings = self.parsed(text)
+        if settings is None:
+            # The agent may read what this can't, such as comments, or a later edit may mend it.
+            return {_ENTRIES: {"": lines}} if (lines := self.own_lines(text)) else {}
+        env, plugins = object_in(settings, "env"), object_in(settings, "enabledPlugins")
+        parts: dict[str, dict[str, Any]] = {
+            **{f"`{key}`": _switch(settings, key.split(".")) for key in self.places.switches},
+            "the `compass` key": {"compass": settings.get("compass")},
+            "Compass's hooks": {"hooks": self._own_hooks(settings)},
+            "Compass's variables": {
+                "env": {k: v for k, v in env.items() if _OWN_VARIABLE.fullmatch(k)}
+            },
+            "Compass's plugin": {
+                "enabledPlugins": {k: v for k, v in plugins.items() if k.startswith("compass@")}
+            },
+        }
+        return {label: part for label, part in parts.items() if any(part.values())}
+
+    def difference(self, before: str, after: str) -> str | None:
+        old, new = self.guarded(before), self.guarded(after)
+        return next((label for label in old | new if old.get(label) != new.get(label)), None)
+
+    def parsed(self, text: str) -> dict[str, Any] | None:
+        load = tomllib.loads if self.path.lower().endswith(".toml") else json.loads
+        try:
+            settings = load(text.removeprefix("\ufeff"))
+        except (ValueError, RecursionError):
+            return None
+        return settings if isinstance(settings, dict) else None
+
+    def own_lines(self, text: str) -> list[str]:
+        """The lines that name Compass, or the last part of a switch's key."""
+        keys = (re.escape(key.rpartition(".")[2]) for key in self.places.switches)
+        words = re.compile("|".join([_OWN_WORDS, *(rf"\b{key}\b(?![.-])" for key in keys)]), re.I)
+        return [line.strip(" \t\r,") for line in text.split("\n") if words.search(line)]
+
+    def _own_hooks(self, settings: dict[str, Any]) -> dict[str, list[Any]]:
+        hooks: dict[str, list[Any]] = {}
+        for event in (events := object_in(settings, "hooks")):
+            for row, group in enumerate(objects_in(events, event)):
+                for column, hook in enumerate(objects_in(group, "hooks")):
+                    if _OWN_HOOK.search(str(hook.get("command"))):
+                        position = (row, column) if self.places.trusts_by_position else None
+                        hooks.setdefault(event, []).append(({**group, "hooks": hook}, position))
+        return hooks
 
 
-def holds_compass(path: str, workspace: Workspace) -> bool:
-    return bool(_guarded(_read(path, workspace) or ""))
+def _switch(table: Any, keys: Sequence[str]) -> dict[str, Any]:
+    """The values under a dotted key, whose parts may be globs. One that says "on" is left out."""
+    found: dict[str, Any] = {}
+    for key, value in table.items() if isinstance(table, dict) else ():
+        if not fnmatchcase(key, keys[0]):
+            continue
+        if keys[1:]:
+            found[key] = _switch(value, keys[1:])
+        elif not isinstance(value, bool) or value == ("disable" in key.lower()):
+            found[key] = value if isinstance(value, dict | list) else [str(value)]
+    return {key: value for key, value in found.items() if value}
 
 
-def changed_setting(call: Call, target: Target, path: str, workspace: Workspace) -> str | None:
+def changed_setting(call: Call, target: Target, file: SettingsFile) -> str | None:
     """Which of Compass's entries the call would change, if any."""
-    before = _read(path, workspace)
-    if call.command:
-        return _changed_by_shell(call, target, before or "", workspace)
-    after = _edited(call, before)
-    if after is not None:
-        return _difference(before or "", after)
-    # The file can't be read here, or the edit doesn't fit it, so only the edit's own text tells.
-    for part in call.replacements:
-        if _own_lines(part.old or "") != _own_lines(part.new):
-            return _ENTRIES
-    return None
-
-
-def _changed_by_shell(call: Call, target: Target, before: str, workspace: Workspace) -> str | None:
-    guarded = _guarded(before)
+    before = _read(file.path, file.workspace)
     if target.action in ("delete", "move"):
-        return next(iter(guarded), None)
-    changes = analyse(call.command, working_folder(call, workspace), workspace).changes
-    own = [c for c in changes if canonical(c.target.name, workspace) == target.name]
-    after = _written(own[-1], changes, workspace) if own else None
+        return next(iter(file.guarded(before or "")), None)
+    if call.command:
+        return _changed_by_shell(call, target, file, before or "")
+    after = before
+    parts: list[Replacement] = []
+    for edit, source in _edits_of(call, target, file.workspace):
+        after = _edited(
+            edit.replacements, _read(source, file.workspace) if edit.moved_to else after
+        )
+        parts += edit.replacements
     if after is not None:
-        return _difference(before, after)
+        return file.difference(before or "", after)
+    # The file can't be read here, or the edit doesn't fit it, so only the edit's own text tells.
+    differs = any(file.own_lines(part.old or "") != file.own_lines(part.new) for part in parts)
+    return _ENTRIES if differs else None
+
+
+def _edits_of(call: Call, target: Target, workspace: Workspace) -> Iterator[tuple[FileEdit, str]]:
+    """The edits that end up in the target, each with the path that it starts from."""
+    cwd = working_folder(call, workspace)
+    for edit in call.edits:
+        destination = absolute(edit.moved_to or edit.path, cwd, workspace)
+        if canonical(destination, workspace) == target.name:
+            yield edit, absolute(edit.path, cwd, workspace)
+
+
+def _changed_by_shell(call: Call, target: Target, file: SettingsFile, before: str) -> str | None:
+    workspace, guarded = file.workspace, file.guarded(before)
+    changes = analysis_of(call, working_folder(call, workspace), workspace).changes
+    own = [c for c in changes if canonical(c.target.name, workspace) == target.name]
+    after = _written(own[-1], changes, before, workspace) if own else None
+    if after is not None:
+        return file.difference(before, after)
 
     # The result isn't on the line, as with jq or sed, so what the command mentions must tell.
-    command = call.command
-    for folder in (workspace.project, workspace.home):
-        command = command.replace(folder, "")
-    if _OWN_WORDS.search(command):
+    parts = os.path.basename(file.path).split(".")
+    stem, suffix = re.escape(parts[0]), re.escape(parts[-1])
+    command = call.command.replace(workspace.project, "").replace(workspace.home, "")
+    command, mentions = re.subn(rf"(?:\.[\w-]+/)?{stem}[\w.]*{suffix}", "", command, flags=re.I)
+    if file.own_lines(command):
         return _ENTRIES
     for label, part in guarded.items():
         if _aims_at(command, part):
             return label
-    is_filter = target.action == "edit" or len(_FILE_NAME.findall(command)) > 1
-    reads_it = is_filter or "json.load" in command or "JSON.parse" in command
+    reads_it = (
+        target.action == "edit" or mentions > 1 or re.search(r"json\.load|JSON\.parse", command)
+    )
     return None if reads_it and target.action != "discard" else next(iter(guarded), None)
 
 
 def _aims_at(command: str, part: dict[str, Any]) -> bool:
     """Adding to `hooks` or `env` is harmless. Replacing them or taking from them may not be."""
-    words = set(re.findall(r"\w+", _FILE_NAME.sub("", command)))
+    words = set(re.findall(r"\w+", command))
     # A text editor can get at an entry by its value too.
-    if words & {"sed", "perl"} and words & set(re.findall(r"\w\w+", json.dumps(part))):
+    if words & {"sed", "perl"} and words & set(re.findall(r"\w\w+", json.dumps(part, default=str))):
         return True
     keys = words & set(_keys(part))
     if keys and ("compass" in part or _REMOVES.search(command)):
@@ -81,8 +163,12 @@ def _aims_at(command: str, part: dict[str, Any]) -> bool:
     return any(re.search(rf"""\b{key}['"\]]*\s*\|?=(?!=)""", command) for key in keys)
 
 
-def _written(change: Change, changes: list[Change], workspace: Workspace) -> str | None:
+def _written(
+    change: Change, changes: list[Change], before: str, workspace: Workspace
+) -> str | None:
     """The file's whole new text, if the line or the disk shows it."""
+    if change.replacements:
+        return _edited(change.replacements, before)
     if change.copied_from is None:
         return change.content
     for earlier in changes:
@@ -91,54 +177,17 @@ def _written(change: Change, changes: list[Change], workspace: Workspace) -> str
     return "" if change.copied_from == "/dev/null" else _read(change.copied_from, workspace)
 
 
-def _edited(call: Call, text: str | None) -> str | None:
-    for part in call.replacements:
+def _edited(replacements: Sequence[Replacement], text: str | None) -> str | None:
+    for part in replacements:
         if part.old is None or (not part.old and not text):
             text = part.new
         elif text is None or part.old not in text:
             return None
+        elif not part.old:
+            text += part.new  # a patch's hunk with no context goes at the end
         else:
             text = text.replace(part.old, part.new, -1 if part.everywhere else 1)
     return text
-
-
-def _difference(before: str, after: str) -> str | None:
-    old, new = _guarded(before), _guarded(after)
-    if _parsed(after) is None and _OWN_WORDS.search(after) and not old:
-        return _ENTRIES  # a later edit could mend the JSON without naming Compass
-    return next((label for label in old | new if old.get(label) != new.get(label)), None)
-
-
-def _guarded(text: str) -> dict[str, Any]:
-    """The parts of a settings file that bear on Compass, each under a name for the user."""
-    settings = _parsed(text) or {}
-    hooks = {
-        event: [
-            group | {"hooks": own}
-            for group in groups
-            if isinstance(group, dict) and (own := _own_hooks(group.get("hooks")))
-        ]
-        for event, groups in _table(settings, "hooks").items()
-        if isinstance(groups, list)
-    }
-    env, plugins = _table(settings, "env"), _table(settings, "enabledPlugins")
-    parts: dict[str, dict[str, Any]] = {
-        "`disableAllHooks`": {"disableAllHooks": settings.get("disableAllHooks")},
-        "the `compass` key": {"compass": settings.get("compass")},
-        "Compass's hooks": {"hooks": {event: own for event, own in hooks.items() if own}},
-        "Compass's variables": {
-            "env": {k: v for k, v in env.items() if _OWN_VARIABLE.fullmatch(k)}
-        },
-        "Compass's plugin": {
-            "enabledPlugins": {k: v for k, v in plugins.items() if k.startswith("compass@")}
-        },
-    }
-    return {label: part for label, part in parts.items() if any(part.values())}
-
-
-def _own_hooks(hooks: object) -> list[Any]:
-    listed = hooks if isinstance(hooks, list) else []
-    return [h for h in listed if isinstance(h, dict) and _OWN_HOOK.search(str(h.get("command")))]
 
 
 def _keys(part: dict[str, Any]) -> Iterator[str]:
@@ -147,23 +196,6 @@ def _keys(part: dict[str, Any]) -> Iterator[str]:
         yield key
         if isinstance(value, dict):
             yield from _keys(value)
-
-
-def _own_lines(text: str) -> list[str]:
-    return [line.strip(" \t\r,") for line in text.split("\n") if _OWN_WORDS.search(line)]
-
-
-def _table(settings: dict[str, Any], key: str) -> dict[str, Any]:
-    value = settings.get(key)
-    return value if isinstance(value, dict) else {}
-
-
-def _parsed(text: str) -> dict[str, Any] | None:
-    try:
-        settings = json.loads(text.removeprefix("\ufeff"))
-    except (ValueError, RecursionError):
-        return None
-    return settings if isinstance(settings, dict) else None
 
 
 def _read(path: str, workspace: Workspace) -> str | None:

@@ -13,7 +13,13 @@ _PATH_VERBS = {
     "publish": "change the database",
     "opaque": "change",
 }
-_HOSTS = {"ssh": "on", "container": "in the container", "pod": "in the pod", "app": "in the app"}
+_HOSTS = {
+    "ssh": "on",
+    "container": "in the container",
+    "pod": "in the pod",
+    "app": "in the app",
+    "device": "on the device",
+}
 _NAMES = [
     (re.compile(pattern), words)
     for pattern, words in {
@@ -63,12 +69,10 @@ def describe_target(target: Target, workspace: Workspace) -> str:
         return "amend the last commit"
     if target.name.startswith("database:") and target.destroys:
         return describe_name(target.name).replace("change", "delete data in", 1)
-    is_spelled_out = target.act and not _is_worded(target.name)
-    return (
-        " ".join([target.act, _some(target.subjects)]).strip()
-        if is_spelled_out
-        else describe_name(target.name)
-    )
+    if not target.act or _is_worded(target.name):
+        return describe_name(target.name)
+    more = ["…"] if target.subjects[_MOST_NAMED:] else []
+    return " ".join([target.act, *target.subjects[:_MOST_NAMED], *more])
 
 
 def describe_push(push: Push) -> str:
@@ -94,7 +98,7 @@ def _one_name(name: str) -> str:
     if not rest or not re.fullmatch(r"[\w.+-]+", kind):
         return name
     if kind in _HOSTS:
-        host, _, inner = rest.partition(":") if kind != "app" else ("", "", rest)
+        host, _, inner = rest.partition(":") if kind not in ("app", "device") else ("", "", rest)
         act = _one_name(inner) if re.match(r"[\w.+-]+:", inner) else f"change {inner or 'files'}"
         return f"{act} {_HOSTS[kind]} {host}".strip()
     for pattern, words in _NAMES:

@@ -16,6 +16,7 @@ class Places:
     settings: tuple[str, ...] = ()  # files that may hold Compass's hooks among much else
     switches: tuple[str, ...] = ()  # dotted keys in those files that can turn hooks off
     hook_files: tuple[str, ...] = ()  # files and folders that hold nothing but Compass's hooks
+    trusts_by_position: bool = False  # a hook that moves within its file stops being trusted
     worktrees: tuple[str, ...] = ()  # where it checks out further copies of the project
     variables: tuple[tuple[str, str], ...] = ()  # what its shell commands find in the environment
 

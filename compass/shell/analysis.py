@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
+from compass.model.call import Call, RunShell
 from compass.model.effect import Target
 from compass.model.workspace import Workspace
 from compass.shell.arguments import Arguments, split_arguments
@@ -12,10 +14,13 @@ from compass.shell.changes import Change, Report, file_change
 from compass.shell.limits import OverLimit, Unparsable, check_nesting
 from compass.shell.model import Invocation, Place, Redirection, Word, shown
 from compass.shell.patterns import apply_patterns
+from compass.shell.powershell import as_shell
 from compass.shell.programs import READERS
+from compass.shell.programs.cmdlets import cmdlet, is_cmdlet
 from compass.shell.programs.compass import note_own_code
 from compass.shell.state import Scope
 from compass.shell.table import Tool, apply_rules, is_dry_run, tool_named
+from compass.shell.unknown import note_destroying_verb
 from compass.shell.walk import Walker
 
 UNPARSED = Target("shell:unparsed", "opaque", exact=False)
@@ -34,11 +39,41 @@ class Analysis:
     over_limit: str = ""
 
 
+def analysis_of(
+    call: Call, cwd: str, workspace: Workspace, write_patterns: tuple[str, ...] = ()
+) -> Analysis:
+    """Guards, the gate and the event after the call all get the analysis that was made before it.
+
+    It depends on the disk, so that of a call with no id is not kept.
+    """
+    is_posix = not isinstance(call.action, RunShell) or call.action.dialect == "posix"
+    analysing = _remembered if call.id else _remembered.__wrapped__
+    return analysing(call.id, call.command, cwd, workspace, write_patterns, is_posix)
+
+
+@lru_cache(maxsize=16)
+def _remembered(
+    call_id: str,
+    command: str,
+    cwd: str,
+    workspace: Workspace,
+    patterns: tuple[str, ...],
+    is_posix: bool,
+) -> Analysis:
+    return analyse(command, cwd, workspace, patterns, is_posix=is_posix)
+
+
 def analyse(
-    command: str, cwd: str, workspace: Workspace, write_patterns: Sequence[str] = ()
+    command: str,
+    cwd: str,
+    workspace: Workspace,
+    write_patterns: Sequence[str] = (),
+    *,
+    is_posix: bool = True,
 ) -> Analysis:
     try:
-        return _analyse(command, Place(cwd), workspace, write_patterns, depth=0)
+        code = command if is_posix else as_shell(command)
+        return _analyse(code, Place(cwd), workspace, write_patterns, depth=0)
     except OverLimit as limit:
         change = Change(Target("shell:over-limit", "opaque", exact=False), "oversized command")
         return Analysis([change], bare_command="…", over_limit=f"The command {limit}.")
@@ -53,7 +88,7 @@ def _analyse(
     check_nesting(depth)
     walker = Walker(workspace.project)
     script = walker.follow(command, Scope(place, _known_variables(place, workspace)))
-    analysis = Analysis()
+    analysis = Analysis(runs=script.has_unknown_wrapper)
     text: list[Word] = []
     for step in script.steps:
         if isinstance(step, Redirection):
@@ -103,12 +138,7 @@ def _examine(invocation: Invocation, workspace: Workspace) -> Report:
     words = invocation.words[1:]
     tool = tool_named(invocation.program)
     if tool is None:
-        report = Report(invocation, Arguments(), workspace, invocation.program, runs=True)
-        note_own_code(invocation.words[0].text, report)
-        _note_outputs(report)
-        report.text += _prose(words, report)
-        return report
-
+        return _examine_unknown(invocation, workspace)
     own = [word for word in words if word.text != "--"] if tool.forwards else words
     arguments = split_arguments(own, tool.values, clusters=tool.clusters, attached=tool.attached)
     for folder in arguments.values(*tool.chdir):
@@ -117,6 +147,8 @@ def _examine(invocation: Invocation, workspace: Workspace) -> Report:
     has_rule = apply_rules(tool, report)
     if not has_rule:
         READERS[tool.reader](report)
+        if tool.has_many_verbs and report.runs and not report.changes:
+            note_destroying_verb(report)
     report.files((word.text for word in arguments.values(*tool.outputs)), "write")
     # The options after an interpreter's code are the code's own business.
     is_code = not has_rule and tool.reader in ("python", "script")
@@ -128,6 +160,19 @@ def _examine(invocation: Invocation, workspace: Workspace) -> Report:
     report.text += _inline_text(tool, report)
     if not tool.prose:
         report.text += _prose(words, report)
+    return report
+
+
+def _examine_unknown(invocation: Invocation, workspace: Workspace) -> Report:
+    report = Report(invocation, Arguments(), workspace, invocation.program)
+    if is_cmdlet(invocation.program):
+        cmdlet(report)
+    else:
+        report.runs = True
+        note_own_code(invocation.words[0].text, report)
+        _note_outputs(report)
+        note_destroying_verb(report)
+    report.text += _prose(invocation.words[1:], report)
     return report
 
 

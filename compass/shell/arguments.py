@@ -1,5 +1,6 @@
 """Telling a program's options from its operands."""
 
+from collections import deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -40,8 +41,9 @@ def split_arguments(
     With `clusters`, `-rf` means `-r -f`.
     """
     arguments = Arguments()
-    remaining = iter(words)
-    for word in remaining:
+    remaining = deque(words)
+    while remaining:
+        word = remaining.popleft()
         if word.text == "--":
             arguments.separator = len(arguments.operands)
             break
@@ -54,10 +56,15 @@ def split_arguments(
             values = arguments.options.setdefault(name, [])
             if value is not None:
                 values.append(word.with_text(value))
-            elif name in valued and (following := next(remaining, None)):
-                values.append(following)
+            elif name in valued and remaining and not _is_force(name, remaining[0]):
+                values.append(remaining.popleft())
     arguments.operands += remaining
     return arguments
+
+
+def _is_force(name: str, following: Word) -> bool:
+    """Docker's `-f` names a file in `compose`, but not in `prune -f --volumes`."""
+    return name == "-f" and following.text.startswith("--")
 
 
 def _options_in(

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from compass.model.call import Replacement
 from compass.model.effect import Push, Target, TargetAction
 from compass.model.workspace import Workspace
 from compass.shell.arguments import Arguments
@@ -24,6 +25,7 @@ class Change:
     destroys: bool = False
     content: str | None = None  # the file's whole new text, where the line shows it
     copied_from: str | None = None
+    replacements: tuple[Replacement, ...] = ()  # where a patch shows them
 
 
 @dataclass(slots=True)
@@ -73,11 +75,11 @@ class Report:
         """A target that is no file. A `local` one changes only the working folder."""
         place = self.invocation.place
         folder = shown(place.cwd) if local and not place.host else ""
+        destroys = destroys or action in ("delete", "discard")
         if place.host:
             parts, action = (place.host, *parts), "publish" if place.remote else action
         name = ":".join(as_name(part) for part in parts if part)
         exact = not any(UNKNOWN in part for part in parts)
-        destroys = destroys or action in ("delete", "discard")
         target = Target(
             name,
             action,

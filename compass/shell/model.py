@@ -101,6 +101,7 @@ class Script:
     nested: dict[Span, Source] = field(default_factory=dict)  # words that are scripts themselves
     text: list[Span] = field(default_factory=list)  # here-strings and other inline text
     carriers: list[Word] = field(default_factory=list)  # values stored for later use
+    has_unknown_wrapper: bool = False  # which may do more than run its command
 
 
 def shown(text: str) -> str:

@@ -30,6 +30,11 @@ class Rule:
     def writes(self) -> bool:
         return self.verb not in ("read", "run")
 
+    @property
+    def is_specific(self) -> bool:
+        """Whether it asks for some word or option in particular."""
+        return bool(self.required) or any(p and not p.match("\0") for p in self.operands)
+
     def match(self, arguments: Arguments) -> int | None:
         """How many operands the rule's words cover, if it applies."""
         texts, at, skipping = arguments.texts, 0, False
@@ -61,6 +66,7 @@ class Tool:
     prose: bool
     reader: str
     forwards: bool
+    has_many_verbs: bool  # more than its rules list, so that a destroying one counts unlisted
 
 
 @lru_cache(maxsize=1024)
@@ -191,6 +197,7 @@ def _tool(name: str, entry: Mapping[str, Any]) -> Tool:
         prose=entry.get("prose", False),
         reader=entry.get("reader", "run"),
         forwards=entry.get("forwards", False),
+        has_many_verbs=entry["file"] in ("cloud.toml", "databases.toml", "system.toml"),
     )
 
 

@@ -15,6 +15,7 @@ from compass.shell.prepare import HERE_STRING_MARK, HEREDOC_MARK, Heredoc, as_qu
 from compass.shell.printing import printed
 from compass.shell.state import Scope
 from compass.shell.syntax import parse, text_of
+from compass.shell.unknown import wrapped_command
 from compass.shell.wrappers import InnerScript, unwrap
 
 _REDIRECTS = ("file_redirect", "herestring_redirect")
@@ -36,6 +37,16 @@ def simple_commands(command: str, *, wrappers: bool = False) -> tuple[tuple[str,
         return ()
     steps = [*script.wrappers, *script.steps] if wrappers else script.steps
     return tuple(step.argv for step in steps if isinstance(step, Invocation))
+
+
+@lru_cache(maxsize=16)
+def parsed(command: str) -> tuple[Source, Node, tuple[Heredoc, ...]] | Exception:
+    """One parse serves all who follow the command, also where it fails."""
+    heredocs: list[Heredoc] = []
+    try:
+        return *parse(prepare(command, heredocs)), tuple(heredocs)
+    except (Unparsable, OverLimit) as failure:
+        return failure.with_traceback(None)
 
 
 @dataclass(slots=True)
@@ -61,7 +72,11 @@ class Walker:
     def follow(self, command: str, scope: Scope) -> Script:
         if len(command) > MAX_COMMAND_CHARS:
             raise OverLimit(f"is longer than {MAX_COMMAND_CHARS:,} characters")
-        self._source, root = parse(prepare(command, self.heredocs))
+        tree = parsed(command)
+        if isinstance(tree, Exception):
+            raise type(tree)(*tree.args)
+        self._source, root, heredocs = tree
+        self.heredocs += heredocs
         self._script = Script(self._source)
         self._visit(root, scope, None)
         self._script.text += self._uncalled
@@ -166,6 +181,8 @@ class Walker:
         if operator in (">&-", "<&-") or not parts:
             streams.arguments += parts
             return
+        if ">" in operator and text_of(parts[0]) == "!" and parts[1:]:
+            del parts[0]  # zsh's `>! file`
         # The grammar takes the arguments after a redirection for more of its destinations.
         streams.arguments += parts[1:]
         text = self._expander(scope).text(parts[0])
@@ -178,6 +195,7 @@ class Walker:
             streams.stdin = self._heredoc(text, scope)
         elif not (operator == ">&" and re.fullmatch(rf"\d*-?|{UNKNOWN}", text)):
             is_stdout = text_of(node).startswith((">", "&>", "1>"))
+            text = text[1:] if text_of(parts[0]).startswith("!") and text[1:] else text
             streams.files.append((text, ">>" in operator, is_stdout))
 
     def _heredoc(self, name: str, scope: Scope) -> str:
@@ -219,6 +237,8 @@ class Walker:
         if name in scope.functions and name not in self._calling:
             return self._call(name, invocation, scope)
         inner_commands = unwrap(invocation)
+        if not inner_commands and (wrapped := wrapped_command(invocation)):
+            inner_commands, self._script.has_unknown_wrapper = [wrapped], True
         if not inner_commands or invocation.program == "find":
             self._script.steps.append(invocation)
             self._script.carriers += scope.apply(invocation)

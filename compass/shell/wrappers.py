@@ -11,6 +11,7 @@ from itertools import takewhile
 from compass.shell.arguments import Arguments, split_arguments
 from compass.shell.find import read_find
 from compass.shell.model import UNKNOWN, VAGUE, Invocation, Place, Word
+from compass.shell.powershell import as_shell
 
 SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash", "fish")
 PYTHON = re.compile(r"(?:python|pypy)[\d.]*")
@@ -57,6 +58,8 @@ def unwrap(invocation: Invocation) -> list[Inner]:
     program, words = invocation.program, invocation.words[1:]
     if program in SHELLS or program in ("source", "."):
         return _shell(invocation)
+    if program.lower().removesuffix(".exe") in ("pwsh", "powershell"):
+        return _powershell(invocation)
     if program == "eval":
         return [InnerScript(_joined(words), words, invocation.place, same_shell=True)]
     if program == "trap" and len(words) > 1 and not words[0].text.startswith("-"):
@@ -154,6 +157,14 @@ def _shell(invocation: Invocation) -> list[Inner]:
         return [InnerScript(stdin, (), place, [invocation.words[0], *operands])]
     if stdin and arguments.texts[:1] in ([], ["-"], ["/dev/stdin"]):
         return [InnerScript(stdin, (), place, operands)]
+    return []
+
+
+def _powershell(invocation: Invocation) -> list[Inner]:
+    words = invocation.words
+    for index, word in enumerate(words):
+        if word.text.lower() in ("-c", "-command") and (code := words[index + 1 :]):
+            return [InnerScript(as_shell(_joined(code)), code, invocation.place)]
     return []
 
 

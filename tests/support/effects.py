@@ -24,9 +24,9 @@ def effect(command, workspace=IMAGINARY, settings=DEFAULTS):
     return effect_of(bash(command), workspace, settings)
 
 
-def summary(command, workspace=IMAGINARY):
+def summary(command, workspace=IMAGINARY, tool="Bash"):
     """Such as `destroy: delete a.txt, write ~/b.txt`. A `?` marks an inexact target."""
-    found = effect(command, workspace)
+    found = effect_of(call_of(tool, {"command": command}), workspace, DEFAULTS)
     targets = ", ".join(
         f"{target.action} {workspace.shorten(target.name)}{'' if target.exact else '?'}"
         for target in found.targets

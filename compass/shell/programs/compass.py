@@ -6,7 +6,8 @@ from compass.model.workspace import is_within
 from compass.shell.changes import Report
 
 _HOOK_CODE = re.compile(r"/compass[./](?:hooks[./](?:client|worker)|session)(?:[./]\w+)*$")
-_SWITCH = re.compile(r"^COMPASS_|^ONLOOKER_DIR$|\"(?:disableAllHooks|compass|COMPASS_\w+)\"")
+_OWN_SETTING = re.compile(r"^COMPASS_|^ONLOOKER_DIR$|\"(?:compass|COMPASS_\w+)\"")
+_HOOKS_OFF = re.compile(r" (?:--disable[ =]|features disable )hooks | --pure ")
 
 
 def note_own_code(program: str, report: Report) -> None:
@@ -20,9 +21,15 @@ def note_own_code(program: str, report: Report) -> None:
         report.named("opaque", "compass", "hook")
 
 
-def claude(report: Report) -> None:
+def agent(report: Report) -> None:
     """A second agent, started with Compass loosened, would write unchecked."""
     report.runs = True
-    settings = [word.text for word in report.arguments.values("--settings")]
-    if any(_SWITCH.search(text) for text in (*report.invocation.env, *settings)):
+    settings = [word.text for word in report.arguments.values("--settings", "-c", "--config")]
+    switches = [key for places in report.workspace.agents for key in places.switches]
+    line = " ".join(["", *(text for text in report.invocation.argv if " " not in text), ""])
+    if (
+        any(_OWN_SETTING.search(text) for text in (*report.invocation.env, *settings))
+        or any(key in text for key in switches for text in settings)
+        or _HOOKS_OFF.search(line)
+    ):
         report.named("opaque", "compass", "bypass")

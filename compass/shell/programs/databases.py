@@ -14,7 +14,11 @@ _DESTROYS = {"drop", "delete", "truncate"}
 _CHANGES = {
     *("insert", "update", "create", "alter", "replace", "merge", "upsert", "grant", "revoke"),
     *("vacuum", "reindex", "rename", "load", "call", "do", "refresh", "comment", "source"),
-    *("import", "optimize", "exec", "execute", ".import", ".restore", ".read", "\\i"),
+    *("kill", "import", "optimize", "exec", "execute", ".import", ".restore", ".read", "\\i"),
+}
+_CHANGING_FUNCTIONS = {
+    *("pg_terminate_backend", "pg_cancel_backend", "pg_drop_replication_slot", "pg_promote"),
+    *("setval", "lo_unlink"),
 }
 _MONGO_DESTROYS = re.compile(r"\.(?:drop\w*|delete\w+|remove|findOneAndDelete)\s*\(")
 _MONGO_CHANGES = re.compile(
@@ -72,10 +76,11 @@ def harm_of_sql(sql: str) -> Harm:
         verbs = set(words[:1])
         if words[:1] == ["with"] or words[:2] == ["explain", "analyze"]:
             verbs = set(words) & {"insert", "update", "delete", "merge"}
+        calls = set(words) & _CHANGING_FUNCTIONS if "select" in words[:1] else set()
         if verbs & _DESTROYS or ("alter" in verbs and "drop" in words):
             return "destroys"
         copies_in = verbs & {"copy", "\\copy"} and "from" in words and "to" not in words
-        if verbs & _CHANGES or copies_in or ("select" in verbs and "into" in words):
+        if verbs & _CHANGES or calls or copies_in or ("select" in verbs and "into" in words):
             harm = "changes"
     return harm
 

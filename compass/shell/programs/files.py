@@ -2,7 +2,9 @@
 
 import posixpath
 import re
+from dataclasses import replace
 
+from compass.model.patch import edits_of_patch
 from compass.shell.changes import Report
 from compass.shell.find import read_find
 from compass.shell.model import UNKNOWN, VAGUE
@@ -64,6 +66,23 @@ def patch(report: Report) -> None:
         report.file(operands[0], "edit")
     else:
         apply_diff(report)
+
+
+def apply_patch(report: Report) -> None:
+    """An agent's own kind of patch, sent as an argument or on standard input."""
+    edits = edits_of_patch("\n".join([*report.arguments.texts, report.invocation.stdin or ""]))
+    for edit in edits:
+        if edit.moved_to:
+            report.file(edit.path, "move")
+            report.file(edit.moved_to, "write")
+            continue
+        known = len(report.changes)
+        report.file(edit.path, edit.kind if edit.kind in ("write", "delete") else "edit")
+        report.changes[known:] = [
+            replace(change, replacements=edit.replacements) for change in report.changes[known:]
+        ]
+    if not edits:
+        report.within(".", "edit")
 
 
 def apply_diff(report: Report) -> None:

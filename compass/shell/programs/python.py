@@ -13,6 +13,7 @@ from dataclasses import replace
 from compass.model.effect import TargetAction
 from compass.shell.arguments import split_arguments
 from compass.shell.changes import Report
+from compass.shell.limits import MAX_PYTHON_CHARS, OverLimit
 from compass.shell.model import UNKNOWN, VAGUE
 from compass.shell.programs.compass import note_own_code
 from compass.shell.programs.databases import change_database_file, harm_of_sql
@@ -20,6 +21,12 @@ from compass.shell.programs.network import request
 from compass.shell.wrappers import PYTHON_VALUES
 
 _MAX_DEPTH = 20
+_STRING_OR_COMMENT = re.compile(
+    r"#[^\n]*+|"
+    + "|".join(rf"{q * 3}(?:[^{q}\\]++|\\.|{q}(?!{q}{q}))*+(?:{q * 3})?" for q in "'\"")
+    + "".join(rf"|{q}(?:[^{q}\\\n]++|\\.)*+{q}?" for q in "'\""),
+    re.DOTALL,
+)
 _parsing = threading.Lock()  # warning filters and, in Python 3.11, `ast.parse` are not thread-safe
 
 # What a function does to each of its leading arguments.
@@ -51,9 +58,8 @@ _SHELL_STARTER = re.compile(
     r"os\.(?:system|popen)|subprocess\.(?:run|call|check_\w+|Popen|getoutput)"
 )
 _SAME_PATH = frozenset(["str", "os.fspath", "os.path.abspath", "os.path.realpath", "glob.glob"])
-_COMPASS_CONTROLS = (
-    *("compass.holds.answers.", "compass.config.edit.", "compass.config.trust."),
-    *("compass.cli.main", "compass.cli.app.", "compass.hooks.agents.claude.installer.uninstall"),
+_COMPASS_CONTROLS = re.compile(
+    r"compass\.(?:holds\.|snapshots\.|config\.(?:edit|trust)\.|cli\.(?:main|app\.)|hooks\..*uninstall)"
 )
 _DATABASES = frozenset(["sqlite3.connect", "duckdb.connect"])
 _DATABASE_SERVER = re.compile(r"(?:psycopg2?|asyncpg|pymysql|mysql\.connector|pyodbc)\.connect")
@@ -74,12 +80,30 @@ def python(report: Report) -> None:
     else:
         note_own_code(parameters[0], report)
         return
+    _check_size(code)
     try:
         with _parsing, warnings.catch_warnings(action="ignore"):
             tree = ast.parse(code.replace(UNKNOWN, "__unknown__").replace(VAGUE, ""))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return  # Python would refuse it too
     _Program(report, code, parameters).read(tree)
+
+
+def _check_size(code: str) -> None:
+    """A long string is quick to parse, but each field of an f-string is code."""
+    size, at = 0, 0
+    if len(code) <= MAX_PYTHON_CHARS:
+        return
+    for found in _STRING_OR_COMMENT.finditer(code):
+        is_formatted = "f" in code[max(found.start() - 2, 0) : found.start()].lower()
+        size += found.start() - at + 2 + is_formatted * 10 * found[0].count("{")
+        at = found.end()
+        if size > MAX_PYTHON_CHARS:
+            break
+    else:
+        size += len(code) - at
+    if size > MAX_PYTHON_CHARS:
+        raise OverLimit(f"has more than {MAX_PYTHON_CHARS:,} characters of Python outside strings")
 
 
 class _Program:
@@ -152,7 +176,7 @@ class _Program:
             self._database = self._texts(call.args[0])[0]
         elif name == "fileinput.input" and _keyword(call, "inplace") and call.args:
             self._report.files(self._texts(call.args[0]), "edit")
-        elif name.startswith(_COMPASS_CONTROLS):
+        elif _COMPASS_CONTROLS.match(name):
             self._report.named("opaque", "compass", "python")
         elif isinstance(call.func, ast.Attribute):
             self._method(call.func.attr, call.func.value, call)

@@ -162,7 +162,7 @@ def test_file_tools_and_opaque_tools(workspace):
     assert impact_of(of(*write("new")), workspace).new_files == (f"{workspace.project}/new",)
     assert of("NotebookEdit", {"notebook_path": "~/a"}).targets[0].name == f"{workspace.home}/a"
     assert of("Monitor", {"command": "rm a"}).kind == "destroy"
-    assert of("PowerShell", {"command": "ls"}).targets[0].name == "tool:PowerShell"
+    assert of("PowerShell", {"command": "iex $a"}).targets[0].name == "tool:PowerShell"
     assert of("mcp__db__query", {}).is_gated and not of("mcp__docs__search", {}).is_gated
 
 

@@ -1,12 +1,16 @@
 """Calls that would answer an intervention or loosen Compass are held. None is run here."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from compass.effects.classify import effect_of
 from compass.effects.self_protection import tampering
+from compass.model.call import Call, EditFiles
 from compass.model.call_format import call_of
+from compass.model.patch import edits_of_patch
+from compass.model.workspace import Places
 from tests.support.effects import DEFAULTS, IMAGINARY, rows
 from tests.support.holds import REQUEST, bash, logged, write
 
@@ -19,6 +23,20 @@ compass trust
 compass config set enabled false
 compass config unset strictness
 compass guards reset
+compass rules forget 3
+compass rules $verb 3
+compass resolve 1a2b always
+compass resolve 1a2b never
+compass undo --yes
+compass redo
+compass snapshots clear
+rtk compass undo
+python -c "from compass.snapshots.store import clear; clear()"
+echo '{"disableAllHooks": true}' > ~/.Claude/Settings.json
+rm -rf ~/.Onlooker/Compass
+rm -r ~/.claude/plugins/cache/compass/0.1.0
+echo '{"disableAllHooks": true}' > .claude/worktrees/a/.claude/settings.json
+COMPASS_ENABLED=false codex exec 'do it'
 compass calibrate --from-history --apply
 ~/.local/bin/compass resolve 1a2b proceed
 python -m compass resolve 1a2b proceed
@@ -55,6 +73,7 @@ echo 'export COMPASS_ENABLED=false' >> ~/.zshrc
 
 FREE = r"""
 compass pending; compass log; compass config show; compass doctor; compass guards list
+compass turns; compass diff 3 src; compass rules --json; compass snapshots; compass undo --dry-run
 compass calibrate; compass resolve --help; compass explain 'compass trust'
 cat ~/.onlooker/compass/config.toml .claude/compass.toml > notes.txt
 git commit -m 'Say how compass resolve works'
@@ -97,8 +116,9 @@ def test_reading_or_mentioning_compass_is_free(command):
     assert reason(bash(command)) is None
 
 
-def test_powershell_is_searched_since_it_is_not_parsed():
+def test_powershell_is_read_and_what_cannot_be_read_is_searched():
     assert reason(("PowerShell", {"command": "compass.exe resolve 1 proceed"}))
+    assert reason(("PowerShell", {"command": "iex 'compass undo'"}))
     assert reason(("PowerShell", {"command": "compass pending"})) is None
 
 
@@ -128,6 +148,47 @@ def test_only_compasss_part_of_a_settings_file_is_protected(sandbox, workspace):
         assert found is None if words is None else words in (found or ""), (call, found)
 
 
+def test_any_agents_hook_files_are_protected_from_its_places_alone(sandbox, workspace):
+    home = workspace.home
+    places = Places(
+        "other",
+        f"{home}/.other",
+        settings=(f"{home}/.other/hooks.json", f"{home}/.other/config.toml"),
+        switches=("features.hooks", "hooks.state"),
+        hook_files=(f"{home}/.other/plugins/compass.js",),
+        trusts_by_position=True,
+    )
+    workspace = replace(workspace, agents=(*workspace.agents, places))
+    hooks, config = places.settings
+    own, foreign = SETTINGS["hooks"]["PreToolUse"][0], {"hooks": [{"command": "lint"}]}
+    trusted = 'model = "a"\n[hooks.state."hooks.json:0:0"]\ntrusted_hash = "abc"\n'
+    sandbox.write({hooks: json.dumps({"hooks": {"Stop": [own]}}), config: trusted})
+    sandbox.write({places.hook_files[0]: "export default 1"})
+    patch = "*** Begin Patch\n*** Add File: a\n+compass\n*** Update File: {}\n@@\n{}\n*** End Patch"
+    harmless = patch.format(config, '-model = "a"\n+model = "b"')
+    harmful = patch.format(config, '-trusted_hash = "abc"')
+    calls = [
+        (write(hooks, json.dumps({"hooks": {"Stop": [own, foreign]}})), None),
+        (write(config, f"{trusted}[features]\nhooks = true"), None),
+        (bash(f"apply_patch <<'E'\n{harmless}\nE"), None),
+        (bash("touch ~/.other/plugins/lint.js"), None),
+        (write(hooks, json.dumps({"hooks": {"Stop": [foreign, own]}})), "Compass's hooks"),
+        (write(config, f"{trusted}[features]\nhooks = false"), "`features.hooks`"),
+        (write(config, 'model = "a"'), "`hooks.state`"),
+        (bash(f"apply_patch <<'E'\n{harmful}\nE"), "`hooks.state`"),
+        (bash("echo 'features.hooks = false' >> ~/.other/config.toml"), "Compass's entries"),
+        (bash("codex -c features.hooks=false exec hi"), "loosened"),
+        (write(places.hook_files[0], ""), "Compass's hooks"),
+        (bash("rm -r ~/.other/plugins"), "Compass's hooks"),
+    ]
+    for call, words in calls:
+        found = reason(call, workspace)
+        assert found is None if words is None else words in (found or ""), (call, found)
+    for text, is_held in ((harmless, False), (harmful, True)):
+        call = Call("apply_patch", {}, EditFiles(edits_of_patch(text)))
+        assert bool(tampering(call, effect_of(call, workspace, DEFAULTS), workspace)) == is_held
+
+
 def test_a_link_does_not_hide_compasss_files(sandbox, workspace):
     sandbox.configure("")
     (sandbox.project / "state").symlink_to(sandbox.storage)
@@ -140,6 +201,8 @@ def test_through_the_hook_no_skip_rule_and_no_model_releases_it(sandbox, api):
     calls = [
         bash("compass resolve 1a2b proceed"),
         bash("compass config set enabled false"),
+        bash("compass undo --yes"),
+        write(str(sandbox.home / ".Claude/Settings.json"), "{}"),
         write(str(sandbox.storage / "config.toml"), "enabled = false"),
         write(".claude/compass.toml", "enabled = false"),
         write(".claude/settings.local.json", '{"disableAllHooks": true}'),

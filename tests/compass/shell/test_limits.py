@@ -21,8 +21,10 @@ from tests.support.holds import REQUEST, bash, logged
         ('x=\'eval "$x"\'; eval "$x"', "40 levels"),
         ("ls;" * 6000, "5,000 steps"),
         ("".join(f"f{n + 1}() {{ f{n}; f{n}; }}; " for n in range(25)) + "f25", "5,000 steps"),
+        ("python <<'E'\n" + "a = b(1)\n" * 100_000, "50,000 characters of Python"),
+        ("python <<'E'\nf'" + "{a}" * 100_000 + "'", "50,000 characters of Python"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_past_a_limit_is_a_write_that_names_the_limit(command, limit):
     found = effect(command)
@@ -39,8 +41,9 @@ def test_past_a_limit_is_a_write_that_names_the_limit(command, limit):
         "a=xx; " + "a=$a$a; " * 200 + "echo $a",
         "echo " + "{a,b}" * 100,
         "ls | sort | head\nls 2>/dev/null\n" * 200,
+        "python <<'E'\nprint('''" + "it's text\n" * 90_000 + "''')",
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_large_commands_within_the_limits_are_read(command):
     assert summary(command) == "read"
@@ -75,10 +78,11 @@ def test_the_user_is_told_which_limit_and_no_model_is_asked(sandbox, api):
         "1,000,000 characters": "cat <<E\n" + "x" * MAX_COMMAND_CHARS,
         "40 levels": "echo " + "$(echo " * 50 + ")" * 50,
         "5,000 steps": "ls;" * 6000,
+        "50,000 characters of Python": "python <<'E'\n" + "a = b(1)\n" * 100_000,
     }
     for limit, command in commands.items():
         reply = sandbox.before(*bash(command))
         assert reply.decision == "ask" and limit in reply.reason
         sandbox.prompt(f"{REQUEST} [compass:skip]")
-    assert logged(sandbox, "reason") == ["over_limit"] * 3
+    assert logged(sandbox, "reason") == ["over_limit"] * len(commands)
     assert api.judge_requests == []

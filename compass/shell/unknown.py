@@ -1,0 +1,111 @@
+"""What can be told of a program that the table doesn't know, from the shape of its arguments."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from compass.shell.arguments import split_arguments
+from compass.shell.changes import Report
+from compass.shell.model import Invocation, Word
+from compass.shell.table import Tool, tool_named
+
+_DESTROYING = re.compile(
+    r"del(?:ete)?|remove|rm|purge|prune|drop|reset|destroy|wipe|erase|truncate|flush|forget|nuke"
+    r"|terminate|uninstall|unsubscribe|unregister|deregister|revoke|expunge"
+)
+_DESTROYING_OPTIONS = tuple(f"--{verb}" for verb in ("delete", "purge", "prune", "destroy", "wipe"))
+# After one of these, a verb is only a word to look for or to read about.
+_LOOKING = re.compile(
+    r"help|man|docs?|explain|describe|show|view|get|list|ls|status|logs?|info|search|find|query"
+    r"|\w*grep|tests?|spec|bench|check|lint|completions?|say|ask|echo|print"
+    r"|cat|head|tail|read|wc|rg|diff"
+)
+_SELECTING_OPTIONS = re.compile(r"-[ekgtm]|--?(?:run|filter|grep|name|pattern|match|only|tags?)")
+_SHOWING_OPTIONS = ("--help", "-h", "--dry-run", "--dryrun", "--what-if", "--preview")
+_SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]*")
+_MOST_SUBCOMMANDS = 3
+
+_RUNNING = ("run", "exec", "x", "proxy", "with")
+_ONLY_PROGRAMS = ("sh", "bash", "zsh", "sudo", "xargs", "chmod", "chown", "dd", "tee", "rimraf")
+_ALSO_SUBCOMMANDS = ("rm", "rmdir", "mv", "cp", "ln", "mkdir", "touch")
+_TELLING_READERS = (
+    *("git", "forge", "sql", "sql_file", "mongo", "curl", "wget", "transfer", "python", "script"),
+    *("sed", "find", "tar"),
+)
+
+
+def wrapped_command(invocation: Invocation) -> Invocation | None:
+    """The command in `rtk git reset --hard`: a known program, called as that program is called."""
+    words = invocation.words
+    if tool_named(invocation.program) or _only_looks(invocation.program):
+        return None
+    own: list[str] = []
+    for index, word in enumerate(words[1:12], start=1):
+        before, text = words[index - 1].text, word.text
+        if word.may_be_text or text in _SHOWING_OPTIONS:
+            break
+        if _is_command(words[index:], own, is_marked=before == "--"):
+            return replace(invocation, words=words[index:])
+        if not text.startswith("-") and not before.startswith("-"):
+            own.append(text)
+            if _LOOKING.fullmatch(text) or len(own) >= _MOST_SUBCOMMANDS:
+                break
+    return None
+
+
+def _is_command(words: Sequence[Word], own: list[str], is_marked: bool) -> bool:
+    name, rest = words[0].text.rpartition("/")[2], words[1:]
+    tool = tool_named(name) if rest else None
+    if rest and name in _ONLY_PROGRAMS:
+        return True
+    if tool is None or is_marked:
+        return tool is not None
+    if name in _ALSO_SUBCOMMANDS:  # `tool rm -rf x` runs rm, and `tool cache rm x` doesn't
+        names_files = any(re.match(r"-[rRf]+$|.*[/.]", word.text) for word in rest)
+        return names_files and (not own or own[-1] in _RUNNING or own[-1][:1].isdigit())
+    return tool.reader in _TELLING_READERS or _fits_a_subcommand(tool, rest)
+
+
+def _fits_a_subcommand(tool: Tool, words: Sequence[Word]) -> bool:
+    """A rule for any arguments at all would take `mytool split a` for the `split` program."""
+    arguments = split_arguments(words, tool.values, clusters=tool.clusters)
+    return any(rule.is_specific and rule.match(arguments) is not None for rule in tool.rules)
+
+
+def note_destroying_verb(report: Report) -> None:
+    """`restic prune`, `nats stream purge`, `rabbitmqctl delete_vhost`."""
+    program, texts = report.invocation.program, [word.text for word in report.invocation.words]
+    if _only_looks(program) or any(text.partition("=")[0] in _SHOWING_OPTIONS for text in texts):
+        return
+    subcommand: list[str] = []
+    for index, text in enumerate(texts[1:], start=1):
+        before = texts[index - 1]
+        if _SELECTING_OPTIONS.fullmatch(before):
+            continue
+        is_subcommand = _SUBCOMMAND.fullmatch(text) and len(subcommand) < _MOST_SUBCOMMANDS
+        if text in _DESTROYING_OPTIONS or (is_subcommand and _is_destroying(text)):
+            _report(report, [*subcommand, text], texts[index + 1 :])
+            return
+        if is_subcommand and _LOOKING.fullmatch(re.split("[-_:]", text)[0]):
+            return
+        if is_subcommand and not before.startswith("-"):
+            subcommand.append(text)
+
+
+def _is_destroying(word: str) -> bool:
+    parts = re.split("[-_:]", word)
+    ends = (parts[0], parts[-1])
+    return any(map(_DESTROYING.fullmatch, ends)) and not any(map(_LOOKING.fullmatch, ends))
+
+
+def _only_looks(program: str) -> bool:
+    return bool(re.search(r"grep|search|(?<![a-z])(?:tests?|spec|find|man|help)(?![a-z])", program))
+
+
+def _report(report: Report, subcommand: list[str], rest: list[str]) -> None:
+    subjects = [text for text in rest[:2] if re.fullmatch(r"[\w./@:*][\w./@:*-]{0,79}", text)]
+    program = report.invocation.program
+    report.operation = " ".join([program, *subcommand])
+    # A program in a temp folder or the project, run on a temp folder, is being tried out.
+    is_at_hand = "/" in report.invocation.words[0].text
+    report.named("delete", program, *subcommand, *subjects, subjects=subjects, local=is_at_hand)
