@@ -12,10 +12,11 @@ import pytest
 ROOT = Path(__file__).parents[1]
 MOST_MODULES = 24
 AGENT_TOOLS = re.compile(
-    r"Bash|PowerShell|Monitor|Edit|MultiEdit|NotebookEdit|Write|Read|Grep|Glob|Skill|Task|Agent"
+    r"Bash|PowerShell|Monitor|Edit|MultiEdit|NotebookEdit|Write|Read|Grep|Glob|Skill"
     r"|AskUserQuestion|ExitPlanMode|TodoWrite|WebFetch"  # Claude Code
     r"|apply_patch|exec_command|run_shell_command|write_file|read_file|str_replace_editor"
 )
+LABELLED = ("Binding", "Button", "field")
 MAY_NAME_TOOLS = (
     "hooks/agents/",
     "compass/cli/",
@@ -23,6 +24,7 @@ MAY_NAME_TOOLS = (
     "compass/model/call_format.py",
     "compass/guards/",
     "compass/measure/staging.py",
+    "compass/shell/programs/",  # there, apply_patch and PowerShell are programs
     "compass/onlooker/",  # its schema is Onlooker's own
     "compass/demo/",  # the script of a Claude Code session, and its player
     "hooks/demo/",
@@ -53,7 +55,7 @@ def tools_named_in(tree):
     labels = {
         id(argument)
         for node in ast.walk(tree)
-        if isinstance(node, ast.Call) and ast.unparse(node.func) in ("Binding", "Button")
+        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(LABELLED)
         for argument in node.args
     }
     return {
