@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import dashboard, evaluators, guards, hooks, scale
+from benchmarks import dashboard, evaluators, guards, hooks, review, scale
 
 QUICK_PARTS = ("hooks", "session", "models")
 
@@ -19,6 +19,7 @@ def main() -> None:
         "hooks": lambda: hooks.single_calls(peer, options.rounds),
         "session": lambda: hooks.session_mix(peer, options.transcript),
         "models": lambda: evaluators.model_checks(max(options.rounds // 10, 3)),
+        "behind": lambda: review.checks_behind(max(options.rounds // 5, 3)),
         "guards": lambda: guards.run(options.rounds),
         "scale": lambda: scale.large_cases(options.rounds, options.history),
         "dashboard": lambda: dashboard.run(max(options.rounds // 5, 3), options.history),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from compass.context import Context
 from compass.gate.gate import Gate
 from compass.gate.live import live_gate
-from compass.holds import messages
+from compass.holds import messages, transitions
 from compass.holds.answers import Answers
 from compass.holds.expiry import is_running
 from compass.model.agent import Agent
@@ -74,6 +74,8 @@ class Handling:
             conversation = as_subagent_sees(conversation, own, request_id)
         paths = tuple(target.name for target in effect.targets if target.is_path)
         files = self.agent.instructions(self.context.workspace, self.call.cwd, paths)
+        for problem in filter(None, (file.problem for file in files)):
+            self.tell_once(problem)
         # The files on disk are newer than the transcript's copies of them.
         commands = (each for each in conversation.instructions if each.kind != "file")
         return replace(conversation, instructions=(*files, *commands))
@@ -92,7 +94,7 @@ class Handling:
     def tell_agent(self, hold: Hold) -> None:
         """Pass on the answer and the user's text, if the agent doesn't have them yet."""
         if not hold.agent_told and (message := messages.for_agent(hold)):
-            self.answers.change(hold.id, _mark_told)
+            self.answers.change(hold.id, transitions.mark_told)
             self.reply.for_agent.append(message)
 
     @contextmanager
@@ -112,7 +114,3 @@ def storage_advice(context: Context, error: Exception) -> str:
         "keeps no record. Free some disk space or make the folder writable; "
         "`compass doctor` checks it."
     )
-
-
-def _mark_told(hold: Hold) -> None:
-    hold.agent_told = True

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from compass.base.errors import CompassError
 from compass.context import Context
+from compass.measure.past import SessionArchive
 from compass.model.agent import Ability, Transcribed
 from compass.model.conversation import Instructions
 from compass.model.event import Event, Session
@@ -61,6 +62,10 @@ class Adapter(ABC):
 
     def has_started(self, session: Session, call_id: str) -> bool:
         return False
+
+    def archive(self) -> SessionArchive | None:
+        """Its past sessions, if Compass can replay them."""
+        return None
 
     def is_answered_elsewhere(self, event: Event, context: Context) -> bool:
         """Whether Compass is registered twice for this event, and the other hook answers."""

@@ -27,6 +27,7 @@ from compass.hooks.agents.claude.version import (
 )
 from compass.hooks.install.command import hook_command
 from compass.hooks.install.probe import Probe, probing
+from compass.measure.cost import cost_line
 from compass.store.history.table import History
 
 PLUGIN_SCRIPT = Path(__file__).parents[1] / "plugin.sh"
@@ -139,6 +140,7 @@ def _storage(context: Context) -> Iterator[Diagnosis]:
             file.write(b"compass")
         if database.path and database.path.exists():
             trouble = History(database).evaluator_trouble()
+        cost = cost_line(context)
     except (CompassError, OSError, sqlite3.Error) as error:
         yield Diagnosis(
             "fault",
@@ -151,6 +153,7 @@ def _storage(context: Context) -> Iterator[Diagnosis]:
     if trouble:
         yield Diagnosis("warning", f"The last model check in a session failed: {trouble}")
     yield Diagnosis("ok", f"The storage in {folder} can be written.")
+    yield Diagnosis("ok", cost)
 
 
 def _hook_calls(context: Context, installation: Installation) -> Iterator[Diagnosis]:

@@ -9,6 +9,7 @@ from compass.hooks.agents.adapter import Adapter, Delivery
 from compass.hooks.agents.claude import installer, payloads, replies
 from compass.hooks.agents.claude.instructions import instructions_for
 from compass.hooks.agents.claude.transcript.reader import has_started, read_transcript
+from compass.measure.past import SessionArchive
 from compass.model.agent import Transcribed
 from compass.model.conversation import Instructions
 from compass.model.default_agent import DEFAULT_AGENT, default_places
@@ -45,6 +46,12 @@ class ClaudeCode(Adapter):
 
     def has_started(self, session: Session, call_id: str) -> bool:
         return has_started(session.transcript, call_id)
+
+    def archive(self) -> SessionArchive:
+        # Imported here because the worker has no use for it.
+        from compass.hooks.agents.claude.transcript.archive import TranscriptArchive
+
+        return TranscriptArchive()
 
     def is_answered_elsewhere(self, event: Event, context: Context) -> bool:
         name, tool = event.original["hook_event_name"], event.original.get("tool_name")
