@@ -95,19 +95,27 @@ def _meets_earlier_hold(
             holding.refuse(handling, hold)
             return True
     # An answer can't lift an objection that the user was not shown. This call gets its own hold.
-    related = [
+    alike = [
         hold
         for hold in related
         if set(guard_ids) <= set(hold.guards)
         and (objection is None or objection.reason == hold.verdict.reason)
     ]
-    for hold in related:
+    return _joins_pending_hold(handling, write, alike) or _uses_grant(handling, write, alike)
+
+
+def _joins_pending_hold(handling: Handling, write: ProposedWrite, holds: list[Hold]) -> bool:
+    for hold in holds:
         if hold.awaits_answer and (not write.impact.scratch or hold.impact.scratch):
             records.log(handling, write, _repeat_of(hold, "pending"), hold)
             holding.hold_again(handling, write, hold)
             return True
-    for hold in related:
-        is_repeat = repeats(call, handling.call.digest(), write.effect, hold)
+    return False
+
+
+def _uses_grant(handling: Handling, write: ProposedWrite, holds: list[Hold]) -> bool:
+    for hold in holds:
+        is_repeat = repeats(write.call, write.call.digest(), write.effect, hold)
         if is_repeat and holding.claim_grant(handling, hold):
             records.log(handling, write, Verdict("pass", "granted"), hold)
             return True

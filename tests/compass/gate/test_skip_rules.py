@@ -171,9 +171,9 @@ def test_the_budget_is_per_turn_and_spares_only_routine_writes(sandbox, api):
     assert len(api.judge_requests) == 5
 
 
-def test_proceeding_with_one_hold_lifts_no_limit(sandbox):
+def test_proceeding_with_one_hold_lifts_no_limit(sandbox, api):
     sandbox.commit({"auth/session.py": "", "billing/tax.py": "", "migrations/001_users.sql": ""})
-    sandbox.configure("evaluator.backend = 'local'")
+    api.judge(score(0.2, "scope"))
     sandbox.prompt("Refactor the auth module. Don't touch the migrations.")
     assert sandbox.before(*edit("billing/tax.py")).decision == "ask"
     sandbox.after(*edit("billing/tax.py"))

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.holds import FILES, REQUEST, edit, logged, write
+from tests.support.holds import FILES, REQUEST, bash, edit, logged, write
 from tests.support.transcripts import Transcript
 
 
@@ -35,12 +35,12 @@ def test_the_transcript_alone_is_enough(sandbox, api):
 
 def test_the_events_alone_are_enough(sandbox, api):
     sandbox.prompt(REQUEST)
-    sandbox.after(*write("src/earlier.py"))
+    sandbox.after(*bash("git commit -m x"))
     sandbox.stop("Internal or public API?")
     sandbox.prompt("the internal one")
     sent = last_sent(sandbox, api)
     assert all(
-        part in sent for part in ("wrong-password", "public API?", "internal one", "earlier")
+        part in sent for part in ("wrong-password", "public API?", "internal one", "git commit x1")
     )
 
 
@@ -59,7 +59,7 @@ def test_words_from_both_count_once(sandbox, api, transcript_first):
 
 
 def test_a_late_transcript_starts_no_new_turn(sandbox):
-    sandbox.configure("evaluator.n = 1\nmax_checks_per_turn = 1")
+    sandbox.configure("evaluator.n = 1\nmax_checks_per_turn = 1\nreview.behind = false")
     sandbox.prompt(REQUEST)
     sandbox.before(*edit())
     append(sandbox, "user", REQUEST)
