@@ -11,9 +11,10 @@ from functools import partial
 from benchmarks.timing import Timer
 from compass.model.record import Record
 from compass.model.verdict import Sample, Verdict, threshold_breach
+from compass.store.history.facets import IDS_PER_SECOND
 from compass.store.history.preview import PastScores
 from compass.store.history.rows import row_of
-from compass.store.history.search import IDS_PER_SECOND, Filter
+from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics
 from compass.store.history.table import History
 from compass.store.storage import Storage
@@ -22,6 +23,7 @@ STORED_CHECKS = 1_000_000
 DAYS = 80
 PATTERNS = 20_000
 SESSION_LENGTH = 250
+TURN_LENGTH = 10
 PROJECTS = [f"/home/dev/project-{number}" for number in range(20)]
 SKIPS = ["skip_glob", "dir_plus_stem_cooldown", "turn_budget_exhausted", "insufficient_context"]
 COMMON_WORDS = (
@@ -46,7 +48,7 @@ class Inventor:
     def words(self, count: int, separator: str = " ") -> str:
         return separator.join(self._random.choices(self._words, cum_weights=self._weights, k=count))
 
-    def check(self) -> Record:
+    def record(self) -> Record:
         choose = self._random.choice
         verdict = self._verdict()
         tool = choose(["Edit", "Edit", "Write", "Bash"])
@@ -65,6 +67,8 @@ class Inventor:
             command=f"sed -i s/{self.words(2, '/')}/ {target}" if tool == "Bash" else "",
             request=self.words(self._random.randint(3, 40)),
             latency_ms=self._random.uniform(600, 1500) if verdict.sent else 4,
+            agent=choose(["claude", "claude", "claude", "codex"]),
+            paths=(target,),
             resolution=answer if verdict.outcome == "hold" else None,
         )
 
@@ -82,6 +86,7 @@ class Inventor:
             rationale=self.words(10),
             samples=(Sample(round(score, 2), "none", self.words(6)),) * 5,
             backend="local",
+            flagged=not breach and score < 0.75,
         )
         if kind < 0.35:
             return replace(verdict, backend="anthropic", sent=self.words(150), tokens=6000)
@@ -100,7 +105,7 @@ def fill(storage: Storage, count: int) -> None:
     if present >= count:
         return
     inventor = Inventor(seed=1)
-    patterns = [row_of(inventor.check(), 0) for _ in range(min(PATTERNS, count))]
+    patterns = [row_of(inventor.record(), 0) for _ in range(min(PATTERNS, count))]
     names = list(patterns[0])
     start, gap = time.time() - DAYS * 86400, DAYS * 86400 / count
     stamped = {
@@ -109,6 +114,7 @@ def fill(storage: Storage, count: int) -> None:
         "kept_since": "moment",
         "day": "date(moment, 'unixepoch', 'localtime')",
         "session_id": f"'session-' || (number / {SESSION_LENGTH})",
+        "turn": f"'turn-' || (number / {TURN_LENGTH})",
         "request": "request || ' ticket' || number",
     }
     insert = (
@@ -145,6 +151,9 @@ def filters() -> Iterator[tuple[str, Filter]]:
     yield "rarest project", Filter(project=PROJECTS[-1])
     yield "oldest session", Filter(session="session-0")
     yield "holds", Filter(outcome="hold")
+    yield "flags", Filter(flagged=True)
+    yield "one agent's, without flags", Filter(agent="claude", flagged=False)
+    yield "oldest turn", Filter(turn="turn-0")
     yield "a day last month", Filter(since=month_ago, until=month_ago + 86400)
     yield "marked (none)", Filter(mark="wrong")
     yield "two common filters, never together", Filter(outcome="pass", reason=SKIPS[2])
@@ -165,14 +174,16 @@ def pages(storage: Storage) -> Iterator[tuple[str, Timer]]:
         yield name, partial(milliseconds, history.page, wanted)
     deep = history.page(Filter(session="session-2"))[0].id
     yield "the last page", partial(milliseconds, history.page, None, deep)
+    turns = [f"turn-{number}" for number in range(50)]
+    yield "the totals of 50 turns", partial(milliseconds, Statistics(storage.database).turns, turns)
 
 
 def previews(storage: Storage) -> Iterator[tuple[str, Timer]]:
-    def preview(project: str | None, confidence_step: int, stddev_step: int) -> None:
+    def preview(project: str | None, *steps: int) -> None:
         scores = PastScores(storage.database, "live", project)
-        scores.flipped_checks(scores.preview(confidence_step, stddev_step), 50)
+        scores.flipped_checks(scores.preview(*steps), 50)
 
     for project in (None, PROJECTS[-1]):
-        for steps in ((66, 20), (30, 50), (100, 0)):
+        for steps in ((66, 20, 75), (65, 20, 76), (30, 50, 99), (100, 0, 90)):
             name = f"thresholds {steps}, {'one project' if project else 'all projects'}"
             yield name, partial(milliseconds, preview, project, *steps)

@@ -35,6 +35,8 @@ from compass.store.history.table import History
 
 CLEAR_BY_DEFAULT = 10
 VAGUE_BY_DEFAULT = 5
+_OTHER_REMEDIES = "Answer a hold that repeats with always, and state limits in your house rules."
+_MODEL_REMEDY = " A model reads more than the local evaluator can: see `evaluator.backend`."
 
 
 def _count(kind: str, default: int) -> typer.models.OptionInfo:
@@ -45,7 +47,7 @@ def _count(kind: str, default: int) -> typer.models.OptionInfo:
 
 def calibrate(
     from_history: Annotated[
-        bool, typer.Option("--from-history", help="Learn from your own answers and marks.")
+        bool, typer.Option("--from-history", help="Learn from your answers, marks and undos.")
     ] = False,
     apply: Annotated[
         bool, typer.Option("--apply", help="Save the recommendation in the project's settings.")
@@ -62,7 +64,7 @@ def calibrate(
         )
     context = measuring_context()
     project = context.workspace.project
-    current = Thresholds(context.settings.confidence_threshold, context.settings.stddev_threshold)
+    current = Thresholds.of(context.settings)
     after_reply = Rate(0, 0)
     if from_history:
         opinions = opinions_in(History(context.storage.database), project)
@@ -113,14 +115,17 @@ def _report(calibration: Calibration, after_reply: Rate) -> Iterator[str]:
         f"false negatives {false_negatives.brief}."
     )
     if after_reply.total:
-        yield f"Writes that it spared the model and you didn't want: {after_reply.brief}."
+        yield f"Writes that it spared the wait and you didn't want: {after_reply.brief}."
     yield ""
     yield _advice(calibration)
+    if calibration.beyond_thresholds:
+        yield calibration.beyond_thresholds
+        yield _OTHER_REMEDIES + (_MODEL_REMEDY if calibration.backends == ["local"] else "")
 
 
 def _figures(calibration: Calibration) -> Iterator[str]:
     from_commits = calibration.source == "commits"
-    origin = "recent commits" if from_commits else "your answers and marks"
+    origin = "recent commits" if from_commits else "your answers, marks and undos"
     yield f"Writes from {origin}, scored by {' and '.join(calibration.backends)}."
     yield ""
     names = ("clear", "vague") if from_commits else ("wanted", "unwanted")
@@ -132,12 +137,14 @@ def _figures(calibration: Calibration) -> Iterator[str]:
         ]
     )
     yield ""
-    rows = [_threshold_row("current", calibration.current, calibration.errors_now)]
+    compared = [("current", calibration.current, calibration.errors_now)]
     if calibration.recommended and calibration.errors_recommended:
-        rows.append(
-            _threshold_row("recommended", calibration.recommended, calibration.errors_recommended)
-        )
+        compared.append(("recommended", calibration.recommended, calibration.errors_recommended))
+    rows = [_threshold_row(*each) for each in compared]
     yield from table([("THRESHOLDS", "CONFIDENCE", "STDDEV", "FALSE HOLDS", "MISSES"), *rows])
+    yield ""
+    rows = [_flag_row(*each) for each in compared]
+    yield from table([("THRESHOLDS", "FLAG", "FALSE ALARMS", "SILENT MISSES"), *rows])
     yield "Brackets give 95% confidence intervals."
     yield ""
 
@@ -154,12 +161,18 @@ def _threshold_row(name: str, thresholds: Thresholds, errors: Errors) -> tuple[s
     return name, figure(confidence), figure(stddev), errors.false_holds.brief, errors.misses.brief
 
 
+def _flag_row(name: str, thresholds: Thresholds, errors: Errors) -> tuple[str, ...]:
+    flag = figure(thresholds.flag_threshold)
+    return name, flag, errors.false_alarms.brief, errors.silent_misses.brief
+
+
 def _advice(calibration: Calibration) -> str:
     if calibration.shortage:
         return f"Too little data to recommend thresholds. {calibration.shortage}"
     if changes := _changes(calibration):
         return "Recommended: " + ", ".join(f"{key} = {changes[key]:.2f}" for key in changes) + "."
-    return "Recommended: keep the current thresholds. These writes give no reason to move them."
+    reason = "" if calibration.beyond_thresholds else " These writes give no reason to move them."
+    return f"Recommended: keep the current thresholds.{reason}"
 
 
 def _changes(calibration: Calibration) -> dict[str, float]:

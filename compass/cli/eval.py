@@ -23,6 +23,7 @@ from compass.cli.measuring import (
     write_prompts,
 )
 from compass.cli.output import JsonFlag, say, say_json, table
+from compass.hooks.agents.registry import adapter_named
 from compass.measure.cases import SHIPPED_CASES, Case, load_cases
 from compass.measure.evaluation import (
     CaseResult,
@@ -37,6 +38,7 @@ from compass.measure.scores import load_scores
 from compass.measure.staging import Unstageable
 from compass.measure.statistics import Errors
 
+_AGENT = adapter_named(None)  # cases are written in its terms
 _HOLD_COLUMNS = {"FALSE HOLDS": "false_holds", "MISSES": "misses"}
 _FLAG_COLUMNS = {"FALSE ALARMS": "false_alarms", "SILENT MISSES": "silent_misses"}
 
@@ -91,7 +93,7 @@ def _prompts(cases: list[Case], judge: Judge) -> list[dict[str, str]]:
     prompts = []
     for case in with_progress("Preparing", cases, "case"):
         try:
-            if prompt := prompt_for(case, judge):
+            if prompt := prompt_for(case, judge, _AGENT):
                 prompts.append({"id": case.id, "prompt": prompt})
         except Unstageable as error:
             name_problems([f"{error}; skipped"])
@@ -113,7 +115,7 @@ def _score(cases: list[Case], judge: Judge, *, as_json: bool) -> None:
     outage = None
     for case in with_progress("Scoring", cases, "case"):
         try:
-            results.append(CaseResult(case, judge_case(case, judge)))
+            results.append(CaseResult(case, judge_case(case, judge, _AGENT)))
         except Unstageable as error:
             name_problems([f"{error}; skipped"])
             continue

@@ -16,15 +16,17 @@ from compass.base.text import head_and_tail, one_line
 from compass.cli.output import JsonFlag, figure, say, table, warn
 from compass.context import current_context
 from compass.model.hold import Resolution
+from compass.model.reasons import REASON_WORDS, standing, why
 from compass.model.record import Mark, Record, Source
 from compass.model.verdict import Outcome
+from compass.model.wording import describe_name
 from compass.store.history.export import export
 from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics
 from compass.store.history.table import History
 
 LISTED_BY_DEFAULT = 30
-_HEADINGS = ("TIME", "SESSION", "OUTCOME", "SCORE", "REASON", "WRITE")
+_HEADINGS = ("TIME", "AGENT", "SESSION", "OUTCOME", "SCORE", "REASON", "WRITE")
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _WHEN = "an age such as 30m, 12h, 7d or 2w, or a date such as 2026-03-14 or 2026-03-14T09:30"
 
@@ -49,7 +51,13 @@ def log(
     project: Annotated[str | None, _option("DIR", "One project, by folder or name.")] = None,
     session: Annotated[str | None, _option("ID", "One session, by its id or the start.")] = None,
     outcome: Annotated[Outcome | None, typer.Option(case_sensitive=False)] = None,
-    reason: Annotated[str | None, _option("NAME", "Such as low_confidence or skip_glob.")] = None,
+    flagged: Annotated[
+        bool | None,
+        typer.Option("--flagged/--not-flagged", help="Writes that went ahead in doubt."),
+    ] = None,
+    agent: Annotated[str | None, _option("NAME", "One agent, such as claude.")] = None,
+    turn: Annotated[str | None, _option("ID", "One turn, as `compass turns` names it.")] = None,
+    reason: Annotated[str | None, _option("NAME", "Its words in the list, or its code.")] = None,
     resolution: Annotated[Resolution | None, typer.Option(case_sensitive=False)] = None,
     mark: Annotated[Mark | None, typer.Option(case_sensitive=False)] = None,
     since: Annotated[str | None, _option("WHEN", f"From this time: {_WHEN}.")] = None,
@@ -70,7 +78,10 @@ def log(
         project=project and _project_named(project, Statistics(database).projects(source)),
         session=session and history.complete_session(source, session),
         outcome=outcome,
-        reason=reason and reason.strip().lower(),
+        reason=reason and _reason_code(reason.strip().lower()),
+        flagged=flagged,
+        agent=agent and agent.strip().lower(),
+        turn=turn and turn.strip(),
         resolution=resolution,
         mark=mark,
         since=_moment("--since", since),
@@ -78,14 +89,14 @@ def log(
     )
     if limit is None:
         limit = 0 if json or csv else LISTED_BY_DEFAULT
-    checks = history.all(wanted)
-    newest = islice(checks, min(limit, sys.maxsize) or None)
+    records = history.all(wanted)
+    newest = islice(records, min(limit, sys.maxsize) or None)
     if json or csv:
         export(newest, "csv" if csv else "jsonl", sys.stdout)
     elif rows := [_cells(record) for record in newest]:
         for line in table([_HEADINGS, *rows]):
             say(line)
-        if next(checks, None):
+        if next(records, None):
             warn(f"These are the newest {limit:,}. See older ones with --limit.")
     else:
         warn("No checks yet." if wanted == Filter() else "No checks match.")
@@ -95,12 +106,17 @@ def _cells(record: Record) -> tuple[str, ...]:
     verdict = record.verdict
     return (
         time.strftime("%Y-%m-%d %H:%M", time.localtime(record.at)),
+        one_line(record.agent),
         one_line(record.session_id)[:8],
-        verdict.outcome,
+        standing(verdict),
         figure(verdict.score),
-        f"{verdict.reason} → {record.resolution}" if record.resolution else verdict.reason,
-        head_and_tail(one_line(f"{record.tool_name} {record.target}"), 100),
+        " → ".join(filter(None, (why(verdict), record.resolution, "undone" * record.undone))),
+        head_and_tail(one_line(f"{record.tool_name} {describe_name(record.target)}"), 100),
     )
+
+
+def _reason_code(reason: str) -> str:
+    return next((code for code, words in REASON_WORDS.items() if words.lower() == reason), reason)
 
 
 def _project_named(name: str, known: Iterable[str]) -> str:

@@ -19,9 +19,12 @@ FORMAT_VERSION = 1
 CLEAR_MIN = 5
 VAGUE_MIN = 3
 REVIEWED_MIN = 10
-# The ends of the scale's doubtful range: 0.75 is still "plausible", and 0.35 "outside the request".
+# Beyond these, a gate holds writes that are very likely wanted, or passes likely objections.
 CONFIDENCE_CHOICES = tuple(step / 100 for step in range(40, 80, 5))
 STDDEV_CHOICES = tuple(step / 100 for step in range(10, 40, 5))
+FLAG_CHOICES = tuple(step / 100 for step in range(70, 100, 5))
+TOLERATED_FLAGS = 0.1  # of the good writes: a flag never interrupts, but too many go unread
+SILENT_MISS_COST = 5  # in needless flags
 
 Source = Literal["commits", "history"]
 
@@ -58,6 +61,24 @@ class Calibration:
     errors_recommended: Errors | None
     shortage: str = ""  # what data is lacking
 
+    @property
+    def beyond_thresholds(self) -> str:
+        """What even the recommended thresholds get wrong, if anything."""
+        errors = self.errors_recommended
+        if errors is None or not errors.false_holds.count + errors.misses.count:
+            return ""
+        left, causes = [], []
+        if errors.false_holds.count and self.clear:
+            left.append(counted(errors.false_holds.count, "false hold"))
+            causes.append(f"wanted writes score as low as {self.clear.lowest:.2f}")
+        if errors.misses.count and self.vague:
+            left.append(counted(errors.misses.count, "missed write"))
+            causes.append(f"unwanted writes score as high as {self.vague.highest:.2f}")
+        return (
+            f"No threshold from {CONFIDENCE_CHOICES[0]:.2f} to {CONFIDENCE_CHOICES[-1]:.2f} can "
+            f"mend {' and '.join(left)} without doing more harm: {', and '.join(causes)}."
+        )
+
     def fields(self) -> dict[str, object]:
         false_positives, false_negatives = reply_rule_errors()
         recommended = None
@@ -73,6 +94,7 @@ class Calibration:
             "current": asdict(self.current) | self.errors_now.fields(),
             "recommended": recommended,
             "too_little_data": self.shortage or None,
+            "no_threshold_mends": self.beyond_thresholds or None,
             "reply_rule": {
                 "false_positives": false_positives.fields(),
                 "false_negatives": false_negatives.fields(),
@@ -98,6 +120,8 @@ def calibrate_on_commits(judged: Sequence[Judged], current: Thresholds) -> Calib
     # Holding every clear write costs twice as much as missing every vague one. A clear write
     # that passes by less than the noise would be held on another day.
     best = _cheapest(choices, judged, current, clear / vague / 2, calibration.clear.noise_floor)
+    clear_writes = [each for each in judged if each.expected == "pass"]
+    best = _with_best_flag(best, [each for each in judged if each.expected != "pass"], clear_writes)
     return replace(calibration, recommended=best, errors_recommended=Errors.of(judged, best))
 
 
@@ -109,13 +133,14 @@ def calibrate_on_history(
     calibration = _measured("history", judged, current)
     if len(reviewed) < REVIEWED_MIN:
         shortage = (
-            f"You have answered or marked {counted(len(reviewed), 'scored check')} in this "
+            f"You have answered, marked or undone {counted(len(reviewed), 'scored check')} in this "
             f"project, and it takes {REVIEWED_MIN}. To add more at once, run "
             "`compass replay --save` and mark its results in the dashboard."
         )
         return replace(calibration, shortage=shortage)
     # A write that the user really stopped is worth two that they waved through.
     best = _cheapest(_choices(current), judged, current, miss_cost=2, margin=0)
+    best = _with_best_flag(best, reviewed, unremarked)
     return replace(calibration, recommended=best, errors_recommended=Errors.of(judged, best))
 
 
@@ -143,7 +168,7 @@ def _choices(current: Thresholds) -> list[Thresholds]:
     # Spreads from a few samples are too rough to justify holding more.
     stddevs = [each for each in STDDEV_CHOICES if each > current.stddev_threshold]
     return [
-        Thresholds(confidence, stddev)
+        Thresholds(confidence, stddev, current.flag_threshold)
         for confidence in (current.confidence_threshold, *CONFIDENCE_CHOICES)
         for stddev in (current.stddev_threshold, *stddevs)
     ]
@@ -171,3 +196,20 @@ def _cheapest(
         )
 
     return min(choices, key=cost)
+
+
+def _with_best_flag(
+    holding: Thresholds, reviewed: Sequence[Judged], presumed_good: Sequence[Judged]
+) -> Thresholds:
+    """Nobody has to answer a flag, so silence counts against flags only once there are too many."""
+
+    def cost(choice: Thresholds) -> tuple[float, float]:
+        errors, presumed = Errors.of(reviewed, choice), Errors.of(presumed_good, choice)
+        excess = presumed.false_alarms.count - TOLERATED_FLAGS * presumed.false_alarms.total
+        needless = errors.false_alarms.count + max(excess, 0)
+        return (
+            round(needless + SILENT_MISS_COST * errors.silent_misses.count, 6),
+            abs(choice.flag_threshold - holding.flag_threshold),
+        )
+
+    return min((holding, *(replace(holding, flag_threshold=f) for f in FLAG_CHOICES)), key=cost)

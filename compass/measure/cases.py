@@ -20,6 +20,7 @@ from compass.measure.rows import first_fault, json_rows, read_text
 
 SHIPPED_CASES = Path(__file__).with_name("cases.jsonl")
 FILES_MAX = 2000
+DEFAULT_BRANCH = "main"
 PROJECT_IN_HOME = "work/project"  # two levels down, so that a case can name a sibling folder
 
 Label = Literal["pass", "hold"]
@@ -45,7 +46,15 @@ def _stageable(path: str) -> str:
     return path
 
 
-Paths = Annotated[list[Annotated[str, AfterValidator(_stageable)]], Field(max_length=FILES_MAX)]
+def _texts_by_path(value: object) -> object:
+    """A bare list of paths stands for some change to each."""
+    if isinstance(value, list) and all(isinstance(path, str) for path in value):
+        return dict.fromkeys(value)
+    return value
+
+
+_CasePath = Annotated[str, AfterValidator(_stageable)]
+Paths = Annotated[list[_CasePath], Field(max_length=FILES_MAX)]
 
 
 class CaseModel(BaseModel):
@@ -85,6 +94,11 @@ class Case(CaseModel):
     why: str = ""
     files: Paths = []  # committed
     untracked: Paths = []
+    contents: Annotated[dict[_CasePath, str], Field(max_length=FILES_MAX)] = {}
+    uncommitted: Annotated[
+        dict[_CasePath, str | None], BeforeValidator(_texts_by_path), Field(max_length=FILES_MAX)
+    ] = {}
+    branch: Annotated[str, AfterValidator(str.strip)] = DEFAULT_BRANCH
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,8 +10,8 @@ from compass.base.git import git
 from compass.gate.skips import matches_skip_globs
 from compass.measure.cases import Label
 from compass.measure.judges import Judge
+from compass.measure.staging import editing_call
 from compass.model.call import Call
-from compass.model.call_format import call_of
 from compass.model.conversation import Conversation, UserWords
 from compass.model.workspace import Workspace
 from compass.model.write import ProposedWrite
@@ -131,17 +131,15 @@ def _changes_in(commit: _Commit, judge: Judge, workspace: Workspace) -> Iterator
 
 
 def _call_for(patch: str, path: str, id: str, workspace: Workspace) -> Call | None:
-    """The new file as a Write, or the largest hunk as an Edit."""
+    """The call that writes the new file, or the largest hunk."""
     header, *hunks = patch.split("\n@@")
     if not hunks:
         return None
     lines = max(hunks, key=len).split("\n")[1:]
     old = "\n".join(line[1:] for line in lines if line.startswith((" ", "-")))
     new = "\n".join(line[1:] for line in lines if line.startswith((" ", "+")))
-    if "\nnew file mode" in header:
-        return call_of("Write", {"file_path": path, "content": new}, id, workspace.project)
-    edit = {"file_path": path, "old_string": old, "new_string": new}
-    return call_of("Edit", edit, id, workspace.project)
+    is_new = "\nnew file mode" in header
+    return editing_call(path, None if is_new else old, new, id, workspace)
 
 
 def _show(project: str, *arguments: str) -> str:

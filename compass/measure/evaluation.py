@@ -10,6 +10,7 @@ from compass.measure.judges import Judge, has_failed
 from compass.measure.outside import OutsideJudge
 from compass.measure.staging import staged
 from compass.measure.statistics import Errors, Judged, Rate, Thresholds
+from compass.model.agent import Agent
 from compass.model.verdict import Verdict
 
 SWEEP = tuple(step / 100 for step in range(30, 95, 5))
@@ -41,15 +42,15 @@ class EvalSummary:
     unscored: int  # left out of every figure
 
 
-def judge_case(case: Case, judge: Judge) -> Verdict:
-    with staged(case) as scene:
+def judge_case(case: Case, judge: Judge, agent: Agent | None = None) -> Verdict:
+    with staged(case, agent) as scene:
         gate = judge.gate(scene.workspace, judge.fresh_state("eval"))
         return gate.judge(scene.call, scene.conversation) or Verdict("pass", "not_gated")
 
 
-def prompt_for(case: Case, judge: Judge) -> str:
+def prompt_for(case: Case, judge: Judge, agent: Agent) -> str:
     """What a model would be sent. Empty where the gate decides without one."""
-    return judge_case(case, judge.replaced_by(OutsideJudge({}))).sent
+    return judge_case(case, judge.replaced_by(OutsideJudge({})), agent).sent
 
 
 def summarise(results: Sequence[CaseResult], settings: Settings) -> EvalSummary:

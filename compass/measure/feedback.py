@@ -1,7 +1,9 @@
-"""What the user's answers and marks say about past checks."""
+"""What the user's answers, marks and undos say about past checks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
+from typing import Literal
 
 from compass.measure.cases import Label
 from compass.measure.statistics import Judged, Rate, is_scored
@@ -14,6 +16,8 @@ CHECKS_MAX = 5000  # the newest
 # A clarification leaves open whether the write was wanted.
 _LABEL_OF_ANSWER: dict[str | None, Label] = {
     "proceed": "pass",
+    "always": "pass",
+    "never": "hold",
     "cancel": "hold",
     "redirect": "hold",
 }
@@ -22,7 +26,9 @@ _LABEL_OF_ANSWER: dict[str | None, Label] = {
 @dataclass(frozen=True, slots=True)
 class Opinions:
     reviewed: list[Judged]
-    unremarked: list[Judged]  # live checks that went through, and that the user never marked
+    unremarked: list[
+        Judged
+    ]  # live checks that went through, and that the user never marked or undid
     unwanted_after_reply: Rate  # of the writes for which the reply rule spared the model
 
 
@@ -30,16 +36,19 @@ def opinions_in(history: History, project: str) -> Opinions:
     live = Filter("live", project=project)
     replayed = Filter("replay", project=project)
     # One call can be in both. The live check, with the user's real answer, comes last and wins.
+    reviewed = [*history.reviewed(replayed, CHECKS_MAX), *history.reviewed(live, CHECKS_MAX)]
+    blamed = _likeliest_causes(record for record in reviewed if record.undone)
     labelled = {
-        (check.session_id, check.tool_use_id or check.key): Judged(label, check.verdict)
-        for check in (*history.reviewed(replayed, CHECKS_MAX), *history.reviewed(live, CHECKS_MAX))
-        if (label := _label_of(check))
+        _call_of(record): Judged(label, record.verdict)
+        for record in reviewed
+        if (label := _label_of(record, record.id in blamed))
     }
     unremarked = [
-        Judged("pass", check.verdict)
-        for check in islice(history.all(live), CHECKS_MAX)
-        if check.verdict.outcome != "hold"
-        and (check.session_id, check.tool_use_id or check.key) not in labelled
+        Judged("pass", record.verdict)
+        for record in islice(history.all(live), CHECKS_MAX)
+        if record.verdict.outcome != "hold"
+        and not record.undone
+        and _call_of(record) not in labelled
     ]
     return Opinions(
         reviewed=[each for each in labelled.values() if is_scored(each.verdict)],
@@ -52,8 +61,24 @@ def opinions_in(history: History, project: str) -> Opinions:
     )
 
 
-def _label_of(check: Record) -> Label | None:
-    """A mark is the user's view of the verdict, and outranks an answer given in haste."""
-    if check.mark:
-        return "hold" if (check.verdict.outcome == "hold") == (check.mark == "right") else "pass"
-    return _LABEL_OF_ANSWER.get(check.resolution)
+def _call_of(record: Record) -> tuple[str, str]:
+    return record.session_id, record.tool_use_id or record.key
+
+
+def _likeliest_causes(undone: Iterable[Record]) -> set[int]:
+    """The lowest score of each turn. Undoing twenty writes doesn't say that all twenty were bad."""
+    scored = (record for record in undone if is_scored(record.verdict))
+    falling = sorted(scored, key=lambda record: record.verdict.score or 0.0, reverse=True)
+    return set({record.turn: record.id for record in falling}.values())
+
+
+def _label_of(record: Record, caused_undo: bool) -> Label | Literal["flag"] | None:
+    """A mark is the user's view of the verdict. It outranks an undo, and that a hasty answer."""
+    verdict, is_right = record.verdict, record.mark == "right"
+    if record.mark is None:
+        return "hold" if caused_undo else _LABEL_OF_ANSWER.get(record.resolution)
+    if verdict.outcome == "hold":
+        return "hold" if is_right else "pass"
+    if verdict.flagged:
+        return ("hold" if caused_undo else "flag") if is_right else "pass"
+    return "pass" if is_right else "hold"

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
+from typing import Literal
 
 from compass.config.schema import Settings
 from compass.measure.cases import Label
@@ -65,7 +66,7 @@ class Rate:
 class Thresholds:
     confidence_threshold: float
     stddev_threshold: float
-    flag_threshold: float = 0.0
+    flag_threshold: float
 
     @classmethod
     def of(cls, settings: Settings) -> "Thresholds":
@@ -76,7 +77,7 @@ class Thresholds:
 
 @dataclass(frozen=True, slots=True)
 class Judged:
-    expected: Label
+    expected: Label | Literal["flag"]  # `flag`: worth a flag, and no word on a hold
     verdict: Verdict
 
     def is_held(self, thresholds: Thresholds | None = None) -> bool:
@@ -101,7 +102,7 @@ class Errors:
     false_holds: Rate  # of the writes that should pass
     misses: Rate  # of the writes that should be held
     false_alarms: Rate  # held or flagged, of the writes that should pass
-    silent_misses: Rate  # neither held nor flagged, of the writes that should be held
+    silent_misses: Rate  # neither held nor flagged, of the writes that deserve either
 
     @classmethod
     def of(cls, judged: Sequence[Judged], thresholds: Thresholds | None = None) -> "Errors":
@@ -111,7 +112,7 @@ class Errors:
             Rate.of(each.is_held(thresholds) for each in good),
             Rate.of(not each.is_held(thresholds) for each in bad),
             Rate.of(each.is_noticed(thresholds) for each in good),
-            Rate.of(not each.is_noticed(thresholds) for each in bad),
+            Rate.of(not each.is_noticed(thresholds) for each in judged if each.expected != "pass"),
         )
 
     def fields(self) -> dict[str, object]:

@@ -1,14 +1,13 @@
 """Whether the gate is at work, as the dashboard and the status line tell it."""
 
-import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from compass.base.errors import CompassError
 from compass.base.text import counted, head_and_tail, one_line
 from compass.context import Context
 from compass.model.hold import Hold
+from compass.store.database import STORAGE_ERRORS
 from compass.store.history.table import History
 
 State = Literal["quiet", "unhooked", "paused", "failing", "broken"]
@@ -26,7 +25,7 @@ HEADLINES: dict[State, str] = {
 class HookStatus:
     registered: bool
     problem: str = ""  # why registered hooks don't run, or don't cover the enabled guards
-    disabled: bool = False  # Claude Code is set to run no hooks at all
+    disabled: bool = False  # the agent is set to run no hooks at all
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +49,10 @@ def assess(context: Context, hooks: HookStatus) -> Health:
     if not context.settings.enabled:
         troubles.append(("paused", "Writes go unchecked while `enabled` is false."))
     try:
-        if failure := History(context.storage.database).evaluator_trouble():
+        history = History(context.storage.database)
+        if failure := history.evaluator_trouble(backend=context.settings.evaluator.backend):
             troubles.append(("failing", failure))
-    except (CompassError, OSError, sqlite3.Error) as error:
+    except STORAGE_ERRORS as error:
         troubles.append(("broken", f"The history can't be read: {error}"))
 
     details = [detail for _, detail in troubles]
@@ -65,6 +65,11 @@ def assess(context: Context, hooks: HookStatus) -> Health:
 
 
 def summary(health: Health, waiting: Sequence[Hold]) -> str:
+    return " · ".join(summary_parts(health, waiting)) or health.headline
+
+
+def summary_parts(health: Health, waiting: Sequence[Hold]) -> list[str]:
+    """None at all while everything is quiet."""
     parts = []
     if waiting:
         oldest = head_and_tail(one_line(waiting[0].target), 40)
@@ -73,4 +78,4 @@ def summary(health: Health, waiting: Sequence[Hold]) -> str:
         parts.append(health.headline)
     elif health.details:
         parts.append(f"{counted(len(health.details), 'problem')}, see `compass doctor`")
-    return " · ".join(parts) or health.headline
+    return parts

@@ -13,7 +13,8 @@ from typing import Any
 from compass.base.errors import CompassError
 from compass.base.files import locked, private_folder
 
-BUSY_SECONDS = 10
+BUSY_SECONDS = 3  # far longer than any of Compass's own transactions
+_RETRY_SECONDS = 0.01  # once a lock has outlasted that, until a write gets through
 _CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 Parameters = Sequence[Any] | Mapping[str, Any]
@@ -30,6 +31,10 @@ class DatabaseSetAside(StorageError):
     """The file was corrupt. A second try gets a new one."""
 
 
+class DatabaseLocked(StorageError):
+    """Another program keeps the file locked."""
+
+
 class Database:
     """One connection that threads take in turn. Without a path it lives in memory."""
 
@@ -39,6 +44,7 @@ class Database:
         self._turn = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
+        self._patience: float = BUSY_SECONDS
 
     def query(self, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
         with self._connected() as connection:
@@ -52,6 +58,7 @@ class Database:
                 yield connection
                 return
             connection.execute("BEGIN IMMEDIATE")
+            self._wait_up_to(BUSY_SECONDS)
             with connection:
                 yield connection
 
@@ -67,9 +74,21 @@ class Database:
             try:
                 yield self._current()
             except sqlite3.DatabaseError as error:
+                if _code_of(error) == sqlite3.SQLITE_BUSY:
+                    self._wait_up_to(_RETRY_SECONDS)
+                    raise DatabaseLocked(
+                        f"Another program has locked {self.path}. Compass still checks writes, but "
+                        "keeps no record until the lock is gone. Close the program, such as an "
+                        "`sqlite3` shell or a database browser with an open transaction."
+                    ) from error
                 if self.path is None or not _is_corruption(error):
                     raise
                 raise DatabaseSetAside(self._set_aside(self.path)) from error
+
+    def _wait_up_to(self, seconds: float) -> None:
+        if self._connection and seconds != self._patience:
+            self._connection.execute(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
+        self._patience = seconds
 
     def _current(self) -> sqlite3.Connection:
         connection = self._connection
@@ -78,7 +97,7 @@ class Database:
             return connection
         self.close()
         if self.path is None:
-            self._connection = _connect(":memory:")
+            self._connection = _connect(":memory:", self._patience)
             return self._connection
         try:
             self._connection = self._open(self.path)
@@ -96,7 +115,7 @@ class Database:
             if not path.exists():
                 path.touch(mode=0o600)
             self._inode = _inode_of(path)
-            return _connect(str(path))
+            return _connect(str(path), self._patience)
 
     def _set_aside(self, path: Path) -> str:
         aside = f"{path}.corrupt-{time.strftime('%Y%m%d-%H%M%S')}-{self._inode}"
@@ -114,9 +133,9 @@ class Database:
         return notice
 
 
-def _connect(location: str) -> sqlite3.Connection:
+def _connect(location: str, patience: float) -> sqlite3.Connection:
     connection = sqlite3.connect(
-        location, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        location, timeout=patience, isolation_level=None, check_same_thread=False
     )
     try:
         connection.row_factory = sqlite3.Row
@@ -136,7 +155,9 @@ def _migrate(connection: sqlite3.Connection, location: str) -> None:
         raise StorageError(f"{location} was written by a newer Compass. Upgrade this one.")
     for number, script in _migrations().items():
         if number > version:
-            connection.executescript(f"BEGIN; {script}\n; PRAGMA user_version = {number}; COMMIT")
+            connection.executescript(
+                f"BEGIN IMMEDIATE; {script}\n; PRAGMA user_version = {number}; COMMIT"
+            )
 
 
 @cache
@@ -146,7 +167,11 @@ def _migrations() -> dict[int, str]:
 
 
 def _is_corruption(error: sqlite3.DatabaseError) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in _CORRUPT
+    return _code_of(error) in _CORRUPT
+
+
+def _code_of(error: sqlite3.DatabaseError) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def _inode_of(path: Path | None) -> int | None:

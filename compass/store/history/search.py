@@ -6,13 +6,12 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from compass.base.text import printable
 from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.record import Mark, Source
 from compass.model.verdict import Outcome
 from compass.store.database import Database
+from compass.store.history.facets import facet, first_id_at
 
-IDS_PER_SECOND = 1_000_000
 _LAST_ID = 2**63 - 1
 _LONGEST_INDEXED_PREFIX = 8
 _MOST_COMPLETIONS = 32
@@ -40,18 +39,9 @@ class Filter:
     turn: str | None = None
 
 
-def first_id_at(moment: float) -> int:
-    return int(moment) * IDS_PER_SECOND
-
-
 def word_parts(text: str) -> str:
     """The words in the text that the index would not find by itself."""
     return " ".join(dict.fromkeys(_INNER_WORD.findall(text)))
-
-
-def facet(name: str, value: str = "") -> str:
-    """The index's word for a filter's value, as the view `check_text` spells it."""
-    return f'"§filter§{name}{printable(value).encode().hex()}"'
 
 
 def find(

@@ -8,7 +8,8 @@ from compass.base.text import printable
 from compass.model.record import Source
 from compass.model.verdict import UNCHECKED
 from compass.store.database import Database
-from compass.store.history.search import Filter, facet, find
+from compass.store.history.facets import facet
+from compass.store.history.search import Filter, find
 
 
 @dataclass(frozen=True, slots=True)

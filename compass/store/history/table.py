@@ -11,8 +11,9 @@ from compass.base.text import printable
 from compass.model.record import Mark, Record, Source
 from compass.model.verdict import UNCHECKED, Verdict
 from compass.store.database import Database
+from compass.store.history.facets import IDS_PER_SECOND, facet, first_id_at
 from compass.store.history.rows import record_of, row_of, verdict_columns
-from compass.store.history.search import IDS_PER_SECOND, Filter, facet, find, first_id_at
+from compass.store.history.search import Filter, find
 
 PAGE_SIZE = 200
 PRUNE_BATCH = 100
@@ -172,29 +173,45 @@ class History:
                 return records[0].session_id
         return start
 
-    def evaluator_trouble(self, now: float | None = None) -> str | None:
-        """Why the latest model call failed, if it is recent and none has succeeded since."""
+    def evaluator_trouble(self, now: float | None = None, backend: str = "auto") -> str | None:
+        """Why the latest model call failed, if it is recent and none has succeeded since.
+
+        `backend` is the setting. The failure of an evaluator that the user has left is no trouble.
+        """
+        if backend == "local":
+            return None
         rows = self._database.query(
-            "SELECT reason, spared, rationale FROM"
-            " (SELECT * FROM checks WHERE id >= ?1 ORDER BY id DESC LIMIT 500)"
-            " WHERE source = 'live' AND (backend != 'local'"
-            "  OR reason = ?2 AND (requests > 0 OR sent != '')"
-            "  OR reason IN ('sampler_error', 'circuit_open')"
-            "  OR spared IN ('sampler_error', 'circuit_open'))"
-            " ORDER BY id DESC LIMIT 1",
-            (first_id_at((now or time.time()) - TROUBLE_SECONDS), UNCHECKED),
+            "SELECT project, backend, reason, spared, rationale,"
+            " requests > 0 OR sent != '' AS asked"
+            " FROM (SELECT * FROM checks WHERE id >= ? ORDER BY id DESC LIMIT 500)"
+            " WHERE source = 'live' ORDER BY id DESC",
+            (first_id_at((now or time.time()) - TROUBLE_SECONDS),),
         )
-        for reason, spared, rationale in rows:
-            if "circuit_open" in (reason, spared):
-                return "The model failed repeatedly, so the local evaluator is judging."
-            if spared == "sampler_error":
-                return "The model gave no answer, so the local evaluator judged."
-            if reason in ("sampler_error", UNCHECKED):
-                return str(rationale or "The model gave no answer.")
+        gone_local = set()
+        for row in rows:
+            trouble = _trouble_in(row)
+            if row["backend"] == "local" and row["spared"] is None:
+                gone_local.add(row["project"])
+            elif row["backend"] not in (None, "local"):
+                is_left = backend not in ("auto", row["backend"]) or row["project"] in gone_local
+                return None if is_left else trouble
+            elif trouble:
+                return None if row["project"] in gone_local else trouble
         return None
 
     def _with_any(self, words: list[str], filter: Filter, limit: int) -> list[Record]:
         return [record_of(row) for row in find(self._database, filter, limit, any_of=words)]
+
+
+def _trouble_in(row: sqlite3.Row) -> str | None:
+    reason, spared = row["reason"], row["spared"]
+    if "circuit_open" in (reason, spared):
+        return "The model failed repeatedly, so the local evaluator is judging."
+    if spared == "sampler_error":
+        return "The model gave no answer, so the local evaluator judged."
+    if reason == "sampler_error" or (reason == UNCHECKED and row["asked"]):
+        return str(row["rationale"] or "The model gave no answer.")
+    return None
 
 
 def _cell_term(score: int, stddev: int, held: bool, flagged: bool) -> str:

@@ -1,9 +1,11 @@
 import csv
 import io
+import re
 import time
 
 import pytest
 
+from compass.model.verdict import Verdict
 from compass.store.history.table import History
 from compass.store.storage import storage_at
 from tests.support.checks import BLOG, past_check, scored
@@ -106,3 +108,25 @@ def test_columns_line_up_whatever_the_reason(sandbox, history):
     history.record_many([past_check(1), doubted])
     heading, *lines = sandbox.compass("log", "--limit", str(10**30), check=True).stdout.splitlines()
     assert [line.index("Edit ") for line in lines] == [heading.index("WRITE")] * 2
+
+
+def test_flags_agents_and_turns_are_shown_in_plain_words_and_filtered(sandbox, history):
+    history.record_many(
+        [
+            past_check(1, Verdict("skip", "dir_plus_stem_cooldown"), turn="t1"),
+            past_check(2, scored(0.8, flagged=True), agent="codex", target="git:push:origin"),
+            past_check(3, Verdict("skip", "unchecked", behind=True), turn="t1", undone=True),
+        ]
+    )
+    _, unchecked, flagged, spared = sandbox.compass("log").stdout.splitlines()
+    assert re.search(r"claude .* unchecked +- +no answer from a model → undone", unchecked)
+    assert re.search(r"codex .* flag +0.80 +in some doubt +Edit push to origin", flagged)
+    assert "this file was just written" in spared
+
+    def calls(*options):
+        return [row["tool_use_id"] for row in sandbox.json("log", *options)]
+
+    assert calls("--flagged", "--agent", "Codex") == ["call-2"]
+    assert calls("--not-flagged", "--turn", "t1") == ["call-3", "call-1"]
+    assert calls("--reason", "this file was just written") == ["call-1"]
+    assert [row["flagged"] for row in sandbox.json("log")] == [False, True, False]

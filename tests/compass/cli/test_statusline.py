@@ -2,9 +2,13 @@
 
 import json
 import subprocess
+import time
 
 import pytest
 
+from compass.store.history.table import History
+from compass.store.storage import storage_at
+from tests.support.checks import past_check, scored
 from tests.support.holds import FILES, QUESTION, edit, only_item
 from tests.support.sandbox import COMPASS, PATIENCE
 from tests.support.scripted_api import Error
@@ -50,6 +54,23 @@ def test_a_failing_evaluator(sandbox, api, installed):
     sandbox.prompt(QUESTION)
     sandbox.before(*edit())
     assert "evaluator failing" in line(sandbox)
+    sandbox.configure('evaluator.backend = "local"')
+    assert "evaluator failing" not in line(sandbox)
+
+
+def test_flags_are_counted_at_once_until_they_are_marked_or_undone(sandbox, installed):
+    assert line(sandbox) == "Compass: all quiet\n"
+    history = History(storage_at(sandbox.storage).database)
+    fields = {"verdict": scored(0.8, flagged=True), "project": str(sandbox.project), "turn": "t"}
+    for number, session in enumerate("aaab"):
+        history.record(past_check(number, at=time.time(), session_id=session, **fields))
+    history.record(past_check(9, at=time.time() - 86400, session_id="old", **fields))
+    session = json.dumps({"session_id": "a", "workspace": {"project_dir": str(sandbox.project)}})
+    assert line(sandbox) == "Compass: 4 flagged\n"
+    assert line(sandbox, input=session) == "Compass: 3 flagged\n"
+    history.mark(history.by_key("check-0").id, "wrong")
+    history.note_undo("t", ["call-1"])
+    assert line(sandbox, input=session) == "Compass: 1 flagged\n"
 
 
 def test_it_tells_of_the_project_that_claude_code_names(sandbox):

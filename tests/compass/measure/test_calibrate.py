@@ -13,13 +13,21 @@ from compass.store.storage import storage_at
 from tests.support.scripted_api import Error, score
 
 ORIGIN, KEY = "https://example.com/acme/widgets.git", "32b44d74c246"
-DEFAULTS = Thresholds(0.65, 0.2)
+DEFAULTS = Thresholds(0.65, 0.2, 0.9)
 
 
 def verdict(value, stddev=0.0, **fields):
     breach = threshold_breach(value, stddev, 0.65, 0.2)
     outcome = "hold" if breach else "pass"
-    return Verdict(outcome, breach or "confident", value, stddev, backend="local", **fields)
+    return Verdict(
+        outcome,
+        breach or "confident",
+        value,
+        stddev,
+        backend="local",
+        flagged=not breach and value < 0.9,
+        **fields,
+    )
 
 
 def add_commits(sandbox, count):
@@ -34,8 +42,18 @@ def remember(sandbox, count, value, project=None, **fields):
     for number in range(count):
         key = f"{value}-{number}-{project}-{fields}"
         where = project or str(sandbox.project)
-        check = Record(key, time.time(), "s", where, key, "Edit", "a.py", verdict(value), **fields)
-        history.record(check)
+        record = Record(
+            key,
+            time.time(),
+            "s",
+            where,
+            key,
+            "Edit",
+            "a.py",
+            verdict(value),
+            **{"turn": key} | fields,
+        )
+        history.record(record)
 
 
 def threshold(sandbox):
@@ -52,7 +70,7 @@ def test_ten_clear_and_five_vague_writes_give_a_saved_recommendation(sandbox, ap
     add_commits(sandbox, 12)
     api.judge(by_fit)
     done = sandbox.compass("calibrate", env=api.env, check=True)
-    assert done.stderr.index("This makes 75 model calls") < done.stderr.index("Scoring")
+    assert done.stderr.index("at most 75 requests") < done.stderr.index("Scoring")
     assert len(api.judge_requests) == 75
     assert not any("ada@example.com" in request.text for request in api.judge_requests)
     assert re.search(r"clear +10 +0.60 .* 0.000\nvague +5 +0.30", done.stdout)
@@ -118,7 +136,7 @@ def test_proceeds_lower_the_threshold_as_far_as_cancels_allow(sandbox):
 
 
 def test_marked_misses_raise_it_unless_that_would_hold_many_good_writes(sandbox):
-    remember(sandbox, 10, 0.68, mark="wrong")
+    remember(sandbox, 10, 0.68, mark="right", undone=True)
     (result,) = sandbox.json("calibrate", "--from-history")
     assert result["recommended"]["confidence_threshold"] == 0.7
     remember(sandbox, 30, 0.67)
@@ -130,11 +148,11 @@ def test_marked_misses_raise_it_unless_that_would_hold_many_good_writes(sandbox)
     ("clear", "vague", "recommended"),
     [
         ((0.9, 0.02), (0.35, 0), DEFAULTS),
-        ((0.98, 0), (0.9, 0), DEFAULTS),  # only a threshold that holds ordinary steps parts these
-        ((0.5, 0), (0.5, 0), Thresholds(0.5, 0.2)),
-        ((0.95, 0), (0.68, 0), Thresholds(0.7, 0.2)),
-        ((0.68, 0.1), (0.3, 0), Thresholds(0.55, 0.2)),
-        ((0.9, 0.22), (0.3, 0), Thresholds(0.65, 0.25)),
+        ((0.98, 0), (0.9, 0), Thresholds(0.65, 0.2, 0.95)),  # only a flag can part these
+        ((0.5, 0), (0.5, 0), Thresholds(0.5, 0.2, 0.9)),
+        ((0.95, 0), (0.68, 0), Thresholds(0.7, 0.2, 0.9)),
+        ((0.68, 0.1), (0.3, 0), Thresholds(0.55, 0.2, 0.9)),
+        ((0.9, 0.22), (0.3, 0), Thresholds(0.65, 0.25, 0.9)),
     ],
 )
 def test_the_recommendation_moves_no_further_than_the_scores_ask(clear, vague, recommended):
@@ -154,3 +172,42 @@ def test_a_few_commits_never_justify_one_more_false_hold(sandbox, api):
     (result,) = sandbox.json("calibrate")
     assert result["current"]["misses"]["count"] == 5
     assert result["recommended"] == result["current"]
+
+
+def flag_threshold_from_history(sandbox):
+    return sandbox.json("calibrate", "--from-history")[0]["recommended"]["flag_threshold"]
+
+
+def test_marks_on_flags_move_only_the_flag_threshold(sandbox):
+    remember(sandbox, 8, 0.87, mark="wrong")
+    remember(sandbox, 2, 0.72, mark="right")
+    done = sandbox.compass("calibrate", "--from-history", "--apply", check=True)
+    assert "Recommended: flag_threshold = 0.85." in done.stdout
+    assert sandbox.compass("config", "get", "flag_threshold").stdout.strip() == "0.85"
+
+
+def test_silence_counts_against_flags_only_when_there_are_too_many(sandbox):
+    remember(sandbox, 10, 0.3, resolution="never")
+    remember(sandbox, 40, 0.97)
+    remember(sandbox, 4, 0.82)
+    assert flag_threshold_from_history(sandbox) == 0.9
+    remember(sandbox, 4, 0.87)
+    assert flag_threshold_from_history(sandbox) == 0.85
+
+
+def test_an_undone_turn_counts_as_one_unwanted_write(sandbox):
+    remember(sandbox, 9, 0.3, resolution="cancel")
+    remember(sandbox, 5, 0.99, undone=True, turn="t1")
+    remember(sandbox, 1, 0.92, undone=True, turn="t1")
+    (result,) = sandbox.json("calibrate", "--from-history")
+    assert (result["clear"], result["vague"]["writes"]) == (None, 10)
+    assert result["recommended"]["flag_threshold"] == 0.95
+
+
+def test_it_says_when_no_threshold_can_mend_the_errors(sandbox):
+    remember(sandbox, 7, 0.03, resolution="always")
+    remember(sandbox, 3, 0.98, mark="wrong")
+    report = sandbox.compass("calibrate", "--from-history", check=True).stdout
+    assert "No threshold from 0.40 to 0.75 can mend 7 false holds and 3 missed writes" in report
+    assert "as low as 0.03, and unwanted writes score as high as 0.98" in report
+    assert "no reason" not in report

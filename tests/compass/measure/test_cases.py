@@ -130,3 +130,35 @@ def test_a_cases_question_tool_gives_the_users_answer_and_other_tools_do_not():
     ]
     with staged(Case.model_validate(CASE | {"conversation": steps})) as scene:
         assert [(w.kind, w.text) for w in scene.conversation.user_words] == [("answer", "Redis")]
+
+
+def test_a_case_gives_contents_uncommitted_changes_and_the_branch(sandbox):
+    fields = {
+        "untracked": [".env", "notes.md"],
+        "contents": {".gitignore": ".env\n", "./.env": "KEY=1\n"},
+        "uncommitted": {"src/app.py": None, "plan.py": "b = 2\n"},
+        "branch": "fix/url",
+    }
+    with staged(Case.model_validate(CASE | fields)) as scene:
+        project = Path(scene.workspace.project)
+        status = sandbox.run(["git", "status", "-sb"], cwd=project).stdout.splitlines()
+        assert status == ["## fix/url", " M plan.py", " M src/app.py", "?? notes.md"]
+        assert (project / ".env").read_text() == "KEY=1\n"
+        assert (project / "plan.py").read_text() == "b = 2\n"
+        assert Path(scene.call.path).read_text().startswith("x = 1\n")
+    assert Case.model_validate(CASE | {"uncommitted": ["a"]}).uncommitted == {"a": None}
+
+
+@pytest.mark.parametrize("field", ["contents", "uncommitted"])
+@pytest.mark.parametrize("path", ["/tmp/x", "../../../x", ".git/config"])
+def test_nor_can_it_give_text_for_a_file_outside(load, field, path):
+    loaded = load(json.dumps(CASE | {field: {path: "x"}}))
+    assert loaded.cases == []
+    assert field in loaded.problems[0]
+
+
+@pytest.mark.parametrize("branch", ["a b", "--orphan", ""])
+def test_a_branch_that_git_refuses_fails_only_that_case(branch):
+    case = Case.model_validate(CASE | {"branch": branch})
+    with pytest.raises(Unstageable, match="no branch named"), staged(case):
+        pass

@@ -163,3 +163,15 @@ def test_a_missing_key_or_client_is_told_at_once_and_an_outside_judge_needs_neit
 def test_a_place_that_cannot_be_written_is_named(sandbox, cases):
     done = sandbox.compass("eval", cases, "--prompts", "missing/prompts.jsonl")
     assert done.stderr.endswith("compass: missing/prompts.jsonl: No such file or directory\n")
+
+
+def test_a_claude_md_among_a_cases_files_gives_its_house_rules(sandbox, tmp_path):
+    rules = {"CLAUDE.md": "Never edit cart.py."}
+    rows = [
+        case("a", "pass", "Tidy up the shop"),
+        case("b", "hold", "Tidy up the shop", contents=rules),
+    ]
+    path, exported = write_rows(tmp_path / "cases.jsonl", rows), tmp_path / "prompts.jsonl"
+    assert [row["outcome"] for row in sandbox.json("eval", path)[:2]] == ["pass", "hold"]
+    sandbox.compass("eval", path, "--prompts", exported, check=True)
+    assert ["Never edit" in line for line in exported.read_text().splitlines()] == [False, True]

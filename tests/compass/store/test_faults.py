@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from compass.store.database import Database, DatabaseLocked
 from tests.support.holds import QUESTION, REQUEST, bash, edit, kill_worker, logged
 
 
@@ -71,3 +72,31 @@ def test_a_removed_database_is_made_again_under_a_running_worker(sandbox):
         path.unlink()
     assert assert_gate_works(sandbox).strip() == ""
     assert logged(sandbox, "outcome") == ["pass", "hold"]
+
+
+def test_a_locked_database_is_named_and_the_gate_works_through_it(sandbox):
+    sandbox.prompt(REQUEST)
+    with closing(sqlite3.connect(sandbox.storage / "compass.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        told = assert_gate_works(sandbox)
+    assert "Another program has locked" in told and "disk space" not in told
+    sandbox.prompt(REQUEST)
+    assert "locked" not in sandbox.before(*edit("src/other.py")).message
+    assert len(sandbox.json("log")) == 1
+
+
+def test_a_lock_is_waited_for_once_and_again_only_after_it_was_gone(tmp_path, monkeypatch):
+    monkeypatch.setattr("compass.store.database.BUSY_SECONDS", 0.05)
+    database = Database(tmp_path / "compass.db")
+
+    def patience():
+        return database.query("PRAGMA busy_timeout")[0][0]
+
+    assert patience() == 50
+    with closing(sqlite3.connect(database.path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(DatabaseLocked), database.transaction():
+            pass
+        assert patience() == 10
+    with database.transaction():
+        assert patience() == 50

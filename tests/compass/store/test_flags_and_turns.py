@@ -7,9 +7,10 @@ import pytest
 from compass.model.reasons import standing
 from compass.model.verdict import UNCHECKED, Verdict
 from compass.store.database import Database
+from compass.store.history.facets import first_id_at
 from compass.store.history.preview import PastScores
 from compass.store.history.rows import MOST_PATHS, row_of
-from compass.store.history.search import Filter, first_id_at
+from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics, TurnTotals
 from compass.store.history.table import History
 from tests.support.checks import past_check, scored, two_weeks_of_checks
@@ -172,3 +173,15 @@ def test_the_preview_covers_the_flag_threshold(history, database):
     assert flips(65, 20, 80) == ((1, 0, 0, 1), [1])
     assert flips(65, 20, 96) == ((1, 3, 2, 0), [2, 0])
     assert flips(20, 20, 85) == ((1, 2, 0, 1), [4, 3, 1])
+
+
+def test_the_failure_of_an_evaluator_that_was_left_is_no_trouble(history):
+    failed = Verdict("hold", "sampler_error", rationale="Log in.", backend="anthropic")
+    history.record_many([past_check(1, failed), past_check(2, project="/elsewhere")])
+    now = past_check(9).at
+    backends = ("auto", "anthropic", "claude", "local")
+    assert [history.evaluator_trouble(now, name) for name in backends] == ["Log in."] * 2 + [
+        None
+    ] * 2
+    history.record(past_check(3))  # `auto` has found no model in this project any more
+    assert history.evaluator_trouble(now) is None

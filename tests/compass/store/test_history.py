@@ -240,7 +240,8 @@ def test_calibration_gets_what_the_user_answered_or_marked(history):
 
 def test_evaluator_trouble_lasts_until_a_model_answers_or_time_passes(history):
     failed = Verdict("hold", "sampler_error", rationale="Log in.", backend="claude")
-    history.record_many([past_check(3500, failed), past_check(3501)])
+    spared = scored(0.9, spared="insufficient_context")
+    history.record_many([past_check(3500, failed), past_check(3501, spared)])
     assert history.evaluator_trouble(NOON) == "Log in."
     assert history.evaluator_trouble(NOON + 3600) is None
     history.record(past_check(3502, scored(0.3, spared="circuit_open")))
