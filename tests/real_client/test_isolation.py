@@ -1,9 +1,11 @@
 """The test tools refuse an environment that isn't the sandbox's. Nothing is started here."""
 
+import shutil
+
 import pytest
 
 from tests.support.claude_code import ClaudeCode, put_on_path
-from tests.support.isolation import NotIsolated, require_isolation
+from tests.support.isolation import NotIsolated, path_without_agents, require_isolation
 
 
 @pytest.mark.parametrize(
@@ -41,6 +43,14 @@ def test_a_cloud_provider_is_allowed_only_on_loopback(sandbox, provider):
     require_isolation(sandbox.root, env | {f"ANTHROPIC_{provider}_BASE_URL": "http://127.0.0.1:9"})
     with pytest.raises(NotIsolated):
         require_isolation(sandbox.root, env)
+
+
+def test_an_agent_among_the_systems_programs_is_out_of_reach(sandbox):
+    programs = ("claude", "codex", "sort")
+    for name in programs:
+        (sandbox.project / name).touch(0o755)
+    path = path_without_agents([sandbox.project], sandbox.root / "links")
+    assert [name for name in programs if shutil.which(name, path=path)] == ["sort"]
 
 
 def test_every_tool_checks_before_it_starts_anything(sandbox, terminal, claude):

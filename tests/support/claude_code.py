@@ -69,6 +69,9 @@ class ClaudeCode:
         return window
 
     def _command(self, arguments, resume):
+        settings = self._sandbox.home / ".claude/settings.json"
+        if settings.exists() and json.dumps(self._sandbox.hook_command) in settings.read_text():
+            self._sandbox.fork_the_first_worker(self._sandbox.env)
         if not resume:
             self.session_id = str(uuid.uuid4())
         # Only Compass should ask. `bypassPermissions` would do, but it is refused to root.

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
+_AGENTS = ("claude", "codex", "copilot", "gemini", "opencode")
 _CREDENTIAL = re.compile(r"KEY(?!S)|TOKEN(?!S)|SECRET|PASSWORD|PROFILE|CREDENTIALS")
 _FOLDER = re.compile(
     r"HOME|TMPDIR|ONLOOKER_DIR|CLAUDE_CONFIG_DIR"
@@ -32,6 +33,17 @@ def require_isolation(root, env):
             raise NotIsolated(f"{name} {problem}")
     if env.get("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC") != "1":
         raise NotIsolated("non-essential traffic is not switched off")
+
+
+def path_without_agents(folders, links):
+    """A PATH of `folders`. If one holds an agent, the folder `links` stands in, with all else."""
+    if not any(os.path.exists(f"{folder}/{name}") for folder in folders for name in _AGENTS):
+        return ":".join(map(str, folders))
+    links.mkdir(exist_ok=True)
+    for folder in folders:
+        for name in set(os.listdir(folder)) - {*_AGENTS, *os.listdir(links)}:
+            (links / name).symlink_to(f"{folder}/{name}")
+    return str(links)
 
 
 def _problem_with(name, value, env, root):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from compass.hooks.install.command import hook_command
 from compass.hooks.worker.control import stop_workers
-from tests.support.isolation import require_isolation
+from tests.support.isolation import path_without_agents, require_isolation
 
 COMPASS = str(Path(sys.executable).with_name("compass"))
 PATIENCE = 90  # seconds; only a broken test waits this long
@@ -27,18 +27,16 @@ def wait_for(condition, what="the condition", seconds=PATIENCE):
 
 
 def scratch_environment(root):
-    """Built from nothing. Its PATH has the system's tools and `root/bin`, and never a `claude`."""
+    """Built from nothing. Its PATH has the system's tools and `root/bin`, and never this machine's agents."""
     tools = root / "bin"
     for folder in (tools, root / "home", root / "tmp"):
         folder.mkdir(exist_ok=True)
     if not (tools / "git").exists():
         (tools / "git").symlink_to(shutil.which("git"))
-    path = f"{tools}:/usr/bin:/bin"
-    assert shutil.which("claude", path=path) is None, "tests must not find this machine's client"
     return {
         "HOME": str(root / "home"),
         "TMPDIR": str(root / "tmp"),
-        "PATH": path,
+        "PATH": f"{tools}:{path_without_agents(('/usr/bin', '/bin'), root / 'system')}",
         "LANG": "C.UTF-8",
         "TERM": "xterm-256color",
         "TZ": "UTC",
@@ -182,7 +180,7 @@ class Sandbox:
             "CLAUDE_PID": str(os.getpid()),
         }
         env = self.env | hook_env | (env or {})
-        self._fork_the_first_worker(env)
+        self.fork_the_first_worker(env)
         source = self.root / "tmp" / f"payload-{next(self._numbers)}"
         source.write_bytes(payload)
         with source.open("rb") as stdin:
@@ -234,10 +232,7 @@ class Sandbox:
                 process.kill()
         stop_workers(self.env)
 
-    def _can_fork(self, env):
-        return self._forks is not None and self._forks.can_run(env)
-
-    def _fork_the_first_worker(self, env):
+    def fork_the_first_worker(self, env):
         """Later workers, and those of another command, are started by the hook itself."""
         is_first, self._has_run_a_hook = not self._has_run_a_hook, True
         if is_first and self._can_fork(env) and self.hook_command == hook_command():
@@ -245,3 +240,6 @@ class Sandbox:
             self.forked_workers = self._forks.start_worker(
                 env=env, cwd=self.project, timeout=PATIENCE
             )
+
+    def _can_fork(self, env):
+        return self._forks is not None and self._forks.can_run(env)
