@@ -27,7 +27,7 @@ def wait_for(condition, what="the condition", seconds=PATIENCE):
 
 
 def scratch_environment(root):
-    """Built from nothing. Its PATH has the system's tools and `root/bin`, and never this machine's agents."""
+    """Built from nothing. Its PATH is `root/bin` and the system's tools, without any agent."""
     tools = root / "bin"
     for folder in (tools, root / "home", root / "tmp"):
         folder.mkdir(exist_ok=True)
