@@ -26,7 +26,6 @@ from compass.cli.measuring import (
 )
 from compass.cli.output import JsonFlag, figure, say, say_json, table
 from compass.context import Context
-from compass.hooks.agents.claude.transcript.archive import TranscriptArchive
 from compass.hooks.agents.registry import ADAPTERS, adapter_named, with_all_agents
 from compass.measure.cost import ModelUse
 from compass.measure.judges import BackendChoice, Judge, Outage, has_failed, open_judge
@@ -178,9 +177,7 @@ def _sessions_in(
 def _archives(agent: str | None) -> list[SessionArchive]:
     """The default agent's comes first."""
     adapters = [adapter_named(agent)] if agent else ADAPTERS.values()
-    archives: list[SessionArchive] = [
-        TranscriptArchive() for adapter in adapters if adapter.name == DEFAULT_AGENT
-    ]
+    archives = [archive for adapter in adapters if (archive := adapter.archive())]
     if not archives:
         raise CompassError(f"Compass can't read the past sessions of {adapter_named(agent).title}.")
     return archives

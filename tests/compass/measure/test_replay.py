@@ -4,8 +4,10 @@ import shutil
 
 import pytest
 
+from compass.hooks.agents.claude.transcript.archive import TranscriptArchive
 from compass.hooks.agents.claude.transcript.files import find_sessions
 from compass.hooks.agents.claude.transcript.walk import SessionWalk, scenes_in
+from compass.measure.past import sessions_among
 from compass.model.default_agent import DEFAULT_AGENT
 from tests.support.scripted_api import Error, score
 from tests.support.transcripts import START, Transcript
@@ -288,3 +290,27 @@ def test_a_refused_key_stops_the_run_and_is_no_hold(sandbox, api, tmp_path):
     done = sandbox.compass("replay", "--json", "--backend", "anthropic", path, env=api.env)
     assert (done.returncode, done.stdout) == (1, "")
     assert "Stopped, because the anthropic evaluator fails" in done.stderr
+
+
+def test_one_agents_sessions_can_be_named_and_an_unknown_agent_is_refused(sandbox, tmp_path):
+    path = session().save(tmp_path / "one.jsonl")
+    assert {row["agent"] for row in replay(sandbox, path, "--agent", "Claude")[0]} == {"claude"}
+    done = sandbox.compass("replay", path, "--agent", "nobody")
+    assert done.returncode == 1 and "there is no agent 'nobody'" in done.stderr
+
+
+def test_each_file_goes_to_the_archive_that_recognises_it(tmp_path):
+    class NotesArchive:
+        suffixes = (".json",)
+
+        def recognises(self, file):
+            return file.read_text().startswith("notes")
+
+        def sessions(self, files, problems):
+            return [file.name for file in files]
+
+    main = session().save(tmp_path / "one.jsonl")
+    for name, text in {"a.json": "notes", "b.jsonl": "notes", "meta.json": "{}"}.items():
+        (tmp_path / name).write_text(text)
+    first, *others = sessions_among([tmp_path], [TranscriptArchive(), NotesArchive()], [])
+    assert (first.paths, others) == ((main,), ["a.json", "b.jsonl"])
