@@ -2,10 +2,9 @@
 
 import os
 import shlex
-import sqlite3
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -28,7 +27,9 @@ from compass.hooks.agents.claude.version import (
 from compass.hooks.install.command import hook_command
 from compass.hooks.install.probe import Probe, probing
 from compass.measure.cost import cost_line
+from compass.store.database import STORAGE_ERRORS, Database
 from compass.store.history.table import History
+from compass.store.storage import Storage
 
 PLUGIN_SCRIPT = Path(__file__).parents[1] / "plugin.sh"
 REINSTALL = "Reinstall Compass, then run `compass install`."
@@ -140,8 +141,10 @@ def _storage(context: Context) -> Iterator[Diagnosis]:
             file.write(b"compass")
         if database.path and database.path.exists():
             trouble = History(database).evaluator_trouble()
+        else:  # reading it would create it
+            context = replace(context, storage=Storage(folder, Database(None)))
         cost = cost_line(context)
-    except (CompassError, OSError, sqlite3.Error) as error:
+    except STORAGE_ERRORS as error:
         yield Diagnosis(
             "fault",
             f"The storage in {folder} can't be used: {getattr(error, 'strerror', error)}. "
