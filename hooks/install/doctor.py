@@ -140,7 +140,9 @@ def _storage(context: Context) -> Iterator[Diagnosis]:
         with tempfile.TemporaryFile(dir=existing, buffering=0) as file:
             file.write(b"compass")
         if database.path and database.path.exists():
-            trouble = History(database).evaluator_trouble()
+            trouble = History(database).evaluator_trouble(
+                backend=context.settings.evaluator.backend
+            )
         else:  # reading it would create it
             context = replace(context, storage=Storage(folder, Database(None)))
         cost = cost_line(context)
