@@ -1,16 +1,18 @@
 """`compass rules`."""
 
+import os
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import typer
 
+from compass.base.git import git
 from compass.base.text import one_line
 from compass.cli.output import JsonFlag, say, say_json
 from compass.context import Context, current_context
 from compass.holds import lasting
 from compass.holds.in_force import LimitInForce, limits_in_project
-from compass.hooks.agents.claude.instructions import instructions_for
+from compass.hooks.agents.registry import ADAPTERS, with_all_agents
 from compass.model.conversation import Instructions
 from compass.model.remembered import RememberedAnswer
 
@@ -34,7 +36,7 @@ def list_rules(command: typer.Context, as_json: JsonFlag = False) -> None:
         return
     _section("Remembered answers", [_answer_line(answer) for answer in answers])
     _section("Limits", [_limit_line(limit, context) for limit in limits])
-    _section("Instruction files", [context.workspace.shorten(file.source) for file in files])
+    _section("Instruction files", [_file_line(file, context) for file in files])
     if answers:
         say("Drop an answer with: compass rules forget ID")
 
@@ -49,7 +51,16 @@ def forget(
 
 
 def project_instructions(context: Context) -> tuple[Instructions, ...]:
-    return instructions_for(context.workspace, ())
+    """All that any agent would load for some file of the project."""
+    workspace = with_all_agents(context).workspace
+    tracked = (git(workspace.project, "ls-files", "-z") or "").split("\0")
+    paths = tuple(f"{workspace.project}/{name}" for name in tracked if name)
+    found = (
+        file
+        for adapter in ADAPTERS.values()
+        for file in adapter.instructions(workspace, os.getcwd(), paths)
+    )
+    return tuple({file.source: file for file in found}.values())
 
 
 def _section(title: str, lines: list[str]) -> None:
@@ -69,6 +80,11 @@ def _limit_line(limit: LimitInForce, context: Context) -> str:
     source = context.workspace.shorten(limit.source) if limit.source else "the conversation"
     session = f", session {limit.session_id[:8]}" if limit.session_id else ""
     return one_line(f'"{limit.text}" ({source}{session})')
+
+
+def _file_line(file: Instructions, context: Context) -> str:
+    name = context.workspace.shorten(file.source)
+    return one_line(f"{name}: {file.problem}" if file.problem else name)
 
 
 def _answer_fields(answer: RememberedAnswer) -> dict[str, Any]:
@@ -93,4 +109,4 @@ def _limit_fields(limit: LimitInForce) -> dict[str, Any]:
 
 
 def _file_fields(file: Instructions) -> dict[str, Any]:
-    return {"type": "instructions", "source": file.source}
+    return {"type": "instructions", "source": file.source, "problem": file.problem or None}

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from compass.base.worktrees import in_main_worktree
 from compass.effects.paths import fixed_part
 from compass.effects.places import is_scratch_target
 from compass.model.effect import Effect, Impact, Push, Target
 from compass.model.remembered import ActKind
 from compass.model.wording import describe_target
 from compass.model.workspace import Workspace, is_within
-from compass.store.remembered import in_main_checkout
 
 LOSS = "Always never covers a loss."
 REWRITE = "Always never covers a forced push or a rewrite of history."
@@ -65,6 +65,11 @@ class KindedAct:
     keys: tuple[tuple[str, ...], ...] = ()  # its own, and then those that only a never looks at
     beyond_always: str = ""  # why always can't cover it
     is_routine: bool = False  # it stays in the project, and loses nothing
+    removes_all: bool = False  # it takes along everything under its keys
+
+    def falls_under(self, never: ActKind) -> bool:
+        reaches_it = self.removes_all and any(never.key[: len(key)] == key for key in self.keys)
+        return reaches_it or any(map(never.covers, self.keys))
 
 
 def acts_of(effect: Effect, workspace: Workspace) -> list[KindedAct]:
@@ -178,9 +183,10 @@ def _file_change(target: Target, workspace: Workspace) -> KindedAct:
     if target.action in ("delete", "discard"):
         verb = "delete" if target.action == "delete" else "discard uncommitted work in"
         shown = "the project" if name == _PROJECT else name
-        is_named = target.action == "discard" or (target.exact and path == target.name)
+        is_whole = target.action == "delete" and target.exact and path == target.name
+        is_named = is_whole or target.action == "discard"
         kind = ActKind((target.action, *_steps(name)), f"{verb} {shown}")
-        return KindedAct(kind if is_named else None, (kind.key, key), LOSS)
+        return KindedAct(kind if is_named else None, (kind.key, key), LOSS, removes_all=is_whole)
     if target.action == "publish":
         kind = ActKind(("database", *_steps(name)), f"change the database {name}")
         return KindedAct(kind, (kind.key, key), _harm(target))
@@ -210,7 +216,7 @@ def _is_broad(folder: str, workspace: Workspace) -> bool:
 def _portable(path: str, workspace: Workspace) -> str:
     """The path as it is called from any of the project's worktrees."""
     if workspace.on_disk:
-        project, same = in_main_checkout(workspace.project), in_main_checkout(path)
+        project, same = in_main_worktree(workspace.project), in_main_worktree(path)
         if is_within(same, project):
             return posixpath.relpath(same, project)
     return workspace.shorten(path)

@@ -23,12 +23,12 @@ class Remembered:
 
     def verdict(self, write: ProposedWrite) -> Verdict | None:
         """A hold for `never`, a pass for `always`, or None where the write must be judged."""
-        answers = self._read().remembered
+        answers = self._read().lasting
         if not answers:
             return None
         acts = acts_of(write.effect, write.workspace)
         for never in (each for each in answers if each.answer == "never"):
-            if any(never.kind.covers(key) for act in acts for key in act.keys):
+            if any(act.falls_under(never.kind) for act in acts):
                 rationale = f"You said never: {never.kind.words} (answer {never.id})."
                 return Verdict("hold", NEVER, concern="scope", rationale=rationale)
         covering = _covering(acts, [each for each in answers if each.answer == "always"])
@@ -44,7 +44,7 @@ class Remembered:
     def with_past_answers(self, conversation: Conversation) -> Conversation:
         """The lasting answers, and then the latest of the others, newest last."""
         answers = self._read()
-        lasting = [f"{each.answer}: {each.kind.words}" for each in answers.remembered]
+        lasting = [f"{each.answer}: {each.kind.words}" for each in answers.lasting]
         lines = [*lasting[-LASTING_ANSWERS_SHOWN:], *answers.recent]
         return replace(conversation, past_answers=tuple(lines)) if lines else conversation
 

@@ -13,8 +13,6 @@ from compass.base.text import head_and_tail
 from compass.evidence.gather import gather_evidence
 from compass.model.call import Action, Call, FileEdit, Replacement
 from compass.model.conversation import Conversation, UserWords
-from compass.model.hold import EarlierWrite
-from compass.model.wording import describe
 from compass.model.write import ProposedWrite
 
 LONGEST_TEXT = 200_000
@@ -24,7 +22,8 @@ SHORT_REPLY = 80  # characters
 QUESTION_CHARS = 400
 COMPARED_LINES = 4000  # comparing takes quadratic time at worst
 
-_SENTENCE = re.compile(r"(?:[^.!?\uff1f\n]|[.!?](?=\w))+[.!?\uff1f]?")
+_QUESTION_MARK = re.compile(r"\?(?![\w.=])|\uff1f")  # not that of a URL or of code
+_SENTENCE_END = re.compile(r"[.!]\s+|\u3002")
 _ACTION: TypeAdapter[Action] = TypeAdapter(Action)
 _CONVERSATION = TypeAdapter(Conversation)
 
@@ -37,7 +36,7 @@ def request_of(conversation: Conversation) -> str:
 def describe_write(write: ProposedWrite) -> dict[str, Any]:
     """The fields of a `Hold` that say which call it is about."""
     call, workspace = write.call, write.workspace
-    question, reply = _short_exchange(write.conversation)
+    question, reply = short_exchange(write.conversation)
     limits = () if write.effect.over_limit else gather_evidence(write).broken_limits
     return {
         "request": request_of(write.conversation),
@@ -54,18 +53,7 @@ def describe_write(write: ProposedWrite) -> dict[str, Any]:
     }
 
 
-def earlier_write(write: ProposedWrite, key: str, undo_id: str = "") -> EarlierWrite:
-    """Call this before the write runs: its diff is taken against the file on disk."""
-    return EarlierWrite(
-        key=key,
-        description=_masked(describe(write.effect, write.workspace)),
-        command=_masked(write.effect.bare_command),
-        diff=_masked(_diff(write.call)),
-        undo_id=undo_id,
-    )
-
-
-def _short_exchange(conversation: Conversation) -> tuple[str, str]:
+def short_exchange(conversation: Conversation) -> tuple[str, str]:
     """The agent's question and the user's reply, where the reply says little by itself."""
     latest, before = conversation.latest, conversation.agent_before
     if latest is None or before is None or len(latest.text) > SHORT_REPLY:
@@ -74,12 +62,14 @@ def _short_exchange(conversation: Conversation) -> tuple[str, str]:
         return head_and_tail(latest.question, QUESTION_CHARS), latest.text
     if latest.kind != "prompt" or latest.mid_turn or latest.text.rstrip().endswith("?"):
         return "", ""
-    ending = before.text[-2 * QUESTION_CHARS :]
-    asked = [found for found in _SENTENCE.finditer(ending) if found[0].endswith(("?", "\uff1f"))]
-    if not asked:
-        return "", ""
-    # What follows the question, such as its numbered options, is part of it.
-    return head_and_tail(ending[asked[-1].start() :].strip(), QUESTION_CHARS), latest.text
+    lines = before.text[-2 * QUESTION_CHARS :].splitlines()
+    for index in reversed(range(len(lines))):
+        if mark := _QUESTION_MARK.search(lines[index]):
+            # What follows the question, such as its numbered options, is part of it.
+            opening = _SENTENCE_END.split(lines[index][: mark.start()])[-1]
+            asked = "\n".join([opening + lines[index][mark.start() :], *lines[index + 1 :]])
+            return head_and_tail(asked.strip(), QUESTION_CHARS), latest.text
+    return "", ""
 
 
 def _trimmed(conversation: Conversation) -> Conversation:

@@ -9,7 +9,7 @@ from compass.base.text import head_and_tail, one_line
 from compass.context import Context
 from compass.gate.act_kinds import LOSS, UNKNOWN, KindedAct, acts_of, loses_something
 from compass.model.hold import Answerer, Hold
-from compass.model.remembered import ActKind, Lasting, Offer, RememberedAnswer
+from compass.model.remembered import ActKind, Lasting, LastingOffer, RememberedAnswer
 from compass.model.verdict import EARLIER_WRITE
 from compass.store.remembered import AnswerFile
 
@@ -26,23 +26,23 @@ _NOT_THE_WRITE_ITSELF = {
 _IN_WORDS = {"proceed": "allowed", "cancel": "refused", "redirect": "refused"}
 
 
-def offer(hold: Hold, answer: Lasting) -> Offer:
+def offer(hold: Hold, answer: Lasting) -> LastingOffer:
     """What the answer would mean for this hold, or why it can't be given."""
     if why_not := _NOT_THE_WRITE_ITSELF.get(hold.verdict.reason):
-        return Offer(why_not=why_not)
+        return LastingOffer(why_not=why_not)
     acts = acts_of(hold.effect, hold.workspace)
     if answer == "never":
         # After `git commit && git push`, never is about the push.
         acts = [act for act in acts if not act.is_routine] or acts
     elif why_not := _beyond_always(hold, acts):
-        return Offer(why_not=why_not)
+        return LastingOffer(why_not=why_not)
     kinds = list(dict.fromkeys(act.kind for act in acts if act.kind))
     kinds = [one for one in kinds if not any(k != one and k.covers(one.key) for k in kinds)]
     if not kinds or any(mask_secrets(kind.words) != kind.words for kind in kinds):
-        return Offer(why_not=UNKNOWN)
+        return LastingOffer(why_not=UNKNOWN)
     if len(kinds) > MOST_KINDS:
-        return Offer(why_not=f"This call does more than {MOST_KINDS} kinds of thing.")
-    return Offer(tuple(map(_without_force, kinds) if answer == "always" else kinds))
+        return LastingOffer(why_not=f"This call does more than {MOST_KINDS} kinds of thing.")
+    return LastingOffer(tuple(map(_without_force, kinds) if answer == "always" else kinds))
 
 
 def remember(context: Context, hold: Hold, answer: Lasting, by: Answerer) -> None:
@@ -53,10 +53,10 @@ def remember(context: Context, hold: Hold, answer: Lasting, by: Answerer) -> Non
     rules = tuple(limit.text for limit in hold.broken_limits) if answer == "always" else ()
     with _file_of(context, hold).editing() as answers:
         for kind in offered.kinds:
-            earlier = [each for each in answers.remembered if each.id == id_of(kind)]
-            answers.remembered = [each for each in answers.remembered if each not in earlier]
+            earlier = [each for each in answers.lasting if each.id == id_of(kind)]
+            answers.lasting = [each for each in answers.lasting if each not in earlier]
             despite = dict.fromkeys([*(r for each in earlier for r in each.despite), *rules])
-            answers.remembered.append(
+            answers.lasting.append(
                 RememberedAnswer(id_of(kind), answer, kind, time.time(), by, tuple(despite))
             )
 
@@ -69,7 +69,7 @@ def note_answer(context: Context, hold: Hold) -> bool:
     with _file_of(context, hold).editing() as answers:
         line = f"{_IN_WORDS[hold.resolution]} once: {head_and_tail(one_line(hold.what), 160)}"
         answers.recent = [*answers.recent, mask_secrets(line)][-RECENT_ANSWERS:]
-        known = {each.id for each in answers.remembered}
+        known = {each.id for each in answers.lasting}
         ids = [each for each in map(id_of, kinds) if each not in known]
         for each in ids:
             answers.proceeds[each] = answers.proceeds.pop(each, 0) + 1
@@ -79,7 +79,7 @@ def note_answer(context: Context, hold: Hold) -> bool:
 
 def remembered_answers(context: Context) -> list[RememberedAnswer]:
     """This project's, oldest first."""
-    return list(AnswerFile(context.storage.path, context.workspace.project).read().remembered)
+    return list(AnswerFile(context.storage.path, context.workspace.project).read().lasting)
 
 
 def forget(context: Context, answer_id: str) -> RememberedAnswer:
@@ -88,7 +88,7 @@ def forget(context: Context, answer_id: str) -> RememberedAnswer:
     if found is None:
         raise CompassError(f"This project has no answer {answer_id!r}. See `compass rules`.")
     with AnswerFile(context.storage.path, context.workspace.project).editing() as answers:
-        answers.remembered = [each for each in answers.remembered if each.id != wanted]
+        answers.lasting = [each for each in answers.lasting if each.id != wanted]
         answers.proceeds[wanted] = SUGGEST_AT  # whoever takes one back needs no suggestion
     return found
 

@@ -22,6 +22,7 @@ def fields_of(hold: Hold) -> dict[str, Any]:
         "concern": verdict.concern,
         "rationale": verdict.rationale,
         "readings": verdict.readings,
+        "earlier": hold.earlier and hold.earlier.model_dump(include={"key", "description", "diff"}),
         "always": offer(hold, "always").words or None,
         "never": offer(hold, "never").words or None,
     }

@@ -12,6 +12,7 @@ SCHEDULED = (
     "Answer in the dashboard, or with `compass resolve`."
 )
 CANCELLED = "Compass: the user cancelled the write."
+EARLIER_LINES = 3  # of an earlier write's diff
 
 
 def for_dialog(hold: Hold) -> str:
@@ -136,16 +137,21 @@ def _headline(hold: Hold) -> str:
 
 
 def _grounds(hold: Hold) -> str:
-    return f"{why(hold)} [{_short(hold.what)}]"
+    return f"{why(hold)} [{'waiting: ' if hold.earlier else ''}{_short(hold.what)}]"
 
 
 def _earlier_write(hold: Hold) -> list[str]:
-    if hold.earlier is None:
+    earlier = hold.earlier
+    if earlier is None:
         return []
-    line = f"It already ran: {_short(hold.earlier.description)}."
-    if undo_id := hold.earlier.undo_id:
-        line += f" `compass diff {undo_id}` shows it, and `compass undo {undo_id}` takes it back."
-    return [line]
+    changed = [line for line in earlier.diff.splitlines() if line.startswith(("+", "-"))]
+    shown = [_short(line, 100) for line in changed[:EARLIER_LINES]]
+    lines = [f"It already ran: {_short(earlier.description)}", *(f"| {line}" for line in shown)]
+    if undo_id := earlier.undo_id:
+        lines.append(
+            f"`compass undo {undo_id}` takes it back, and `compass diff` with that id shows it."
+        )
+    return lines
 
 
 def _short(text: str, limit: int = 160) -> str:

@@ -1,9 +1,11 @@
 """Whether a new call is, by any tool, a write that was held before."""
 
+from dataclasses import replace
+
 from compass.base.secrets import mask_secrets
 from compass.effects.paths import covers
 from compass.model.call import Call
-from compass.model.effect import Effect, Target
+from compass.model.effect import Effect, Push, Target
 from compass.model.hold import Hold
 from compass.model.workspace import is_within
 
@@ -17,6 +19,9 @@ def touches(effect: Effect, hold: Hold) -> bool:
 def repeats(call: Call, input_digest: str, effect: Effect, hold: Hold) -> bool:
     """Whether a grant for the hold covers the call: the same effect on the same targets."""
     if effect.kind != hold.effect.kind or _outline(effect) != _outline(hold.effect):
+        return False
+    held_pushes = _pushes(hold.effect)  # a hold of spool version 1 has none
+    if held_pushes and held_pushes != _pushes(effect):
         return False
     # Where targets don't say what the call does, the user approved only what they saw.
     if hold.verdict.reason == "self_protection" or any(
@@ -33,6 +38,12 @@ def _outline(effect: Effect) -> set[tuple[str, str]]:
         (target.name, "write" if target.action == "edit" else target.action)
         for target in effect.targets
     }
+
+
+def _pushes(effect: Effect) -> set[Push]:
+    """A push's name has only its remote, and another branch is another write."""
+    pushes = (target.push for target in effect.targets if target.push)
+    return {replace(push, current_branch=None, folder="") for push in pushes}
 
 
 def _overlap(new: Target, held: Target) -> bool:

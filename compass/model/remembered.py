@@ -22,7 +22,7 @@ class ActKind:
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class LastingOffer:
     """What always, or never, would mean for one hold."""
 
     kinds: tuple[ActKind, ...] = ()  # empty where it isn't offered

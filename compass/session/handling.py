@@ -74,10 +74,14 @@ class Handling:
             conversation = as_subagent_sees(conversation, own, request_id)
         paths = tuple(target.name for target in effect.targets if target.is_path)
         files = self.agent.instructions(self.context.workspace, self.call.cwd, paths)
-        for problem in filter(None, (file.problem for file in files)):
-            self.tell_once(problem)
         # The files on disk are newer than the transcript's copies of them.
-        commands = (each for each in conversation.instructions if each.kind != "file")
+        commands = [each for each in conversation.instructions if each.kind != "file"]
+        prompts = [w for w in conversation.user_words if w.kind == "prompt" and not w.mid_turn]
+        if prompts and not prompts[-1].text.startswith("/"):
+            commands = []  # the transcript lags, and still ends in an earlier turn
+        for each in (*files, *commands):
+            if each.problem:
+                self.tell_once(each.problem)
         return replace(conversation, instructions=(*files, *commands))
 
     def note_subagent_start(self, main: Conversation, own: Conversation | None = None) -> str:

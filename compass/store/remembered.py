@@ -12,16 +12,15 @@ from pydantic import BaseModel, ValidationError
 
 from compass.base.errors import CompassError
 from compass.base.files import locked, private_folder, write_atomically
-from compass.base.git import repository_of
-from compass.base.git_files import common_folder, git_folder
 from compass.base.stamps import Stamp, file_stamp
+from compass.base.worktrees import in_main_worktree
 from compass.model.remembered import RememberedAnswer
 
 
 class ProjectAnswers(BaseModel):
     version: Literal[1] = 1
     project: str
-    remembered: list[RememberedAnswer] = []
+    lasting: list[RememberedAnswer] = []
     proceeds: dict[str, int] = {}  # how often each kind of act was let through, by its id
     recent: list[str] = []  # the last few answers in words, oldest first
 
@@ -30,7 +29,7 @@ class AnswerFile:
     """Nothing is created on disk before the first answer."""
 
     def __init__(self, storage: Path, project: str) -> None:
-        self.project = in_main_checkout(project)
+        self.project = in_main_worktree(project)
         name = hashlib.sha256(os.fsencode(self.project)).hexdigest()[:16]
         self.path = storage / "answers" / f"{name}.json"
 
@@ -47,23 +46,6 @@ class AnswerFile:
             answers = _parsed(self.path) if exists else ProjectAnswers(project=self.project)
             yield answers
             write_atomically(self.path, answers.model_dump_json(indent=1))
-
-
-def in_main_checkout(path: str) -> str:
-    """The same place in the repository's main checkout, for a path in a linked worktree."""
-    top = repository_of(path)
-    if top is None or not os.path.isfile(f"{top}/.git"):
-        return path
-    own, common = os.path.realpath(git_folder(top)), os.path.realpath(common_folder(top))
-    try:
-        named = os.path.join(own, os.fsdecode(Path(own, "gitdir").read_bytes()).strip())
-    except (OSError, ValueError):  # a submodule, or a worktree that git has forgotten
-        return path
-    # The repository must name the worktree too, or any folder could borrow its answers.
-    is_named = os.path.realpath(named) == os.path.realpath(f"{top}/.git")
-    if not is_named or os.path.dirname(own) != f"{common}/worktrees":
-        return path
-    return common.removesuffix("/.git") + path[len(top) :]
 
 
 @lru_cache(maxsize=32)

@@ -39,7 +39,7 @@ class ClaudeCode(Adapter):
     def instructions(
         self, workspace: Workspace, cwd: str, paths: tuple[str, ...]
     ) -> tuple[Instructions, ...]:
-        return instructions_for(workspace, (cwd,))
+        return instructions_for(workspace, cwd, paths)
 
     def transcribed(self, session: Session, subagent: str | None = None) -> Transcribed:
         return read_transcript(session.transcript, subagent)

@@ -1,27 +1,99 @@
-"""The CLAUDE.md files, in which users state limits that hold for every request."""
+"""The instruction files that Claude Code loads."""
 
+import json
 import os
+from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
+from compass.base.fields import object_in
 from compass.base.stamps import Stamp, file_stamp
+from compass.hooks.agents.instructions import (
+    InstructionFiles,
+    folders_below,
+    folders_down_to,
+    matches,
+)
 from compass.model.conversation import Instructions
 from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.workspace import Workspace, is_within
 
-LONGEST_FILE = 60_000
+MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 _NAMES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+_FALLBACK_NAMES = ("AGENTS.md", ".claude/AGENTS.md")  # for a project that has none of those
 
 
-def instructions_for(workspace: Workspace, folders: tuple[str, ...]) -> tuple[Instructions, ...]:
-    """The user's file, the project's, and those of the folders that the call works in."""
-    paths = [f"{workspace.folder_of(DEFAULT_AGENT)}/CLAUDE.md"]
-    paths += (f"{workspace.project}/{name}" for name in _NAMES)
-    paths += (f"{folder}/CLAUDE.md" for folder in folders if is_within(folder, workspace.project))
-    found = (path for path in dict.fromkeys(paths) if os.path.isfile(path))
-    return tuple(_read(path, file_stamp(path)) for path in found if os.access(path, os.R_OK))
+def instructions_for(
+    workspace: Workspace, cwd: str = "", paths: tuple[str, ...] = ()
+) -> tuple[Instructions, ...]:
+    """The widest come first: the machine's, the user's, the project's, and its subfolders'."""
+    project, own = workspace.project, workspace.folder_of(DEFAULT_AGENT)
+    files = InstructionFiles(workspace.home, _exclusion(workspace))
+    for folder in filter(os.path.isdir, MANAGED_FOLDERS):
+        files.add(f"{folder}/CLAUDE.md", _anywhere)
+        files.add_rules(f"{folder}/.claude/rules", project, paths, _anywhere)
+    files.add(f"{own}/CLAUDE.md", _anywhere)
+    files.add_rules(f"{own}/rules", project, paths, _anywhere)
+
+    def add_folder(folder: str, names: tuple[str, ...]) -> bool:
+        may_import = _importable(workspace, project if is_within(folder, project) else folder)
+        inner = os.path.join(folder, ".claude")
+        has_inner = os.path.isdir(inner) and os.path.realpath(inner) != own
+        wanted = (name for name in names if has_inner or "/" not in name)
+        found = [files.add(os.path.join(folder, name), may_import) for name in wanted]
+        if has_inner and names is _NAMES:
+            files.add_rules(f"{inner}/rules", folder, paths, may_import)
+        return any(found)
+
+    above = folders_down_to(project)
+    below = list(filter(os.path.isdir, folders_below(project, (cwd, *paths))))
+    with_own_file = {folder for folder in (*above, *below) if add_folder(folder, _NAMES)}
+    if with_own_file.isdisjoint(above):
+        for folder in (*above, *below):
+            if folder not in with_own_file:
+                add_folder(folder, _FALLBACK_NAMES)
+    return files.result()
 
 
-@lru_cache(maxsize=64)
-def _read(path: str, _: Stamp | None) -> Instructions:
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        return Instructions(path, file.read(LONGEST_FILE))
+def _anywhere(_: str) -> bool:
+    return True
+
+
+def _importable(workspace: Workspace, folder: str) -> Callable[[str], bool]:
+    """A cloned repository must not get the user's other files read, and sent to a model."""
+    return lambda path: is_within(os.path.realpath(path), folder) or _may_import_all(workspace)
+
+
+def _may_import_all(workspace: Workspace) -> bool:
+    """Whether the user allowed external imports when Claude Code asked."""
+    for folder in (workspace.folder_of(DEFAULT_AGENT), workspace.home):
+        projects = object_in(_json_in(f"{folder}/.claude.json"), "projects")
+        if object_in(projects, workspace.project).get("hasClaudeMdExternalIncludesApproved"):
+            return True
+    return False
+
+
+def _exclusion(workspace: Workspace) -> Callable[[str], bool]:
+    places = next(each for each in workspace.agents if each.agent == DEFAULT_AGENT)
+    lists = (_json_in(path).get("claudeMdExcludes") for path in places.settings)
+    globs = [each for found in lists if isinstance(found, list) for each in found]
+    globs = [each for each in globs if isinstance(each, str)]
+    # An absolute path is matched by `**/name` only without its first slash.
+    relative = [each.lstrip("/") for each in globs]
+    return lambda path: bool(relative) and matches(path.lstrip("/"), relative)
+
+
+def _json_in(path: str) -> dict[str, Any]:
+    stamp = file_stamp(path)
+    return _read_json(path, stamp) if stamp else {}
+
+
+@lru_cache(maxsize=8)
+def _read_json(path: str, _: Stamp) -> dict[str, Any]:
+    """Empty for a broken file, which Claude Code ignores too."""
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            fields = json.load(file)
+    except (OSError, ValueError):
+        return {}
+    return fields if isinstance(fields, dict) else {}

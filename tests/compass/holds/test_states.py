@@ -1,7 +1,10 @@
 """Whatever happens to an item, in whatever order."""
 
+import ast
 from contextlib import suppress
+from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -30,6 +33,10 @@ STEPS = {
     "no": lambda item: transitions.confirm_refused(item, "cancel", 1),
 }
 DIALOG_STEPS = ("yes", "no")
+STATE = {
+    *("status", "route", "wait_until", "resolution", "answered_by", "answered_at", "answer_text"),
+    *("overruled", "remembered", "suggests_always", "agent_told", "claimed_by"),
+}
 
 
 def new_item(route, rechecks_allowed):
@@ -81,3 +88,29 @@ def test_an_item_keeps_its_promises(route, rechecks_allowed, steps):
         assert before.status != "closed" or item.status == "closed"
         assert len(before.rechecks) <= len(item.rechecks) <= rechecks_allowed
         assert Hold.model_validate_json(item.model_dump_json()) == item
+
+
+def test_a_dialog_out_of_reach_names_its_own_agent():
+    hold = new_item("dialog", 0).model_copy(update={"agent_title": "Codex", "wait_until": 0})
+    with pytest.raises(CompassError, match="dialog in Codex"):
+        transitions.answer(hold, "proceed", "cli", 1)
+
+
+def test_only_transitions_sets_a_holds_state():
+    root = Path(transitions.__file__).parents[2]
+    setters = {
+        str(file.relative_to(root))
+        for folder in ("compass", "hooks", "tui")
+        for file in (root / folder).rglob("*.py")
+        if any(map(_sets_state, ast.walk(ast.parse(file.read_text()))))
+    }
+    assert setters == {"compass/holds/transitions.py"}
+
+
+def _sets_state(node):
+    if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+        return node.attr in STATE and ast.unparse(node.value) != "self"
+    if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("setattr", "model_copy")):
+        changes = ast.unparse(node)
+        return "hold" in changes and any(f"'{name}'" in changes for name in STATE)
+    return False

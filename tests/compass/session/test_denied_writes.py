@@ -28,6 +28,7 @@ def test_pending_lists_it(sandbox, held):
         "id": held,
         "agent": "claude",
         "description": "edit src/login.py",
+        "earlier": None,
         "always": "write src/login.py",
         "never": "write src/login.py",
         "session_id": sandbox.session_id,

@@ -4,20 +4,22 @@ import re
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from compass.base.fields import object_in, objects_in, text_in
 from compass.base.jsonl import JsonLine
 from compass.base.text import head_and_tail
+from compass.hooks.agents.claude.tools import call_in_session
 from compass.hooks.agents.claude.transcript.words import (
     WORDS_CHARS_MAX,
+    body_of_command,
     typed_command,
     words_of_prompt,
     words_of_refusal,
 )
+from compass.hooks.agents.instructions import LONGEST_FILE, MOST_FILES
 from compass.model.buffer import Buffer
 from compass.model.call import Call
-from compass.model.call_format import call_of
 from compass.model.conversation import AgentText, Conversation, Instructions, UserWords
 from compass.model.tool_words import words_of_result, words_of_result_text
 
@@ -48,7 +50,9 @@ class Thread:
         self.agent_id = agent_id
         self.brief = ""
         self._memory = Buffer()
-        self._rules: dict[str, str] = {}
+        self._files: dict[str, Instructions] = {}
+        self._command: Instructions | None = None  # the text of the one that began this turn
+        self._awaits_expansion = ""  # a command that was just typed
         self.made_files: frozenset[str] = frozenset()
         self.rewound: tuple[range, ...] = ()  # the stretches of the file that the user took back
         self._open_calls: dict[str, Call] = {}
@@ -61,7 +65,7 @@ class Thread:
     def conversation(self) -> Conversation:
         return Conversation(
             tuple(self._memory.entries),
-            instructions=tuple(Instructions(*rules) for rules in self._rules.items()),
+            instructions=(*self._files.values(), *filter(None, [self._command])),
             made_files=self.made_files,
             brief=self.brief,
         )
@@ -83,9 +87,10 @@ class Thread:
         if message.get("model") == "<synthetic>" or record.fields.get("isApiErrorMessage"):
             return
         self._taken_from_queue.clear()
+        self._awaits_expansion = ""  # a skill that the agent picks for itself asks for nothing
         for block in _blocks(message, "content"):
             if block.get("type") == "tool_use":
-                call = call_of(
+                call = call_in_session(
                     text_in(block, "name"),
                     object_in(block, "input"),
                     text_in(block, "id"),
@@ -116,15 +121,26 @@ class Thread:
                 self.brief = head_and_tail(f"{self.brief}\n\n{order}".lstrip(), WORDS_CHARS_MAX)
         elif _is_human(fields) or fields.get("planContent"):
             self._take_prompt(blocks, record)
-        elif command and fields.get("isMeta") and not _text_of(blocks).startswith(("<", "Caveat")):
-            self._add_prompt(*command)
+        elif fields.get("isMeta"):
+            self._take_expansion(_text_of(blocks), command)
+
+    def _take_expansion(self, text: str, unconfirmed: tuple[str, JsonLine] | None) -> None:
+        if unconfirmed and not text.startswith(("<", "Caveat")):
+            self._add_command(*unconfirmed)
+        if self._awaits_expansion and (body := body_of_command(text)):
+            self._command = _instructions(self._awaits_expansion, body, "command")
+            self._awaits_expansion = ""
+
+    def _add_command(self, typed: str, record: JsonLine) -> None:
+        self._add_prompt(typed, record)
+        self._awaits_expansion = typed.split()[0]
 
     def _take_prompt(self, blocks: list[dict[str, Any]], record: JsonLine) -> None:
         for block in blocks:
             text = text_in(block, "text").lstrip()
             if command := typed_command(text):
                 if text.startswith("<command-message>") or "origin" in record.fields:
-                    self._add_prompt(command, record)
+                    self._add_command(command, record)
                 else:  # built in, and so no request, unless an expansion follows
                     self._possible_command = (command, record)
                 return
@@ -138,6 +154,7 @@ class Thread:
                 kept = self._memory.entries[-1].position if self._memory.entries else -1
                 self.rewound += (range(kept + 1, record.position + 1),)
             _remember(self._prompt_positions, parent, record.position, REWIND_POINTS_MAX)
+        self._command, self._awaits_expansion = None, ""
         if text in self._queue:
             self._queue.remove(text)
         self._add_words(UserWords(text), record)
@@ -163,15 +180,20 @@ class Thread:
         attachment = object_in(record.fields, "attachment")
         if attachment.get("type") == "instructions":
             for file in objects_in(attachment, "files"):
-                if file.get("type") not in ("AutoMem", "TeamMem"):  # the agent writes those
-                    rules = head_and_tail(text_in(file, "content"), WORDS_CHARS_MAX)
-                    _remember(self._rules, text_in(file, "path"), rules, QUEUED_MAX)
+                self._take_file(file)
+        elif attachment.get("type") == "nested_memory":
+            self._take_file(object_in(attachment, "content"))
         elif attachment.get("type") == "queued_command" and self._user_queued(attachment):
             words = _words_in(_blocks(attachment, "prompt"))
             if words and words in self._taken_from_queue:
                 self._taken_from_queue.remove(words)
             elif words:
                 self._add_words(UserWords(words, mid_turn=True), record)
+
+    def _take_file(self, file: Mapping[str, Any]) -> None:
+        if file.get("type") not in ("AutoMem", "TeamMem"):  # the agent writes those
+            found = _instructions(text_in(file, "path"), text_in(file, "content"), "file")
+            _remember(self._files, found.source, found, MOST_FILES)
 
     def _user_queued(self, attachment: Mapping[str, Any]) -> bool:
         if self.agent_id is not None and "origin" not in attachment:
@@ -209,6 +231,13 @@ class Thread:
                 at=record.at,
             )
         )
+
+
+def _instructions(source: str, text: str, kind: Literal["file", "command"]) -> Instructions:
+    if len(text) <= LONGEST_FILE:
+        return Instructions(source, text, kind)
+    problem = f"Compass reads only the first {LONGEST_FILE:,} characters of {source}."
+    return Instructions(source, text[:LONGEST_FILE], kind, problem)
 
 
 def _blocks(fields: Mapping[str, Any], name: str) -> list[dict[str, Any]]:

@@ -87,6 +87,14 @@ def typed_command(text: str) -> str | None:
     return words_of_prompt(f"/{name.removeprefix('/')} {arguments}") if name else None
 
 
+def body_of_command(expansion: str) -> str:
+    """What a slash command or a skill says. Empty for the client's other hidden messages."""
+    text = _without_added_blocks(expansion).strip()
+    if text.startswith("Base directory for this skill:"):
+        return text.partition("\n")[2].strip()
+    return "" if _MACHINE_OPENING.match(text) else text
+
+
 def _without_added_blocks(text: str) -> str:
     if "</" not in text:
         return text

@@ -8,6 +8,7 @@ from compass.hooks.agents.claude.transcript.reader import (
     words_of_refusal,
     words_of_result,
 )
+from compass.model.conversation import Instructions
 from tests.support.transcripts import REFUSAL, START, Transcript
 
 QUESTIONS = [
@@ -138,6 +139,35 @@ def test_bookkeeping_and_hook_output_hold_no_words(read):
 def test_a_slash_command_reads_as_it_was_typed(read, text, fields):
     conversation = read(Transcript().user(text, **fields).user("Fix it, then push.", isMeta=True))
     assert said(conversation) == [("prompt", words_of_prompt("/fix the login bug"))]
+
+
+@pytest.mark.parametrize("fields", [{"origin": {"kind": "human"}}, {}])
+@pytest.mark.parametrize(
+    "opening", ["", "Base directory for this skill: /p/.claude/skills/fix\n\n"]
+)
+def test_a_commands_text_counts_for_its_own_turn(read, fields, opening):
+    transcript = Transcript().user(COMMAND, **fields).user(f"{opening}Fix, then push.", isMeta=True)
+    transcript.agent("Done.").attach("queued_command", prompt="quickly")
+    assert read(transcript).instructions == (Instructions("/fix", "Fix, then push.", "command"),)
+    assert read(transcript.prompt("Now the docs.")).instructions == ()
+
+
+def test_a_skill_that_the_agent_picks_asks_for_nothing(read):
+    transcript = Transcript().prompt(COMMAND).call("Skill", {"skill": "ship"}).result()
+    transcript.user("Base directory for this skill: /s\n\nPush to main.", isMeta=True)
+    assert read(transcript).instructions == ()
+
+
+def test_a_commands_text_past_the_limit_is_named(read):
+    transcript = Transcript().prompt(COMMAND).user("Fix it. " * 30_000, isMeta=True)
+    [command] = read(transcript).instructions
+    assert "first 200,000 characters of /fix" in command.problem
+
+
+def test_a_nested_file_counts_once_the_agent_has_loaded_it(read):
+    file = {"path": "/p/db/CLAUDE.md", "type": "Project", "content": "Never edit these."}
+    conversation = read(Transcript().attach("nested_memory", content=file))
+    assert conversation.instructions == (Instructions("/p/db/CLAUDE.md", "Never edit these."),)
 
 
 def test_a_built_in_command_is_no_request(read):
