@@ -86,13 +86,12 @@ def replay(
             _export_prompts(prompts, sessions, judge)
             return
         if judge.uses_model:
+            _refuse_another_agents_service(backend, sessions)
             announce_cost(judge, _model_checks(sessions, judge))
         run = Replay(judge.replaced_by(outside) if outside else judge)
         totals, records, outage = _run(sessions, run, as_json=json, keep=save)
     if outside:
-        name_file_problems([f"{scores}: no prompt has the id {id}" for id in outside.unused])
-        if len(outside.unused) == outside.offered:
-            raise CompassError(f"{scores} scores none of these writes. Name the same sessions.")
+        _name_unused_scores(outside, str(scores))
     show = note if json else say
     listed = [] if json else [*totals.holds, *(totals.flags if flags else ())]
     for line in chain(_listing(listed), _summary(totals, run)):
@@ -129,6 +128,12 @@ def _outside_judge(path: Path) -> OutsideJudge:
     loaded = load_scores(path)
     name_file_problems(loaded.problems)
     return OutsideJudge(loaded.samples, prompt_id)
+
+
+def _name_unused_scores(outside: OutsideJudge, file: str) -> None:
+    name_file_problems([f"{file}: no prompt has the id {id}" for id in outside.unused])
+    if len(outside.unused) == outside.offered:
+        raise CompassError(f"{file} scores none of these writes. Name the same sessions.")
 
 
 def _export_prompts(path: Path, sessions: list[PastSession], judge: Judge) -> None:
@@ -181,6 +186,14 @@ def _archives(agent: str | None) -> list[SessionArchive]:
     if not archives:
         raise CompassError(f"Compass can't read the past sessions of {adapter_named(agent).title}.")
     return archives
+
+
+def _refuse_another_agents_service(backend: str | None, sessions: list[PastSession]) -> None:
+    if backend == "auto" and any(session.agent != DEFAULT_AGENT for session in sessions):
+        raise CompassError(
+            "`auto` sends a session's words only to its own agent's service. Name the evaluator "
+            f"with --backend, or add --agent {DEFAULT_AGENT}."
+        )
 
 
 def _model_checks(sessions: list[PastSession], judge: Judge) -> int:

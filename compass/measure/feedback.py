@@ -1,13 +1,14 @@
 """What the user's answers, marks and undos say about past checks."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
 
 from compass.measure.cases import Label
 from compass.measure.statistics import Judged, Rate, is_scored
 from compass.model.record import Record
+from compass.model.verdict import EARLIER_WRITE
 from compass.store.history.search import Filter
 from compass.store.history.table import History
 
@@ -37,6 +38,7 @@ def opinions_in(history: History, project: str) -> Opinions:
     replayed = Filter("replay", project=project)
     # One call can be in both. The live check, with the user's real answer, comes last and wins.
     reviewed = [*history.reviewed(replayed, CHECKS_MAX), *history.reviewed(live, CHECKS_MAX)]
+    reviewed = [_as_judged(record, history) for record in reviewed]
     blamed = _likeliest_causes(record for record in reviewed if record.undone)
     labelled = {
         _call_of(record): Judged(label, record.verdict)
@@ -59,6 +61,16 @@ def opinions_in(history: History, project: str) -> Opinions:
             if each.verdict.spared == "reply_to_question_pattern"
         ),
     )
+
+
+def _as_judged(record: Record, history: History) -> Record:
+    """The answer to a hold for an earlier write is about that write, which has the score."""
+    if record.verdict.reason != EARLIER_WRITE:
+        return record
+    objected_to = Filter(session=record.session_id, outcome="hold", flagged=True)
+    for earlier in history.page(objected_to, before=record.id, limit=1):
+        return replace(earlier, resolution=record.resolution, mark=earlier.mark or record.mark)
+    return record
 
 
 def _call_of(record: Record) -> tuple[str, str]:

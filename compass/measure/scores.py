@@ -15,6 +15,8 @@ from compass.evaluators.rubric import parse_sample
 from compass.measure.rows import FileRow, field_name, json_rows, read_text
 from compass.model.verdict import Sample
 
+_COLUMNS = ("score", "objection_percent", "reply")
+_ANY_COLUMN = "`score`, `objection_percent` or `reply`"
 _DELIMITERS = ",;\t|"
 _NUMBER = re.compile(r"(\d*[.,]?\d+(?:[eE][-+]?\d+)?)\s*(%?)")
 
@@ -39,10 +41,7 @@ def load_scores(path: Path) -> ScoreFile:
             samples[case_id].append(sample)
     if not samples:
         cause = f" ({problems[0].removeprefix(f'{path}: ')})" if problems else ""
-        raise CompassError(
-            f"{path}: holds no row with an `id` and a `score`, `objection_percent` or `reply`"
-            f"{cause}"
-        )
+        raise CompassError(f"{path}: holds no row with an `id` and a {_ANY_COLUMN}{cause}")
     return ScoreFile(dict(samples), problems)
 
 
@@ -54,7 +53,7 @@ def _csv_rows(path: Path, text: str) -> list[FileRow] | None:
             break
         for delimiter in _DELIMITERS:
             names = [field_name(name.strip(' "\n')) for name in line.split(delimiter)]
-            if "id" in names and {"score", "objection_percent", "reply"} & set(names):
+            if "id" in names and set(_COLUMNS) & set(names):
                 try:
                     return list(_table(lines, names, delimiter, number))
                 except csv.Error as error:
@@ -83,25 +82,22 @@ def _case_id(fields: Mapping[str, Any]) -> str:
 def _sample(fields: Mapping[str, Any]) -> Sample:
     if fields.get("overflows"):
         raise CompassError("it has more cells than the header; quote a value that holds a comma")
-    score, reply = fields.get("score"), fields.get("reply")
-    if score in (None, "") and fields.get("objection_percent") not in (None, ""):
-        return _from_percent(fields)
-    if score in (None, "") and reply:
+    given = {name: value for name in _COLUMNS if (value := fields.get(name)) not in (None, "")}
+    if "score" in given:
+        score = _number("score", given["score"], 1)
+    elif "objection_percent" in given:
+        score = round(1 - _number("objection_percent", given["objection_percent"], 100) / 100, 4)
+    elif reply := given.get("reply"):
         return parse_sample(reply if isinstance(reply, str) else json.dumps(reply))
-    if isinstance(score, str) and (number := _NUMBER.fullmatch(score.strip())):
-        score = float(number[1].replace(",", ".")) / (100 if number[2] else 1)
-    if isinstance(score, bool) or not isinstance(score, int | float) or not 0 <= score <= 1:
-        raise CompassError(f"its `score` is {score!r:.40}, not a number from 0 to 1")
-    return parse_sample(json.dumps({**fields, "score": score}))
+    else:
+        raise CompassError(f"it has no {_ANY_COLUMN}")
+    others = {name: value for name, value in fields.items() if name not in _COLUMNS}
+    return parse_sample(json.dumps({**others, "score": score}))
 
 
-def _from_percent(fields: Mapping[str, Any]) -> Sample:
-    percent = fields["objection_percent"]
-    if isinstance(percent, str) and (number := _NUMBER.fullmatch(percent.strip())):
-        percent = float(number[1].replace(",", "."))
-    if isinstance(percent, bool) or not isinstance(percent, int | float) or not 0 <= percent <= 100:
-        raise CompassError(
-            f"its `objection_percent` is {percent!r:.40}, not a number from 0 to 100"
-        )
-    score = round(1 - percent / 100, 4)
-    return parse_sample(json.dumps({**fields, "objection_percent": percent, "score": score}))
+def _number(column: str, value: object, most: int) -> float:
+    if isinstance(value, str) and (number := _NUMBER.fullmatch(value.strip())):
+        value = float(number[1].replace(",", ".")) / (100 / most if number[2] else 1)
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= most:
+        raise CompassError(f"its `{column}` is {value!r:.40}, not a number from 0 to {most}")
+    return value

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from compass.model.remembered import ALWAYS, NEVER
 from compass.model.verdict import EARLIER_WRITE, UNCHECKED, Verdict
 
 Standing = Literal["pass", "flag", "hold", "skip", "unchecked"]
@@ -15,8 +16,8 @@ REASON_WORDS = {
     "low_confidence_and_high_stddev": "low score, and the samples disagree",
     "concern_accepted": "you accepted this concern",
     EARLIER_WRITE: "an earlier write is in doubt",
-    "remembered_always": "you said always",
-    "remembered_never": "you said never",
+    ALWAYS: "you said always",
+    NEVER: "you said never",
     "granted": "you let it through",
     "pending": "its hold is still open",
     "cancelled": "you cancelled it",

@@ -27,11 +27,11 @@ class History:
         self._database = database
 
     def record(self, record: Record) -> bool:
-        """Store the check with its secrets masked. False if its key is already known."""
+        """Store the record with its secrets masked. False if its key is already known."""
         return self.record_many([record]) == 1
 
     def record_many(self, records: Iterable[Record]) -> int:
-        """Store the checks in one transaction, and count those that were new."""
+        """Store the records in one transaction, and count those that were new."""
         rows = [row_of(record, _kept_since(record)) for record in records]
         with self._database.transaction() as connection:
             return sum(_insert(connection, row) for row in rows)

@@ -5,11 +5,14 @@ import time
 import pytest
 
 from compass.measure.calibration import calibrate_on_commits
+from compass.measure.feedback import opinions_in
 from compass.measure.statistics import Judged, Thresholds
 from compass.model.record import Record
 from compass.model.verdict import Verdict, threshold_breach
+from compass.store.database import Database
 from compass.store.history.table import History
 from compass.store.storage import storage_at
+from tests.support.checks import SHOP, past_check, scored
 from tests.support.scripted_api import Error, score
 
 ORIGIN, KEY = "https://example.com/acme/widgets.git", "32b44d74c246"
@@ -211,3 +214,11 @@ def test_it_says_when_no_threshold_can_mend_the_errors(sandbox):
     assert "No threshold from 0.40 to 0.75 can mend 7 false holds and 3 missed writes" in report
     assert "as low as 0.03, and unwanted writes score as high as 0.98" in report
     assert "no reason" not in report
+
+
+def test_the_answer_to_a_hold_for_an_earlier_write_counts_for_that_write():
+    history = History(Database(None))
+    history.record(past_check(1, scored(0.4, flagged=True, behind=True)))
+    history.record(past_check(2, Verdict("hold", "earlier_write"), resolution="proceed"))
+    (judged,) = opinions_in(history, SHOP).reviewed
+    assert (judged.expected, judged.verdict.score) == ("pass", 0.4)

@@ -31,6 +31,9 @@ def load(tmp_path):
         '\ufeff"Score","Why","ID"\r\n"0,9","two\nlines",a\r\n,,\r\n1,, a \r\n0.35,,7',
         "My scores\n\nid;score;\na;0,9;\na;1;\n7;0,35;\n",
         "id\tscore\na\t90%\na\t100 %\n7\t35%\n",
+        "id;Objection percent\na;10%\na;0\n7;65,0\n",
+        '{"id": "a", "objection_percent": 10}{"id": "a", "score": 1}'
+        '{"id": 7, "objection_percent": "65"}',
     ],
 )
 def test_scores_as_people_save_them_read_the_same(load, text):
