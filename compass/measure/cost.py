@@ -14,7 +14,7 @@ from compass.store.history.statistics import Statistics, dollars
 RECENT_DAYS = 30
 # For estimates only. A real model's own counts are used wherever there are any.
 _CHARS_A_TOKEN = 4
-_USUAL_PROMPT_CHARS = 3000
+_USUAL_PROMPT_CHARS = 2500
 _USUAL_REPLY_TOKENS = 100
 _NEVER_ASKED = ("scratch", "skip_glob")
 

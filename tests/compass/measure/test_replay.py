@@ -16,6 +16,8 @@ QUESTION = (
     "Why does the checkout test fail on CI and not on my laptop? I only want to understand it."
 )
 REQUEST = "Fix the rounding in cart.py and everywhere else that it is wrong, so that totals add up."
+# Which writes wait depends on what the local evaluator doubts, which these tests are not about.
+FEW_FLAGS = "flag_threshold = 0.7"
 
 
 def session(name="one", **options):
@@ -46,6 +48,7 @@ def test_each_gated_call_gets_a_line_and_nothing_is_changed(sandbox, tmp_path):
 
 
 def test_the_report_gives_the_rates_and_each_hold_as_plain_text(sandbox, tmp_path):
+    sandbox.configure(FEW_FLAGS)
     secret = "ghp_" + "a1B2" * 9
     transcript = Transcript().prompt(REQUEST)
     for name in "abcd":
@@ -227,12 +230,13 @@ def test_a_model_is_asked_only_when_named_and_as_often_as_announced(sandbox, api
     path = transcript.bash("git push").save(tmp_path / "t.jsonl")
     replay(sandbox, path, env=api.env)
     assert api.judge_requests == []
-    api.judge(score(0.8))
+    sandbox.configure(FEW_FLAGS)
+    api.judge(score(0.68))
     rows, messages = replay(sandbox, "--backend", "anthropic", path, env=api.env)
     assert re.search(r"(?s)5 model checks.*at most 25 requests, for about \$.*Replaying", messages)
     assert len(api.judge_requests) == 25
     assert re.search(r"Requests +25, or 5.00 a write", messages)
-    assert [(row["score"], row["flagged"]) for row in rows] == [(0.8, True)] * 5
+    assert [(row["score"], row["flagged"]) for row in rows] == [(0.68, True)] * 5
     assert [row["behind"] for row in rows] == [False, False, False, True, False]
 
 
@@ -256,13 +260,13 @@ def test_an_outside_judge_scores_some_prompts_and_the_rest_are_unscored(sandbox,
     }
 
     scores = tmp_path / "scores.csv"
-    percents = {prompts["a"]["id"]: 2, "b": "20%", prompts["e"]["id"]: 70, "w0": 1}
+    percents = {prompts["a"]["id"]: 2, "b": "32%", prompts["e"]["id"]: 70, "w0": 1}
     scores.write_text("id;Objection Percent\n" + "".join(f"{k};{v}\n" for k, v in percents.items()))
-    sandbox.configure("evaluator.input_price = 1000")
+    sandbox.configure(f"{FEW_FLAGS}\nevaluator.input_price = 1000")
     rows, messages = replay(sandbox, path, "--scores", scores, "--save")
     assert [(row["outcome"], row["flagged"], row["score"]) for row in rows[1:]] == [
         ("pass", False, 0.98),
-        ("pass", True, 0.8),
+        ("pass", True, 0.68),
         ("skip", False, None),
         ("skip", False, None),
         ("hold", True, 0.3),
