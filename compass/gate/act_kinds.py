@@ -80,7 +80,7 @@ def acts_of(effect: Effect, workspace: Workspace) -> list[KindedAct]:
     acts: list[KindedAct] = []
     for target in targets:
         if target.action == "opaque":
-            acts.append(KindedAct(None, beyond_always=UNKNOWN))
+            acts.append(_unread(target, workspace))
         elif target.push and target.name.startswith("git:"):
             acts += _pushes(target.push)
         elif not target.is_path:
@@ -94,6 +94,14 @@ def loses_something(effect: Effect, impact: Impact) -> bool:
     """True, too, where that is unknown."""
     is_safe = impact.loses_work is False and impact.rewrites_shared is False
     return effect.kind == "destroy" or not is_safe
+
+
+def _unread(target: Target, workspace: Workspace) -> KindedAct:
+    """A server's tool may do anything, so it can be forbidden by name but not allowed."""
+    if not target.name.startswith("tool:mcp__"):
+        return KindedAct(None, beyond_always=UNKNOWN)
+    kind = ActKind(("tool", target.name), describe_target(target, workspace))
+    return KindedAct(kind, (kind.key,), UNKNOWN)
 
 
 def _pushes(push: Push) -> Iterator[KindedAct]:
@@ -157,10 +165,11 @@ def _generalised(target: Target, any_package: bool) -> str:
         return target.act
     if any_package and target.action == "install" and target.folder:
         return f"{' '.join(parts[:2])} for any package"
-    if not target.exact or target.name.endswith(":graphql"):  # one endpoint for every mutation
+    is_any_mutation = target.name.endswith(":graphql")
+    if is_any_mutation or not (target.exact and target.act):
         return ""
-    if target.name.startswith(_ON_A_HOST) or not target.act:
-        return f"{target.act} {target.name}".strip()
+    if target.name.startswith(_ON_A_HOST):
+        return f"{target.act} {target.name}"
     return " ".join([target.act, *(_ITEM_NUMBER.sub("N", each) for each in target.subjects)])
 
 

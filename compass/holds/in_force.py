@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from compass.base.secrets import mask_secrets
 from compass.context import Context
@@ -42,11 +42,10 @@ def note_limits(
     context: Context, session_id: str, pid: int | None, conversation: Conversation
 ) -> None:
     """Keep a session's own limits where commands and the dashboard can list them."""
-    files = {each.source for each in conversation.instructions if each.kind == "file"}
+    commands = tuple(each for each in conversation.instructions if each.kind == "command")
     limits = [
         asdict(StatedLimit(mask_secrets(limit.text), limit.source))
-        for limit in _limits_of(conversation)
-        if limit.source not in files
+        for limit in _limits_of(replace(conversation, instructions=commands))
     ]
     if limits:
         noted = {"project": context.workspace.project, "pid": pid, "limits": limits}

@@ -11,7 +11,7 @@ from compass.gate.act_kinds import LOSS, UNKNOWN, KindedAct, acts_of, loses_some
 from compass.model.hold import Answerer, Hold
 from compass.model.remembered import ActKind, Lasting, LastingOffer, RememberedAnswer
 from compass.model.verdict import EARLIER_WRITE
-from compass.store.remembered import AnswerFile
+from compass.store.remembered import AnswerFile, ProjectAnswers
 
 MOST_KINDS = 5  # for one answer: a longer list would be agreed to unread
 RECENT_ANSWERS = 10
@@ -69,12 +69,7 @@ def note_answer(context: Context, hold: Hold) -> bool:
     with _file_of(context, hold).editing() as answers:
         line = f"{_IN_WORDS[hold.resolution]} once: {head_and_tail(one_line(hold.what), 160)}"
         answers.recent = [*answers.recent, mask_secrets(line)][-RECENT_ANSWERS:]
-        known = {each.id for each in answers.lasting}
-        ids = [each for each in map(id_of, kinds) if each not in known]
-        for each in ids:
-            answers.proceeds[each] = answers.proceeds.pop(each, 0) + 1
-        answers.proceeds = dict(list(answers.proceeds.items())[-COUNTED_KINDS:])
-        return min((answers.proceeds[each] for each in ids), default=0) == SUGGEST_AT
+        return _count_proceed(answers, list(map(id_of, kinds)))
 
 
 def remembered_answers(context: Context) -> list[RememberedAnswer]:
@@ -89,12 +84,24 @@ def forget(context: Context, answer_id: str) -> RememberedAnswer:
         raise CompassError(f"This project has no answer {answer_id!r}. See `compass rules`.")
     with AnswerFile(context.storage.path, context.workspace.project).editing() as answers:
         answers.lasting = [each for each in answers.lasting if each.id != wanted]
-        answers.proceeds[wanted] = SUGGEST_AT  # whoever takes one back needs no suggestion
+        answers.suggested.append(wanted)  # whoever takes one back needs no suggestion
     return found
 
 
 def id_of(kind: ActKind) -> str:
     return hashlib.sha256(ascii(kind.key).encode()).hexdigest()[:8]
+
+
+def _count_proceed(answers: ProjectAnswers, ids: list[str]) -> bool:
+    for each in ids:
+        answers.proceeds[each] = answers.proceeds.pop(each, 0) + 1
+    answers.proceeds = dict(list(answers.proceeds.items())[-COUNTED_KINDS:])
+    settled = {*answers.suggested, *(each.id for each in answers.lasting)}
+    fresh = [each for each in ids if each not in settled]
+    is_due = bool(fresh) and all(answers.proceeds[each] >= SUGGEST_AT for each in fresh)
+    if is_due:
+        answers.suggested = [*answers.suggested, *fresh][-COUNTED_KINDS:]
+    return is_due
 
 
 def _beyond_always(hold: Hold, acts: list[KindedAct]) -> str:

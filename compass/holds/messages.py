@@ -1,8 +1,11 @@
 """What the user and the agent are told about a held write."""
 
+from collections.abc import Sequence
+
 from compass.base.text import head_and_tail, one_line
 from compass.holds.lasting import offer
 from compass.model.hold import Hold
+from compass.model.remembered import Lasting
 from compass.model.verdict import Verdict
 
 PAUSED = "Compass is paused, so writes are not checked. `compass config set enabled true` resumes."
@@ -96,6 +99,16 @@ def suggestion(hold: Hold) -> str:
         f"You have allowed this twice. To always {words} in this project, "
         f"run `compass resolve {hold.id} always`."
     )
+
+
+def not_in_chat(answer: Lasting, holds: Sequence[Hold]) -> str:
+    """An agent can start another with any prompt, so the chat gives no answer that lasts."""
+    lines = [f"Compass takes {answer} only in the dashboard or in your own terminal."]
+    for hold in holds:
+        offered = offer(hold, answer)
+        how = f"`compass resolve {hold.id} {answer}` means: {answer} {_short(offered.words, 300)}."
+        lines.append(how if offered.kinds else offered.why_not)
+    return "\n".join(lines)
 
 
 def why(hold: Hold) -> str:

@@ -1,6 +1,8 @@
 """The events that mark a session's course: its start, prompts, finished calls, stops, its end."""
 
+import re
 import time
+from contextlib import suppress
 from functools import partial
 
 from compass.base.errors import CompassError
@@ -12,9 +14,13 @@ from compass.holds.in_force import drop_limits, note_limits
 from compass.holds.notify import notify_failure
 from compass.model.conversation import ChatAnswer, UserWords, chat_answer
 from compass.model.event import AfterCall, Prompted, Stopped
+from compass.model.remembered import Lasting
 from compass.session import dialog
 from compass.session.handling import Handling
+from compass.store.database import STORAGE_ERRORS
 from compass.store.journal import fingerprint_of
+
+_LASTING_ANSWER = re.compile(r"\W*compass\s*:\s*(always|never)\W*", re.IGNORECASE)
 
 
 def prompted(handling: Handling, event: Prompted) -> None:
@@ -37,6 +43,10 @@ def prompted(handling: Handling, event: Prompted) -> None:
         handling.reply.for_user.append(messages.SCHEDULED)
     elif answer:
         _answer_from_chat(handling, answer)
+    elif lasting := _LASTING_ANSWER.fullmatch(event.text):
+        waiting = [hold for hold in handling.open_holds() if hold.awaits_answer]
+        wanted: Lasting = "always" if lasting[1].lower() == "always" else "never"
+        handling.reply.for_user.append(messages.not_in_chat(wanted, waiting))
     elif not is_scheduled:
         for hold in handling.open_holds():
             handling.answers.change(hold.id, transitions.supersede)
@@ -52,6 +62,7 @@ def after_call(handling: Handling, event: AfterCall) -> None:
     call, context = event.call, handling.context
     if event.words:
         handling.journal.add_words(event.words)
+        _note_limits_later(handling)
     effect = effect_of(call, context.workspace, context.settings)
     if effect.is_gated:
         handling.gate.note_success(call, effect, handling.conversation(effect))
@@ -92,13 +103,15 @@ def prepare(handling: Handling) -> None:
 
 def _note_limits_later(handling: Handling) -> None:
     """Reading the user's words here also spares the turn's first write that work."""
+    if not (handling.caller.has_worker and handling.context.settings.enabled):
+        return
+    session, conversation = handling.session, handling.main_conversation()
 
     def note() -> None:
-        session = handling.session
-        note_limits(handling.context, session.id, session.pid, handling.main_conversation())
+        with suppress(*STORAGE_ERRORS):  # only the listing needs it
+            note_limits(handling.context, session.id, session.pid, conversation)
 
-    if handling.caller.has_worker and handling.context.settings.enabled:
-        handling.caller.follow_ups.append(note)
+    handling.caller.follow_ups.append(note)
 
 
 def _report_notify_failure(handling: Handling) -> None:

@@ -22,6 +22,7 @@ class ProjectAnswers(BaseModel):
     project: str
     lasting: list[RememberedAnswer] = []
     proceeds: dict[str, int] = {}  # how often each kind of act was let through, by its id
+    suggested: list[str] = []  # the ids of the kinds for which always has been suggested
     recent: list[str] = []  # the last few answers in words, oldest first
 
 

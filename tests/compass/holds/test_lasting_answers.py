@@ -168,3 +168,21 @@ def test_a_grant_for_one_branch_does_not_push_another(sandbox):
     sandbox.attended = False
     sandbox.compass("resolve", hold(sandbox), "proceed", check=True)
     assert sandbox.before(*bash("git push origin HEAD:main")).decision == "deny"
+
+
+def test_the_chat_gives_no_lasting_answer_and_says_how_to(sandbox):
+    sandbox.attended = False
+    held = hold(sandbox)
+    message = sandbox.prompt("Compass: always").message
+    assert f"`compass resolve {held} always` means: always {KIND}" in message
+    assert (only_item(sandbox).status, answers(sandbox)) == ("pending", [])
+
+
+def test_a_servers_tool_can_be_forbidden_but_not_allowed(sandbox):
+    sandbox.configure('extra_tools = ["mcp__*"]')
+    call = ("mcp__tracker__close_ticket", {"id": 1})
+    held = hold(sandbox, call)
+    assert sandbox.compass("resolve", held, "always").returncode == 1
+    sandbox.compass("resolve", held, "never", check=True)
+    assert ask(sandbox, call).decision == "deny"
+    assert ask(sandbox, ("mcp__tracker__add_note", {})).decision != "deny"
