@@ -71,8 +71,7 @@ def _section(title: str, lines: list[str]) -> None:
 
 def _answer_line(answer: RememberedAnswer) -> str:
     day = datetime.fromtimestamp(answer.at).date()
-    despite = "".join(f', despite "{rule}"' for rule in answer.despite)
-    words = one_line(f"{answer.answer} {answer.kind.words}{despite}")
+    words = one_line(f"{answer.answer} {answer.words}")
     return f"{answer.id}  {words} ({day}, from the {answer.by})"
 
 

@@ -42,7 +42,10 @@ def offer(hold: Hold, answer: Lasting) -> LastingOffer:
         return LastingOffer(why_not=UNKNOWN)
     if len(kinds) > MOST_KINDS:
         return LastingOffer(why_not=f"This call does more than {MOST_KINDS} kinds of thing.")
-    return LastingOffer(tuple(map(_without_force, kinds) if answer == "always" else kinds))
+    if answer == "never":
+        return LastingOffer(tuple(kinds))
+    rules = tuple(dict.fromkeys(limit.text for limit in hold.broken_limits))
+    return LastingOffer(tuple(map(_without_force, kinds)), despite=rules)
 
 
 def remember(context: Context, hold: Hold, answer: Lasting, by: Answerer) -> None:
@@ -50,12 +53,12 @@ def remember(context: Context, hold: Hold, answer: Lasting, by: Answerer) -> Non
     offered = offer(hold, answer)
     if not offered.kinds:
         raise CompassError(f"{hold.id} can't be answered with {answer}. {offered.why_not}")
-    rules = tuple(limit.text for limit in hold.broken_limits) if answer == "always" else ()
     with _file_of(context, hold).editing() as answers:
         for kind in offered.kinds:
             earlier = [each for each in answers.lasting if each.id == id_of(kind)]
             answers.lasting = [each for each in answers.lasting if each not in earlier]
-            despite = dict.fromkeys([*(r for each in earlier for r in each.despite), *rules])
+            kept = (rule for each in earlier if each.answer == answer for rule in each.despite)
+            despite = dict.fromkeys([*kept, *offered.despite])
             answers.lasting.append(
                 RememberedAnswer(id_of(kind), answer, kind, time.time(), by, tuple(despite))
             )

@@ -124,6 +124,10 @@ def circumstances(hold: Hold) -> list[str]:
     lines = _earlier_write(hold)
     if hold.question:
         lines.append(f'You said "{_short(hold.reply)}" to: {_short(hold.question, 240)}')
+    for limit in hold.broken_limits[:2]:
+        if one_line(limit.text)[:30] not in one_line(hold.current_verdict.rationale):
+            source = hold.workspace.shorten(limit.source) or "the conversation"
+            lines.append(f'It may break a limit in {_short(source)}: "{_short(limit.text)}"')
     readings = [_short(reading, 100) for reading in hold.current_verdict.readings[:3]]
     if len(readings) > 1:
         lines.append(f"It could mean: {' / '.join(readings)}")

@@ -27,10 +27,11 @@ class LastingOffer:
 
     kinds: tuple[ActKind, ...] = ()  # empty where it isn't offered
     why_not: str = ""  # a sentence
+    despite: tuple[str, ...] = ()  # the house rules that always would set aside for these kinds
 
     @property
     def words(self) -> str:
-        return "; ".join(kind.words for kind in self.kinds)
+        return "; ".join(kind.words for kind in self.kinds) + in_spite_of(self.despite)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,3 +42,11 @@ class RememberedAnswer:
     at: float
     by: str  # the place from which it was given
     despite: tuple[str, ...] = ()  # the house rules that the answered write broke
+
+    @property
+    def words(self) -> str:
+        return self.kind.words + in_spite_of(self.despite)
+
+
+def in_spite_of(rules: tuple[str, ...]) -> str:
+    return "".join(f', despite "{rule}"' for rule in rules)

@@ -206,7 +206,7 @@ def test_always_gives_way_to_any_limit_that_it_was_not_given_in_spite_of(project
     project.answer("always", push)
     assert project.outcome(push, said="Fix it, but don't push.") is None
     assert project.outcome(push, rules=rule) is None
-    project.answer("always", push, rules=rule)
+    assert 'despite "Never push' in project.answer("always", push, rules=rule)
     assert project.outcome(push, rules=rule) == "pass"
     assert project.outcome(push, said=rule, rules=rule) is None
 

@@ -178,7 +178,8 @@ def test_the_chat_gives_no_lasting_answer_and_says_how_to(sandbox):
     assert (only_item(sandbox).status, answers(sandbox)) == ("pending", [])
 
 
-def test_a_servers_tool_can_be_forbidden_but_not_allowed(sandbox):
+def test_a_servers_tool_can_be_forbidden_but_not_allowed(sandbox, api):
+    api.judge(score(0.2, "scope", "It strays."))
     sandbox.configure('extra_tools = ["mcp__*"]')
     call = ("mcp__tracker__close_ticket", {"id": 1})
     held = hold(sandbox, call)

@@ -7,6 +7,7 @@ from compass.holds.capture import short_exchange
 from compass.model.conversation import AgentText, Conversation, UserWords
 from compass.model.hold import EarlierWrite
 from compass.model.verdict import Verdict
+from compass.model.write import StatedLimit
 from tests.compass.holds.test_states import new_item
 from tests.support.holds import FILES, bash
 from tests.support.scripted_api import score
@@ -51,8 +52,10 @@ def test_a_hold_shows_the_earlier_write_and_what_was_not_saved():
     )
     verdict = Verdict("hold", "earlier_write", rationale="Billing was not asked for.")
     fields = {"earlier": earlier, "verdict": verdict, "unsaved": ["big.bin (too large)"]}
+    fields["broken_limits"] = [StatedLimit("Leave billing alone.", "/project/CLAUDE.md")]
     hold = new_item("dialog", 0).model_copy(update=fields)
     for text in (messages.for_dialog(hold), messages.for_denial(hold)):
         assert "an earlier write is in doubt. Billing was not asked for." in text.splitlines()[0]
+        assert 'a limit in CLAUDE.md: "Leave billing alone."' in text
         for part in ("edit billing.py", "+VAT = 3", "`compass undo k`", "big.bin (too large)"):
             assert part in text
