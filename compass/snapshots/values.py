@@ -61,12 +61,13 @@ class TurnAct:
 class TurnWrite:
     """A call that changed something."""
 
-    key: str  # its record's key, and its id for `diff` and `undo`
+    key: str  # its record's key where it has one. `diff` and `undo` take this, or the `id`
     at: float
     summary: str  # the command, or "edit src/a.py"
     files: tuple[FileChange, ...] = ()
     acts: tuple[TurnAct, ...] = ()
     record: Record | None = None  # None for a script, which the gate doesn't judge
+    id: str = ""  # short, for people to type
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +82,7 @@ class Turn:
     files: tuple[FileChange, ...] = ()
     writes: tuple[TurnWrite, ...] = ()
     acts: tuple[TurnAct, ...] = ()
-    unsaved: tuple[str, ...] = ()  # a sentence for each thing that undo can't bring back
+    unsaved: tuple[str, ...] = ()  # a phrase for each thing that undo can't bring back
     records: tuple[Record, ...] = ()  # its rows in the history, holds too, oldest first
     flags: tuple[Record, ...] = ()  # those that went ahead in doubt
     cost: float | None = None  # of its checks, in dollars; None where a price is unknown

@@ -1,0 +1,160 @@
+"""`compass turns` and `compass diff`."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from compass.base.text import head_and_tail, one_line, printable
+from compass.cli.output import JsonFlag, figure, say, say_json
+from compass.context import Context, current_context
+from compass.model.reasons import why
+from compass.model.record import Record
+from compass.snapshots.record import catch_up
+from compass.snapshots.steps import find_span
+from compass.snapshots.turns import Turns
+from compass.snapshots.values import FileChange, Turn
+from compass.store.history.statistics import dollars
+
+IdAndPaths = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[ID] [PATH]...",
+        help="A turn's or a write's id from `compass turns`, then any files or folders of it.",
+        show_default=False,
+    ),
+]
+
+_MOST_FILES_SHOWN = 12
+_LONGEST_REQUEST = 200
+_LOOKS_LIKE_ID = re.compile(r"[0-9a-f]{4,}", re.IGNORECASE)
+_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def turns(
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="At most so many.")] = 20,
+    agent: Annotated[str | None, typer.Option(help="Only this agent's, such as claude.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List this project's turns and what each changed, newest first."""
+    context = current_context()
+    catch_up(context)
+    found = Turns(context).recent(limit, agent.strip().lower() if agent else None)
+    for turn in found:
+        if as_json:
+            say_json(_fields(turn))
+        else:
+            say("\n".join(_lines(turn)) + "\n")
+    if not as_json:
+        say(
+            "See one with `compass diff ID`, and take it back with `compass undo ID`."
+            if found
+            else _why_none(context, agent)
+        )
+
+
+def diff(words: IdAndPaths = None, as_json: JsonFlag = False) -> None:
+    """Show what a turn or one write changed. By default, the latest turn that changed a file."""
+    context = current_context()
+    catch_up(context)
+    for file in Turns(context).diff(*id_and_paths(context, words)):
+        if as_json:
+            fields = asdict(file)
+            say_json({"diff": fields.pop("text"), **fields})
+        elif sys.stdout.isatty():
+            for line in printable(file.text).split("\n")[:-1]:
+                typer.secho(line, fg=_COLOURS.get(line[:1]), bold=line.startswith("diff "))
+        else:
+            say(file.text.removesuffix("\n"))
+
+
+def id_and_paths(context: Context, words: Sequence[str] | None) -> tuple[str | None, list[str]]:
+    """The first word is an id, unless it is rather a file's name. Paths start from here."""
+    first, *paths = words or [""]
+    is_id = bool(_LOOKS_LIKE_ID.fullmatch(first.strip())) and (
+        not os.path.lexists(first) or find_span(context, first) is not None
+    )
+    paths = paths if is_id else list(words or ())
+    return first if is_id else None, [_absolute(path) for path in paths]
+
+
+def _absolute(path: str) -> str:
+    folder, name = os.path.split(os.path.abspath(os.path.expanduser(path)))
+    return os.path.join(os.path.realpath(folder), name)
+
+
+def _why_none(context: Context, agent: str | None) -> str:
+    if not context.settings.undo.enabled:
+        return "No turns are kept, since undo.enabled is false."
+    whose = f" of {agent}" if agent else ""
+    return f"No turns{whose} in {context.workspace.project} yet."
+
+
+def _lines(turn: Turn) -> list[str]:
+    facts = [turn.id, time.strftime("%Y-%m-%d %H:%M", time.localtime(turn.started)), turn.agent]
+    facts += ["running"] * turn.running + ["undone"] * turn.undone
+    facts += [dollars(turn.cost)] if turn.cost else []
+    ids = {write.key: write.id for write in turn.writes}
+    details = [f"> {head_and_tail(one_line(turn.request), _LONGEST_REQUEST)}"] * bool(turn.request)
+    details += [_file_line(file, ids) for file in turn.files[:_MOST_FILES_SHOWN]]
+    if (more := len(turn.files) - _MOST_FILES_SHOWN) > 0:
+        details.append(f"and {more:,} more")
+    details += [f"{'remote' if act.remote else 'act':<9} {act.words}" for act in turn.acts]
+    details += [
+        f"flagged   {one_line(flag.target)} ({figure(flag.verdict.score)}): {_why(flag)}"
+        for flag in turn.flags
+    ]
+    details += [f"not saved {one_line(phrase)}" for phrase in turn.unsaved]
+    return ["  ".join(facts), *(f"  {line}" for line in details)]
+
+
+def _file_line(file: FileChange, ids: dict[str, str]) -> str:
+    writes = ", ".join(ids[key] for key in file.writes[-3:] if key in ids)
+    remarks = "; ".join(filter(None, [writes and f"write {writes}", file.note]))
+    return f"{file.change:<9} {one_line(file.path)}" + (f"  ({remarks})" if remarks else "")
+
+
+def _why(flag: Record) -> str:
+    return one_line(flag.verdict.rationale or why(flag.verdict))
+
+
+def _fields(turn: Turn) -> dict[str, Any]:
+    return {
+        "id": turn.id,
+        "session_id": turn.session_id,
+        "agent": turn.agent,
+        "request": turn.request,
+        "started": turn.started,
+        "ended": turn.ended,
+        "files": [
+            {
+                "path": f.path,
+                "change": f.change,
+                "cause": f.cause,
+                "saved": f.saved,
+                "undone": f.undone,
+            }
+            for f in turn.files
+        ],
+        "writes": [
+            {"id": write.id, "summary": write.summary, "paths": [f.path for f in write.files]}
+            for write in turn.writes
+        ],
+        "acts": [asdict(act) for act in turn.acts],
+        "flags": [
+            {
+                "id": flag.key,
+                "target": flag.target,
+                "score": flag.verdict.score,
+                "rationale": _why(flag),
+            }
+            for flag in turn.flags
+        ],
+        "unsaved": turn.unsaved,
+        "cost": turn.cost,
+    }

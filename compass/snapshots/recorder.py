@@ -1,0 +1,245 @@
+"""Following one session's turns and calls as they happen."""
+
+import json
+import secrets
+import stat
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+
+from compass.base.secrets import mask_secrets
+from compass.base.text import head_and_tail, one_line, printable
+from compass.context import Context
+from compass.model.call import Call
+from compass.model.effect import Effect, Target
+from compass.model.wording import describe
+from compass.snapshots.acts import acts_of, as_failed, decode_acts, encode_acts
+from compass.snapshots.objects import Objects
+from compass.snapshots.store import (
+    SILENCE_SECONDS,
+    ChangeRow,
+    SnapshotStore,
+    TurnRow,
+    WriteRow,
+    store_in,
+)
+from compass.snapshots.targets import Reached
+from compass.snapshots.versions import ABSENT, UNKNOWN, Version, read_version, status_of, unread
+
+_LONGEST_TEXT = 2000
+_SECONDS_FOR_NEW_FILES = 0.5  # the record finds the rest
+
+
+def new_id() -> str:
+    return secrets.token_hex(4)
+
+
+class Recorder:
+    def __init__(self, context: Context, agent: str, session: str) -> None:
+        self.store = store_in(context.storage.path)
+        self._context, self._agent, self._session = context, agent, session
+
+    def latest_turn(self) -> TurnRow | None:
+        found = self.store.turns(
+            "session = ? AND kind = 'turn' AND project = ? ORDER BY started DESC LIMIT 1",
+            *(self._session, self._context.workspace.project),
+        )
+        return found[0] if found else None
+
+    def running_turn(self) -> TurnRow | None:
+        turn = self.latest_turn()
+        return turn if turn and turn.ended is None else None
+
+    def begin_turn(self, request: str | None, prompt: str = "") -> TurnRow:
+        """Without a request, the session goes on with its last one."""
+        if (last := self.latest_turn()) and last.ended is None:
+            self.end_turn(last, reported=False)
+        if request is None:
+            request = last.request if last else ""
+        now = time.time()
+        turn = TurnRow(
+            *(new_id(), self._context.workspace.project, now, now),
+            agent=self._agent,
+            session=self._session,
+            request=_shown(request),
+            prompt=prompt,
+        )
+        with self.store.transaction():
+            self.store.add([turn])
+            # From here on, what its background tasks change is part of the new turn.
+            self.end_background()
+        return turn
+
+    def end_background(self) -> None:
+        self.store.run(
+            "UPDATE turns SET background_until = ?1 WHERE session = ?2 AND background_until > ?1",
+            *(time.time(), self._session),
+        )
+
+    def add_to_request(self, turn: TurnRow, words: str) -> None:
+        request = _shown(f"{turn.request}\n{words}".strip())
+        self.store.run("UPDATE turns SET request = ? WHERE id = ?", request, turn.id)
+
+    def end_turn(self, turn: TurnRow, *, reported: bool = True, background: bool = False) -> None:
+        """Unreported, it ends with its last event: what came later may be the user's work."""
+        for write in self.store.writes("turn = ? AND ended IS NULL", turn.id):
+            if not background:  # a subagent's call may still be running
+                self.finish(write, reported=False)
+        self.store.run(
+            "UPDATE turns SET last_at = COALESCE(?2, last_at), ended = COALESCE(?2, last_at),"
+            " background_until = ?3 WHERE id = ?1",
+            turn.id,
+            time.time() if reported else None,
+            time.time() + SILENCE_SECONDS if background else 0,
+        )
+
+    def reached(self, turn: TurnRow | None, effect: Effect) -> Reached:
+        room = (self._context.settings.undo.max_mb << 20) - (turn.bytes if turn else 0)
+        return Reached(self._context, room).by(effect.targets)
+
+    def open_write(self, call_id: str) -> WriteRow | None:
+        of_session = "SELECT 1 FROM turns WHERE id = turn AND session = ?"
+        found = self.store.writes(
+            f"ended IS NULL AND call_id = ? AND EXISTS ({of_session})", call_id, self._session
+        )
+        return found[-1] if found else None
+
+    def open_write_like(self, call: Call, effect: Effect) -> WriteRow | None:
+        turn = self.running_turn()
+        where = "turn = ? AND ended IS NULL AND summary = ?"
+        found = self.store.writes(where, turn.id, self._summary(call, effect)) if turn else []
+        return found[-1] if found else None
+
+    def _summary(self, call: Call, effect: Effect) -> str:
+        words = effect.bare_command or call.command or describe(effect, self._context.workspace)
+        return one_line(_shown(words))
+
+    def begin(self, turn: TurnRow, call: Call, effect: Effect) -> tuple[WriteRow, list[str]]:
+        """Save the call's targets. Also gives what could not be saved."""
+        if repeated := self.open_write(call.id):
+            self.finish(repeated, reported=False)
+        workspace, objects = self._context.workspace, self.store.objects()
+        acts = encode_acts(acts_of(effect, workspace))
+        with self.store.saving():
+            reached = self.reached(turn, effect)
+            versions, now = reached.save(objects), time.time()
+            write = WriteRow(
+                *(new_id(), turn.id, call.id, self._summary(call, effect), now),
+                open_ended=not call.edits,
+                discards=any(target.action == "discard" for target in effect.targets),
+                watched=json.dumps(reached.watched),
+                acts=acts,
+            )
+            with self.store.transaction(objects):
+                self.store.add([write])
+                self.store.add(
+                    [ChangeRow(turn.id, write.id, path, v, v, now) for path, v in versions.items()]
+                )
+                self.store.note(turn.id, reached.unsaved, write.id)
+                _touch(self.store, turn.id, now, objects)
+        return write, reached.unsaved
+
+    def began_later(self, write: WriteRow, at: float, versions: Mapping[str, Version]) -> WriteRow:
+        """For a call that waited for an answer: these versions are the ones that it replaced."""
+        with self.store.transaction():
+            self.store.run("UPDATE writes SET began = ? WHERE id = ?", at, write.id)
+            if versions:
+                meanwhile = [
+                    replace(first, write="", after=version, cause="unexplained", id=None)
+                    for first in self.store.changes("write = ? AND targeted", write.id)
+                    if (version := versions.get(first.path, ABSENT)) != first.before
+                ]
+                self.store.run("DELETE FROM changes WHERE write = ? AND targeted", write.id)
+                self.store.add(meanwhile)
+                self.store.add(
+                    [ChangeRow(write.turn, write.id, p, v, v, at) for p, v in versions.items()]
+                )
+        return replace(write, began=at)
+
+    def finish(self, write: WriteRow, *, reported: bool = True, succeeded: bool = True) -> None:
+        look_again(self._context, write)
+        acts = decode_acts(write.acts)
+        with self.store.transaction():
+            self.store.run("DELETE FROM changes WHERE write = ? AND before = after", write.id)
+            self.store.run(
+                "UPDATE writes SET ended = ?, reported = ?, acts = ? WHERE id = ?",
+                *(time.time(), reported),
+                *(encode_acts(acts if succeeded else [*map(as_failed, acts)]), write.id),
+            )
+            if reported:
+                self.store.run("UPDATE turns SET last_at = ? WHERE id = ?", time.time(), write.turn)
+
+    def refused(self, write: WriteRow) -> None:
+        """The call never ran, so whatever happened to its targets is not its doing."""
+        with self.store.transaction():
+            self.store.run("DELETE FROM changes WHERE write = ? AND targeted", write.id)
+            self.store.run(
+                "UPDATE changes SET write = '', cause = 'unexplained' WHERE write = ?", write.id
+            )
+            self.store.run("DELETE FROM notes WHERE write = ?", write.id)
+            self.store.run("DELETE FROM writes WHERE id = ?", write.id)
+
+
+def look_again(context: Context, write: WriteRow) -> None:
+    """Note what has become of a write's targets."""
+    store = store_in(context.storage.path)
+    changes, objects = store.changes("write = ? AND targeted", write.id), store.objects()
+    if not changes:
+        return
+    with store.saving():
+        now = {
+            change.id: current_version(context, change.path, objects)
+            for change in changes
+            if not change.undone
+        }
+        known = {change.path for change in changes}
+        folders = [
+            Target(path, "delete")
+            for path in json.loads(write.watched)
+            if (status := status_of(path)) and stat.S_ISDIR(status.st_mode)
+        ]
+        reached = Reached(context, context.settings.undo.max_mb << 19, _SECONDS_FOR_NEW_FILES)
+        added = [
+            ChangeRow(write.turn, write.id, path, ABSENT, version, write.began)
+            for path, version in reached.by(folders).save(objects).items()
+            if path not in known and version.is_saved and "/.git/" not in f"{path}/"
+        ]
+        with store.transaction(objects):
+            store.run_each(
+                "UPDATE changes SET after = ? WHERE id = ?",
+                (
+                    (change.before if change.before.may_equal(after) else after, change.id)
+                    for change in changes
+                    if (after := now.get(change.id)) is not None
+                ),
+            )
+            store.add(added)
+            _touch(store, write.turn, 0, objects)
+
+
+def current_version(context: Context, path: str, objects: Objects) -> Version:
+    try:
+        status = status_of(path)
+    except OSError:
+        return UNKNOWN
+    if status is None:
+        return ABSENT
+    if status.st_size > context.settings.undo.max_file_mb << 20:
+        return unread(status)
+    try:
+        return read_version(path, status, objects.put)
+    except OSError:  # a full disk
+        return unread(status)
+
+
+def _touch(store: SnapshotStore, turn: str, at: float, objects: Objects) -> None:
+    store.run(
+        "UPDATE turns SET last_at = MAX(last_at, ?), bytes = bytes + ? WHERE id = ?",
+        *(at, objects.added_bytes, turn),
+    )
+
+
+def _shown(text: str) -> str:
+    # Masking comes before the final cut, which could leave half of a secret unrecognised.
+    masked = mask_secrets(head_and_tail(text, 10 * _LONGEST_TEXT))
+    return head_and_tail(printable(masked), _LONGEST_TEXT)

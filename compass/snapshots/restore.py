@@ -1,0 +1,192 @@
+"""Putting versions in place. What is replaced is stored first, and no link is ever followed."""
+
+import errno
+import os
+import stat
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from compass.context import Context
+from compass.snapshots.objects import Objects, object_id
+from compass.snapshots.store import ChangeRow, SnapshotStore, TurnRow, store_in
+from compass.snapshots.versions import ABSENT, UNKNOWN, Version, read_version, status_of, unread
+from compass.store.database import STORAGE_ERRORS
+from compass.store.history.table import History
+
+CHANGED_SINCE = "it has changed since"
+_INTO_FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW | getattr(os, "O_PATH", os.O_RDONLY)
+
+
+def peek(path: str, max_bytes: int) -> Version:
+    """What is there now. Nothing is stored."""
+    try:
+        status = status_of(path)
+    except OSError:
+        return UNKNOWN
+    if status is None:
+        return ABSENT
+    return unread(status) if status.st_size > max_bytes else read_version(path, status, object_id)
+
+
+def put_back(changes: Sequence[ChangeRow], objects: Objects) -> dict[str, str]:
+    """Turn each `before` into its `after`. Gives the reason for each path where that failed."""
+    ordered = sorted(changes, key=lambda change: change.path.split("/"))
+    removals = [change for change in reversed(ordered) if not change.after.exists]
+    failures = {}
+    for change in (*removals, *(change for change in ordered if change.after.exists)):
+        try:
+            if _is_in_place(change.path, change.before):
+                _put(change, objects)
+            else:
+                failures[change.path] = CHANGED_SINCE
+        except OSError as error:
+            failures[change.path] = _reason(error)
+    # Last, since a folder that is read-only takes no files.
+    for change in reversed(ordered):
+        if change.after.is_folder and change.path not in failures and ~change.after.mode & 0o700:
+            with suppress(OSError), _folder_of(change.path) as (folder, name):
+                _set_folder_mode(folder, name, change.after.mode)
+    return failures
+
+
+def settle_interrupted(context: Context) -> None:
+    """Call it with the project's lock. An undo that is then unfinished has lost its process."""
+    store = store_in(context.storage.path)
+    where = "project = ? AND kind != 'turn' AND ended IS NULL"
+    for undo in store.turns(where, context.workspace.project):
+        changes = store.changes("turn = ?", undo.id)
+        for change in changes:
+            with suppress(OSError), _folder_of(change.path) as (folder, _):
+                os.unlink(_temporary_name(change), dir_fd=folder)
+            # Between a file and a folder there is a moment with neither.
+            is_swap = change.before.exists and change.before.is_folder != change.after.is_folder
+            if is_swap and change.after.exists and _is_in_place(change.path, ABSENT):
+                with suppress(OSError):
+                    _put(change, store.objects())
+        unreached = [
+            change.path
+            for change in changes
+            if change.at >= undo.last_at and not _is_in_place(change.path, change.after)
+        ]
+        conclude(context, undo, unreached, interrupted=True)
+
+
+def conclude(context: Context, undo: TurnRow, failed: Sequence[str], interrupted: bool) -> None:
+    """Forget the files that weren't put back, and mark the changes of the others as undone."""
+    store = store_in(context.storage.path)
+    with store.transaction():
+        store.run_each(
+            "DELETE FROM changes WHERE turn = ? AND path = ? AND at >= ?",
+            ((undo.id, path, undo.last_at) for path in failed),
+        )
+        store.run_each(
+            "UPDATE changes SET undone = '' WHERE undone = ? AND path = ?",
+            ((undo.id, path) for path in failed),
+        )
+        # What the undo that this one takes back had marked, stands again.
+        store.run(
+            "UPDATE changes SET undone = '' WHERE undone = ?1 AND path NOT IN"
+            " (SELECT path FROM changes WHERE turn = ?1 AND undone = '')",
+            undo.reverts,
+        )
+        store.run(
+            "UPDATE writes SET ended = ? WHERE turn = ? AND ended IS NULL", time.time(), undo.id
+        )
+        store.run(
+            "UPDATE turns SET ended = ?, interrupted = ?, told = 0 WHERE id = ?",
+            *(time.time(), interrupted, undo.id),
+        )
+    with suppress(*STORAGE_ERRORS):  # the files are back, whatever is wrong with the history
+        _mark_history(context, store, undo)
+    context.storage.spool.ring()
+
+
+def _mark_history(context: Context, store: SnapshotStore, turn: TurnRow) -> None:
+    """An undone write counts against its verdict in calibration."""
+    while turn.reverts and (earlier := store.turns("id = ?", turn.reverts)):
+        turn = earlier[0]
+    history = History(context.storage.database)
+    marked = "id IN (SELECT write FROM changes WHERE turn = ?1 AND undone != '')"
+    for undone, test in ((True, marked), (False, f"NOT {marked}")):
+        calls = {write.call_id for write in store.writes(f"turn = ?1 AND {test}", turn.id)}
+        history.note_undo(turn.id, calls, undone=undone)
+
+
+def _is_in_place(path: str, version: Version) -> bool:
+    now = peek(path, version.size + 4096)
+    return now == version or (now.is_folder and version.is_folder)
+
+
+def _put(change: ChangeRow, objects: Objects) -> None:
+    wanted = change.after
+    with _folder_of(change.path) as (folder, name):
+        if wanted.object_id:
+            _put_file(change, folder, name, objects)
+            return
+        with suppress(FileNotFoundError):
+            if not change.before.is_folder:
+                os.unlink(name, dir_fd=folder)
+            elif not wanted.is_folder:
+                os.rmdir(name, dir_fd=folder)
+        if wanted.is_folder:
+            with suppress(FileExistsError):
+                os.mkdir(name, stat.S_IMODE(wanted.mode) | 0o700, dir_fd=folder)
+            _set_folder_mode(folder, name, wanted.mode | 0o700)
+
+
+def _put_file(change: ChangeRow, folder: int, name: str, objects: Objects) -> None:
+    content, temporary = objects.get(change.after.object_id), _temporary_name(change)
+    if content is None:
+        raise OSError(errno.EIO, "its saved copy is damaged")
+    try:
+        if change.after.is_link:
+            os.symlink(content, temporary, dir_fd=folder)
+        else:
+            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+            with open(os.open(temporary, flags, 0o600, dir_fd=folder), "wb") as file:
+                file.write(content)
+                file.flush()
+                os.fchmod(file.fileno(), stat.S_IMODE(change.after.mode))
+        if change.before.is_folder:
+            with suppress(FileNotFoundError):
+                os.rmdir(name, dir_fd=folder)
+        os.replace(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(temporary, dir_fd=folder)
+        raise
+
+
+def _set_folder_mode(parent: int, name: str, mode: int) -> None:
+    folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+    try:
+        os.fchmod(folder, stat.S_IMODE(mode))
+    finally:
+        os.close(folder)
+
+
+@contextmanager
+def _folder_of(path: str) -> Iterator[tuple[int, str]]:
+    """The path's folder, reached a step at a time and never through a link, and its last name."""
+    *parts, name = path.strip("/").split("/")
+    folder = os.open("/", _INTO_FOLDER)
+    try:
+        for part in parts:
+            folder, parent = os.open(part, _INTO_FOLDER, dir_fd=folder), folder
+            os.close(parent)
+        yield folder, name
+    finally:
+        os.close(folder)
+
+
+def _temporary_name(change: ChangeRow) -> str:
+    return f".compass-undo-{change.turn}"
+
+
+def _reason(error: OSError) -> str:
+    if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
+        return "the folder holds other files"
+    if error.errno in (errno.ELOOP, errno.ENOTDIR):
+        return "a link or a file has taken its folder's place"
+    return error.strerror or str(error)

@@ -1,0 +1,212 @@
+"""The files that a call's known targets reach, within limits on their number, size and time."""
+
+import os
+import stat
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from compass.base.git import repository_of
+from compass.context import Context
+from compass.effects.paths import covers, fixed_part, is_pattern
+from compass.effects.places import is_cache, is_named_like_output, is_scratch
+from compass.model.effect import Target
+from compass.model.workspace import is_within
+from compass.snapshots.objects import Objects, on_disk
+from compass.snapshots.repository import uncommitted
+from compass.snapshots.versions import ABSENT, Version, read_version, status_of, unread
+
+MAX_FILES = 20_000
+MAX_SECONDS = 5.0
+MAX_CACHE_FILES = 1_000  # half a cache is of no use, so a larger one is not begun
+MAX_CACHE_BYTES = 16 << 20
+_CHANGES_FILES = ("write", "edit", "move", "delete", "discard", "opaque", "publish")
+_NOT_FILES = ("/proc", "/sys", "/dev")
+_MOST_NOTES = 20
+
+
+class Reached:
+    """Looks, but reads no file before `save`."""
+
+    def __init__(self, context: Context, room: int, seconds: float = MAX_SECONDS) -> None:
+        self.found: dict[str, os.stat_result | None] = {}  # None where nothing is there yet
+        self.watched: list[str] = []  # under these, whatever wasn't found did not exist
+        self._unsaved: dict[str, str] = {}
+        self._workspace, self._undo = context.workspace, context.settings.undo
+        self._room, self._seconds = room, seconds
+        self._deadline = time.monotonic() + seconds
+        self._later: list[str] = []  # caches and output, which must not use up the limits
+
+    @property
+    def files(self) -> list[str]:
+        """Without folders, and with caches last."""
+        return [
+            path
+            for path, status in self.found.items()
+            if status is None or not stat.S_ISDIR(status.st_mode)
+        ]
+
+    @property
+    def unsaved(self) -> list[str]:
+        """A short phrase for each file or folder that can't be put back."""
+        shorten = self._workspace.shorten
+        phrases = [f"{shorten(path)} ({reason})" for path, reason in self._unsaved.items()]
+        if len(phrases) > _MOST_NOTES:
+            phrases[_MOST_NOTES - 1 :] = [f"{len(phrases) - _MOST_NOTES + 1:,} more"]
+        return phrases
+
+    def by(self, targets: Sequence[Target]) -> "Reached":
+        for target in targets:
+            if target.is_path and target.action in _CHANGES_FILES and self._is_ours(target.name):
+                with suppress(ValueError):  # a NUL: no file has such a name
+                    self._add_target(target)
+        self._add_what_was_put_off()
+        return self
+
+    def save(self, objects: Objects) -> dict[str, Version]:
+        versions = {}
+        for path, status in self.found.items():
+            if status and not stat.S_ISDIR(status.st_mode) and time.monotonic() > self._deadline:
+                self._unsaved.setdefault(path, f"saving took over {self._seconds:g} s")
+            if status is None:
+                versions[path] = ABSENT
+            elif path in self._unsaved:
+                versions[path] = unread(status)
+            else:
+                versions[path] = self._save_file(path, status, objects)
+        return versions
+
+    def _save_file(self, path: str, status: os.stat_result, objects: Objects) -> Version:
+        try:
+            version, reason = read_version(path, status, objects.put), "it can't be read"
+        except OSError as error:
+            version, reason = unread(status), f"the copy failed: {error.strerror}"
+        if not version.is_saved:
+            self._unsaved[path] = reason
+        return version
+
+    def _is_ours(self, path: str) -> bool:
+        others = (*_NOT_FILES, *self._workspace.compass_paths[:1])
+        return is_within(path, self._workspace.project) or not any(
+            is_within(path, folder) for folder in others
+        )
+
+    def _add_target(self, target: Target) -> None:
+        name = _real(target.name)
+        root = name if os.path.lexists(name) or not is_pattern(name) else fixed_part(name)
+        status = status_of(root) if os.access(os.path.dirname(root), os.X_OK) else None
+        if root == name and not (status and stat.S_ISDIR(status.st_mode)):
+            self._add_single(name, status)
+            if root == name and (status or not is_pattern(name)):
+                return
+        if status is None:
+            return
+        if self._is_left_to_the_record(target, root):
+            return
+        only = target.only if "committed" not in target.only else ()
+        starts = uncommitted(root, only) if only else None
+        for start in [root] if starts is None else starts:
+            self._add_tree(start, name, keeps_git=not target.only and target.exact)
+        if starts is None and target.action == "write" and not self._unsaved:
+            self.watched.append(name)
+
+    def _is_left_to_the_record(self, target: Target, root: str) -> bool:
+        """Such as a formatter's folder: few of its files change, and it may be huge."""
+        if target.action in ("delete", "discard", "move") or root != target.name:
+            return False
+        if is_within(root, self._workspace.project):
+            return root == self._workspace.project or repository_of(root) is not None
+        if is_within(self._workspace.home, root) or root in self._workspace.temp_folders:
+            if not is_scratch(f"{root}/any", self._workspace):
+                self._unsaved[root] = "the command doesn't show which files it changes there"
+            return True
+        return False
+
+    def _add_single(self, path: str, status: os.stat_result | None) -> None:
+        self._add(path, status)
+        if status is None:
+            self.watched.append(path)
+            while not os.path.lexists(path := os.path.dirname(path)):
+                self._add(path, None)
+
+    def _add(self, path: str, status: os.stat_result | None) -> None:
+        if path in self.found:
+            return
+        if status and not stat.S_ISDIR(status.st_mode):
+            if not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
+                return
+            if status.st_size > self._undo.max_file_mb << 20:
+                self._unsaved[path] = f"over undo.max_file_mb, {self._undo.max_file_mb} MB"
+            elif on_disk(status.st_size) > self._room:
+                self._unsaved[path] = f"the turn is over undo.max_mb, {self._undo.max_mb:,} MB"
+            else:
+                self._room -= on_disk(status.st_size)
+        self.found[path] = status
+
+    def _add_tree(self, start: str, pattern: str, keeps_git: bool) -> None:
+        for path, status in self._walk(start, pattern, keeps_git):
+            if len(self.found) >= MAX_FILES:
+                self._unsaved[start] = f"only its first {MAX_FILES:,} files are saved"
+                return
+            self._add(path, status)
+
+    def _walk(
+        self, start: str, pattern: str, keeps_git: bool, puts_off: bool = True
+    ) -> Iterator[tuple[str, os.stat_result]]:
+        waiting = [start]
+        while waiting:
+            if time.monotonic() > self._deadline:
+                self._unsaved[start] = f"listing it took over {self._seconds:g} s"
+                return
+            path = waiting.pop()
+            try:
+                status = os.lstat(path)
+                is_reached = covers(pattern, path)
+                if stat.S_ISDIR(status.st_mode):
+                    is_git = path.endswith("/.git")
+                    if (is_git and not (keeps_git and is_reached)) or not self._is_ours(path):
+                        continue
+                    if puts_off and self._is_put_off(path, pattern, is_reached):
+                        continue
+                    if is_reached or "**" in pattern or path.count("/") < pattern.count("/"):
+                        with os.scandir(path) as entries:
+                            names = sorted(entry.path for entry in islice(entries, 10 * MAX_FILES))
+                        waiting += sorted(reversed(names), key=_is_work)
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                self._unsaved[path] = error.strerror or "it can't be read"
+                continue
+            if is_reached:
+                yield path, status
+
+    def _is_put_off(self, folder: str, pattern: str, is_reached: bool) -> bool:
+        is_scratch_folder = folder == pattern and is_scratch(folder, self._workspace)
+        if not (is_cache(folder) or is_scratch_folder):
+            return False
+        if is_reached:
+            self._later.append(folder)
+        return is_reached or "**" in pattern
+
+    def _add_what_was_put_off(self) -> None:
+        files, size = MAX_CACHE_FILES, MAX_CACHE_BYTES
+        for folder in self._later:
+            inside = dict(islice(self._walk(folder, folder, True, puts_off=False), files + 1))
+            needed = sum(status.st_size for status in inside.values())
+            if len(inside) > files or needed > size:
+                limit = f"{MAX_CACHE_FILES:,} files or {MAX_CACHE_BYTES >> 20} MB"
+                self._unsaved[folder] = f"a cache or temporary folder, over {limit}"
+                continue
+            files, size = files - len(inside), size - needed
+            for path, status in inside.items():
+                self._add(path, status)
+
+
+def _is_work(path: str) -> bool:
+    return not (path.endswith("/.git") or is_named_like_output(path))
+
+
+def _real(path: str) -> str:
+    folder, name = os.path.split(path)
+    return os.path.join(os.path.realpath(folder), name)
