@@ -20,11 +20,13 @@ from compass.snapshots.record import (
 )
 from compass.snapshots.recorder import Recorder
 from compass.snapshots.store import TurnRow, WriteRow
+from compass.snapshots.targets import Reached
 from compass.store.database import STORAGE_ERRORS
 
 WAIT_FOR_RECORD_SECONDS = 3.0
 _WAIT_WITHOUT_WORKER_SECONDS = 8.0
 _MOST_PATHS = 200
+_SECONDS_FOR_PATHS = 0.1
 _LATE = (
     f"what scripts changed at first (recording the project took over {WAIT_FOR_RECORD_SECONDS:g} s)"
 )
@@ -76,8 +78,10 @@ def turn_of(handling: Handling) -> str:
 
 def paths_of(handling: Handling, effect: Effect) -> tuple[str, ...]:
     """For a record: the files that the call would change or lose, shortened."""
-    files = _recorder(handling).reached(None, effect).files[:_MOST_PATHS]
-    return tuple(map(handling.context.workspace.shorten, files))
+    files = [target.name for target in effect.targets if target.is_path]
+    if effect.kind == "destroy":
+        files = Reached(handling.context, 0, _SECONDS_FOR_PATHS).by(effect.targets).files or files
+    return tuple(map(handling.context.workspace.shorten, files[:_MOST_PATHS]))
 
 
 def unsaved_by(handling: Handling, effect: Effect) -> list[str]:
@@ -120,13 +124,16 @@ def _never_silent(handling: Handling) -> Iterator[None]:
 
 def _record(handling: Handling, since: float, wait: float = 0.0) -> None:
     """Have the project recorded, unless that was begun after `since`."""
-    context = handling.context
     if not handling.caller.has_worker:
-        background_records.request(context, since).wait(_WAIT_WITHOUT_WORKER_SECONDS)
-    elif wait:
-        background_records.request(context, since).wait(wait)
+        wait = _WAIT_WITHOUT_WORKER_SECONDS
+
+    def request() -> None:
+        background_records.request(handling.context, since).wait(wait)
+
+    if wait:
+        request()
     else:
-        handling.caller.follow_ups.append(lambda: background_records.request(context, since))
+        handling.caller.follow_ups.append(request)
 
 
 def _ring(handling: Handling) -> None:

@@ -8,7 +8,7 @@ from compass.context import Context
 from compass.effects.places import is_cache, is_scratch
 from compass.model.reasons import standing
 from compass.model.record import Record
-from compass.snapshots.steps import FileSteps, Span, by_file, worth_showing
+from compass.snapshots.steps import FileSteps, TurnSpan, by_file, worth_showing
 from compass.snapshots.store import SnapshotStore, TurnRow, store_in
 from compass.store.history.table import History
 
@@ -21,7 +21,7 @@ def line_for_user(context: Context, turn: TurnRow) -> str:
     """Empty unless the turn lost files or made a doubtful write."""
     store = store_in(context.storage.path)
     writes = {write.id: write for write in store.writes("turn = ?", turn.id)}
-    steps = [step for step in Span(turn).steps(store) if not step.undone]
+    steps = [step for step in TurnSpan(turn).steps(store) if not step.undone]
     parts, named = [], set()
     if lost := _lost(context, by_file(steps), {id for id in writes if writes[id].discards}):
         losers = list(dict.fromkeys(file.steps[-1].write for file in lost))
@@ -49,7 +49,7 @@ def line_for_user(context: Context, turn: TurnRow) -> str:
 
 
 def news_for_agent(context: Context, store: SnapshotStore, undo: TurnRow) -> str:
-    files = worth_showing(by_file(Span(undo).steps(store)))
+    files = worth_showing(by_file(TurnSpan(undo).steps(store)))
     if not files:
         return ""
     states = {

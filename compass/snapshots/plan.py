@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from compass.context import Context
 from compass.snapshots.restore import CHANGED_SINCE, peek
-from compass.snapshots.steps import FileSteps, Span, by_file, chosen, worth_showing
+from compass.snapshots.steps import FileSteps, TurnSpan, by_file, chosen, worth_showing
 from compass.snapshots.store import store_in
 from compass.snapshots.values import CAUSE_NOTES, LeftAlone, Restore
 from compass.snapshots.versions import ABSENT, Version, status_of, unread
@@ -26,7 +26,9 @@ class _Refusal(NamedTuple):
 
 
 class Planner:
-    def __init__(self, context: Context, span: Span, paths: Collection[str], force: bool) -> None:
+    def __init__(
+        self, context: Context, span: TurnSpan, paths: Collection[str], force: bool
+    ) -> None:
         self.swaps: dict[str, Swap] = {}
         self.in_place: list[str] = []  # already as they were
         self.restores: dict[str, Restore] = {}  # the swaps that are worth showing

@@ -18,7 +18,7 @@ _LEAST_SURE_FIRST: tuple[Cause, ...] = ("shared", "background", "unexplained", "
 
 
 @dataclass(frozen=True, slots=True)
-class Span:
+class TurnSpan:
     """A whole turn, or one of its writes."""
 
     turn: TurnRow
@@ -119,23 +119,25 @@ def chosen(
     return [f for f in files if not paths or any(is_within(f.path, p) for p in wanted.values())]
 
 
-def find_span(context: Context, id: str) -> Span | None:
+def find_span(context: Context, id: str) -> TurnSpan | None:
     """By a turn's or a write's id, the start of one, or a record's key."""
     store, id = store_in(context.storage.path), id.strip().lower()
     if len(id) < _SHORTEST_ID or not id.isalnum():
         return None
     starts = "id >= ?1 AND id < ?1 || 'g'"
-    spans, writes = [Span(turn) for turn in store.turns(starts, id)], store.writes(starts, id)
+    spans, writes = [TurnSpan(turn) for turn in store.turns(starts, id)], store.writes(starts, id)
     if not (spans or writes) and (record := History(context.storage.database).by_key(id)):
         writes = store.writes("turn = ? AND call_id = ?", record.turn, record.tool_use_id)
         writes = [write for write in writes if write.began >= record.at - 1][:1] or writes[-1:]
-    spans += [Span(turn, write) for write in writes for turn in store.turns("id = ?", write.turn)]
+    spans += [
+        TurnSpan(turn, write) for write in writes for turn in store.turns("id = ?", write.turn)
+    ]
     if len(spans) > 1:
         raise CompassError(f"More than one id starts with {id}. Give more of it.")
     return spans[0] if spans else None
 
 
-def span_of(context: Context, id: str) -> Span:
+def span_of(context: Context, id: str) -> TurnSpan:
     if span := find_span(context, id):
         return span
     raise CompassError(

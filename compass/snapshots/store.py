@@ -218,6 +218,7 @@ def _open(path: Path) -> sqlite3.Connection:
             raise StorageError(f"{path} is damaged ({error}). {advice}") from error
         raise
     connection.row_factory = _fields
+    connection.create_function("holds", 2, _holds, deterministic=True)
     return connection
 
 
@@ -234,8 +235,15 @@ def _as_stored(value: Any) -> Any:
 
 def _fields(cursor: sqlite3.Cursor, row: tuple[Any, ...]) -> dict[str, Any]:
     return {
-        name: value.decode(errors="surrogatepass")
-        if isinstance(value, bytes) and name != "entries"
-        else value
+        name: _text(value) if isinstance(value, bytes) and name != "entries" else value
         for (name, *_), value in zip(cursor.description, row, strict=True)
     }
+
+
+def _text(value: str | bytes) -> str:
+    return value.decode(errors="surrogatepass") if isinstance(value, bytes) else value
+
+
+def _holds(text: str | bytes, folded: str | bytes) -> bool:
+    """SQLite's own LIKE knows the case of ASCII letters only."""
+    return _text(folded) in _text(text).casefold()

@@ -171,8 +171,8 @@ class Reached:
                         continue
                     if is_reached or "**" in pattern or path.count("/") < pattern.count("/"):
                         with os.scandir(path) as entries:
-                            names = sorted(entry.path for entry in islice(entries, 10 * MAX_FILES))
-                        waiting += sorted(reversed(names), key=_is_work)
+                            names = [entry.path for entry in islice(entries, 10 * MAX_FILES)]
+                        waiting += sorted(names, key=_is_work)  # so that work is saved first
             except FileNotFoundError:
                 continue
             except OSError as error:

@@ -10,10 +10,15 @@ from compass.model.reasons import standing
 from compass.model.record import Record
 from compass.snapshots.acts import decode_acts
 from compass.snapshots.diffs import diff_of
-from compass.snapshots.steps import Span, by_file, chosen, find_span, span_of, worth_showing
+from compass.snapshots.steps import TurnSpan, by_file, chosen, find_span, span_of, worth_showing
 from compass.snapshots.store import SILENCE_SECONDS, ChangeRow, TurnRow, WriteRow, store_in
 from compass.snapshots.values import FileChange, FileDiff, Turn, TurnWrite
 from compass.store.history.table import History
+
+_MATCHES = """holds(request, ?6)
+    OR EXISTS (SELECT 1 FROM writes WHERE turn = turns.id AND holds(summary, ?6))
+    OR EXISTS (SELECT 1 FROM changes WHERE turn = turns.id AND before != after
+               AND holds(CAST(replace(path, turns.project || '/', '') AS BLOB), ?6))"""
 
 
 class Turns:
@@ -31,9 +36,13 @@ class Turns:
         agent: str | None = None,
         everywhere: bool = False,
         before: float | None = None,
+        search: str = "",
     ) -> list[Turn]:
-        """Newest first. `before` is the `started` of the last turn of an earlier page."""
-        return [self.of_row(row) for row in self._rows(limit, agent, everywhere, before)]
+        """Newest first. `before` is the `started` of the last turn of an earlier page.
+
+        `search` is a part of the request, of a command or of a changed file's path, in any case.
+        """
+        return [self.of_row(row) for row in self._rows(limit, agent, everywhere, before, search)]
 
     def get(self, id: str) -> Turn | None:
         """By its own id, a write's id or a record's key."""
@@ -52,7 +61,7 @@ class Turns:
 
     def with_changes(self) -> Iterator[Turn]:
         """This project's turns that changed a file, newest first."""
-        for row in self._rows(-1, None, False, None):
+        for row in self._rows(-1, None, False, None, ""):
             if (turn := self.of_row(row)).files:
                 yield turn
 
@@ -68,7 +77,7 @@ class Turns:
         return (diff_of(file.shown(workspace), file.before, file.after, objects) for file in files)
 
     def of_row(self, row: TurnRow) -> Turn:
-        span, records = Span(row), History(self._context.storage.database).of_turn(row.id)
+        span, records = TurnSpan(row), History(self._context.storage.database).of_turn(row.id)
         workspace, steps = span.workspace(self._context), span.steps(self._store)
         write_rows = self._store.writes("turn = ?", row.id)
         record_of = _records_of(write_rows, records)
@@ -105,12 +114,14 @@ class Turns:
         )
 
     def _rows(
-        self, limit: int, agent: str | None, everywhere: bool, before: float | None
+        self, limit: int, agent: str | None, everywhere: bool, before: float | None, search: str
     ) -> list[TurnRow]:
         return self._store.turns(
             "kind = 'turn' AND (?1 OR project = ?2) AND (?3 IS NULL OR agent = ?3)"
-            " AND (?4 IS NULL OR started < ?4) ORDER BY started DESC LIMIT ?5",
+            f" AND (?4 IS NULL OR started < ?4) AND (?6 = '' OR {_MATCHES})"
+            " ORDER BY started DESC LIMIT ?5",
             *(everywhere, self._context.workspace.project, agent, before, limit),
+            search.strip().casefold(),
         )
 
 

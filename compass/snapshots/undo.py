@@ -14,7 +14,7 @@ from compass.snapshots.plan import Planner
 from compass.snapshots.record import catch_up
 from compass.snapshots.recorder import new_id
 from compass.snapshots.restore import CHANGED_SINCE, conclude, put_back, settle_interrupted
-from compass.snapshots.steps import Span, span_of
+from compass.snapshots.steps import TurnSpan, span_of
 from compass.snapshots.store import ChangeRow, TurnRow, WriteRow, store_in
 from compass.snapshots.turns import Turns
 from compass.snapshots.values import LeftAlone, UndoPlan, UndoResult
@@ -53,7 +53,7 @@ class Undos:
         )
         if not undos:
             raise CompassError("There is no undo to take back in this project.")
-        return self._plan(Span(undos[0]), (), force=False)
+        return self._plan(TurnSpan(undos[0]), (), force=False)
 
     def apply(self, plan: UndoPlan) -> UndoResult:
         """It looks at every file again, and changes none that the plan didn't show."""
@@ -80,7 +80,7 @@ class Undos:
         restored = tuple(restore for path, restore in restores if path not in failures)
         return UndoResult(undo_id if restored else "", restored, (*planner.left, *failed))
 
-    def _plan(self, span: Span, paths: Collection[str], force: bool) -> UndoPlan:
+    def _plan(self, span: TurnSpan, paths: Collection[str], force: bool) -> UndoPlan:
         planner, turn = Planner(self._context_of(span), span, paths, force), span.turn
         writes = [span.write] if span.write else self._store.writes("turn = ?", turn.id)
         rows = self._store.query("SELECT write, text FROM notes WHERE turn = ?", turn.id)
@@ -104,7 +104,7 @@ class Undos:
             force,
         )
 
-    def _title(self, span: Span) -> str:
+    def _title(self, span: TurnSpan) -> str:
         turn = span.turn
         while turn.reverts and (earlier := self._store.turns("id = ?", turn.reverts)):
             turn = earlier[0]
@@ -131,7 +131,7 @@ class Undos:
     def _begin(
         self,
         plan: UndoPlan,
-        span: Span,
+        span: TurnSpan,
         planner: Planner,
         failures: Collection[str],
         objects: Objects,
@@ -171,7 +171,7 @@ class Undos:
         self._store.flush()
         return undo, changes
 
-    def _context_of(self, span: Span) -> Context:
+    def _context_of(self, span: TurnSpan) -> Context:
         if span.turn.project == self._context.workspace.project:
             return self._context
         other = open_context(self._context.env, span.turn.project, remember=False)
