@@ -1,5 +1,7 @@
 """`compass doctor`."""
 
+from typing import Annotated
+
 import typer
 
 from compass.base.text import counted
@@ -8,19 +10,34 @@ from compass.context import current_context
 from compass.evaluators.choice import describe
 
 
-def doctor() -> None:
+def doctor(
+    agent: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Test only this agent's hooks.")
+    ] = None,
+) -> None:
     """Test the installation with a real hook call, and say how to mend any fault."""
+    from compass.hooks.agents.registry import (
+        adapter_named,
+        gated_here,
+        ungated_here,
+        with_all_agents,
+    )
+    from compass.hooks.install.command import install_command
     from compass.hooks.install.doctor import examine
 
-    context = current_context()
+    context = with_all_agents(current_context())
+    adapters = (None if agent else gated_here(context)) or [adapter_named(agent)]
     for line in describe(context.settings, context.env):
         say(line)
     say()
     faults = 0
-    for finding in examine(context):
-        faults += finding.level == "fault"
-        say(f"{finding.level:<8} {finding.text}")
+    for diagnosis in examine(context, adapters):
+        faults += diagnosis.level == "fault"
+        say(f"{diagnosis.level:<8} {diagnosis.text}")
     say()
+    for other in () if agent else ungated_here(context):
+        if other not in adapters:
+            say(f"{other.title} is not gated here. `{install_command(other.name)}` gates it.")
     if faults:
         say(f"Compass has {counted(faults, 'fault')} in {context.workspace.project}.")
         raise typer.Exit(1)

@@ -5,68 +5,85 @@ from typing import Annotated
 
 import typer
 
+from compass.base.errors import CompassError
 from compass.cli.guards import warn_of_faults
 from compass.cli.output import say, warn
 from compass.context import Context, current_context, open_context
 from compass.evaluators.choice import describe
-from compass.hooks.agents.claude import installer
+from compass.hooks.agents.registry import (
+    ADAPTERS,
+    adapter_named,
+    gated_here,
+    ungated_here,
+    with_all_agents,
+)
+from compass.hooks.install.command import install_command
+from compass.hooks.install.setup import Installed
 from compass.hooks.worker.control import stop_workers
 
 ProjectOption = Annotated[
     Path | None,
-    typer.Option(metavar="DIR", help="Use this project's settings.json, not your own."),
+    typer.Option(metavar="DIR", help="Use this project's settings, not your own."),
+]
+AgentOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help=f"One of {', '.join(ADAPTERS)}. The first is the default."),
 ]
 
 
-def install(project: ProjectOption = None) -> None:
-    """Add Compass's hooks to Claude Code's settings."""
-    context = _context_for(project)
-    outcome = installer.install(context, project and context.workspace.project)
-    if outcome.changed:
-        say(f"Added Compass's hooks to {outcome.path}. Running sessions pick them up too.")
+def install(project: ProjectOption = None, agent: AgentOption = None) -> None:
+    """Add Compass's hooks to Claude Code's settings, or to another agent's."""
+    adapter, context = adapter_named(agent), _context_for(project)
+    installed = adapter.setup().install(context, project and Path(context.workspace.project))
+    if installed.changed:
+        say(f"Added Compass's hooks to {installed.path}.")
     else:
-        say(f"Compass's hooks in {outcome.path} are up to date.")
-    if project and outcome.path.name == "settings.json":
-        say("They name local paths. If git tracks that file, move them to settings.local.json.")
-    if outcome.left_out:
-        say(
-            f"Your Claude Code is too old for {', '.join(outcome.left_out)}. "
-            "After you update it, run this again."
-        )
-    if outcome.warning:
-        warn(outcome.warning)
+        say(f"Compass's hooks in {installed.path} are up to date.")
+    _advise(installed)
     say()
     for line in describe(context.settings, context.env):
         say(line)
     say()
+    for other in () if agent else ungated_here(context):
+        command = install_command(other.name, project and context.workspace.project)
+        say(f"Found {other.title} too. `{command}` gates it.")
     say("`compass doctor` tests the gate, and `compass` opens the dashboard.")
 
     warn_of_faults(context)
-    if problem := installer.status(context).problem:
-        warn(problem)
     if not context.settings.enabled:
         source = context.config.sources["enabled"]
         warn(f"writes go unchecked until you remove `enabled = false` from {source}")
 
 
-def uninstall(project: ProjectOption = None) -> None:
-    """Remove Compass's hooks from Claude Code's settings."""
-    context = _context_for(project)
-    outcome = installer.uninstall(context, project and context.workspace.project)
-    if outcome.changed:
-        say(f"Removed Compass's hooks from {outcome.path}.")
+def uninstall(project: ProjectOption = None, agent: AgentOption = None) -> None:
+    """Remove Compass's hooks from Claude Code's settings, or from another agent's."""
+    adapter, context = adapter_named(agent), _context_for(project)
+    removed = adapter.setup().uninstall(context, project and Path(context.workspace.project))
+    if removed.changed:
+        say(f"Removed Compass's hooks from {removed.path}.")
         say(f"Your history and settings stay in {context.config.storage_path}.")
     else:
-        say(f"{outcome.path} has none of Compass's hooks.")
-    remaining = installer.status(context)
-    for path in remaining.files:
-        say(f"Compass still runs here, through {path}.")
-    if not remaining.registered:
+        say(f"{removed.path} has none of Compass's hooks.")
+    remaining = gated_here(context)
+    for each in remaining:
+        sources = " and ".join(each.setup().sources(context))
+        say(f"Compass still runs here for {each.title}, through {sources}.")
+    if not remaining:
         stop_workers(context.env)
-    if remaining.by_plugin:
-        say("Compass still runs as a plugin. `claude plugin uninstall compass` removes that.")
+    _advise(removed)
+
+
+def _advise(installed: Installed) -> None:
+    for line in installed.advice:
+        say(line)
+    for line in installed.warnings:
+        warn(line)
 
 
 def _context_for(project: Path | None) -> Context:
     context = current_context()
-    return open_context(context.env, project.expanduser()) if project else context
+    if project:
+        if not project.expanduser().is_dir():
+            raise CompassError(f"{project}: no such folder")
+        context = open_context(context.env, project.expanduser())
+    return with_all_agents(context)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from compass.base.errors import CompassError
 from compass.context import Context
+from compass.hooks.install.setup import Setup
 from compass.measure.past import SessionArchive
 from compass.model.agent import Ability, Transcribed
 from compass.model.conversation import Instructions
@@ -36,6 +37,7 @@ class Adapter(ABC):
     name: str
     title: str
     abilities: frozenset[Ability]
+    folder_variables: tuple[str, ...] = ()  # those by which `places` finds its folders
 
     @abstractmethod
     def parse(self, delivery: Delivery) -> Sequence[Event]:
@@ -56,6 +58,16 @@ class Adapter(ABC):
     def instructions(
         self, workspace: Workspace, cwd: str, paths: tuple[str, ...]
     ) -> tuple[Instructions, ...]: ...
+
+    @abstractmethod
+    def setup(self) -> Setup: ...
+
+    def as_guest(self, delivery: Delivery) -> "Adapter | None":
+        """The adapter for this payload, if this agent sent it to a hook of Claude Code's.
+
+        Some agents run those hooks too. Every event of Claude Code's passes here, so be quick.
+        """
+        return None
 
     def transcribed(self, session: Session, subagent: str | None = None) -> Transcribed:
         return Transcribed()

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from compass.base.errors import CompassError
 from compass.context import Context, find_project, open_context
-from compass.hooks.agents.adapter import Adapter
+from compass.hooks.agents.adapter import Adapter, Delivery
 from compass.hooks.agents.claude.adapter import ClaudeCode
 from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.event import Session
@@ -14,8 +14,10 @@ from compass.model.workspace import Workspace
 
 ADAPTERS: Mapping[str, Adapter] = {adapter.name: adapter for adapter in (ClaudeCode(),)}
 
-# The variables by which an adapter finds its places.
-_FOLDER_VARIABLES = ("HOME", "CLAUDE_CONFIG_DIR")
+_FOLDER_VARIABLES = (
+    "HOME",
+    *(name for each in ADAPTERS.values() for name in each.folder_variables),
+)
 
 
 def adapter_named(name: str | None) -> Adapter:
@@ -23,6 +25,27 @@ def adapter_named(name: str | None) -> Adapter:
     if adapter is None:
         raise CompassError(f"there is no agent {name!r}; choose from {', '.join(ADAPTERS)}")
     return adapter
+
+
+def adapter_for(name: str | None, delivery: Delivery) -> Adapter:
+    """The one that the hook's command names, unless another agent ran Claude Code's hook."""
+    adapter = adapter_named(name)
+    if adapter.name != DEFAULT_AGENT:
+        return adapter
+    return next(filter(None, (each.as_guest(delivery) for each in ADAPTERS.values())), adapter)
+
+
+def gated_here(context: Context) -> list[Adapter]:
+    """The agents that run Compass in this project."""
+    context = with_all_agents(context)
+    return [adapter for adapter in ADAPTERS.values() if adapter.setup().sources(context)]
+
+
+def ungated_here(context: Context) -> list[Adapter]:
+    """The agents on this machine that don't."""
+    context, gated = with_all_agents(context), gated_here(context)
+    others = (adapter for adapter in ADAPTERS.values() if adapter not in gated)
+    return [adapter for adapter in others if adapter.setup().is_present(context)]
 
 
 def context_for(session: Session, env: Mapping[str, str]) -> Context:

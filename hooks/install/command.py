@@ -31,6 +31,14 @@ def hook_command(agent: str = DEFAULT_AGENT) -> str:
     return f"[ -x {python} ] && [ -r {client} ] && exec {run}; echo {notice}"
 
 
+def install_command(agent: str, project: str | None = None) -> str:
+    """What the user types to register that agent's hooks."""
+    words = ["compass", "install"]
+    if agent != DEFAULT_AGENT:
+        words += ["--agent", agent]
+    return shlex.join([*words, "--project", project] if project else words)
+
+
 def is_hook_command(command: str) -> bool:
     """Whether some installation of Compass registered this, or a user wrote the short form."""
     return _ANY_INSTALLATION.search(command) is not None

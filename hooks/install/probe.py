@@ -13,6 +13,8 @@ from typing import Any
 from compass.base.errors import CompassError
 from compass.base.text import head_and_tail, one_line
 from compass.config.environment import PREFIX
+from compass.context import Context
+from compass.hooks.install.setup import MadeUpEdit, Setup
 from compass.hooks.worker.control import stop_workers
 from compass.model.verdict import Verdict
 from compass.store.database import Database
@@ -31,20 +33,19 @@ class Trial:
 
 
 class Probe:
-    def __init__(self, command: str, env: Mapping[str, str], folder: Path) -> None:
-        self._command = command
+    def __init__(self, setup: Setup, context: Context, folder: Path) -> None:
+        self._setup = setup
+        self._command = setup.command_to_try(context)
         self._project = folder / "project"
         self._project.mkdir()
         self._settings_file = folder / "settings.json"
         self._storage = folder / "compass"
         self._trials = 0
         self.env = {
-            **{name: text for name, text in env.items() if not name.startswith(PREFIX)},
+            **{name: text for name, text in context.env.items() if not name.startswith(PREFIX)},
             "ONLOOKER_DIR": str(folder),
             "COMPASS_STORAGE_PATH": str(self._storage),
             "COMPASS_CONFIG": str(self._settings_file),
-            "CLAUDE_PROJECT_DIR": str(self._project),
-            "CLAUDE_CODE_SESSION_ATTENDED": "0",
         }
 
     def trial(self, settings: Mapping[str, Any]) -> Trial:
@@ -53,29 +54,24 @@ class Probe:
         self._settings_file.write_text(json.dumps(settings), encoding="utf-8")
         file = self._project / "report.py"
         file.write_text("total = 1\n", encoding="utf-8")
-        edit = {"file_path": str(file), "old_string": "1", "new_string": "2"}
-        call_id = f"doctor-{self._trials}"
+        session_id = f"doctor-{self._trials}"
+        calls = self._setup.hook_calls(MadeUpEdit(session_id, PROMPT, file, "1", "2"))
 
-        self._send("UserPromptSubmit", prompt=PROMPT)
+        *earlier, edit = calls.payloads
+        for payload in earlier:
+            self._send(payload, calls.env)
         started = time.monotonic()
-        reply = self._send("PreToolUse", tool_name="Edit", tool_input=edit, tool_use_id=call_id)
+        reply = self._send(edit, calls.env)
         seconds = time.monotonic() - started
-        decision = reply.get("hookSpecificOutput", {}).get("permissionDecision")
         message = one_line(reply.get("systemMessage", ""))
-        return Trial(decision == "deny", self._verdict(call_id), message, seconds)
+        return Trial(self._setup.is_denial(reply), self._verdict(session_id), message, seconds)
 
-    def _send(self, event: str, **fields: Any) -> dict[str, Any]:
-        payload = {
-            "hook_event_name": event,
-            "session_id": f"doctor-{self._trials}",
-            "cwd": str(self._project),
-            **fields,
-        }
+    def _send(self, payload: Mapping[str, Any], env: Mapping[str, str]) -> dict[str, Any]:
         try:
             done = subprocess.run(
                 ["/bin/sh", "-c", self._command],
                 input=json.dumps(payload),
-                env=self.env,
+                env={**self.env, **env},
                 cwd=self._project,
                 capture_output=True,
                 errors="replace",
@@ -90,20 +86,20 @@ class Probe:
         except (ValueError, TypeError):
             raise CompassError(f"its reply was not JSON: {_excerpt(done.stdout)}") from None
 
-    def _verdict(self, call_id: str) -> Verdict | None:
+    def _verdict(self, session_id: str) -> Verdict | None:
         database = Database(self._storage / "compass.db")
         try:
-            checks = History(database).page()
-            return next((check.verdict for check in checks if check.tool_use_id == call_id), None)
+            records = History(database).page()
+            return next((each.verdict for each in records if each.session_id == session_id), None)
         finally:
             database.close()
 
 
 @contextmanager
-def probing(command: str, env: Mapping[str, str]) -> Iterator[Probe]:
+def probing(setup: Setup, context: Context) -> Iterator[Probe]:
     """The probe has a storage folder and a worker of its own. Both end with it."""
     with tempfile.TemporaryDirectory(prefix="compass-doctor-", ignore_cleanup_errors=True) as name:
-        probe = Probe(command, env, Path(name).resolve())
+        probe = Probe(setup, context, Path(name).resolve())
         try:
             yield probe
         finally:

@@ -11,7 +11,7 @@ from compass.config.schema import Settings
 from compass.context import Context, open_context
 from compass.effects.classify import effect_of
 from compass.hooks.agents.adapter import Adapter, Delivery
-from compass.hooks.agents.registry import ADAPTERS, adapter_named, context_for
+from compass.hooks.agents.registry import ADAPTERS, adapter_for, context_for
 from compass.model.call import EditFiles, OtherAction, RunShell
 from compass.model.event import BeforeCall
 from compass.session.caller import Caller
@@ -24,7 +24,7 @@ def fallback_reply(
     agent: str | None, delivery: Delivery, caller: Caller, cause: str, crash: Exception | None
 ) -> bytes:
     """Each step may be the very thing that is broken, so none is relied on."""
-    adapter = ADAPTERS.get(agent or "") or adapter_named(None)
+    adapter = adapter_for(agent if agent in ADAPTERS else None, delivery)
     event, context = adapter.salvage(delivery), None
     with suppress(Exception):
         context = context_for(event.session, delivery.env)

@@ -12,7 +12,7 @@ from typing import Literal
 from compass.base.errors import CompassError
 from compass.evaluators.choice import close_all
 from compass.hooks.agents.adapter import Adapter, Delivery
-from compass.hooks.agents.registry import adapter_named, context_for
+from compass.hooks.agents.registry import adapter_for, context_for
 from compass.hooks.worker.fallback import fallback_reply, log_crash
 from compass.hooks.worker.housekeeping import housekeeping
 from compass.model.event import CallEvent, Event, Prompted, Started
@@ -43,7 +43,7 @@ class HookRequest:
 
     def answer(self) -> bytes:
         try:
-            return self._answer(adapter_named(self.agent))
+            return self._answer(adapter_for(self.agent, self.delivery))
         except CompassError as error:
             return self._fall_back(str(error))
         except STORAGE_ERRORS as error:

@@ -8,6 +8,7 @@ from compass.context import Context
 from compass.hooks.agents.adapter import Adapter, Delivery
 from compass.hooks.agents.claude import installer, payloads, replies
 from compass.hooks.agents.claude.instructions import instructions_for
+from compass.hooks.agents.claude.setup import ClaudeSetup
 from compass.hooks.agents.claude.transcript.reader import has_started, read_transcript
 from compass.measure.past import SessionArchive
 from compass.model.agent import Transcribed
@@ -22,6 +23,7 @@ class ClaudeCode(Adapter):
     name = DEFAULT_AGENT
     title = "Claude Code"
     abilities = frozenset(("ask", "answer_dialog", "add_context", "end_turn", "continue_turn"))
+    folder_variables = ("CLAUDE_CONFIG_DIR",)
 
     def parse(self, delivery: Delivery) -> Sequence[Event]:
         event = payloads.parse(delivery)
@@ -40,6 +42,9 @@ class ClaudeCode(Adapter):
         self, workspace: Workspace, cwd: str, paths: tuple[str, ...]
     ) -> tuple[Instructions, ...]:
         return instructions_for(workspace, cwd, paths)
+
+    def setup(self) -> ClaudeSetup:
+        return ClaudeSetup()
 
     def transcribed(self, session: Session, subagent: str | None = None) -> Transcribed:
         return read_transcript(session.transcript, subagent)

@@ -10,8 +10,8 @@ from compass.config.documents import Document, read_document
 from compass.config.environment import claude_settings_files
 from compass.context import Context
 from compass.hooks.agents.claude import matchers
-from compass.hooks.agents.claude.settings_file import HookEntry, entries_in, with_users_changes
 from compass.hooks.install.command import hook_command, missing_file
+from compass.hooks.install.settings_file import HookEntry, entries_in, with_users_changes
 from compass.model.default_agent import DEFAULT_AGENT
 
 # A write goes through if its hook times out, so no limit may come before Compass's own.

@@ -2,14 +2,12 @@
 
 import json
 import os
-import shlex
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from compass.base.errors import CompassError
 from compass.base.files import locked, private_folder, write_atomically
 from compass.config.documents import read_document
 from compass.config.environment import claude_settings_files
@@ -17,21 +15,14 @@ from compass.config.load import load_config
 from compass.context import Context, open_context
 from compass.hooks.agents.claude import matchers
 from compass.hooks.agents.claude.installation import PLUGIN_ID, Installation, hook_groups
-from compass.hooks.agents.claude.settings_file import entries_in, replace_entries
 from compass.hooks.agents.claude.tools import OTHER_GATED_TOOLS
 from compass.hooks.agents.claude.version import NEWER_EVENTS, claude_version, has_event, too_old
-from compass.hooks.install.command import missing_file
+from compass.hooks.install.command import install_command, missing_file
+from compass.hooks.install.settings_file import entries_in, replace_entries
+from compass.hooks.install.setup import Installed
 from compass.model.default_agent import DEFAULT_AGENT
 
 FORMAT_VERSION = 1
-
-
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    path: Path
-    changed: bool
-    left_out: tuple[str, ...] = ()  # events that this Claude Code is too old for
-    warning: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +34,10 @@ class InstallStatus:
     missing: tuple[str, ...]  # needed, but not registered
     fix: str  # the command that registers it
     is_outdated: bool = False  # an earlier release registered the hooks, for fewer tools
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (*map(str, self.files), *["the plugin"] * self.by_plugin)
 
     @property
     def registered(self) -> bool:
@@ -66,7 +61,7 @@ class InstallStatus:
         return self.disabled or self.broken or self.shortfall
 
 
-def install(context: Context, project: str | Path | None = None) -> Outcome:
+def install(context: Context, project: str | Path | None = None) -> Installed:
     """Register in the project's settings.json, or else in the user's."""
     path = settings_path(context, project)
     version = claude_version(context.env)
@@ -77,21 +72,26 @@ def install(context: Context, project: str | Path | None = None) -> Outcome:
             needed = matchers.needs_of(open_context(context.env, project).config)
         usable = {event: tools for event, tools in needed.items() if has_event(version, event)}
         changed = replace_entries(path, hook_groups(usable))
-    return Outcome(
-        path, changed, tuple(event for event in needed if event not in usable), too_old(version)
-    )
+    advice = ["Running sessions pick them up too."] if changed else []
+    if project and path.name == "settings.json":
+        advice.append(
+            "They name local paths. If git tracks that file, move them to settings.local.json."
+        )
+    if left_out := ", ".join(event for event in needed if event not in usable):
+        advice.append(
+            f"Your Claude Code is too old for {left_out}. After you update it, run this again."
+        )
+    return Installed(path, changed, tuple(advice), tuple(filter(None, [too_old(version)])))
 
 
-def uninstall(context: Context, project: str | Path | None = None) -> Outcome:
+def uninstall(context: Context, project: str | Path | None = None) -> Installed:
     path = settings_path(context, project)
-    return Outcome(path, replace_entries(path, {}))
+    return Installed(path, replace_entries(path, {}))
 
 
 def settings_path(context: Context, project: str | Path | None) -> Path:
     if project is None:
         return Path(context.workspace.folder_of(DEFAULT_AGENT), "settings.json")
-    if not os.path.isdir(project):
-        raise CompassError(f"{project}: no such folder")
     shared, local = claude_settings_files(Path(project).resolve() / ".claude")
     # The user may have moved the hooks there, to keep them out of git.
     return local if any(entries_in(read_document(local))) else shared
@@ -121,7 +121,7 @@ def status(context: Context) -> InstallStatus:
         broken=_breakage(context, installation, is_covered=bool(files) or by_plugin),
         missing=missing,
         is_outdated=not missing and bool(matchers.unmet(needed, registered)),
-        fix=install_command(context, files[0] if files else None),
+        fix=mending_command(context, files[0] if files else None),
     )
 
 
@@ -140,17 +140,17 @@ def registered_in_settings(context: Context, event: str, tool: str | None = None
     return Installation.of(context).runs_for(event, tool)
 
 
-def install_command(context: Context, path: Path | None) -> str:
+def mending_command(context: Context, path: Path | None) -> str:
     """The command that writes the settings file in the same folder as this one."""
     if path is None or path.parent == Path(context.workspace.folder_of(DEFAULT_AGENT)):
-        return "compass install"
-    return f"compass install --project {shlex.quote(context.workspace.project)}"
+        return install_command(DEFAULT_AGENT)
+    return install_command(DEFAULT_AGENT, context.workspace.project)
 
 
 def _breakage(context: Context, installation: Installation, *, is_covered: bool) -> str | None:
     for entry in installation.entries:
         if gone := missing_file(entry.command):
-            fix = install_command(context, entry.path)
+            fix = mending_command(context, entry.path)
             return f"The hooks in {entry.path} need {gone}, which is gone. Run `{fix}`."
     errors = [document.error for document in installation.documents if document.error]
     if errors and not is_covered:

@@ -1,4 +1,4 @@
-"""Compass's entries in one of Claude Code's settings files."""
+"""Compass's entries in a JSON file of hooks. Several agents use Claude Code's shape."""
 
 import json
 import re
