@@ -15,6 +15,7 @@ from compass.hooks.agents.adapter import Adapter
 from compass.hooks.install.probe import Probe, probing
 from compass.hooks.install.setup import Diagnosis
 from compass.measure.cost import cost_line
+from compass.snapshots.expiry import size_line
 from compass.store.database import STORAGE_ERRORS, Database
 from compass.store.history.table import History
 from compass.store.storage import Storage
@@ -65,7 +66,7 @@ def _storage(context: Context) -> Iterator[Diagnosis]:
             )
         else:  # reading it would create it
             context = replace(context, storage=Storage(folder, Database(None)))
-        cost = cost_line(context)
+        cost, snapshots = cost_line(context), size_line(context)
     except STORAGE_ERRORS as error:
         yield Diagnosis(
             "fault",
@@ -78,6 +79,7 @@ def _storage(context: Context) -> Iterator[Diagnosis]:
     if trouble:
         yield Diagnosis("warning", f"The last model check in a session failed: {trouble}")
     yield Diagnosis("ok", f"The storage in {folder} can be written.")
+    yield Diagnosis("ok", f"Saved for undo: {snapshots}.")
     yield Diagnosis("ok", cost)
 
 
