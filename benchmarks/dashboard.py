@@ -104,22 +104,22 @@ def holds(sandbox: Sandbox, rounds: int) -> None:
     """From the start of the write to the spool, at a random point of the dashboard's second."""
     context, jitter, times = open_context(sandbox.env, sandbox.project), random.Random(0), []
 
-    def hold(number: int) -> float:
+    def show_hold(number: int) -> float:
         verdict = held_verdict(rationale=f"Rationale{number}")
-        item = held_item(number, verdict=verdict, route="dialog", wait_until=time.time() + 540)
+        hold = held_item(number, verdict=verdict, route="dialog", wait_until=time.time() + 540)
         start = time.perf_counter()
-        context.storage.spool.add(item)
+        context.storage.spool.add(hold)
         return (dashboard.drawn(verdict.rationale) - start) * 1000
 
     with started(sandbox) as dashboard:
         dashboard.drawn("All quiet")
         for number in range(rounds):
             dashboard.rest(jitter.uniform(0.2, 0.5))
-            times.append(hold(number))
+            times.append(show_hold(number))
             Answers(context).cancel(f"item-{number}", "cli")
             dashboard.drawn("all quiet")
         report_times("a hold is on screen", times)
-        hold(rounds)
+        show_hold(rounds)
         report("idle CPU, counting down a hold", f"{dashboard.idle_percent():.2f}%")
 
 

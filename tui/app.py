@@ -179,8 +179,8 @@ class CompassApp(App[str]):
         if arrivals and settings.desktop_notifications:
             self.run_worker(self._notify_desktop(arrivals[0]))
 
-    async def _notify_desktop(self, item: Hold) -> None:
-        body = f"{item.effect.operation or item.call.tool}: {item.target}"
+    async def _notify_desktop(self, hold: Hold) -> None:
+        body = f"{hold.effect.operation or hold.call.tool}: {hold.target}"
         try:
             await notify_desktop("Compass is holding a write", body, self.context.env)
         except CompassError as error:

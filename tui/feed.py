@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, aclosing, suppress
@@ -13,21 +12,20 @@ from compass.base.errors import CompassError
 from compass.context import Context
 from compass.holds.answers import Answers
 from compass.model.hold import Hold
+from compass.tui.errors import REPORTED_ERRORS
 
 # Each step costs idle CPU, and the doorbell brings Compass's own changes sooner.
 WATCH_STEP_MS = 100
 RESCAN_SECONDS = 1
 KEPT_SETTLED = 20
 
-STORAGE_ERRORS = (CompassError, OSError, sqlite3.Error)
 
-
-def is_settled(item: Hold) -> bool:
-    return item.status in ("closed", "cancelled")
+def is_settled(hold: Hold) -> bool:
+    return hold.status in ("closed", "cancelled")
 
 
 class SpoolFeed:
-    """Holds every open item, and those that closed while this dashboard watched."""
+    """Holds every open hold, and those that closed while this dashboard watched."""
 
     def __init__(
         self, context: Callable[[], Context], on_change: Callable[[Sequence[Hold]], None]
@@ -35,33 +33,33 @@ class SpoolFeed:
         self._context = context
         self._on_change = on_change
         self._swept_at = 0.0
-        self.items: dict[str, Hold] = {}  # in order of arrival
+        self.holds: dict[str, Hold] = {}  # in order of arrival
         self.problems: list[str] = []
         self.loaded = False
 
     @property
     def waiting(self) -> int:
-        return sum(item.awaits_answer for item in self.items.values())
+        return sum(hold.awaits_answer for hold in self.holds.values())
 
     async def follow(self) -> None:
         while True:
             try:
                 await self._follow_folder()
-            except (*STORAGE_ERRORS, RuntimeError) as error:  # watchfiles raises RuntimeError
-                self._publish(self.items, [f"Held writes can't be followed: {error}"])
+            except (*REPORTED_ERRORS, RuntimeError) as error:  # watchfiles raises RuntimeError
+                self._publish(self.holds, [f"Held writes can't be followed: {error}"])
                 await asyncio.sleep(RESCAN_SECONDS)
 
     def rescan(self) -> None:
         found, problems = self._context().storage.spool.scan()
-        fresh = {item.id: item for item in found}
-        items = {
+        fresh = {hold.id: hold for hold in found}
+        holds = {
             known.id: fresh.get(known.id) or self._after_leaving(known)
-            for known in self.items.values()
+            for known in self.holds.values()
         }
-        items |= {item.id: item for item in found if not is_settled(item)}
-        for item_id in [item.id for item in items.values() if is_settled(item)][:-KEPT_SETTLED]:
-            del items[item_id]
-        self._publish(items, problems)
+        holds |= {hold.id: hold for hold in found if not is_settled(hold)}
+        for hold_id in [hold.id for hold in holds.values() if is_settled(hold)][:-KEPT_SETTLED]:
+            del holds[hold_id]
+        self._publish(holds, problems)
 
     async def _follow_folder(self) -> None:
         """Returns if the storage moves, or is removed and made again."""
@@ -93,34 +91,34 @@ class SpoolFeed:
                     if not os.path.samestat(current.stat(), os.fstat(watched)):
                         return
                     self.rescan()
-                    if not all(map(is_settled, self.items.values())):
+                    if not all(map(is_settled, self.holds.values())):
                         await self._sweep()
 
     def _answer_bell(self, bell: int) -> None:
-        with suppress(*STORAGE_ERRORS):  # the watcher meets it too, and reports it
+        with suppress(*REPORTED_ERRORS):  # the watcher meets it too, and reports it
             os.read(bell, 4096)
             self.rescan()
 
     async def _sweep(self) -> None:
-        """No hook runs for a session that was killed, so its items must be expired from here."""
+        """No hook runs for a session that was killed, so its holds must be expired from here."""
         if time.monotonic() - self._swept_at >= RESCAN_SECONDS:
             self._swept_at = time.monotonic()
             await asyncio.to_thread(Answers(self._context()).sweep)
 
-    def _after_leaving(self, item: Hold) -> Hold:
-        """What became of an item that is no longer in the open folder."""
-        if item.status == "closed":
-            return item
+    def _after_leaving(self, hold: Hold) -> Hold:
+        """What became of a hold that is no longer in the open folder."""
+        if hold.status == "closed":
+            return hold
         try:
-            finished = self._context().storage.spool.get(item.id)
+            finished = self._context().storage.spool.get(hold.id)
         except CompassError:  # the scan reports it
             finished = None
-        return finished or item.model_copy(update={"status": "closed", "resolution": None})
+        return finished or hold.model_copy(update={"status": "closed", "resolution": None})
 
-    def _publish(self, items: dict[str, Hold], problems: list[str]) -> None:
-        if self.loaded and (items, problems) == (self.items, self.problems):
+    def _publish(self, holds: dict[str, Hold], problems: list[str]) -> None:
+        if self.loaded and (holds, problems) == (self.holds, self.problems):
             return
-        new = [item for item in items.values() if item.awaits_answer and item.id not in self.items]
+        new = [hold for hold in holds.values() if hold.awaits_answer and hold.id not in self.holds]
         arrivals = new if self.loaded else []
-        self.items, self.problems, self.loaded = items, problems, True
+        self.holds, self.problems, self.loaded = holds, problems, True
         self._on_change(arrivals)

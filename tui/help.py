@@ -10,8 +10,8 @@ from compass import __version__
 from compass.session.health import summary
 from compass.tui.screen import DashboardScreen
 from compass.tui.widgets.dialogs import Reader
-from compass.tui.widgets.document import BLANK, Row, hanging, paragraph
 from compass.tui.widgets.literal import literal, spread
+from compass.tui.widgets.text_pane import BLANK, Row, hanging, paragraph
 
 if TYPE_CHECKING:
     from compass.tui.app import CompassApp
@@ -58,7 +58,7 @@ def help_page(screen: DashboardScreen) -> Reader:
 def status_page(app: "CompassApp") -> Reader:
     context = app.context
     problems = app.problems
-    waiting = [item for item in app.feed.items.values() if item.awaits_answer]
+    waiting = [hold for hold in app.feed.holds.values() if hold.awaits_answer]
     facts = {
         "Status": summary(app.health, waiting) if app.health else "starting",
         "Strictness": context.settings.strictness,

@@ -15,7 +15,7 @@ from textual.drivers.linux_driver import LinuxDriver
 from compass.base.errors import CompassError
 from compass.base.text import one_line
 
-_APPLESCRIPT = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend"
+_APPLESCRIPT = "on run argv\ndisplay notification (hold 2 of argv) with title (hold 1 of argv)\nend"
 
 
 def use_full_colour_in_tmux() -> None:

@@ -29,33 +29,33 @@ async def _play(context: Context, story: Story) -> AsyncIterator[Told]:
         for line in story.lines[told:]:
             told += 1
             yield line.voice, line.text
-        for item in context.storage.spool.scan()[0]:
-            if item.status == "pending":
-                for ground in _grounds(item):
+        for hold in context.storage.spool.scan()[0]:
+            if hold.status == "pending":
+                for ground in _grounds(hold):
                     yield ground
-                yield "Answer", await _answer(context, item, script)
+                yield "Answer", await _answer(context, hold, script)
                 script = None
     await playing
 
 
-def _grounds(item: Hold) -> Iterator[Told]:
-    verdict = item.current_verdict
+def _grounds(hold: Hold) -> Iterator[Told]:
+    verdict = hold.current_verdict
     score = "none" if verdict.score is None else f"{verdict.score:.2f}"
-    yield "Compass", f"holds it (score {score}, needs {item.confidence_threshold:.2f})."
+    yield "Compass", f"holds it (score {score}, needs {hold.confidence_threshold:.2f})."
     yield "Why", verdict.rationale
     for number, reading in enumerate(verdict.readings, 1):
         yield "Meant?" if number == 1 else "", f"{number}. {reading}"
 
 
-async def _answer(context: Context, item: Hold, case: DemoCase | None) -> str:
+async def _answer(context: Context, hold: Hold, case: DemoCase | None) -> str:
     """Give the case's answer, or else cancel, and say which it was."""
     answers = Answers(context)
     if case is None or case.answer == "cancel":
-        answers.cancel(item.id, "cli")
+        answers.cancel(hold.id, "cli")
         return "cancel"
     if case.answer == "proceed":
-        answers.proceed(item.id, "cli")
+        answers.proceed(hold.id, "cli")
         return "proceed"
     send = answers.clarify if case.answer == "clarify" else answers.redirect
-    await asyncio.to_thread(send, item.id, case.words, "cli")
+    await asyncio.to_thread(send, hold.id, case.words, "cli")
     return f"{case.answer}: {case.words}"

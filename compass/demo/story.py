@@ -29,7 +29,7 @@ class Attempt:
     told: str = ""  # what the hooks said to the agent
 
 
-class Agent(Protocol):
+class DemoAgent(Protocol):
     session_id: str
 
     async def start_session(self) -> None: ...
@@ -39,7 +39,7 @@ class Agent(Protocol):
 
 
 class Story:
-    def __init__(self, context: Context, agent: Agent, beat: float = 0) -> None:
+    def __init__(self, context: Context, agent: DemoAgent, beat: float = 0) -> None:
         """`beat` is the seconds for which each of the opening lines stands alone."""
         self._beat = beat
         self._context = context
@@ -122,13 +122,13 @@ class Story:
         if not checks:
             return attempt.told or "did not check it.", ""
         check = checks[0]
-        item = storage.spool.get(check.intervention_id or "")
-        self._was_held = item is not None or not attempt.went_ahead
-        if item is None:
+        hold = storage.spool.get(check.intervention_id or "")
+        self._was_held = hold is not None or not attempt.went_ahead
+        if hold is None:
             score = "" if check.verdict.score is None else f" (score {check.verdict.score:.2f})"
             passed = f"let it pass in silence{score}."
             return (passed if attempt.went_ahead else attempt.told), ""
-        match item.resolution:
+        match hold.resolution:
             case "proceed":
                 return "let it through, as you said.", ""
             case "clarify":
@@ -136,7 +136,7 @@ class Story:
             case "cancel":
                 return "dropped it, and stopped the agent.", ""
             case "redirect":
-                return f"refused it, and told the agent: “{item.answer_text}”", item.answer_text
+                return f"refused it, and told the agent: “{hold.answer_text}”", hold.answer_text
             case "warned":
                 return "only warned, since strictness is “warn”.", ""
         return "had no answer in time, so it refused the write.", ""

@@ -36,10 +36,11 @@ class Clock:
 
 
 async def until(pilot, condition, what="the condition"):
-    deadline = time.monotonic() + PATIENCE
+    deadline, pause = time.monotonic() + PATIENCE, 0.01
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up on {what}:\n{screen_text(pilot.app)}"
-        await asyncio.sleep(0.02)
+        await asyncio.sleep(pause)
+        pause = min(pause * 1.5, 0.25)  # drawing the screen to look at it competes with the app
     await pilot.pause()
     return result
 

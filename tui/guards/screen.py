@@ -1,7 +1,6 @@
 """The guards: their levels, what they wait for, and what they did."""
 
 import asyncio
-import sqlite3
 from collections.abc import Callable, Iterator
 from typing import ClassVar, TypeVar
 
@@ -11,7 +10,6 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, HorizontalGroup, Vertical
 from textual.widgets import Button, Static
 
-from compass.base.errors import CompassError
 from compass.base.text import counted
 from compass.config.edit import Scope, save_setting
 from compass.config.schema import Strictness
@@ -22,15 +20,15 @@ from compass.guards.definition.loading import rulebook
 from compass.guards.state.reset import reset_guard
 from compass.guards.state.store import store_of
 from compass.guards.status import GuardStatus, how_to_begin, statuses
+from compass.tui.errors import REPORTED_ERRORS
 from compass.tui.guards.detail import detail_rows
 from compass.tui.guards.listing import GuardList
 from compass.tui.screen import DashboardScreen
 from compass.tui.widgets.dialogs import Confirm, Reader
-from compass.tui.widgets.document import BLANK, Document, Row, paragraph
 from compass.tui.widgets.literal import literal
+from compass.tui.widgets.text_pane import BLANK, Row, TextPane, paragraph
 
 Value = TypeVar("Value")
-_MENDABLE = (CompassError, OSError, sqlite3.Error)
 
 
 class GuardsScreen(DashboardScreen):
@@ -77,7 +75,7 @@ class GuardsScreen(DashboardScreen):
                     for level in LEVELS:
                         action = f"screen.level('{level}')"
                         yield Button(level, compact=True, action=action, id=level)
-                yield Document()
+                yield TextPane()
 
     def tick(self) -> None:
         if not self._looking.locked():
@@ -92,7 +90,7 @@ class GuardsScreen(DashboardScreen):
             try:
                 self._sessions, found = await asyncio.to_thread(self._read, self.dashboard.context)
                 self._statuses, self._trouble = {each.guard.id: each for each in found}, ""
-            except _MENDABLE as error:
+            except REPORTED_ERRORS as error:
                 self._statuses, self._trouble = {}, f"The guards can't be read: {error}"
             if self.is_attached:
                 self._show()
@@ -154,7 +152,7 @@ class GuardsScreen(DashboardScreen):
     def _show_detail(self, *, from_top: bool) -> None:
         status, panel = self._selected, self.query_one("#detail")
         workspace, now = self.dashboard.context.workspace, self.dashboard.clock()
-        document = self.query_one(Document)
+        document = self.query_one(TextPane)
         if status is None:
             panel.border_title = "Guards"
             text = literal(self._trouble or how_to_begin(), "$text-muted")
@@ -184,7 +182,7 @@ class GuardsScreen(DashboardScreen):
         key = f"guards.{guard.id}.level"
         try:
             change = save_setting(context.env, context.workspace.project, key, level, scope)
-        except _MENDABLE as error:
+        except REPORTED_ERRORS as error:
             self.dashboard.tell(str(error), "error")
             return
         self.dashboard.reload_settings()
@@ -259,6 +257,6 @@ class GuardsScreen(DashboardScreen):
     async def _in_background(self, job: Callable[[], Value]) -> Value | None:
         try:
             return await asyncio.to_thread(job)
-        except _MENDABLE as error:
+        except REPORTED_ERRORS as error:
             self.dashboard.tell(str(error), "error")
             return None

@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.strip import Strip
 
 from compass.model.record import Record
-from compass.tui.history.errors import STORAGE_ERRORS
+from compass.tui.errors import REPORTED_ERRORS
 from compass.tui.widgets.lines import LineView
 from compass.tui.widgets.literal import literal
 
@@ -146,7 +146,7 @@ class CheckList(LineView, can_focus=True):
                 self._cache.clear()
             try:
                 self._cache[id] = self._read(id)
-            except STORAGE_ERRORS:  # the screen's next poll reports it
+            except REPORTED_ERRORS:  # the screen's next poll reports it
                 return None
         return self._cache[id]
 

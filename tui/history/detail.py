@@ -16,12 +16,12 @@ from compass.base.text import counted
 from compass.model.record import Mark, Record
 from compass.store.history.export import public_id
 from compass.store.history.table import History
-from compass.tui.history.errors import STORAGE_ERRORS
+from compass.tui.errors import REPORTED_ERRORS
 from compass.tui.history.words import mark_label, outcome_label, resolution_word
 from compass.tui.widgets.code import command_content
 from compass.tui.widgets.dialogs import Dialog
-from compass.tui.widgets.document import BLANK, Document, Row, hanging, paragraph
 from compass.tui.widgets.literal import literal
+from compass.tui.widgets.text_pane import BLANK, Row, TextPane, hanging, paragraph
 from compass.tui.words import CONCERNS, other_facts, sample_lines, why
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def toggle_mark(app: "CompassApp", check: Record, mark: Mark) -> Record:
     marked = replace(check, mark=None if check.mark == mark else mark)
     try:
         History(app.context.storage.database).mark(check.id, marked.mark)
-    except STORAGE_ERRORS as error:
+    except REPORTED_ERRORS as error:
         app.tell(f"The mark was not saved: {error}", "error")
         return check
     return marked
@@ -120,7 +120,7 @@ def _sent(sent: str, width: int) -> Iterator[Row]:
 
 
 class CheckDialog(Dialog[None]):
-    AUTO_FOCUS = "Document"
+    AUTO_FOCUS = "TextPane"
     BINDINGS: ClassVar[list[BindingType]] = [
         *MARK_BINDINGS,
         Binding("q,enter", "close", show=False),
@@ -135,7 +135,7 @@ class CheckDialog(Dialog[None]):
         key = partial(self._dashboard.keys.display, node=self)
         with Vertical(classes="dialog -full") as box:
             box.border_title = "Check"
-            yield Document(partial(detail_rows, self._check))
+            yield TextPane(partial(detail_rows, self._check))
             with HorizontalGroup(classes="buttons"):
                 for mark in ("right", "wrong"):
                     label = literal(f"{key(f'mark_{mark}')} {mark.capitalize()}")
@@ -144,4 +144,4 @@ class CheckDialog(Dialog[None]):
 
     def action_mark(self, mark: Mark) -> None:
         self._check = toggle_mark(self._dashboard, self._check, mark)
-        self.query_one(Document).show(partial(detail_rows, self._check))
+        self.query_one(TextPane).show(partial(detail_rows, self._check))

@@ -18,10 +18,10 @@ from compass.config.environment import user_path
 from compass.context import Context
 from compass.model.record import Record
 from compass.store.history.export import Format, export
-from compass.tui.history.errors import STORAGE_ERRORS
-from compass.tui.history.picker import Choice
+from compass.tui.errors import REPORTED_ERRORS
 from compass.tui.widgets.dialogs import Dialog
 from compass.tui.widgets.literal import literal
+from compass.tui.widgets.picker import Choice
 
 if TYPE_CHECKING:
     from compass.tui.app import CompassApp
@@ -86,7 +86,7 @@ def write_export(app: "CompassApp", checks: Iterable[Record], destination: Desti
         with destination.file as file:
             wanted = takewhile(lambda _: not worker.is_cancelled, checks)
             count = export(wanted, destination.format, file)
-    except STORAGE_ERRORS as error:
+    except REPORTED_ERRORS as error:
         path.unlink(missing_ok=True)
         app.tell(f"The export failed: {error}", "error")
         return

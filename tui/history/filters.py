@@ -16,9 +16,9 @@ from compass.store.database import Database
 from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics
 from compass.store.history.table import History
-from compass.tui.history.picker import Choice
 from compass.tui.history.words import RESOLUTIONS, project_name, when
 from compass.tui.widgets.literal import fitted, literal
+from compass.tui.widgets.picker import Choice
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,17 +20,17 @@ from compass.model.record import Mark, Record, Source
 from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics
 from compass.store.history.table import PAGE_SIZE, History
+from compass.tui.errors import REPORTED_ERRORS, unreadable
 from compass.tui.history.check_list import CheckList
 from compass.tui.history.detail import MARK_BINDINGS, CheckDialog, detail_rows, toggle_mark
-from compass.tui.history.errors import STORAGE_ERRORS, unreadable
 from compass.tui.history.exporting import FORMATS, ExportDialog, write_export
 from compass.tui.history.filters import Choices, FilterBar, on_day, set_values, without
-from compass.tui.history.picker import Choice, Picker
 from compass.tui.history.statistics import Days, StatisticsPage, Summary
 from compass.tui.history.words import check_row, project_name
 from compass.tui.screen import DashboardScreen
-from compass.tui.widgets.document import Document
 from compass.tui.widgets.literal import literal
+from compass.tui.widgets.picker import Choice, Picker
+from compass.tui.widgets.text_pane import TextPane
 
 TYPING_SECONDS = 0.15
 SETTLING_SECONDS = 0.5  # a mark this soon after an arrival was meant for the check before it
@@ -72,7 +72,7 @@ A mark says whether Compass was right to hold a write, or to let it through. com
         self.filter = Filter()
         self.checks = CheckList(lambda id: self._history.get(id), self._row)
         self._search = Input(placeholder="/ search", compact=True, select_on_focus=False)
-        self._detail = Document(id="detail", classes="panel")
+        self._detail = TextPane(id="detail", classes="panel")
         self._shown: Record | None = None
         self._following = True
         self._arrivals = 0
@@ -216,7 +216,7 @@ A mark says whether Compass was right to hold a write, or to let it through. com
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except STORAGE_ERRORS as error:
+        except REPORTED_ERRORS as error:
             self._seen, self._following, self._has_older = None, True, False
             self.checks.show([], unreadable(error))
             self._show_selected()

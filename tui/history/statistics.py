@@ -10,8 +10,8 @@ from textual.widget import Widget
 from compass.base.text import counted
 from compass.store.history.statistics import Totals
 from compass.tui.widgets.dialogs import Reader
-from compass.tui.widgets.document import BLANK, Row, hanging
 from compass.tui.widgets.literal import literal, spread
+from compass.tui.widgets.text_pane import BLANK, Row, hanging
 
 Days = Mapping[date, Totals]
 

@@ -1,4 +1,4 @@
-"""What is pinned under the item: where it stands, the three answers, and the clarification box."""
+"""What is pinned under the hold: where it stands, the three answers, and the clarification box."""
 
 from typing import ClassVar
 

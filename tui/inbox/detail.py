@@ -10,9 +10,9 @@ from compass.model.effect import Losses
 from compass.model.hold import Hold
 from compass.model.verdict import Verdict
 from compass.tui.widgets.code import command_content, diff_lines, from_first_change
-from compass.tui.widgets.document import Row, hanging, paragraph
 from compass.tui.widgets.gauge import score_line, score_style
 from compass.tui.widgets.literal import literal
+from compass.tui.widgets.text_pane import Row, hanging, paragraph
 from compass.tui.words import CONCERNS, other_facts, sample_lines, why
 
 MAX_READINGS = 9  # one digit each
@@ -23,28 +23,28 @@ BRIEF_DIFF_CHARS = 8000
 SHORT_REQUEST = 80  # below this, it seldom makes sense without the message that it answers
 
 
-def operation_of(item: Hold) -> str:
-    return item.effect.operation or item.call.tool
+def operation_of(hold: Hold) -> str:
+    return hold.effect.operation or hold.call.tool
 
 
-def readings_of(item: Hold) -> tuple[str, ...]:
-    verdict = item.current_verdict
+def readings_of(hold: Hold) -> tuple[str, ...]:
+    verdict = hold.current_verdict
     return verdict.readings[:MAX_READINGS] if verdict.outcome == "hold" else ()
 
 
 class Detail:
     """`expand_key` is set for the brief form, which cuts long parts and names that key."""
 
-    def __init__(self, item: Hold, expand_key: str | None = None) -> None:
-        self._item = item
-        self._verdict = item.current_verdict
+    def __init__(self, hold: Hold, expand_key: str | None = None) -> None:
+        self._hold = hold
+        self._verdict = hold.current_verdict
         self._expand_key = expand_key
         self._width = 0
 
     def __call__(self, width: int) -> Iterator[Row]:
         self._width = width
-        item, verdict = self._item, self._verdict
-        command = command_content(item.call.command) if item.call.command else None
+        hold, verdict = self._hold, self._verdict
+        command = command_content(hold.call.command) if hold.call.command else None
         command_rows = list(self._field("Command", command)) if command else []
         # A short command belongs in the first screenful; a long one would push all else out.
         command_first = len(command_rows) <= BRIEF_ROWS
@@ -59,8 +59,8 @@ class Detail:
         yield from self._figures()
         yield from self._field("Why", literal(verdict.rationale))
         yield from self._readings()
-        yield from self._losses(item.impact.losses)
-        yield from self._list("Risk", item.impact.consequences)
+        yield from self._losses(hold.impact.losses)
+        yield from self._list("Risk", hold.impact.consequences)
         yield from self._list("Evidence", other_facts(verdict))
         if command and not command_first:
             yield self._rule("Command", Content())
@@ -68,7 +68,7 @@ class Detail:
         yield from self._change()
 
     def _headline(self) -> Content:
-        if guards := self._item.guards:
+        if guards := self._hold.guards:
             title, reason = "A guard asks you", ", ".join(guards)
         elif self._verdict.outcome != "hold":
             return literal("Passed its re-check", "bold $text-success")
@@ -77,19 +77,19 @@ class Detail:
         return literal(title, "bold $text-warning") + literal(f" · {reason}", "$text-muted")
 
     def _rechecks(self) -> Iterator[Row]:
-        before = self._item.verdict
-        for recheck in self._item.rechecks:
+        before = self._hold.verdict
+        for recheck in self._hold.rechecks:
             yield from self._cut(self._field("You add", literal(recheck.text, "italic")))
             if after := recheck.verdict:
                 outcome = "still held" if after.outcome == "hold" else "released"
                 change = Content.assemble(self._score(before), " → ", self._score(after))
                 yield from self._field("Re-check", change + f"  {outcome}")
                 before = after
-            elif self._item.status != "rechecking":
+            elif self._hold.status != "rechecking":
                 yield from self._field("Re-check", literal("did not finish", "$text-muted"))
 
     def _conversation(self) -> Iterator[Row]:
-        request, earlier = self._item.request, self._item.conversation.agent_before
+        request, earlier = self._hold.request, self._hold.conversation.agent_before
         if earlier and (len(request) < SHORT_REQUEST or not self._expand_key):
             text = earlier.text
             if self._expand_key:
@@ -104,29 +104,29 @@ class Detail:
 
     def _targets(self) -> Iterator[Row]:
         """The panel's title has the target too, but it may be cut there."""
-        item = self._item
-        title = literal(f"{operation_of(item)} {item.target}")
+        hold = self._hold
+        title = literal(f"{operation_of(hold)} {hold.target}")
         if not self._expand_key or title.cell_length > self._width - 2:
-            yield from self._cut(self._field("Target", literal("\n".join(item.targets))))
+            yield from self._cut(self._field("Target", literal("\n".join(hold.targets))))
 
     def _arguments(self) -> Iterator[Row]:
         """For a call that neither a command nor a diff describes, such as an MCP tool's."""
-        call = self._item.call
+        call = self._hold.call
         if not (call.command or call.replacements):
             lines = (f"{name}: {value}" for name, value in call.arguments.items())
             yield from self._cut(self._field("Input", literal("\n".join(lines))))
 
     def _figures(self) -> Iterator[Row]:
-        item, verdict = self._item, self._verdict
+        hold, verdict = self._hold, self._verdict
         if verdict.score is None:
             return
         room = self._width - LABEL_WIDTH
-        yield from self._field("Score", score_line(verdict.score, item.confidence_threshold, room))
+        yield from self._field("Score", score_line(verdict.score, hold.confidence_threshold, room))
         samples = literal(" ".join(f"{sample.score:.2f}" for sample in verdict.samples))
         if verdict.stddev is not None:
-            over = verdict.stddev > item.stddev_threshold
+            over = verdict.stddev > hold.stddev_threshold
             stddev = (
-                f"stddev {verdict.stddev:.2f} {'>' if over else '≤'} {item.stddev_threshold:.2f}"
+                f"stddev {verdict.stddev:.2f} {'>' if over else '≤'} {hold.stddev_threshold:.2f}"
             )
             gap = "  " if len(samples) + 2 + len(stddev) <= room else "\n"
             spread = literal(stddev, "bold $text-error" if over else "$text-muted")
@@ -138,8 +138,8 @@ class Detail:
                 yield from self._list("Each", lines)
 
     def _readings(self) -> Iterator[Row]:
-        live = self._item.status == "pending" and self._expand_key
-        for number, reading in enumerate(readings_of(self._item), 1):
+        live = self._hold.status == "pending" and self._expand_key
+        for number, reading in enumerate(readings_of(self._hold), 1):
             label = self._label("Meant?" if number == 1 else "")
             key = literal(f" {number} ", "bold reverse $text-primary" if live else "$text-muted")
             text = literal(one_line(reading), "$text-primary" if live else "")
@@ -169,7 +169,7 @@ class Detail:
             yield from self._field("", literal(f"and {losses.files - len(names):,} more", "italic"))
 
     def _change(self) -> Iterator[Row]:
-        diff = self._item.diff
+        diff = self._hold.diff
         if not diff:
             return
         signs = [line[:1] for line in diff.split("\n")]
@@ -217,7 +217,7 @@ class Detail:
     def _score(self, verdict: Verdict) -> Content:
         if verdict.score is None:
             return literal("no score", "$text-muted")
-        style = score_style(verdict.score, self._item.confidence_threshold)
+        style = score_style(verdict.score, self._hold.confidence_threshold)
         return literal(f"{verdict.score:.2f}", f"bold {style}")
 
     @staticmethod

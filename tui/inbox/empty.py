@@ -1,16 +1,15 @@
 """What the inbox shows while no write is selected."""
 
-import sqlite3
 from collections.abc import Iterator
 from datetime import date
 
-from compass.base.errors import CompassError
 from compass.base.text import counted
 from compass.context import Context
 from compass.session.health import Health
 from compass.store.history.statistics import Statistics
-from compass.tui.widgets.document import BLANK, Layout, Row
+from compass.tui.errors import REPORTED_ERRORS
 from compass.tui.widgets.literal import literal
+from compass.tui.widgets.text_pane import BLANK, Layout, Row
 
 _TEXT_WIDTH = 56
 _PAGES = {
@@ -55,7 +54,7 @@ def today_in_words(context: Context, now: float) -> str:
     today = date.fromtimestamp(now)
     try:
         totals = Statistics(context.storage.database).days("live", None, today).get(today)
-    except (CompassError, OSError, sqlite3.Error):  # the status line reports it
+    except REPORTED_ERRORS:  # the status line reports it
         return ""
     if totals is None or not totals.checks:
         return ""

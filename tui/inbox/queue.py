@@ -17,20 +17,20 @@ from compass.tui.widgets.literal import fitted, literal, spread
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    item: Hold
+    hold: Hold
     standing: Standing
     age: str
     has_draft: bool
 
 
 class Queue(Widget):
-    """One row an item, or two where it is a column beside the detail."""
+    """One row a hold, or two where it is a column beside the detail."""
 
     ALLOW_SELECT = False
 
     @dataclass
     class Chosen(Message):
-        item_id: str
+        hold_id: str
 
     @dataclass
     class Stepped(Message):
@@ -56,12 +56,12 @@ class Queue(Widget):
         width, height = self.size
         lines, self._drawn = [], []
         for entry in self._window(max(1, height // 2 if column else height)):
-            selected = entry.item.id == self._selected
+            selected = entry.hold.id == self._selected
             for line in (self._two_rows if column else self._one_row)(entry, width - 3):
                 line = literal("▌" if selected else " ", "$text-primary") + line + "  "
                 style = "on $block-cursor-blurred-background" if selected else ""
                 lines.append(line.stylize_before(style) if style else line)
-                self._drawn.append(entry.item.id)
+                self._drawn.append(entry.hold.id)
         return Content("\n").join(lines)
 
     def on_click(self, event: events.Click) -> None:
@@ -77,7 +77,7 @@ class Queue(Widget):
 
     def _window(self, count: int) -> Sequence[Entry]:
         """Around the selection, or else the latest."""
-        ids = [entry.item.id for entry in self._entries]
+        ids = [entry.hold.id for entry in self._entries]
         index = ids.index(self._selected) if self._selected in ids else len(ids)
         start = max(0, min(index - (count - 1) // 2, len(ids) - count))
         return self._entries[start : start + count]
@@ -85,33 +85,33 @@ class Queue(Widget):
     def _one_row(self, entry: Entry, width: int) -> list[Content]:
         right = _state(entry)
         if not entry.standing.word or width > 70:
-            right = _project(entry.item, 12) + "  " + right
+            right = _project(entry.hold, 12) + "  " + right
         return [spread(_title(entry, width - right.cell_length - 2), right, width)]
 
     def _two_rows(self, entry: Entry, width: int) -> list[Content]:
         right = _state(entry)
-        left = Content("  ") + _project(entry.item, width - right.cell_length - 4)
+        left = Content("  ") + _project(entry.hold, width - right.cell_length - 4)
         return [spread(_title(entry, width), Content(), width), spread(left, right, width)]
 
 
 def _title(entry: Entry, width: int) -> Content:
-    item, dim = entry.item, "" if entry.item.awaits_answer else "$text-muted"
+    hold, dim = entry.hold, "" if entry.hold.awaits_answer else "$text-muted"
     head = Content.assemble(
         literal(f"{entry.standing.sign} ", entry.standing.style),
-        fitted(operation_of(item), width // 3, "$text-muted"),
+        fitted(operation_of(hold), width // 3, "$text-muted"),
         " ",
     )
-    return head + fitted(item.target, width - head.cell_length, dim)
+    return head + fitted(hold.target, width - head.cell_length, dim)
 
 
-def _project(item: Hold, width: int) -> Content:
-    return fitted(os.path.basename(item.workspace.project), width, "$text-muted")
+def _project(hold: Hold, width: int) -> Content:
+    return fitted(os.path.basename(hold.workspace.project), width, "$text-muted")
 
 
 def _state(entry: Entry) -> Content:
     if entry.standing.word:
         return literal(entry.standing.word, entry.standing.style)
-    score = entry.item.current_verdict.score
-    figure = "guard" if entry.item.guards else "" if score is None else f"{score:.2f}"
+    score = entry.hold.current_verdict.score
+    figure = "guard" if entry.hold.guards else "" if score is None else f"{score:.2f}"
     draft = literal("draft  " if entry.has_draft else "", "italic $text-primary")
     return draft + literal(figure, "$text-warning") + literal(f"{entry.age:>5}", "$text-muted")

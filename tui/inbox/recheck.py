@@ -5,30 +5,29 @@ dashboard must not lose words that the user has sent.
 """
 
 import json
-import sqlite3
 import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
 
-from compass.base.errors import CompassError
 from compass.context import current_context
 from compass.holds.answers import Answers
+from compass.tui.errors import REPORTED_ERRORS
 
 
 class Rechecks:
     def __init__(self) -> None:
         self._running: dict[str, subprocess.Popen[bytes]] = {}
 
-    def __contains__(self, item_id: str) -> bool:
-        return item_id in self._running
+    def __contains__(self, hold_id: str) -> bool:
+        return hold_id in self._running
 
-    def start(self, env: Mapping[str, str], project: str, item_id: str, text: str) -> None:
+    def start(self, env: Mapping[str, str], project: str, hold_id: str, text: str) -> None:
         # A file, unlike a pipe, still holds the text if the dashboard is gone a moment later.
         with tempfile.TemporaryFile("w+") as request:
-            json.dump([item_id, text], request)
+            json.dump([hold_id, text], request)
             request.seek(0)
-            self._running[item_id] = subprocess.Popen(
+            self._running[hold_id] = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__],
                 env={**env, "CLAUDE_PROJECT_DIR": project},
                 cwd="/",
@@ -40,8 +39,8 @@ class Rechecks:
 
     def ended(self) -> dict[str, str]:
         """For each that has ended since the last call, why it failed, or "" if it didn't."""
-        done = [item_id for item_id, process in self._running.items() if process.poll() is not None]
-        return {item_id: _failure(self._running.pop(item_id)) for item_id in done}
+        done = [hold_id for hold_id, process in self._running.items() if process.poll() is not None]
+        return {hold_id: _failure(self._running.pop(hold_id)) for hold_id in done}
 
     def stop(self) -> None:
         for process in self._running.values():
@@ -60,10 +59,10 @@ def _failure(process: "subprocess.Popen[bytes]") -> str:
 def main() -> None:
     from compass.evaluators.choice import close_all
 
-    item_id, text = json.load(sys.stdin)
+    hold_id, text = json.load(sys.stdin)
     try:
-        Answers(current_context()).clarify(item_id, text, "dashboard")
-    except (CompassError, OSError, sqlite3.Error) as error:
+        Answers(current_context()).clarify(hold_id, text, "dashboard")
+    except REPORTED_ERRORS as error:
         sys.exit(str(error))
     finally:
         close_all()

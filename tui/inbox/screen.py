@@ -1,4 +1,4 @@
-"""The inbox: what each key and button does to the item on show."""
+"""The inbox: what each key and button does to the hold on show."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 
 from compass.holds.answers import Answers
 from compass.model.hold import Hold
-from compass.tui.feed import STORAGE_ERRORS
+from compass.tui.errors import REPORTED_ERRORS
 from compass.tui.inbox.detail import MAX_READINGS, Detail, operation_of, readings_of
 from compass.tui.inbox.empty import evaluator_in_words, today_in_words
 from compass.tui.inbox.queue import Queue
@@ -34,7 +34,7 @@ class InboxScreen(DashboardScreen):
         "A write is held when its score is below the threshold, or its samples disagree.\n\n"
         "Clarify adds your words and checks the write again. A pass releases it. Once the "
         "re-checks are used up, further words refuse the write and go to the agent.\n\n"
-        "For half a second after the item changes by itself, answers are ignored, so a key meant "
+        "For half a second after the hold changes by itself, answers are ignored, so a key meant "
         "for something else can't decide. Quitting decides nothing."
     )
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -71,20 +71,20 @@ class InboxScreen(DashboardScreen):
     def on_mount(self) -> None:
         self._spinner = self.set_interval(0.1, self._follow_rechecks, pause=True)
 
-    def on_document_reflowed(self) -> None:
+    def on_text_pane_reflowed(self) -> None:
         self.tick()
 
     def on_screen_suspend(self) -> None:
-        self._covered, self._seen_last = True, self.state.item
+        self._covered, self._seen_last = True, self.state.hold
 
     def on_screen_resume(self) -> None:
-        if self._covered and self.state.item != self._seen_last:
+        if self._covered and self.state.hold != self._seen_last:
             self.state.selection.pause()
         self._covered = False
 
     def commands(self) -> Iterator[SystemCommand]:
-        item = self.state.item
-        for number, reading in enumerate(readings_of(item) if item else (), 1):
+        hold = self.state.hold
+        for number, reading in enumerate(readings_of(hold) if hold else (), 1):
             if self.check_action("reading", (number,)):
                 yield SystemCommand(f"I meant: {reading}", "", partial(self.action_reading, number))
 
@@ -92,8 +92,8 @@ class InboxScreen(DashboardScreen):
         self.tick()
 
     def spool_changed(self) -> None:
-        for item in self.state.newly_overruled():
-            self.dashboard.tell(f"{item.target}: {self.state.standing(item).sentence}", "warning")
+        for hold in self.state.newly_overruled():
+            self.dashboard.tell(f"{hold.target}: {self.state.standing(hold).sentence}", "warning")
         self.tick()
 
     def tick(self) -> None:
@@ -105,25 +105,25 @@ class InboxScreen(DashboardScreen):
             return self.state.typing
         if self.state.typing:
             return False
-        item, health = self.state.item, self.dashboard.health
+        hold, health = self.state.hold, self.dashboard.health
         match action:
             case "proceed" | "cancel":
-                return self.state.is_open(item)
+                return self.state.is_open(hold)
             case "clarify":
                 return (
-                    item is not None
-                    and self.state.is_open(item)
-                    and not self.state.is_rechecking(item)
+                    hold is not None
+                    and self.state.is_open(hold)
+                    and not self.state.is_rechecking(hold)
                 )
             case "reading" | "click_reading":
-                offered = range(1, len(readings_of(item)) + 1) if item else ()
+                offered = range(1, len(readings_of(hold)) + 1) if hold else ()
                 return self.check_action("clarify", ()) and parameters[0] in offered
             case "step":
-                return len(self.dashboard.feed.items) > (item is not None)
+                return len(self.dashboard.feed.holds) > (hold is not None)
             case "page":
                 return self.view.page.max_scroll_y > 0
             case "expand":
-                return item is not None
+                return hold is not None
             case "install":
                 return self.dashboard.hooks is not None and not self.dashboard.hooks.registered
             case "demo":
@@ -133,15 +133,15 @@ class InboxScreen(DashboardScreen):
         return True
 
     def action_proceed(self) -> None:
-        self._answer(lambda answers, item: answers.proceed(item.id, "dashboard"))
+        self._answer(lambda answers, hold: answers.proceed(hold.id, "dashboard"))
 
     def action_cancel(self) -> None:
-        self._answer(lambda answers, item: answers.cancel(item.id, "dashboard"))
+        self._answer(lambda answers, hold: answers.cancel(hold.id, "dashboard"))
 
     def action_reading(self, number: int) -> None:
         self._answer(
-            lambda answers, item: answers.redirect(
-                item.id, readings_of(item)[number - 1], "dashboard"
+            lambda answers, hold: answers.redirect(
+                hold.id, readings_of(hold)[number - 1], "dashboard"
             )
         )
 
@@ -152,28 +152,28 @@ class InboxScreen(DashboardScreen):
         self.action_reading(number)
 
     def action_clarify(self) -> None:
-        if item := self._item_to_answer():
+        if hold := self._hold_to_answer():
             self.state.typing = True
-            self.view.open_composer(self.state.drafts.get(item.id, ""), "What did you mean?")
+            self.view.open_composer(self.state.drafts.get(hold.id, ""), "What did you mean?")
             self._draw()
 
     def action_back(self) -> None:
-        if self.state.typing and (item := self.state.item):
-            self.state.drafts[item.id], self.state.typing = self.view.close_composer(), False
+        if self.state.typing and (hold := self.state.hold):
+            self.state.drafts[hold.id], self.state.typing = self.view.close_composer(), False
             self.tick()
 
     def action_send(self) -> None:
-        item, text = self.state.item, self.view.composer.text.strip()
-        # If the item ended meanwhile, the box stays: more typing must not land on the next one.
-        if item is None or not text or not self.state.is_open(item):
+        hold, text = self.state.hold, self.view.composer.text.strip()
+        # If the hold ended meanwhile, the box stays: more typing must not land on the next one.
+        if hold is None or not text or not self.state.is_open(hold):
             return
         app = self.dashboard
         try:
-            app.rechecks.start(app.context.env, item.workspace.project, item.id, text)
+            app.rechecks.start(app.context.env, hold.workspace.project, hold.id, text)
         except OSError as error:
             app.tell(f"The re-check could not start: {error}", "error")
             return
-        self.state.note_clarified(item)
+        self.state.note_clarified(hold)
         self.action_back()
 
     def on_composer_sent(self) -> None:
@@ -181,8 +181,8 @@ class InboxScreen(DashboardScreen):
             self.action_send()
 
     def action_step(self, step: int) -> None:
-        ids, item = list(self.dashboard.feed.items), self.state.item
-        index = ids.index(item.id) + step if item and item.id in ids else len(ids) - 1
+        ids, hold = list(self.dashboard.feed.holds), self.state.hold
+        index = ids.index(hold.id) + step if hold and hold.id in ids else len(ids) - 1
         if 0 <= index < len(ids):
             self._choose(ids[index])
 
@@ -192,15 +192,15 @@ class InboxScreen(DashboardScreen):
 
     def on_queue_chosen(self, message: Queue.Chosen) -> None:
         self.action_back()
-        self._choose(message.item_id)
+        self._choose(message.hold_id)
 
     def action_page(self, direction: int) -> None:
         page = self.view.page
         page.scroll_relative(y=direction * max(1, page.size.height - 2), animate=False)
 
     def action_expand(self) -> None:
-        if item := self.state.item:
-            self.app.push_screen(Reader(f"{operation_of(item)} {item.target}", Detail(item)))
+        if hold := self.state.hold:
+            self.app.push_screen(Reader(f"{operation_of(hold)} {hold.target}", Detail(hold)))
 
     async def action_search(self) -> None:
         await self.app.switch_mode("history")
@@ -224,40 +224,40 @@ class InboxScreen(DashboardScreen):
         if agreed:
             try:
                 app.tell(await asyncio.to_thread(app.host.install_hooks, app.context))
-            except STORAGE_ERRORS as error:
+            except REPORTED_ERRORS as error:
                 app.tell(str(error), "error")
             await app.check_health()
 
-    def _choose(self, item_id: str) -> None:
-        if item := self.dashboard.feed.items.get(item_id):
-            self.state.selection.choose(item)
+    def _choose(self, hold_id: str) -> None:
+        if hold := self.dashboard.feed.holds.get(hold_id):
+            self.state.selection.choose(hold)
             self._draw()
 
-    def _item_to_answer(self) -> Hold | None:
-        """The item that the user has had time to see."""
+    def _hold_to_answer(self) -> Hold | None:
+        """The hold that the user has had time to see."""
         self.on_screen_resume()  # a command from the palette may run before that event
-        if (item := self.state.item_to_answer()) is None:
+        if (hold := self.state.hold_to_answer()) is None:
             self._draw()
-        return item
+        return hold
 
     def _answer(self, send: Callable[[Answers, Hold], Hold]) -> None:
-        if not self._sending and (item := self._item_to_answer()):
+        if not self._sending and (hold := self._hold_to_answer()):
             self._sending = True
-            self.run_worker(self._send(send, item))
+            self.run_worker(self._send(send, hold))
 
-    async def _send(self, send: Callable[[Answers, Hold], Hold], item: Hold) -> None:
+    async def _send(self, send: Callable[[Answers, Hold], Hold], hold: Hold) -> None:
         app = self.dashboard
-        was_ours = item.id in self.state.answered_here
-        self.state.answered_here.add(item.id)
+        was_ours = hold.id in self.state.answered_here
+        self.state.answered_here.add(hold.id)
         answers = Answers(app.context)
         try:
-            answered = await asyncio.to_thread(send, answers, item)
-        except STORAGE_ERRORS as error:
+            answered = await asyncio.to_thread(send, answers, hold)
+        except REPORTED_ERRORS as error:
             app.tell(str(error), "warning")
             if not was_ours:
-                self.state.answered_here.discard(item.id)
+                self.state.answered_here.discard(hold.id)
         else:
-            if self.state.item and self.state.item.id == item.id and not self.state.typing:
+            if self.state.hold and self.state.hold.id == hold.id and not self.state.typing:
                 self.state.selection.answered(answered)
         finally:
             self._sending = False
@@ -268,25 +268,25 @@ class InboxScreen(DashboardScreen):
 
     def _follow_rechecks(self) -> None:
         ended = self.dashboard.rechecks.ended()
-        for item_id, failure in ended.items():
+        for hold_id, failure in ended.items():
             if failure:
                 self.dashboard.tell(failure, "warning")
             else:
-                self.state.drafts.pop(item_id, None)
+                self.state.drafts.pop(hold_id, None)
         if ended:
             self.dashboard.feed.rescan()
         self.tick()
 
     def _draw(self) -> None:
-        app, view, state, item = self.dashboard, self.view, self.state, self.state.item
-        view.show_queue(state.entries(), item)
-        if item:
-            view.show_item(item, app.keys.display("expand", self), state.place_in_queue(item))
-            view.show_standing(state.sentence(item), seconds_left(item, app.clock()))
+        app, view, state, hold = self.dashboard, self.view, self.state, self.state.hold
+        view.show_queue(state.entries(), hold)
+        if hold:
+            view.show_hold(hold, app.keys.display("expand", self), state.place_in_queue(hold))
+            view.show_standing(state.sentence(hold), seconds_left(hold, app.clock()))
         else:
             judge = evaluator_in_words(app.evaluator, app.keys.display("status"))
             view.show_rest(app.health, today_in_words(app.context, app.clock()), judge)
-        self._draw_buttons(item)
+        self._draw_buttons(hold)
         if state.any_rechecking:
             self._spinner.resume()
         else:
@@ -296,13 +296,13 @@ class InboxScreen(DashboardScreen):
             self._usable = usable
             self.refresh_bindings()
 
-    def _draw_buttons(self, item: Hold | None) -> None:
+    def _draw_buttons(self, hold: Hold | None) -> None:
         if self.state.typing:
             keys = {"send": "⏎", "back": "esc"}
-            enabled = ["send", "back"] if self.state.is_open(item) else ["back"]
+            enabled = ["send", "back"] if self.state.is_open(hold) else ["back"]
         else:
-            actions = ("proceed", "clarify", "cancel") if item else ("install", "demo", "resume")
+            actions = ("proceed", "clarify", "cancel") if hold else ("install", "demo", "resume")
             enabled = [action for action in actions if self.check_action(action, ())]
-            shown = actions if item else enabled
+            shown = actions if hold else enabled
             keys = {action: self.dashboard.keys.display(action, self) for action in shown}
         self.view.show_buttons(keys, enabled)

@@ -1,4 +1,4 @@
-"""Which item is on show, and when a key may be taken as its answer."""
+"""Which hold is on show, and when a key may be taken as its answer."""
 
 from collections.abc import Callable, Mapping
 
@@ -6,52 +6,52 @@ from compass.model.hold import Hold
 
 PAUSE_AFTER_CHANGE = 0.5
 PAUSE_AFTER_ANSWER = 0.75  # longer than a held key takes to start repeating
-READING_TIME = 3.0  # an item that ended elsewhere stays this long, though others wait
-BROWSING_TIME = 15.0  # the same for an answered item that the user went back to
-RESTING_TIME = 60.0  # with nothing else to show, an answered item stays this long
+READING_TIME = 3.0  # a hold that ended elsewhere stays this long, though others wait
+BROWSING_TIME = 15.0  # the same for an answered hold that the user went back to
+RESTING_TIME = 60.0  # with nothing else to show, an answered hold stays this long
 
 
 class Selection:
-    """Keeps the selection by id, so that arrivals never move it off an item that waits."""
+    """Keeps the selection by id, so that arrivals never move it off a hold that waits."""
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
-        self.item: Hold | None = None
+        self.hold: Hold | None = None
         self._since = 0.0
         self._stay = 0.0
         self._paused_at = 0.0
         self._pause = 0.0
 
-    def choose(self, item: Hold) -> None:
+    def choose(self, hold: Hold) -> None:
         """The user's own choice, which needs no pause."""
-        self.item = item
+        self.hold = hold
         self._stay_for(BROWSING_TIME)
 
     def clear(self) -> None:
-        self.item = None
+        self.hold = None
 
-    def answered(self, item: Hold) -> None:
-        self.item = item
+    def answered(self, hold: Hold) -> None:
+        self.hold = hold
         self._stay_for(0)
         self.pause(PAUSE_AFTER_ANSWER)
 
-    def follow(self, items: Mapping[str, Hold], *, typing: bool) -> None:
-        """Take up changes to the selected item, and move on from one that needs no answer."""
-        before = self.item
-        self.item = items.get(before.id, before) if before else None
-        waiting = next((item for item in items.values() if item.awaits_answer), None)
-        if before and self.item and _offer(self.item) != _offer(before):
+    def follow(self, holds: Mapping[str, Hold], *, typing: bool) -> None:
+        """Take up changes to the selected hold, and move on from one that needs no answer."""
+        before = self.hold
+        self.hold = holds.get(before.id, before) if before else None
+        waiting = next((hold for hold in holds.values() if hold.awaits_answer), None)
+        if before and self.hold and _offer(self.hold) != _offer(before):
             self.pause()
-            if before.awaits_answer and not self.item.awaits_answer:
+            if before.awaits_answer and not self.hold.awaits_answer:
                 self._stay_for(READING_TIME if waiting else 0)
-        if typing or (self.item and self.item.awaits_answer):
+        if typing or (self.hold and self.hold.awaits_answer):
             return
         shown_for = abs(self._clock() - self._since)
-        if waiting and (self.item is None or shown_for >= self._stay):
-            self.item = waiting
+        if waiting and (self.hold is None or shown_for >= self._stay):
+            self.hold = waiting
             self.pause()
         elif shown_for >= RESTING_TIME:
-            self.item = None
+            self.hold = None
 
     def pause(self, seconds: float = PAUSE_AFTER_CHANGE) -> None:
         if seconds >= self.pause_left:
@@ -73,6 +73,6 @@ class Selection:
         self._since, self._stay = self._clock(), seconds
 
 
-def _offer(item: Hold) -> object:
+def _offer(hold: Hold) -> object:
     """All that gives the keys their meaning."""
-    return item.status, item.current_verdict.readings, len(item.rechecks)
+    return hold.status, hold.current_verdict.readings, len(hold.rechecks)

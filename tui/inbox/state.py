@@ -32,8 +32,8 @@ class InboxState:
         self._rows_moved_at = self._ignored_at = self._recheck_began = _LONG_AGO
 
     @property
-    def item(self) -> Hold | None:
-        return self.selection.item
+    def hold(self) -> Hold | None:
+        return self.selection.hold
 
     @property
     def rows_just_moved(self) -> bool:
@@ -41,71 +41,71 @@ class InboxState:
 
     @property
     def any_rechecking(self) -> bool:
-        items = self._feed.items.values()
-        return any(item.id in self._rechecks or item.status == "rechecking" for item in items)
+        holds = self._feed.holds.values()
+        return any(hold.id in self._rechecks or hold.status == "rechecking" for hold in holds)
 
     def follow(self) -> None:
-        items = self._feed.items
-        self.selection.follow(items, typing=self.typing)
-        if len(items) != self._row_count:
-            self._row_count, self._rows_moved_at = len(items), self._clock()
+        holds = self._feed.holds
+        self.selection.follow(holds, typing=self.typing)
+        if len(holds) != self._row_count:
+            self._row_count, self._rows_moved_at = len(holds), self._clock()
 
     def newly_overruled(self) -> list[Hold]:
         """Answers from here that the dialog beat. The selection has often moved on by then."""
         untold = self.answered_here - self._told_overruled
-        found = [item for item in self._feed.items.values() if item.overruled and item.id in untold]
-        self._told_overruled.update(item.id for item in found)
+        found = [hold for hold in self._feed.holds.values() if hold.overruled and hold.id in untold]
+        self._told_overruled.update(hold.id for hold in found)
         return found
 
-    def item_to_answer(self) -> Hold | None:
-        """The selected item, if the user has had time to see it."""
+    def hold_to_answer(self) -> Hold | None:
+        """The selected hold, if the user has had time to see it."""
         if self.selection.accepts_answer():
-            return self.item
+            return self.hold
         self._ignored_at = self._clock()
         return None
 
-    def note_clarified(self, item: Hold) -> None:
-        self.answered_here.add(item.id)
+    def note_clarified(self, hold: Hold) -> None:
+        self.answered_here.add(hold.id)
         self._recheck_began = self._clock()
         self.selection.pause()
 
-    def is_open(self, item: Hold | None) -> bool:
-        return item is not None and item.awaits_answer and not item.is_out_of_reach(self._clock())
+    def is_open(self, hold: Hold | None) -> bool:
+        return hold is not None and hold.awaits_answer and not hold.is_out_of_reach(self._clock())
 
-    def is_rechecking(self, item: Hold) -> bool:
-        return item.status == "rechecking" or (item.awaits_answer and item.id in self._rechecks)
+    def is_rechecking(self, hold: Hold) -> bool:
+        return hold.status == "rechecking" or (hold.awaits_answer and hold.id in self._rechecks)
 
-    def standing(self, item: Hold) -> Standing:
-        if self.is_rechecking(item):
+    def standing(self, hold: Hold) -> Standing:
+        if self.is_rechecking(hold):
             return RECHECKING
-        return standing(item, item.id in self.answered_here, self._clock())
+        return standing(hold, hold.id in self.answered_here, self._clock())
 
     def entries(self) -> list[Entry]:
         now = self._clock()
         return [
-            Entry(item, self.standing(item), ago(now - item.created_at), self._has_draft(item))
-            for item in self._feed.items.values()
+            Entry(hold, self.standing(hold), ago(now - hold.created_at), self._has_draft(hold))
+            for hold in self._feed.holds.values()
         ]
 
-    def place_in_queue(self, item: Hold) -> str:
-        waiting = [other.id for other in self._feed.items.values() if other.awaits_answer]
-        if len(waiting) < 2 or item.id not in waiting:
+    def place_in_queue(self, hold: Hold) -> str:
+        waiting = [other.id for other in self._feed.holds.values() if other.awaits_answer]
+        if len(waiting) < 2 or hold.id not in waiting:
             return ""
-        return f"{waiting.index(item.id) + 1} of {len(waiting)}"
+        return f"{waiting.index(hold.id) + 1} of {len(waiting)}"
 
-    def sentence(self, item: Hold) -> Content:
+    def sentence(self, hold: Hold) -> Content:
         """The line above the buttons."""
         now = self._clock()
-        if self.is_open(item) and 0 <= now - self._ignored_at < _NOTICE_SECONDS:
+        if self.is_open(hold) and 0 <= now - self._ignored_at < _NOTICE_SECONDS:
             return literal("Too soon after it changed, so ignored. Answer again.", "$text-warning")
-        if self.is_rechecking(item):
-            began = self._recheck_began if item.id in self._rechecks else item.rechecks[-1].at
+        if self.is_rechecking(hold):
+            began = self._recheck_began if hold.id in self._rechecks else hold.rechecks[-1].at
             return progress_line(max(0.0, now - began))
-        if self.typing and self.is_open(item):
-            if rechecks_left(item):
+        if self.typing and self.is_open(hold):
+            if rechecks_left(hold):
                 return literal("Compass checks the write again with your words.", "$text-muted")
             return literal("This refuses the write, and the agent gets your words.", "$text-muted")
-        return standing_line(self.standing(item))
+        return standing_line(self.standing(hold))
 
-    def _has_draft(self, item: Hold) -> bool:
-        return bool(self.drafts.get(item.id, "").strip())
+    def _has_draft(self, hold: Hold) -> bool:
+        return bool(self.drafts.get(hold.id, "").strip())

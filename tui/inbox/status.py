@@ -1,4 +1,4 @@
-"""Where an item stands, in a sign, a word and a sentence."""
+"""Where a hold stands, in a sign, a word and a sentence."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from compass.model.hold import Answerer, Hold, Resolution, Route
 @dataclass(frozen=True, slots=True)
 class Standing:
     sign: str
-    word: str  # for the queue; empty while the item simply waits
+    word: str  # for the queue; empty while the hold simply waits
     sentence: str
     style: str
 
@@ -36,23 +36,23 @@ _ENDINGS: dict[Resolution | None, Standing] = {
 }
 
 
-def standing(item: Hold, answered_here: bool, now: float) -> Standing:
-    if item.status == "pending":
-        return _waiting(item, now)
-    ending = _ENDINGS[item.resolution]
-    here = answered_here and item.answered_by == "dashboard"
-    place = "" if here or item.answered_by is None else f" {_PLACES[item.answered_by]}"
-    said = ending.sentence.format(place=place, text=item.answer_text)
-    if item.overruled:
-        sentence = f"Too late to {item.overruled}: the dialog was answered first. {said}"
+def standing(hold: Hold, answered_here: bool, now: float) -> Standing:
+    if hold.status == "pending":
+        return _waiting(hold, now)
+    ending = _ENDINGS[hold.resolution]
+    here = answered_here and hold.answered_by == "dashboard"
+    place = "" if here or hold.answered_by is None else f" {_PLACES[hold.answered_by]}"
+    said = ending.sentence.format(place=place, text=hold.answer_text)
+    if hold.overruled:
+        sentence = f"Too late to {hold.overruled}: the dialog was answered first. {said}"
         return Standing("!", "overruled", sentence, "bold $text-warning")
-    if item.status == "answered" or (item.status == "granted" and item.claimed_by):
-        sentence = f"Sent {item.resolution}{place}. Claude Code has yet to confirm it."
+    if hold.status == "answered" or (hold.status == "granted" and hold.claimed_by):
+        sentence = f"Sent {hold.resolution}{place}. Claude Code has yet to confirm it."
         return Standing("…", "sent", sentence, ending.style)
-    if item.status == "granted":
+    if hold.status == "granted":
         sentence = f"Released{place}, and waiting for retry. Tell the agent to go on."
         return Standing("↻", "waiting for retry", sentence, ending.style)
-    if item.releases and item.route == "denied" and item.claimed_by is None:
+    if hold.releases and hold.route == "denied" and hold.claimed_by is None:
         sentence = f"Released{place}, but that expired before the agent tried again."
         return Standing("·", "expired", sentence, "$text-muted")
     return Standing(ending.sign, ending.word, said, ending.style)
@@ -61,19 +61,19 @@ def standing(item: Hold, answered_here: bool, now: float) -> Standing:
 RECHECKING = Standing("◌", "re-checking", "", "$text-primary")
 
 
-def _waiting(item: Hold, now: float) -> Standing:
-    if item.is_out_of_reach(now):
+def _waiting(hold: Hold, now: float) -> Standing:
+    if hold.is_out_of_reach(now):
         return Standing("▲", "in the dialog", "Only Claude Code's dialog can answer now.", "")
-    if item.rechecks:
+    if hold.rechecks:
         return Standing("▲", "still held", "Still held after the re-check.", "$text-warning")
-    return Standing("▲", "", _WAITING[item.route], "$text-warning")
+    return Standing("▲", "", _WAITING[hold.route], "$text-warning")
 
 
-def seconds_left(item: Hold, now: float) -> float | None:
+def seconds_left(hold: Hold, now: float) -> float | None:
     """Until the waiting hook gives up, or the grant lapses."""
-    timed = item.status == "granted" or (item.awaits_answer and item.route != "denied")
-    return item.wait_until - now if timed and item.wait_until and item.wait_until > now else None
+    timed = hold.status == "granted" or (hold.awaits_answer and hold.route != "denied")
+    return hold.wait_until - now if timed and hold.wait_until and hold.wait_until > now else None
 
 
-def rechecks_left(item: Hold) -> int:
-    return max(0, item.rechecks_allowed - len(item.rechecks))
+def rechecks_left(hold: Hold) -> int:
+    return max(0, hold.rechecks_allowed - len(hold.rechecks))

@@ -13,8 +13,8 @@ from compass.tui.inbox.controls import Answer, Composer, Line, time_left_line
 from compass.tui.inbox.detail import Detail, operation_of
 from compass.tui.inbox.empty import rest_page
 from compass.tui.inbox.queue import Entry, Queue
-from compass.tui.widgets.document import Document
 from compass.tui.widgets.literal import fitted, literal
+from compass.tui.widgets.text_pane import TextPane
 
 BUTTONS = {
     "proceed": "Proceed",
@@ -28,7 +28,7 @@ BUTTONS = {
 }
 
 
-class Page(Document, can_focus=False):
+class Page(TextPane, can_focus=False):
     """The screen's keys scroll it, so focus has only one place to be: the clarification box."""
 
 
@@ -48,7 +48,7 @@ class InboxView(Container):
 
     def compose(self) -> ComposeResult:
         yield self.queue
-        with Vertical(id="item"):
+        with Vertical(id="hold"):
             yield self.page
             with VerticalGroup(id="controls"):
                 yield self.sentence
@@ -61,18 +61,18 @@ class InboxView(Container):
         self.queue.display = bool(entries)
         self.queue.show(entries, selected.id if selected else None)
 
-    def show_item(self, item: Hold, expand_key: str, place: str) -> None:
+    def show_hold(self, hold: Hold, expand_key: str, place: str) -> None:
         width = self.page.outer_size.width - 6
-        if (shown := (item, expand_key, place, width)) == self._shown:
+        if (shown := (hold, expand_key, place, width)) == self._shown:
             return
-        progressed = self._shown_id != item.id or item.status == "rechecking"
-        self._shown, self._shown_id = shown, item.id
-        self.page.show(Detail(item, expand_key), from_top=progressed)
-        operation = fitted(operation_of(item), width // 2, "$text-primary") + " "
-        self.page.border_title = operation + fitted(item.target, width - operation.cell_length)
-        project = fitted(os.path.basename(item.workspace.project), 20).plain
-        agent = "subagent" if item.call.subagent else ""
-        parts = (project, f"session {item.session_id[:8]}", agent, place)
+        progressed = self._shown_id != hold.id or hold.status == "rechecking"
+        self._shown, self._shown_id = shown, hold.id
+        self.page.show(Detail(hold, expand_key), from_top=progressed)
+        operation = fitted(operation_of(hold), width // 2, "$text-primary") + " "
+        self.page.border_title = operation + fitted(hold.target, width - operation.cell_length)
+        project = fitted(os.path.basename(hold.workspace.project), 20).plain
+        agent = "subagent" if hold.call.subagent else ""
+        parts = (project, f"session {hold.session_id[:8]}", agent, place)
         self.page.border_subtitle = fitted(" · ".join(filter(None, parts)), width)
 
     def show_standing(self, sentence: Content, seconds_left: float | None) -> None:

@@ -9,7 +9,7 @@ Value = float | str
 
 
 @dataclass(frozen=True, slots=True)
-class Choice:
+class OneOf:
     """One of a few values, which wrap around."""
 
     key: str
@@ -66,7 +66,7 @@ class Threshold:
         return self.explanation
 
 
-Control = Choice | Count | Threshold
+Control = OneOf | Count | Threshold
 
 CONFIDENCE = Threshold(
     "confidence_threshold",
@@ -82,7 +82,7 @@ SPREAD = Threshold(
     last_step=STEPS // 2,  # scores between 0 and 1 can't spread further
     holds_below=False,
 )
-GATE = Choice(
+GATE = OneOf(
     "enabled",
     "Gate",
     {
@@ -90,7 +90,7 @@ GATE = Choice(
         False: ("paused", "Nothing is checked or held until you turn it on."),
     },
 )
-STRICTNESS = Choice(
+STRICTNESS = OneOf(
     "strictness",
     "Strictness",
     {
@@ -99,7 +99,7 @@ STRICTNESS = Choice(
         "block": ("block", "A hold waits for the dashboard, or else is denied."),
     },
 )
-BACKEND = Choice(
+BACKEND = OneOf(
     "evaluator.backend",
     "Backend",
     {
@@ -109,7 +109,7 @@ BACKEND = Choice(
         "anthropic": ("anthropic", "A model judges, paid by your API key."),
     },
 )
-ERROR_POLICY = Choice(
+ERROR_POLICY = OneOf(
     "error_policy",
     "On an error",
     {
@@ -120,7 +120,7 @@ ERROR_POLICY = Choice(
 TURN_BUDGET = Count(
     "max_checks_per_turn", "Turn budget", "Routine writes a turn that may go to a model."
 )
-SEND_DIFFS = Choice(
+SEND_DIFFS = OneOf(
     "data_egress.include_file_contents",
     "Send diffs",
     {
@@ -130,7 +130,7 @@ SEND_DIFFS = Choice(
 )
 
 # These two belong to the screen, and are not saved.
-SCOPE = Choice(
+SCOPE = OneOf(
     "scope",
     "Save for",
     {
@@ -138,7 +138,7 @@ SCOPE = Choice(
         "project": ("project", "Changes and the preview are for this project alone."),
     },
 )
-SOURCE = Choice(
+SOURCE = OneOf(
     "source",
     "Preview on",
     {

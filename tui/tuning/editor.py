@@ -7,7 +7,7 @@ from operator import attrgetter
 from compass.config.edit import Scope, SettingChange, save_setting, undo
 from compass.config.environment import claude_folder, claude_settings_files
 from compass.context import Context
-from compass.tui.tuning.controls import Choice, Control, Value
+from compass.tui.tuning.controls import Control, OneOf, Value
 
 
 @dataclass(slots=True)
@@ -55,7 +55,7 @@ class Editor:
         if not (self._sliding and self._edits[-1].setting is setting):
             self._edits.append(Edit(setting, before, []))
         self._edits[-1].changes.append(change)
-        self._sliding = not isinstance(setting, Choice)
+        self._sliding = not isinstance(setting, OneOf)
         return self._edits[-1]
 
     def end_slide(self) -> None:

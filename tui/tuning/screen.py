@@ -17,9 +17,9 @@ from compass.model.record import Source
 from compass.store.history.preview import PastScores
 from compass.store.history.steps import STEPS
 from compass.store.history.table import History
+from compass.tui.errors import REPORTED_ERRORS, unreadable
 from compass.tui.history.check_list import CheckList
 from compass.tui.history.detail import CheckDialog
-from compass.tui.history.errors import STORAGE_ERRORS, unreadable
 from compass.tui.screen import DashboardScreen
 from compass.tui.tuning import controls
 from compass.tui.tuning.controls import CONFIDENCE, GATE, SCOPE, SOURCE, SPREAD, Control, Value
@@ -188,7 +188,7 @@ holds that you overrode is a gain; releasing those that you cancelled is a loss.
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except STORAGE_ERRORS as error:
+        except REPORTED_ERRORS as error:
             self._scores = self._seen = None
             self._flips.show_nothing(unreadable(error))
 

@@ -10,7 +10,7 @@ from textual.message import Message
 from textual.style import Style
 from textual.widget import Widget
 
-from compass.tui.tuning.controls import Choice, Control, Threshold
+from compass.tui.tuning.controls import Control, OneOf, Threshold
 from compass.tui.widgets.literal import literal
 
 LABEL_WIDTH = 12
@@ -56,7 +56,7 @@ class Stepper(Widget, can_focus=True):
             literal("▌" if self.has_focus else " ", "$text-primary"),
             label,
             _button("◂ ", -1, arrows),
-            _button(word, 1 if isinstance(self.setting, Choice) else 0, "bold"),
+            _button(word, 1 if isinstance(self.setting, OneOf) else 0, "bold"),
             _button(" ▸", 1, arrows),
             literal(" !" if self._overridden else "  ", "bold $text-warning"),
         )
@@ -69,7 +69,7 @@ class Stepper(Widget, can_focus=True):
         self.post_message(self.Stepped(self.setting, steps))
 
     def action_cycle(self) -> None:
-        if isinstance(self.setting, Choice):
+        if isinstance(self.setting, OneOf):
             self.action_step(1)
 
 

@@ -9,8 +9,8 @@ from textual.containers import HorizontalGroup, Vertical, VerticalGroup, Vertica
 from textual.screen import ModalScreen
 from textual.widgets import Button, Static
 
-from compass.tui.widgets.document import Document, Layout
 from compass.tui.widgets.literal import literal
+from compass.tui.widgets.text_pane import Layout, TextPane
 
 Result = TypeVar("Result")
 
@@ -61,7 +61,7 @@ class Confirm(Dialog[bool]):
 class Reader(Dialog[None]):
     """Text that fills the screen."""
 
-    AUTO_FOCUS = "Document"
+    AUTO_FOCUS = "TextPane"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q,question_mark", "close", show=False)]
 
     def __init__(self, title: str, layout: Layout) -> None:
@@ -72,6 +72,6 @@ class Reader(Dialog[None]):
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog -full") as box:
             box.border_title = literal(self._heading)
-            yield Document(self._lay_out)
+            yield TextPane(self._lay_out)
             with HorizontalGroup(classes="buttons"):
                 yield Button("esc Close", id="close", compact=True, action="screen.close")

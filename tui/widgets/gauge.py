@@ -1,7 +1,6 @@
 """A score against its threshold, as a bar that reads without colour."""
 
 from textual.content import Content
-from textual.widget import Widget
 
 
 def gauge(score: float, threshold: float, width: int) -> Content:
@@ -32,15 +31,3 @@ def score_line(score: float, threshold: float, width: int) -> Content:
         gauge(score, threshold, min(40, width - 5 - len(needs))),
         (needs, "$text-muted"),
     )
-
-
-class ScoreGauge(Widget):
-    DEFAULT_CSS = "ScoreGauge { height: 1; }"
-
-    def __init__(self, score: float, threshold: float) -> None:
-        super().__init__()
-        self.score = score
-        self.threshold = threshold
-
-    def render(self) -> Content:
-        return score_line(self.score, self.threshold, self.size.width)

@@ -8,7 +8,7 @@ from tests.support.dashboard import Clock, sees
 
 @pytest.fixture
 def clock():
-    """It starts at the real time, by which the spool expires items."""
+    """It starts at the real time, by which the spool expires holds."""
     return Clock(time.time())
 
 
@@ -19,14 +19,14 @@ def spool(context):
 
 @pytest.fixture
 def inbox(dashboard, spool, clock):
-    """The inbox with these items, once the first has been on show long enough to answer."""
+    """The inbox with these holds, once the first has been on show long enough to answer."""
 
     @asynccontextmanager
-    async def run(*items, size=(80, 30)):
-        for item in items:
-            spool.add(item)
+    async def run(*holds, size=(80, 30)):
+        for hold in holds:
+            spool.add(hold)
         async with dashboard(size=size) as pilot:
-            await sees(pilot, "Proceed" if items else "All quiet")
+            await sees(pilot, "Proceed" if holds else "All quiet")
             clock.advance(1)
             yield pilot
 

@@ -55,8 +55,8 @@ async def test_a_reading_redirects(inbox, spool, mouse):
     async with inbox(held_item(verdict=held_verdict(readings=READINGS))) as pilot:
         await act(pilot, mouse, "2", "Delete the script")
         await sees(pilot, "Redirected: “Delete the script”")
-    item = spool.get("item-1")
-    assert (item.resolution, item.answer_text) == ("redirect", "Delete the script")
+    hold = spool.get("item-1")
+    assert (hold.resolution, hold.answer_text) == ("redirect", "Delete the script")
 
 
 async def test_a_number_with_no_reading_does_nothing(inbox, spool):
@@ -104,7 +104,7 @@ async def test_after_a_failed_recheck_more_words_refuse_the_write(inbox, sandbox
 
 
 @by_key_and_mouse
-async def test_each_item_keeps_its_draft(inbox, mouse):
+async def test_each_hold_keeps_its_draft(inbox, mouse):
     async with inbox(held_item(1), held_item(2, "b.py")) as pilot:
         await pilot.press("c", *"half a thought")
         await act(pilot, mouse, "escape", "Back")
@@ -177,4 +177,4 @@ async def test_quitting_decides_nothing_and_frees_the_hook(inbox, sandbox, clock
         await act(pilot, mouse, "q", "Quit")
     assert pilot.app.return_code == 0
     assert (await asyncio.to_thread(hook.reply)).decision == "deny"
-    assert [item.status for item in spool.scan()[0]] == ["pending"]
+    assert [hold.status for hold in spool.scan()[0]] == ["pending"]

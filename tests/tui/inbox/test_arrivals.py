@@ -10,7 +10,7 @@ IGNORED = "so ignored. Answer again."
 
 
 def statuses(spool):
-    return [item.status for item in spool.scan()[0]]
+    return [hold.status for hold in spool.scan()[0]]
 
 
 @pytest.mark.parametrize("key", ["p", "c", "x", "1"])
@@ -57,7 +57,7 @@ async def test_an_arrival_leaves_the_selection_and_the_typing_alone(inbox, spool
     assert statuses(spool) == ["pending", "pending"]
 
 
-async def test_typing_goes_on_in_the_box_when_the_item_ends(inbox, spool, context, clock):
+async def test_typing_goes_on_in_the_box_when_the_hold_ends(inbox, spool, context, clock):
     async with inbox(held_item(1), held_item(2, "b.py")) as pilot:
         await pilot.press("c", *"sto")
         Answers(context).cancel("item-1", "cli")
@@ -95,7 +95,7 @@ async def test_a_click_on_a_reading_that_just_moved_is_ignored(inbox, spool):
     assert statuses(spool) == ["pending", "pending"]
 
 
-async def test_a_command_is_not_applied_to_an_item_that_came_up_behind_the_palette(
+async def test_a_command_is_not_applied_to_a_hold_that_came_up_behind_the_palette(
     inbox, spool, context, clock
 ):
     async with inbox(held_item(1)) as pilot:
@@ -111,7 +111,7 @@ async def test_a_command_is_not_applied_to_an_item_that_came_up_behind_the_palet
     assert spool.get("item-2").status == "pending"
 
 
-async def test_an_item_answered_elsewhere_can_be_read_before_the_next(inbox, context, clock):
+async def test_a_hold_answered_elsewhere_can_be_read_before_the_next(inbox, context, clock):
     async with inbox(held_item(1), held_item(2, "b.py")) as pilot:
         Answers(context).cancel("item-1", "chat")
         await sees(pilot, "Cancelled in the chat.")

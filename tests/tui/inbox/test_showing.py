@@ -1,4 +1,4 @@
-"""What the inbox says about an item."""
+"""What the inbox says about a hold."""
 
 import asyncio
 import shutil
@@ -60,14 +60,14 @@ async def test_a_delete_lists_what_git_cannot_restore(inbox, sandbox):
 
 async def test_outside_text_is_literal(inbox):
     nasty = "x = a[/b] [bold]y \x1b[31m\x07\u202ez"
-    item = held_item(
+    hold = held_item(
         path="app/[slug]/page.tsx",
         project="/home/dev/[red]",
         request=nasty,
         diff=f"@@\n+{nasty}",
         verdict=held_verdict(rationale=nasty, facts=(nasty + "!",), readings=(nasty,)),
     )
-    async with inbox(item) as pilot:
+    async with inbox(hold) as pilot:
         text = screen_text(pilot.app)
         assert text.count("x = a[/b] [bold]y [31mz") == 5
         assert text.count("app/[slug]/page.tsx") == text.count("[red]") == 2
@@ -99,16 +99,16 @@ async def test_a_long_diff_scrolls_and_expands(inbox, mouse):
 
 async def test_a_long_command_is_shown_whole(inbox):
     command = "\n".join(f"touch file-{number}" for number in range(400))
-    item = held_item(diff="", call=call_of("Bash", {"command": command}))
-    async with inbox(item) as pilot:
+    hold = held_item(diff="", call=call_of("Bash", {"command": command}))
+    async with inbox(hold) as pilot:
         await pilot.press(*["pagedown"] * 22)
         await sees(pilot, "touch file-399")
 
 
 @pytest.mark.parametrize("keys", [("j", "k"), ("down", "up")])
 async def test_a_long_queue_follows_the_selection(inbox, keys):
-    items = [held_item(number, f"file-{number}.py") for number in range(1, 9)]
-    async with inbox(*items, size=(60, 20)) as pilot:
+    holds = [held_item(number, f"file-{number}.py") for number in range(1, 9)]
+    async with inbox(*holds, size=(60, 20)) as pilot:
         await pilot.press(*[keys[0]] * 8, keys[1])
         await sees(pilot, "▌▲ edit file-7.py")
         assert "7 of 8" in screen_text(pilot.app)
@@ -128,7 +128,7 @@ async def test_an_answer_is_provisional_and_the_dialog_may_win(inbox, context):
     async with inbox(held_item(1, route="dialog")) as pilot:
         await pilot.press("x")
         await sees(pilot, "Sent cancel. Claude Code has yet to confirm it.")
-        Answers(context).change("item-1", lambda item: transitions.confirm_ran(item, 0))
+        Answers(context).change("item-1", lambda hold: transitions.confirm_ran(hold, 0))
         await sees(pilot, "overruled")
         assert "Too late to cancel: the dialog was answered first." in flowing_text(pilot.app)
         assert len(pilot.app.screen.query("Toast")) == 1
@@ -138,11 +138,11 @@ async def test_a_release_waits_for_the_retry_and_can_expire(inbox, context):
     async with inbox(held_item()) as pilot:
         await pilot.press("p")
         await sees(pilot, "Released, and waiting for retry.")
-        Answers(context).change("item-1", lambda item: setattr(item, "wait_until", 1))
+        Answers(context).change("item-1", lambda hold: setattr(hold, "wait_until", 1))
         await sees(pilot, "expired before the agent tried again")
 
 
-async def test_an_item_expires_when_its_client_dies(inbox, sandbox):
+async def test_a_hold_expires_when_its_client_dies(inbox, sandbox):
     client = sandbox.spawn(["cat"], stdin=subprocess.PIPE)
     async with inbox(held_item(client_pid=client.pid)) as pilot:
         client.communicate()

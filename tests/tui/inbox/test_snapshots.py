@@ -28,7 +28,7 @@ DELETE = {
 
 
 @pytest.fixture
-def hold(spool, clock):
+def add_hold(spool, clock):
     def add(number, *arguments, **changes):
         created_at = clock.now - 300 + number * 70
         spool.add(held_item(number, *arguments, created_at=created_at, **changes))
@@ -36,20 +36,20 @@ def hold(spool, clock):
     return add
 
 
-def test_an_edit(snapshot_of, hold, clock):
-    hold(1, route="dialog", wait_until=clock.now + 512)
-    hold(2, "data/old", "/home/dev/blog", **DELETE)
+def test_an_edit(snapshot_of, add_hold, clock):
+    add_hold(1, route="dialog", wait_until=clock.now + 512)
+    add_hold(2, "data/old", "/home/dev/blog", **DELETE)
     assert snapshot_of()
 
 
-def test_a_delete_with_readings(snapshot_of, hold):
-    hold(1, "data/old", **DELETE)
+def test_a_delete_with_readings(snapshot_of, add_hold):
+    add_hold(1, "data/old", **DELETE)
     assert snapshot_of()
 
 
-def test_clarifying_after_a_recheck(snapshot_of, hold, clock):
+def test_clarifying_after_a_recheck(snapshot_of, add_hold, clock):
     verdict = held_verdict((0.5, 0.55, 0.55, 0.5, 0.6))
-    hold(1, rechecks=[Recheck(text="Auth only, I think", by="dashboard", verdict=verdict)])
+    add_hold(1, rechecks=[Recheck(text="Auth only, I think", by="dashboard", verdict=verdict)])
 
     async def clarify(pilot):
         clock.advance(1)
@@ -72,7 +72,7 @@ def test_help(snapshot_of):
 
 @pytest.mark.parametrize("theme", ["light", "contrast"])
 @pytest.mark.parametrize("snapshot_of", [(60, 20)], indirect=True, ids=["60"])
-def test_a_theme(snapshot_of, hold, sandbox, theme):
+def test_a_theme(snapshot_of, add_hold, sandbox, theme):
     sandbox.configure(f'dashboard.theme = "compass-{theme}"')
-    hold(1, "data/old", **DELETE)
+    add_hold(1, "data/old", **DELETE)
     assert snapshot_of()

@@ -36,10 +36,10 @@ def paragraph(text: Content, width: int) -> Iterator[Row]:
     return hanging(Content(), text, width)
 
 
-class Document(LineView, can_focus=True):
+class TextPane(LineView, can_focus=True):
     ALLOW_MAXIMIZE = False
     DEFAULT_CSS = """
-    Document {
+    TextPane {
         overflow-x: hidden;
         scrollbar-size: 0 1;
         scrollbar-gutter: stable;
