@@ -45,7 +45,7 @@ def install(project: ProjectOption = None, agent: AgentOption = None) -> None:
         say(line)
     say()
     for other in () if agent else ungated_here(context):
-        command = install_command(other.name, project and context.workspace.project)
+        command = install_command(other.name, context.workspace.project if project else None)
         say(f"Found {other.title} too. `{command}` gates it.")
     say("`compass doctor` tests the gate, and `compass` opens the dashboard.")
 

@@ -37,6 +37,7 @@ class Adapter(ABC):
     name: str
     title: str
     abilities: frozenset[Ability]
+    dialog_hint: str = ""  # ends the reason in its dialog
     folder_variables: tuple[str, ...] = ()  # those by which `places` finds its folders
 
     @abstractmethod

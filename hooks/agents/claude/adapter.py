@@ -23,6 +23,7 @@ class ClaudeCode(Adapter):
     name = DEFAULT_AGENT
     title = "Claude Code"
     abilities = frozenset(("ask", "answer_dialog", "add_context", "end_turn", "continue_turn"))
+    dialog_hint = "Yes proceeds. No cancels. Tab on No lets you say what you meant."
     folder_variables = ("CLAUDE_CONFIG_DIR",)
 
     def parse(self, delivery: Delivery) -> Sequence[Event]:
