@@ -37,6 +37,7 @@ from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.reasons import standing, why
 from compass.model.record import Record
 from compass.model.verdict import Verdict
+from compass.model.wording import describe_name
 from compass.store.history.statistics import dollars
 from compass.store.history.table import History
 
@@ -241,13 +242,14 @@ def _listing(records: list[Record]) -> Iterator[str]:
     for record in records:
         verdict = record.verdict
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(record.at))
+        target = describe_name(record.target)
         label = "Held:   " if standing(verdict) == "hold" else "Flagged:"
         yield (
             f"{when}  session {one_line(record.session_id):.8}  "
             f"{why(verdict)}  score {figure(verdict.score)}"
         )
         yield f"  You said:  {_excerpt(record.request) or '(nothing in this transcript)'}"
-        yield f"  {label}   {_excerpt(f'{record.tool_name} {record.command or record.target}')}"
+        yield f"  {label}   {_excerpt(f'{record.tool_name} {record.command or target}')}"
         yield f"  Why:       {_excerpt(verdict.rationale)}"
         yield ""
 

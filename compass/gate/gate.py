@@ -36,11 +36,17 @@ class Screening:
 
 
 @dataclass(frozen=True, slots=True)
+class CheckBehind:
+    question: Question
+    always: Verdict | None = None  # it stands unless the model finds a limit
+
+
+@dataclass(frozen=True, slots=True)
 class Decision:
-    """What the agent is told at once, and the question for a check behind it, if one is due."""
+    """What the agent is told at once, and the check behind it, if one is due."""
 
     verdict: Verdict
-    behind: Question | None = None
+    behind: CheckBehind | None = None
 
 
 class Gate:
@@ -114,24 +120,29 @@ class Gate:
     def decide_at_once(self, write: ProposedWrite) -> Decision:
         if write.impact.scratch:
             return Decision(Verdict("pass", "scratch"))
+        remembered = self.remembered.verdict(write)
         # Before the sentinel, which an agent could type to get round a `never`.
-        if remembered := self.remembered.verdict(write):
-            return Decision(self._unless_limited(remembered, write))
+        if remembered and remembered.outcome == "hold":
+            return Decision(remembered)
         if skips.has_sentinel(write):
             return Decision(Verdict("skip", "skip_sentinel"))
         if skips.matches_skip_globs(write, self._settings.skip_globs):
             return Decision(Verdict("skip", "skip_glob"))
         question = self._question(write)
+        if remembered:
+            return self._decide_covered(question, remembered)
         if write.impact.consequential:
             return Decision(self.failover.judge(question))
         decision = self._decide_routine(question)
         return replace(decision, verdict=self._unless_accepted(decision.verdict, write))
 
-    def check_behind(self, question: Question) -> Verdict:
+    def check_behind(self, check: CheckBehind) -> Verdict:
         """The model's verdict on a write that went ahead. It reads nothing from the project."""
-        verdict = self.failover.judge(question)
+        verdict = self.failover.judge(check.question)
         if verdict.by_model:
-            verdict = self._unless_accepted(verdict, question.write)
+            verdict = self._unless_accepted(verdict, check.question.write)
+            if check.always:
+                verdict = _unless_limited(check.always, verdict)
             in_doubt = verdict.flagged or verdict.outcome == "hold"
             return replace(verdict, behind=True, flagged=in_doubt)
         cause = verdict.rationale if verdict.score is None else "The model gave no answer."
@@ -142,7 +153,7 @@ class Gate:
         if decision.behind is None:
             return decision.verdict
         verdict = self.check_behind(decision.behind)
-        if not verdict.by_model:
+        if verdict.reason == UNCHECKED:
             return verdict
         return replace(verdict, behind=False, flagged=verdict.flagged and verdict.outcome != "hold")
 
@@ -178,15 +189,27 @@ class Gate:
         is_doubted = local.outcome == "hold" or local.flagged
         if is_doubted and not self._memory.is_accepted(write.conversation.turn_id, local):
             return Decision(self.failover.judge(question))
-        return self._go_ahead(question, local)
+        return self._go_ahead(CheckBehind(question), local)
 
-    def _go_ahead(self, question: Question, local: Verdict) -> Decision:
-        review, write = self._settings.review, question.write
+    def _decide_covered(self, question: Question, always: Verdict) -> Decision:
+        """An `always` covers no stated limit, and a model can read those that the rules can't."""
+        has_model = self.failover.uses_model() and not self.failover.is_resting()
+        # Any limit that is broken here is a house rule that the answer was given in spite of.
+        if not has_model or question.evidence.broken_limits:
+            return Decision(always)
+        if question.write.impact.consequential:
+            return Decision(_unless_limited(always, self.failover.judge(question)))
+        if self._reason_not_to_ask(question.write):
+            return Decision(always)
+        return self._go_ahead(CheckBehind(question, always), always)
+
+    def _go_ahead(self, check: CheckBehind, without_model: Verdict) -> Decision:
+        review, write = self._settings.review, check.question.write
         if not review.behind:
-            return Decision(local)
+            return Decision(without_model)
         most = review.max_checks_per_turn
         if self._memory.claim_check_behind(write.conversation.turn_id, write.call.id, most):
-            return Decision(_unchecked("The model has not answered."), question)
+            return Decision(_unchecked("The model has not answered."), check)
         cause = f"The turn has used its {counted(most, 'check')} behind the agent"
         return Decision(replace(_unchecked(f"{cause} (review.max_checks_per_turn)."), behind=False))
 
@@ -213,24 +236,16 @@ class Gate:
         is_claimed = self._memory.claim_model_check(turn, write.call.id, budget)
         return None if is_claimed else "turn_budget_exhausted"
 
-    def _unless_limited(self, remembered: Verdict, write: ProposedWrite) -> Verdict:
-        """An `always` covers no stated limit, and a model can read those that the rules can't."""
-        if remembered.outcome == "hold" or not write.impact.consequential:
-            return remembered
-        if not self.failover.uses_model() or self.failover.is_resting():
-            return remembered
-        question = self._question(write)
-        if question.evidence.broken_limits:  # house rules that the answer was given in spite of
-            return remembered
-        verdict = self.failover.judge(question)
-        is_limited = verdict.outcome == "hold" and verdict.breaks_limit
-        return verdict if is_limited else remembered.with_cost_of(verdict)
-
     def _unless_accepted(self, verdict: Verdict, write: ProposedWrite) -> Verdict:
         turn = write.conversation.turn_id
         if verdict.outcome == "hold" and self._memory.is_accepted(turn, verdict):
             return replace(verdict, outcome="pass", reason="concern_accepted")
         return verdict
+
+
+def _unless_limited(always: Verdict, verdict: Verdict) -> Verdict:
+    is_limited = verdict.outcome == "hold" and verdict.breaks_limit
+    return verdict if is_limited else always.with_cost_of(verdict)
 
 
 def _unchecked(cause: str) -> Verdict:

@@ -5,6 +5,8 @@ from collections import Counter
 
 from compass.evaluators.model import Evaluation, Question
 from compass.model.verdict import Concern, Sample, Verdict, threshold_breach
+from compass.model.wording import describe_target
+from compass.model.write import ProposedWrite
 
 MOST_READINGS = 5
 
@@ -18,13 +20,14 @@ def verdict_of(evaluation: Evaluation, question: Question) -> Verdict:
     breach = threshold_breach(
         score, stddev, settings.confidence_threshold, settings.stddev_threshold
     )
+    typical = min(samples, key=lambda sample: abs(sample.score - mean))
     return Verdict(
         outcome="hold" if breach else "pass",
         reason=breach or "confident",
         score=score,
         stddev=stddev,
         concern=_commonest_concern(samples, held=bool(breach)),
-        rationale=min(samples, key=lambda sample: abs(sample.score - mean)).rationale,
+        rationale=_in_plain_words(typical.rationale, question.write),
         readings=_distinct([*question.evidence.readings, *(sample.reading for sample in samples)]),
         samples=samples,
         facts=tuple(fact.text for fact in question.evidence.facts),
@@ -37,6 +40,15 @@ def verdict_of(evaluation: Evaluation, question: Question) -> Verdict:
         breaks_limit=bool(question.evidence.broken_limits)
         or any(sample.breaks_limit for sample in samples),
     )
+
+
+def _in_plain_words(text: str, write: ProposedWrite) -> str:
+    """A model may repeat a target's name as its prompt spells it, such as `git:push:origin`."""
+    coded = (each for each in write.effect.targets if not each.is_path and ":" in each.name)
+    for target in sorted(coded, key=lambda each: -len(each.name)):
+        if target.name in text:
+            text = text.replace(target.name, describe_target(target, write.workspace))
+    return text
 
 
 def _commonest_concern(samples: tuple[Sample, ...], *, held: bool) -> Concern:

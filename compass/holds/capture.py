@@ -4,6 +4,7 @@ import difflib
 import os
 import re
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -12,12 +13,12 @@ from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail
 from compass.evidence.gather import gather_evidence
 from compass.model.call import Action, Call, FileEdit, Replacement
-from compass.model.conversation import Conversation, UserWords
+from compass.model.conversation import Conversation, PastCall, UserWords
 from compass.model.write import ProposedWrite
 
 LONGEST_TEXT = 200_000
 RECENT_ENTRIES = 40
-EARLIER_WORDS = 40
+EARLIER_CHARS = 200_000  # of the user's older words: a re-check must know their limits
 SHORT_REPLY = 80  # characters
 QUESTION_CHARS = 400
 COMPARED_LINES = 4000  # comparing takes quadratic time at worst
@@ -74,8 +75,10 @@ def short_exchange(conversation: Conversation) -> tuple[str, str]:
 
 def _trimmed(conversation: Conversation) -> Conversation:
     older, recent = conversation.entries[:-RECENT_ENTRIES], conversation.entries[-RECENT_ENTRIES:]
-    said = [e for e in older if isinstance(e, UserWords) or e is conversation.agent_before]
-    entries = (*said[-EARLIER_WORDS:], *recent)
+    texts = (each for each in older if not isinstance(each, PastCall))
+    said = [e for e in texts if isinstance(e, UserWords) or e is conversation.agent_before]
+    sizes = accumulate(len(each.text) for each in reversed(said))
+    entries = (*said[len(said) - sum(size <= EARLIER_CHARS for size in sizes) :], *recent)
     fields = _CONVERSATION.dump_python(replace(conversation, entries=entries))
     return _CONVERSATION.validate_python(_masked_throughout(fields))
 

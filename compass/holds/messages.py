@@ -61,6 +61,13 @@ def for_warning(hold: Hold) -> str:
     return "\n".join(filter(None, [warning, *_earlier_write(hold), figures(hold)]))
 
 
+def ran_though_held(hold: Hold) -> str:
+    return (
+        f"Compass held a write, and {hold.agent_title} ran it anyway: {_short(hold.what)}. "
+        "`compass undo` can put files back. Run `compass doctor` to check the hooks."
+    )
+
+
 def for_never(verdict: Verdict) -> str:
     return (
         f"Compass refused this: {_short(verdict.rationale, 400)}\n"

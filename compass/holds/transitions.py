@@ -164,10 +164,21 @@ def claim_grant(hold: Hold, call_id: str, now: float) -> None:
 
 def end_wait(hold: Hold, call_id: str | None, now: float) -> None:
     """`call_id` is None where the agent has stopped listening to the hook that waited."""
-    if hold.releases and hold.status != "closed" and call_id is not None:
+    is_released = hold.releases and hold.status != "closed"
+    if is_released and hold.route == "waiting" and call_id is not None:
         hold.claimed_by, hold.wait_until = call_id, None
     else:
         leave_denied(hold, now)
+
+
+def give_up_wait(hold: Hold, now: float) -> None:
+    if hold.route == "waiting" and hold.claimed_by is None:
+        leave_denied(hold, now)
+
+
+def ran_though_held(hold: Hold) -> None:
+    """The agent ignored the denial. That is nobody's Proceed."""
+    close(hold, "warned")
 
 
 def deliver_refusal(hold: Hold, now: float) -> None:

@@ -9,7 +9,7 @@ from compass.model.workspace import Workspace
 Ability = Literal[
     "ask",  # a reply can open its own dialog, and the write waits for that
     "answer_dialog",  # a hook can answer that dialog while it is open
-    "add_context",
+    "add_context",  # text for the agent reaches it even before a call that goes ahead
     "end_turn",
     "continue_turn",
 ]

@@ -64,7 +64,7 @@ class Call:
     tool: str
     arguments: Mapping[str, Any]
     action: Action
-    id: str = ""
+    id: str = ""  # an adapter leaves it empty where the agent gives none: the core makes one
     cwd: str = ""
     subagent: str | None = None
 

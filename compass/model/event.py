@@ -18,6 +18,7 @@ class Session:
     pid: int | None = None  # of the agent's process, whose end ends its holds
     transcript: str = ""
     subagent: str | None = None
+    patience: float | None = None  # seconds until it goes on without a reply, if under 600
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -65,6 +66,8 @@ class CallResult:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class AfterCall(CallEvent):
+    """The call ran, well or not. One that was refused has no such event."""
+
     succeeded: bool = True
     duration_ms: int | None = None
     words: UserWords | None = None  # the user's answer to a question, or a plan that they approved
@@ -78,7 +81,7 @@ class DialogOpened(CallEvent):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DialogClosed(Event):
-    """Whichever dialog was open has closed, and its call did not run."""
+    """The turn was interrupted: whichever dialog was open has closed, and its call did not run."""
 
     refused: bool
 

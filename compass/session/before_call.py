@@ -15,11 +15,19 @@ from compass.model.remembered import NEVER
 from compass.model.verdict import Verdict
 from compass.model.write import ProposedWrite
 from compass.session import holding, privacy, records, review
+from compass.session.call_ids import expect_result
 from compass.session.guards import GuardOutcome
 from compass.session.handling import Handling
 
 
 def before_call(handling: Handling, event: BeforeCall, guards: GuardOutcome | None) -> None:
+    _decide(handling, event, guards)
+    if not handling.reply.is_denying:
+        with handling.despite_storage():
+            expect_result(event.call, handling.state)
+
+
+def _decide(handling: Handling, event: BeforeCall, guards: GuardOutcome | None) -> None:
     level = guards.level if guards else None
     screening = _screen(handling, event)
     if screening is None and level not in ("ask", "block"):
@@ -86,7 +94,8 @@ def _meets_earlier_hold(
         if hold.call.id == call.id and holding.resume(handling, hold):
             return True
         if hold.status == "closed" and hold.call.subagent == call.subagent:
-            handling.tell_agent(hold)
+            if "add_context" in handling.agent.abilities:
+                handling.tell_agent(hold)
         elif touches(write.effect, hold):
             related.append(hold)
     for hold in related:

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 ANSWER_WITHIN_SECONDS = 585  # hooks are registered with a timeout of 600
+_MARGIN_SECONDS = 3  # the worker looks for overdue calls once a second
+_TIME_TO_REPLY_SECONDS = 30
 
 
 @dataclass
@@ -19,6 +21,14 @@ class Caller:
 
     def __post_init__(self) -> None:
         self.deadline = self.started + ANSWER_WITHIN_SECONDS
+
+    def answer_within(self, seconds: float) -> None:
+        self.deadline = min(self.deadline, self.started + seconds - _MARGIN_SECONDS)
+
+    @property
+    def latest_wait(self) -> float:
+        """When a wait for a person must end, so that its denial still arrives."""
+        return self.deadline - min(_TIME_TO_REPLY_SECONDS, (self.deadline - self.started) / 10)
 
     @contextmanager
     def hurrying(self, seconds: float) -> Iterator[None]:

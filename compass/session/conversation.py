@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from compass.model.agent import Transcribed
 from compass.model.conversation import AgentText, Conversation, Entry, PastCall, UserWords
+from compass.session.call_ids import is_made_up
 from compass.store.journal import Noted, fingerprint_of
 
 
@@ -30,7 +31,7 @@ def merge(transcript: Transcribed, journal: list[Noted], subagent: str | None) -
         elif isinstance(entry, AgentText):
             if any(isinstance(near, AgentText) for near in entries[max(place - 1, 0) : place + 1]):
                 continue
-        elif entry.call.subagent != subagent or entry.call.id in call_ids:
+        elif entry.call.subagent != subagent or _is_among(entry.call.id, call_ids):
             continue
         missing.append((place, entry))
     missing.sort(key=lambda pair: pair[0])
@@ -60,6 +61,11 @@ def as_subagent_sees(main: Conversation, own: Conversation, request_id: str) -> 
         made_files=main.made_files | own.made_files,
         brief=own.brief,
     )
+
+
+def _is_among(call_id: str, written: set[str]) -> bool:
+    """No transcript has an id that Compass made, so one that records calls is taken as whole."""
+    return bool(written) if is_made_up(call_id) else call_id in written
 
 
 def _find_twin(noted: Noted, unmatched: dict[int, UserWords], place: int) -> int | None:

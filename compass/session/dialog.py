@@ -6,8 +6,10 @@ from functools import partial
 from compass.base.secrets import mask_secrets
 from compass.holds import messages, transitions
 from compass.holds.waiting import wait_for_answer
-from compass.model.event import CallsEnded, DialogClosed, DialogOpened
+from compass.model.event import AfterCall, CallsEnded, DialogClosed, DialogOpened
 from compass.model.hold import Hold, Resolution
+from compass.session import holding
+from compass.session.call_ids import is_made_up
 from compass.session.handling import Handling
 
 WATCH_SECONDS = 86000  # this hook is registered with a timeout of a day
@@ -47,16 +49,27 @@ def opened(handling: Handling, event: DialogOpened) -> None:
             handling.reply.end_turn(messages.CANCELLED)
 
 
-def call_ran(handling: Handling) -> None:
+def call_ran(handling: Handling, event: AfterCall) -> None:
     """That the call ran, well or not, is the only sign of a Yes."""
     for hold in handling.open_holds():
-        if hold.status != "closed" and _is_about(hold, handling):
-            ran = partial(transitions.confirm_ran, now=time.time())
-            hold = handling.answers.change(hold.id, ran)
-            if hold.answered_by == "dialog" and (suggestion := messages.suggestion(hold)):
-                handling.reply.for_user.append(f"Compass: {suggestion}")
-            if message := messages.for_agent(hold):
-                handling.reply.for_agent.append(message)
+        if hold.status == "closed":
+            if hold.call.subagent == handling.session.subagent:
+                handling.tell_agent(hold)
+        elif not _is_about(hold, handling):
+            continue
+        elif handling.can_ask or hold.claimed_by is not None:
+            _confirm(handling, hold)
+        elif event.succeeded:
+            handling.answers.change(hold.id, transitions.ran_though_held)
+            handling.reply.for_user.append(messages.ran_though_held(hold))
+
+
+def _confirm(handling: Handling, hold: Hold) -> None:
+    hold = handling.answers.change(hold.id, partial(transitions.confirm_ran, now=time.time()))
+    if hold.answered_by == "dialog" and (suggestion := messages.suggestion(hold)):
+        handling.reply.for_user.append(f"Compass: {suggestion}")
+    if message := messages.for_agent(hold):
+        handling.reply.for_agent.append(message)
 
 
 def calls_ended(handling: Handling, event: CallsEnded) -> None:
@@ -70,6 +83,7 @@ def calls_ended(handling: Handling, event: CallsEnded) -> None:
 
 def closed(handling: Handling, event: DialogClosed) -> None:
     """A plain No or Esc names no call, but an agent has one dialog open at most."""
+    holding.turn_is_over(handling)
     for hold in _in_dialog(handling):
         if event.refused:
             _refuse(handling, hold, "")
@@ -116,6 +130,7 @@ def _is_about(hold: Hold, handling: Handling) -> bool:
     call_id = handling.call.id
     if hold.claimed_by is not None:
         return call_id == hold.claimed_by
-    if call_id and hold.route == "dialog":  # the user may have edited the input there
+    if hold.route == "dialog":  # the user may have edited the input there
         return call_id == hold.call.id
-    return call_id == hold.call.id and handling.call.digest() == hold.input_digest
+    may_be_it = call_id == hold.call.id or is_made_up(call_id)
+    return may_be_it and handling.call.digest() == hold.input_digest

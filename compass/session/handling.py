@@ -16,6 +16,7 @@ from compass.model.conversation import Conversation
 from compass.model.effect import Effect
 from compass.model.event import CallEvent, Event
 from compass.model.hold import Hold
+from compass.session.call_ids import with_call_id
 from compass.session.caller import Caller
 from compass.session.conversation import as_subagent_sees, merge
 from compass.session.draft import ReplyDraft
@@ -35,6 +36,9 @@ class Handling:
         storage = self.context.storage
         self.reply = ReplyDraft()
         self.state = storage.session(self.session.id)
+        if self.session.patience is not None:
+            self.caller.answer_within(self.session.patience)
+        self.event = with_call_id(self.event, self.state, self.caller.started)
         self.journal = Journal(storage.database, self.session.id, self.session.transcript)
         self.gate: Gate = live_gate(self.context, self.session.id)
         self.answers = Answers(self.context)
@@ -61,7 +65,8 @@ class Handling:
         transcribed = self.agent.transcribed(self.session)
         for problem in transcribed.problems[:1]:
             self.tell_once(f"{problem} Compass reads the rest of the conversation.")
-        return merge(transcribed, self.journal.recent(), self.session.subagent)
+        noted = self.journal.recall(all_prompts=not transcribed.conversation.entries)
+        return merge(transcribed, noted, self.session.subagent)
 
     def conversation(self, effect: Effect) -> Conversation:
         """What this event's call is judged by."""

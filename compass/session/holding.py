@@ -16,7 +16,6 @@ from compass.model.write import ProposedWrite
 from compass.session.handling import Handling, storage_advice
 from compass.store.database import STORAGE_ERRORS
 
-TIME_TO_REPLY_SECONDS = 30
 # No evaluator can lift these, or a guard's objection, so text given in answer is a redirect.
 _BEYOND_RECHECK = ("self_protection", "over_limit", EARLIER_WRITE)
 
@@ -99,7 +98,7 @@ def hold_again(handling: Handling, write: ProposedWrite, hold: Hold) -> None:
 
 def resume(handling: Handling, hold: Hold) -> bool:
     """Go on with the hold's own call, which arrives again after a worker died. True if it did."""
-    if not handling.call.id or hold.input_digest != handling.call.digest():
+    if hold.input_digest != handling.call.digest():
         return False
     if hold.route == "waiting" and hold.claimed_by is None:
         _wait_for_dashboard(handling, hold)
@@ -114,7 +113,7 @@ def claim_grant(handling: Handling, hold: Hold) -> bool:
     call_id = handling.call.id
     may_be_running = hold.route == "dialog" and hold.call.subagent != handling.call.subagent
     # The hold stays open until the call ends, in case this reply never arrives.
-    if may_be_running or hold.claimed_by not in (None, call_id or None):
+    if may_be_running or hold.claimed_by not in (None, call_id):
         return False
     claim = partial(transitions.claim_grant, call_id=call_id, now=time.time())
     return handling.answers.change(hold.id, claim).claimed_by == call_id
@@ -126,6 +125,13 @@ def refuse(handling: Handling, hold: Hold) -> None:
     if hold.resolution == "cancel":
         handling.reply.end_turn(messages.CANCELLED)
     handling.answers.change(hold.id, partial(transitions.deliver_refusal, now=time.time()))
+
+
+def turn_is_over(handling: Handling) -> None:
+    """Some agents would still run a call whose hook answers after its turn, so its wait ends."""
+    for hold in handling.open_holds():
+        if hold.route == "waiting" and hold.call.subagent is None:
+            handling.answers.change(hold.id, partial(transitions.give_up_wait, now=time.time()))
 
 
 def _notify(handling: Handling, hold: Hold) -> None:
@@ -147,8 +153,7 @@ def _route(handling: Handling, strictness: Strictness) -> tuple[Route, float | N
         handling.session.attended or intervention.wait_unattended
     )
     if may_wait and handling.context.storage.spool.dashboard_is_open():
-        latest = caller.deadline - TIME_TO_REPLY_SECONDS
-        return "waiting", min(time.time() + intervention.wait_seconds, latest)
+        return "waiting", min(time.time() + intervention.wait_seconds, caller.latest_wait)
     return "denied", None
 
 

@@ -17,8 +17,7 @@ from compass.store.history.table import History
 def key_of(handling: Handling, write: ProposedWrite) -> str:
     """The same for every delivery of one call."""
     call = handling.call
-    call_id = call.id or handling.caller.started
-    identity = ascii((handling.session.id, write.conversation.turn_id, call_id, call.digest()))
+    identity = ascii((handling.session.id, write.conversation.turn_id, call.id, call.digest()))
     return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
 

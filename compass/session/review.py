@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail, printable
 from compass.evaluators.model import Question
+from compass.gate.gate import CheckBehind
 from compass.gate.live import charge_tokens
 from compass.gate.memory import SessionMemory
 from compass.model.hold import EarlierWrite
@@ -47,10 +48,11 @@ class Objection(BaseModel):
     held_write: str = ""  # the key of the write that was held for it
 
 
-def start_check(handling: Handling, question: Question, unchecked: Verdict) -> None:
+def start_check(handling: Handling, behind: CheckBehind, unchecked: Verdict) -> None:
     """Record the write as unchecked, and ask the model once the agent has its reply."""
-    record = records.record_of(handling, question.write, unchecked)
-    call, history = records.checked_call(handling, question.write), _history(handling)
+    write = behind.question.write
+    record = records.record_of(handling, write, unchecked)
+    call, history = records.checked_call(handling, write), _history(handling)
     identity = record.session_id, record.key
     done: Future[None] = Future()
     with _running_lock:
@@ -60,7 +62,7 @@ def start_check(handling: Handling, question: Question, unchecked: Verdict) -> N
     def check() -> None:
         try:
             if is_due:
-                _check(handling, question, record.key, call)
+                _check(handling, behind, record.key, call)
         finally:
             with _running_lock:
                 del _running[identity]
@@ -75,11 +77,11 @@ def start_check(handling: Handling, question: Question, unchecked: Verdict) -> N
             is_due = True
 
 
-def _check(handling: Handling, question: Question, key: str, call: CheckedCall) -> None:
+def _check(handling: Handling, behind: CheckBehind, key: str, call: CheckedCall) -> None:
     context, state = handling.context, handling.state
     started = time.perf_counter()
-    verdict = handling.gate.check_behind(question)
-    objection = _objection(question, key, verdict) if verdict.outcome == "hold" else None
+    verdict = handling.gate.check_behind(behind)
+    objection = _objection(behind.question, key, verdict) if verdict.outcome == "hold" else None
     with state.transaction():
         _history(handling).complete(key, verdict)
         if objection:

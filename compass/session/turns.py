@@ -15,7 +15,7 @@ from compass.holds.notify import notify_failure
 from compass.model.conversation import ChatAnswer, UserWords, chat_answer
 from compass.model.event import AfterCall, Prompted, Stopped
 from compass.model.remembered import Lasting
-from compass.session import dialog
+from compass.session import dialog, holding
 from compass.session.handling import Handling
 from compass.store.database import STORAGE_ERRORS
 from compass.store.journal import fingerprint_of
@@ -44,19 +44,29 @@ def prompted(handling: Handling, event: Prompted) -> None:
     elif answer:
         _answer_from_chat(handling, answer)
     elif lasting := _LASTING_ANSWER.fullmatch(event.text):
-        waiting = [hold for hold in handling.open_holds() if hold.awaits_answer]
-        wanted: Lasting = "always" if lasting[1].lower() == "always" else "never"
-        handling.reply.for_user.append(messages.not_in_chat(wanted, waiting))
+        _refuse_lasting_answer(handling, "always" if lasting[1].lower() == "always" else "never")
     elif not is_scheduled:
-        for hold in handling.open_holds():
-            handling.answers.change(hold.id, transitions.supersede)
+        _move_on(handling, mid_turn)
     for hold in handling.open_holds():
         if hold.route == "denied" or hold.status == "closed":
             handling.tell_agent(hold)
 
 
+def _refuse_lasting_answer(handling: Handling, answer: Lasting) -> None:
+    waiting = [hold for hold in handling.open_holds() if hold.awaits_answer]
+    handling.reply.for_user.append(messages.not_in_chat(answer, waiting))
+
+
+def _move_on(handling: Handling, mid_turn: bool) -> None:
+    """The user sent an ordinary message, and gave no answer."""
+    if not mid_turn:
+        holding.turn_is_over(handling)
+    for hold in handling.open_holds():
+        handling.answers.change(hold.id, transitions.supersede)
+
+
 def after_call(handling: Handling, event: AfterCall) -> None:
-    dialog.call_ran(handling)
+    dialog.call_ran(handling, event)
     if not event.succeeded:
         return
     call, context = event.call, handling.context
@@ -75,6 +85,7 @@ def stopped(handling: Handling, event: Stopped) -> None:
     if event.text:
         handling.journal.add_agent_text(event.text)
     _report_notify_failure(handling)
+    holding.turn_is_over(handling)
     for hold in handling.open_holds():
         if hold.route == "dialog" and hold.call.subagent is None:
             handling.answers.change(hold.id, dialog.dialog_is_gone)

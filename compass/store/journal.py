@@ -22,6 +22,7 @@ KEPT_CALLS = 20
 KEPT_CHARACTERS = 20_000
 
 _CALL = TypeAdapter(Call)
+_SAID_TO_COMPASS = ('"kind": "note"', '"kind": "clarification"')  # as a row's body spells it
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,13 +66,19 @@ class Journal:
                 (self._session_id, KEPT_CALLS),
             )
 
-    def recent(self) -> list[Noted]:
-        """Oldest first."""
+    def recall(self, *, all_prompts: bool = False) -> list[Noted]:
+        """The recent entries, after the user's older words that no transcript has. Oldest first."""
         rows = self._database.query(
             "SELECT id, kind, body, position, at FROM journal WHERE session_id = ?"
             " ORDER BY id DESC LIMIT ?",
             (self._session_id, RECALLED_ENTRIES),
         )
+        if len(rows) == RECALLED_ENTRIES:
+            rows += self._database.query(
+                "SELECT id, kind, body, position, at FROM journal WHERE session_id = ? AND id < ?"
+                " AND kind = 'user' AND (? OR instr(body, ?) OR instr(body, ?)) ORDER BY id DESC",
+                (self._session_id, rows[-1]["id"], all_prompts, *_SAID_TO_COMPASS),
+            )
         return [_decode(*row) for row in reversed(rows)]
 
     def position(self) -> int:
@@ -105,7 +112,7 @@ def _text_fingerprint(speaker: str, opening: str) -> str:
     return hashlib.sha256(ascii((speaker, opening.split()[:20])).encode()).hexdigest()[:16]
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def _decode(row_id: int, kind: str, body: str, position: int, at: float) -> Noted:
     fields = json.loads(body)
     fingerprint = fields.pop("fingerprint")

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from compass.base.jsonl import JsonLines
+from compass.base.stamps import Stamp, stamp_of
 from compass.hooks.agents.claude.transcript.thread import Thread
 from compass.hooks.agents.claude.transcript.words import words_of_prompt, words_of_refusal
 from compass.model.agent import Transcribed
@@ -90,15 +91,15 @@ class TranscriptReader:
         self._lines = JsonLines(self.path)
         self._thread = Thread(self._agent_id)
         self._conversation = None
-        self._version: tuple[int, ...] = ()
+        self._stamp: Stamp | None = None
+        self._inode: int | None = None
         self._fingerprint = b""
 
     def _catch_up(self, status: os.stat_result) -> None:
-        version = (status.st_ino, status.st_size, status.st_mtime_ns)
-        if version == self._version:
+        if stamp_of(status) == self._stamp:
             return
         if self.size and (
-            status.st_ino not in self._version[:1] or self._read_fingerprint() != self._fingerprint
+            status.st_ino != self._inode or self._read_fingerprint() != self._fingerprint
         ):
             self._start_again()
         for record in self._lines.read():
@@ -107,7 +108,8 @@ class TranscriptReader:
                 self._conversation = None
                 for _ in self._thread.take(record):
                     pass
-        self._version, self._fingerprint = version, self._read_fingerprint()
+        self._stamp, self._inode = stamp_of(status), status.st_ino
+        self._fingerprint = self._read_fingerprint()
 
     def _read_fingerprint(self) -> bytes:
         """Both ends of what has been read. They change when the file is rewritten in place."""
