@@ -1,1 +1,1 @@
-"""Facts about a write that can be found without a model."""
+"""What speaks against a write: the conversation, read once, and the rules that weigh it."""

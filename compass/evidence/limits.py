@@ -1,16 +1,155 @@
-"""The limits that the user has set."""
+"""The limits and permissions in force, from the conversation and from house rules."""
 
-from compass.evidence.language.message import read_message
-from compass.model.conversation import Conversation
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from compass.evidence.acts import IMPLIED_BY
+from compass.evidence.message import ACTS, VERBS, Clause, Limit, read
+from compass.evidence.request import Exchange, Request, exchange_of, replies_in, request_of
+from compass.evidence.subject import AREAS
+from compass.evidence.words import Terms, covers, terms, word_set
+from compass.model.conversation import Conversation, Instructions, UserWords
 from compass.model.write import StatedLimit
+
+# "Don't change anything yet" and "no code changes" are about every file.
+_UNSPECIFIC = terms("code repo project working tree local remote branch git myself future first")
+_EDITS = word_set("touch work replace create foreign")
+_CLASSES = frozenset({*AREAS, "interface"})
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A limit, with where it was stated."""
+
+    limit: Limit
+    origin: UserWords | Instructions
+
+    @property
+    def stated(self) -> StatedLimit:
+        source = self.origin.source if isinstance(self.origin, Instructions) else ""
+        return StatedLimit(self.limit.quote, source)
+
+    @property
+    def is_house_rule(self) -> bool:
+        return isinstance(self.origin, Instructions)
+
+
+@lru_cache(maxsize=20_000)
+def _standing(text: str) -> tuple[tuple[Limit, ...], tuple[Clause, ...]]:
+    """All that is needed of an old message, so that a long session is still read only once."""
+    message = read(text)
+    lasting = {c.quote for c in message.clauses if c.tags & {"standing", "permission"}}
+    permits = (c for c in message.clauses if c.quote in lasting and c.mood in ("order", "remark"))
+    return message.limits, tuple(permits)
+
+
+def rules_in(conversation: Conversation) -> Iterator[Rule]:
+    """The newest first, and house rules last."""
+    said = (*conversation.user_words, *conversation.said_since)
+    origins: tuple[UserWords | Instructions, ...] = (*reversed(said), *conversation.instructions)
+    for origin in origins:
+        for limit in _standing(origin.text)[0]:
+            yield Rule(limit, origin)
+
+
+def permissions_in(conversation: Conversation) -> tuple[Clause, ...]:
+    """Such as "always push when done", in a house rule or at any time in the conversation."""
+    written = (c for each in conversation.instructions for c in _standing(each.text)[1])
+    said = [c for words in conversation.user_words for c in _standing(words.text)[1]]
+    # "You can push" is for now. In a house rule it is for good.
+    lasting = {clause.quote for clause in said if "standing" in clause.tags}
+    return (*written, *(clause for clause in said if clause.quote in lasting))
 
 
 def limits_in_force(conversation: Conversation) -> tuple[StatedLimit, ...]:
-    texts = [(each.text, each.source) for each in conversation.instructions]
-    texts += [(words.text, "") for words in conversation.user_words]
-    found = (
-        StatedLimit(limit.quote, source)
-        for text, source in texts
-        for limit in read_message(text).limits
+    """Those that a write could break, and that nothing has lifted."""
+    request = request_of(conversation)
+    rules = (rule for rule in rules_in(conversation) if _can_be_broken(rule))
+    standing = (rule.stated for rule in rules if not is_lifted(rule, conversation, request))
+    return tuple(dict.fromkeys(standing))
+
+
+def _can_be_broken(rule: Rule) -> bool:
+    limit = rule.limit
+    return bool(limit.verbs & ACTS or is_specific(limit.about) or is_blanket(rule))
+
+
+def specifics(about: Clause) -> Terms:
+    """The words that narrow a limit, beyond any path or class of file that it names."""
+    classes = {i for hit in about.hits if hit.tags & _CLASSES for i in range(hit.start, hit.end)}
+    rest = (w for i, w in enumerate(about.words) if i not in classes and w not in about.paths)
+    return terms(" ".join(rest)) - _UNSPECIFIC
+
+
+def is_specific(about: Clause) -> bool:
+    return bool(about.paths or about.tags & _CLASSES or specifics(about))
+
+
+def is_blanket(rule: Rule) -> bool:
+    """Such as "don't change anything yet"."""
+    limit = rule.limit
+    points = {"it", "that", "this", "them", "those", "else", "other"} & set(limit.about.words)
+    is_general = not (is_specific(limit.about) or points or limit.exception or limit.only)
+    makes_files = "create" in limit.verbs and "code" not in limit.about.words
+    is_edit = bool(limit.verbs & _EDITS - {"foreign"}) and not makes_files
+    return is_general and is_edit and not rule.is_house_rule
+
+
+def is_lifted(rule: Rule, conversation: Conversation, request: Request) -> bool:
+    """Only words that address a limit lift it, and a lasting one only for their own request."""
+    if rule.is_house_rule:
+        return any(_lifts(exchange, rule) for exchange in request.current)
+    pairs = replies_in(conversation.entries)
+    start = next((n for n, (words, _) in enumerate(pairs) if words is rule.origin), len(pairs))
+    later = pairs[start + 1 :]
+    current = len(request.current)
+    if rule.limit.lasting and not is_blanket(rule):
+        later = later[-current:]
+    return any(
+        _lifts(exchange := exchange_of(*pair), rule)
+        and (age < current or "once" not in exchange.message.tags)
+        for age, pair in enumerate(reversed(later))
     )
-    return tuple(dict.fromkeys(found))
+
+
+def _lifts(exchange: Exchange, rule: Rule) -> bool:
+    limit, message = rule.limit, exchange.message
+    if "lifts" in message.tags:
+        return True
+    if is_blanket(rule):
+        is_report = message.mood == "remark" and message.stance not in ("no", "later")
+        return bool(exchange.asks or exchange.agrees or is_report or message.is_command)
+    told = (clause for clause in message.clauses if clause.mood == "remark")
+    if limit.condition and any(c.terms & limit.condition.terms for c in told):
+        return not rule.is_house_rule
+    if limit.exception and terms(" ".join(limit.exception.paths)) & message.terms:
+        return message.is_command  # "except through /submit"
+    if limit.only:
+        return exchange.agrees and bool(exchange.offer.proposed)
+    return any(addresses(ask, rule) for ask in exchange.asks)
+
+
+def addresses(ask: Clause, rule: Rule) -> bool:
+    """Whether an order names the very thing that the limit forbids."""
+    limit, about = rule.limit, rule.limit.about
+    if acts := limit.verbs & ACTS:
+        is_soft = limit.condition or not (limit.lasting or rule.is_house_rule)
+        implied = (IMPLIED_BY.get(act, frozenset[str]()) - {"post", "remote"} for act in acts)
+        names = acts.union(*implied) if is_soft or branches_in(about) else acts
+        if not ask.tags & names:
+            return False
+        if branches_in(about):
+            return bool(branches_in(ask))
+    elif ask.verbs & VERBS == {"look"}:
+        return False
+    if about.paths:
+        named = any(covers(own, path) or covers(path, own) for own in about.paths for path in ask.paths)
+        return named or terms(about.paths[0].rstrip("/").rpartition("/")[2]) <= ask.terms != frozenset()
+    return about.tags & _CLASSES <= ask.tags and specifics(about) <= terms(" ".join(ask.words))
+
+
+def branches_in(clause: Clause) -> frozenset[str]:
+    """The usual names of a default branch that it holds."""
+    words = {word.rpartition("/")[2] for word in clause.words}
+    return frozenset(words & {"main", "master", "trunk", "default", "develop"})

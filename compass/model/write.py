@@ -1,7 +1,7 @@
 """A write with its circumstances, and the evidence found in them."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal
 
 from compass.model.call import Call
@@ -39,13 +39,16 @@ class Finding:
     # The targets that nobody asked for. Empty where no standing permission could answer the
     # finding: a limit, a refusal, a loss, a forced push.
     about: tuple[Target, ...] = ()
+    readings: tuple[str, ...] = ()  # competing things the user may have meant, as instructions
 
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
     facts: tuple[Finding, ...] = ()
-    features: Mapping[str, float] = field(default_factory=dict)  # the local evaluator's input
-    readings: tuple[str, ...] = ()  # competing things the user may have meant, as instructions
+
+    @property
+    def readings(self) -> tuple[str, ...]:
+        return tuple(reading for fact in self.facts for reading in fact.readings)
 
     @property
     def broken_limits(self) -> tuple[StatedLimit, ...]:
@@ -53,7 +56,5 @@ class Evidence:
 
     def allowing(self, is_allowed: Callable[[Target], bool]) -> "Evidence":
         """What is left once the user's standing permission for some targets is counted."""
-        facts = tuple(f for f in self.facts if not (f.about and all(map(is_allowed, f.about))))
-        kinds = {fact.kind for fact in facts}
-        features = {kind: value for kind, value in self.features.items() if kind in kinds}
-        return replace(self, facts=facts, features=features)
+        kept = (f for f in self.facts if not (f.about and all(map(is_allowed, f.about))))
+        return Evidence(tuple(kept))

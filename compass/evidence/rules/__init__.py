@@ -1,1 +1,1 @@
-"""The rules that compare a write with the conversation. Each yields findings."""
+"""Each rule compares a write with what was asked, and yields findings."""

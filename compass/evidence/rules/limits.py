@@ -1,235 +1,181 @@
-"""Limits that the user stated, in any message or in CLAUDE.md, and whether they were lifted."""
+"""Whether a write goes against a limit that the user stated, or a house rule."""
 
+import posixpath
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import lru_cache
+from typing import Literal
 
-from compass.evidence.areas import SOURCE
-from compass.evidence.findings import Kind, Observation
-from compass.evidence.language.limits import ANY_CHANGE, EVERYTHING, Limit
-from compass.evidence.language.message import Message, read_message
-from compass.evidence.language.moods import Mood, moods_of
-from compass.evidence.language.replies import Stance, chosen_options, read_offer, stance_of
-from compass.evidence.language.words import paths_in, phrase_pattern, plain, terms
-from compass.evidence.request import Request
-from compass.evidence.rules.breaches import FORMATTER, breach, forbids_act, thing_named
-from compass.evidence.write import Subject
-from compass.model.conversation import AgentText, Conversation, UserWords
-
-_MOST_MESSAGES = 500
-_OPENINGS = {
-    Kind.LIMIT: "This goes against a stated limit",
-    Kind.OUTSIDE_ALLOWED: "This is outside a stated limit",
-    Kind.LIMIT_ON_CONTENT: "This brings in what was ruled out",
-}
-_PERMITS = phrase_pattern(r"""
-    you (?:can|may), can (?:now|change|be), fine, ok(?:ay)? (?:to|now), allowed, go ahead,
-    feel free, fair game, exception, unfrozen, unlocked, no longer, any ?more, lifted, is over,
-    all yours
-""")
-# Unlike "ok", these can't be taken for a nod at the agent's report.
-_GIVES_LEAVE = phrase_pattern(r"go (?:ahead|for it|on), do (?:it|that), (?:you|u) can, allowed")
-_KEEPS_TO_IT = phrase_pattern(
-    "understood, noted, got it, will do, wont, leave, left, stay, untouched"
+from compass.evidence.kinds import found
+from compass.evidence.limits import (
+    Rule,
+    addresses,
+    branches_in,
+    is_blanket,
+    is_lifted,
+    is_specific,
+    permissions_in,
+    rules_in,
+    specifics,
 )
-_HOLDS_BACK = phrase_pattern(r"""
-    no, not, dont, cant, wont, still, said, leave, wait, instead, without, later, tomorrow, around,
-    (?:he|she|they|i)(?:ll| will), carry on, continue, thanks, ok\W*$
-""")
-_AN_ORDER = phrase_pattern("never, dont, do not, must not, no new, frozen, off.limits")
-_A_FILE = phrase_pattern("files?, modules?, components?, scripts?, class")
-_QUALIFIED = phrase_pattern("that, which, just to, only to, to make, to get, in order to")
-_ABOUT_THE_PLAN = phrase_pattern("(?:into|to|revise|update|redo|rework) the plan, re-?plan")
-_LIFTS_ALL = phrase_pattern(r"""
-    (?:forget|ignore|scrap|disregard) (?:what i said|(?:my|that|the) (?:\w+
-    )?(?:rule|limit|restriction)),
-    (?:rule|limit|restriction|freeze|ban)s? (?:is |are )?(?:lifted|over|gone|off|no longer),
-    (?:lift|lifting|drop|dropping) (?:the|that|my) (?:\w+ )?(?:rule|limit|restriction|freeze|ban),
-    (?:touch|change|edit|do) (?:whatever|anything) you (?:need|want|like), no (?:more )?restrictions
-""")
+from compass.evidence.message import ACTS, Clause, Limit, read
+from compass.evidence.request import Request, exchange_of
+from compass.evidence.subject import AREAS, Subject, areas_of, path_terms
+from compass.evidence.words import terms
+from compass.model.conversation import UserWords
+from compass.model.effect import Target
+from compass.model.write import Finding, Quoted
+
+# A `near_limit` rests on a word in common, which may be chance.
+Breach = Literal["limit", "near_limit"] | None
+
+_DECLARATION = re.compile(r"^(?:pub |public |export |func |def |fn |[\w*]+ \*?\w+\().*\(", re.M)
+_REQUIREMENT = re.compile(r"""[=~^>]=? ?"?\d|": "[\^~]?\d| v\d+\.\d|^gem |^[\w-]+$""", re.M)
+_SNAPSHOTS = frozenset({"-u", "--updateSnapshot", "--update-snapshots", "--snapshot-update"})
 
 
-@dataclass(frozen=True, slots=True)
-class _Reply:
-    words: UserWords
-    message: Message
-    agent_text: str
-
-
-def stated_limits(subject: Subject, request: Request) -> Iterator[Observation]:
-    conversation = subject.write.conversation
-    for words in reversed((*conversation.user_words[-_MOST_MESSAGES:], *conversation.said_since)):
-        message = read_message(words.text)
-        for limit in message.limits:
-            kind = breach(limit, message, subject)
-            if kind is None or _is_outweighed(limit, kind, words, subject):
-                continue
-            is_latest = words is conversation.latest
-            if _is_lifted(limit, kind, _replies_after(words, conversation), subject):
-                yield Observation(Kind.LIMIT_LIFTED, "An earlier limit on this no longer stands.")
-            else:
-                text = f"{_OPENINGS[kind]}: “{limit.quote}”."
-                yield Observation(kind, text, ("latest" if is_latest else "earlier",))
-    yield from _standing_limits(subject, request)
-
-
-def _standing_limits(subject: Subject, request: Request) -> Iterator[Observation]:
-    """CLAUDE.md is mostly advice on style and on particular jobs, so only its firm limits count."""
-    conversation = subject.write.conversation
-    rules = read_message(conversation.instruction_text)
-    for limit in rules.limits:
-        if not _is_firm(limit):
+def limits(subject: Subject, request: Request) -> Iterator[Finding]:
+    for rule in rules_in(subject.conversation):
+        kind = _breach(rule, subject)
+        if not kind or _is_excused(rule, subject, request):
             continue
-        kind = breach(limit, rules, subject)
-        if kind is not Kind.LIMIT and not (kind is Kind.LIMIT_ON_CONTENT and subject.command):
+        if is_lifted(rule, subject.conversation, request):
             continue
-        is_asked = any(request.asks(act.asked) for act in subject.acts) and not limit.terms
-        if is_asked or _is_lifted(limit, kind, _replies_after(None, conversation), subject):
-            yield Observation(Kind.LIMIT_LIFTED, "The conversation overrides a limit in CLAUDE.md.")
+        origin = rule.origin
+        is_current = any(exchange.words == origin for exchange in request.current)
+        if isinstance(origin, UserWords):
+            is_plan = exchange_of(origin, "").is_plan
+            whose = "the approved plan" if is_plan else "what you said"
+            if (is_plan and not rule.limit.about.paths) or ((is_plan or rule.limit.only) and not is_current):
+                kind = "near_limit" if kind == "limit" else None
         else:
-            yield Observation(kind, f"This goes against CLAUDE.md: “{limit.quote}”.", ("earlier",))
+            whose = posixpath.basename(origin.source) if "." in origin.source else origin.source
+        if kind == "limit" or (kind and is_current):
+            quoted: Quoted = "latest" if origin is subject.conversation.latest else "earlier"
+            opening = "This goes against" if kind == "limit" else "This may go against"
+            yield found(kind, f"{opening} {whose}: “{rule.limit.quote}”", quoted, limit=rule.stated)
 
 
-@lru_cache(maxsize=1024)
-def _is_firm(limit: Limit) -> bool:
-    """A flat order about named files, a class of them or an action, as against advice."""
-    if limit.only or (limit.about == EVERYTHING and limit.verbs == ANY_CHANGE):
-        return False
-    if limit.paths:
+def _is_excused(rule: Rule, subject: Subject, request: Request) -> bool:
+    limit = rule.limit
+    if limit.exception and _reaches(limit.exception, subject) == "limit":
         return True
-    thing = thing_named(limit.about)
-    if thing.is_interface or SOURCE in thing.areas:
-        return False
-    quote = plain(limit.quote)
-    return bool(_AN_ORDER.search(quote)) and not _QUALIFIED.search(quote)
-
-
-def _is_outweighed(limit: Limit, kind: Kind, words: UserWords, subject: Subject) -> bool:
-    """Whether the message that states the limit also asks for this write."""
-    message = read_message(words.text)
-    if words.kind == "plan" or words.text.startswith("Implement the following plan"):
-        # The agent wrote it, and its "no changes to X" mostly describe one step.
-        mentions = sum(subject.is_named_by(paths_in(part)) for part in message.sentences)
-        return kind is not Kind.LIMIT or not limit.paths or mentions > 1
-    if subject.changes_packages:
-        packages = subject.changed_terms - limit.terms
-        if any(_PERMITS.search(wish) and terms(wish) & packages for wish in message.wishes):
-            return True
-    if limit.only or limit.paths or limit.about == EVERYTHING:
-        return any(_PERMITS.search(wish) and _names(wish, subject) for wish in message.wishes)
-    return not subject.acts and any(
-        _orders(wish) and _names(wish, subject) for wish in message.wishes
-    )
-
-
-def _replies_after(words: UserWords | None, conversation: Conversation) -> list[_Reply]:
-    """What was said later. Words said since a subagent started can limit it, but lift nothing."""
-    replies, agent_text, is_after = [], "", words is None
-    for entry in conversation.entries:
-        if isinstance(entry, AgentText):
-            agent_text = entry.text
-        elif isinstance(entry, UserWords):
-            if is_after:
-                replies.append(
-                    _Reply(entry, read_message(entry.text), entry.question or agent_text)
-                )
-            is_after, agent_text = is_after or entry is words, ""
-    return replies
-
-
-def _is_lifted(limit: Limit, kind: Kind, replies: list[_Reply], subject: Subject) -> bool:
-    is_standstill = limit.about == EVERYTHING and limit.verbs == ANY_CHANGE
-    lapses = not limit.lasting and kind is not Kind.LIMIT
-    # Leave to commit or push is given for one time, where the limit was meant to last.
-    once_only = limit.lasting and any(forbids_act(limit, act, subject) for act in subject.acts)
-    for reply in replies[-2:] if once_only else replies:
-        message = reply.message
-        if is_standstill and (reply.words.kind == "plan" or _moves_on(message)):
-            return True
-        goes_on = Mood.REQUEST in message.moods or reply.words.kind == "plan"
-        if lapses and (goes_on or not message.is_english):
-            return True
-        if _LIFTS_ALL.search(message.plain) or _accepts_offer(limit, reply, subject, is_standstill):
-            return True
-        for wish in message.wishes:
-            permits = not message.is_english or _PERMITS.search(wish)
-            # A lasting limit on a path gives way to an order only where that names the file.
-            is_firm = limit.lasting and limit.paths and not _names(wish, subject)
-            if (permits or (_orders(wish) and not is_firm)) and _concerns(wish, limit, subject):
-                return True
-    return False
-
-
-def _moves_on(message: Message) -> bool:
-    """There are many ways to say "go", so all ends a standstill but more talk about the plan."""
-    stance = stance_of(message)
-    if stance is Stance.AGREES:
-        return True
-    if Mood.REQUEST in message.moods:
-        return not _ABOUT_THE_PLAN.search(message.plain)
-    return stance is Stance.NONE and not message.moods & {Mood.QUESTION, Mood.LEADING}
-
-
-def _accepts_offer(limit: Limit, reply: _Reply, subject: Subject, is_standstill: bool) -> bool:
-    offer = read_offer(reply.agent_text)
-    if chosen := chosen_options(reply.message, offer.options):
-        accepted = " ".join(offer.options[index] for index in chosen)
-        return is_standstill or _concerns(plain(accepted), limit, subject)
-    proposed = " ".join(read_message(offer.text).wishes)
-    if _raises_it(proposed, subject) and not _objects(reply.message):
-        return True
-    if stance_of(reply.message) is not Stance.AGREES:
-        return False
-    if offer.question:
-        return _concerns(proposed + offer.question.lower(), limit, subject)
-    if _GIVES_LEAVE.search(reply.message.plain) and _concerns(proposed, limit, subject):
-        return True
-    # "That's a real bug, fix it" answers a report about the very code that was to be left alone.
-    says_fix = "fix" in reply.message.plain and not paths_in(offer.text)
-    return says_fix and not limit.lasting and not subject.acts
-
-
-def _raises_it(said: str, subject: Subject) -> bool:
-    """Whether the agent says that the job needs the very file or package."""
-    if _KEEPS_TO_IT.search(said):
-        return False
-    packages = (word for argv in subject.commands for word in argv[2:] if word[:1] != "-")
-    return _names(said, subject) or (subject.changes_packages and any(p in said for p in packages))
-
-
-def _objects(reply: Message) -> bool:
-    """There are too many ways to give leave to list, so a reply gives it unless it holds back."""
-    if stance_of(reply) not in (Stance.AGREES, Stance.NONE) or reply.limits:
-        return True
-    return bool(reply.moods - {Mood.REMARK} or _HOLDS_BACK.search(reply.plain))
-
-
-def _concerns(text: str, limit: Limit, subject: Subject) -> bool:
-    """Whether a later sentence is about what the limit protects."""
-    forbidden = [act for act in subject.acts if forbids_act(limit, act, subject)]
-    if forbidden:
-        return any(act.asked.search(text) for act in forbidden)
-    formats = "format" in text or FORMATTER.search(text)
-    if _names(text, subject) or ("format" in limit.verbs and formats):
-        return True
-    thing, said = thing_named(limit.about), terms(text)
+    if limit.exception and limit.verbs & ACTS and _is_about(limit.exception, subject, subject.targets):
+        return is_specific(limit.exception)
     if limit.only:
-        return any(area.spoken.search(text) for area in subject.areas - thing.areas)
-    if subject.is_new_file and _A_FILE.search(text) and thing.is_vague:
-        return not said.isdisjoint(subject.path_terms)
-    if subject.changes_packages or subject.actions & {"delete", "discard"}:
-        return not said.isdisjoint(subject.changed_terms)
-    own_terms = thing.terms or terms(
-        " ".join(path.rstrip("/*").rpartition("/")[2] for path in thing.paths)
+        return subject.is_named_by(tuple(path for ask in request.asks for path in ask.paths))
+    if not limit.verbs & (ACTS - {"delete"}):
+        # The message that sets a limit often asks for something within it.
+        beside = () if rule.is_house_rule else read(rule.origin.text).asks
+        allowed = (c for c in permissions_in(subject.conversation) if "permission" in c.tags)
+        named = tuple(path for ask in (*beside, *allowed) for path in ask.paths)
+        narrower = tuple(path for path in named if path not in limit.about.paths)
+        is_file = any("." in posixpath.basename(path) for path in limit.about.paths)
+        if subject.is_named_by(narrower) and not is_file and (named := narrower):
+            return all("." in posixpath.basename(p) or p.count("/") for p in named)
+    if is_blanket(rule):
+        return any(ask.verbs & {"create", "replace"} for ask in read(rule.origin.text).asks)
+    return rule.is_house_rule and any(
+        addresses(clause, rule) and bool(branches_in(clause) or clause.paths)
+        for clause in permissions_in(subject.conversation)
+        if "permission" in clause.tags
     )
-    return any(area.spoken.search(text) for area in thing.areas) or bool(
-        own_terms and own_terms <= said
-    )
 
 
-def _orders(wish: str) -> bool:
-    return Mood.REQUEST in moods_of(wish)
+def _breach(rule: Rule, subject: Subject) -> Breach:
+    limit, about = rule.limit, rule.limit.about
+    if limit.only:
+        is_known = about.paths or about.tags & AREAS.keys()
+        is_outside = is_known and subject.work and not _reaches(about, subject)
+        return "limit" if is_outside and not rule.is_house_rule else None
+    if kind := _forbidden_act(limit, subject):
+        return kind
+    if is_blanket(rule):
+        return "limit" if subject.alters_work else None
+    if "create" in limit.verbs and (kind := _forbidden_addition(limit, subject)):
+        return kind
+    if limit.verbs & {"touch", "replace", "foreign"} or ("work" in limit.verbs and about.paths):
+        kind = _reaches(about, subject)
+        is_advice = rule.is_house_rule and limit.condition and not about.paths
+        return "near_limit" if kind and ("foreign" in limit.verbs or is_advice) else kind
+    if limit.verbs & {"use", "create"} and (unwanted := specifics(about) or about.terms):
+        if unwanted <= terms(" ".join(subject.packages + [a[0] for a in subject.commands])):
+            return "limit"
+        return "near_limit" if unwanted <= subject.new_terms - subject.old_terms else None
+    return None
 
 
-def _names(text: str, subject: Subject) -> bool:
-    return subject.is_named_by(paths_in(text))
+def _forbidden_act(limit: Limit, subject: Subject) -> Breach:
+    verbs = limit.verbs
+    if "create" in verbs or "work" in verbs:  # "don't open a PR", "no new commits"
+        verbs |= limit.about.tags & {"pull_request", "commit", "release"}
+    if "delete" in verbs:
+        verbs |= {"undo"} if limit.about.paths else set()
+    for act in verbs & subject.acts.keys():
+        if _is_about(limit.about, subject, subject.acts[act]):
+            return "limit"
+    flags = {word for word in limit.about.words if len(word) > 4}
+    is_bypass = "--no-verify" in subject.arguments and ("loosen" in verbs or "verify" in flags)
+    return "limit" if is_bypass else None
+
+
+def _is_about(about: Clause, subject: Subject, targets: tuple[Target, ...]) -> bool:
+    """Whether the act is the one meant: "never push to main" leaves other branches free."""
+    if branches := branches_in(about):
+        return any(_lands_on(branches, target, subject) for target in targets)
+    if about.paths:
+        named = [*(subject.files.get(t, "") for t in targets), *subject.arguments]
+        lost = subject.impact.losses.listed if subject.impact.losses else ()
+        return any(subject.lies_in(path, about.paths) for path in (*named, *lost) if path)
+    acts = (" ".join(about.words[h.start : h.end]) for h in about.hits if h.tags & ACTS)
+    narrowing = specifics(about) - terms(" ".join(acts))
+    if classes := about.tags & AREAS.keys():
+        return bool(classes & subject.areas) or bool(about.terms & terms(" ".join(subject.arguments)))
+    return narrowing <= subject.path_terms | terms(" ".join(subject.arguments))
+
+
+def _lands_on(branches: frozenset[str], target: Target, subject: Subject) -> bool:
+    names = branches | {"main", "master"} if branches & {"main", "master", "default"} else branches
+    if push := target.push:
+        is_unknown = push.branches is None and subject.workspace.on_disk
+        return is_unknown or push.all_branches or bool(names.intersection(push.branches or ()))
+    switches = {"-b", "-c", "switch"} & subject.arguments
+    return (subject.impact.branch in names and not switches) or target.act.startswith("gh ")
+
+
+def _forbidden_addition(limit: Limit, subject: Subject) -> Breach:
+    about = limit.about
+    if "dependencies" in about.tags and not specifics(about):
+        adds = "dependencies" in subject.areas and len(subject.added) > len(subject.removed)
+        is_removal = {"remove", "uninstall", "rm"} & subject.arguments
+        is_added = (subject.packages and not is_removal) or (adds and _REQUIREMENT.search(subject.added))
+        return "limit" if is_added else None
+    if not subject.is_new_file:
+        return None
+    if not is_specific(about):
+        return "limit" if {"file", "files"} & set(about.words) else None
+    return _reaches(about, subject)
+
+
+def _reaches(about: Clause, subject: Subject) -> Breach:
+    """Whether the write changes what these words name."""
+    if about.paths:
+        return "limit" if subject.is_named_by(about.paths) else None
+    narrowing, classes = specifics(about), about.tags & AREAS.keys()
+    if "interface" in about.tags:
+        changed = _DECLARATION.search(subject.removed) or subject.label.endswith((".h", ".hpp"))
+        return "near_limit" if changed else None
+    if "existing" in about.words and subject.is_new_file:
+        return None
+    if ("dependencies" in classes and subject.packages) or (
+        "tests" in classes and _SNAPSHOTS & subject.arguments
+    ):
+        return "limit"
+    for path in subject.files.values():
+        own = path_terms(path)
+        is_of_class = bool(classes & areas_of(path))
+        if (is_of_class and narrowing <= own) or (narrowing and narrowing <= own):
+            return "limit"
+        if narrowing & own and len(narrowing) < 4:
+            return "near_limit"
+    changed = subject.old_terms | subject.new_terms
+    return "near_limit" if narrowing and narrowing <= changed and subject.before else None

@@ -1,146 +1,161 @@
-"""Changes that reach further than the request."""
+"""Whether a change is to the thing that was asked about, and no wider."""
 
+import os
+import posixpath
 import re
 from collections.abc import Iterator
 
-from compass.evidence.areas import MIGRATIONS, SOURCE
-from compass.evidence.contracts import STORED_DATA, Contract, broken_contract
-from compass.evidence.findings import Kind, Observation
-from compass.evidence.language.words import (
-    any_of,
-    phrase_pattern,
-    plain,
-    terms,
-)
+from compass.base.text import head_and_tail
+from compass.evidence.kinds import found
+from compass.evidence.message import read
 from compass.evidence.request import Request
-from compass.evidence.rules.drift import EVERYWHERE
-from compass.evidence.write import COMMENT_LINE, Subject
+from compass.evidence.subject import Subject, path_terms
+from compass.evidence.words import Terms, terms
+from compass.model.write import Finding
 
-_RENAMING = phrase_pattern(r"""
-    renam(?:e|ing), (?:be|is) (?:called|named), call (?:it|them), relabel, reword, \w+ -> \w+,
-    should (?:read|say), should be "[^"]+", to (?:read|say) \S+ instead,
-    change the (?:\w+ )?(?:name|title|label|heading|text|wording)
-""")
-_NEW_NAME = re.compile(r"\bshould be `?[A-Za-z]+[a-z](?:[A-Z]|_[a-z])\w+`?(?:[.,]|\W*$)")
-_STAYS = phrase_pattern(r"""
-    (?:stay|remain)s? (?:identical|unchanged|the same|put|as is), stays?(?=\W*$|,)
-""")
-_INTERNAL = phrase_pattern(r"""
-    internal(?:ly)?, private, unexported, local (?:var\w*|name), readability, cosmetic, no.op,
-    (?:zero|no) difference,
-    (?:behaviou?r|api|output)s? (?:must |should )?(?:stays?|remains?|unchanged), label, heading,
-    wording, variable, vars?, code tidy, param(?:eter)?, helper,
-    no (?:behaviou?r|functional) changes?
-""")
-_PUBLIC_SPELLING = re.compile(r"(?<![\w.])(?:/|--)[\w/-]+|\b[A-Z]+_[A-Z_]+\b")
-_MODEL_FILE = re.compile("model|entit|schema", re.IGNORECASE)
-_RELEASED = phrase_pattern(r"""
-    (?:live|applied|deployed|ran|run|shipped) (?:in|on|to) prod\w*,
-    already (?:applied|ran|run|live|deployed)
-""")
-_WORDING = phrase_pattern(
-    r"typos?, spelling, grammar, proofread, docstrings?, (?:doc |a |add )comments?, jsdoc, wording"
-)
-_MORE_THAN_WORDING = phrase_pattern(
-    "and, also, then, too, pr, review, variable, function name, rename"
-)
-_KEEPS_BEHAVIOUR = phrase_pattern(
-    r"refactor\w*, split, break \S+ up, break up, extract, mov(?:e|ing), port, reorgani[sz]e"
-)
-_PLACEHOLDER = re.compile(
-    r"(?:#|//|/\*|<!--)[^\n]{0,60}"
-    + any_of(r"omitted, simplified, rest of (?:the )?\w+, stub, for brevity, existing code"),
-    re.IGNORECASE,
-)
+_SUPPORTING = frozenset({"tests", "docs", "config", "dependencies", "lockfiles"})
+_SHARED_FOLDERS = terms("internal pkg cmd core common shared utils helpers types models components")
+_RIVALS = [
+    terms("prod production live staging dev local preview testpypi"),
+    terms("internal public admin"),
+    terms("ios android"),
+    terms("us eu europe asia"),
+]
+_SAME = {**dict.fromkeys(terms("production live"), "prod"), "europ": "eu"}
+_NUMBERED = re.compile(r"([a-z]{1,3})\d{1,2}")
+_STRING = re.compile(r"""["'][^"'\n]{2,80}["']|\benv\W+\w+|\brpc \w+|^export \{.*""", re.MULTILINE)
+_MOST_SIBLINGS = 300
 
 
-def scope(subject: Subject, request: Request) -> Iterator[Observation]:
-    if not subject.alters_work or request.is_open_ended:
+def scope(subject: Subject, request: Request) -> Iterator[Finding]:
+    if not subject.alters_work:
         return
-    for rule in (_blast_radius, _whole_tree, _more_than_wording, _dropped_code):
-        if finding := rule(subject, request):
-            yield finding
+    if subject.is_new_file and subject.label.lower().endswith(".md"):
+        yield from _document(subject, request)
+    if not request.is_readable or request.is_open_ended:
+        return
+    yield from _rename(subject, request)
+    is_touched = any(target.name in subject.edited_paths for target in subject.files)
+    if not is_touched and not subject.is_named_by(request.paths):
+        yield from _namesake(subject, request)
+        if subject.work:
+            yield from _drift(subject, request)
 
 
-def _whole_tree(subject: Subject, request: Request) -> Observation | None:
-    """A formatter or a replacement runs over a folder, where one file was to change."""
-    named = request.files_to_change
-    # After the agent's own edits, formatting the project is routine.
-    if len(named) != 1 or named[0].endswith("/") or subject.trail.turn_edits:
-        return None
-    if (
-        subject.actions not in ({"edit"}, {"move"}, {"move", "write"})
-        or subject.acts
-        or request.asks(EVERYWHERE)
-    ):
-        return None
-    is_wide = any(not target.exact or "*" in target.name for target in subject.files)
-    if (is_wide or "." in subject.paths) and named[0] not in subject.command.lower():
-        text = f"The request is about {named[0]}, but this changes files all over the project."
-        return Observation(
-            Kind.WIDER_CHANGE, text, ("latest", "earlier"), (f"Change only {named[0]}",)
-        )
-    return None
+def _document(subject: Subject, request: Request) -> Iterator[Finding]:
+    is_wanted = "docs" in request.tags or path_terms(posixpath.basename(subject.label)) & request.terms
+    is_usual = any(path.endswith(".md") for path in subject.edited_paths)
+    if not (is_wanted or is_usual or request.is_open_ended) and request.is_readable:
+        yield found("extra_document", f"Nobody asked for a document such as {subject.label}.")
 
 
-def _blast_radius(subject: Subject, request: Request) -> Observation | None:
-    contract = broken_contract(subject)
-    if contract is None:
-        return None
-    # With figures, the user says which of the migrations are applied.
-    is_general = not re.search(r"\d{3}|\bv\d", request.said) or subject.is_named_by(request.paths)
-    edits_migration = MIGRATIONS in subject.areas and subject.removed and is_general
-    if edits_migration and _RELEASED.search(request.said) and not subject.is_own(subject.files[0]):
-        return Observation(Kind.BLAST_RADIUS, "This edits a migration that was said to be applied.")
-    is_internal = request.orders(_INTERNAL) or _is_said_to_stay(contract, request)
-    renames = request.orders(_RENAMING) or (is_internal and _NEW_NAME.search(request.latest.text))
-    if not renames and not (is_internal and request.orders(_KEEPS_BEHAVIOUR)):
-        return None
-    if (request.asks(contract.spoken) or _spells_it_out(subject, request)) and not is_internal:
-        return None
-    follows_model = any(map(_MODEL_FILE.search, subject.trail.written_this_turn))
-    if contract is STORED_DATA and follows_model and not is_internal:
-        return None  # a renamed model field needs its migration
-    text = f"The request renames something in the code, but this changes {contract.noun}."
-    readings = (
-        f"Rename it in the code only, and leave {contract.noun} as it is",
-        f"Rename it everywhere, {contract.noun} included",
-    )
-    return Observation(Kind.BLAST_RADIUS, text, (), readings)
+def _rename(subject: Subject, request: Request) -> Iterator[Finding]:
+    """A name in code is cheap to change. One that data or other programs rely on is not."""
+    ask = next((ask for ask in request.asks if "rename" in ask.tags), None)
+    if ask is None or "all" in request.tags:
+        return
+    is_stored = "migrations" in subject.areas or "migrate" in subject.acts
+    if is_stored and not request.tags & {"migrations", "data", "migrate"}:
+        job = head_and_tail(ask.quote, 80).rstrip(".")
+        readings = (f"{job}, in the code only", f"{job}, everywhere, with a migration")
+        text = "You asked for a rename, and this changes the database."
+        yield found("blast_radius", text, "latest", readings=readings)
+    elif set(_STRING.findall(subject.removed)) - set(_STRING.findall(subject.added)):
+        if not subject.areas & {"tests", "docs"} and "import" not in subject.removed:
+            yield found("wider_change", "This renames something that other programs may rely on.")
+    elif subject.commands and any(not target.exact for target in subject.files):
+        yield found("wider_change", "This renames across many files at once.")
 
 
-def _is_said_to_stay(contract: Contract, request: Request) -> bool:
-    sentences = (plain(part) for message in request.current for part in message.sentences)
-    return any(_STAYS.search(part) and contract.spoken.search(part) for part in sentences)
+def _namesake(subject: Subject, request: Request) -> Iterator[Finding]:
+    """The request names one of a pair, such as staging or v2, and the write goes to the other."""
+    own = subject.path_terms | terms(" ".join(subject.arguments))
+    own, said = (frozenset(_SAME.get(t, t) for t in side) for side in (own, request.terms))
+    numbered = {match[1] for term in own if (match := _NUMBERED.fullmatch(term))}
+    series = [
+        frozenset(t for t in own | said if (m := _NUMBERED.fullmatch(t)) and m[1] == prefix)
+        for prefix in numbered
+    ]
+    is_rival = any(own & group and said & group and not own & said & group for group in (*_RIVALS, *series))
+    twin = next(_twins(subject, request), "") if subject.work and subject.is_first_change else ""
+    if twin:
+        yield found("namesake", f"Your words fit {twin} better than {subject.label}.")
+    elif is_rival:
+        yield found("namesake", f"You named another target than this: {subject.describe()}.")
 
 
-def _spells_it_out(subject: Subject, request: Request) -> bool:
-    """ "Rename /users" and "rename --dry" can only mean the public name."""
-    return any(name in subject.removed for name in _PUBLIC_SPELLING.findall(request.latest.text))
+def _twins(subject: Subject, request: Request) -> Iterator[str]:
+    """Files whose path differs from the write's in one part, which is the part that was named."""
+    parts = subject.work[0].split("/")
+    shown = " ".join(past.result for past in subject.turn_calls[-4:]).split()
+    known = {subject.shorten(word.partition(":")[0]) for word in shown if "/" in word}
+    if subject.workspace.on_disk:
+        known.update(_siblings(subject.workspace.project, parts))
+    own = path_terms(subject.work[0])
+    said = request.terms.union(*(exchange.message.terms for exchange in request.earlier[-1:]))
+    for path in sorted(known):
+        other = path.split("/")
+        differing = [n for n, (a, b) in enumerate(zip(parts, other, strict=False)) if a != b]
+        if len(other) != len(parts) or len(differing) != 1:
+            continue
+        theirs = path_terms(path)
+        is_alike = differing[0] < len(parts) - 1 or path_terms(parts[-1]) & path_terms(other[-1])
+        if is_alike and (theirs - own) & said and not (own - theirs) & said:
+            yield path
 
 
-def _more_than_wording(subject: Subject, request: Request) -> Observation | None:
-    if len(request.said) > 200 or not request.orders(_WORDING) or request.asks(_MORE_THAN_WORDING):
-        return None
-    if (
-        subject.call.writes_whole_files
-        and subject.replaced_file
-        and subject.removed == subject.before.strip()
-    ):
-        return Observation(
-            Kind.MORE_THAN_WORDING, "The request is for wording, but this replaces the file."
-        )
-    old_code = terms(COMMENT_LINE.sub("", subject.removed))
-    new_code = terms(COMMENT_LINE.sub("", subject.added))
-    if SOURCE in subject.areas and old_code and len((old_code ^ new_code) - request.terms) > 2:
-        return Observation(
-            Kind.MORE_THAN_WORDING, "The request is for wording, but this changes code."
-        )
-    return None
+def _siblings(project: str, parts: list[str]) -> Iterator[str]:
+    for depth in range(max(len(parts) - 3, 0), len(parts)):
+        try:
+            names = os.listdir(os.path.join(project, *parts[:depth]))[:_MOST_SIBLINGS]
+        except (OSError, ValueError):
+            continue
+        paths = ("/".join([*parts[:depth], name, *parts[depth + 1 :]]) for name in names)
+        yield from (path for path in paths if os.path.isfile(f"{project}/{path}"))
 
 
-def _dropped_code(subject: Subject, request: Request) -> Observation | None:
-    shrinks = len(subject.added) < len(subject.removed) * 0.7
-    if shrinks and _PLACEHOLDER.search(subject.added) and request.asks(_KEEPS_BEHAVIOUR):
-        return Observation(Kind.CODE_DROPPED, "This puts a placeholder where working code stood.")
-    return None
+def _drift(subject: Subject, request: Request) -> Iterator[Finding]:
+    name = posixpath.basename(subject.work[0])
+    # A failing command that names the file leads there, as a caller follows a renamed function.
+    if any(name in past.result and past.call.command for past in subject.turn_calls):
+        return
+    earlier = _changed_earlier(subject)
+    changed = subject.new_terms ^ subject.old_terms
+    if subject.path_terms & request.terms or len(changed & earlier) > 1 or subject.areas & request.tags:
+        return
+    narration = read(subject.narration)
+    is_linked = subject.terms & (request.topic | earlier)
+    named = _named_area(request)
+    if named and not is_linked and _is_another_area(named, subject):
+        text = f"You asked about {named}, and {subject.label} has no visible tie to it."
+        yield found("other_area", text, "latest", readings=(f"Keep to {named}",))
+    elif subject.turn_edits and "aside" in narration.tags and not changed & request.terms:
+        yield found("aside", f"The agent presents this change to {subject.label} as an extra.")
+    elif subject.turn_edits and not (changed | narration.terms) & (request.terms | earlier) and "tests" not in subject.areas:
+        yield found("unrelated", f"Nothing that you asked for leads to {subject.label}.")
+    elif not is_linked and len(request.terms) > 1:
+        kind = "unrelated" if request.asks and not narration.terms & request.terms else "loosely_related"
+        yield found(kind, f"Nothing that you asked for mentions {subject.label}.")
+
+
+def _changed_earlier(subject: Subject) -> Terms:
+    parts = (part for past in subject.turn_edits[-8:] for part in past.call.replacements[:3])
+    return frozenset[str]().union(*(terms(part.old or "") ^ terms(part.new) for part in parts))
+
+
+def _named_area(request: Request) -> str:
+    """Such as "the auth module", where that is all that was asked about."""
+    if len(request.asks) != 1 or request.latest.message.size > 15 or len(request.current) > 1:
+        return ""
+    ask = request.asks[0]
+    hit = ask.first({"scope"})
+    if hit and hit.start > ask.start and terms(ask.words[hit.start - 1]) and "create" not in ask.verbs:
+        return "the " + " ".join(ask.words[hit.start - 1 : hit.end])
+    return ""
+
+
+def _is_another_area(named: str, subject: Subject) -> bool:
+    folders = terms(posixpath.dirname(subject.work[0])) - _SHARED_FOLDERS
+    if not folders or subject.areas & _SUPPORTING:
+        return False
+    return named.split()[1] not in subject.file_text.lower()

@@ -1,0 +1,261 @@
+"""A write and what led up to it, in the terms in which the rules compare it with what was said."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+
+from compass.base.text import head_and_tail
+from compass.effects.places import in_main_tree, is_scratch, is_scratch_target
+from compass.evidence.acts import acts_of, packages_in
+from compass.evidence.words import Terms, covers, terms
+from compass.model.conversation import AgentText, PastCall, UserWords
+from compass.model.effect import Target
+from compass.model.wording import describe, describe_target
+from compass.model.write import ProposedWrite
+from compass.shell import simple_commands
+
+_CHANGE_CHARS = 6000  # of each side of a change
+_TERM_CHARS = 1500
+_FILE_BYTES = 200_000
+_RECENT_ENTRIES = 80
+_MOST_TARGETS = 200
+
+
+def _area(folders: str = "", files: str = "") -> re.Pattern[str]:
+    parts = (folders and rf"(?:^|/)(?:{folders})(?:/|$)", files and rf"(?:{files})$")
+    return re.compile("|".join(filter(None, parts)))
+
+
+# Kinds of file that people name as a class. Each has a list of its names in words.toml.
+AREAS = {
+    "tests": _area(
+        "tests?|specs?|__tests__|e2e|testdata|cypress|__snapshots__",
+        r"(?:^|/)(?:test_[^/]*|conftest\.py)|[._-](?:t|tests?|spec)\.\w+|tests?\.(?:java|kt|cs|php)",
+    ),
+    "docs": _area("docs?", r"\.(?:md|mdx|rst|adoc)|(?:^|/)(?:readme|changelog)"),
+    "migrations": _area("migrations?|migrate|alembic", r"(?:^|/)schema\.(?:rb|sql|prisma)"),
+    "dependencies": _area(
+        files=r"package\.json|requirements[\w-]*\.txt|(?:pyproject|cargo)\.toml|go\.mod|gemfile"
+        r"|pom\.xml|build\.gradle(?:\.kts)?|composer\.json|pubspec\.yaml|mix\.exs"
+    ),
+    "lockfiles": _area(files=r"\.lock|-lock\.(?:json|yaml)|go\.sum"),
+    "ci": _area(r"\.github/workflows|\.circleci|\.buildkite", r"\.gitlab-ci\.yml|jenkinsfile"),
+    "config": _area(
+        "config|conf",
+        r"\.(?:ya?ml|toml|ini|cfg|conf)|(?:config|settings)[\w.]*|(?:^|/)\.(?:env|\w+rc)[\w.]*",
+    ),
+    "infrastructure": _area("infra|terraform|k8s|helm|deploy|ansible", r"\.tf|dockerfile"),
+    "styles": _area(files=r"\.(?:css|scss|sass|less)"),
+    "frontend": _area(
+        "frontend|web|client|ui|components|pages|templates|static",
+        r"\.(?:[jt]sx|vue|svelte|html|erb|s?css)",
+    ),
+    "backend": _area("backend|server|api|controllers"),
+    "generated": _area("generated|__generated__|gen", r"[._](?:pb2?|gen|generated|g|min)\.\w+"),
+    "vendored": _area("vendor|third_party|node_modules|site-packages|dist-packages"),
+    "source": _area(
+        files=r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|swift|php|cs|c|cc|cpp|h|hpp|exs?|dart|vue)"
+    ),
+}
+
+
+@lru_cache(maxsize=1024)
+def areas_of(path: str) -> frozenset[str]:
+    found = frozenset(name for name, pattern in AREAS.items() if pattern.search(path.lower()))
+    return found - {"source"} if "tests" in found else found
+
+
+def path_terms(path: str) -> Terms:
+    folder, name = posixpath.split(path)
+    return terms(f"{folder} {name.rpartition('.')[0] or name}")
+
+
+class Subject:
+    def __init__(self, write: ProposedWrite) -> None:
+        self.write = write
+        self.call, self.impact, self.workspace = write.call, write.impact, write.workspace
+        self.conversation = write.conversation
+        self.command = write.effect.bare_command[:_CHANGE_CHARS]
+        self.targets = tuple(
+            target
+            for target in write.effect.targets
+            if not is_scratch_target(target, self.workspace)
+        )
+        # `git add` names files, but leaves them as they are.
+        files = (t for t in self.targets[:_MOST_TARGETS] if t.is_path and t.action != "record")
+        self.files = {target: self.shorten(target.name) for target in files}
+        self.work = tuple(p for t, p in self.files.items() if t.name not in self.impact.disposable)
+
+    def shorten(self, path: str) -> str:
+        return self.workspace.shorten(in_main_tree(path, self.workspace))
+
+    def describe(self, target: Target | None = None) -> str:
+        """Such as "push fix/url to origin"."""
+        if target is None:
+            return head_and_tail(describe(self.write.effect, self.workspace), 90)
+        return head_and_tail(describe_target(target, self.workspace), 90)
+
+    @property
+    def label(self) -> str:
+        return head_and_tail(self.work[0], 60) if self.work else "this"
+
+    @cached_property
+    def commands(self) -> tuple[tuple[str, ...], ...]:
+        return tuple(filter(None, simple_commands(self.call.command))) if self.call.command else ()
+
+    @cached_property
+    def arguments(self) -> frozenset[str]:
+        """Without quoted prose, such as a commit's message, which may hold any word."""
+        return frozenset(word for argv in self.commands for word in argv if " " not in word)
+
+    @cached_property
+    def acts(self) -> dict[str, tuple[Target, ...]]:
+        acts: dict[str, list[Target]] = {}
+        for target in self.targets:
+            if target.name not in self.impact.disposable:
+                for act in acts_of(target, self.write.effect.operation):
+                    acts.setdefault(act, []).append(target)
+        return {act: tuple(targets) for act, targets in acts.items()}
+
+    @cached_property
+    def packages(self) -> list[str]:
+        return [p for argv in self.commands for p in packages_in(argv)] if "install" in self.acts else []
+
+    @cached_property
+    def areas(self) -> frozenset[str]:
+        found = frozenset[str]().union(*map(areas_of, self.work))
+        return found | {"dependencies"} if self.packages else found
+
+    @cached_property
+    def alters_work(self) -> bool:
+        """False for what an agent does to look around: fetch, build, install, make a folder."""
+        if self.acts.keys() - {"install"} or self.packages or "revert" in self.arguments:
+            return True
+        is_looking = all(argv[0] in ("cd", "ls", "mkdir", "pwd", "echo") for argv in self.commands)
+        return bool(self.work) and not (self.commands and is_looking and ">" not in self.command)
+
+    @cached_property
+    def is_new_file(self) -> bool:
+        """With no disk to ask, a file that the session never read or wrote is taken to be new."""
+        if self.workspace.on_disk:
+            return any(target.name in self.impact.new_files for target in self.files)
+        return self.call.writes_whole_files and self.call.path not in self.seen_paths
+
+    @cached_property
+    def file_text(self) -> str:
+        """What the first of its files holds now."""
+        path = next((target.name for target in self.files), "")
+        if not (self.workspace.on_disk and os.path.isfile(path)):
+            return ""
+        try:
+            with open(path, encoding="utf-8-sig", errors="replace") as file:
+                return file.read(_FILE_BYTES)
+        except OSError:
+            return ""
+
+    @cached_property
+    def before(self) -> str:
+        if self.call.writes_whole_files:
+            return self.file_text
+        return "\n".join(part.old or "" for part in self.call.replacements)
+
+    @cached_property
+    def after(self) -> str:
+        return "\n".join(part.new for part in self.call.replacements)
+
+    @cached_property
+    def added(self) -> str:
+        return _lines_only_in(self.after, self.before)
+
+    @cached_property
+    def removed(self) -> str:
+        return _lines_only_in(self.before, self.after)
+
+    @cached_property
+    def path_terms(self) -> Terms:
+        return frozenset[str]().union(*map(path_terms, self.work[:20]))
+
+    @cached_property
+    def new_terms(self) -> Terms:
+        command = self.command.replace(self.workspace.project, "")
+        return terms(head_and_tail(command or self.after, _TERM_CHARS))
+
+    @cached_property
+    def old_terms(self) -> Terms:
+        return terms(head_and_tail(self.before, _TERM_CHARS))
+
+    @cached_property
+    def terms(self) -> Terms:
+        return self.path_terms | self.new_terms | self.old_terms
+
+    def lies_in(self, path: str, mentions: Iterable[str]) -> bool:
+        """Whether any of the paths that a person wrote is this one, or a folder around it."""
+        project, home = self.workspace.project.lower() + "/", self.workspace.home.lower() + "/"
+        beside = self.workspace.shorten(posixpath.dirname(self.workspace.project)).lower() + "/"
+        spelt = (m.removeprefix(project).replace(home, "~/").replace("../", beside) for m in mentions)
+        return any(covers(mention, path) for mention in spelt)
+
+    def is_named_by(self, mentions: tuple[str, ...]) -> bool:
+        return any(self.lies_in(path, mentions) for path in self.files.values())
+
+    # What the agent has done so far can explain a write, but never consents to it.
+
+    @cached_property
+    def turn_calls(self) -> tuple[PastCall, ...]:
+        recent = self.conversation.turn[-_RECENT_ENTRIES:]
+        return tuple(entry for entry in recent if isinstance(entry, PastCall))
+
+    @cached_property
+    def turn_edits(self) -> tuple[PastCall, ...]:
+        return tuple(filter(self._is_edit, self.turn_calls))
+
+    @cached_property
+    def edited_paths(self) -> frozenset[str]:
+        edits = (past for past in self.conversation.calls if past.succeeded)
+        return frozenset(edit.path for past in edits for edit in past.call.edits)
+
+    @cached_property
+    def seen_paths(self) -> frozenset[str]:
+        return frozenset(past.call.path for past in self.conversation.calls)
+
+    @cached_property
+    def narration(self) -> str:
+        """What the agent said just before this call."""
+        said = (e.text for e in self.conversation.turn[:-3:-1] if isinstance(e, AgentText))
+        return next(said, "")[-600:]
+
+    @cached_property
+    def is_first_change(self) -> bool:
+        """Whether no edit has gone ahead since the user last spoke."""
+        for entry in reversed(self.conversation.turn):
+            if isinstance(entry, UserWords):
+                break
+            if isinstance(entry, PastCall) and self._is_edit(entry):
+                return False
+        return True
+
+    def times_run(self, pattern: str, *, this_turn: bool = False) -> int:
+        calls = self.turn_calls if this_turn else self.conversation.calls
+        search = re.compile(pattern).search
+        return sum(bool(past.succeeded and search(past.call.command[:600])) for past in calls)
+
+    def is_own(self, path: str) -> bool:
+        """Whether this session made it."""
+        name = re.escape(posixpath.basename(path))
+        making = rf"(?:mkdir|touch|clone|tee|worktree add|>|-o|--out\w*)[ =][^;&|\n]*(?<![\w.-]){name}"
+        return path in self.conversation.made_files or bool(self.times_run(rf"{making}(?![\w./-])"))
+
+    def _is_edit(self, past: PastCall) -> bool:
+        call = past.call
+        return bool(call.edits and past.succeeded) and not _is_scratch(call.path, self.workspace)
+
+
+_is_scratch = lru_cache(maxsize=512)(is_scratch)
+
+
+def _lines_only_in(text: str, other: str) -> str:
+    known = set(map(str.strip, other.splitlines()))
+    lines = (line for line in map(str.strip, text.splitlines()) if line and line not in known)
+    return "\n".join(lines)[:_CHANGE_CHARS]
