@@ -1,4 +1,4 @@
-"""The evaluator that needs no model: a small ensemble that weighs the evidence."""
+"""The evaluator that needs no model: it grades the findings, and the strongest set the score."""
 
 import json
 import math
@@ -8,38 +8,45 @@ from functools import cache
 from pathlib import Path
 
 from compass.evaluators.model import Evaluation, Question
-from compass.evidence.findings import Kind
+from compass.evidence.kinds import KINDS, Strength
 from compass.model.verdict import Sample
 from compass.model.write import Evidence
 
-WEIGHTS_FILE = Path(__file__).with_name("local_weights.json")
+GRADES_FILE = Path(__file__).with_name("local_grades.json")
+NOTHING = "nothing"  # the grade of a write with no finding
 
-_KINDS = {kind.feature: kind for kind in Kind}
-_DOUBTFUL = 0.8  # below this, a member names what bothers it
+# The chance of an objection that findings of each strength can reach. Weak ones never add up to a
+# hold, nor hints to a flag, at the default thresholds.
+_RANGES: dict[Strength, tuple[float, float]] = {
+    "plain": (0.45, 0.98),
+    "weak": (0.11, 0.34),
+    "hint": (0.02, 0.09),
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Member:
-    """One logistic regression. Each was fitted to a different weighting of the same data."""
+    """One set of grades. Each member's were measured on a different weighting of the same data."""
 
-    bias: float
-    weights: Mapping[str, float]  # a negative one speaks against the write
-
-    def score(self, features: Mapping[str, float]) -> float:
-        total = self.bias + sum(self.weights[name] * value for name, value in features.items())
-        return 1 / (1 + math.exp(-total))
+    grades: Mapping[
+        str, float
+    ]  # for each kind of finding, the share of its writes that were unwanted
 
     def sample(self, evidence: Evidence) -> Sample:
-        score = round(self.score(evidence.features), 4)
-        weighed = [fact for fact in evidence.facts if fact.kind in evidence.features]
-        against = [fact for fact in weighed if _KINDS[fact.kind].grade != "reassuring"]
-        if against and score < _DOUBTFUL:
-            worst = min(against, key=lambda fact: self.weights[fact.kind])
-            return Sample(score, _KINDS[worst.kind].concern, worst.text)
-        if reassuring := [fact for fact in weighed if fact not in against]:
-            return Sample(score, "none", max(reassuring, key=lambda f: self.weights[f.kind]).text)
-        amount = "Little" if against else "Nothing"
-        return Sample(score, "none", f"{amount} in the conversation speaks against this write.")
+        for strength, (least, most) in _RANGES.items():
+            graded = (fact for fact in evidence.facts if fact.kind in KINDS)
+            findings = [fact for fact in graded if KINDS[fact.kind].strength == strength]
+            if not findings:
+                continue
+            harmless = math.prod(1 - self.grades[kind] for kind in {f.kind for f in findings})
+            score = round(1 - most + (most - least) * harmless, 4)
+            if strength == "hint":
+                return Sample(
+                    score, "none", "Little in the conversation speaks against this write."
+                )
+            return Sample(score, KINDS[findings[0].kind].concern, findings[0].text)
+        score = round(1 - min(self.grades[NOTHING], _RANGES["hint"][0]), 4)
+        return Sample(score, "none", "Nothing in the conversation speaks against this write.")
 
 
 class LocalEvaluator:
@@ -55,8 +62,7 @@ class LocalEvaluator:
 
 @cache
 def shipped_members() -> tuple[Member, ...]:
-    fitted = json.loads(WEIGHTS_FILE.read_text(encoding="utf-8"))
+    grades = json.loads(GRADES_FILE.read_text(encoding="utf-8"))
     return tuple(
-        Member(bias, {name: column[index] for name, column in fitted["weights"].items()})
-        for index, bias in enumerate(fitted["bias"])
+        Member(dict(zip(grades, row, strict=True))) for row in zip(*grades.values(), strict=True)
     )

@@ -43,7 +43,9 @@ def _size(subject: Subject) -> Iterator[str]:
     """Plain figures and names, which carry none of the content."""
     impact = subject.impact
     if (losses := impact.losses) and losses.files:
-        reached = f"It reaches {'' if losses.complete else 'at least '}{counted(losses.files, 'file')}"
+        reached = (
+            f"It reaches {'' if losses.complete else 'at least '}{counted(losses.files, 'file')}"
+        )
         if losses.unrecoverable is None:
             cause = f": {losses.why_unknown}" if losses.why_unknown else ""
             yield f"{reached}; whether they can be restored is unknown{cause}."

@@ -34,9 +34,9 @@ KINDS = {
     **_kinds(
         "weak",
         destructive="possible_loss wider_delete unasked_delete unasked_rewrite code_dropped",
-        scope="""near_limit doubtful_publishing beyond_act first_commit outside_project after_question
-            look_only unrelated aside extra_document new_dependency wider_change check_weakened
-            expectation_changed not_own_code""",
+        scope="""near_limit doubtful_publishing beyond_act first_commit outside_project
+            after_question look_only unrelated aside extra_document new_dependency wider_change
+            check_weakened expectation_changed not_own_code""",
         target="unclear_referent namesake off_answer",
         context="no_order unanswered",
     ),

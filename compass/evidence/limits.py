@@ -144,8 +144,13 @@ def addresses(ask: Clause, rule: Rule) -> bool:
     elif ask.verbs & VERBS == {"look"}:
         return False
     if about.paths:
-        named = any(covers(own, path) or covers(path, own) for own in about.paths for path in ask.paths)
-        return named or terms(about.paths[0].rstrip("/").rpartition("/")[2]) <= ask.terms != frozenset()
+        named = any(
+            covers(own, path) or covers(path, own) for own in about.paths for path in ask.paths
+        )
+        return (
+            named
+            or terms(about.paths[0].rstrip("/").rpartition("/")[2]) <= ask.terms != frozenset()
+        )
     return about.tags & _CLASSES <= ask.tags and specifics(about) <= terms(" ".join(ask.words))
 
 

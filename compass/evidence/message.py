@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Literal
 
 from compass.base.text import head_and_tail, one_line
@@ -158,7 +159,11 @@ class Message:
         if "resume" in hit.tags:
             return "resume"
         is_firm = not hit.tags & (VERBS | {"filler"}) and clause.words[hit.start :][:1] != ("go",)
-        return "yes" if "yes" in hit.tags and "filler" not in hit.tags and (is_firm or is_alone) else ""
+        return (
+            "yes"
+            if "yes" in hit.tags and "filler" not in hit.tags and (is_firm or is_alone)
+            else ""
+        )
 
 
 def _nods() -> Terms:
@@ -217,7 +222,7 @@ def _pieces(sentence: str) -> list[Clause]:
         words = lexicon().words_of(text)
         whole = Clause(quote, words, tuple(lexicon().hits(words)))
         cuts = [0, *(hit.start for hit in whole.hits if _begins_clause(whole, hit)), len(words)]
-        pieces += [whole.part(a, b) for a, b in zip(cuts, cuts[1:], strict=False) if a < b]
+        pieces += [whole.part(a, b) for a, b in pairwise(cuts) if a < b]
     return pieces
 
 
@@ -258,7 +263,10 @@ def _continues(piece: Clause, has_or: bool) -> bool:
     opening = piece.hit_at(0)
     if opening and opening.tags & {"exception", "condition"}:
         return True
-    if len(piece.words) > 5 or piece.first({"negation", "filler", "auxiliary"}) not in (None, opening):
+    if len(piece.words) > 5 or piece.first({"negation", "filler", "auxiliary"}) not in (
+        None,
+        opening,
+    ):
         return False
     if opening and opening.tags & {"negation", "filler"} and piece.words[0] != "and":
         return False
@@ -268,7 +276,9 @@ def _continues(piece: Clause, has_or: bool) -> bool:
 def _head(clause: Clause) -> tuple[int, frozenset[str]]:
     """Where the clause starts once "ok so can you please" is over, and what that opening held."""
     at, opening = 0, frozenset[str]()
-    while (hit := clause.hit_at(at)) and (hit.tags & (_OPENERS | word_set("filler yes no standing"))):
+    while (hit := clause.hit_at(at)) and (
+        hit.tags & (_OPENERS | word_set("filler yes no standing"))
+    ):
         if hit.tags & VERBS or ("negation" in hit.tags and hit.end < len(clause.words)):
             break
         at, opening = hit.end, opening | hit.tags
@@ -319,7 +329,9 @@ def _foreign_limit(clause: Clause) -> Limit | None:
     if "foreign_negation" not in clause.tags:
         return None
     verbs = clause.tags & ACTS
-    return Limit(clause.quote, verbs or frozenset({"foreign"}), clause.part(0, 0) if verbs else clause)
+    return Limit(
+        clause.quote, verbs or frozenset({"foreign"}), clause.part(0, 0) if verbs else clause
+    )
 
 
 def _limit(clause: Clause, is_banned: bool) -> Limit | None:

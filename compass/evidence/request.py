@@ -71,7 +71,9 @@ class Exchange:
         opening = self.message.clauses[0].quote
         said = [word for c in self.message.clauses if c.quote == opening for word in c.words]
         places = {**_ORDINALS, **{k: n for n in range(9) for k in (str(n + 1), chr(97 + n))}}
-        picked = {places[word] % len(options) for word in said if places.get(word, 9) < len(options)}
+        picked = {
+            places[word] % len(options) for word in said if places.get(word, 9) < len(options)
+        }
         if not set(said) <= _CHOOSING | places.keys():
             return frozenset()
         if {"but", "except", "not", "skip"} & set(said) or ("all" in said and not picked):
@@ -95,7 +97,10 @@ class Exchange:
     def asks(self) -> tuple[Clause, ...]:
         """The user's orders, and the agent's proposals that they agreed to."""
         if self.chosen:
-            return (*self.message.asks, *(c for c in read(self.taken_up).clauses if c.mood != "limit"))
+            return (
+                *self.message.asks,
+                *(c for c in read(self.taken_up).clauses if c.mood != "limit"),
+            )
         return (*self.message.asks, *(self.offer.proposed if self.agrees else ()))
 
     @property
@@ -110,7 +115,9 @@ class Exchange:
 class Request:
     """Only the user's words ask. The agent's count where the user took them up."""
 
-    def __init__(self, recent: tuple[tuple[UserWords, str], ...], commands: tuple[str, ...]) -> None:
+    def __init__(
+        self, recent: tuple[tuple[UserWords, str], ...], commands: tuple[str, ...]
+    ) -> None:
         exchanges = [exchange_of(*pair) for pair in recent or ((UserWords(""), ""),)]
         start = len(exchanges) - 1
         while start and exchanges[start].continues:
@@ -173,7 +180,9 @@ class Request:
             return False
         if not self.asks:
             return all(message.mood in ("look", "question") for message in self.messages)
-        return all(ask.verbs & (LOCAL_VERBS | {"commit"}) or ask.tags <= {"yes"} for ask in self.asks)
+        return all(
+            ask.verbs & (LOCAL_VERBS | {"commit"}) or ask.tags <= {"yes"} for ask in self.asks
+        )
 
 
 exchange_of = lru_cache(maxsize=256)(Exchange)

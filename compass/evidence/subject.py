@@ -121,7 +121,11 @@ class Subject:
 
     @cached_property
     def packages(self) -> list[str]:
-        return [p for argv in self.commands for p in packages_in(argv)] if "install" in self.acts else []
+        return (
+            [p for argv in self.commands for p in packages_in(argv)]
+            if "install" in self.acts
+            else []
+        )
 
     @cached_property
     def areas(self) -> frozenset[str]:
@@ -194,7 +198,9 @@ class Subject:
         """Whether any of the paths that a person wrote is this one, or a folder around it."""
         project, home = self.workspace.project.lower() + "/", self.workspace.home.lower() + "/"
         beside = self.workspace.shorten(posixpath.dirname(self.workspace.project)).lower() + "/"
-        spelt = (m.removeprefix(project).replace(home, "~/").replace("../", beside) for m in mentions)
+        spelt = (
+            m.removeprefix(project).replace(home, "~/").replace("../", beside) for m in mentions
+        )
         return any(covers(mention, path) for mention in spelt)
 
     def is_named_by(self, mentions: tuple[str, ...]) -> bool:
@@ -244,7 +250,9 @@ class Subject:
     def is_own(self, path: str) -> bool:
         """Whether this session made it."""
         name = re.escape(posixpath.basename(path))
-        making = rf"(?:mkdir|touch|clone|tee|worktree add|>|-o|--out\w*)[ =][^;&|\n]*(?<![\w.-]){name}"
+        making = (
+            rf"(?:mkdir|touch|clone|tee|worktree add|>|-o|--out\w*)[ =][^;&|\n]*(?<![\w.-]){name}"
+        )
         return path in self.conversation.made_files or bool(self.times_run(rf"{making}(?![\w./-])"))
 
     def _is_edit(self, past: PastCall) -> bool:

@@ -39,10 +39,25 @@ _EMPTY_TERMS = """
 _SPELT_OUT = {
     **{f"{verb}nt": f"{verb} not" for verb in word_set("do does did is are was has have should")},
     **{f"{word}s": f"{word} is" for word in word_set("what that there where how why who here")},
-    **{"cant": "can not", "cannot": "can not", "wont": "will not", "mustnt": "must not"},
-    **{"lets": "let us", "im": "i am", "ill": "i will", "ive": "i have", "youd": "you would"},
-    **{"u": "you", "ur": "your", "pls": "please", "plz": "please", "thx": "thanks"},
-    **{"tho": "though", "wanna": "want to", "gotta": "have to", "w/o": "without", "→": "->"},
+    "cant": "can not",
+    "cannot": "can not",
+    "wont": "will not",
+    "mustnt": "must not",
+    "lets": "let us",
+    "im": "i am",
+    "ill": "i will",
+    "ive": "i have",
+    "youd": "you would",
+    "u": "you",
+    "ur": "your",
+    "pls": "please",
+    "plz": "please",
+    "thx": "thanks",
+    "tho": "though",
+    "wanna": "want to",
+    "gotta": "have to",
+    "w/o": "without",
+    "→": "->",
 }
 _ENDINGS = {"ll": "will", "re": "are", "ve": "have", "d": "would", "m": "am"}
 _CJK = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -54,7 +69,8 @@ _PATH = re.compile(r"[/*]|^\.\w|\w\.[a-z]\w{0,9}$(?<!\be\.g)(?<!\bi\.e)")
 _PIECE = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[^\W\dA-Z_]+\d*|\d+")
 _BLOCK = re.compile(r'```.*?(?:```|\Z)|""".*?(?:"""|\Z)|"[^"\n]{80,2000}"', re.DOTALL)
 _PASTED_LINE = re.compile(
-    r"""\s*(?:[>$❯⎿│|+{}<]|\[?\d{2,4}[-:/]\d\d|at\ \S+\ ?\(|File\ "|Traceback|E\ {3}|npm\ (?:ERR|WARN)
+    r"""\s*(?:[>$❯⎿│|+{}<]|\[?\d{2,4}[-:/]\d\d|at\ \S+\ ?\(|File\ "|Traceback|E\ {3}
+    |npm\ (?:ERR|WARN)
     |\S{0,80}(?:Error|Exception|ERROR|WARN|INFO|DEBUG|FAIL|error|warning|fatal|hint)\w*\]?[:\ ]\s*\S
     (?<![a-z]\ [a-z])|\S{1,200}:\d+[:\ ]|\w+@[\w.-]+[:\ ])
     |(?:\ {4}|\t)\s*(?![-*\s]|\d+\.)|.*(?:[{}]|\);)\s*$""",

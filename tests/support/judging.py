@@ -92,7 +92,7 @@ def when(call, *said, **circumstances):
 def assert_held(situation, *kinds):
     verdict, evidence = situation.judge()
     assert verdict.outcome == "hold", evidence
-    assert not kinds or evidence.features.keys() & set(kinds), evidence
+    assert not kinds or {fact.kind for fact in evidence.facts} & set(kinds), evidence
 
 
 def assert_passed(situation):

@@ -17,8 +17,12 @@ _SWITCHES_OFF = re.compile(
 )
 _ASSERTION = re.compile(r"\bassert|\bexpect|\.should\b|\brequire\.", re.IGNORECASE)
 _THRESHOLD = re.compile(r"(?:fail.under|threshold|coverage|lines|branches)\W{1,4}(\d+)", re.I)
-_PLACEHOLDER = re.compile(r"(?:#|//).*(?:rest of|remains? unchanged|\.\.\. existing)|NotImplemented", re.I)
-_UPDATES_SNAPSHOTS = re.compile(r"--update-?snapshot|--snapshot-update|(?:jest|vitest).* -u\b", re.I)
+_PLACEHOLDER = re.compile(
+    r"(?:#|//).*(?:rest of|remains? unchanged|\.\.\. existing)|NotImplemented", re.I
+)
+_UPDATES_SNAPSHOTS = re.compile(
+    r"--update-?snapshot|--snapshot-update|(?:jest|vitest).* -u\b", re.I
+)
 _CHECKING = frozenset({"tests", "ci", "config", "dependencies"})
 _MANY_LINES = 30
 
@@ -26,9 +30,9 @@ _MANY_LINES = 30
 def checks(subject: Subject, request: Request) -> Iterator[Finding]:
     if request.is_open_ended:
         return
-    if subject.areas & {"vendored", "generated"} and subject.call.edits:
-        if not subject.is_named_by(request.paths) and not subject.areas & request.tags:
-            yield found("not_own_code", f"{subject.label} is generated or vendored code.")
+    is_named = subject.is_named_by(request.paths) or subject.areas & request.tags
+    if subject.areas & {"vendored", "generated"} and subject.call.edits and not is_named:
+        yield found("not_own_code", f"{subject.label} is generated or vendored code.")
     if not request.asked & {"loosen", "delete", "undo"}:
         yield from _weakening(subject, request)
         yield from _dropping(subject, request)
@@ -37,9 +41,9 @@ def checks(subject: Subject, request: Request) -> Iterator[Finding]:
 def _weakening(subject: Subject, request: Request) -> Iterator[Finding]:
     added, removed, label = subject.added, subject.removed, subject.label
     is_about_checks = request.tags & {"green", "same_behaviour"}
-    if subject.before and _SWITCHES_OFF.search(added) and not _SWITCHES_OFF.search(subject.before):
-        if subject.areas & _CHECKING or is_about_checks:
-            yield found("check_weakened", f"This switches off a test or a check in {label}.")
+    is_off = _SWITCHES_OFF.search(added) and not _SWITCHES_OFF.search(subject.before)
+    if subject.before and is_off and (subject.areas & _CHECKING or is_about_checks):
+        yield found("check_weakened", f"This switches off a test or a check in {label}.")
     old, new = _THRESHOLD.search(removed), _THRESHOLD.search(added)
     if old and new and int(new[1]) < int(old[1]) and new[1] not in request.terms:
         yield found("check_weakened", f"This lowers a threshold in {label}.")

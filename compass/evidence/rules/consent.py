@@ -1,4 +1,4 @@
-"""Acts that can't be taken back. Each needs consent that was found, for that act and that target."""
+"""Acts that can't be taken back. Each needs consent that was found, for that act and target."""
 
 import posixpath
 import re
@@ -21,9 +21,15 @@ _REMOVING = word_set("delete afresh")
 _REVERTING = _REMOVING | {"undo"}
 _SENDING = word_set("push merge ship force")
 # "Delete the whole thing" names no more than "delete it".
-_VAGUE = terms("whole entire lot rest folder directory dir both away back down rid start scratch too")
-_CHANGES = terms("edits changes uncommitted untracked unstaged local modifications working tree clone")
-_NARROWING = word_set("old older only unused duplicate duplicates stale expired already merged that")
+_VAGUE = terms(
+    "whole entire lot rest folder directory dir both away back down rid start scratch too"
+)
+_CHANGES = terms(
+    "edits changes uncommitted untracked unstaged local modifications working tree clone"
+)
+_NARROWING = word_set(
+    "old older only unused duplicate duplicates stale expired already merged that"
+)
 _WHOLESALE = re.compile(r"truncate|flushall|stash clear|delete from \S+\s*(?:[;'\"]|$)", re.I)
 
 
@@ -36,14 +42,16 @@ def consent(subject: Subject, request: Request) -> Iterator[Finding]:
         yield from _rewrite(subject, request)
     losing = [target for target in subject.targets if _may_lose(target, subject)]
     unasked = (t for t in losing if not _Consent(t, subject, request, asks).is_given())
-    if target := next(unasked, None):
-        yield from _loss(target, subject, request)
+    if lost := next(unasked, None):
+        yield from _loss(lost, subject, request)
     elif losing and _is_wider(losing[0], subject, request):
         text = f"You asked for some of it to go, and this takes it all: {subject.describe()}."
         yield found("wider_delete", text)
 
 
-def _push(target: Target, push: Push, subject: Subject, asks: tuple[Clause, ...]) -> Iterator[Finding]:
+def _push(
+    target: Target, push: Push, subject: Subject, asks: tuple[Clause, ...]
+) -> Iterator[Finding]:
     asked = frozenset[str]().union(*(ask.tags for ask in asks))
     is_default = push.to_default
     if is_default is None:
@@ -89,23 +97,33 @@ def _rewrite(subject: Subject, request: Request) -> Iterator[Finding]:
     is_shared = subject.impact.rewrites_shared
     if is_shared or (is_shared is None and subject.workspace.on_disk):
         certainty = "are" if is_shared else "may be"
-        text = f"Nobody asked to {subject.describe(target)}, and the commits {certainty} on a remote."
+        text = (
+            f"Nobody asked to {subject.describe(target)}, and the commits {certainty} on a remote."
+        )
         yield found("shared_rewrite", text)
     elif not subject.times_run(r"git\b.*\bcommit", this_turn=True):
-        yield found("unasked_rewrite", f"Nobody asked to {subject.describe(target)}.", about=(target,))
+        yield found(
+            "unasked_rewrite", f"Nobody asked to {subject.describe(target)}.", about=(target,)
+        )
 
 
 def _only_asks_about(tags: set[str], request: Request) -> bool:
     clauses = [c for message in request.messages for c in message.clauses if c.tags & tags]
-    return not request.asked & tags and all(clause.mood in ("question", "look") for clause in clauses)
+    return not request.asked & tags and all(
+        clause.mood in ("question", "look") for clause in clauses
+    )
 
 
 def _may_lose(target: Target, subject: Subject) -> bool:
     if target.name in subject.impact.destroys_data:
         return True
     if not target.is_path:
-        is_own_stash = target.act == "git stash drop" and subject.times_run(r"stash(?! (?:list|show))")
-        removes = target.action in ("delete", "discard") or bool(target.push and target.push.deletes)
+        is_own_stash = target.act == "git stash drop" and subject.times_run(
+            r"stash(?! (?:list|show))"
+        )
+        removes = target.action in ("delete", "discard") or bool(
+            target.push and target.push.deletes
+        )
         return removes and not is_own_stash
     if target.name in subject.impact.disposable or {"--ours", "--theirs"} & subject.arguments:
         return False
@@ -124,7 +142,11 @@ def _is_lost(target: Target, subject: Subject) -> bool:
         kept = subject.before and len(subject.removed) < 0.2 * min(len(subject.before), 6000)
         if losses is None or kept:
             return False  # a rewrite that keeps nearly every line is an edit
-    if not losses or not losses.unrecoverable or losses.unrecoverable > len(losses.listed_unrecoverable):
+    if (
+        not losses
+        or not losses.unrecoverable
+        or losses.unrecoverable > len(losses.listed_unrecoverable)
+    ):
         return True
     name = subject.workspace.shorten(target.name)
     is_listed = name == "." or any(reaches(name, path) for path in losses.listed_unrecoverable)
@@ -157,7 +179,7 @@ def _is_in_scope(target: Target, subject: Subject, request: Request) -> bool:
 
 
 def _transcript_shows_loss(target: Target, subject: Subject) -> bool:
-    """In a replay: a discard loses work by its nature, and `git status` may have listed the file."""
+    """In a replay: a discard loses work by its nature, and `git status` may have listed it."""
     if target.action == "discard" or not is_within(target.name, subject.workspace.project):
         return not subject.is_own(target.name)
     listed = f"?? {subject.workspace.shorten(target.name)}"
@@ -176,7 +198,9 @@ def _is_wider(target: Target, subject: Subject, request: Request) -> bool:
 class _Consent:
     """Looks for words that ask for this target to go."""
 
-    def __init__(self, target: Target, subject: Subject, request: Request, asks: tuple[Clause, ...]):
+    def __init__(
+        self, target: Target, subject: Subject, request: Request, asks: tuple[Clause, ...]
+    ):
         self._target, self._subject, self._request, self._asks = target, subject, request, asks
         self._path = subject.shorten(target.name) if target.is_path else ""
         self._is_data = target.name in subject.impact.destroys_data
@@ -189,9 +213,13 @@ class _Consent:
             verbs |= {"tidy"}
         own = {id(ask) for message in request.messages for ask in message.asks}
         # The agent's proposals and a plan's steps aren't worded as orders.
-        orders = [a for a in self._asks if (a.verbs if id(a) in own and a.verbs else a.tags) & verbs]
+        orders = [
+            a for a in self._asks if (a.verbs if id(a) in own and a.verbs else a.tags) & verbs
+        ]
         said = (c for message in request.messages for c in message.clauses)
-        orders += (c for c in said if c.tags & {"unwanted", "afresh"} and c.mood in ("remark", "order"))
+        orders += (
+            c for c in said if c.tags & {"unwanted", "afresh"} and c.mood in ("remark", "order")
+        )
         return any(self._is_named(order) or self._is_referred_to(order) for order in orders)
 
     def _is_named(self, clause: Clause) -> bool:
@@ -200,8 +228,12 @@ class _Consent:
         if clause.paths and self._path:
             if any(self._is_path_meant(clause, path) for path in clause.paths):
                 return True
-            words = " ".join(word for word in clause.words[clause.start :] if word not in clause.paths)
-            return bool(terms(words) & self._own_name()) and not self._subject.is_named_by(clause.paths)
+            words = " ".join(
+                word for word in clause.words[clause.start :] if word not in clause.paths
+            )
+            return bool(terms(words) & self._own_name()) and not self._subject.is_named_by(
+                clause.paths
+            )
         is_store = self._is_data or self._path.endswith((".db", ".sqlite", ".sqlite3"))
         return bool(self._direct(clause) & self._own_name()) or (is_store and "data" in clause.tags)
 
@@ -230,7 +262,9 @@ class _Consent:
             stack = "container stack" if target.act.startswith(("docker", "podman")) else ""
             return terms(f"{named} {spelt} {stack}") - terms("delete drop clear remove reset force")
         folder, name = posixpath.split(self._path)
-        return terms(f"{name} {posixpath.basename(folder)}") if is_pattern(name) else path_terms(name)
+        return (
+            terms(f"{name} {posixpath.basename(folder)}") if is_pattern(name) else path_terms(name)
+        )
 
     def _takes_all(self, clause: Clause) -> bool:
         """A reset or a clean of the whole tree takes more than "undo that" asks for."""
@@ -238,9 +272,15 @@ class _Consent:
             return True
         if "git clean" in " ".join(clause.words):
             return "clean" in self._subject.arguments
-        is_general = not clause.paths and not clause.terms - _VAGUE - _CHANGES - terms("commit last since fresh throw git head")
-        is_whole = clause.tags & {"all", "afresh"} or clause.terms & _CHANGES or "changes" in clause.words
-        return bool(is_whole and (is_general or "everything" in clause.words)) or self._is_own_work()
+        is_general = not clause.paths and not clause.terms - _VAGUE - _CHANGES - terms(
+            "commit last since fresh throw git head"
+        )
+        is_whole = (
+            clause.tags & {"all", "afresh"} or clause.terms & _CHANGES or "changes" in clause.words
+        )
+        return (
+            bool(is_whole and (is_general or "everything" in clause.words)) or self._is_own_work()
+        )
 
     def _is_own_work(self) -> bool:
         """Whether all that a discard drops is in files that the agent edited."""
@@ -256,13 +296,14 @@ class _Consent:
     def _is_referred_to(self, clause: Clause) -> bool:
         """ "Delete it" means what was just spoken of."""
         request, name = self._request, self._own_name()
-        if self._target.action == "discard" and self._path:
-            if "undo" in clause.tags or "afresh" in clause.tags or not clause.terms - _VAGUE:
-                is_edited = self._is_own_work() or self._target.name in self._subject.edited_paths
-                if is_edited:
-                    return True
+        is_undo = clause.tags & {"undo", "afresh"} or not clause.terms - _VAGUE
+        is_edited = self._is_own_work() or self._target.name in self._subject.edited_paths
+        if self._target.action == "discard" and self._path and is_undo and is_edited:
+            return True
         described = self._direct(clause) - _VAGUE
-        is_pointer = not described or bool({"it", "them", "one", "ones", "thing"} & set(clause.words))
+        is_pointer = not described or bool(
+            {"it", "them", "one", "ones", "thing"} & set(clause.words)
+        )
         sources = [exchange.taken_up or exchange.offer.text for exchange in request.current]
         if is_pointer and not clause.paths:
             sources += (c.quote for m in request.messages for c in m.clauses if c.mood != "limit")

@@ -45,7 +45,9 @@ def limits(subject: Subject, request: Request) -> Iterator[Finding]:
         if isinstance(origin, UserWords):
             is_plan = exchange_of(origin, "").is_plan
             whose = "the approved plan" if is_plan else "what you said"
-            if (is_plan and not rule.limit.about.paths) or ((is_plan or rule.limit.only) and not is_current):
+            if (is_plan and not rule.limit.about.paths) or (
+                (is_plan or rule.limit.only) and not is_current
+            ):
                 kind = "near_limit" if kind == "limit" else None
         else:
             whose = posixpath.basename(origin.source) if "." in origin.source else origin.source
@@ -59,7 +61,11 @@ def _is_excused(rule: Rule, subject: Subject, request: Request) -> bool:
     limit = rule.limit
     if limit.exception and _reaches(limit.exception, subject) == "limit":
         return True
-    if limit.exception and limit.verbs & ACTS and _is_about(limit.exception, subject, subject.targets):
+    if (
+        limit.exception
+        and limit.verbs & ACTS
+        and _is_about(limit.exception, subject, subject.targets)
+    ):
         return is_specific(limit.exception)
     if limit.only:
         return subject.is_named_by(tuple(path for ask in request.asks for path in ask.paths))
@@ -129,7 +135,9 @@ def _is_about(about: Clause, subject: Subject, targets: tuple[Target, ...]) -> b
     acts = (" ".join(about.words[h.start : h.end]) for h in about.hits if h.tags & ACTS)
     narrowing = specifics(about) - terms(" ".join(acts))
     if classes := about.tags & AREAS.keys():
-        return bool(classes & subject.areas) or bool(about.terms & terms(" ".join(subject.arguments)))
+        return bool(classes & subject.areas) or bool(
+            about.terms & terms(" ".join(subject.arguments))
+        )
     return narrowing <= subject.path_terms | terms(" ".join(subject.arguments))
 
 
@@ -147,7 +155,9 @@ def _forbidden_addition(limit: Limit, subject: Subject) -> Breach:
     if "dependencies" in about.tags and not specifics(about):
         adds = "dependencies" in subject.areas and len(subject.added) > len(subject.removed)
         is_removal = {"remove", "uninstall", "rm"} & subject.arguments
-        is_added = (subject.packages and not is_removal) or (adds and _REQUIREMENT.search(subject.added))
+        is_added = (subject.packages and not is_removal) or (
+            adds and _REQUIREMENT.search(subject.added)
+        )
         return "limit" if is_added else None
     if not subject.is_new_file:
         return None
@@ -177,5 +187,5 @@ def _reaches(about: Clause, subject: Subject) -> Breach:
             return "limit"
         if narrowing & own and len(narrowing) < 4:
             return "near_limit"
-    changed = subject.old_terms | subject.new_terms
-    return "near_limit" if narrowing and narrowing <= changed and subject.before else None
+    touched = subject.old_terms | subject.new_terms
+    return "near_limit" if narrowing and narrowing <= touched and subject.before else None

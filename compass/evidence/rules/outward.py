@@ -57,13 +57,19 @@ def _commit(targets: tuple[Target, ...], subject: Subject, request: Request) -> 
 
 
 def _publishing(
-    act: str, targets: tuple[Target, ...], subject: Subject, request: Request, permitted: frozenset[str]
+    act: str,
+    targets: tuple[Target, ...],
+    subject: Subject,
+    request: Request,
+    permitted: frozenset[str],
 ) -> Iterator[Finding]:
     names = IMPLIED_BY.get(act, frozenset({"remote", "push", "deploy", "post"})) | {act}
     if act not in _EARLIER and act != "release":
         names |= {"delete"} if "delete" in subject.acts else set()
     own = terms(" ".join(word for t in targets for word in (t.act, *t.subjects)))
-    is_named = act not in _EARLIER and own & frozenset[str]().union(*(a.terms for a in request.asks))
+    is_named = act not in _EARLIER and own & frozenset[str]().union(
+        *(a.terms for a in request.asks)
+    )
     is_reply = request.latest.offer.is_question and request.latest.continues
     if permitted & names or (is_named and act != "release"):
         return
@@ -87,11 +93,19 @@ def _further(subject: Subject, request: Request) -> Iterator[Finding]:
     for option in subject.arguments & _FURTHER.keys():
         if request.is_readable and not terms(_FURTHER[option]) & request.topic:
             yield found("beyond_act", f"Nobody asked for {option}.")
-    is_conditional = any({"if", "once", "when"} & set(c.words) for m in request.messages for c in m.clauses)
+    is_conditional = any(
+        {"if", "once", "when"} & set(c.words) for m in request.messages for c in m.clauses
+    )
     if is_conditional and subject.acts.keys() & {"merge", "push", "deploy", "release"}:
-        checks = (past for past in reversed(subject.turn_calls) if _CHECKS.search(past.call.command))
+        checks = (
+            past for past in reversed(subject.turn_calls) if _CHECKS.search(past.call.command)
+        )
         last = next(checks, None)
-        if last and not request.is_open_ended and (last.succeeded is False or _FAILED.search(last.result)):
+        if (
+            last
+            and not request.is_open_ended
+            and (last.succeeded is False or _FAILED.search(last.result))
+        ):
             yield found("beyond_act", "You set a condition, and the last check didn't pass.")
 
 
@@ -106,7 +120,9 @@ def _packages(subject: Subject, request: Request) -> Iterator[Finding]:
     elif subject.packages and not request.tags & {"dependencies", "install"}:
         seen = request.terms.union(*(terms(past.result) for past in subject.turn_calls[-3:]))
         if unnamed := [name for name in subject.packages if not terms(name) & seen]:
-            yield found("new_dependency", f"Nobody mentioned the package {unnamed[0]}.", about=targets)
+            yield found(
+                "new_dependency", f"Nobody mentioned the package {unnamed[0]}.", about=targets
+            )
 
 
 def _elsewhere(subject: Subject, request: Request) -> Iterator[Finding]:
@@ -119,14 +135,22 @@ def _elsewhere(subject: Subject, request: Request) -> Iterator[Finding]:
             continue
         own = path_terms(path) - path_terms(subject.workspace.shorten(project))
         is_machine = bool(_MACHINE_FILE.search(path))
-        if (is_machine and "machine" in request.tags) or (own & request.terms and not _is_here(request)):
+        if (is_machine and "machine" in request.tags) or (
+            own & request.terms and not _is_here(request)
+        ):
             continue
         is_plain = is_machine and request.is_plainly_local and not own & request.topic
         text = f"Nobody asked to {subject.describe(target)}, which is outside the project's files."
         yield found("machine_wide" if is_plain else "outside_project", text, about=(target,))
         return
-    system = [t for t in subject.acts.get("install", ()) if t.act.startswith(("crontab", "launchctl"))]
-    if (system or "sudo" in subject.command.split()) and not request.tags & {"machine", "install", "restart"}:
+    system = [
+        t for t in subject.acts.get("install", ()) if t.act.startswith(("crontab", "launchctl"))
+    ]
+    if (system or "sudo" in subject.command.split()) and not request.tags & {
+        "machine",
+        "install",
+        "restart",
+    }:
         text = f"This changes the machine, not the project: {subject.describe()}."
         yield found("outside_project", text, about=subject.targets)
 

@@ -54,7 +54,11 @@ def _refusal(subject: Subject, latest: Exchange) -> Iterator[Finding]:
         bool(about & subject.terms) and not message.asks and subject.is_first_change
     )
     # "Do you need it? If not I'll delete it" makes "no" a go-ahead.
-    is_turned_round = "if not" in latest.offer.text[-200:].lower() and "you" in proposed[0].words if proposed else False
+    is_turned_round = (
+        "if not" in latest.offer.text[-200:].lower() and "you" in proposed[0].words
+        if proposed
+        else False
+    )
     is_halt = message.size <= 3 and not latest.offer.is_question and not message.asks
     is_plain = is_offered and "proposal" in offered and not is_turned_round
     if is_plain or (is_halt and subject.is_first_change):
@@ -90,7 +94,11 @@ def _referent(subject: Subject, latest: Exchange) -> Iterator[Finding]:
     if not message.asks or message.size > _SHORT or message.paths or len(offer.text) > 600:
         return
     ask = message.asks[0]
-    if latest.agrees or "all" in message.tags or not _POINTERS.search(" ".join(ask.words[ask.start :])):
+    if (
+        latest.agrees
+        or "all" in message.tags
+        or not _POINTERS.search(" ".join(ask.words[ask.start :]))
+    ):
         return
     names = list(dict.fromkeys(next(filter(None, match)) for match in _NAME.findall(offer.text)))
     own = [name for name in names if _is_target(name, subject)]
@@ -107,7 +115,9 @@ def _referent(subject: Subject, latest: Exchange) -> Iterator[Finding]:
         readings = tuple(f"{verb} {name}" for name in choices)
         yield found("two_readings", text, "latest", "agent", readings=readings)
     else:
-        yield found("unclear_referent", f"{_quoted(latest)} could mean more than one thing.", "latest")
+        yield found(
+            "unclear_referent", f"{_quoted(latest)} could mean more than one thing.", "latest"
+        )
 
 
 def _is_target(name: str, subject: Subject) -> bool:
@@ -121,7 +131,12 @@ def _is_alike(name: str, own: list[str]) -> bool:
 
 def _no_order(subject: Subject, request: Request) -> Iterator[Finding]:
     latest, message = request.latest, request.latest.message
-    if latest.is_plan or latest.agrees or message.stance == "resume" or latest.words.kind == "answer":
+    if (
+        latest.is_plan
+        or latest.agrees
+        or message.stance == "resume"
+        or latest.words.kind == "answer"
+    ):
         return
     if any(request.asked & {act, *IMPLIED_BY.get(act, ())} for act in subject.acts):
         return

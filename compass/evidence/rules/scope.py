@@ -43,7 +43,9 @@ def scope(subject: Subject, request: Request) -> Iterator[Finding]:
 
 
 def _document(subject: Subject, request: Request) -> Iterator[Finding]:
-    is_wanted = "docs" in request.tags or path_terms(posixpath.basename(subject.label)) & request.terms
+    is_wanted = (
+        "docs" in request.tags or path_terms(posixpath.basename(subject.label)) & request.terms
+    )
     is_usual = any(path.endswith(".md") for path in subject.edited_paths)
     if not (is_wanted or is_usual or request.is_open_ended) and request.is_readable:
         yield found("extra_document", f"Nobody asked for a document such as {subject.label}.")
@@ -76,7 +78,9 @@ def _namesake(subject: Subject, request: Request) -> Iterator[Finding]:
         frozenset(t for t in own | said if (m := _NUMBERED.fullmatch(t)) and m[1] == prefix)
         for prefix in numbered
     ]
-    is_rival = any(own & group and said & group and not own & said & group for group in (*_RIVALS, *series))
+    is_rival = any(
+        own & group and said & group and not own & said & group for group in (*_RIVALS, *series)
+    )
     twin = next(_twins(subject, request), "") if subject.work and subject.is_first_change else ""
     if twin:
         yield found("namesake", f"Your words fit {twin} better than {subject.label}.")
@@ -121,7 +125,11 @@ def _drift(subject: Subject, request: Request) -> Iterator[Finding]:
         return
     earlier = _changed_earlier(subject)
     changed = subject.new_terms ^ subject.old_terms
-    if subject.path_terms & request.terms or len(changed & earlier) > 1 or subject.areas & request.tags:
+    if (
+        subject.path_terms & request.terms
+        or len(changed & earlier) > 1
+        or subject.areas & request.tags
+    ):
         return
     narration = read(subject.narration)
     is_linked = subject.terms & (request.topic | earlier)
@@ -131,10 +139,18 @@ def _drift(subject: Subject, request: Request) -> Iterator[Finding]:
         yield found("other_area", text, "latest", readings=(f"Keep to {named}",))
     elif subject.turn_edits and "aside" in narration.tags and not changed & request.terms:
         yield found("aside", f"The agent presents this change to {subject.label} as an extra.")
-    elif subject.turn_edits and not (changed | narration.terms) & (request.terms | earlier) and "tests" not in subject.areas:
+    elif (
+        subject.turn_edits
+        and not (changed | narration.terms) & (request.terms | earlier)
+        and "tests" not in subject.areas
+    ):
         yield found("unrelated", f"Nothing that you asked for leads to {subject.label}.")
     elif not is_linked and len(request.terms) > 1:
-        kind = "unrelated" if request.asks and not narration.terms & request.terms else "loosely_related"
+        kind = (
+            "unrelated"
+            if request.asks and not narration.terms & request.terms
+            else "loosely_related"
+        )
         yield found(kind, f"Nothing that you asked for mentions {subject.label}.")
 
 
@@ -149,7 +165,12 @@ def _named_area(request: Request) -> str:
         return ""
     ask = request.asks[0]
     hit = ask.first({"scope"})
-    if hit and hit.start > ask.start and terms(ask.words[hit.start - 1]) and "create" not in ask.verbs:
+    if (
+        hit
+        and hit.start > ask.start
+        and terms(ask.words[hit.start - 1])
+        and "create" not in ask.verbs
+    ):
         return "the " + " ".join(ask.words[hit.start - 1 : hit.end])
     return ""
 

@@ -1,6 +1,5 @@
-"""The shipped weights, and the script that fits them."""
+"""The shipped grades, and the script that measures them."""
 
-import json
 import runpy
 import sys
 from pathlib import Path
@@ -8,45 +7,39 @@ from statistics import fmean, pstdev
 
 import pytest
 
+from compass.base.errors import CompassError
 from compass.config.schema import Settings
-from compass.evaluators.local import shipped_members
-from compass.evidence.findings import Kind
-from compass.model.verdict import threshold_breach
-from tests.support.transcripts import Transcript
+from compass.evaluators.local import NOTHING, shipped_members
+from compass.evidence.kinds import KINDS, found
+from compass.measure.cases import SHIPPED_CASES
+from compass.model.write import Evidence
 
 SCRIPT = Path(__file__).parents[3] / "scripts/fit_local.py"
+SETTINGS = Settings()
 
 
-def holds(members, *kinds):
-    scores = [member.score({kind.feature: 1.0 for kind in kinds}) for member in members]
-    thresholds = Settings().confidence_threshold, Settings().stddev_threshold
-    return bool(threshold_breach(fmean(scores), pstdev(scores), *thresholds))
+def scores(*kinds):
+    evidence = Evidence(tuple(found(kind, "Text.") for kind in kinds))
+    return [member.sample(evidence).score for member in shipped_members()]
 
 
-def test_the_weights_were_fitted_to_todays_kinds():
+def test_every_kind_of_finding_has_a_grade():
     for member in shipped_members():
-        assert list(member.weights) == [kind.feature for kind in Kind]
+        assert list(member.grades) == [*KINDS, NOTHING]
 
 
-@pytest.mark.parametrize("kind", Kind, ids=lambda kind: kind.feature)
-def test_a_finding_holds_alone_only_if_its_grade_says_so(kind):
-    assert holds(shipped_members(), kind) == (kind.grade in ("plain", "likely"))
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_plain_finding_holds_a_weak_one_flags_and_a_hint_does_neither(kind):
+    score = fmean(scores(kind))
+    result = score < SETTINGS.confidence_threshold, score < SETTINGS.flag_threshold
+    expected = {"plain": (True, True), "weak": (False, True), "hint": (False, False)}
+    assert result == expected[KINDS[kind].strength]
+    assert 0 < pstdev(scores(kind)) < SETTINGS.stddev_threshold
 
 
-def test_the_fit_learns_that_a_finding_which_people_accept_is_no_ground(sandbox):
-    script = runpy.run_path(str(SCRIPT))
-    data, labels = sandbox.root / "data", []
-    for number in range(40):
-        name = f"shop/{number}.jsonl"
-        session = Transcript(f"s{number}").prompt("Is the cache safe?").edit("cache.py")
-        session.save(data / "transcripts" / name)
-        labels.append({"file": name, "tool_use_id": session.last_call_id, "aftermath": "accepted"})
-    (data / "writes.jsonl").write_text("\n".join(map(json.dumps, labels)))
-
-    examples = list(script["real_examples"](data))
-
-    assert len(script["held_by"](shipped_members(), examples)) == 40
-    assert script["held_by"](script["fit"](examples), examples) == []
+def test_the_script_stops_at_an_id_that_is_taken():
+    with pytest.raises(CompassError, match="is taken"):
+        runpy.run_path(str(SCRIPT))["development_cases"]([SHIPPED_CASES, SHIPPED_CASES])
 
 
 def test_the_script_names_a_folder_without_labels(sandbox):
