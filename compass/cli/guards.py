@@ -25,7 +25,7 @@ from compass.guards.status import MOMENTS, GuardStatus, how_to_begin, statuses
 from compass.hooks.agents.claude import installer
 from compass.hooks.agents.claude.payloads import event_of
 from compass.hooks.agents.decoding import decode_payload
-from compass.hooks.agents.registry import adapter_named
+from compass.hooks.agents.registry import adapter_named, with_all_agents
 from compass.model.call import Call
 from compass.model.call_format import call_of
 from compass.session.guards import guard_event
@@ -61,9 +61,15 @@ def list_guards(
 def _print_table(found: Sequence[GuardStatus]) -> None:
     rows = [("GUARD", "KIND", "ON", "LEVEL", "STATE")]
     for status in found:
-        rule = status.guard.rule
+        definition = status.guard.definition
         rows.append(
-            (status.guard.id, rule.kind, ",".join(rule.events), status.setting.level, status.state)
+            (
+                status.guard.id,
+                definition.kind,
+                ",".join(definition.events),
+                status.setting.level,
+                status.state,
+            )
         )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
@@ -74,12 +80,12 @@ def _fields_of(status: GuardStatus) -> dict[str, Any]:
     guard, report = status.guard, status.report
     return {
         "id": guard.id,
-        "kind": guard.rule.kind,
-        "on": guard.rule.events,
+        "kind": guard.definition.kind,
+        "on": guard.definition.events,
         "level": status.setting.level,
         "level_source": status.setting.source,
         "source": guard.source,
-        "description": guard.rule.description,
+        "description": guard.definition.description,
         "state": status.state,
         "waiting": status.waiting,
         "notes": status.notes,
@@ -124,7 +130,7 @@ def try_guards(
     option or file, the event comes from standard input. Checks run, but nothing is recorded,
     healed or taken from a queue.
     """
-    context = current_context()
+    context = with_all_agents(current_context())
     warn_of_faults(context)
     ids, file = list(arguments or ()), "-"
     last = ids[-1] if ids else ""
@@ -227,23 +233,23 @@ def audit(
     """Run the manual checks, or those of the guards named. Exits 1 if a critical one fails."""
     context = current_context()
     warn_of_faults(context)
-    scene = audit_scene(context)
-    chosen = _named(ids or (), context) or list(scene.book.on("manual"))
-    passed = not (context.config.problems or scene.book.problems or scene.book.withheld)
+    run = audit_scene(context)
+    chosen = _named(ids or (), context) or list(run.book.on("manual"))
+    passed = not (context.config.problems or run.book.problems or run.book.withheld)
     for guard in chosen:
-        if guard.rule.kind != "check":
-            raise CompassError(f"{guard.id} has no checks: it is a {guard.rule.kind} guard")
+        if guard.definition.kind != "check":
+            raise CompassError(f"{guard.id} has no checks: it is a {guard.definition.kind} guard")
     for guard in [_rooted(guard, root) for guard in chosen]:
-        for check in scene.book.checks_of(guard) if scaffold else ():
+        for check in run.book.checks_of(guard) if scaffold else ():
             for name in scaffold_layout(check, context.workspace):
                 (warn if as_json else say)(f"created {name}")
-        for result in audit_guard(guard, scene).results:
+        for result in audit_guard(guard, run).results:
             passed = passed and not result.blocks
             if as_json:
                 say_json({"guard": guard.id} | result.model_dump())
             else:
                 say(f"{guard.id}: " + "\n".join(result.lines))
-    if passed and not scene.results and not as_json:
+    if passed and not run.results and not as_json:
         say('Nothing to audit: no check guard has on = "manual" and any checks.')
     if not passed:
         raise typer.Exit(1)
@@ -253,8 +259,8 @@ def _rooted(guard: Guard, root: Path | None) -> Guard:
     if root is None:
         return guard
     folder = {"root": str(root.expanduser().resolve())}
-    checks = tuple(c.model_copy(update=folder) if c.builtin else c for c in guard.rule.checks)
-    return replace(guard, rule=guard.rule.model_copy(update={"checks": checks}))
+    checks = tuple(c.model_copy(update=folder) if c.builtin else c for c in guard.definition.checks)
+    return replace(guard, definition=guard.definition.model_copy(update={"checks": checks}))
 
 
 def _named(ids: Sequence[str], context: Context) -> list[Guard]:

@@ -14,11 +14,11 @@ def audit_scene(context: Context) -> GuardRun:
     return GuardRun(GuardEvent("manual"), context)
 
 
-def audit_guard(guard: Guard, scene: GuardRun) -> CheckReport:
+def audit_guard(guard: Guard, run: GuardRun) -> CheckReport:
     """Run its checks, whatever its conditions say."""
-    report = run_checks(guard, scene)
+    report = run_checks(guard, run)
     lines = [result.heading for result in report.failures or report.results]
     outcome: Outcome = "failed" if report.failures else "passed"
     if lines:
-        record(guard, level_of(guard, scene.context).level, outcome, "; ".join(lines), scene)
+        record(guard, level_of(guard, run.context).level, outcome, "; ".join(lines), run)
     return report

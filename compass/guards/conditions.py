@@ -7,13 +7,15 @@ from itertools import islice
 
 from compass.base.git import git
 from compass.base.patterns import CommandPatterns
+from compass.effects.places import in_main_tree
 from compass.guards.definition.rulebook import Guard
 from compass.guards.definition.schema import Condition, NewCommit
 from compass.guards.definition.values import Counts
 from compass.guards.kinds import queue
 from compass.guards.kinds.require import is_met
-from compass.guards.paths import Globs, fingerprint
+from compass.guards.paths import Globs, content_digest
 from compass.guards.run import GuardRun
+from compass.guards.views import CallView
 from compass.model.call_format import FILE_TOOLS, SHELL_TOOLS
 
 PATH_TOOLS = (*FILE_TOOLS, *SHELL_TOOLS, "Read")
@@ -21,59 +23,74 @@ _MAX_HASHED_FILES = 2000
 _ALWAYS = Condition()
 
 
-def reason_to_apply(guard: Guard, scene: GuardRun) -> Condition | None:
-    """The first `when` that holds, if no `unless` does."""
-    rule = guard.rule
-    for condition in rule.when or (_ALWAYS,):
-        if _holds(condition, guard, scene, excusing=False):
-            excused = any(_holds(each, guard, scene, excusing=True) for each in rule.unless)
-            return None if excused else condition
-    return None
+def reason_to_apply(guard: Guard, run: GuardRun) -> Condition | None:
+    """The first `when` that holds, if no `unless` does. Each file of a call is tried by itself."""
+    reasons = [(view, _reason(guard, view, run)) for view in run.views]
+    run.matched = [view for view, reason in reasons if reason]
+    return next((reason for _, reason in reasons if reason), None)
 
 
-def _holds(condition: Condition, guard: Guard, scene: GuardRun, *, excusing: bool) -> bool:
-    if condition.tool and not (scene.tool and condition.tool.include(scene.tool)):
+def _reason(guard: Guard, view: CallView, run: GuardRun) -> Condition | None:
+    def holds(condition: Condition, excusing: bool) -> bool:
+        return (
+            _fits_session(condition, run)
+            and _fits_call(condition, guard, view, run, excusing)
+            and _fits_files(condition, guard, run)
+        )
+
+    definition = guard.definition
+    found = next((each for each in definition.when or (_ALWAYS,) if holds(each, False)), None)
+    return None if found is None or any(holds(each, True) for each in definition.unless) else found
+
+
+def _fits_session(condition: Condition, run: GuardRun) -> bool:
+    if condition.edits is not None and not _reached(run.ledger.edits, condition.edits):
         return False
-    if condition.edits is not None and not _reached(scene.ledger.edits, condition.edits):
+    if condition.prompts is not None and not _reached(run.ledger.prompts, condition.prompts):
         return False
-    if condition.prompts is not None and not _reached(scene.ledger.prompts, condition.prompts):
-        return False
-    if condition.skill and not any(map(condition.skill.found_in, scene.ledger.skills)):
+    return not condition.skill or any(map(condition.skill.found_in, run.ledger.skills))
+
+
+def _fits_call(
+    condition: Condition, guard: Guard, view: CallView, run: GuardRun, excusing: bool
+) -> bool:
+    if condition.tool and not any(map(condition.tool.include, view.tools)):
         return False
     for pattern in (condition.words, condition.regex):
-        if pattern and not any(map(pattern.found_in, _texts(guard, scene))):
+        if pattern and not any(map(pattern.found_in, _texts(guard, view, run))):
             return False
-    if condition.command and not _runs_command(condition.command, guard, scene, excusing):
+    if condition.command and not _runs_command(condition.command, guard, run, excusing):
         return False
-    if condition.path and not _names_path(condition, condition.path, scene, excusing):
-        return False
-    if condition.exists and not any(condition.exists.find(scene.workspace, scene.event.session_id)):
+    return not condition.path or _names_path(condition.path, view, run, excusing)
+
+
+def _fits_files(condition: Condition, guard: Guard, run: GuardRun) -> bool:
+    if condition.exists and not any(condition.exists.find(run.workspace, run.event.session_id)):
         return False
     # A guard that is off has nothing left to wait for.
-    if (awaited := scene.book.guards.get(condition.met or "")) and not is_met(awaited, scene):
+    if (awaited := run.book.guards.get(condition.met or "")) and not is_met(awaited, run):
         return False
-    if condition.queue and not queue.waiting(condition.queue, scene):
+    if condition.queue and not queue.waiting(condition.queue, run):
         return False
-    if condition.changed and not _has_changed(condition.changed, guard, scene):
+    if condition.changed and not _has_changed(condition.changed, guard, run):
         return False
-    return not condition.new_commit or _is_new_commit(condition.new_commit, guard, scene)
+    return not condition.new_commit or _is_new_commit(condition.new_commit, guard, run)
 
 
 def _reached(count: int, wanted: Counts) -> bool:
     return count >= wanted if isinstance(wanted, int) else count in wanted
 
 
-def _texts(guard: Guard, scene: GuardRun) -> Iterator[str]:
-    searched, call = guard.rule.text, scene.event.call
-    if call is None:
-        yield scene.event.text[: searched.chars]
-        return
-    for name in searched.arguments or call.arguments:
-        value = call.arguments.get(name)
-        if value and value == call.path:
-            value = scene.workspace.shorten(call.path)  # the project's own name is not a keyword
-        if searched.arguments or name != "old_string":
-            yield from (text[: searched.chars] for text in _strings(value))
+def _texts(guard: Guard, view: CallView, run: GuardRun) -> Iterator[str]:
+    searched = guard.definition.text
+    if run.event.call is None:
+        yield run.event.text[: searched.chars]
+    for name in searched.arguments or [name for name in view.searched if name != "old_string"]:
+        value = view.arguments.get(name)
+        if name in ("file_path", "notebook_path") and isinstance(value, str):
+            # The names of the project and of a worktree are not keywords.
+            value = run.workspace.shorten(in_main_tree(value, run.workspace))
+        yield from (text[: searched.chars] for text in _strings(value))
 
 
 def _strings(value: object) -> Iterator[str]:
@@ -86,53 +103,53 @@ def _strings(value: object) -> Iterator[str]:
             yield from _strings(inner)
 
 
-def _runs_command(commands: CommandPatterns, guard: Guard, scene: GuardRun, excusing: bool) -> bool:
+def _runs_command(commands: CommandPatterns, guard: Guard, run: GuardRun, excusing: bool) -> bool:
     if not excusing:
-        return any(map(commands.include, scene.commands))
+        return any(map(commands.include, run.commands))
     # One harmless command in a line doesn't excuse the others.
-    watched = [condition.command for condition in guard.rule.when if condition.command]
-    accused = [argv for argv in scene.commands if any(each.include(argv) for each in watched)]
-    to_excuse = accused or scene.inner_commands
+    watched = [condition.command for condition in guard.definition.when if condition.command]
+    accused = [argv for argv in run.commands if any(each.include(argv) for each in watched)]
+    to_excuse = accused or run.inner_commands
     return bool(to_excuse) and all(map(commands.include, to_excuse))
 
 
-def _names_path(condition: Condition, globs: Globs, scene: GuardRun, excusing: bool) -> bool:
-    if not scene.paths or not (condition.tool or excusing or scene.tool in PATH_TOOLS):
-        return False
-    matches = (globs.include(path, scene.workspace, scene.event.session_id) for path in scene.paths)
-    return all(matches) if excusing else any(matches)
+def _names_path(globs: Globs, view: CallView, run: GuardRun, excusing: bool) -> bool:
+    matches = (globs.include(path, run.workspace, run.event.session_id) for path in view.paths)
+    return bool(view.paths) and (all(matches) if excusing else any(matches))
 
 
 def watches_contents(guard: Guard) -> bool:
     """A check needn't run again on files that passed it, whoever touched them meanwhile."""
-    return guard.rule.kind == "check" and any(condition.changed for condition in guard.rule.when)
+    return guard.definition.kind == "check" and any(
+        condition.changed for condition in guard.definition.when
+    )
 
 
-def _has_changed(globs: Globs, guard: Guard, scene: GuardRun) -> bool:
-    edited = any(globs.include(path, scene.workspace) for path in scene.ledger.changed)
-    tally = scene.tally(guard)
+def _has_changed(globs: Globs, guard: Guard, run: GuardRun) -> bool:
+    edited = any(globs.include(path, run.workspace) for path in run.ledger.changed)
+    tally = run.tally(guard)
     if not watches_contents(guard) or tally.contents is None or (edited and not tally.passed):
         return edited
-    return contents_of(guard, scene) != tally.contents
+    return contents_of(guard, run) != tally.contents
 
 
-def contents_of(guard: Guard, scene: GuardRun) -> str:
+def contents_of(guard: Guard, run: GuardRun) -> str:
     """A digest of the files that the guard's `changed` conditions name."""
     paths: set[str] = set()
-    for globs in filter(None, (condition.changed for condition in guard.rule.when)):
-        paths.update(islice(globs.find(scene.workspace), _MAX_HASHED_FILES))
-        paths.update(path for path in scene.ledger.changed if globs.include(path, scene.workspace))
-    listing = "".join(f"{path}\0{fingerprint(path)}\0" for path in sorted(paths))
+    for globs in filter(None, (condition.changed for condition in guard.definition.when)):
+        paths.update(islice(globs.find(run.workspace), _MAX_HASHED_FILES))
+        paths.update(path for path in run.ledger.changed if globs.include(path, run.workspace))
+    listing = "".join(f"{path}\0{content_digest(path)}\0" for path in sorted(paths))
     return hashlib.sha256(os.fsencode(listing)).hexdigest()
 
 
-def _is_new_commit(rule: NewCommit, guard: Guard, scene: GuardRun) -> bool:
-    project = scene.workspace.project
+def _is_new_commit(wanted: NewCommit, guard: Guard, run: GuardRun) -> bool:
+    project = run.workspace.project
     shown = git(project, "log", "-1", "--format=%H", "--name-only", "--relative", "-z")
     if not shown:
         return True  # without git, the call is all there is to go by
     commit, *names = (part.lstrip("\n") for part in shown.split("\0") if part.strip())
-    if not scene.store.project_notes.change(f"{guard.id}/commit", commit):
+    if not run.store.project_notes.change(f"{guard.id}/commit", commit):
         return False
-    ignore, paths = rule.ignore, [os.path.join(project, name) for name in names]
-    return not (ignore and paths and all(ignore.include(path, scene.workspace) for path in paths))
+    ignore, paths = wanted.ignore, [os.path.join(project, name) for name in names]
+    return not (ignore and paths and all(ignore.include(path, run.workspace) for path in paths))

@@ -13,7 +13,7 @@ from compass.guards.conditions import reason_to_apply
 from compass.guards.definition.levels import level_of, strictest
 from compass.guards.definition.rulebook import Guard
 from compass.guards.definition.schema import CALL_EVENTS, Condition
-from compass.guards.event import Cause, Firing, GuardOutcome, Outcome
+from compass.guards.event import Cause, Firing, GuardEvent, GuardOutcome, Outcome
 from compass.guards.kinds import queue
 from compass.guards.kinds.check import check
 from compass.guards.kinds.policy import enforcing_server, mirror_of, policy_faults
@@ -29,165 +29,216 @@ from compass.guards.outcome import merge
 from compass.guards.run import GuardRun
 from compass.guards.state.log import log_crash
 from compass.guards.state.observing import observe, observe_for
-from compass.guards.state.store import STORAGE_FAILURES
-from compass.model.call_format import FILE_TOOLS
+from compass.model.call import EditFiles, ReadFile
 from compass.model.conversation import chat_answer
+from compass.store.database import STORAGE_ERRORS
 
 _BEFORE_A_CALL: dict[Strictness, Outcome] = {"warn": "warned", "ask": "asked", "block": "denied"}
 
 
-def apply_guards(scene: GuardRun, only: Collection[str] = ()) -> GuardOutcome:
-    event, everyone = scene.event, scene.book.in_order
+def apply_guards(run: GuardRun, only: Collection[str] = ()) -> GuardOutcome:
+    event, everyone = run.event, run.book.in_order
 
     def each(step: Callable[[Guard, GuardRun], None], guards: Iterable[Guard]) -> None:
         for guard in guards:
             if not only or guard.id in only:
-                _safely(step, guard, scene)
+                _safely(step, guard, run)
 
-    observe(scene)
+    _observe(run)
     each(observe_for, everyone)
-    if event.background_work or (event.name == "prompt" and chat_answer(event.text)):
-        return GuardOutcome()
-    each(_judge, scene.book.on(event.name))
+    if _waits_for_tasks(run) or (event.name == "prompt" and chat_answer(event.text)):
+        return merge(run)
+    each(_judge, run.book.on(event.name))
     if event.name == "start":
         each(session_start.brief, everyone)
-        session_start.announce(scene)
+        session_start.announce(run)
     if event.name == "prompt":
         each(_remind, everyone)
-    if event.name in ("start", "prompt") and not scene.dry_run:
-        session_start.tell_of_idle_guards(scene)
+    if event.name in ("start", "prompt") and not run.dry_run:
+        session_start.tell_of_idle_guards(run)
     if event.name == "before":
         each(note_if_requested, everyone)
-    return merge(scene)
+    return merge(run)
 
 
-def _safely(step: Callable[[Guard, GuardRun], None], guard: Guard, scene: GuardRun) -> None:
-    """A guard that crashes passes. The user hears of it once a session."""
-    if not guard.trusted and scene.seconds_left < 0:
+def _observe(run: GuardRun) -> None:
+    """Guards can judge a call even where keeping track of it fails."""
+    try:
+        observe(run)
+    except STORAGE_ERRORS:
+        raise
+    except Exception as crash:
+        log_crash(run.context, run.event.session_id, crash)
+        run.for_user.append(f"Compass's guards failed to keep track of this session: {crash!r}")
+
+
+def _waits_for_tasks(run: GuardRun) -> bool:
+    """A task that ends wakes the agent. One that outlasts its turn, such as a server, may never."""
+    if not run.event.background_work or run.ledger.background_since != run.ledger.prompts:
+        return False
+    waiting = [guard.id for guard in run.book.on("stop")]
+    if waiting and run.ledger.writes and run.session_notes.change("waited for tasks", True):
+        until = "until the background tasks or the next turn end"
+        run.for_user.append(f"Compass guards wait {until}: {', '.join(waiting)}.")
+    return True
+
+
+def _safely(step: Callable[[Guard, GuardRun], None], guard: Guard, run: GuardRun) -> None:
+    """A guard that can't be run passes. One that Compass itself trips over asks instead."""
+    if not guard.trusted and run.seconds_left < 0:
         return
     try:
-        step(guard, scene)
-    except STORAGE_FAILURES:
+        step(guard, run)
+    except OSError as error:  # of a guard's own file; were it the storage's, recording it fails too
+        _pass_with_error(guard, str(error), run)
+    except STORAGE_ERRORS:
         raise
-    except Exception as error:
-        cause = str(error)
-        if not isinstance(error, CompassError | OSError):
-            cause = repr(error)
-            log_crash(scene.context, scene.event.session_id, error)
-        record(guard, "warn", "error", cause, scene)
-        if scene.session_notes.change(f"{guard.id}/failed", True):
-            scene.for_user.append(f"Compass guard {guard.id} failed, and so passed: {cause}")
+    except CompassError as error:
+        _pass_with_error(guard, str(error), run)
+    except Exception as crash:
+        log_crash(run.context, run.event.session_id, crash)
+        enforces = guard.definition.can_enforce and level_of(guard, run.context).level != "warn"
+        if step is _judge and enforces and may_change_something(run.event):
+            record(
+                guard, "ask", "asked", f"it crashed, so it can't check this call: {crash!r}", run
+            )
+        else:
+            _pass_with_error(guard, repr(crash), run)
 
 
-def _judge(guard: Guard, scene: GuardRun) -> None:
-    rule, event = guard.rule, scene.event
-    if rule.kind == "check" and not rule.checks:
-        return
-    if rule.policy and not enforcing_server(rule.policy, scene.tool):
-        return
-    condition = None if throttle.has_had_its_once(guard, scene) else reason_to_apply(guard, scene)
+def may_change_something(event: GuardEvent) -> bool:
+    call = event.call
+    return event.name == "before" and call is not None and not isinstance(call.action, ReadFile)
+
+
+def _pass_with_error(guard: Guard, cause: str, run: GuardRun) -> None:
+    """The user hears of it once a session."""
+    record(guard, "warn", "error", cause, run)
+    if run.session_notes.change(f"{guard.id}/failed", True):
+        run.for_user.append(f"Compass guard {guard.id} failed, and so passed: {cause}")
+
+
+def _judge(guard: Guard, run: GuardRun) -> None:
+    definition = guard.definition
+    condition = _due(guard, run)
     if condition is None:
         return
-    if event.name == "stop" and not throttle.may_hold_stop(
-        guard, condition, _level(guard, scene), scene
-    ):
-        return
-    # One verdict a call: advice comes after it, and anything firmer before it.
-    sees_call_twice = event.name in CALL_EVENTS and CALL_EVENTS.issubset(rule.events)
-    if sees_call_twice and (_level(guard, scene) == "warn") != (event.name == "after"):
-        return
     # For a check, `once` limits the runs, since those are what costs.
-    if rule.kind == "check" and not throttle.take_once(guard, scene):
+    if definition.kind == "check" and not throttle.take_once(guard, run):
         return
-    finding = _KINDS[rule.kind](guard, scene)
-    if finding is None:
-        _note_file_used(guard, scene)
-    elif rule.kind == "check" or throttle.take_once(guard, scene):
-        _fire(guard, condition, finding, scene)
+    cause = _KINDS[definition.kind](guard, run)
+    if cause is None:
+        _note_file_used(guard, run)
+    elif definition.kind == "check" or throttle.take_once(guard, run):
+        _fire(guard, condition, cause, run)
 
 
-def _validate(guard: Guard, scene: GuardRun) -> Cause | None:
-    call, policy = scene.event.call, guard.rule.policy
+def _due(guard: Guard, run: GuardRun) -> Condition | None:
+    """The condition by which the guard applies to this event, if it may speak now."""
+    definition, event = guard.definition, run.event
+    if definition.kind == "check" and not definition.checks:
+        return None
+    if definition.policy and not enforcing_server(definition.policy, run.tool):
+        return None
+    condition = None if throttle.has_had_its_once(guard, run) else reason_to_apply(guard, run)
+    if condition and event.name == "stop":
+        return (
+            condition if throttle.may_hold_stop(guard, condition, _level(guard, run), run) else None
+        )
+    # One verdict a call: advice comes after it, and anything firmer before it.
+    if condition and event.name in CALL_EVENTS and CALL_EVENTS.issubset(definition.events):
+        return condition if (_level(guard, run) == "warn") == (event.name == "after") else None
+    return condition
+
+
+def _validate(guard: Guard, run: GuardRun) -> Cause | None:
+    call, policy = run.event.call, guard.definition.policy
     if call is None:
         return None
-    faults = list(field_faults(guard.rule.fields, call.arguments))
-    if policy and (mirror := mirror_of(guard, enforcing_server(policy, scene.tool), scene)):
+    faults = [
+        f for view in run.matched for f in field_faults(guard.definition.fields, view.arguments)
+    ]
+    if policy and (mirror := mirror_of(guard, enforcing_server(policy, run.tool), run)):
         faults += policy_faults(policy, mirror, call.arguments)
     return Cause(tuple(dict.fromkeys(faults))) if faults else None
 
 
 _KINDS: dict[str, Callable[[Guard, GuardRun], Cause | None]] = {
-    "match": lambda guard, scene: Cause(),
+    "match": lambda guard, run: Cause(),
     "require": require,
     "validate": _validate,
     "check": check,
 }
 
 
-def _level(guard: Guard, scene: GuardRun) -> Strictness:
+def _level(guard: Guard, run: GuardRun) -> Strictness:
     """The level of its next firing."""
-    levels = [level_of(guard, scene.context).level]
-    escalation, policy = guard.rule.escalate, guard.rule.policy
-    if escalation and escalation.level and scene.tally(guard).fired + 1 >= escalation.start:
+    levels = [level_of(guard, run.context).level]
+    escalation, policy = guard.definition.escalate, guard.definition.policy
+    if escalation and escalation.level and run.tally(guard).fired + 1 >= escalation.start:
         levels.append(escalation.level)
-    if policy and (mirror := mirror_of(guard, enforcing_server(policy, scene.tool), scene)):
+    if policy and (mirror := mirror_of(guard, enforcing_server(policy, run.tool), run)):
         levels.append(mirror.strictness)
     return strictest(*levels)
 
 
-def _fire(guard: Guard, condition: Condition, finding: Cause, scene: GuardRun) -> None:
-    event = scene.event.name
-    level = "warn" if finding.only_warns else _level(guard, scene)
-    if event == "before" and level != "warn" and _may_mend_it(guard, condition, scene):
+def _fire(guard: Guard, condition: Condition, cause: Cause, run: GuardRun) -> None:
+    event = run.event.name
+    level = "warn" if cause.only_warns else _level(guard, run)
+    if event == "before" and level != "warn" and _may_mend_it(guard, condition, run):
         level = "warn"
     if condition.queue:
-        if not (lines := queue.claim(condition.queue, scene)):
+        if not (lines := queue.claim(condition.queue, run)):
             return
-        finding = replace(finding, details=(*finding.details, *(line.strip() for line in lines)))
-    with scene.editing() as ledger:
+        cause = replace(cause, details=(*cause.details, *(line.strip() for line in lines)))
+    with run.editing() as ledger:
         outcome: Outcome | None = "warned"
         if event == "stop":
-            outcome = throttle.hold_stop(guard, level, scene)
+            outcome = throttle.hold_stop(guard, level, run)
         elif event == "before":
             outcome = _BEFORE_A_CALL[level]
         if outcome is None:
             return
         ledger.tally(guard.id).fired += 1
-    reason = message_for(guard, finding, scene.tally(guard).fired, scene)
-    record(guard, level, outcome, reason, scene)
+    reason = message_for(guard, cause, run.tally(guard).fired, run)
+    record(guard, level, outcome, reason, run)
 
 
-def _may_mend_it(guard: Guard, condition: Condition, scene: GuardRun) -> bool:
+def _may_mend_it(guard: Guard, condition: Condition, run: GuardRun) -> bool:
     """A check on every call would otherwise refuse the very edit that makes it pass."""
-    if guard.rule.kind != "check" or condition.is_about_a_call:
+    if guard.definition.kind != "check" or condition.is_about_a_call:
         return False
-    return scene.tool in (*FILE_TOOLS, "Read") or serves_a_waiting_guard(guard, scene)
+    return (
+        isinstance(run.action, EditFiles)
+        or bool(run.files_read)
+        or serves_a_waiting_guard(guard, run)
+    )
 
 
-def _note_file_used(guard: Guard, scene: GuardRun) -> None:
-    if scene.event.name == "before":
-        for path in filter(None, (file_shown(evidence, scene) for evidence in guard.rule.any)):
-            reason = f"used {scene.workspace.shorten(path)}"
-            record(guard, _level(guard, scene), "passed", reason, scene)
+def _note_file_used(guard: Guard, run: GuardRun) -> None:
+    if run.event.name == "before":
+        for path in filter(
+            None, (file_shown(requirement, run) for requirement in guard.definition.any)
+        ):
+            reason = f"used {run.workspace.shorten(path)}"
+            record(guard, _level(guard, run), "passed", reason, run)
 
 
-def _remind(guard: Guard, scene: GuardRun) -> None:
-    if not (guard.rule.remind and scene.tally(guard).reminder):
+def _remind(guard: Guard, run: GuardRun) -> None:
+    if not (guard.definition.remind and run.tally(guard).reminder):
         return
-    with scene.editing() as ledger:
+    with run.editing() as ledger:
         tally = ledger.tally(guard.id)
         failures, tally.reminder = tally.reminder, []
     if failures:
-        finding = Cause(tuple(failures), message=guard.rule.remind)
-        record(guard, "warn", "warned", message_for(guard, finding, tally.fired, scene), scene)
+        cause = Cause(tuple(failures), message=guard.definition.remind)
+        record(guard, "warn", "warned", message_for(guard, cause, tally.fired, run), run)
 
 
-def record(guard: Guard, level: Strictness, outcome: Outcome, reason: str, scene: GuardRun) -> None:
-    event = scene.event
+def record(guard: Guard, level: Strictness, outcome: Outcome, reason: str, run: GuardRun) -> None:
+    event = run.event
     reason = mask_secrets(printable(reason))
     firing = Firing(time.time(), event.session_id, guard.id, event.name, level, outcome, reason)
-    scene.firings.append(firing)
-    scene.store.record(firing)
-    scene.log(
-        "firing", guard=guard.id, event=event.name, level=level, outcome=outcome, reason=reason
-    )
+    run.firings.append(firing)
+    run.store.record(firing)
+    run.log("firing", guard=guard.id, event=event.name, level=level, outcome=outcome, reason=reason)

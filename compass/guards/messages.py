@@ -25,24 +25,27 @@ _SOURCE_SUFFIXES = frozenset(
 )
 
 
-def message_for(guard: Guard, finding: Cause, count: int, scene: GuardRun) -> str:
-    rule = guard.rule
-    escalation = rule.escalate if rule.escalate and count >= rule.escalate.start else None
-    template = finding.message or (escalation and escalation.message) or rule.message
+def message_for(guard: Guard, cause: Cause, count: int, run: GuardRun) -> str:
+    definition = guard.definition
+    escalation = (
+        definition.escalate if definition.escalate and count >= definition.escalate.start else None
+    )
+    template = cause.message or (escalation and escalation.message) or definition.message
+    paths = dict.fromkeys(path for view in run.matched for path in view.paths)
     values: dict[str, Callable[[], object]] = {
-        "tool": lambda: scene.tool,
-        "path": lambda: ", ".join(map(scene.workspace.shorten, scene.paths)),
-        "session": lambda: file_name_of(scene.event.session_id),
+        "tool": lambda: run.tool,
+        "path": lambda: ", ".join(map(run.workspace.shorten, paths)),
+        "session": lambda: file_name_of(run.event.session_id),
         "count": lambda: count,
-        "edits": lambda: scene.ledger.edits,
-        "prompts": lambda: scene.ledger.prompts,
-        "size": lambda: project_size(scene.workspace.project),
+        "edits": lambda: run.ledger.edits,
+        "prompts": lambda: run.ledger.prompts,
+        "size": lambda: project_size(run.workspace.project),
     }
     text = _PLACEHOLDER.sub(
         lambda match: str(values[match[1]]()) if match[1] in values else match[0],
-        template.strip() or _DEFAULTS[rule.kind],
+        template.strip() or _DEFAULTS[definition.kind],
     )
-    details = [line if line.startswith(" ") else f"- {line}" for line in finding.details]
+    details = [line if line.startswith(" ") else f"- {line}" for line in cause.details]
     if len(details) > MAX_DETAILS:
         details[MAX_DETAILS:] = [f"… and {len(details) - MAX_DETAILS:,} more"]
     return head_and_tail(printable("\n".join([text, *details])), MAX_CHARS)

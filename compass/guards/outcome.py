@@ -7,32 +7,32 @@ from compass.guards.definition.levels import strictest
 from compass.guards.event import Firing, GuardOutcome
 from compass.guards.run import GuardRun
 
-MAX_CHARS = 9500  # Claude Code swaps a longer text for a file and a short preview
+MAX_CHARS = 9500  # an agent may swap a longer text for a file and a short preview
 _CONSULT = "Don't settle this yourself: tell the user, and ask how to go on."
 
 
-def merge(scene: GuardRun) -> GuardOutcome:
-    firings = scene.firings
-    if not (firings or scene.for_agent or scene.for_user):
-        return GuardOutcome(requested=scene.requested)
+def merge(run: GuardRun) -> GuardOutcome:
+    firings = run.firings
+    if not (firings or run.for_agent or run.for_user):
+        return GuardOutcome(requested=run.requested)
     advice = [firing for firing in firings if firing.outcome == "warned"]
     firm = [firing for firing in firings if firing.outcome in ("denied", "asked", "continued")]
     firm.sort(key=lambda firing: firing.level != "block")
-    deciding = firm or (advice if scene.event.name == "before" else [])
+    deciding = firm or (advice if run.event.name == "before" else [])
     released = [
         f"Compass guard {firing.guard} let the agent stop, but still fails: {firing.reason}"
         for firing in firings
         if firing.outcome == "released"
     ]
-    is_call = scene.event.name == "before"
+    is_call = run.event.name == "before"
     return GuardOutcome(
         level=strictest(*(firing.level for firing in deciding)) if deciding and is_call else None,
         reason=_joined(map(_worded, firm)),
         guard_ids=tuple(firing.guard for firing in deciding),
-        agent_context=_joined([*map(_worded, advice), *scene.for_agent]),
-        user_message=_joined([*released, *scene.for_user]),
+        agent_context=_joined([*map(_worded, advice), *run.for_agent]),
+        user_message=_joined([*released, *run.for_user]),
         continue_turn=bool(firm) and not is_call,
-        requested=scene.requested,
+        requested=run.requested,
         firings=tuple(firings),
     )
 

@@ -11,6 +11,9 @@ from wcmatch import glob
 
 from compass.base.errors import CompassError
 from compass.base.patterns import Regex
+from compass.base.stamps import file_stamp
+from compass.effects.paths import ignores_case
+from compass.effects.places import in_main_tree
 from compass.model.workspace import Workspace, is_within
 
 SESSION = "{session}"
@@ -18,6 +21,7 @@ MAX_FILE_BYTES = 2_000_000
 _MAX_WALKED = 50_000
 _NEVER_WALKED = frozenset({"node_modules", ".venv", "__pycache__", ".git", ".worktrees"})
 _FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
+_ignores_case = lru_cache(maxsize=256)(ignores_case)
 
 
 class Globs:
@@ -33,7 +37,11 @@ class Globs:
 
     def include(self, path: str, workspace: Workspace, session_id: str | None = None) -> bool:
         """Without a session, `{session}` stands for any."""
-        return _matches(self._for(session_id), path, workspace)
+        patterns = self._for(session_id)
+        if _matches(patterns, path, workspace):
+            return True
+        own = in_main_tree(path, workspace)
+        return own != path and _matches(patterns, own, workspace)
 
     def find(self, workspace: Workspace, session_id: str | None = None) -> Iterator[str]:
         """The files that exist and match."""
@@ -85,13 +93,13 @@ def _tidy(source: str, any_depth: bool) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _compile(patterns: tuple[str, ...]) -> tuple[tuple[str, Regex], ...]:
+def _compile(patterns: tuple[str, ...], any_case: bool = False) -> tuple[tuple[str, Regex], ...]:
     """An expression for each place that patterns start from: `/`, `~` or the project."""
     compiled = []
     for anchor in ("", "~", "/"):
         if group := [pattern for pattern in patterns if _anchor(pattern) == anchor]:
             try:
-                expressions, _ = glob.translate(group, flags=_FLAGS)
+                expressions, _ = glob.translate(group, flags=_FLAGS | glob.IGNORECASE * any_case)
             except Exception as error:  # wcmatch's errors have no public base class
                 raise ValueError(f"not a usable glob: {error}") from None
             compiled.append((anchor, Regex("|".join(expressions), shown=", ".join(group))))
@@ -103,22 +111,23 @@ def _anchor(pattern: str) -> str:
 
 
 def _matches(patterns: tuple[str, ...], path: str, workspace: Workspace) -> bool:
-    for anchor, expression in _compile(patterns):
+    any_case = _ignores_case(workspace.project)
+    for anchor, expression in _compile(patterns, any_case):
         if anchor == "/":
             spelling: str | None = path
         elif anchor == "~":
-            below = _below(path, workspace.home)
+            below = _below(path, workspace.home, any_case)
             spelling = below and f"~/{below}"
         else:
-            spelling = _below(path, workspace.project)
+            spelling = _below(path, workspace.project, any_case)
         if spelling and expression.found_in(spelling):
             return True
     return False
 
 
-def _below(path: str, folder: str) -> str | None:
+def _below(path: str, folder: str, any_case: bool) -> str | None:
     for spelling in (folder, _real_folder(folder)):
-        if is_within(path, spelling):
+        if is_within(path.lower(), spelling.lower()) if any_case else is_within(path, spelling):
             return path[len(spelling) :].lstrip("/")
     return None
 
@@ -184,13 +193,16 @@ def read_text(path: str) -> str:
         return file.read()
 
 
-def fingerprint(path: str) -> str:
+def content_digest(path: str) -> str:
     """Changes when the file's content does. Empty where there is no file."""
     if not os.path.isfile(path):
         return ""
-    status = os.stat(path)
-    if status.st_size > MAX_FILE_BYTES or os.path.islink(path) or not os.access(path, os.R_OK):
-        return f"{status.st_size}:{status.st_mtime_ns}"
+    if (
+        os.path.getsize(path) > MAX_FILE_BYTES
+        or os.path.islink(path)
+        or not os.access(path, os.R_OK)
+    ):
+        return str(file_stamp(path))
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 

@@ -10,12 +10,13 @@ from compass.context import Context
 from compass.effects.classify import effect_of
 from compass.guards.definition.loading import rulebook
 from compass.guards.definition.rulebook import Guard
-from compass.guards.event import Firing, GuardEvent
+from compass.guards.event import Firing, GuardEvent, LinesRead
 from compass.guards.kinds.results import CheckResult
 from compass.guards.state.ledger import Ledger, Tally
 from compass.guards.state.log import log
 from compass.guards.state.store import GuardStore, store_of
-from compass.model.call_format import FILE_TOOLS, SHELL_TOOLS
+from compass.guards.views import CallView, files_printed, views_of
+from compass.model.call import Action, EditFiles, ReadFile, RunShell
 from compass.model.effect import Effect
 from compass.shell import simple_commands
 
@@ -35,7 +36,7 @@ class GuardRun:
         copy: GuardStore | None = None,
         hurried: bool = False,
     ) -> None:
-        """With a copy of the store it is a dry run. A hurried scene has no time for commands."""
+        """With a copy of the store it is a dry run. A hurried run has no time for commands."""
         self.event = event
         self.context = context
         self.workspace = context.workspace
@@ -47,6 +48,7 @@ class GuardRun:
         self.for_agent: list[str] = []
         self.for_user: list[str] = []
         self.requested = False
+        self.matched: list[CallView] = []  # those that the guard being judged applies to
         self.results: dict[int, CheckResult] = {}  # by a check's `id`: a borrowed one runs once
         seconds = 0 if hurried else _SECONDS.get(event.name, _OTHER_SECONDS)
         self._deadline = time.monotonic() + seconds
@@ -76,6 +78,10 @@ class GuardRun:
     def tool(self) -> str:
         return self.event.call.tool if self.event.call else ""
 
+    @property
+    def action(self) -> Action | None:
+        return self.event.call.action if self.event.call else None
+
     @cached_property
     def commands(self) -> tuple[Argv, ...]:
         """Each command that the call runs. `sudo rm x` is there both whole and as `rm x`."""
@@ -86,25 +92,35 @@ class GuardRun:
         return self._commands(wrappers=False)
 
     def _commands(self, *, wrappers: bool) -> tuple[Argv, ...]:
-        call = self.event.call
-        if call is None or self.tool not in SHELL_TOOLS:
+        if not isinstance(action := self.action, RunShell):
             return ()
-        return simple_commands(call.command, wrappers=wrappers)
+        return simple_commands(
+            action.command, wrappers=wrappers, is_posix=action.dialect == "posix"
+        )
 
     @cached_property
     def shell_effect(self) -> Effect:
-        if self.event.call is None or self.tool not in SHELL_TOOLS:
+        if self.event.call is None or not isinstance(self.action, RunShell):
             return Effect("read")
         return effect_of(self.event.call, self.workspace, self.context.settings)
 
     @cached_property
-    def paths(self) -> tuple[str, ...]:
-        """The file that the call names, or those that its command writes."""
-        if self.event.call and (path := self.event.call.path):
-            folder = self.event.cwd or self.workspace.project
-            return (os.path.normpath(os.path.join(folder, path)),)
+    def views(self) -> list[CallView]:
+        """Never empty: an event with no call has one that shows nothing."""
+        if self.event.call is None:
+            return [CallView()]
         named = (target.name for target in self.shell_effect.targets if target.is_path)
-        return tuple(dict.fromkeys((*named, *self.event.also_changed)))
+        written = tuple(dict.fromkeys((*named, *self.event.also_changed)))
+        return views_of(self.event.call, self._folder, written)
+
+    @cached_property
+    def tools(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for view in self.views for name in view.tools))
+
+    @cached_property
+    def paths(self) -> tuple[str, ...]:
+        """The files that the call names, or those that its command writes."""
+        return tuple(dict.fromkeys(path for view in self.views for path in view.paths))
 
     @cached_property
     def real_paths(self) -> tuple[str, ...]:
@@ -112,4 +128,17 @@ class GuardRun:
 
     @property
     def written(self) -> tuple[str, ...]:
-        return self.paths if self.tool in FILE_TOOLS + SHELL_TOOLS else ()
+        return self.paths if isinstance(self.action, EditFiles | RunShell) else ()
+
+    @cached_property
+    def files_read(self) -> list[tuple[str, LinesRead]]:
+        """By their real paths. Empty for a call that does anything else besides."""
+        if isinstance(self.action, ReadFile):
+            return [(path, self.event.lines_read or LinesRead()) for path in self.real_paths]
+        command = self.event.call.command if self.event.call else ""
+        return files_printed(command, self.inner_commands, self._folder)
+
+    @property
+    def _folder(self) -> str:
+        call_folder = self.event.call.cwd if self.event.call else ""
+        return os.path.join(self.workspace.project, call_folder or self.event.cwd)

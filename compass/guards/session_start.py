@@ -17,53 +17,55 @@ _CARRIED_CHARS = 3000
 _NOTICES = 5
 
 
-def brief(guard: Guard, scene: GuardRun) -> None:
-    for evidence in guard.rule.any:
-        if evidence.read:
-            for cause in manifest_of(guard, evidence, scene).left_out:
+def brief(guard: Guard, run: GuardRun) -> None:
+    for requirement in guard.definition.any:
+        if requirement.read:
+            for cause in manifest_of(guard, requirement, run).left_out:
                 line = f"Compass guard {guard.id}: {cause}, so it is not required."
-                scene.for_agent.append(line)
-                scene.for_user.append(line)
-        if evidence.carry_over:
-            _carry_over(evidence, scene)
-    if guard.rule.policy:
-        requests = fetch_requests(guard.rule.policy)
-        scene.for_agent += [f"Compass guard {guard.id}: {request}" for request in requests]
+                run.for_agent.append(line)
+                run.for_user.append(line)
+        if requirement.carry_over:
+            _carry_over(requirement, run)
+    if guard.definition.policy:
+        requests = fetch_requests(guard.definition.policy)
+        run.for_agent += [f"Compass guard {guard.id}: {request}" for request in requests]
 
 
-def _carry_over(evidence: Requirement, scene: GuardRun) -> None:
-    assert evidence.file
-    for path in newest_first(evidence.file, scene, session_id=None)[:1]:
+def _carry_over(requirement: Requirement, run: GuardRun) -> None:
+    assert requirement.file
+    for path in newest_first(requirement.file, run, session_id=None)[:1]:
         try:
             text = head_and_tail(read_text(path).strip(), _CARRIED_CHARS)
         except CompassError as error:
             text = str(error)
-        name = scene.workspace.shorten(path)
-        scene.for_agent.append(f"Compass: the latest notes are in {name}:\n{text}")
+        name = run.workspace.shorten(path)
+        run.for_agent.append(f"Compass: the latest notes are in {name}:\n{text}")
 
 
-def announce(scene: GuardRun) -> None:
+def announce(run: GuardRun) -> None:
     """Name the rules only. Each explains itself when it fires."""
     groups: dict[str, list[str]] = {"Enforced": [], "Advisory": []}
-    for guard in scene.book.guards.values():
-        if guard.rule.announce:
-            is_advice = level_of(guard, scene.context).level == "warn" or not guard.rule.can_enforce
+    for guard in run.book.guards.values():
+        if guard.definition.announce:
+            is_advice = (
+                level_of(guard, run.context).level == "warn" or not guard.definition.can_enforce
+            )
             groups["Advisory" if is_advice else "Enforced"].append(guard.id)
     if lines := [f"{name}: {', '.join(ids)}." for name, ids in groups.items() if ids]:
-        scene.for_agent.append(f"Compass guards in this session. {' '.join(lines)}")
+        run.for_agent.append(f"Compass guards in this session. {' '.join(lines)}")
 
 
-def tell_of_idle_guards(scene: GuardRun) -> None:
+def tell_of_idle_guards(run: GuardRun) -> None:
     """A guard that is silently off is worse than none, so say so, once for each state of things."""
-    book = scene.book
+    book = run.book
     notices = [f"Compass found a fault in a guard. {line}" for line in book.problems]
     notices += [f"Compass waits for `compass trust`. {line}" for line in book.withheld]
     if not notices:
         return
     digest = hashlib.sha256(ascii(notices).encode()).hexdigest()[:16]
-    if scene.ledger.notices_seen != digest:
-        with scene.editing() as ledger:
+    if run.ledger.notices_seen != digest:
+        with run.editing() as ledger:
             ledger.notices_seen = digest
         if len(notices) > _NOTICES:
             notices[_NOTICES:] = ["`compass guards list` shows the rest."]
-        scene.for_user += notices
+        run.for_user += notices

@@ -51,11 +51,11 @@ class GuardStatus:
         if self.waiting:
             more = f" (+{len(self.waiting) - 1})" if len(self.waiting) > 1 else ""
             return f"needs: {self.waiting[0]}{more}"
-        if self.guard.rule.kind == "check":
+        if self.guard.definition.kind == "check":
             return "passing" if self.report else "not run yet"
-        if self.guard.rule.kind == "require":
+        if self.guard.definition.kind == "require":
             return "satisfied"
-        holds = self.guard.rule.can_enforce or self.setting.level == "warn"
+        holds = self.guard.definition.can_enforce or self.setting.level == "warn"
         return "watching" if holds else 'only advises: it is not on "before" or "stop"'
 
 
@@ -69,49 +69,53 @@ def how_to_begin() -> str:
 def statuses(context: Context, session_id: str) -> list[GuardStatus]:
     store = store_of(context)
     with store.copy(session_id) as copy:
-        scene = GuardRun(GuardEvent("manual", session_id), context, copy=copy, hurried=True)
-        return [_status(guard, scene, store) for guard in scene.book.guards.values()]
+        run = GuardRun(GuardEvent("manual", session_id), context, copy=copy, hurried=True)
+        return [_status(guard, run, store) for guard in run.book.guards.values()]
 
 
-def _status(guard: Guard, scene: GuardRun, store: GuardStore) -> GuardStatus:
+def _status(guard: Guard, run: GuardRun, store: GuardStore) -> GuardStatus:
     try:
-        waiting, notes = lacking(guard, scene), list(_notes(guard, scene))
-        idle = _why_idle(guard, scene)
+        waiting, notes = lacking(guard, run), list(_notes(guard, run))
+        idle = _why_idle(guard, run)
     except (CompassError, OSError) as error:
         waiting, notes, idle = [], [], str(error)
-    setting = level_of(guard, scene.context)
+    setting = level_of(guard, run.context)
     firings = tuple(store.firings(guard.id, RECENT_FIRINGS))
     report = last_report(guard, store)
     return GuardStatus(guard, setting, tuple(waiting), tuple(notes), idle, report, firings)
 
 
-def _why_idle(guard: Guard, scene: GuardRun) -> str:
-    rule = guard.rule
-    if rule.kind == "check" and not scene.book.checks_of(guard):
+def _why_idle(guard: Guard, run: GuardRun) -> str:
+    definition = guard.definition
+    if definition.kind == "check" and not run.book.checks_of(guard):
         return "no checks are set"
-    if rule.policy and not rule.policy.servers:
+    if definition.policy and not definition.policy.servers:
         return "no server is registered"
-    for evidence in rule.any:
-        if evidence.read and not evidence.outputs and not manifest_of(guard, evidence, scene).files:
-            reports = (scene.book.guards.get(writer) for writer in scene.ledger.reports)
-            if not any(writer and writer.rule.report_to == guard.id for writer in reports):
-                names = (source for globs in evidence.listed for source in globs.sources)
+    for requirement in definition.any:
+        if (
+            requirement.read
+            and not requirement.outputs
+            and not manifest_of(guard, requirement, run).files
+        ):
+            reports = (run.book.guards.get(writer) for writer in run.ledger.reports)
+            if not any(writer and writer.definition.report_to == guard.id for writer in reports):
+                names = (source for globs in requirement.listed for source in globs.sources)
                 return f"nothing to read in {', '.join(names)}"
     return ""
 
 
-def _notes(guard: Guard, scene: GuardRun) -> Iterator[str]:
-    for evidence in guard.rule.any:
-        if evidence.read:
-            manifest = manifest_of(guard, evidence, scene)
+def _notes(guard: Guard, run: GuardRun) -> Iterator[str]:
+    for requirement in guard.definition.any:
+        if requirement.read:
+            manifest = manifest_of(guard, requirement, run)
             for file in manifest.files:
                 yield f"tier {manifest.tier}: {file.shown}, {counted(file.size, 'character')}"
             yield from (f"not required: {cause}" for cause in manifest.left_out)
-    for condition in guard.rule.when:
+    for condition in guard.definition.when:
         if condition.queue:
-            yield f"{counted(len(queue.waiting(condition.queue, scene)), 'line')} in the queue"
-    for server in guard.rule.policy.servers if guard.rule.policy else ():
-        if mirror := mirror_of(guard, server, scene):
+            yield f"{counted(len(queue.waiting(condition.queue, run)), 'line')} in the queue"
+    for server in guard.definition.policy.servers if guard.definition.policy else ():
+        if mirror := mirror_of(guard, server, run):
             needs = [*(f"{axis}:…" for axis in mirror.require_tags), *mirror.require_fields]
             yield f"{server}: at least {mirror.strictness}; needs {', '.join(needs) or 'no more'}"
         else:
@@ -119,12 +123,12 @@ def _notes(guard: Guard, scene: GuardRun) -> Iterator[str]:
 
 
 def trigger_of(guard: Guard) -> str:
-    rule = guard.rule
-    text = ", ".join(MOMENTS[event] for event in rule.events)
-    for word, conditions in (("when", rule.when), ("unless", rule.unless)):
+    definition = guard.definition
+    text = ", ".join(MOMENTS[event] for event in definition.events)
+    for word, conditions in (("when", definition.when), ("unless", definition.unless)):
         if conditions:
             text += f"; {word} {', or '.join(map(_in_words, conditions))}"
-    return text + (f"; once a {rule.once}" if rule.once else "")
+    return text + (f"; once a {definition.once}" if definition.once else "")
 
 
 def _in_words(condition: Condition) -> str:

@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from compass.base.errors import CompassError
+from compass.base.secrets import mask_secrets
 from compass.base.text import printable
 from compass.context import Context
-from compass.guards.engine import apply_guards
+from compass.guards.engine import apply_guards, may_change_something
 from compass.guards.event import GuardEvent, GuardOutcome, LinesRead
 from compass.guards.run import GuardRun
 from compass.guards.state.log import log_crash
-from compass.guards.state.store import STORAGE_FAILURES
 from compass.model.agent import Agent
 from compass.model.conversation import AgentText, UserWords, chat_answer
 from compass.model.event import (
@@ -25,6 +25,7 @@ from compass.model.event import (
     Started,
     Stopped,
 )
+from compass.store.database import STORAGE_ERRORS
 
 __all__ = ["GuardOutcome", "guard_event", "run_guards"]
 
@@ -32,15 +33,23 @@ _SLASH_COMMAND = re.compile(r"/([\w:-]{1,100})(?!\S)")
 
 
 def run_guards(event: Event, agent: Agent, context: Context) -> GuardOutcome:
-    """A crash passes the event. Only a failure of the storage is left to the caller."""
+    """After a crash the user decides on a call. A failure of the storage is left to the caller."""
+    shown = None
     try:
         shown = guard_event(event, agent)
         return apply_guards(GuardRun(shown, context)) if shown else GuardOutcome()
-    except STORAGE_FAILURES:
+    except STORAGE_ERRORS:
         raise
     except Exception as crash:
         log_crash(context, event.session.id, crash)
-        return GuardOutcome()
+        if shown is None:
+            return GuardOutcome()
+        message = mask_secrets(
+            printable(f"Compass's guards crashed, and checked nothing: {crash!r}")
+        )
+        if may_change_something(shown):
+            return GuardOutcome("ask", reason=message, guard_ids=("all guards",))
+        return GuardOutcome(user_message=message)
 
 
 def guard_event(event: Event, agent: Agent) -> GuardEvent | None:

@@ -11,6 +11,7 @@ from tree_sitter import Node
 from compass.shell.expansion import BREAK, Expander
 from compass.shell.limits import MAX_COMMAND_CHARS, MAX_STEPS, OverLimit, Unparsable, check_nesting
 from compass.shell.model import UNKNOWN, Invocation, Place, Redirection, Script, Source, Span, Word
+from compass.shell.powershell import as_shell
 from compass.shell.prepare import HERE_STRING_MARK, HEREDOC_MARK, Heredoc, as_quoted_word, prepare
 from compass.shell.printing import printed
 from compass.shell.state import Scope
@@ -26,13 +27,16 @@ _MAX_OUTPUT_CHARS = 1_000_000
 
 
 @lru_cache(maxsize=16)
-def simple_commands(command: str, *, wrappers: bool = False) -> tuple[tuple[str, ...], ...]:
+def simple_commands(
+    command: str, *, wrappers: bool = False, is_posix: bool = True
+) -> tuple[tuple[str, ...], ...]:
     """Each argv that would run, with `*` for unknown text. Empty if the command can't be read.
 
     `sudo rm x` gives `rm x`, and with `wrappers` also `sudo rm x`.
     """
     try:
-        script = Walker(project=".").follow(command, Scope(Place("/"), {"HOME": "~"}))
+        code = command if is_posix else as_shell(command)
+        script = Walker(project=".").follow(code, Scope(Place("/"), {"HOME": "~"}))
     except (Unparsable, OverLimit):
         return ()
     steps = [*script.wrappers, *script.steps] if wrappers else script.steps

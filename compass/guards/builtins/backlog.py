@@ -17,11 +17,11 @@ _CLOSED = re.compile(r"done|completed?|closed|cancell?ed|resolved|archived|dropp
 _TITLE_KEYS = ("title", "item", "task", "name", "description", "text", "id")
 
 
-def backlog(check: Check, scene: GuardRun) -> Inspection:
-    paths = list((check.files or _DEFAULT_FILES).find(scene.workspace))
+def backlog(check: Check, run: GuardRun) -> Inspection:
+    paths = list((check.files or _DEFAULT_FILES).find(run.workspace))
     faults = []
     for path in paths:
-        name, text = scene.workspace.shorten(path), read_text(path)
+        name, text = run.workspace.shorten(path), read_text(path)
         tasks = _json_tasks(name, text) if path.lower().endswith(".json") else _unticked(text)
         faults += [f"{name}: {one_line(task)}" for task in tasks]
     return Inspection(faults=faults, coverage=counted(len(paths), "file"))

@@ -15,12 +15,12 @@ from compass.model.workspace import Workspace
 _DIGITS = re.compile(r"(?<![A-Z])(N{2,}|YYYY|MM|DD)(?![A-Z])")
 
 
-def layout(check: Check, scene: GuardRun) -> Inspection:
-    faults = [f"missing: {name}" for name, _ in _gaps(check, scene.workspace)]
+def layout(check: Check, run: GuardRun) -> Inspection:
+    faults = [f"missing: {name}" for name, _ in _gaps(check, run.workspace)]
     for entry in filter(_is_a_naming_rule, check.entries):
         folder, rule = os.path.split(entry)
         pattern = _DIGITS.sub(lambda digits: "[0-9]" * len(digits[0]), rule)
-        for path in walk(_place(check, folder, scene.workspace), depth=1):
+        for path in walk(_place(check, folder, run.workspace), depth=1):
             name = os.path.basename(path)
             expected = name == "index.md" or os.path.join(folder, name) in check.entries
             if not (expected or name.startswith(".") or fnmatchcase(name, pattern)):

@@ -22,8 +22,8 @@ _ELSEWHERE = re.compile(r"[a-zA-Z][\w+.-]*:|//")
 _DECISION_NUMBER = re.compile(r"(?:^|/)adrs?/(?:adr-?)?(\d+)-[^/]*$", re.IGNORECASE)
 
 
-def doctor(check: Check, scene: GuardRun) -> Inspection:
-    root = locate(check.root, scene.workspace)
+def doctor(check: Check, run: GuardRun) -> Inspection:
+    root = locate(check.root, run.workspace)
     if not os.path.isdir(root):
         raise CompassError(f"{check.root} is not a folder")
     found = (path for path in walk(root) if path.lower().endswith(".md"))
@@ -31,12 +31,12 @@ def doctor(check: Check, scene: GuardRun) -> Inspection:
     texts = {}
     for path in paths[:MAX_DOCUMENTS]:
         try:
-            if not escapes(check.root, path, scene.workspace):
+            if not escapes(check.root, path, run.workspace):
                 texts[path] = read_text(path)
         except (CompassError, OSError):
             continue
     # A link may lead to the project's other files, but nothing beyond them is looked at.
-    project = scene.workspace.project
+    project = run.workspace.project
     folder = _Folder(root, project if is_within(root, project) else root, texts)
     faults = [*folder.broken_links(), *folder.orphans(), *folder.twins(), *folder.collisions()]
 

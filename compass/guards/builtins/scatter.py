@@ -1,16 +1,19 @@
 """Text added to one file about a subject that another file is the home of."""
 
 import os
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 
 from compass.base.patterns import Words
+from compass.base.stamps import Stamp, file_stamp
+from compass.effects.places import in_main_tree
 from compass.guards.builtins import markdown
 from compass.guards.definition.schema import Check
 from compass.guards.kinds.results import Inspection
-from compass.guards.paths import MAX_FILE_BYTES, read_text
+from compass.guards.paths import MAX_FILE_BYTES, Globs, read_text
 from compass.guards.run import GuardRun
-from compass.model.call import Call
+from compass.model.call import FileEdit
 
 MIN_CHARS = 50
 MIN_KEYWORDS = 3
@@ -19,41 +22,44 @@ WARNED_OF = "scatter: "  # starts the note for each pair of files
 _MAX_FILES = 200
 
 
-def scatter(check: Check, scene: GuardRun) -> Inspection:
-    call = scene.event.call
-    added = _added_text(call) if call else ""
-    if check.files is None or len(added) < MIN_CHARS or not scene.paths:
+def scatter(check: Check, run: GuardRun) -> Inspection:
+    if check.files is None or run.event.call is None:
         return Inspection()
-    workspace, lowered = scene.workspace, added.lower()
-    faults = []
-    for home in islice(check.files.find(workspace), _MAX_FILES):
-        name, status = workspace.shorten(home), os.stat(home)
-        if status.st_size > MAX_FILE_BYTES:
-            continue
-        keywords = _keywords(home, status.st_mtime_ns, check.keywords.get(name, ()))
-        shared = [
-            keyword
-            for keyword in keywords
-            if keyword.split()[0] in lowered and _pattern(keyword).found_in(added)
-        ]
-        edited = scene.paths[0]
-        if len(shared) < MIN_KEYWORDS or os.path.realpath(edited) == os.path.realpath(home):
-            continue
-        if scene.session_notes.change(f"{WARNED_OF}{edited}\n{home}", True):
-            faults.append(f"{workspace.shorten(edited)} repeats {name}: {', '.join(shared)}")
+    faults: list[str] = []
+    for edit, view in zip(run.event.call.edits, run.views, strict=False):
+        if len(added := _added_text(edit)) >= MIN_CHARS and view in run.matched:
+            faults += _repeats(view.paths[-1], added, check.files, check, run)
     return Inspection(faults=faults)
 
 
-def _added_text(call: Call) -> str:
+def _repeats(edited: str, added: str, files: Globs, check: Check, run: GuardRun) -> Iterator[str]:
+    workspace, lowered = run.workspace, added.lower()
+    own = os.path.realpath(in_main_tree(edited, workspace))
+    for home in islice(files.find(workspace), _MAX_FILES):
+        name = workspace.shorten(home)
+        if os.path.getsize(home) > MAX_FILE_BYTES:
+            continue
+        shared = [
+            keyword
+            for keyword in _keywords(home, file_stamp(home), check.keywords.get(name, ()))
+            if keyword.split()[0] in lowered and _pattern(keyword).found_in(added)
+        ]
+        if len(shared) < MIN_KEYWORDS or own == os.path.realpath(home):
+            continue
+        if run.session_notes.change(f"{WARNED_OF}{edited}\n{home}", True):
+            yield f"{workspace.shorten(edited)} repeats {name}: {', '.join(shared)}"
+
+
+def _added_text(edit: FileEdit) -> str:
     lines = []
-    for replacement in call.replacements:
+    for replacement in edit.replacements:
         kept = set((replacement.old or "").splitlines())
         lines += [line for line in replacement.new.splitlines() if line not in kept]
     return "\n".join(lines).strip()
 
 
 @lru_cache(maxsize=512)
-def _keywords(path: str, modified: int, listed: tuple[str, ...]) -> tuple[str, ...]:
+def _keywords(path: str, stamp: Stamp | None, listed: tuple[str, ...]) -> tuple[str, ...]:
     found = (*markdown.headings(read_text(path))[:HEADINGS], *listed)
     tidy = (" ".join(keyword.lower().split()).strip(" .…*:?") for keyword in found)
     return tuple(dict.fromkeys(filter(None, tidy)))

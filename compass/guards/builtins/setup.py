@@ -11,17 +11,17 @@ from compass.guards.run import GuardRun
 _BLANK = b" \t\r\n\xef\xbb\xbf"  # with a byte order mark
 
 
-def setup(check: Check, scene: GuardRun) -> Inspection:
-    faults = [*scene.context.config.problems, *scene.book.problems]
-    listed = [globs for _, evidence in scene.book.evidence for globs in evidence.listed]
+def setup(check: Check, run: GuardRun) -> Inspection:
+    faults = [*run.context.config.problems, *run.book.problems]
+    listed = [globs for _, requirement in run.book.requirements for globs in requirement.listed]
     paths = []
     for globs in listed + ([check.files] if check.files else []):
-        found = list(globs.find(scene.workspace))
+        found = list(globs.find(run.workspace))
         paths += found
         if not found:
             faults += [f"{source} is missing" for source in globs.sources if not is_glob(source)]
     files = dict.fromkeys(paths)
-    faults += [f"{scene.workspace.shorten(path)} is empty" for path in files if _is_empty(path)]
+    faults += [f"{run.workspace.shorten(path)} is empty" for path in files if _is_empty(path)]
     return Inspection(faults=faults, coverage=f"the settings and {counted(len(files), 'file')}")
 
 

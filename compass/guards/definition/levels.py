@@ -42,15 +42,19 @@ def level_of(guard: Guard, context: Context) -> Setting:
 
 
 def _chosen(guard: Guard, context: Context) -> Setting:
-    rule = guard.rule
-    for name in filter(None, (level_variable(guard.id), rule.level_env)):
+    definition = guard.definition
+    for name in filter(None, (level_variable(guard.id), definition.level_env)):
         if value := context.env.get(name, "").strip():
             return Setting(named_level(value) or "warn", name, overrides_files=True)
     if guard.level:
         return Setting(guard.level, guard.sources["level"])
-    if rule.level_file:
-        path = expand(rule.level_file, context.workspace)
-        if os.path.isfile(path) and not escapes(rule.level_file, path, context.workspace):
+    if definition.level_file:
+        path = expand(definition.level_file, context.workspace)
+        if os.path.isfile(path) and not escapes(definition.level_file, path, context.workspace):
             with suppress(CompassError, OSError):
                 return Setting(named_level(read_text(path)) or "warn", path)
-    return Setting(rule.level, guard.source) if rule.level else Setting("warn", "the default")
+    return (
+        Setting(definition.level, guard.source)
+        if definition.level
+        else Setting("warn", "the default")
+    )

@@ -124,15 +124,15 @@ class _Loader:
             if draft.sources:  # or else its tables were left out, and reported then
                 self._report_kindless(guard_id, draft, list(draft.sources.values())[-1])
             return None
-        rule = None if draft.table.get("enabled") is False else self._rule(guard_id, draft)
-        if rule is None or not rule.enabled:
+        definition = None if draft.table.get("enabled") is False else self._rule(guard_id, draft)
+        if definition is None or not definition.enabled:
             return None
         # The user's own commands would run the code of a project that only turned the preset on.
-        if not is_users and (commands := self._users_commands(rule, draft)):
+        if not is_users and (commands := self._users_commands(definition, draft)):
             self._withheld.append(f"{draft.sources['kind']}: guards.{guard_id}: {commands}")
             return None
         source = draft.sources["kind"]
-        return Guard(guard_id, rule, source, draft.sources, level, floor, trusted, in_project)
+        return Guard(guard_id, definition, source, draft.sources, level, floor, trusted, in_project)
 
     def _tables(self, guard_id: str) -> Iterator[tuple[Layer, dict[str, Any]]]:
         for layer in self._config.layers:
@@ -194,17 +194,17 @@ class _Loader:
         if "kind" not in draft.table:
             self._report_kindless(guard_id, draft, layer.source)
             return False
-        rule = self._rule(guard_id, draft)
-        if rule is None:
+        definition = self._rule(guard_id, draft)
+        if definition is None:
             return False
-        if found := powers(rule, table):
+        if found := powers(definition, table):
             self._withheld.append(f"{layer.source}: guards.{guard_id}: {'; '.join(found)}")
         return not found
 
-    def _users_commands(self, rule: GuardDefinition, draft: _Draft) -> str:
+    def _users_commands(self, definition: GuardDefinition, draft: _Draft) -> str:
         own_files = {layer.source for layer in self._config.layers if not layer.from_project}
         keys = [key for key in ("checks", "any") if draft.sources.get(key) in own_files]
-        return "; ".join(power for power in powers(rule, keys) if power.startswith("runs"))
+        return "; ".join(power for power in powers(definition, keys) if power.startswith("runs"))
 
     def _rule(self, guard_id: str, draft: _Draft) -> GuardDefinition | None:
         try:
@@ -231,13 +231,13 @@ def _preset_ids() -> list[str]:
 
 def _dangling(guard: Guard, guards: Mapping[str, Guard]) -> Iterator[str]:
     """References that the user wrote to a guard that isn't there, or is of another kind."""
-    rule = guard.rule
-    references = [("report_to", rule.report_to, "require")]
-    references += [("checks", check.guard, "check") for check in rule.checks]
-    references += [("when", condition.met, "require") for condition in rule.when]
-    references += [("unless", condition.met, "require") for condition in rule.unless]
+    definition = guard.definition
+    references = [("report_to", definition.report_to, "require")]
+    references += [("checks", check.guard, "check") for check in definition.checks]
+    references += [("when", condition.met, "require") for condition in definition.when]
+    references += [("unless", condition.met, "require") for condition in definition.unless]
     for key, other, kind in references:
         if not other or guard.sources[key].startswith("preset "):
             continue
-        if other not in guards or guards[other].rule.kind != kind:
+        if other not in guards or guards[other].definition.kind != kind:
             yield f"{guard.sources[key]}: guards.{guard.id}.{key}: no {kind} guard {other} is on"

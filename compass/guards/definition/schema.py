@@ -25,7 +25,7 @@ from compass.guards.paths import Globs
 EventName = Literal["start", "prompt", "before", "after", "stop", "manual"]
 Builtin = Literal["backlog", "clean", "doctor", "layout", "scatter", "setup"]
 CALL_EVENTS = frozenset({"before", "after"})
-MAX_RETRIES = 8  # Claude Code ends the turn after this many, whatever a hook says
+MAX_RETRIES = 8  # an agent ends the turn after this many, whatever a hook says
 
 
 class NewCommit(Table):

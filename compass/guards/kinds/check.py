@@ -35,61 +35,61 @@ _LINE_CHARS = 300
 _KEPT_FAULTS = 200
 
 
-def check(guard: Guard, scene: GuardRun) -> Cause | None:
-    report = run_checks(guard, scene)
+def check(guard: Guard, run: GuardRun) -> Cause | None:
+    report = run_checks(guard, run)
     if not report.results:
         return None
-    if guard.rule.report_to:
-        _hand_over(guard, report, scene)
+    if guard.definition.report_to:
+        _hand_over(guard, report, run)
     if not report.failures and watches_contents(guard):
-        contents = contents_of(guard, scene)
-        with scene.editing() as ledger:
+        contents = contents_of(guard, run)
+        with run.editing() as ledger:
             ledger.tally(guard.id).contents = contents
             ledger.tally(guard.id).passed = True
-    if guard.rule.remind:
-        with scene.editing() as ledger:
+    if guard.definition.remind:
+        with run.editing() as ledger:
             failed = [result for result in report.results if result.status == "FAIL"]
             ledger.tally(guard.id).reminder = [line for each in failed for line in each.lines]
     if not report.failures:
         return None
-    scene.for_user += [
+    run.for_user += [
         f"Compass guard {guard.id} suggests: {result.suggestion}"
         for result in report.failures
         if result.suggestion
     ]
-    shown = report.results if scene.event.name == "start" else report.failures
+    shown = report.results if run.event.name == "start" else report.failures
     return Cause(
         tuple(line for result in shown for line in result.lines),
         only_warns=not any(result.blocks for result in report.failures),
     )
 
 
-def _hand_over(guard: Guard, report: CheckReport, scene: GuardRun) -> None:
+def _hand_over(guard: Guard, report: CheckReport, run: GuardRun) -> None:
     text = "\n".join(line for result in report.results for line in result.lines)
     try:
-        file = save_for_reading(guard.id, f"# {guard.id}\n\n{text}\n", scene)
+        file = save_for_reading(guard.id, f"# {guard.id}\n\n{text}\n", run)
     except (CompassError, OSError) as error:
-        scene.for_user.append(f"Compass guard {guard.id} could not save its report: {error}")
+        run.for_user.append(f"Compass guard {guard.id} could not save its report: {error}")
         return
-    with scene.editing() as ledger:
+    with run.editing() as ledger:
         ledger.reports[guard.id] = file
 
 
-def run_checks(guard: Guard, scene: GuardRun) -> CheckReport:
-    checks = scene.book.checks_of(guard)
-    fresh = [each for each in checks if id(each) not in scene.results]
-    scene.results |= {id(each): _result(each, scene) for each in fresh}
+def run_checks(guard: Guard, run: GuardRun) -> CheckReport:
+    checks = run.book.checks_of(guard)
+    fresh = [each for each in checks if id(each) not in run.results]
+    run.results |= {id(each): _result(each, run) for each in fresh}
     for each in fresh:
-        if each.heal and scene.results[id(each)].faults and not scene.dry_run:
-            run_command(each.heal, scene, each.timeout)
-            scene.results[id(each)] = second = _result(each, scene)
+        if each.heal and run.results[id(each)].faults and not run.dry_run:
+            run_command(each.heal, run, each.timeout)
+            run.results[id(each)] = second = _result(each, run)
             second.healed = not second.faults
-    report = CheckReport(at=time.time(), results=[scene.results[id(each)] for each in checks])
+    report = CheckReport(at=time.time(), results=[run.results[id(each)] for each in checks])
     if checks:
         kept = report.model_dump()
         for result in kept["results"]:
             del result["faults"][_KEPT_FAULTS:]
-        scene.store.project_notes.set(f"{guard.id}/report", kept)
+        run.store.project_notes.set(f"{guard.id}/report", kept)
     return report
 
 
@@ -98,16 +98,16 @@ def last_report(guard: Guard, store: GuardStore) -> CheckReport | None:
     return None if stored is None else CheckReport.model_validate(stored)
 
 
-def _result(check: Check, scene: GuardRun) -> CheckResult:
+def _result(check: Check, run: GuardRun) -> CheckResult:
     suggestion = ""
     try:
         if check.run:
-            finished = run_command(check.run, scene, check.timeout)
+            finished = run_command(check.run, run, check.timeout)
             found = Inspection(faults=_command_faults(finished, check.expect))
             if found.faults and check.suggest:
-                suggestion = _suggestion(check, finished, scene)
+                suggestion = _suggestion(check, finished, run)
         else:
-            found = _BUILTINS[str(check.builtin)](check, scene)
+            found = _BUILTINS[str(check.builtin)](check, run)
     except (CompassError, OSError) as error:
         found = Inspection(faults=[str(error)])
     return CheckResult(
@@ -149,10 +149,10 @@ def _satisfies(output: str, expect: Expectation) -> bool:
     }[expect.test]
 
 
-def _suggestion(check: Check, finished: Finished, scene: GuardRun) -> str:
+def _suggestion(check: Check, finished: Finished, run: GuardRun) -> str:
     value = mask_secrets(printable(finished.output.strip()))
     if finished.trouble or not value or "\n" in value or len(value) > _LINE_CHARS:
         return ""
-    owners = (guard for guard in scene.book.guards.values() if check in guard.rule.checks)
-    place = scene.workspace.shorten(next(owners).sources["checks"])
+    owners = (guard for guard in run.book.guards.values() if check in guard.definition.checks)
+    place = run.workspace.shorten(next(owners).sources["checks"])
     return f'if {value} is right, set expect = "equals:{value}" for {check.title} in {place}'

@@ -26,17 +26,17 @@ class Finished:
     trouble: str = ""  # why the output means nothing
 
 
-def run_command(command: str, scene: GuardRun, timeout: float = 30) -> Finished:
-    seconds = min(timeout, scene.seconds_left)
+def run_command(command: str, run: GuardRun, timeout: float = 30) -> Finished:
+    seconds = min(timeout, run.seconds_left)
     if seconds <= 0:
         return Finished(-1, "", "", "has had no time to run")
     with tempfile.TemporaryFile() as event:
-        event.write(json.dumps(scene.event.original or {}).encode())
+        event.write(json.dumps(run.event.original or {}).encode())
         event.seek(0)
         process = subprocess.Popen(
             ["/bin/sh", "-c", command],
-            cwd=scene.workspace.project,
-            env=_environment(scene),
+            cwd=run.workspace.project,
+            env=_environment(run),
             stdin=event,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -54,15 +54,15 @@ def run_command(command: str, scene: GuardRun, timeout: float = 30) -> Finished:
     return Finished(process.returncode, output, errors, trouble)
 
 
-def _environment(scene: GuardRun) -> dict[str, str]:
+def _environment(run: GuardRun) -> dict[str, str]:
     facts = {
-        "CLAUDE_PROJECT_DIR": scene.workspace.project,
-        "GUARD_SESSION": scene.event.session_id,
-        "GUARD_TOOL": scene.tool,
-        "GUARD_FILE": next(iter(scene.paths), ""),
+        "CLAUDE_PROJECT_DIR": run.workspace.project,
+        "GUARD_SESSION": run.event.session_id,
+        "GUARD_TOOL": run.tool,
+        "GUARD_FILE": next((path for view in run.matched for path in view.paths), ""),
     }
     return {
-        **scene.context.env,
+        **run.context.env,
         **{name: text.replace("\0", "")[:_MAX_VARIABLE_CHARS] for name, text in facts.items()},
     }
 

@@ -45,19 +45,19 @@ def enforcing_server(policy: Policy, tool: str) -> str | None:
     return next((s for s in policy.servers if tool_for(policy.enforce_on, s) == tool), None)
 
 
-def mirror_of(guard: Guard, server: str | None, scene: GuardRun) -> Mirror | None:
-    stored = scene.store.user_notes.get(f"{guard.id}/{server}")
+def mirror_of(guard: Guard, server: str | None, run: GuardRun) -> Mirror | None:
+    stored = run.store.user_notes.get(f"{guard.id}/{server}")
     return None if stored is None else Mirror.model_validate(stored)
 
 
-def mirror_response(guard: Guard, policy: Policy, scene: GuardRun) -> None:
-    call = scene.event.call
+def mirror_response(guard: Guard, policy: Policy, run: GuardRun) -> None:
+    call = run.event.call
     for server in policy.servers:
         if call is None or call.tool != tool_for(policy.fetch_with, server):
             continue
         is_policy = value_at(call.arguments, policy.argument) == _address(policy, policy.document)
-        if is_policy and (mirror := _parse(scene.event.response)):
-            scene.store.user_notes.set(f"{guard.id}/{server}", mirror.model_dump())
+        if is_policy and (mirror := _parse(run.event.response)):
+            run.store.user_notes.set(f"{guard.id}/{server}", mirror.model_dump())
 
 
 def _parse(response: str) -> Mirror | None:

@@ -14,23 +14,23 @@ MAX_LINES = 50
 MAX_CHARS = 4000
 
 
-def waiting(source: str, scene: GuardRun) -> list[str]:
-    if not any(map(os.path.isfile, _files(expand(source, scene.workspace)))):
+def waiting(source: str, run: GuardRun) -> list[str]:
+    if not any(map(os.path.isfile, _files(expand(source, run.workspace)))):
         return []
-    lines = [line for file in _files(locate(source, scene.workspace)) for line in _lines(file)]
-    return [line for line in lines if _belongs(line, scene.workspace.project)]
+    lines = [line for file in _files(locate(source, run.workspace)) for line in _lines(file)]
+    return [line for line in lines if _belongs(line, run.workspace.project)]
 
 
-def claim(source: str, scene: GuardRun) -> list[str]:
+def claim(source: str, run: GuardRun) -> list[str]:
     """Take this project's lines out of the file. Two sessions never get the same one."""
-    if scene.dry_run:
-        return _divide(waiting(source, scene), scene)[0]
-    aside, queue = _files(locate(source, scene.workspace))
-    with locked(private_folder(scene.context.storage.path / "guards") / "queue.lock"):
+    if run.dry_run:
+        return _divide(waiting(source, run), run)[0]
+    aside, queue = _files(locate(source, run.workspace))
+    with locked(private_folder(run.context.storage.path / "guards") / "queue.lock"):
         # Renamed, not emptied, so a line that is being appended now lands in one file or the other.
         if not aside.is_file() and queue.is_file():
             queue.rename(aside)
-        taken, left = _divide(_lines(aside), scene)
+        taken, left = _divide(_lines(aside), run)
         if left:
             with queue.open("a", encoding="utf-8", errors="surrogateescape") as file:
                 file.write("".join(f"{line}\n" for line in left))
@@ -38,13 +38,13 @@ def claim(source: str, scene: GuardRun) -> list[str]:
     return taken
 
 
-def _divide(lines: list[str], scene: GuardRun) -> tuple[list[str], list[str]]:
+def _divide(lines: list[str], run: GuardRun) -> tuple[list[str], list[str]]:
     """The lines to take now, and those to leave."""
     taken: list[str] = []
     left: list[str] = []
     for line in lines:
         has_room = len(taken) < MAX_LINES and sum(map(len, taken)) + len(line) <= MAX_CHARS
-        is_taken = (has_room or not taken) and _belongs(line, scene.workspace.project)
+        is_taken = (has_room or not taken) and _belongs(line, run.workspace.project)
         (taken if is_taken else left).append(line)
     return taken, left
 

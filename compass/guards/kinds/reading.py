@@ -10,6 +10,7 @@ from compass.base.errors import CompassError
 from compass.base.files import private_folder, write_atomically
 from compass.base.secrets import mask_secrets
 from compass.base.text import printable
+from compass.effects.places import in_main_tree
 from compass.guards.definition.rulebook import Guard
 from compass.guards.definition.schema import Output, Requirement
 from compass.guards.event import LinesRead
@@ -17,37 +18,39 @@ from compass.guards.kinds.commands import run_command
 from compass.guards.paths import Globs, file_name_of, is_glob, locate, read_text
 from compass.guards.run import GuardRun
 from compass.guards.state.ledger import ListedFile, Manifest
+from compass.model.call import RunShell
 from compass.store.sessions import IDLE_DAYS
 
 # In the project, since the agent needs the user's leave to read anywhere else.
 OUTPUT_FOLDER = ".compass/startup"
 MAX_LISTED_FILES = 100
+MAX_PRINTED_CHARS = 30_000  # agents cut a command's output
 
 
-def manifest_key(guard: Guard, evidence: Requirement) -> str:
+def manifest_key(guard: Guard, requirement: Requirement) -> str:
     """It changes with the list, so a list edited in mid-session takes effect."""
-    entries = (e.run if isinstance(e, Output) else ",".join(e.sources) for e in evidence.read)
+    entries = (e.run if isinstance(e, Output) else ",".join(e.sources) for e in requirement.read)
     return f"{guard.id}/{'|'.join(entries)}"
 
 
-def manifest_of(guard: Guard, evidence: Requirement, scene: GuardRun) -> Manifest:
-    key = manifest_key(guard, evidence)
-    if key not in scene.ledger.manifests:
-        manifest = _build(guard, evidence, scene)
-        with scene.editing() as ledger:
+def manifest_of(guard: Guard, requirement: Requirement, run: GuardRun) -> Manifest:
+    key = manifest_key(guard, requirement)
+    if key not in run.ledger.manifests:
+        manifest = _build(guard, requirement, run)
+        with run.editing() as ledger:
             ledger.manifests[key] = manifest
-    return scene.ledger.manifests[key]
+    return run.ledger.manifests[key]
 
 
-def _build(guard: Guard, evidence: Requirement, scene: GuardRun) -> Manifest:
-    keywords = [word for each in guard.rule.when if each.words for word in each.words.phrases]
-    manifest = Manifest(tier=2 if guard.rule.when else 1, keywords=keywords)
-    for entry in evidence.read:
+def _build(guard: Guard, requirement: Requirement, run: GuardRun) -> Manifest:
+    keywords = [word for each in guard.definition.when if each.words for word in each.words.phrases]
+    manifest = Manifest(tier=2 if guard.definition.when else 1, keywords=keywords)
+    for entry in requirement.read:
         try:
             if isinstance(entry, Output):
-                manifest.files.append(_output_of(entry, guard, scene))
+                manifest.files.append(_output_of(entry, guard, run))
             else:
-                _add_files(entry, manifest, scene)
+                _add_files(entry, manifest, run)
         except (CompassError, OSError) as error:
             manifest.left_out.append(printable(str(error)))
     if len(manifest.files) > MAX_LISTED_FILES:
@@ -56,15 +59,15 @@ def _build(guard: Guard, evidence: Requirement, scene: GuardRun) -> Manifest:
     return manifest
 
 
-def _add_files(globs: Globs, manifest: Manifest, scene: GuardRun) -> None:
-    paths = list(globs.find(scene.workspace, scene.event.session_id))
+def _add_files(globs: Globs, manifest: Manifest, run: GuardRun) -> None:
+    paths = list(globs.find(run.workspace, run.event.session_id))
     if not paths:
         for source in globs.sources:
             if not is_glob(source):
-                locate(source, scene.workspace)
+                locate(source, run.workspace)
                 manifest.left_out.append(f"{source} is missing")
     for path in paths[: MAX_LISTED_FILES + 1]:
-        shown = scene.workspace.shorten(path)
+        shown = run.workspace.shorten(path)
         try:
             manifest.files.append(_listed(path, shown, read_text(path)))
         except (CompassError, OSError) as error:
@@ -78,23 +81,23 @@ def _listed(path: str, shown: str, text: str) -> ListedFile:
     return ListedFile(path=os.path.realpath(path), shown=shown, size=len(text), lines=lines)
 
 
-def _output_of(entry: Output, guard: Guard, scene: GuardRun) -> ListedFile:
-    finished = run_command(entry.run, scene)
+def _output_of(entry: Output, guard: Guard, run: GuardRun) -> ListedFile:
+    finished = run_command(entry.run, run)
     if finished.trouble or finished.status:
         raise CompassError(f"`{entry.run}` {finished.trouble or f'exited {finished.status}'}")
     name = f"{guard.id}-{hashlib.sha256(entry.run.encode()).hexdigest()[:8]}"
-    return save_for_reading(name, f"$ {entry.run}\n{finished.output}", scene)
+    return save_for_reading(name, f"$ {entry.run}\n{finished.output}", run)
 
 
-def save_for_reading(name: str, text: str, scene: GuardRun) -> ListedFile:
-    shown = f"{OUTPUT_FOLDER}/{file_name_of(scene.event.session_id)}/{name}.md"
-    path = Path(locate(shown, scene.workspace))
+def save_for_reading(name: str, text: str, run: GuardRun) -> ListedFile:
+    shown = f"{OUTPUT_FOLDER}/{file_name_of(run.event.session_id)}/{name}.md"
+    path = Path(locate(shown, run.workspace))
     folder = path.parent.parent
     # A planted link could point at one of the project's own files.
     if str(path.resolve()) != str(path) or (folder / ".gitignore").is_symlink():
         raise CompassError(f"{shown} leads through a link, so nothing was written there")
     text = mask_secrets(printable(text))
-    if not scene.dry_run:
+    if not run.dry_run:
         private_folder(path.parent)
         write_atomically(folder / ".gitignore", "*\n")
         write_atomically(path, text)
@@ -109,20 +112,20 @@ def _remove_old_sessions(folder: Path) -> None:
             shutil.rmtree(session, ignore_errors=True)
 
 
-def listed_files(guard: Guard, evidence: Requirement, scene: GuardRun) -> list[ListedFile]:
-    files = manifest_of(guard, evidence, scene).files
+def listed_files(guard: Guard, requirement: Requirement, run: GuardRun) -> list[ListedFile]:
+    files = manifest_of(guard, requirement, run).files
     reports = [
         report
-        for writer, report in scene.ledger.reports.items()
-        if writer in scene.book.guards and scene.book.guards[writer].rule.report_to == guard.id
+        for writer, report in run.ledger.reports.items()
+        if writer in run.book.guards and run.book.guards[writer].definition.report_to == guard.id
     ]
     return files + reports
 
 
-def unread(guard: Guard, evidence: Requirement, scene: GuardRun) -> list[str]:
+def unread(guard: Guard, requirement: Requirement, run: GuardRun) -> list[str]:
     """What this agent has yet to read. A file that has gone since can't be required."""
-    files = listed_files(guard, evidence, scene)
-    reads = scene.ledger.reads.get(scene.event.agent_id, {})
+    files = listed_files(guard, requirement, run)
+    reads = run.ledger.reads.get(run.event.agent_id, {})
     found = []
     for file in files:
         ranges = reads.get(file.path, [])
@@ -132,17 +135,32 @@ def unread(guard: Guard, evidence: Requirement, scene: GuardRun) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def file_being_read(files: list[ListedFile], scene: GuardRun) -> ListedFile | None:
-    if scene.tool != "Read":
-        return None
-    return next((file for file in files if file.path in scene.real_paths), None)
+def is_being_read(files: list[ListedFile], run: GuardRun) -> bool:
+    return bool(_reads_of(files, run))
 
 
-def note_read(guard: Guard, lines: LinesRead, scene: GuardRun) -> None:
-    for evidence in guard.rule.any:
-        if evidence.read and (file := file_being_read(listed_files(guard, evidence, scene), scene)):
-            with scene.editing() as ledger:
-                _add_range(file, lines, ledger.reads.setdefault(scene.event.agent_id, {}))
+def _reads_of(files: list[ListedFile], run: GuardRun) -> list[tuple[ListedFile, LinesRead]]:
+    read = [(in_main_tree(path, run.workspace), lines) for path, lines in run.files_read]
+    return [(file, lines) for file in files for path, lines in read if file.path == path]
+
+
+def note_read(guard: Guard, run: GuardRun) -> None:
+    for requirement in guard.definition.any:
+        if not (requirement.read and run.files_read):
+            continue
+        reads = _reads_of(listed_files(guard, requirement, run), run)
+        printed = sum(
+            file.size * min((lines.count or file.lines) / file.lines, 1) for file, lines in reads
+        )
+        if isinstance(run.action, RunShell) and printed > MAX_PRINTED_CHARS:
+            advice = f"over {MAX_PRINTED_CHARS:,} characters may be cut, so use sed -n FIRST,LASTp"
+            run.for_agent.append(
+                f"Compass guard {guard.id}: read less at a time. Output of {advice}."
+            )
+            continue
+        for file, lines in reads:
+            with run.editing() as ledger:
+                _add_range(file, lines, ledger.reads.setdefault(run.event.agent_id, {}))
 
 
 def _add_range(file: ListedFile, lines: LinesRead, reads: dict[str, list[tuple[int, int]]]) -> None:

@@ -46,6 +46,8 @@ class Ledger(BaseModel):
     reports: dict[str, ListedFile] = {}  # by the guard that wrote it
     reads: dict[str, dict[str, list[tuple[int, int]]]] = {}  # agent, then path, then line ranges
     tallies: dict[str, Tally] = {}
+    refusals: dict[str, int] = {}  # by subagent: its calls refused for reading that it hasn't begun
+    background_since: int | None = None  # the prompt after which tasks have run at every stop
     notices_seen: str = ""
 
     def tally(self, guard_id: str) -> Tally:

@@ -15,7 +15,7 @@ def reset_guard(guard: Guard, store: GuardStore, sessions: Sequence[str]) -> Non
         for session_id in reversed(sessions):
             notes = store.session_notes(session_id)
             notes.forget(f"{guard.id}/")
-            if any(check.builtin == "scatter" for check in guard.rule.checks):
+            if any(check.builtin == "scatter" for check in guard.definition.checks):
                 notes.forget(WARNED_OF)
             with store.editing(session_id) as ledger:
                 _forget(guard, ledger)
@@ -32,12 +32,12 @@ def _forget(guard: Guard, ledger: Ledger) -> None:
         for file in ledger.manifests.pop(key).files:
             for reads in ledger.reads.values():
                 reads.pop(file.path, None)
-    for evidence in guard.rule.any:
-        if evidence.plan:
+    for requirement in guard.definition.any:
+        if requirement.plan:
             ledger.plan = ledger.plan_offered = False
-        if evidence.called:
-            ledger.called = [tool for tool in ledger.called if not evidence.called.include(tool)]
-    if any(condition.prompts for condition in guard.rule.conditions):
+        if requirement.called:
+            ledger.called = [tool for tool in ledger.called if not requirement.called.include(tool)]
+    if any(condition.prompts for condition in guard.definition.conditions):
         ledger.prompts = 0
-    if any(condition.edits for condition in guard.rule.conditions):
+    if any(condition.edits for condition in guard.definition.conditions):
         ledger.edits = 0

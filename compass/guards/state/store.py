@@ -1,82 +1,47 @@
 """Guards' memory in the database: ledgers, notes and firings."""
 
-import json
-import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import astuple
 from time import time
-from typing import Any
+
+from pydantic import ValidationError
 
 from compass.context import Context
 from compass.guards.event import Firing
 from compass.guards.state.ledger import Ledger
-from compass.store.database import Database, StorageError
+from compass.store.database import Database
 from compass.store.sessions import IDLE_DAYS
-
-# These reach the hook's handler, which tries the event again with storage in memory.
-STORAGE_FAILURES = (sqlite3.Error, StorageError)
+from compass.store.values import JsonValues
 
 USER = "user"
 _LEDGER = "ledger"
 _FIRING_COLUMNS = "at, session_id, guard, event, level, outcome, reason"
 
 
-class Notes:
-    """JSON values by key, in one scope. A key that belongs to a guard starts `ID/`."""
-
-    def __init__(self, database: Database, scope: str, project: str) -> None:
-        self._database = database
-        self._scope = scope
-        self._project = project
-
-    def get(self, key: str, default: Any = None) -> Any:
-        text = self.raw(key)
-        return default if text is None else json.loads(text)
-
-    def set(self, key: str, value: Any) -> None:
-        self.set_raw(key, json.dumps(value))
-
-    def change(self, key: str, value: Any) -> bool:
-        """Set it, and return False if it had that value already."""
-        with self._database.transaction():
-            differs = bool(self.get(key) != value)
-            if differs:
-                self.set(key, value)
-        return differs
-
-    def forget(self, prefix: str) -> None:
-        self._database.query(
-            "DELETE FROM guard_state WHERE scope = ? AND substr(key, 1, ?) = ?",
-            (self._scope, len(prefix), prefix),
-        )
-
-    def raw(self, key: str) -> str | None:
-        rows = self._database.query(
-            "SELECT value FROM guard_state WHERE scope = ? AND key = ?", (self._scope, key)
-        )
-        return rows[0][0] if rows else None
-
-    def set_raw(self, key: str, text: str) -> None:
-        self._database.query(
-            "INSERT OR REPLACE INTO guard_state VALUES (?, ?, ?, ?, ?)",
-            (self._scope, key, self._project, text, time()),
-        )
-
-
 class GuardStore:
+    """A note's key starts `ID/` where it belongs to a guard."""
+
     def __init__(self, database: Database, project: str) -> None:
         self.database = database
         self._project = project
-        self.project_notes = Notes(database, f"project:{project}", project)
-        self.user_notes = Notes(database, USER, "")
+        self.project_notes = self._notes(f"project:{project}", project)
+        self.user_notes = self._notes(USER, "")
 
-    def session_notes(self, session_id: str) -> Notes:
-        return Notes(self.database, f"session:{session_id}", self._project)
+    def session_notes(self, session_id: str) -> JsonValues:
+        return self._notes(f"session:{session_id}", self._project)
+
+    def _notes(self, scope: str, project: str) -> JsonValues:
+        return JsonValues(self.database, "guard_state", ("scope", scope), {"project": project})
 
     def ledger(self, session_id: str) -> Ledger:
-        text = self.session_notes(session_id).raw(_LEDGER)
-        return Ledger.model_validate_json(text or "{}")
+        """One that can't be read starts again, so that what it showed must be shown anew."""
+        try:
+            return Ledger.model_validate_json(
+                self.session_notes(session_id).get_json(_LEDGER) or "{}"
+            )
+        except ValidationError:
+            return Ledger()
 
     @contextmanager
     def editing(self, session_id: str) -> Iterator[Ledger]:
@@ -85,7 +50,7 @@ class GuardStore:
             ledger = self.ledger(session_id)
             yield ledger
             text = ledger.model_dump_json(exclude_defaults=True)
-            self.session_notes(session_id).set_raw(_LEDGER, text)
+            self.session_notes(session_id).set_json(_LEDGER, text)
 
     def sessions(self) -> list[str]:
         """This project's sessions, the latest to be active first."""

@@ -221,8 +221,12 @@ def test_a_stop_guard_waits_for_work_and_for_background_tasks(agent, sandbox):
     agent.write(sandbox.home / ".claude/plans/docs/p.md")
     assert sandbox.stop() == {}
     agent.run("mkdir docs && echo x > docs/a.md")
-    assert sandbox.stop(background_tasks=[{"id": "a", "status": "running"}]) == {}
-    assert is_held(sandbox.stop())
+    server = [{"id": "a", "status": "running"}]
+    waiting = sandbox.stop(background_tasks=server)
+    assert not is_held(waiting) and "wait until the background tasks" in waiting.message
+    assert sandbox.stop(background_tasks=server) == {}
+    sandbox.prompt("Thanks. Leave the server running.")
+    assert is_held(sandbox.stop(background_tasks=server))
 
 
 def test_expectations_and_soft_failures(agent, sandbox):
