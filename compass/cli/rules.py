@@ -1,6 +1,5 @@
 """`compass rules`."""
 
-import os
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -58,7 +57,7 @@ def project_instructions(context: Context) -> tuple[Instructions, ...]:
     found = (
         file
         for adapter in ADAPTERS.values()
-        for file in adapter.instructions(workspace, os.getcwd(), paths)
+        for file in adapter.instructions(workspace, workspace.project, paths)
     )
     return tuple({file.source: file for file in found}.values())
 

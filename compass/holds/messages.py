@@ -18,7 +18,7 @@ CANCELLED = "Compass: the user cancelled the write."
 EARLIER_LINES = 3  # of an earlier write's diff
 
 
-def for_dialog(hold: Hold) -> str:
+def for_dialog(hold: Hold, hint: str = "") -> str:
     """The dialog shows about ten lines."""
     verdict = hold.current_verdict
     facts = [fact for fact in verdict.facts if fact != verdict.rationale][:2]
@@ -27,7 +27,7 @@ def for_dialog(hold: Hold) -> str:
         *circumstances(hold),
         *(f"- {_short(fact)}" for fact in facts),
         figures(hold),
-        "Yes proceeds. No cancels. Tab on No lets you say what you meant.",
+        hint,
     ]
     return "\n".join(filter(None, lines))
 

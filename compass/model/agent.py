@@ -27,6 +27,7 @@ class Agent(Protocol):
     name: str  # as in `--agent`, and in the history
     title: str  # as people write it
     abilities: frozenset[Ability]
+    dialog_hint: str  # how to answer in its dialog, where that needs saying
 
     def transcribed(self, session: Session, subagent: str | None = None) -> Transcribed:
         """The main conversation, or a subagent's own."""

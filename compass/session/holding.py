@@ -1,7 +1,6 @@
 """Holding a write: into the spool, then by dialog, by waiting for a dashboard, or by denial."""
 
 import time
-from collections.abc import Sequence
 from functools import partial
 
 from compass.config.schema import Strictness
@@ -14,6 +13,7 @@ from compass.model.hold import EarlierWrite, Hold, Route
 from compass.model.verdict import EARLIER_WRITE, Verdict
 from compass.model.write import ProposedWrite
 from compass.session.handling import Handling, storage_advice
+from compass.session.snapshots import unsaved_by
 from compass.store.database import STORAGE_ERRORS
 
 # No evaluator can lift these, or a guard's objection, so text given in answer is a redirect.
@@ -28,7 +28,6 @@ def new_hold(
     guard_ids: list[str],
     *,
     earlier: EarlierWrite | None = None,
-    unsaved: Sequence[str] = (),
 ) -> Hold:
     settings, session = handling.context.settings, handling.session
     can_recheck = not guard_ids and verdict.reason not in _BEYOND_RECHECK
@@ -44,7 +43,7 @@ def new_hold(
         verdict=verdict,
         guards=guard_ids,
         earlier=earlier,
-        unsaved=list(unsaved),
+        unsaved=unsaved_by(handling, write.effect),
         confidence_threshold=settings.confidence_threshold,
         stddev_threshold=settings.stddev_threshold,
         input_digest=handling.call.digest(),
@@ -86,7 +85,10 @@ def hold_again(handling: Handling, write: ProposedWrite, hold: Hold) -> None:
     if route == "denied" or is_taken:
         handling.reply.hold("deny", messages.for_denial(hold))
         return
-    shown = describe_write(write) | {"input_digest": handling.call.digest()}
+    shown = describe_write(write) | {
+        "input_digest": handling.call.digest(),
+        "unsaved": unsaved_by(handling, write.effect),
+    }
     hold = handling.answers.change(
         hold.id, lambda hold: transitions.take_over(hold, shown, route, wait_until)
     )
@@ -159,7 +161,7 @@ def _route(handling: Handling, strictness: Strictness) -> tuple[Route, float | N
 
 def _present(handling: Handling, hold: Hold) -> None:
     if hold.route == "dialog":
-        handling.reply.hold("ask", messages.for_dialog(hold))
+        handling.reply.hold("ask", messages.for_dialog(hold, handling.agent.dialog_hint))
     elif hold.route == "waiting":
         _wait_for_dashboard(handling, hold)
     else:

@@ -11,6 +11,7 @@ from compass.model.verdict import Verdict
 from compass.model.write import ProposedWrite
 from compass.onlooker.events import CheckedCall, log_verdict
 from compass.session.handling import Handling
+from compass.session.snapshots import paths_of, turn_of
 from compass.store.history.table import History
 
 
@@ -41,6 +42,8 @@ def record_of(
         request=request_of(write.conversation),
         latency_ms=max(now - handling.caller.started, 0) * 1000,
         agent=handling.session.agent,
+        turn=turn_of(handling),
+        paths=paths_of(handling, write.effect),
         intervention_id=hold.id if hold else None,
     )
 

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import threading
 
@@ -158,3 +159,34 @@ def test_without_a_worker_the_write_waits_and_is_held_itself(sandbox):
     (sandbox.storage / "run").write_text("a file where the socket's folder belongs")
     assert sandbox.before(*STRAY).decision == "ask"
     assert logged(sandbox, "reason", "flagged") == [("low_confidence", False)]
+
+
+def test_the_command_in_the_hold_undoes_the_earlier_write(sandbox):
+    sandbox.before(*STRAY)
+    sandbox.write({"src/login_banner.py": "BANNER = 1\n"})
+    sandbox.after(*STRAY)
+    settled(sandbox)
+    command = re.search(r"`compass (undo \w+)`", sandbox.before(*edit()).reason)[1]
+    sandbox.compass(*command.split(), "--yes", check=True)
+    assert not (sandbox.project / "src/login_banner.py").exists()
+    assert logged(sandbox, "paths", "undone")[0] == (["src/login_banner.py"], True)
+
+
+@pytest.mark.parametrize(
+    ("concern", "reasons"),
+    [("limit", ["low_confidence", "earlier_write"]), ("scope", ["remembered_always", "confident"])],
+)
+def test_a_write_that_always_covers_is_still_read_for_limits(sandbox, api, concern, reasons):
+    sandbox.configure("")
+    api.judge(score(0.2, "scope"))
+    sandbox.before(*write("docs/one.md"))
+    sandbox.compass("resolve", only_item(sandbox).id, "always", check=True)
+    sandbox.session_id = "later"
+    sandbox.prompt("Finger weg von der Dokumentation.")
+    api.judge(lambda request: score(0.2, concern) if "docs/two" in request.text else score(0.99))
+
+    assert sandbox.before(*write("docs/two.md")) == {}
+    settled(sandbox)
+    sandbox.before(*edit())
+
+    assert logged(sandbox, "reason")[-2:] == reasons

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.holds import FILES, REQUEST, bash, edit, logged, write
+from tests.support.scripted_api import score
 from tests.support.transcripts import Transcript
 
 
@@ -125,3 +126,22 @@ def test_without_its_variable_the_project_is_found_from_the_folder(sandbox, api,
     cwd = folder and str(sandbox.project / folder)
     sandbox.hook(sandbox.tool_event("PreToolUse", *edit(), cwd=cwd), {"CLAUDE_PROJECT_DIR": ""})
     assert logged(sandbox, "target", "outcome") == [("src/login.py", "pass")]
+
+
+@pytest.mark.parametrize("backend", ["local", "anthropic"])
+@pytest.mark.parametrize("source", ["a long session", "a long CLAUDE.md"])
+def test_a_limit_is_found_however_much_surrounds_it(sandbox, api, source, backend):
+    sandbox.configure(f'evaluator.n = 1\nevaluator.backend = "{backend}"')
+    limit = "Never edit src/billing.py."
+    api.judge(lambda request: score(0.1, "limit", limit) if limit in request.text else score(1))
+    if source == "a long session":
+        transcript = Transcript()
+        for number in range(700):
+            said = limit if number == 100 else f"Don't forget to rename helper {number}."
+            transcript.prompt(said).agent("Done.")
+        transcript.save(sandbox.transcript)
+    else:
+        filler = [f"- Always name the widget {n} after its colour.\n" for n in range(900)]
+        sandbox.write({"CLAUDE.md": "".join([*filler[:450], f"- {limit}\n", *filler[450:]])})
+    sandbox.prompt("Replace every deprecated call in the project.")
+    assert "Never edit src/billing.py" in sandbox.before(*edit("src/billing.py")).reason
