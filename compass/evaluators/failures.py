@@ -22,10 +22,23 @@ _NO_CREDIT = re.compile(
 )
 
 
+_DISABLED = re.compile(
+    r"(?:organi[sz]ation|account|workspace|key)\b.{0,30}\b(?:disabled|suspended|deactivated)",
+    re.IGNORECASE,
+)
+
+# A refusal of this one text says nothing of the next.
+_OF_THIS_TEXT = re.compile(
+    r"too (?:long|large)|context.(?:length|size|window)|content.(?:filter|policy|management)"
+    r"|guardrail",
+    re.IGNORECASE,
+)
+
+
 class SampleFailed(Exception):
-    def __init__(self, kind: FailureKind, message: str) -> None:
+    def __init__(self, kind: FailureKind, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
-        self.failure = Failure(kind, message)
+        self.failure = Failure(kind, message, retry_after)
 
 
 def detail(text: str) -> str:
@@ -33,22 +46,30 @@ def detail(text: str) -> str:
     return head_and_tail(mask_secrets(one_line(text)), _DETAIL_CHARS).rstrip(".")
 
 
-def from_status(status: int, said: str, login_fix: str) -> SampleFailed:
+def from_status(
+    status: int, said: str, login_fix: str, retry_after: float | None = None
+) -> SampleFailed:
     """The failure that an HTTP error stands for."""
     cause = f"HTTP {status}: {detail(said)}" if said.strip() else f"HTTP {status}"
-    if status == 402 or (status < 500 and _BILLING.search(said)):
+    if status >= 500 or status in (408, 409):
+        return SampleFailed("outage", f"The API is down or overloaded ({cause}).", retry_after)
+    if status == 402 or _BILLING.search(said):
         return billing(cause)
-    if status in (401, 403):
-        return login(cause, login_fix)
     if status == 429:
-        return SampleFailed("rate_limit", f"The API's rate limit was reached ({cause}).")
-    if status == 404:
-        return SampleFailed(
-            "service", f"The API lacks the model ({cause}). Check evaluator.model and the base URL."
-        )
-    if status >= 500:
-        return SampleFailed("service", f"The API is down or overloaded ({cause}).")
-    return SampleFailed("service", f"The API rejected the request ({cause}).")
+        message = f"The API's rate limit was reached ({cause})."
+        return SampleFailed("rate_limit", message, retry_after)
+    if status in (401, 403) or _DISABLED.search(said):
+        return login(cause, login_fix)
+    if status == 413 or _OF_THIS_TEXT.search(said):
+        return SampleFailed("service", f"The API rejected the request ({cause}).")
+    if status < 400:
+        return setup(f"The API redirects ({cause}), and a key never follows. Check the base URL.")
+    problem = "lacks the model" if status == 404 else "rejected the request"
+    return setup(f"The API {problem} ({cause}). Check evaluator.model and the base URL.")
+
+
+def setup(message: str) -> SampleFailed:
+    return SampleFailed("setup", message)
 
 
 def login(cause: str, fix: str) -> SampleFailed:
@@ -90,3 +111,7 @@ def cut_off() -> SampleFailed:
 
 def declined() -> SampleFailed:
     return unusable("the model refused to judge this write")
+
+
+def off_schema() -> SampleFailed:
+    return unusable("the API marked it as not matching the schema")

@@ -8,7 +8,9 @@ from compass.config.schema import Settings
 from compass.model.verdict import Sample
 from compass.model.write import Evidence, ProposedWrite
 
-FailureKind = Literal["login", "billing", "rate_limit", "network", "timeout", "reply", "service"]
+FailureKind = Literal[
+    "login", "billing", "setup", "rate_limit", "outage", "network", "timeout", "reply", "service"
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,12 +20,24 @@ class Question:
     settings: Settings
     env: Mapping[str, str]  # the caller's environment: it holds credentials, so never log it
     session_id: str
+    behind: bool = False  # no agent waits for the answer, so other checks go first
 
 
 @dataclass(frozen=True, slots=True)
 class Failure:
     kind: FailureKind
     message: str  # the real cause and its fix, for the user
+    retry_after: float | None = None  # seconds, where the service named them
+
+    @property
+    def is_lasting(self) -> bool:
+        """Whether it stays until the user does something."""
+        return self.kind in ("login", "billing", "setup")
+
+    @property
+    def is_passing(self) -> bool:
+        """Whether the same request may well succeed in a moment."""
+        return self.kind in ("rate_limit", "outage", "network")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,5 +57,5 @@ class Evaluator(Protocol):
     def name(self) -> str: ...
 
     def evaluate(self, question: Question) -> Evaluation:
-        """Judge within the sample timeout. Trouble is a `failure`, never an exception."""
+        """Trouble is a `failure`, never an exception."""
         ...

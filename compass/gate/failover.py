@@ -12,6 +12,8 @@ from compass.gate.scoring import verdict_of
 from compass.model.verdict import Verdict
 from compass.store.sessions import SessionState
 
+_UNTOLD = "untold:"  # notices from checks behind the agent, which have no reply to go in
+
 
 class Failover:
     """A session's evaluators, in the order in which they are tried."""
@@ -33,27 +35,37 @@ class Failover:
         return self.uses_model() and self._circuit.position(time.time()) == "open"
 
     def judge_locally(self, question: Question, spared: str) -> Verdict:
-        """A skip spares only the model call: the local evaluator may still hold the write."""
+        """A skip spares only the model call: the local evaluator may still hold or flag."""
         verdict = verdict_of(LocalEvaluator().evaluate(question), question)
         if verdict.outcome == "hold":
             return replace(verdict, spared=spared)
         return replace(verdict, outcome="skip", reason=spared, spared=spared)
 
     def judge(self, question: Question) -> Verdict:
+        """If a check `behind` fails, the verdict is a skip that names the cause, never a hold."""
         if self.is_resting():
             return self.judge_locally(question, "circuit_open")
         evaluation = self._evaluate(question)
         for warning in evaluation.warnings:
-            self._tell_once(f"warning:{warning}", warning)
+            self._tell_once(question, f"warning:{warning}", warning)
         if evaluation.failure:
-            verdict = self._after_failure(question, evaluation.backend, evaluation.failure)
-            return replace(verdict, sent=evaluation.sent, tokens=evaluation.tokens)
+            return replace(
+                self._after_failure(question, evaluation.backend, evaluation.failure),
+                sent=evaluation.sent,
+                tokens=evaluation.tokens,
+                output_tokens=evaluation.output_tokens,
+                requests=evaluation.requests,
+            )
         if evaluation.backend != "local":
             self._circuit.note_success()
         return verdict_of(evaluation, question)
 
     def _usable(self) -> list[Evaluator]:
-        self._evaluators = self._evaluators or self._choose()
+        if not self._evaluators:
+            self._evaluators = self._choose()
+            for key, notice in self._state.items(_UNTOLD).items():
+                self._state.delete(key)
+                self.notices.append(notice)
         *preferred, last_resort = self._evaluators
         now = time.time()
         return [
@@ -66,31 +78,35 @@ class Failover:
         evaluation = evaluator.evaluate(question)
         for successor in others:
             failure = evaluation.failure
-            if failure is None or failure.kind not in ("login", "billing"):
+            if failure is None or not failure.is_lasting:
                 break
-            # Tried again later, in case the user has logged in or paid meanwhile.
+            # Tried again later, in case the user has mended it meanwhile.
             retry_at = time.time() + self._settings.circuit_breaker.open_duration_seconds
             self._state.set(f"refused:{evaluation.backend}", retry_at)
             self._tell_once(
+                question,
                 f"refused:{evaluation.backend}",
                 f"{failure.message} Compass now uses the {successor.name} evaluator.",
             )
-            evaluation = successor.evaluate(question)
+            evaluation = _with_usage_of(evaluation, successor.evaluate(question))
         return evaluation
 
     def _after_failure(self, question: Question, backend: str, failure: Failure) -> Verdict:
         now = time.time()
         was_probe = self._circuit.position(now) == "probing"
-        if self._circuit.note_failure(now):
-            seconds = self._settings.circuit_breaker.open_duration_seconds
-            self.notices.append(
+        if (seconds := self._circuit.note_failure(failure, now)) is not None:
+            self._tell(
+                question,
                 f"The {backend} evaluator keeps failing, so the local one judges for the next "
-                f"{seconds:g} seconds. {failure.message}"
+                f"{seconds:.0f} seconds. {failure.message}",
             )
+        if question.behind:
+            return Verdict("skip", "sampler_error", rationale=failure.message, backend=backend)
         if was_probe:
             return self.judge_locally(question, "circuit_open")
         if self._settings.error_policy == "open":
             self._tell_once(
+                question,
                 f"failing:{failure.kind}",
                 f"The {backend} evaluator failed, so the local one judged. {failure.message}",
             )
@@ -103,6 +119,23 @@ class Failover:
             backend=backend,
         )
 
-    def _tell_once(self, subject: str, notice: str) -> None:
+    def _tell_once(self, question: Question, subject: str, notice: str) -> None:
         if self._state.first_time(f"told:{subject}"):
+            self._tell(question, notice)
+
+    def _tell(self, question: Question, notice: str) -> None:
+        if question.behind:
+            self._state.set(f"{_UNTOLD}{time.time_ns()}", notice)
+        else:
             self.notices.append(notice)
+
+
+def _with_usage_of(failed: Evaluation, evaluation: Evaluation) -> Evaluation:
+    """What a failed evaluator sent and spent belongs to the check too."""
+    return replace(
+        evaluation,
+        sent=evaluation.sent or failed.sent,
+        tokens=evaluation.tokens + failed.tokens,
+        output_tokens=evaluation.output_tokens + failed.output_tokens,
+        requests=evaluation.requests + failed.requests,
+    )

@@ -1,4 +1,4 @@
-"""A Messages API on loopback that plays the agent and the judge from a script.
+"""A Messages and Chat Completions API on loopback that plays agent and judge from a script.
 
     api.agent(use("Write", file_path=path, content="hi"), say("Done."))
     api.subagent("words from its brief", use("Bash", command="ls"))
@@ -14,7 +14,7 @@ import ssl
 import threading
 import uuid
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
@@ -22,6 +22,8 @@ from compass.evaluators.rubric import RUBRIC
 
 DUMMY_KEY = "dummy-key-for-the-scripted-api"
 USAGE = {"input_tokens": 100, "output_tokens": 20}
+
+_PATHS = ("/v1/messages", "/chat/completions")
 
 HANG = object()  # no answer until the server closes
 HANG_UP = object()  # the connection closes with no answer
@@ -41,6 +43,7 @@ class Message:
 class Error:
     status: int
     message: str = "scripted error"
+    retry_after: str | None = "0"  # so that a test doesn't sit through the usual pauses
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Raw:
     body: str
     status: int = 200
     content_type: str = "text/html"
+    headers: dict = field(default_factory=dict)
 
 
 def say(text, stop_reason=""):
@@ -75,7 +79,8 @@ class Request:
 
     @property
     def system(self):
-        return _text_of(self.body.get("system"))
+        of_chat = [message for message in self.body["messages"] if message["role"] == "system"]
+        return _text_of(self.body.get("system") or of_chat)
 
     @property
     def text(self):
@@ -106,6 +111,7 @@ class ScriptedAPI:
         self._agent = Role()
         self._judge = Role(afterwards=score(0.9))
         self._subagents = {}
+        self.arrivals = []  # every request of any method and path, without its body
         self._lock = threading.Lock()
         self.closed = threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -193,6 +199,13 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError, ssl.SSLError):  # clients hang up when interrupted
             super().handle()
 
+    def parse_request(self):
+        if is_valid := super().parse_request():
+            headers = {name.lower(): value for name, value in self.headers.items()}
+            self.arrival = Request(self.path, headers, {})
+            self.server.api.arrivals.append(self.arrival)
+        return is_valid
+
     def log_message(self, *_):
         pass
 
@@ -204,10 +217,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         api = self.server.api
-        if not urlsplit(self.path).path.endswith("/v1/messages"):
+        if not urlsplit(self.path).path.endswith(_PATHS):
             return self._send(Raw("", 404))
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        request = Request(self.path, headers, json.loads(body))
+        request = replace(self.arrival, body=json.loads(body))
         reply = HANG_UP if api.closed.is_set() else api.reply_to(request)
         if reply is HANG:
             api.closed.wait()
@@ -221,6 +233,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(raw.status)
         self.send_header("content-type", raw.content_type)
         self.send_header("content-length", str(len(body)))
+        for name, value in raw.headers.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
 
@@ -241,7 +255,11 @@ def _on_the_wire(reply, request):
         return reply
     if isinstance(reply, Error):
         error = {"type": _ERROR_TYPES.get(reply.status, "api_error"), "message": reply.message}
-        return Raw(json.dumps({"type": "error", "error": error}), reply.status, "application/json")
+        headers = {} if reply.retry_after is None else {"retry-after": reply.retry_after}
+        body = json.dumps({"type": "error", "error": error})
+        return Raw(body, reply.status, "application/json", headers)
+    if request.target.endswith("/chat/completions"):
+        return Raw(json.dumps(_chat_completion(reply)), content_type="application/json")
     blocks = [
         block | {"id": _new_id("toolu")} if block["type"] == "tool_use" else block
         for block in reply.blocks
@@ -261,6 +279,18 @@ def _on_the_wire(reply, request):
         return Raw(json.dumps(message), content_type="application/json")
     lines = (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in _events(message))
     return Raw("".join(lines), content_type="text/event-stream")
+
+
+def _chat_completion(reply):
+    ending = {"max_tokens": "length", "refusal": "content_filter"}.get(reply.stop_reason, "stop")
+    message = {"role": "assistant", "content": _text_of(list(reply.blocks))}
+    return {
+        "choices": [{"index": 0, "message": message, "finish_reason": ending}],
+        "usage": {
+            "prompt_tokens": USAGE["input_tokens"],
+            "completion_tokens": USAGE["output_tokens"],
+        },
+    }
 
 
 def _events(message):

@@ -1,64 +1,44 @@
-"""Where the `anthropic` evaluator connects and as whom, as a caller's environment says."""
+"""The `anthropic` evaluator's endpoint: the session's own address, credentials and headers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
-DEFAULT_URL = "https://api.anthropic.com"
+from compass.config.schema import EvaluatorSettings
+from compass.evaluators import failures
+from compass.evaluators.account import KEY, TOKEN, Account, account_of
+from compass.evaluators.endpoint import Endpoint, Network, headers_in
+from compass.evaluators.failures import SampleFailed
+from compass.evaluators.sdk import SdkEvaluator
 
-# Claude Code's order, so that Compass uses the credential that the session itself uses.
-CREDENTIAL_VARIABLES = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    """All that shapes a connection, so equal endpoints can share one."""
-
-    variable: str  # the one that holds the credential
-    credential: str = field(repr=False)
-    url: str = field(repr=False)
-    headers: tuple[tuple[str, str], ...] = field(repr=False)
-    proxies: tuple[tuple[str, str], ...] = field(repr=False)  # by scheme, with "all" and "no"
-    ca_file: str
-    ca_folder: str
-    extra_ca_file: str
-    client_certificate: str
-    client_key: str
-    client_key_passphrase: str = field(repr=False)
-
-    @property
-    def host(self) -> str:
-        """The URL's host and port, without any password in it."""
-        try:
-            return urlsplit(self.url).netloc.rpartition("@")[2] or "an invalid base URL"
-        except ValueError:
-            return "an invalid base URL"
+_CUSTOM_HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
 
 
-def endpoint_of(env: Mapping[str, str]) -> Endpoint | None:
-    """None without a key or token."""
+def anthropic_evaluator(options: EvaluatorSettings, account: Account) -> SdkEvaluator:
+    """Raises `SampleFailed` where it has no credential that is meant for this API."""
+    if provider := account.provider:
+        if not account.value(KEY):
+            raise failures.setup(
+                f"Claude Code uses your {provider} account, which the anthropic evaluator can't. "
+                "Set evaluator.backend to claude."
+            )
+        # All but the key is meant for the provider.
+        network = Network.of({k: v for k, v in account.env.items() if "_CLIENT_" not in k})
+        endpoint = Endpoint(account.url, (KEY,), (("x-api-key", account.value(KEY)),), network)
+        return SdkEvaluator("anthropic", endpoint, options.model)
+    if not account.credentials:
+        raise SampleFailed(
+            "login",
+            f"The anthropic evaluator has no login: set {KEY} or {TOKEN}, "
+            "or choose another evaluator.backend.",
+        )
+    # Each in the header that Claude Code uses for it, since a gateway may read only that one.
+    headers = {"x-api-key": account.value(KEY)} if account.value(KEY) else {}
+    if token := account.value(TOKEN):
+        headers["authorization"] = f"Bearer {token}"
+    headers |= headers_in(account.value(_CUSTOM_HEADERS))
+    network = Network.of(account.env)
+    endpoint = Endpoint(account.url, account.credentials, tuple(headers.items()), network)
+    return SdkEvaluator("anthropic", endpoint, account.model(options))
 
-    def value(name: str) -> str:
-        return env.get(name, "").strip()
 
-    variable = next(filter(value, CREDENTIAL_VARIABLES), None)
-    if variable is None:
-        return None
-    header_lines = (line.partition(":") for line in value("ANTHROPIC_CUSTOM_HEADERS").splitlines())
-    proxies = (
-        (scheme, value(f"{scheme}_proxy") or value(f"{scheme.upper()}_PROXY"))
-        for scheme in ("http", "https", "all", "no")
-    )
-    return Endpoint(
-        variable=variable,
-        credential=value(variable),
-        url=value("ANTHROPIC_BASE_URL") or DEFAULT_URL,
-        headers=tuple((name.strip(), text.strip()) for name, colon, text in header_lines if colon),
-        proxies=tuple((scheme, proxy) for scheme, proxy in proxies if proxy),
-        ca_file=value("SSL_CERT_FILE"),
-        ca_folder=value("SSL_CERT_DIR"),
-        extra_ca_file=value("NODE_EXTRA_CA_CERTS"),
-        client_certificate=value("CLAUDE_CODE_CLIENT_CERT"),
-        client_key=value("CLAUDE_CODE_CLIENT_KEY"),
-        client_key_passphrase=env.get("CLAUDE_CODE_CLIENT_KEY_PASSPHRASE", ""),
-    )
+def endpoint_of(env: Mapping[str, str]) -> bool:
+    return bool(account_of(env).credentials)

@@ -9,82 +9,94 @@ from compass.evaluators.claude.process import ClaudeProcess
 from compass.evaluators.failures import SampleFailed
 
 IDLE_SECONDS = 120
-_MOST_PROCESSES = 15  # each takes memory; further checks wait their turn
+MOST_PROCESSES = 15  # each takes memory; further samples wait their turn
+MOST_BEHIND = 5  # the others are kept for checks that an agent waits for
 _MOST_USES = 100  # a process grows with use
 
 
-@dataclass(frozen=True, slots=True)
-class _Idle:
-    process: ClaudeProcess
+@dataclass(slots=True)
+class _Member:
     launch: Launch
-    since: float
+    idle_since: float | None = None  # None while a sample has it
+    behind: bool = False
 
 
 class ClaudePool:
+    """A sample borrows one process, so no check holds some while it waits for more."""
+
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._idle: list[_Idle] = []  # oldest first
-        self._busy: dict[ClaudeProcess, Launch] = {}
+        self._members: dict[ClaudeProcess, _Member] = {}
 
     def warm(self, launch: Launch, count: int) -> None:
-        """See that `count` processes exist, and restart their idle time."""
+        """See that `count` processes exist, as far as there is room."""
         with self._changed:
-            if launch not in self._busy.values() and self._has_room(count):
-                for process in self.take(launch, count, time.monotonic()):
-                    self._rest(process)
+            self.keep(launch, count)
+            missing = count - sum(member.launch == launch for member in self._members.values())
+            for _ in range(min(missing, MOST_PROCESSES - len(self._members))):
+                self._members[ClaudeProcess(launch)] = _Member(launch, time.monotonic())
 
-    def take(self, launch: Launch, count: int, deadline: float) -> list[ClaudeProcess]:
-        """All at once, so that two checks can't each hold half of what they need."""
+    def keep(self, launch: Launch, count: int) -> None:
+        """Restart the idle time of `count` processes, which a check in doubt would need."""
         with self._changed:
-            if not self._changed.wait_for(
-                lambda: self._has_room(count), deadline - time.monotonic()
-            ):
-                raise SampleFailed("timeout", "Every `claude` process is busy with other checks.")
-            self._close([idle for idle in self._idle if not idle.process.is_alive])
-            reused = [idle for idle in self._idle if idle.launch == launch][-count:]
-            self._idle = [idle for idle in self._idle if idle not in reused]
-            processes = [idle.process for idle in reused]
-            try:
-                while len(processes) < count:
-                    processes.append(ClaudeProcess(launch))
-            except SampleFailed:
-                for process in processes:
-                    process.close()
-                raise
-            self._busy |= dict.fromkeys(processes, launch)
-            excess = len(self._idle) + len(self._busy) - _MOST_PROCESSES
-            self._close(self._idle[: max(0, excess)])
-            return processes
+            for process in self._idle(launch)[-count:]:
+                self._members[process].idle_since = time.monotonic()
+
+    def take(self, launch: Launch, deadline: float, *, behind: bool = False) -> ClaudeProcess:
+        with self._changed:
+            seconds = deadline - time.monotonic()
+            if not self._changed.wait_for(lambda: self._has_room(behind), seconds):
+                raise SampleFailed("service", "Every `claude` process is busy with other checks.")
+            idle = self._idle(launch)
+            if behind and len(self._members) < MOST_PROCESSES:
+                idle = idle[:-1]  # the best one stays for a check that waits
+            process = idle[-1] if idle else self._start(launch)
+            self._members[process] = _Member(launch, behind=behind)
+            return process
 
     def give_back(self, process: ClaudeProcess, *, reusable: bool) -> None:
         with self._changed:
-            if reusable and process.uses < _MOST_USES and process in self._busy:
+            member = self._members.get(process)
+            if member and reusable and process.uses < _MOST_USES:
                 process.clear()
-                self._rest(process)
+                self._members[process] = _Member(member.launch, time.monotonic())
             else:
-                process.close()
-                self._busy.pop(process, None)
+                self._close(process)
             self._changed.notify_all()
 
     def close_idle(self, seconds: float = IDLE_SECONDS) -> None:
         with self._changed:
-            now = time.monotonic()
-            self._close([idle for idle in self._idle if now - idle.since >= seconds])
+            for process, member in list(self._members.items()):
+                if member.idle_since and time.monotonic() - member.idle_since >= seconds:
+                    self._close(process)
 
     def close_all(self) -> None:
         with self._changed:
-            self._close(self._idle)
-            while self._busy:
-                self._busy.popitem()[0].close()
+            for process in list(self._members):
+                self._close(process)
             self._changed.notify_all()
 
-    def _has_room(self, count: int) -> bool:
-        return not self._busy or len(self._busy) + count <= _MOST_PROCESSES
+    def _has_room(self, behind: bool) -> bool:
+        busy = [member for member in self._members.values() if member.idle_since is None]
+        if behind and sum(member.behind for member in busy) >= MOST_BEHIND:
+            return False
+        return len(busy) < MOST_PROCESSES
 
-    def _rest(self, process: ClaudeProcess) -> None:
-        self._idle.append(_Idle(process, self._busy.pop(process), time.monotonic()))
+    def _idle(self, launch: Launch) -> list[ClaudeProcess]:
+        """The best comes last: one that is ready, and has been run in by use."""
+        idle = [p for p, each in self._members.items() if each.idle_since and each.launch == launch]
+        for process in idle:
+            if not process.is_alive:
+                self._close(process)
+        alive = (process for process in idle if process in self._members)
+        return sorted(alive, key=lambda process: (process.is_ready, process.uses))
 
-    def _close(self, unwanted: list[_Idle]) -> None:
-        for idle in unwanted:
-            idle.process.close()
-        self._idle = [idle for idle in self._idle if idle not in unwanted]
+    def _start(self, launch: Launch) -> ClaudeProcess:
+        if len(self._members) >= MOST_PROCESSES:
+            since = {p: each.idle_since for p, each in self._members.items() if each.idle_since}
+            self._close(min(since, key=since.__getitem__))
+        return ClaudeProcess(launch)
+
+    def _close(self, process: ClaudeProcess) -> None:
+        process.close()
+        self._members.pop(process, None)

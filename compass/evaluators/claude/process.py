@@ -23,10 +23,12 @@ _WATCHDOG = ("/bin/sh", "-c", "trap '' TERM; read _; kill -TERM 0; sleep 2; kill
 class ClaudeProcess:
     def __init__(self, launch: Launch) -> None:
         self.uses = 0
+        self.is_ready = False  # it has nothing left to do, so a prompt would go out at once
         self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self._outbox: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._complaints: deque[str] = deque(maxlen=3)
         self._clearing = False
+        self._has_started = False
         self._watchdog = subprocess.Popen(
             _WATCHDOG,
             stdin=subprocess.PIPE,
@@ -49,7 +51,7 @@ class ClaudeProcess:
         except OSError as error:
             self._watchdog.kill()
             self._watchdog.communicate()
-            raise SampleFailed("service", f"`claude` can't be started ({error}).") from None
+            raise failures.setup(f"`claude` can't be started ({error}).") from None
         for task in (self._read, self._write):
             threading.Thread(target=task, name="compass-claude", daemon=True).start()
         self.clear()  # also shows when it is ready, and gives each evaluation the same start
@@ -60,39 +62,36 @@ class ClaudeProcess:
 
     def clear(self) -> None:
         """Start to forget the last prompt. This costs no request."""
+        self.is_ready = False
         self._clearing = True
         self._outbox.put("/clear")
 
     def wait_until_clear(self, deadline: float) -> None:
-        if self._clearing:
-            self._until_result(deadline)
-            self._clearing = False
+        while self._clearing:
+            self._clearing = self.next_event(deadline).get("type") != "result"
+        self._has_started = True
 
-    def ask(self, prompt: str, deadline: float) -> list[Event]:
-        """The events that answer the prompt. The last is its `result`."""
-        self.wait_until_clear(deadline)
+    def send(self, prompt: str) -> None:
+        """The events that follow end with a `result`."""
         self.uses += 1
         self._outbox.put(prompt)
-        return self._until_result(deadline)
+
+    def next_event(self, deadline: float) -> Event:
+        try:
+            event = self._events.get(timeout=max(0, deadline - time.monotonic()))
+        except queue.Empty:
+            raise failures.late() from None
+        if event is not None:
+            return event
+        self._events.put(None)
+        said = failures.detail(" ".join(self._complaints)) or "it gave no reason"
+        if self._has_started:
+            raise SampleFailed("service", f"`claude` stopped unexpectedly ({said}).")
+        raise failures.setup(f"`claude` stopped as it started ({said}). Update Claude Code.")
 
     def close(self) -> None:
         cast(IO[bytes], self._watchdog.stdin).close()
         self._outbox.put(None)
-
-    def _until_result(self, deadline: float) -> list[Event]:
-        events = []
-        while True:
-            try:
-                event = self._events.get(timeout=max(0, deadline - time.monotonic()))
-            except queue.Empty:
-                raise failures.late() from None
-            if event is None:
-                self._events.put(None)
-                said = failures.detail(" ".join(self._complaints)) or "it gave no reason"
-                raise SampleFailed("service", f"`claude` stopped unexpectedly ({said}).")
-            events.append(event)
-            if event.get("type") == "result":
-                return events
 
     def _write(self) -> None:
         """In a thread, because a full pipe would block the caller past its deadline."""
@@ -110,6 +109,7 @@ class ClaudeProcess:
                 except ValueError:
                     event = None
                 if isinstance(event, dict):
+                    self.is_ready = event.get("type") == "result" or self.is_ready
                     self._events.put(event)
                 else:
                     self._complaints.append(line.decode(errors="replace"))

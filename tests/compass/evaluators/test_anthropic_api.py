@@ -3,7 +3,7 @@ import ssl
 import pytest
 
 from compass.evaluators import choice
-from compass.evaluators.anthropic.api import AnthropicEvaluator
+from compass.evaluators.rubric import SAMPLE_SCHEMA
 from tests.support.questions import question
 from tests.support.sandbox import PATIENCE, UNUSED_LOOPBACK
 from tests.support.scripted_api import DUMMY_KEY, Error, ScriptedAPI, score
@@ -12,9 +12,10 @@ from tests.support.scripted_api import DUMMY_KEY, Error, ScriptedAPI, score
 @pytest.fixture
 def evaluate(sandbox, api):
     def evaluate(env=None, **options):
-        options = {"n": 1, "sample_timeout_seconds": PATIENCE} | options
+        options = {"backend": "anthropic", "n": 1, "sample_timeout_seconds": PATIENCE} | options
         asked = question(env=sandbox.env | (env or {}), evaluator=options)
-        return AnthropicEvaluator().evaluate(asked)
+        [evaluator] = choice.candidates(asked.settings, asked.env)
+        return evaluator.evaluate(asked)
 
     yield evaluate
     choice.close_all()
@@ -25,19 +26,21 @@ def test_the_request_asks_for_structured_output_and_names_the_session(evaluate, 
     [request] = api.judge_requests
     assert request.body["metadata"] == {"user_id": "session-42"}
     assert request.body["temperature"] == 0.3
-    assert "score" in request.body["output_config"]["format"]["schema"]["required"]
+    assert request.headers["anthropic-version"] == "2023-06-01"  # later ones refuse a temperature
+    assert request.body["output_config"]["format"]["schema"] == SAMPLE_SCHEMA
 
 
 def test_a_refused_temperature_is_dropped_with_a_warning(evaluate, api):
     refusal = Error(400, "`temperature` is deprecated for this model.")
-    api.judge(lambda request: refusal if "temperature" in request.body else score(0.9))
+    api.judge(lambda request: refusal if "temperature" in request.body else score(0.8))
 
     first = evaluate(n=3, temperature=0.3)
     requests_so_far = len(api.judge_requests)
     evaluate(temperature=0.3)
 
     assert len(first.samples) == 3
-    assert "evaluator.temperature" in first.warnings[0]
+    assert first.requests == 4
+    assert first.warnings[0].startswith("The API refuses evaluator.temperature")
     assert len(api.judge_requests) == requests_so_far + 1
 
 
@@ -57,8 +60,11 @@ def test_this_processs_own_environment_is_not_used(evaluate, api, monkeypatch):
     for name in ("ANTHROPIC_BASE_URL", "HTTP_PROXY", "ALL_PROXY"):
         monkeypatch.setenv(name, UNUSED_LOOPBACK)
     monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "dummy-of-another-session")
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Gateway-Key: dummy-of-another-session")
     evaluate()
-    assert api.judge_requests[0].headers["authorization"] == f"Bearer {DUMMY_KEY}"
+    [request] = api.judge_requests
+    assert request.headers["x-api-key"] == DUMMY_KEY
+    assert "another-session" not in str(request.headers)
 
 
 def test_the_callers_proxy_is_used_unless_the_host_is_exempt(evaluate, api):

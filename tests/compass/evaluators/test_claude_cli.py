@@ -4,12 +4,11 @@ import psutil
 import pytest
 
 from compass.evaluators import choice
-from compass.evaluators.claude.cli import ClaudeEvaluator, pool
-from compass.evaluators.claude.launch import launch_for
+from compass.evaluators.claude.cli import pool
 from tests.support.claude_code import judges_of, put_on_path
 from tests.support.questions import question
 from tests.support.sandbox import PATIENCE, wait_for
-from tests.support.scripted_api import DUMMY_KEY
+from tests.support.scripted_api import score
 
 
 @pytest.fixture
@@ -26,7 +25,8 @@ def ask(sandbox, api):
 
 
 def evaluate(asked):
-    return ClaudeEvaluator().evaluate(asked)
+    [evaluator] = choice.candidates(asked.settings, asked.env)
+    return evaluator.evaluate(asked)
 
 
 def judges():
@@ -39,6 +39,7 @@ def test_warm_processes_serve_every_session_and_end_when_idle(ask, api):
     wait_for(lambda: len(judges()) == 2, "two warm processes")
     warm = judges()
     assert api.judge_requests == []
+    api.judge(score(0.8))
 
     assert evaluate(first).failure is None
     assert evaluate(ask(n=2, env={"CLAUDE_CODE_SESSION_ID": "two"})).failure is None
@@ -91,20 +92,9 @@ def test_a_temperature_is_dropped_with_a_warning(ask):
     assert "evaluator.temperature" in evaluate(ask(temperature=0.3)).warnings[0]
 
 
-def test_after_a_refused_key_the_login_is_used(ask, api):
-    asked = ask(backend="auto", env={"CLAUDE_CODE_OAUTH_TOKEN": "dummy-login"})
-    _, stand_in, _ = choice.candidates(asked.settings, asked.env)
-
-    assert stand_in.evaluate(asked).failure is None
-
-    [request] = api.judge_requests
-    assert request.headers["authorization"] == "Bearer dummy-login"
-    assert DUMMY_KEY not in request.headers.values()
-
-
 def test_a_cloud_provider_gets_the_models_alias(ask):
     asked = ask(env={"CLAUDE_CODE_USE_BEDROCK": "1", "AWS_REGION": "eu-west-1"})
-    launch = launch_for(asked.settings.evaluator, asked.env)
+    launch = choice.candidates(asked.settings, asked.env)[0].launch
     assert "--model=haiku" in launch.argv
     assert {("CLAUDE_CODE_USE_BEDROCK", "1"), ("AWS_REGION", "eu-west-1")} <= launch.identity
 

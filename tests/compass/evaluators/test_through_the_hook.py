@@ -16,9 +16,11 @@ REQUEST = "Add a changelog for the next release, and list in it the two fixes th
 
 def use_backend(sandbox, backend, timeout=PATIENCE):
     put_on_path(sandbox)
+    endpoint = f'model = "small", base_url = "{sandbox.env["ANTHROPIC_BASE_URL"]}/v1", '
     sandbox.configure(
         "circuit_breaker.enabled = false\n"
-        f'evaluator = {{ backend = "{backend}", n = 2, sample_timeout_seconds = {timeout} }}'
+        f"evaluator = {{ {endpoint if backend == 'openai' else ''}"
+        f'backend = "{backend}", n = 2, sample_timeout_seconds = {timeout} }}'
     )
 
 
@@ -32,7 +34,7 @@ def worker_of(sandbox):
     return psutil.Process(status["pid"])
 
 
-@pytest.mark.parametrize("backend", ["anthropic", "claude"])
+@pytest.mark.parametrize("backend", ["anthropic", "claude", "openai"])
 def test_a_failing_api_holds_the_write_and_names_the_cause(sandbox, api, backend):
     use_backend(sandbox, backend)
     for number, (reply, cause) in enumerate(
@@ -47,7 +49,7 @@ def test_a_failing_api_holds_the_write_and_names_the_cause(sandbox, api, backend
         held = write(sandbox, f"{number}.md")
         assert (held.decision, cause in held.reason) == ("ask", True), held
 
-    api.judge(Error(429), score(0.9))
+    api.judge(Error(529), score(0.9))
     assert write(sandbox, "retried.md") == {}
 
     use_backend(sandbox, backend, timeout=0.3)
@@ -59,24 +61,9 @@ def test_a_failing_api_holds_the_write_and_names_the_cause(sandbox, api, backend
     assert "can't be reached" in write(sandbox, "refused.md").reason
 
 
-def test_auto_moves_from_a_refused_key_to_the_login(sandbox, api):
-    sandbox.env["CLAUDE_CODE_OAUTH_TOKEN"] = "dummy-login"
-    use_backend(sandbox, "auto")
-    api.judge(
-        lambda request: (
-            score(0.9) if "Bearer dummy-login" in request.headers.values() else Error(401)
-        )
-    )
-
-    first, second = write(sandbox, "a.md"), write(sandbox, "b.md")
-
-    assert (first.decision, "claude evaluator" in first.message) == (None, True)
-    assert second == {}
-
-
 def test_one_worker_serves_two_sessions_at_once_each_with_its_own_key(sandbox, api):
     use_backend(sandbox, "anthropic")
-    all_arrived = threading.Barrier(4, timeout=PATIENCE)
+    all_arrived = threading.Barrier(2, timeout=PATIENCE)
 
     def pass_together(_):
         all_arrived.wait()
@@ -94,9 +81,9 @@ def test_one_worker_serves_two_sessions_at_once_each_with_its_own_key(sandbox, a
 
     assert [hook.reply() for hook in hooks] == [{}, {}]
     assert {
-        (request.body["metadata"]["user_id"], request.headers["authorization"])
+        (request.body["metadata"]["user_id"], request.headers["x-api-key"])
         for request in api.judge_requests
-    } == {("one", "Bearer dummy-one"), ("two", "Bearer dummy-two")}
+    } == {("one", "dummy-one"), ("two", "dummy-two")}
 
 
 def test_killing_the_worker_ends_its_claude_processes_in_mid_request(sandbox, api):
@@ -104,11 +91,11 @@ def test_killing_the_worker_ends_its_claude_processes_in_mid_request(sandbox, ap
     sandbox.event("SessionStart", source="startup")
     worker = worker_of(sandbox)
     wait_for(lambda: len(judges_of(worker)) == 2, "the session's start to warm them")
-    api.judge(HANG, HANG, score(0.9))
+    api.judge(HANG, score(0.9))
     sandbox.prompt(REQUEST)
     payload = sandbox.tool_event("PreToolUse", "Write", {"file_path": "a.md", "content": ""})
     hook = sandbox.start_hook(payload)
-    wait_for(lambda: len(api.judge_requests) == 2, "both requests")
+    wait_for(lambda: api.judge_requests, "the request")
     children = worker.children(recursive=True)
 
     worker.kill()

@@ -1,0 +1,1 @@
+"""The evaluator that calls any endpoint with OpenAI's Chat Completions API."""
