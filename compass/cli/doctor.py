@@ -27,7 +27,7 @@ def doctor(
 
     context = with_all_agents(current_context())
     adapters = (None if agent else gated_here(context)) or [adapter_named(agent)]
-    for line in describe(context.settings, context.env):
+    for line in describe(context.settings, context.env, context.workspace.project):
         say(line)
     say()
     faults = 0

@@ -88,8 +88,8 @@ def _hook_calls(context: Context, adapter: Adapter, *, tries_model: bool) -> Ite
         with probing(adapter.setup(), context) as probe:
             gate = _gate_trial(probe, context.settings, adapter.title)
             yield gate
-            has_model = candidates(context.settings, context.env)[0].name != "local"
-            if gate.level == "ok" and tries_model and has_model:
+            evaluator = candidates(context.settings, context.env, context.workspace.project)[0]
+            if gate.level == "ok" and tries_model and evaluator.name != "local":
                 yield _model_trial(probe, context.settings)
     except (CompassError, OSError) as error:
         yield Diagnosis(

@@ -41,8 +41,9 @@ class Probe:
         self._settings_file = folder / "settings.json"
         self._storage = folder / "compass"
         self._trials = 0
+        env = setup.hook_env(context)
         self.env = {
-            **{name: text for name, text in context.env.items() if not name.startswith(PREFIX)},
+            **{name: text for name, text in env.items() if not name.startswith(PREFIX)},
             "ONLOOKER_DIR": str(folder),
             "COMPASS_STORAGE_PATH": str(self._storage),
             "COMPASS_CONFIG": str(self._settings_file),

@@ -75,6 +75,10 @@ class Setup(ABC):
         """Never one from the project's files: a repository could put any command there."""
         return hook_command(self.agent)
 
+    def hook_env(self, context: Context) -> Mapping[str, str]:
+        """The environment that the agent would give its hooks."""
+        return context.env
+
     def is_present(self, context: Context) -> bool:
         on_path = shutil.which(self.program, path=context.env.get("PATH", os.defpath))
         return bool(on_path) or os.path.isdir(context.workspace.folder_of(self.agent))

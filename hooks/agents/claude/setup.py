@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from compass.context import Context
+from compass.evaluators.choice import session_env
 from compass.hooks.agents.claude import installer
 from compass.hooks.agents.claude.installation import PLUGIN_ID, Installation, hook_entry
 from compass.hooks.agents.claude.matchers import plugin_needs
@@ -66,6 +67,9 @@ class ClaudeSetup(Setup):
 
     def is_denial(self, reply: Mapping[str, Any]) -> bool:
         return bool(reply.get("hookSpecificOutput", {}).get("permissionDecision") == "deny")
+
+    def hook_env(self, context: Context) -> Mapping[str, str]:
+        return session_env(context.env, context.workspace.project)
 
     def command_to_try(self, context: Context) -> str:
         installation = Installation.of(context)
