@@ -17,7 +17,7 @@ from compass.model.reasons import why
 from compass.model.record import Record
 from compass.snapshots.record import catch_up
 from compass.snapshots.steps import find_span
-from compass.snapshots.turns import Turns
+from compass.snapshots.turns import Turns, context_of_turns
 from compass.snapshots.values import FileChange, Turn
 from compass.store.history.statistics import dollars
 
@@ -39,12 +39,15 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 def turns(
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="At most so many.")] = 20,
     agent: Annotated[str | None, typer.Option(help="Only this agent's, such as claude.")] = None,
+    search: Annotated[
+        str, typer.Option(help="Only those with this text in a path, a command or the request.")
+    ] = "",
     as_json: JsonFlag = False,
 ) -> None:
     """List this project's turns and what each changed, newest first."""
-    context = current_context()
+    context = context_here()
     catch_up(context)
-    found = Turns(context).recent(limit, agent.strip().lower() if agent else None)
+    found = Turns(context).recent(limit, agent.strip().lower() if agent else None, search=search)
     for turn in found:
         if as_json:
             say_json(_fields(turn))
@@ -54,13 +57,13 @@ def turns(
         say(
             "See one with `compass diff ID`, and take it back with `compass undo ID`."
             if found
-            else _why_none(context, agent)
+            else _why_none(context, bool(agent or search))
         )
 
 
 def diff(words: IdAndPaths = None, as_json: JsonFlag = False) -> None:
     """Show what a turn or one write changed. By default, the latest turn that changed a file."""
-    context = current_context()
+    context = context_here()
     catch_up(context)
     for file in Turns(context).diff(*id_and_paths(context, words)):
         if as_json:
@@ -69,8 +72,15 @@ def diff(words: IdAndPaths = None, as_json: JsonFlag = False) -> None:
         elif sys.stdout.isatty():
             for line in printable(file.text).split("\n")[:-1]:
                 typer.secho(line, fg=_COLOURS.get(line[:1]), bold=line.startswith("diff "))
-        else:
-            say(file.text.removesuffix("\n"))
+        else:  # a patch needs its line ends
+            print("\r\n".join(map(printable, file.text.split("\r\n"))), end="")
+
+
+def context_here() -> Context:
+    context = current_context()
+    return (
+        context if context.env.get("CLAUDE_PROJECT_DIR") else context_of_turns(context, os.getcwd())
+    )
 
 
 def id_and_paths(context: Context, words: Sequence[str] | None) -> tuple[str | None, list[str]]:
@@ -88,11 +98,11 @@ def _absolute(path: str) -> str:
     return os.path.join(os.path.realpath(folder), name)
 
 
-def _why_none(context: Context, agent: str | None) -> str:
+def _why_none(context: Context, is_filtered: bool) -> str:
     if not context.settings.undo.enabled:
         return "No turns are kept, since undo.enabled is false."
-    whose = f" of {agent}" if agent else ""
-    return f"No turns{whose} in {context.workspace.project} yet."
+    project = context.workspace.project
+    return f"No turn in {project} matches." if is_filtered else f"No turns in {project} yet."
 
 
 def _lines(turn: Turn) -> list[str]:

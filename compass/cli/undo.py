@@ -10,7 +10,7 @@ import typer
 from compass.base.errors import CompassError
 from compass.base.text import counted, head_and_tail, one_line
 from compass.cli.output import JsonFlag, say, say_json
-from compass.cli.turns import IdAndPaths, id_and_paths
+from compass.cli.turns import IdAndPaths, context_here, id_and_paths
 from compass.context import current_context
 from compass.snapshots import expiry
 from compass.snapshots.store import store_in
@@ -36,14 +36,14 @@ def undo(
     as_json: JsonFlag = False,
 ) -> None:
     """Put files back as they were before a turn or one write. By default, the latest turn."""
-    context = current_context()
+    context = context_here()
     undos = Undos(context)
     _carry_out(undos, undos.plan(*id_and_paths(context, words), force), yes, dry_run, as_json)
 
 
 def redo(yes: Yes = False, dry_run: DryRun = False, as_json: JsonFlag = False) -> None:
     """Take back the last undo."""
-    undos = Undos(current_context())
+    undos = Undos(context_here())
     _carry_out(undos, undos.plan_redo(), yes, dry_run, as_json)
 
 

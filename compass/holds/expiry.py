@@ -1,31 +1,12 @@
 """What time and dead processes do to a hold."""
 
-import os
-from pathlib import Path
-
+from compass.base.processes import is_running
 from compass.holds import transitions
 from compass.model.hold import Hold
 from compass.store.spool import Spool
 
 ABANDONED_SECONDS = 86400
 HANDOVER_SECONDS = 5  # between one process letting go of a hold and the next taking it up
-
-
-def is_running(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except (ProcessLookupError, PermissionError):  # another user's process has reused the id
-        return False
-    return not _is_zombie(pid)
-
-
-def _is_zombie(pid: int) -> bool:
-    """In a container, nothing may ever collect a process that has died."""
-    try:
-        status = Path(f"/proc/{pid}/stat").read_bytes()
-    except OSError:  # macOS
-        return False
-    return status.rpartition(b") ")[2].startswith(b"Z")
 
 
 def apply_expiry(hold: Hold, spool: Spool, now: float) -> None:

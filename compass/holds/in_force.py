@@ -5,9 +5,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
+from compass.base.processes import is_running
 from compass.base.secrets import mask_secrets
 from compass.context import Context
-from compass.holds.expiry import ABANDONED_SECONDS, is_running
+from compass.holds.expiry import ABANDONED_SECONDS
 from compass.model.conversation import Conversation, Instructions
 from compass.model.write import StatedLimit
 

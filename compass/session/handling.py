@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from compass.base.processes import is_running
 from compass.context import Context
 from compass.gate.gate import Gate
 from compass.gate.live import live_gate
 from compass.holds import messages, transitions
 from compass.holds.answers import Answers
-from compass.holds.expiry import is_running
 from compass.model.agent import Agent
 from compass.model.call import Call
 from compass.model.conversation import Conversation

@@ -3,10 +3,10 @@
 import time
 from functools import partial
 
+from compass.base.processes import is_running
 from compass.config.schema import Strictness
 from compass.holds import messages, transitions
 from compass.holds.capture import describe_write
-from compass.holds.expiry import is_running
 from compass.holds.notify import notify
 from compass.holds.waiting import wait_for_answer
 from compass.model.hold import EarlierWrite, Hold, Route

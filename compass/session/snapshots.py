@@ -42,6 +42,8 @@ def before_handling(handling: Handling) -> None:
 def after_handling(handling: Handling) -> None:
     """By now a call has been judged, and has done any waiting for the dashboard."""
     if not _is_on(handling):
+        if isinstance(handling.event, events.Started):
+            _tidy_later(handling)  # what was saved earlier still expires
         return
     recorder = _recorder(handling)
     with _never_silent(handling):
@@ -103,7 +105,8 @@ def _is_on(handling: Handling) -> bool:
 
 
 def _recorder(handling: Handling) -> Recorder:
-    return Recorder(handling.context, handling.session.agent, handling.session.id)
+    session = handling.session
+    return Recorder(handling.context, session.agent, session.id, session.pid)
 
 
 def _effect(handling: Handling) -> Effect:
@@ -134,6 +137,14 @@ def _record(handling: Handling, since: float, wait: float = 0.0) -> None:
         request()
     else:
         handling.caller.follow_ups.append(request)
+
+
+def _tidy_later(handling: Handling) -> None:
+    def work() -> None:
+        with suppress(*STORAGE_ERRORS):  # the next write meets the same error, and says so
+            tidy(handling.context)
+
+    handling.caller.follow_ups.append(work)
 
 
 def _ring(handling: Handling) -> None:
@@ -227,7 +238,7 @@ def _after_call(handling: Handling, recorder: Recorder, event: events.AfterCall)
     ):
         _record(handling, time.time())
     elif handling.caller.has_worker:
-        handling.caller.follow_ups.append(lambda: tidy(handling.context))
+        _tidy_later(handling)
     _ring(handling)
 
 
@@ -256,7 +267,7 @@ def _stopped(handling: Handling, recorder: Recorder, event: events.Stopped) -> N
     recorder.end_turn(turn, background=event.background_work)
     state = record_state(recorder.store, turn.project)
     unseen = recorder.store.writes("turn = ? AND open_ended AND ended > ?", turn.id, state.began)
-    _record(handling, time.time(), 4 * QUICK_SECONDS if unseen and state.is_quick else 0)
+    _record(handling, time.time(), QUICK_SECONDS if unseen and state.is_quick else 0)
     _tell_user(handling, recorder, recorder.latest_turn() or turn)
     _ring(handling)
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from compass.model.workspace import is_within
-from compass.snapshots.scan import CLOCK_TICK, Listing, latest_time, version_in
+from compass.snapshots.scan import CLOCK_TICK, Listing, last_known, latest_time, version_in
 from compass.snapshots.store import SILENCE_SECONDS, ChangeRow, SnapshotStore, TurnRow, WriteRow
 from compass.snapshots.values import Cause
 from compass.snapshots.versions import UNKNOWN, Version
@@ -86,13 +86,13 @@ class Attribution:
                 yield from (f"{folder}/{name}" for name in sorted(names))
 
     def _gaps(self, path: str, saved: Sequence[_Saved]) -> Iterator[_Gap]:
-        known, since = version_in(self._old.listings, path), self._old.began
+        now = version_in(self._new.listings, path)
+        known, since = last_known(self._old.listings, path, now), self._old.began
         for change, began, ended in saved:
             # The last record has dealt with what came before a call that it overlapped.
             if began > self._old.ended and known and not known.may_equal(change.before):
                 yield _Gap(path, known, change.before, since, began - _INSTANT)
             known, since = change.after, ended
-        now = version_in(self._new.listings, path)
         if since <= self._new.began and known and now and not known.may_equal(now):
             yield _Gap(path, known, now, *self._time_of(path, now, since))
 

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from compass.base.text import counted
 from compass.context import Context
@@ -25,6 +26,16 @@ class StoreSize:
 
     def __str__(self) -> str:
         return f"{counted(self.turns, 'turn')}, {self.bytes / 2**20:,.1f} MB"
+
+
+class _Owner(NamedTuple):
+    """A turn or a project's record."""
+
+    last_at: float
+    deletion: str  # SQL, which takes the key
+    key: str
+    objects: set[str]
+    is_at_hand: bool  # it outlives the limit on size, though not that on age
 
 
 def store_size(context: Context) -> StoreSize:
@@ -73,18 +84,15 @@ def _sweep(store: SnapshotStore, max_bytes: int, oldest: float) -> None:
         (marker := store.folder / "locks/sweep").touch()
         began_ns = marker.stat().st_mtime_ns
     sizes, owners = _object_sizes(store), _owners(store)
-    uses = Counter(name for _, _, _, names in owners for name in names)
+    uses = Counter(name for owner in owners for name in owner.objects)
     total = sum(size for name, size in sizes.items() if name in uses)
     room = max_bytes - _table_bytes(store)
     room = room if total <= room else int(room * _FILL_AFTER_SWEEP)
-    # The two newest are the turn at hand and its project's record.
-    for place, (last_at, sql, key, names) in enumerate(owners, 1 - len(owners)):
-        is_needed = place > -2 and total <= max_bytes
-        if last_at >= oldest and (total <= room or is_needed):
-            break
-        store.run(sql, key)
-        uses.subtract(names)
-        total -= sum(sizes.get(name, 0) for name in names if not uses[name])
+    for owner in owners:
+        if owner.last_at < oldest or (total > room and not owner.is_at_hand):
+            store.run(owner.deletion, owner.key)
+            uses.subtract(owner.objects)
+            total -= sum(sizes.get(name, 0) for name in owner.objects if not uses[name])
     for folder in store.objects().folders():
         with store.lock("objects"), suppress(FileNotFoundError):
             for entry in list(os.scandir(folder)):
@@ -94,13 +102,16 @@ def _sweep(store: SnapshotStore, max_bytes: int, oldest: float) -> None:
     store.run("UPDATE totals SET bytes = ?, swept_at = ?", remaining, time.time())
 
 
-def _owners(store: SnapshotStore) -> list[tuple[float, str, str, set[str]]]:
-    """Each turn and record, oldest first: its time, how to delete it, and its objects."""
-    owners = []
-    for turn in store.turns("TRUE"):
+def _owners(store: SnapshotStore) -> list[_Owner]:
+    """Each turn and record, oldest first."""
+    owners, turns = [], store.turns("TRUE ORDER BY last_at")
+    # The user may just have been told that these can be taken back.
+    at_hand = {key for turn in turns[-1:] for key in (turn.id, turn.reverts, turn.project)}
+    for turn in turns:
         rows = store.query("SELECT before, after FROM changes WHERE turn = ?", turn.id)
         names = {Version.decode(text).object_id for row in rows for text in row.values()}
-        owners.append((turn.last_at, "DELETE FROM turns WHERE id = ?", turn.id, names))
+        deletion = "DELETE FROM turns WHERE id = ?"
+        owners.append(_Owner(turn.last_at, deletion, turn.id, names, turn.id in at_hand))
     for record in store.query("SELECT project, ended, retry_at FROM projects"):
         project = record["project"]
         names = {
@@ -110,8 +121,9 @@ def _owners(store: SnapshotStore) -> list[tuple[float, str, str, set[str]]]:
             if not entry.borrowed
         }
         at = max(record["ended"], record["retry_at"])
-        owners.append((at, "DELETE FROM projects WHERE project = ?", project, names))
-    return sorted(owners, key=lambda owner: owner[0])
+        deletion = "DELETE FROM projects WHERE project = ?"
+        owners.append(_Owner(at, deletion, project, names, project in at_hand))
+    return sorted(owners, key=lambda owner: owner.last_at)
 
 
 def _object_sizes(store: SnapshotStore) -> dict[str, int]:

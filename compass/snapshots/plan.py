@@ -2,17 +2,25 @@
 
 import os
 import stat
+import time
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from compass.context import Context
+from compass.effects.paths import as_on_disk
 from compass.snapshots.restore import CHANGED_SINCE, peek
 from compass.snapshots.steps import FileSteps, TurnSpan, by_file, chosen, worth_showing
-from compass.snapshots.store import store_in
-from compass.snapshots.values import CAUSE_NOTES, LeftAlone, Restore
+from compass.snapshots.store import ChangeRow, store_in
+from compass.snapshots.values import CAUSE_NOTES, NOT_SAVED, LeftAlone, Restore
 from compass.snapshots.versions import ABSENT, Version, status_of, unread
 
 _NEW_FOLDER = Version(stat.S_IFDIR | 0o755)
+_OTHERS = """
+    SELECT path, changes.turn, at AS began, IIF(targeted, COALESCE(writes.ended, at), at) AS ended
+    FROM turns JOIN changes ON changes.turn = turns.id JOIN writes ON writes.id = write
+    WHERE kind = 'turn' AND session != ? AND last_at >= ?
+    AND cause = 'call' AND undone = '' AND before != after ORDER BY at DESC"""
 
 
 class Swap(NamedTuple):
@@ -23,6 +31,12 @@ class Swap(NamedTuple):
 class _Refusal(NamedTuple):
     reason: str
     forcible: bool = False
+
+
+class _OtherChange(NamedTuple):
+    turn: str
+    began: float
+    ended: float
 
 
 class Planner:
@@ -43,6 +57,14 @@ class Planner:
             if step.path.endswith("/.git") and not step.after.exists
         }
         self._by_others = self._changes_of_other_sessions()
+        self._ends = {
+            w.id: w.ended or time.time() for w in self._store.writes("turn = ?", span.turn.id)
+        }
+        self._lost_by = {
+            step.write: step.path
+            for step in self._steps
+            if step.write and not (step.before.is_saved or step.after.exists)
+        }
         picked = chosen(by_file(self._steps, from_first_call=False), paths, self._workspace)
         reach = {path for file in picked for path in (file.path, *_parents(file.path))}
         live = (step for step in self._steps if not step.undone and step.path in reach)
@@ -50,9 +72,13 @@ class Planner:
 
     def _decide(self, files: list[FileSteps]) -> None:
         shown = {file.path for file in worth_showing(files)}
-        refusals = {}
+        refusals, spellings = {}, Counter(file.path.casefold() for file in files)
         for file in sorted(files, key=lambda file: file.path.split("/")):
             now = peek(file.path, self._undo.max_file_mb << 20)
+            # After `mv Notes notes`, a file system that ignores case finds both.
+            is_twin = spellings[file.path.casefold()] > 1
+            if is_twin and as_on_disk(file.path, self._workspace) != file.path:
+                now = ABSENT
             is_remade = now.is_folder and file.before.is_folder and not file.after.is_folder
             if now == file.before or is_remade:
                 self.in_place.append(file.path)
@@ -75,22 +101,41 @@ class Planner:
         is_unchanged = _is_unchanged(file, now)
         if reason := self._obstacle(file, now):
             return _Refusal(reason)
-        for at, turn in self._by_others.get(file.path, ()):
-            if file.steps[0].at < at and (at < file.steps[-1].at or not is_unchanged):
-                return _Refusal(f"another session has changed it too: undo its turn {turn} first")
-        if not self._force and file.cause in ("shared", "background"):
-            return _Refusal(CAUSE_NOTES[file.cause], forcible=True)
-        if not self._force and not is_unchanged:
-            return _Refusal(CHANGED_SINCE, forcible=True)
+        doubt = self._doubt(file, is_unchanged)
+        for other in self._by_others.get(file.path, ()):
+            if any(self._overlaps(step, other) for step in file.steps):
+                doubt = CAUSE_NOTES["shared"]
+            elif file.steps[0].at < other.began and (
+                other.began < file.steps[-1].at or not is_unchanged
+            ):
+                reason = f"another session has changed it too: undo its turn {other.turn} first"
+                return _Refusal(reason)
+        if doubt and not self._force:
+            return _Refusal(doubt, forcible=True)
         if now.size > self._room:
             return _Refusal(f"a copy of it wouldn't fit in undo.max_mb, {self._undo.max_mb:,} MB")
         self._room -= now.size
         return None
 
+    def _doubt(self, file: FileSteps, is_unchanged: bool) -> str:
+        if file.cause in ("shared", "background"):
+            return CAUSE_NOTES[file.cause]
+        if not is_unchanged:
+            return CHANGED_SINCE
+        lost = self._lost_by.get(file.steps[0].write)
+        if lost and not (file.before.exists or file.is_folder):  # as after a move, or gzip
+            return f"it may be all that is left of {self._workspace.shorten(lost)}"
+        return ""
+
+    def _overlaps(self, step: ChangeRow, other: _OtherChange) -> bool:
+        """A target is compared before and after its call, which can't tell who changed it."""
+        ended = self._ends.get(step.write, step.at) if step.targeted else step.at
+        return step.at < other.ended and other.began < ended
+
     def _obstacle(self, file: FileSteps, now: Version) -> str:
         wanted = file.before
         if not wanted.is_saved:
-            return "its earlier content wasn't saved"
+            return NOT_SAVED
         if wanted.object_id and not self._store.objects().has(wanted.object_id):
             return "its saved copy is gone"
         if not now.is_saved:
@@ -138,14 +183,11 @@ class Planner:
             file.shown(self._workspace), "revert" if swap.now.exists else "restore", note
         )
 
-    def _changes_of_other_sessions(self) -> Mapping[str, list[tuple[float, str]]]:
-        turn, found = self._span.turn, dict[str, list[tuple[float, str]]]()
-        others = "SELECT id FROM turns WHERE kind = 'turn' AND session != ?1 AND last_at >= ?2"
-        for change in self._store.changes(
-            f"turn IN ({others}) AND cause = 'call' AND undone = '' AND before != after",
-            *(turn.session, turn.started),
-        ):
-            found.setdefault(change.path, []).insert(0, (change.at, change.turn))
+    def _changes_of_other_sessions(self) -> Mapping[str, list[_OtherChange]]:
+        """By path, newest first."""
+        found = defaultdict(list)
+        for row in self._store.query(_OTHERS, self._span.turn.session, self._span.turn.started):
+            found[row.pop("path")].append(_OtherChange(**row))
         return found
 
 

@@ -5,23 +5,23 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 from compass.context import Context
 from compass.model.workspace import is_within
 from compass.snapshots.attribution import Attribution, ProjectRecord
 from compass.snapshots.expiry import tidy
 from compass.snapshots.objects import Objects
-from compass.snapshots.recorder import look_again
+from compass.snapshots.recorder import end_abandoned_turns, look_again
 from compass.snapshots.repository import copy_from_git
 from compass.snapshots.restore import settle_interrupted
 from compass.snapshots.scan import Listing, Scan, TooLarge
 from compass.snapshots.store import SILENCE_SECONDS, ChangeRow, SnapshotStore, store_in
 from compass.snapshots.versions import Version
-from compass.store.database import STORAGE_ERRORS
 
-RETRY_SECONDS = 6 * 3600  # for a project that was too large
-QUICK_SECONDS = 0.25
+RETRY_SECONDS = 3600  # for a project that was too large or too slow
+QUICK_SECONDS = 2.0
+QUICK_FILES = 5_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,18 +29,21 @@ class RecordState:
     began: float = 0.0  # of the last record that succeeded
     ended: float = 0.0
     heads: str = "{}"
+    files: int = 0
     failure: str = ""
     retry_at: float = 0.0
 
     @property
     def is_quick(self) -> bool:
         """Whether the project can be recorded after every command."""
-        return not self.failure and 0 < self.ended - self.began < QUICK_SECONDS
+        seconds = self.ended - self.began
+        return not self.failure and self.files <= QUICK_FILES and 0 < seconds < QUICK_SECONDS
 
 
 def record_state(store: SnapshotStore, project: str) -> RecordState:
     rows = store.query(
-        "SELECT began, ended, heads, failure, retry_at FROM projects WHERE project = ?", project
+        "SELECT began, ended, heads, files, failure, retry_at FROM projects WHERE project = ?",
+        project,
     )
     return RecordState(**rows[0]) if rows else RecordState()
 
@@ -50,27 +53,27 @@ def take_record(context: Context, unless_since: float | None = None) -> None:
     store, project = store_in(context.storage.path), context.workspace.project
     with store.project_lock(project), store.saving():
         settle_interrupted(context)
+        end_abandoned_turns(context)
         state = record_state(store, project)
         if unless_since is not None and state.began >= unless_since:
             return
+        if state.retry_at > (began := time.time()):
+            _note_failure(store, project, state)
+            return
         try:
-            if is_within(context.workspace.home, project):
-                raise TooLarge("it is your home folder, or holds it")
-            if state.retry_at > time.time():
-                raise TooLarge(state.failure)
             _record(context, store, state)
-        except TooLarge as limit:
-            retry_at = (
-                state.retry_at if state.retry_at > time.time() else time.time() + RETRY_SECONDS
+        except Exception as error:  # whatever went wrong, the turns must say so
+            is_costly = isinstance(error, TooLarge) or time.time() - began > QUICK_SECONDS
+            retry_at = time.time() + RETRY_SECONDS if is_costly else 0
+            _note_failure(
+                store, project, replace(state, failure=str(error) or repr(error), retry_at=retry_at)
             )
-            _note_failure(store, project, replace(state, failure=str(limit), retry_at=retry_at))
-        except STORAGE_ERRORS as error:
-            _note_failure(store, project, replace(state, failure=str(error), retry_at=0))
 
 
 def catch_up(context: Context) -> None:
     """Find what no event has reported: after Esc, a killed agent or worker, a background task."""
     store, project = store_in(context.storage.path), context.workspace.project
+    end_abandoned_turns(context)
     recorded = record_state(store, project).began
     turns = store.turns(
         "project = ?1 AND (ended IS NULL AND (kind != 'turn' OR last_at + ?3 > ?2)"
@@ -84,6 +87,7 @@ def catch_up(context: Context) -> None:
     if turns:
         ends = (max(turn.ended or time.time(), turn.background_until) for turn in turns)
         take_record(context, unless_since=min(max(ends), time.time()))
+    tidy(context)
 
 
 def failure_note(failure: str) -> str:
@@ -92,19 +96,27 @@ def failure_note(failure: str) -> str:
 
 def _record(context: Context, store: SnapshotStore, state: RecordState) -> None:
     project, objects = context.workspace.project, store.objects()
+    if is_within(context.workspace.home, project):
+        raise TooLarge("it is your home folder, or holds it")
     earlier = {
         row["folder"]: Listing(row["stamp"], row["borrows"], row["entries"])
         for row in store.query("SELECT * FROM listings WHERE project = ?", project)
     }
     began = time.time()
-    scan = Scan(context, objects, earlier, json.loads(state.heads))
+    latest = store.turns("project = ? AND kind = 'turn' ORDER BY started DESC LIMIT 1", project)
+    turn_bytes = sum(turn.bytes for turn in latest)
+    scan = Scan(context, objects, earlier, json.loads(state.heads), turn_bytes)
     scan.run()
     new = ProjectRecord(began, time.time(), scan.listings)
     old = ProjectRecord(state.began or began, state.ended, earlier)
     changes = Attribution(store, project, (old, new), scan.folder_times).changes()
     changes = _with_own_copies(changes, objects, (context.settings.undo.max_mb << 20) // 2)
     with store.transaction(objects):
-        _set_state(store, project, RecordState(began, new.ended, json.dumps(scan.heads)))
+        _set_state(
+            store, project, RecordState(began, new.ended, json.dumps(scan.heads), scan.files)
+        )
+        for turn in {change.turn for change in changes}:
+            store.run("UPDATE turns SET bytes = bytes + ? WHERE id = ?", objects.added_bytes, turn)
         store.run_each(
             "DELETE FROM listings WHERE project = ? AND folder = ?",
             ((project, folder) for folder in earlier.keys() - new.listings.keys()),
@@ -134,9 +146,9 @@ def _with_own_copies(changes: list[ChangeRow], objects: Objects, room: int) -> l
 
 def _set_state(store: SnapshotStore, project: str, state: RecordState) -> None:
     store.run(
-        "INSERT INTO projects VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE"
-        " SET began = ?2, ended = ?3, heads = ?4, failure = ?5, retry_at = ?6",
-        *(project, state.began, state.ended, state.heads, state.failure, state.retry_at),
+        "INSERT INTO projects VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE"
+        " SET began = ?2, ended = ?3, heads = ?4, files = ?5, failure = ?6, retry_at = ?7",
+        *(project, *astuple(state)),
     )
 
 

@@ -5,8 +5,10 @@ import secrets
 import stat
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
+from compass.base.processes import is_running
 from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail, one_line, printable
 from compass.context import Context
@@ -14,7 +16,7 @@ from compass.model.call import Call
 from compass.model.effect import Effect, Target
 from compass.model.wording import describe
 from compass.snapshots.acts import acts_of, as_failed, decode_acts, encode_acts
-from compass.snapshots.objects import Objects
+from compass.snapshots.objects import Objects, object_id
 from compass.snapshots.store import (
     SILENCE_SECONDS,
     ChangeRow,
@@ -35,9 +37,9 @@ def new_id() -> str:
 
 
 class Recorder:
-    def __init__(self, context: Context, agent: str, session: str) -> None:
+    def __init__(self, context: Context, agent: str, session: str, pid: int | None = None) -> None:
         self.store = store_in(context.storage.path)
-        self._context, self._agent, self._session = context, agent, session
+        self._context, self._agent, self._session, self._pid = context, agent, session, pid
 
     def latest_turn(self) -> TurnRow | None:
         found = self.store.turns(
@@ -61,6 +63,7 @@ class Recorder:
             *(new_id(), self._context.workspace.project, now, now),
             agent=self._agent,
             session=self._session,
+            pid=self._pid,
             request=_shown(request),
             prompt=prompt,
         )
@@ -115,7 +118,7 @@ class Recorder:
         return one_line(_shown(words))
 
     def begin(self, turn: TurnRow, call: Call, effect: Effect) -> tuple[WriteRow, list[str]]:
-        """Save the call's targets. Also gives what could not be saved."""
+        """Save the call's targets. Also gives what could not be saved, apart from caches."""
         if repeated := self.open_write(call.id):
             self.finish(repeated, reported=False)
         workspace, objects = self._context.workspace, self.store.objects()
@@ -137,7 +140,7 @@ class Recorder:
                 )
                 self.store.note(turn.id, reached.unsaved, write.id)
                 _touch(self.store, turn.id, now, objects)
-        return write, reached.unsaved
+        return write, reached.unsaved_work
 
     def began_later(self, write: WriteRow, at: float, versions: Mapping[str, Version]) -> WriteRow:
         """For a call that waited for an answer: these versions are the ones that it replaced."""
@@ -180,6 +183,14 @@ class Recorder:
             self.store.run("DELETE FROM writes WHERE id = ?", write.id)
 
 
+def end_abandoned_turns(context: Context) -> None:
+    """Or the last command of a killed agent would seem to go on, and claim later changes."""
+    store, project = store_in(context.storage.path), context.workspace.project
+    for turn in store.turns("project = ? AND ended IS NULL AND pid IS NOT NULL", project):
+        if turn.pid and not is_running(turn.pid):
+            Recorder(context, turn.agent, turn.session).end_turn(turn, reported=False)
+
+
 def look_again(context: Context, write: WriteRow) -> None:
     """Note what has become of a write's targets."""
     store = store_in(context.storage.path)
@@ -187,8 +198,11 @@ def look_again(context: Context, write: WriteRow) -> None:
     if not changes:
         return
     with store.saving():
+        room = (context.settings.undo.max_mb << 20) - sum(
+            turn.bytes for turn in store.turns("id = ?", write.turn)
+        )
         now = {
-            change.id: current_version(context, change.path, objects)
+            change.id: _current_version(context, change.path, objects, room)
             for change in changes
             if not change.undone
         }
@@ -198,7 +212,7 @@ def look_again(context: Context, write: WriteRow) -> None:
             for path in json.loads(write.watched)
             if (status := status_of(path)) and stat.S_ISDIR(status.st_mode)
         ]
-        reached = Reached(context, context.settings.undo.max_mb << 19, _SECONDS_FOR_NEW_FILES)
+        reached = Reached(context, room - objects.added_bytes, _SECONDS_FOR_NEW_FILES)
         added = [
             ChangeRow(write.turn, write.id, path, ABSENT, version, write.began)
             for path, version in reached.by(folders).save(objects).items()
@@ -217,7 +231,8 @@ def look_again(context: Context, write: WriteRow) -> None:
             _touch(store, write.turn, 0, objects)
 
 
-def current_version(context: Context, path: str, objects: Objects) -> Version:
+def _current_version(context: Context, path: str, objects: Objects, room: int) -> Version:
+    """Only a diff needs this content, so without room it is only named."""
     try:
         status = status_of(path)
     except OSError:
@@ -226,10 +241,10 @@ def current_version(context: Context, path: str, objects: Objects) -> Version:
         return ABSENT
     if status.st_size > context.settings.undo.max_file_mb << 20:
         return unread(status)
-    try:
-        return read_version(path, status, objects.put)
-    except OSError:  # a full disk
-        return unread(status)
+    with suppress(OSError):  # a full disk
+        if objects.added_bytes + status.st_size <= room:
+            return read_version(path, status, objects.put)
+    return read_version(path, status, object_id)
 
 
 def _touch(store: SnapshotStore, turn: str, at: float, objects: Objects) -> None:

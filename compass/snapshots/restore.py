@@ -6,6 +6,7 @@ import stat
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from compass.context import Context
 from compass.snapshots.objects import Objects, object_id
@@ -15,6 +16,7 @@ from compass.store.database import STORAGE_ERRORS
 from compass.store.history.table import History
 
 CHANGED_SINCE = "it has changed since"
+_SLACK_BYTES = 4096  # a link's size needn't be that of its content
 _INTO_FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW | getattr(os, "O_PATH", os.O_RDONLY)
 
 
@@ -36,10 +38,7 @@ def put_back(changes: Sequence[ChangeRow], objects: Objects) -> dict[str, str]:
     failures = {}
     for change in (*removals, *(change for change in ordered if change.after.exists)):
         try:
-            if _is_in_place(change.path, change.before):
-                _put(change, objects)
-            else:
-                failures[change.path] = CHANGED_SINCE
+            _put(change, objects)
         except OSError as error:
             failures[change.path] = _reason(error)
     # Last, since a folder that is read-only takes no files.
@@ -55,25 +54,28 @@ def settle_interrupted(context: Context) -> None:
     store = store_in(context.storage.path)
     where = "project = ? AND kind != 'turn' AND ended IS NULL"
     for undo in store.turns(where, context.workspace.project):
-        changes = store.changes("turn = ?", undo.id)
-        for change in changes:
-            with suppress(OSError), _folder_of(change.path) as (folder, _):
-                os.unlink(_temporary_name(change), dir_fd=folder)
-            # Between a file and a folder there is a moment with neither.
-            is_swap = change.before.exists and change.before.is_folder != change.after.is_folder
-            if is_swap and change.after.exists and _is_in_place(change.path, ABSENT):
-                with suppress(OSError):
-                    _put(change, store.objects())
-        unreached = [
-            change.path
-            for change in changes
-            if change.at >= undo.last_at and not _is_in_place(change.path, change.after)
-        ]
-        conclude(context, undo, unreached, interrupted=True)
+        unreached, unsure = [], []
+        for change in store.changes("turn = ? AND at >= ?", undo.id, undo.last_at):
+            _finish_step(change, store.objects())
+            now = peek(change.path, max(change.before.size, change.after.size) + _SLACK_BYTES)
+            if now == change.before:
+                unreached.append(change.path)
+            elif now != change.after:
+                unsure.append(change.path)
+        conclude(context, undo, unreached, interrupted=True, unsure=unsure)
 
 
-def conclude(context: Context, undo: TurnRow, failed: Sequence[str], interrupted: bool) -> None:
-    """Forget the files that weren't put back, and mark the changes of the others as undone."""
+def conclude(
+    context: Context,
+    undo: TurnRow,
+    failed: Sequence[str],
+    interrupted: bool,
+    unsure: Sequence[str] = (),
+) -> None:
+    """Forget the files that weren't put back, and mark the changes of the others as undone.
+
+    An `unsure` file has changed again. It may have been replaced first, so its copy is kept.
+    """
     store = store_in(context.storage.path)
     with store.transaction():
         store.run_each(
@@ -82,7 +84,7 @@ def conclude(context: Context, undo: TurnRow, failed: Sequence[str], interrupted
         )
         store.run_each(
             "UPDATE changes SET undone = '' WHERE undone = ? AND path = ?",
-            ((undo.id, path) for path in failed),
+            ((undo.id, path) for path in (*failed, *unsure)),
         )
         # What the undo that this one takes back had marked, stands again.
         store.run(
@@ -113,9 +115,22 @@ def _mark_history(context: Context, store: SnapshotStore, turn: TurnRow) -> None
         history.note_undo(turn.id, calls, undone=undone)
 
 
-def _is_in_place(path: str, version: Version) -> bool:
-    now = peek(path, version.size + 4096)
-    return now == version or (now.is_folder and version.is_folder)
+def _finish_step(change: ChangeRow, objects: Objects) -> None:
+    """Most steps are atomic. Making a folder, or swapping one with a file, is not."""
+    with suppress(OSError), _folder_of(change.path) as (folder, _):
+        os.unlink(_temporary_name(change), dir_fd=folder)
+    before, after, now = change.before, change.after, peek(change.path, 0)
+    if after.exists and before.is_folder != after.is_folder:
+        is_half_done = after.is_folder if now.is_folder else before.exists and not now.exists
+        if is_half_done:
+            with suppress(OSError):
+                _put(replace(change, before=now), objects)
+
+
+def _require_unchanged(change: ChangeRow) -> None:
+    now = peek(change.path, change.before.size + _SLACK_BYTES)
+    if now != change.before and not (now.is_folder and change.before.is_folder):
+        raise OSError(errno.ESTALE, CHANGED_SINCE)
 
 
 def _put(change: ChangeRow, objects: Objects) -> None:
@@ -124,11 +139,11 @@ def _put(change: ChangeRow, objects: Objects) -> None:
         if wanted.object_id:
             _put_file(change, folder, name, objects)
             return
-        with suppress(FileNotFoundError):
-            if not change.before.is_folder:
-                os.unlink(name, dir_fd=folder)
-            elif not wanted.is_folder:
-                os.rmdir(name, dir_fd=folder)
+        _require_unchanged(change)
+        if change.before.object_id:
+            os.unlink(name, dir_fd=folder)
+        elif change.before.is_folder and not wanted.is_folder:
+            os.rmdir(name, dir_fd=folder)
         if wanted.is_folder:
             with suppress(FileExistsError):
                 os.mkdir(name, stat.S_IMODE(wanted.mode) | 0o700, dir_fd=folder)
@@ -148,9 +163,9 @@ def _put_file(change: ChangeRow, folder: int, name: str, objects: Objects) -> No
                 file.write(content)
                 file.flush()
                 os.fchmod(file.fileno(), stat.S_IMODE(change.after.mode))
+        _require_unchanged(change)  # last, since writing a large file takes a while
         if change.before.is_folder:
-            with suppress(FileNotFoundError):
-                os.rmdir(name, dir_fd=folder)
+            os.rmdir(name, dir_fd=folder)
         os.replace(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
     except BaseException:
         with suppress(OSError):

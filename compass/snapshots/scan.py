@@ -30,8 +30,12 @@ _LARGE_FILE_BYTES = 256 << 10
 _LEFT_OUT = "-"
 
 
-class TooLarge(Exception):
-    """The project is past a limit. The message names it."""
+class NotRecorded(Exception):
+    """The message says why."""
+
+
+class TooLarge(NotRecorded):
+    """The project is past a limit, so trying again soon would be in vain."""
 
 
 class Listed(NamedTuple):
@@ -74,6 +78,13 @@ def version_in(listings: Mapping[str, Listing], path: str) -> Version | None:
     return None if parent is None or parent.is_folder else ABSENT
 
 
+def last_known(listings: Mapping[str, Listing], path: str, now: Version | None) -> Version | None:
+    """A folder that is gone, and whose own files were never listed, counts as not saved."""
+    known = version_in(listings, path)
+    is_gone = known and known.is_folder and now and not now.is_folder
+    return known.without_content() if known and is_gone and path not in listings else known
+
+
 def latest_time(nanoseconds: int) -> float:
     """The latest moment that a file's time can stand for. Some file systems keep whole seconds."""
     return nanoseconds / 1e9 + (CLOCK_TICK if nanoseconds % 10**9 else 2)
@@ -92,7 +103,10 @@ class Scan:
         objects: Objects,
         earlier: Mapping[str, Listing],
         earlier_heads: Mapping[str, str],
+        turn_bytes: int,
     ) -> None:
+        """`turn_bytes` is what the turn at hand has stored so far."""
+        self.files = 0
         self.listings: dict[str, Listing] = {}
         self.heads: dict[str, str] = {}
         self.folder_times: dict[str, int] = {}
@@ -100,13 +114,19 @@ class Scan:
         self._earlier, self._earlier_heads = earlier, earlier_heads
         self._max_file_bytes = context.settings.undo.max_file_mb << 20
         # Large files have a share of their own, so that data can't crowd out source.
-        self._room = dict.fromkeys((True, False), (context.settings.undo.max_mb << 20) // 4)
-        self._files = 0
+        share = (context.settings.undo.max_mb << 20) // 4
+        self._room = {
+            True: min(share, 2 * share - turn_bytes),
+            False: min(share, 5 * share - turn_bytes),
+        }
         self._deadline = time.monotonic() + MAX_SECONDS
 
     def run(self) -> None:
         project = self._workspace.project
-        waiting = [_Folder(project, WorkingTree(project) if repository_of(project) else None)]
+        tree = WorkingTree(project) if repository_of(project) else None
+        if tree and tree.ignored is None:  # going on would copy all that is ignored
+            raise NotRecorded("git gave no answer")
+        waiting = [_Folder(project, tree)]
         while waiting:
             waiting += self._visit(waiting.pop())
 
@@ -142,8 +162,8 @@ class Scan:
         statuses = {}
         with os.scandir(folder) as entries:
             for entry in entries:
-                self._files += 1
-                if self._files > MAX_FILES:
+                self.files += 1
+                if self.files > MAX_FILES:
                     raise TooLarge(f"it has more than {MAX_FILES:,} files")
                 try:
                     statuses[entry.name] = entry.stat(follow_symlinks=False)
@@ -172,8 +192,8 @@ class Scan:
         ]
         stamp = hashlib.sha256(marshal.dumps((facts, sorted(left_out)), 2)).hexdigest()[:24]
         earlier = self._earlier.get(folder.path)
-        can_borrow = bool(earlier) and (not earlier or not earlier.borrows or self._lends(folder))
-        if earlier and earlier.stamp == stamp and can_borrow:
+        recalled = self._no_longer_committed(folder, earlier) if earlier else set()
+        if earlier and earlier.stamp == stamp and not recalled:
             return earlier
         known = earlier.unpack() if earlier else {}
         entries = {}
@@ -181,7 +201,7 @@ class Scan:
             entry = known.get(name)
             if name in left_out:
                 entry = Listed(status.st_mode, 0, _LEFT_OUT, 0, 0)
-            elif not (entry and _is_current(entry, status) and (can_borrow or not entry.borrowed)):
+            elif entry is None or name in recalled or not _is_current(entry, status):
                 entry = self._read(folder, name, status, name in ignored, began)
             entries[name] = entry
         is_settled = all(entry.modified_ns != -1 for entry in entries.values())
@@ -191,12 +211,19 @@ class Scan:
             zlib.compress(json.dumps(entries, separators=(",", ":")).encode(), 1),
         )
 
-    def _lends(self, folder: _Folder) -> bool:
-        """Whether the commit that the last listing relied on is still the current one."""
-        if (tree := folder.tree) is None:
-            return False
-        self.heads[tree.folder] = tree.head
-        return tree.head == self._earlier_heads.get(tree.folder)
+    def _no_longer_committed(self, folder: _Folder, listing: Listing) -> set[str]:
+        """The names whose content the listing left in a commit, and the current one lacks."""
+        if not listing.borrows:
+            return set()
+        if tree := folder.tree:
+            self.heads[tree.folder] = tree.head
+            if tree.head == self._earlier_heads.get(tree.folder):
+                return set()
+        committed = tree.committed if tree else frozenset()
+        entries = listing.unpack().items()
+        return {
+            name for name, entry in entries if entry.borrowed and entry.content not in committed
+        }
 
     def _read(
         self, folder: _Folder, name: str, status: os.stat_result, ignored: bool, began: float

@@ -8,6 +8,7 @@ CREATE TABLE turns (
     kind TEXT NOT NULL DEFAULT 'turn',    -- or 'undo', or 'redo'
     agent TEXT NOT NULL DEFAULT '',
     session TEXT NOT NULL DEFAULT '',
+    pid INTEGER,                          -- of the agent
     request TEXT NOT NULL DEFAULT '',     -- of an undo: JSON, with its id, paths and force
     prompt TEXT NOT NULL DEFAULT '',      -- the agent's own id for it
     background_until REAL NOT NULL DEFAULT 0,  -- a task of it may run until then
@@ -33,7 +34,7 @@ CREATE TABLE writes (
     acts TEXT NOT NULL                    -- JSON
 );
 CREATE INDEX writes_by_turn ON writes (turn, began);
-CREATE INDEX writes_by_end ON writes (ended);
+CREATE INDEX writes_by_end ON writes (ended, call_id);
 
 CREATE TABLE changes (
     id INTEGER PRIMARY KEY,
@@ -65,6 +66,7 @@ CREATE TABLE projects (
     began REAL NOT NULL DEFAULT 0,
     ended REAL NOT NULL DEFAULT 0,
     heads TEXT NOT NULL DEFAULT '{}',     -- JSON: the commits that hold what wasn't copied
+    files INTEGER NOT NULL DEFAULT 0,
     failure TEXT NOT NULL DEFAULT '',     -- of a later attempt
     retry_at REAL NOT NULL DEFAULT 0
 );

@@ -2,11 +2,11 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from compass.base.errors import CompassError
-from compass.context import Context
+from compass.context import Context, open_context
 from compass.model.workspace import Workspace, is_within
 from compass.snapshots.store import ChangeRow, SnapshotStore, TurnRow, WriteRow, store_in
 from compass.snapshots.values import Cause, FileChange
@@ -105,7 +105,7 @@ def by_file(steps: Iterable[ChangeRow], *, from_first_call: bool = True) -> list
 def worth_showing(files: Sequence[FileSteps]) -> list[FileSteps]:
     """A folder goes without saying where something in it is shown."""
     parents = {os.path.dirname(file.path) for file in files}
-    return [file for file in files if not (file.is_folder and file.path in parents)]
+    return [f for f in files if not (f.is_folder and f.before.is_saved and f.path in parents)]
 
 
 def chosen(
@@ -117,6 +117,30 @@ def chosen(
         if not any(is_within(file.path, absolute) for file in files):
             raise CompassError(f"{path} isn't among its changes. `compass turns` lists them.")
     return [f for f in files if not paths or any(is_within(f.path, p) for p in wanted.values())]
+
+
+def in_project(context: Context, project: str) -> Context:
+    """With that project's settings, and the same store."""
+    if project == context.workspace.project:
+        return context
+    return replace(open_context(context.env, project, remember=False), storage=context.storage)
+
+
+def latest_spans(context: Context, paths: Collection[str]) -> Iterator[TurnSpan]:
+    """This project's turns that changed a file, or all of these paths, newest first."""
+    store, workspace = store_in(context.storage.path), context.workspace
+    wanted = [_absolute(path, workspace) for path in paths]
+    for turn in store.turns(
+        "project = ? AND kind = 'turn' ORDER BY started DESC", workspace.project
+    ):
+        files = by_file((span := TurnSpan(turn)).steps(store))
+        if files and all(any(is_within(file.path, path) for file in files) for path in wanted):
+            yield span
+
+
+def no_such_turn(context: Context, paths: Collection[str]) -> CompassError:
+    names = " and ".join(map(context.workspace.shorten, paths))
+    return CompassError(f"No turn in {context.workspace.project} has changed {names or 'a file'}.")
 
 
 def find_span(context: Context, id: str) -> TurnSpan | None:

@@ -34,6 +34,7 @@ class TurnRow:
     kind: Literal["turn", "undo", "redo"] = "turn"
     agent: str = ""
     session: str = ""
+    pid: int | None = None
     request: str = ""
     prompt: str = ""
     background_until: float = 0.0
@@ -142,6 +143,15 @@ class SnapshotStore:
         self.run_each(
             "INSERT OR IGNORE INTO notes SELECT id, ?2, ?3 FROM turns WHERE id = ?1",
             ((turn, write, text) for text in texts),
+        )
+
+    def is_recorded(self, project: str, folder: str) -> bool:
+        """Whether the project's record is current, and lists this folder."""
+        where = "project = ? AND folder = ? AND failure = ''"
+        return bool(
+            self.query(
+                f"SELECT 1 FROM listings NATURAL JOIN projects WHERE {where}", project, folder
+            )
         )
 
     def flush(self) -> None:

@@ -3,11 +3,10 @@
 import os
 import stat
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from compass.base.git import repository_of
 from compass.context import Context
 from compass.effects.paths import covers, fixed_part, is_pattern
 from compass.effects.places import is_cache, is_named_like_output, is_scratch
@@ -15,6 +14,7 @@ from compass.model.effect import Target
 from compass.model.workspace import is_within
 from compass.snapshots.objects import Objects, on_disk
 from compass.snapshots.repository import uncommitted
+from compass.snapshots.store import store_in
 from compass.snapshots.versions import ABSENT, Version, read_version, status_of, unread
 
 MAX_FILES = 20_000
@@ -34,6 +34,7 @@ class Reached:
         self.watched: list[str] = []  # under these, whatever wasn't found did not exist
         self._unsaved: dict[str, str] = {}
         self._workspace, self._undo = context.workspace, context.settings.undo
+        self._store = store_in(context.storage.path)
         self._room, self._seconds = room, seconds
         self._deadline = time.monotonic() + seconds
         self._later: list[str] = []  # caches and output, which must not use up the limits
@@ -50,11 +51,12 @@ class Reached:
     @property
     def unsaved(self) -> list[str]:
         """A short phrase for each file or folder that can't be put back."""
-        shorten = self._workspace.shorten
-        phrases = [f"{shorten(path)} ({reason})" for path, reason in self._unsaved.items()]
-        if len(phrases) > _MOST_NOTES:
-            phrases[_MOST_NOTES - 1 :] = [f"{len(phrases) - _MOST_NOTES + 1:,} more"]
-        return phrases
+        return self._phrases(self._unsaved)
+
+    @property
+    def unsaved_work(self) -> list[str]:
+        """Without caches, whose loss is not worth a message."""
+        return self._phrases([path for path in self._unsaved if path not in self._later])
 
     def by(self, targets: Sequence[Target]) -> "Reached":
         for target in targets:
@@ -72,10 +74,16 @@ class Reached:
             if status is None:
                 versions[path] = ABSENT
             elif path in self._unsaved:
-                versions[path] = unread(status)
+                versions[path] = unread(status).without_content()
             else:
                 versions[path] = self._save_file(path, status, objects)
         return versions
+
+    def _phrases(self, paths: Iterable[str]) -> list[str]:
+        phrases = [f"{self._workspace.shorten(path)} ({self._unsaved[path]})" for path in paths]
+        if len(phrases) > _MOST_NOTES:
+            phrases[_MOST_NOTES - 1 :] = [f"{len(phrases) - _MOST_NOTES + 1:,} more"]
+        return phrases
 
     def _save_file(self, path: str, status: os.stat_result, objects: Objects) -> Version:
         try:
@@ -87,9 +95,12 @@ class Reached:
         return version
 
     def _is_ours(self, path: str) -> bool:
-        others = (*_NOT_FILES, *self._workspace.compass_paths[:1])
-        return is_within(path, self._workspace.project) or not any(
-            is_within(path, folder) for folder in others
+        """Never the store itself, even where it lies in the project."""
+        project = self._workspace.project
+        return not any(
+            is_within(path, folder)
+            and not (is_within(project, folder) and is_within(path, project))
+            for folder in (*_NOT_FILES, *self._workspace.compass_paths[:1])
         )
 
     def _add_target(self, target: Target) -> None:
@@ -98,11 +109,10 @@ class Reached:
         status = status_of(root) if os.access(os.path.dirname(root), os.X_OK) else None
         if root == name and not (status and stat.S_ISDIR(status.st_mode)):
             self._add_single(name, status)
-            if root == name and (status or not is_pattern(name)):
-                return
-        if status is None:
             return
-        if self._is_left_to_the_record(target, root):
+        if root != name and target.action == "write":
+            self._add_single(name, None)  # a new file's name can look like a pattern: `[id].tsx`
+        if status is None or self._is_left_to_the_record(target, root):
             return
         only = target.only if "committed" not in target.only else ()
         starts = uncommitted(root, only) if only else None
@@ -115,8 +125,8 @@ class Reached:
         """Such as a formatter's folder: few of its files change, and it may be huge."""
         if target.action in ("delete", "discard", "move") or root != target.name:
             return False
-        if is_within(root, self._workspace.project):
-            return root == self._workspace.project or repository_of(root) is not None
+        if is_within(root, project := self._workspace.project):
+            return root == project or self._store.is_recorded(project, root)
         if is_within(self._workspace.home, root) or root in self._workspace.temp_folders:
             if not is_scratch(f"{root}/any", self._workspace):
                 self._unsaved[root] = "the command doesn't show which files it changes there"

@@ -4,13 +4,24 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-from compass.base.errors import CompassError
+from compass.base.git import repository_of
 from compass.context import Context
 from compass.model.reasons import standing
 from compass.model.record import Record
+from compass.model.workspace import is_within
 from compass.snapshots.acts import decode_acts
 from compass.snapshots.diffs import diff_of
-from compass.snapshots.steps import TurnSpan, by_file, chosen, find_span, span_of, worth_showing
+from compass.snapshots.steps import (
+    TurnSpan,
+    by_file,
+    chosen,
+    find_span,
+    in_project,
+    latest_spans,
+    no_such_turn,
+    span_of,
+    worth_showing,
+)
 from compass.snapshots.store import SILENCE_SECONDS, ChangeRow, TurnRow, WriteRow, store_in
 from compass.snapshots.values import FileChange, FileDiff, Turn, TurnWrite
 from compass.store.history.table import History
@@ -42,7 +53,14 @@ class Turns:
 
         `search` is a part of the request, of a command or of a changed file's path, in any case.
         """
-        return [self.of_row(row) for row in self._rows(limit, agent, everywhere, before, search)]
+        rows = self._store.turns(
+            "kind = 'turn' AND (?1 OR project = ?2) AND (?3 IS NULL OR agent = ?3)"
+            f" AND (?4 IS NULL OR started < ?4) AND (?6 = '' OR {_MATCHES})"
+            " ORDER BY started DESC LIMIT ?5",
+            *(everywhere, self._context.workspace.project, agent, before, limit),
+            search.strip().casefold(),
+        )
+        return [self.of_row(row) for row in rows]
 
     def get(self, id: str) -> Turn | None:
         """By its own id, a write's id or a record's key."""
@@ -59,19 +77,12 @@ class Turns:
         )
         return self.of_row(rows[0]) if rows else None
 
-    def with_changes(self) -> Iterator[Turn]:
-        """This project's turns that changed a file, newest first."""
-        for row in self._rows(-1, None, False, None, ""):
-            if (turn := self.of_row(row)).files:
-                yield turn
-
     def diff(self, id: str | None = None, paths: Collection[str] = ()) -> Iterator[FileDiff]:
         """Of a turn, a write or an undo. By default, of the latest turn that changed something."""
-        if id is None and (latest := next(self.with_changes(), None)):
-            id = latest.id
-        if id is None:
-            raise CompassError("No turn has changed a file in this project yet.")
-        span = span_of(self._context, id)
+        context = self._context
+        span = next(latest_spans(context, paths), None) if id is None else span_of(context, id)
+        if span is None:
+            raise no_such_turn(context, paths)
         workspace, objects = span.workspace(self._context), self._store.objects()
         files = chosen(worth_showing(by_file(span.steps(self._store))), paths, workspace)
         return (diff_of(file.shown(workspace), file.before, file.after, objects) for file in files)
@@ -113,16 +124,17 @@ class Turns:
             cost=sum((self._context.settings.evaluator.cost(*pair) for pair in tokens), 0.0),
         )
 
-    def _rows(
-        self, limit: int, agent: str | None, everywhere: bool, before: float | None, search: str
-    ) -> list[TurnRow]:
-        return self._store.turns(
-            "kind = 'turn' AND (?1 OR project = ?2) AND (?3 IS NULL OR agent = ?3)"
-            f" AND (?4 IS NULL OR started < ?4) AND (?6 = '' OR {_MATCHES})"
-            " ORDER BY started DESC LIMIT ?5",
-            *(everywhere, self._context.workspace.project, agent, before, limit),
-            search.strip().casefold(),
-        )
+
+def context_of_turns(context: Context, folder: str) -> Context:
+    """An agent's project is where it was started, which needn't be the top of a repository."""
+    found, store = context.workspace.project, store_in(context.storage.path)
+    repository, home = repository_of(folder), context.workspace.home
+    for row in store.query("SELECT project FROM turns GROUP BY project ORDER BY MAX(last_at) DESC"):
+        project = row["project"]
+        is_near = is_within(project, repository) if repository else not is_within(home, project)
+        if project == found or (is_near and is_within(folder, project)):
+            return in_project(context, project)
+    return context
 
 
 def _records_of(writes: Sequence[WriteRow], records: Sequence[Record]) -> dict[str, Record]:

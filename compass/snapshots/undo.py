@@ -7,14 +7,14 @@ from dataclasses import replace
 from typing import Literal
 
 from compass.base.errors import CompassError
-from compass.context import Context, open_context
+from compass.context import Context
 from compass.snapshots.acts import decode_acts
 from compass.snapshots.objects import Objects
 from compass.snapshots.plan import Planner
 from compass.snapshots.record import catch_up
 from compass.snapshots.recorder import new_id
 from compass.snapshots.restore import CHANGED_SINCE, conclude, put_back, settle_interrupted
-from compass.snapshots.steps import TurnSpan, span_of
+from compass.snapshots.steps import TurnSpan, in_project, latest_spans, no_such_turn, span_of
 from compass.snapshots.store import ChangeRow, TurnRow, WriteRow, store_in
 from compass.snapshots.turns import Turns
 from compass.snapshots.values import LeftAlone, UndoPlan, UndoResult
@@ -35,10 +35,15 @@ class Undos:
             return self._plan(span_of(self._context, id), paths, force)
         if not paths and (unfinished := self._unfinished("undo", force)):
             return unfinished
-        turn = next((turn for turn in Turns(self._context).with_changes() if not turn.undone), None)
-        if turn is None:
-            raise CompassError("There is nothing to undo in this project.")
-        return self._plan(span_of(self._context, turn.id), paths, force)
+        has_changes = False
+        for span in latest_spans(self._context, paths):
+            plan, has_changes = self._plan(span, paths, force), True
+            is_done = Turns(self._context).of_row(span.turn).undone and not (force or paths)
+            if (plan.restores or plan.left) and not is_done:
+                return plan
+        if has_changes:
+            raise CompassError("There is nothing left to undo.")
+        raise no_such_turn(self._context, paths)
 
     def plan_redo(self) -> UndoPlan:
         catch_up(self._context)
@@ -172,10 +177,7 @@ class Undos:
         return undo, changes
 
     def _context_of(self, span: TurnSpan) -> Context:
-        if span.turn.project == self._context.workspace.project:
-            return self._context
-        other = open_context(self._context.env, span.turn.project, remember=False)
-        return replace(other, storage=self._context.storage)
+        return in_project(self._context, span.turn.project)
 
 
 def _keep_what_is_replaced(

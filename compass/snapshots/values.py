@@ -16,6 +16,7 @@ Cause = Literal[
     "background",  # it came after the turn, while a task of the turn still ran
 ]
 
+NOT_SAVED = "its earlier content wasn't saved"
 CAUSE_NOTES: dict[Cause, str] = {
     "call": "",
     "unexplained": "no call explains this, so it may be your own change",
@@ -38,7 +39,7 @@ class FileChange:
         """What to say beside the path, if anything."""
         if self.undone:
             return "undone"
-        return CAUSE_NOTES[self.cause] if self.saved else "its earlier content wasn't saved"
+        return CAUSE_NOTES[self.cause] if self.saved else NOT_SAVED
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,9 +53,11 @@ class TurnAct:
     @property
     def advice(self) -> str:
         if self.take_back:
-            return f"{self.words}: take it back with `{self.take_back}`"
-        where = "it left this machine" if self.remote else "it changes only files"
-        return f"{self.words}: undo can't take this back, since {where}"
+            later = ", and any later commit," if " reset " in self.take_back else ""
+            return f"{self.words}: take it back{later} with `{self.take_back}`"
+        if self.remote:
+            return f"{self.words}: undo can't take this back, since it left this machine"
+        return f"{self.words}: undo changes only files, so it can't take this back"
 
 
 @dataclass(frozen=True, slots=True)

@@ -49,7 +49,7 @@ class Version(NamedTuple):
         return self[:2] == other[:2] if self.is_saved != other.is_saved else self == other
 
     def without_content(self) -> "Version":
-        return self._replace(content=_UNSAVED + self.content)
+        return self._replace(content=_UNSAVED + self.content) if self.is_saved else self
 
 
 ABSENT = Version()

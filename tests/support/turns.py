@@ -1,7 +1,18 @@
 """An agent that really changes files between its hooks, and ways to compare folders."""
 
 import os
+import signal
 import stat
+import sys
+import traceback
+
+import psutil
+
+from compass.cli.app import run
+from tests.support.holds import has_ended, worker_pids
+from tests.support.sandbox import wait_for
+
+_STEPS = {"execute", "executemany", "replace", "unlink", "rmdir", "mkdir", "symlink", "fchmod"}
 
 
 def tree(*roots, skip=(".git",)):
@@ -19,6 +30,44 @@ def tree(*roots, skip=(".git",)):
             content = os.readlink(path) if stat.S_ISLNK(mode) else path.read_bytes()
             found[str(path)] = (oct(mode), content)
     return found
+
+
+def kill_own_worker(sandbox):
+    """Only a process that answers on the sandbox's socket, and that the sandbox started."""
+    for pid in worker_pids(sandbox):
+        worker = psutil.Process(pid)
+        assert pid in sandbox.forked_workers or worker.environ()["HOME"] == str(sandbox.home)
+        worker.kill()
+        wait_for(lambda pid=pid: has_ended(pid))
+
+
+def run_until_killed(arguments, step):
+    """Run a command in a child, which is killed at the given step of putting files back.
+
+    A step is a system call or an SQL statement. Gives whether the kill came before the end.
+    """
+    if child := os.fork():
+        _, status = os.waitpid(child, 0)
+        assert os.waitstatus_to_exitcode(status) in (0, -signal.SIGKILL)
+        return os.WIFSIGNALED(status)
+    left, is_counting = step, False
+
+    def count(frame, event, called):
+        nonlocal left, is_counting
+        is_counting |= frame.f_code.co_name == "_keep_what_is_replaced"
+        if is_counting and event == "c_call" and called.__name__ in _STEPS:
+            left -= 1
+            if left < 0:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    try:
+        sys.setprofile(count)
+        run(arguments)
+    except SystemExit:
+        os._exit(0)
+    except BaseException:
+        traceback.print_exc()
+    os._exit(1)
 
 
 class WorkingAgent:
