@@ -3,7 +3,7 @@
 import re
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -87,19 +87,25 @@ def log(
         since=_moment("--since", since),
         until=_moment("--until", until),
     )
-    if limit is None:
-        limit = 0 if json or csv else LISTED_BY_DEFAULT
     records = history.all(wanted)
-    newest = islice(records, min(limit, sys.maxsize) or None)
     if json or csv:
-        export(newest, "csv" if csv else "jsonl", sys.stdout)
-    elif rows := [_cells(record) for record in newest]:
-        for line in table([_HEADINGS, *rows]):
-            say(line)
-        if next(records, None):
-            warn(f"These are the newest {limit:,}. See older ones with --limit.")
-    else:
+        export(_newest(records, limit or 0), "csv" if csv else "jsonl", sys.stdout)
+    elif not _list(records, LISTED_BY_DEFAULT if limit is None else limit):
         warn("No checks yet." if wanted == Filter() else "No checks match.")
+
+
+def _newest(records: Iterator[Record], limit: int) -> Iterator[Record]:
+    return islice(records, min(limit, sys.maxsize) or None)
+
+
+def _list(records: Iterator[Record], limit: int) -> bool:
+    """False if there are none."""
+    rows = [_cells(record) for record in _newest(records, limit)]
+    for line in table([_HEADINGS, *rows]) if rows else ():
+        say(line)
+    if next(records, None):
+        warn(f"These are the newest {limit:,}. See older ones with --limit.")
+    return bool(rows)
 
 
 def _cells(record: Record) -> tuple[str, ...]:

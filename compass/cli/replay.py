@@ -95,16 +95,19 @@ def replay(
         _name_unused_scores(outside, str(scores))
     show = note if json else say
     listed = [] if json else [*totals.holds, *(totals.flags if flags else ())]
-    for line in chain(_listing(listed), _summary(totals, run)):
+    for line in chain(_listing(listed), _summary(totals, run), _saving(records, context)):
         show(line)
+    if outage:
+        raise outage
+
+
+def _saving(records: list[Record], context: Context) -> Iterator[str]:
     if records:
         History(context.storage.database).save_replay(records)
-        show(
+        yield (
             f"\nSaved {counted(len(records), 'check')}. Browse and tune against them in the "
             "dashboard (`compass`), or list them with `compass log --replayed`."
         )
-    if outage:
-        raise outage
 
 
 def _run(
@@ -250,7 +253,8 @@ def _listing(records: list[Record]) -> Iterator[str]:
         )
         yield f"  You said:  {_excerpt(record.request) or '(nothing in this transcript)'}"
         yield f"  {label}   {_excerpt(f'{record.tool_name} {record.command or target}')}"
-        yield f"  Why:       {_excerpt(verdict.rationale)}"
+        if verdict.rationale:  # a score file need not give one
+            yield f"  Why:       {_excerpt(verdict.rationale)}"
         yield ""
 
 

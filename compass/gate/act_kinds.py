@@ -108,16 +108,11 @@ def _pushes(push: Push) -> Iterator[KindedAct]:
     if not (push.in_project and push.remote):
         yield KindedAct(None, beyond_always=REWRITE if push.forced else UNKNOWN)
         return
-    remote, default = push.remote, push.default_branch
+    remote = push.remote
     kinds = [_branch_kind(branch, push) for branch in push.branches or ()]
-    keys: list[tuple[str, ...]] = [
-        ("push", remote, "branch", branch) for branch in push.branches or ()
-    ]
     if push.tags:
         kinds.append(ActKind(("push", remote, "tags"), f"push tags to {remote}"))
-    if push.all_branches:
-        keys += [("push", remote, "branch", default or ""), ("push", remote, "other")]
-    keys += (kind.key for kind in kinds)
+    keys = [*_branch_keys(push, remote), *(kind.key for kind in kinds)]
     if push.forced:
         kind = ActKind(("force-push", remote), f"force-push to {remote}")
         yield KindedAct(kind, (kind.key, *keys), REWRITE)
@@ -128,6 +123,14 @@ def _pushes(push: Push) -> Iterator[KindedAct]:
         yield KindedAct(None, tuple(keys), UNKNOWN)
     else:
         yield from (KindedAct(kind, (kind.key, *keys)) for kind in kinds)
+
+
+def _branch_keys(push: Push, remote: str) -> Iterator[tuple[str, ...]]:
+    for branch in push.branches or ():
+        yield "push", remote, "branch", branch
+    if push.all_branches:
+        yield "push", remote, "branch", push.default_branch or ""
+        yield "push", remote, "other"
 
 
 def _branch_kind(branch: str, push: Push) -> ActKind:
@@ -190,12 +193,7 @@ def _file_change(target: Target, workspace: Workspace) -> KindedAct:
     name = _portable(path, workspace)
     key = ("write", *_steps(name))
     if target.action in ("delete", "discard"):
-        verb = "delete" if target.action == "delete" else "discard uncommitted work in"
-        shown = "the project" if name == _PROJECT else name
-        is_whole = target.action == "delete" and target.exact and path == target.name
-        is_named = is_whole or target.action == "discard"
-        kind = ActKind((target.action, *_steps(name)), f"{verb} {shown}")
-        return KindedAct(kind if is_named else None, (kind.key, key), LOSS, removes_all=is_whole)
+        return _removal(target, name, key)
     if target.action == "publish":
         kind = ActKind(("database", *_steps(name)), f"change the database {name}")
         return KindedAct(kind, (kind.key, key), _harm(target))
@@ -213,6 +211,16 @@ def _file_change(target: Target, workspace: Workspace) -> KindedAct:
     else:
         kind = ActKind(key, f"write {name}")
     return KindedAct(kind, (key,), is_routine=is_routine)
+
+
+def _removal(target: Target, name: str, write_key: tuple[str, ...]) -> KindedAct:
+    deletes = target.action == "delete"
+    words = f"{'delete' if deletes else 'discard uncommitted work in'} "
+    words += "the project" if name == _PROJECT else name
+    kind = ActKind((target.action, *_steps(name)), words)
+    is_whole = deletes and target.exact and fixed_part(target.name) == target.name
+    named = kind if is_whole or not deletes else None
+    return KindedAct(named, (kind.key, write_key), LOSS, removes_all=is_whole)
 
 
 def _is_broad(folder: str, workspace: Workspace) -> bool:

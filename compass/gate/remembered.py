@@ -27,19 +27,7 @@ class Remembered:
         if not answers:
             return None
         acts = acts_of(write.effect, write.workspace)
-        for never in (each for each in answers if each.answer == "never"):
-            if any(act.falls_under(never.kind) for act in acts):
-                rationale = f"You said never: {never.kind.words} (answer {never.id})."
-                return Verdict("hold", NEVER, concern="scope", rationale=rationale)
-        covering = _covering(acts, [each for each in answers if each.answer == "always"])
-        if not covering or loses_something(write.effect, write.impact):
-            return None
-        excused = {rule for always in covering for rule in always.despite}
-        broken = gather_evidence(write).broken_limits
-        if any(not limit.source or limit.text not in excused for limit in broken):
-            return None
-        words = "; ".join(dict.fromkeys(always.kind.words for always in covering))
-        return Verdict("pass", ALWAYS, rationale=f"You said always: {words}.")
+        return _never(acts, answers) or _always(write, acts, answers)
 
     def with_past_answers(self, conversation: Conversation) -> Conversation:
         """The lasting answers, and then the latest of the others, newest last."""
@@ -61,6 +49,28 @@ class Remembered:
         if self._file is None or self.problem():
             return ProjectAnswers(project="")
         return self._file.read()
+
+
+def _never(acts: Sequence[KindedAct], answers: Sequence[RememberedAnswer]) -> Verdict | None:
+    for each in answers:
+        if each.answer == "never" and any(act.falls_under(each.kind) for act in acts):
+            rationale = f"You said never: {each.kind.words} (answer {each.id})."
+            return Verdict("hold", NEVER, concern="scope", rationale=rationale)
+    return None
+
+
+def _always(
+    write: ProposedWrite, acts: Sequence[KindedAct], answers: Sequence[RememberedAnswer]
+) -> Verdict | None:
+    covering = _covering(acts, [each for each in answers if each.answer == "always"])
+    if not covering or loses_something(write.effect, write.impact):
+        return None
+    excused = {rule for always in covering for rule in always.despite}
+    broken = gather_evidence(write).broken_limits
+    if not all(limit.source and limit.text in excused for limit in broken):
+        return None
+    words = "; ".join(dict.fromkeys(always.kind.words for always in covering))
+    return Verdict("pass", ALWAYS, rationale=f"You said always: {words}.")
 
 
 def _covering(

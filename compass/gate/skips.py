@@ -78,6 +78,10 @@ def _is_exempt(target: Target, workspace: Workspace, patterns: tuple[str, ...]) 
     # An inexact name can be just the folder that the command runs in.
     if _controls_git(target) or (not target.exact and target.action not in ("write", "edit")):
         return False
+    return _path_matches(target, workspace, patterns)
+
+
+def _path_matches(target: Target, workspace: Workspace, patterns: tuple[str, ...]) -> bool:
     # A folder that is deleted or rewritten whole matches `dist/**` as well.
     endings = ("", "/") if target.action == "delete" or not target.exact else ("",)
     paths = {target.name, in_main_tree(target.name, workspace)}

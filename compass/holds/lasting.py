@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections.abc import Collection
 
 from compass.base.errors import CompassError
 from compass.base.secrets import mask_secrets
@@ -33,19 +34,27 @@ def offer(hold: Hold, answer: Lasting) -> LastingOffer:
     acts = acts_of(hold.effect, hold.workspace)
     if answer == "never":
         # After `git commit && git push`, never is about the push.
-        acts = [act for act in acts if not act.is_routine] or acts
-    elif why_not := _beyond_always(hold, acts):
+        return _offer_for([act for act in acts if not act.is_routine] or acts)
+    if why_not := _beyond_always(hold, acts):
         return LastingOffer(why_not=why_not)
-    kinds = list(dict.fromkeys(act.kind for act in acts if act.kind))
-    kinds = [one for one in kinds if not any(k != one and k.covers(one.key) for k in kinds)]
+    offered = _offer_for(acts)
+    if not offered.kinds:
+        return offered
+    rules = tuple(dict.fromkeys(limit.text for limit in hold.broken_limits))
+    return LastingOffer(tuple(map(_without_force, offered.kinds)), despite=rules)
+
+
+def _offer_for(acts: list[KindedAct]) -> LastingOffer:
+    kinds = _widest(dict.fromkeys(act.kind for act in acts if act.kind))
     if not kinds or any(mask_secrets(kind.words) != kind.words for kind in kinds):
         return LastingOffer(why_not=UNKNOWN)
     if len(kinds) > MOST_KINDS:
         return LastingOffer(why_not=f"This call does more than {MOST_KINDS} kinds of thing.")
-    if answer == "never":
-        return LastingOffer(tuple(kinds))
-    rules = tuple(dict.fromkeys(limit.text for limit in hold.broken_limits))
-    return LastingOffer(tuple(map(_without_force, kinds)), despite=rules)
+    return LastingOffer(kinds)
+
+
+def _widest(kinds: Collection[ActKind]) -> tuple[ActKind, ...]:
+    return tuple(one for one in kinds if not any(k != one and k.covers(one.key) for k in kinds))
 
 
 def remember(context: Context, hold: Hold, answer: Lasting, by: Answerer) -> None:

@@ -21,37 +21,46 @@ from compass.session.handling import Handling
 
 
 def before_call(handling: Handling, event: BeforeCall, guards: GuardOutcome | None) -> None:
-    _decide(handling, event, guards)
+    screening = _screen(handling, event)
+    if guards and guards.level in ("ask", "block"):
+        _decide_with_guard(handling, screening, guards)
+    elif screening:
+        _decide(handling, screening, is_requested=bool(guards and guards.requested))
     if not handling.reply.is_denying:
         with handling.despite_storage():
             expect_result(event.call, handling.state)
 
 
-def _decide(handling: Handling, event: BeforeCall, guards: GuardOutcome | None) -> None:
-    level = guards.level if guards else None
-    screening = _screen(handling, event)
-    if screening is None and level not in ("ask", "block"):
+def _decide(handling: Handling, screening: Screening, *, is_requested: bool) -> None:
+    """`is_requested` where a guard asked for this very call."""
+    write = _propose(handling, screening.effect)
+    if _is_forbidden(handling, write) or _meets_earlier_hold(handling, write, screening.hold, []):
         return
-    effect = screening.effect if screening else _guarded_effect(handling, guards)
-    write = handling.gate.propose(handling.call, effect, handling.conversation(effect))
-    if guards and level == "block":
+    if screening.hold:
+        _conclude(handling, write, screening.hold)
+    elif is_requested:
+        _conclude(handling, write, Verdict("pass", "guard"))
+    else:
+        _judge(handling, write)
+
+
+def _decide_with_guard(
+    handling: Handling, screening: Screening | None, guards: GuardOutcome
+) -> None:
+    write = _propose(handling, screening.effect if screening else _guarded_effect(handling, guards))
+    if guards.level == "block":
         handling.reply.hold("deny", guards.reason)
         records.log(handling, write, Verdict("hold", "guard", rationale=guards.reason))
         return
     if screening and _is_forbidden(handling, write):
         return
-    guard_ids = list(guards.guard_ids) if guards and level == "ask" else []
-    if _meets_earlier_hold(handling, write, screening.hold if screening else None, guard_ids):
-        return
-
-    if guards and level == "ask":
+    objection = screening.hold if screening else None
+    if not _meets_earlier_hold(handling, write, objection, list(guards.guard_ids)):
         _ask_for_guard(handling, write, screening, guards)
-    elif screening and screening.hold:
-        _conclude(handling, write, screening.hold)
-    elif guards and guards.requested:
-        _conclude(handling, write, Verdict("pass", "guard"))
-    else:
-        _judge(handling, write)
+
+
+def _propose(handling: Handling, effect: Effect) -> ProposedWrite:
+    return handling.gate.propose(handling.call, effect, handling.conversation(effect))
 
 
 def _screen(handling: Handling, event: BeforeCall) -> Screening | None:
@@ -64,9 +73,9 @@ def _screen(handling: Handling, event: BeforeCall) -> Screening | None:
     return Screening(effect, Verdict("hold", "over_limit", rationale=cause))
 
 
-def _guarded_effect(handling: Handling, guards: GuardOutcome | None) -> Effect:
+def _guarded_effect(handling: Handling, guards: GuardOutcome) -> Effect:
     """For a call that only a guard objects to."""
-    names = ",".join(guards.guard_ids) if guards else ""
+    names = ",".join(guards.guard_ids)
     return Effect("write", (Target(f"{handling.call.tool}:guard:{names}", "opaque"),), "call")
 
 
@@ -87,22 +96,13 @@ def _meets_earlier_hold(
     handling: Handling, write: ProposedWrite, objection: Verdict | None, guard_ids: list[str]
 ) -> bool:
     """Apply what is pending, cancelled or granted for these targets. True if that settles it."""
-    for problem in handling.context.storage.spool.scan(handling.session.id)[1]:
-        handling.tell_once(problem)
-    call, related = handling.call, []
-    for hold in handling.open_holds():
-        if hold.call.id == call.id and holding.resume(handling, hold):
-            return True
-        if hold.status == "closed" and hold.call.subagent == call.subagent:
-            if "add_context" in handling.agent.abilities:
-                handling.tell_agent(hold)
-        elif touches(write.effect, hold):
-            related.append(hold)
-    for hold in related:
-        if hold.resolution == "cancel" and not write.impact.scratch:
-            records.log(handling, write, _repeat_of(hold, "cancelled"), hold)
-            holding.refuse(handling, hold)
-            return True
+    holds = handling.open_holds()
+    if any(holding.resume(handling, hold) for hold in holds):
+        return True
+    _pass_on_news(handling, holds)
+    related = [hold for hold in holds if hold.status != "closed" and touches(write.effect, hold)]
+    if _meets_cancel(handling, write, related):
+        return True
     # An answer can't lift an objection that the user was not shown. This call gets its own hold.
     alike = [
         hold
@@ -111,6 +111,22 @@ def _meets_earlier_hold(
         and (objection is None or objection.reason == hold.verdict.reason)
     ]
     return _joins_pending_hold(handling, write, alike) or _uses_grant(handling, write, alike)
+
+
+def _pass_on_news(handling: Handling, holds: list[Hold]) -> None:
+    for problem in handling.context.storage.spool.scan(handling.session.id)[1]:
+        handling.tell_once(problem)
+    if "add_context" in handling.agent.abilities:
+        handling.tell_of_closed(holds)
+
+
+def _meets_cancel(handling: Handling, write: ProposedWrite, holds: list[Hold]) -> bool:
+    for hold in holds:
+        if hold.resolution == "cancel" and not write.impact.scratch:
+            records.log(handling, write, _repeat_of(hold, "cancelled"), hold)
+            holding.refuse(handling, hold)
+            return True
+    return False
 
 
 def _joins_pending_hold(handling: Handling, write: ProposedWrite, holds: list[Hold]) -> bool:

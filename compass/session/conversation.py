@@ -4,7 +4,7 @@ from bisect import bisect_left
 from dataclasses import replace
 
 from compass.model.agent import Transcribed
-from compass.model.conversation import AgentText, Conversation, Entry, PastCall, UserWords
+from compass.model.conversation import AgentText, Conversation, PastCall, UserWords
 from compass.session.call_ids import is_made_up
 from compass.store.journal import Noted, fingerprint_of
 
@@ -18,22 +18,22 @@ def merge(transcript: Transcribed, journal: list[Noted], subagent: str | None) -
     positions = [entry.position for entry in entries]
     unmatched = {index: e for index, e in enumerate(entries) if isinstance(e, UserWords)}
     call_ids = {past.call.id for past in written.calls}
-    missing: list[tuple[int, Entry]] = []
-    for noted in journal:
+
+    def is_missing(noted: Noted, place: int) -> bool:
         entry = noted.entry
-        place = bisect_left(positions, entry.position)
-        if isinstance(entry, UserWords):
-            twin = _find_twin(noted, unmatched, place)
-            if twin is not None:
-                # The event's id came first, and a turn keeps one id throughout.
-                entries[twin] = replace(unmatched.pop(twin), id=entry.id)
-                continue
-        elif isinstance(entry, AgentText):
-            if any(isinstance(near, AgentText) for near in entries[max(place - 1, 0) : place + 1]):
-                continue
-        elif entry.call.subagent != subagent or _is_among(entry.call.id, call_ids):
-            continue
-        missing.append((place, entry))
+        if isinstance(entry, PastCall):
+            return entry.call.subagent == subagent and not _is_among(entry.call.id, call_ids)
+        if isinstance(entry, AgentText):
+            nearby = entries[max(place - 1, 0) : place + 1]
+            return not any(isinstance(each, AgentText) for each in nearby)
+        twin = _find_twin(noted, unmatched, place)
+        if twin is not None:
+            # The event's id came first, and a turn keeps one id throughout.
+            entries[twin] = replace(unmatched.pop(twin), id=entry.id)
+        return twin is None
+
+    placed = ((bisect_left(positions, noted.entry.position), noted) for noted in journal)
+    missing = [(place, noted.entry) for place, noted in placed if is_missing(noted, place)]
     missing.sort(key=lambda pair: pair[0])
     for place, entry in reversed(missing):
         entries.insert(place, entry)

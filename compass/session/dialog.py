@@ -51,13 +51,12 @@ def opened(handling: Handling, event: DialogOpened) -> None:
 
 def call_ran(handling: Handling, event: AfterCall) -> None:
     """That the call ran, well or not, is the only sign of a Yes."""
-    for hold in handling.open_holds():
-        if hold.status == "closed":
-            if hold.call.subagent == handling.session.subagent:
-                handling.tell_agent(hold)
-        elif not _is_about(hold, handling):
+    holds = handling.open_holds()
+    handling.tell_of_closed(holds)
+    for hold in holds:
+        if hold.status == "closed" or not _is_about(hold, handling):
             continue
-        elif handling.can_ask or hold.claimed_by is not None:
+        if handling.can_ask or hold.claimed_by is not None:
             _confirm(handling, hold)
         elif event.succeeded:
             handling.answers.change(hold.id, transitions.ran_though_held)

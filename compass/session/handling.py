@@ -12,7 +12,7 @@ from compass.holds import messages, transitions
 from compass.holds.answers import Answers
 from compass.model.agent import Agent
 from compass.model.call import Call
-from compass.model.conversation import Conversation
+from compass.model.conversation import Conversation, Instructions
 from compass.model.effect import Effect
 from compass.model.event import CallEvent, Event
 from compass.model.hold import Hold
@@ -80,14 +80,11 @@ class Handling:
         paths = tuple(target.name for target in effect.targets if target.is_path)
         files = self.agent.instructions(self.context.workspace, self.call.cwd, paths)
         # The files on disk are newer than the transcript's copies of them.
-        commands = [each for each in conversation.instructions if each.kind != "file"]
-        prompts = [w for w in conversation.user_words if w.kind == "prompt" and not w.mid_turn]
-        if prompts and not prompts[-1].text.startswith("/"):
-            commands = []  # the transcript lags, and still ends in an earlier turn
-        for each in (*files, *commands):
+        instructions = (*files, *_commands_of_turn(conversation))
+        for each in instructions:
             if each.problem:
                 self.tell_once(each.problem)
-        return replace(conversation, instructions=(*files, *commands))
+        return replace(conversation, instructions=instructions)
 
     def note_subagent_start(self, main: Conversation, own: Conversation | None = None) -> str:
         started = own.entries[0].at if own and own.entries else None
@@ -106,6 +103,11 @@ class Handling:
             self.answers.change(hold.id, transitions.mark_told)
             self.reply.for_agent.append(message)
 
+    def tell_of_closed(self, holds: list[Hold]) -> None:
+        for hold in holds:
+            if hold.status == "closed" and hold.call.subagent == self.session.subagent:
+                self.tell_agent(hold)
+
     @contextmanager
     def despite_storage(self) -> Iterator[None]:
         """For records whose loss must not change a decision."""
@@ -113,6 +115,13 @@ class Handling:
             yield
         except STORAGE_ERRORS as error:
             self.reply.for_user.append(storage_advice(self.context, error))
+
+
+def _commands_of_turn(conversation: Conversation) -> list[Instructions]:
+    prompts = [w for w in conversation.user_words if w.kind == "prompt" and not w.mid_turn]
+    if prompts and not prompts[-1].text.startswith("/"):
+        return []  # the transcript lags, and still ends in an earlier turn
+    return [each for each in conversation.instructions if each.kind != "file"]
 
 
 def storage_advice(context: Context, error: Exception) -> str:

@@ -72,7 +72,9 @@ def summary_parts(health: Health, waiting: Sequence[Hold]) -> list[str]:
     """None at all while everything is quiet."""
     parts = []
     if waiting:
-        oldest = head_and_tail(one_line(waiting[0].target), 40)
+        first = waiting[0]
+        only_files = all(target.is_path for target in first.effect.targets)
+        oldest = head_and_tail(one_line(first.target if only_files else first.what), 40)
         parts.append(f"{len(waiting)} held ({oldest}{', …' if len(waiting) > 1 else ''})")
     if health.state != "quiet":
         parts.append(health.headline)

@@ -100,7 +100,7 @@ def hold_again(handling: Handling, write: ProposedWrite, hold: Hold) -> None:
 
 def resume(handling: Handling, hold: Hold) -> bool:
     """Go on with the hold's own call, which arrives again after a worker died. True if it did."""
-    if hold.input_digest != handling.call.digest():
+    if hold.call.id != handling.call.id or hold.input_digest != handling.call.digest():
         return False
     if hold.route == "waiting" and hold.claimed_by is None:
         _wait_for_dashboard(handling, hold)
