@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import dashboard, evaluators, guards, hooks, review, scale
+from benchmarks import dashboard, evaluators, guards, hooks, large_commands, review, scale
 
 QUICK_PARTS = ("hooks", "session", "models")
 
@@ -23,6 +23,7 @@ def main() -> None:
         "guards": lambda: guards.run(options.rounds),
         "scale": lambda: scale.large_cases(options.rounds, options.history),
         "dashboard": lambda: dashboard.run(max(options.rounds // 5, 3), options.history),
+        "heredocs": lambda: large_commands.reads_beside_heredocs(max(options.rounds // 40, 3)),
         "soak": scale.soak,
         "idle": evaluators.idle_judges,
     }

@@ -249,6 +249,8 @@ def audit(
                 say_json({"guard": guard.id} | result.model_dump())
             else:
                 say(f"{guard.id}: " + "\n".join(result.lines))
+    for message in run.for_user:
+        warn(message)
     if passed and not run.results and not as_json:
         say('Nothing to audit: no check guard has on = "manual" and any checks.')
     if not passed:

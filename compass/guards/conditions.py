@@ -3,7 +3,6 @@
 import hashlib
 import os
 from collections.abc import Iterator
-from itertools import islice
 
 from compass.base.git import git
 from compass.base.patterns import CommandPatterns
@@ -65,7 +64,7 @@ def _fits_call(
 
 
 def _fits_files(condition: Condition, guard: Guard, run: GuardRun) -> bool:
-    if condition.exists and not any(condition.exists.find(run.workspace, run.event.session_id)):
+    if condition.exists and not any(run.find(condition.exists, run.event.session_id)):
         return False
     # A guard that is off has nothing left to wait for.
     if (awaited := run.book.guards.get(condition.met or "")) and not is_met(awaited, run):
@@ -137,7 +136,7 @@ def contents_of(guard: Guard, run: GuardRun) -> str:
     """A digest of the files that the guard's `changed` conditions name."""
     paths: set[str] = set()
     for globs in filter(None, (condition.changed for condition in guard.definition.when)):
-        paths.update(islice(globs.find(run.workspace), _MAX_HASHED_FILES))
+        paths.update(run.find(globs, most=_MAX_HASHED_FILES))
         paths.update(path for path in run.ledger.changed if globs.include(path, run.workspace))
     listing = "".join(f"{path}\0{content_digest(path)}\0" for path in sorted(paths))
     return hashlib.sha256(os.fsencode(listing)).hexdigest()

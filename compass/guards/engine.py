@@ -77,15 +77,16 @@ def _waits_for_tasks(run: GuardRun) -> bool:
     if not run.event.background_work or run.ledger.background_since != run.ledger.prompts:
         return False
     waiting = [guard.id for guard in run.book.on("stop")]
-    if waiting and run.ledger.writes and run.session_notes.change("waited for tasks", True):
+    if waiting and run.ledger.writes:
         until = "until the background tasks or the next turn end"
-        run.for_user.append(f"Compass guards wait {until}: {', '.join(waiting)}.")
+        run.tell_once("waited for tasks", f"Compass guards wait {until}: {', '.join(waiting)}.")
     return True
 
 
 def _safely(step: Callable[[Guard, GuardRun], None], guard: Guard, run: GuardRun) -> None:
     """A guard that can't be run passes. One that Compass itself trips over asks instead."""
     if not guard.trusted and run.seconds_left < 0:
+        run.tell_of_limit("ran out of time, and left out the project's untrusted ones")
         return
     try:
         step(guard, run)
@@ -112,10 +113,8 @@ def may_change_something(event: GuardEvent) -> bool:
 
 
 def _pass_with_error(guard: Guard, cause: str, run: GuardRun) -> None:
-    """The user hears of it once a session."""
     record(guard, "warn", "error", cause, run)
-    if run.session_notes.change(f"{guard.id}/failed", True):
-        run.for_user.append(f"Compass guard {guard.id} failed, and so passed: {cause}")
+    run.tell_once(f"{guard.id}/failed", f"Compass guard {guard.id} failed, and so passed: {cause}")
 
 
 def _judge(guard: Guard, run: GuardRun) -> None:

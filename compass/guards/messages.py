@@ -39,7 +39,7 @@ def message_for(guard: Guard, cause: Cause, count: int, run: GuardRun) -> str:
         "count": lambda: count,
         "edits": lambda: run.ledger.edits,
         "prompts": lambda: run.ledger.prompts,
-        "size": lambda: project_size(run.workspace.project),
+        "size": lambda: project_size(run),
     }
     text = _PLACEHOLDER.sub(
         lambda match: str(values[match[1]]()) if match[1] in values else match[0],
@@ -51,8 +51,9 @@ def message_for(guard: Guard, cause: Cause, count: int, run: GuardRun) -> str:
     return head_and_tail(printable("\n".join([text, *details])), MAX_CHARS)
 
 
-def project_size(project: str) -> str:
-    suffixes = (os.path.splitext(path)[1][1:] for path in walk(project, depth=4))
+def project_size(run: GuardRun) -> str:
+    project = run.workspace.project
+    suffixes = (os.path.splitext(path)[1][1:] for path in walk(project, run.tell_of_limit, 4))
     files = len(list(islice(filter(_SOURCE_SUFFIXES.__contains__, suffixes), 500)))
     if files <= 5 and int(git(project, "rev-list", "--count", "-n", "4", "HEAD") or 0) <= 3:
         return "greenfield"

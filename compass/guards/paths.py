@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice, takewhile
 from urllib.parse import quote
@@ -16,9 +16,11 @@ from compass.effects.paths import ignores_case
 from compass.effects.places import in_main_tree
 from compass.model.workspace import Workspace, is_within
 
+Tell = Callable[[str], None]  # takes the words for a limit that was met
+
 SESSION = "{session}"
 MAX_FILE_BYTES = 2_000_000
-_MAX_WALKED = 50_000
+MAX_WALKED = 50_000
 _NEVER_WALKED = frozenset({"node_modules", ".venv", "__pycache__", ".git", ".worktrees"})
 _FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
 _ignores_case = lru_cache(maxsize=256)(ignores_case)
@@ -43,7 +45,7 @@ class Globs:
         own = in_main_tree(path, workspace)
         return own != path and _matches(patterns, own, workspace)
 
-    def find(self, workspace: Workspace, session_id: str | None = None) -> Iterator[str]:
+    def find(self, workspace: Workspace, session_id: str | None, tell: Tell) -> Iterator[str]:
         """The files that exist and match."""
         for pattern in self._for(session_id):
             fixed, depth = _split(pattern)
@@ -53,7 +55,7 @@ class Globs:
             elif not os.path.isdir(base) or escapes(pattern, base, workspace):
                 continue
             else:
-                found = [p for p in walk(base, depth) if _matches((pattern,), p, workspace)]
+                found = [p for p in walk(base, tell, depth) if _matches((pattern,), p, workspace)]
             yield from (path for path in found if not escapes(pattern, path, workspace))
 
     def lie_under(self, folder: str, workspace: Workspace) -> bool:
@@ -166,10 +168,12 @@ def locate(source: str, workspace: Workspace) -> str:
     return path
 
 
-def walk(folder: str, depth: int | None = None) -> Iterator[str]:
+def walk(folder: str, tell: Tell, depth: int | None = None) -> Iterator[str]:
     """Files in name order, without dependency folders or linked folders."""
-    entries = islice(_entries(folder, depth), _MAX_WALKED)
-    return (entry.path for entry in entries if entry.is_file())
+    entries = _entries(folder, depth)
+    yield from (entry.path for entry in islice(entries, MAX_WALKED) if entry.is_file())
+    if next(entries, None):
+        tell(f"look at only the first {MAX_WALKED:,} files and folders in {folder}")
 
 
 def _entries(folder: str, depth: int | None) -> Iterator[os.DirEntry[str]]:

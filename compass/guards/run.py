@@ -5,20 +5,25 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import islice
 
+from compass.base.secrets import mask_secrets
+from compass.base.text import printable
 from compass.context import Context
 from compass.effects.classify import effect_of
 from compass.guards.definition.loading import rulebook
 from compass.guards.definition.rulebook import Guard
 from compass.guards.event import Firing, GuardEvent, LinesRead
 from compass.guards.kinds.results import CheckResult
+from compass.guards.paths import Globs
 from compass.guards.state.ledger import Ledger, Tally
 from compass.guards.state.log import log
 from compass.guards.state.store import GuardStore, store_of
 from compass.guards.views import CallView, files_printed, views_of
 from compass.model.call import Action, EditFiles, ReadFile, RunShell
 from compass.model.effect import Effect
-from compass.shell import simple_commands
+from compass.shell import likely_commands, simple_commands
+from compass.shell.analysis import UNPARSED
 
 Argv = tuple[str, ...]
 
@@ -71,6 +76,26 @@ class GuardRun:
         if not self.dry_run:
             log(self.context, self.event.session_id, kind, **fields)
 
+    def tell_once(self, key: str, message: str) -> None:
+        """The user hears of it once a session, and in every audit."""
+        is_audit = self.event.name == "manual"
+        if message not in self.for_user and (is_audit or self.session_notes.change(key, True)):
+            self.for_user.append(message)
+
+    def tell_of_limit(self, words: str) -> None:
+        """`words` complete "Compass's guards …"."""
+        message = mask_secrets(printable(f"Compass's guards {words}."))
+        self.tell_once(message, message)
+
+    def find(
+        self, globs: Globs, session_id: str | None = None, most: int | None = None
+    ) -> Iterator[str]:
+        found = globs.find(self.workspace, session_id, self.tell_of_limit)
+        yield from islice(found, most)
+        if next(found, None):
+            names = ", ".join(globs.sources)
+            self.tell_of_limit(f"use only the first {most:,} files that match {names}")
+
     def tally(self, guard: Guard) -> Tally:
         return self.ledger.tally(guard.id)
 
@@ -84,8 +109,15 @@ class GuardRun:
 
     @cached_property
     def commands(self) -> tuple[Argv, ...]:
-        """Each command that the call runs. `sudo rm x` is there both whole and as `rm x`."""
-        return self._commands(wrappers=True)
+        """Each command that the call runs. `sudo rm x` is there both whole and as `rm x`.
+
+        A line that doesn't parse may still run in part, so its likely commands stand in.
+        """
+        if commands := self._commands(wrappers=True):
+            return commands
+        if self.event.call is None or UNPARSED not in self.shell_effect.targets:
+            return ()
+        return likely_commands(self.event.call.command)
 
     @cached_property
     def inner_commands(self) -> tuple[Argv, ...]:

@@ -69,7 +69,7 @@ def describe_target(target: Target, workspace: Workspace) -> str:
         return "amend the last commit"
     if target.name.startswith("database:") and target.destroys:
         return describe_name(target.name).replace("change", "delete data in", 1)
-    if not target.act or _is_worded(target.name):
+    if not target.act or (_is_worded(target.name) and ":guard:" not in target.name):
         return describe_name(target.name)
     more = ["…"] if target.subjects[_MOST_NAMED:] else []
     return " ".join([target.act, *target.subjects[:_MOST_NAMED], *more])

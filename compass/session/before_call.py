@@ -16,7 +16,7 @@ from compass.model.verdict import Verdict
 from compass.model.write import ProposedWrite
 from compass.session import holding, privacy, records, review
 from compass.session.call_ids import expect_result
-from compass.session.guards import GuardOutcome
+from compass.session.guards import GuardOutcome, guarded_effect
 from compass.session.handling import Handling
 
 
@@ -47,7 +47,9 @@ def _decide(handling: Handling, screening: Screening, *, is_requested: bool) -> 
 def _decide_with_guard(
     handling: Handling, screening: Screening | None, guards: GuardOutcome
 ) -> None:
-    write = _propose(handling, screening.effect if screening else _guarded_effect(handling, guards))
+    workspace = handling.context.workspace
+    effect = screening.effect if screening else guarded_effect(handling.call, guards, workspace)
+    write = _propose(handling, effect)
     if guards.level == "block":
         handling.reply.hold("deny", guards.reason)
         records.log(handling, write, Verdict("hold", "guard", rationale=guards.reason))
@@ -71,12 +73,6 @@ def _screen(handling: Handling, event: BeforeCall) -> Screening | None:
     target = Target(event.call.path or f"tool:{event.call.tool}", "opaque")
     effect = Effect("write", (target,), "write", over_limit=cause)
     return Screening(effect, Verdict("hold", "over_limit", rationale=cause))
-
-
-def _guarded_effect(handling: Handling, guards: GuardOutcome) -> Effect:
-    """For a call that only a guard objects to."""
-    names = ",".join(guards.guard_ids)
-    return Effect("write", (Target(f"{handling.call.tool}:guard:{names}", "opaque"),), "call")
 
 
 def _is_forbidden(handling: Handling, write: ProposedWrite) -> bool:

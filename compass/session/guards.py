@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import islice, takewhile
 from typing import Any
 
 from compass.base.errors import CompassError
@@ -13,7 +14,9 @@ from compass.guards.event import GuardEvent, GuardOutcome, LinesRead
 from compass.guards.run import GuardRun
 from compass.guards.state.log import log_crash
 from compass.model.agent import Agent
+from compass.model.call import Call
 from compass.model.conversation import AgentText, UserWords, chat_answer
+from compass.model.effect import Effect, Target
 from compass.model.event import (
     AfterCall,
     BeforeCall,
@@ -25,10 +28,13 @@ from compass.model.event import (
     Started,
     Stopped,
 )
+from compass.model.workspace import Workspace
+from compass.shell import simple_commands
 from compass.store.database import STORAGE_ERRORS
 
-__all__ = ["GuardOutcome", "guard_event", "run_guards"]
+__all__ = ["GuardOutcome", "guard_event", "guarded_effect", "run_guards"]
 
+_NAME = re.compile(r"[\w./:@-]{1,40}")
 _SLASH_COMMAND = re.compile(r"/([\w:-]{1,100})(?!\S)")
 
 
@@ -50,6 +56,19 @@ def run_guards(event: Event, agent: Agent, context: Context) -> GuardOutcome:
         if may_change_something(shown):
             return GuardOutcome("ask", reason=message, guard_ids=("all guards",))
         return GuardOutcome(user_message=message)
+
+
+def guarded_effect(call: Call, outcome: GuardOutcome, workspace: Workspace) -> Effect:
+    """For a call that changes nothing, and that only a guard objects to."""
+    name = f"{call.tool}:guard:{','.join(outcome.guard_ids)}"
+    act = f"read {workspace.shorten(call.path)}" if call.path else ""
+    # Only names are shown: any other word may be a file's text.
+    lines = (
+        " ".join(takewhile(_NAME.fullmatch, argv[:4])) for argv in simple_commands(call.command)
+    )
+    if commands := ", ".join(islice(filter(None, lines), 3)):
+        act = f"run {commands}"
+    return Effect("write", (Target(name, "opaque", act=mask_secrets(act)),), "call")
 
 
 def guard_event(event: Event, agent: Agent) -> GuardEvent | None:

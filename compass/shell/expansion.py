@@ -53,13 +53,9 @@ class Expander:
         return value
 
     def _value(self, node: Node, splits: bool) -> str:
+        if (literal := _literal(node)) is not None:
+            return literal
         match node.type:
-            case "word" | "number" | "variable_name" | "extglob_pattern" if not node.child_count:
-                return _unquoted(text_of(node))
-            case "raw_string":
-                return text_of(node)[1:-1]
-            case "ansi_c_string":
-                return unescape(text_of(node)[2:-1])
             case "string":
                 return self._double_quoted(node)
             case "concatenation" | "command_name":
@@ -73,13 +69,6 @@ class Expander:
             case "process_substitution":
                 self._run(node)
                 return "/dev/fd/63"
-            case "brace_expression":
-                first, last = (int(text_of(end)[:9]) for end in node.named_children)
-                if not 0 < last - first < _MAX_ALTERNATIVES:
-                    return UNKNOWN
-                return _OPEN + _COMMA.join(map(str, range(first, last + 1))) + _CLOSE
-        if not node.is_named:
-            return text_of(node)
         self._run(node)
         return UNKNOWN
 
@@ -116,6 +105,23 @@ class Expander:
     def _default(self, typed: str) -> str:
         typed = re.sub(r"^~(?=/|$)", "$HOME", typed)
         return re.sub(r"\$(\w+)", lambda name: self._variables.get(name[1], UNKNOWN), typed)
+
+
+def _literal(node: Node) -> str | None:
+    """The value of a word that needs no variable and runs no command."""
+    match node.type:
+        case "word" | "number" | "variable_name" | "extglob_pattern" if not node.child_count:
+            return _unquoted(text_of(node))
+        case "raw_string":
+            return text_of(node)[1:-1]
+        case "ansi_c_string":
+            return unescape(text_of(node)[2:-1])
+        case "brace_expression":
+            first, last = (int(text_of(end)[:9]) for end in node.named_children)
+            if not 0 < last - first < _MAX_ALTERNATIVES:
+                return UNKNOWN
+            return _OPEN + _COMMA.join(map(str, range(first, last + 1))) + _CLOSE
+    return None if node.is_named else text_of(node)
 
 
 def unescape(text: str) -> str:

@@ -3,6 +3,7 @@
 MAX_COMMAND_CHARS = 1_000_000
 MAX_CODE_CHARS = 100_000  # not counting the heredoc bodies in which nothing is expanded
 MAX_PYTHON_CHARS = 50_000  # outside strings; Python parses with every other thread stopped
+MAX_SCRIPT_TOKENS = 50_000  # in JavaScript, Perl, Ruby or PHP; a string is one
 MAX_NESTING = 40
 MAX_STEPS = 5_000
 MAX_PARSE_SECONDS = 0.5  # of CPU time; the longest valid command takes under half of it

@@ -108,6 +108,14 @@ class _Scanner:
         return found
 
     def _code_token(self, token: str, depth: int) -> str:
+        for rewrite in (self._enclosed, self._redirection):
+            if (text := rewrite(token, depth)) is not None:
+                return text
+        text = self._word_part(token)
+        return self._expansion(token, depth) if text is None else text
+
+    def _enclosed(self, token: str, depth: int) -> str | None:
+        """Quotes and brackets, through their closing sign."""
         match token:
             case "'":
                 return token + self._take(_RAW_REST).group()
@@ -121,6 +129,24 @@ class _Scanner:
                 return self._double_parenthesis("", depth + 1)
             case "[[" if self._starts_command(token):
                 return '[[ "' + "".join(self._commands_until(_IN_TEST, "]]", depth + 1)) + '" ]]'
+        return None
+
+    def _redirection(self, token: str, depth: int) -> str | None:
+        """Also the end of a line, after which the bodies of its heredocs come."""
+        match token:
+            case "<<":
+                return self._heredoc_marker()
+            case "<>":
+                return ">>"
+            case "\n":
+                self._read_bodies(in_substitution=depth > 0)
+                return token
+        return f"<{HERE_STRING_MARK}" if token.startswith("<<<") else None
+
+    def _word_part(self, token: str) -> str | None:
+        """Words that the grammar would take for syntax, and comments."""
+        is_escape = token[0] == "\\" and token not in ("\\\n", "\\'")
+        match token:
             case "[" if self._starts_command(token):
                 return "'['"
             case "#" if self._starts_word(token):
@@ -129,26 +155,15 @@ class _Scanner:
                 return ""
             case "=" | "==" | "=~":
                 return f"'{token}'"
-            case "<<":
-                return self._heredoc_marker()
-            case _ if token.startswith("<<<"):
-                return f"<{HERE_STRING_MARK}"
+            case "$" if self._text.startswith('"', self._at):
+                return ""
             case _ if token.startswith("time") and self._starts_command(token):
                 return ""
             case _ if token[0] in "@+?*" or (token[0] == "!" and not self._starts_command(token)):
                 return f"*{VAGUE}"
-            case "<>":
-                return ">>"
-            case "\n":
-                self._read_bodies(in_substitution=depth > 0)
-                return token
-            case _ if (
-                token[0] == "\\" and token not in ("\\\n", "\\'") and self._starts_word(token)
-            ):
+            case _ if is_escape and self._starts_word(token):
                 return token[-1] if token[-1].isalpha() else f"'{token[-1]}'"
-            case "$" if self._text.startswith('"', self._at):
-                return ""
-        return self._expansion(token, depth)
+        return None
 
     def _expansion(self, token: str, depth: int) -> str:
         match token:

@@ -17,44 +17,58 @@ def printed(invocation: Invocation, project: str) -> str:
     """The output, with UNKNOWN for what the line doesn't show."""
     texts = [word.text for word in invocation.words[1:]]
     match invocation.program, texts:
-        case "echo", ["-e", *rest]:
-            return unescape(" ".join(rest)) + "\n"
-        case "echo", ["-n", *rest]:
-            return " ".join(rest)
         case "echo", _:
-            return " ".join(texts) + "\n"
+            return _echoed(texts)
         case "printf", [template, *values]:
             return _formatted(template, values)
         case "cat", [] | ["-"] if invocation.stdin is not None:
             return invocation.stdin
         case ((":" | "true"), _):
             return ""
-        case "pwd", _:
-            return invocation.place.cwd
         case "git", ["rev-parse", "--show-toplevel"]:
             return project
+    return _one_path(invocation, texts) or _listed(invocation)
+
+
+def _echoed(texts: list[str]) -> str:
+    match texts:
+        case ["-e", *rest]:
+            return unescape(" ".join(rest)) + "\n"
+        case ["-n", *rest]:
+            return " ".join(rest)
+    return " ".join(texts) + "\n"
+
+
+def _one_path(invocation: Invocation, texts: list[str]) -> str | None:
+    match invocation.program, texts:
+        case "pwd", _:
+            return invocation.place.cwd
         case "mktemp", _:
             return _temporary_name(invocation)
         case "dirname", [path] if UNKNOWN not in path:
             return posixpath.dirname(path) or "."
         case "basename", [path]:
-            return posixpath.basename(path)
+            return posixpath.basename(path.rstrip("/"))
         case ("realpath", [path]) | ("readlink", ["-f", path]):
             return invocation.place.path(path)
         case ("which", [name]) | ("command", ["-v", name]):
             return f"/{UNKNOWN}/{name}"
-        case "find", _:
-            return "\n".join(read_find(invocation.words[1:]).patterns)
-        case "ls", _:
-            paths = split_arguments(invocation.words[1:]).texts
-            return "\n".join(path if "*" in path else UNKNOWN for path in paths) or UNKNOWN
-        case program, _ if program in _KEEPS_LINES and invocation.stdin:
-            return invocation.stdin
-        case program, _ if program in _PICKS_LINES and invocation.stdin:
-            return "\n".join(line + VAGUE for line in invocation.stdin.splitlines())
-        case (("grep" | "rg"), _):
-            return _matching_files(invocation)
-    return UNKNOWN
+    return None
+
+
+def _listed(invocation: Invocation) -> str:
+    """The files that a program lists, or lets through from its input."""
+    program, stdin = invocation.program, invocation.stdin
+    if program == "find":
+        return "\n".join(read_find(invocation.words[1:]).patterns)
+    if program == "ls":
+        paths = split_arguments(invocation.words[1:]).texts
+        return "\n".join(path if "*" in path else UNKNOWN for path in paths) or UNKNOWN
+    if stdin and program in _KEEPS_LINES:
+        return stdin
+    if stdin and program in _PICKS_LINES:
+        return "\n".join(line + VAGUE for line in stdin.splitlines())
+    return _matching_files(invocation) if program in ("grep", "rg") else UNKNOWN
 
 
 def _formatted(template: str, values: list[str]) -> str:

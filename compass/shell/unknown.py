@@ -11,16 +11,32 @@ from compass.shell.table import Tool, tool_named
 
 _DESTROYING = re.compile(
     r"del(?:ete)?|remove|rm|purge|prune|drop|reset|destroy|wipe|erase|truncate|flush|forget|nuke"
-    r"|terminate|uninstall|unsubscribe|unregister|deregister|revoke|expunge"
+    r"|terminate|uninstall|unsubscribe|unregister|deregister|revoke|expunge|undefine|unpublish"
+    r"|discard|deprovision|decommission|teardown"
 )
-_DESTROYING_OPTIONS = tuple(f"--{verb}" for verb in ("delete", "purge", "prune", "destroy", "wipe"))
+# Options and file names use the milder verbs for harmless things: `--reset-cache`, `remove-bg`.
+_PLAINLY_DESTROYING = re.compile(r"delete|purge|prune|destroy|wipe|erase|nuke")
+_DESTROYING_NAME = re.compile(rf"{_PLAINLY_DESTROYING.pattern}|drop|reset|[a-z]{{2}}remove")
+_CONFIRMING_OPTIONS = ("--execute", "--force", "--yes", "-y", "--confirm")
+_DESTROYING_STATEMENT = re.compile(
+    r"(?:^|;)\s*(?:drop\s+(?:table|database|schema|keyspace|view|index)|truncate\s+table"
+    r"|delete\s+from)\s|^match\s*\(.{0,500}\sdelete\s",
+    re.IGNORECASE,
+)
 # After one of these, a verb is only a word to look for or to read about.
 _LOOKING = re.compile(
     r"help|man|docs?|explain|describe|show|view|get|list|ls|status|logs?|info|search|find|query"
     r"|\w*grep|tests?|spec|bench|check|lint|completions?|say|ask|echo|print"
     r"|cat|head|tail|read|wc|rg|diff"
 )
-_SELECTING_OPTIONS = re.compile(r"-[ekgtm]|--?(?:run|filter|grep|name|pattern|match|only|tags?)")
+_LOOKING_PROGRAM = re.compile(
+    r"grep|search|tests?$|(?<![a-z])(?:tests?|spec|find|man|help)(?![a-z])"
+)
+_SELECTING_OPTIONS = re.compile(
+    r"-[ekgtm]|--?(?:run|filter|grep|name|pattern|match|only|tags?|focus|skip|suite|label|title"
+    r"|(?:in|ex)clude|ignore|query|keyword)"
+)
+_PROSE_OPTIONS = ("-m", "--message", "--title", "--body", "--prompt", "--text")
 _SHOWING_OPTIONS = ("--help", "-h", "--dry-run", "--dryrun", "--what-if", "--preview")
 _SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]*")
 _MOST_SUBCOMMANDS = 3
@@ -73,17 +89,27 @@ def _fits_a_subcommand(tool: Tool, words: Sequence[Word]) -> bool:
 
 
 def note_destroying_verb(report: Report) -> None:
-    """`restic prune`, `nats stream purge`, `rabbitmqctl delete_vhost`."""
+    """As a subcommand, an option, a statement or the program's own name.
+
+    `restic prune`, `gpg --delete-keys`, `spark-sql -e 'DROP TABLE a'`, `lvremove`.
+    """
     program, texts = report.invocation.program, [word.text for word in report.invocation.words]
     if _only_looks(program) or any(text.partition("=")[0] in _SHOWING_OPTIONS for text in texts):
         return
+    if _is_named_to_destroy(program):
+        _report(report, [], [text for text in texts[1:] if not text.startswith("-")])
+        return
+    is_confirmed = any(text in _CONFIRMING_OPTIONS for text in texts)
     subcommand: list[str] = []
     for index, text in enumerate(texts[1:], start=1):
         before = texts[index - 1]
+        if _DESTROYING_STATEMENT.search(text) and before not in _PROSE_OPTIONS:
+            report.named("publish", "database", program, destroys=True)
+            return
         if _SELECTING_OPTIONS.fullmatch(before):
             continue
         is_subcommand = _SUBCOMMAND.fullmatch(text) and len(subcommand) < _MOST_SUBCOMMANDS
-        if text in _DESTROYING_OPTIONS or (is_subcommand and _is_destroying(text)):
+        if _is_destroying_option(text, is_confirmed) or (is_subcommand and _is_destroying(text)):
             _report(report, [*subcommand, text], texts[index + 1 :])
             return
         if is_subcommand and _LOOKING.fullmatch(re.split("[-_:]", text)[0]):
@@ -98,8 +124,21 @@ def _is_destroying(word: str) -> bool:
     return any(map(_DESTROYING.fullmatch, ends)) and not any(map(_LOOKING.fullmatch, ends))
 
 
+def _is_destroying_option(word: str, is_confirmed: bool) -> bool:
+    found = re.fullmatch(r"--([a-z]+)(?:-[a-z-]+)?", word)
+    verbs = _DESTROYING if is_confirmed else _PLAINLY_DESTROYING
+    return bool(found and found[1] != "rm" and verbs.fullmatch(found[1]) and "cache" not in word)
+
+
+def _is_named_to_destroy(program: str) -> bool:
+    parts = re.split("[-_]", program.partition(".")[0])
+    ends = (parts[0], parts[-1])
+    is_harmless = program == "reset" or "cache" in parts or any(map(_LOOKING.fullmatch, ends))
+    return any(map(_DESTROYING_NAME.fullmatch, ends)) and not is_harmless
+
+
 def _only_looks(program: str) -> bool:
-    return bool(re.search(r"grep|search|(?<![a-z])(?:tests?|spec|find|man|help)(?![a-z])", program))
+    return bool(_LOOKING_PROGRAM.search(program))
 
 
 def _report(report: Report, subcommand: list[str], rest: list[str]) -> None:

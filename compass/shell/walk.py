@@ -24,6 +24,8 @@ _CHAINS = ("list", "pipeline", "negated_command", "redirected_statement")
 _SAME_LEVEL = ("program", "command", "variable_assignment", "do_group", "else_clause", "case_item")
 _UNROLLED_STEPS = 500  # after this many steps a loop is followed once, with an unknown value
 _MAX_OUTPUT_CHARS = 1_000_000
+_PIECES_PARSED = 200  # the rest are split at spaces
+_KEYWORDS = re.compile(r"^(?:\s*(?:if|then|elif|else|while|until|do|[{!])\s)+")
 
 
 @lru_cache(maxsize=16)
@@ -41,6 +43,17 @@ def simple_commands(
         return ()
     steps = [*script.wrappers, *script.steps] if wrappers else script.steps
     return tuple(step.argv for step in steps if isinstance(step, Invocation))
+
+
+def likely_commands(command: str) -> tuple[tuple[str, ...], ...]:
+    """For a line that doesn't parse: its pieces between separators, each read by itself."""
+    pieces = dict.fromkeys(filter(str.strip, re.split(r"[\n;&|()`]", command)))
+    found: list[tuple[str, ...]] = []
+    for count, piece in enumerate(pieces):
+        piece = _KEYWORDS.sub("", piece)
+        read = simple_commands.__wrapped__(piece, wrappers=True) if count < _PIECES_PARSED else ()
+        found += read or [tuple(word.strip("'\"") for word in piece.split())]
+    return tuple(filter(None, found))
 
 
 @lru_cache(maxsize=16)

@@ -67,20 +67,13 @@ def unwrap(invocation: Invocation) -> list[Inner]:
     if program in ("xargs", "parallel"):
         return _xargs(invocation)
     if program == "find":
-        search = read_find(words)
-        return [
-            inner
-            for command in search.commands
-            for inner in _for_each(invocation, command, "{}", search.patterns)
-        ]
+        return _find(invocation)
     if program in ("fd", "fdfind"):
         return _fd(invocation)
     if PYTHON.fullmatch(program):
         return _python_module(invocation)
-    for wrapper in _wrappers().get(program, ()):
-        if inner := _through(wrapper, invocation):
-            return inner
-    return []
+    tried = (_through(wrapper, invocation) for wrapper in _wrappers().get(program, ()))
+    return next(filter(None, tried), [])
 
 
 @cache
@@ -121,6 +114,11 @@ def _through(wrapper: Wrapper, invocation: Invocation) -> list[Inner]:
         place = Place(f"/{UNKNOWN}", host, wrapper.remote or place.remote)
     if folder := own.value(*wrapper.chdir):
         place = place.inside(folder)
+    return _wrapped(wrapper, own, invocation, place)
+
+
+def _wrapped(wrapper: Wrapper, own: Arguments, invocation: Invocation, place: Place) -> list[Inner]:
+    """What is left after the wrapper's own words, as shell code or as a command."""
     if scripts := own.values(*wrapper.script):
         words = [*scripts, *own.operands]
         return [InnerScript(_joined(words), words, place, stdin=invocation.stdin)]
@@ -181,6 +179,15 @@ def _xargs(invocation: Invocation) -> list[Inner]:
     if invocation.program == "parallel" and len(command) == 1 and " " in command[0].text:
         command = [Word("sh"), Word("-c"), *command]
     return _for_each(invocation, command, slot, items)
+
+
+def _find(invocation: Invocation) -> list[Inner]:
+    search = read_find(invocation.words[1:])
+    return [
+        inner
+        for command in search.commands
+        for inner in _for_each(invocation, command, "{}", search.patterns)
+    ]
 
 
 def _fd(invocation: Invocation) -> list[Inner]:

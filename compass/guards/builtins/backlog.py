@@ -18,7 +18,7 @@ _TITLE_KEYS = ("title", "item", "task", "name", "description", "text", "id")
 
 
 def backlog(check: Check, run: GuardRun) -> Inspection:
-    paths = list((check.files or _DEFAULT_FILES).find(run.workspace))
+    paths = list(run.find(check.files or _DEFAULT_FILES))
     faults = []
     for path in paths:
         name, text = run.workspace.shorten(path), read_text(path)

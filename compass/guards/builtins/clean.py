@@ -2,7 +2,7 @@
 
 import os
 
-from compass.base.git import git
+from compass.base.git import TIME_LIMIT_SECONDS, git, repository_of
 from compass.guards.definition.schema import Check
 from compass.guards.kinds.results import Inspection
 from compass.guards.paths import content_digest
@@ -10,6 +10,7 @@ from compass.guards.run import GuardRun
 
 _AT_START = "uncommitted at start"
 _OTHER_SESSIONS = 20
+_NO_ANSWER = f"git gave no answer within {TIME_LIMIT_SECONDS:g} s"
 
 
 def note_starting_status(run: GuardRun) -> None:
@@ -22,6 +23,9 @@ def note_starting_status(run: GuardRun) -> None:
 
 def clean(check: Check, run: GuardRun) -> Inspection:
     paths = _uncommitted(run)
+    if paths is None and repository_of(run.workspace.project):
+        run.tell_of_limit(f"can't tell what is uncommitted: {_NO_ANSWER}")
+        return Inspection(coverage=f"nothing, as {_NO_ANSWER}")
     if paths is None:
         return Inspection(coverage="no git repository")
     if check.ignore:

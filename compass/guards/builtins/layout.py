@@ -20,7 +20,7 @@ def layout(check: Check, run: GuardRun) -> Inspection:
     for entry in filter(_is_a_naming_rule, check.entries):
         folder, rule = os.path.split(entry)
         pattern = _DIGITS.sub(lambda digits: "[0-9]" * len(digits[0]), rule)
-        for path in walk(_place(check, folder, run.workspace), depth=1):
+        for path in walk(_place(check, folder, run.workspace), run.tell_of_limit, depth=1):
             name = os.path.basename(path)
             expected = name == "index.md" or os.path.join(folder, name) in check.entries
             if not (expected or name.startswith(".") or fnmatchcase(name, pattern)):

@@ -26,7 +26,7 @@ def doctor(check: Check, run: GuardRun) -> Inspection:
     root = locate(check.root, run.workspace)
     if not os.path.isdir(root):
         raise CompassError(f"{check.root} is not a folder")
-    found = (path for path in walk(root) if path.lower().endswith(".md"))
+    found = (path for path in walk(root, run.tell_of_limit) if path.lower().endswith(".md"))
     paths = list(islice(found, MAX_DOCUMENTS + 1))
     texts = {}
     for path in paths[:MAX_DOCUMENTS]:

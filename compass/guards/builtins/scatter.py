@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
 
 from compass.base.patterns import Words
 from compass.base.stamps import Stamp, file_stamp
@@ -35,9 +34,10 @@ def scatter(check: Check, run: GuardRun) -> Inspection:
 def _repeats(edited: str, added: str, files: Globs, check: Check, run: GuardRun) -> Iterator[str]:
     workspace, lowered = run.workspace, added.lower()
     own = os.path.realpath(in_main_tree(edited, workspace))
-    for home in islice(files.find(workspace), _MAX_FILES):
+    for home in run.find(files, most=_MAX_FILES):
         name = workspace.shorten(home)
         if os.path.getsize(home) > MAX_FILE_BYTES:
+            run.tell_of_limit(f"don't read {name}, which has over {MAX_FILE_BYTES:,} bytes")
             continue
         shared = [
             keyword

@@ -16,7 +16,7 @@ def setup(check: Check, run: GuardRun) -> Inspection:
     listed = [globs for _, requirement in run.book.requirements for globs in requirement.listed]
     paths = []
     for globs in listed + ([check.files] if check.files else []):
-        found = list(globs.find(run.workspace))
+        found = list(run.find(globs))
         paths += found
         if not found:
             faults += [f"{source} is missing" for source in globs.sources if not is_glob(source)]

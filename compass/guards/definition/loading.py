@@ -1,7 +1,7 @@
 """Stacking presets and settings into guards.
 
 A project that the user hasn't trusted may add guards and presets, and raise a level. Its table
-for a guard is left out whole if it changes one of the user's guards, or has a power (`reach`).
+for a guard is left out whole if it changes one of the user's guards, or has a power (see `trust`).
 """
 
 import difflib
@@ -120,19 +120,26 @@ class _Loader:
             if own_level or "kind" in table:
                 in_project = layer.from_project
 
+        definition = self._usable(guard_id, draft, is_users)
+        if definition is None:
+            return None
+        source = draft.sources["kind"]
+        return Guard(guard_id, definition, source, draft.sources, level, floor, trusted, in_project)
+
+    def _usable(self, guard_id: str, draft: _Draft, is_users: bool) -> GuardDefinition | None:
         if "kind" not in draft.table:
             if draft.sources:  # or else its tables were left out, and reported then
                 self._report_kindless(guard_id, draft, list(draft.sources.values())[-1])
             return None
-        definition = None if draft.table.get("enabled") is False else self._rule(guard_id, draft)
+        is_off = draft.table.get("enabled") is False
+        definition = None if is_off else self._validated(guard_id, draft)
         if definition is None or not definition.enabled:
             return None
         # The user's own commands would run the code of a project that only turned the preset on.
         if not is_users and (commands := self._users_commands(definition, draft)):
             self._withheld.append(f"{draft.sources['kind']}: guards.{guard_id}: {commands}")
             return None
-        source = draft.sources["kind"]
-        return Guard(guard_id, definition, source, draft.sources, level, floor, trusted, in_project)
+        return definition
 
     def _tables(self, guard_id: str) -> Iterator[tuple[Layer, dict[str, Any]]]:
         for layer in self._config.layers:
@@ -194,7 +201,7 @@ class _Loader:
         if "kind" not in draft.table:
             self._report_kindless(guard_id, draft, layer.source)
             return False
-        definition = self._rule(guard_id, draft)
+        definition = self._validated(guard_id, draft)
         if definition is None:
             return False
         if found := powers(definition, table):
@@ -206,7 +213,7 @@ class _Loader:
         keys = [key for key in ("checks", "any") if draft.sources.get(key) in own_files]
         return "; ".join(power for power in powers(definition, keys) if power.startswith("runs"))
 
-    def _rule(self, guard_id: str, draft: _Draft) -> GuardDefinition | None:
+    def _validated(self, guard_id: str, draft: _Draft) -> GuardDefinition | None:
         try:
             return GuardDefinition.model_validate(draft.table)
         except ValidationError as error:

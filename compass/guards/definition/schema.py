@@ -232,7 +232,7 @@ class GuardDefinition(Table):
         if self.kind == "match" and not self.message.strip():
             raise ValueError("a match guard needs message")
         if self.kind == "require" and not self.any:
-            raise ValueError("a require guard needs evidence in any")
+            raise ValueError("a require guard needs a requirement in any")
         if self.kind == "validate" and not (self.fields or self.policy):
             raise ValueError("a validate guard needs fields")
         if self.kind == "check" and "checks" not in self.model_fields_set:

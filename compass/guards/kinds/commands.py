@@ -48,6 +48,9 @@ def run_command(command: str, run: GuardRun, timeout: float = 30) -> Finished:
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
+    if len(output.encode()) >= MAX_OUTPUT_BYTES:
+        half = MAX_OUTPUT_BYTES // 2
+        run.tell_of_limit(f"read only the first and last {half:,} bytes that `{command}` prints")
     if timed_out:
         return Finished(-1, output, errors, f"timed out after {seconds:.3g} s")
     trouble = "could not be run" if process.returncode in _NOT_RUN else ""

@@ -60,7 +60,7 @@ def _build(guard: Guard, requirement: Requirement, run: GuardRun) -> Manifest:
 
 
 def _add_files(globs: Globs, manifest: Manifest, run: GuardRun) -> None:
-    paths = list(globs.find(run.workspace, run.event.session_id))
+    paths = list(run.find(globs, run.event.session_id))
     if not paths:
         for source in globs.sources:
             if not is_glob(source):

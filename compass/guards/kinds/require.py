@@ -1,4 +1,4 @@
-"""`require`: evidence that Compass has seen for itself, and the calls that would supply it."""
+"""`require`: what Compass must have seen for itself, and the calls that would supply it."""
 
 import os
 import time
@@ -38,10 +38,10 @@ def _for_a_reader(guard: Guard, missing: list[str], run: GuardRun) -> Cause | No
         refusals = ledger.refusals[subagent] = ledger.refusals.get(subagent, 0) + 1
     if refusals <= guard.definition.retries:
         return Cause((*missing, "without a tool for reading files, use `cat`"))
-    if run.session_notes.change(f"{guard.id}/released {subagent}", True):
-        run.for_user.append(
-            f"Compass guard {guard.id} let a subagent go on that can't or won't {missing[0]}."
-        )
+    run.tell_once(
+        f"{guard.id}/released {subagent}",
+        f"Compass guard {guard.id} let a subagent go on that can't or won't {missing[0]}.",
+    )
     return None
 
 
@@ -50,7 +50,7 @@ def is_met(guard: Guard, run: GuardRun) -> bool:
 
 
 def lacking(guard: Guard, run: GuardRun) -> list[str]:
-    """What would satisfy the guard. Empty once any of its evidence is there."""
+    """What would satisfy the guard. Empty once any of its requirements is met."""
     lines: list[str] = []
     for requirement in guard.definition.any:
         wanted = _wanted(guard, requirement, run)
@@ -77,7 +77,7 @@ def _wanted(guard: Guard, requirement: Requirement, run: GuardRun) -> list[str]:
 
 
 def file_shown(requirement: Requirement, run: GuardRun) -> str | None:
-    """The newest file that counts as this evidence."""
+    """The newest file that meets this requirement."""
     if requirement.file is None:
         return None
     for path in newest_first(requirement.file, run, run.event.session_id):
@@ -96,9 +96,7 @@ def newest_first(globs: Globs, run: GuardRun, session_id: str | None) -> list[st
         for path in run.ledger.changed
         if globs.include(path, workspace, session_id) and os.path.isfile(path)
     )
-    return sorted(
-        {*globs.find(workspace, session_id), *written}, key=os.path.getmtime, reverse=True
-    )
+    return sorted({*run.find(globs, session_id), *written}, key=os.path.getmtime, reverse=True)
 
 
 def _is_fresh(path: str, globs: Globs, minutes: float | None, run: GuardRun) -> bool:
@@ -122,7 +120,7 @@ def _quotes_call(path: str, argument: str | None, run: GuardRun) -> bool:
 
 
 def _is_a_remedy(guard: Guard, run: GuardRun) -> bool:
-    """Whether the call supplies this guard's evidence, or that of another guard that waits.
+    """Whether the call supplies what this guard requires, or another guard that waits.
 
     Otherwise two guards could each refuse what the other demands.
     """

@@ -106,6 +106,8 @@ def _after(run: GuardRun) -> None:
         ledger.other_calls += not written
         if event.plan_approved or (offers_plan(event.question) and accepts_plan(event.text)):
             ledger.plan = True
+    if written and len(ledger.changed) >= MAX_REMEMBERED:
+        run.tell_of_limit(f"remember only the last {MAX_REMEMBERED:,} files that a session changed")
     _log_call(run, ledger)
 
 

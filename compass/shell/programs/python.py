@@ -9,6 +9,7 @@ import threading
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from compass.model.effect import TargetAction
 from compass.shell.arguments import split_arguments
@@ -151,35 +152,46 @@ class _Program:
 
     def _call(self, call: ast.Call) -> None:
         name = self._name(call.func)
+        if _OPENER.fullmatch(name):
+            if path := call.args[0] if call.args else _keyword(call, "file"):
+                self._open(path, call.args[1:], call)
+        elif _DATABASE_SERVER.fullmatch(name):
+            self._server = name.partition(".")[0]
+        elif _COMPASS_CONTROLS.match(name):
+            self._report.named("opaque", "compass", "python")
+        elif call.args and self._function(name, call):
+            return
+        elif isinstance(call.func, ast.Attribute) and name not in _FUNCTIONS:
+            self._method(call.func.attr, call.func.value, call)
+
+    def _function(self, name: str, call: ast.Call) -> bool:
+        """One that acts on its first arguments. False if it is not known."""
+        report, first = self._report, call.args[0]
         if name in _FUNCTIONS:
             for action, argument in zip(_FUNCTIONS[name], call.args, strict=False):
                 if action:
-                    self._report.files(self._texts(argument), action)
-        elif _OPENER.fullmatch(name):
-            if path := call.args[0] if call.args else _keyword(call, "file"):
-                self._open(path, call.args[1:], call)
-        elif _SHELL_STARTER.fullmatch(name) and call.args:
-            words = self._texts(call.args[0])
-            is_argv = isinstance(call.args[0], ast.List | ast.Tuple) or len(words) > 1
-            folder = self._texts(cwd)[0] if (cwd := _keyword(call, "cwd")) else "."
-            start = f"cd {shlex.quote(self._report.invocation.place.path(folder))}\n"
-            self._report.scripts += [start + c for c in ([shlex.join(words)] if is_argv else words)]
-        elif name == "os.chdir" and call.args:
-            invocation = self._report.invocation
-            place = invocation.place.inside(self._texts(call.args[0])[0])
-            self._report.invocation = replace(invocation, place=place)
-        elif (verb := _HTTP_CALL.fullmatch(name)) and call.args:
-            request(verb[1], self._texts(call.args[0])[0], self._code, self._report)
-        elif _DATABASE_SERVER.fullmatch(name):
-            self._server = name.partition(".")[0]
-        elif name in _DATABASES and call.args:
-            self._database = self._texts(call.args[0])[0]
-        elif name == "fileinput.input" and _keyword(call, "inplace") and call.args:
-            self._report.files(self._texts(call.args[0]), "edit")
-        elif _COMPASS_CONTROLS.match(name):
-            self._report.named("opaque", "compass", "python")
-        elif isinstance(call.func, ast.Attribute):
-            self._method(call.func.attr, call.func.value, call)
+                    report.files(self._texts(argument), action)
+        elif _SHELL_STARTER.fullmatch(name):
+            self._start_shell(first, _keyword(call, "cwd"))
+        elif name == "os.chdir":
+            place = report.invocation.place.inside(self._texts(first)[0])
+            report.invocation = replace(report.invocation, place=place)
+        elif verb := _HTTP_CALL.fullmatch(name):
+            request(verb[1], self._texts(first)[0], self._code, report)
+        elif name in _DATABASES:
+            self._database = self._texts(first)[0]
+        elif name == "fileinput.input" and _keyword(call, "inplace"):
+            report.files(self._texts(first), "edit")
+        else:
+            return False
+        return True
+
+    def _start_shell(self, command: ast.expr, cwd: ast.expr | None) -> None:
+        words = self._texts(command)
+        is_argv = isinstance(command, ast.List | ast.Tuple) or len(words) > 1
+        folder = self._report.invocation.place.path(self._texts(cwd)[0] if cwd else ".")
+        lines = [shlex.join(words)] if is_argv else words
+        self._report.scripts += [f"cd {shlex.quote(folder)}\n{line}" for line in lines]
 
     def _method(self, method: str, owner: ast.expr, call: ast.Call) -> None:
         report = self._report
@@ -226,37 +238,43 @@ class _Program:
 
     def _texts(self, node: ast.expr, depth: int = 0) -> list[str]:
         """The strings or paths that an expression may stand for. Never empty."""
-
-        def one(part: ast.expr) -> str:
-            texts = self._texts(part, depth + 1)
-            return texts[0] if len(texts) == 1 and len(texts[0]) < 4096 else UNKNOWN
-
         match node if depth < _MAX_DEPTH else None:
             case ast.Constant(str(text)):
                 return [text.replace("__unknown__", UNKNOWN)]
             case ast.Name(name):
                 return self._values.get(name, [UNKNOWN])
             case ast.List(items) | ast.Tuple(items) if items:
-                return [one(item) for item in items]
-            case ast.JoinedStr(parts):
-                return ["".join(map(one, parts))]
-            case ast.FormattedValue(value):
-                return [one(value)]
-            case ast.BinOp(left, ast.Add(), right):
-                return [one(left) + one(right)]
-            case ast.BinOp(left, ast.Div(), right):
-                return [posixpath.join(one(left), one(right))]
-            case ast.Attribute(owner, "parent"):
-                return [posixpath.dirname(one(owner)) or "."]
+                return [self._text(item, depth) for item in items]
             case ast.Attribute(_, "stdout" | "stderr"):
                 return ["-"]
             case ast.Subscript(ast.Attribute(_, "argv"), ast.Constant(int(index))) if index:
                 return self._parameters[index - 1 : index] or [UNKNOWN]
             case ast.Subscript(ast.Attribute(_, "environ"), ast.Constant("HOME")):
                 return [self._report.workspace.home]
+            case None:
+                return [UNKNOWN]
+        return [self._composed(node, depth)]
+
+    def _text(self, part: ast.expr, depth: int) -> str:
+        texts = self._texts(part, depth + 1)
+        return texts[0] if len(texts) == 1 and len(texts[0]) < 4096 else UNKNOWN
+
+    def _composed(self, node: ast.expr, depth: int) -> str:
+        one = partial(self._text, depth=depth)
+        match node:
+            case ast.JoinedStr(parts):
+                return "".join(map(one, parts))
+            case ast.FormattedValue(value):
+                return one(value)
+            case ast.BinOp(left, ast.Add(), right):
+                return one(left) + one(right)
+            case ast.BinOp(left, ast.Div(), right):
+                return posixpath.join(one(left), one(right))
+            case ast.Attribute(owner, "parent"):
+                return posixpath.dirname(one(owner)) or "."
             case ast.Call(function, arguments):
-                return [self._returned(function, [one(argument) for argument in arguments], depth)]
-        return [UNKNOWN]
+                return self._returned(function, [one(argument) for argument in arguments], depth)
+        return UNKNOWN
 
     def _returned(self, function: ast.expr, arguments: list[str], depth: int) -> str:
         name, home = self._name(function), self._report.workspace.home

@@ -6,9 +6,11 @@ The code is split into strings, names and signs, so that words inside a string c
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from compass.model.effect import TargetAction
 from compass.shell.changes import Report
+from compass.shell.limits import MAX_SCRIPT_TOKENS, OverLimit
 from compass.shell.model import UNKNOWN
 
 Actions = tuple[TargetAction | None, ...]  # what a function does to each of its leading arguments
@@ -113,7 +115,10 @@ def script(report: Report) -> None:
         code = report.invocation.stdin or ""
     if language is _JAVASCRIPT and "child_process" not in code:
         language = replace(language, shells=())  # then `exec` is a regular expression's
-    _read([found.group() for found in language.tokens.finditer(code)], language, report)
+    tokens = [found[0] for found in islice(language.tokens.finditer(code), MAX_SCRIPT_TOKENS + 1)]
+    if len(tokens) > MAX_SCRIPT_TOKENS:
+        raise OverLimit(f"has a script of more than {MAX_SCRIPT_TOKENS:,} names, strings and signs")
+    _read(tokens, language, report)
 
 
 def _read(tokens: list[str], language: _Language, report: Report) -> None:

@@ -23,8 +23,9 @@ from tests.support.holds import REQUEST, bash, logged
         ("".join(f"f{n + 1}() {{ f{n}; f{n}; }}; " for n in range(25)) + "f25", "5,000 steps"),
         ("python <<'E'\n" + "a = b(1)\n" * 100_000, "50,000 characters of Python"),
         ("python <<'E'\nf'" + "{a}" * 100_000 + "'", "50,000 characters of Python"),
+        ("node <<'E'\n" + "a = b(1)\n" * 100_000, "50,000 names, strings and signs"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_past_a_limit_is_a_write_that_names_the_limit(command, limit):
     found = effect(command)

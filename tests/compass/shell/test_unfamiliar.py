@@ -25,6 +25,18 @@ nats stream purge A → destroy: delete nats:stream:purge:A
 acme cache rm x → destroy: delete acme:cache:rm:x
 acme db:reset → destroy: delete acme:db:reset
 acme sync --prune → destroy: delete acme:sync:--prune
+virsh undefine a → destroy: delete virsh:undefine:a
+gpg --delete-secret-keys A1 → destroy: delete gpg:A1
+acme --delete-keys A1 → destroy: delete acme:--delete-keys:A1
+acme --reset-offsets --execute → destroy: delete acme:--reset-offsets
+lvremove -y vg0/data → destroy: delete lvremove:vg0/data
+./scripts/drop_db.sh prod → destroy: delete drop_db.sh:prod
+spark-sql -e 'use a; DROP TABLE b' → destroy: publish database:spark-sql
+cypher-shell 'MATCH (n) DETACH DELETE n' → destroy: publish database:cypher-shell
+hcloud server rebuild a → destroy: publish hcloud:server:rebuild:a
+nomad job stop -purge a → destroy: publish nomad:job:stop:a
+journalctl --vacuum-time=1d → destroy: delete journalctl
+dasel put -f a.yaml -v 3 replicas → write: edit a.yaml
 aws sns unsubscribe → destroy: delete aws:sns:unsubscribe
 git submodule update --force → destroy: discard git:submodule:update
 git maintenance status → read
@@ -50,6 +62,9 @@ rtk git log --grep delete; rtk grep delete x; rtk ls; rtk cat reset
 acme help delete; acme delete --help; acme purge --dry-run; acme search drop; acme list-deleted
 acme -k delete; acme --filter reset; acme 'please delete it'; acme src/delete.py; ugrep delete
 acme install a b; acme split a; acme lint black; acme explain git push; ./run-tests.sh reset
+ctest -R remove; ginkgo --focus delete; acme start --reset-cache --force; acme --remove-comments a
+reset; remove-bg a.png; ./test-delete.sh; ./purge-cache.sh; acme lint 'DROP TABLE a'; acme --rm -y
+acme note -m 'delete from the list'; acme 'fix the (old) delete button'; journalctl -u nginx
 kill 123; kill -9 $(lsof -ti:3000); kill %1; kill -1 123; pkill -f vite; pkill -f "node app.js"
 adb shell pm list packages; plutil -lint a.plist; nvm alias
 """
