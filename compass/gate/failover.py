@@ -12,8 +12,6 @@ from compass.gate.scoring import verdict_of
 from compass.model.verdict import Verdict
 from compass.store.sessions import SessionState
 
-_UNTOLD = "untold:"  # notices from checks behind the agent, which have no reply to go in
-
 
 class Failover:
     """A session's evaluators, in the order in which they are tried."""
@@ -47,7 +45,7 @@ class Failover:
             return self.judge_locally(question, "circuit_open")
         evaluation = self._evaluate(question)
         for warning in evaluation.warnings:
-            self._tell_once(question, f"warning:{warning}", warning)
+            self._tell_once(f"warning:{warning}", warning)
         if evaluation.failure:
             return replace(
                 self._after_failure(question, evaluation.backend, evaluation.failure),
@@ -63,9 +61,6 @@ class Failover:
     def _usable(self) -> list[Evaluator]:
         if not self._evaluators:
             self._evaluators = self._choose()
-            for key, notice in self._state.items(_UNTOLD).items():
-                self._state.delete(key)
-                self.notices.append(notice)
         *preferred, last_resort = self._evaluators
         now = time.time()
         return [
@@ -84,7 +79,6 @@ class Failover:
             retry_at = time.time() + self._settings.circuit_breaker.open_duration_seconds
             self._state.set(f"refused:{evaluation.backend}", retry_at)
             self._tell_once(
-                question,
                 f"refused:{evaluation.backend}",
                 f"{failure.message} Compass now uses the {successor.name} evaluator.",
             )
@@ -95,8 +89,7 @@ class Failover:
         now = time.time()
         was_probe = self._circuit.position(now) == "probing"
         if (seconds := self._circuit.note_failure(failure, now)) is not None:
-            self._tell(
-                question,
+            self.notices.append(
                 f"The {backend} evaluator keeps failing, so the local one judges for the next "
                 f"{seconds:.0f} seconds. {failure.message}",
             )
@@ -106,7 +99,6 @@ class Failover:
             return self.judge_locally(question, "circuit_open")
         if self._settings.error_policy == "open":
             self._tell_once(
-                question,
                 f"failing:{failure.kind}",
                 f"The {backend} evaluator failed, so the local one judged. {failure.message}",
             )
@@ -119,14 +111,8 @@ class Failover:
             backend=backend,
         )
 
-    def _tell_once(self, question: Question, subject: str, notice: str) -> None:
+    def _tell_once(self, subject: str, notice: str) -> None:
         if self._state.first_time(f"told:{subject}"):
-            self._tell(question, notice)
-
-    def _tell(self, question: Question, notice: str) -> None:
-        if question.behind:
-            self._state.set(f"{_UNTOLD}{time.time_ns()}", notice)
-        else:
             self.notices.append(notice)
 
 

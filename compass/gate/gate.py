@@ -53,7 +53,7 @@ class Gate:
     """Judges one session's calls.
 
     `clock` is the time of the call, which in a replay is the transcript's. `evaluators` replaces
-    the ones that the settings choose. `tokens_spent` says whether the session's budget is gone.
+    those that the settings choose for `agent`. `tokens_spent` says whether the budget is gone.
     """
 
     def __init__(
@@ -64,6 +64,7 @@ class Gate:
         session_id: str,
         env: Mapping[str, str],
         *,
+        agent: str = "",
         clock: Callable[[], float] = time.time,
         evaluators: Sequence[Evaluator] | None = None,
         tokens_spent: Callable[[], bool] = lambda: False,
@@ -79,7 +80,11 @@ class Gate:
         self._evidence_of = evidence_of
         self.remembered = remembered or Remembered()
         self._memory = SessionMemory(state)
-        self.failover = Failover(lambda: evaluators or candidates(settings, env), settings, state)
+        self.failover = Failover(
+            lambda: evaluators or candidates(settings, env, workspace.project, agent),
+            settings,
+            state,
+        )
 
     def judge(self, call: Call, conversation: Conversation) -> Verdict | None:
         """The whole decision, or None for a call that is not gated."""
@@ -138,7 +143,7 @@ class Gate:
 
     def check_behind(self, check: CheckBehind) -> Verdict:
         """The model's verdict on a write that went ahead. It reads nothing from the project."""
-        verdict = self.failover.judge(check.question)
+        verdict = self.failover.judge(replace(check.question, behind=True))
         if verdict.by_model:
             verdict = self._unless_accepted(verdict, check.question.write)
             if check.always:

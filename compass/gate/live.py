@@ -8,7 +8,7 @@ from compass.onlooker import governor
 from compass.store.remembered import AnswerFile
 
 
-def live_gate(context: Context, session_id: str) -> Gate:
+def live_gate(context: Context, session_id: str, agent: str) -> Gate:
     settings, env, workspace = context.settings, context.env, context.workspace
     return Gate(
         settings,
@@ -16,6 +16,7 @@ def live_gate(context: Context, session_id: str) -> Gate:
         context.storage.session(session_id),
         session_id,
         env,
+        agent=agent,
         tokens_spent=lambda: governor.budget_spent(env, workspace.project, session_id),
         remembered=Remembered(AnswerFile(context.storage.path, workspace.project)),
     )

@@ -122,7 +122,7 @@ class Answers:
         conversation = replace(hold.conversation, entries=entries)
         write = ProposedWrite(hold.call, hold.effect, hold.impact, conversation, hold.workspace)
         started = time.perf_counter()
-        verdict = live_gate(context, hold.session_id).evaluate(write)
+        verdict = live_gate(context, hold.session_id, hold.agent).evaluate(write)
         charge_tokens(context, hold.session_id, verdict, (time.perf_counter() - started) * 1000)
         return verdict
 

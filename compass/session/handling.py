@@ -40,7 +40,7 @@ class Handling:
             self.caller.answer_within(self.session.patience)
         self.event = with_call_id(self.event, self.state, self.caller.started)
         self.journal = Journal(storage.database, self.session.id, self.session.transcript)
-        self.gate: Gate = live_gate(self.context, self.session.id)
+        self.gate: Gate = live_gate(self.context, self.session.id, self.session.agent)
         self.answers = Answers(self.context)
 
     @property

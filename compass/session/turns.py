@@ -104,11 +104,11 @@ def _fingerprint(prompt: str) -> str:
 
 def prepare(handling: Handling) -> None:
     """Do slow work while the user types or the agent thinks, and not at the first write."""
-    settings = handling.context.settings
-    if not settings.enabled:
+    context = handling.context
+    if not context.settings.enabled:
         handling.tell_once(messages.PAUSED)
     elif handling.caller.has_worker:
-        warm_up(settings, handling.context.env)
+        warm_up(context.settings, context.env, context.workspace.project, handling.session.agent)
         handling.main_conversation()
 
 

@@ -88,7 +88,8 @@ def _hook_calls(context: Context, adapter: Adapter, *, tries_model: bool) -> Ite
         with probing(adapter.setup(), context) as probe:
             gate = _gate_trial(probe, context.settings, adapter.title)
             yield gate
-            evaluator = candidates(context.settings, context.env, context.workspace.project)[0]
+            project = context.workspace.project
+            evaluator = candidates(context.settings, context.env, project, adapter.name)[0]
             if gate.level == "ok" and tries_model and evaluator.name != "local":
                 yield _model_trial(probe, context.settings)
     except (CompassError, OSError) as error:

@@ -11,7 +11,7 @@ import pytest
 
 import compass
 from compass.hooks.install.command import hook_command
-from tests.support.holds import QUESTION, bash, edit, has_ended, worker_pids
+from tests.support.holds import QUESTION, answering_workers, bash, edit, has_ended
 from tests.support.sandbox import wait_for
 
 SOURCE = Path(compass.__file__).parent
@@ -33,7 +33,7 @@ def test_changed_code_replaces_the_worker_and_loses_no_hold(sandbox, package):
     sandbox.attended = False
     sandbox.prompt(QUESTION)
     assert sandbox.before(*edit()).decision == "deny"
-    (old,) = worker_pids(sandbox)
+    (old,) = answering_workers(sandbox)
     patch(package / "__init__.py", '__version__ = "99"')
     wait_for(lambda: has_ended(old))
     sandbox.prompt("compass: proceed")
@@ -43,7 +43,7 @@ def test_changed_code_replaces_the_worker_and_loses_no_hold(sandbox, package):
 
 def test_the_first_call_after_a_reinstall_runs_the_new_code(sandbox, package):
     sandbox.prompt(QUESTION)
-    (old,) = worker_pids(sandbox)
+    (old,) = answering_workers(sandbox)
     patch(package / "hooks/client.py", "")
     patch(package / "holds/messages.py", "def for_dialog(item): return 'Compass, upgraded'")
     assert sandbox.before(*edit()).reason == "Compass, upgraded"

@@ -19,6 +19,8 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import psutil
+
 ROOT = Path(__file__).parents[2]
 # A fork can't honour these, because Python reads them as it starts.
 _READ_AT_START = ("LANG", "LC_", "PYTHON")
@@ -42,10 +44,10 @@ class ForkServer:
         return self._run("command", command, input, env, cwd, timeout)
 
     def start_worker(self, *, env, cwd, timeout):
-        """Do what the hook's launcher does when it finds no worker. Returns the ids started."""
+        """Do what the hook's launcher does when it finds no worker. Returns those started."""
         done = self._run("worker", ["launcher"], "", env, cwd, timeout)
         assert done.returncode == 0, done.stderr
-        return [int(pid) for pid in done.stdout.split()]
+        return _processes(done.stdout)
 
     def close(self):
         if self._process:
@@ -68,10 +70,12 @@ class ForkServer:
             news = stack.enter_context(ours.makefile())
             pid = news.readline()
             assert pid, "the fork server has ended: can Compass be imported?"
+            started = _processes(pid)
             try:
                 status = int(news.readline())
             except TimeoutError:
-                os.kill(int(pid), signal.SIGKILL)
+                for process in started:
+                    process.kill()
                 raise subprocess.TimeoutExpired(command, timeout) from None
             for file in files:
                 file.seek(0)
@@ -88,6 +92,15 @@ class ForkServer:
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
             )
+
+
+def _processes(ids):
+    """Those that still run. Unlike a bare id, each refuses to signal a process that reuses it."""
+    found = []
+    for pid in ids.split():
+        with suppress(psutil.NoSuchProcess):
+            found.append(psutil.Process(int(pid)))
+    return found
 
 
 def _serve(requests):

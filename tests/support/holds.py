@@ -1,7 +1,6 @@
 """Short ways to get a write held, and to look at what came of it."""
 
-import os
-import signal
+from contextlib import suppress
 
 import psutil
 
@@ -52,17 +51,22 @@ def worker_pids(sandbox):
     return [status["pid"] for status in sandbox.json("worker", "status")]
 
 
-def has_ended(pid):
+def answering_workers(sandbox):
+    return [psutil.Process(pid) for pid in worker_pids(sandbox)]
+
+
+def has_ended(process):
+    """A `psutil.Process` knows its start time, so another that gets its id is not taken for it."""
     try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
 
 
 def workers_of(sandbox):
     """Every process that serves this sandbox, whether or not it still has the socket."""
-    return [pid for pid in sandbox.forked_workers if not has_ended(pid)] + [
-        process.pid
+    return [process for process in sandbox.forked_workers if not has_ended(process)] + [
+        process
         for process in psutil.process_iter(["cmdline", "environ"])
         if "compass.hooks.worker.server" in " ".join(process.info["cmdline"] or ())
         and (process.info["environ"] or {}).get("HOME") == sandbox.env["HOME"]
@@ -70,6 +74,7 @@ def workers_of(sandbox):
 
 
 def kill_worker(sandbox):
-    for pid in workers_of(sandbox):
-        os.kill(pid, signal.SIGKILL)
-        wait_for(lambda pid=pid: has_ended(pid))
+    for worker in workers_of(sandbox):
+        with suppress(psutil.NoSuchProcess):
+            worker.kill()
+        wait_for(lambda worker=worker: has_ended(worker))

@@ -6,10 +6,8 @@ import stat
 import sys
 import traceback
 
-import psutil
-
 from compass.cli.app import run
-from tests.support.holds import has_ended, worker_pids
+from tests.support.holds import answering_workers, has_ended
 from tests.support.sandbox import wait_for
 
 _STEPS = {"execute", "executemany", "replace", "unlink", "rmdir", "mkdir", "symlink", "fchmod"}
@@ -34,11 +32,10 @@ def tree(*roots, skip=(".git",)):
 
 def kill_own_worker(sandbox):
     """Only a process that answers on the sandbox's socket, and that the sandbox started."""
-    for pid in worker_pids(sandbox):
-        worker = psutil.Process(pid)
-        assert pid in sandbox.forked_workers or worker.environ()["HOME"] == str(sandbox.home)
+    for worker in answering_workers(sandbox):
+        assert worker in sandbox.forked_workers or worker.environ()["HOME"] == str(sandbox.home)
         worker.kill()
-        wait_for(lambda pid=pid: has_ended(pid))
+        wait_for(lambda worker=worker: has_ended(worker))
 
 
 def run_until_killed(arguments, step):

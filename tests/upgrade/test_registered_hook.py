@@ -8,11 +8,11 @@ from tests.support.holds import (
     FILES,
     QUESTION,
     REQUEST,
+    answering_workers,
     edit,
     has_ended,
     logged,
     spool_of,
-    worker_pids,
 )
 from tests.support.sandbox import wait_for
 from tests.support.scripted_api import use
@@ -26,9 +26,9 @@ def installed(sandbox, release):
 
 
 def stop_worker(sandbox):
-    (pid,) = worker_pids(sandbox)
+    (worker,) = answering_workers(sandbox)
     sandbox.compass("worker", "stop", check=True)
-    wait_for(lambda: has_ended(pid))
+    wait_for(lambda: has_ended(worker))
 
 
 def awaited_hold(sandbox):
@@ -41,7 +41,7 @@ def awaited_hold(sandbox):
 @pytest.mark.parametrize("old_worker", ["running", "stopped"])
 def test_it_holds_and_passes_with_todays_code(sandbox, release, old_worker):
     sandbox.prompt(QUESTION)
-    (old,) = worker_pids(sandbox)
+    (old,) = answering_workers(sandbox)
     if old_worker == "stopped":
         stop_worker(sandbox)
 
@@ -53,7 +53,7 @@ def test_it_holds_and_passes_with_todays_code(sandbox, release, old_worker):
     sandbox.prompt(REQUEST)
     assert sandbox.before(*edit()) == {}
     assert logged(sandbox, "outcome") == ["hold", "pass"]
-    assert len(worker_pids(sandbox)) == 1
+    assert len(answering_workers(sandbox)) == 1
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_a_write_that_waits_through_the_upgrade_gets_its_answer(
     with spool_of(sandbox).dashboard_presence():
         waiter = sandbox.start_hook(sandbox.tool_event("PreToolUse", *edit()))
         hold = awaited_hold(sandbox)
-        (old,) = worker_pids(sandbox)
+        (old,) = answering_workers(sandbox)
         release.upgrade()
         wait_for(lambda: has_ended(old), "the release's worker to end")
         sandbox.compass("resolve", hold, answer, check=True)
@@ -84,7 +84,7 @@ def test_an_open_dialog_can_still_be_answered_from_outside(sandbox, release):
     assert sandbox.before(*edit()).decision == "ask"
     watcher = sandbox.start_hook(sandbox.tool_event("PermissionRequest", *edit()))
     hold = awaited_hold(sandbox)
-    (old,) = worker_pids(sandbox)
+    (old,) = answering_workers(sandbox)
 
     release.upgrade()
     wait_for(lambda: has_ended(old), "the release's worker to end")

@@ -106,6 +106,15 @@ def test_a_failed_check_stays_unchecked_and_holds_nothing(sandbox, api, failure)
     assert sandbox.before(*edit()).decision is None
 
 
+def test_a_failed_check_never_claims_that_the_local_evaluator_judged(sandbox, api):
+    sandbox.configure(NO_WAITS + 'error_policy = "open"\nevaluator.backend = "anthropic"')
+    api.judge(Error(401, "Bad key"))
+    sandbox.before(*edit())
+    wait_for(lambda: (sandbox.home / ".onlooker/logs").exists(), "the check to end")
+    assert "Bad key" in logged(sandbox, "rationale")[0]
+    assert "local one judged" not in sandbox.stop().message
+
+
 def test_a_check_that_is_lost_with_its_worker_is_never_a_pass(sandbox, api):
     api.judge(HANG)
     sandbox.before(*STRAY)

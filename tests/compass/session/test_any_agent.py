@@ -174,6 +174,7 @@ def test_each_call_is_logged_once_however_often_it_is_delivered(sandbox, agent):
 
 
 def test_a_call_that_the_transcript_has_under_its_own_id_counts_once(sandbox, api, agent):
+    sandbox.configure('evaluator.backend = "anthropic"')
     api.judge(score(0.99))
     commit = shell("git commit -m x")
     agent.before(commit)
@@ -193,3 +194,10 @@ def test_a_limit_outlasts_500_messages_with_no_transcript(sandbox, agent):
     assert agent.before(edit()).decision is None
     assert "src/billing.py" in agent.before(edit("src/billing.py")).reason
     assert "Don't touch" in str(only_item(sandbox).conversation.entries[:2])
+
+
+def test_auto_sends_its_words_to_no_other_agents_service(sandbox, api, agent):
+    assert agent.before(edit()).decision == "deny"
+    sandbox.compass("resolve", only_item(sandbox).id, "clarify", REQUEST)
+    assert logged(sandbox, "backend") == ["local"]
+    assert api.judge_requests == []

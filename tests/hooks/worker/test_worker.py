@@ -4,13 +4,13 @@ import sys
 import time
 from collections import Counter
 
-import psutil
 import pytest
 
 from tests.support.holds import (
     FILES,
     QUESTION,
     REQUEST,
+    answering_workers,
     bash,
     edit,
     has_ended,
@@ -19,7 +19,6 @@ from tests.support.holds import (
     only_item,
     spool_of,
     watched_item,
-    worker_pids,
     workers_of,
     write,
 )
@@ -30,10 +29,10 @@ from tests.support.sandbox import COMPASS, wait_for
 def test_it_starts_on_demand_without_secrets_and_stops_when_told(sandbox):
     assert "No worker" in sandbox.compass("worker", "status").stdout
     assert sandbox.hook(sandbox.tool_event("PreToolUse", *bash("ls")), {"TOKEN": "dummy"}) == {}
-    (pid,) = worker_pids(sandbox)
-    assert "TOKEN" not in psutil.Process(pid).environ()
-    assert str(pid) in sandbox.compass("worker", "stop").stdout
-    wait_for(lambda: has_ended(pid))
+    (worker,) = answering_workers(sandbox)
+    assert "TOKEN" not in worker.environ()
+    assert str(worker.pid) in sandbox.compass("worker", "stop").stdout
+    wait_for(lambda: has_ended(worker))
 
 
 def test_each_call_has_its_own_settings(sandbox):
@@ -50,7 +49,7 @@ def test_a_home_too_deep_for_a_socket_path_still_gets_a_worker(sandbox):
     sandbox.env["HOME"] = str(home)
     sandbox.prompt(QUESTION)
     assert sandbox.before(*edit()).decision == "ask"
-    assert len(worker_pids(sandbox)) == 1
+    assert len(answering_workers(sandbox)) == 1
 
 
 @pytest.mark.real_processes
@@ -90,9 +89,10 @@ def test_a_hundred_parallel_calls_from_a_cold_start(sandbox, api):
     assert [hook.reply() for hook in hooks] == [{}] * 100
     assert len(workers_of(sandbox)) == 1
     assert sorted(logged(sandbox, "tool_use_id")) == sorted(p["tool_use_id"] for p in payloads)
-    judged = Counter(s for s, why in logged(sandbox, "session_id", "reason") if why == "confident")
-    assert judged == {f"s{n}": 3 for n in range(10)}
-    assert len(api.judge_requests) == 30
+    wait_for(lambda: set(logged(sandbox, "reason")) == {"confident"}, "the checks behind")
+    waited = Counter(s for s, behind in logged(sandbox, "session_id", "behind") if not behind)
+    assert waited == {f"s{n}": 3 for n in range(10)}
+    assert len(api.judge_requests) == 100
 
 
 def test_of_many_answers_at_once_exactly_one_counts(sandbox):
