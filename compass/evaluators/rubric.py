@@ -71,7 +71,8 @@ SAMPLE_SCHEMA: dict[str, Any] = {
         "reading": {"type": "string"},
         "one_line_rationale": {"type": "string"},
         "primary_concern": {"type": "string", "enum": [_LIMIT, *CONCERNS]},
-        "objection_percent": {"type": "number"},
+        # Given a free number, a small model writes 0.5 for one chance in two.
+        "objection_percent": {"type": "integer"},
     },
     "required": ["reading", "one_line_rationale", "primary_concern", "objection_percent"],
     "additionalProperties": False,

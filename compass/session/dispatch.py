@@ -37,7 +37,7 @@ def respond(
         # A full disk must neither switch the gate off nor hold every write.
         draft = attempt(replace(context, storage=_storage_in_memory(context.storage.path)))
         if isinstance(event, _SHOWN_TO_USER):
-            draft.for_user.insert(0, storage_advice(context, error))
+            draft.storage_advice = storage_advice(context, error)
     return draft.finished()
 
 

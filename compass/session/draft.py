@@ -11,6 +11,7 @@ from compass.model.reply import Reply
 class ReplyDraft:
     for_user: list[str] = field(default_factory=list)
     for_agent: list[str] = field(default_factory=list)
+    storage_advice: str = ""  # one is enough, however many writes to the storage fail
     _reply: Reply = field(default_factory=Reply)
 
     @property
@@ -38,9 +39,10 @@ class ReplyDraft:
         self._reply = replace(self._reply, continue_turn=printable(reason))
 
     def finished(self) -> Reply:
+        messages = dict.fromkeys(filter(None, [self.storage_advice, *self.for_user]))
         return replace(
             self._reply,
-            for_user=printable("\n".join(map(_signed, dict.fromkeys(self.for_user)))),
+            for_user=printable("\n".join(map(_signed, messages))),
             for_agent=printable("\n\n".join(self.for_agent)),
         )
 

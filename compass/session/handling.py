@@ -114,7 +114,7 @@ class Handling:
         try:
             yield
         except STORAGE_ERRORS as error:
-            self.reply.for_user.append(storage_advice(self.context, error))
+            self.reply.storage_advice = storage_advice(self.context, error)
 
 
 def _commands_of_turn(conversation: Conversation) -> list[Instructions]:

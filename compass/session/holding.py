@@ -67,7 +67,7 @@ def hold_write(handling: Handling, hold: Hold, strictness: Strictness) -> None:
         is_new = spool.add(hold)
     except STORAGE_ERRORS as error:
         # Nothing could deliver an answer, so only the dialog can release this write.
-        handling.reply.for_user.append(storage_advice(handling.context, error))
+        handling.reply.storage_advice = storage_advice(handling.context, error)
         transitions.send_by(hold, "dialog" if handling.can_ask else "denied")
     else:
         if is_new:

@@ -12,7 +12,7 @@ from typing import Any
 
 from compass.base.errors import CompassError
 from compass.base.text import head_and_tail, one_line
-from compass.config.environment import PREFIX
+from compass.config.environment import setting_key
 from compass.context import Context
 from compass.hooks.install.setup import MadeUpEdit, Setup
 from compass.hooks.worker.control import stop_workers
@@ -43,7 +43,7 @@ class Probe:
         self._trials = 0
         env = setup.hook_env(context)
         self.env = {
-            **{name: text for name, text in env.items() if not name.startswith(PREFIX)},
+            **{name: text for name, text in env.items() if not setting_key(name)},
             "ONLOOKER_DIR": str(folder),
             "COMPASS_STORAGE_PATH": str(self._storage),
             "COMPASS_CONFIG": str(self._settings_file),

@@ -45,7 +45,7 @@ def test_the_first_call_after_a_reinstall_runs_the_new_code(sandbox, package):
     sandbox.prompt(QUESTION)
     (old,) = answering_workers(sandbox)
     patch(package / "hooks/client.py", "")
-    patch(package / "holds/messages.py", "def for_dialog(item): return 'Compass, upgraded'")
+    patch(package / "holds/messages.py", "def for_dialog(*_): return 'Compass, upgraded'")
     assert sandbox.before(*edit()).reason == "Compass, upgraded"
     wait_for(lambda: has_ended(old))
 

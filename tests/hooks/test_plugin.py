@@ -92,7 +92,7 @@ def test_installed_both_ways_each_write_is_checked_once(sandbox, plugin, claude,
     api.agent(use("Write", file_path=str(sandbox.project / "new.py"), content=""))
     claude.run("Create an empty new.py.", f"--plugin-dir={plugin}")
     assert (sandbox.project / "new.py").exists()
-    assert (len(sandbox.json("log")), len(api.judge_requests)) == (1, 5)
+    assert (len(sandbox.json("log")), len(api.judge_requests)) == (1, 1)
 
 
 def test_without_the_package_it_says_what_to_run(sandbox, plugin):

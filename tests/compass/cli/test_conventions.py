@@ -22,7 +22,10 @@ def test_version(sandbox):
 def test_completion_knows_commands_options_and_settings(sandbox):
     assert set(completions(sandbox, "compass ")) == set(COMMAND_MODULES)
     assert completions(sandbox, "compass install --p") == ["--project"]
-    assert completions(sandbox, "compass config set evaluator.b") == ["evaluator.backend"]
+    assert completions(sandbox, "compass config set evaluator.b") == [
+        "evaluator.backend",
+        "evaluator.base_url",
+    ]
 
 
 def test_the_completion_script_works_in_bash(sandbox):

@@ -14,6 +14,12 @@ PUSH = bash("git push origin fix/url")
 TOOL = "mcp__tracker__close_issue"
 
 
+def judge(request):
+    """As models do, it repeats the target as the prompt spells it."""
+    target = re.search(r"targets: (\S+)", request.text)[1]
+    return score(0.2, "scope", f"Nobody asked for {target}.")
+
+
 def test_no_message_or_listing_shows_a_code(sandbox, api):
     sandbox.commit(FILES)
     sandbox.configure(f'strictness = "block"\nreview.behind = false\nextra_tools = ["{TOOL}"]')
@@ -21,9 +27,9 @@ def test_no_message_or_listing_shows_a_code(sandbox, api):
     for _ in range(2):
         sandbox.before(*edit())
         sandbox.after(*edit())
-    api.judge(score(0.2, "scope", "Nobody asked for git:push:origin."))
+    api.judge(judge)
     replies = [sandbox.before(*call) for call in (PUSH, PUSH, bash("gh pr create --fill"))]
-    Transcript().prompt(QUESTION).call(*PUSH).call(TOOL, {}).save(sandbox.transcript)
+    Transcript().prompt(QUESTION).call(TOOL, {}).call(*PUSH).save(sandbox.transcript)
     push, pull_request = (hold["id"] for hold in sandbox.json("pending"))
     commands = [
         ["pending"],

@@ -4,6 +4,7 @@ from tests.support.holds import FILES, REQUEST, edit, logged, write
 from tests.support.scripted_api import Error, score
 
 BASE = 'max_checks_per_turn = 99\nevaluator.n = 1\nevaluator.backend = "anthropic"\n'
+OUTAGE = [Error(500)] * 3  # one failed check: a request and its two retries
 
 
 @pytest.fixture(autouse=True)
@@ -21,9 +22,9 @@ def attempts(sandbox, count, start=0):
     [
         ([0.65] * 5, ("confident", 0.65, 0.0)),
         ([0.64] * 5, ("low_confidence", 0.64, 0.0)),
-        ([1, 1, 1, 1, 0.5], ("confident", 0.9, 0.2)),
-        ([1, 1, 1, 1, 0.25], ("high_stddev", 0.85, 0.3)),
-        ([1, 0, 0, 0, 0], ("low_confidence_and_high_stddev", 0.2, 0.4)),
+        ([0.5, 1, 1, 1, 1], ("confident", 0.9, 0.2)),
+        ([0.25, 1, 1, 1, 1], ("high_stddev", 0.85, 0.3)),
+        ([0, 0, 0, 0, 1], ("low_confidence_and_high_stddev", 0.2, 0.4)),
     ],
 )
 def test_mean_and_population_spread_decide(sandbox, api, scores, expected):
@@ -69,7 +70,7 @@ def test_open_policy_lets_writes_through_and_says_so_once(sandbox, api):
 
 def test_the_circuit_opens_after_consecutive_failures_and_the_user_is_told_once(sandbox, api):
     sandbox.configure(BASE)
-    api.judge(Error(500), Error(500), score(0.9), Error(500))
+    api.judge(*OUTAGE, *OUTAGE, score(0.9), Error(500))
     replies = attempts(sandbox, 8)
     failed = "sampler_error"
     assert logged(sandbox, "reason") == [
@@ -77,13 +78,13 @@ def test_the_circuit_opens_after_consecutive_failures_and_the_user_is_told_once(
         *["circuit_open"] * 2,
     ]
     assert ["keeps failing" in reply.message for reply in replies].count(True) == 1
-    assert len(api.judge_requests) == 6
+    assert len(api.judge_requests) == 5 * len(OUTAGE) + 1
 
 
 def test_a_failed_probe_holds_nothing_and_a_good_one_closes_the_circuit(sandbox, api):
     breaker = "circuit_breaker = { consecutive_failures_to_open = 1, open_duration_seconds = 0 }"
     sandbox.configure(BASE + breaker)
-    api.judge(Error(500), Error(500), score(0.9), Error(500))
+    api.judge(*OUTAGE, *OUTAGE, score(0.9), Error(500))
     replies = attempts(sandbox, 4)
     assert [reply.decision for reply in replies] == ["ask", None, None, "ask"]
     assert logged(sandbox, "reason")[1:3] == ["circuit_open", "confident"]

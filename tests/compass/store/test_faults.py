@@ -16,6 +16,7 @@ def assert_gate_works(sandbox):
     assert [reply.decision for reply in replies] == [None] * 3
     replies += [sandbox.prompt(QUESTION), sandbox.before(*edit())]
     assert replies[-1].decision == "ask" and "could not check" not in replies[-1].reason
+    assert all(reply.message.count("keeps no record") <= 1 for reply in replies)
     return "\n".join(reply.message for reply in replies)
 
 
