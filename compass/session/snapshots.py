@@ -19,7 +19,7 @@ from compass.snapshots.record import (
     record_state,
 )
 from compass.snapshots.recorder import Recorder
-from compass.snapshots.store import TurnRow, WriteRow
+from compass.snapshots.store import START_AFRESH, TurnRow, WriteRow
 from compass.snapshots.targets import Reached
 from compass.store.database import STORAGE_ERRORS
 
@@ -73,7 +73,7 @@ def after_handling(handling: Handling) -> None:
 def turn_of(handling: Handling) -> str:
     """For a record: the id of the turn in which its call comes."""
     if _is_on(handling):
-        with suppress(*STORAGE_ERRORS):  # saving the call meets the same error, and says so
+        with suppress(Exception):  # saving the call meets the same error, and says so
             return _turn(handling, _recorder(handling)).id
     return ""
 
@@ -94,8 +94,8 @@ def unsaved_by(handling: Handling, effect: Effect) -> list[str]:
     try:
         unsaved = recorder.reached(recorder.running_turn(), effect).unsaved
         failure = record_state(recorder.store, handling.context.workspace.project).failure
-    except STORAGE_ERRORS as error:
-        return [f"anything (its store failed: {error})"]
+    except Exception as error:
+        return [f"anything (its store failed: {_cause(error)})"]
     is_vague = any(not target.exact for target in effect.targets)
     return [*unsaved, failure_note(failure)] if failure and is_vague else unsaved
 
@@ -117,12 +117,16 @@ def _effect(handling: Handling) -> Effect:
 def _never_silent(handling: Handling) -> Iterator[None]:
     try:
         yield
-    except STORAGE_ERRORS as error:
+    except Exception as error:  # the gate's verdict must reach the agent, whatever went wrong
         if isinstance(handling.event, events.Started | events.Prompted | events.Stopped) or (
             isinstance(handling.event, events.BeforeCall) and _effect(handling).kind != "read"
         ):
-            cause = str(error).rstrip(".")
-            handling.reply.for_user.append(f"Compass can't save files for undo: {cause}.")
+            handling.reply.for_user.append(f"Compass can't save files for undo: {_cause(error)}.")
+
+
+def _cause(error: Exception) -> str:
+    is_expected = isinstance(error, STORAGE_ERRORS)
+    return (str(error) if is_expected else f"{error!r}. {START_AFRESH}").rstrip(".")
 
 
 def _record(handling: Handling, since: float, wait: float = 0.0) -> None:

@@ -1,15 +1,17 @@
 """What the user is told at the end of a turn, and the agent after an undo."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from compass.base.text import head_and_tail, one_line
 from compass.context import Context
 from compass.effects.places import is_cache, is_scratch
 from compass.model.reasons import standing
 from compass.model.record import Record
+from compass.snapshots.acts import decode_acts
+from compass.snapshots.repository import held_by_git
 from compass.snapshots.steps import FileSteps, TurnSpan, by_file, worth_showing
-from compass.snapshots.store import SnapshotStore, TurnRow, store_in
+from compass.snapshots.store import SnapshotStore, TurnRow, WriteRow, store_in
 from compass.store.history.table import History
 
 _LONGEST_SUMMARY = 60
@@ -23,7 +25,7 @@ def line_for_user(context: Context, turn: TurnRow) -> str:
     writes = {write.id: write for write in store.writes("turn = ?", turn.id)}
     steps = [step for step in TurnSpan(turn).steps(store) if not step.undone]
     parts, named = [], set()
-    if lost := _lost(context, by_file(steps), {id for id in writes if writes[id].discards}):
+    if lost := _lost(context, by_file(steps), writes):
         losers = list(dict.fromkeys(file.steps[-1].write for file in lost))
         verb = "deleted" if not any(file.after.exists for file in lost) else "dropped work in"
         names = _some([file.shown(context.workspace) for file in lost], 2)
@@ -73,17 +75,34 @@ def news_for_agent(context: Context, store: SnapshotStore, undo: TurnRow) -> str
     )
 
 
-def _lost(context: Context, files: Sequence[FileSteps], discarding: set[str]) -> list[FileSteps]:
-    moved = {file.after.content for file in files if file.after.object_id}
-    return [
+def _lost(
+    context: Context, files: Sequence[FileSteps], writes: Mapping[str, WriteRow]
+) -> list[FileSteps]:
+    discarding = {write.id for write in writes.values() if write.discards}
+    # A file may be edited before or after its move, so a call's own two sides are compared.
+    arrivals = [step for file in files if file.after.exists for step in file.steps]
+    moved = {(step.write, step.after.content) for step in arrivals}
+    kept = {file.after.content for file in files if file.after.object_id}
+    lost = [
         file
         for file in files
         if file.before.content
         and (last := file.steps[-1]).cause in ("call", "shared")
         and last.write
-        and (last.write in discarding or not (file.after.exists or file.before.content in moved))
+        and (
+            last.write in discarding
+            or (
+                not file.after.exists
+                and file.before.content not in kept
+                and (last.write, last.before.content) not in moved
+            )
+        )
         and not _is_throwaway(context, file.path)
     ]
+    # A switch of branches, a merge or a stash takes files away, but git keeps them.
+    acting = {id for id in writes.keys() - discarding if decode_acts(writes[id].acts)}
+    in_git = held_by_git((f.path, f.before) for f in lost if f.steps[-1].write in acting)
+    return [file for file in lost if file.path not in in_git]
 
 
 def _is_throwaway(context: Context, path: str) -> bool:

@@ -4,7 +4,7 @@ import os
 import stat
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from compass.context import Context
@@ -65,10 +65,10 @@ class Planner:
             for step in self._steps
             if step.write and not (step.before.is_saved or step.after.exists)
         }
-        picked = chosen(by_file(self._steps, from_first_call=False), paths, self._workspace)
+        picked = chosen(_whole_span(self._steps), paths, self._workspace)
         reach = {path for file in picked for path in (file.path, *_parents(file.path))}
-        live = (step for step in self._steps if not step.undone and step.path in reach)
-        self._decide(by_file(live, from_first_call=not force))
+        live = [step for step in self._steps if not step.undone and step.path in reach]
+        self._decide(_whole_span(live) if force else by_file(live))
 
     def _decide(self, files: list[FileSteps]) -> None:
         shown = {file.path for file in worth_showing(files)}
@@ -189,6 +189,12 @@ class Planner:
         for row in self._store.query(_OTHERS, self._span.turn.session, self._span.turn.started):
             found[row.pop("path")].append(_OtherChange(**row))
         return found
+
+
+def _whole_span(steps: Sequence[ChangeRow]) -> list[FileSteps]:
+    """From each file's first change, unless a call only wiped out what the user did before it."""
+    files = (*by_file(steps), *by_file(steps, from_first_call=False))
+    return list({file.path: file for file in files}.values())
 
 
 def _is_unchanged(file: FileSteps, now: Version) -> bool:

@@ -64,6 +64,21 @@ def uncommitted(root: str, states: Iterable[FileState]) -> list[str] | None:
     ]
 
 
+def held_by_git(files: Iterable[tuple[str, Version]]) -> set[str]:
+    """The paths whose given content is among their repository's objects."""
+    asked: dict[str, dict[str, str]] = defaultdict(dict)
+    for path, version in files:
+        if version.object_id and (repository := repository_of(os.path.dirname(path))):
+            asked[repository][path] = version.object_id
+    held = set()
+    for repository, contents in asked.items():
+        names = "".join(f"{name}\n" for name in contents.values()).encode()
+        answer = git(repository, "cat-file", "--batch-check=%(objectname)", stdin=names)
+        found = set((answer or "").split("\n"))
+        held |= {path for path, name in contents.items() if name in found}
+    return held
+
+
 def copy_from_git(wanted: Iterable[tuple[str, Version]], objects: Objects, room: int) -> None:
     """Copy the contents that a record left in the user's commits, so that they outlive those."""
     missing: dict[str, dict[str, int]] = defaultdict(dict)

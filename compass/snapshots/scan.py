@@ -72,6 +72,8 @@ class Listing:
 def version_in(listings: Mapping[str, Listing], path: str) -> Version | None:
     """None where the listings don't reach."""
     folder, name = os.path.split(path)
+    if name == ".git":
+        return None
     if listing := listings.get(folder):
         return listing.entries[name].version if name in listing.entries else ABSENT
     parent = version_in(listings, folder) if name else None

@@ -95,7 +95,8 @@ def by_file(steps: Iterable[ChangeRow], *, from_first_call: bool = True) -> list
     for step in steps:
         grouped[step.path].append(step)
     files = []
-    for path, own in sorted(grouped.items()):
+    # The files of a deleted repository's `.git` would crowd out its work.
+    for path, own in sorted(grouped.items(), key=lambda item: ("/.git/" in item[0], item[0])):
         first = next((i for i, step in enumerate(own) if step.write and from_first_call), 0)
         if own[first].before != own[-1].after:
             files.append(FileSteps(path, own[first:]))

@@ -18,7 +18,8 @@ from compass.snapshots.values import Cause
 from compass.snapshots.versions import Version
 from compass.store.database import StorageError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # of the tables and the objects alike
+START_AFRESH = "`compass snapshots clear` starts afresh."
 _BUSY_SECONDS = 5
 # A call, turn or task whose end nobody reports is taken to end this long after its last sign.
 SILENCE_SECONDS = 3600
@@ -187,6 +188,7 @@ class SnapshotStore:
             return self._connection
         stamp = file_stamp(self._path)
         if self._connection and stamp and stamp[2] == self._inode:
+            _readable_version(self._connection, self._path)  # a worker can outlive an upgrade
             return self._connection
         self.close()  # the store may have been emptied since
         if stamp or create:
@@ -207,10 +209,9 @@ def _open(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(
         path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
     )
+    connection.row_factory = _fields
     try:
-        (version,) = connection.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT_VERSION:
-            raise StorageError(f"{path} was written by a newer Compass. Upgrade this one.")
+        version = _readable_version(connection, path)
         connection.executescript(
             "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
             "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 200;"
@@ -224,12 +225,20 @@ def _open(path: Path) -> sqlite3.Connection:
     except BaseException as error:
         connection.close()
         if type(error) is sqlite3.DatabaseError:
-            advice = "`compass snapshots clear` starts afresh."
-            raise StorageError(f"{path} is damaged ({error}). {advice}") from error
+            raise StorageError(f"{path} is damaged ({error}). {START_AFRESH}") from error
         raise
-    connection.row_factory = _fields
     connection.create_function("holds", 2, _holds, deterministic=True)
     return connection
+
+
+def _readable_version(connection: sqlite3.Connection, path: Path) -> int:
+    version: int = connection.execute("PRAGMA user_version").fetchone()["user_version"]
+    if version > FORMAT_VERSION:
+        raise StorageError(
+            f"{path} was written by a newer Compass, in format {version}, and this one reads "
+            f"format {FORMAT_VERSION}. Upgrade it to keep the snapshots, or else {START_AFRESH}"
+        )
+    return version
 
 
 def _storable(values: Sequence[Any]) -> list[Any]:

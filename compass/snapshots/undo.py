@@ -20,6 +20,8 @@ from compass.snapshots.turns import Turns
 from compass.snapshots.values import LeftAlone, UndoPlan, UndoResult
 from compass.snapshots.versions import read_version, status_of
 
+_MOST_LATER_WRITES = 5
+
 
 class Undos:
     def __init__(self, context: Context) -> None:
@@ -40,10 +42,10 @@ class Undos:
             plan, has_changes = self._plan(span, paths, force), True
             is_done = Turns(self._context).of_row(span.turn).undone and not (force or paths)
             if (plan.restores or plan.left) and not is_done:
-                return plan
-        if has_changes:
-            raise CompassError("There is nothing left to undo.")
-        raise no_such_turn(self._context, paths)
+                return replace(plan, notes=(*plan.notes, *self._later_acts(span.turn.started)))
+        nothing = "There is nothing left to undo."
+        reason = nothing if has_changes else str(no_such_turn(self._context, paths))
+        raise CompassError("\n".join([reason, *self._later_acts(0)[-1:]]))
 
     def plan_redo(self) -> UndoPlan:
         catch_up(self._context)
@@ -108,6 +110,19 @@ class Undos:
             tuple(paths),
             force,
         )
+
+    def _later_acts(self, since: float) -> list[str]:
+        """A turn that only committed or pushed is passed over, but may be the one that is meant."""
+        later = "SELECT id FROM turns WHERE project = ? AND started > ?"
+        writes = self._store.writes(
+            f"reported AND acts != '[]' AND turn IN ({later})",
+            *(self._context.workspace.project, since),
+        )
+        return [
+            f"In turn {write.turn}: {act.advice}"
+            for write in writes[-_MOST_LATER_WRITES:]
+            for act in decode_acts(write.acts)
+        ]
 
     def _title(self, span: TurnSpan) -> str:
         turn = span.turn

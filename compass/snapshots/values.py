@@ -52,6 +52,8 @@ class TurnAct:
 
     @property
     def advice(self) -> str:
+        if " switch " in self.take_back:  # after an undo, git would refuse to overwrite the files
+            return f"{self.words}: take it back with `{self.take_back}`, before any undo"
         if self.take_back:
             later = ", and any later commit," if " reset " in self.take_back else ""
             return f"{self.words}: take it back{later} with `{self.take_back}`"

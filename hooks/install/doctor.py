@@ -66,7 +66,7 @@ def _storage(context: Context) -> Iterator[Diagnosis]:
             )
         else:  # reading it would create it
             context = replace(context, storage=Storage(folder, Database(None)))
-        cost, snapshots = cost_line(context), size_line(context)
+        cost = cost_line(context)
     except STORAGE_ERRORS as error:
         yield Diagnosis(
             "fault",
@@ -79,7 +79,10 @@ def _storage(context: Context) -> Iterator[Diagnosis]:
     if trouble:
         yield Diagnosis("warning", f"The last model check in a session failed: {trouble}")
     yield Diagnosis("ok", f"The storage in {folder} can be written.")
-    yield Diagnosis("ok", f"Saved for undo: {snapshots}.")
+    try:
+        yield Diagnosis("ok", f"Saved for undo: {size_line(context)}.")
+    except STORAGE_ERRORS as error:
+        yield Diagnosis("fault", f"Nothing can be saved for undo: {error}")
     yield Diagnosis("ok", cost)
 
 

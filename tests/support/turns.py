@@ -1,5 +1,6 @@
 """An agent that really changes files between its hooks, and ways to compare folders."""
 
+import json
 import os
 import signal
 import stat
@@ -7,7 +8,8 @@ import sys
 import traceback
 
 from compass.cli.app import run
-from tests.support.holds import answering_workers, has_ended
+from compass.snapshots.objects import Objects, object_id
+from tests.support.holds import has_ended
 from tests.support.sandbox import wait_for
 
 _STEPS = {"execute", "executemany", "replace", "unlink", "rmdir", "mkdir", "symlink", "fchmod"}
@@ -30,10 +32,28 @@ def tree(*roots, skip=(".git",)):
     return found
 
 
-def kill_own_worker(sandbox):
-    """Only a process that answers on the sandbox's socket, and that the sandbox started."""
-    for worker in answering_workers(sandbox):
-        assert worker in sandbox.forked_workers or worker.environ()["HOME"] == str(sandbox.home)
+def latest_turn(sandbox):
+    """The command also waits for the record of the turn's end."""
+    return sandbox.json("turns")[0]
+
+
+def left_alone(sandbox, *arguments):
+    """Run `compass undo`. Gives the reason for each file that it leaves."""
+    report = json.loads(sandbox.compass("undo", *arguments, "--json").stdout)
+    return {file["path"]: file["reason"] for file in report["left"]}
+
+
+def is_stored(sandbox, content):
+    return Objects(sandbox.storage / "snapshots/objects").has(object_id(content))
+
+
+def wait_until_stored(sandbox, *contents):
+    wait_for(lambda: all(is_stored(sandbox, content) for content in contents), "a copy")
+
+
+def kill_first_worker(sandbox):
+    """The sandbox took its `psutil.Process` as it started, so no other process can be hit."""
+    for worker in sandbox.forked_workers:
         worker.kill()
         wait_for(lambda worker=worker: has_ended(worker))
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pytest
 
 from compass.snapshots.values import CAUSE_NOTES
-from tests.support.turns import WorkingAgent, kill_own_worker, run_until_killed, tree
+from tests.support.turns import WorkingAgent, kill_first_worker, run_until_killed, tree
 
 NAMES = ["a.txt", "b b.txt", ".env", "src/c.py", "src/d.py", "src/deep/e.py", "data/f", "data/g"]
 COMMANDS = [
@@ -104,7 +104,7 @@ class Game:
         self.note("user")
 
     def kill_worker(self):
-        kill_own_worker(self.sandbox)
+        kill_first_worker(self.sandbox)
 
     def undo(self):
         if not (ended := [turn for turn in self.turns if turn.ended is not None]):
