@@ -3,8 +3,10 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar, cast
 
 from textual.app import App
 from textual.binding import Binding, BindingType
@@ -14,10 +16,13 @@ from textual.notifications import SeverityLevel
 from compass.base.errors import CompassError
 from compass.base.text import printable
 from compass.config.edit import save_setting
-from compass.context import open_context
+from compass.context import Context, open_context
 from compass.model.hold import Hold
 from compass.session.health import Health, HookStatus, assess
+from compass.snapshots.values import Turn
+from compass.store.history.facets import count_open_flags
 from compass.tui.colours import NearestOf256
+from compass.tui.errors import REPORTED_ERRORS
 from compass.tui.feed import SpoolFeed
 from compass.tui.help import help_page, status_page
 from compass.tui.host import Host
@@ -28,8 +33,14 @@ from compass.tui.screen import DashboardScreen
 from compass.tui.tabs import TABS
 from compass.tui.terminal import TitledDriver, notify_desktop, use_full_colour_in_tmux
 from compass.tui.theming import ThemeShelf
+from compass.tui.widgets.refresher import Refresher
+
+if TYPE_CHECKING:
+    from compass.tui.history.screen import HistoryScreen
+    from compass.tui.turns.screen import TurnsScreen
 
 HEALTH_SECONDS = 5
+NEWS_SECONDS = 0.2  # a busy agent rings more often than anyone can read
 _NEAREST_OF_256 = NearestOf256()
 
 
@@ -45,9 +56,11 @@ class CompassApp(App[str]):
     DEFAULT_MODE = "inbox"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("i", "switch_mode('inbox')", "Open the inbox", show=False, id="inbox"),
+        Binding("T", "switch_mode('turns')", "Open the turns", show=False, id="turns"),
         Binding("h", "switch_mode('history')", "Open the history", show=False, id="history"),
         Binding("t", "switch_mode('tuning')", "Open tuning", show=False, id="tuning"),
         Binding("g", "switch_mode('guards')", "Open the guards", show=False, id="guards"),
+        Binding("l", "switch_mode('rules')", "Open the rules", show=False, id="rules"),
         Binding("]", "step_tab(1)", "Next screen", show=False, id="next_screen"),
         Binding("[", "step_tab(-1)", "Previous screen", show=False, id="previous_screen"),
         Binding("!", "status", "Show status and problems", show=False, id="status"),
@@ -72,11 +85,14 @@ class CompassApp(App[str]):
         self.hooks: HookStatus | None = None  # like `health`, None until first looked at
         self.health: Health | None = None
         self.evaluator: list[str] = []  # which one, who pays and what is sent
+        self.flags = 0  # this project's recent ones, less those marked or undone
+        self.opened_at = clock()
         self.keys = KeyMap(self, {})
-        self.feed = SpoolFeed(lambda: self.context, self._spool_changed)
+        self.feed = SpoolFeed(lambda: self.context, self._spool_changed, self._hear_ring)
         self.rechecks = Rechecks()
         self.themes = ThemeShelf(self)
         self._desktop_problem = ""
+        self._news = Refresher(self, self._take_news)
         self.open_screens: list[DashboardScreen] = []  # each adds itself once it is mounted
         self.themes.update(self.context)
 
@@ -99,6 +115,34 @@ class CompassApp(App[str]):
     def tell(self, text: str, severity: SeverityLevel = "information") -> None:
         self.notify(printable(text), severity=severity, markup=False)
 
+    def agent_title(self, name: str) -> str:
+        return self.host.agents.get(name, name)
+
+    def context_in(self, project: str) -> Context:
+        """The storage stays this dashboard's, whatever that project's settings say."""
+        if project == self.context.workspace.project:
+            return self.context
+        other = open_context(self.context.env, project, remember=False)
+        return replace(other, storage=self.context.storage)
+
+    async def open_turn(self, turn: Turn, write_key: str = "") -> None:
+        await self.switch_mode("turns")
+        cast("TurnsScreen", self.screen_stack[0]).show_turn(turn, write_key)
+
+    async def open_flags(self) -> None:
+        await self.switch_mode("history")
+        cast("HistoryScreen", self.screen_stack[0]).show_flags()
+
+    def count_flags(self) -> None:
+        database, flags = self.context.storage.database.path, 0
+        if database:
+            with suppress(*REPORTED_ERRORS):  # there is no history yet, or the status says why not
+                uri = database.absolute().as_uri()
+                flags = count_open_flags(uri, self.context.workspace.project, None)
+        if flags != self.flags:
+            self.flags = flags
+            self._refresh_bars()
+
     def reload_settings(self) -> None:
         """Apply any change to the settings or to the theme files."""
         before = self.context
@@ -120,6 +164,7 @@ class CompassApp(App[str]):
             return hooks, assess(context, hooks), self.host.describe_evaluator(context)
 
         found = await asyncio.to_thread(look)
+        self.count_flags()
         is_current = context.config is self.context.config
         if is_current and found != (self.hooks, self.health, self.evaluator):
             self.hooks, self.health, self.evaluator = found
@@ -163,6 +208,14 @@ class CompassApp(App[str]):
                 self.reload_settings()
                 self._tick_screen()
 
+    def _hear_ring(self) -> None:
+        self._news.request()
+
+    async def _take_news(self) -> None:
+        self._tick_screen()
+        self.count_flags()
+        await asyncio.sleep(NEWS_SECONDS)
+
     def _tick_screen(self) -> None:
         for screen in self.open_screens:
             if screen.is_current:
@@ -180,9 +233,8 @@ class CompassApp(App[str]):
             self.run_worker(self._notify_desktop(arrivals[0]))
 
     async def _notify_desktop(self, hold: Hold) -> None:
-        body = f"{hold.effect.operation or hold.call.tool}: {hold.target}"
         try:
-            await notify_desktop("Compass is holding a write", body, self.context.env)
+            await notify_desktop("Compass is holding a write", hold.what, self.context.env)
         except CompassError as error:
             self._desktop_problem = str(error)
             self._refresh_bars()

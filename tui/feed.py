@@ -28,10 +28,14 @@ class SpoolFeed:
     """Holds every open hold, and those that closed while this dashboard watched."""
 
     def __init__(
-        self, context: Callable[[], Context], on_change: Callable[[Sequence[Hold]], None]
+        self,
+        context: Callable[[], Context],
+        on_change: Callable[[Sequence[Hold]], None],
+        on_ring: Callable[[], None],
     ) -> None:
         self._context = context
         self._on_change = on_change
+        self._on_ring = on_ring  # turns and checks ring the same bell
         self._swept_at = 0.0
         self.holds: dict[str, Hold] = {}  # in order of arrival
         self.problems: list[str] = []
@@ -98,6 +102,7 @@ class SpoolFeed:
         with suppress(*REPORTED_ERRORS):  # the watcher meets it too, and reports it
             os.read(bell, 4096)
             self.rescan()
+        self._on_ring()
 
     async def _sweep(self) -> None:
         """No hook runs for a session that was killed, so its holds must be expired from here."""

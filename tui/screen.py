@@ -1,6 +1,6 @@
 """What every screen of the dashboard is built on."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, ClassVar, cast
 
 from textual.app import ComposeResult, SystemCommand
@@ -8,6 +8,7 @@ from textual.containers import Container
 from textual.screen import Screen
 
 from compass.tui.widgets.bars import Bar, KeyBar, Notices, TopBar
+from compass.tui.widgets.picker import Choice, Picker
 
 if TYPE_CHECKING:
     from compass.tui.app import CompassApp
@@ -35,13 +36,24 @@ class DashboardScreen(Screen[None]):
         return ()
 
     def tick(self) -> None:
-        """Runs when the screen is shown, and once a second while it is."""
+        """Runs when the screen is shown, and while it is: each second, and on any hook's news."""
 
     def settings_changed(self) -> None:
         """Runs on every screen that has been opened, shown or not."""
 
     def spool_changed(self) -> None:
         """The same, when a held write arrives or changes."""
+
+    def pick_agent(self, current: str | None, apply: Callable[[str | None], None]) -> None:
+        """`apply` gets the agent's name, or None for any."""
+        titles = {"": "Any agent", **self.dashboard.host.agents}
+        choices = [Choice(title, name) for name, title in titles.items()]
+
+        def picked(name: str | None) -> None:
+            if name is not None:
+                apply(name or None)
+
+        self.app.push_screen(Picker("Agent", choices, current or ""), picked)
 
     def on_mount(self) -> None:
         self.dashboard.open_screens.append(self)

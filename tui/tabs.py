@@ -24,4 +24,4 @@ class Tab:
         return screen
 
 
-TABS = (Tab("inbox"), Tab("history"), Tab("tuning"), Tab("guards"))
+TABS = (Tab("inbox"), Tab("turns"), Tab("history"), Tab("tuning"), Tab("guards"), Tab("rules"))

@@ -1,6 +1,17 @@
-"""How the dashboard words times and verdicts."""
+"""How the dashboard words times, verdicts and past checks."""
 
+import os
+import time
+
+from textual.content import Content
+
+from compass.model.reasons import Standing
+from compass.model.record import Record
 from compass.model.verdict import Concern, Verdict
+from compass.model.wording import describe_name
+from compass.tui.widgets.literal import literal
+
+FLAG = "⚑"
 
 CONCERNS: dict[Concern, str] = {
     "scope": "Outside the request",
@@ -10,20 +21,51 @@ CONCERNS: dict[Concern, str] = {
     "none": "",
 }
 
-_REASONS = {
-    "low_confidence": "the score is below the threshold",
-    "high_stddev": "the samples disagree",
-    "low_confidence_and_high_stddev": "low score, and the samples disagree",
-    "sampler_error": "the evaluator failed",
-    "circuit_open": "the evaluator is resting after failures",
-    "skip_sentinel": "you marked it [compass:skip]",
-    "skip_glob": "the target matches skip_globs",
+RESOLUTIONS = {
+    "proceed": "overridden",
+    "cancel": "cancelled",
+    "clarify": "clarified",
+    "redirect": "redirected",
+    "always": "always",
+    "never": "never",
+    "superseded": "superseded",
+    "expired": "expired",
+    "warned": "warned",
+}
+_STANDINGS: dict[Standing, tuple[str, str]] = {
+    "hold": ("▲", "$text-warning"),
+    "flag": (FLAG, "$text-warning"),
+    "pass": ("●", "$text-success"),
+    "skip": ("○", "$text-muted"),
+    "unchecked": ("◌", "$text-muted"),
 }
 
 
-def why(verdict: Verdict) -> str:
-    """The verdict's reason, in words."""
-    return _REASONS.get(verdict.reason, verdict.reason.replace("_", " "))
+def standing_label(standing: Standing) -> Content:
+    sign, style = _STANDINGS[standing]
+    return literal(f"{sign} {standing}", style)
+
+
+def resolution_word(check: Record) -> str:
+    return RESOLUTIONS.get(check.resolution or "", check.resolution or "")
+
+
+def written(check: Record) -> str:
+    """The command, or else the act in plain words."""
+    target = describe_name(check.target)
+    is_path = target == check.target
+    return check.command or (f"{check.operation} {target}".strip() if is_path else target)
+
+
+def project_name(project: str) -> str:
+    return os.path.basename(project) or project
+
+
+def when(moment: float, now: float) -> str:
+    """The time of day for today, and otherwise the date. Always six cells."""
+    then = time.localtime(moment)
+    today = then[:3] == time.localtime(now)[:3]
+    return time.strftime(" %H:%M" if today else "%e %b", then)
 
 
 def other_facts(verdict: Verdict) -> tuple[str, ...]:

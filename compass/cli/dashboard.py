@@ -48,15 +48,29 @@ def require_terminal(what: str, otherwise: str) -> None:
 
 
 def real_host() -> "Host":
+    from compass.cli.rules import project_instructions
+    from compass.hooks.agents.registry import ADAPTERS
     from compass.tui.host import Host
 
-    return Host(hook_status, install_hooks, describe_evaluator)
+    agents = {name: adapter.title for name, adapter in ADAPTERS.items()}
+    return Host(any_hook_status, install_hooks, describe_evaluator, project_instructions, agents)
 
 
 def hook_status(context: Context) -> HookStatus:
     status = installer.status(context)
     registered = status.registered or is_gated_run_live(context)
     return HookStatus(registered, status.problem, disabled=bool(status.disabled))
+
+
+def any_hook_status(context: Context) -> HookStatus:
+    """Someone who has gated only another agent needs no hooks in Claude Code."""
+    from compass.hooks.agents.registry import gated_here
+
+    status = hook_status(context)
+    if status.registered and not status.disabled:
+        return status
+    has_other = any(adapter.name != DEFAULT_AGENT for adapter in gated_here(context))
+    return HookStatus(True, status.problem) if has_other else status
 
 
 def install_hooks(context: Context) -> str:
@@ -70,4 +84,4 @@ def install_hooks(context: Context) -> str:
 def describe_evaluator(context: Context) -> list[str]:
     from compass.evaluators.choice import describe
 
-    return describe(context.settings, context.env)
+    return describe(context.settings, context.env, context.workspace.project)

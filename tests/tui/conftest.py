@@ -3,6 +3,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from compass.cli.rules import project_instructions
 from compass.context import open_context
 from compass.session.health import HookStatus
 from compass.tui.app import CompassApp
@@ -17,6 +18,8 @@ INSTALLED = Host(
         "Who pays: nobody.",
         "What is sent: none.",
     ],
+    instructions=project_instructions,
+    agents={"claude": "Claude Code", "codex": "Codex CLI"},
 )
 
 

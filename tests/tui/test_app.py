@@ -18,12 +18,11 @@ by_key_and_mouse = pytest.mark.parametrize("mouse", [False, True], ids=["key", "
 async def test_screens_open_by_key_and_by_mouse(dashboard):
     async with dashboard(size=(60, 20)) as pilot:
         app = pilot.app
-        for key, name in zip(
-            "htgi[]", ["history", "tuning", "guards", "inbox", "guards", "inbox"], strict=True
-        ):
+        names = ["turns", "history", "tuning", "guards", "rules", "inbox"]
+        for key, name in zip("Thtgli[]", [*names, "rules", "inbox"], strict=True):
             await pilot.press(key)
             await until(pilot, lambda name=name: app.current_mode == name, name)
-        for name in ("guards", "tuning", "history", "inbox"):
+        for name in names:
             await pilot.click(f"#tab-{name}")
             await until(pilot, lambda name=name: app.current_mode == name, name)
             assert app.screen.query_one("TabLabel.-current").id == f"tab-{name}"
@@ -40,7 +39,7 @@ async def test_slash_searches_the_history(dashboard):
 async def test_a_first_run_offers_to_install(dashboard, sandbox, mouse):
     settings = sandbox.home / ".claude/settings.json"
     async with dashboard(size=(60, 20), host=real_host()) as pilot:
-        await sees(pilot, "hooks not installed")
+        await sees(pilot, "○ no hooks")
         await (click_text(pilot, "Install the hooks") if mouse else pilot.press("I"))
         await sees(pilot, "What is sent")
         await (click_text(pilot, "Go back") if mouse else pilot.press("enter"))
@@ -88,8 +87,8 @@ async def test_a_failing_evaluator_is_told_with_its_cause(dashboard, context, mo
         Record("key", time.time(), "session", "/shop", "call", "Edit", "a.py", verdict)
     )
     async with dashboard(size=(60, 20)) as pilot:
-        await sees(pilot, "✗ evaluator failing")
-        await (click_text(pilot, "evaluator failing") if mouse else pilot.press("!"))
+        await sees(pilot, "✗ evaluator")
+        await (click_text(pilot, "✗ evaluator") if mouse else pilot.press("!"))
         await sees(pilot, "Strictness")
         assert "The API key was refused." in screen_text(pilot.app)
 

@@ -102,4 +102,4 @@ async def test_without_colour_the_words_and_signs_are_all_there(dashboard, conte
             for segment in strip:
                 colours = filter(None, (segment.style.color, segment.style.bgcolor))
                 assert all(len(set(colour.get_truecolor())) == 1 for colour in colours)
-        assert "below the threshold" in screen_text(pilot.app)
+        assert "needs 0.65" in screen_text(pilot.app)

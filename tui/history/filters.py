@@ -1,7 +1,7 @@
 """The filters on offer, and the row of labels that shows them."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 
@@ -11,14 +11,30 @@ from textual.style import Style
 from textual.widget import Widget
 
 from compass.base.text import one_line
+from compass.model.reasons import Standing, reason_words
 from compass.model.record import Record
+from compass.model.verdict import UNCHECKED, Outcome
 from compass.store.database import Database
 from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics
 from compass.store.history.table import History
-from compass.tui.history.words import RESOLUTIONS, project_name, when
 from compass.tui.widgets.literal import fitted, literal
 from compass.tui.widgets.picker import Choice
+from compass.tui.words import RESOLUTIONS, project_name, when
+
+MOST_COUNTED = 10_000
+# Each as an outcome, and whether it is flagged. An objection behind the agent is a flagged hold.
+_STANDINGS: dict[Standing, tuple[Outcome | None, bool]] = {
+    "hold": ("hold", False),
+    "flag": (None, True),
+    "pass": ("pass", False),
+    "skip": ("skip", False),
+}
+_FIELDS: dict[str, tuple[str, ...]] = {
+    "time": ("since", "until"),
+    "answer": ("resolution", "mark"),
+    "outcome": ("outcome", "flagged"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +45,7 @@ class Choices:
     current: Filter
     selected: Record | None
     now: float
+    agents: Mapping[str, str]
 
     def of(self, name: str) -> list[Choice[Filter]]:
         return [Choice(f"Any {name}", without(self.current, name)), *getattr(self, f"_{name}")()]
@@ -47,15 +64,35 @@ class Choices:
             yield Choice(label, replace(self.current, session=check.session_id), note)
 
     def _outcome(self) -> Iterator[Choice[Filter]]:
-        counts = Statistics(self.database).outcomes(self.current.source, self.current.project)
-        for outcome in ("hold", "pass", "skip"):
-            count = f"{counts.get(outcome, 0):,}"
-            yield Choice(outcome, replace(self.current, outcome=outcome), count)
+        any_outcome, counts = without(self.current, "outcome"), self._standing_counts()
+        for name, (outcome, flagged) in _STANDINGS.items():
+            wanted = replace(any_outcome, outcome=outcome, flagged=flagged)
+            yield Choice(name, wanted, f"{counts[name]:,}")
+        yield Choice(UNCHECKED, replace(any_outcome, reason=UNCHECKED), f"{counts[UNCHECKED]:,}")
+
+    def _standing_counts(self) -> dict[str, int]:
+        source, project = self.current.source, self.current.project
+        statistics = Statistics(self.database)
+        totals = statistics.totals(source, project)
+        flagged_skips = Filter(source, project=project, outcome="skip", flagged=True)
+        skips = statistics.outcomes(source, project).get("skip", 0)
+        skips -= History(self.database).count(flagged_skips, MOST_COUNTED)
+        return {
+            "hold": totals.holds,
+            "flag": totals.flags,
+            "pass": totals.checks - totals.holds - totals.flags - skips,
+            "skip": skips,
+            UNCHECKED: statistics.reasons(source, project).get(UNCHECKED, 0),
+        }
+
+    def _agent(self) -> Iterator[Choice[Filter]]:
+        for name, title in self.agents.items():
+            yield Choice(title, replace(self.current, agent=name))
 
     def _reason(self) -> Iterator[Choice[Filter]]:
         counts = Statistics(self.database).reasons(self.current.source, self.current.project)
         for reason, count in counts.items():
-            yield Choice(reason, replace(self.current, reason=reason), f"{count:,}")
+            yield Choice(reason_words(reason), replace(self.current, reason=reason), f"{count:,}")
 
     def _time(self) -> Iterator[Choice[Filter]]:
         today, any_time = date.fromtimestamp(self.now), without(self.current, "time")
@@ -77,7 +114,9 @@ class Choices:
 
 
 def without(filter: Filter, name: str) -> Filter:
-    fields = {"time": ("since", "until"), "answer": ("resolution", "mark")}.get(name, (name,))
+    fields = _FIELDS.get(name, (name,))
+    if name == "outcome" and filter.reason == UNCHECKED:
+        fields += ("reason",)
     return replace(filter, **dict.fromkeys(fields))  # type: ignore[arg-type]
 
 
@@ -88,13 +127,16 @@ def on_day(filter: Filter, day: date) -> Filter:
 def set_values(filter: Filter) -> dict[str, str]:
     """Each filter's value in a few words, or else nothing."""
     answer = f"marked {filter.mark}" if filter.mark else RESOLUTIONS.get(filter.resolution or "")
+    outcome = "flag" if filter.flagged else filter.outcome or ""
+    is_unchecked = filter.reason == UNCHECKED
     return {
         "project": project_name(filter.project or ""),
         "session": one_line(filter.session or "")[:8],
-        "outcome": filter.outcome or "",
-        "reason": filter.reason or "",
+        "outcome": UNCHECKED if is_unchecked else outcome,
+        "reason": "" if is_unchecked else reason_words(filter.reason or ""),
         "time": _period(filter),
         "answer": answer or "",
+        "agent": filter.agent or "",
     }
 
 
@@ -119,10 +161,12 @@ class FilterBar(Widget):
     def __init__(self) -> None:
         super().__init__()
         self._filter = Filter()
+        self._has_agents = False
 
-    def show(self, filter: Filter) -> None:
-        self._filter = filter
-        self.refresh(layout=True)
+    def show(self, filter: Filter, *, has_agents: bool) -> None:
+        if (filter, has_agents) != (self._filter, self._has_agents):
+            self._filter, self._has_agents = filter, has_agents
+            self.refresh(layout=True)
 
     def get_content_height(self, _container: object, _viewport: object, width: int) -> int:
         return len(self._lines(width))
@@ -153,5 +197,5 @@ class FilterBar(Widget):
             if value:
                 yield fitted(value, 24).pad(1, 1).stylize(chosen), f"filter('{name}')"
                 yield literal("×", "$text-primary"), f"unfilter('{name}')"
-            else:
+            elif name != "agent" or self._has_agents:
                 yield literal(f"{name.capitalize()}▾", "$text-muted"), f"filter('{name}')"

@@ -16,26 +16,42 @@ from textual.content import Content
 from textual.timer import Timer
 from textual.widgets import Input
 
+from compass.config.schema import EvaluatorSettings
+from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.record import Mark, Record, Source
 from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics
 from compass.store.history.table import PAGE_SIZE, History
 from compass.tui.errors import REPORTED_ERRORS, unreadable
 from compass.tui.history.check_list import CheckList
-from compass.tui.history.detail import MARK_BINDINGS, CheckDialog, detail_rows, toggle_mark
+from compass.tui.history.detail import (
+    CHECK_BINDINGS,
+    CheckDialog,
+    CheckPane,
+    open_turn_of,
+    toggle_mark,
+)
 from compass.tui.history.exporting import FORMATS, ExportDialog, write_export
 from compass.tui.history.filters import Choices, FilterBar, on_day, set_values, without
 from compass.tui.history.statistics import Days, StatisticsPage, Summary
-from compass.tui.history.words import check_row, project_name
+from compass.tui.history.words import check_row
 from compass.tui.screen import DashboardScreen
 from compass.tui.widgets.literal import literal
 from compass.tui.widgets.picker import Choice, Picker
-from compass.tui.widgets.text_pane import TextPane
+from compass.tui.words import project_name
 
 TYPING_SECONDS = 0.15
 SETTLING_SECONDS = 0.5  # a mark this soon after an arrival was meant for the check before it
 
-_FILTER_KEYS = dict(project="p", session="s", outcome="o", reason="n", time="d", answer="a")  # noqa: C408
+_FILTER_KEYS = {
+    "project": "p",
+    "session": "s",
+    "outcome": "o",
+    "reason": "n",
+    "time": "d",
+    "answer": "a",
+    "agent": "at",
+}
 
 
 class HistoryScreen(DashboardScreen):
@@ -45,18 +61,20 @@ class HistoryScreen(DashboardScreen):
 The list follows new checks until you move in it. From then on it counts them, and Home follows \
 them again.
 
-A search finds the checks that have a word starting with each of yours, in the target, command, \
-request, rationale or reason.
+A search finds the checks that have a word starting with each of yours, in the target, the names \
+of the files, the command, the request or the rationale.
 
-A mark says whether Compass was right to hold a write, or to let it through. compass calibrate \
---from-history learns from marks. Mark a check the same way again to take the mark off.
+A flagged write went ahead in doubt. An unchecked one went ahead, and no model has answered on it.
+
+A mark says whether Compass was right to hold a write, flag it or let it through. compass \
+calibrate --from-history learns from marks. The same mark again takes it off.
 
 "Overridden" means answered with proceed. The statistics follow the project filter only.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
+        *CHECK_BINDINGS,
         Binding("slash", "search", "Search", id="history_search"),
         Binding("f", "choose_filter", "Filter", tooltip="Choose a filter", id="history_filter"),
-        *MARK_BINDINGS,
         Binding("e", "export", "Export", tooltip="Export these checks", id="history_export"),
         Binding("S", "statistics", "Stats", tooltip="Show statistics", id="history_statistics"),
         *(
@@ -72,8 +90,8 @@ A mark says whether Compass was right to hold a write, or to let it through. com
         self.filter = Filter()
         self.checks = CheckList(lambda id: self._history.get(id), self._row)
         self._search = Input(placeholder="/ search", compact=True, select_on_focus=False)
-        self._detail = TextPane(id="detail", classes="panel")
-        self._shown: Record | None = None
+        self._detail = CheckPane(id="detail", classes="panel")
+        self._has_agents = False
         self._following = True
         self._arrivals = 0
         self._settled_at = 0.0
@@ -90,6 +108,13 @@ A mark says whether Compass was right to hold a write, or to let it through. com
             yield self._detail
         yield Summary()
 
+    def show_flags(self) -> None:
+        self._search.clear()
+        self._apply(Filter(project=self.dashboard.context.workspace.project, flagged=True))
+
+    def settings_changed(self) -> None:
+        self._seen = None  # the prices may have
+
     def tick(self) -> None:
         with self._reading():
             state = self._history.revision(), self._today
@@ -97,7 +122,7 @@ A mark says whether Compass was right to hold a write, or to let it through. com
                 self._seen = state
                 self._catch_up()
 
-    def on_check_list_moved(self, event: CheckList.Moved) -> None:
+    def on_row_list_moved(self, event: CheckList.Moved) -> None:
         self._following, self._settled_at = event.to_top, 0.0
         with self._reading():
             if event.to_top:
@@ -165,9 +190,10 @@ A mark says whether Compass was right to hold a write, or to let it through. com
         self.app.push_screen(Picker("Filter by", choices), run)
 
     def action_filter(self, name: str) -> None:
-        database, now = self.dashboard.context.storage.database, self.dashboard.clock()
+        app, selected = self.dashboard, self.checks.selected
+        database, agents = app.context.storage.database, app.host.agents
         with self._reading():
-            choices = Choices(database, self.filter, self.checks.selected, now).of(name)
+            choices = Choices(database, self.filter, selected, app.clock(), agents).of(name)
             self.app.push_screen(Picker(name.capitalize(), choices, self.filter), self._apply)
 
     def action_unfilter(self, name: str) -> None:
@@ -184,11 +210,16 @@ A mark says whether Compass was right to hold a write, or to let it through. com
             self.checks.reread()
         self._show_selected()
 
+    def action_turn(self) -> None:
+        if check := self.checks.selected:
+            self._following = False
+            self.app.call_later(open_turn_of, self.dashboard, check)
+
     def action_statistics(self) -> None:
         source = "Statistics" if self.filter.source == "live" else "Statistics of replays"
         project = project_name(self.filter.project or "all projects")
         with self._reading():
-            page = StatisticsPage(f"{source} · {project}", self._days())
+            page = StatisticsPage(f"{source} · {project}", self._days(), self._prices)
             self.app.push_screen(
                 page,
                 lambda _: self._apply(on_day(self.filter, page.chosen) if page.chosen else None),
@@ -209,6 +240,10 @@ A mark says whether Compass was right to hold a write, or to let it through. com
         return History(self.dashboard.context.storage.database)
 
     @property
+    def _prices(self) -> EvaluatorSettings:
+        return self.dashboard.context.settings.evaluator
+
+    @property
     def _today(self) -> date:
         return date.fromtimestamp(self.dashboard.clock())
 
@@ -222,7 +257,7 @@ A mark says whether Compass was right to hold a write, or to let it through. com
             self._show_selected()
 
     def _row(self, check: Record, width: int) -> Content:
-        return check_row(check, width, self.dashboard.clock())
+        return check_row(check, width, self.dashboard.clock(), names_agent=self._has_agents)
 
     def _days(self) -> Days:
         statistics = Statistics(self.dashboard.context.storage.database)
@@ -235,11 +270,12 @@ A mark says whether Compass was right to hold a write, or to let it through. com
     def _apply(self, wanted: Filter | None) -> None:
         if wanted is not None:
             self.filter, self._following, self._seen = wanted, True, None
-            self.query_one(FilterBar).show(wanted)
             self.checks.show([], "")
             self.tick()
 
     def _catch_up(self) -> None:
+        self._has_agents = self._finds_other_agents()
+        self.query_one(FilterBar).show(self.filter, has_agents=self._has_agents)
         newest, ids = self._history.page(self.filter), self.checks.ids
         if self._following or not ids:
             if ids and newest and newest[0].id != ids[0]:
@@ -249,10 +285,13 @@ A mark says whether Compass was right to hold a write, or to let it through. com
             listed = set(ids[:PAGE_SIZE])
             self._arrivals = sum(c.id not in listed and c.id > min(listed) for c in newest)
             self.checks.reread()
-        days = self._days()
-        last_day = self._today if self.filter.source == "live" else max(days, default=self._today)
-        self.query_one(Summary).show(days, last_day)
+        today = self._today if self.filter.source == "live" else None
+        self.query_one(Summary).show(self._days(), today, self._prices)
         self._show_selected()
+
+    def _finds_other_agents(self) -> bool:
+        others = (name for name in self.dashboard.host.agents if name != DEFAULT_AGENT)
+        return any(self._history.count(Filter(self.filter.source, agent=n), 1) for n in others)
 
     def _load_newest(self, newest: list[Record]) -> None:
         self._following, self._arrivals, self._has_older = True, 0, len(newest) == PAGE_SIZE
@@ -262,7 +301,11 @@ A mark says whether Compass was right to hold a write, or to let it through. com
     def _why_empty(self) -> str:
         key = partial(self.dashboard.keys.display, node=self)
         if self.filter != Filter(self.filter.source):
-            return f"No checks match.\n{key('history_clear')} clears the search, then the filters."
+            hint = f"{key('history_clear')} clears the search, then the filters."
+            if self.filter.search:
+                turns = self.dashboard.keys.display("turns")
+                hint += f"\nThe search in Turns ({turns}) also finds what a script changed."
+            return f"No checks match.\n{hint}"
         if self.filter.source == "replay":
             return "No replayed checks.\ncompass replay --save judges your past sessions."
         return (
@@ -272,12 +315,7 @@ A mark says whether Compass was right to hold a write, or to let it through. com
 
     def _show_selected(self) -> None:
         self._label_list()
-        check = self.checks.selected
-        if check != self._shown:
-            same = bool(check and self._shown and check.id == self._shown.id)
-            layout = partial(detail_rows, check) if check else lambda _: ()
-            self._detail.show(layout, from_top=not same)
-            self._shown = check
+        self._detail.show_check(self.checks.selected)
 
     def _label_list(self) -> None:
         title = "Checks" if self.filter.source == "live" else "Replayed checks"

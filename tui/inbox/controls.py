@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import Button, Static, TextArea
 
-from compass.tui.inbox.status import Standing
+from compass.tui.inbox.status import HoldStatus
 from compass.tui.widgets.literal import literal
 from compass.tui.words import countdown
 
@@ -27,6 +27,7 @@ class Answer(Button, can_focus=False):
         label = literal(key, "bold") + f" {text}"
         if label != self.label:
             self.label = label
+            self.refresh(layout=True)
 
 
 class Line(Static):
@@ -41,7 +42,7 @@ class Line(Static):
             self.update(content, layout=layout)
 
 
-def standing_line(standing: Standing) -> Content:
+def standing_line(standing: HoldStatus) -> Content:
     style = standing.style if standing.word else "$text-muted"
     return literal(f"{standing.sign} ", standing.style) + literal(standing.sentence, style)
 

@@ -6,7 +6,7 @@ from datetime import date
 from compass.base.text import counted
 from compass.context import Context
 from compass.session.health import Health
-from compass.store.history.statistics import Statistics
+from compass.store.history.statistics import Statistics, dollars
 from compass.tui.errors import REPORTED_ERRORS
 from compass.tui.widgets.literal import literal
 from compass.tui.widgets.text_pane import BLANK, Layout, Row
@@ -17,7 +17,7 @@ _PAGES = {
     "unhooked": (
         "Compass is not watching yet",
         "$text-warning",
-        "Compass holds the writes of Claude Code that don't follow from what you asked, "
+        "Compass holds an agent's writes that don't follow from what you asked, "
         "and shows them here.",
     ),
     "paused": ("Paused", "$text-warning", ""),
@@ -58,4 +58,7 @@ def today_in_words(context: Context, now: float) -> str:
         return ""
     if totals is None or not totals.checks:
         return ""
-    return f"Today: {counted(totals.checks, 'write')} checked, {totals.holds:,} held."
+    checked = f"{counted(totals.checks, 'write')} checked"
+    cost = context.settings.evaluator.cost(totals.tokens, totals.output_tokens)
+    paid = f", {dollars(cost)}" if cost else ""
+    return f"Today: {checked}, {totals.holds:,} held, {totals.flags:,} flagged{paid}."

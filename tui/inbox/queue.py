@@ -1,6 +1,5 @@
 """The list of held writes."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,17 +9,18 @@ from textual.message import Message
 from textual.widget import Widget
 
 from compass.model.hold import Hold
-from compass.tui.inbox.detail import operation_of
-from compass.tui.inbox.status import Standing
+from compass.tui.inbox.status import HoldStatus
 from compass.tui.widgets.literal import fitted, literal, spread
+from compass.tui.words import project_name
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
     hold: Hold
-    standing: Standing
+    standing: HoldStatus
     age: str
     has_draft: bool
+    agent: str = ""  # named only where there are several
 
 
 class Queue(Widget):
@@ -85,27 +85,24 @@ class Queue(Widget):
     def _one_row(self, entry: Entry, width: int) -> list[Content]:
         right = _state(entry)
         if not entry.standing.word or width > 70:
-            right = _project(entry.hold, 12) + "  " + right
+            right = _origin(entry, 18 if entry.agent else 12) + "  " + right
         return [spread(_title(entry, width - right.cell_length - 2), right, width)]
 
     def _two_rows(self, entry: Entry, width: int) -> list[Content]:
         right = _state(entry)
-        left = Content("  ") + _project(entry.hold, width - right.cell_length - 4)
+        left = Content("  ") + _origin(entry, width - right.cell_length - 4)
         return [spread(_title(entry, width), Content(), width), spread(left, right, width)]
 
 
 def _title(entry: Entry, width: int) -> Content:
-    hold, dim = entry.hold, "" if entry.hold.awaits_answer else "$text-muted"
-    head = Content.assemble(
-        literal(f"{entry.standing.sign} ", entry.standing.style),
-        fitted(operation_of(hold), width // 3, "$text-muted"),
-        " ",
-    )
-    return head + fitted(hold.target, width - head.cell_length, dim)
+    sign = literal(f"{entry.standing.sign} ", entry.standing.style)
+    style = "" if entry.hold.awaits_answer else "$text-muted"
+    return sign + fitted(entry.hold.what, width - sign.cell_length, style)
 
 
-def _project(hold: Hold, width: int) -> Content:
-    return fitted(os.path.basename(hold.workspace.project), width, "$text-muted")
+def _origin(entry: Entry, width: int) -> Content:
+    names = (entry.agent, project_name(entry.hold.workspace.project))
+    return fitted(" · ".join(filter(None, names)), width, "$text-muted")
 
 
 def _state(entry: Entry) -> Content:

@@ -10,21 +10,27 @@ from textual.app import ComposeResult, SystemCommand
 from textual.binding import Binding, BindingType
 
 from compass.holds.answers import Answers
+from compass.holds.lasting import offer
 from compass.model.hold import Hold
+from compass.model.remembered import Lasting
 from compass.tui.errors import REPORTED_ERRORS
-from compass.tui.inbox.detail import MAX_READINGS, Detail, operation_of, readings_of
-from compass.tui.inbox.empty import evaluator_in_words, today_in_words
+from compass.tui.inbox.detail import MAX_READINGS, HoldPage, readings_of
+from compass.tui.inbox.lasting import question_for, remember_as_shown
+from compass.tui.inbox.presenter import Presenter
 from compass.tui.inbox.queue import Queue
 from compass.tui.inbox.state import InboxState
-from compass.tui.inbox.status import seconds_left
 from compass.tui.inbox.view import InboxView
 from compass.tui.screen import DashboardScreen
 from compass.tui.widgets.dialogs import Confirm, Reader
+from compass.tui.widgets.refresher import Refresher
 
 
 def _answer_key(key: str, action: str, tooltip: str) -> Binding:
     # With priority, keys are taken strictly in order: "c" opens the box before the next arrives.
     return Binding(key, action, tooltip=tooltip, show=False, priority=True, id=action)
+
+
+_IN_KEY_BAR = ("always", "never", "step", "page", "expand", "undo")
 
 
 class InboxScreen(DashboardScreen):
@@ -34,6 +40,8 @@ class InboxScreen(DashboardScreen):
         "A write is held when its score is below the threshold, or its samples disagree.\n\n"
         "Clarify adds your words and checks the write again. A pass releases it. Once the "
         "re-checks are used up, further words refuse the write and go to the agent.\n\n"
+        "Always and never answer for a kind of act in this project. They name it, and ask "
+        "first.\n\nWhile nothing is held, the inbox shows the running turn.\n\n"
         "For half a second after the hold changes by itself, answers are ignored, so a key meant "
         "for something else can't decide. Quitting decides nothing."
     )
@@ -41,13 +49,17 @@ class InboxScreen(DashboardScreen):
         _answer_key("p", "proceed", "Proceed: let the write go ahead"),
         _answer_key("c", "clarify", "Clarify: say what you meant"),
         _answer_key("x", "cancel", "Cancel: drop it and stop the agent"),
+        Binding("A", "always", "Always", tooltip="Always allow this kind of act", id="always"),
+        Binding("N", "never", "Never", tooltip="Never allow this kind of act", id="never"),
+        Binding("u", "undo", "Undo the turn, or the earlier write", show=False, id="undo"),
         Binding("1", "reading(1)", "Refuse it, and send that reading", False, "1-9", True),
         *(Binding(str(n), f"reading({n})", priority=True) for n in range(2, MAX_READINGS + 1)),
         Binding("j,down", "step(1)", "Next", tooltip="Next write", id="next"),
         Binding("k,up", "step(-1)", "Previous", tooltip="Previous write", id="previous"),
         Binding("space,pagedown", "page(1)", "Scroll", tooltip="Scroll down", id="scroll_down"),
         Binding("b,pageup", "page(-1)", "Scroll up", show=False, id="scroll_up"),
-        Binding("e,enter", "expand", "Expand", tooltip="Show all of the write", id="expand"),
+        Binding("e,enter", "expand", "Expand", tooltip="Show all of it", id="expand"),
+        Binding("at", "agent", "Filter by agent", show=False, id="inbox_agent"),
         Binding("/", "search", "Search the history", show=False, id="search"),
         Binding("I", "install", "Install the hooks", show=False, id="install"),
         Binding("D", "demo", "Try the demo", show=False, id="demo"),
@@ -60,6 +72,8 @@ class InboxScreen(DashboardScreen):
         self.view = InboxView()
         app = self.dashboard
         self.state = InboxState(app.feed, app.rechecks, app.clock)
+        self._presenter = Presenter(self, self.view, self.state)
+        self._turn_reader = Refresher(self, self._read_turn)
         self._sending = False
         self._usable: list[bool] = []
         self._covered = False  # by another screen or a dialog
@@ -93,50 +107,46 @@ class InboxScreen(DashboardScreen):
 
     def spool_changed(self) -> None:
         for hold in self.state.newly_overruled():
-            self.dashboard.tell(f"{hold.target}: {self.state.standing(hold).sentence}", "warning")
+            self.dashboard.tell(f"{hold.what}: {self.state.standing(hold).sentence}", "warning")
         self.tick()
 
     def tick(self) -> None:
         self.state.follow()
         self._draw()
+        self._turn_reader.request()
+        self._tell_suggestions()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in ("send", "back"):
-            return self.state.typing
-        if self.state.typing:
-            return False
-        hold, health = self.state.hold, self.dashboard.health
-        match action:
-            case "proceed" | "cancel":
-                return self.state.is_open(hold)
-            case "clarify":
-                return (
-                    hold is not None
-                    and self.state.is_open(hold)
-                    and not self.state.is_rechecking(hold)
-                )
-            case "reading" | "click_reading":
-                offered = range(1, len(readings_of(hold)) + 1) if hold else ()
-                return self.check_action("clarify", ()) and parameters[0] in offered
-            case "step":
-                return len(self.dashboard.feed.holds) > (hold is not None)
-            case "page":
-                return self.view.page.max_scroll_y > 0
-            case "expand":
-                return hold is not None
-            case "install":
-                return self.dashboard.hooks is not None and not self.dashboard.hooks.registered
-            case "demo":
-                return health is not None and health.state == "unhooked"
-            case "resume":
-                return not self.dashboard.context.settings.enabled
-        return True
+        return self._presenter.allows(action, parameters)
 
     def action_proceed(self) -> None:
         self._answer(lambda answers, hold: answers.proceed(hold.id, "dashboard"))
 
     def action_cancel(self) -> None:
         self._answer(lambda answers, hold: answers.cancel(hold.id, "dashboard"))
+
+    def action_always(self) -> None:
+        self._ask_to_remember("always")
+
+    def action_never(self) -> None:
+        self._ask_to_remember("never")
+
+    def action_undo(self) -> None:
+        from compass.tui.turns.undoing import UndoDialog  # it loads much that start-up can spare
+
+        app, hold, live = self.dashboard, self.state.hold, self._presenter.live_turn
+        if hold and hold.earlier:
+            app.push_screen(UndoDialog.undo("the earlier write", app.context, hold.earlier.undo_id))
+        elif live:
+            app.push_screen(UndoDialog.undo("this turn", app.context, live.turn.id))
+
+    def action_agent(self) -> None:
+        def apply(agent: str | None) -> None:
+            self.state.agent = agent
+            self.state.selection.clear()
+            self.tick()
+
+        self.pick_agent(self.state.agent, apply)
 
     def action_reading(self, number: int) -> None:
         self._answer(
@@ -158,9 +168,12 @@ class InboxScreen(DashboardScreen):
             self._draw()
 
     def action_back(self) -> None:
-        if self.state.typing and (hold := self.state.hold):
+        hold = self.state.hold
+        if hold and self.state.typing:
             self.state.drafts[hold.id], self.state.typing = self.view.close_composer(), False
-            self.tick()
+        elif hold and not hold.awaits_answer:
+            self.state.selection.clear()
+        self.tick()
 
     def action_send(self) -> None:
         hold, text = self.state.hold, self.view.composer.text.strip()
@@ -181,7 +194,7 @@ class InboxScreen(DashboardScreen):
             self.action_send()
 
     def action_step(self, step: int) -> None:
-        ids, hold = list(self.dashboard.feed.holds), self.state.hold
+        ids, hold = list(self.state.holds), self.state.hold
         index = ids.index(hold.id) + step if hold and hold.id in ids else len(ids) - 1
         if 0 <= index < len(ids):
             self._choose(ids[index])
@@ -195,12 +208,14 @@ class InboxScreen(DashboardScreen):
         self._choose(message.hold_id)
 
     def action_page(self, direction: int) -> None:
-        page = self.view.page
-        page.scroll_relative(y=direction * max(1, page.size.height - 2), animate=False)
+        self.view.page.turn_page(direction)
 
     def action_expand(self) -> None:
         if hold := self.state.hold:
-            self.app.push_screen(Reader(f"{operation_of(hold)} {hold.target}", Detail(hold)))
+            page = HoldPage(hold, undone=self.state.is_undone(hold))
+            self.app.push_screen(Reader(hold.what, page))
+        elif live := self._presenter.live_turn:
+            self.app.call_later(self.dashboard.open_turn, live.turn)
 
     async def action_search(self) -> None:
         await self.app.switch_mode("history")
@@ -240,6 +255,37 @@ class InboxScreen(DashboardScreen):
             self._draw()
         return hold
 
+    def _ask_to_remember(self, answer: Lasting) -> None:
+        app, hold = self.dashboard, self._hold_to_answer()
+        if hold is None:
+            return
+        if why_not := offer(hold, answer).why_not:
+            app.tell(f"{answer.capitalize()} isn't offered here. {why_not}", "warning")
+            return
+
+        def confirmed(yes: bool | None) -> None:
+            if yes:
+                self.run_worker(self._send(partial(remember_as_shown, app.context, answer), hold))
+
+        question = question_for(hold, answer, app.keys.display("rules"))
+        app.push_screen(Confirm(question, answer.capitalize()), confirmed)
+
+    def _tell_suggestions(self) -> None:
+        """The hold on show says it itself."""
+        for hold in self.state.newly_suggested():
+            if hold != self.state.hold and not hold.remembered:
+                key = self.dashboard.keys.display("always", self)
+                self.dashboard.tell(
+                    f"You have allowed this twice: {hold.what}. "
+                    f"To allow it always, select it in the inbox and press {key}."
+                )
+
+    async def _read_turn(self) -> None:
+        if self.is_current:
+            app, state = self.dashboard, self.state
+            if await asyncio.to_thread(state.turn.refresh, app.context, state.agent, state.holds):
+                self._draw()
+
     def _answer(self, send: Callable[[Answers, Hold], Hold]) -> None:
         if not self._sending and (hold := self._hold_to_answer()):
             self._sending = True
@@ -278,31 +324,11 @@ class InboxScreen(DashboardScreen):
         self.tick()
 
     def _draw(self) -> None:
-        app, view, state, hold = self.dashboard, self.view, self.state, self.state.hold
-        view.show_queue(state.entries(), hold)
-        if hold:
-            view.show_hold(hold, app.keys.display("expand", self), state.place_in_queue(hold))
-            view.show_standing(state.sentence(hold), seconds_left(hold, app.clock()))
-        else:
-            judge = evaluator_in_words(app.evaluator, app.keys.display("status"))
-            view.show_rest(app.health, today_in_words(app.context, app.clock()), judge)
-        self._draw_buttons(hold)
-        if state.any_rechecking:
+        self._presenter.draw()
+        if self.state.any_rechecking:
             self._spinner.resume()
         else:
             self._spinner.pause()
-        usable = [self.check_action(action, ()) for action in ("step", "page", "expand")]
-        if usable != self._usable:
+        if (usable := list(map(self._presenter.allows, _IN_KEY_BAR))) != self._usable:
             self._usable = usable
             self.refresh_bindings()
-
-    def _draw_buttons(self, hold: Hold | None) -> None:
-        if self.state.typing:
-            keys = {"send": "⏎", "back": "esc"}
-            enabled = ["send", "back"] if self.state.is_open(hold) else ["back"]
-        else:
-            actions = ("proceed", "clarify", "cancel") if hold else ("install", "demo", "resume")
-            enabled = [action for action in actions if self.check_action(action, ())]
-            shown = actions if hold else enabled
-            keys = {action: self.dashboard.keys.display(action, self) for action in shown}
-        self.view.show_buttons(keys, enabled)

@@ -35,7 +35,7 @@ class Selection:
         self._stay_for(0)
         self.pause(PAUSE_AFTER_ANSWER)
 
-    def follow(self, holds: Mapping[str, Hold], *, typing: bool) -> None:
+    def follow(self, holds: Mapping[str, Hold], *, typing: bool, has_turn: bool) -> None:
         """Take up changes to the selected hold, and move on from one that needs no answer."""
         before = self.hold
         self.hold = holds.get(before.id, before) if before else None
@@ -50,8 +50,17 @@ class Selection:
         if waiting and (self.hold is None or shown_for >= self._stay):
             self.hold = waiting
             self.pause()
-        elif shown_for >= RESTING_TIME:
+        elif shown_for >= self._resting_time(has_turn):
             self.hold = None
+
+    def _resting_time(self, has_turn: bool) -> float:
+        """A turn takes the place back soon, unless the user still has something to do."""
+        hold = self.hold
+        if not has_turn or hold is None or hold.status == "granted" or hold.overruled:
+            return RESTING_TIME
+        if hold.suggests_always and not hold.remembered:
+            return RESTING_TIME
+        return max(self._stay, READING_TIME)
 
     def pause(self, seconds: float = PAUSE_AFTER_CHANGE) -> None:
         if seconds >= self.pause_left:

@@ -4,13 +4,17 @@ from collections.abc import Callable
 
 from textual.content import Content
 
+from compass.holds.lasting import offer
 from compass.model.hold import Hold
 from compass.tui.feed import SpoolFeed
 from compass.tui.inbox.controls import progress_line, standing_line
+from compass.tui.inbox.detail import readings_of
+from compass.tui.inbox.lasting import can_follow, suggestion_for
+from compass.tui.inbox.live_turn import TurnWatch
 from compass.tui.inbox.queue import Entry
 from compass.tui.inbox.recheck import Rechecks
 from compass.tui.inbox.selection import PAUSE_AFTER_CHANGE, Selection
-from compass.tui.inbox.status import RECHECKING, Standing, rechecks_left, standing
+from compass.tui.inbox.status import RECHECKING, HoldStatus, rechecks_left, standing
 from compass.tui.widgets.literal import literal
 from compass.tui.words import ago
 
@@ -27,6 +31,9 @@ class InboxState:
         self.drafts: dict[str, str] = {}
         self.answered_here: set[str] = set()
         self.typing = False
+        self.agent: str | None = None  # the only one whose holds are listed
+        self.turn = TurnWatch(clock())
+        self._told_suggested: set[str] = set()
         self._told_overruled: set[str] = set()
         self._row_count = 0
         self._rows_moved_at = self._ignored_at = self._recheck_began = _LONG_AGO
@@ -34,6 +41,16 @@ class InboxState:
     @property
     def hold(self) -> Hold | None:
         return self.selection.hold
+
+    @property
+    def holds(self) -> dict[str, Hold]:
+        listed = self._feed.holds.items()
+        return {id: hold for id, hold in listed if self.agent in (None, hold.agent)}
+
+    @property
+    def hidden(self) -> int:
+        """How many wait that the filter leaves out."""
+        return self._feed.waiting - sum(hold.awaits_answer for hold in self.holds.values())
 
     @property
     def rows_just_moved(self) -> bool:
@@ -45,8 +62,8 @@ class InboxState:
         return any(hold.id in self._rechecks or hold.status == "rechecking" for hold in holds)
 
     def follow(self) -> None:
-        holds = self._feed.holds
-        self.selection.follow(holds, typing=self.typing)
+        holds = self.holds
+        self.selection.follow(holds, typing=self.typing, has_turn=self.turn.live is not None)
         if len(holds) != self._row_count:
             self._row_count, self._rows_moved_at = len(holds), self._clock()
 
@@ -55,6 +72,12 @@ class InboxState:
         untold = self.answered_here - self._told_overruled
         found = [hold for hold in self._feed.holds.values() if hold.overruled and hold.id in untold]
         self._told_overruled.update(hold.id for hold in found)
+        return found
+
+    def newly_suggested(self) -> list[Hold]:
+        holds = self._feed.holds.values()
+        found = [h for h in holds if h.suggests_always and h.id not in self._told_suggested]
+        self._told_suggested.update(hold.id for hold in found)
         return found
 
     def hold_to_answer(self) -> Hold | None:
@@ -72,28 +95,56 @@ class InboxState:
     def is_open(self, hold: Hold | None) -> bool:
         return hold is not None and hold.awaits_answer and not hold.is_out_of_reach(self._clock())
 
+    def allows(self, hold: Hold, action: str, parameters: tuple[object, ...]) -> bool:
+        is_open = self.is_open(hold)
+        match action:
+            case "proceed" | "cancel":
+                return is_open
+            case "always" | "never":
+                return is_open or can_follow(hold, action)
+            case "clarify":
+                return is_open and not self.is_rechecking(hold)
+            case "reading" | "click_reading":
+                offered = range(1, len(readings_of(hold)) + 1)
+                return self.allows(hold, "clarify", ()) and parameters[0] in offered
+            case "undo":
+                return bool(hold.earlier and hold.earlier.undo_id) and not self.is_undone(hold)
+            case "back":
+                return not hold.awaits_answer
+        return action == "expand"
+
+    def is_undone(self, hold: Hold) -> bool:
+        return hold.earlier is not None and hold.earlier.key in self.turn.undone
+
     def is_rechecking(self, hold: Hold) -> bool:
         return hold.status == "rechecking" or (hold.awaits_answer and hold.id in self._rechecks)
 
-    def standing(self, hold: Hold) -> Standing:
+    def standing(self, hold: Hold) -> HoldStatus:
         if self.is_rechecking(hold):
             return RECHECKING
         return standing(hold, hold.id in self.answered_here, self._clock())
 
     def entries(self) -> list[Entry]:
-        now = self._clock()
+        now, holds = self._clock(), self.holds.values()
+        is_mixed = len({hold.agent for hold in holds}) > 1
         return [
-            Entry(hold, self.standing(hold), ago(now - hold.created_at), self._has_draft(hold))
-            for hold in self._feed.holds.values()
+            Entry(
+                hold,
+                self.standing(hold),
+                ago(now - hold.created_at),
+                self._has_draft(hold),
+                hold.agent if is_mixed else "",
+            )
+            for hold in holds
         ]
 
     def place_in_queue(self, hold: Hold) -> str:
-        waiting = [other.id for other in self._feed.holds.values() if other.awaits_answer]
+        waiting = [other.id for other in self.holds.values() if other.awaits_answer]
         if len(waiting) < 2 or hold.id not in waiting:
             return ""
         return f"{waiting.index(hold.id) + 1} of {len(waiting)}"
 
-    def sentence(self, hold: Hold) -> Content:
+    def sentence(self, hold: Hold, always_key: str) -> Content:
         """The line above the buttons."""
         now = self._clock()
         if self.is_open(hold) and 0 <= now - self._ignored_at < _NOTICE_SECONDS:
@@ -105,7 +156,11 @@ class InboxState:
             if rechecks_left(hold):
                 return literal("Compass checks the write again with your words.", "$text-muted")
             return literal("This refuses the write, and the agent gets your words.", "$text-muted")
-        return standing_line(self.standing(hold))
+        line = standing_line(self.standing(hold))
+        if answer := hold.remembered:
+            return line + literal(f"\nRemembered: {answer} {offer(hold, answer).words}.")
+        suggestion = suggestion_for(hold, always_key)
+        return line + literal(suggestion and f"\n{suggestion}", "bold $text-accent")
 
     def _has_draft(self, hold: Hold) -> bool:
         return bool(self.drafts.get(hold.id, "").strip())

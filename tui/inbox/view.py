@@ -1,6 +1,5 @@
 """The inbox's widgets, drawn from its state. They decide nothing."""
 
-import os
 from collections.abc import Collection, Sequence
 
 from textual.app import ComposeResult
@@ -10,16 +9,21 @@ from textual.content import Content
 from compass.model.hold import Hold
 from compass.session.health import Health
 from compass.tui.inbox.controls import Answer, Composer, Line, time_left_line
-from compass.tui.inbox.detail import Detail, operation_of
+from compass.tui.inbox.detail import Glance, HoldPage
 from compass.tui.inbox.empty import rest_page
+from compass.tui.inbox.live_turn import LiveTurn
 from compass.tui.inbox.queue import Entry, Queue
+from compass.tui.turns.pages import facts_of
 from compass.tui.widgets.literal import fitted, literal
 from compass.tui.widgets.text_pane import TextPane
+from compass.tui.words import project_name
 
 BUTTONS = {
     "proceed": "Proceed",
     "clarify": "Clarify",
     "cancel": "Cancel",
+    "undo": "Undo",
+    "expand": "Open",
     "send": "Send",
     "back": "Back",
     "install": "Install the hooks",
@@ -41,6 +45,7 @@ class InboxView(Container):
         self.composer = Composer()
         self.sentence = Line(id="state")
         self.time_left = Line(id="time-left")
+        self._filter_note = Line(id="filter")
         self._answers = HorizontalGroup(id="answers")
         self._buttons = {action: Answer(action) for action in BUTTONS}
         self._shown: object = None
@@ -49,6 +54,7 @@ class InboxView(Container):
     def compose(self) -> ComposeResult:
         yield self.queue
         with Vertical(id="hold"):
+            yield self._filter_note
             yield self.page
             with VerticalGroup(id="controls"):
                 yield self.sentence
@@ -57,26 +63,41 @@ class InboxView(Container):
                     yield from self._buttons.values()
                     yield self.time_left
 
+    def show_filter(self, note: Content) -> None:
+        self._filter_note.display = bool(note)
+        self._filter_note.show(note)
+
     def show_queue(self, entries: Sequence[Entry], selected: Hold | None) -> None:
         self.queue.display = bool(entries)
         self.queue.show(entries, selected.id if selected else None)
 
-    def show_hold(self, hold: Hold, expand_key: str, place: str) -> None:
-        width = self.page.outer_size.width - 6
-        if (shown := (hold, expand_key, place, width)) == self._shown:
+    def show_hold(self, hold: Hold, expand_key: str, place: str, *, undone: bool) -> None:
+        width, glance = self.page.outer_size.width - 6, Glance(self.page.size.height, expand_key)
+        if (shown := (hold, glance, place, width, undone)) == self._shown:
             return
         progressed = self._shown_id != hold.id or hold.status == "rechecking"
         self._shown, self._shown_id = shown, hold.id
-        self.page.show(Detail(hold, expand_key), from_top=progressed)
-        operation = fitted(operation_of(hold), width // 2, "$text-primary") + " "
-        self.page.border_title = operation + fitted(hold.target, width - operation.cell_length)
-        project = fitted(os.path.basename(hold.workspace.project), 20).plain
-        agent = "subagent" if hold.call.subagent else ""
-        parts = (project, f"session {hold.session_id[:8]}", agent, place)
+        self.page.show(HoldPage(hold, glance, undone=undone), from_top=progressed)
+        self.page.border_title = fitted(hold.what, width)
+        project = fitted(project_name(hold.workspace.project), 20).plain
+        agent = f"{hold.agent_title} subagent" if hold.call.subagent else hold.agent_title
+        parts = (project, agent, hold.session_id[:8], place)
         self.page.border_subtitle = fitted(" · ".join(filter(None, parts)), width)
 
+    def show_turn(self, live: LiveTurn, agent_title: str, today: str) -> None:
+        turn = live.turn
+        self.show_standing(literal(today, "$text-muted"), None)
+        if live is self._shown:
+            return
+        self.page.show(live.rows, from_top=self._shown_id != turn.id)
+        self._shown, self._shown_id = live, turn.id
+        title = literal("Running turn", "$text-primary") if turn.running else literal("Last turn")
+        notes = [project_name(turn.project), *["undone"] * turn.undone]
+        self.page.border_title = title + literal(" · " + " · ".join(notes), "not bold")
+        self.page.border_subtitle = literal(facts_of(turn, agent_title))
+
     def show_standing(self, sentence: Content, seconds_left: float | None) -> None:
-        self.sentence.display = True
+        self.sentence.display = bool(sentence)
         self.sentence.show(sentence)
         self.time_left.show(time_left_line(seconds_left), layout=False)
 

@@ -82,6 +82,13 @@ SPREAD = Threshold(
     last_step=STEPS // 2,  # scores between 0 and 1 can't spread further
     holds_below=False,
 )
+FLAGGING = Threshold(
+    "flag_threshold",
+    "Flag if score below",
+    "A flagged write goes ahead. Lower it for fewer flags.",
+    last_step=STEPS,
+    holds_below=True,
+)
 GATE = OneOf(
     "enabled",
     "Gate",
@@ -95,7 +102,7 @@ STRICTNESS = OneOf(
     "Strictness",
     {
         "warn": ("warn", "A held write goes ahead, and you and the agent are told."),
-        "ask": ("ask", "A hold opens Claude Code's dialog. Answer there or here."),
+        "ask": ("ask", "A hold opens the agent's own dialog. Answer there or here."),
         "block": ("block", "A hold waits for the dashboard, or else is denied."),
     },
 )
@@ -118,7 +125,7 @@ ERROR_POLICY = OneOf(
     },
 )
 TURN_BUDGET = Count(
-    "max_checks_per_turn", "Turn budget", "Routine writes a turn that may go to a model."
+    "max_checks_per_turn", "Turn budget", "Routine writes a turn that wait for a model."
 )
 SEND_DIFFS = OneOf(
     "data_egress.include_file_contents",

@@ -1,4 +1,4 @@
-"""Past scores as bars, with a threshold that the mouse can drag over them."""
+"""Past scores as bars, with thresholds that the mouse can drag over them."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from compass.tui.tuning.controls import Threshold
 from compass.tui.widgets.literal import literal
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
-_HELD, _PASSED = "$text-warning", "$text-success"
+_HELD, _FLAGGED, _PASSED = "$text-warning", "$text-accent", "$text-success"
 
 
 class Histogram(Widget):
@@ -25,15 +25,20 @@ class Histogram(Widget):
         setting: Threshold
         step: int
 
-    def __init__(self, setting: Threshold, caption: str) -> None:
+    def __init__(self, setting: Threshold, caption: str, flagging: Threshold | None = None) -> None:
         super().__init__(id=f"{caption}-histogram")
         self.setting = setting
         self._caption = caption
         self._counts: Sequence[int] = [0] * (STEPS + 1)
-        self._step = 0
+        self._flagging = flagging
+        self._steps = dict.fromkeys(filter(None, (setting, flagging)), 0)
+        self._dragged = setting
 
-    def show(self, counts: Sequence[int], step: int) -> None:
-        self._counts, self._step = counts, min(step, self.setting.last_step)
+    def show(self, counts: Sequence[int], *steps: int) -> None:
+        """A step for the setting, and one for the flags if it has them."""
+        self._counts = counts
+        for setting, step in zip(self._steps, steps, strict=True):
+            self._steps[setting] = min(step, setting.last_step)
         self.refresh()
 
     def render(self) -> Content:
@@ -49,6 +54,8 @@ class Histogram(Widget):
     def on_mouse_down(self, event: events.MouseDown) -> None:
         if event.button == 1:
             self.capture_mouse()
+            step = self._step_at(self._column_under(event))
+            self._dragged = min(self._steps, key=lambda each: abs(self._steps[each] - step))
             self._drag(event)
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
@@ -62,9 +69,12 @@ class Histogram(Widget):
         self.release_mouse()
 
     def _drag(self, event: events.MouseEvent) -> None:
-        column = max(0, min(event.get_content_offset_capture(self).x, self.size.width - 1))
-        step = self._step if column == self._column_of(self._step) else self._step_at(column)
-        self.post_message(self.Dragged(self.setting, step))
+        column, step = self._column_under(event), self._steps[self._dragged]
+        step = step if column == self._column_of(step) else self._step_at(column)
+        self.post_message(self.Dragged(self._dragged, step))
+
+    def _column_under(self, event: events.MouseEvent) -> int:
+        return max(0, min(event.get_content_offset_capture(self).x, self.size.width - 1))
 
     def _column_of(self, step: int) -> int:
         return round(step * (self.size.width - 1) / self.setting.last_step)
@@ -79,24 +89,36 @@ class Histogram(Widget):
         steps = [step for step in near if self._column_of(step) == column]
         return max(self._counts[step] for step in steps or [self._step_at(column)])
 
+    def _lines(self) -> tuple[int, int | None]:
+        """The columns of the two thresholds. One for flags counts only above the other."""
+        line = self._column_of(self._steps[self.setting])
+        flags = self._column_of(self._steps[self._flagging]) if self._flagging else line
+        return line, flags if flags > line else None
+
     def _bars(self, eighths: list[int]) -> Content:
         cells = [_BLOCKS[max(0, min(each, 8))] for each in eighths]
-        line = self._column_of(self._step)
-        marker = "│" if cells[line] == " " else cells[line]
+        line, flags = self._lines()
+        markers = [line] if flags is None else [line, flags]
+        for column in markers:
+            cells[column] = cells[column].strip() or "│"
         left, right = (_HELD, _PASSED) if self.setting.holds_below else (_PASSED, _HELD)
-        return Content.assemble(
-            ("".join(cells[:line]), left), (marker, "$text"), ("".join(cells[line + 1 :]), right)
-        )
+        bars = Content("".join(cells)).stylize(left, 0, line).stylize(right, line + 1)
+        bars = bars.stylize(_FLAGGED, line + 1, flags) if flags else bars
+        for column in markers:
+            bars = bars.stylize("$text", column, column + 1)
+        return bars
 
     def _axis(self) -> Content:
-        """`score 0 ──── hold ▲ pass ── 1`, less what a side has no room for."""
-        line = self._column_of(self._step)
+        """`score 0 ──── hold ▲ flag ──▲ pass ── 1`, less what a side has no room for."""
+        line, flags = self._lines()
         sides = [("hold", _HELD), ("pass", _PASSED)]
         left, right = sides if self.setting.holds_below else reversed(sides)
         start, end = f"{self._caption} 0 ", f" {self.setting.last_step / STEPS:g}"
+        mark = literal("▲", "bold $text")
         before = _side(start, f" {left[0]} ", left[1], line)
-        after = _side(end, f" {right[0]} ", right[1], self.size.width - line - 1)
-        return Content.assemble(*before, literal("▲", "bold $text"), *reversed(after))
+        middle = [*reversed(_side("", " flag ", _FLAGGED, flags - line - 1)), mark] if flags else []
+        after = _side(end, f" {right[0]} ", right[1], self.size.width - (flags or line) - 1)
+        return Content.assemble(*before, mark, *middle, *reversed(after))
 
 
 def _side(limit: str, word: str, style: str, room: int) -> list[Content]:

@@ -22,7 +22,16 @@ from compass.tui.history.check_list import CheckList
 from compass.tui.history.detail import CheckDialog
 from compass.tui.screen import DashboardScreen
 from compass.tui.tuning import controls
-from compass.tui.tuning.controls import CONFIDENCE, GATE, SCOPE, SOURCE, SPREAD, Control, Value
+from compass.tui.tuning.controls import (
+    CONFIDENCE,
+    FLAGGING,
+    GATE,
+    SCOPE,
+    SOURCE,
+    SPREAD,
+    Control,
+    Value,
+)
 from compass.tui.tuning.editor import Editor
 from compass.tui.tuning.flips import Flips
 from compass.tui.tuning.histogram import Histogram
@@ -32,6 +41,7 @@ from compass.tui.widgets.literal import literal
 
 RESTING_SECONDS = 0.5  # values that are only passed on the way to another never reach the gate
 
+_THRESHOLDS = (CONFIDENCE, SPREAD, FLAGGING)
 _COLUMNS = (
     (GATE, controls.STRICTNESS, controls.ERROR_POLICY, SCOPE),
     (controls.BACKEND, controls.TURN_BUDGET, controls.SEND_DIFFS, SOURCE),
@@ -50,8 +60,8 @@ A change is saved as soon as you stop moving it, and applies to the next hook ca
 chooses between your own config.toml and this project's .claude/compass.toml. A ! means that a \
 higher layer of settings wins over that file.
 
-Click or drag in a histogram to move its threshold. The bars show the square root of the number \
-of checks, so that rare scores stay visible.
+Click or drag in a histogram to move the nearest threshold. The bars show the square root of the \
+number of checks, so that rare scores stay visible.
 
 The preview compares the thresholds with what really happened to each scored check. Releasing \
 holds that you overrode is a gain; releasing those that you cancelled is a loss.
@@ -84,9 +94,9 @@ holds that you overrode is a gain; releasing those that you cancelled is a loss.
         self._seen: object = None
         self._resting: Timer | None = None
         self._news: tuple[Widget | None, Content] | None = None  # shown until the focus moves
-        settings = (CONFIDENCE, SPREAD, *_COLUMNS[0], *_COLUMNS[1])
+        settings = (*_THRESHOLDS, *_COLUMNS[0], *_COLUMNS[1])
         self._steppers = {setting.key: Stepper(setting) for setting in settings}
-        self._score_bars = Histogram(CONFIDENCE, "score")
+        self._score_bars = Histogram(CONFIDENCE, "score", FLAGGING)
         self._spread_bars = Histogram(SPREAD, "stddev")
         self._flips = Flips(lambda id: History(self.dashboard.context.storage.database).get(id))
         self._note = Static(id="note")
@@ -96,6 +106,7 @@ holds that you overrode is a gain; releasing those that you cancelled is a loss.
             with Vertical(id="thresholds", classes="panel") as panel:
                 panel.border_title = "Thresholds"
                 yield HorizontalGroup(self._steppers[CONFIDENCE.key], self._steppers[SPREAD.key])
+                yield self._steppers[FLAGGING.key]
                 yield from (self._score_bars, self._spread_bars)
             yield self._flips
             with HorizontalGroup(id="settings", classes="panel") as panel:
@@ -133,7 +144,7 @@ holds that you overrode is a gain; releasing those that you cancelled is a loss.
             self._editor.save()
 
     def on_descendant_focus(self) -> None:
-        if isinstance(self.focused, Stepper) and self.focused.setting in (CONFIDENCE, SPREAD):
+        if isinstance(self.focused, Stepper) and self.focused.setting in _THRESHOLDS:
             self.set_class(self.focused.setting is SPREAD, "-on-spread")
         self._show_note()
 
@@ -246,15 +257,15 @@ holds that you overrode is a gain; releasing those that you cancelled is a loss.
             self._show_preview()
 
     def _show_preview(self) -> None:
-        values = self._value(CONFIDENCE), self._value(SPREAD)
-        steps = CONFIDENCE.step_of(values[0]), SPREAD.step_of(values[1])
+        values = [self._value(setting) for setting in _THRESHOLDS]
+        steps = [setting.step_of(self._value(setting)) for setting in _THRESHOLDS]
         scores, no_scores = self._scores, [0] * (STEPS + 1)
-        self._score_bars.show(scores.scores() if scores else no_scores, steps[0])
+        self._score_bars.show(scores.scores() if scores else no_scores, steps[0], steps[2])
         self._spread_bars.show(scores.spreads() if scores else no_scores, steps[1])
         if scores and scores.cells:
-            previewed = steps[0] / STEPS, steps[1] / STEPS
-            note = "" if previewed == values else " at {:.2f}, {:.2f}".format(*previewed)
-            self._flips.show(scores, *steps, note)
+            previewed = [step / STEPS for step in steps]
+            note = "" if previewed == values else " at {:.2f}, {:.2f}, {:.2f}".format(*previewed)
+            self._flips.show(scores, (steps[0], steps[1], steps[2]), note)
         elif scores:
             self._flips.show_nothing(
                 f"No scored {SOURCE.word(self._source)} checks yet. To tune against your past "

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, cast
 
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding
+from textual.binding import ActiveBinding, Binding
 from textual.containers import HorizontalGroup
 from textual.content import Content
 from textual.style import Style
@@ -13,16 +13,17 @@ from textual.widget import Widget
 from compass.base.text import one_line
 from compass.tui.tabs import TABS, Tab
 from compass.tui.widgets.literal import literal, spread
+from compass.tui.words import FLAG
 
 if TYPE_CHECKING:
     from compass.tui.app import CompassApp
 
-_STATE_SIGNS = {
-    "quiet": ("●", "$text-success"),
-    "unhooked": ("○", "bold $text-error"),
-    "paused": ("‖", "bold $text-warning"),
-    "failing": ("✗", "bold $text-error"),
-    "broken": ("✗", "bold $text-error"),
+_STATES = {  # a sign, its style, and the words for a narrow pane
+    "quiet": ("●", "$text-success", "all quiet"),
+    "unhooked": ("○", "bold $text-error", "no hooks"),
+    "paused": ("‖", "bold $text-warning", "paused"),
+    "failing": ("✗", "bold $text-error", "evaluator"),
+    "broken": ("✗", "bold $text-error", "storage"),
 }
 
 
@@ -43,8 +44,8 @@ class TabLabel(Bar):
 
     def render(self) -> Content:
         label = Content(self._tab.title)
-        if self.dashboard.keys.display(self._tab.name) == self._tab.name[0]:
-            label = label.stylize("underline", 0, 1)
+        if (place := self._tab.name.find(self.dashboard.keys.display(self._tab.name))) >= 0:
+            label = label.stylize("underline", place, place + 1)
         if self._tab.name == "inbox":
             waiting = self.dashboard.feed.waiting
             count = " " if not waiting else str(waiting) if waiting < 10 else "+"
@@ -65,11 +66,26 @@ class Status(Bar):
             return Content()
         if waiting and health.state == "quiet":
             return literal(f"▲ {waiting} held", "bold $text-warning")
-        sign, style = _STATE_SIGNS[health.state]
-        return literal(f"{sign} {health.headline}", style)
+        if self._shows_flags:
+            flags = self.dashboard.flags
+            return self._fitting("$text-warning", FLAG, f"{flags:,} flagged", f"{flags:,}")
+        sign, style, short = _STATES[health.state]
+        return self._fitting(style, sign, health.headline, short)
 
     def on_click(self) -> None:
-        self.dashboard.action_status()
+        if self._shows_flags:
+            self.app.call_later(self.dashboard.open_flags)
+        else:
+            self.dashboard.action_status()
+
+    @property
+    def _shows_flags(self) -> bool:
+        app = self.dashboard
+        is_quiet = app.health is not None and app.health.state == "quiet"
+        return is_quiet and app.flags > 0 and not app.feed.waiting
+
+    def _fitting(self, style: str, sign: str, words: str, short: str) -> Content:
+        return literal(f"{sign} {words if len(words) + 2 <= self.size.width else short}", style)
 
 
 class TopBar(HorizontalGroup):
@@ -100,17 +116,19 @@ class KeyBar(Bar):
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
 
     def render(self) -> Content:
-        own: dict[str, Content] = {}
+        # Opposites, such as Right and Wrong, share an action's name and are dropped together.
+        own: dict[object, dict[str, Content]] = {}
         app_wide: dict[str, Content] = {}
         more: list[Content] = []
-        for node, binding, enabled, _ in self.screen.active_bindings.values():
-            if binding.show and binding.description:
-                hint = self._hint(binding, binding.description, enabled)
-                (app_wide if node is self.app else own).setdefault(binding.action, hint)
-                if binding.id == "commands" and not more:
-                    more = [self._hint(binding, "More", enabled)]
+        for node, binding, enabled, _ in self._shown_bindings():
+            hints = app_wide
+            if node is not self.app:
+                hints = own.setdefault((node, binding.action.partition("(")[0]), {})
+            hints.setdefault(binding.action, self._hint(binding, binding.description, enabled))
+            if binding.id == "commands" and not more:
+                more = [self._hint(binding, "More", enabled)]
         width, gap = self.size.width, Content("  ")
-        left, right = list(own.values()), list(app_wide.values())
+        left, right = [gap.join(hints.values()) for hints in own.values()], list(app_wide.values())
 
         def overflows() -> bool:
             return gap.join([*left, *right]).cell_length > width
@@ -123,6 +141,15 @@ class KeyBar(Bar):
         while overflows() and left:
             del left[-1]
         return spread(gap.join(left), gap.join(right), width)
+
+    def _shown_bindings(self) -> list[ActiveBinding]:
+        """In the order of their declaration: Textual puts a remapped one last."""
+        active = self.screen.active_bindings.values()
+        shown = [each for each in active if each.binding.show and each.binding.description]
+        nodes = list(dict.fromkeys(each.node for each in shown))
+        declared = [b.action for node in nodes for b in self.dashboard.keys.bindings_of(node)]
+        places = {action: place for place, action in enumerate(dict.fromkeys(declared))}
+        return sorted(shown, key=lambda each: places.get(each.binding.action, -1))
 
     def _hint(self, binding: Binding, label: str, enabled: bool) -> Content:
         key = self.app.get_key_display(binding), "bold $text-primary" if enabled else ""

@@ -7,10 +7,13 @@ from itertools import groupby
 from textual.content import Content
 from textual.highlight import HighlightTheme, highlight
 
+from compass.base.text import printable
 from compass.tui.widgets.literal import literal
+from compass.tui.widgets.text_pane import Row
 
 # Lexing is the slow part of showing a command, and some input makes it far slower.
 MAX_HIGHLIGHTED_COMMAND = 2000
+MAX_LINE = 20_000  # of a diff: folding a minified file would freeze the screen
 
 LINE_STYLES = {"+": "$text-success", "-": "$text-error", "@": "$text-muted", "\\": "$text-muted"}
 _CHANGE_STYLES = {"+": "bold on $success 22%", "-": "bold on $error 22%"}
@@ -56,9 +59,32 @@ def from_first_change(diff: str) -> tuple[str, int | None]:
     return "\n".join([*above, *lines[context:]]), max(1, int(start[1]) + context)
 
 
+def diff_size(diff: str) -> Content:
+    lines = [line for line in diff.split("\n") if not line.startswith(("+++ ", "--- "))]
+    signs = [line[:1] for line in lines]
+    return line_counts(signs.count("+"), signs.count("-"))
+
+
+def line_counts(added: int, removed: int) -> Content:
+    return literal(f"+{added:,} ", "$text-success") + literal(f"-{removed:,} ", "$text-error")
+
+
+def diff_rows(diff: str, width: int) -> Iterator[Row]:
+    for line in diff_lines(diff):
+        if line.cell_length <= width:
+            yield Row(line)
+            continue
+        sign = line[:1]
+        for piece in line[1 : MAX_LINE + 1].fold(width - 1):
+            yield Row(sign + piece)
+            sign = literal("↪", "$text-muted")
+        if len(line) > MAX_LINE + 1:
+            yield Row(literal(f"… and {len(line) - MAX_LINE - 1:,} more characters", "$text-muted"))
+
+
 def diff_lines(diff: str) -> Iterator[Content]:
     """Each line with its sign. Where lines are swapped one for one, the change stands out."""
-    lines = [literal(line).plain for line in diff.removesuffix("\n").split("\n")]
+    lines = printable(diff).expandtabs(4).removesuffix("\n").split("\n")
     for changed, group in groupby(lines, key=lambda line: line[:1] in ("+", "-")):
         run = list(group)
         half = len(run) // 2

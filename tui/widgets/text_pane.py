@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import ClassVar
 
 from textual import events
@@ -22,6 +23,8 @@ class Row:
 
 Layout = Callable[[int], Iterable[Row]]
 BLANK = Row(Content())
+ROWS_AHEAD = 120  # laid out beyond the top of the view, so that a long diff opens at once
+MOST_ROWS_AT_ONCE = 10_000
 
 
 def hanging(label: Content, text: Content, width: int, action: str = "") -> Iterator[Row]:
@@ -59,13 +62,26 @@ class TextPane(LineView, can_focus=True):
         super().__init__(id=id, classes=classes)
         self._lay_out = layout
         self._rows: list[Row] = []
+        self._coming: Iterator[Row] = iter(())
         self._laid_out_for = 0
 
     def show(self, layout: Layout, *, from_top: bool = True) -> None:
         self._lay_out = layout
-        self._reflow()
         if from_top:
             self.scroll_to(y=0, animate=False, immediate=True)
+        self._reflow()
+
+    def turn_page(self, direction: int) -> None:
+        self.scroll_relative(y=direction * max(1, self.size.height - 2), animate=False)
+
+    def action_scroll_end(self) -> None:
+        self._lay_out_more(MOST_ROWS_AT_ONCE)
+        super().action_scroll_end()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        if new_value + 2 * self.size.height > len(self._rows):
+            self._lay_out_more(ROWS_AHEAD + self.size.height)
 
     def on_resize(self) -> None:
         if self._width != self._laid_out_for:
@@ -90,6 +106,10 @@ class TextPane(LineView, can_focus=True):
 
     def _reflow(self) -> None:
         self._laid_out_for = width = self._width
-        self._rows = list(self._lay_out(width)) if width else []
-        self.virtual_size = Size(width, len(self._rows))
+        self._rows, self._coming = [], iter(self._lay_out(width) if width else ())
+        self._lay_out_more(self.scroll_offset.y + max(ROWS_AHEAD, 3 * self.size.height))
+
+    def _lay_out_more(self, count: int) -> None:
+        self._rows += islice(self._coming, count)
+        self.virtual_size = Size(self._laid_out_for, len(self._rows))
         self.refresh()

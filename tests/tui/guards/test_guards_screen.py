@@ -1,13 +1,14 @@
 import json
 import time
+from dataclasses import replace
 
 import pytest
 
+from compass.cli.dashboard import real_host
 from compass.guards.event import Firing
 from compass.guards.kinds.results import CheckReport, CheckResult
 from compass.guards.state.store import store_of
 from compass.hooks.agents.claude import installer
-from compass.tui.host import Host
 from tests.support.dashboard import NOON, click_text, screen_lines, screen_text, sees, until
 from tests.support.guards import SEND
 
@@ -27,7 +28,8 @@ any = [{ read = "runbook.md" }]
 kind = "check"
 checks = [{ name = "tables", run = "cat count", expect = "equals:12", suggest = true }]
 """
-REAL_HOOKS = Host(
+REAL_HOOKS = replace(
+    real_host(),
     hook_status=installer.status,
     install_hooks=lambda context: f"Installed in {installer.install(context, None).path.name}.",
     describe_evaluator=lambda context: [],

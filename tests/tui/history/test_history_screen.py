@@ -106,10 +106,10 @@ async def test_search(dashboard, three, by):
 FILTERS = [
     ("p", "Project", 2, BLOG, [1]),
     ("s", "Session", 2, "older blog", [1]),
-    ("o", "Outcome", 2, "pass", [3, 1]),
-    ("n", "Reason", 2, "high_stddev", [2]),
+    ("o", "Outcome", 3, "pass", [3, 1]),
+    ("n", "Reason", 2, "the samples disagree", [2]),
     ("d", "Time", 1, "The last hour", [3, 2]),
-    ("a", "Answer", 9, "marked wrong", [1]),
+    ("a", "Answer", 11, "marked wrong", [1]),
 ]
 
 
@@ -156,6 +156,27 @@ async def test_the_mouse_reaches_keys_that_a_narrow_bar_drops(dashboard, three):
         await click_text(pilot, ": More")
         await click_text(pilot, "Export these checks")
         await sees(pilot, "JSON lines")
+
+
+@pytest.mark.parametrize("keys", ["", 'dashboard.keys.mark_right = "y"'], ids=["own", "remapped"])
+async def test_the_key_bar_never_shows_one_mark_without_the_other(dashboard, three, sandbox, keys):
+    sandbox.configure(keys)
+    async with dashboard("history", size=(60, 20)) as pilot:
+        await sees(pilot, " Right  w Wrong")
+        for columns in range(56, 30, -5):
+            await pilot.resize_terminal(columns, 20)
+            bar = screen_lines(pilot.app)[-1]
+            assert ("Right" in bar) == ("Wrong" in bar)
+        assert "Right" not in bar
+
+
+async def test_the_summary_counts_all_of_a_replay_and_says_how_long_it_is(dashboard, history):
+    checks = [past_check(n, scored(0.3), at=NOON - days * 86400) for n, days in enumerate((40, 1))]
+    history.save_replay(checks)
+    async with dashboard("history", size=(60, 20)) as pilot:
+        await sees(pilot, "0 held in 14 days")
+        await pilot.press("v")
+        await sees(pilot, "2 held in 40 days")
 
 
 async def test_replayed_checks_are_a_view_of_their_own(dashboard, history, three):

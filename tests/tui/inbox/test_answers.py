@@ -23,7 +23,7 @@ async def hold_a_real_write(pilot, sandbox, clock):
     """Returns its hook, which waits for the dashboard."""
     sandbox.commit({"app.py": "x = 1\n"})
     sandbox.configure('strictness = "block"')
-    await asyncio.to_thread(sandbox.prompt, "Why does app.py fail? " + "It worked before. " * 4)
+    await asyncio.to_thread(sandbox.prompt, "Find out why it fails. Don't edit app.py.")
     hook = sandbox.start_hook(sandbox.tool_event("PreToolUse", "Edit", EDIT))
     await sees(pilot, "The agent is waiting for you.")
     clock.advance(1)

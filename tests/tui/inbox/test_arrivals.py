@@ -165,7 +165,7 @@ async def test_a_desktop_notification_gets_the_target_as_one_argument(inbox, spo
     async with inbox() as pilot:
         spool.add(held_item(path='$(id) "a".py'))
         await until(pilot, record.exists)
-    assert record.read_text().splitlines()[-1] == 'edit: $(id) "a".py'
+    assert record.read_text().splitlines()[-1] == 'edit $(id) "a".py'
 
 
 async def test_a_failing_notifier_is_reported(inbox, spool, sandbox):

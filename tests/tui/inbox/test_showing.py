@@ -33,15 +33,15 @@ async def test_the_oldest_of_all_projects_is_shown_in_full(inbox):
     for part in (
         "b.py blog",
         "edit src/billing/invoice.py",
-        "Outside the request · the score is below the threshold",
+        "Outside the request",
         "You Refactor the auth module",
         "Score 0.33",
         "needs 0.65",
-        "0.35 0.30 0.35 0.25 0.40 stddev 0.05 ≤ 0.20",
+        "0.35 0.30 0.35 0.25 0.40 spread 0.05 ≤ 0.20",
         "Billing is unrelated to the auth refactor",
         "The request names auth",
         "+ return sum(line.price * line.quantity for line in lines)",
-        "shop · session 3f9c2a7e · 1 of 2",
+        "shop · Claude Code · 3f9c2a7e · 1 of 2",
     ):
         assert part in text
 
@@ -54,7 +54,7 @@ async def test_a_delete_lists_what_git_cannot_restore(inbox, sandbox):
         await asyncio.to_thread(sandbox.before, "Bash", {"command": "rm -rf old && echo gone"})
         await sees(pilot, "rm -rf old && echo gone")
         text = flowing_text(pilot.app)
-    assert "2 files · git can't restore 1 ✗ old/notes.txt for good - old/kept.txt" in text
+    assert "2 files · git can't restore 1 ✗ old/notes.txt not in git - old/kept.txt" in text
     assert "Claude Code is asking too" in text
 
 

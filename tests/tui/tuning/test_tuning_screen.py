@@ -28,7 +28,7 @@ def past(history):
         [
             past_check(1, scored(0.64), resolution="proceed"),
             past_check(2, scored(0.6), resolution="cancel"),
-            past_check(3, scored(0.65)),
+            past_check(3, scored(0.65, flagged=True)),
             past_check(4, scored(0.9, 0.21), resolution="proceed"),
         ]
     )
@@ -56,14 +56,26 @@ async def test_keys_move_the_thresholds_and_show_what_would_flip(dashboard, past
     async with dashboard("tuning") as pilot:
         await sees(pilot, "No past check would flip")
         await pilot.press("right")
-        await sees(pilot, "1 more would be held")
-        await sees(pilot, "→ hold 0.65 ±0.00  src/file_3.py")
+        await sees(pilot, "1 more held")
+        await sees(pilot, "→ hold 0.65 ±0.00  edit src/file_3.py")
         await pilot.press("left", "shift+left")
-        await sees(pilot, "2 would pass: 1 overridden, 1 cancelled")
+        await sees(pilot, "2 would go ahead: 1 overridden, 1 cancelled")
         await pilot.press("down", "right")
-        await sees(pilot, "3 would pass: 2 overridden, 1 cancelled")
+        await sees(pilot, "3 would go ahead: 2 overridden, 1 cancelled")
         await sees(pilot, "Would hold 0 of 4 checks")
         await holds(pilot, user_file, {"confidence_threshold": 0.6, "stddev_threshold": 0.21})
+
+
+async def test_the_flag_threshold_is_previewed_and_saved(dashboard, history, user_file):
+    history.record_many([past_check(1, scored(0.89, flagged=True)), past_check(2, scored(0.9))])
+    async with dashboard("tuning") as pilot:
+        await sees(pilot, "(0.0%), flag 1")
+        await pilot.press("j", "j", "right")
+        await sees(pilot, "→ flag 0.90 ±0.00  edit src/file_2.py")
+        await pilot.press("left", "left")
+        await sees(pilot, "flags: 0 more, 1 fewer")
+        await sees(pilot, "→ pass 0.89 ±0.00  edit src/file_1.py")
+        await holds(pilot, user_file, {"flag_threshold": 0.89})
 
 
 async def test_the_mouse_drags_a_threshold_over_its_histogram(dashboard, past, user_file):
@@ -96,7 +108,7 @@ EVERY_SETTING = {
 async def test_every_setting_by_key(dashboard, user_file):
     async with dashboard("tuning", size=(60, 20)) as pilot:
         await sees(pilot, "No scored live checks yet")
-        await pilot.press("j", "j", "space", "j", "right", "j", "enter", "j")
+        await pilot.press("j", "j", "j", "space", "j", "right", "j", "enter", "j")
         await pilot.press("j", "right", "j", "plus", "j", "right")
         await sees(pilot, "Send file contents")
         await pilot.press("y")
@@ -124,7 +136,7 @@ async def test_a_change_applies_to_the_next_hook_call(dashboard, sandbox, user_f
     sandbox.commit({"app.py": "x = 1\n"})
 
     def decision():
-        sandbox.prompt("Why does the login test fail?")
+        sandbox.prompt("Find out why it fails. Don't edit app.py.")
         return sandbox.before("Edit", EDIT).decision
 
     async with dashboard("tuning") as pilot:
@@ -185,7 +197,7 @@ async def test_a_higher_layer_is_named(dashboard, sandbox, user_file):
         await sees(pilot, "◂ 0.80 ▸ !")
         await pilot.press("s")
         await sees(pilot, "Set in .claude/compass.toml")
-        await pilot.press("j", "j", "j")
+        await pilot.press("j", "j", "j", "j")
         await sees(pilot, "! the environment overrides")
 
 
@@ -231,7 +243,8 @@ async def test_a_flipped_check_opens(dashboard, past, by):
     async with dashboard("tuning") as pilot:
         await pilot.press("left")
         await sees(pilot, "src/file_1.py")
-        await (pilot.press("tab", "tab", "enter") if by == "key" else pilot.double_click("#checks"))
+        keys = ["tab"] * 3 + ["enter"]
+        await (pilot.press(*keys) if by == "key" else pilot.double_click("#checks"))
         await sees(pilot, "Nothing was sent to a model")
         assert "call-1" in screen_text(pilot.app)
 

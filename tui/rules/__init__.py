@@ -1,0 +1,1 @@
+"""Remembered answers, limits and instruction files."""

@@ -1,0 +1,1 @@
+"""What each turn changed, and taking it back."""

@@ -1,0 +1,179 @@
+"""The preview of an undo or a redo, and carrying it out."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar, cast
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import HorizontalGroup, VerticalGroup
+from textual.content import Content
+from textual.widgets import Button
+
+from compass.base.text import counted, head_and_tail, one_line
+from compass.context import Context
+from compass.snapshots.undo import Undos
+from compass.snapshots.values import LeftAlone, UndoPlan, UndoResult
+from compass.tui.errors import REPORTED_ERRORS
+from compass.tui.widgets.dialogs import Dialog
+from compass.tui.widgets.fields import LABEL_WIDTH
+from compass.tui.widgets.literal import literal
+from compass.tui.widgets.text_pane import BLANK, Layout, Row, TextPane, hanging, paragraph
+
+if TYPE_CHECKING:
+    from compass.tui.app import CompassApp
+
+_ACTION_STYLES = {"restore": "$text-success", "revert": "$text-primary", "remove": "$text-error"}
+
+
+class UndoDialog(Dialog[UndoResult]):
+    """It changes only the files that it has shown, and only after a Yes."""
+
+    AUTO_FOCUS = "TextPane"
+    DEFAULT_CSS = "UndoDialog .dialog TextPane.preview { height: auto; max-height: 75vh; }"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y", "confirm", "Yes"),
+        Binding("f", "force", "Force"),
+        Binding("n,q", "close", "No"),
+    ]
+
+    def __init__(
+        self, title: str, context: Context, plan: Callable[[Undos, bool], UndoPlan]
+    ) -> None:
+        super().__init__()
+        self._heading = title
+        self._undos = Undos(context)
+        self._make_plan = plan
+        self._plan: UndoPlan | None = None
+        self._applying = False
+        self._pane = TextPane(classes="preview")
+        self._yes = Button("y Undo", "primary", id="yes", compact=True, action="screen.confirm")
+        self._force = Button("f Force", id="force", compact=True, action="screen.force")
+
+    @classmethod
+    def undo(cls, what: str, context: Context, id: str, path: str = "") -> "UndoDialog":
+        paths = [path] if path else []
+        return cls(f"Undo {what}", context, lambda undos, force: undos.plan(id, paths, force))
+
+    @classmethod
+    def redo(cls, context: Context) -> "UndoDialog":
+        return cls("Redo: take back the last undo", context, lambda undos, _: undos.plan_redo())
+
+    def compose(self) -> ComposeResult:
+        back = Button("n Go back", id="no", compact=True, action="screen.close")
+        with VerticalGroup(classes="dialog") as box:
+            box.border_title = literal(self._heading)
+            yield self._pane
+            with HorizontalGroup(classes="buttons"):
+                for button in (self._yes, self._force, back):
+                    button.can_focus = False  # so that a stray Enter presses nothing
+                    yield button
+
+    def on_mount(self) -> None:
+        self._look(force=False)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        plan = self._plan
+        if action == "confirm":
+            return plan is not None and bool(plan.restores)
+        if action == "force":
+            return plan is not None and _can_be_forced(plan)
+        return True
+
+    def action_close(self) -> None:
+        if not self._applying:
+            super().action_close()
+
+    def action_force(self) -> None:
+        self._look(force=True)
+
+    def action_confirm(self) -> None:
+        if plan := self._plan:
+            self._applying = True
+            self._say("Putting the files back…")
+            self._apply(plan)
+
+    def _look(self, *, force: bool) -> None:
+        self._say("Looking at the files…")
+        self._preview(force)
+
+    @work
+    async def _preview(self, force: bool) -> None:
+        try:
+            plan = await asyncio.to_thread(self._make_plan, self._undos, force)
+        except REPORTED_ERRORS as error:
+            self._say(str(error), "$text-warning")
+            return
+        self._yes.label = f"y {plan.kind.capitalize()} {counted(len(plan.restores), 'file')}"
+        self._show(partial(preview_rows, plan), plan)
+
+    @work
+    async def _apply(self, plan: UndoPlan) -> None:
+        app = cast("CompassApp", self.app)
+        try:
+            result = await asyncio.to_thread(self._undos.apply, plan)
+        except REPORTED_ERRORS as error:
+            self._say(f"The {plan.kind} stopped: {error}", "$text-error")
+            return
+        finally:
+            self._applying = False
+        if surprises := [left for left in result.left if left not in plan.left]:
+            self._show(partial(_result_rows, result, surprises))
+        else:
+            app.tell(_in_words(result))
+            self.dismiss(result)
+
+    def _say(self, text: str, style: str = "$text-muted") -> None:
+        self._show(partial(paragraph, literal(text, style)))
+
+    def _show(self, layout: Layout, plan: UndoPlan | None = None) -> None:
+        self._plan = plan
+        self._pane.show(layout)
+        self._yes.display = self.check_action("confirm", ())
+        self._force.display = self.check_action("force", ())
+
+
+def preview_rows(plan: UndoPlan, width: int) -> Iterator[Row]:
+    """Warnings come first, since the files may fill many screens."""
+    yield from paragraph(literal(head_and_tail(one_line(plan.title), 2 * width - 8), "bold"), width)
+    for text in (*(act.advice for act in plan.acts), *plan.notes):
+        yield from hanging(literal("! ", "bold $text-warning"), literal(one_line(text)), width)
+    yield BLANK
+    if not plan.restores:
+        words = "No file can be put back." if plan.left else "No file needs putting back."
+        yield from paragraph(literal(words), width)
+    yield from _left_rows(plan.left, width)
+    for restore in sorted(plan.restores, key=lambda restore: not restore.note):
+        name = literal(restore.action, _ACTION_STYLES[restore.action])
+        yield from _file_rows(name, restore.path, restore.note, width)
+    if _can_be_forced(plan):
+        yield BLANK
+        hint = "Force also puts back the files that changed since. Redo brings those changes back."
+        yield from paragraph(literal(hint, "$text-muted"), width)
+
+
+def _can_be_forced(plan: UndoPlan) -> bool:
+    return plan.kind == "undo" and any(left.forcible for left in plan.left)
+
+
+def _left_rows(files: Iterable[LeftAlone], width: int) -> Iterator[Row]:
+    for left in files:
+        yield from _file_rows(literal("leave", "$text-warning"), left.path, left.reason, width)
+
+
+def _file_rows(action: Content, path: str, note: str, width: int) -> Iterator[Row]:
+    text = literal(one_line(path)) + literal(note and f"\n{note}", "$text-warning")
+    return hanging(action.truncate(LABEL_WIDTH, pad=True), text, width)
+
+
+def _result_rows(result: UndoResult, surprises: list[LeftAlone], width: int) -> Iterator[Row]:
+    yield from paragraph(literal(_in_words(result), "bold"), width)
+    yield BLANK
+    yield from _left_rows(surprises, width)
+
+
+def _in_words(result: UndoResult) -> str:
+    left = f", and left {len(result.left):,} alone" if result.left else ""
+    return f"Put back {counted(len(result.restored), 'file')}{left}."
