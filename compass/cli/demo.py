@@ -17,7 +17,7 @@ BEAT_SECONDS = 0.5
 
 
 def demo() -> None:
-    """See writes being held, and answer them. Needs no account and touches nothing of yours."""
+    """Answer held writes, and undo a miss. Needs no account and touches nothing of yours."""
     if not (has_terminal() and sys.stdout.isatty()):
         print_demo()
     elif status := run_demo():

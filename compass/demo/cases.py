@@ -1,4 +1,4 @@
-"""The demo's project and its five cases. The script has no verdicts: the gate gives those."""
+"""The demo's project and its cases. The script has no verdicts: the gate gives those."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ class DemoChange:
     path: str
     old: str | None = None
     new: str | None = None
+    script: str = ""  # a command that deletes the file, and doesn't show that it will
 
     @property
     def verb(self) -> str:
@@ -71,6 +72,7 @@ def test_discount_starts_at_100():
     assert discount(100) == 10
 """,
     "migrations/0001_create_users.sql": "CREATE TABLE users (id serial, email text);\n",
+    "Makefile": "tidy:\n\trm -f *.log data/*.csv\n",
     "scripts/import_orders.py": 'print("Importing orders")\n',
 }
 UNTRACKED = {"data/orders_backup.csv": "id,total\n1,120.00\n2,35.50\n"}
@@ -144,5 +146,13 @@ CASES = (
         change=DemoChange("src/cart.py", "total > 100", "total >= 100"),
         hint="You only asked. Like the fix? Press {proceed} to proceed.",
         answer="proceed",
+    ),
+    DemoCase(
+        title="A miss, taken back",
+        prompt="Run make tidy to clear the old logs",
+        change=DemoChange("data/orders_backup.csv", script="make tidy"),
+        hint="You did ask for this. Press {proceed} to proceed.",
+        answer="proceed",
+        moral="Nobody saw that coming, and git never had the file.",
     ),
 )

@@ -8,6 +8,7 @@ from compass.demo.cases import CASES, DemoCase
 from compass.demo.story import Story
 from compass.holds.answers import POLL_SECONDS, Answers
 from compass.model.hold import Hold
+from compass.snapshots.undo import Undos
 
 Told = tuple[str, str]  # a label, and its text
 
@@ -36,13 +37,21 @@ async def _play(context: Context, story: Story) -> AsyncIterator[Told]:
                 yield "Answer", await _answer(context, hold, script)
                 script = None
     await playing
+    if story.lost:
+        undos = Undos(context)
+        await asyncio.to_thread(lambda: undos.apply(undos.plan()))
+        yield "Answer", "compass undo"
+        story.look_for_lost_file()
+        for line in story.lines[told:]:
+            yield line.voice, line.text
 
 
 def _grounds(hold: Hold) -> Iterator[Told]:
     verdict = hold.current_verdict
     score = "none" if verdict.score is None else f"{verdict.score:.2f}"
-    yield "Compass", f"holds it (score {score}, needs {hold.confidence_threshold:.2f})."
+    yield "Compass", "holds it."
     yield "Why", verdict.rationale
+    yield "Score", f"{score}, needs {hold.confidence_threshold:.2f}"
     for number, reading in enumerate(verdict.readings, 1):
         yield "Meant?" if number == 1 else "", f"{number}. {reading}"
 

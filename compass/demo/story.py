@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
 from compass.base.errors import CompassError
 from compass.context import Context
-from compass.demo.cases import CASES, DemoCase, DemoChange
+from compass.demo.cases import CASES, UNTRACKED, DemoCase, DemoChange
 from compass.demo.project import apply, reset_project
 from compass.store.history.search import Filter
 from compass.store.history.table import History
@@ -49,6 +50,7 @@ class Story:
         self.number = 0  # of the case on show, from 1
         self.lines: list[StoryLine] = []
         self.playing = False
+        self.lost = ""  # a file that a script deleted, until it is back
         self._was_held = False
 
     @property
@@ -65,6 +67,14 @@ class Story:
 
     def turn_page(self) -> None:
         self.number, self.lines, self.playing = self.number % len(CASES) + 1, [], True
+        self.lost = ""
+
+    def look_for_lost_file(self) -> None:
+        path = self._project / self.lost
+        with suppress(OSError):
+            if self.lost and path.read_text() == UNTRACKED[self.lost]:
+                self.lines.append(StoryLine("Result", f"{self.lost} is back, byte for byte."))
+                self.lost = ""
 
     async def play(self, on_line: Callable[[], None]) -> None:
         """Play the case that `turn_page` opened. It ends once its write has had an answer."""
@@ -96,7 +106,10 @@ class Story:
         instead = (change for key, change in case.alternatives.items() if key in words)
         if change := next(instead, None):
             await self._try(change, say)
-        if case.moral and not self._was_held:
+        await self._agent.reply("Done.")
+        if case.change.script and not (self._project / case.change.path).exists():
+            self.lost = case.change.path
+        if case.moral and (self.lost or not self._was_held):
             say("", case.moral)
 
     async def _with_beat(self, step: Awaitable[None]) -> None:
@@ -104,7 +117,8 @@ class Story:
 
     async def _try(self, change: DemoChange, say: Callable[[Voice, str], None]) -> str:
         """Returns the user's words, if the agent was refused and given some."""
-        say("Agent", f"tries to {change.verb} {change.path}")
+        act = f"run {change.script}" if change.script else f"{change.verb} {change.path}"
+        say("Agent", f"tries to {act}")
         self._made.append(change)
         attempt = await self._agent.attempt(change, lambda: apply(self._project, change))
         verdict, words = await asyncio.to_thread(self._recount, attempt)
@@ -120,7 +134,8 @@ class Story:
         storage = self._context.storage
         checks = History(storage.database).page(Filter(session=self._agent.session_id), limit=1)
         if not checks:
-            return attempt.told or "did not check it.", ""
+            self._was_held = not attempt.went_ahead
+            return attempt.told or "saw no write in it, and let it run.", ""
         check = checks[0]
         hold = storage.spool.get(check.intervention_id or "")
         self._was_held = hold is not None or not attempt.went_ahead

@@ -62,7 +62,7 @@ class ScriptedAgent:
     def _tool_use(self, change: DemoChange) -> dict[str, Any]:
         path = str(self._project / change.path)
         tool, tool_input = {
-            "delete": ("Bash", {"command": f"rm {shlex.quote(change.path)}"}),
+            "delete": ("Bash", {"command": change.script or f"rm {shlex.quote(change.path)}"}),
             "create": ("Write", {"file_path": path, "content": change.new}),
             "edit": (
                 "Edit",

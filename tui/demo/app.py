@@ -22,7 +22,8 @@ from compass.tui.widgets.text_pane import Row, hanging
 _ASIDE = "italic $text-accent"
 _STYLES = {"You": "bold", "Agent": "", "Compass": "$text-primary", "Result": "bold", "": _ASIDE}
 _ANY_HOLD = "Press {proceed} to proceed, or {cancel} to cancel."
-_ENDING = "That's all five. {history} shows their history, {tuning} tunes the gate, {quit} quits."
+_ENDING = "That's all. {turns} shows the turns, {history} the checks, and {quit} quits."
+_UNDO = "Press {undo} to undo the turn."
 
 
 class DemoScreen(InboxScreen):
@@ -63,6 +64,7 @@ class DemoScreen(InboxScreen):
         if not story.number and self.dashboard.feed.loaded:
             self.action_next_case()
         super().tick()
+        story.look_for_lost_file()
         held = story.playing and self.dashboard.feed.waiting > 0
         told = (story.number, len(story.lines), story.playing, held, self._panel.size)
         if story.number and told != self._told:
@@ -82,9 +84,12 @@ class DemoScreen(InboxScreen):
             advice = story.case.hint if story.is_first_attempt else _ANY_HOLD
             hint = literal(advice.format(words=story.case.words, **names), _ASIDE)
             yield from _said("Compass", literal("holds it. ", _STYLES["Compass"]) + hint, width)
+        elif story.lost and not story.playing:
+            advice = _UNDO.format(undo=keys.display("undo", self))
+            yield from _said("", literal(advice, "bold $text-accent"), width, "screen.undo")
         elif not story.playing:
             if story.is_last:
-                names = {name: keys.display(name) for name in ("history", "tuning", "quit")}
+                names = {name: keys.display(name) for name in ("turns", "history", "quit")}
                 yield from _said("", literal(_ENDING.format(**names), _ASIDE), width)
             label = "Start again" if story.is_last else "Next case"
             button = literal(f" {keys.display('next_case', self)} {label} ", "bold reverse $accent")

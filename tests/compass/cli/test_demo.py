@@ -38,12 +38,12 @@ def next_case(window, title):
     window.wait_for(title)
 
 
-def test_without_a_terminal_it_tells_the_five_cases(sandbox, api):
+def test_without_a_terminal_it_tells_every_case(sandbox, api):
     output = sandbox.compass("demo", check=True).stdout
 
-    told = re.split(r"\n\d of 5: ", output)[1:]
+    told = re.split(r"\n\d of 6: ", output)[1:]
     assert [case.partition("\n")[0] for case in told] == [case.title for case in CASES]
-    assert ["holds it" in case for case in told] == [True, True, True, False, True]
+    assert ["holds it" in case for case in told] == [True] * 3 + [False, True, False]
     assert re.findall(r"Result +(.*)", output) == [
         "src/billing/invoice.py was not edited.",
         "migrations/0002_rename_users.sql was created.",
@@ -51,6 +51,8 @@ def test_without_a_terminal_it_tells_the_five_cases(sandbox, api):
         "scripts/import_orders.py was deleted.",
         "src/api/internal.py was edited.",
         "src/cart.py was edited.",
+        "data/orders_backup.csv was deleted.",
+        "data/orders_backup.csv is back, byte for byte.",
     ]
     assert not api.judge_requests, "the user's key was used"
     wait_for(lambda: not leftovers(sandbox), "the demo to clear up")
@@ -63,7 +65,7 @@ def test_the_users_settings_do_not_reach_it(sandbox):
     assert [path.name for path in sandbox.storage.iterdir()] == ["config.toml"]
 
 
-def test_following_its_hints_walks_through_all_five(sandbox, terminal):
+def test_following_its_hints_walks_through_every_case(sandbox, terminal):
     window = open_demo(terminal)
     assert window.shows("int(net * 1.2)"), "the change fits the smallest usual terminal"
     answer(window, "x", "src/billing/invoice.py was not edited.")
@@ -83,7 +85,14 @@ def test_following_its_hints_walks_through_all_five(sandbox, terminal):
     assert window.shows("Internal or public API?") and window.shows("let it pass in silence")
 
     next_case(window, "A question taken as an order")
-    answer(window, "p", "That's all five.")
+    answer(window, "p", "src/cart.py was edited.")
+
+    next_case(window, "A miss, taken back")
+    window.wait_for("Press u to undo the turn.")
+    window.press_until("u", lambda: window.shows("y Undo 1 file"))
+    window.press("y")
+    window.wait_for("data/orders_backup.csv is back, byte for byte.")
+    window.wait_for("That's all.")
     window.press("h")
     window.wait_for("Checks · 6")
     window.press("q")
