@@ -55,7 +55,8 @@ class Instructions:
     problem: str = ""  # why some or all of it is missing, as a sentence for the user
 
 
-Entry = UserWords | AgentText | PastCall
+# A stored AgentText also fits UserWords, and pydantic takes the first of two equal fits.
+Entry = AgentText | UserWords | PastCall
 
 
 @dataclass(frozen=True)

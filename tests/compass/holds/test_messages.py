@@ -9,7 +9,7 @@ from compass.model.hold import EarlierWrite
 from compass.model.verdict import Verdict
 from compass.model.write import StatedLimit
 from tests.compass.holds.test_states import new_item
-from tests.support.holds import FILES, bash
+from tests.support.holds import FILES, bash, only_item
 from tests.support.scripted_api import score
 
 
@@ -29,6 +29,18 @@ def test_why_comes_first_and_a_short_reply_has_its_question(sandbox, api, attend
         assert "push fix/url to origin" in text
         assert "git:push" not in text and "low_confidence" not in text
     assert sandbox.json("pending")[0]["target"] == "git:push:origin"
+
+
+def test_a_stored_hold_never_takes_the_agents_words_for_the_users(sandbox, api):
+    sandbox.commit(FILES)
+    api.judge(score(0.2, "scope"))
+    sandbox.prompt("Fix the login message.")
+    sandbox.stop("Fixed. Push it to origin next.")
+    sandbox.prompt("Thanks")
+    sandbox.before(*bash("git push origin main"))
+    stored = only_item(sandbox).conversation
+    assert [words.text for words in stored.user_words] == ["Fix the login message.", "Thanks"]
+    assert stored.agent_before.text == "Fixed. Push it to origin next."
 
 
 @pytest.mark.parametrize(
