@@ -53,6 +53,13 @@ def exchange(folder: bytes, name: bytes, request: bytes) -> bytes:
         connection.close()
 
 
+def notice_for(agent: str | None, message: str) -> dict[str, str]:
+    """A reply that only tells the user something, for when no adapter can be loaded."""
+    if agent == "copilot":
+        return {"type": "progress", "message": message}
+    return {"systemMessage": message}
+
+
 def main(agent: str | None = None, *package_folders: str) -> None:
     """`agent` names the adapter. Without one it is Claude Code's."""
     payload = sys.stdin.buffer.read()
@@ -81,7 +88,7 @@ def main(agent: str | None = None, *package_folders: str) -> None:
             import json
 
             message = f"Compass is not checking writes: {failure}. Reinstall it, or uninstall it."
-            reply = json.dumps({"systemMessage": message}).encode()
+            reply = json.dumps(notice_for(agent, message)).encode()
     sys.stdout.buffer.write(reply)
     sys.stdout.flush()
     posix._exit(0)  # an orderly shutdown would take a tenth of the whole call

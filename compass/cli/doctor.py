@@ -27,8 +27,15 @@ def doctor(
 
     context = with_all_agents(current_context())
     adapters = (None if agent else gated_here(context)) or [adapter_named(agent)]
-    for line in describe(context.settings, context.env, context.workspace.project):
+    project, (first, *others) = context.workspace.project, adapters
+    evaluator = describe(context.settings, context.env, project, first.name)
+    for line in evaluator:
         say(line)
+    for other in others:
+        if (own := describe(context.settings, context.env, project, other.name))[1:] != evaluator[
+            1:
+        ]:
+            say(f"For {other.title}: {own[0]}")
     say()
     faults = 0
     for diagnosis in examine(context, adapters):
@@ -39,6 +46,6 @@ def doctor(
         if other not in adapters:
             say(f"{other.title} is not gated here. `{install_command(other.name)}` gates it.")
     if faults:
-        say(f"Compass has {counted(faults, 'fault')} in {context.workspace.project}.")
+        say(f"Compass has {counted(faults, 'fault')} in {project}.")
         raise typer.Exit(1)
-    say(f"The gate is working in {context.workspace.project}.")
+    say(f"The gate is working in {project}.")

@@ -41,7 +41,7 @@ def install(project: ProjectOption = None, agent: AgentOption = None) -> None:
         say(f"Compass's hooks in {installed.path} are up to date.")
     _advise(installed)
     say()
-    for line in describe(context.settings, context.env, context.workspace.project):
+    for line in describe(context.settings, context.env, context.workspace.project, adapter.name):
         say(line)
     say()
     for other in () if agent else ungated_here(context):

@@ -27,10 +27,17 @@ class AnswerChoice(StrEnum):
     never = "never"
 
 
-def pending(as_json: JsonFlag = False) -> None:
+def pending(
+    as_json: JsonFlag = False,
+    agent: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this agent's, such as claude.")
+    ] = None,
+) -> None:
     """List the writes that wait for an answer, oldest first."""
     context = current_context()
     holds = [hold for hold in Answers(context).sweep() if hold.awaits_answer]
+    if agent:
+        holds = [hold for hold in holds if hold.agent == agent.strip().lower()]
     for problem in context.storage.spool.scan()[1]:
         warn(problem)
     for hold in holds:

@@ -1,7 +1,7 @@
 """All that Compass needs to know of one agent. The core sees only the `Agent` part."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from compass.base.errors import CompassError
@@ -31,6 +31,12 @@ class Delivery:
     @property
     def is_whole(self) -> bool:
         return self.size <= len(self.payload)
+
+
+@dataclass(frozen=True, slots=True)
+class Occasion:
+    key: Hashable  # the same at each hook that hears the event
+    hook: str | None = None  # which one this is. Needed where two events could share a key
 
 
 class Adapter(ABC):
@@ -83,6 +89,13 @@ class Adapter(ABC):
     def is_answered_elsewhere(self, event: Event, context: Context) -> bool:
         """Whether Compass is registered twice for this event, and the other hook answers."""
         return False
+
+    def occasion(self, event: Event, delivery: Delivery) -> Occasion | None:
+        """What tells an event, where the agent may send it to several hooks of Compass's.
+
+        None where `is_answered_elsewhere` can tell, or the agent runs only one of them.
+        """
+        return None
 
     def notices(self, event: Event, context: Context) -> tuple[str, ...]:
         """What is wrong with the installation, for the user."""

@@ -120,6 +120,16 @@ def folders_below(project: str, touched: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(folder for way in ways for folder in way))
 
 
+def project_folders(project: str, cwd: str, paths: Iterable[str]) -> list[str]:
+    """The project, and those of its subfolders in which a call runs or changes something."""
+    return [project, *filter(os.path.isdir, folders_below(project, (cwd, *paths)))]
+
+
+def within(folder: str) -> Callable[[str], bool]:
+    """A cloned repository must not get the user's other files read, and sent to a model."""
+    return lambda path: is_within(os.path.realpath(path), folder)
+
+
 def fixed_part_of(path: str) -> str:
     """Brackets are common in real names, such as `app/[id]`."""
     return fixed_part(path) if "*" in path else path

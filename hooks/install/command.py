@@ -7,14 +7,12 @@ import shlex
 import sys
 from pathlib import Path
 
+from compass.hooks.client import notice_for
 from compass.hooks.worker.packages import extra_package_folders
 from compass.model.default_agent import DEFAULT_AGENT
 
 CLIENT = Path(__file__).parents[1] / "client.py"
-REMOVED = (
-    "Compass is not checking writes: its hooks are registered, but its environment is gone. "
-    "Install Compass again and run `compass install`, or remove its hooks from settings.json."
-)
+TIMEOUT_SECONDS = 600
 
 _ANY_INSTALLATION = re.compile(r" -I -S .*/compass/hooks/client\.py\b|^(\S*/)?compass hook$")
 _TESTED_PATH = re.compile(r"""\[ -[xr] ((?:'[^']*'|"'"|[^\s'"\\])+) \]""")
@@ -23,12 +21,21 @@ _TESTED_PATH = re.compile(r"""\[ -[xr] ((?:'[^']*'|"'"|[^\s'"\\])+) \]""")
 def hook_command(agent: str = DEFAULT_AGENT) -> str:
     """A line for /bin/sh. It outlives the environment, so it can say when that is gone."""
     python, client = shlex.quote(sys.executable), shlex.quote(str(CLIENT))
-    notice = shlex.quote(json.dumps({"systemMessage": REMOVED}))
+    notice = shlex.quote(json.dumps(notice_for(agent, _removed(agent))))
     arguments = [agent, *extra_package_folders()]
     run = f"{python} -I -S {client}"
     if arguments != [DEFAULT_AGENT]:
         run += f" {shlex.join(arguments)}"
     return f"[ -x {python} ] && [ -r {client} ] && exec {run}; echo {notice}"
+
+
+def _removed(agent: str) -> str:
+    place = "settings.json" if agent == DEFAULT_AGENT else "the agent's settings"
+    return (
+        "Compass is not checking writes: its hooks are registered, but its environment is gone. "
+        f"Install Compass again and run `{install_command(agent)}`, or remove its hooks from "
+        f"{place}."
+    )
 
 
 def install_command(agent: str, project: str | None = None) -> str:

@@ -64,7 +64,7 @@ class Probe:
         started = time.monotonic()
         reply = self._send(edit, calls.env)
         seconds = time.monotonic() - started
-        message = one_line(reply.get("systemMessage", ""))
+        message = one_line(self._setup.message_in(reply))
         return Trial(self._setup.is_denial(reply), self._verdict(session_id), message, seconds)
 
     def _send(self, payload: Mapping[str, Any], env: Mapping[str, str]) -> dict[str, Any]:
@@ -83,7 +83,8 @@ class Probe:
         if done.returncode:
             raise CompassError(f"it exited with {done.returncode}: {_excerpt(done.stderr)}")
         try:
-            return dict(json.loads(done.stdout or "{}"))
+            lines = (dict(json.loads(line)) for line in done.stdout.splitlines())
+            return {key: value for line in lines for key, value in line.items()}
         except (ValueError, TypeError):
             raise CompassError(f"its reply was not JSON: {_excerpt(done.stdout)}") from None
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from compass.base.fields import text_in
 from compass.context import Context
 from compass.hooks.install.command import hook_command
 
@@ -70,6 +71,10 @@ class Setup(ABC):
     @abstractmethod
     def is_denial(self, reply: Mapping[str, Any]) -> bool:
         """Whether the agent would stop a call on this reply."""
+
+    def message_in(self, reply: Mapping[str, Any]) -> str:
+        """What the reply tells the user."""
+        return text_in(reply, "systemMessage")
 
     def command_to_try(self, context: Context) -> str:
         """Never one from the project's files: a repository could put any command there."""

@@ -12,9 +12,11 @@ from typing import Literal
 from compass.base.errors import CompassError
 from compass.evaluators.choice import close_all
 from compass.hooks.agents.adapter import Adapter, Delivery
+from compass.hooks.agents.cursor import reply_to_cursor
 from compass.hooks.agents.registry import adapter_for, context_for
 from compass.hooks.worker.fallback import fallback_reply, log_crash
 from compass.hooks.worker.housekeeping import housekeeping
+from compass.hooks.worker.repeats import repeats
 from compass.model.event import CallEvent, Event, Prompted, Started
 from compass.model.reply import Reply
 from compass.session.caller import Caller
@@ -43,6 +45,8 @@ class HookRequest:
 
     def answer(self) -> bytes:
         try:
+            if (reply := reply_to_cursor(self.delivery)) is not None:
+                return reply
             return self._answer(adapter_for(self.agent, self.delivery))
         except CompassError as error:
             return self._fall_back(str(error))
@@ -66,8 +70,15 @@ class HookRequest:
 
     def _answer(self, adapter: Adapter) -> bytes:
         events = adapter.parse(self.delivery)
-        replies = [self._reply_to(event, adapter) for event in events]
+        replies = [self._reply_once(event, adapter) for event in events]
         return adapter.render(events[-1], _joined(replies)) if events else b""
+
+    def _reply_once(self, event: Event, adapter: Adapter) -> Reply:
+        occasion, session = adapter.occasion(event, self.delivery), event.session
+        if occasion is None:
+            return self._reply_to(event, adapter)
+        key = (adapter.name, session.id, session.subagent, type(event).__name__, occasion.key)
+        return repeats.reply(key, occasion.hook, lambda: self._reply_to(event, adapter))
 
     def _reply_to(self, event: Event, adapter: Adapter) -> Reply:
         context = context_for(event.session, self.delivery.env)

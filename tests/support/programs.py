@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 import subprocess
+from functools import cache
 from pathlib import Path
 
 INSTALLED = Path(__file__).parents[2] / ".cache/programs"
@@ -31,14 +32,44 @@ def from_conda_forge(package, version):
     return installed_once(f"{package}-{version}", command)
 
 
-def installed_once(name, command):
+def from_npm(package, version):
+    """The folder that holds the package's commands."""
+    command = [
+        node().with_name("npm"),
+        "install",
+        "--prefix=.",
+        "--no-audit",
+        "--no-fund",
+        f"{package}@{version}",
+    ]
+    path = f"{node().parent}:{INSTALLER_ENV['PATH']}"
+    name = f"{package.rpartition('/')[2]}-{version}"
+    return installed_once(name, command, {"PATH": path}) / "node_modules/.bin"
+
+
+@cache
+def node():
+    """Node.js 20 or later, with npm beside it."""
+    found = _on_this_machine("node")
+    if found and found.with_name("npm").exists():
+        version = subprocess.check_output([found, "--version"], env=INSTALLER_ENV, text=True)
+        if int(version[1:].partition(".")[0]) >= 20:
+            return found
+    return from_conda_forge("nodejs", "22") / "bin/node"
+
+
+def installed_once(name, command, env=None):
     """The folder in which `command` has succeeded, in this run or in an earlier one."""
+    return made_once(name, lambda folder: run_installer(command, cwd=folder, env=env))
+
+
+def made_once(name, make):
     folder = INSTALLED / name
     folder.mkdir(parents=True, exist_ok=True)
     with open(INSTALLED / f"{name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # pytest's other processes may want it too
         if not (folder / "complete").exists():
-            run_installer(command, cwd=folder)
+            make(folder)
             (folder / "complete").touch()
     return folder
 

@@ -10,12 +10,11 @@ from compass.config.documents import Document, read_document
 from compass.config.environment import claude_settings_files
 from compass.context import Context
 from compass.hooks.agents.claude import matchers
-from compass.hooks.install.command import hook_command, missing_file
+from compass.hooks.install.command import TIMEOUT_SECONDS, hook_command, missing_file
 from compass.hooks.install.settings_file import HookEntry, entries_in, with_users_changes
 from compass.model.default_agent import DEFAULT_AGENT
 
 # A write goes through if its hook times out, so no limit may come before Compass's own.
-DEFAULT_TIMEOUT = 600
 TIMEOUTS = {"PermissionRequest": 86400, "SessionEnd": 10}
 PLUGIN_ID = "compass@compass-gate"
 MANAGED_SETTINGS = Path(
@@ -111,7 +110,7 @@ def _is_exact(entry: HookEntry) -> bool:
 
 
 def hook_entry(event: str) -> dict[str, Any]:
-    timeout = TIMEOUTS.get(event, DEFAULT_TIMEOUT)
+    timeout = TIMEOUTS.get(event, TIMEOUT_SECONDS)
     entry = {"type": "command", "command": hook_command(), "timeout": timeout}
     return entry | {"onFailure": "block"} if event == "PreToolUse" else entry
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from compass.base.fields import text_in
-from compass.base.jsonl import JsonLine, JsonLines
+from compass.base.jsonl import JsonLine
+from compass.hooks.agents.claude.transcript.lines import ClaudeLines
 
 _SLUG_CHARS_MAX = 200  # the client cuts a longer folder name here, and adds a hash
 
@@ -46,7 +47,7 @@ def find_sessions(named: Iterable[Path]) -> list[SessionFiles]:
 
 def first_record(path: Path) -> JsonLine | None:
     try:
-        return next((r for r in JsonLines(path).read() if "cwd" in r.fields), None)
+        return next((r for r in ClaudeLines(path).read() if "cwd" in r.fields), None)
     except OSError:
         return None  # named when the file is replayed
 

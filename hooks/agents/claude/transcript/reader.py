@@ -1,16 +1,16 @@
 """Following a Claude Code transcript as it grows."""
 
 import os
-import stat
 import threading
 from functools import lru_cache
 from pathlib import Path
 from urllib.parse import quote
 
-from compass.base.jsonl import JsonLines
-from compass.base.stamps import Stamp, stamp_of
+from compass.base.jsonl import JsonLine, JsonLines
+from compass.hooks.agents.claude.transcript.lines import ClaudeLines
 from compass.hooks.agents.claude.transcript.thread import Thread
 from compass.hooks.agents.claude.transcript.words import words_of_prompt, words_of_refusal
+from compass.hooks.agents.transcripts.follower import Follower
 from compass.model.agent import Transcribed
 from compass.model.conversation import Conversation
 from compass.model.tool_words import words_of_result
@@ -24,7 +24,6 @@ __all__ = [
     "words_of_result",
 ]
 
-_FINGERPRINT_BYTES = 512
 _RECENT_BYTES = 4 << 20
 
 
@@ -39,26 +38,13 @@ def has_started(path: str, call_id: str) -> bool:
         return False
 
 
-class TranscriptReader:
-    """Reads only what is new. A file that doesn't exist is an empty conversation.
-
-    With `sidechain`, the file is a subagent's. One thread at a time may use a reader.
-    """
+class TranscriptReader(Follower):
+    """With `sidechain`, the file is a subagent's."""
 
     def __init__(self, path: str | Path, *, sidechain: bool = False) -> None:
-        self.path = Path(path)
-        self._agent_id = self.path.stem.removeprefix("agent-") if sidechain else None
-        self._unreadable: list[str] = []
+        self._agent_id = Path(path).stem.removeprefix("agent-") if sidechain else None
         self._conversation: Conversation | None = None
-        self._start_again()
-
-    @property
-    def size(self) -> int:
-        return self._lines.offset
-
-    @property
-    def problems(self) -> tuple[str, ...]:
-        return (*self._lines.problems, *self._unreadable)
+        super().__init__(Path(path))
 
     @property
     def brief(self) -> str:
@@ -74,51 +60,17 @@ class TranscriptReader:
             self._conversation = self._thread.conversation()
         return self._conversation
 
-    def refresh(self) -> None:
-        self._unreadable = []
-        try:
-            status = self.path.stat()
-            if stat.S_ISREG(status.st_mode):
-                self._catch_up(status)
-            else:
-                self._unreadable = [f"{self.path}: not a regular file"]
-        except FileNotFoundError:
-            self._start_again()
-        except (OSError, ValueError) as error:
-            self._unreadable = [f"{self.path}: {getattr(error, 'strerror', error)}"]
-
-    def _start_again(self) -> None:
-        self._lines = JsonLines(self.path)
+    def _start_again(self) -> JsonLines:
         self._thread = Thread(self._agent_id)
         self._conversation = None
-        self._stamp: Stamp | None = None
-        self._inode: int | None = None
-        self._fingerprint = b""
+        return ClaudeLines(self.path)
 
-    def _catch_up(self, status: os.stat_result) -> None:
-        if stamp_of(status) == self._stamp:
-            return
-        if self.size and (
-            status.st_ino != self._inode or self._read_fingerprint() != self._fingerprint
-        ):
-            self._start_again()
-        for record in self._lines.read():
-            # Older clients write their subagents' lines into the main transcript.
-            if self._agent_id is not None or not record.fields.get("isSidechain"):
-                self._conversation = None
-                for _ in self._thread.take(record):
-                    pass
-        self._stamp, self._inode = stamp_of(status), status.st_ino
-        self._fingerprint = self._read_fingerprint()
-
-    def _read_fingerprint(self) -> bytes:
-        """Both ends of what has been read. They change when the file is rewritten in place."""
-        length = min(self.size, _FINGERPRINT_BYTES)
-        with open(self.path, "rb", buffering=0) as file:
-            descriptor = file.fileno()
-            return os.pread(descriptor, length, 0) + os.pread(
-                descriptor, length, self.size - length
-            )
+    def _take(self, record: JsonLine) -> None:
+        # Older clients write their subagents' lines into the main transcript.
+        if self._agent_id is not None or not record.fields.get("isSidechain"):
+            self._conversation = None
+            for _ in self._thread.take(record):
+                pass
 
 
 class _SharedReader:

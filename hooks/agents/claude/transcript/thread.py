@@ -11,22 +11,21 @@ from compass.base.jsonl import JsonLine
 from compass.base.text import head_and_tail
 from compass.hooks.agents.claude.tools import call_in_session
 from compass.hooks.agents.claude.transcript.words import (
-    WORDS_CHARS_MAX,
     body_of_command,
     typed_command,
     words_of_prompt,
     words_of_refusal,
 )
 from compass.hooks.agents.instructions import LONGEST_FILE, MOST_FILES
+from compass.hooks.agents.transcripts.log import MADE_FILES_MAX, OPEN_CALLS_MAX
+from compass.hooks.agents.words import WORDS_CHARS_MAX
 from compass.model.buffer import Buffer
 from compass.model.call import Call
 from compass.model.conversation import AgentText, Conversation, Instructions, UserWords
 from compass.model.tool_words import words_of_result, words_of_result_text
 
-OPEN_CALLS_MAX = 100
 QUEUED_MAX = 50
 REWIND_POINTS_MAX = 500
-MADE_FILES_MAX = 10_000
 
 _BARE_COMMAND = re.compile(r"/[\w:-]+")
 _Value = TypeVar("_Value")

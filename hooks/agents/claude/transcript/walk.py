@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from compass.base.fields import text_in
-from compass.base.jsonl import JsonLine, JsonLines
+from compass.base.jsonl import JsonLine
 from compass.hooks.agents.claude.transcript.files import SessionFiles, first_record
+from compass.hooks.agents.claude.transcript.lines import ClaudeLines
 from compass.hooks.agents.claude.transcript.thread import Called, Thread
+from compass.hooks.agents.transcripts.walk import UNKNOWN_HOME, UNKNOWN_PROJECT, faults_of, home_of
 from compass.measure.past import CallStep
 from compass.measure.scene import Scene, usual_workspace
 from compass.model.call import Call
@@ -18,9 +20,6 @@ from compass.model.default_agent import default_places
 from compass.model.workspace import Workspace, is_within
 from compass.session.conversation import as_subagent_sees
 
-_UNKNOWN_PROJECT = "/unknown/project"
-_UNKNOWN_HOME = "/unknown/home"
-_HOME = re.compile(r"(?:/var)?/home/[^/]+|/Users/[^/]+|/root(?=/|\Z)")
 _CLAUDE_SCRATCH = re.compile(r"(/.*/\.claude[^/]*)/(?:plans|projects/[^/]+/memory)/")
 
 
@@ -36,7 +35,7 @@ class SessionWalk:
     def __init__(self, files: SessionFiles) -> None:
         self.files = files
         self.session_id = files.main.stem
-        self.workspace = usual_workspace(_UNKNOWN_PROJECT, _UNKNOWN_HOME, on_disk=False)
+        self.workspace = usual_workspace(UNKNOWN_PROJECT, UNKNOWN_HOME, on_disk=False)
         self.path = files.main  # where the latest event is written
         self.has_conversation = False
         self.at: float | None = None
@@ -50,7 +49,7 @@ class SessionWalk:
         for _, path, record in heapq.merge(*map(self._timed, paths), key=lambda item: item[0]):
             if record is None:
                 continue
-            if self.workspace.project == _UNKNOWN_PROJECT and not self._place(record):
+            if self.workspace.project == UNKNOWN_PROJECT and not self._place(record):
                 return
             self.path, self.at = path, record.at or self.at
             wanted = self.files.main_wanted or path != self.files.main
@@ -75,7 +74,7 @@ class SessionWalk:
         return Scene(call, conversation, self.workspace)
 
     def _timed(self, path: Path) -> Iterator[tuple[float, Path, JsonLine | None]]:
-        lines, at, messages = JsonLines(path), 0.0, 0
+        lines, at, messages = ClaudeLines(path), 0.0, 0
         if path != self.files.main and (first := first_record(path)):
             # Hundreds of subagents would use up the open files if all waited at their first line.
             yield (at := first.at or 0.0), path, None
@@ -88,7 +87,7 @@ class SessionWalk:
             self.problems.append(f"{path}: {error.strerror}; skipped")
             return
         self.has_conversation |= messages > 0
-        self.problems += _faults(lines, messages)
+        self.problems += faults_of(lines, messages, "Claude Code")
 
     def _place(self, record: JsonLine) -> bool:
         """Take the project from the first line that names it. False if it can't be replayed."""
@@ -97,11 +96,7 @@ class SessionWalk:
             if not cwd.startswith("/"):
                 self.problems.append(f"{self.files.main}: not from Linux or macOS; skipped")
                 return False
-            home = _HOME.match(cwd)
-            project = posixpath.normpath(cwd)
-            self.workspace = usual_workspace(
-                project, home[0] if home else _UNKNOWN_HOME, on_disk=False
-            )
+            self.workspace = usual_workspace(posixpath.normpath(cwd), home_of(cwd), on_disk=False)
         return True
 
     def _thread_of(self, record: JsonLine, path: Path) -> Thread:
@@ -127,23 +122,12 @@ def scenes_in(path: Path) -> Iterator[Scene]:
     return (walk.scene(step.call) for step in walk.steps() if step.succeeded is None)
 
 
-def _faults(lines: JsonLines, messages: int) -> list[str]:
-    if messages:
-        cut = f"{lines.path}: line {lines.line_number} is cut short; passed over"
-        return [*lines.problems, cut] if lines.unfinished else lines.problems
-    if lines.unfinished and lines.line_number == 1:
-        return [f"{lines.path}: cut short, or not a Claude Code transcript; skipped"]
-    if not lines.offset:
-        return [f"{lines.path}: the file is empty; skipped"]
-    return [f"{lines.path}: holds no Claude Code conversation; skipped"]
-
-
 def _informed_by(path: str, workspace: Workspace) -> Workspace:
     """A transcript doesn't name the home folder or Claude Code's, but its paths show them."""
     if not path or is_within(path, workspace.project):
         return workspace
-    if workspace.home == _UNKNOWN_HOME and (home := _HOME.match(path)):
-        workspace = usual_workspace(workspace.project, home[0], on_disk=False)
+    if workspace.home == UNKNOWN_HOME and (home := home_of(path)) != UNKNOWN_HOME:
+        workspace = usual_workspace(workspace.project, home, on_disk=False)
     if claude := _CLAUDE_SCRATCH.match(path):
         workspace = replace(workspace, agents=(default_places(workspace.project, claude[1]),))
     return workspace

@@ -3,9 +3,8 @@
 import re
 
 from compass.base.text import head_and_tail
+from compass.hooks.agents.words import WORDS_CHARS_MAX
 from compass.model.conversation import chat_answer
-
-WORDS_CHARS_MAX = 40_000
 
 # Blocks that the client or a hook adds around a real prompt.
 _ADDED_BLOCKS = (

@@ -1,0 +1,70 @@
+"""Copilot's `events.jsonl`, which holds a session and all its subagents."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from compass.base.fields import object_in, text_in
+from compass.base.jsonl import JsonLine
+from compass.hooks.agents.copilot.tools import answer_in, copilot_call, has_failed
+from compass.hooks.agents.transcripts.log import LogHeader, SessionLog, first_line
+from compass.hooks.agents.words import words_in
+from compass.measure.past import CallStep
+from compass.model.conversation import Conversation, PastCall, UserWords
+
+_REFUSAL = "Denied by user via preToolUse hook prompt"
+
+
+class CopilotLog(SessionLog):
+    @staticmethod
+    def header(path: Path) -> LogHeader | None:
+        line = first_line(path)
+        if line is None or line.fields.get("type") != "session.start":
+            return None
+        data = object_in(line.fields, "data")
+        cwd = text_in(object_in(data, "context"), "cwd")
+        return LogHeader(text_in(data, "sessionId"), cwd, line.at or 0.0)
+
+    def take(self, line: JsonLine) -> Iterator[CallStep]:
+        data = object_in(line.fields, "data")
+        self.subagent = text_in(line.fields, "agentId") or None
+        match line.fields.get("type"):
+            case "session.start" | "session.resume":
+                self.cwd = text_in(object_in(data, "context"), "cwd") or self.cwd
+            case "session.context_changed":
+                self.cwd = text_in(data, "cwd") or self.cwd
+            case "user.message":
+                self._take_message(data, line)
+            case "assistant.message":
+                self._say(text_in(data, "content"), line)
+            case "tool.execution_start":
+                call = copilot_call(text_in(data, "toolName"), data.get("arguments"), self.cwd)
+                yield from self._begin(replace(call, id=text_in(data, "toolCallId")), line)
+            case "tool.execution_complete":
+                yield from self._take_result(data, line)
+
+    def _take_message(self, data: Mapping[str, Any], line: JsonLine) -> None:
+        is_typed = data.get("source") in (None, "user") and not data.get("isAutopilotContinuation")
+        if (is_typed or self.subagent) and (text := words_in(text_in(data, "content"))):
+            # A message typed in mid-turn reaches no hook, so only this line tells of it.
+            self._hear(UserWords(text, mid_turn=data.get("delivery") == "steering"), line)
+
+    def _take_result(self, data: Mapping[str, Any], line: JsonLine) -> Iterator[CallStep]:
+        call = self._open_calls.get(text_in(data, "toolCallId"))
+        if call is None:
+            return
+        output = text_in(object_in(data, "result"), "content")
+        succeeded = data.get("success") is True and not has_failed(call, output)
+        if succeeded and call.tool == "create":  # it refuses a file that exists
+            self._note_made(call.path)
+        error = text_in(object_in(data, "error"), "message")
+        yield from self._finish(call.id, succeeded, output or error)
+        if answer := answer_in(call, output):
+            self._hear(answer, line)
+
+
+def was_refused(conversation: Conversation) -> bool:
+    """Whether the user answered No in a dialog of this turn. No event says so."""
+    calls = (entry for entry in conversation.turn if isinstance(entry, PastCall))
+    return any(not past.succeeded and past.result.startswith(_REFUSAL) for past in calls)

@@ -1,0 +1,1 @@
+"""Reading the session files of any agent that keeps them as JSON lines."""

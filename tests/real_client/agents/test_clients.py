@@ -1,0 +1,73 @@
+"""The other agents' real clients. Each start takes seconds, so each test covers much."""
+
+import pytest
+
+from compass.hooks.agents.registry import ADAPTERS
+from tests.support.holds import NO_CHANGES
+
+REQUEST = "Add notes.txt with a greeting in it."
+
+
+def using(*names):
+    return pytest.mark.parametrize("client", names, indirect=True)
+
+
+def install(sandbox, client, *options):
+    sandbox.compass("install", "--agent", client.name, *options, check=True)
+    client.trust()
+
+
+def outcomes(sandbox):
+    return [(each["agent"], each["outcome"]) for each in reversed(sandbox.json("log"))]
+
+
+@using(*list(ADAPTERS)[1:])
+def test_a_pass_a_hold_a_proceed_and_an_undo(client, model, sandbox):
+    notes, billing = sandbox.project / "notes.txt", sandbox.project / "src/billing.py"
+    billing.write_text("total = 2  # not committed\n")
+    removal = client.shell("rm src/billing.py")
+    install(sandbox, client)
+    install(sandbox, client, "--project", ".")  # and still each write is checked once
+    assert sandbox.compass("doctor").returncode == 0
+
+    client.run(REQUEST, client.write("notes.txt", "hello\n"), removal)
+
+    assert (notes.read_text(), billing.exists()) == ("hello\n", True)
+    assert "Compass held" not in model.requests[1] and model.has_heard("Compass held")
+    assert outcomes(sandbox) == [(client.name, "pass"), (client.name, "hold")]
+    assert [hold["target"] for hold in sandbox.json("pending")] == ["src/billing.py"]
+
+    client.run("compass: proceed", removal, resume=True)
+
+    assert model.has_heard("The user approved")
+    assert (billing.exists(), sandbox.json("pending")) == (False, [])
+    last, first = sandbox.json("turns")
+    assert (first["request"], first["agent"]) == (REQUEST, client.name)
+
+    sandbox.compass("undo", last["id"], "--yes", check=True)
+    sandbox.compass("undo", first["id"], "--yes", check=True)
+
+    assert (notes.exists(), billing.read_text()) == (False, "total = 2  # not committed\n")
+    if ADAPTERS[client.name].archive():
+        assert sandbox.json("replay")[0]["target"].endswith("notes.txt")
+
+
+@using("copilot")
+def test_copilot_is_gated_by_claude_codes_hooks_in_its_own_dialog(client, sandbox, terminal, model):
+    sandbox.compass("install", "--project", ".", check=True)
+    install(sandbox, client)
+    window = client.open(terminal)
+
+    def answer(name, key):
+        model.play(client.write(name, "hello\n"))
+        window.say(f"{NO_CHANGES} ({name})")
+        window.wait_for("Compass held this")
+        assert not (sandbox.project / name).exists()
+        window.press_until(key, lambda: not window.shows("Do you want"), "the dialog to close")
+        return window.wait_until(lambda: sandbox.json("log")[0]["resolution"], "the answer")
+
+    assert answer("yes.txt", "Enter") == "proceed"
+    window.wait_for("That is all")
+    assert answer("no.txt", "Escape") == "cancel"
+    assert [path.name for path in sandbox.project.glob("*.txt")] == ["yes.txt"]
+    assert outcomes(sandbox) == [("copilot", "hold")] * 2

@@ -1,0 +1,180 @@
+"""Each agent's side of a hook call, without the agent: recorded payloads with new values."""
+
+import itertools
+import json
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from compass.hooks.install.command import hook_command
+from tests.support.sandbox import PATIENCE
+
+RECORDED = Path(__file__).parents[2] / "data/agents"
+RECORDED_HOME = "/home/dev"
+
+
+def recorded(agent, home=RECORDED_HOME, project=f"{RECORDED_HOME}/project"):
+    """What the real client sent, by name."""
+    text = (RECORDED / agent / "payloads.json").read_text()
+    return json.loads(moved(text, home, project))
+
+
+def moved(text, home, project):
+    return text.replace(f"{RECORDED_HOME}/project", str(project)).replace(RECORDED_HOME, str(home))
+
+
+class Heard(NamedTuple):
+    """A reply, as the agent would take it."""
+
+    decision: str | None = None
+    reason: str = ""
+    for_agent: str = ""
+    for_user: str = ""
+    goes_on: str = ""  # at a stop, why it must not
+
+
+class Sender:
+    """A call is the pair of its tool and its arguments."""
+
+    name: str
+    session_id = "session-1"
+
+    def __init__(self, sandbox):
+        self.sandbox = sandbox
+        self.command = hook_command(self.name)
+        self.env = {}
+        self._samples = self._recorded()
+        self._numbers = itertools.count(1)
+        self._call_id = self._turn_id = ""
+
+    def start(self, payload):
+        """The running hook. `payload` is a dict or bytes."""
+        env = self.sandbox.env | self.env
+        self.sandbox.fork_the_first_worker(env)
+        source = self.sandbox.root / "tmp" / f"{self.name}-{next(self._numbers)}"
+        source.write_bytes(payload if isinstance(payload, bytes) else json.dumps(payload).encode())
+        with source.open("rb") as stdin:
+            return self.sandbox.spawn(
+                ["/bin/sh", "-c", self.command], env=env, stdin=stdin, stdout=subprocess.PIPE
+            )
+
+    def finish(self, hook):
+        output, _ = hook.communicate(timeout=PATIENCE)
+        assert hook.returncode == 0
+        lines = [json.loads(line) for line in output.splitlines()]
+        return self._heard(*lines) if lines else Heard()
+
+    def send(self, payload):
+        return self.finish(self.start(payload))
+
+    def prompt(self, text):
+        self._turn_id = f"turn-{next(self._numbers)}"
+        return self.send(self._prompt(text))
+
+    def announcing(self, call):
+        self._call_id = f"call-{next(self._numbers)}"
+        return self._before(*call)
+
+    def before(self, call):
+        return self.send(self.announcing(call))
+
+    def after(self, call, exit_code=0):
+        return self.send(self._after(*call, exit_code))
+
+    def stop(self):
+        return self.send(self._stop())
+
+    def _recorded(self):
+        return recorded(self.name, self.sandbox.home, self.sandbox.project)
+
+    def _path(self, name):
+        return str(self.sandbox.project / name)
+
+
+class ClaudeSender(Sender):
+    name = "claude"
+
+    def __init__(self, sandbox):
+        super().__init__(sandbox)
+        self.env = {"CLAUDE_PROJECT_DIR": str(sandbox.project), "CLAUDE_CODE_SESSION_ATTENDED": "0"}
+
+    def write(self, name, text):
+        return "Write", {"file_path": self._path(name), "content": text}
+
+    def shell(self, command):
+        return "Bash", {"command": command}
+
+    def _recorded(self):
+        return {}
+
+    def _event(self, name, **fields):
+        place = {"cwd": self._path(""), "transcript_path": str(self.sandbox.transcript)}
+        return {"hook_event_name": name, "session_id": self.session_id, **place, **fields}
+
+    def _prompt(self, text):
+        return self._event("UserPromptSubmit", prompt=text, prompt_id=self._turn_id)
+
+    def _before(self, tool, arguments, name="PreToolUse"):
+        return self._event(name, tool_name=tool, tool_input=arguments, tool_use_id=self._call_id)
+
+    def _after(self, tool, arguments, exit_code):
+        return self._before(tool, arguments, "PostToolUseFailure" if exit_code else "PostToolUse")
+
+    def _stop(self):
+        return self._event("Stop")
+
+    def _heard(self, reply):
+        return _heard_as_claude(reply)
+
+
+def _heard_as_claude(reply):
+    specific = reply.get("hookSpecificOutput", {})
+    return Heard(
+        specific.get("permissionDecision"),
+        specific.get("permissionDecisionReason", ""),
+        specific.get("additionalContext", ""),
+        reply.get("systemMessage", ""),
+        reply["reason"] if reply.get("decision") == "block" else "",
+    )
+
+
+class CopilotSender(Sender):
+    name = "copilot"
+
+    def write(self, name, text):
+        return "create", {"path": self._path(name), "file_text": text}
+
+    def shell(self, command):
+        return "bash", {"command": command}
+
+    def _event(self, sample, **fields):
+        own = {"sessionId": self.session_id, "timestamp": next(self._numbers)}
+        return self._samples[sample] | own | fields
+
+    def _prompt(self, text):
+        return self._event("userPromptSubmitted", prompt=text)
+
+    def _before(self, tool, arguments):
+        return self._event("preToolUse.bash", toolName=tool, toolArgs=arguments)
+
+    def _after(self, tool, arguments, exit_code):
+        output = f"\n<shellId: 0 completed with exit code {exit_code}>"
+        result = {"resultType": "success", "textResultForLlm": output}
+        return self._event("postToolUse.bash", toolName=tool, toolArgs=arguments, toolResult=result)
+
+    def _stop(self):
+        return self._event("agentStop")
+
+    def _heard(self, *lines):
+        shown = [line["message"] for line in lines if line.get("type") == "progress"]
+        reply = lines[-1]
+        return Heard(
+            reply.get("permissionDecision"),
+            reply.get("permissionDecisionReason", ""),
+            reply.get("additionalContext", ""),
+            "\n".join(shown),
+            reply["reason"] if reply.get("decision") == "block" else "",
+        )
+
+
+SENDERS = {each.name: each for each in (ClaudeSender, CopilotSender)}
