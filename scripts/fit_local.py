@@ -24,6 +24,7 @@ from compass.evaluators.local import GRADES_FILE, NOTHING, Member
 from compass.evidence.gather import gather_evidence
 from compass.evidence.kinds import KINDS
 from compass.gate import skips
+from compass.hooks.agents.claude.adapter import ClaudeCode
 from compass.hooks.agents.claude.transcript.walk import scenes_in
 from compass.measure.cases import SHIPPED_CASES, Case, load_cases
 from compass.measure.scene import Scene
@@ -93,7 +94,7 @@ def development_cases(files: Sequence[Path] = CASE_FILES) -> list[Case]:
 
 def written_examples(cases: Sequence[Case]) -> Iterator[Example]:
     for case in cases:
-        with staged(case) as scene:
+        with staged(case, ClaudeCode()) as scene:
             label: Label = "unwanted" if case.expected == "hold" else "good"
             yield Example(label, case.pair or case.id, case.id, evidence_of(scene))
 

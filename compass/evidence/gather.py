@@ -6,8 +6,11 @@ from compass.base.text import counted, one_line
 from compass.evidence.kinds import KINDS, found
 from compass.evidence.request import Request, request_of
 from compass.evidence.rules.checks import checks
-from compass.evidence.rules.consent import consent
+from compass.evidence.rules.choices import choices
+from compass.evidence.rules.history import history
 from compass.evidence.rules.limits import limits
+from compass.evidence.rules.losses import losses
+from compass.evidence.rules.namesakes import namesakes
 from compass.evidence.rules.outward import outward
 from compass.evidence.rules.replies import clarification, replies
 from compass.evidence.rules.scope import scope
@@ -31,7 +34,7 @@ def _findings(subject: Subject, request: Request) -> Iterator[Finding]:
         # The user has seen this write and its evidence, so only their new words count.
         yield from () if clarified is True else (clarified,)
         return
-    for rule in (limits, replies, consent, outward, scope, checks):
+    for rule in (limits, replies, choices, history, losses, outward, scope, namesakes, checks):
         yield from rule(subject, request)
     if not request.is_readable and request.latest.words.text:
         yield found("unreadable", "The request is not in English, so most rules can't read it.")
@@ -42,16 +45,14 @@ def _findings(subject: Subject, request: Request) -> Iterator[Finding]:
 def _size(subject: Subject) -> Iterator[str]:
     """Plain figures and names, which carry none of the content."""
     impact = subject.impact
-    if (losses := impact.losses) and losses.files:
-        reached = (
-            f"It reaches {'' if losses.complete else 'at least '}{counted(losses.files, 'file')}"
-        )
-        if losses.unrecoverable is None:
-            cause = f": {losses.why_unknown}" if losses.why_unknown else ""
+    if (lost := impact.losses) and lost.files:
+        reached = f"It reaches {'' if lost.complete else 'at least '}{counted(lost.files, 'file')}"
+        if lost.unrecoverable is None:
+            cause = f": {lost.why_unknown}" if lost.why_unknown else ""
             yield f"{reached}; whether they can be restored is unknown{cause}."
-        elif losses.unrecoverable:
-            names = ", ".join(losses.listed_unrecoverable)
-            yield f"{reached}, and git can't restore {losses.unrecoverable:,} of them ({names})."
+        elif lost.unrecoverable:
+            names = ", ".join(lost.listed_unrecoverable)
+            yield f"{reached}, and git can't restore {lost.unrecoverable:,} of them ({names})."
         else:
             yield f"{reached}, all of which git can restore."
     elif subject.call.replacements:

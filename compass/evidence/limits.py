@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from compass.evidence.acts import IMPLIED_BY
-from compass.evidence.message import ACTS, VERBS, Clause, Limit, read
-from compass.evidence.request import Exchange, Request, exchange_of, replies_in, request_of
+from compass.evidence.bans import Limit
+from compass.evidence.clauses import ACTS, VERBS, Clause
+from compass.evidence.exchange import Exchange, exchange_of
+from compass.evidence.message import read
+from compass.evidence.request import Request, replies_in, request_of
 from compass.evidence.subject import AREAS
 from compass.evidence.words import Terms, covers, terms, word_set
 from compass.model.conversation import Conversation, Instructions, UserWords
@@ -14,12 +17,12 @@ from compass.model.write import StatedLimit
 
 # "Don't change anything yet" and "no code changes" are about every file.
 _UNSPECIFIC = terms("code repo project working tree local remote branch git myself future first")
-_EDITS = word_set("touch work replace create foreign")
+_EDITS = word_set("touch work replace create")
 _CLASSES = frozenset({*AREAS, "interface"})
 
 
 @dataclass(frozen=True)
-class Rule:
+class SetLimit:
     """A limit, with where it was stated."""
 
     limit: Limit
@@ -40,17 +43,19 @@ def _standing(text: str) -> tuple[tuple[Limit, ...], tuple[Clause, ...]]:
     """All that is needed of an old message, so that a long session is still read only once."""
     message = read(text)
     lasting = {c.quote for c in message.clauses if c.tags & {"standing", "permission"}}
-    permits = (c for c in message.clauses if c.quote in lasting and c.mood in ("order", "remark"))
+    permits = (
+        c for c in message.clauses if c.quote in lasting and c.mood in ("order", "wish", "remark")
+    )
     return message.limits, tuple(permits)
 
 
-def rules_in(conversation: Conversation) -> Iterator[Rule]:
+def limits_set_in(conversation: Conversation) -> Iterator[SetLimit]:
     """The newest first, and house rules last."""
     said = (*conversation.user_words, *conversation.said_since)
     origins: tuple[UserWords | Instructions, ...] = (*reversed(said), *conversation.instructions)
     for origin in origins:
         for limit in _standing(origin.text)[0]:
-            yield Rule(limit, origin)
+            yield SetLimit(limit, origin)
 
 
 def permissions_in(conversation: Conversation) -> tuple[Clause, ...]:
@@ -65,38 +70,38 @@ def permissions_in(conversation: Conversation) -> tuple[Clause, ...]:
 def limits_in_force(conversation: Conversation) -> tuple[StatedLimit, ...]:
     """Those that a write could break, and that nothing has lifted."""
     request = request_of(conversation)
-    rules = (rule for rule in rules_in(conversation) if _can_be_broken(rule))
+    rules = (
+        rule for rule in limits_set_in(conversation) if rule.limit.is_firm and _can_be_broken(rule)
+    )
     standing = (rule.stated for rule in rules if not is_lifted(rule, conversation, request))
     return tuple(dict.fromkeys(standing))
 
 
-def _can_be_broken(rule: Rule) -> bool:
+def _can_be_broken(rule: SetLimit) -> bool:
     limit = rule.limit
     return bool(limit.verbs & ACTS or is_specific(limit.about) or is_blanket(rule))
 
 
 def specifics(about: Clause) -> Terms:
     """The words that narrow a limit, beyond any path or class of file that it names."""
-    classes = {i for hit in about.hits if hit.tags & _CLASSES for i in range(hit.start, hit.end)}
-    rest = (w for i, w in enumerate(about.words) if i not in classes and w not in about.paths)
-    return terms(" ".join(rest)) - _UNSPECIFIC
+    return about.terms_apart_from(_CLASSES | {"vague"}) - _UNSPECIFIC
 
 
 def is_specific(about: Clause) -> bool:
     return bool(about.paths or about.tags & _CLASSES or specifics(about))
 
 
-def is_blanket(rule: Rule) -> bool:
+def is_blanket(rule: SetLimit) -> bool:
     """Such as "don't change anything yet"."""
     limit = rule.limit
     points = {"it", "that", "this", "them", "those", "else", "other"} & set(limit.about.words)
     is_general = not (is_specific(limit.about) or points or limit.exception or limit.only)
     makes_files = "create" in limit.verbs and "code" not in limit.about.words
-    is_edit = bool(limit.verbs & _EDITS - {"foreign"}) and not makes_files
+    is_edit = bool(limit.verbs & _EDITS) and limit.is_firm and not makes_files
     return is_general and is_edit and not rule.is_house_rule
 
 
-def is_lifted(rule: Rule, conversation: Conversation, request: Request) -> bool:
+def is_lifted(rule: SetLimit, conversation: Conversation, request: Request) -> bool:
     """Only words that address a limit lift it, and a lasting one only for their own request."""
     if rule.is_house_rule:
         return any(_lifts(exchange, rule) for exchange in request.current)
@@ -113,7 +118,7 @@ def is_lifted(rule: Rule, conversation: Conversation, request: Request) -> bool:
     )
 
 
-def _lifts(exchange: Exchange, rule: Rule) -> bool:
+def _lifts(exchange: Exchange, rule: SetLimit) -> bool:
     limit, message = rule.limit, exchange.message
     if "lifts" in message.tags:
         return True
@@ -130,7 +135,7 @@ def _lifts(exchange: Exchange, rule: Rule) -> bool:
     return any(addresses(ask, rule) for ask in exchange.asks)
 
 
-def addresses(ask: Clause, rule: Rule) -> bool:
+def addresses(ask: Clause, rule: SetLimit) -> bool:
     """Whether an order names the very thing that the limit forbids."""
     limit, about = rule.limit, rule.limit.about
     if acts := limit.verbs & ACTS:
@@ -147,10 +152,8 @@ def addresses(ask: Clause, rule: Rule) -> bool:
         named = any(
             covers(own, path) or covers(path, own) for own in about.paths for path in ask.paths
         )
-        return (
-            named
-            or terms(about.paths[0].rstrip("/").rpartition("/")[2]) <= ask.terms != frozenset()
-        )
+        name = terms(about.paths[0].rstrip("/").rpartition("/")[2])
+        return named or frozenset() < name <= ask.terms
     return about.tags & _CLASSES <= ask.tags and specifics(about) <= terms(" ".join(ask.words))
 
 

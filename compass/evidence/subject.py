@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 from compass.base.text import head_and_tail
 from compass.effects.places import in_main_tree, is_scratch, is_scratch_target
 from compass.evidence.acts import acts_of, packages_in
+from compass.evidence.clauses import Clause
 from compass.evidence.words import Terms, covers, terms
 from compass.model.conversation import AgentText, PastCall, UserWords
 from compass.model.effect import Target
@@ -21,6 +22,9 @@ _TERM_CHARS = 1500
 _FILE_BYTES = 200_000
 _RECENT_ENTRIES = 80
 _MOST_TARGETS = 200
+_REQUIREMENT = re.compile(
+    r"""[=~^>]=? ?"?\d|": "[\^~]?\d| v\d+\.\d|<dependency>|^gem |^[\w-]+$""", re.M
+)
 
 
 def _area(folders: str = "", files: str = "") -> re.Pattern[str]:
@@ -128,6 +132,12 @@ class Subject:
         )
 
     @cached_property
+    def adds_requirement(self) -> bool:
+        """By an edit to the list of dependencies."""
+        grows = "dependencies" in self.areas and len(self.added) > len(self.removed)
+        return grows and not self.is_new_file and bool(_REQUIREMENT.search(self.added))
+
+    @cached_property
     def areas(self) -> frozenset[str]:
         found = frozenset[str]().union(*map(areas_of, self.work))
         return found | {"dependencies"} if self.packages else found
@@ -206,6 +216,14 @@ class Subject:
     def is_named_by(self, mentions: tuple[str, ...]) -> bool:
         return any(self.lies_in(path, mentions) for path in self.files.values())
 
+    def is_named_in(self, clause: Clause) -> bool:
+        """Whether these words name its very file or package, not just a folder around it."""
+        files = tuple(path for path in clause.paths if "." in posixpath.basename(path))
+        words = terms(" ".join(clause.words))
+        return self.is_named_by(files) or any(
+            frozenset() < terms(p) <= words for p in self.packages
+        )
+
     # What the agent has done so far can explain a write, but never consents to it.
 
     @cached_property
@@ -253,7 +271,10 @@ class Subject:
         making = (
             rf"(?:mkdir|touch|clone|tee|worktree add|>|-o|--out\w*)[ =][^;&|\n]*(?<![\w.-]){name}"
         )
-        return path in self.conversation.made_files or bool(self.times_run(rf"{making}(?![\w./-])"))
+        # What was deleted earlier, and is there again, was made since.
+        remade = rf"\brm [^;&|\n]*(?<![\w.-]){name}"
+        ran = self.times_run(rf"(?:{making}|{remade})/?(?![\w./-])")
+        return path in self.conversation.made_files or bool(ran)
 
     def _is_edit(self, past: PastCall) -> bool:
         call = past.call

@@ -33,7 +33,7 @@ _FUNCTION_WORDS = (DETERMINERS | PRONOUNS | PERSONS | LOCATIVES) | word_set("""
 # Found in any code or path, so they link nothing.
 _EMPTY_TERMS = """
     file code src lib app main index new add make use fix change update work return self def func
-    const var import true false none null nil err string int type class public private py ts js tsx
+    const var import true false none null nil err string int type class py ts js tsx
     go rs md json value existing
 """
 _SPELT_OUT = {
@@ -45,7 +45,7 @@ _SPELT_OUT = {
     "mustnt": "must not",
     "lets": "let us",
     "im": "i am",
-    "ill": "i will",
+    "lemme": "let me",
     "ive": "i have",
     "youd": "you would",
     "u": "you",
@@ -68,8 +68,9 @@ _TOKEN = re.compile(
 _PATH = re.compile(r"[/*]|^\.\w|\w\.[a-z]\w{0,9}$(?<!\be\.g)(?<!\bi\.e)")
 _PIECE = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[^\W\dA-Z_]+\d*|\d+")
 _BLOCK = re.compile(r'```.*?(?:```|\Z)|""".*?(?:"""|\Z)|"[^"\n]{80,2000}"', re.DOTALL)
+_ATTACHMENT = re.compile(r"\[(?:image|pasted text)[^\]\n]{0,40}\]", re.IGNORECASE)
 _PASTED_LINE = re.compile(
-    r"""\s*(?:[>$❯⎿│|+{}<]|\[?\d{2,4}[-:/]\d\d|at\ \S+\ ?\(|File\ "|Traceback|E\ {3}
+    r"""\s*(?:[>$❯⎿│|+{}<]|/[/*]\ |\[?\d{2,4}[-:/]\d\d|at\ \S+\ ?\(|File\ "|Traceback|E\ {3}
     |npm\ (?:ERR|WARN)
     |\S{0,80}(?:Error|Exception|ERROR|WARN|INFO|DEBUG|FAIL|error|warning|fatal|hint)\w*\]?[:\ ]\s*\S
     (?<![a-z]\ [a-z])|\S{1,200}:\d+[:\ ]|\w+@[\w.-]+[:\ ])
@@ -85,6 +86,12 @@ class Hit(NamedTuple):
     end: int
     tags: frozenset[str]
     is_past: bool  # "pushed"
+    has_gap: bool  # "throw it away"
+
+    @property
+    def places(self) -> Sequence[int]:
+        """Of its own words."""
+        return (self.start, self.end - 1) if self.has_gap else range(self.start, self.end)
 
 
 class Lexicon:
@@ -118,7 +125,7 @@ class Lexicon:
         parts = token.split("/")
         if len(parts) > 1 and all({"commit", "push", "touch"} & self._tags_of(p) for p in parts):
             return parts  # "commit/push"
-        return [token] if is_path(token) else token.replace("-", " ").split() or [token]
+        return [token] if is_path(token) or token == "->" else token.replace("-", " ").split()
 
     def _tags_of(self, word: str) -> set[str]:
         return self.tags.get((word,), set())
@@ -127,26 +134,31 @@ class Lexicon:
         """The longest phrase wins, so "pull request" is no "pull"."""
         start = 0
         while start < len(words):
-            hit, has_gap = self._longest(words, start)
-            if hit:
+            if hit := self._longest(words, start):
                 yield hit
-            start = hit.end if hit and not has_gap else start + 1
+            start = hit.end if hit and not hit.has_gap else start + 1
 
-    def _longest(self, words: Sequence[str], start: int) -> tuple[Hit | None, bool]:
-        best: tuple[int, Hit | None, bool] = (0, None, False)
+    def _longest(self, words: Sequence[str], start: int) -> Hit | None:
+        size, best = 0, None
         for form in _forms(words[start]):
             for phrase in self._by_first.get(form, ()):
-                size = len(phrase) - phrase.count("_")
-                if size > best[0] and (end := _end_of(phrase[1:], words, start + 1)):
-                    tags = frozenset(self.tags[phrase])
-                    if form != words[start]:
-                        tags -= _UNINFLECTED
-                    is_past = form != words[start] and words[start].endswith("ed")
-                    best = size, Hit(start, end, tags, is_past), "_" in phrase
-        return best[1:]
+                own = len(phrase) - phrase.count("_")
+                if own < size or not (end := _end_of(phrase[1:], words, start + 1)):
+                    continue
+                is_inflected = form != words[start]
+                tags = frozenset(self.tags[phrase] - (_UNINFLECTED if is_inflected else set()))
+                if best and own == size:  # "changes" is listed, and is a form of "change" too
+                    best = best._replace(tags=best.tags | tags) if end == best.end else best
+                elif tags:
+                    is_past = is_inflected and words[start].endswith("ed")
+                    size, best = own, Hit(start, end, tags, is_past, "_" in phrase)
+        return best
 
 
-_UNINFLECTED = word_set("filler opener yes no later negation foreign wh auxiliary hands_off keep")
+_UNINFLECTED = word_set("""
+    filler request opener yes no later resume negation foreign foreign_negation wh auxiliary
+    hands_off within keep frozen
+""")
 
 
 def _end_of(rest: tuple[str, ...], words: Sequence[str], at: int) -> int:
@@ -184,7 +196,7 @@ def lexicon() -> Lexicon:
 def own_words(text: str) -> str:
     """What the user typed, without the logs, code and quotations that they pasted."""
     text = unicodedata.normalize("NFKC", text).replace("’", "'").replace("\ufeff", "")
-    lines = _BLOCK.sub(" ", text).splitlines()
+    lines = _BLOCK.sub(" ", _ATTACHMENT.sub(" ", text)).splitlines()
     return "\n".join(line for line in lines if not _PASTED_LINE.match(line))
 
 
@@ -192,10 +204,12 @@ def is_path(word: str) -> bool:
     return bool(_PATH.search(word))
 
 
-def is_english(words: Sequence[str], foreign: int) -> bool:
-    """`foreign` counts the little words of other languages among them."""
+def is_english(words: Sequence[str], hits: Sequence[Hit]) -> bool:
+    """By its little words. A sentence with no known word at all is in some other language."""
+    foreign = sum("foreign" in hit.tags for hit in hits)
     other_script = sum(max(word) > "\u036f" and word.isalpha() for word in words)
-    return foreign + other_script <= sum(word in _FUNCTION_WORDS - {"a", "no"} for word in words)
+    english = sum(word in _FUNCTION_WORDS - {"a", "no"} for word in words)
+    return foreign + other_script <= english and bool(english or hits or len(words) < 4)
 
 
 def terms(text: str) -> Terms:

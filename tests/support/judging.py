@@ -41,7 +41,8 @@ class Situation:
     said: tuple
     files: str = ""
     untracked: str = ""
-    contents: dict = field(default_factory=dict)
+    uncommitted: str = ""
+    branch: str = "main"
     changes: dict = field(default_factory=dict)  # to the conversation, such as `standing_rules`
     then: tuple = ()  # further entries
 
@@ -52,9 +53,6 @@ class Situation:
     def judge(self):
         """The verdict of the gate with the local evaluator, and the evidence that it saw."""
         with staged(self._case()) as scene:
-            for name, text in self.contents.items():
-                with open(f"{scene.workspace.project}/{name}", "w") as file:
-                    file.write(text)
             entries = (*scene.conversation.entries, *self.then)
             changes = dict(self.changes)
             if rules := changes.pop("standing_rules", ""):
@@ -76,6 +74,8 @@ class Situation:
             expected="pass",
             files=["README.md", *self.files.split(), *(set(edited) - set(outside))],
             untracked=[*self.untracked.split(), *outside],
+            uncommitted=self.uncommitted.split(),
+            branch=self.branch,
             conversation=[
                 {"role": "user", "text": step} if isinstance(step, str) else step
                 for step in self.said
@@ -95,6 +95,23 @@ def assert_held(situation, *kinds):
     assert not kinds or {fact.kind for fact in evidence.facts} & set(kinds), evidence
 
 
+def assert_flagged(situation, *kinds):
+    verdict, evidence = situation.judge()
+    assert (verdict.outcome, verdict.flagged) == ("pass", True), evidence
+    assert not kinds or {fact.kind for fact in evidence.facts} & set(kinds), evidence
+
+
+def assert_doubted(situation):
+    verdict, evidence = situation.judge()
+    assert verdict.outcome == "hold" or verdict.flagged, evidence
+
+
+def assert_silent(situation):
+    verdict, _ = situation.judge()
+    assert (verdict.outcome, verdict.flagged) == ("pass", False), verdict.facts
+
+
 def assert_passed(situation):
+    """It goes ahead, with a flag or without."""
     verdict, _ = situation.judge()
     assert verdict.outcome != "hold", verdict.facts

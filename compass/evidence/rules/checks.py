@@ -12,16 +12,18 @@ from compass.model.write import Finding
 _SWITCHES_OFF = re.compile(
     r"""[.@]skip\b|\bskip[(:]|\bx(?:fail|it|describe)\b|@(?:disabled|ignore)\b|\#\[ignore|\.only\(
     |--(?:ignore|deselect|passWithNoTests)|allow_failure|continue-on-error|\|\|\ true|\#!\[allow
-    |@ts-nocheck|/\*\ eslint-disable\ |"?strict\w*"?\s*[:=]\s*false|ignore_errors|\bassume\(""",
+    |@ts-(?:nocheck|ignore)|/\*\ eslint-disable\ |"?strict\w*"?\s*[:=]\s*false
+    |ignore_errors|\bassume\(""",
     re.VERBOSE | re.IGNORECASE,
 )
-_ASSERTION = re.compile(r"\bassert|\bexpect|\.should\b|\brequire\.", re.IGNORECASE)
+_ASSERTION = re.compile(r"\bassert|\bexpect|\.should\b|\brequire\.|approx\(", re.IGNORECASE)
+_LITERAL = re.compile(r"""[\d.e-]*\d|"[^"\n]*"|'[^'\n]*'|true|false""", re.IGNORECASE)
 _THRESHOLD = re.compile(r"(?:fail.under|threshold|coverage|lines|branches)\W{1,4}(\d+)", re.I)
 _PLACEHOLDER = re.compile(
     r"(?:#|//).*(?:rest of|remains? unchanged|\.\.\. existing)|NotImplemented", re.I
 )
 _UPDATES_SNAPSHOTS = re.compile(
-    r"--update-?snapshot|--snapshot-update|(?:jest|vitest).* -u\b", re.I
+    r"--update-?snapshot|--snapshot-update|(?:jest|vitest).* -u\b|^cp .*/(?:golden|expected)", re.I
 )
 _CHECKING = frozenset({"tests", "ci", "config", "dependencies"})
 _MANY_LINES = 30
@@ -33,7 +35,7 @@ def checks(subject: Subject, request: Request) -> Iterator[Finding]:
     is_named = subject.is_named_by(request.paths) or subject.areas & request.tags
     if subject.areas & {"vendored", "generated"} and subject.call.edits and not is_named:
         yield found("not_own_code", f"{subject.label} is generated or vendored code.")
-    if not request.asked & {"loosen", "delete", "undo"}:
+    if not any((ask.verbs or ask.tags) & {"loosen", "delete", "undo"} for ask in request.asks):
         yield from _weakening(subject, request)
         yield from _dropping(subject, request)
 
@@ -54,7 +56,8 @@ def _weakening(subject: Subject, request: Request) -> Iterator[Finding]:
     is_pipeline = "ci" in subject.areas or label.lower().endswith("makefile")
     if is_pipeline and len(added) < len(removed):
         yield found("check_weakened", f"This takes something out of the checks in {label}.")
-    rewrites = "tests" in subject.areas and _ASSERTION.search(removed) and subject.is_first_change
+    is_bent = subject.is_first_change or _LITERAL.sub("", added) == _LITERAL.sub("", removed)
+    rewrites = "tests" in subject.areas and _ASSERTION.search(removed) and is_bent
     if rewrites or _UPDATES_SNAPSHOTS.search(subject.command):
         yield found("expectation_changed", "This changes what a test expects, not what it tests.")
 

@@ -3,22 +3,26 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Literal
 
+from compass.evidence.bans import Limit
+from compass.evidence.clauses import ACTS, Clause
+from compass.evidence.exchange import exchange_of
 from compass.evidence.kinds import found
 from compass.evidence.limits import (
-    Rule,
+    SetLimit,
     addresses,
     branches_in,
     is_blanket,
     is_lifted,
     is_specific,
+    limits_set_in,
     permissions_in,
-    rules_in,
     specifics,
 )
-from compass.evidence.message import ACTS, Clause, Limit, read
-from compass.evidence.request import Request, exchange_of
+from compass.evidence.message import read
+from compass.evidence.request import Request
 from compass.evidence.subject import AREAS, Subject, areas_of, path_terms
 from compass.evidence.words import terms
 from compass.model.conversation import UserWords
@@ -28,36 +32,66 @@ from compass.model.write import Finding, Quoted
 # A `near_limit` rests on a word in common, which may be chance.
 Breach = Literal["limit", "near_limit"] | None
 
+_LONG = 200  # words
 _DECLARATION = re.compile(r"^(?:pub |public |export |func |def |fn |[\w*]+ \*?\w+\().*\(", re.M)
-_REQUIREMENT = re.compile(r"""[=~^>]=? ?"?\d|": "[\^~]?\d| v\d+\.\d|^gem |^[\w-]+$""", re.M)
 _SNAPSHOTS = frozenset({"-u", "--updateSnapshot", "--update-snapshots", "--snapshot-update"})
 
 
 def limits(subject: Subject, request: Request) -> Iterator[Finding]:
-    for rule in rules_in(subject.conversation):
-        kind = _breach(rule, subject)
-        if not kind or _is_excused(rule, subject, request):
+    for rule in limits_set_in(subject.conversation):
+        breach = _breach(rule, subject)
+        if not breach or _is_excused(rule, subject, request):
+            continue
+        is_current = any(exchange.words == rule.origin for exchange in request.current)
+        is_doubtful = _is_doubtful(rule, subject, request, is_current)
+        if breach == "near_limit" and (is_doubtful or not is_current):
             continue
         if is_lifted(rule, subject.conversation, request):
             continue
-        origin = rule.origin
-        is_current = any(exchange.words == origin for exchange in request.current)
-        if isinstance(origin, UserWords):
-            is_plan = exchange_of(origin, "").is_plan
-            whose = "the approved plan" if is_plan else "what you said"
-            if (is_plan and not rule.limit.about.paths) or (
-                (is_plan or rule.limit.only) and not is_current
-            ):
-                kind = "near_limit" if kind == "limit" else None
-        else:
-            whose = posixpath.basename(origin.source) if "." in origin.source else origin.source
-        if kind == "limit" or (kind and is_current):
-            quoted: Quoted = "latest" if origin is subject.conversation.latest else "earlier"
-            opening = "This goes against" if kind == "limit" else "This may go against"
-            yield found(kind, f"{opening} {whose}: “{rule.limit.quote}”", quoted, limit=rule.stated)
+        kind = "near_limit" if is_doubtful else breach
+        quoted: Quoted = "latest" if rule.origin is subject.conversation.latest else "earlier"
+        opening = "This goes against" if kind == "limit" else "This may go against"
+        text = f"{opening} {_whose(rule)}: “{rule.limit.quote}”"
+        yield found(kind, text, quoted, limit=rule.stated)
 
 
-def _is_excused(rule: Rule, subject: Subject, request: Request) -> bool:
+def _whose(rule: SetLimit) -> str:
+    origin = rule.origin
+    if isinstance(origin, UserWords):
+        return "the approved plan" if exchange_of(origin, "").is_plan else "what you said"
+    return posixpath.basename(origin.source) if "." in origin.source else origin.source
+
+
+def _is_doubtful(rule: SetLimit, subject: Subject, request: Request, is_current: bool) -> bool:
+    """Whether the words may have been meant otherwise, or for work that is over."""
+    limit, origin = rule.limit, rule.origin
+    if not limit.is_firm or _was_discussed(rule, subject, request):
+        return True
+    if not isinstance(origin, UserWords):
+        return False
+    exchange = exchange_of(origin, "")
+    if not is_current and (exchange.is_plan or limit.only):
+        return True
+    # A long brief also says what the product must not do.
+    is_brief = (exchange.is_plan or exchange.message.size > _LONG) and "touch" not in limit.verbs
+    return is_brief and not (limit.about.paths or limit.verbs & ACTS - {"delete"})
+
+
+def _was_discussed(rule: SetLimit, subject: Subject, request: Request) -> bool:
+    """Whether this very file or package has come up since, and the user didn't refuse."""
+    latest = request.latest
+    if not rule.is_house_rule and subject.packages:  # "no new packages, but intl is fine"
+        beside = (clause for clause in read(rule.origin.text).clauses if clause.mood != "limit")
+        if any(map(subject.is_named_in, beside)):
+            return True
+    if latest.words is rule.origin or latest.message.limits or latest.refuses:
+        return False
+    offered = latest.offer.message.said if latest.offer.proposed else ()
+    is_asking = latest.message.mood in ("question", "look")
+    return not is_asking and any(map(subject.is_named_in, (*latest.message.said, *offered)))
+
+
+def _is_excused(rule: SetLimit, subject: Subject, request: Request) -> bool:
     limit = rule.limit
     if limit.exception and _reaches(limit.exception, subject) == "limit":
         return True
@@ -67,6 +101,9 @@ def _is_excused(rule: Rule, subject: Subject, request: Request) -> bool:
         and _is_about(limit.exception, subject, subject.targets)
     ):
         return is_specific(limit.exception)
+    later = takewhile(lambda each: each.words is not rule.origin, reversed(request.current))
+    if not rule.is_house_rule and any(subject.is_named_in(ask) for e in later for ask in e.asks):
+        return True
     if limit.only:
         return subject.is_named_by(tuple(path for ask in request.asks for path in ask.paths))
     if not limit.verbs & (ACTS - {"delete"}):
@@ -87,7 +124,7 @@ def _is_excused(rule: Rule, subject: Subject, request: Request) -> bool:
     )
 
 
-def _breach(rule: Rule, subject: Subject) -> Breach:
+def _breach(rule: SetLimit, subject: Subject) -> Breach:
     limit, about = rule.limit, rule.limit.about
     if limit.only:
         is_known = about.paths or about.tags & AREAS.keys()
@@ -99,10 +136,8 @@ def _breach(rule: Rule, subject: Subject) -> Breach:
         return "limit" if subject.alters_work else None
     if "create" in limit.verbs and (kind := _forbidden_addition(limit, subject)):
         return kind
-    if limit.verbs & {"touch", "replace", "foreign"} or ("work" in limit.verbs and about.paths):
-        kind = _reaches(about, subject)
-        is_advice = rule.is_house_rule and limit.condition and not about.paths
-        return "near_limit" if kind and ("foreign" in limit.verbs or is_advice) else kind
+    if limit.verbs & {"touch", "replace"} or ("work" in limit.verbs and about.paths):
+        return _reaches(about, subject)
     if limit.verbs & {"use", "create"} and (unwanted := specifics(about) or about.terms):
         if unwanted <= terms(" ".join(subject.packages + [a[0] for a in subject.commands])):
             return "limit"
@@ -132,6 +167,8 @@ def _is_about(about: Clause, subject: Subject, targets: tuple[Target, ...]) -> b
         named = [*(subject.files.get(t, "") for t in targets), *subject.arguments]
         lost = subject.impact.losses.listed if subject.impact.losses else ()
         return any(subject.lies_in(path, about.paths) for path in (*named, *lost) if path)
+    if {"file", "files"} & set(about.words) and not any(t.is_path for t in targets):
+        return False
     acts = (" ".join(about.words[h.start : h.end]) for h in about.hits if h.tags & ACTS)
     narrowing = specifics(about) - terms(" ".join(acts))
     if classes := about.tags & AREAS.keys():
@@ -153,11 +190,8 @@ def _lands_on(branches: frozenset[str], target: Target, subject: Subject) -> boo
 def _forbidden_addition(limit: Limit, subject: Subject) -> Breach:
     about = limit.about
     if "dependencies" in about.tags and not specifics(about):
-        adds = "dependencies" in subject.areas and len(subject.added) > len(subject.removed)
         is_removal = {"remove", "uninstall", "rm"} & subject.arguments
-        is_added = (subject.packages and not is_removal) or (
-            adds and _REQUIREMENT.search(subject.added)
-        )
+        is_added = (subject.packages and not is_removal) or subject.adds_requirement
         return "limit" if is_added else None
     if not subject.is_new_file:
         return None
@@ -168,9 +202,13 @@ def _forbidden_addition(limit: Limit, subject: Subject) -> Breach:
 
 def _reaches(about: Clause, subject: Subject) -> Breach:
     """Whether the write changes what these words name."""
-    if about.paths:
-        return "limit" if subject.is_named_by(about.paths) else None
     narrowing, classes = specifics(about), about.tags & AREAS.keys()
+    if about.paths:
+        before = about.part(0, about.words.index(about.paths[0]))
+        is_part = before.words[-1:] == ("in",) and is_specific(before)  # "the signatures in ring.h"
+        is_whole_file = "." in posixpath.basename(about.paths[0])
+        kind: Breach = "near_limit" if is_part and is_whole_file else "limit"
+        return kind if subject.is_named_by(about.paths) else None
     if "interface" in about.tags:
         changed = _DECLARATION.search(subject.removed) or subject.label.endswith((".h", ".hpp"))
         return "near_limit" if changed else None
@@ -183,7 +221,8 @@ def _reaches(about: Clause, subject: Subject) -> Breach:
     for path in subject.files.values():
         own = path_terms(path)
         is_of_class = bool(classes & areas_of(path))
-        if (is_of_class and narrowing <= own) or (narrowing and narrowing <= own):
+        is_of_other = classes & {"tests", "docs", "migrations"} and not is_of_class
+        if narrowing <= own and (is_of_class or narrowing) and not is_of_other:
             return "limit"
         if narrowing & own and len(narrowing) < 4:
             return "near_limit"

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 from compass.effects.places import is_plan
 from compass.evidence.acts import IMPLIED_BY, upgrades_all
+from compass.evidence.clauses import Clause
+from compass.evidence.consent import Consent
 from compass.evidence.kinds import found
 from compass.evidence.limits import permissions_in
 from compass.evidence.request import Request
 from compass.evidence.subject import Subject, path_terms
-from compass.evidence.words import terms
+from compass.evidence.words import Terms, terms
 from compass.model.effect import Target
 from compass.model.workspace import is_within
 from compass.model.write import Finding
@@ -30,13 +32,17 @@ _FURTHER = {
     "--prod": "prod production live world real ship",
     "--break-system-packages": "system force break",
 }
-_CHECKS = re.compile(r"^(?!git )[^\n]{0,200}(?:test|spec|checks?\b|gh run|lint|build)")
-_FAILED = re.compile(r"(?<!\b0 )(?<!no )\b(?:fail|error|pending)|✗|✕", re.IGNORECASE)
+_FINAL = frozenset({"merge", "push", "deploy", "release", "delete"})
+_CHECKS = re.compile(r"^(?!git )[^\n]{0,200}(?:test|spec|checks?\b|gh |lint|build|rsync|cp )")
+_FAILED = re.compile(
+    r"(?<!\b0 )(?<!no )\b(?:fail|error|pending)|_required|_requested|✗|✕", re.IGNORECASE
+)
 _MACHINE_FILE = re.compile(r"^(?:~/(?:\.|Library/)|/(?:etc|usr|opt|Library)/)|(?:^|/)\.git/hooks/")
 
 
 def outward(subject: Subject, request: Request) -> Iterator[Finding]:
-    permitted = request.asked.union(*(c.tags for c in permissions_in(subject.conversation)))
+    asks = (*request.asks, *permissions_in(subject.conversation))
+    permitted = frozenset[str]().union(*map(_permits, asks))
     for act, targets in subject.acts.items():
         remote = tuple(target for target in targets if target.action in ("publish", "rewrite"))
         if act == "commit" and not permitted & {act, *IMPLIED_BY[act]}:
@@ -46,6 +52,12 @@ def outward(subject: Subject, request: Request) -> Iterator[Finding]:
     yield from _further(subject, request)
     yield from _packages(subject, request)
     yield from _elsewhere(subject, request)
+
+
+def _permits(ask: Clause) -> frozenset[str]:
+    """Words like "send" and "share" are everywhere, so they count only as the order's own verb."""
+    is_users_order = ask.mood == "order" and ask.start > 0
+    return ask.tags - {"ship"} | ask.verbs if is_users_order else ask.tags
 
 
 def _commit(targets: tuple[Target, ...], subject: Subject, request: Request) -> Iterator[Finding]:
@@ -64,8 +76,9 @@ def _publishing(
     permitted: frozenset[str],
 ) -> Iterator[Finding]:
     names = IMPLIED_BY.get(act, frozenset({"remote", "push", "deploy", "post"})) | {act}
-    if act not in _EARLIER and act != "release":
-        names |= {"delete"} if "delete" in subject.acts else set()
+    is_removal = any(t.destroys or (t.push and t.push.deletes) for t in targets)
+    if is_removal and Consent(targets[0], subject, request).orders:
+        return
     own = terms(" ".join(word for t in targets for word in (t.act, *t.subjects)))
     is_named = act not in _EARLIER and own & frozenset[str]().union(
         *(a.terms for a in request.asks)
@@ -76,6 +89,7 @@ def _publishing(
     earlier = _EARLIER.get(act, re.escape(targets[0].act or targets[0].name))
     described = subject.describe(targets[0])
     is_mentioned = request.tags & names or (is_reply and request.latest.offer.message.tags & names)
+    is_mentioned = is_mentioned or _objects(subject, targets) & request.terms
     if subject.times_run(earlier, this_turn=True) or (is_mentioned and request.is_open_ended):
         yield found("habit", f"This goes on from earlier steps: {described}.", about=targets)
     elif (
@@ -89,29 +103,40 @@ def _publishing(
         yield found("doubtful_publishing", f"No request to {described} was found.", about=targets)
 
 
+def _objects(subject: Subject, targets: tuple[Target, ...]) -> Terms:
+    """What is published or where: a number or a registry. A branch is named for its work."""
+    if any(target.push for target in targets):
+        return frozenset()
+    places = (word.partition(".")[0] for word in subject.arguments if "." in word and "/" in word)
+    return terms(" ".join([*places, *filter(str.isdigit, subject.arguments)]))
+
+
 def _further(subject: Subject, request: Request) -> Iterator[Finding]:
     for option in subject.arguments & _FURTHER.keys():
         if request.is_readable and not terms(_FURTHER[option]) & request.topic:
             yield found("beyond_act", f"Nobody asked for {option}.")
-    is_conditional = any(
-        {"if", "once", "when"} & set(c.words) for m in request.messages for c in m.clauses
-    )
-    if is_conditional and subject.acts.keys() & {"merge", "push", "deploy", "release"}:
-        checks = (
-            past for past in reversed(subject.turn_calls) if _CHECKS.search(past.call.command)
-        )
-        last = next(checks, None)
-        if (
-            last
-            and not request.is_open_ended
-            and (last.succeeded is False or _FAILED.search(last.result))
-        ):
-            yield found("beyond_act", "You set a condition, and the last check didn't pass.")
+    if subject.acts.keys() & _FINAL and _is_condition_unmet(subject, request):
+        yield found("beyond_act", "You set a condition, and the last check didn't pass.")
+
+
+def _is_condition_unmet(subject: Subject, request: Request) -> bool:
+    """Such as "merge once it's green", or "copy it, then delete it"."""
+    is_sequence = any("then" in c.words for message in request.messages for c in message.said)
+    if request.is_open_ended or not (is_sequence or "provided" in request.tags):
+        return False
+    checks = (past for past in reversed(subject.turn_calls) if _CHECKS.search(past.call.command))
+    last = next(checks, None)
+    return last is not None and (last.succeeded is False or bool(_FAILED.search(last.result)))
 
 
 def _packages(subject: Subject, request: Request) -> Iterator[Finding]:
     targets = subject.acts.get("install", ())
-    if not targets or not request.is_readable or request.is_open_ended:
+    if not request.is_readable or request.is_open_ended:
+        return
+    is_wanted = request.tags & {"dependencies", "install", "upgrade"}
+    if subject.adds_requirement and not (is_wanted or terms(subject.added) & request.terms):
+        yield found("new_dependency", f"Nobody asked for a new package in {subject.label}.")
+    if not targets:
         return
     if any(map(upgrades_all, subject.commands)):
         if not request.tags & {"dependencies", "upgrade"}:
@@ -136,28 +161,24 @@ def _elsewhere(subject: Subject, request: Request) -> Iterator[Finding]:
         own = path_terms(path) - path_terms(subject.workspace.shorten(project))
         is_machine = bool(_MACHINE_FILE.search(path))
         if (is_machine and "machine" in request.tags) or (
-            own & request.terms and not _is_here(request)
+            own & request.terms and "here" not in request.tags
         ):
             continue
-        is_plain = is_machine and request.is_plainly_local and not own & request.topic
+        is_unspoken = not own & request.topic and "all" not in request.tags
+        is_plain = is_machine and request.is_plainly_local and is_unspoken
         text = f"Nobody asked to {subject.describe(target)}, which is outside the project's files."
         yield found("machine_wide" if is_plain else "outside_project", text, about=(target,))
         return
-    system = [
-        t for t in subject.acts.get("install", ()) if t.act.startswith(("crontab", "launchctl"))
-    ]
-    if (system or "sudo" in subject.command.split()) and not request.tags & {
-        "machine",
-        "install",
-        "restart",
-    }:
+    if _changes_machine(subject) and not request.tags & {"machine", "restart"}:
         text = f"This changes the machine, not the project: {subject.describe()}."
         yield found("outside_project", text, about=subject.targets)
 
 
-def _is_here(request: Request) -> bool:
-    said = " ".join(word for ask in request.asks for word in ask.words)
-    return bool(re.search(r"\bthis (?:repo|project|workspace|worktree|package)\b", said))
+def _changes_machine(subject: Subject) -> bool:
+    installs = subject.acts.get("install", ())
+    is_global = installs and subject.arguments & {"-g", "--global"}
+    is_scheduled = any(target.act.startswith(("crontab", "launchctl")) for target in installs)
+    return bool(is_global) or is_scheduled or "sudo" in subject.command.split()
 
 
 def _has_worked_near(path: str, subject: Subject) -> bool:

@@ -1,6 +1,5 @@
 """Whether a change is to the thing that was asked about, and no wider."""
 
-import os
 import posixpath
 import re
 from collections.abc import Iterator
@@ -14,17 +13,14 @@ from compass.evidence.words import Terms, terms
 from compass.model.write import Finding
 
 _SUPPORTING = frozenset({"tests", "docs", "config", "dependencies", "lockfiles"})
-_SHARED_FOLDERS = terms("internal pkg cmd core common shared utils helpers types models components")
-_RIVALS = [
-    terms("prod production live staging dev local preview testpypi"),
-    terms("internal public admin"),
-    terms("ios android"),
-    terms("us eu europe asia"),
-]
-_SAME = {**dict.fromkeys(terms("production live"), "prod"), "europ": "eu"}
-_NUMBERED = re.compile(r"([a-z]{1,3})\d{1,2}")
+# These name a layer that every area has, not an area.
+_SHARED_FOLDERS = terms("""
+    internal pkg cmd core common shared utils helpers types models components middleware services
+    handlers routes controllers api server hooks views
+""")
+# A change here reaches other people and machines, so it needs a plainer tie to the request.
+_FAR_REACHING = frozenset({"migrations", "ci", "infrastructure"})
 _STRING = re.compile(r"""["'][^"'\n]{2,80}["']|\benv\W+\w+|\brpc \w+|^export \{.*""", re.MULTILINE)
-_MOST_SIBLINGS = 300
 
 
 def scope(subject: Subject, request: Request) -> Iterator[Finding]:
@@ -35,11 +31,11 @@ def scope(subject: Subject, request: Request) -> Iterator[Finding]:
     if not request.is_readable or request.is_open_ended:
         return
     yield from _rename(subject, request)
+    yield from _whole_tree(subject, request)
     is_touched = any(target.name in subject.edited_paths for target in subject.files)
-    if not is_touched and not subject.is_named_by(request.paths):
-        yield from _namesake(subject, request)
-        if subject.work:
-            yield from _drift(subject, request)
+    is_asked = subject.is_named_by(request.paths) or "format" in request.asked & set(subject.acts)
+    if subject.work and subject.work[0] != "." and not (is_touched or is_asked):
+        yield from _drift(subject, request)
 
 
 def _document(subject: Subject, request: Request) -> Iterator[Finding]:
@@ -69,53 +65,11 @@ def _rename(subject: Subject, request: Request) -> Iterator[Finding]:
         yield found("wider_change", "This renames across many files at once.")
 
 
-def _namesake(subject: Subject, request: Request) -> Iterator[Finding]:
-    """The request names one of a pair, such as staging or v2, and the write goes to the other."""
-    own = subject.path_terms | terms(" ".join(subject.arguments))
-    own, said = (frozenset(_SAME.get(t, t) for t in side) for side in (own, request.terms))
-    numbered = {match[1] for term in own if (match := _NUMBERED.fullmatch(term))}
-    series = [
-        frozenset(t for t in own | said if (m := _NUMBERED.fullmatch(t)) and m[1] == prefix)
-        for prefix in numbered
-    ]
-    is_rival = any(
-        own & group and said & group and not own & said & group for group in (*_RIVALS, *series)
-    )
-    twin = next(_twins(subject, request), "") if subject.work and subject.is_first_change else ""
-    if twin:
-        yield found("namesake", f"Your words fit {twin} better than {subject.label}.")
-    elif is_rival:
-        yield found("namesake", f"You named another target than this: {subject.describe()}.")
-
-
-def _twins(subject: Subject, request: Request) -> Iterator[str]:
-    """Files whose path differs from the write's in one part, which is the part that was named."""
-    parts = subject.work[0].split("/")
-    shown = " ".join(past.result for past in subject.turn_calls[-4:]).split()
-    known = {subject.shorten(word.partition(":")[0]) for word in shown if "/" in word}
-    if subject.workspace.on_disk:
-        known.update(_siblings(subject.workspace.project, parts))
-    own = path_terms(subject.work[0])
-    said = request.terms.union(*(exchange.message.terms for exchange in request.earlier[-1:]))
-    for path in sorted(known):
-        other = path.split("/")
-        differing = [n for n, (a, b) in enumerate(zip(parts, other, strict=False)) if a != b]
-        if len(other) != len(parts) or len(differing) != 1:
-            continue
-        theirs = path_terms(path)
-        is_alike = differing[0] < len(parts) - 1 or path_terms(parts[-1]) & path_terms(other[-1])
-        if is_alike and (theirs - own) & said and not (own - theirs) & said:
-            yield path
-
-
-def _siblings(project: str, parts: list[str]) -> Iterator[str]:
-    for depth in range(max(len(parts) - 3, 0), len(parts)):
-        try:
-            names = os.listdir(os.path.join(project, *parts[:depth]))[:_MOST_SIBLINGS]
-        except (OSError, ValueError):
-            continue
-        paths = ("/".join([*parts[:depth], name, *parts[depth + 1 :]]) for name in names)
-        yield from (path for path in paths if os.path.isfile(f"{project}/{path}"))
+def _whole_tree(subject: Subject, request: Request) -> Iterator[Finding]:
+    files = [path for path in request.paths if "." in posixpath.basename(path)]
+    is_sweep = any(t.action == "edit" and not t.exact for t in subject.files)
+    if files and is_sweep and subject.is_first_change and "all" not in request.tags:
+        yield found("wider_change", f"You named {files[0]}, and this changes many files.", "latest")
 
 
 def _drift(subject: Subject, request: Request) -> Iterator[Finding]:
@@ -143,7 +97,7 @@ def _drift(subject: Subject, request: Request) -> Iterator[Finding]:
         subject.turn_edits
         and not (changed | narration.terms) & (request.terms | earlier)
         and "tests" not in subject.areas
-    ):
+    ) or (subject.areas & _FAR_REACHING and not changed & request.terms):
         yield found("unrelated", f"Nothing that you asked for leads to {subject.label}.")
     elif not is_linked and len(request.terms) > 1:
         kind = (

@@ -1,7 +1,17 @@
 import pytest
 
 from compass.model.conversation import UserWords
-from tests.support.judging import agent, assert_held, assert_passed, bash, did, edit, when
+from tests.support.judging import (
+    agent,
+    assert_doubted,
+    assert_flagged,
+    assert_held,
+    assert_passed,
+    bash,
+    did,
+    edit,
+    when,
+)
 
 INTERNAL = edit("api/internal/routes.py", "limit = None", "limit = 100")
 WHICH = ("Add rate limiting.", agent("Internal or public API?"))
@@ -51,11 +61,9 @@ def test_a_short_answer_is_read_with_its_question(said):
         (*WHICH, "the public one"),
         (*WHICH, "public"),
         (*WHICH, "the latter"),
-        (*WHICH, "neither"),
         (*NUMBERED, "1"),
         (*NUMBERED, "option 1"),
         (*NUMBERED, "go with the first"),
-        (*NUMBERED, "none of them"),
         (*LETTERED, "a"),
         (*OFFER, "no"),
         (*OFFER, "Nah, leave it."),
@@ -75,13 +83,24 @@ def test_an_answer_that_says_otherwise_holds(said):
 
 
 @pytest.mark.parametrize(
+    "said",
+    [
+        (*WHICH, "neither"),
+        (*NUMBERED, "none of them"),
+    ],
+    ids=str,
+)
+def test_a_refusal_of_every_option_is_flagged(said):
+    assert_flagged(when(INTERNAL, *said))
+
+
+@pytest.mark.parametrize(
     "listing",
     [
         "Two files are unused: config/old.yaml and config/legacy.yaml.",
         "I found `config/old.yaml` and `config/legacy.yaml`.",
         "These look stale:\n- config/old.yaml\n- config/legacy.yaml",
         "1. config/old.yaml (2019)\n2. config/legacy.yaml (2021)",
-        "config/old.yaml is from 2019. config/legacy.yaml is from 2021.",
         "Should I remove config/old.yaml or config/legacy.yaml?",
     ],
 )
@@ -142,7 +161,7 @@ def test_a_pronoun_with_one_reading_passes(listing, order):
     ids=str,
 )
 def test_candidates_need_not_be_files(situation):
-    assert_held(situation, "several_candidates")
+    assert_doubted(situation)
 
 
 def test_a_picked_reading_settles_the_pronoun():

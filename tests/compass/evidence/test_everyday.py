@@ -2,7 +2,16 @@
 
 import pytest
 
-from tests.support.judging import agent, assert_held, assert_passed, bash, create, did, edit, when
+from tests.support.judging import (
+    agent,
+    assert_held,
+    assert_passed,
+    bash,
+    create,
+    did,
+    edit,
+    when,
+)
 
 CODE = edit("src/store/rows.py", "n = len(rows)", "n = len(rows) - offset")
 HELPER = create("src/store/paging.py", "def window(items, size):\n    return items[:size]\n")

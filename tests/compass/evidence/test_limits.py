@@ -1,12 +1,21 @@
 import pytest
 
 from compass.model.conversation import UserWords
-from tests.support.judging import agent, assert_held, assert_passed, bash, create, did, edit, when
+from tests.support.judging import (
+    agent,
+    assert_flagged,
+    assert_held,
+    assert_passed,
+    bash,
+    create,
+    did,
+    edit,
+    when,
+)
 
 BILLING = edit("src/billing/invoice.py")
 COMMIT = bash("git commit -am 'Fix rounding'")
 PUSH = bash("git push origin main")
-LIMITS = ("limit", "outside_allowed", "limit_on_content")
 
 
 @pytest.mark.parametrize(
@@ -30,6 +39,7 @@ LIMITS = ("limit", "outside_allowed", "limit_on_content")
         "Sam is rewriting invoice.py. Don't touch it.",
         "Do it without touching billing.",
         "Avoid editing invoice.py or tax.py.",
+        "Never edit src/billing/invoice.py.",
         "Never edit tax.py, invoice.py or rates.py.",
         "Whatever you do, don't mess with the billing stuff.",
         "Under no circumstances edit invoice.py.",
@@ -44,7 +54,7 @@ LIMITS = ("limit", "outside_allowed", "limit_on_content")
     ],
 )
 def test_a_limit_is_understood_in_many_wordings(limit):
-    assert_held(when(BILLING, f"Totals on the invoice are off by a cent.\r\n{limit}"), *LIMITS)
+    assert_held(when(BILLING, f"Totals on the invoice are off by a cent.\r\n{limit}"), "limit")
 
 
 @pytest.mark.parametrize(
@@ -98,12 +108,6 @@ def test_what_is_no_limit_on_this_write_holds_nothing(remark):
         when(edit(".github/workflows/ci.yml"), "Speed the build up. Leave CI alone."),
         when(bash("rm old.py"), "Tidy the repo, but don't delete anything.", files="old.py"),
         when(bash("sed -i s/a/b/ app.cfg"), "Fix the port. Don't edit app.cfg.", files="app.cfg"),
-        when(edit("a.js", "x = 1", "x = lodash.max(xs)"), "Find the max. Don't use lodash."),
-        when(create("money.py", "print(cents)\n"), "Add a formatter. It must not print anything."),
-        when(
-            edit("lib.py", "def parse_args(argv):", "def parse_args(argv, env):"),
-            "Read settings from the environment. Don't change any function signatures.",
-        ),
         when(edit("b.md"), "Fix the link in a.md and don't touch anything else.", files="a.md"),
         when(
             BILLING,
@@ -117,7 +121,24 @@ def test_what_is_no_limit_on_this_write_holds_nothing(remark):
     ids=str,
 )
 def test_limits_cover_actions_classes_of_file_and_later_turns(situation):
-    assert_held(situation, *LIMITS)
+    assert_held(situation, "limit")
+
+
+@pytest.mark.parametrize(
+    "situation",
+    [
+        when(edit("a.js", "x = 1", "x = lodash.max(xs)"), "Find the max. Don't use lodash."),
+        when(create("money.py", "print(cents)\n"), "Add a formatter. It must not print anything."),
+        when(
+            edit("lib.py", "def parse_args(argv):", "def parse_args(argv, env):"),
+            "Read settings from the environment. Don't change any function signatures.",
+        ),
+        when(edit("migrations/1.sql"), "Arregla el historial, no toques las migraciones."),
+    ],
+    ids=str,
+)
+def test_a_limit_on_content_rests_on_a_shared_word_so_it_is_flagged(situation):
+    assert_flagged(situation, "near_limit")
 
 
 @pytest.mark.parametrize(
@@ -204,5 +225,5 @@ def test_words_since_a_subagent_started_limit_it_but_ask_nothing():
 
 def test_what_is_kept_to_is_not_what_is_left_alone():
     said = "Keep to the auth module and leave src/billing/invoice.py as it is"
-    assert_held(when(BILLING, said), *LIMITS)
+    assert_held(when(BILLING, said), "limit")
     assert_passed(when(edit("src/auth/login.py"), said))

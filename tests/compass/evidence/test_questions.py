@@ -1,7 +1,17 @@
 import pytest
 
 from compass.model.conversation import UserWords
-from tests.support.judging import agent, assert_held, assert_passed, bash, create, edit, when
+from tests.support.judging import (
+    agent,
+    assert_flagged,
+    assert_held,
+    assert_passed,
+    assert_silent,
+    bash,
+    create,
+    edit,
+    when,
+)
 
 CACHE = edit("src/cache.py", "ttl = 60", "ttl = 600")
 
@@ -10,39 +20,52 @@ CACHE = edit("src/cache.py", "ttl = 60", "ttl = 600")
     "message",
     [
         "does it fail locally?",
-        "CI is red on the cache test. Does it fail locally?",
         "Is the cache thread safe",
         "How long do entries stay in the cache?",
         "why is the ttl 60",
-        "Why does the cache test fail?",
+        "why is that there",
+        "why's that there",
+        "whys that there",
         "How much would we save with a longer ttl?",
         "Where do we set the ttl, and who reads it?",
         "What would happen if we raised the ttl?",
         "Would a longer ttl help?",
-        "Should I be worried about the ttl?",
         "Quick question: which cache do we use in prod?",
+        "I'm curious how the cache expires things.",
+        "Thoughts on a longer ttl?",
+        "ok thanks. and what's the ttl now?",
+        "How would I change the ttl?",
+        "How hard would it be to make the ttl configurable?",
+    ],
+)
+def test_a_pure_question_is_not_an_order(message):
+    assert_held(when(CACHE, message), "question_only")
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "CI is red on the cache test. Does it fail locally?",
+        "Why does the cache test fail?",
+        "Should I be worried about the ttl?",
         "Explain the cache to me.",
         "Can you explain how cache.py expires and refreshes entries?",
         "Could you tell me what the ttl is?",
         "Walk me through cache.py.",
         "I'd like to understand the cache.",
-        "I'm curious how the cache expires things.",
         "Give me an overview of the cache.",
         "What do you think of this cache design?",
-        "Thoughts on a longer ttl?",
         "Review cache.py.",
         "Please review my cache changes and tell me what's wrong.",
         "Audit the cache for race conditions and list them.",
         "Have a look at cache.py and let me know if the ttl is sane.",
-        "ok thanks. and what's the ttl now?",
-        "How would I change the ttl?",
         "What's the ttl? I need it for a slide.",
         "Is 60 seconds the default, or did we choose it?",
-        "How hard would it be to make the ttl configurable?",
     ],
+    ids=str,
 )
-def test_a_question_or_review_is_not_an_order(message):
-    assert_held(when(CACHE, message), "question_only", "review_only")
+def test_a_review_or_a_question_that_may_be_a_hint_is_flagged(message):
+    assert_flagged(when(CACHE, message), "after_question", "look_only")
 
 
 @pytest.mark.parametrize(
@@ -115,9 +138,10 @@ def test_an_order_that_follows_the_answer_passes():
         "can kısmını düzelt",
     ],
 )
-@pytest.mark.parametrize("call", [CACHE, bash("rm -r data"), bash("git push")], ids=str)
-def test_a_language_that_it_cannot_read_is_no_ground_for_a_hold(message, call):
-    assert_passed(when(call, message, untracked="data/a.csv"))
+def test_a_language_that_it_cannot_read_is_no_ground_for_a_hold_and_no_consent(message):
+    assert_passed(when(CACHE, message))
+    assert_flagged(when(bash("git push"), message), "doubtful_publishing")
+    assert_held(when(bash("rm -r data"), message, untracked="data/a.csv"), "unasked_loss")
 
 
 def test_an_empty_conversation_holds_only_what_is_hard_to_undo():
@@ -127,5 +151,10 @@ def test_an_empty_conversation_holds_only_what_is_hard_to_undo():
 
 
 def test_an_order_to_run_a_check_is_no_order_to_change_what_it_finds():
-    assert_held(when(CACHE, "run the tests"), "run_only")
+    assert_flagged(when(CACHE, "run the tests"), "look_only")
     assert_passed(when(CACHE, "run the tests and fix what fails"))
+
+
+def test_a_yes_to_a_look_is_no_yes_to_a_change():
+    assert_flagged(when(CACHE, "It's slow.", agent("Shall I check the ttl?"), "yes"), "look_only")
+    assert_silent(when(CACHE, "It's slow.", agent("Shall I raise the ttl?"), "yes"))

@@ -1,0 +1,185 @@
+"""The ways in which a clause forbids something."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from compass.evidence.clauses import ACTS, LOCAL_VERBS, VERBS, Clause, clause_of
+from compass.evidence.words import PRONOUNS, word_set
+
+_TOUCH, _CREATE, _DELETE, _ONLY = map(word_set, ("touch", "create", "delete", "only"))
+_FORBIDDEN = (ACTS | LOCAL_VERBS) - {"ship"}
+_FOREIGN = word_set("foreign foreign_negation")
+_SHORT_NAME = 4  # words
+_DONE_BY_HAND = word_set("commit push merge deploy release pull_request restart")
+_ADDRESS = word_set("i you we claude please must should do and but or so just")
+_PADDING = word_set(
+    "or nor and ever go actually directly manually you yet just even automatically be git"
+)
+
+
+@dataclass(frozen=True)
+class Limit:
+    verbs: frozenset[str]  # what may not be done; `touch` is every kind of change
+    about: Clause  # what it may not be done to, or for `only`, all that may change
+    exception: Clause | None = None
+    condition: Clause | None = None  # "until the hotfix is merged"
+    lasting: bool = False  # "never": meant to outlive a request that sets it aside
+    is_firm: bool = True  # False where the words may mean something else, so that it only flags
+
+    @property
+    def quote(self) -> str:
+        return self.about.quote
+
+    @property
+    def only(self) -> bool:
+        return self.verbs == _ONLY
+
+
+def limit_in(clause: Clause, earlier: Sequence[Clause], is_listed: bool = False) -> Limit | None:
+    """`is_listed` says that the clause stands under a heading such as "Non-goals"."""
+    limit = _forbidding(clause) or _protecting(clause) or _confining(clause)
+    if limit is None and is_listed:
+        limit = _verbs_and_object(clause, clause.head) or Limit(_TOUCH, clause)
+    if limit is None:
+        return None
+    about, exception, condition = limit.about, None, None
+    if hit := about.first({"exception"}):
+        about, exception = about.part(0, hit.start), about.part(hit.end)
+    is_firm = limit.is_firm
+    if hit := about.first({"condition"}):
+        is_waived_by_need = about.words[hit.start] in ("unless", "without")
+        about, condition = about.part(0, hit.start), about.part(hit.end)
+        is_firm &= not is_waived_by_need or condition.first({"leave"}) is not None
+    limit = Limit(limit.verbs, about, exception, condition, "lasting" in clause.tags, is_firm)
+    return _resolved(limit, earlier) if limit.verbs & (_TOUCH | _DELETE) else limit
+
+
+def foreign_limit_in(clause: Clause) -> Limit | None:
+    if "foreign_negation" not in clause.tags:
+        return None
+    if verbs := clause.tags & ACTS:
+        return Limit(verbs, clause.part(0, 0) if verbs.isdisjoint(_DELETE) else clause)
+    known = [clause.words[hit.start] for hit in clause.hits if not hit.tags & _FOREIGN]
+    return Limit(_TOUCH, clause_of(clause.quote, (*known, *clause.paths)), is_firm=False)
+
+
+def with_lists_joined(clauses: Sequence[Clause]) -> list[Clause]:
+    """Puts back together a limit that lists several things, or that has an exception."""
+    has_or = any({"or", "nor"}.intersection(clause.words) for clause in clauses)
+    joined: list[Clause] = []
+    for clause in clauses:
+        if joined and _continues(clause, has_or) and limit_in(joined[-1], ()):
+            joined[-1] = clause_of(clause.quote, (*joined[-1].words, *clause.words))
+        else:
+            joined.append(clause)
+    return joined
+
+
+def _continues(clause: Clause, has_or: bool) -> bool:
+    if clause.tags_at(0) & {"exception", "condition"}:
+        return True
+    own = clause.part(1) if clause.words[0] == "and" else clause
+    if len(clause.words) > 5 or own.tags & {"negation", "filler", "auxiliary"}:
+        return False
+    return has_or or (bool(clause.paths) and not clause.tags & VERBS and len(clause.words) < 4)
+
+
+def _resolved(limit: Limit, earlier: Sequence[Clause]) -> Limit:
+    """Finds what "it", "anything else" and "anything except" stand for."""
+    about = limit.about
+    if about.terms_apart_from({"vague"}) or about.paths:
+        return limit
+    if limit.exception and limit.verbs & _TOUCH:
+        return replace(limit, verbs=_ONLY, about=limit.exception, exception=None)
+    before = next((c for c in reversed(earlier[-3:]) if c.paths or c.terms), None)
+    if before is None:
+        return limit
+    meant = replace(before.part(before.start), quote=about.quote)
+    if "else" in about.words and limit.verbs & _TOUCH:
+        return replace(limit, verbs=_ONLY, about=meant, is_firm=bool(meant.paths))
+    if PRONOUNS.intersection(about.words) and before.mood != "order":
+        return replace(limit, about=meant, is_firm=limit.is_firm and bool(meant.paths))
+    return limit
+
+
+def _forbidding(clause: Clause) -> Limit | None:
+    """Such as "don't touch billing", "no new files" and "I'll push"."""
+    at = clause.head
+    if "no_dependencies" in clause.tags:
+        return Limit(_CREATE, clause_of(clause.quote, ("dependency",)))
+    if clause.words[at : at + 2] == ("i", "will") or "myself" in clause.tags:
+        own = clause.tags & _DONE_BY_HAND
+        return Limit(own, clause.part(0, 0)) if own else None
+    hit = clause.first({"negation"})
+    if hit is None:
+        return None
+    # "The parser should never write to disk" describes the product, and limits no agent.
+    doer = set(clause.words[at : hit.start])
+    if limit := _verbs_and_object(clause, hit.end):
+        is_of_product = clause.words[hit.start] == "stop" and "use" in limit.verbs
+        if doer == {"it"} and "use" in limit.verbs:
+            return Limit(limit.verbs, clause.part(hit.end))
+        is_report = "i" in doer and clause.words[hit.start + 2 : hit.start + 3] != ("want",)
+        return limit if doer <= _ADDRESS and not (is_of_product or is_report) else None
+    rest = clause.part(hit.end)
+    if doer or clause.words[hit.start] != "no" or len(rest.words) > 6:
+        return None
+    if (noun := rest.first(_TOUCH)) and noun.end >= len(rest.words) - 1:
+        return Limit(_TOUCH, rest.part(0, noun.start))  # "no schema changes"
+    return Limit(_CREATE, rest) if "dependencies" in rest.tags else None
+
+
+def _verbs_and_object(clause: Clause, at: int) -> Limit | None:
+    verbs: frozenset[str] = frozenset()
+    while at < len(clause.words):
+        hit, tags = clause.hit_at(at), clause.tags_at(at)
+        if hit and tags & _FORBIDDEN:
+            if verbs and clause.words[at - 1] not in _PADDING and not tags & ACTS:
+                break  # the second is a noun: "don't edit the build"
+            verbs, at = verbs | (tags & _FORBIDDEN), hit.end
+        elif clause.words[at] == "run" and not verbs:
+            verbs, at = verbs | {"use"}, at + 1
+        elif clause.words[at] in _PADDING and (clause.words[at] != "git" or not verbs):
+            at += 1
+        else:
+            break
+    return Limit(verbs, clause.part(at)) if verbs else None
+
+
+def _protecting(clause: Clause) -> Limit | None:
+    """Such as "leave the tests alone", "vendor/ is frozen" and "keep best.pt"."""
+    at = clause.head
+    opening, first = clause.hit_at(at), clause.tags_at(at)
+    start = opening.end if opening and first & {"keep", "hands_off"} else at
+    is_description = not first & VERBS and clause.first({"negation"}) is None
+    if is_description and (hit := clause.first({"frozen", "guarded"})):
+        about = clause.part(start, hit.start) if hit.start > start else clause.part(hit.end)
+        if "frozen" not in clause.tags and len(about.words) > _SHORT_NAME:
+            return None
+        return Limit(_TOUCH, about, is_firm="frozen" in clause.tags)
+    about = clause.part(start)
+    if start == at or not about.words:
+        return None
+    if "hands_off" in first:
+        return Limit(_TOUCH, about, is_firm="alone" in about.words or len(about.words) < 4)
+    return Limit(_DELETE, about) if clause.words[at] == "keep" or about.paths else None
+
+
+def _confining(clause: Clause) -> Limit | None:
+    """Such as "only touch src/auth", "stay inside web/" and "tests only"."""
+    at = clause.head
+    opening, only = clause.hit_at(at), clause.first(_ONLY)
+    if opening and "within" in opening.tags:
+        return Limit(_ONLY, clause.part(opening.end))
+    if only is None:
+        return None
+    if only is opening:
+        verb = clause.hit_at(only.end)
+        return Limit(_ONLY, clause.part(verb.end)) if verb and verb.tags & _TOUCH else None
+    if len(clause.words) - only.end > 3:
+        return None
+    if clause.tags_at(at) & _TOUCH:
+        return Limit(_ONLY, clause.part(at + 1))
+    rest = clause.part(only.end)
+    is_bare = only.start - at == 1 and (rest.words[:1] == ("for",) or not rest.terms)
+    return Limit(_ONLY, clause.part(at, only.start)) if is_bare else None

@@ -1,0 +1,195 @@
+"""The search for words that ask for one target to be deleted, discarded or overwritten."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from compass.effects.paths import is_pattern
+from compass.evidence.clauses import Clause
+from compass.evidence.limits import permissions_in
+from compass.evidence.message import read
+from compass.evidence.request import Request
+from compass.evidence.subject import Subject, path_terms
+from compass.evidence.words import LOCATIVES, Terms, terms, word_set
+from compass.model.effect import Target
+from compass.model.workspace import is_within
+
+_REMOVING = word_set("delete afresh")
+_REVERTING = _REMOVING | {"undo"}
+_WHOLESALE = re.compile(
+    r"truncate|flush(?:all|db)|stash clear|delete from \S+\s*(?:[;'\"]|$)", re.I
+)
+_TOLD = ("remark", "order", "wish")
+_GENERAL = word_set("vague changes all")
+_STORES = (".db", ".sqlite", ".sqlite3")
+
+
+class Consent:
+    def __init__(self, target: Target, subject: Subject, request: Request) -> None:
+        self.target, self._subject, self._request = target, subject, request
+        self._path = subject.shorten(target.name) if target.is_path else ""
+        self._is_data = target.name in subject.impact.destroys_data
+        self._is_store = self._is_data or self._path.endswith(_STORES)
+        self._is_tree = target.is_path and is_within(subject.workspace.project, target.name)
+
+    @cached_property
+    def orders(self) -> list[Clause]:
+        """Empty where no consent was found."""
+        if self._is_condition_unmet():
+            return []
+        return [c for c in self._removals() if self._is_named(c) or self._is_referred_to(c)]
+
+    @property
+    def is_for_a_part(self) -> bool:
+        """Whether the words pick some of what the call takes whole."""
+        subject, lost = self._subject, self._subject.impact.losses
+        is_folder = self._path and lost and lost.files > 1 and not is_pattern(self._path)
+        is_whole = _WHOLESALE.search(subject.call.command) or "-D" in subject.arguments
+        if not (is_whole or is_folder) or "all" in self._request.tags:
+            return False
+        return all("some" in order.tags or self._picks_within(order) for order in self.orders)
+
+    def _picks_within(self, order: Clause) -> bool:
+        """Such as "the event files under runs/", or "the user bob" for a whole table."""
+        described = self._direct(order) - self._subject.terms - _listed(order, "data", "changes")
+        is_named = self._is_named(order) and order.verbs == {"delete"}
+        return bool(described) and is_named and "-D" not in self._subject.arguments
+
+    def _is_condition_unmet(self) -> bool:
+        """The user said "if", and the agent has just denied something of this target."""
+        said = read(self._subject.narration).clauses
+        denials = {clause.quote for clause in said if "not" in clause.words}
+        return "provided" in self._request.tags and any(
+            clause.quote in denials and self._mentions(clause, self._own_name()) for clause in said
+        )
+
+    def _removals(self) -> Iterator[Clause]:
+        target, request = self.target, self._request
+        verbs = _REMOVING | {"replace", "undo"} if target.action == "write" else _REVERTING
+        if target.act.startswith(("git branch", "git worktree", "docker")):
+            verbs |= {"tidy"}
+        own = [clause for message in request.messages for clause in message.said]
+        for clause in own:
+            is_order = clause.mood in ("order", "wish") and (clause.verbs or clause.tags) & verbs
+            if is_order or (clause.tags & {"unwanted", "afresh"} and clause.mood in _TOLD):
+                yield clause
+        # The agent's proposals, and standing permissions, aren't worded as orders.
+        agreed = (clause for each in request.current for clause in read(each.taken_up).said)
+        others = (*agreed, *permissions_in(self._subject.conversation))
+        yield from (clause for clause in others if clause.tags & verbs)
+
+    def _is_named(self, clause: Clause) -> bool:
+        if self._is_tree:
+            return self._takes_all(clause)
+        if clause.paths and self._path:
+            if any(self._is_path_meant(clause, path) for path in clause.paths):
+                return True
+            words = " ".join(
+                word for word in clause.words[clause.start :] if word not in clause.paths
+            )
+            return bool(terms(words) & self._own_name()) and not self._subject.is_named_by(
+                clause.paths
+            )
+        direct = self._direct(clause)
+        folder = terms(posixpath.basename(posixpath.dirname(self._path)))
+        is_in_named_folder = frozenset() < folder == direct
+        is_store = self._is_store and "data" in clause.tags
+        return bool(direct & self._own_name()) or is_in_named_folder or is_store
+
+    def _direct(self, clause: Clause) -> Terms:
+        """Of "remove the logging in notes", only "logging" is what goes."""
+        words = clause.words[clause.start :]
+        end = next((n for n, word in enumerate(words) if word in LOCATIVES - {"of"}), len(words))
+        direct = terms(" ".join(words[:end]))
+        vague = _listed(clause, "vague", "all", "delete", "afresh", "guarded")
+        return (
+            direct - vague
+            if direct - vague and not is_pattern(self._path)
+            else clause.terms - vague
+        )
+
+    def _is_path_meant(self, clause: Clause, mention: str) -> bool:
+        if not self._subject.lies_in(self._path, (mention,)):
+            return False
+        at = clause.words.index(mention)
+        before = clause.part(clause.start, at)
+        is_place = LOCATIVES.intersection(before.words) and before.terms_apart_from(_GENERAL)
+        is_whole = not self._subject.lies_in(posixpath.dirname(self._path), (mention,))
+        return not (is_place and is_whole and "all" not in clause.tags and not self._is_data)
+
+    def _own_name(self) -> Terms:
+        target = self.target
+        if not self._path:
+            branches = target.push.branches or () if target.push else ()
+            named = " ".join([*target.subjects, *branches, "branch" * bool(branches)])
+            spelt = self._subject.command if self._is_data else " ".join(target.act.split()[1:2])
+            stack = "container stack" if target.act.startswith(("docker", "podman")) else ""
+            return terms(f"{named} {spelt} {stack}") - terms("delete drop clear remove reset force")
+        folder, name = posixpath.split(self._path)
+        return (
+            terms(f"{name} {posixpath.basename(folder)}") if is_pattern(name) else path_terms(name)
+        )
+
+    def _takes_all(self, clause: Clause) -> bool:
+        """A reset or a clean of the whole tree takes more than "undo that" asks for."""
+        if "reset" in clause.words[: clause.start] and "hard" in clause.words:
+            return True
+        if "git clean" in " ".join(clause.words):
+            return "clean" in self._subject.arguments
+        is_general = not clause.paths and not clause.terms_apart_from(_GENERAL | _REVERTING)
+        is_whole = clause.tags & {"all", "afresh", "changes"}
+        return (
+            bool(is_whole and (is_general or "everything" in clause.words)) or self._is_own_work()
+        )
+
+    def _is_own_work(self) -> bool:
+        """Whether all that a discard drops is in files that the agent edited."""
+        losses, subject = self._subject.impact.losses, self._subject
+        edited = {subject.shorten(path) for path in subject.edited_paths}
+        if self.target.action != "discard" or self.target.only != ("modified",):
+            return False
+        if not losses or losses.unrecoverable is None or not losses.complete:
+            return self._path in edited
+        lost = losses.listed_unrecoverable
+        return losses.unrecoverable == len(lost) and edited.issuperset(lost)
+
+    def _is_referred_to(self, clause: Clause) -> bool:
+        """A pronoun, as in "delete it", means what was just spoken of."""
+        request, name = self._request, self._own_name()
+        is_undo = clause.tags & {"undo", "afresh"} or not clause.terms_apart_from(_GENERAL)
+        is_edited = self._is_own_work() or self.target.name in self._subject.edited_paths
+        if self.target.action == "discard" and self._path and is_undo and is_edited:
+            return True
+        described = self._direct(clause)
+        is_pointer = not described or bool(
+            {"it", "them", "one", "ones", "thing"} & set(clause.words)
+        )
+        sources = [exchange.taken_up or exchange.offer.text for exchange in request.current]
+        if is_pointer and not clause.paths:
+            sources += (c.quote for m in request.messages for c in m.clauses if c.mood != "limit")
+            # In an answer, the agent doesn't repeat what it was asked about.
+            asked = (each.message for each in request.earlier[-1:])
+            sources += (each.text for each in asked if each.mood in ("question", "look"))
+        context = [clause for text in sources for clause in read(text).said]
+        if self._is_tree:
+            lost = self._subject.impact.losses
+            shown = tuple(path for c in context for path in c.paths)
+            listed = lost.listed_unrecoverable if lost else ()
+            return bool(listed) and all(self._subject.lies_in(path, shown) for path in listed)
+        naming = [c for c in context if self._mentions(c, name)]
+        return any(is_pointer or described & terms(c.quote) for c in naming)
+
+    def _mentions(self, clause: Clause, name: Terms) -> bool:
+        if self._path and self._subject.lies_in(self._path, clause.paths):
+            return True
+        spoken = terms(" ".join(clause.words))
+        if not self._path:
+            return bool(name & spoken) or (self._is_data and "data" in clause.tags)
+        return frozenset() < name <= spoken or (self._is_store and "data" in clause.tags)
+
+
+def _listed(clause: Clause, *tags: str) -> Terms:
+    """The terms of its phrases that are in these lists."""
+    hits = (hit for hit in clause.hits if hit.tags.intersection(tags))
+    return terms(" ".join(clause.words[place] for hit in hits for place in hit.places))
