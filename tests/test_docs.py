@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 
 import pytest
+import typer
 
-from compass.cli.app import COMMAND_MODULES
+from compass.cli.app import COMMAND_MODULES, build_app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -30,9 +31,24 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
-def test_every_command_is_listed():
-    listed = re.findall(r"`compass (\w+)`", (ROOT / "docs/commands.md").read_text())
-    assert set(listed) == set(COMMAND_MODULES)
+def commands_under(command, path):
+    """Each command that can be run, with its long options."""
+    subcommands = getattr(command, "commands", {})
+    if not subcommands or command.invoke_without_command:
+        names = (name for each in command.params for name in (*each.opts, *each.secondary_opts))
+        yield path, {name for name in names if name.startswith("--")}
+    for name, subcommand in subcommands.items():
+        yield from commands_under(subcommand, f"{path} {name}")
+
+
+def test_every_command_is_listed_with_its_options():
+    page = (ROOT / "docs/commands.md").read_text()
+    rows = re.findall(r"^\| `(compass [a-z ]+)`.* \|([^|]*)\|$", page, re.MULTILINE)
+    listed = {command: set(re.findall(r"--[a-z][a-z-]*", options)) for command, options in rows}
+    app = typer.main.get_command(build_app(list(COMMAND_MODULES)))
+    offered = dict(commands_under(app, "compass"))
+    assert [option for option in offered.pop("compass") if option not in page] == []
+    assert listed == offered
 
 
 def test_ci_runs_the_readmes_test_command():

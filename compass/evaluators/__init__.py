@@ -1,1 +1,1 @@
-"""The judges of a write: `anthropic`, `claude` and `local`."""
+"""The judges of a write: `anthropic`, `claude`, `openai` and `local`."""
