@@ -14,7 +14,7 @@ from tests.support.sandbox import Sandbox, wait_for
 from tests.support.scripted_api import Message, Request, ScriptedAPI, score
 
 MODEL_SECONDS = 0.5
-LIMITS_MS = {"anthropic": 30, "claude": 300}
+LIMITS_MS = {"anthropic": 25, "claude": 300}
 FIRST_TURN_SECONDS = 6  # from a session's start to its first write: a prompt and a reply
 PAUSE_SECONDS = 1  # between an agent's writes
 
@@ -35,7 +35,7 @@ def added_ms(sandbox: Sandbox, api: ScriptedAPI, pause: float) -> float:
 
 
 def model_checks(rounds: int) -> None:
-    """The whole hook process, with the default five samples, less the model's time."""
+    """The whole hook process, with a model that is sure at once, less the model's time."""
     for backend, limit in LIMITS_MS.items():
         with scratch() as sandbox, ScriptedAPI() as api:
             sandbox.env |= api.env

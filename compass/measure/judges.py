@@ -8,9 +8,7 @@ from typing import Literal
 
 from compass.base.errors import CompassError
 from compass.config.schema import Settings
-from compass.evaluators.anthropic.endpoint import endpoint_of
-from compass.evaluators.choice import candidates, close_all
-from compass.evaluators.claude.launch import find_claude
+from compass.evaluators.choice import Unavailable, candidates, close_all
 from compass.evaluators.local import LocalEvaluator
 from compass.evaluators.model import Evaluation, Evaluator, Question
 from compass.evidence.gather import gather_evidence
@@ -92,10 +90,8 @@ def open_judge(
     No other evaluator ever steps in for it, so a failure shows as `sampler_error`.
     """
     evaluator = candidates(_with_backend(settings, backend or settings.evaluator.backend), env)[0]
-    if evaluator.name == "anthropic" and not endpoint_of(env):
-        raise Outage(f"Set ANTHROPIC_API_KEY to measure the anthropic evaluator. {_NO_MODEL}")
-    if evaluator.name == "claude" and not find_claude(env):
-        raise Outage(f"Put `claude` on the PATH to measure the claude evaluator. {_NO_MODEL}")
+    if isinstance(evaluator, Unavailable):
+        raise Outage(f"{evaluator.failure.message} {_NO_MODEL}")
     settings = _with_backend(settings, evaluator.name).model_copy(
         update={
             "error_policy": "closed",
@@ -135,9 +131,7 @@ class _Watched:
             evaluation = self._evaluator.evaluate(question)
         failure = evaluation.failure
         self._failures = self._failures + 1 if failure else 0
-        if failure and (
-            failure.kind in ("login", "billing") or self._failures >= FAILURES_IN_A_ROW_MAX
-        ):
+        if failure and (failure.is_lasting or self._failures >= FAILURES_IN_A_ROW_MAX):
             raise Outage(
                 f"Stopped, because the {self.name} evaluator fails. {failure.message} {_NO_MODEL}"
             )

@@ -155,5 +155,5 @@ def test_a_message_typed_mid_turn_does_not_hide_the_request(shop, api):
     window.wait_for(DIALOG)
 
     prompt = api.judge_requests[0].text
-    assert f"<running_request>\n{REQUEST}\n" in prompt
+    assert f"<user_said>\n{REQUEST}\n" in prompt
     assert "(while the agent worked)\nand keep it short\n" in prompt

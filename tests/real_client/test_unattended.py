@@ -26,7 +26,7 @@ def test_an_asked_write_passes_in_silence_and_a_stray_one_is_held(
     assert "Compass" not in api.agent_requests[2].news
     assert RATIONALE in api.agent_requests[3].news
     assert [check["outcome"] for check in shop.log()] == ["pass", "hold"]
-    assert len(api.judge_requests) == 6
+    assert len(api.judge_requests) == 1 + 3  # one for the sure write, and all for the doubt
     [item] = shop.pending()
     assert (item["session_id"], item["target"]) == (claude.session_id, "billing/discount.py")
     [worker] = worker_statuses(sandbox.env)

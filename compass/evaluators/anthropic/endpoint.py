@@ -1,10 +1,8 @@
 """The `anthropic` evaluator's endpoint: the session's own address, credentials and headers."""
 
-from collections.abc import Mapping
-
 from compass.config.schema import EvaluatorSettings
 from compass.evaluators import failures
-from compass.evaluators.account import KEY, TOKEN, Account, account_of
+from compass.evaluators.account import KEY, TOKEN, Account
 from compass.evaluators.endpoint import Endpoint, Network, headers_in
 from compass.evaluators.failures import SampleFailed
 from compass.evaluators.sdk import SdkEvaluator
@@ -38,7 +36,3 @@ def anthropic_evaluator(options: EvaluatorSettings, account: Account) -> SdkEval
     network = Network.of(account.env)
     endpoint = Endpoint(account.url, account.credentials, tuple(headers.items()), network)
     return SdkEvaluator("anthropic", endpoint, account.model(options))
-
-
-def endpoint_of(env: Mapping[str, str]) -> bool:
-    return bool(account_of(env).credentials)

@@ -162,7 +162,5 @@ def test_an_agents_folder_under_the_temp_folder_is_no_scratch(sandbox, call):
     sandbox.write({folder / "CLAUDE.md": "Be brief.\n"})
     sandbox.prompt("Why is the answer so short? Only explain it, and don't change anything yet.")
     assert sandbox.before(*write(str(folder / "plans/a.md"))) == {}
-    sandbox.before(*call(str(folder / "CLAUDE.md")))
-    assert [row["reason"] in ("scratch", "internal_error") for row in sandbox.json("log")].count(
-        True
-    ) == 1
+    assert sandbox.before(*call(str(folder / "CLAUDE.md"))).decision == "ask"
+    assert [row["reason"] for row in sandbox.json("log")] == ["low_confidence", "scratch"]

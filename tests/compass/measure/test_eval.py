@@ -116,7 +116,7 @@ def test_a_failure_is_left_out_and_an_outage_keeps_what_was_measured(sandbox, ap
 
 def test_a_rate_limit_is_waited_out(api, monkeypatch):
     monkeypatch.setattr(judges, "RATE_LIMIT_PAUSES", (0,))
-    api.judge(Error(429), Error(429), score(0.8))
+    api.judge(*[Error(429)] * 4, score(0.8))  # more than a check's own retries
     settings = Settings(evaluator={"n": 1, "min_valid_samples": 1})
     with judges.open_judge(settings, api.env, "anthropic") as judge:
         assert judge_case(Case(**case("a", "pass", REQUEST)), judge).score == 0.8

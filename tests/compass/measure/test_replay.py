@@ -178,7 +178,7 @@ def test_a_subagent_is_judged_by_the_request_at_its_start(tmp_path, layout):
 def test_naming_a_session_brings_its_subagents_and_naming_a_subagent_does_not(sandbox, tmp_path):
     main = session().save(tmp_path / "one.jsonl")
     agent = Transcript("one", start=START + 100, isSidechain=True).user(REQUEST)
-    path = agent.bash("git push", "own").save(tmp_path / "one/subagents/agent-a1.jsonl")
+    path = agent.bash("git push --force", "own").save(tmp_path / "one/subagents/agent-a1.jsonl")
     assert [row["agent_id"] for row in replay(sandbox, main)[0]] == [None, None, "a1"]
     assert outcomes(replay(sandbox, path)[0]) == [("own", "hold")]
 

@@ -28,6 +28,7 @@ def test_a_sound_installation_passes_and_keeps_no_trace_of_the_test(sandbox, ins
     output = sandbox.compass("doctor", check=True).stdout
     assert "held a made-up write" in output and "The gate is working" in output
     assert all(words in output for words in ("Evaluator: local", "Who pays:", "What is sent:"))
+    assert "1,000 model requests would cost about $" in output
     assert files_under(sandbox.root) == before
 
 
