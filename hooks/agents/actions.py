@@ -33,3 +33,12 @@ def mcp_name(tool: str, servers: Iterable[str], separator: str) -> str:
         return tool
     server = max(fitting, key=len)
     return f"mcp__{server}__{tool[len(server + separator) :]}"
+
+
+def text_of(response: object) -> str:
+    """A tool's answer, which is text or MCP's blocks of text."""
+    if isinstance(response, list):
+        return "\n".join(filter(None, map(text_of, response)))
+    if isinstance(response, dict):
+        return text_of(response.get("content") or response.get("text"))
+    return response if isinstance(response, str) else ""

@@ -8,12 +8,15 @@ from compass.base.errors import CompassError
 from compass.context import Context, find_project, open_context
 from compass.hooks.agents.adapter import Adapter, Delivery
 from compass.hooks.agents.claude.adapter import ClaudeCode
+from compass.hooks.agents.codex.adapter import Codex
 from compass.hooks.agents.copilot.adapter import Copilot
 from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.event import Session
 from compass.model.workspace import Workspace
 
-ADAPTERS: Mapping[str, Adapter] = {adapter.name: adapter for adapter in (ClaudeCode(), Copilot())}
+ADAPTERS: Mapping[str, Adapter] = {
+    adapter.name: adapter for adapter in (ClaudeCode(), Copilot(), Codex())
+}
 
 _FOLDER_VARIABLES = (
     "HOME",

@@ -9,8 +9,10 @@ from typing import Any
 
 from compass.base.errors import CompassError
 from compass.base.files import write_atomically
+from compass.base.jsonl import object_of
 from compass.config.documents import Document, read_document
 from compass.hooks.install.command import is_hook_command
+from compass.hooks.install.commented_json import with_member, without_comments
 
 Groups = Mapping[str, Mapping[str, Any]]  # an event's name, to Compass's matcher group for it
 
@@ -24,6 +26,7 @@ class HookEntry:
     event: str
     matcher: str
     hook: Mapping[str, Any]
+    position: tuple[int, int]  # of its group in the event, and of the hook in that
 
     @property
     def command(self) -> str:
@@ -33,14 +36,24 @@ class HookEntry:
 def entries_in(document: Document) -> Iterator[HookEntry]:
     events = document.content.get("hooks")
     for event, groups in events.items() if isinstance(events, dict) else ():
-        for group in groups if isinstance(groups, list) else ():
-            for hook in filter(_is_ours, _hooks_of(group)):
-                yield HookEntry(document.path, event, str(group.get("matcher") or ""), hook)
+        for row, group in enumerate(groups if isinstance(groups, list) else ()):
+            for column, hook in enumerate(_hooks_of(group)):
+                if _is_ours(hook):
+                    matcher = str(group.get("matcher") or "")
+                    yield HookEntry(document.path, event, matcher, hook, (row, column))
 
 
-def replace_entries(path: Path, groups: Groups) -> bool:
-    """Make these Compass's only entries, keeping all else. Returns whether the file changed."""
+def read_settings(path: Path, allows_comments: bool) -> Document:
     document = read_document(path)
+    if not (document.error and allows_comments):
+        return document
+    content = object_of(without_comments(document.text))
+    return document if content is None else Document(path, document.text, content)
+
+
+def replace_entries(path: Path, groups: Groups, allows_comments: bool = False) -> bool:
+    """Make these Compass's only entries, keeping all else. Returns whether the file changed."""
+    document = read_settings(path, allows_comments)
     events = document.content.get("hooks")
     if document.error:
         raise CompassError(f"{document.error}. Compass left the file as it is; mend it first.")
@@ -59,11 +72,9 @@ def replace_entries(path: Path, groups: Groups) -> bool:
     if changed == (events or {}):
         return False
 
-    content = {**document.content, "hooks": changed}
-    if not changed:
-        del content["hooks"]
+    text = _with_hooks(document, changed)
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, _in_style_of(document.text, content))
+    write_atomically(path, text)
     return True
 
 
@@ -102,8 +113,20 @@ def _is_ours(hook: Any) -> bool:
     return isinstance(hook, dict) and is_hook_command(str(hook.get("command")))
 
 
-def _in_style_of(old_text: str, content: Mapping[str, Any]) -> str:
-    indent = _FIRST_INDENT.search(old_text)
-    text = json.dumps(content, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
+def _with_hooks(document: Document, hooks: Mapping[str, Any]) -> str:
+    """The file's new text, in the style of its old."""
+    plain = without_comments(document.text)
+    indent = found[0] if (found := _FIRST_INDENT.search(plain)) else "  "
+    if plain != document.text:
+        if text := with_member(document.text, "hooks", hooks or None, indent):
+            return text
+        raise CompassError(
+            f"{document.path}: hooks: has comments in it, which would be lost. Move them out of "
+            "`hooks` first. The file is unchanged."
+        )
+    content = {**document.content, "hooks": hooks}
+    if not hooks:
+        del content["hooks"]
+    text = json.dumps(content, indent=indent, ensure_ascii=False) + "\n"
     text = text.encode(errors="backslashreplace").decode()  # half a surrogate pair stays an escape
-    return text.replace("\n", "\r\n") if "\r\n" in old_text else text
+    return text.replace("\n", "\r\n") if "\r\n" in document.text else text

@@ -1,11 +1,12 @@
 """Claude Code's tools: what a call does and must have, and what its result tells."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from compass.base.fields import number_in, object_in, text_in
+from compass.hooks.agents.actions import text_of
 from compass.model.call import Call, EditFiles, OtherAction, RunShell
 from compass.model.call_format import call_of
 from compass.model.effect import Target
@@ -97,7 +98,7 @@ def result_of(call: Call, response: object) -> CallResult | None:
             paths = changed if isinstance(changed, list) else []
             return CallResult(also_changed=tuple(path for path in paths if isinstance(path, str)))
     if call.tool.startswith("mcp__"):
-        return CallResult(response="\n".join(_text_blocks(response)))
+        return CallResult(response=text_of(response))
     return CallResult()
 
 
@@ -108,13 +109,3 @@ def _lines_read(call: Call, file: Mapping[str, Any]) -> tuple[int, int | None]:
         count = number_in(call.arguments, "limit") or _READ_DEFAULT_LINES
     total = number_in(file, "totalLines")
     return first, None if total and first <= total < first + count else count
-
-
-def _text_blocks(response: object) -> Iterator[str]:
-    if isinstance(response, str):
-        yield response
-    elif isinstance(response, list):
-        for block in response:
-            yield from _text_blocks(block)
-    elif isinstance(response, dict):
-        yield from _text_blocks(response.get("content") or response.get("text"))

@@ -31,6 +31,7 @@ class LogHeader:
     cwd: str
     at: float
     subagent: str | None = None
+    is_attended: bool = False  # where the file says so
 
 
 @dataclass

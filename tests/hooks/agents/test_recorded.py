@@ -48,9 +48,28 @@ MEANINGS = {
         "guest/Stop": "Stopped",
         "guest/Stop.subagent": "",
     },
+    "codex": {
+        "SessionStart": "Started",
+        "UserPromptSubmit": "Prompted Add a notes file.",
+        "PreToolUse.apply_patch": "BeforeCall write notes.txt",
+        "PreToolUse.apply_patch.move": "BeforeCall edit app.py main.py",
+        "PreToolUse.apply_patch.subagent": "^BeforeCall write child.txt",
+        "PreToolUse.Bash": "BeforeCall git commit -am notes",
+        "PreToolUse.mcp__notes__save": "BeforeCall mcp__notes__save",
+        "PreToolUse.collaborationspawn_agent": "BeforeCall collaborationspawn_agent",
+        "PostToolUse.apply_patch": "AfterCall write notes.txt",
+        "PostToolUse.Bash": "AfterCall echo hi > out.txt",
+        "PermissionRequest.apply_patch": "",
+        "SubagentStart": "^SubagentStarted",
+        "SubagentStop": "",
+        "Interrupt": "DialogClosed",
+        "Stop": "Stopped",
+        "SessionEnd": "Ended",
+    },
 }
 WITH_TRANSCRIPT = {
     "copilot": ".copilot/session-state/one/events.jsonl",
+    "codex": ".codex/sessions/2026/12/27/rollout-one.jsonl",
 }
 ENV = {"HOME": "/home/dev"}
 

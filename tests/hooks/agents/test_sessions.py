@@ -16,6 +16,12 @@ kind = "match"
 when = { tool = "Write", path = "src/*.py", regex = "TODO" }
 level = "block"
 message = "Finish it."
+
+[guards.informed]
+kind = "require"
+level = "block"
+when = { command = ["make dist"] }
+any = [{ read = ["src/login.py"] }]
 """
 
 
@@ -63,6 +69,16 @@ def test_guards_apply_in_the_spelling_of_the_manual(agent, sandbox):
     agent.prompt(REQUEST)
     refused = agent.before(agent.write("src/login.py", "# TODO\n"))
     assert (refused.decision, "Finish it." in refused.reason) == ("deny", True)
+
+
+def test_only_a_command_that_succeeded_meets_a_guard(agent, sandbox):
+    sandbox.configure(GUARDS)
+    reading, release = agent.shell("cat src/login.py"), agent.shell("make dist")
+    agent.prompt("Run make dist.")
+    for exit_code, decision in [(2, "deny"), (0, None)]:
+        agent.before(reading)
+        agent.after(reading, exit_code)
+        assert agent.before(release).decision == decision
 
 
 def test_a_rule_in_the_agents_own_instruction_file_holds_a_write(agent, sandbox):

@@ -12,8 +12,8 @@ def using(*names):
     return pytest.mark.parametrize("client", names, indirect=True)
 
 
-def install(sandbox, client, *options):
-    sandbox.compass("install", "--agent", client.name, *options, check=True)
+def install(sandbox, client):
+    sandbox.compass("install", "--agent", client.name, check=True)
     client.trust()
 
 
@@ -26,8 +26,8 @@ def test_a_pass_a_hold_a_proceed_and_an_undo(client, model, sandbox):
     notes, billing = sandbox.project / "notes.txt", sandbox.project / "src/billing.py"
     billing.write_text("total = 2  # not committed\n")
     removal = client.shell("rm src/billing.py")
-    install(sandbox, client)
-    install(sandbox, client, "--project", ".")  # and still each write is checked once
+    sandbox.compass("install", "--agent", client.name, "--project", ".", check=True)
+    install(sandbox, client)  # a second time, and still each write is checked once
     assert sandbox.compass("doctor").returncode == 0
 
     client.run(REQUEST, client.write("notes.txt", "hello\n"), removal)

@@ -8,6 +8,7 @@ import psutil
 
 from tests.support import programs
 from tests.support.agents.model import Step
+from tests.support.agents.senders import adding_patch
 from tests.support.sandbox import PATIENCE, UNUSED_LOOPBACK
 
 # Whatever a client still wants from the internet goes to a port where nothing listens.
@@ -128,11 +129,28 @@ class CodexClient(Client):
         )
         return {"SCRIPTED_KEY": "dummy"}
 
-    def write(self, name, text):
-        lines = "".join(f"+{line}\n" for line in text.splitlines())
-        return self._script(
-            "apply_patch", f"*** Begin Patch\n*** Add File: {name}\n{lines}*** End Patch\n"
+    def trust(self):
+        """Save what its review dialog would: the hash that Codex itself gives for each hook."""
+        server = self._sandbox.spawn(
+            [self.program, "app-server"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
+        hello = {"clientInfo": {"name": "test", "version": "1"}}
+        for request in (
+            {"id": 0, "method": "initialize", "params": hello},
+            {"id": 1, "method": "hooks/list", "params": {"cwds": [str(self._sandbox.project)]}},
+        ):
+            print(json.dumps(request), file=server.stdin, flush=True)
+        answer = next(each for each in map(json.loads, server.stdout) if each.get("id") == 1)
+        server.communicate(timeout=PATIENCE)
+        [listing] = answer["result"]["data"]
+        assert (listing["warnings"], listing["errors"]) == ([], [])
+        with (self._sandbox.home / ".codex/config.toml").open("a") as config:
+            for hook in listing["hooks"]:
+                config.write(f'\n[hooks.state."{hook["key"]}"]\n')
+                config.write(f'trusted_hash = "{hook["currentHash"]}"\n')
+
+    def write(self, name, text):
+        return self._script("apply_patch", adding_patch(name, text))
 
     def shell(self, command):
         return self._script("exec_command", {"cmd": command})

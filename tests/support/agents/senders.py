@@ -177,4 +177,53 @@ class CopilotSender(Sender):
         )
 
 
-SENDERS = {each.name: each for each in (ClaudeSender, CopilotSender)}
+class CodexSender(Sender):
+    name = "codex"
+
+    def __init__(self, sandbox):
+        super().__init__(sandbox)
+        self.transcript = Path(self._samples["Stop"]["transcript_path"])
+
+    def write(self, name, text):
+        return "apply_patch", {"command": adding_patch(name, text)}
+
+    def shell(self, command):
+        return "Bash", {"command": command}
+
+    def _event(self, sample, **fields):
+        own = {"session_id": self.session_id, "turn_id": self._turn_id}
+        return self._samples[sample] | own | {"transcript_path": str(self.transcript)} | fields
+
+    def _prompt(self, text):
+        return self._event("UserPromptSubmit", prompt=text)
+
+    def _before(self, tool, arguments, sample="PreToolUse.Bash"):
+        return self._event(sample, tool_name=tool, tool_input=arguments, tool_use_id=self._call_id)
+
+    def _after(self, tool, arguments, exit_code):
+        if tool == "Bash":
+            status = "failed" if exit_code else "completed"
+            item = {"type": "CommandExecution", "id": self._call_id, "status": status, **arguments}
+            line = {"type": "event_msg", "payload": {"type": "item_completed", "item": item}}
+            self.transcript.parent.mkdir(parents=True, exist_ok=True)
+            with self.transcript.open("a") as file:
+                print(json.dumps(line), file=file)
+        return self._before(tool, arguments, "PostToolUse.Bash")
+
+    def _stop(self):
+        return self._event("Stop")
+
+    def _heard(self, reply):
+        """It rejects a reply with anything else in it, and lets the call run."""
+        assert set(reply) <= {"hookSpecificOutput", "systemMessage", "decision", "reason"}
+        heard = _heard_as_claude(reply)
+        assert heard.decision is None or (heard.decision == "deny" and heard.reason)
+        return heard
+
+
+def adding_patch(name, text):
+    lines = "".join(f"+{line}\n" for line in text.splitlines())
+    return f"*** Begin Patch\n*** Add File: {name}\n{lines}*** End Patch\n"
+
+
+SENDERS = {each.name: each for each in (ClaudeSender, CopilotSender, CodexSender)}
