@@ -65,6 +65,11 @@ class SpoolFeed:
             del holds[hold_id]
         self._publish(holds, problems)
 
+    def note_answer(self, hold: Hold) -> None:
+        """A closed hold is never read again, but always or never can still follow its answer."""
+        if hold.id in self.holds and hold.status == "closed":
+            self.holds = self.holds | {hold.id: hold}
+
     async def _follow_folder(self) -> None:
         """Returns if the storage moves, or is removed and made again."""
         spool = self._context().storage.spool

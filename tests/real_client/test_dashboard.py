@@ -11,7 +11,7 @@ from tests.real_client.shop import (
     answer_yes,
     clarify,
 )
-from tests.support.scripted_api import use
+from tests.support.scripted_api import say, score, use
 from tests.support.terminal import command_of, is_running
 
 
@@ -131,3 +131,25 @@ def test_killing_the_dashboard_decides_nothing(shop):
 
     assert not shop.discount.exists()
     assert len(shop.pending()) == 1
+
+
+def test_a_turn_is_watched_and_undone_and_the_agent_is_told(shop, sandbox, api):
+    api.judge(score(0.98))
+    sandbox.write({"notes.txt": "only here\n", "tidy.sh": "rm notes.txt\n"})
+    dashboard = shop.open_dashboard()
+    window = shop.start(*shop.asked_write(), use("Bash", command="sh tidy.sh"))
+    window.wait_for(FINISHED)
+    dashboard.wait_for("Last turn")
+    dashboard.wait_for("D notes.txt")
+
+    dashboard.press("u")
+    dashboard.wait_for("y Undo 2 files")
+    dashboard.press("y")
+    dashboard.wait_for("Put back 2 files.")
+
+    assert (sandbox.project / "notes.txt").read_text() == "only here\n"
+    assert "unknown error" in shop.login.read_text()
+    api.agent(say("Understood."))
+    window.say("Carry on")
+    window.wait_for("Understood.")
+    assert "notes.txt" in api.agent_requests[-1].news

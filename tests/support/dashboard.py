@@ -1,6 +1,7 @@
 """Driving the dashboard with Pilot, and held writes to show in it."""
 
 import asyncio
+import re
 import time
 
 from compass.model.call_format import call_of
@@ -56,6 +57,15 @@ def screen_text(app):
 
 async def sees(pilot, text):
     await until(pilot, lambda: text in screen_text(pilot.app), repr(text))
+
+
+def flowing_text(app):
+    """The screen's words, however they have been wrapped."""
+    return " ".join(re.sub("[│▁-▇]", " ", screen_text(app)).split())
+
+
+async def reads(pilot, text):
+    await until(pilot, lambda: text in flowing_text(pilot.app), repr(text))
 
 
 async def click_text(pilot, text):

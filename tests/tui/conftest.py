@@ -9,6 +9,8 @@ from compass.session.health import HookStatus
 from compass.tui.app import CompassApp
 from compass.tui.host import Host
 from tests.support.dashboard import Clock, until
+from tests.support.scripted_api import score
+from tests.support.turns import WorkingAgent
 
 INSTALLED = Host(
     hook_status=lambda context: HookStatus(registered=True),
@@ -32,6 +34,33 @@ def clock():
 def context(sandbox):
     """The settings as they stood at first, and the storage that the dashboard reads."""
     return open_context(sandbox.env, sandbox.project)
+
+
+@pytest.fixture
+def agent(sandbox, api):
+    """It works in a small project. The model doubts a change to billing, and passes all else."""
+
+    def judge(request):
+        if "targets: src/billing.py" in request.text:
+            return score(0.75, "scope", "Nobody mentioned billing.")
+        return score(0.98)
+
+    api.judge(judge)
+    sandbox.configure("evaluator.sample_timeout_seconds = 100\nevaluator.n = 2")
+    sandbox.commit({"src/login.py": "message = 'unknown'\n", "src/billing.py": "VAT = 20\n"})
+    sandbox.write({"notes/ideas.txt": "only here\n"})
+    return WorkingAgent(sandbox)
+
+
+@pytest.fixture
+def worked(agent, sandbox):
+    """A turn that changed nothing, then one with an edit, a flagged edit and a delete."""
+    agent.turn("Explain the project")
+    sandbox.prompt("Fix the login message")
+    agent.edit("src/login.py", "unknown", "wrong password")
+    agent.edit("src/billing.py", "20", "21")
+    agent.shell("rm -r notes")
+    sandbox.stop()
 
 
 @pytest.fixture

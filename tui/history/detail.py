@@ -136,14 +136,14 @@ def _rows(app: "CompassApp", check: Record, change: _Change, width: int) -> Iter
     yield from field("Command", width, command_content(check.command))
     yield from field("Files", width, _other_paths(check))
     yield from field("Score", width, _figures(check))
-    yield from bullets("Meant?", width, verdict.readings)
-    yield from bullets("Evidence", width, other_facts(verdict))
-    yield from field("Samples", width, *sample_lines(verdict))
     yield from patch_rows(change.made, width)
     if change.proposed:
         yield rule(label("Proposed") + diff_size(change.proposed), width)
         yield from diff_rows(change.proposed, width)
     yield BLANK
+    yield from bullets("Meant?", width, verdict.readings)
+    yield from bullets("Evidence", width, other_facts(verdict))
+    yield from field("Samples", width, *sample_lines(verdict))
     yield from field("Time", width, time.strftime("%a %d %b %Y %X", time.localtime(check.at)))
     yield from field("Judge", width, _cost(check, app.context))
     yield from field("Agent", width, app.agent_title(check.agent))

@@ -75,7 +75,7 @@ class Summary(Widget):
         figures = [
             _figure(brief(total.checks), "checks"),
             _figure(brief(total.flags), "flagged"),
-            _figure(duration(total.mean_local_ms), "local"),
+            *[_figure(duration(total.mean_local_ms), "local")] * bool(total.mean_local_ms),
             *[_figure(duration(total.mean_model_ms), "model")] * bool(total.model_checks),
         ]
         cost = literal(self._cost, "bold")

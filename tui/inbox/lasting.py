@@ -24,7 +24,7 @@ def question_for(hold: Hold, answer: Lasting, rules_key: str) -> str:
     this_one = ", this one included" if hold.awaits_answer else ""
     return (
         f"{answer.capitalize()} {offer(hold, answer).words}?\n\n"
-        f"{_CONSEQUENCES[answer]}{this_one}. It holds for every session in "
+        f"{_CONSEQUENCES[answer]}{this_one}. That applies to every session in "
         f"{project_name(hold.workspace.project)}, until you forget it in Rules ({rules_key})."
     )
 

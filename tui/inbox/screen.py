@@ -303,6 +303,7 @@ class InboxScreen(DashboardScreen):
             if not was_ours:
                 self.state.answered_here.discard(hold.id)
         else:
+            app.feed.note_answer(answered)
             if self.state.hold and self.state.hold.id == hold.id and not self.state.typing:
                 self.state.selection.answered(answered)
         finally:

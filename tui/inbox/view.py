@@ -23,7 +23,7 @@ BUTTONS = {
     "clarify": "Clarify",
     "cancel": "Cancel",
     "undo": "Undo",
-    "expand": "Open",
+    "expand": "Expand",
     "send": "Send",
     "back": "Back",
     "install": "Install the hooks",

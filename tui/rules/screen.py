@@ -53,6 +53,10 @@ class AnswerList(RowList):
     def count(self) -> int:
         return len(self.answers)
 
+    @property
+    def selected(self) -> RememberedAnswer | None:
+        return self.answers[self.cursor] if self.answers else None
+
     def row(self, index: int, width: int) -> Content:
         answer = self.answers[index]
         left = literal(f"{answer.answer:7}", _ANSWER_STYLES[answer.answer])
@@ -96,6 +100,9 @@ loads. To change a file's limit, edit the file.
 
     def on_screen_resume(self) -> None:
         self._files = self._seen = None
+
+    def on_row_list_moved(self) -> None:
+        self._show_pane()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "forget" or bool(self._list.answers)
@@ -160,13 +167,30 @@ loads. To change a file's limit, edit the file.
         listing.set_class(not rules.answers, "-empty").rows_changed()
         listing.place_cursor(listing.cursor)
         self._pane.border_title = "In force"
-        self._pane.show(partial(_in_force, rules, workspace), from_top=False)
+        self._show_pane()
         self.refresh_bindings()
 
+    def _show_pane(self) -> None:
+        if self._rules:
+            workspace = self.dashboard.context_in(self._project).workspace
+            layout = partial(_in_force, self._rules, self._list.selected, workspace)
+            self._pane.show(layout, from_top=False)
 
-def _in_force(rules: ProjectRules, workspace: Workspace, width: int) -> Iterator[Row]:
+
+def _in_full(answer: RememberedAnswer, width: int) -> Iterator[Row]:
+    """The list may cut it, and its last words often narrow it."""
+    word = literal(answer.answer.capitalize(), _ANSWER_STYLES[answer.answer])
+    yield from paragraph(word + literal(f" {one_line(answer.words)}."), width)
+    yield BLANK
+
+
+def _in_force(
+    rules: ProjectRules, selected: RememberedAnswer | None, workspace: Workspace, width: int
+) -> Iterator[Row]:
     if rules.problem:
         return
+    if selected:
+        yield from _in_full(selected, width)
     limits = [_limit(limit, workspace) for limit in rules.limits]
     yield from _section("Limits", limits, "None in an open session or an instruction file.", width)
     yield BLANK

@@ -69,7 +69,7 @@ def write_rows(write: TurnWrite, width: int) -> Iterator[Row]:
     if is_undone(write):
         yield from field("Note", width, literal("undone", "$text-accent"))
     if record is None:
-        yield from field("Check", width, literal("none: it showed no write", "$text-muted"))
+        yield from field("Check", width, literal("none: Compass saw no write in it", "$text-muted"))
     else:
         verdict = record.verdict
         yield from field("Why", width, verdict.rationale)

@@ -19,6 +19,7 @@ _CHANGES: dict[ChangeKind, tuple[str, str, str]] = {
 }
 _CAUSES = {"unexplained": "yours?", "shared": "shared", "background": "background"}
 UNDONE = literal("undone", "$text-accent")
+_RUNNING = literal(" ▸ now ", "bold $text-primary")
 _GAP = Content(" ")
 
 
@@ -54,7 +55,7 @@ def request_of(turn: Turn) -> str:
 
 
 def turn_row(turn: Turn, width: int, now: float, *, agent: bool, project: bool) -> Content:
-    left = literal(f"{when(turn.started, now)} ", "$text-muted")
+    left = _RUNNING if turn.running else literal(f"{when(turn.started, now)} ", "$text-muted")
     for name, is_shown in ((turn.agent, agent), (project_name(turn.project), project)):
         if is_shown:
             left += fitted(name, 8, "$text-muted").truncate(9, pad=True)
@@ -62,7 +63,6 @@ def turn_row(turn: Turn, width: int, now: float, *, agent: bool, project: bool) 
     marks = [
         UNDONE if turn.undone else file_counts(turn.files),
         literal(f"{FLAG} {len(turn.flags)}" if turn.flags else "", "$text-warning"),
-        literal("running" if turn.running else "", "bold $text-primary"),
     ]
     return spread(left, _GAP.join(filter(None, marks)), width)
 

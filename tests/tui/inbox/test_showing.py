@@ -12,6 +12,7 @@ from compass.model.call_format import call_of
 from compass.model.verdict import Verdict
 from tests.support.dashboard import (
     click_text,
+    flowing_text,
     held_item,
     held_verdict,
     screen_lines,
@@ -21,10 +22,6 @@ from tests.support.dashboard import (
 )
 
 LONG_DIFF = "@@ -0,0 +1,300 @@\n" + "\n".join(f"+line {number}" for number in range(1, 301))
-
-
-def flowing_text(app):
-    return " ".join(screen_text(app).replace("│", " ").split())
 
 
 async def test_the_oldest_of_all_projects_is_shown_in_full(inbox):

@@ -1,0 +1,90 @@
+"""Flags, diffs, turns and agents in the history."""
+
+import pytest
+
+from compass.model.verdict import Verdict
+from compass.store.history.table import History
+from tests.support.checks import past_check, scored
+from tests.support.dashboard import click_text, flowing_text, reads, screen_text, sees, until
+
+
+@pytest.fixture
+def history(context):
+    return History(context.storage.database)
+
+
+async def test_the_count_of_flags_leads_to_a_diff_and_its_turn(dashboard, worked):
+    async with dashboard(size=(120, 36)) as pilot:
+        await click_text(pilot, "⚑ 1 flagged")
+        await sees(pilot, "Checks · 1")
+        await sees(pilot, "+VAT = 21")
+        assert "⚑ flag 0.75" in screen_text(pilot.app)
+        await pilot.press("r")
+        await sees(pilot, "● all quiet")
+        await pilot.press("u")
+        await reads(pilot, "Ran edit src/billing.py")
+        assert pilot.app.current_mode == "turns"
+
+
+async def test_search_finds_a_file_in_a_deleted_folder(dashboard, worked):
+    async with dashboard("history", size=(60, 20)) as pilot:
+        await pilot.press("slash", *"ideas.txt", "enter")
+        await sees(pilot, "Checks · 1")
+        await pilot.press("enter")
+        await sees(pilot, "-only here")
+        await click_text(pilot, "u Turn")
+        await reads(pilot, "Ran rm -r notes")
+
+
+@pytest.mark.parametrize(
+    ("turn", "message"), [("", "No turn was kept"), ("7c1e90ab", "Its turn is no longer kept")]
+)
+async def test_a_check_without_its_turn_still_shows(dashboard, history, turn, message):
+    history.record(past_check(1, turn=turn))
+    async with dashboard("history") as pilot:
+        await reads(pilot, "Write edit src/file_1.py")
+        await pilot.press("u")
+        await sees(pilot, message)
+        assert pilot.app.current_mode == "history"
+
+
+async def test_an_unchecked_write_never_reads_as_a_pass(dashboard, history):
+    history.record_many([past_check(1), past_check(2, Verdict("skip", "unchecked", behind=True))])
+    async with dashboard("history") as pilot:
+        await sees(pilot, "◌ unchecked · no answer from a model")
+        await pilot.press("o", "end", "enter")
+        await sees(pilot, "Checks · 1")
+        assert "pass" not in screen_text(pilot.app)
+
+
+async def test_reasons_and_targets_are_in_plain_words(dashboard, history):
+    verdict = Verdict("skip", "dir_plus_stem_cooldown")
+    history.record(past_check(1, verdict, target="git:push:origin", operation="push"))
+    async with dashboard("history", size=(120, 36)) as pilot:
+        await sees(pilot, "this file was just written")
+        text = screen_text(pilot.app)
+    assert "origin" in text and "git:push" not in text and "cooldown" not in text
+
+
+async def test_agents_are_named_once_there_are_two_and_can_be_filtered(dashboard, history):
+    history.record(past_check(1))
+    async with dashboard("history") as pilot:
+        await sees(pilot, "file_1")
+        assert "Agent▾" not in screen_text(pilot.app)
+        history.record(past_check(2, agent="codex"))
+        await reads(pilot, "0.90 codex")
+        await click_text(pilot, "Agent▾")
+        await pilot.press("j", "j", "enter")
+        await until(pilot, lambda: "Checks · 1" in screen_text(pilot.app))
+        assert "Agent Codex CLI" in flowing_text(pilot.app)
+
+
+async def test_cost_follows_the_users_prices(dashboard, history, sandbox):
+    verdict = scored(0.8, flagged=True, sent="x", tokens=1_100_000, output_tokens=100_000)
+    history.record(past_check(1, verdict))
+    async with dashboard("history") as pilot:
+        sandbox.configure("evaluator.input_price = 2\nevaluator.output_price = 10")
+        await sees(pilot, "$3.00")
+        await pilot.press("S")
+        await reads(pilot, "Flags 1: 100.0% of checks")
+        await reads(pilot, "Cost $3.00, at $2 and $10")

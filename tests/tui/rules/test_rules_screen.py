@@ -1,0 +1,60 @@
+import pytest
+
+from compass.holds import lasting
+from compass.model.remembered import ActKind, RememberedAnswer
+from compass.store.remembered import AnswerFile
+from tests.support.dashboard import NOON, click_text, reads, screen_text, sees, until
+
+PUSHES = "push branches other than main, without force"
+WRITES = "write under ~/[b]/foo"
+
+
+@pytest.fixture
+def answers(context):
+    file = AnswerFile(context.storage.path, context.workspace.project)
+    with file.editing() as kept:
+        for answer, words in (("never", WRITES), ("always", PUSHES)):
+            kind = ActKind((words,), words)
+            kept.lasting.append(RememberedAnswer(lasting.id_of(kind), answer, kind, NOON, "cli"))
+    return file
+
+
+@pytest.fixture
+def house_rules(sandbox):
+    sandbox.commit({"CLAUDE.md": "See @docs/team.md\n", "docs/team.md": "Never push to main.\n"})
+
+
+async def test_limits_and_files_are_listed_with_their_sources(dashboard, sandbox, house_rules):
+    sandbox.prompt("Refactor auth. Don't touch the migrations.")
+    async with dashboard("rules") as pilot:
+        await sees(pilot, "None. Answer a hold with always or never")
+        await reads(pilot, "Never push to main.” docs/team.md")
+        await reads(pilot, "the migrations.” you said")
+        await reads(pilot, "Instruction files • CLAUDE.md • docs/team.md")
+
+
+@pytest.mark.parametrize("mouse", [False, True], ids=["key", "mouse"])
+async def test_an_answer_is_forgotten_after_a_yes(dashboard, context, answers, mouse):
+    async with dashboard("rules") as pilot:
+        await sees(pilot, WRITES)
+        await (click_text(pilot, WRITES) if mouse else pilot.press("j"))
+        await sees(pilot, f"Never {WRITES}.")
+        await pilot.press("x")
+        await sees(pilot, "Forget this answer?")
+        await pilot.press("escape")
+        await (click_text(pilot, "x Forget") if mouse else pilot.press("x"))
+        await sees(pilot, "y Forget")
+        await (click_text(pilot, "y Forget") if mouse else pilot.press("y"))
+        await until(pilot, lambda: WRITES not in screen_text(pilot.app))
+    assert [each.words for each in lasting.remembered_answers(context)] == [PUSHES]
+
+
+async def test_a_damaged_file_of_answers_is_reported(dashboard, answers):
+    answers.path.write_text("{")
+    async with dashboard("rules") as pilot:
+        await reads(pilot, "The rules can't be read")
+        await reads(pilot, answers.path.name[-12:])
+
+
+def test_snapshot(snapshot_of, answers, house_rules):
+    assert snapshot_of("rules", lambda pilot: sees(pilot, "docs/team.md"))
