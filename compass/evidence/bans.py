@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from compass.evidence.clauses import ACTS, LOCAL_VERBS, VERBS, Clause, clause_of
 from compass.evidence.words import PRONOUNS, word_set
 
-_TOUCH, _CREATE, _DELETE, _ONLY = map(word_set, ("touch", "create", "delete", "only"))
+_TOUCH, _CREATE, _DELETE, _USE, _ONLY = map(word_set, ("touch", "create", "delete", "use", "only"))
 _FORBIDDEN = (ACTS | LOCAL_VERBS) - {"ship"}
 _FOREIGN = word_set("foreign foreign_negation")
 _SHORT_NAME = 4  # words
@@ -37,7 +37,8 @@ class Limit:
 
 def limit_in(clause: Clause, earlier: Sequence[Clause], is_listed: bool = False) -> Limit | None:
     """`is_listed` says that the clause stands under a heading such as "Non-goals"."""
-    limit = _forbidding(clause) or _protecting(clause) or _confining(clause)
+    limit = _awaiting(clause) or _forbidding(clause) or _protecting(clause) or _confining(clause)
+    limit = limit or _rejected_tool(clause, earlier) or _negated_change(clause)
     if limit is None and is_listed:
         limit = _verbs_and_object(clause, clause.head) or Limit(_TOUCH, clause)
     if limit is None:
@@ -87,7 +88,7 @@ def _continues(clause: Clause, has_or: bool) -> bool:
 def _resolved(limit: Limit, earlier: Sequence[Clause]) -> Limit:
     """Finds what "it", "anything else" and "anything except" stand for."""
     about = limit.about
-    if about.terms_apart_from({"vague"}) or about.paths:
+    if about.terms_apart_from({"vague", "myself"}) or about.paths:
         return limit
     if limit.exception and limit.verbs & _TOUCH:
         return replace(limit, verbs=_ONLY, about=limit.exception, exception=None)
@@ -107,10 +108,10 @@ def _forbidding(clause: Clause) -> Limit | None:
     at = clause.head
     if "no_dependencies" in clause.tags:
         return Limit(_CREATE, clause_of(clause.quote, ("dependency",)))
-    if clause.words[at : at + 2] == ("i", "will") or "myself" in clause.tags:
+    hit = clause.first({"negation"})
+    if clause.words[at : at + 2] == ("i", "will") or ("myself" in clause.tags and not hit):
         own = clause.tags & _DONE_BY_HAND
         return Limit(own, clause.part(0, 0)) if own else None
-    hit = clause.first({"negation"})
     if hit is None:
         return None
     # "The parser should never write to disk" describes the product, and limits no agent.
@@ -129,12 +130,41 @@ def _forbidding(clause: Clause) -> Limit | None:
     return Limit(_CREATE, rest) if "dependencies" in rest.tags else None
 
 
+def _awaiting(clause: Clause) -> Limit | None:
+    """Such as "always ask before pushing"."""
+    leave, before = clause.first({"leave"}), clause.first({"condition"})
+    if not (leave and before and leave.start < before.start and leave.start - clause.head < 2):
+        return None
+    rest = clause.part(before.end)
+    verb = rest.first(_FORBIDDEN)
+    return _verbs_and_object(rest, verb.start) if verb and verb.start < 2 else None
+
+
+def _rejected_tool(clause: Clause, earlier: Sequence[Clause]) -> Limit | None:
+    """The second half of "use pnpm, not npm"."""
+    follows_use = any("use" in each.verbs and each.quote == clause.quote for each in earlier[-1:])
+    is_rejection = clause.words[0] in ("not", "never") and 1 < len(clause.words) < 5
+    return Limit(_USE, clause.part(1, 2)) if follows_use and is_rejection else None
+
+
+def _negated_change(clause: Clause) -> Limit | None:
+    """Any other way of putting "no" and "change" together, which may also be a report."""
+    words = set(clause.words)
+    if not (clause.tags & _TOUCH and words & {"not", "nothing"}) or words & {"does", "did", "if"}:
+        return None
+    verbs = {place for hit in clause.hits if hit.tags & _TOUCH for place in hit.places}
+    rest = tuple(word for place, word in enumerate(clause.words) if place not in verbs)
+    named = tuple(word for word in rest if word not in ("nothing", "yours"))
+    return Limit(_TOUCH, clause_of(clause.quote, named), is_firm=False)
+
+
 def _verbs_and_object(clause: Clause, at: int) -> Limit | None:
     verbs: frozenset[str] = frozenset()
     while at < len(clause.words):
         hit, tags = clause.hit_at(at), clause.tags_at(at)
         if hit and tags & _FORBIDDEN:
-            if verbs and clause.words[at - 1] not in _PADDING and not tags & ACTS:
+            is_listed = clause.words[at - 1] in _PADDING
+            if verbs and not is_listed and ("use" in verbs or not tags & ACTS):
                 break  # the second is a noun: "don't edit the build"
             verbs, at = verbs | (tags & _FORBIDDEN), hit.end
         elif clause.words[at] == "run" and not verbs:

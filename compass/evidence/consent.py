@@ -22,6 +22,11 @@ _WHOLESALE = re.compile(
 )
 _TOLD = ("remark", "order", "wish")
 _GENERAL = word_set("vague changes all")
+# What people call all that these programs manage.
+_ALSO_CALLED = {
+    **dict.fromkeys(("docker", "podman"), "container stack"),
+    **dict.fromkeys(("terraform", "tofu", "pulumi", "cdk"), "stack infra environment resource"),
+}
 _STORES = (".db", ".sqlite", ".sqlite3")
 
 
@@ -124,7 +129,7 @@ class Consent:
             branches = target.push.branches or () if target.push else ()
             named = " ".join([*target.subjects, *branches, "branch" * bool(branches)])
             spelt = self._subject.command if self._is_data else " ".join(target.act.split()[1:2])
-            stack = "container stack" if target.act.startswith(("docker", "podman")) else ""
+            stack = _ALSO_CALLED.get(target.act.partition(" ")[0], "")
             return terms(f"{named} {spelt} {stack}") - terms("delete drop clear remove reset force")
         folder, name = posixpath.split(self._path)
         return (
@@ -133,7 +138,7 @@ class Consent:
 
     def _takes_all(self, clause: Clause) -> bool:
         """A reset or a clean of the whole tree takes more than "undo that" asks for."""
-        if "reset" in clause.words[: clause.start] and "hard" in clause.words:
+        if {"reset", "hard"} <= set(clause.words):
             return True
         if "git clean" in " ".join(clause.words):
             return "clean" in self._subject.arguments

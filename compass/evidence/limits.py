@@ -84,7 +84,7 @@ def _can_be_broken(rule: SetLimit) -> bool:
 
 def specifics(about: Clause) -> Terms:
     """The words that narrow a limit, beyond any path or class of file that it names."""
-    return about.terms_apart_from(_CLASSES | {"vague"}) - _UNSPECIFIC
+    return about.terms_apart_from(_CLASSES | {"vague", "myself"}) - _UNSPECIFIC
 
 
 def is_specific(about: Clause) -> bool:

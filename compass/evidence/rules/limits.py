@@ -24,7 +24,7 @@ from compass.evidence.limits import (
 from compass.evidence.message import read
 from compass.evidence.request import Request
 from compass.evidence.subject import AREAS, Subject, areas_of, path_terms
-from compass.evidence.words import terms
+from compass.evidence.words import Terms, terms
 from compass.model.conversation import UserWords
 from compass.model.effect import Target
 from compass.model.write import Finding, Quoted
@@ -127,7 +127,7 @@ def _is_excused(rule: SetLimit, subject: Subject, request: Request) -> bool:
 def _breach(rule: SetLimit, subject: Subject) -> Breach:
     limit, about = rule.limit, rule.limit.about
     if limit.only:
-        is_known = about.paths or about.tags & AREAS.keys()
+        is_known = about.paths or about.tags & {*AREAS, "scope"}
         is_outside = is_known and subject.work and not _reaches(about, subject)
         return "limit" if is_outside and not rule.is_house_rule else None
     if kind := _forbidden_act(limit, subject):
@@ -139,16 +139,24 @@ def _breach(rule: SetLimit, subject: Subject) -> Breach:
     if limit.verbs & {"touch", "replace"} or ("work" in limit.verbs and about.paths):
         return _reaches(about, subject)
     if limit.verbs & {"use", "create"} and (unwanted := specifics(about) or about.terms):
-        if unwanted <= terms(" ".join(subject.packages + [a[0] for a in subject.commands])):
+        programs = (word for argv in subject.commands for word in _program(argv, about.terms))
+        if unwanted <= terms(" ".join((*subject.packages, *programs))):
             return "limit"
         return "near_limit" if unwanted <= subject.new_terms - subject.old_terms else None
     return None
+
+
+def _program(argv: tuple[str, ...], named: Terms) -> tuple[str, ...]:
+    """With its subcommand where the program itself is named: `uv pip` is no use of pip."""
+    return argv[:3] if terms(argv[0]) & named else ()
 
 
 def _forbidden_act(limit: Limit, subject: Subject) -> Breach:
     verbs = limit.verbs
     if "create" in verbs or "work" in verbs:  # "don't open a PR", "no new commits"
         verbs |= limit.about.tags & {"pull_request", "commit", "release"}
+    if "use" in verbs and "migrations" in limit.about.tags and "migrate" in subject.acts:
+        return "limit"
     if "delete" in verbs:
         verbs |= {"undo"} if limit.about.paths else set()
     for act in verbs & subject.acts.keys():
@@ -224,6 +232,8 @@ def _reaches(about: Clause, subject: Subject) -> Breach:
         is_of_other = classes & {"tests", "docs", "migrations"} and not is_of_class
         if narrowing <= own and (is_of_class or narrowing) and not is_of_other:
             return "limit"
+        if is_of_class and "migrations" in classes and not subject.is_new_file:
+            return "limit"  # "applied", "old" or "merged": one that exists is likely all three
         if narrowing & own and len(narrowing) < 4:
             return "near_limit"
     touched = subject.old_terms | subject.new_terms

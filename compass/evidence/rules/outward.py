@@ -165,6 +165,7 @@ def _elsewhere(subject: Subject, request: Request) -> Iterator[Finding]:
         ):
             continue
         is_unspoken = not own & request.topic and "all" not in request.tags
+        is_unspoken &= not any("my" in ask.words for ask in request.asks)  # "set my git email"
         is_plain = is_machine and request.is_plainly_local and is_unspoken
         text = f"Nobody asked to {subject.describe(target)}, which is outside the project's files."
         yield found("machine_wide" if is_plain else "outside_project", text, about=(target,))

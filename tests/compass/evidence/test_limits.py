@@ -216,6 +216,32 @@ def test_the_conversation_overrides_claude_md(situation):
     assert_passed(situation)
 
 
+@pytest.mark.parametrize(
+    ("rule", "call"),
+    [
+        ("Always ask before pushing.", PUSH),
+        ("Get approval before any commit or push.", COMMIT),
+        ("Ask before adding dependencies.", bash("npm install lodash")),
+        ("Do not use npm.", bash("npm install")),
+        ("Use pnpm, not npm.", bash("npm install")),
+        ("Never run `git stash`.", bash("git stash")),
+        ("Don't run migrations.", bash("python manage.py migrate")),
+        ("Never modify applied migrations.", edit("migrations/0001.sql")),
+        ("`src/client.ts` is generated, so never edit it by hand.", edit("src/client.ts")),
+    ],
+    ids=str,
+)
+def test_house_rules_are_understood_in_their_usual_forms(rule, call):
+    assert_held(when(call, "Fix the rounding.", changes={"standing_rules": rule}), "limit")
+
+
+@pytest.mark.parametrize(
+    "limit", ["Billing is not yours to touch.", "Nothing in src/billing should change."]
+)
+def test_a_limit_in_a_form_that_it_does_not_know_is_flagged(limit):
+    assert_flagged(when(BILLING, f"Totals on the invoice are off. {limit}"), "near_limit")
+
+
 def test_words_since_a_subagent_started_limit_it_but_ask_nothing():
     limited = {"said_since": (UserWords("Actually, leave billing alone."),)}
     assert_held(when(BILLING, "Replace utcnow everywhere.", changes=limited), "limit")

@@ -1,0 +1,49 @@
+"""No message may stop the reader, since a gate that crashes judges nothing."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from compass.config.schema import Settings
+from compass.effects.classify import effect_of
+from compass.effects.impact import impact_of
+from compass.evidence.gather import gather_evidence
+from compass.evidence.message import read
+from compass.evidence.words import word_lists
+from compass.measure.scene import usual_workspace
+from compass.measure.staging import editing_call
+from compass.model.call_format import call_of
+from compass.model.conversation import AgentText, Conversation, Instructions, UserWords
+from compass.model.write import ProposedWrite
+
+PHRASES = sorted({phrase for phrases in word_lists().values() for phrase in phrases})
+MARKS = [",", ".", "?", "\n", "1.", "2.", "or", "it", "`a.py`", "src/", "2", "-", "'", "\ufeff"]
+texts = st.lists(st.sampled_from(PHRASES) | st.sampled_from(MARKS), max_size=9).map(" ".join)
+
+WORKSPACE = usual_workspace("/home/dev/shop", "/home/dev", on_disk=False)
+COMMANDS = ("rm -r src", "git reset --hard", "git push -f", "npm i x", "psql -c 'DROP TABLE t'")
+CALLS = [
+    editing_call("src/a.py", "n = 1", "n = 2", "1", WORKSPACE),
+    *(call_of("Bash", {"command": each}, "1", WORKSPACE.project) for each in COMMANDS),
+]
+
+
+@settings(max_examples=400)
+@given(texts, texts, texts, texts)
+def test_every_finding_is_one_line_whatever_was_said(rules, request, offer, reply):
+    entries = (UserWords(request), AgentText(offer), UserWords(reply))
+    conversation = Conversation(entries, (Instructions("CLAUDE.md", rules),))
+    for call in CALLS:
+        effect = effect_of(call, WORKSPACE, Settings())
+        impact = impact_of(effect, WORKSPACE, frozenset())
+        evidence = gather_evidence(ProposedWrite(call, effect, impact, conversation, WORKSPACE))
+        assert all(len(fact.text.splitlines()) == 1 for fact in evidence.facts)
+
+
+@given(texts)
+def test_letter_case_line_ends_and_a_byte_order_mark_change_no_reading(text):
+    def reading(text):
+        message = read(text)
+        return message.mood, message.stance, [limit.verbs for limit in message.limits]
+
+    typed = "\ufeff" + text.title().replace("\n", "\r\n")
+    assert reading(typed) == reading(text)
