@@ -2,6 +2,7 @@
 
 import os
 import re
+import sqlite3
 import sys
 import time
 from collections.abc import Sequence
@@ -10,13 +11,15 @@ from typing import Annotated, Any
 
 import typer
 
+from compass.base.errors import CompassError
 from compass.base.text import head_and_tail, one_line, printable
-from compass.cli.output import JsonFlag, figure, say, say_json
+from compass.cli.output import JsonFlag, figure, say, say_json, warn
 from compass.context import Context, current_context
 from compass.model.reasons import why
 from compass.model.record import Record
 from compass.snapshots.record import catch_up
 from compass.snapshots.steps import find_span
+from compass.snapshots.store import store_in
 from compass.snapshots.turns import Turns, context_of_turns
 from compass.snapshots.values import FileChange, Turn
 from compass.store.history.statistics import dollars
@@ -37,7 +40,9 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def turns(
-    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="At most so many.")] = 20,
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", min=1, max=10**9, help="At most so many.")
+    ] = 20,
     agent: Annotated[str | None, typer.Option(help="Only this agent's, such as claude.")] = None,
     search: Annotated[
         str, typer.Option(help="Only those with this text in a path, a command or the request.")
@@ -46,7 +51,7 @@ def turns(
 ) -> None:
     """List this project's turns and what each changed, newest first."""
     context = context_here()
-    catch_up(context)
+    _catch_up(context)
     found = Turns(context).recent(limit, agent.strip().lower() if agent else None, search=search)
     for turn in found:
         if as_json:
@@ -64,7 +69,7 @@ def turns(
 def diff(words: IdAndPaths = None, as_json: JsonFlag = False) -> None:
     """Show what a turn or one write changed. By default, the latest turn that changed a file."""
     context = context_here()
-    catch_up(context)
+    _catch_up(context)
     for file in Turns(context).diff(*id_and_paths(context, words)):
         if as_json:
             fields = asdict(file)
@@ -76,6 +81,19 @@ def diff(words: IdAndPaths = None, as_json: JsonFlag = False) -> None:
             print("\r\n".join(map(printable, file.text.split("\r\n"))), end="")
 
 
+def _catch_up(context: Context) -> None:
+    """What is stored can be read even where nothing more can be written."""
+    try:
+        catch_up(context)
+    except (OSError, sqlite3.Error) as error:
+        warn(f"The latest changes may be missing. {store_trouble(context, error)}")
+
+
+def store_trouble(context: Context, error: Exception) -> str:
+    folder = store_in(context.storage.path).folder
+    return f"Compass can't write to {folder} ({error}). Free some disk space, or make it writable."
+
+
 def context_here() -> Context:
     context = current_context()
     return (
@@ -85,6 +103,8 @@ def context_here() -> Context:
 
 def id_and_paths(context: Context, words: Sequence[str] | None) -> tuple[str | None, list[str]]:
     """The first word is an id, unless it is rather a file's name. Paths start from here."""
+    if not all(word.strip() for word in words or ()):  # as from a shell variable that isn't set
+        raise CompassError("An id or path is empty.")
     first, *paths = words or [""]
     is_id = bool(_LOOKS_LIKE_ID.fullmatch(first.strip())) and (
         not os.path.lexists(first) or find_span(context, first) is not None

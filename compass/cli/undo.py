@@ -1,7 +1,9 @@
 """`compass undo`, `compass redo` and `compass snapshots`."""
 
+import sqlite3
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Annotated
 
@@ -10,8 +12,8 @@ import typer
 from compass.base.errors import CompassError
 from compass.base.text import counted, head_and_tail, one_line
 from compass.cli.output import JsonFlag, say, say_json
-from compass.cli.turns import IdAndPaths, context_here, id_and_paths
-from compass.context import current_context
+from compass.cli.turns import IdAndPaths, context_here, id_and_paths, store_trouble
+from compass.context import Context, current_context
 from compass.snapshots import expiry
 from compass.snapshots.store import store_in
 from compass.snapshots.undo import Undos
@@ -37,14 +39,14 @@ def undo(
 ) -> None:
     """Put files back as they were before a turn or one write. By default, the latest turn."""
     context = context_here()
-    undos = Undos(context)
-    _carry_out(undos, undos.plan(*id_and_paths(context, words), force), yes, dry_run, as_json)
+    with _undos(context) as undos:
+        _carry_out(undos, undos.plan(*id_and_paths(context, words), force), yes, dry_run, as_json)
 
 
 def redo(yes: Yes = False, dry_run: DryRun = False, as_json: JsonFlag = False) -> None:
     """Take back the last undo."""
-    undos = Undos(context_here())
-    _carry_out(undos, undos.plan_redo(), yes, dry_run, as_json)
+    with _undos(context_here()) as undos:
+        _carry_out(undos, undos.plan_redo(), yes, dry_run, as_json)
 
 
 @snapshots.callback(invoke_without_command=True)
@@ -72,6 +74,14 @@ def clear(yes: Yes = False, as_json: JsonFlag = False) -> None:
         say_json({"freed_bytes": size})
     else:
         say(f"Deleted all snapshots, {size / 2**20:,.1f} MB.")
+
+
+@contextmanager
+def _undos(context: Context) -> Iterator[Undos]:
+    try:
+        yield Undos(context)
+    except sqlite3.OperationalError as error:
+        raise CompassError(f"{store_trouble(context, error)} Then run this again.") from error
 
 
 def _carry_out(undos: Undos, plan: UndoPlan, yes: bool, dry_run: bool, as_json: bool) -> None:

@@ -46,6 +46,8 @@ def after_handling(handling: Handling) -> None:
             _tidy_later(handling)  # what was saved earlier still expires
         return
     recorder = _recorder(handling)
+    with suppress(Exception):  # it is tried again at the next event
+        recorder.note_what_was_missed()
     with _never_silent(handling):
         match event := handling.event:
             case events.Started():
@@ -118,9 +120,11 @@ def _never_silent(handling: Handling) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the gate's verdict must reach the agent, whatever went wrong
-        if isinstance(handling.event, events.Started | events.Prompted | events.Stopped) or (
-            isinstance(handling.event, events.BeforeCall) and _effect(handling).kind != "read"
-        ):
+        event = handling.event
+        is_write = isinstance(event, events.BeforeCall) and _effect(handling).kind != "read"
+        if is_write or isinstance(event, events.AfterCall | events.Stopped):
+            _recorder(handling).missed(_cause(error))
+        if is_write or isinstance(event, events.Started | events.Prompted | events.Stopped):
             handling.reply.for_user.append(f"Compass can't save files for undo: {_cause(error)}.")
 
 

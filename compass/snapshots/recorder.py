@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from compass.base.processes import is_running
 from compass.base.secrets import mask_secrets
@@ -30,6 +31,7 @@ from compass.snapshots.versions import ABSENT, UNKNOWN, Version, read_version, s
 
 _LONGEST_TEXT = 2000
 _SECONDS_FOR_NEW_FILES = 0.5  # the record finds the rest
+_missed: dict[tuple[Path, str], tuple[float, str]] = {}  # by store and session: when, and why
 
 
 def new_id() -> str:
@@ -78,6 +80,20 @@ class Recorder:
             "UPDATE turns SET background_until = ?1 WHERE session = ?2 AND background_until > ?1",
             *(time.time(), self._session),
         )
+
+    def missed(self, cause: str) -> None:
+        """An event could not be stored. Its turn says so once the store works again."""
+        _missed[self.store.folder, self._session] = (time.time(), cause)
+
+    def note_what_was_missed(self) -> None:
+        """The turn's records may still find its changes, if it is known to have run until then."""
+        if missed := _missed.get(key := (self.store.folder, self._session)):
+            at, cause = missed
+            if turn := self.running_turn():
+                with self.store.transaction():
+                    self.store.note(turn.id, [f"some of its calls ({cause})"])
+                    _touch(self.store, turn.id, at, self.store.objects())
+            _missed.pop(key, None)
 
     def add_to_request(self, turn: TurnRow, words: str) -> None:
         request = _shown(f"{turn.request}\n{words}".strip())

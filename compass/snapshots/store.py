@@ -212,8 +212,10 @@ def _open(path: Path) -> sqlite3.Connection:
     connection.row_factory = _fields
     try:
         version = _readable_version(connection, path)
+        if version == 0:  # it is a write, which a full disk would refuse to a reader
+            connection.execute("PRAGMA auto_vacuum = FULL")
         connection.executescript(
-            "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
             "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 200;"
             "PRAGMA journal_size_limit = 1000000"
         )

@@ -44,6 +44,25 @@ def test_a_disk_with_no_room_at_all(sandbox, agent, project):
     assert sandbox.before(*bash("rm -r data")).decision == "ask"
 
 
+def test_once_there_is_room_the_turn_says_what_was_missed(sandbox, agent, project):
+    before = tree(project)
+    sandbox.prompt("Delete the notes folder")
+    latest_turn(sandbox)
+    with closing(sqlite3.connect(sandbox.storage / "snapshots/turns.db")) as database:
+        refuse = "BEGIN SELECT RAISE(ABORT, 'disk is full'); END"
+        database.execute(f"CREATE TRIGGER full BEFORE UPDATE ON totals {refuse}")
+        assert "disk is full" in agent.shell("rm -r notes").message
+        sandbox.stop()
+        listed = sandbox.compass("turns", check=True)
+        assert ("Delete the notes" in listed.stdout, "Free some" in listed.stderr) == (True, True)
+        database.execute("DROP TRIGGER full")
+    agent.turn("Thanks")
+
+    output = sandbox.compass("undo", "--yes", check=True).stdout
+    assert "Not saved: some of its calls (disk is full)" in output
+    assert tree(project) == before
+
+
 def test_a_disk_with_no_room_for_one_file(sandbox, agent, project):
     sandbox.hook_command = f"{LITTLE_ROOM}; {sandbox.hook_command}"
     before = tree(project / "notes")
