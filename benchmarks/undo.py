@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
-from benchmarks.hooks import READ_ONLY, start_session
+from benchmarks.hooks import READ_ONLY, hook_timer, start_session
 from benchmarks.scale import REPOSITORY_FILES
 from benchmarks.timing import Timer, interleaved, report, scratch, time_hook
 from compass.snapshots.record import record_state
@@ -26,7 +26,7 @@ SOURCE_FILES = 300
 
 def run(rounds: int) -> None:
     routine_write(rounds)
-    large_repository(max(rounds // 10, 3))
+    large_repository(max(rounds // 20, 3))
     deleted_cache(max(rounds // 40, 3))
     ordinary_turns()
 
@@ -73,6 +73,10 @@ def large_repository(rounds: int) -> None:
         large.commit({f"lib/{n // 100}/{n}.py": f"n = {n}\n" for n in range(REPOSITORY_FILES)})
         start_session(small)
         start_session(large)
+        time.sleep(THINKING_SECONDS)
+        early = interleaved(
+            {"small": hook_timer(small, edit()), "large": hook_timer(large, edit())}, 10
+        )
         first, later = _seconds_to_record(large), []
 
         def turn_timer(sandbox: Sandbox, call: tuple[str, dict[str, Any]]) -> Timer:
@@ -97,7 +101,10 @@ def large_repository(rounds: int) -> None:
         late = sum(bool(turn["unsaved"]) for turn in large.json("turns", "--limit", "9999"))
         megabytes = _megabytes(large)
     report(f"recording {REPOSITORY_FILES:,} files at first", f"{first:.1f} s, {megabytes:.1f} MB")
-    report("  and again", f"{statistics.median(later):.2f} s")
+    report(
+        "  an edit meanwhile", f"{early['large']:.1f} ms, {early['large'] / early['small']:.2f}x"
+    )
+    report("recording them again", f"{statistics.median(later):.2f} s")
     for name in calls:
         ratio = ms[f"{name} large"] / ms[f"{name} small"]
         figure = f"{ms[f'{name} large']:.1f} ms, {ratio:.2f}x"
@@ -158,11 +165,11 @@ def ordinary_turns() -> None:
 
 
 def _seconds_to_record(sandbox: Sandbox) -> float:
-    """Waits for the record of the latest turn's start or end."""
+    """Waits for the record of the latest turn's end, or of its start while it runs."""
     store = store_in(sandbox.storage)
     (turn,) = store.turns("TRUE ORDER BY started DESC LIMIT 1")
-    project = turn.project
-    wait_for(lambda: record_state(store, project).began >= turn.last_at, "the record")
+    project, since = turn.project, turn.ended or turn.started
+    wait_for(lambda: record_state(store, project).began >= since, "the record")
     state = record_state(store, project)
     return state.ended - state.began
 
