@@ -1,13 +1,15 @@
 """What the user is told at the end of a turn, and the agent after an undo."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 
 from compass.base.text import head_and_tail, one_line
 from compass.context import Context
 from compass.effects.places import is_cache, is_scratch
 from compass.model.reasons import standing
 from compass.model.record import Record
+from compass.model.workspace import Workspace
 from compass.snapshots.acts import decode_acts
 from compass.snapshots.repository import held_by_git
 from compass.snapshots.steps import FileSteps, TurnSpan, by_file, worth_showing
@@ -79,25 +81,15 @@ def _lost(
     context: Context, files: Sequence[FileSteps], writes: Mapping[str, WriteRow]
 ) -> list[FileSteps]:
     discarding = {write.id for write in writes.values() if write.discards}
-    # A file may be edited before or after its move, so a call's own two sides are compared.
-    arrivals = [step for file in files if file.after.exists for step in file.steps]
-    moved = {(step.write, step.after.content) for step in arrivals}
-    kept = {file.after.content for file in files if file.after.object_id}
+    gone, is_throwaway = _gone(files), _throwaway_test(context.workspace)
     lost = [
         file
         for file in files
         if file.before.content
         and (last := file.steps[-1]).cause in ("call", "shared")
         and last.write
-        and (
-            last.write in discarding
-            or (
-                not file.after.exists
-                and file.before.content not in kept
-                and (last.write, last.before.content) not in moved
-            )
-        )
-        and not _is_throwaway(context, file.path)
+        and (last.write in discarding or file.path in gone)
+        and not is_throwaway(file.path)
     ]
     # A switch of branches, a merge or a stash takes files away, but git keeps them.
     acting = {id for id in writes.keys() - discarding if decode_acts(writes[id].acts)}
@@ -105,14 +97,27 @@ def _lost(
     return [file for file in lost if file.path not in in_git]
 
 
-def _is_throwaway(context: Context, path: str) -> bool:
-    if is_scratch(path, context.workspace):
-        return True
-    while path not in ("/", context.workspace.project, context.workspace.home):
-        if is_cache(path):
-            return True
-        path = os.path.dirname(path)
-    return False
+def _gone(files: Sequence[FileSteps]) -> set[str]:
+    """Deleted and not moved. A moved file may be edited too, so each call is looked at alone."""
+    remaining = [file for file in files if file.after.exists]
+    kept = {file.after.object_id for file in remaining}
+    arrived = {(step.write, step.after.content) for file in remaining for step in file.steps}
+    return {
+        file.path
+        for file in files
+        if not (file.after.exists or file.before.content in kept)
+        and (file.steps[-1].write, file.steps[-1].before.content) not in arrived
+    }
+
+
+def _throwaway_test(workspace: Workspace) -> Callable[[str], bool]:
+    @cache  # thousands of deleted files share a few folders
+    def lies_in_cache(path: str) -> bool:
+        if path in ("/", workspace.project, workspace.home):
+            return False
+        return lies_in_cache(os.path.dirname(path)) or is_cache(path)
+
+    return lambda path: lies_in_cache(path) or is_scratch(path, workspace)
 
 
 def _doubtful(context: Context, turn: TurnRow) -> Record | None:
