@@ -23,12 +23,14 @@ from compass.store.history.table import PAGE_SIZE
 from compass.store.storage import Storage
 from tests.support.dashboard import held_item, held_verdict
 from tests.support.sandbox import COMPASS, PATIENCE, Sandbox
+from tests.support.turns import WorkingAgent
 
 ROWS, COLUMNS = 40, 80
 MOST_STARTS = 15  # each takes most of a second
 IDLE_SECONDS = 20
 FRAME_GAP_SECONDS = 0.05  # output that follows this closely belongs to the same change
 LIMIT_MS = 100
+PROJECT_FILES = 1000
 END, LEFT = "\x1b[F", "\x1b[D"
 
 
@@ -134,10 +136,43 @@ def browsing(sandbox: Sandbox, rounds: int) -> None:
         )
         report_idle("idle CPU, on the history", dashboard)
         report("opening tuning for the first time", f"{dashboard.press('t', 'Would hold'):.0f} ms")
-        steps = [dashboard.press(LEFT, "would pass") for _ in range(min(rounds, 30))]
+        steps = [dashboard.press(LEFT, "would go ahead") for _ in range(min(rounds, 30))]
         report_times("a threshold's preview is on screen", steps)
         megabytes = dashboard.process.memory_info().rss / 1e6
         report("dashboard memory, after all that", f"{megabytes:.0f} MB", "120 MB", megabytes < 120)
+
+
+def record_turns(sandbox: Sandbox, count: int) -> None:
+    """Each edits three files of 10 kB. In the oldest, a script rewrites every file instead."""
+    names = [f"src/part{n // 50:02}/module{n:04}.py" for n in range(PROJECT_FILES)]
+    code = "".join(f"value_{n} = compute(first, second, {n})\n" for n in range(250))
+    sandbox.commit({name: f"# {name}\n{code}" for name in names})
+    agent = WorkingAgent(sandbox)
+    agent.turn("Format it all.", "find src -name '*.py' -exec sed -i '1i Formatted' {} +")
+    for number in range(count):
+        sandbox.prompt(f"Speed up {', '.join(chosen := names[number::count][:3])}.")
+        for name in chosen:
+            agent.edit(name, "\n", f"\nChange{number}x\n{code[:400]}\n")
+        sandbox.stop()
+
+
+def turns(rounds: int) -> None:
+    """From the key until the turn's files and its first diff are on screen."""
+    with scratch() as sandbox:
+        sandbox.compass("install", check=True)
+        record_turns(sandbox, rounds + 1)
+        with started(sandbox) as dashboard:
+            dashboard.drawn("Latest")
+            first = dashboard.press("T", f"Change{rounds}x")
+            report("opening the turns for the first time", f"{first:.0f} ms")
+            times = [dashboard.press("j", f"Change{n}x") for n in reversed(range(rounds))]
+            report_times("a turn is on screen", times)
+            times = []
+            for _ in range(rounds):
+                times.append(dashboard.press("j", "Formatted"))
+                dashboard.press("k", "Change0x")
+            report_times(f"  one that changed {PROJECT_FILES:,} files", times)
+            report_idle("idle CPU, on the turns", dashboard)
 
 
 def hardest_queries(storage: Storage) -> None:
@@ -170,6 +205,7 @@ def run(rounds: int, history_folder: Path | None) -> None:
             sandbox.compass("install", check=True)
         start_up(empty, full, rounds)
         holds(empty, rounds)
+        turns(rounds)
         browsing(full, rounds)
         hardest_queries(storage)
         storage.database.close()

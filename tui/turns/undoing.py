@@ -32,7 +32,6 @@ class UndoDialog(Dialog[UndoResult]):
     """It changes only the files that it has shown, and only after a Yes."""
 
     AUTO_FOCUS = "TextPane"
-    DEFAULT_CSS = "UndoDialog .dialog TextPane.preview { height: auto; max-height: 75vh; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "confirm", "Yes"),
         Binding("f", "force", "Force"),
@@ -48,7 +47,7 @@ class UndoDialog(Dialog[UndoResult]):
         self._make_plan = plan
         self._plan: UndoPlan | None = None
         self._applying = False
-        self._pane = TextPane(classes="preview")
+        self._pane = TextPane(classes="question")
         self._yes = Button("y Undo", "primary", id="yes", compact=True, action="screen.confirm")
         self._force = Button("f Force", id="force", compact=True, action="screen.force")
 

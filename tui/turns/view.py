@@ -28,6 +28,8 @@ from compass.tui.widgets.text_pane import BLANK, Row, TextPane
 if TYPE_CHECKING:
     from compass.tui.app import CompassApp
 
+DIFF_WAIT_SECONDS = 0.02  # past this, the page shows first and its diffs follow
+
 
 @dataclass(frozen=True, slots=True)
 class Subject:
@@ -49,17 +51,18 @@ class Subject:
     def path(self) -> str:
         return self.file.path if self.file else ""
 
-    def rows(self, patch: Patch, width: int) -> Iterator[Row]:
+    def rows(self, patch: Patch | None, width: int) -> Iterator[Row]:
+        """`patch` is None while it is being read."""
         if self.file:
             yield from file_rows(self.turn, self.file, width)
-            yield from patch_rows(patch, width)
         elif self.write:
             yield from write_rows(self.write, width)
-            yield from patch_rows(patch, width, len(self.write.files))
         else:
             yield from turn_rows(self.turn, width)
             yield BLANK
-            yield from patch_rows(patch, width, len(self.turn.files))
+        if patch:
+            total = 0 if self.file else len((self.write or self.turn).files)
+            yield from patch_rows(patch, width, total)
 
 
 class TurnsView(Container):
@@ -119,14 +122,21 @@ class TurnsView(Container):
 
     @work(exclusive=True)
     async def _open(self, subject: Subject | None, before: Subject | None) -> None:
-        app, page = self._dashboard, self.page
         if subject is None:
-            page.show(lambda _: ())
+            self.page.show(lambda _: ())
             return
-        paths = [subject.path] if subject.file else []
-        patch = await asyncio.to_thread(read_patch, app.context, subject.id, paths)
-        is_same = before is not None and (before.id, before.path) == (subject.id, subject.path)
-        page.show(lambda width: subject.rows(patch, width), from_top=not is_same)
+        context, paths = self._dashboard.context, [subject.path] if subject.file else []
+        reading = asyncio.create_task(asyncio.to_thread(read_patch, context, subject.id, paths))
+        is_new = before is None or (before.id, before.path) != (subject.id, subject.path)
+        await asyncio.wait([reading], timeout=DIFF_WAIT_SECONDS)
+        if is_new and not reading.done():
+            self._draw(subject, None, from_top=True)
+            is_new = False
+        self._draw(subject, await reading, from_top=is_new)
+
+    def _draw(self, subject: Subject, patch: Patch | None, *, from_top: bool) -> None:
+        app, page = self._dashboard, self.page
+        page.show(lambda width: subject.rows(patch, width), from_top=from_top)
         name = subject.path or subject.id
         page.border_title = f"{subject.noun.capitalize()} " + fitted(name, page.size.width - 12)
         page.border_subtitle = literal(facts_of(subject.turn, app.agent_title(subject.turn.agent)))

@@ -16,6 +16,7 @@ from compass.snapshots.values import (
     TurnWrite,
     UndoPlan,
 )
+from compass.tui.turns import view
 from tests.support.checks import SHOP, past_check, scored
 from tests.support.dashboard import DIFF, NOON, sees
 
@@ -65,6 +66,7 @@ def made_up_turns(monkeypatch):
         files = next(each for each in (TURN, *TURN.writes) if each.id == id).files
         return (DIFFS[file.path] for file in files if not paths or file.path in paths)
 
+    monkeypatch.setattr(view, "DIFF_WAIT_SECONDS", 600)
     monkeypatch.setattr(Turns, "recent", lambda *_: [TURN, EARLIER, UNDONE])
     monkeypatch.setattr(Turns, "diff", diff)
     monkeypatch.setattr(Undos, "plan", lambda *_: PLAN)

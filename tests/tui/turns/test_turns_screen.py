@@ -1,12 +1,14 @@
 """Moving through turns that the real hooks recorded."""
 
 import asyncio
+import threading
 
 import pytest
 
 from compass.snapshots.store import store_in
-from compass.tui.turns import listing
+from compass.tui.turns import listing, reading, view
 from tests.support.dashboard import click_text, flowing_text, reads, screen_text, sees, until
+from tests.support.sandbox import PATIENCE
 
 
 async def test_a_turn_shows_its_request_flags_files_and_cost(dashboard, worked):
@@ -41,6 +43,21 @@ async def test_keys_lead_from_a_turn_to_its_files_and_writes(dashboard, worked, 
         await pilot.press("escape", "j")
         await reads(pilot, "You Explain the project")
         await sees(pilot, "No writes." if size[0] < 100 else "No file changed.")
+
+
+async def test_a_turn_shows_before_its_diffs_if_they_are_slow(dashboard, worked, monkeypatch):
+    may_read = threading.Event()
+
+    def read_patch(*arguments):
+        may_read.wait(PATIENCE)
+        return reading.read_patch(*arguments)
+
+    monkeypatch.setattr(view, "read_patch", read_patch)
+    async with dashboard("turns", size=(120, 36)) as pilot:
+        await reads(pilot, "You Fix the login message")
+        assert "more files" not in screen_text(pilot.app)
+        may_read.set()
+        await sees(pilot, "+VAT = 21")
 
 
 async def test_the_mouse_selects_too(dashboard, worked):

@@ -110,3 +110,14 @@ async def test_redo_with_no_undo_says_so(dashboard, worked):
     async with dashboard("turns") as pilot:
         await pilot.press("U")
         await reads(pilot, "no undo")
+
+
+async def test_a_long_preview_scrolls_and_keeps_its_buttons(dashboard, agent):
+    agent.turn("Generate the pages", "touch page-{100..299}.html")
+    async with dashboard("turns", size=(60, 20)) as pilot:
+        await sees(pilot, "Files · 200")
+        await pilot.press("u")
+        await sees(pilot, "y Undo 200 files")
+        await pilot.press("end")
+        await reads(pilot, "remove page-299.html")
+        assert "Undo this turn" in screen_text(pilot.app)
