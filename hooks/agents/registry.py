@@ -10,12 +10,13 @@ from compass.hooks.agents.adapter import Adapter, Delivery
 from compass.hooks.agents.claude.adapter import ClaudeCode
 from compass.hooks.agents.codex.adapter import Codex
 from compass.hooks.agents.copilot.adapter import Copilot
+from compass.hooks.agents.opencode.adapter import OpenCode
 from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.event import Session
 from compass.model.workspace import Workspace
 
 ADAPTERS: Mapping[str, Adapter] = {
-    adapter.name: adapter for adapter in (ClaudeCode(), Copilot(), Codex())
+    adapter.name: adapter for adapter in (ClaudeCode(), Copilot(), Codex(), OpenCode())
 }
 
 _FOLDER_VARIABLES = (

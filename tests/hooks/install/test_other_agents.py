@@ -11,11 +11,13 @@ from tests.support.holds import FILES, REQUEST
 HOOK_FILES = {
     "copilot": (".copilot/hooks/compass.json", ".github/hooks/compass.json"),
     "codex": (".codex/hooks.json", ".codex/hooks.json"),
+    "opencode": (".config/opencode/plugins/compass.js", ".opencode/plugins/compass.js"),
 }
 # A file of the user's, and a text for it that turns Compass's hooks off.
 SWITCHES = {
     "copilot": (".copilot/settings.json", '{"disableAllHooks": true}'),
     "codex": (".codex/config.toml", "[features]\nhooks = false\n"),
+    "opencode": (HOOK_FILES["opencode"][0], "export {}\n"),
 }
 
 

@@ -1,9 +1,12 @@
 """The other agents' real clients. Each start takes seconds, so each test covers much."""
 
+import time
+
 import pytest
 
 from compass.hooks.agents.registry import ADAPTERS
-from tests.support.holds import NO_CHANGES
+from tests.support.agents.model import Step
+from tests.support.holds import NO_CHANGES, spool_of, watched_item
 
 REQUEST = "Add notes.txt with a greeting in it."
 
@@ -53,14 +56,13 @@ def test_a_pass_a_hold_a_proceed_and_an_undo(client, model, sandbox):
 
 
 @using("copilot")
-def test_copilot_is_gated_by_claude_codes_hooks_in_its_own_dialog(client, sandbox, terminal, model):
+def test_copilot_is_gated_by_claude_codes_hooks_in_its_own_dialog(client, sandbox, terminal):
     sandbox.compass("install", "--project", ".", check=True)
     install(sandbox, client)
     window = client.open(terminal)
 
     def answer(name, key):
-        model.play(client.write(name, "hello\n"))
-        window.say(f"{NO_CHANGES} ({name})")
+        client.say(window, f"{NO_CHANGES} ({name})", client.write(name, "hello\n"))
         window.wait_for("Compass held this")
         assert not (sandbox.project / name).exists()
         window.press_until(key, lambda: not window.shows("Do you want"), "the dialog to close")
@@ -71,3 +73,31 @@ def test_copilot_is_gated_by_claude_codes_hooks_in_its_own_dialog(client, sandbo
     assert answer("no.txt", "Escape") == "cancel"
     assert [path.name for path in sandbox.project.glob("*.txt")] == ["yes.txt"]
     assert outcomes(sandbox) == [("copilot", "hold")] * 2
+
+
+@using("codex", "opencode")
+def test_a_write_waits_for_the_dashboard_and_never_lands_after_an_interruption(
+    client, sandbox, terminal
+):
+    install(sandbox, client)
+    window = client.open(terminal)
+
+    def hold(name):
+        client.say(window, f"{NO_CHANGES} ({name})", client.write(name, "hello\n"))
+        return watched_item(sandbox)
+
+    with spool_of(sandbox).dashboard_presence():
+        sandbox.compass("resolve", hold("yes.txt").id, "proceed", check=True)
+        window.wait_for("That is all")
+        window.wait_until(lambda: sandbox.json("turns")[0]["ended"], "the turn to end")
+
+        held = hold("no.txt")
+        for _ in range(client.presses_to_interrupt):
+            window.press("Escape")
+            time.sleep(0.5)  # or a terminal takes the two for one key
+        window.wait_until(lambda: not spool_of(sandbox).is_held(held.id, "wait"), "its wait to end")
+        sandbox.compass("resolve", held.id, "proceed", check=True)
+
+    client.say(window, "Is anything left?", Step("Nothing is left."))
+    window.wait_for("Nothing is left.")
+    assert [path.name for path in sandbox.project.glob("*.txt")] == ["yes.txt"]

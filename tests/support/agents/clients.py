@@ -25,6 +25,7 @@ class Client:
     package: str
     version: str
     ready: str  # on its screen once it takes a prompt
+    presses_to_interrupt = 1  # of Escape
 
     def __init__(self, sandbox, model):
         self._sandbox, self._model = sandbox, model
@@ -58,6 +59,14 @@ class Client:
         window = terminal.open([self.program, *self._attended()])
         window.wait_for(self.ready)
         return window
+
+    def say(self, window, prompt, *steps):
+        """Returns once the model has the prompt. An Enter that comes too soon counts as pasted."""
+        self._model.play(*steps)
+        asked = len(self._model.requests)
+        window.type(prompt)
+        window.wait_for(prompt)
+        window.press_until("Enter", lambda: len(self._model.requests) > asked, "the prompt to go")
 
     def _save(self, name, text):
         path = self._sandbox.home / name
@@ -104,7 +113,7 @@ class CopilotClient(Client):
 
 class CodexClient(Client):
     name, package, version = "codex", "@openai/codex", "0.177.3"
-    ready = "›"
+    ready = "YOLO mode"
 
     def _prepare(self):
         self._save(
@@ -163,12 +172,13 @@ class CodexClient(Client):
         return ["exec", *["resume", "--last"] * resume, "--", prompt]
 
     def _attended(self):
-        return []
+        return ["--no-daemon"]  # which would copy all of Codex into the home, and outlive the test
 
 
 class OpenCodeClient(Client):
     name, package, version = "opencode", "opencode-ai", "1.19.5"
     ready = "Ask anything"
+    presses_to_interrupt = 2
 
     def _prepare(self):
         provider = {

@@ -221,9 +221,44 @@ class CodexSender(Sender):
         return heard
 
 
+class OpenCodeSender(Sender):
+    """It speaks as Compass's plugin does."""
+
+    name = "opencode"
+
+    def write(self, name, text):
+        return "write", {"filePath": name, "content": text}
+
+    def shell(self, command):
+        return "bash", {"command": command}
+
+    def _event(self, hook, given, output):
+        given = {"sessionID": self.session_id, **given}
+        place = {"directory": str(self.sandbox.project), "root": self.session_id}
+        return {"hook": hook, **place, "turn": self._turn_id, "input": given, "output": output}
+
+    def _prompt(self, text):
+        return self._event("chat.message", {}, {"parts": [{"type": "text", "text": text}]})
+
+    def _before(self, tool, arguments):
+        given = {"tool": tool, "callID": self._call_id}
+        return self._event("tool.execute.before", given, {"args": arguments})
+
+    def _after(self, tool, arguments, exit_code):
+        given = {"tool": tool, "callID": self._call_id, "args": arguments}
+        return self._event("tool.execute.after", given, {"metadata": {"exit": exit_code}})
+
+    def _stop(self):
+        return self._event("event", {}, {}) | {"type": "session.idle"}
+
+    def _heard(self, reply):
+        said = (reply.get(name, "") for name in ("deny", "context", "systemMessage", "goOn"))
+        return Heard("deny" if "deny" in reply else None, *said)
+
+
 def adding_patch(name, text):
     lines = "".join(f"+{line}\n" for line in text.splitlines())
     return f"*** Begin Patch\n*** Add File: {name}\n{lines}*** End Patch\n"
 
 
-SENDERS = {each.name: each for each in (ClaudeSender, CopilotSender, CodexSender)}
+SENDERS = {each.name: each for each in (ClaudeSender, CopilotSender, CodexSender, OpenCodeSender)}
