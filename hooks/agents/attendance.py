@@ -1,13 +1,14 @@
 """Whether a person sits at an agent, for agents whose payloads don't say."""
 
 import os
+import re
 import subprocess
 import sys
 from functools import lru_cache
 from pathlib import Path
 
 _TERMINALS = ("/dev/pts/", "/dev/tty")
-_PROMPT_OPTIONS = ("-p", "--prompt")
+_PROMPT_OPTION = re.compile(r"-[a-z]*p|--prompt(?:=|$)")  # short options can be joined
 
 
 @lru_cache(maxsize=64)
@@ -22,7 +23,7 @@ def is_interactive(pid: int | None, session_id: str) -> bool:
         streams, arguments = _from_proc(pid) if sys.platform == "linux" else _from_tools(pid)
     except (OSError, subprocess.SubprocessError):
         return False
-    has_prompt = any(word.partition("=")[0] in _PROMPT_OPTIONS for word in arguments)
+    has_prompt = any(map(_PROMPT_OPTION.match, arguments))
     return len(streams) == 2 and all(s.startswith(_TERMINALS) for s in streams) and not has_prompt
 
 

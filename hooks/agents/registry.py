@@ -10,13 +10,14 @@ from compass.hooks.agents.adapter import Adapter, Delivery
 from compass.hooks.agents.claude.adapter import ClaudeCode
 from compass.hooks.agents.codex.adapter import Codex
 from compass.hooks.agents.copilot.adapter import Copilot
+from compass.hooks.agents.gemini.adapter import Gemini
 from compass.hooks.agents.opencode.adapter import OpenCode
 from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.event import Session
 from compass.model.workspace import Workspace
 
 ADAPTERS: Mapping[str, Adapter] = {
-    adapter.name: adapter for adapter in (ClaudeCode(), Copilot(), Codex(), OpenCode())
+    adapter.name: adapter for adapter in (ClaudeCode(), Copilot(), Codex(), OpenCode(), Gemini())
 }
 
 _FOLDER_VARIABLES = (

@@ -13,10 +13,9 @@ from compass.hooks.agents.copilot.tools import answer_in, copilot_call, has_fail
 from compass.hooks.agents.copilot.transcript import CopilotLog, was_refused
 from compass.hooks.agents.field_adapter import UNKNOWN_SESSION, folder_in, project_at
 from compass.hooks.agents.json_files import settings_in
-from compass.hooks.agents.transcripts.log import read_log
+from compass.hooks.agents.transcripts.log import last_agent_text, read_log
 from compass.hooks.agents.words import words_in
 from compass.model import event as events
-from compass.model.conversation import AgentText
 from compass.model.event import Event, Session
 
 NAME = "copilot"
@@ -124,8 +123,7 @@ def _servers(project: str, env: Mapping[str, str]) -> list[str]:
 
 def _stop_events(is_continuing: bool, common: dict[str, Any]) -> list[Event]:
     conversation = read_log(CopilotLog, common["session"].transcript).conversation
-    last = conversation.entries[-1] if conversation.entries else None
-    text = last.text if isinstance(last, AgentText) else ""
+    text = last_agent_text(conversation)
     stopped = events.Stopped(text=text, continuing=is_continuing, **common)
     if was_refused(conversation):
         return [events.DialogClosed(refused=True, **common), stopped]

@@ -40,8 +40,13 @@ def events_of(fields: Mapping[str, Any], delivery: Delivery) -> Sequence[Event]:
             # No event tells of a session that is resumed, so the plugin's first prompt does.
             started = [events.Started(context_lost=False, **common)] if fields.get("first") else []
             return [*started, _prompted(objects_in(output, "parts"), common)]
+        case "session.idle" if fields.get("wasAborted"):
+            return [events.DialogClosed(refused=False, **common)]
         case "session.idle":
-            return _turn_ended(fields, common)
+            text, again = text_in(fields, "text"), fields.get("isContinuing")
+            return [events.Stopped(text=text, continuing=again is True, **common)]
+        case "exit":
+            return [events.Ended(**common)]
     return []
 
 
@@ -67,14 +72,6 @@ def _prompted(parts: list[dict[str, Any]], common: dict[str, Any]) -> Event:
         prompt = _QUOTED_BY_RUN.sub(lambda found: found[1].replace('\\"', '"'), prompt)
     turn = text_in(common["original"], "turn") or None
     return events.Prompted(text=prompt, words=words_in(prompt), turn=turn, **common)
-
-
-def _turn_ended(fields: Mapping[str, Any], common: dict[str, Any]) -> list[Event]:
-    is_attended, text = common["session"].attended, text_in(fields, "text")
-    if fields.get("wasAborted"):
-        return [events.DialogClosed(refused=False, **common)]
-    stopped = events.Stopped(text=text, continuing=fields.get("isContinuing") is True, **common)
-    return [stopped] if is_attended else [stopped, events.Ended(**common)]
 
 
 def _call_of(fields: Mapping[str, Any], arguments: Mapping[str, Any], session: Session) -> Call:

@@ -79,9 +79,12 @@ export const Compass = async ({ client, directory }) => {
     if (!turn) return
     const fields = { hook: "event", root: id, text, wasAborted, isContinuing, ...event }
     if (!attended) {
-      // `opencode run` exits now, without waiting for its plugins.
-      const options = { input: payloadOf(fields), encoding: "utf8" }
-      heed(spawnSync("/bin/sh", ["-c", COMMAND], options).stdout, state)
+      // `opencode run` exits now. It doesn't wait for its plugins, and takes no further turn.
+      for (const type of [event.type, "exit"]) {
+        const options = { input: payloadOf({ ...fields, type }), encoding: "utf8" }
+        const { goOn } = heed(spawnSync("/bin/sh", ["-c", COMMAND], options).stdout, state)
+        if (goOn) console.error(goOn)
+      }
       return
     }
     const { goOn } = await tell(fields, state)

@@ -142,6 +142,11 @@ class LiveLog(Follower):
             pass
 
 
+def last_agent_text(conversation: Conversation) -> str:
+    last = conversation.entries[-1] if conversation.entries else None
+    return last.text if isinstance(last, AgentText) else ""
+
+
 def first_line(path: Path) -> JsonLine | None:
     try:
         return next(JsonLines(path).read(), None) if path.is_file() else None

@@ -1,6 +1,8 @@
 """The contract for reading: what the real clients sent and saved, through each adapter."""
 
+import hashlib
 import json
+import re
 
 import pytest
 
@@ -83,13 +85,29 @@ MEANINGS = {
         "event.session.created": "",
         "event.session.created.subagent": "",
         "event.session.error": "",
-        "event.session.idle": "Stopped, Ended",
+        "event.session.idle": "Stopped",
         "event.session.idle.subagent": "",
+    },
+    "gemini": {
+        "SessionStart": "Started",
+        "BeforeAgent": "Prompted Add a notes file.",
+        "BeforeTool.write_file": "BeforeCall write notes.txt",
+        "BeforeTool.write_file.subagent": "BeforeCall write child.txt",
+        "BeforeTool.replace": "BeforeCall edit app.py",
+        "BeforeTool.run_shell_command": "BeforeCall git commit -am notes",
+        "BeforeTool.mcp_notes_save": "BeforeCall mcp__notes__save",
+        "BeforeTool.invoke_agent": "BeforeCall invoke_agent",
+        "AfterTool.write_file": "AfterCall write notes.txt",
+        "AfterTool.run_shell_command": "AfterCall echo hi > out.txt",
+        "Notification": "",
+        "AfterAgent": "Stopped",
+        "SessionEnd": "Ended",
     },
 }
 WITH_TRANSCRIPT = {
     "copilot": ".copilot/session-state/one/events.jsonl",
     "codex": ".codex/sessions/2026/12/27/rollout-one.jsonl",
+    "gemini": ".gemini/tmp/project/chats/session-one.jsonl",
 }
 ENV = {"HOME": "/home/dev"}
 
@@ -165,6 +183,8 @@ def saved_transcript(sandbox, agent):
     path = sandbox.home / WITH_TRANSCRIPT[agent]
     path.parent.mkdir(parents=True)
     text = (RECORDED / agent / "transcript.jsonl").read_text()
+    digest = hashlib.sha256(bytes(sandbox.project)).hexdigest()
+    text = re.sub(r'(?<="projectHash": ")\w+', digest, text)
     path.write_text(moved(text, sandbox.home, sandbox.project))
     return path
 

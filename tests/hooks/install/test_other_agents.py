@@ -5,6 +5,7 @@ import json
 import pytest
 
 from compass.hooks.agents.registry import ADAPTERS
+from compass.hooks.install.commented_json import without_comments
 from tests.support.agents.senders import SENDERS
 from tests.support.holds import FILES, REQUEST
 
@@ -12,12 +13,14 @@ HOOK_FILES = {
     "copilot": (".copilot/hooks/compass.json", ".github/hooks/compass.json"),
     "codex": (".codex/hooks.json", ".codex/hooks.json"),
     "opencode": (".config/opencode/plugins/compass.js", ".opencode/plugins/compass.js"),
+    "gemini": (".gemini/settings.json", ".gemini/settings.json"),
 }
 # A file of the user's, and a text for it that turns Compass's hooks off.
 SWITCHES = {
     "copilot": (".copilot/settings.json", '{"disableAllHooks": true}'),
     "codex": (".codex/config.toml", "[features]\nhooks = false\n"),
     "opencode": (HOOK_FILES["opencode"][0], "export {}\n"),
+    "gemini": (".gemini/settings.json", '{"hooksConfig": {"enabled": false}}'),
 }
 
 
@@ -108,3 +111,52 @@ def test_copilots_file_keeps_a_hook_that_the_user_added(sandbox):
 
     sandbox.compass("uninstall", "--agent", "copilot", check=True)
     assert json.loads(file.read_text()) == own
+
+
+def test_opencodes_plugin_never_replaces_another_and_is_checked_for_edits(sandbox):
+    file = sandbox.home / HOOK_FILES["opencode"][0]
+    save(file, "export const Mine = async () => ({})\n")
+    assert "is another plugin" in sandbox.compass("install", "--agent", "opencode").stderr
+    sandbox.compass("uninstall", "--agent", "opencode", check=True)
+    assert "Mine" in file.read_text()
+
+    file.unlink()
+    sandbox.compass("install", "--agent", "opencode", check=True)
+    file.write_text(file.read_text() + "}")
+    assert "were edited" in faults(sandbox)[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '// mine\r\n{\r\n  "url": "http://a/*b", /* kept */\r\n  "ui": {} // too\r\n}\r\n',
+        "{\n  // nothing yet\n}\n",
+        "{ /* on one line */ }",
+    ],
+)
+def test_geminis_settings_keep_their_comments(sandbox, text):
+    file = sandbox.home / HOOK_FILES["gemini"][0]
+    save(file, text)
+
+    sandbox.compass("install", "--agent", "gemini", check=True)
+    assert "BeforeTool" in json.loads(without_comments(file.read_text()))["hooks"]
+    sandbox.compass("uninstall", "--agent", "gemini", check=True)
+
+    assert file.read_bytes().split() == text.encode().split()
+
+
+def test_a_comment_among_geminis_hooks_is_not_lost(sandbox):
+    file, text = sandbox.home / HOOK_FILES["gemini"][0], '{"hooks": {/* later */}}'
+    save(file, text)
+    assert "has comments" in sandbox.compass("install", "--agent", "gemini").stderr
+    assert file.read_text() == text
+
+
+def test_geminis_trust_goes_by_the_longest_rule(sandbox):
+    sandbox.compass("install", "--agent", "gemini", check=True)
+    rules = {str(sandbox.root / "tmp"): "TRUST_PARENT"}
+    save(sandbox.home / ".gemini/trustedFolders.json", json.dumps(rules))
+    assert faults(sandbox) == []
+    rules[str(sandbox.project)] = "DO_NOT_TRUST"
+    save(sandbox.home / ".gemini/trustedFolders.json", json.dumps(rules))
+    assert "until you trust" in faults(sandbox)[0]

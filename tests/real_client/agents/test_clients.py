@@ -24,6 +24,10 @@ def outcomes(sandbox):
     return [(each["agent"], each["outcome"]) for each in reversed(sandbox.json("log"))]
 
 
+def turn_has_ended(sandbox):
+    return any(turn["ended"] for turn in sandbox.json("turns"))
+
+
 @using(*list(ADAPTERS)[1:])
 def test_a_pass_a_hold_a_proceed_and_an_undo(client, model, sandbox):
     notes, billing = sandbox.project / "notes.txt", sandbox.project / "src/billing.py"
@@ -55,24 +59,31 @@ def test_a_pass_a_hold_a_proceed_and_an_undo(client, model, sandbox):
         assert sandbox.json("replay")[0]["target"].endswith("notes.txt")
 
 
-@using("copilot")
-def test_copilot_is_gated_by_claude_codes_hooks_in_its_own_dialog(client, sandbox, terminal):
-    sandbox.compass("install", "--project", ".", check=True)
+@using("copilot", "gemini")
+def test_a_hold_opens_the_agents_own_dialog_once(client, sandbox, terminal):
+    sandbox.compass("install", "--project", ".", check=True)  # Copilot runs these hooks too
     install(sandbox, client)
     window = client.open(terminal)
 
     def answer(name, key):
         client.say(window, f"{NO_CHANGES} ({name})", client.write(name, "hello\n"))
-        window.wait_for("Compass held this")
+        window.wait_for(client.dialog)
+        assert window.shows("Compass held this")
         assert not (sandbox.project / name).exists()
-        window.press_until(key, lambda: not window.shows("Do you want"), "the dialog to close")
-        return window.wait_until(lambda: sandbox.json("log")[0]["resolution"], "the answer")
+        window.press_until(key, lambda: not window.shows(client.dialog), "the dialog to close")
 
-    assert answer("yes.txt", "Enter") == "proceed"
-    window.wait_for("That is all")
-    assert answer("no.txt", "Escape") == "cancel"
+    answer("yes.txt", "Enter")
+    window.wait_until(lambda: turn_has_ended(sandbox), "the turn to end")
+    answer("no.txt", "Escape")
+    if client.name == "gemini":  # it tells of no refusal, so the next prompt ends that hold
+        window.wait_for("Request cancelled")
+        client.say(window, "Say what is left.")
+    window.wait_until(lambda: sandbox.json("log")[0]["resolution"], "the hold to end")
+
     assert [path.name for path in sandbox.project.glob("*.txt")] == ["yes.txt"]
-    assert outcomes(sandbox) == [("copilot", "hold")] * 2
+    refused, approved = sandbox.json("log")
+    assert (approved["resolution"], approved["resolved_by"]) == ("proceed", "dialog")
+    assert refused["resolution"] == {"copilot": "cancel", "gemini": "superseded"}[client.name]
 
 
 @using("codex", "opencode")
@@ -88,8 +99,7 @@ def test_a_write_waits_for_the_dashboard_and_never_lands_after_an_interruption(
 
     with spool_of(sandbox).dashboard_presence():
         sandbox.compass("resolve", hold("yes.txt").id, "proceed", check=True)
-        window.wait_for("That is all")
-        window.wait_until(lambda: sandbox.json("turns")[0]["ended"], "the turn to end")
+        window.wait_until(lambda: turn_has_ended(sandbox), "the turn to end")
 
         held = hold("no.txt")
         for _ in range(client.presses_to_interrupt):
@@ -98,6 +108,6 @@ def test_a_write_waits_for_the_dashboard_and_never_lands_after_an_interruption(
         window.wait_until(lambda: not spool_of(sandbox).is_held(held.id, "wait"), "its wait to end")
         sandbox.compass("resolve", held.id, "proceed", check=True)
 
-    client.say(window, "Is anything left?", Step("Nothing is left."))
+    client.say(window, "Say what is left.", Step("Nothing is left."))
     window.wait_for("Nothing is left.")
     assert [path.name for path in sandbox.project.glob("*.txt")] == ["yes.txt"]

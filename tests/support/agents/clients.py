@@ -25,6 +25,7 @@ class Client:
     package: str
     version: str
     ready: str  # on its screen once it takes a prompt
+    dialog: str  # on its screen while it asks about a call
     presses_to_interrupt = 1  # of Escape
 
     def __init__(self, sandbox, model):
@@ -77,6 +78,7 @@ class Client:
 class CopilotClient(Client):
     name, package, version = "copilot", "@github/copilot", "1.0.102"
     ready = "/ commands"
+    dialog = "enter to select"
 
     def _prepare(self):
         # It unpacks 200 MB of itself into each new home, unless it has a place for that.
@@ -211,6 +213,7 @@ class OpenCodeClient(Client):
 class GeminiClient(Client):
     name, package, version = "gemini", "@google/gemini-cli", "0.72.0"
     ready = "Type your message"
+    dialog = "Allow once"
 
     def _prepare(self):
         settings = {

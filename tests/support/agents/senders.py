@@ -256,9 +256,46 @@ class OpenCodeSender(Sender):
         return Heard("deny" if "deny" in reply else None, *said)
 
 
+class GeminiSender(Sender):
+    name = "gemini"
+
+    def write(self, name, text):
+        return "write_file", {"file_path": name, "content": text}
+
+    def shell(self, command):
+        return "run_shell_command", {"command": command}
+
+    def _event(self, sample, **fields):
+        own = {"session_id": self.session_id, "timestamp": str(next(self._numbers))}
+        path = {"transcript_path": self._samples["AfterAgent"]["transcript_path"]}
+        return self._samples[sample] | own | path | fields
+
+    def _prompt(self, text):
+        return self._event("BeforeAgent", prompt=text)
+
+    def _before(self, tool, arguments):
+        return self._event("BeforeTool.write_file", tool_name=tool, tool_input=arguments)
+
+    def _after(self, tool, arguments, exit_code):
+        output = "Output: (empty)\n" + f"Exit Code: {exit_code}\n" * bool(exit_code)
+        call = {"tool_name": tool, "tool_input": arguments, "tool_response": {"llmContent": output}}
+        return self._event("AfterTool.write_file", **call)
+
+    def _stop(self):
+        return self._event("AfterAgent")
+
+    def _heard(self, reply):
+        context = reply.get("hookSpecificOutput", {}).get("additionalContext", "")
+        reason, shown = reply.get("reason", ""), reply.get("systemMessage", "")
+        return Heard(reply.get("decision"), reason, context, shown, goes_on=reason)
+
+
 def adding_patch(name, text):
     lines = "".join(f"+{line}\n" for line in text.splitlines())
     return f"*** Begin Patch\n*** Add File: {name}\n{lines}*** End Patch\n"
 
 
-SENDERS = {each.name: each for each in (ClaudeSender, CopilotSender, CodexSender, OpenCodeSender)}
+SENDERS = {
+    each.name: each
+    for each in (ClaudeSender, CopilotSender, CodexSender, OpenCodeSender, GeminiSender)
+}
