@@ -178,3 +178,9 @@ async def test_disabled_hooks_are_not_all_quiet(dashboard, sandbox):
     async with dashboard(host=real_host()) as pilot:
         await sees(pilot, "disableAllHooks")
         assert "all quiet" not in screen_text(pilot.app)
+
+
+async def test_gating_only_another_agent_is_all_quiet(dashboard, sandbox):
+    sandbox.compass("install", "--agent", "copilot", check=True)
+    async with dashboard(host=real_host()) as pilot:
+        await sees(pilot, "● all quiet")

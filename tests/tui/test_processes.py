@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from tests.support.holds import FILES, QUESTION, edit, logged, spool_of, watched_item
+from tests.support.holds import FILES, edit, logged, spool_of, watched_item
 from tests.support.sandbox import COMPASS, PATIENCE, wait_for
 from tests.support.scripted_api import score
 from tests.support.terminal import is_running
@@ -45,7 +45,7 @@ def slow_recheck(api):
 
 
 def start_write(sandbox):
-    sandbox.prompt(QUESTION)
+    sandbox.prompt("Find out why the login fails. Don't edit src/login.py.")
     return sandbox.start_hook(sandbox.tool_event("PreToolUse", *edit()))
 
 

@@ -129,16 +129,16 @@ The agent is told which files went back, and compass calibrate --from-history le
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         view = self.view
         if action in ("undo", "panel", "page"):
-            return view.subject is not None
+            return view.viewed is not None
         if action in ("show_files", "show_writes"):
             panel = view.files if action == "show_files" else view.writes
-            return view.subject is not None and self.focused is not panel
+            return view.viewed is not None and self.focused is not panel
         return True
 
     def action_undo(self) -> None:
-        if subject := self.view.subject:
-            what, context = f"this {subject.noun}", self.dashboard.context
-            self.app.push_screen(UndoDialog.undo(what, context, subject.id, subject.path))
+        if viewed := self.view.viewed:
+            what, context = f"this {viewed.noun}", self.dashboard.context
+            self.app.push_screen(UndoDialog.undo(what, context, viewed.id, viewed.path))
 
     def action_redo(self) -> None:
         app, turn = self.dashboard, self.view.turns.selected

@@ -32,7 +32,7 @@ DIFF_WAIT_SECONDS = 0.02  # past this, the page shows first and its diffs follow
 
 
 @dataclass(frozen=True, slots=True)
-class Subject:
+class Viewed:
     """What the page shows, and so what undo takes back: a turn, or a file or write of it."""
 
     turn: Turn
@@ -77,7 +77,7 @@ class TurnsView(Container):
         self.files.when_empty, self.writes.when_empty = "No file changed.", "No writes."
         self._opened: Turn | None = None
         self._flagged: frozenset[str] = frozenset()
-        self._shown: Subject | None = None
+        self._shown: Viewed | None = None
         self._has_agents = self._has_projects = False
 
     def compose(self) -> ComposeResult:
@@ -85,12 +85,12 @@ class TurnsView(Container):
         yield self.page
 
     @property
-    def subject(self) -> Subject | None:
+    def viewed(self) -> Viewed | None:
         if (turn := self.turns.selected) is None:
             return None
         if self.chosen is self.files:
-            return Subject(turn, file=self.files.selected)
-        return Subject(turn, write=self.writes.selected if self.chosen is self.writes else None)
+            return Viewed(turn, file=self.files.selected)
+        return Viewed(turn, write=self.writes.selected if self.chosen is self.writes else None)
 
     def show_turns(self, turns: Sequence[Turn], *, from_top: bool) -> None:
         self._has_agents = len({turn.agent for turn in turns}) > 1
@@ -116,30 +116,30 @@ class TurnsView(Container):
             panel.is_chosen = panel in (self.turns, self.chosen)
             panel.set_class(panel is self.chosen, "-chosen").refresh()
         self._label_lists()
-        if (subject := self.subject) != self._shown:
-            self._open(subject, self._shown)
-            self._shown = subject
+        if (viewed := self.viewed) != self._shown:
+            self._open(viewed, self._shown)
+            self._shown = viewed
 
     @work(exclusive=True)
-    async def _open(self, subject: Subject | None, before: Subject | None) -> None:
-        if subject is None:
+    async def _open(self, viewed: Viewed | None, before: Viewed | None) -> None:
+        if viewed is None:
             self.page.show(lambda _: ())
             return
-        context, paths = self._dashboard.context, [subject.path] if subject.file else []
-        reading = asyncio.create_task(asyncio.to_thread(read_patch, context, subject.id, paths))
-        is_new = before is None or (before.id, before.path) != (subject.id, subject.path)
+        context, paths = self._dashboard.context, [viewed.path] if viewed.file else []
+        reading = asyncio.create_task(asyncio.to_thread(read_patch, context, viewed.id, paths))
+        is_new = before is None or (before.id, before.path) != (viewed.id, viewed.path)
         await asyncio.wait([reading], timeout=DIFF_WAIT_SECONDS)
         if is_new and not reading.done():
-            self._draw(subject, None, from_top=True)
+            self._draw(viewed, None, from_top=True)
             is_new = False
-        self._draw(subject, await reading, from_top=is_new)
+        self._draw(viewed, await reading, from_top=is_new)
 
-    def _draw(self, subject: Subject, patch: Patch | None, *, from_top: bool) -> None:
+    def _draw(self, viewed: Viewed, patch: Patch | None, *, from_top: bool) -> None:
         app, page = self._dashboard, self.page
-        page.show(lambda width: subject.rows(patch, width), from_top=from_top)
-        name = subject.path or subject.id
-        page.border_title = f"{subject.noun.capitalize()} " + fitted(name, page.size.width - 12)
-        page.border_subtitle = literal(facts_of(subject.turn, app.agent_title(subject.turn.agent)))
+        page.show(lambda width: viewed.rows(patch, width), from_top=from_top)
+        name = viewed.path or viewed.id
+        page.border_title = f"{viewed.noun.capitalize()} " + fitted(name, page.size.width - 12)
+        page.border_subtitle = literal(facts_of(viewed.turn, app.agent_title(viewed.turn.agent)))
 
     def _label_lists(self) -> None:
         for panel in (self.files, self.writes):

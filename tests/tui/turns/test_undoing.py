@@ -2,6 +2,8 @@
 
 import pytest
 
+from compass.cli.dashboard import real_host
+from compass.tui.app import CompassApp
 from tests.support.dashboard import click_text, reads, screen_text, sees
 from tests.support.holds import logged
 from tests.support.turns import tree
@@ -121,3 +123,22 @@ async def test_a_long_preview_scrolls_and_keeps_its_buttons(dashboard, agent):
         await pilot.press("end")
         await reads(pilot, "remove page-299.html")
         assert "Undo this turn" in screen_text(pilot.app)
+
+
+async def test_another_projects_turn_is_undone_and_redone_there(sandbox, clock, before, after):
+    elsewhere = sandbox.root / "elsewhere"
+    elsewhere.mkdir()
+    app = CompassApp(sandbox.env, str(elsewhere), real_host(), clock)
+    async with app.run_test(size=(80, 30), notifications=True) as pilot:
+        await pilot.press("T")
+        await sees(pilot, "p shows all projects")
+        await pilot.press("p")
+        await preview(pilot)
+        await pilot.press("y")
+        await sees(pilot, "undone")
+        assert tree(sandbox.project) == before
+        await pilot.press("U")
+        await sees(pilot, "y Redo")
+        await pilot.press("y")
+        await sees(pilot, "~2 -1")
+    assert (tree(sandbox.project), tree(elsewhere)) == (after, {})
