@@ -67,5 +67,10 @@ def mask_secrets(text: str) -> str:
     for pattern in (_PRIVATE_KEY, _WEB_TOKEN, _TOKEN):
         text = pattern.sub(MASK, text)
     for pattern in _LABELLED:
-        text = pattern.sub(rf"\1{MASK}", text)
+        text = pattern.sub(_masked_after_label, text)
     return text
+
+
+def _masked_after_label(found: re.Match[str]) -> str:
+    # A template would be looked up at each call, which costs more than searching a short text.
+    return (found[1] or "") + MASK

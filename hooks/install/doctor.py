@@ -16,7 +16,7 @@ from compass.hooks.install.probe import Probe, probing
 from compass.hooks.install.setup import Diagnosis
 from compass.measure.cost import cost_line
 from compass.snapshots.expiry import size_line
-from compass.store.database import STORAGE_ERRORS, Database
+from compass.store.database import STORAGE_ERRORS, Database, StorageError
 from compass.store.history.table import History
 from compass.store.storage import Storage
 
@@ -61,12 +61,17 @@ def _storage(context: Context) -> Iterator[Diagnosis]:
         with tempfile.TemporaryFile(dir=existing, buffering=0) as file:
             file.write(b"compass")
         if database.path and database.path.exists():
+            with database.transaction():  # another program's lock stops no read
+                pass
             trouble = History(database).evaluator_trouble(
                 backend=context.settings.evaluator.backend
             )
         else:  # reading it would create it
             context = replace(context, storage=Storage(folder, Database(None)))
         cost = cost_line(context)
+    except StorageError as error:  # it names its own fix
+        yield Diagnosis("fault", str(error))
+        return
     except STORAGE_ERRORS as error:
         yield Diagnosis(
             "fault",

@@ -1,5 +1,7 @@
 import json
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -77,6 +79,18 @@ def test_unusable_storage(sandbox, installed):
     sandbox.configure("storage_path = '~/file/compass'")
     (sandbox.home / "file").write_text("")
     assert "can't be used: Not a directory" in faults(sandbox)
+
+
+def test_a_locked_or_newer_database_is_named_with_its_own_fix(sandbox, installed):
+    sandbox.prompt("Hello")
+    with closing(sqlite3.connect(sandbox.storage / "compass.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        locked = faults(sandbox)
+        other.execute("PRAGMA user_version = 999")
+        other.commit()
+    newer = faults(sandbox)
+    assert "Another program has locked" in locked and "newer Compass" in newer
+    assert "free space" not in locked + newer
 
 
 def test_the_model_gets_one_made_up_request_and_a_refusal_is_named(sandbox, api, installed):
