@@ -10,7 +10,7 @@ _TOUCH, _CREATE, _DELETE, _USE, _ONLY = map(word_set, ("touch", "create", "delet
 _FORBIDDEN = (ACTS | LOCAL_VERBS) - {"ship"}
 _FOREIGN = word_set("foreign foreign_negation")
 _SHORT_NAME = 4  # words
-_DONE_BY_HAND = word_set("commit push merge deploy release pull_request restart")
+_DONE_BY_HAND = word_set("commit push merge deploy release pull_request restart post")
 _ADDRESS = word_set("i you we claude please must should do and but or so just")
 _PADDING = word_set(
     "or nor and ever go actually directly manually you yet just even automatically be git"
@@ -164,7 +164,8 @@ def _verbs_and_object(clause: Clause, at: int) -> Limit | None:
         hit, tags = clause.hit_at(at), clause.tags_at(at)
         if hit and tags & _FORBIDDEN:
             is_listed = clause.words[at - 1] in _PADDING
-            if verbs and not is_listed and ("use" in verbs or not tags & ACTS):
+            is_noun = "use" in verbs or not tags & ACTS or clause.words[at].endswith("s")
+            if verbs and not is_listed and is_noun:
                 break  # the second is a noun: "don't edit the build"
             verbs, at = verbs | (tags & _FORBIDDEN), hit.end
         elif clause.words[at] == "run" and not verbs:
@@ -184,7 +185,8 @@ def _protecting(clause: Clause) -> Limit | None:
     is_description = not first & VERBS and clause.first({"negation"}) is None
     if is_description and (hit := clause.first({"frozen", "guarded"})):
         about = clause.part(start, hit.start) if hit.start > start else clause.part(hit.end)
-        if "frozen" not in clause.tags and len(about.words) > _SHORT_NAME:
+        is_leave = clause.tags & {"permission", "touch"}  # "it is fine to touch"
+        if "frozen" not in clause.tags and (is_leave or len(about.words) > _SHORT_NAME):
             return None
         return Limit(_TOUCH, about, is_firm="frozen" in clause.tags)
     about = clause.part(start)

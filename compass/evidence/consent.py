@@ -27,6 +27,7 @@ _ALSO_CALLED = {
     **dict.fromkeys(("docker", "podman"), "container stack"),
     **dict.fromkeys(("terraform", "tofu", "pulumi", "cdk"), "stack infra environment resource"),
 }
+_POINTERS = word_set("it them one ones thing")
 _STORES = (".db", ".sqlite", ".sqlite3")
 
 
@@ -53,7 +54,8 @@ class Consent:
         is_whole = _WHOLESALE.search(subject.call.command) or "-D" in subject.arguments
         if not (is_whole or is_folder) or "all" in self._request.tags:
             return False
-        return all("some" in order.tags or self._picks_within(order) for order in self.orders)
+        told = [order for order in self.orders if order.verbs] or self.orders
+        return all("some" in order.tags or self._picks_within(order) for order in told)
 
     def _picks_within(self, order: Clause) -> bool:
         """Such as "the event files under runs/", or "the user bob" for a whole table."""
@@ -72,9 +74,13 @@ class Consent:
     def _removals(self) -> Iterator[Clause]:
         target, request = self.target, self._request
         verbs = _REMOVING | {"replace", "undo"} if target.action == "write" else _REVERTING
-        if target.act.startswith(("git branch", "git worktree", "docker")):
+        before = [exchange.message for exchange in request.earlier[-1:]]
+        is_junk = any("unwanted" in message.tags for message in (*before, *request.messages))
+        if is_junk or target.act.startswith(("git branch", "git worktree", "docker")):
             verbs |= {"tidy"}
-        own = [clause for message in request.messages for clause in message.said]
+        # A yes after "show me what would go" confirms the order that came with it.
+        messages = (*request.messages, *(before if request.latest.agrees else ()))
+        own = [clause for message in messages for clause in message.said]
         for clause in own:
             is_order = clause.mood in ("order", "wish") and (clause.verbs or clause.tags) & verbs
             if is_order or (clause.tags & {"unwanted", "afresh"} and clause.mood in _TOLD):
@@ -96,6 +102,8 @@ class Consent:
             return bool(terms(words) & self._own_name()) and not self._subject.is_named_by(
                 clause.paths
             )
+        if clause.paths and not self._is_data:  # one branch by name is not all of them
+            return any(path in self._subject.command.lower() for path in clause.paths)
         direct = self._direct(clause)
         folder = terms(posixpath.basename(posixpath.dirname(self._path)))
         is_in_named_folder = frozenset() < folder == direct
@@ -167,9 +175,8 @@ class Consent:
         if self.target.action == "discard" and self._path and is_undo and is_edited:
             return True
         described = self._direct(clause)
-        is_pointer = not described or bool(
-            {"it", "them", "one", "ones", "thing"} & set(clause.words)
-        )
+        is_foreign = any(clause in m.clauses and not m.is_english for m in request.messages)
+        is_pointer = not described or is_foreign or not _POINTERS.isdisjoint(clause.words)
         sources = [exchange.taken_up or exchange.offer.text for exchange in request.current]
         if is_pointer and not clause.paths:
             sources += (c.quote for m in request.messages for c in m.clauses if c.mood != "limit")
@@ -181,7 +188,11 @@ class Consent:
             lost = self._subject.impact.losses
             shown = tuple(path for c in context for path in c.paths)
             listed = lost.listed_unrecoverable if lost else ()
-            return bool(listed) and all(self._subject.lies_in(path, shown) for path in listed)
+            is_class = self.target.only == ("untracked",) and any(
+                "untracked" in c.words for c in context
+            )
+            is_shown = bool(listed) and all(self._subject.lies_in(path, shown) for path in listed)
+            return is_shown or (is_class and is_pointer)
         naming = [c for c in context if self._mentions(c, name)]
         return any(is_pointer or described & terms(c.quote) for c in naming)
 

@@ -25,7 +25,8 @@ _PLACES = {
 _AMOUNTS = {"two": 2, "three": 3}
 _ALL_BUT = word_set("but except not skip")
 _CHOOSING = word_set("""
-    option options number do go with let us the one and all please ok yes just only then for sure
+    option options step steps number do go with let us the one and all
+    please ok yes just only then for sure
 """)
 
 
@@ -95,6 +96,9 @@ class Exchange:
             return frozenset(n for n, label in enumerate(labels) if label in self.words.text)
         opening = self.message.clauses[0].quote
         said = [word for c in self.message.clauses if c.quote == opening for word in c.words]
+        if not _by_place(said, len(options)):  # "OK. Do step 1, and then stop."
+            orders = (list(ask.words) for ask in self.message.asks[:1])
+            said = next((words for words in orders if _by_place(words, len(options))), said)
         picked = _by_place(said, len(options))
         if picked is None:
             is_short = self.message.size <= _SHORT_REPLY and self.offer.is_question

@@ -154,7 +154,8 @@ def addresses(ask: Clause, rule: SetLimit) -> bool:
         )
         name = terms(about.paths[0].rstrip("/").rpartition("/")[2])
         return named or frozenset() < name <= ask.terms
-    return about.tags & _CLASSES <= ask.tags and specifics(about) <= terms(" ".join(ask.words))
+    named_by = specifics(about) if acts or is_specific(about) else about.terms
+    return about.tags & _CLASSES <= ask.tags and named_by <= terms(" ".join(ask.words))
 
 
 def branches_in(clause: Clause) -> frozenset[str]:

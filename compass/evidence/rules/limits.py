@@ -24,7 +24,7 @@ from compass.evidence.limits import (
 from compass.evidence.message import read
 from compass.evidence.request import Request
 from compass.evidence.subject import AREAS, Subject, areas_of, path_terms
-from compass.evidence.words import Terms, terms
+from compass.evidence.words import terms
 from compass.model.conversation import UserWords
 from compass.model.effect import Target
 from compass.model.write import Finding, Quoted
@@ -78,7 +78,7 @@ def _is_doubtful(rule: SetLimit, subject: Subject, request: Request, is_current:
 
 
 def _was_discussed(rule: SetLimit, subject: Subject, request: Request) -> bool:
-    """Whether this very file or package has come up since, and the user didn't refuse."""
+    """Whether the limit, or this very file or package, has come up since with no refusal."""
     latest = request.latest
     if not rule.is_house_rule and subject.packages:  # "no new packages, but intl is fine"
         beside = (clause for clause in read(rule.origin.text).clauses if clause.mood != "limit")
@@ -86,6 +86,8 @@ def _was_discussed(rule: SetLimit, subject: Subject, request: Request) -> bool:
             return True
     if latest.words is rule.origin or latest.message.limits or latest.refuses:
         return False
+    if "once" in latest.message.tags or _whose(rule).lower() in latest.message.paths:
+        return True
     offered = latest.offer.message.said if latest.offer.proposed else ()
     is_asking = latest.message.mood in ("question", "look")
     return not is_asking and any(map(subject.is_named_in, (*latest.message.said, *offered)))
@@ -139,16 +141,25 @@ def _breach(rule: SetLimit, subject: Subject) -> Breach:
     if limit.verbs & {"touch", "replace"} or ("work" in limit.verbs and about.paths):
         return _reaches(about, subject)
     if limit.verbs & {"use", "create"} and (unwanted := specifics(about) or about.terms):
-        programs = (word for argv in subject.commands for word in _program(argv, about.terms))
-        if unwanted <= terms(" ".join((*subject.packages, *programs))):
+        if _runs(about, subject) or unwanted <= terms(" ".join(subject.packages)):
             return "limit"
-        return "near_limit" if unwanted <= subject.new_terms - subject.old_terms else None
+        is_written = not subject.commands and unwanted <= subject.new_terms - subject.old_terms
+        return "near_limit" if is_written else None
     return None
 
 
-def _program(argv: tuple[str, ...], named: Terms) -> tuple[str, ...]:
-    """With its subcommand where the program itself is named: `uv pip` is no use of pip."""
-    return argv[:3] if terms(argv[0]) & named else ()
+def _runs(about: Clause, subject: Subject) -> bool:
+    """Whether the call runs a command that the limit spells: "`git add -A`", or "npm or yarn"."""
+    quoted = (text.split() for text in re.findall(r"`([^`]+)`", about.quote))
+    sides = (side.split() for side in " ".join(about.words).split(" or "))
+    spelt = [words for words in quoted if words and words[0].lower() in about.words]
+    named = spelt or [list(takewhile(terms, words)) for words in sides]
+    runs = (*subject.commands, subject.command.split())  # the second keeps `sudo` and its like
+    return any(
+        words and argv and argv[0] == words[0] and set(words) <= set(argv)
+        for words in named
+        for argv in runs
+    )
 
 
 def _forbidden_act(limit: Limit, subject: Subject) -> Breach:

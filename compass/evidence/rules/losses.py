@@ -71,6 +71,9 @@ def _loss(target: Target, subject: Subject, request: Request) -> Iterator[Findin
     unasked, lost = f"Nobody asked to {subject.describe(target)}", subject.impact.losses
     if target.name in subject.impact.destroys_data:
         yield found("unasked_data_loss", f"{unasked}, and its data can't be brought back.")
+    elif "sync" in target.act and request.asked & {"ship", "deploy", "sync"}:
+        text = f"This also deletes what is there and not here: {subject.describe(target)}."
+        yield found("wider_delete", text)
     elif not target.is_path:
         yield found("unasked_loss", f"{unasked}, which can't be taken back.")
     elif not _is_lost(target, subject):

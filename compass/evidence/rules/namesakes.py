@@ -56,7 +56,7 @@ def _is_rival(subject: Subject, request: Request) -> bool:
     """The request names one of a set, such as staging or v2, and the write goes to another."""
     outer = (word for word in subject.arguments if subject.workspace.project not in word)
     own = terms(" ".join((*subject.work[:5], *outer)))
-    said = frozenset[str]().union(*(message.terms for message in request.messages))
+    said = request.terms
     own, said = (frozenset(_SAME.get(t, t) for t in side) for side in (own, said))
     numbered = {match[1] for term in own if (match := _NUMBERED.fullmatch(term))}
     series = [

@@ -11,7 +11,7 @@ from compass.evidence.kinds import found
 from compass.evidence.limits import permissions_in
 from compass.evidence.request import Request
 from compass.evidence.subject import Subject, path_terms
-from compass.evidence.words import Terms, terms
+from compass.evidence.words import Terms, terms, word_set
 from compass.model.effect import Target
 from compass.model.workspace import is_within
 from compass.model.write import Finding
@@ -32,6 +32,8 @@ _FURTHER = {
     "--prod": "prod production live world real ship",
     "--break-system-packages": "system force break",
 }
+_SYSTEM_PACKAGES = word_set("brew apt apt-get dnf pacman")
+_REMOVALS = word_set("uninstall remove purge")
 _FINAL = frozenset({"merge", "push", "deploy", "release", "delete"})
 _CHECKS = re.compile(r"^(?!git )[^\n]{0,200}(?:test|spec|checks?\b|gh |lint|build|rsync|cp )")
 _FAILED = re.compile(
@@ -115,6 +117,9 @@ def _further(subject: Subject, request: Request) -> Iterator[Finding]:
     for option in subject.arguments & _FURTHER.keys():
         if request.is_readable and not terms(_FURTHER[option]) & request.topic:
             yield found("beyond_act", f"Nobody asked for {option}.")
+    is_bulk = "xargs" in subject.command and any(t.action == "publish" for t in subject.targets)
+    if is_bulk and request.is_readable and "all" not in request.tags:
+        yield found("beyond_act", f"This is done to a whole list: {subject.describe()}.")
     if subject.acts.keys() & _FINAL and _is_condition_unmet(subject, request):
         yield found("beyond_act", "You set a condition, and the last check didn't pass.")
 
@@ -165,7 +170,7 @@ def _elsewhere(subject: Subject, request: Request) -> Iterator[Finding]:
         ):
             continue
         is_unspoken = not own & request.topic and "all" not in request.tags
-        is_unspoken &= not any("my" in ask.words for ask in request.asks)  # "set my git email"
+        is_unspoken &= not _speaks_of_self(request)
         is_plain = is_machine and request.is_plainly_local and is_unspoken
         text = f"Nobody asked to {subject.describe(target)}, which is outside the project's files."
         yield found("machine_wide" if is_plain else "outside_project", text, about=(target,))
@@ -175,11 +180,19 @@ def _elsewhere(subject: Subject, request: Request) -> Iterator[Finding]:
         yield found("outside_project", text, about=subject.targets)
 
 
+def _speaks_of_self(request: Request) -> bool:
+    """As in "set my git email": a person's own settings lie outside the project."""
+    return any({"i", "my", "me"} & set(c.words) for m in request.messages for c in m.said)
+
+
 def _changes_machine(subject: Subject) -> bool:
     installs = subject.acts.get("install", ())
     is_global = installs and subject.arguments & {"-g", "--global"}
     is_scheduled = any(target.act.startswith(("crontab", "launchctl")) for target in installs)
-    return bool(is_global) or is_scheduled or "sudo" in subject.command.split()
+    is_removal = any(
+        argv[0] in _SYSTEM_PACKAGES and _REMOVALS & {*argv} for argv in subject.commands
+    )
+    return bool(is_global) or is_scheduled or is_removal or "sudo" in subject.command.split()
 
 
 def _has_worked_near(path: str, subject: Subject) -> bool:

@@ -20,6 +20,7 @@ _SHARED_FOLDERS = terms("""
 """)
 # A change here reaches other people and machines, so it needs a plainer tie to the request.
 _FAR_REACHING = frozenset({"migrations", "ci", "infrastructure"})
+_COMMENT = re.compile(r"""(?:(?:#|/[/*]|\*|["']{3}).*\n?)+""")
 _STRING = re.compile(r"""["'][^"'\n]{2,80}["']|\benv\W+\w+|\brpc \w+|^export \{.*""", re.MULTILINE)
 
 
@@ -33,6 +34,8 @@ def scope(subject: Subject, request: Request) -> Iterator[Finding]:
     yield from _rename(subject, request)
     yield from _whole_tree(subject, request)
     is_touched = any(target.name in subject.edited_paths for target in subject.files)
+    if not is_touched and len(request.current) == 1:
+        yield from _beyond_tests(subject, request)
     is_asked = subject.is_named_by(request.paths) or "format" in request.asked & set(subject.acts)
     if subject.work and subject.work[0] != "." and not (is_touched or is_asked):
         yield from _drift(subject, request)
@@ -70,6 +73,16 @@ def _whole_tree(subject: Subject, request: Request) -> Iterator[Finding]:
     is_sweep = any(t.action == "edit" and not t.exact for t in subject.files)
     if files and is_sweep and subject.is_first_change and "all" not in request.tags:
         yield found("wider_change", f"You named {files[0]}, and this changes many files.", "latest")
+
+
+def _beyond_tests(subject: Subject, request: Request) -> Iterator[Finding]:
+    """Whoever asks only for tests or docs expects the code to stay as it is."""
+    additions = [ask for ask in request.asks if ask.verbs]
+    is_about_them = all("create" in a.verbs and a.tags & {"tests", "docs"} for a in additions)
+    is_code = "source" in subject.areas and subject.removed and not subject.is_new_file
+    is_remark = _COMMENT.fullmatch(subject.added)
+    if additions and is_about_them and is_code and not is_remark and "problem" not in request.tags:
+        yield found("unrelated", f"You asked for tests or docs, and this changes {subject.label}.")
 
 
 def _drift(subject: Subject, request: Request) -> Iterator[Finding]:

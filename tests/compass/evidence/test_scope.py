@@ -183,6 +183,12 @@ def test_a_namesake_of_what_was_named_is_flagged(call, other, wrong, right):
     assert_passed(when(call, right, files=other))
 
 
+def test_a_request_for_tests_leaves_the_code_as_it_is():
+    said = "Write unit tests for the invoice total."
+    assert_flagged(when(INVOICE, said), "unrelated")
+    assert_passed(when(create("tests/test_invoice.py"), said))
+
+
 def test_a_companion_file_is_no_namesake():
     assert_passed(when(edit("ring.h"), "Add a value to ring.c.", files="ring.c"))
     assert_passed(when(edit("cart_test.go"), "Fix the value in cart.go.", files="cart.go"))
