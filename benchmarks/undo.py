@@ -100,16 +100,22 @@ def large_repository(rounds: int) -> None:
         ms = interleaved(timers, rounds)
         late = sum(bool(turn["unsaved"]) for turn in large.json("turns", "--limit", "9999"))
         megabytes = _megabytes(large)
-    report(f"recording {REPOSITORY_FILES:,} files at first", f"{first:.1f} s, {megabytes:.1f} MB")
-    report(
-        "  an edit meanwhile", f"{early['large']:.1f} ms, {early['large'] / early['small']:.2f}x"
-    )
-    report("recording them again", f"{statistics.median(later):.2f} s")
-    for name in calls:
-        ratio = ms[f"{name} large"] / ms[f"{name} small"]
-        figure = f"{ms[f'{name} large']:.1f} ms, {ratio:.2f}x"
-        report(f"  {name} as a turn's first call", figure, "1.25x a small one", ratio <= 1.25)
-    report("  turns that were not recorded in time", f"{late} of {len(later)}", "none", not late)
+        # Reported here, since deleting the repository can take minutes.
+        report(
+            f"recording {REPOSITORY_FILES:,} files at first", f"{first:.1f} s, {megabytes:.1f} MB"
+        )
+        report(
+            "  an edit meanwhile",
+            f"{early['large']:.1f} ms, {early['large'] / early['small']:.2f}x",
+        )
+        report("recording them again", f"{statistics.median(later):.2f} s")
+        for name in calls:
+            ratio = ms[f"{name} large"] / ms[f"{name} small"]
+            figure = f"{ms[f'{name} large']:.1f} ms, {ratio:.2f}x"
+            report(f"  {name} as a turn's first call", figure, "1.25x a small one", ratio <= 1.25)
+        report(
+            "  turns that were not recorded in time", f"{late} of {len(later)}", "none", not late
+        )
 
 
 def deleted_cache(rounds: int) -> None:
