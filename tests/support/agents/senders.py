@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from compass.hooks.install.command import hook_command
 from tests.support.sandbox import PATIENCE
+from tests.support.transcripts import Transcript
 
 RECORDED = Path(__file__).parents[2] / "data/agents"
 RECORDED_HOME = "/home/dev"
@@ -38,6 +39,7 @@ class Sender:
 
     name: str
     session_id = "session-1"
+    transcript = None
 
     def __init__(self, sandbox):
         self.sandbox = sandbox
@@ -84,6 +86,13 @@ class Sender:
     def stop(self):
         return self.send(self._stop())
 
+    def save_transcript(self):
+        """The recorded one, where this session's would be."""
+        if self.transcript:
+            text = (RECORDED / self.name / "transcript.jsonl").read_text()
+            self.transcript.parent.mkdir(parents=True, exist_ok=True)
+            self.transcript.write_text(moved(text, self.sandbox.home, self.sandbox.project))
+
     def _recorded(self):
         return recorded(self.name, self.sandbox.home, self.sandbox.project)
 
@@ -103,6 +112,10 @@ class ClaudeSender(Sender):
 
     def shell(self, command):
         return "Bash", {"command": command}
+
+    def save_transcript(self):
+        turn = Transcript(cwd=self._path("")).prompt("Add a notes file.").agent("I will.")
+        turn.edit("notes.txt").bash("git commit").agent("Added.").save(self.sandbox.transcript)
 
     def _recorded(self):
         return {}
@@ -140,6 +153,10 @@ def _heard_as_claude(reply):
 
 class CopilotSender(Sender):
     name = "copilot"
+
+    @property
+    def transcript(self):
+        return self.sandbox.home / f".copilot/session-state/{self.session_id}/events.jsonl"
 
     def write(self, name, text):
         return "create", {"path": self._path(name), "file_text": text}
@@ -180,9 +197,9 @@ class CopilotSender(Sender):
 class CodexSender(Sender):
     name = "codex"
 
-    def __init__(self, sandbox):
-        super().__init__(sandbox)
-        self.transcript = Path(self._samples["Stop"]["transcript_path"])
+    @property
+    def transcript(self):
+        return Path(self._samples["Stop"]["transcript_path"])
 
     def write(self, name, text):
         return "apply_patch", {"command": adding_patch(name, text)}
@@ -259,6 +276,10 @@ class OpenCodeSender(Sender):
 class GeminiSender(Sender):
     name = "gemini"
 
+    @property
+    def transcript(self):
+        return Path(self._samples["AfterAgent"]["transcript_path"])
+
     def write(self, name, text):
         return "write_file", {"file_path": name, "content": text}
 
@@ -267,8 +288,7 @@ class GeminiSender(Sender):
 
     def _event(self, sample, **fields):
         own = {"session_id": self.session_id, "timestamp": str(next(self._numbers))}
-        path = {"transcript_path": self._samples["AfterAgent"]["transcript_path"]}
-        return self._samples[sample] | own | path | fields
+        return self._samples[sample] | own | {"transcript_path": str(self.transcript)} | fields
 
     def _prompt(self, text):
         return self._event("BeforeAgent", prompt=text)
