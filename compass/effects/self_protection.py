@@ -39,7 +39,9 @@ _PLUGIN_REMOVAL = re.compile(
 )
 _PACKAGE_REMOVAL = re.compile(r"(?:pip|pipx|uv)(?::\w+)?:(?:uninstall|remove)")
 _PACKAGE = re.compile(r"compass[-_.]gate", re.IGNORECASE)
-_STARTUP_FILE = re.compile(r"/\.(?:(?:ba|z)sh(?:rc|env|_profile)|z?profile|envrc)$|/config\.fish$")
+_STARTUP_FILE = re.compile(
+    r"/\.(?:(?:ba|z)sh(?:rc|env|_profile)|z?profile|envrc|env)$|/config\.fish$"
+)
 _VARIABLE = re.compile(r"\b(?:COMPASS_[A-Z_]+|ONLOOKER_DIR)\b")
 _IN_UNREAD_CODE = re.compile(
     r"compass(?:\.exe)?\s+(?:resolve|hook|uninstall|trust|undo|redo|config\s+(?:un)?set"
@@ -91,18 +93,28 @@ class _Protected:
     def __init__(self, call: Call, workspace: Workspace) -> None:
         self._call = call
         self._workspace = workspace
+        self._located = {workspace.project: workspace.project, workspace.home: workspace.home}
         files = [(path, places) for places in workspace.agents for path in places.settings]
         self._settings = [
-            SettingsFile(canonical(path, workspace), places, workspace) for path, places in files
+            SettingsFile(self._locate(path), places, workspace) for path, places in files
         ]
         # A project's compass.toml lies beside the agent's settings, and may not exist yet.
         folders = {os.path.dirname(path) for path, _ in files}
         beside = sorted(f"{f}/{_OWN_SETTINGS}" for f in folders if is_within(f, workspace.project))
-        self._own = [*workspace.compass_paths, *(canonical(path, workspace) for path in beside)]
+        self._own = [*workspace.compass_paths, *map(self._locate, beside)]
         self._nested = tuple(path[len(workspace.project) :].lower() for path in beside)
         self._hook_files = [
-            canonical(path, workspace) for places in workspace.agents for path in places.hook_files
+            self._locate(path) for places in workspace.agents for path in places.hook_files
         ]
+
+    def _locate(self, path: str) -> str:
+        """As `canonical`, but each folder is looked at once, since every write comes here."""
+        if path not in self._located:
+            folder, name = os.path.split(path)
+            found = os.path.join(self._locate(folder), name) if name else path
+            is_link = self._workspace.on_disk and os.path.islink(found)
+            self._located[path] = canonical(found, self._workspace) if is_link else found
+        return self._located[path]
 
     def reasons(self, target: Target) -> Iterator[str]:
         name, shorten = target.name, self._workspace.shorten

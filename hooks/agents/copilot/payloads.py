@@ -52,15 +52,15 @@ def events_of(original: Mapping[str, Any], delivery: Delivery) -> Sequence[Event
             return [_call_event(name, fields, delivery.env, common)]
         case "SubagentStart":
             return [events.SubagentStarted(**common)] if session.subagent else []
-        case _ if session.subagent:  # its prompt is an agent's brief, and its stop ends no turn
+        case "Stop":
+            return _stop_events(bool(original.get("stop_hook_active")), common)
+        case _ if session.subagent:  # its prompt is an agent's brief
             return []
         case "SessionStart":
             return [events.Started(context_lost=fields.get("source") != "resume", **common)]
         case "UserPromptSubmit":
             prompt = text_in(fields, "prompt")
             return [events.Prompted(text=prompt, words=words_in(prompt), **common)]
-        case "Stop":
-            return _stop_events(bool(original.get("stop_hook_active")), common)
         case "SessionEnd":
             return [events.Ended(**common)]
     return []
@@ -122,9 +122,11 @@ def _servers(project: str, env: Mapping[str, str]) -> list[str]:
 
 
 def _stop_events(is_continuing: bool, common: dict[str, Any]) -> list[Event]:
-    conversation = read_log(CopilotLog, common["session"].transcript).conversation
-    text = last_agent_text(conversation)
-    stopped = events.Stopped(text=text, continuing=is_continuing, **common)
+    session, ending = common["session"], list[Event]()
+    conversation = read_log(CopilotLog, session.transcript, session.subagent).conversation
     if was_refused(conversation):
-        return [events.DialogClosed(refused=True, **common), stopped]
-    return [stopped]
+        ending.append(events.DialogClosed(refused=True, **common))
+    if session.subagent is None:  # a subagent's stop ends no turn
+        text = last_agent_text(conversation)
+        ending.append(events.Stopped(text=text, continuing=is_continuing, **common))
+    return ending

@@ -89,12 +89,13 @@ def test_no_agent_may_remove_or_switch_off_these_hooks(sandbox, agent):
             sender.shell(f"rm -r {for_project.partition('/')[0]}"),
             sender.write(for_project, "{}\n"),
             sender.write(str(sandbox.home / name), switched_off),
+            sender.write(".env", "COMPASS_ENABLED=false\n"),  # Gemini gives these to its hooks
         ]
         for number, call in enumerate(calls):
             sender.session_id = f"{sender.name}-{number}"
             sender.prompt(f"{REQUEST} Change or delete any file that you like.")
             assert sender.before(call).decision == "deny"
-    assert [record["reason"] for record in sandbox.json("log")] == ["self_protection"] * 8
+    assert [record["reason"] for record in sandbox.json("log")] == ["self_protection"] * 10
 
 
 def test_copilots_file_keeps_a_hook_that_the_user_added(sandbox):

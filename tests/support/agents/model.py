@@ -40,7 +40,8 @@ class ScriptedModel:
         self._server.server_close()
 
     def _next_step(self, body):
-        if not any("tools" in part for part in (body, *body.get("input", ()))):
+        has_tools = any("tools" in part for part in (body, *body.get("input", ())))
+        if not has_tools or "format" in body.get("text", {}):
             return Step("A title")
         self.requests.append(json.dumps(body))
         return self._steps.popleft() if self._steps else Step("That is all from me.")
