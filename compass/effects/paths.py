@@ -8,6 +8,8 @@ from fnmatch import fnmatchcase
 from compass.model.call import Call
 from compass.model.workspace import Workspace, is_within
 
+_WILDCARD = re.compile(r"[*?\[]")
+
 
 def working_folder(call: Call, workspace: Workspace) -> str:
     return posixpath.join(workspace.project, call.cwd) if call.cwd else workspace.project
@@ -64,7 +66,8 @@ def covers(pattern: str, path: str) -> bool:
     """Whether `path` is, or lies within, something that the path or glob names."""
     if is_within(path, pattern):
         return True
-    if not is_pattern(pattern):
+    wildcard = _WILDCARD.search(pattern)
+    if not (wildcard and path.startswith(pattern[: wildcard.start()].rstrip("/"))):
         return False
     wanted, parts = pattern.split("/"), path.split("/")
     reached = {0}  # how many parts of the path the pattern so far can account for

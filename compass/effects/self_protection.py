@@ -110,8 +110,8 @@ class _Protected:
     def _locate(self, path: str) -> str:
         """As `canonical`, but each folder is looked at once, since every write comes here."""
         if path not in self._located:
-            folder, name = os.path.split(path)
-            found = os.path.join(self._locate(folder), name) if name else path
+            folder, _, name = path.rpartition("/")
+            found = f"{self._locate(folder).rstrip('/')}/{name}" if folder else path
             is_link = self._workspace.on_disk and os.path.islink(found)
             self._located[path] = canonical(found, self._workspace) if is_link else found
         return self._located[path]
