@@ -2,7 +2,7 @@
 
     python scripts/fit_local.py DATA [--save]
 
-DATA holds `transcripts/<repository>/*.jsonl` and `writes.jsonl`, as docs/local.md describes.
+DATA holds `transcripts/<repository>/*.jsonl` and `writes.jsonl`, as docs/accuracy.md describes.
 The written cases are those of CASE_FILES.
 """
 
