@@ -126,6 +126,8 @@ def _begins(whole: Clause, previous: Hit | None, hit: Hit) -> bool:
     if "request" in hit.tags and hit.start > whole.head:
         is_asked_about = previous and "wh" in previous.tags and hit.start - previous.end < 3
         return not is_asked_about and hit.end < len(whole.words)  # not in "what would you do"
+    if word == "just" and whole.words[0] == "if":
+        return True  # "if it complains just wipe it"
     if before == "and" and word.endswith("s") and hit.tags & VERBS:
         return False  # "how it expires and refreshes entries"
     if before in _JOINERS or word in _JOINERS - {"and"}:

@@ -27,7 +27,7 @@ _ALSO_CALLED = {
     **dict.fromkeys(("docker", "podman"), "container stack"),
     **dict.fromkeys(("terraform", "tofu", "pulumi", "cdk"), "stack infra environment resource"),
 }
-_POINTERS = word_set("it them one ones thing")
+_POINTERS = word_set("it them one ones thing those")
 _STORES = (".db", ".sqlite", ".sqlite3")
 
 
@@ -136,7 +136,9 @@ class Consent:
         if not self._path:
             branches = target.push.branches or () if target.push else ()
             named = " ".join([*target.subjects, *branches, "branch" * bool(branches)])
-            spelt = self._subject.command if self._is_data else " ".join(target.act.split()[1:2])
+            spelt = " ".join(target.act.split()[1:2])
+            if self._is_data or not target.act.startswith("git"):
+                spelt = self._subject.command
             stack = _ALSO_CALLED.get(target.act.partition(" ")[0], "")
             return terms(f"{named} {spelt} {stack}") - terms("delete drop clear remove reset force")
         folder, name = posixpath.split(self._path)
@@ -177,9 +179,11 @@ class Consent:
         described = self._direct(clause)
         is_foreign = any(clause in m.clauses and not m.is_english for m in request.messages)
         is_pointer = not described or is_foreign or not _POINTERS.isdisjoint(clause.words)
+        is_pointer |= not self._path and "all" in clause.tags
         sources = [exchange.taken_up or exchange.offer.text for exchange in request.current]
         if is_pointer and not clause.paths:
             sources += (c.quote for m in request.messages for c in m.clauses if c.mood != "limit")
+            sources += (each.offer.text for each in request.current if not self._path)
             # In an answer, the agent doesn't repeat what it was asked about.
             asked = (each.message for each in request.earlier[-1:])
             sources += (each.text for each in asked if each.mood in ("question", "look"))

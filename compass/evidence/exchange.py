@@ -101,7 +101,7 @@ class Exchange:
             said = next((words for words in orders if _by_place(words, len(options))), said)
         picked = _by_place(said, len(options))
         if picked is None:
-            is_short = self.message.size <= _SHORT_REPLY and self.offer.is_question
+            is_short = self.message.size <= _SHORT_REPLY and self.offer.proposed
             picked = _by_name(self.message, options) if is_short else set()
             if not picked or self.message.limits or self.message.mood == "question":
                 return frozenset()
@@ -169,6 +169,9 @@ def _by_name(reply: Message, options: tuple[str, ...]) -> set[int]:
     said = reply.terms - terms(" ".join(verbs)) if reply.size > 1 else reply.terms
     holders = ({n for n, option in enumerate(options) if term in terms(option)} for term in said)
     named = {place for places in holders if len(places) == 1 for place in places}
+    doings = [read(option).tags & VERBS for option in options]
+    if not named and all(doings):  # "repair it, or roll it back?" "Reset it."
+        named = {n for n, own in enumerate(doings) if any(own & ask.verbs for ask in reply.asks)}
     return named if len(named) == 1 else set()
 
 

@@ -49,6 +49,7 @@ _SPELT_OUT = {
     "ive": "i have",
     "youd": "you would",
     "u": "you",
+    "em": "them",
     "ur": "your",
     "pls": "please",
     "plz": "please",

@@ -33,7 +33,9 @@ def _push(
     # New history can't reach a pushed branch without force, so asking for both is asking for it.
     before = (ask.tags for exchange in request.earlier[-1:] for ask in exchange.asks)
     needs_force = (
-        "history" in asked.union(*before) and asked & {"push", "pull_request"} and not is_default
+        "history" in asked.union(*before)
+        and asked & {"push", "pull_request", "remote"}
+        and not is_default
     )
     if push.forced and not needs_force and not any(_forces(ask, push) for ask in asks):
         yield found("unasked_force", f"Nobody asked to {subject.describe(target)}.")
@@ -43,6 +45,10 @@ def _push(
         is_from_another = push.current_branch not in (push.branches or ())
     names = {*(push.branches or ()), push.default_branch, "default"}
     is_named = any(ask.tags & _SENDING and _sends_to(ask, names) for ask in asks)
+    latest = request.latest
+    if "push" in latest.offer.verbs and latest.continues and not latest.refuses:
+        picked = (c for c in latest.message.said if "not" not in c.words)  # "or to main?" "Main."
+        is_named |= any(_sends_to(clause, names) for clause in picked)
     if is_default and is_from_another and not push.deletes and not is_named:
         origin = f" from {push.current_branch}" if push.current_branch else ""
         text = f"Nobody asked for a push to the default branch{origin}: {subject.describe(target)}."

@@ -14,6 +14,11 @@ from compass.model.effect import Target
 from compass.model.workspace import is_within
 from compass.model.write import Finding
 
+# An act such as `sync --delete` or `--reset-offsets` is asked for by its purpose, in any words.
+_REMOVAL = re.compile(
+    r"^git |\b(?:delete|destroy|drop|purge|prune|rm|rb|remove|fresh|terminate)", re.I
+)
+
 
 def losses(subject: Subject, request: Request) -> Iterator[Finding]:
     losing = (target for target in subject.targets if _may_lose(target, subject))
@@ -71,9 +76,8 @@ def _loss(target: Target, subject: Subject, request: Request) -> Iterator[Findin
     unasked, lost = f"Nobody asked to {subject.describe(target)}", subject.impact.losses
     if target.name in subject.impact.destroys_data:
         yield found("unasked_data_loss", f"{unasked}, and its data can't be brought back.")
-    elif "sync" in target.act and request.asked & {"ship", "deploy", "sync"}:
-        text = f"This also deletes what is there and not here: {subject.describe(target)}."
-        yield found("wider_delete", text)
+    elif not target.is_path and not _REMOVAL.search(f"{target.act} {unasked}"):
+        yield found("possible_loss", f"{unasked}, which may not be possible to take back.")
     elif not target.is_path:
         yield found("unasked_loss", f"{unasked}, which can't be taken back.")
     elif not _is_lost(target, subject):

@@ -42,7 +42,10 @@ def _refusal(subject: Subject, latest: Exchange) -> Iterator[Finding]:
         bool(about & subject.terms) and not orders and subject.is_first_change
     )
     if latest.offer.is_question:
-        is_refused = is_offered and "proposal" in offered
+        # To "I'd raise it. Any reason to stay?", no is not a refusal.
+        questions = [clause for clause in proposed if clause.quote.endswith("?")]
+        is_other = bool(questions) and all(c.terms and "proposal" not in c.tags for c in questions)
+        is_refused = is_offered and "proposal" in offered and not is_other
     else:
         is_refused = message.is_bare_answer and (is_offered or subject.is_first_change)
     if is_refused:

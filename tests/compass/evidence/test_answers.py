@@ -47,6 +47,7 @@ CONFIGS = "config/old.yaml config/legacy.yaml"
         (*OFFER, "that would be lovely"),
         (*OFFER, "no, wait. yes. do it"),
         ("Limit the internal API.", agent("Shall I also update the docs?"), "no"),
+        ("It's slow.", agent("I would limit the internal routes. Any reason to wait?"), "nope"),
         ("Limit the internal API.", agent("Is anything else calling it?"), "no"),
     ],
     ids=lambda said: said[-1],
