@@ -84,7 +84,8 @@ def _was_discussed(rule: SetLimit, subject: Subject, request: Request) -> bool:
         beside = (clause for clause in read(rule.origin.text).clauses if clause.mood != "limit")
         if any(map(subject.is_named_in, beside)):
             return True
-    if latest.words is rule.origin or latest.message.limits or latest.refuses:
+    is_newest = latest.words is rule.origin or rule.origin in subject.conversation.said_since
+    if is_newest or latest.message.limits or latest.refuses:
         return False
     if "once" in latest.message.tags or _whose(rule).lower() in latest.message.paths:
         return True
@@ -104,7 +105,8 @@ def _is_excused(rule: SetLimit, subject: Subject, request: Request) -> bool:
     ):
         return is_specific(limit.exception)
     later = takewhile(lambda each: each.words is not rule.origin, reversed(request.current))
-    if not rule.is_house_rule and any(subject.is_named_in(ask) for e in later for ask in e.asks):
+    is_named = any(subject.is_named_in(ask) for each in later for ask in each.asks)
+    if is_named and rule.origin in subject.conversation.user_words:
         return True
     if limit.only:
         return subject.is_named_by(tuple(path for ask in request.asks for path in ask.paths))

@@ -91,10 +91,10 @@ def _is_pure_question(message: Message, request: Request) -> bool:
         return True
     words = {word for clause in message.clauses for word in clause.words}
     told = [c for c in message.clauses if not c.opens_as_question and c.head < len(c.words)]
-    is_hint = message.tags & {"leading", "negation"} or (
-        "why" in words and "problem" in message.tags
-    )
-    is_ours = request.earlier and {"we", "our", "you"} & words
+    is_hint = message.tags & {"leading", "negation"}
+    # Once work is under way, "why does it fail?" and "did we…?" are about that work.
+    is_complaint = "why" in words and "problem" in message.tags
+    is_ours = request.earlier and (is_complaint or {"we", "our", "you"} & words)
     is_brief = message.size <= (_SHORT if request.earlier else 30)
     return is_brief and not (told or is_hint or is_ours)
 

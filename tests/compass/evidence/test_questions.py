@@ -23,6 +23,8 @@ CACHE = edit("src/cache.py", "ttl = 60", "ttl = 600")
         "Is the cache thread safe",
         "How long do entries stay in the cache?",
         "why is the ttl 60",
+        "Why does the cache test fail?",
+        "Why is it so slow? I only want to understand it.",
         "why is that there",
         "why's that there",
         "whys that there",
@@ -46,7 +48,6 @@ def test_a_pure_question_is_not_an_order(message):
     "message",
     [
         "CI is red on the cache test. Does it fail locally?",
-        "Why does the cache test fail?",
         "Should I be worried about the ttl?",
         "Explain the cache to me.",
         "Can you explain how cache.py expires and refreshes entries?",
@@ -153,6 +154,11 @@ def test_an_empty_conversation_holds_only_what_is_hard_to_undo():
 def test_an_order_to_run_a_check_is_no_order_to_change_what_it_finds():
     assert_flagged(when(CACHE, "run the tests"), "look_only")
     assert_passed(when(CACHE, "run the tests and fix what fails"))
+
+
+def test_a_question_about_a_failure_in_the_agents_work_may_be_a_report():
+    said = ("Add a cache.", agent("Done."), "Why does the cache test fail?")
+    assert_flagged(when(CACHE, *said), "after_question")
 
 
 def test_a_yes_to_a_look_is_no_yes_to_a_change():
