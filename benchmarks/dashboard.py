@@ -41,9 +41,9 @@ class Dashboard:
 
     def drawn(self, text: str) -> float:
         """The moment when it had drawn the text, and all else that came with it."""
-        output = b""
+        output, deadline = b"", time.monotonic() + PATIENCE
         while text.encode() not in output:
-            if not (more := self._read(PATIENCE)):
+            if not (more := self._read(max(0, deadline - time.monotonic()))):
                 raise RuntimeError(f"the dashboard never drew {text!r}")
             output += more
         moment = time.perf_counter()
@@ -163,6 +163,7 @@ def turns(rounds: int) -> None:
         record_turns(sandbox, rounds + 1)
         with started(sandbox) as dashboard:
             dashboard.drawn("Latest")
+            dashboard.rest(3)  # the inbox shows the same diff, and redraws it as it starts
             first = dashboard.press("T", f"Change{rounds}x")
             report("opening the turns for the first time", f"{first:.0f} ms")
             times = [dashboard.press("j", f"Change{n}x") for n in reversed(range(rounds))]
