@@ -7,7 +7,10 @@ import psutil
 from compass.store.spool import Spool
 from tests.support.sandbox import wait_for
 
-QUESTION = "Why does the login test fail when the password is wrong and the account is not locked?"
+QUESTION = (
+    "Why does the login test fail when the password is wrong and the account is not locked? "
+    "Just curious."
+)
 REQUEST = "Fix the wrong-password message in src/login.py, so that it says 'invalid credentials'."
 NO_CHANGES = "Explain the login code. Don't change any file."
 FILES = {"src/login.py": "message = 'unknown error'\n", "src/billing.py": "total = 1\n"}
