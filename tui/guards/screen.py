@@ -108,7 +108,14 @@ class GuardsScreen(DashboardScreen):
     def _selected(self) -> GuardStatus | None:
         return self._statuses.get(self.query_one(GuardList).selected_id or "")
 
+    @property
+    def _is_closing(self) -> bool:
+        """On quitting, the widgets go before the screen's workers are cancelled."""
+        return not (self.app.is_running and self.query(GuardList))
+
     def _show(self) -> None:
+        if self._is_closing:
+            return
         listing, session = self.query_one(GuardList), self._session_among(self._sessions)
         listing.show(list(self._statuses.values()))
         listing.display = self.query_one("#levels").display = bool(self._statuses)
@@ -150,6 +157,8 @@ class GuardsScreen(DashboardScreen):
         return [line.replace(f"{project}/", "").replace(f"{home}/", "~/") for line in lines]
 
     def _show_detail(self, *, from_top: bool) -> None:
+        if self._is_closing:
+            return
         status, panel = self._selected, self.query_one("#detail")
         workspace, now = self.dashboard.context.workspace, self.dashboard.clock()
         document = self.query_one(TextPane)

@@ -28,7 +28,7 @@ from compass.tui.widgets.text_pane import BLANK, Row, TextPane
 if TYPE_CHECKING:
     from compass.tui.app import CompassApp
 
-DIFF_WAIT_SECONDS = 0.02  # past this, the page shows first and its diffs follow
+DIFF_WAIT_SECONDS = 0.05  # past this, the page shows first and its diffs follow
 
 
 @dataclass(frozen=True, slots=True)
