@@ -8,7 +8,17 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import dashboard, evaluators, guards, hooks, large_commands, review, scale, undo
+from benchmarks import (
+    agents,
+    dashboard,
+    evaluators,
+    guards,
+    hooks,
+    large_commands,
+    review,
+    scale,
+    undo,
+)
 
 QUICK_PARTS = ("hooks", "session", "models")
 
@@ -25,6 +35,7 @@ def main() -> None:
         "dashboard": lambda: dashboard.run(max(options.rounds // 5, 3), options.history),
         "heredocs": lambda: large_commands.reads_beside_heredocs(max(options.rounds // 40, 3)),
         "undo": lambda: undo.run(options.rounds),
+        "agents": lambda: agents.run(options.rounds),
         "soak": scale.soak,
         "idle": evaluators.idle_judges,
     }
