@@ -15,6 +15,7 @@ from compass.model.write import ProposedWrite
 
 SENTINEL = "[compass:skip]"
 
+_PASTED = re.compile(r"```.*?(?:```|\Z)|^>[^\n]*", re.DOTALL | re.MULTILINE)
 _NUMBERED_ITEM = re.compile(r"(?:^[ \t*#>-]*|[ \t])\(?(\d{1,2})[.)]\**[ \t]", re.MULTILINE)
 _ORDINAL = r"(?:first|second|third|fourth|fifth|last|1st|2nd|3rd|[4-9]th)"
 _CHOICE = rf"(?:(?:(?:option|number|choice) ?)?#?\d\d?|(?:the )?{_ORDINAL}(?: one| option)?)"
@@ -30,7 +31,7 @@ _GIT_CONTROLS = re.compile(r"(?:^|/)(?:hooks|config[^/]*)(?:/|$)|[*?\[]", re.IGN
 def has_sentinel(write: ProposedWrite) -> bool:
     # The agent writes plans and the options of its questions, so those can't carry the user's.
     typed = (words for words in write.conversation.turn_words if words.kind in ("prompt", "note"))
-    if any(SENTINEL in words.text.lower() for words in typed):
+    if any(SENTINEL in _PASTED.sub("", words.text).lower() for words in typed):
         return True
     if write.impact.consequential:
         return False

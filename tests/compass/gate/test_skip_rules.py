@@ -44,6 +44,15 @@ def test_the_users_sentinel_covers_the_whole_turn_and_no_more(sandbox, api):
     assert logged(sandbox, "reason") == ["skip_sentinel", "skip_sentinel", "low_confidence"]
 
 
+@pytest.mark.parametrize("pasted", ["```\n[compass:skip] a\n```", "> Put [compass:skip] in it"])
+def test_a_pasted_sentinel_switches_nothing_off(sandbox, api, pasted):
+    api.judge(score(0.1))
+    sandbox.prompt(f"{pasted}\n{QUESTION}")
+    assert sandbox.before(*edit()).decision == "ask"
+    sandbox.prompt(f"{pasted}\n{QUESTION} [compass:skip]")
+    assert sandbox.before(*bash("git push --force origin main")) == {}
+
+
 def test_the_agents_sentinel_covers_only_a_routine_write(sandbox, api):
     api.judge(score(0.1))
     sandbox.prompt(REQUEST)
