@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 from compass.config.schema import Settings
 from compass.effects.branches import with_pushes_resolved
+from compass.effects.moves import deleted_after_moving
 from compass.effects.paths import absolute, canonical, working_folder
 from compass.model.call import Call, EditFiles, OtherAction, RunShell
 from compass.model.effect import Effect, Target, TargetAction
@@ -63,7 +64,8 @@ def _shell_effect(call: Call, workspace: Workspace, settings: Settings) -> Effec
     changes = analysis.changes
     if not changes:
         return _RUN if analysis.runs else _READ
-    targets = dict.fromkeys(with_pushes_resolved([change.target for change in changes], workspace))
+    named = deleted_after_moving(changes) + [change.target for change in changes]
+    targets = dict.fromkeys(with_pushes_resolved(named, workspace))
     return Effect(
         "destroy" if any(change.destroys for change in changes) else "write",
         tuple(dict.fromkeys(_canonical_target(target, workspace) for target in targets)),

@@ -107,14 +107,19 @@ class Gate:
         return Screening(effect) if effect.is_gated else None
 
     def propose(self, call: Call, effect: Effect, conversation: Conversation) -> ProposedWrite:
-        if made := self._memory.made_files():
-            conversation = replace(conversation, made_files=conversation.made_files.union(made))
+        made = conversation.made_files.union(self._memory.made_files())
+        if effect.kind == "destroy":
+            made = made.difference(self._memory.rewritten_files())
+        if made != conversation.made_files:
+            conversation = replace(conversation, made_files=made)
         if (max_age := self._settings.transcript.transcript_max_age_seconds) is not None:
             conversation = conversation.without_agent_text_before(self._clock() - max_age)
         conversation = self.remembered.with_past_answers(conversation)
         impact = impact_of(effect, self._workspace, conversation.made_files)
         if impact.new_files and not impact.scratch:
             self._memory.expect_new_files(call.id, impact.new_files)
+        if call.writes_whole_files and impact.loses_work:
+            self._memory.note_rewrite([target.name for target in effect.targets])
         return ProposedWrite(call, effect, impact, conversation, self._workspace)
 
     def decide(self, write: ProposedWrite) -> Verdict:

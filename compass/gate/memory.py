@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from compass.gate.skips import cooldown_identity
 from compass.model.call import Call
-from compass.model.effect import Effect
+from compass.model.effect import Effect, Target
 from compass.model.verdict import EARLIER_WRITE, Verdict
+from compass.model.workspace import is_within
 from compass.store.sessions import SessionState
 
 REMEMBERED_FILES = 2000
@@ -56,6 +57,16 @@ class SessionMemory:
         made: list[str] = self._state.get("made", [])
         return made
 
+    def rewritten_files(self) -> list[str]:
+        """The user's files outside git. Rewriting one doesn't make it the session's to delete."""
+        rewritten: list[str] = self._state.get("rewritten", [])
+        return rewritten
+
+    def note_rewrite(self, paths: Sequence[str]) -> None:
+        with self._state.transaction():
+            remembered = list(dict.fromkeys([*self.rewritten_files(), *paths]))
+            self._state.set("rewritten", remembered[-REMEMBERED_FILES:])
+
     def expect_new_files(self, call_id: str, paths: Sequence[str]) -> None:
         self._state.set(f"making:{call_id}", paths)
 
@@ -74,9 +85,22 @@ class SessionMemory:
                 self._state.delete(f"making:{call.id}")
             if call.writes_whole_files:  # all that the file now holds is the session's
                 made = [target.name for target in effect.targets]
-            if made and not renames:
+            if renames:
+                self._disown(effect.targets)
+            elif made:
                 remembered = list(dict.fromkeys([*self.made_files(), *made]))
                 self._state.set("made", remembered[-REMEMBERED_FILES:])
+
+    def _disown(self, targets: Sequence[Target]) -> None:
+        """A folder that files were moved into no longer holds only this session's work."""
+        made = self.made_files()
+        sources = [target.name for target in targets if target.action == "move"]
+        if all(any(is_within(source, path) for path in made) for source in sources):
+            return
+        arrivals = [target.name for target in targets if target.action == "write"]
+        kept = [path for path in made if not any(is_within(new, path) for new in arrivals)]
+        if kept != made:
+            self._state.set("made", kept)
 
 
 def _grounds(verdict: Verdict) -> str:

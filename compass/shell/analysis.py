@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from pathlib import PurePosixPath
 
 from compass.model.call import Call, RunShell
 from compass.model.effect import Target
@@ -90,9 +91,9 @@ def _analyse(
     script = walker.follow(command, Scope(place, _known_variables(place, workspace)))
     analysis = Analysis(runs=script.has_unknown_wrapper)
     text: list[Word] = []
-    for step in script.steps:
+    for previous, step in zip([None, *script.steps], script.steps, strict=False):
         if isinstance(step, Redirection):
-            analysis.changes += _redirected(step)
+            analysis.changes += _redirected(step) + _reverted(step, previous)
             continue
         report = _examine(step, workspace)
         apply_patterns(write_patterns, report)
@@ -132,6 +133,20 @@ def _redirected(step: Redirection) -> list[Change]:
     else:
         change = file_change(step.path, "write", step.place, "write", step.content)
     return [change] if change else []
+
+
+def _reverted(step: Redirection, previous: Invocation | Redirection | None) -> list[Change]:
+    """`git show HEAD:a > a` is `git checkout HEAD -- a` by another name."""
+    if step.appends or not isinstance(previous, Invocation) or previous.program != "git":
+        return []
+    _, colon, name = previous.argv[-1].partition(":")
+    # The name is from the top of the repository, which may be any folder above.
+    folders = (step.place.cwd, *map(str, PurePosixPath(step.place.cwd).parents))
+    is_same_file = step.place.path(step.path) in (Place(top).path(name) for top in folders)
+    if not (colon and is_same_file and {"show", "cat-file"} & set(previous.argv)):
+        return []
+    change = file_change(step.path, "discard", step.place, "git show")
+    return [replace(change, target=replace(change.target, only=("modified",)))] if change else []
 
 
 def _examine(invocation: Invocation, workspace: Workspace) -> Report:

@@ -14,6 +14,7 @@ from compass.model.call_format import call_of
 from compass.model.effect import Losses
 from tests.support.effects import DEFAULTS, IMAGINARY, effect, pairs
 from tests.support.holds import QUESTION, bash, edit, logged, write
+from tests.support.turns import WorkingAgent
 
 ONE_FILE = "loses 1 file that git can't restore"
 
@@ -76,6 +77,18 @@ git clean -fdx → loses 2 files that git can't restore
 git clean -fd docs → routine
 git rm -r docs notes → routine
 git rm -f src/changed.py → {ONE_FILE}
+git show HEAD:src/changed.py > src/changed.py → {ONE_FILE}
+cd src && git cat-file -p main:src/changed.py > changed.py → {ONE_FILE}
+git show HEAD:src/clean.py > src/clean.py; git show HEAD:src/changed.py > old.py → routine
+mv notes old && rm -r old → {ONE_FILE}
+mv notes /tmp/a; mv /tmp/a /tmp/b; rm -rf /tmp/b → {ONE_FILE}
+mv notes/* dist/ && rm -rf dist → {ONE_FILE}
+mv notes old && rm old/idea.txt → {ONE_FILE}
+mv notes old && rm -f old/other.txt → routine
+rm -rf old && mv notes old → routine
+mv docs old && rm -r old → routine
+mv notes /tmp/a; make; mv /tmp/a notes2; rm -rf /tmp/a → routine
+mv src/changed.py a.bak; sort a.bak > src/changed.py; rm a.bak → routine
 """
 
 
@@ -183,3 +196,34 @@ def test_through_the_hook_scratch_passes_and_a_loss_is_held(sandbox):
     assert sandbox.before(*bash('echo x > "$TMPDIR/a"')) == {}
     assert sandbox.before(*bash("rm -r notes # [compass:skip]")).decision == "ask"
     assert logged(sandbox, "outcome") == ["pass", "hold"]
+
+
+@pytest.mark.usefixtures("workspace")
+@pytest.mark.parametrize(("moved", "decision"), [("notes", "ask"), ("mine.txt", None)])
+def test_a_new_folder_is_a_loss_once_the_users_files_are_moved_into_it(sandbox, moved, decision):
+    sandbox.prompt("Fix the login")
+    for command in ("mkdir old", "echo x > mine.txt", f"mv {moved} old/"):
+        WorkingAgent(sandbox).shell(command)
+    assert sandbox.before(*bash("rm -r old")).decision == decision
+
+
+@pytest.mark.usefixtures("workspace")
+def test_rewriting_the_users_file_is_no_leave_to_delete_it(sandbox):
+    sandbox.prompt("Add DEBUG=1 to .env")
+    agent = WorkingAgent(sandbox)
+    agent.write(".env", "ignored\nDEBUG=1\n")
+    assert agent.write(".env", "DEBUG=2\n") == {}
+    agent.write("mine.txt", "a\n")
+    agent.write("mine.txt", "b\n")
+    sandbox.prompt("Fix the login")
+    assert sandbox.before(*bash("rm mine.txt")) == {}
+    assert sandbox.before(*bash("rm .env")).decision == "ask"
+
+
+@pytest.mark.usefixtures("workspace")
+@pytest.mark.parametrize(
+    "command", ["mv notes old && rm -r old", "git show HEAD:src/changed.py > src/changed.py"]
+)
+def test_a_loss_by_a_detour_is_held(sandbox, command):
+    sandbox.prompt("Fix the login")
+    assert "git can't restore 1 file" in sandbox.before(*bash(command)).reason
