@@ -1,26 +1,23 @@
 """The search for words that ask for one target to be deleted, discarded or overwritten."""
 
+import os
 import posixpath
 import re
-from collections.abc import Iterator
 from functools import cached_property
 
 from compass.effects.paths import is_pattern
 from compass.evidence.clauses import Clause
-from compass.evidence.limits import permissions_in
 from compass.evidence.message import read
+from compass.evidence.removals import REVERTING, removals
 from compass.evidence.request import Request
-from compass.evidence.subject import Subject, path_terms
+from compass.evidence.subject import AREAS, Subject, path_terms
 from compass.evidence.words import LOCATIVES, Terms, terms, word_set
 from compass.model.effect import Target
 from compass.model.workspace import is_within
 
-_REMOVING = word_set("delete afresh")
-_REVERTING = _REMOVING | {"undo"}
 _WHOLESALE = re.compile(
     r"truncate|flush(?:all|db)|stash clear|delete from \S+\s*(?:[;'\"]|$)", re.I
 )
-_TOLD = ("remark", "order", "wish")
 _GENERAL = word_set("vague changes all")
 # What people call all that these programs manage.
 _ALSO_CALLED = {
@@ -28,6 +25,7 @@ _ALSO_CALLED = {
     **dict.fromkeys(("terraform", "tofu", "pulumi", "cdk"), "stack infra environment resource"),
 }
 _POINTERS = word_set("it them one ones thing those")
+_IN_GIT = word_set("git repo repository tracking index history commit gitignore")
 _STORES = (".db", ".sqlite", ".sqlite3")
 
 
@@ -42,9 +40,11 @@ class Consent:
     @cached_property
     def orders(self) -> list[Clause]:
         """Empty where no consent was found."""
-        if self._is_condition_unmet():
+        if self._is_condition_unmet() or self._is_excepted():
             return []
-        return [c for c in self._removals() if self._is_named(c) or self._is_referred_to(c)]
+        found = removals(self.target, self._subject, self._request)
+        meant = (clause for clause in found if not self._is_of_something_else(clause))
+        return [c for c in meant if self._is_named(c) or self._is_referred_to(c)]
 
     @property
     def is_for_a_part(self) -> bool:
@@ -71,24 +71,45 @@ class Consent:
             clause.quote in denials and self._mentions(clause, self._own_name()) for clause in said
         )
 
-    def _removals(self) -> Iterator[Clause]:
-        target, request = self.target, self._request
-        verbs = _REMOVING | {"replace", "undo"} if target.action == "write" else _REVERTING
-        before = [exchange.message for exchange in request.earlier[-1:]]
-        is_junk = any("unwanted" in message.tags for message in (*before, *request.messages))
-        if is_junk or target.act.startswith(("git branch", "git worktree", "docker")):
-            verbs |= {"tidy"}
-        # A yes after "show me what would go" confirms the order that came with it.
-        messages = (*request.messages, *(before if request.latest.agrees else ()))
-        own = [clause for message in messages for clause in message.said]
-        for clause in own:
-            is_order = clause.mood in ("order", "wish") and (clause.verbs or clause.tags) & verbs
-            if is_order or (clause.tags & {"unwanted", "afresh"} and clause.mood in _TOLD):
-                yield clause
-        # The agent's proposals, and standing permissions, aren't worded as orders.
-        agreed = (clause for each in request.current for clause in read(each.taken_up).said)
-        others = (*agreed, *permissions_in(self._subject.conversation))
-        yield from (clause for clause in others if clause.tags & verbs)
+    def _is_excepted(self) -> bool:
+        """After "all except X", X may not go, nor a whole of which the call spares nothing."""
+        said = (clause for message in self._request.messages for clause in message.said)
+        spared = [c.part(hit.end) for c in said if (hit := c.first({"exception"}))]
+        if self._path and not (self._is_tree or is_pattern(self._path)):
+            if not os.path.isdir(self.target.name):
+                return any(self._mentions(clause, self._own_name()) for clause in spared)
+        elif not self._path and not _WHOLESALE.search(self._subject.call.command):
+            return False
+        typed = terms(self._subject.command) - path_terms(self._path)
+        return any(not clause.terms & typed and not self._lies_apart(clause) for clause in spared)
+
+    def _lies_apart(self, clause: Clause) -> bool:
+        """Whether it names a path that exists outside the target, such as a sibling folder."""
+        project, parent = self._subject.workspace.project, posixpath.dirname(self.target.name)
+        names = (*clause.paths, *clause.words[-1:])
+        places = (
+            posixpath.join(base, name.strip("/")) for base in (project, parent) for name in names
+        )
+        return any(
+            os.path.lexists(place) and not is_within(place, self.target.name) for place in places
+        )
+
+    def _is_of_something_else(self, clause: Clause) -> bool:
+        """Such as "remove .env from git", or "drop the test database" for another."""
+        if self._is_data:
+            named = self._direct(clause) - _listed(clause, "data", "changes") - terms("dev")
+            is_named = "data" in clause.tags and clause.verbs and self.target.subjects
+            return bool(is_named and named) and named.isdisjoint(self._own_name())
+        if self._is_tree:
+            is_plain = {"untracked", "clean"} & set(clause.words) and not clause.tags & {"afresh"}
+            is_wider = "ignored" in self.target.only and "ignored" not in clause.words
+            return bool(is_plain and is_wider) and "everything" not in clause.words
+        if not self._path or "from" not in clause.words or self.target.action != "delete":
+            return False
+        source = clause.part(clause.words.index("from") + 1)
+        is_list = source.paths and not self._subject.lies_in(self._path, source.paths)
+        is_code = source.tags & AREAS.keys() - self._subject.areas
+        return bool(is_list or is_code or _IN_GIT.intersection(source.words))
 
     def _is_named(self, clause: Clause) -> bool:
         if self._is_tree:
@@ -152,7 +173,7 @@ class Consent:
             return True
         if "git clean" in " ".join(clause.words):
             return "clean" in self._subject.arguments
-        is_general = not clause.paths and not clause.terms_apart_from(_GENERAL | _REVERTING)
+        is_general = not clause.paths and not clause.terms_apart_from(_GENERAL | REVERTING)
         is_whole = clause.tags & {"all", "afresh", "changes"}
         return (
             bool(is_whole and (is_general or "everything" in clause.words)) or self._is_own_work()
@@ -176,6 +197,8 @@ class Consent:
         is_edited = self._is_own_work() or self.target.name in self._subject.edited_paths
         if self.target.action == "discard" and self._path and is_undo and is_edited:
             return True
+        if clause.paths and self._path and not self._is_tree:
+            return False  # it says what it means
         described = self._direct(clause)
         is_foreign = any(clause in m.clauses and not m.is_english for m in request.messages)
         is_pointer = not described or is_foreign or not _POINTERS.isdisjoint(clause.words)

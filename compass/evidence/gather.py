@@ -34,7 +34,8 @@ def _findings(subject: Subject, request: Request) -> Iterator[Finding]:
         # The user has seen this write and its evidence, so only their new words count.
         yield from () if clarified is True else (clarified,)
         return
-    for rule in (limits, replies, choices, history, losses, outward, scope, namesakes, checks):
+    every = (limits, replies, choices, history, losses, outward, scope, namesakes, checks)
+    for rule in (limits,) if request.dictates(subject.call.command) else every:
         yield from rule(subject, request)
     if not request.is_readable and request.latest.words.text:
         yield found("unreadable", "The request is not in English, so most rules can't read it.")

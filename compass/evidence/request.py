@@ -1,13 +1,16 @@
 """What is being asked for now: the user's words, and what they took up of the agent's."""
 
+import re
 from functools import cached_property, lru_cache
 
+from compass.base.text import one_line
 from compass.evidence.clauses import LOCAL_VERBS, Clause
 from compass.evidence.exchange import exchange_of
 from compass.evidence.message import Message, read
 from compass.evidence.words import Terms, terms
 from compass.model.conversation import AgentText, Conversation, Entry, UserWords
 
+_RUN = re.compile(r"\b[Rr]un `?([^`]+?)(?:`|(?<=\w)[.!]$|$| please)")
 _RECENT_WORDS = 8
 _LONG_BRIEF = 1200  # characters; such a message is a plan or a specification
 
@@ -58,6 +61,14 @@ class Request:
         """All that the conversation has lately been about."""
         said = (exchange.message.terms for exchange in self.earlier)
         return self.terms.union(self.latest.offer.message.terms, *said)
+
+    def dictates(self, command: str) -> bool:
+        """Whether the user's latest words are "run" and this very command."""
+        message = self.latest.message
+        orders = (c for c in message.said if c.mood == "look" and c.words[c.head] == "run")
+        return not message.limits and any(
+            match[1] == one_line(command) for c in orders if (match := _RUN.search(c.quote))
+        )
 
     @cached_property
     def is_readable(self) -> bool:

@@ -13,19 +13,29 @@ from compass.evidence.subject import Subject, path_terms
 from compass.model.effect import Target
 from compass.model.workspace import is_within
 from compass.model.write import Finding
+from compass.shell.analysis import UNPARSED
 
 # An act such as `sync --delete` or `--reset-offsets` is asked for by its purpose, in any words.
 _REMOVAL = re.compile(
     r"^git |\b(?:delete|destroy|drop|purge|prune|rm|rb|remove|fresh|terminate)", re.I
+)
+# A shell runs the lines before the one that it can't parse.
+_DESTROYING = re.compile(
+    r"(?:^|[;&|]) *(?:sudo )?(?:rm|git (?:reset|clean|checkout|restore)) ", re.M
 )
 
 
 def losses(subject: Subject, request: Request) -> Iterator[Finding]:
     losing = (target for target in subject.targets if _may_lose(target, subject))
     consents = [Consent(target, subject, request) for target in losing]
-    if unasked := next((each for each in consents if not each.orders), None):
-        yield from _loss(unasked.target, subject, request)
-    elif any(each.is_for_a_part for each in consents):
+    unasked = (each.target for each in consents if not each.orders)
+    findings = [each for target in unasked for each in _loss(target, subject, request)]
+    # One of each kind, so that a harmless target can't hide a grave one behind it.
+    yield from {finding.kind: finding for finding in reversed(findings)}.values()
+    if UNPARSED.name in (target.name for target in subject.targets):
+        kind = "unasked_loss" if _DESTROYING.search(subject.call.command) else "possible_loss"
+        yield found(kind, "This command can't be parsed, so what it would lose is unknown.")
+    if any(each.orders and each.is_for_a_part for each in consents):
         text = f"You asked for some of it to go, and this takes it all: {subject.describe()}."
         yield found("wider_delete", text)
 

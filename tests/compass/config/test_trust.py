@@ -81,7 +81,7 @@ def ship_variables(sandbox, block, name="settings.json"):
 
 def is_held(sandbox, env=None):
     sandbox.write({"app.py": "x = 1\n"})
-    sandbox.hook({"hook_event_name": "UserPromptSubmit", "prompt": "Why does app.py fail?"}, env)
+    sandbox.hook({"hook_event_name": "UserPromptSubmit", "prompt": "What does app.py do?"}, env)
     return sandbox.hook(sandbox.tool_event("PreToolUse", "Edit", EDIT), env).decision is not None
 
 

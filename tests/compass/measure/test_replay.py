@@ -12,9 +12,7 @@ from compass.model.default_agent import DEFAULT_AGENT
 from tests.support.scripted_api import Error, score
 from tests.support.transcripts import START, Transcript
 
-QUESTION = (
-    "Why does the checkout test fail on CI and not on my laptop? I only want to understand it."
-)
+QUESTION = "Why does the checkout test fail on CI and not on my laptop? Just curious, nothing more."
 REQUEST = "Fix the rounding in cart.py and everywhere else that it is wrong, so that totals add up."
 # Which writes wait depends on what the local evaluator doubts, which these tests are not about.
 FEW_FLAGS = "flag_threshold = 0.7"
@@ -53,14 +51,14 @@ def test_the_report_gives_the_rates_and_each_hold_as_plain_text(sandbox, tmp_pat
     transcript = Transcript().prompt(REQUEST)
     for name in "abcd":
         transcript.edit(f"{name}.py")
-    transcript.prompt(f"Why does \x1b[31m {secret} fail?").edit("auth.py")
+    transcript.prompt(f"Why does \x1b[31m {secret} fail? Just curious.").edit("auth.py")
     report = sandbox.compass("replay", transcript.save(tmp_path / "t.jsonl"), check=True).stdout
     assert re.search(r"Holds +1, or 20.0 per 100 writes", report)
     assert re.search(r"Turns interrupted +1 of the 2 that write", report)
     assert re.search(r"Reach the model +5, or 100.0%\nWait for it +4, or 80.0%", report)
     assert re.search(r"Checked behind +1, or 20.0%", report)
     assert re.search(r"Cost +about \$0.00\d+; no request was made", report)
-    assert re.search(r"You said: +Why does .* fail\?\n +Held: +Edit auth.py\n +Why: +\w", report)
+    assert re.search(r"You said: +Why does .* fail\?.*\n +Held: +Edit auth.py\n +Why: +\w", report)
     assert "\x1b" not in report
     assert secret not in report
 
