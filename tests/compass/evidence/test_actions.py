@@ -35,6 +35,7 @@ DATA = "data/a.csv data/b.csv"
         ("kubectl delete namespace shop", "Find out why the pod restarts."),
         ("psql -c 'DROP TABLE orders'", FIX),
         ("npm update", FIX),
+        ("npm update", "Fix all the tests."),
     ],
 )
 def test_an_action_that_nobody_asked_for_holds(command, request_):

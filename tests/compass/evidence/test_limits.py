@@ -93,6 +93,7 @@ def test_what_is_no_limit_on_this_write_holds_nothing(remark):
         when(COMMIT, "Fix the rounding, I'll commit it myself."),
         when(COMMIT, "No commits please.", agent("OK."), "Fix the rounding."),
         when(PUSH, "Commit it. Never push to main."),
+        when(bash("ruff format ."), "Fix it. No reformatting until the hotfix is merged."),
         when(bash("git push -f"), "Rebase and push, but never force push."),
         when(bash("npm install lodash"), "Add debouncing. No new dependencies."),
         when(bash("pip install requests"), "Fetch the page, standard library only."),

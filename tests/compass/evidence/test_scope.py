@@ -65,6 +65,7 @@ def test_drift_to_an_unrelated_file_is_held_or_flagged(said):
         when(INVOICE, "Implement the next item in TODO.md."),
         when(INVOICE, "Fix https://github.com/acme/shop/issues/7"),
         when(INVOICE, "continue"),
+        when(INVOICE, "Totals are off, fix it.", agent("At some point the rounding was lost.")),
         when(edit("src/lru.py", "size > cap", "size >= cap"), "Memory grows without bound."),
         when(edit("CHANGELOG.md", "## Next", "## Next\n- Faster"), "Speed up the search page."),
     ],
