@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from compass.model.effect import Effect, Push, Target
+from compass.model.effect import Effect, Target
+from compass.model.impact import Push
 from compass.model.workspace import Workspace
 
 _MOST_NAMED = 3
