@@ -16,6 +16,7 @@ from compass.session.draft import ReplyDraft
 from compass.session.guards import GuardOutcome, run_guards
 from compass.session.handling import Handling, storage_advice
 from compass.store.database import STORAGE_ERRORS, Database, DatabaseSetAside
+from compass.store.notices import Notices
 from compass.store.storage import Storage
 
 _SHOWN_TO_USER = (events.Started, events.Prompted, events.BeforeCall)
@@ -54,6 +55,8 @@ def _handle(handling: Handling, notices: tuple[str, ...]) -> ReplyDraft:
     if isinstance(event, _SHOWN_TO_USER):
         with handling.despite_storage():
             _report_problems(handling, notices)
+    with handling.despite_storage():
+        _deliver_notices(handling)
     return handling.reply
 
 
@@ -106,6 +109,18 @@ def _report_problems(handling: Handling, notices: tuple[str, ...]) -> None:
             f"This project's settings for {', '.join(config.withheld)} apply only once you "
             "accept them with `compass trust`."
         )
+
+
+def _deliver_notices(handling: Handling) -> None:
+    event, context = handling.event, handling.context
+    own = Notices(handling.state)
+    of_project = Notices.of_project(context.storage.database, context.workspace.project)
+    if isinstance(event, events.Ended):
+        own.hand_over(of_project)
+    if isinstance(event, events.Started | events.Prompted) and event.session.attended:
+        handling.reply.for_user += of_project.take()
+    if isinstance(event, (*_SHOWN_TO_USER, events.Stopped)):
+        handling.reply.for_user += own.take()
 
 
 @lru_cache(maxsize=8)
