@@ -20,7 +20,7 @@ _SHARED_FOLDERS = terms("""
 """)
 # A change here reaches other people and machines, so it needs a plainer tie to the request.
 _FAR_REACHING = frozenset({"migrations", "ci", "infrastructure"})
-_COMMENT = re.compile(r"""(?:(?:#|/[/*]|\*|["']{3}).*\n?)+""")
+_COMMENT_MARKS = ("#", "//", "/*", "*", '"""', "'''")
 _STRING = re.compile(r"""["'][^"'\n]{2,80}["']|\benv\W+\w+|\brpc \w+|^export \{.*""", re.MULTILINE)
 
 
@@ -80,7 +80,8 @@ def _beyond_tests(subject: Subject, request: Request) -> Iterator[Finding]:
     additions = [ask for ask in request.asks if ask.verbs]
     is_about_them = all("create" in a.verbs and a.tags & {"tests", "docs"} for a in additions)
     is_code = "source" in subject.areas and subject.removed and not subject.is_new_file
-    is_remark = _COMMENT.fullmatch(subject.added)
+    lines = subject.added.splitlines()
+    is_remark = lines and all(line.startswith(_COMMENT_MARKS) for line in lines)
     if additions and is_about_them and is_code and not is_remark and "problem" not in request.tags:
         yield found("unrelated", f"You asked for tests or docs, and this changes {subject.label}.")
 
