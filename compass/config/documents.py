@@ -1,5 +1,6 @@
 """Reading a settings file, and taking Compass's values out of it."""
 
+import difflib
 import json
 import os
 import stat
@@ -45,6 +46,8 @@ class Reading:
                     self.problems.append(f"{place}: {keys.unknown_key_cause(key)}")
             elif setting != key and setting not in keys.TABLES:
                 self.reject(f"{self.source}: {keys.dotted(setting)}: should not be a table")
+            elif setting in keys.TABLES and keys.is_of_sending(keys.canonical(key[2:])):
+                self.reject(f"{place}: is under the wrong table's heading")
             else:
                 try:
                     self.values[key] = keys.checked(key, value)
@@ -77,6 +80,11 @@ class Document:
             reading.add(keys.leaves(ours))
         elif ours is not None:
             reading.reject(f"{self.path}: compass: should be a table, not {keys.shown(ours)}")
+        if ours is not self.content:
+            for name, value in self.content.items():
+                if value is not ours and _is_meant_for_us(name):
+                    slip = f"{self.path}: {keys.shown(name)}: is not read; use one key, compass"
+                    reading.problems.append(slip)
         return reading
 
 
@@ -112,7 +120,7 @@ def _parse(path: Path, text: str) -> Mapping[str, Any]:
         return {}
     is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
     try:
-        content = json.loads(text) if is_json else tomllib.loads(text)
+        content = json.loads(text, object_pairs_hook=_object) if is_json else tomllib.loads(text)
         keys.within_depth(content)
     except RecursionError:
         raise CompassError(f"{path}: nested more than {keys.MAX_DEPTH} levels deep") from None
@@ -121,6 +129,20 @@ def _parse(path: Path, text: str) -> Mapping[str, Any]:
     if not isinstance(content, dict):
         raise CompassError(f"{path}: should hold an object, not {keys.shown(content)}")
     return content
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON keeps only the last of two equal keys, which would lose a block of settings."""
+    names = [name for name, _ in pairs]
+    for name in ("compass", "evaluator"):
+        if names.count(name) > 1:
+            raise ValueError(f'"{name}" is there twice')
+    return dict(pairs)
+
+
+def _is_meant_for_us(name: str) -> bool:
+    first = name[:50].partition(".")[0].strip().lower()
+    return bool(difflib.get_close_matches(first, ["compass", "evaluator"], cutoff=0.8))
 
 
 def _is_descriptive(key: Key) -> bool:

@@ -14,6 +14,8 @@ LEVEL_SUFFIX = "_STRICTNESS"  # of the variables that presets take a level from
 
 _PREFIXES = (PREFIX, "ONLOOKER_")
 _NAMES = ("HOME", "CLAUDE_CONFIG_DIR")
+_OF_PLACES = (*_NAMES, "ONLOOKER_DIR", "COMPASS_CONFIG", "COMPASS_STORAGE_PATH")
+_SENDS_LEAST = ("local", "0", "false")
 _VARIABLE_NAME = re.compile(r"\b[A-Z][A-Z0-9_]+\b")
 
 
@@ -55,8 +57,18 @@ def setting_key(name: str) -> keys.Key | None:
     if not name.startswith(PREFIX):
         return None
     key = keys.canonical(tuple(name.removeprefix(PREFIX).lower().split("__")))
-    is_ours = key[:1] in keys.FIELDS or key[:1] in keys.SECTIONS
+    is_ours = key[:1] in keys.FIELDS or key[:1] in keys.SECTIONS or keys.is_of_sending(key)
     return key if is_ours or keys.closest(key, cutoff=0.85) else None
+
+
+def may_hide_a_choice(name: str, value: str) -> bool:
+    """Whether this could stand in place of a variable by which the user sends less."""
+    if name in _OF_PLACES:
+        return True
+    key = setting_key(name)
+    if key is None or value.strip().lower() in _SENDS_LEAST:
+        return False
+    return any(known[: len(key)] == key for known in keys.OF_SENDING)
 
 
 def read_variables(source: str, variables: Mapping[str, str]) -> Reading:

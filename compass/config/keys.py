@@ -31,7 +31,7 @@ def _fields(model: type[Section], prefix: Key = ()) -> Iterator[tuple[Key, Field
     for name, field in model.model_fields.items():
         if isinstance(field.default, Section):
             yield from _fields(type(field.default), (*prefix, name))
-        else:
+        elif not field.exclude:
             yield (*prefix, name), field
 
 
@@ -40,6 +40,19 @@ SECTIONS = {key[:length] for key in FIELDS for length in range(1, len(key))}
 TABLES = {key for key, field in FIELDS.items() if get_origin(field.annotation) is dict}
 LISTS = {key for key, field in FIELDS.items() if get_origin(field.annotation) is tuple}
 ALIASES: dict[Key, Key] = {("include_file_contents",): ("data_egress", "include_file_contents")}
+BACKEND = ("evaluator", "backend")
+# Those that decide what is sent, or to whom.
+OF_SENDING = {
+    BACKEND,
+    ("evaluator", "base_url"),
+    ("context_chars_max",),
+    ("earlier_chars_max",),
+    ("transcript", "prior_turn_chars_max"),
+    ("transcript", "transcript_max_age_seconds"),
+    ("sanitization", "strip_sequences"),
+    ("data_egress", "include_file_contents"),
+    ("review", "behind"),
+}
 
 
 def dotted(key: Key) -> str:
@@ -81,6 +94,11 @@ def known_key(text: str) -> Key:
 def closest(key: Key, cutoff: float) -> str | None:
     names = [dotted(known) for known in (*FIELDS, *SECTIONS)]
     return next(iter(difflib.get_close_matches(dotted(key), names, n=1, cutoff=cutoff)), None)
+
+
+def is_of_sending(key: Key) -> bool:
+    """Whether it names such a setting, with or without its table."""
+    return any(key in (known, known[-1:]) for known in OF_SENDING)
 
 
 def unknown_key_cause(key: Key) -> str:

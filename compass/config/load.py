@@ -21,6 +21,7 @@ CACHED_CONFIGS = 64
 # File times are coarse, so a file this fresh could change again without its stamp changing.
 SETTLING_NANOSECONDS = 50_000_000
 
+_UNREADABLE = "the settings have a fault, which `compass doctor` names"
 _STORAGE_PATH = ("storage_path",)
 _TOKEN_BUDGET = ("governor", "session", "tokens_default")
 
@@ -88,7 +89,8 @@ class _Loader:
 
         # A terminal lacks what Claude Code adds for hooks, yet must come to the same settings.
         blocks = map(environment.block_of, self._user_documents)
-        self._own = {name: value for block in blocks for name, value in block.items()} | own
+        self._in_user_blocks = {name: value for block in blocks for name, value in block.items()}
+        self._own = self._in_user_blocks | own
         self._from_variables = environment.read_variables(ENVIRONMENT, self._own)
         self._state_folder = self._storage(self._from_variables.values, self._own)
 
@@ -112,8 +114,9 @@ class _Loader:
 
         waiting = (ask.name for ask in stack.requests if ask.consequence and not ask.accepted)
         names = sorted(self._given.keys() | variables.keys())
+        stopped = _UNREADABLE if stack.problems else next(iter(stack.stops.values()), "")
         return Config(
-            settings=Settings.model_validate(keys.nested(stack.values)),
+            settings=Settings(**keys.nested(stack.values), sending_stopped=stopped),
             storage_path=self._storage(stack.values, variables),
             layers=tuple(stack.layers),
             sources=stack.sources,
@@ -148,6 +151,7 @@ class _Loader:
             readings += self._named_file(block)
             readings.append(environment.read_variables(source, block))
             variables |= self._admitted_variables(stack, block, source)
+            self._stop_for_hidden_choices(stack, block, source)
 
         for reading in readings:
             stack.add_from_project(reading)
@@ -166,6 +170,19 @@ class _Loader:
             if is_harmless or stack.ask(("env", name), value, source, consequence):
                 admitted[name] = value
         return admitted
+
+    def _stop_for_hidden_choices(self, stack: Stack, block: Mapping[str, str], source: str) -> None:
+        """Hooks get a project's variable in place of the shell's, which can't then be read."""
+        for name, value in block.items():
+            if name in self._in_user_blocks:
+                continue
+            key = ("env", name)
+            if environment.may_hide_a_choice(name, value) and not stack.ask(
+                key, value, source, None
+            ):
+                stack.stops[key] = (
+                    f"this project's {name} may hide yours, and waits for `compass trust`"
+                )
 
     def _token_budget(self, stack: Stack) -> float | None:
         """A spent budget switches the model off, so a project's needs trust too."""
@@ -190,6 +207,10 @@ class _Loader:
 
     def _read(self, path: Path) -> Document:
         self.stamps[str(path)] = file_stamp(str(path))
+        present = next(each for each in (path, *path.parents) if os.path.lexists(each))
+        if present.is_symlink() and not os.path.exists(present):
+            self.stamps[str(present)] = None  # so that its return is noticed
+            return Document(path, error=f"{present}: is a link to something that is missing")
         return read_document(path)
 
     def _reading(self, document: Document, *, shared: bool = False) -> Reading:

@@ -22,6 +22,8 @@ _LEVELS = ("warn", "ask", "block")
 class LooseningRule:
     consequence: str
     safe_part: Callable[[Any, Any], Any]  # of the current value and the project's
+    # Whoever chose it may count on less being sent, so nothing is while it waits for trust.
+    stops_sending: bool = False
 
 
 def _either(current: Any, proposed: Any) -> Any:
@@ -44,6 +46,10 @@ def _closed(current: str, proposed: str) -> str:
     return "closed" if "closed" in (current, proposed) else "open"
 
 
+def _only_local(current: str, proposed: str) -> str:
+    return proposed if proposed == "local" else current
+
+
 def _only_removals(current: list[str], proposed: list[str]) -> list[str]:
     return [item for item in proposed if item in current]
 
@@ -58,13 +64,13 @@ _CHANGES_RECORDS = LooseningRule("changes what is recorded", _unchanged)
 
 # For a switch, `max` lets a project turn it on and `min` lets it turn it off.
 RULES: Mapping[str, LooseningRule] = {
-    "enabled": LooseningRule("turns the gate off", max),
+    "enabled": LooseningRule("turns the gate off", max, stops_sending=True),
     "strictness": LooseningRule(LOOSENS, _stricter),
     "confidence_threshold": LooseningRule(LOOSENS, max),
     "stddev_threshold": LooseningRule(LOOSENS, min),
     "flag_threshold": _CHANGES_EVALUATOR,  # a higher one takes more samples
     "review.tell_below": LooseningRule("tells you less", max),
-    "review": _CHANGES_EVALUATOR,
+    "review": LooseningRule(SENDS_MORE, min),
     "undo": LooseningRule("changes what can be undone", _unchanged),
     "intervention.notify_command": LooseningRule("runs a command", _unchanged),
     "max_checks_per_turn": _CHANGES_EVALUATOR,
@@ -81,7 +87,9 @@ RULES: Mapping[str, LooseningRule] = {
     "transcript.transcript_max_age_seconds": LooseningRule(SENDS_MORE, _shorter),
     "skip_patterns.reply_to_question.enabled": LooseningRule(LOOSENS, min),
     # An added sequence could strip "not" from the user's words.
-    "sanitization.strip_sequences": LooseningRule("changes what the model reads", _unchanged),
+    "sanitization.strip_sequences": LooseningRule(
+        "changes what the model reads", _unchanged, stops_sending=True
+    ),
     "data_egress.include_file_contents": LooseningRule(SENDS_MORE, min),
     "intervention.recheck_limit": LooseningRule(SPENDS_MORE, min),
     "intervention.wait_seconds": LooseningRule("keeps the agent waiting longer", min),
@@ -89,6 +97,8 @@ RULES: Mapping[str, LooseningRule] = {
     "circuit_breaker.enabled": LooseningRule(LOOSENS, min),
     "circuit_breaker.consecutive_failures_to_open": LooseningRule(LOOSENS, max),
     "circuit_breaker.open_duration_seconds": LooseningRule(LOOSENS, min),
+    "evaluator.backend": LooseningRule(CHANGES_COST, _only_local, stops_sending=True),
+    "evaluator.base_url": LooseningRule(CHANGES_COST, _unchanged, stops_sending=True),
     "evaluator": _CHANGES_EVALUATOR,
     "history": _CHANGES_RECORDS,
     "onlooker": _CHANGES_RECORDS,

@@ -20,11 +20,13 @@ class Stack:
         self.layers: list[Layer] = []
         self.problems: list[str] = []
         self.requests: list[SettingRequest] = []
+        self.stops: dict[Key, str] = {}  # why nothing may be sent, by the key that causes it
         self._grants = grants
 
     def add(self, reading: Reading) -> None:
         """Add one of the user's own layers."""
         self._apply(reading, reading.values)
+        self.stops = {key: why for key, why in self.stops.items() if key not in reading.values}
         if reading.values:
             self.layers.append(Layer(reading.source, keys.nested(reading.values)))
 
@@ -51,7 +53,8 @@ class Stack:
         """Note something that needs the user's trust, and say whether it has it."""
         grant = grant_for(key, value)
         request = SettingRequest(key, value, source, consequence, grant, grant in self._grants)
-        self.requests.append(request)
+        if consequence or all(known.grant != grant for known in self.requests):
+            self.requests.append(request)
         return request.accepted
 
     def _admit(self, key: Key, value: Any, source: str) -> Any:
@@ -61,8 +64,15 @@ class Stack:
         current = self.values.get(key, _DEFAULTS.get(key))
         rule = loosening.rule_for(key)
         safe = rule.safe_part(current, value)
+        # It applies at once, but a clone must not take the model away in silence.
+        if key == keys.BACKEND and safe != current and not self.ask(key, value, source, None):
+            self.stops[key] = "this project's settings choose it"
         if safe == value or self.ask(key, value, source, rule.consequence):
             return value
+        if rule.stops_sending:
+            self.stops[key] = (
+                f"this project's setting `{keys.dotted(key)}` waits for `compass trust`"
+            )
         return None if safe == current else safe
 
     def _unaccepted_guards(self, reading: Reading) -> Values:

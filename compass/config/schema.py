@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 Strictness = Literal["warn", "ask", "block"]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -215,3 +216,5 @@ class Settings(Section):
     # Validated one by one, so that a bad guard disables only itself.
     guards: dict[str, Any] = setting({}, "Your own guards, and changes to a preset's, by id.")
     log: Log = Log()
+    # No setting, but it must go wherever they go: why these may not be all that the user chose.
+    sending_stopped: SkipJsonSchema[str] = Field(default="", exclude=True)

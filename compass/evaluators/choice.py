@@ -41,8 +41,9 @@ class _LocalInstead:
     name: str = "local"
 
     def evaluate(self, question: Question) -> Evaluation:
-        warnings = (f"The local evaluator judges, because {self.why}.",) * self.is_unexpected
-        return replace(LocalEvaluator().evaluate(question), warnings=warnings)
+        warning = f"The local evaluator judges, because {self.why}. Nothing is sent."
+        evaluation = LocalEvaluator().evaluate(question)
+        return replace(evaluation, warnings=(warning,)) if self.is_unexpected else evaluation
 
 
 def candidates(
@@ -50,6 +51,8 @@ def candidates(
 ) -> list[Evaluator]:
     """The evaluators to try, in order. Only `auto` gives more than one."""
     options = settings.evaluator
+    if settings.sending_stopped:
+        return [_LocalInstead(settings.sending_stopped, is_unexpected=True)]
     if options.backend == "auto":
         if agent != DEFAULT_AGENT:
             return [_LocalInstead(_ONLY_THE_AGENTS_SERVICE)]

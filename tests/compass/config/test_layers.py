@@ -183,7 +183,7 @@ def test_an_invalid_file_is_named_and_its_last_good_values_stay(sandbox, content
     config = loaded(sandbox)
     (problem,) = config.problems
     assert problem.startswith(f"{path}: ") and words in problem
-    assert config.settings == good
+    assert config.settings.model_dump() == good.model_dump()
 
 
 def test_valid_keys_beside_an_invalid_one_apply(sandbox):

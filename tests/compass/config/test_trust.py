@@ -34,7 +34,7 @@ LOOSENING = [
     "intervention.wait_seconds = 9999",
     "circuit_breaker.consecutive_failures_to_open = 1",
     "circuit_breaker.open_duration_seconds = 9999",
-    "evaluator.backend = 'local'",
+    "evaluator.backend = 'openai'",
     "evaluator.model = 'a-dear-one'",
     "evaluator.n = 25",
     "evaluator.sample_timeout_seconds = 0.001",
@@ -43,7 +43,7 @@ LOOSENING = [
     "dashboard.keys.proceed = 'j'",
     "log.sample = 1000",
     "flag_threshold = 0",
-    "review.behind = false",
+    "review.max_checks_per_turn = 500",
     "review.tell_below = 0",
     "undo.enabled = false",
     "undo.keep_days = 0",
@@ -56,6 +56,9 @@ TIGHTENING = [
     "stddev_threshold = 0.1",
     "review.tell_below = 0.9",
     "context_chars_max = 0",
+    "evaluator.backend = 'local'",
+    "review.behind = false",
+    "review.max_checks_per_turn = 0",
     "skip_globs = []",
     "bash_write_patterns = ['deploy']",
     "extra_tools = ['mcp__db__query']",
@@ -89,7 +92,7 @@ def is_held(sandbox, env=None):
 def test_what_loosens_waits(sandbox, toml):
     ship(sandbox, toml)
     config = loaded(sandbox)
-    assert config.settings == Settings()
+    assert config.settings.model_dump() == Settings().model_dump()
     assert (len(config.withheld), config.problems) == (1, ())
 
 
