@@ -23,6 +23,8 @@ _TOKENS = (
     r"(?:lin_api_|ntn_|sntry[su]_|hv[sb]\.)[\w-]{24,}",  # Linear, Notion, Sentry, Vault
     r"SG\.[\w-]{16,32}\.[\w-]{16,}",  # SendGrid
     r"AGE-SECRET-KEY-1[A-Z0-9]{50,}",
+    r"(?:tskey-|sb_secret_|nfp_|glsa_|glc_|pscale_(?:pw|tkn)_|dp\.(?:st|pt)\.|ATATT3)[\w.=-]{24,}",
+    r"(?:bot)?\d{8,10}:AA[\w-]{30,}",  # Telegram
 )
 # A token may follow an escape that ends in a letter: `\n`, `%3D` or a colour code such as `[32m`.
 _TOKEN_START = r"(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\d\[]m)"
@@ -35,30 +37,86 @@ _CUT_OFF_KEY = r"(?:(?:\s|\\[nr])*+[A-Za-z0-9+/=]{16,}+)*+"
 _PRIVATE_KEY = re.compile(rf"-----BEGIN {_KEY_LABEL}(?:{_WHOLE_KEY}|{_CUT_OFF_KEY})")
 
 # A value that starts with `$` names a secret without showing it, and `[` starts the mask itself.
-_QUOTED = r"""(?:"[^"$\[\n][^"\n]{0,255}"|'[^'$\[\n][^'\n]{0,255}')"""
-_WORD = r"""[^\s"'`$\[<(;&|][^\s"'`;&|]*+"""
+_QUOTED = r"""(?:"[^"$\[\n][^"\n]*+"|'[^'$\[\n][^'\n]*+')"""
+_WORD = r"""[^\s"'`$\[<(;&|\\][^\s"'`;&|]*+"""
+_VALUE = rf"(?:{_QUOTED}|{_WORD})"
 _RANDOM_LOOKING = r"(?=[\w+/=.~!@#%^*-]{0,40}\d)[\w+/=.~!@#%^*-]{8,}+"
-_OPTIONS = r"[^\n;&|]{0,200}?"
-_NAME = r"(?:PASSWORD|PASSWD|SECRET|TOKEN|(?:API|ACCESS|ACCOUNT|PRIVATE|SECRET)[_-]?KEY)"
+_PASSWORD = r"(?:PASS(?:WORD|WD|PHRASE)|[_.-](?:PASS|PWD?))"
+_KEY = r"(?:API|ACCESS|ACCOUNT|APP|AUTH|ENCRYPTION|LICENSE|MASTER|PRIVATE|SECRET|SIGNING)[_-]?KEY"
+_NAME = rf"(?:{_PASSWORD}|SECRET(?:_KEY_BASE)?|TOKEN|{_KEY})"
+# What a program has after `password:` or `password =`: a type, a call, or another variable.
+_CODE = (
+    r"(?:(?:str|string|bytes|bool|boolean|true|false|none|null|nil|undefined|await|new)(?![\w!@#-])"
+    r"|[a-z_][\w.]{0,80}[(\[]|[a-z_.]{0,80}(?:password|passwd|pwd)(?![\w!@#-]))"
+)
+_PASSWORD_IS = rf"{_PASSWORD}\\?[\"']?[ \t]{{0,20}}(?:=>|:=|[=:])[ \t]{{0,20}}+"
+_PLAIN_WORD = r"""[^\s"'`$\[<({;&|=,\\][^\s"'`;&|,]*+"""
+# In a sentence, a passphrase ends where the clause does.
+_FURTHER_WORDS = r"(?:(?<![.!?\d]) (?!(?:and|then|but) )[a-z]++(?![^\s\"',.;])){0,7}"
 
 # Group 1 says that a secret follows, and stays.
 _LABELLED = tuple(
     re.compile(pattern, re.ASCII)
     for pattern in (
         r"(://[^\s/:@]{0,128}:)[^\s/$\[][^\s/]{0,255}(?=@)",
+        # A token may stand in a URL where the user's name would.
+        r"((?:http|ws)s?://)(?:[\w.~%+=-]++(?=:?@)|[\w.~%+=-]{20,}+(?=:\[REDACTED]@))",
         r"(hooks\.slack\.com/services/|discord\.com/api/webhooks/)[\w/-]{20,}",
-        r"(?i)(authorization[\"']?: ?[\"']?(?:bearer|basic|token) )[\w+/=.~-]{8,}",
+        r"([?&](?:key|sig|signature|X-(?:Amz|Goog)-Signature)=)[\w%+/=-]{16,}",
+        r"(?i)(authorization[\"']?: ?[\"']?(?:bearer|basic|token|api-?key|bot) )[\w+/=.~-]{8,}",
+        r"(Cookie: )[\w.-]{1,64}=[^\n\"']++",
         rf"(Bearer ){_RANDOM_LOOKING}",
-        rf"((?:{_NAME}|_PASS|MYSQL_PWD)=)(?:{_QUOTED}|{_WORD})",
-        rf"(--(?:password|token|api-key|client-secret)[= ])(?!-)(?:{_QUOTED}|{_WORD})",
-        rf"(\bcurl [^\n]{{0,200}}?(?:-u|--user) [\"']?[\w.@-]{{1,64}}:){_WORD}",
-        rf"(\b(?:(?:mysql\w*|mariadb){_OPTIONS} -p|redis-cli{_OPTIONS} -a "
-        rf"|(?:sshpass|(?:docker|podman|az) login|mongosh){_OPTIONS} -p ))(?:{_QUOTED}|{_WORD})",
+        rf"((?:{_NAME}|SSHPASS|REDISCLI_AUTH|;Pwd|\b_auth)=){_VALUE}",
+        rf"(--(?:[a-z]{{1,12}}-){{0,3}}(?:password|passphrase|pass|token|(?:api|access|secret)-key"
+        rf"|client-secret|secret-string)[= ]| -(?:store|key)pass | -pass(?:in|out)? pass:)"
+        rf"(?!-){_VALUE}",
         r"(?i)((?:\b(?:with|encrypted|login|(?:user|role) \S{1,64}) password|identified by) ')"
         r"[^'$\[\n][^'\n]{0,255}(?=')",
-        rf"(aws_(?:secret_access_key|session_token) ){_RANDOM_LOOKING}",
-        rf"(?i)({_NAME}[\"']? ?[=:] ?[\"']?){_RANDOM_LOOKING}",
+        rf"(\blogin \S{{1,64}}\s{{1,20}}password ){_WORD}",  # .netrc
+        r"(?i)(<(?:password|passphrase|secret|token|apikey)>)[^<$\[\n][^<\n]*+(?=</)",
+        rf"((?:aws_(?:secret_access_key|session_token)|_authToken) |\"auth\": ?\""
+        rf"|client-key-data: ){_RANDOM_LOOKING}",
+        rf"(?i)((?:{_PASSWORD_IS}|secret[\"']? ?[=:] ?)\\?([\"']))"
+        r"(?![$\[{,)\s])(?:(?!\\?\2).)++(?=\\?\2)",
+        # A line of a settings file is all value.
+        rf"(?im)(^[ \t+-]{{0,40}}+[\w.-]{{0,60}}{_PASSWORD}: {{1,20}}+)(?!{_CODE}){_PLAIN_WORD}.*+",
+        rf"(?i)((?:password|passwd|passphrase)(?:: | = |=))"
+        rf"(?!{_CODE}){_PLAIN_WORD}{_FURTHER_WORDS}",
+        rf"(?i)({_NAME}[\"']? ?[=:] ?[\"']?)(?:{_RANDOM_LOOKING}|[a-z]{{20,}}+(?![\w(.]))",
+        # What is piped to a command that reads a secret.
+        rf"(\b(?:echo|printf)(?: -n| [\"']?%s[\"']?)? )(?:{_QUOTED}|[^\s\"'$\[|][^\s|]{{0,255}}+)"
+        r"(?= ?\| ?(?:sudo -S|(?:sudo )?chpasswd|[^\n;&|]{0,120}(?:--password-stdin|--with-token"
+        r"| secrets? (?:set|put|create|versions add)| env add)))",
     )
+)
+
+_ARGUMENT = r"""(?:"[^"$\[][^"]*+"|'[^'$\[][^']*+'|""" + _WORD + ")"
+_REST_OF_COMMAND = r"""(?:(?<=[ =])(?:"[^"]*+"|'[^']*+')|\\\r?\n|[^\n;&|])*+"""
+# Commands that take a secret, and what comes just before it. Elsewhere `-p` is a port or a flag.
+_SECRET_AFTER = {
+    r"curl": r"""\s(?:-u ?|--(?:proxy-)?user[ =])["']?[\w.@-]{0,64}:""",
+    r"mysql\w{0,12}|mariadb|7z": r"\s-p",
+    r"redis-cli": r"\s-a ",
+    r"sshpass": r"^sshpass -p ?",
+    r"(?:docker|podman|az|oc|cf|registry) login|mongo(?:sh|dump|restore)?": r"\s-p ",
+    r"zip|unzip|sqlcmd|mosquitto_[ps]ub": r"\s-P ",
+    r"ldap(?:search|add|modify|delete)|security add-\w{1,12}-password": r"\s-w ",
+    r"smbclient": r"\s-U ?[\w.@/-]{1,64}%",
+    r"ssh-keygen": r"\s-[NP] ",
+    r"put-parameter|keyvault secret set": r"\s--value[ =]",
+    r"gh secret set": r"\s(?:-b ?|--body[ =])",
+    r"create secret": r"""\s--from-literal[ =]["']?[\w.-]{1,64}=""",
+    r"secrets set|vault (?:kv put|kv patch|write)": r"""\s["']?\w[\w.-]{0,63}=""",
+    # The password comes after the file, unless -n prints the result, and the user's name.
+    r"htpasswd(?=(?: -\w{1,8}(?: \d\d?)?){0,4} -[a-zA-Z]{0,8}b)": (
+        r"^htpasswd(?>(?=(?: -\w++(?: \d++)?){0,4} -[a-zA-Z]{0,8}n)|(?: -\w++(?: \d++)?)++ \S++)"
+        r"(?: -\w++(?: \d++)?)*+ \S++ "
+    ),
+}
+_COMMAND = re.compile(rf"\b(?:{'|'.join(_SECRET_AFTER)})(?= ){_REST_OF_COMMAND}", re.ASCII)
+_ARGUMENTS = tuple(
+    (re.compile(rf"\b(?:{command}) .*", re.DOTALL), re.compile(rf"({label}){_ARGUMENT}", re.ASCII))
+    for command, label in _SECRET_AFTER.items()
 )
 
 
@@ -66,11 +124,21 @@ def mask_secrets(text: str) -> str:
     """The text with keys, tokens and passwords replaced by `[REDACTED]`."""
     for pattern in (_PRIVATE_KEY, _WEB_TOKEN, _TOKEN):
         text = pattern.sub(MASK, text)
+    text = _COMMAND.sub(_masked_arguments, text)
     for pattern in _LABELLED:
         text = pattern.sub(_masked_after_label, text)
     return text
 
 
+def _masked_arguments(found: re.Match[str]) -> str:
+    """One command may run another, as `sshpass` and `ssh` do, so each is looked for in it."""
+    text = found[0]
+    for command, argument in _ARGUMENTS:
+        if run := command.search(text):
+            text = text[: run.start()] + argument.sub(_masked_after_label, run[0])
+    return text
+
+
 def _masked_after_label(found: re.Match[str]) -> str:
     # A template would be looked up at each call, which costs more than searching a short text.
-    return (found[1] or "") + MASK
+    return found[1] + MASK
