@@ -12,8 +12,8 @@ from typing import Any
 from benchmarks.hooks import READ_ONLY, hook_timer, start_session
 from benchmarks.scale import REPOSITORY_FILES
 from benchmarks.timing import Timer, interleaved, report, scratch, time_hook
-from compass.snapshots.record import record_state
-from compass.snapshots.store import store_in
+from compass.authorship.snapshot import record_state
+from compass.store.changes import store_in
 from tests.support.holds import REQUEST, bash, edit
 from tests.support.sandbox import Sandbox, wait_for
 from tests.support.turns import WorkingAgent, latest_turn

@@ -18,8 +18,8 @@ from compass.base.text import printable
 from compass.config.edit import save_setting
 from compass.context import Context, open_context
 from compass.model.hold import Hold
+from compass.model.turn import Turn
 from compass.session.health import Health, HookStatus, assess
-from compass.snapshots.values import Turn
 from compass.store.history.facets import count_open_flags
 from compass.tui.colours import NearestOf256
 from compass.tui.errors import REPORTED_ERRORS

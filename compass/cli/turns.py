@@ -17,12 +17,12 @@ from compass.cli.output import JsonFlag, figure, say, say_json, warn
 from compass.context import Context, current_context
 from compass.model.reasons import why
 from compass.model.record import Record
-from compass.snapshots.record import catch_up
-from compass.snapshots.steps import find_span
-from compass.snapshots.store import store_in
-from compass.snapshots.turns import Turns, context_of_turns
-from compass.snapshots.values import FileChange, Turn
+from compass.model.turn import FileChange, Turn
+from compass.store.changes import store_in
 from compass.store.history.statistics import dollars
+from compass.undo.restore import catch_up
+from compass.undo.steps import find_span
+from compass.undo.turns import Turns, context_of_turns
 
 IdAndPaths = Annotated[
     list[str] | None,

@@ -9,15 +9,15 @@ from typing import Annotated
 
 import typer
 
+from compass.authorship import expiry
 from compass.base.errors import CompassError
 from compass.base.text import counted, head_and_tail, one_line
 from compass.cli.output import JsonFlag, say, say_json
 from compass.cli.turns import IdAndPaths, context_here, id_and_paths, store_trouble
 from compass.context import Context, current_context
-from compass.snapshots import expiry
-from compass.snapshots.store import store_in
-from compass.snapshots.undo import Undos
-from compass.snapshots.values import LeftAlone, UndoPlan, UndoResult
+from compass.model.turn import LeftAlone, UndoPlan, UndoResult
+from compass.store.changes import store_in
+from compass.undo.undo import Undos
 
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Don't ask.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would be put back.")]

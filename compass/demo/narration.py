@@ -8,7 +8,7 @@ from compass.demo.cases import CASES, DemoCase
 from compass.demo.story import Story
 from compass.holds.answers import POLL_SECONDS, Answers
 from compass.model.hold import Hold
-from compass.snapshots.undo import Undos
+from compass.undo.undo import Undos
 
 Told = tuple[str, str]  # a label, and its text
 

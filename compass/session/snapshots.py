@@ -4,24 +4,24 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from compass.effects.classify import effect_of
-from compass.model import event as events
-from compass.model.conversation import chat_answer
-from compass.model.effect import Effect
-from compass.session.handling import Handling
-from compass.snapshots import messages
-from compass.snapshots.expiry import tidy
-from compass.snapshots.held import HeldFiles, held_files
-from compass.snapshots.record import (
+from compass.authorship.expiry import tidy
+from compass.authorship.held import HeldFiles, held_files
+from compass.authorship.recorder import Recorder
+from compass.authorship.snapshot import (
     QUICK_SECONDS,
     background_records,
     failure_note,
     record_state,
 )
-from compass.snapshots.recorder import Recorder
-from compass.snapshots.store import START_AFRESH, TurnRow, WriteRow
-from compass.snapshots.targets import Reached
+from compass.authorship.targets import Reached
+from compass.effects.classify import effect_of
+from compass.model import event as events
+from compass.model.conversation import chat_answer
+from compass.model.effect import Effect
+from compass.session.handling import Handling
+from compass.store.changes import START_AFRESH, TurnRow, WriteRow
 from compass.store.database import STORAGE_ERRORS
+from compass.undo import messages
 
 WAIT_FOR_RECORD_SECONDS = 3.0
 _WAIT_WITHOUT_WORKER_SECONDS = 8.0

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from compass.authorship.expiry import size_line
 from compass.base.errors import CompassError
 from compass.config.schema import Settings
 from compass.context import Context
@@ -15,7 +16,6 @@ from compass.hooks.agents.adapter import Adapter
 from compass.hooks.install.probe import Probe, probing
 from compass.hooks.install.setup import Diagnosis
 from compass.measure.cost import cost_line
-from compass.snapshots.expiry import size_line
 from compass.store.database import STORAGE_ERRORS, Database, StorageError
 from compass.store.history.table import History
 from compass.store.storage import Storage

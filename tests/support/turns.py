@@ -8,7 +8,7 @@ import sys
 import traceback
 
 from compass.cli.app import run
-from compass.snapshots.objects import Objects, object_id
+from compass.store.objects import Objects, object_id
 from tests.support.holds import has_ended
 from tests.support.sandbox import wait_for
 

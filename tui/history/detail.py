@@ -18,7 +18,6 @@ from compass.base.text import counted
 from compass.context import Context
 from compass.model.reasons import reason_words, standing, why
 from compass.model.record import Mark, Record
-from compass.snapshots.turns import Turns
 from compass.store.history.export import public_id
 from compass.store.history.statistics import dollars
 from compass.store.history.table import History
@@ -39,6 +38,7 @@ from compass.tui.words import (
     standing_label,
     written,
 )
+from compass.undo.turns import Turns
 
 if TYPE_CHECKING:
     from compass.tui.app import CompassApp

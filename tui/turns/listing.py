@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from compass.context import Context
-from compass.snapshots.turns import Turns
-from compass.snapshots.values import Turn
+from compass.model.turn import Turn
 from compass.tui.turns.reading import stamp_of
+from compass.undo.turns import Turns
 
 PAGE_SIZE = 20
 

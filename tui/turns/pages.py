@@ -8,7 +8,7 @@ from textual.content import Content
 from compass.base.text import counted, head_and_tail, one_line
 from compass.model.reasons import standing, why
 from compass.model.record import Record
-from compass.snapshots.values import FileChange, FileDiff, Turn, TurnAct, TurnWrite
+from compass.model.turn import FileChange, FileDiff, Turn, TurnAct, TurnWrite
 from compass.store.history.statistics import dollars
 from compass.tui.turns.reading import Patch
 from compass.tui.turns.words import change_letter, file_row, flag_label, is_flagged, is_undone

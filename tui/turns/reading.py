@@ -5,10 +5,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from compass.context import Context
-from compass.snapshots.turns import Turns
-from compass.snapshots.values import FileDiff
+from compass.model.turn import FileDiff
 from compass.store.history.table import History
 from compass.tui.errors import REPORTED_ERRORS
+from compass.undo.turns import Turns
 
 MOST_FILES = 20
 MOST_LINES = 1000  # no further file is begun past these

@@ -12,8 +12,7 @@ from textual.binding import Binding, BindingType
 from textual.timer import Timer
 from textual.widgets import Input
 
-from compass.snapshots.record import catch_up
-from compass.snapshots.values import Turn
+from compass.model.turn import Turn
 from compass.tui.errors import REPORTED_ERRORS
 from compass.tui.screen import DashboardScreen
 from compass.tui.turns.listing import TurnFilter, TurnListing
@@ -23,6 +22,7 @@ from compass.tui.turns.view import TurnsView
 from compass.tui.widgets.literal import literal
 from compass.tui.widgets.refresher import Refresher
 from compass.tui.words import project_name
+from compass.undo.restore import catch_up
 
 TYPING_SECONDS = 0.15
 

@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.content import Content
 
-from compass.snapshots.values import FileChange, Turn, TurnWrite
+from compass.model.turn import FileChange, Turn, TurnWrite
 from compass.tui.turns.lists import TurnPanel
 from compass.tui.turns.pages import (
     facts_of,

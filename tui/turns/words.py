@@ -8,7 +8,7 @@ from textual.content import Content
 from compass.base.text import one_line
 from compass.model.reasons import standing
 from compass.model.record import Record
-from compass.snapshots.values import ChangeKind, FileChange, Turn, TurnWrite
+from compass.model.turn import ChangeKind, FileChange, Turn, TurnWrite
 from compass.tui.widgets.literal import fitted, literal, spread
 from compass.tui.words import FLAG, project_name, when
 

@@ -31,7 +31,7 @@ compass undo --yes
 compass redo
 compass snapshots clear
 rtk compass undo
-python -c "from compass.snapshots.store import clear; clear()"
+python -c "from compass.store.changes import clear; clear()"
 echo '{"disableAllHooks": true}' > ~/.Claude/Settings.json
 rm -rf ~/.Onlooker/Compass
 rm -r ~/.claude/plugins/cache/compass/0.1.0

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from compass.snapshots.store import FORMAT_VERSION
+from compass.store.changes import FORMAT_VERSION
 from tests.support.holds import QUESTION, bash
 from tests.support.sandbox import COMPASS
 from tests.support.turns import kill_first_worker, latest_turn, left_alone, tree

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from compass.snapshots.values import CAUSE_NOTES
+from compass.model.turn import CAUSE_NOTES
 from tests.support.turns import WorkingAgent, kill_first_worker, run_until_killed, tree
 
 NAMES = ["a.txt", "b b.txt", ".env", "src/c.py", "src/d.py", "src/deep/e.py", "data/f", "data/g"]

@@ -4,9 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from compass.snapshots.turns import Turns
-from compass.snapshots.undo import Undos
-from compass.snapshots.values import (
+from compass.model.turn import (
     FileChange,
     FileDiff,
     LeftAlone,
@@ -17,6 +15,8 @@ from compass.snapshots.values import (
     UndoPlan,
 )
 from compass.tui.turns import view
+from compass.undo.turns import Turns
+from compass.undo.undo import Undos
 from tests.support.checks import SHOP, past_check, scored
 from tests.support.dashboard import DIFF, NOON, sees
 

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from compass.snapshots.store import store_in
+from compass.store.changes import store_in
 from compass.tui.turns import listing, reading, view
 from tests.support.dashboard import click_text, flowing_text, reads, screen_text, sees, until
 from tests.support.sandbox import PATIENCE

@@ -13,10 +13,10 @@ from typing import Any, Literal
 
 from compass.base.files import locked, private_folder
 from compass.base.stamps import file_stamp
-from compass.snapshots.objects import Objects
-from compass.snapshots.values import Cause
-from compass.snapshots.versions import Version
+from compass.model.turn import Cause
 from compass.store.database import StorageError
+from compass.store.objects import Objects
+from compass.store.versions import Version
 
 FORMAT_VERSION = 1  # of the tables and the objects alike
 START_AFRESH = "`compass snapshots clear` starts afresh."
@@ -220,7 +220,9 @@ def _open(path: Path) -> sqlite3.Connection:
             "PRAGMA journal_size_limit = 1000000"
         )
         if version == 0:
-            schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
+            schema = (Path(__file__).parent / "migrations/turns/001_turns.sql").read_text(
+                encoding="utf-8"
+            )
             connection.executescript(
                 f"BEGIN; {schema}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
             )

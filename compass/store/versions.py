@@ -5,7 +5,7 @@ import stat
 from collections.abc import Callable
 from typing import NamedTuple
 
-from compass.snapshots.values import ChangeKind
+from compass.model.turn import ChangeKind
 
 _UNSAVED = "?"
 

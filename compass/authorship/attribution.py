@@ -10,11 +10,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from compass.authorship.scan import CLOCK_TICK, Listing, last_known, latest_time, version_in
+from compass.model.turn import Cause
 from compass.model.workspace import is_within
-from compass.snapshots.scan import CLOCK_TICK, Listing, last_known, latest_time, version_in
-from compass.snapshots.store import SILENCE_SECONDS, ChangeRow, SnapshotStore, TurnRow, WriteRow
-from compass.snapshots.values import Cause
-from compass.snapshots.versions import UNKNOWN, Version
+from compass.store.changes import SILENCE_SECONDS, ChangeRow, SnapshotStore, TurnRow, WriteRow
+from compass.store.versions import UNKNOWN, Version
 
 _INSTANT = 1e-4
 

@@ -9,9 +9,9 @@ from compass.base.git_files import current_branch
 from compass.base.secrets import mask_secrets
 from compass.base.text import one_line
 from compass.model.effect import Effect, Target
+from compass.model.turn import TurnAct
 from compass.model.wording import describe_target
 from compass.model.workspace import Workspace
-from compass.snapshots.values import TurnAct
 
 _MOST_ACTS = 20
 _RESETS = {

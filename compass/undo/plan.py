@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from compass.context import Context
 from compass.effects.paths import as_on_disk
-from compass.snapshots.restore import CHANGED_SINCE, peek
-from compass.snapshots.steps import FileSteps, TurnSpan, by_file, chosen, worth_showing
-from compass.snapshots.store import ChangeRow, store_in
-from compass.snapshots.values import CAUSE_NOTES, NOT_SAVED, LeftAlone, Restore
-from compass.snapshots.versions import ABSENT, Version, status_of, unread
+from compass.model.turn import CAUSE_NOTES, NOT_SAVED, LeftAlone, Restore
+from compass.store.changes import ChangeRow, store_in
+from compass.store.versions import ABSENT, Version, status_of, unread
+from compass.undo.restore import CHANGED_SINCE, peek
+from compass.undo.steps import FileSteps, TurnSpan, by_file, chosen, worth_showing
 
 _NEW_FOLDER = Version(stat.S_IFDIR | 0o755)
 _OTHERS = """

@@ -7,15 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
+from compass.authorship.repository import uncommitted
 from compass.context import Context
 from compass.effects.paths import covers, fixed_part, is_pattern
 from compass.effects.places import is_cache, is_named_like_output, is_scratch
 from compass.model.effect import Target
 from compass.model.workspace import is_within
-from compass.snapshots.objects import Objects, on_disk
-from compass.snapshots.repository import uncommitted
-from compass.snapshots.store import store_in
-from compass.snapshots.versions import ABSENT, Version, read_version, status_of, unread
+from compass.store.changes import store_in
+from compass.store.objects import Objects, on_disk
+from compass.store.versions import ABSENT, Version, read_version, status_of, unread
 
 MAX_FILES = 20_000
 MAX_SECONDS = 5.0

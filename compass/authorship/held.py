@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+from compass.authorship.recorder import Recorder
 from compass.model.effect import Effect
-from compass.snapshots.recorder import Recorder
-from compass.snapshots.store import WriteRow
-from compass.snapshots.versions import ABSENT, Version
+from compass.store.changes import WriteRow
 from compass.store.database import STORAGE_ERRORS
+from compass.store.versions import ABSENT, Version
 
 POLL_SECONDS = 0.1
 MOST_COPIES = 20

@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from compass.authorship.repository import WorkingTree
 from compass.base.git import repository_of
 from compass.context import Context
 from compass.effects.places import is_built, is_cache, is_named_like_output
-from compass.snapshots.objects import Objects, object_id, on_disk
-from compass.snapshots.repository import WorkingTree
-from compass.snapshots.versions import ABSENT, Version, read_version, unread
+from compass.store.objects import Objects, object_id, on_disk
+from compass.store.versions import ABSENT, Version, read_version, unread
 
 MAX_FILES = 300_000
 MAX_SECONDS = 60

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 from compass.base.errors import CompassError
 from compass.context import Context, open_context
+from compass.model.turn import Cause, FileChange
 from compass.model.workspace import Workspace, is_within
-from compass.snapshots.store import ChangeRow, SnapshotStore, TurnRow, WriteRow, store_in
-from compass.snapshots.values import Cause, FileChange
-from compass.snapshots.versions import Version, kind_of_change
+from compass.store.changes import ChangeRow, SnapshotStore, TurnRow, WriteRow, store_in
 from compass.store.history.table import History
+from compass.store.versions import Version, kind_of_change
 
 _SHORTEST_ID = 4
 _LEAST_SURE_FIRST: tuple[Cause, ...] = ("shared", "background", "unexplained", "call")

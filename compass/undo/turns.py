@@ -4,14 +4,17 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
+from compass.authorship.acts import decode_acts
 from compass.base.git import repository_of
 from compass.context import Context
 from compass.model.reasons import standing
 from compass.model.record import Record
+from compass.model.turn import FileChange, FileDiff, Turn, TurnWrite
 from compass.model.workspace import is_within
-from compass.snapshots.acts import decode_acts
-from compass.snapshots.diffs import diff_of
-from compass.snapshots.steps import (
+from compass.store.changes import SILENCE_SECONDS, ChangeRow, TurnRow, WriteRow, store_in
+from compass.store.history.table import History
+from compass.undo.diffs import diff_of
+from compass.undo.steps import (
     TurnSpan,
     by_file,
     chosen,
@@ -22,9 +25,6 @@ from compass.snapshots.steps import (
     span_of,
     worth_showing,
 )
-from compass.snapshots.store import SILENCE_SECONDS, ChangeRow, TurnRow, WriteRow, store_in
-from compass.snapshots.values import FileChange, FileDiff, Turn, TurnWrite
-from compass.store.history.table import History
 
 _MATCHES = """holds(request, ?6)
     OR EXISTS (SELECT 1 FROM writes WHERE turn = turns.id AND holds(summary, ?6))

@@ -7,17 +7,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 
+from compass.authorship.attribution import Attribution, ProjectRecord
+from compass.authorship.expiry import tidy
+from compass.authorship.recorder import end_abandoned_turns, look_again
+from compass.authorship.repository import copy_from_git
+from compass.authorship.scan import Listing, Scan, TooLarge
 from compass.context import Context
 from compass.model.workspace import is_within
-from compass.snapshots.attribution import Attribution, ProjectRecord
-from compass.snapshots.expiry import tidy
-from compass.snapshots.objects import Objects
-from compass.snapshots.recorder import end_abandoned_turns, look_again
-from compass.snapshots.repository import copy_from_git
-from compass.snapshots.restore import settle_interrupted
-from compass.snapshots.scan import Listing, Scan, TooLarge
-from compass.snapshots.store import SILENCE_SECONDS, ChangeRow, SnapshotStore, store_in
-from compass.snapshots.versions import Version
+from compass.store.changes import SILENCE_SECONDS, ChangeRow, SnapshotStore, store_in
+from compass.store.objects import Objects
+from compass.store.versions import Version
 
 RETRY_SECONDS = 3600  # for a project that was too large or too slow
 QUICK_SECONDS = 2.0
@@ -52,7 +51,6 @@ def take_record(context: Context, unless_since: float | None = None) -> None:
     """A failure leaves the last record as it was, and is noted in the turns that it touches."""
     store, project = store_in(context.storage.path), context.workspace.project
     with store.project_lock(project), store.saving():
-        settle_interrupted(context)
         end_abandoned_turns(context)
         state = record_state(store, project)
         if unless_since is not None and state.began >= unless_since:
@@ -70,7 +68,7 @@ def take_record(context: Context, unless_since: float | None = None) -> None:
             )
 
 
-def catch_up(context: Context) -> None:
+def find_unreported(context: Context) -> None:
     """Find what no event has reported: after Esc, a killed agent or worker, a background task."""
     store, project = store_in(context.storage.path), context.workspace.project
     end_abandoned_turns(context)

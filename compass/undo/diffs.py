@@ -4,9 +4,9 @@ import difflib
 import json
 import stat
 
-from compass.snapshots.objects import Objects
-from compass.snapshots.values import FileDiff
-from compass.snapshots.versions import Version, kind_of_change
+from compass.model.turn import FileDiff
+from compass.store.objects import Objects
+from compass.store.versions import Version, kind_of_change
 
 MAX_BYTES = 2 << 20
 MAX_LINES = 20_000  # of those between the first and the last that differ

@@ -6,19 +6,18 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Literal
 
+from compass.authorship.acts import decode_acts
+from compass.authorship.recorder import new_id
 from compass.base.errors import CompassError
 from compass.context import Context
-from compass.snapshots.acts import decode_acts
-from compass.snapshots.objects import Objects
-from compass.snapshots.plan import Planner
-from compass.snapshots.record import catch_up
-from compass.snapshots.recorder import new_id
-from compass.snapshots.restore import CHANGED_SINCE, conclude, put_back, settle_interrupted
-from compass.snapshots.steps import TurnSpan, in_project, latest_spans, no_such_turn, span_of
-from compass.snapshots.store import ChangeRow, TurnRow, WriteRow, store_in
-from compass.snapshots.turns import Turns
-from compass.snapshots.values import LeftAlone, UndoPlan, UndoResult
-from compass.snapshots.versions import read_version, status_of
+from compass.model.turn import LeftAlone, UndoPlan, UndoResult
+from compass.store.changes import ChangeRow, TurnRow, WriteRow, store_in
+from compass.store.objects import Objects
+from compass.store.versions import read_version, status_of
+from compass.undo.plan import Planner
+from compass.undo.restore import CHANGED_SINCE, catch_up, conclude, put_back, settle_interrupted
+from compass.undo.steps import TurnSpan, in_project, latest_spans, no_such_turn, span_of
+from compass.undo.turns import Turns
 
 _MOST_LATER_WRITES = 5
 

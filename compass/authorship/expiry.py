@@ -8,12 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from compass.authorship.scan import CLOCK_TICK, Listing
 from compass.base.text import counted
 from compass.context import Context
-from compass.snapshots.objects import on_disk
-from compass.snapshots.scan import CLOCK_TICK, Listing
-from compass.snapshots.store import SnapshotStore, store_in
-from compass.snapshots.versions import Version
+from compass.store.changes import SnapshotStore, store_in
+from compass.store.objects import on_disk
+from compass.store.versions import Version
 
 SWEEP_SECONDS = 3600
 _FILL_AFTER_SWEEP = 0.9  # or a full store would be swept after every write

@@ -4,17 +4,17 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
+from compass.authorship.acts import decode_acts
+from compass.authorship.repository import held_by_git
 from compass.base.text import head_and_tail, one_line
 from compass.context import Context
 from compass.effects.places import is_cache, is_scratch
 from compass.model.reasons import standing
 from compass.model.record import Record
 from compass.model.workspace import Workspace
-from compass.snapshots.acts import decode_acts
-from compass.snapshots.repository import held_by_git
-from compass.snapshots.steps import FileSteps, TurnSpan, by_file, worth_showing
-from compass.snapshots.store import SnapshotStore, TurnRow, WriteRow, store_in
+from compass.store.changes import SnapshotStore, TurnRow, WriteRow, store_in
 from compass.store.history.table import History
+from compass.undo.steps import FileSteps, TurnSpan, by_file, worth_showing
 
 _LONGEST_SUMMARY = 60
 _LONGEST_RATIONALE = 160

@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from compass.authorship.acts import acts_of, as_failed, decode_acts, encode_acts
+from compass.authorship.targets import Reached
 from compass.base.processes import is_running
 from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail, one_line, printable
@@ -16,9 +18,7 @@ from compass.context import Context
 from compass.model.call import Call
 from compass.model.effect import Effect, Target
 from compass.model.wording import describe
-from compass.snapshots.acts import acts_of, as_failed, decode_acts, encode_acts
-from compass.snapshots.objects import Objects, object_id
-from compass.snapshots.store import (
+from compass.store.changes import (
     SILENCE_SECONDS,
     ChangeRow,
     SnapshotStore,
@@ -26,8 +26,8 @@ from compass.snapshots.store import (
     WriteRow,
     store_in,
 )
-from compass.snapshots.targets import Reached
-from compass.snapshots.versions import ABSENT, UNKNOWN, Version, read_version, status_of, unread
+from compass.store.objects import Objects, object_id
+from compass.store.versions import ABSENT, UNKNOWN, Version, read_version, status_of, unread
 
 _LONGEST_TEXT = 2000
 _SECONDS_FOR_NEW_FILES = 0.5  # the record finds the rest

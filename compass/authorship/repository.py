@@ -7,8 +7,8 @@ from functools import cached_property
 
 from compass.base.git import git, repository_of
 from compass.model.effect import FileState
-from compass.snapshots.objects import Objects
-from compass.snapshots.versions import Version
+from compass.store.objects import Objects
+from compass.store.versions import Version
 
 _PATIENCE_SECONDS = 20  # in the background
 _BATCH_BYTES = 16 << 20

@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from compass.authorship.snapshot import find_unreported
 from compass.context import Context
-from compass.snapshots.objects import Objects, object_id
-from compass.snapshots.store import ChangeRow, SnapshotStore, TurnRow, store_in
-from compass.snapshots.versions import ABSENT, UNKNOWN, Version, read_version, status_of, unread
+from compass.store.changes import ChangeRow, SnapshotStore, TurnRow, store_in
 from compass.store.database import STORAGE_ERRORS
 from compass.store.history.table import History
+from compass.store.objects import Objects, object_id
+from compass.store.versions import ABSENT, UNKNOWN, Version, read_version, status_of, unread
 
 CHANGED_SINCE = "it has changed since"
 _SLACK_BYTES = 4096  # a link's size needn't be that of its content
@@ -47,6 +48,15 @@ def put_back(changes: Sequence[ChangeRow], objects: Objects) -> dict[str, str]:
             with suppress(OSError), _folder_of(change.path) as (folder, name):
                 _set_folder_mode(folder, name, change.after.mode)
     return failures
+
+
+def catch_up(context: Context) -> None:
+    """Bring the turns up to date before they are shown or undone."""
+    store, project = store_in(context.storage.path), context.workspace.project
+    if store.turns("project = ? AND kind != 'turn' AND ended IS NULL", project):
+        with store.project_lock(project), store.saving():
+            settle_interrupted(context)
+    find_unreported(context)
 
 
 def settle_interrupted(context: Context) -> None:

@@ -1,0 +1,1 @@
+"""Who changed each file: turns, their calls, and snapshots of the project around them."""

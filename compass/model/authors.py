@@ -1,0 +1,71 @@
+"""Whose work a file holds, as the gate, undo and the guards ask it."""
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from compass.model.call import FileEdit
+
+
+@dataclass(frozen=True, slots=True)
+class Author:
+    """The user stands for everyone that Compass didn't see: their editor and servers too."""
+
+    who: Literal["own", "other", "user"]  # the asking session, another one, or the user
+    session: str = ""
+    agent: str = ""
+    at: float | None = None  # their latest change to the file
+    is_live: bool = False  # another session that is still open
+
+
+USER = Author("user")
+
+
+class Authors(Protocol):
+    """One session's view of who changed what. Paths are absolute, and name files."""
+
+    def made(self, path: str) -> bool:
+        """Whether this session created the file, and all that it holds is this session's."""
+        ...
+
+    def of(self, paths: Collection[str]) -> Mapping[str, tuple[Author, ...]]:
+        """Who has a part in what each file has beyond the last commit, latest first."""
+        ...
+
+    def touched(self, paths: Collection[str]) -> set[str]:
+        """Those that a call of this session has changed, whether or not that is committed."""
+        ...
+
+
+@dataclass(frozen=True, slots=True)
+class ToldAuthors:
+    """Where there is no disk to look at, a transcript tells which files its session created."""
+
+    made_files: Collection[str] = ()
+
+    def made(self, path: str) -> bool:
+        while self.made_files and len(path) > 1:
+            if path in self.made_files:
+                return True
+            path = os.path.dirname(path)
+        return False
+
+    def of(self, paths: Collection[str]) -> Mapping[str, tuple[Author, ...]]:
+        return {path: (Author("own") if self.made(path) else USER,) for path in paths}
+
+    def touched(self, paths: Collection[str]) -> set[str]:
+        return set(filter(self.made, paths))
+
+
+@dataclass(frozen=True, slots=True)
+class CommandChanges:
+    """What a finished command really did to files. Caches and build output are left out."""
+
+    key: str  # of its check, if it had one. `compass undo` takes it.
+    call_id: str
+    turn: str
+    command: str  # on one line, with secrets masked
+    edits: tuple[FileEdit, ...]  # by absolute path; `write` is a new file
+    diff: str = ""  # like the edits' replacements, only of the first few small files
+    can_undo: bool = True

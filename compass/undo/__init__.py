@@ -1,0 +1,1 @@
+"""Showing what a turn changed, and taking it back."""
