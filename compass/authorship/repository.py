@@ -5,14 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
-from compass.base.git import git, repository_of
-from compass.model.effect import FileState
+from compass.base.git import FileState, Git, git, literal
+from compass.base.worktrees import repository_of
 from compass.store.objects import Objects
 from compass.store.versions import Version
 
 _PATIENCE_SECONDS = 20  # in the background
 _BATCH_BYTES = 16 << 20
-_STATES: Mapping[str, FileState] = {"??": "untracked", "!!": "ignored"}
 
 
 class WorkingTree:
@@ -52,16 +51,13 @@ def uncommitted(root: str, states: Iterable[FileState]) -> list[str] | None:
     """The files and whole folders at or under `root` in these states. None without an answer."""
     wanted = set(states)
     repository = repository_of(root)
-    others = ("-uno",) if wanted == {"modified"} else ("-unormal", "--ignored=matching")
-    query = ("status", "--porcelain", "-z", "--no-renames", *others, "--", f":(literal){root}")
-    listing = git(repository, *query) if repository else None
-    if repository is None or listing is None:
+    if repository is None:
         return None
-    return [
-        os.path.join(repository, line[3:]).rstrip("/")
-        for line in listing.split("\0")
-        if line and _STATES.get(line[:2], "modified") in wanted
-    ]
+    if wanted == {"modified"}:
+        entries = Git(repository).status(literal([root]), untracked="no")
+    else:
+        entries = Git(repository).status(literal([root]), ignored=True)
+    return None if entries is None else [entry.path for entry in entries if entry.state in wanted]
 
 
 def held_by_git(files: Iterable[tuple[str, Version]]) -> set[str]:

@@ -1,18 +1,32 @@
-"""The one place that runs git. A repository's own configuration can name programs; none is run."""
+"""The one place that asks git. A repository's own settings can name programs; none is run.
+
+Every answer is None where git is missing, fails or takes too long. That means unknown: it never
+stands for "no" or "nothing changed".
+"""
 
 import os
+import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import Literal, NamedTuple
+
+from compass.base.stamps import fingerprint
+from compass.base.worktrees import common_folder, git_folder
+from compass.base.worktrees import repository_of as repository_of
 
 TIME_LIMIT_SECONDS = 2.0
 
-_SAFE_SETTINGS = {
-    "core.fsmonitor": "false",
-    "core.hooksPath": os.devnull,
-    "core.quotePath": "false",
-    "log.showSignature": "false",
-    "protocol.allow": "never",  # a partial clone would fetch missing objects
-}
+FileState = Literal["committed", "modified", "untracked", "ignored"]
+GitVariables = tuple[tuple[str, str], ...]
+
+_SAFE_SETTINGS = (
+    "core.fsmonitor=",  # before 2.36, `false` names a program
+    f"core.hooksPath={os.devnull}",
+    "core.quotePath=false",
+    "log.showSignature=false",
+    "protocol.allow=never",  # a partial clone would fetch missing objects
+)
 _NO_DIFF_PROGRAMS = ("--no-ext-diff", "--no-textconv")
 _SAFE_OPTIONS = {
     "diff": (*_NO_DIFF_PROGRAMS, "--ignore-submodules=all"),
@@ -20,64 +34,233 @@ _SAFE_OPTIONS = {
     "show": _NO_DIFF_PROGRAMS,
     "status": ("--ignore-submodules=all",),
 }
-_COMPARES_CONTENT = ("status", "diff", "diff-files", "diff-index", "ls-files")
+_COMPARES_CONTENT = ("status", "diff")
+_LOCATIONS = ("HOME", "PATH", "XDG_CONFIG_HOME")
+_CONFIG_FILES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+# Other settings in variables can hold credentials.
+_HARMLESS_SETTING = re.compile(
+    r"safe\.directory|push\.default|remote\.pushdefault|core\.(?:excludesfile|autocrlf|eol)",
+    re.IGNORECASE,
+)
+_MOST_SETTINGS = 100
+_USUAL_DEFAULTS = ("main", "master", "trunk")
+_STATES: Mapping[str, FileState] = {"??": "untracked", "!!": "ignored"}
+_SUBMODULE_MODE = "160000"
+
+
+class Uncommitted(NamedTuple):
+    """A file that differs from the last commit, or a whole folder that git doesn't track."""
+
+    path: str
+    state: FileState
+    staged: bool = False  # the index differs from the last commit
+    unstaged: bool = False  # a tracked file differs from the index
+
+
+class Tracked(NamedTuple):
+    path: str
+    is_submodule: bool
+    is_overlooked: bool  # git was told not to look for changes to it
+
+
+class Commit(NamedTuple):
+    id: str
+    subject: str
+    files: tuple[str, ...]
+
+
+def git_variables(env: Mapping[str, str]) -> GitVariables:
+    """What makes git answer Compass as it would answer the caller. It holds no secret."""
+    kept = {name: env[name] for name in (*_LOCATIONS, *_CONFIG_FILES) if name in env}
+    count = 0
+    for index in range(_MOST_SETTINGS if "GIT_CONFIG_COUNT" in env else 0):
+        key = env.get(f"GIT_CONFIG_KEY_{index}", "")
+        if _HARMLESS_SETTING.fullmatch(key):
+            kept[f"GIT_CONFIG_KEY_{count}"] = key
+            kept[f"GIT_CONFIG_VALUE_{count}"] = env.get(f"GIT_CONFIG_VALUE_{index}", "")
+            count += 1
+            kept["GIT_CONFIG_COUNT"] = str(count)
+    return tuple(kept.items())
+
+
+class Git:
+    """Git, as run in one folder. Paths are absolute, both ways. Make one for each piece of work."""
+
+    def __init__(
+        self,
+        folder: str,
+        variables: GitVariables | None = None,
+        time_limit: float = TIME_LIMIT_SECONDS,
+    ) -> None:
+        self.folder = folder
+        self.top = repository_of(folder) or folder
+        self._variables = git_variables(os.environ) if variables is None else variables
+        self._time_limit = time_limit
+
+    def branch(self) -> str | None:
+        """Empty on a detached HEAD."""
+        ref = self._line("symbolic-ref", "-q", "HEAD")
+        return ref and ref.removeprefix("refs/heads/")
+
+    def default_branch(self, remote: str = "origin") -> str | None:
+        """The remote's HEAD, or else the first of the usual names that the repository has."""
+        prefix = f"refs/remotes/{remote}/"
+        if pointed_at := self._line("symbolic-ref", "-q", f"{prefix}HEAD"):
+            return pointed_at.removeprefix(prefix)
+        usual = [folder + name for folder in (prefix, "refs/heads/") for name in _USUAL_DEFAULTS]
+        refs = self.refs(*usual) or ()
+        return next((ref.rpartition("/")[2] for ref in usual if ref in refs), None)
+
+    def recent_branches(self) -> tuple[str | None, str | None]:
+        """The current branch and the default one. Git is asked again only once refs change."""
+        own, common = git_folder(self.top), common_folder(self.top)
+        shared = ("refs/heads", "refs/remotes/origin", "packed-refs", "reftable")
+        places = (f"{own}/HEAD", f"{own}/reftable", *(f"{common}/{name}" for name in shared))
+        return _branches(self.top, self._variables, fingerprint(places))
+
+    def refs(self, *names: str) -> set[str] | None:
+        """Those of these full names that exist."""
+        listing = self.run("for-each-ref", "--format=%(refname)", "--", *names)
+        return None if listing is None else set(names).intersection(listing.split("\n"))
+
+    def commit_id(self, revision: str = "HEAD") -> str | None:
+        """Empty where there is no such commit, as before the first."""
+        if revision.startswith("-"):
+            return ""
+        return self._line("rev-parse", "--verify", "-q", f"{revision}^{{commit}}")
+
+    def count_commits(self, *revisions: str) -> int | None:
+        count = self._line("rev-list", "--count", *revisions, "--")
+        return int(count) if count else None
+
+    def commits(self, *revisions: str, most: int) -> list[Commit] | None:
+        """Newest first. A merge has no files."""
+        layout = ("--format=%x00%H %s", "--name-only", "--no-renames", "--no-relative", "-z")
+        listing = self.run("log", f"--max-count={most}", *layout, *revisions, "--")
+        if listing is None:
+            return None
+        commits = []
+        for record in filter(None, f"\0{listing}".split("\0\0")):
+            heading, _, names = record.partition("\0")
+            name, _, subject = heading.partition(" ")
+            files = self._absolute(names.removeprefix("\n").split("\0"))
+            commits.append(Commit(name, subject, tuple(files)))
+        return commits
+
+    def remote_url(self, remote: str = "origin") -> str | None:
+        return self._line("remote", "get-url", remote)
+
+    @cached_property
+    def settings(self) -> dict[str, str] | None:
+        """All that apply here, by keys such as `branch.main.remote`."""
+        listing = self.run("config", "-z", "--list")
+        if listing is None:
+            return None
+        return dict(entry.partition("\n")[::2] for entry in listing.split("\0") if entry)
+
+    def status(
+        self,
+        pathspecs: Sequence[str] = (".",),
+        *,
+        untracked: Literal["no", "normal", "all"] = "normal",
+        ignored: bool = False,
+    ) -> list[Uncommitted] | None:
+        """`normal` gives an untracked folder as one entry. Use `literal` for plain paths."""
+        options = ["--porcelain", "-z", "--no-renames", f"-u{untracked}"]
+        if ignored:
+            options.append("--ignored=matching")
+        listing = self.run("status", *options, "--", *pathspecs)
+        if listing is None:
+            return None
+        return [self._uncommitted(line) for line in listing.split("\0") if line]
+
+    def tracked(self, pathspecs: Sequence[str] = (".",)) -> list[Tracked] | None:
+        listing = self.run("ls-files", "-z", "--full-name", "--stage", "-v", "--", *pathspecs)
+        if listing is None:
+            return None
+        return [self._tracked(line) for line in listing.split("\0") if line]
+
+    def ignored(self, paths: Iterable[str]) -> set[str] | None:
+        """Which of these paths the ignore rules match, whether or not they exist or are tracked."""
+        names = {f"./{os.path.relpath(path, self.folder)}": path for path in paths}
+        asked = os.fsencode("".join(f"{name}\0" for name in names))
+        query = ("check-ignore", "--no-index", "--stdin", "-z")
+        listing = self.run(*query, stdin=asked, says_no=True) if names else ""
+        if listing is None:
+            return None
+        return {names[name] for name in listing.split("\0") if name}
+
+    def run(
+        self, subcommand: str, *args: str, stdin: bytes = b"", says_no: bool = False
+    ) -> str | None:
+        """What git prints. With `says_no`, its exit status 1 is an answer too."""
+        settings = self._filters_off() if subcommand in _COMPARES_CONTENT else []
+        if settings is None:
+            return None
+        command = ["git", "--no-pager", "-C", self.folder]
+        for setting in (*_SAFE_SETTINGS, *settings):
+            command += ["-c", setting]
+        command += [subcommand, *_SAFE_OPTIONS.get(subcommand, ()), *args]
+        try:
+            done = subprocess.run(
+                command,
+                env=self._environment(),
+                input=stdin,
+                capture_output=True,
+                timeout=self._time_limit,
+            )
+        except (OSError, ValueError, subprocess.TimeoutExpired):
+            return None
+        is_answer = done.returncode == 0 or (says_no and done.returncode == 1)
+        return os.fsdecode(done.stdout) if is_answer else None
+
+    def _line(self, subcommand: str, *args: str) -> str | None:
+        answer = self.run(subcommand, *args, says_no=True)
+        return answer and answer.removesuffix("\n")
+
+    def _environment(self) -> dict[str, str]:
+        env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+        env |= self._variables
+        return env | {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "LC_ALL": "C"}
+
+    def _filters_off(self) -> list[str] | None:
+        """Git has no switch for all content filters, so each is emptied by name."""
+        if self.settings is None:
+            return None
+        keys = [key for key in self.settings if key.startswith("filter.")]
+        if any("=" in key for key in keys):  # `-c` can't name it, so it would run
+            return None
+        return [f"{key}={'false' if key.endswith('.required') else ''}" for key in keys]
+
+    def _uncommitted(self, line: str) -> Uncommitted:
+        code, path = line[:2], os.path.join(self.top, line[3:]).rstrip("/")
+        if code in _STATES:
+            return Uncommitted(path, _STATES[code])
+        return Uncommitted(path, "modified", staged=code[0] != " ", unstaged=code[1] != " ")
+
+    def _tracked(self, line: str) -> Tracked:
+        details, _, name = line.partition("\t")
+        tag, mode, *_ = details.split()
+        is_overlooked = tag.islower() or tag == "S"
+        return Tracked(f"{self.top.rstrip('/')}/{name}", mode == _SUBMODULE_MODE, is_overlooked)
+
+    def _absolute(self, names: Iterable[str]) -> list[str]:
+        return [os.path.join(self.top, name) for name in names if name]
+
+
+def literal(paths: Iterable[str]) -> list[str]:
+    """Pathspecs in which no character is a wildcard."""
+    return [f":(literal){path}" for path in paths]
+
+
+@lru_cache(maxsize=64)
+def _branches(top: str, variables: GitVariables, refs_stamp: str) -> tuple[str | None, str | None]:
+    asked = Git(top, variables)
+    branch = asked.branch()
+    return (None, None) if branch is None else (branch, asked.default_branch())
 
 
 def git(
     project: str, *args: str, time_limit: float = TIME_LIMIT_SECONDS, stdin: bytes = b""
 ) -> str | None:
-    """What `git ARGS` prints, or None if git is missing, fails or takes too long.
-
-    The first argument is the subcommand.
-    """
-    subcommand, *rest = args
-    settings = dict(_SAFE_SETTINGS)
-    if subcommand in _COMPARES_CONTENT:
-        settings |= _filters_off(project, time_limit)
-    options = _SAFE_OPTIONS.get(subcommand, ())
-    return _run(project, [subcommand, *options, *rest], settings, time_limit, stdin)
-
-
-def ignored(repository: str, paths: Sequence[str]) -> set[str]:
-    """Which of these absolute paths git's ignore rules match, whether or not they exist."""
-    names = "".join(f"./{path[len(repository) :].lstrip('/')}\0" for path in paths)
-    query = ["check-ignore", "--no-index", "--stdin", "-z"]
-    listing = _run(repository, query, _SAFE_SETTINGS, TIME_LIMIT_SECONDS, os.fsencode(names)) or ""
-    return {os.path.join(repository, name[2:]) for name in listing.split("\0") if name}
-
-
-def repository_of(path: str) -> str | None:
-    """The top of the working tree that holds this absolute path. Starts no process."""
-    while not os.path.lexists(os.path.join(path, ".git")):
-        path, name = os.path.split(path)
-        if not name:
-            return None
-    return path
-
-
-def _filters_off(project: str, time_limit: float) -> dict[str, str]:
-    """Git has no switch for all content filters, so each is emptied by name."""
-    query = ["config", "-z", "--name-only", "--get-regexp", r"^filter\."]
-    keys = (_run(project, query, {}, time_limit) or "").split("\0")
-    return {key: "false" if key.endswith(".required") else "" for key in keys if key}
-
-
-def _run(
-    project: str, args: list[str], settings: dict[str, str], time_limit: float, stdin: bytes = b""
-) -> str | None:
-    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "LC_ALL": "C"}
-    env["GIT_CONFIG_COUNT"] = str(len(settings))
-    for index, (key, value) in enumerate(settings.items()):
-        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-    try:
-        done = subprocess.run(
-            ["git", "--no-pager", "-C", project, *args],
-            env=env,
-            input=stdin,
-            capture_output=True,
-            timeout=time_limit,
-        )
-    except (OSError, ValueError, subprocess.TimeoutExpired):
-        return None
-    return os.fsdecode(done.stdout) if done.returncode == 0 else None
+    return Git(project, time_limit=time_limit).run(*args, stdin=stdin)

@@ -1,10 +1,33 @@
-"""Taking a repository's worktrees for one project."""
+"""Which repository a path belongs to. No process is started, so a slow git can't change that."""
 
 import os
 from pathlib import Path
 
-from compass.base.git import repository_of
-from compass.base.git_files import common_folder, git_folder
+
+def repository_of(path: str) -> str | None:
+    """The top of the working tree that holds this absolute path."""
+    while not os.path.lexists(os.path.join(path, ".git")):
+        path, name = os.path.split(path)
+        if not name:
+            return None
+    return path
+
+
+def git_folder(repository: str) -> str:
+    """The folder with this working tree's HEAD and index."""
+    folder = os.path.join(repository, ".git")
+    link = _link_in(folder).removeprefix("gitdir: ")  # a worktree or a submodule
+    return os.path.normpath(os.path.join(repository, link)) if link else folder
+
+
+def common_folder(repository: str) -> str:
+    """The folder with the refs and the config, which all of a repository's worktrees share."""
+    folder = git_folder(repository)
+    return os.path.realpath(os.path.join(folder, _link_in(f"{folder}/commondir")))
+
+
+def is_linked_worktree(folder: str) -> bool:
+    return os.path.isfile(f"{git_folder(folder)}/commondir")
 
 
 def in_main_worktree(folder: str) -> str:
@@ -13,17 +36,22 @@ def in_main_worktree(folder: str) -> str:
     repository = repository_of(folder)
     if repository is None:
         return folder
-    own, common = git_folder(repository), os.path.realpath(common_folder(repository))
+    own, common = git_folder(repository), common_folder(repository)
+    if Path(own).resolve().parent != Path(common, "worktrees"):
+        return folder
     # Anyone can write a `.git` file that names a repository, so that one must name it back.
-    if Path(own).resolve().parent != Path(common, "worktrees") or not _links_to(own, repository):
+    named_back = os.path.dirname(os.path.join(own, _link_in(f"{own}/gitdir")))
+    if os.path.realpath(named_back) != repository:
         return folder
     main = common.removesuffix("/.git")  # a bare repository stands for itself
     return main + folder[len(repository) :]
 
 
-def _links_to(git_dir: str, repository: str) -> bool:
+def _link_in(file: str) -> str:
+    """The path that one of git's pointer files holds. Empty where there is none."""
+    if not os.path.isfile(file):
+        return ""
     try:
-        link = os.fsdecode(Path(git_dir, "gitdir").read_bytes()).rstrip("\n")
+        return os.fsdecode(Path(file).read_bytes()).rstrip("\r\n").partition("\0")[0]
     except OSError:
-        return False
-    return os.path.realpath(os.path.dirname(os.path.join(git_dir, link))) == repository
+        return ""

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from compass.base import git_files
-from compass.base.git import git, repository_of
+from compass.base.git import Git
+from compass.base.worktrees import common_folder
 from compass.effects.paths import is_pattern
 from compass.model.effect import Push, Target
 from compass.model.workspace import Workspace, is_within
@@ -17,10 +17,9 @@ _GOES_ON = ("git rebase --continue", "git rebase --skip", "git rebase --edit-tod
 
 def branches_at(folder: str, workspace: Workspace) -> tuple[str | None, str | None]:
     """The current branch and the default one."""
-    repository = _repository(folder, workspace)
-    if repository is None:
-        return None, None
-    return git_files.current_branch(repository), git_files.default_branch(repository)
+    git = _git(folder, workspace)
+    branch, default = git.recent_branches() if git else (None, None)
+    return branch or None, default
 
 
 def with_pushes_resolved(targets: Sequence[Target], workspace: Workspace) -> Iterator[Target]:
@@ -63,16 +62,14 @@ def _branch_after(target: Target) -> str | None:
 
 
 def _resolved(push: Push, switched: dict[str, str | None], workspace: Workspace) -> Push:
-    repository = _repository(push.folder, workspace)
-    current = switched.get(
-        _tree(push.folder, workspace), git_files.current_branch(repository) if repository else None
-    )
-    settings = git_files.git_settings(repository, workspace.home) if repository else None
+    git = _git(push.folder, workspace)
+    current = switched.get(_tree(push.folder, workspace), (git.branch() or None) if git else None)
+    settings = git.settings if git else None
     remote = _chosen_remote(current, settings) if push.remote == "" else push.remote
     meanings = {"": _chosen_branch(current, remote, settings), "HEAD": current, "@": current}
     branches, tags = [], list(push.tags)
     for name in push.branches or ():
-        if repository and name and git_files.has_ref(repository, f"refs/tags/{name}"):
+        if git and name and git.refs(f"refs/tags/{name}"):
             tags.append(name)
         else:
             branches.append(meanings.get(name, name))
@@ -84,7 +81,7 @@ def _resolved(push: Push, switched: dict[str, str | None], workspace: Workspace)
         tags=tuple(tags),
         in_project=_is_projects(push.folder, workspace),
         current_branch=current,
-        default_branch=repository and git_files.default_branch(repository, remote or "origin"),
+        default_branch=git.default_branch(remote or "origin") if git else None,
     )
 
 
@@ -109,16 +106,16 @@ def _chosen_branch(
 
 def _is_pushed(target: Target, head: str, workspace: Workspace) -> bool | None:
     """Whether a remote has any of the commits that the rewrite replaces."""
-    repository = _repository(target.folder, workspace)
-    if repository is None:
+    git = _git(target.folder, workspace)
+    if git is None:
         return None
-    if git(repository, "for-each-ref", "--count=1", "refs/remotes") == "":
+    if git.run("for-each-ref", "--count=1", "refs/remotes") == "":
         return False
     commits = _rewritten(target, head)
     if not head or commits is None:
         return None
-    every = git(repository, "rev-list", "--count", *commits, "--")
-    private = git(repository, "rev-list", "--count", *commits, "--not", "--remotes", "--")
+    every = git.count_commits(*commits)
+    private = git.count_commits(*commits, "--not", "--remotes")
     return None if every is None or private is None else every != private
 
 
@@ -140,18 +137,17 @@ def _rewritten(target: Target, head: str) -> list[str] | None:
 
 
 def _is_projects(folder: str, workspace: Workspace) -> bool:
-    own, other = _repository(workspace.project, workspace), _repository(folder, workspace)
+    own, other = _git(workspace.project, workspace), _git(folder, workspace)
     if own and other:
-        return os.path.realpath(git_files.common_folder(own)) == os.path.realpath(
-            git_files.common_folder(other)
-        )
+        return common_folder(own.top) == common_folder(other.top)
     return is_within(folder, workspace.project) and not is_pattern(folder)
 
 
 def _tree(folder: str, workspace: Workspace) -> str:
-    return _repository(folder, workspace) or folder
+    git = _git(folder, workspace)
+    return git.top if git else folder
 
 
-def _repository(folder: str, workspace: Workspace) -> str | None:
+def _git(folder: str, workspace: Workspace) -> Git | None:
     is_known = workspace.on_disk and not is_pattern(folder.removeprefix(workspace.project))
-    return repository_of(folder) if is_known and os.path.isdir(folder) else None
+    return workspace.git(folder) if is_known and os.path.isdir(folder) else None

@@ -1,19 +1,19 @@
 """The existing files that a call would delete, overwrite or revert, and which git can't restore."""
 
 import os
-import re
 import stat
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import TypeVar
 
-from compass.base.git import TIME_LIMIT_SECONDS, git, repository_of
-from compass.base.git_index import look_up
+from compass.base.git import TIME_LIMIT_SECONDS, FileState, Git, Tracked, literal
+from compass.base.worktrees import repository_of
 from compass.effects.paths import as_on_disk, covers, enters, fixed_part
 from compass.effects.places import is_built, is_cache, is_named_like_output
-from compass.model.effect import FileState, Losses, Target
+from compass.model.effect import Target
+from compass.model.impact import Losses
 from compass.model.workspace import Workspace, is_within
 
 MAX_FILES = 2_000  # of those that git can't restore
@@ -23,10 +23,6 @@ MAX_SECONDS = 4.0  # after which git is not started again
 _LISTED = 5
 
 _Item = TypeVar("_Item")
-
-_STATES: dict[str, FileState] = {"??": "untracked", "!!": "ignored"}
-# In `ls-files --stage -v`: a submodule, or a file whose changes git was told to overlook.
-_OVERLOOKED = re.compile(r"\0(?:. (160000)|[a-zS] \d+) \w+ \d\t([^\0]*)")
 
 
 def losses_of(
@@ -121,8 +117,6 @@ class _Survey:
                 self._outside_git = True
                 if not target.only:
                     self._walk(root, target, None, {})
-            elif _is_plain_and_untouched(repository, target):
-                self.restorable.add(target.name)
             elif os.path.lexists(root):
                 by_repository.setdefault(repository, []).append(target)
         for repository, inside in by_repository.items():
@@ -130,23 +124,23 @@ class _Survey:
 
     def _remove_from(self, repository: str, targets: list[Target]) -> None:
         roots = [max(_root(target), repository, key=len) for target in targets]
-        pathspecs = ["--", *(f":(literal){root}" for root in roots)]
+        pathspecs = literal(roots)
         only_tracked = all(t.only and set(t.only) <= {"committed", "modified"} for t in targets)
-        wanted = ("-uno",) if only_tracked else ("-unormal", "--ignored=matching")
-        status = self._ask(repository, "status", "--porcelain", "--no-renames", *wanted, *pathspecs)
+        status = self._ask(
+            repository,
+            lambda git: git.status(
+                pathspecs, untracked="no" if only_tracked else "normal", ignored=not only_tracked
+            ),
+        )
         if status is None:
             return
-        differing = {
-            os.path.join(repository, line[3:]).rstrip("/"): _STATES.get(line[:2], "modified")
-            for line in status.split("\0")
-            if line
-        }
+        differing = {entry.path: entry.state for entry in status}
         if os.path.isdir(f"{repository}/.git"):
             differing[f"{repository}/.git"] = "untracked"
         if deletes := [target for target in targets if target.action == "delete"]:
-            tracked = self._ask(repository, "ls-files", "--stage", "-v", *pathspecs) or ""
-            differing |= self._overlooked(repository, tracked, deletes)
-            self._count_committed(repository, tracked, deletes, differing)
+            tracked = self._ask(repository, lambda git: git.tracked(pathspecs)) or []
+            differing |= self._overlooked(tracked, deletes)
+            self._count_committed(tracked, deletes, differing)
         for target, root in zip(targets, roots, strict=True):
             self._collect(target, root, differing)
 
@@ -163,13 +157,12 @@ class _Survey:
                 if state == "modified" or not _is_output(path, state):
                     self._walk(start, target, state, differing)
 
-    def _overlooked(
-        self, repository: str, tracked: str, targets: list[Target]
-    ) -> dict[str, FileState]:
+    def _overlooked(self, tracked: list[Tracked], targets: list[Target]) -> dict[str, FileState]:
         """What `git status` says nothing of. A submodule is surveyed as the repository it is."""
         hidden: dict[str, FileState] = {}
-        for is_submodule, name in _OVERLOOKED.findall(f"\0{tracked}"):
-            path = os.path.join(repository, name)
+        for path, is_submodule, is_overlooked in tracked:
+            if not (is_submodule or is_overlooked):
+                continue
             if not is_submodule:
                 hidden[path] = "modified"
             elif not os.path.lexists(f"{path}/.git"):
@@ -179,14 +172,12 @@ class _Survey:
         return hidden
 
     def _count_committed(
-        self, repository: str, tracked: str, targets: list[Target], differing: Collection[str]
+        self, tracked: list[Tracked], targets: list[Target], differing: Collection[str]
     ) -> None:
-        lines = [line for line in tracked.split("\0", MAX_ENTRIES) if line]
         most = MAX_ENTRIES // len(targets)
-        self._complete &= len(lines) <= most
-        for line in islice(lines, most):
-            path = os.path.join(repository, line.partition("\t")[2])
-            is_file = not line.startswith("160000", 2) and path not in differing
+        self._complete &= len(tracked) <= most
+        for path, is_submodule, _ in tracked[:most]:
+            is_file = not is_submodule and path not in differing
             if is_file and any(covers(target.name, path) for target in targets):
                 self.restorable.add(path)
 
@@ -238,18 +229,14 @@ class _Survey:
         return items[:MAX_TARGETS]
 
     def _is_tracked(self, repository: str, path: str) -> bool:
-        indexed = look_up(repository, path)
-        if indexed and not indexed.tracked:
-            indexed = look_up(repository, as_on_disk(path, self._workspace))
-        if indexed:
-            return indexed.tracked
-        return bool(self._ask(repository, "ls-files", "--", f":(literal){path}"))
+        spelled = as_on_disk(path, self._workspace)
+        return bool(self._ask(repository, lambda git: git.tracked(literal([spelled]))))
 
-    def _ask(self, repository: str, subcommand: str, *args: str) -> str | None:
+    def _ask(self, repository: str, question: Callable[[Git], _Item | None]) -> _Item | None:
         if time.monotonic() > self._deadline:
             self.why_unknown = f"counting took more than {MAX_SECONDS:g} s"
             return None
-        answer = git(repository, subcommand, "-z", *args)
+        answer = question(Git(repository, self._workspace.git_variables))
         if answer is None:
             self.why_unknown = f"git gave no answer within {TIME_LIMIT_SECONDS:g} s"
         return answer
@@ -260,16 +247,10 @@ def _root(target: Target) -> str:
 
 
 def _is_output(path: str, state: FileState | None) -> bool:
-    """`places.is_disposable`, for a path whose state git has already given. None is outside git."""
+    """Whether a path is disposable, by the state that git gave it. None is outside git."""
     if is_cache(path):
         return True
     return is_built(path) if state is None else state == "ignored" and is_named_like_output(path)
-
-
-def _is_plain_and_untouched(repository: str, target: Target) -> bool:
-    # The index keeps a copy of a deleted file, but git's own commands can drop that too.
-    indexed = not target.only and os.path.isfile(target.name) and look_up(repository, target.name)
-    return bool(indexed and indexed.untouched)
 
 
 def _has_content(path: str) -> bool:

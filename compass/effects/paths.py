@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from compass.model.call import Call
@@ -106,3 +107,10 @@ def fixed_part(pattern: str) -> str:
     while is_pattern(pattern):
         pattern = posixpath.dirname(pattern)
     return pattern
+
+
+def folder_and_parents(folder: str) -> Iterator[str]:
+    """Innermost first, without the root."""
+    while folder.strip("/"):
+        yield folder
+        folder = posixpath.dirname(folder)

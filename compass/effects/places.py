@@ -2,12 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from compass.base.git import git, ignored, repository_of
-from compass.base.git_files import common_folder, git_folder
-from compass.base.git_index import look_up
-from compass.effects.paths import covers, enters, fixed_part, is_pattern
+from compass.base.git import Git, literal
+from compass.base.worktrees import is_linked_worktree, repository_of
+from compass.effects.paths import covers, enters, fixed_part, folder_and_parents, is_pattern
 from compass.model.effect import Target
 from compass.model.workspace import Workspace, is_within
 
@@ -65,32 +64,41 @@ def is_plan(path: str, workspace: Workspace) -> bool:
     return any(covers(folder, path) for places in workspace.agents for folder in places.plans)
 
 
-def is_disposable(path: str, workspace: Workspace) -> bool:
-    """Whether this absolute path is, or lies in, a cache or output that a tool makes again."""
-    return bool(disposable_among([path], workspace))
-
-
 def disposable_among(paths: Sequence[str], workspace: Workspace) -> tuple[str, ...]:
-    """Git is asked once for each repository, and only about paths that are named like output."""
+    """Those that are, or lie in, a cache or output that a tool makes again.
+
+    Git is asked only about paths that are named like one.
+    """
+    distinct = list(dict.fromkeys(paths))[:_MAX_PATHS]
+    if not workspace.on_disk:
+        return tuple(path for path in distinct if _is_named_as_output(path, workspace))
+    suspects: dict[str | None, dict[str, list[str]]] = {}  # by repository, then by path
+    for path in distinct:
+        steps = [s for s in _steps(path, workspace) if is_cache(s) or is_named_like_output(s)]
+        if steps:
+            suspects.setdefault(repository_of(os.path.dirname(path)), {})[path] = steps
     found: set[str] = set()
-    questions: dict[str, dict[str, list[str]]] = {}
-    for path in paths[:_MAX_PATHS]:
-        steps = list(_steps(path, workspace))
-        if not workspace.on_disk:
-            found |= {path} if _is_named_as_output(steps) else set()
-            continue
-        suspects = [step for step in steps if is_cache(step) or is_named_like_output(step)]
-        repository = repository_of(os.path.dirname(path)) if suspects else None
-        if repository and _is_tracked(repository, path):
-            continue
-        if any(is_cache(step) or (not repository and is_built(step)) for step in suspects):
-            found.add(path)
-        elif repository:
-            for probe in (p for step in suspects if step > repository for p in _probes(step)):
-                questions.setdefault(repository, {}).setdefault(probe, []).append(path)
-    for repository, probes in questions.items():
-        found.update(path for probe in ignored(repository, [*probes]) for path in probes[probe])
-    return tuple(path for path in dict.fromkeys(paths) if path in found)
+    for repository, steps_of in suspects.items():
+        if git := repository and workspace.git(repository):
+            found |= _disposable_in(git, steps_of)
+        else:
+            found |= {path for path, steps in steps_of.items() if any(map(_needs_no_git, steps))}
+    return tuple(path for path in distinct if path in found)
+
+
+def ignored_among(paths: Iterable[str], workspace: Workspace) -> set[str] | None:
+    """Those that git ignores and doesn't track, whether or not they exist. None if unknown."""
+    by_repository: dict[str | None, list[str]] = {}
+    for path in paths:
+        by_repository.setdefault(repository_of(os.path.dirname(path)), []).append(path)
+    found: set[str] = set()
+    for repository, inside in by_repository.items():
+        git = workspace.git(repository) if repository else None
+        ignored = git.ignored(inside) if git else None
+        if git is None or ignored is None:
+            return None
+        found |= _untracked_among(sorted(ignored), git)
+    return found
 
 
 def is_cache(path: str) -> bool:
@@ -129,8 +137,7 @@ def _is_worktree(folder: str, workspace: Workspace) -> bool:
     for pattern in (pattern for places in workspace.agents for pattern in places.worktrees):
         if covers(pattern, folder) and not covers(pattern, os.path.dirname(folder)):
             return True
-    is_linked = workspace.on_disk and os.path.isfile(f"{folder}/.git")
-    return is_linked and common_folder(folder) != git_folder(folder)
+    return workspace.on_disk and os.path.isfile(f"{folder}/.git") and is_linked_worktree(folder)
 
 
 def _steps(path: str, workspace: Workspace) -> Iterator[str]:
@@ -142,32 +149,56 @@ def _steps(path: str, workspace: Workspace) -> Iterator[str]:
         yield step
 
 
-def _is_named_as_output(steps: Sequence[str]) -> bool:
+def _is_named_as_output(path: str, workspace: Workspace) -> bool:
     """In a replay names are all there is. `src/target` is then code, and `web/dist` output."""
-    names = [os.path.basename(step) for step in steps]
+    names = [os.path.basename(step) for step in _steps(path, workspace)]
     if any(map(_CACHE.fullmatch, names)) or any(map(_LEFTOVER.fullmatch, names[-1:])):
         return True
     first = next((n for n in names if n in _SOURCE_FOLDERS or _BUILD_FOLDER.fullmatch(n)), "src")
     return first not in _SOURCE_FOLDERS
 
 
-def _probes(path: str) -> tuple[str, ...]:
+def _probe(path: str) -> str:
     """Asking about a file in a folder finds both `dist/` and `dist/*`, before the folder exists."""
     is_folder = _OUTPUT_FOLDER.fullmatch(os.path.basename(path)) and not os.path.islink(path)
-    return (f"{path}/any-file",) if is_folder else (path,)
+    return f"{path}/any-file" if is_folder else path
 
 
-def _is_tracked(repository: str, path: str) -> bool:
-    """True, too, for a glob that may match tracked files, and where git gives no answer."""
-    if is_pattern(path[len(repository) :]) and not os.path.lexists(path):
-        if _CACHE.fullmatch(os.path.basename(path)):
-            return False
-        if len(path := fixed_part(path)) <= len(repository):
-            return True
-    indexed = look_up(repository, path)
-    if indexed is None:
-        return git(repository, "ls-files", "--", f":(literal){path}") != ""
-    return indexed.tracked
+def _needs_no_git(path: str) -> bool:
+    return is_cache(path) or is_built(path)
+
+
+def _disposable_in(git: Git, steps_of: Mapping[str, Sequence[str]]) -> set[str]:
+    found: set[str] = set()
+    asking: dict[str, list[str]] = {}
+    for path in _untracked_among(list(steps_of), git):
+        if any(map(is_cache, steps_of[path])):
+            found.add(path)
+            continue
+        for step in steps_of[path]:
+            if step > git.top:
+                asking.setdefault(_probe(step), []).append(path)
+    return found.union(*(asking[probe] for probe in git.ignored(asking) or ()))
+
+
+def _untracked_among(paths: Sequence[str], git: Git) -> set[str]:
+    """Those that hold no tracked file. None does where git gives no answer."""
+    found: set[str] = set()
+    roots: dict[str, str] = {}
+    for path in paths:
+        if not is_pattern(path[len(git.top) :]) or os.path.lexists(path):
+            roots[path] = path
+        elif _CACHE.fullmatch(os.path.basename(path)):
+            found.add(path)
+        elif len(root := fixed_part(path)) > len(git.top):
+            roots[path] = root
+    tracked = git.tracked(literal(roots.values())) if roots else []
+    if tracked is None:
+        return found
+    holders = {file.path for file in tracked}
+    for folder in {os.path.dirname(file.path) for file in tracked}:
+        holders.update(folder_and_parents(folder))
+    return found | {path for path, root in roots.items() if root not in holders}
 
 
 def _has_manifest(folder: str) -> bool:

@@ -1,6 +1,17 @@
 """What was measured about a write: how far it reaches, and how hard it is to undo."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """The files that a git command names, in git's own terms. Git says which those are."""
+
+    verb: Literal["add", "commit", "stash", "unstage", "revert", "clean"]
+    folder: str  # where it runs
+    pathspecs: tuple[str, ...] | None = ()  # as typed; None where the line doesn't show them
+    options: tuple[str, ...] = ()  # those that widen or narrow it, in their short forms
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,13 @@
 
 from dataclasses import dataclass
 
-SYSTEM_TEMP_FOLDERS = ("/tmp", "/var/tmp", "/private/tmp", "/var/folders", "/private/var/folders")
+from compass.base.git import TIME_LIMIT_SECONDS, Git, GitVariables
+from compass.base.worktrees import repository_of
+
+SYSTEM_TEMP_FOLDERS = (
+    *("/tmp", "/var/tmp", "/var/folders"),
+    *("/private/tmp", "/private/var/tmp", "/private/var/folders"),  # where macOS keeps them
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +37,14 @@ class Workspace:
     compass_paths: tuple[str, ...] = ()  # Compass's own state, settings files and code
     temp_folders: tuple[str, ...] = SYSTEM_TEMP_FOLDERS
     on_disk: bool = True  # False in a replay: neither files nor git may be consulted
+    git_variables: GitVariables | None = None  # the caller's; None for those of this process
+
+    def git(self, folder: str = "", time_limit: float = TIME_LIMIT_SECONDS) -> Git | None:
+        """Git in this folder, or else the project's. None where no repository can be asked."""
+        folder = folder or self.project
+        if not (self.on_disk and repository_of(folder)):
+            return None
+        return Git(folder, self.git_variables, time_limit)
 
     def folder_of(self, agent: str) -> str:
         return next(places.folder for places in self.agents if places.agent == agent)

@@ -1,8 +1,6 @@
 """Files that this session changed and left uncommitted."""
 
-import os
-
-from compass.base.git import TIME_LIMIT_SECONDS, git, repository_of
+from compass.base.git import TIME_LIMIT_SECONDS
 from compass.guards.definition.schema import Check
 from compass.guards.kinds.results import Inspection
 from compass.guards.paths import content_digest
@@ -23,7 +21,7 @@ def note_starting_status(run: GuardRun) -> None:
 
 def clean(check: Check, run: GuardRun) -> Inspection:
     paths = _uncommitted(run)
-    if paths is None and repository_of(run.workspace.project):
+    if paths is None and run.workspace.git():
         run.tell_of_limit(f"can't tell what is uncommitted: {_NO_ANSWER}")
         return Inspection(coverage=f"nothing, as {_NO_ANSWER}")
     if paths is None:
@@ -52,9 +50,6 @@ def _this_sessions(paths: list[str], run: GuardRun) -> list[str]:
 
 
 def _uncommitted(run: GuardRun) -> list[str] | None:
-    project = run.workspace.project
-    top = git(project, "rev-parse", "--show-toplevel")
-    status = top and git(project, "status", "--porcelain", "-z", "-uall", "--no-renames", ".")
-    if top is None or status is None:
-        return None
-    return [os.path.join(top.strip("\n"), entry[3:]) for entry in status.split("\0") if entry]
+    git = run.workspace.git()
+    entries = git.status(untracked="all") if git else None
+    return None if entries is None else [entry.path for entry in entries]

@@ -7,7 +7,7 @@ import pytest
 
 from compass.effects import losses, paths
 from compass.effects.impact import impact_of
-from compass.effects.places import in_main_tree, is_disposable
+from compass.effects.places import disposable_among, in_main_tree
 from tests.support.effects import IMAGINARY, effect
 from tests.support.holds import bash, edit, write
 
@@ -21,6 +21,10 @@ def impact(command, workspace):
 def lost(command, workspace):
     found = impact(command, workspace)
     return found.loses_work, found.losses and found.losses.listed_unrecoverable
+
+
+def is_disposable(path, workspace):
+    return disposable_among([path], workspace) == (path,)
 
 
 def many_packages(sandbox):

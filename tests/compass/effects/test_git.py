@@ -1,50 +1,80 @@
-"""Reading git's index, and running git without running a repository's programs."""
-
-import os
+"""Asking git, without running a repository's programs."""
 
 import pytest
 
-from compass.base.git import git
-from compass.base.git_index import Indexed, look_up
+from compass.base.git import Git, Uncommitted, git_variables, literal
 
-NAMES = [f"{'d' * (n % 7)}{n}/{'é' * (n % 40)}{n}.txt" for n in range(300)] + ["a", "a.b", "a0/b"]
-
-
-def indexed(sandbox, name, repository=None):
-    repository = str(repository or sandbox.project)
-    return look_up(repository, f"{repository}/{name}")
+NAMES = [f"{'d' * (n % 7)}{n}/{'é' * (n % 40)}{n}.txt" for n in range(30)] + ["a", "a*", "a\nb"]
 
 
-def test_the_index_agrees_with_git_on_every_file(sandbox):
-    sandbox.commit(dict.fromkeys(NAMES[::2], "x"))
-    sandbox.write(dict.fromkeys([*NAMES[1::2], "!first", "ÿlast"], "x"))
-    sandbox.git("add", "--intent-to-add", NAMES[1])  # gives its entry more flags
-    tracked = set(sandbox.git("ls-files", "-z").split("\0"))
-    for name in [*NAMES, "!first", "ÿlast"]:
-        assert indexed(sandbox, name) == Indexed(name in tracked, name in NAMES[::2]), name
+def git_in(sandbox, folder=""):
+    return Git(str(sandbox.project / folder), git_variables(sandbox.env))
 
 
-def test_a_changed_file_is_not_untouched(sandbox):
-    sandbox.commit({"a": "x"})
-    os.utime(sandbox.project / "a", (1, 1))
-    assert indexed(sandbox, "a") == Indexed(tracked=True, untouched=False)
+def names(sandbox, entries):
+    return sorted(entry.path.removeprefix(f"{sandbox.project}/") for entry in entries)
 
 
-def test_a_linked_worktree_has_its_own_index(sandbox):
-    sandbox.commit({"a": "x"})
-    sandbox.git("worktree", "add", "-q", "../other")
-    assert indexed(sandbox, "a", sandbox.root / "other").tracked
-
-
-@pytest.mark.parametrize("form", ["version 4", "split", "sha256", "cut", "empty"])
-def test_an_index_in_another_form_is_left_to_git(sandbox, form):
+@pytest.mark.parametrize("form", ["plain", "version 4", "split", "sha256"])
+def test_tracked_files_are_told_from_others_in_any_form_of_index(sandbox, form):
     sandbox.git("init", "-q", f"--object-format={'sha256' if form == 'sha256' else 'sha1'}")
-    sandbox.commit({"a": "x", "b": "x"})
+    sandbox.commit(dict.fromkeys(NAMES[::2], "x"))
+    sandbox.write(dict.fromkeys(NAMES[1::2], "x"))
     if form in ("version 4", "split"):
         sandbox.git("update-index", "--split-index" if form == "split" else "--index-version=4")
-    elif form in ("cut", "empty"):
-        os.truncate(sandbox.project / ".git/index", 40 if form == "cut" else 0)
-    assert indexed(sandbox, "b") is None
+    git = git_in(sandbox)
+    assert names(sandbox, git.tracked()) == sorted(NAMES[::2])
+    assert names(sandbox, git.status(untracked="all")) == sorted(NAMES[1::2])
+    assert git.tracked(literal([f"{sandbox.project}/a*"])) == []
+
+
+def test_a_damaged_index_is_unknown(sandbox):
+    sandbox.commit({"a": "x"})
+    (sandbox.project / ".git/index").write_bytes(b"DIRC")
+    assert (git_in(sandbox).tracked(), git_in(sandbox).status()) == (None, None)
+
+
+def test_a_linked_worktree_has_its_own_index_and_branch(sandbox):
+    sandbox.commit({"a": "x"})
+    sandbox.git("worktree", "add", "-q", "../other")
+    other = Git(str(sandbox.root / "other"))
+    assert [file.path for file in other.tracked()] == [f"{sandbox.root}/other/a"]
+    assert other.recent_branches() == ("other", "main")
+
+
+def test_paths_are_absolute_from_any_folder(sandbox):
+    sandbox.commit({"src/a": "x", "b": "x", ".gitignore": "*.log\n"})
+    sandbox.write({"src/a": "y", "b": "y"})
+    git, top = git_in(sandbox, "src"), sandbox.project
+    assert git.status() == [Uncommitted(f"{top}/src/a", "modified", unstaged=True)]
+    assert git.ignored([f"{top}/a.log", f"{top}/src/b.log", f"{top}/c"]) == {
+        f"{top}/a.log",
+        f"{top}/src/b.log",
+    }
+    assert git.ignored([f"{top}/c"]) == set()
+
+
+def test_commits_come_with_their_subjects_and_files(sandbox):
+    sandbox.commit({"src/a": "x", "b c": "x"})
+    sandbox.commit(message="Nothing")
+    sandbox.commit({"src/a": "y"}, message="Change a\n\nBecause.")
+    commits = git_in(sandbox, "src").commits("HEAD", most=5)
+    a, b = f"{sandbox.project}/src/a", f"{sandbox.project}/b c"
+    assert [commit[1:] for commit in commits] == [
+        ("Change a", (a,)),
+        ("Nothing", ()),
+        ("Start", (b, a)),
+    ]
+    assert commits[0].id == git_in(sandbox).commit_id()
+
+
+def test_the_recent_branch_follows_a_switch(sandbox):
+    sandbox.commit()
+    assert git_in(sandbox).recent_branches() == ("main", "main")
+    sandbox.git("switch", "-qc", "fix")
+    assert git_in(sandbox).recent_branches() == ("fix", "main")
+    sandbox.git("switch", "-q", "--detach")
+    assert git_in(sandbox).recent_branches() == ("", "main")
 
 
 def test_programs_that_a_repository_names_are_not_run(sandbox):
@@ -53,13 +83,14 @@ def test_programs_that_a_repository_names_are_not_run(sandbox):
     for key in ("core.fsmonitor", "filter.own.clean", "diff.own.textconv", "diff.external"):
         sandbox.git("config", key, f"touch {witness}; cat")
     sandbox.write({"a.txt": "y"})
-    assert git(str(sandbox.project), "status", "--porcelain") == " M a.txt\n"
-    assert "+y" in git(str(sandbox.project), "diff")
+    assert names(sandbox, git_in(sandbox).status()) == ["a.txt"]
+    assert "+y" in git_in(sandbox).run("diff")
     assert not witness.exists()
 
 
-def test_a_failure_or_a_missing_git_is_none(sandbox, monkeypatch):
-    assert git(str(sandbox.project), "status") is None
+def test_a_failure_or_a_missing_git_is_none(sandbox):
+    assert git_in(sandbox).status() is None
     sandbox.commit()
-    monkeypatch.setenv("PATH", str(sandbox.home))
-    assert git(str(sandbox.project), "status") is None
+    sandbox.env["PATH"] = str(sandbox.home)
+    git = git_in(sandbox)
+    assert (git.status(), git.branch(), git.commit_id(), git.ignored(["/a"])) == (None,) * 4

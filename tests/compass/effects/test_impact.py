@@ -181,13 +181,14 @@ def test_file_tools_and_opaque_tools(workspace):
 
 def test_a_routine_write_neither_starts_git_nor_lists_a_folder(workspace, monkeypatch):
     """So its cost can't grow with the repository."""
+    reach("touch a", workspace)  # the branch is asked for once, until refs change
     for module, name in ((subprocess, "run"), (os, "listdir"), (os, "scandir")):
         monkeypatch.setattr(module, name, lambda *_, **__: pytest.fail("looked further"))
-    calls = (edit("src/clean.py"), write("src/clean.py"), write("new"), bash("rm src/clean.py"))
+    calls = (edit("src/clean.py"), write("new"), bash("echo a >> src/changed.py; npm test"))
     effects = [effect_of(call_of(*call), workspace, DEFAULTS) for call in calls]
     consequences = [impact_of(found, workspace).consequences for found in effects]
     monkeypatch.undo()
-    assert consequences == [()] * 4
+    assert consequences == [()] * 3
 
 
 @pytest.mark.usefixtures("workspace")
