@@ -53,7 +53,7 @@ def as_failed(act: TurnAct) -> TurnAct:
 def _way_back(target: Target, workspace: Workspace) -> str:
     act = " ".join(target.act.split()[:2])
     repository = repository_of(target.folder or workspace.project)
-    if repository is None or not target.name.startswith("git:"):
+    if repository is None or not target.is_command("git"):
         return ""
     command = "git" if repository == workspace.project else f"git -C {shlex.quote(repository)}"
     if act in ("git checkout", "git switch"):

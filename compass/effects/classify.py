@@ -11,11 +11,10 @@ from compass.effects.moves import deleted_after_moving
 from compass.effects.paths import absolute, canonical, working_folder
 from compass.model.call import Call, EditFiles, OtherAction, RunShell
 from compass.model.effect import Effect, Target, TargetAction
+from compass.model.things import ToolCall
 from compass.model.workspace import Workspace
 from compass.shell.analysis import analysis_of
 
-_READ = Effect("read")
-_RUN = Effect("run")
 _OPERATIONS_SHOWN = 4
 _TARGET_ACTIONS: dict[str, TargetAction] = {"write": "write", "delete": "delete"}
 
@@ -32,8 +31,9 @@ def effect_of(call: Call, workspace: Workspace, settings: Settings) -> Effect:
             targets = tuple(_canonical_target(target, workspace) for target in targets)
             return Effect("destroy" if destroys else "write", targets, operation)
     if isinstance(call.action, EditFiles) or _is_extra(call.tool, settings):
-        return Effect("write", (Target(f"tool:{call.tool}", "opaque", exact=False),), call.tool)
-    return _READ
+        target = Target.of(ToolCall(call.tool), "opaque", exact=False)
+        return Effect("write", (target,), call.tool, may_write_more=True)
+    return Effect("read", may_write_more=ToolCall(call.tool).is_servers)
 
 
 def _is_extra(tool_name: str, settings: Settings) -> bool:
@@ -63,7 +63,7 @@ def _shell_effect(call: Call, workspace: Workspace, settings: Settings) -> Effec
     analysis = analysis_of(call, cwd, workspace, settings.bash_write_patterns)
     changes = analysis.changes
     if not changes:
-        return _RUN if analysis.runs else _READ
+        return Effect("run" if analysis.runs else "read", may_write_more=analysis.may_write_more)
     named = deleted_after_moving(changes) + [change.target for change in changes]
     targets = dict.fromkeys(with_pushes_resolved(named, workspace))
     return Effect(
@@ -72,6 +72,7 @@ def _shell_effect(call: Call, workspace: Workspace, settings: Settings) -> Effec
         _summary(change.operation for change in changes),
         analysis.bare_command,
         analysis.over_limit,
+        analysis.may_write_more or any(target.action == "opaque" for target in targets),
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from compass.evidence.words import word_set
 from compass.model.effect import Target
+from compass.model.things import Database, Request, ToolCall, Upload
 
 _SHARING = "push pull_request ship release deploy merge"
 # An act is named as its list in words.toml is. These are the other asks that take it in.
@@ -20,7 +21,7 @@ IMPLIED_BY = {
     "migrate": word_set("data migrations"),
 }
 
-_DATABASES = re.compile(r"database:|migrat|\bdb\b|redis|mongo|sql|^dbt|alembic")
+_DATABASES = re.compile(r"migrat|\bdb\b|redis|mongo|sql|^dbt|alembic")
 _FORMATTERS = re.compile(r"format|fmt|prettier|black|rubocop|--fix")
 _PACKAGE_VERBS = word_set("add install i get require remove uninstall rm update upgrade up")
 _UPGRADES = word_set("update upgrade up -u --upgrade --latest")
@@ -42,7 +43,7 @@ def acts_of(target: Target, operation: str) -> Iterator[str]:
     elif target.action == "publish":
         yield _forge_act(rest) if program in ("gh", "glab") else _outward_act(target)
     elif target.action == "install":
-        yield "restart" if re.search("restart|reload", target.name) else "install"
+        yield "restart" if re.search("restart|reload", _spelling(target)) else "install"
     elif target.action == "edit" and _FORMATTERS.search(operation):
         yield "format"
 
@@ -61,12 +62,19 @@ def _forge_act(subcommand: str) -> str:
 
 
 def _outward_act(target: Target) -> str:
-    name = target.name.lower()
-    if target.is_path or _DATABASES.search(name):
+    if target.is_path or isinstance(target.thing, Database):
         return "migrate"
-    if name.startswith(("http:", "ssh:", "scp:", "rsync:", "tool:")):
+    if _DATABASES.search(_spelling(target).lower()):
+        return "migrate"
+    if target.host and target.host.kind == "ssh":
+        return "ship"
+    if isinstance(target.thing, Request | Upload | ToolCall) and not target.host:
         return "ship"
     return "release" if re.search("publish|upload|push|release", target.act) else "deploy"
+
+
+def _spelling(target: Target) -> str:
+    return " ".join(word for part in (target.host, target.thing) if part for word in part.parts)
 
 
 def packages_in(argv: Sequence[str]) -> list[str]:

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from compass.base.worktrees import in_main_worktree
 from compass.effects.paths import fixed_part
 from compass.effects.places import is_scratch_target
-from compass.model.effect import Effect, Impact, Push, Target
+from compass.model.effect import Effect, Target
+from compass.model.impact import Impact, Push
 from compass.model.remembered import ActKind
+from compass.model.things import ToolCall
 from compass.model.wording import describe_target
 from compass.model.workspace import Workspace, is_within
 
@@ -33,7 +35,6 @@ _MANIFEST = re.compile(
 
 # Others build on these, or deploy from them, so each is a kind of its own, as the default one is.
 _SHARED_BRANCH = re.compile(r"main|master|trunk|develop|staging|prod(?:uction)?|gh-pages")
-_ON_A_HOST = ("ssh:", "container:", "pod:", "app:")
 _ON_ANY_ITEM = re.compile(r"(?:gh|glab) (?:pr|mr|issue|release|label|run) ")
 _ITEM_NUMBER = re.compile(r"(?<![^/])\d+(?![^/])")
 _QUOTED_PROSE = re.compile(r""""[^"]*\s[^"]*"|'[^']*\s[^']*'""")
@@ -81,7 +82,7 @@ def acts_of(effect: Effect, workspace: Workspace) -> list[KindedAct]:
     for target in targets:
         if target.action == "opaque":
             acts.append(_unread(target, workspace))
-        elif target.push and target.name.startswith("git:"):
+        elif target.push and not target.host:
             acts += _pushes(target.push)
         elif not target.is_path:
             acts.append(_command(target, effect, workspace, any_package=bool(manifests)))
@@ -98,7 +99,7 @@ def loses_something(effect: Effect, impact: Impact) -> bool:
 
 def _unread(target: Target, workspace: Workspace) -> KindedAct:
     """A server's tool may do anything, so it can be forbidden by name but not allowed."""
-    if not target.name.startswith("tool:mcp__"):
+    if not (isinstance(target.thing, ToolCall) and target.thing.is_servers):
         return KindedAct(None, beyond_always=UNKNOWN)
     kind = ActKind(("tool", target.name), describe_target(target, workspace))
     return KindedAct(kind, (kind.key,), UNKNOWN)
@@ -152,7 +153,7 @@ def _command(target: Target, effect: Effect, workspace: Workspace, any_package: 
     if is_elsewhere := folder.startswith(("/", "~")):
         narrowed.append(f"in {folder}")
     words = _PLAIN_NAMES.get(command) or f"run {command}"
-    if target.name.startswith(("database:", "http:", "scp:", "rsync:", *_ON_A_HOST)):
+    if target.host or not target.command:
         words = describe_target(target, workspace)
     kind = ActKind(("run", " ".join([command, *narrowed])), " ".join([words, *narrowed]))
     keys = (kind.key,) if is_elsewhere else (kind.key, ("run", command))
@@ -161,17 +162,17 @@ def _command(target: Target, effect: Effect, workspace: Workspace, any_package: 
 
 def _generalised(target: Target, any_package: bool) -> str:
     """The command less what changes from one use to the next. Empty if it can't be told."""
-    parts = target.name.split(":")
-    if parts[0] == "git" and target.action == "record":
+    parts = target.command
+    if target.is_command("git") and target.action == "record":
         return _SAME_ACT.get(command := " ".join(parts[:2]), command)
     if _ON_ANY_ITEM.match(target.act):
         return target.act
     if any_package and target.action == "install" and target.folder:
         return f"{' '.join(parts[:2])} for any package"
-    is_any_mutation = target.name.endswith(":graphql")
+    is_any_mutation = parts[-1:] == ("graphql",)
     if is_any_mutation or not (target.exact and target.act):
         return ""
-    if target.name.startswith(_ON_A_HOST):
+    if target.host:
         return f"{target.act} {target.name}"
     return " ".join([target.act, *(_ITEM_NUMBER.sub("N", each) for each in target.subjects)])
 

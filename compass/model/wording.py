@@ -1,10 +1,10 @@
 """Plain words for what a call would do, for every place in which people read of it."""
 
-import re
 from collections.abc import Iterable
 
 from compass.model.effect import Effect, Target
 from compass.model.impact import Push
+from compass.model.things import Command, Database, Host, Thing, ToolCall, from_stored_name
 from compass.model.workspace import Workspace
 
 _MOST_NAMED = 3
@@ -14,36 +14,6 @@ _PATH_VERBS = {
     "publish": "change the database",
     "opaque": "change",
 }
-_HOSTS = {
-    "ssh": "on",
-    "container": "in the container",
-    "pod": "in the pod",
-    "app": "in the app",
-    "device": "on the device",
-}
-_NAMES = [
-    (re.compile(pattern), words)
-    for pattern, words in {
-        r"git:push:(.+)": r"push to \1",
-        r"git:commit(?::.*)?": "commit",
-        r"git:(?:add|stage)(?::.*)?": "stage changes",
-        r"git:(?:checkout|switch):(.+)": r"switch to \1",
-        r"(?:gh:pr|glab:mr):(?:create|new)(?::.*)?": "open a pull request",
-        r"gh:pr:(merge|close|edit|review|reopen)(?::(.+))?": r"\1 pull request \2",
-        r"gh:pr:comment(?::(.+))?": r"comment on pull request \1",
-        r"database:[^:]+:(.+)": r"change the database \1",
-        r"database:(.+)": r"change a database with \1",
-        r"http:(\w+):(.+)": r"send a \1 request to \2",
-        r"(?:scp|rsync):(.+)": r"copy files to \1",
-        r"shell:unparsed": "run a command that Compass can't read",
-        r"shell:over-limit": "run a command too large to read",
-        r"compass:(?:controls|python|\*.*)": "control Compass",
-        r"compass:bypass": "start an agent with Compass loosened",
-        r"(?:tool:mcp__([^:]+?)__([^:]+)|mcp__([^:]+?)__([^:]+):guard:.*)": r"use \2\4 of \1\3",
-        r"tool:(.+)": r"use \1",
-        r"([^:]+):guard:.*": r"use \1",
-    }.items()
-]
 
 
 def describe(effect: Effect, workspace: Workspace) -> str:
@@ -62,18 +32,16 @@ def describe(effect: Effect, workspace: Workspace) -> str:
 
 
 def describe_target(target: Target, workspace: Workspace) -> str:
-    if target.is_path:
+    if target.thing is None:
         return f"{_path_verb(target)} {_path(target, workspace)}"
     if target.push:
         return describe_push(target.push)
     if target.act == "git commit --amend":
         return "amend the last commit"
-    if target.name.startswith("database:") and target.destroys:
-        return describe_name(target.name).replace("change", "delete data in", 1)
-    if not target.act or (_is_worded(target.name) and ":guard:" not in target.name):
-        return describe_name(target.name)
-    more = ["…"] if target.subjects[_MOST_NAMED:] else []
-    return " ".join([target.act, *target.subjects[:_MOST_NAMED], *more])
+    if _is_clearest_as_typed(target):
+        more = ["…"] if target.subjects[_MOST_NAMED:] else []
+        return " ".join([target.act, *target.subjects[:_MOST_NAMED], *more])
+    return _describe_thing(target.thing, target.host, target.destroys)
 
 
 def describe_push(push: Push) -> str:
@@ -95,21 +63,23 @@ def describe_name(names: str) -> str:
 
 
 def _one_name(name: str) -> str:
-    kind, _, rest = name.partition(":")
-    if not rest or not re.fullmatch(r"[\w.+-]+", kind):
-        return name
-    if kind in _HOSTS:
-        host, _, inner = rest.partition(":") if kind not in ("app", "device") else ("", "", rest)
-        act = _one_name(inner) if re.match(r"[\w.+-]+:", inner) else f"change {inner or 'files'}"
-        return f"{act} {_HOSTS[kind]} {host}".strip()
-    for pattern, words in _NAMES:
-        if found := pattern.fullmatch(name):
-            return found.expand(words).strip()
-    return re.sub(r":(?!//)", " ", name)
+    thing, host = from_stored_name(name)
+    return _describe_thing(thing, host) if thing else name
 
 
-def _is_worded(name: str) -> bool:
-    return name.partition(":")[0] in _HOSTS or any(p.fullmatch(name) for p, _ in _NAMES)
+def _describe_thing(thing: Thing, host: Host | None, destroys: bool = False) -> str:
+    words = thing.describe()
+    if destroys and isinstance(thing, Database):
+        words = thing.describe("delete data in")
+    return f"{words} {host.describe()}" if host else words
+
+
+def _is_clearest_as_typed(target: Target) -> bool:
+    if not target.act or target.host:
+        return False
+    if isinstance(target.thing, Command):
+        return not target.thing.plain_name()
+    return isinstance(target.thing, ToolCall) and bool(target.thing.guards)
 
 
 def _path_verb(target: Target) -> str:

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from compass.model.call import Call, RunShell
 from compass.model.effect import Target
+from compass.model.things import UnreadCommand
 from compass.model.workspace import Workspace
 from compass.shell.arguments import Arguments, split_arguments
 from compass.shell.bare import bare_command
@@ -24,7 +25,8 @@ from compass.shell.table import Tool, apply_rules, is_dry_run, tool_named
 from compass.shell.unknown import note_destroying_verb
 from compass.shell.walk import Walker
 
-UNPARSED = Target("shell:unparsed", "opaque", exact=False)
+UNPARSED = Target.of(UnreadCommand("unparsed"), "opaque", exact=False)
+_TOO_LARGE = Target.of(UnreadCommand("over-limit"), "opaque", exact=False)
 
 _LEVELS_PER_INTERPRETER = 10
 _MAX_NAMED = 100  # keeps the search for targets among the arguments from going quadratic
@@ -36,6 +38,7 @@ _FILE_NAME = re.compile(r"[^\s=:,]*\.[A-Za-z]\w{0,7}")  # not a format, as in `-
 class Analysis:
     changes: list[Change] = field(default_factory=list)
     runs: bool = False
+    may_write_more: bool = False
     bare_command: str = ""  # filled in only where something changes
     over_limit: str = ""
 
@@ -76,7 +79,7 @@ def analyse(
         code = command if is_posix else as_shell(command)
         return _analyse(code, Place(cwd), workspace, write_patterns, depth=0)
     except OverLimit as limit:
-        change = Change(Target("shell:over-limit", "opaque", exact=False), "oversized command")
+        change = Change(_TOO_LARGE, "oversized command")
         return Analysis([change], bare_command="…", over_limit=f"The command {limit}.")
     except Unparsable:
         # Without a tree, nothing says which part of it is a file's text.
@@ -89,7 +92,7 @@ def _analyse(
     check_nesting(depth)
     walker = Walker(workspace.project)
     script = walker.follow(command, Scope(place, _known_variables(place, workspace)))
-    analysis = Analysis(runs=script.has_unknown_wrapper)
+    analysis = Analysis(runs=script.has_unknown_wrapper, may_write_more=script.has_unknown_wrapper)
     text: list[Word] = []
     for previous, step in zip([None, *script.steps], script.steps, strict=False):
         if isinstance(step, Redirection):
@@ -99,6 +102,7 @@ def _analyse(
         apply_patterns(write_patterns, report)
         analysis.changes += report.changes
         analysis.runs |= report.runs
+        analysis.may_write_more |= report.runs and not report.only_checks
         text += report.text
         for code in report.scripts:
             deeper = depth + _LEVELS_PER_INTERPRETER
@@ -107,6 +111,7 @@ def _analyse(
             except Unparsable:  # it was pieced together from another language's strings
                 continue
             analysis.changes += inner.changes
+            analysis.may_write_more |= inner.may_write_more
     for wrapper in script.wrappers if write_patterns else ():
         report = Report(wrapper, Arguments(), workspace, wrapper.program)
         apply_patterns(write_patterns, report)

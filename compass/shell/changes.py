@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from compass.model.call import Replacement
-from compass.model.effect import Push, Target, TargetAction
+from compass.model.effect import Target, TargetAction
+from compass.model.impact import Push
+from compass.model.things import Command, HostFile, Thing
 from compass.model.workspace import Workspace
 from compass.shell.arguments import Arguments
 from compass.shell.model import UNKNOWN, VAGUE, Invocation, Place, Word, shown
@@ -38,6 +40,7 @@ class Report:
     operation: str
     changes: list[Change] = field(default_factory=list)
     runs: bool = False  # it does things that the line doesn't show
+    only_checks: bool = False  # those are tests or the like, which leave the project's files alone
     text: list[Word] = field(default_factory=list)  # inline text, never to be sent
     scripts: list[str] = field(default_factory=list)  # shell code that it starts
 
@@ -66,25 +69,37 @@ class Report:
     def named(
         self,
         action: TargetAction,
-        *parts: str,
+        program: str,
+        *words: str,
         destroys: bool = False,
         local: bool = False,
         subjects: Iterable[str] = (),
         push: Push | None = None,
     ) -> None:
-        """A target that is no file. A `local` one changes only the working folder."""
+        """What a command changes that is no file. A `local` one changes only the working folder."""
+        command = Command(as_name(program), tuple(as_name(word) for word in words if word))
+        exact = not any(UNKNOWN in word for word in (program, *words))
+        self.thing(command, action, exact, destroys, local=local, subjects=subjects, push=push)
+
+    def thing(
+        self,
+        thing: Thing,
+        action: TargetAction,
+        exact: bool = True,
+        destroys: bool = False,
+        *,
+        local: bool = False,
+        subjects: Iterable[str] = (),
+        push: Push | None = None,
+    ) -> None:
         place = self.invocation.place
-        folder = shown(place.cwd) if local and not place.host else ""
         destroys = destroys or action in ("delete", "discard")
-        if place.host:
-            parts, action = (place.host, *parts), "publish" if place.remote else action
-        name = ":".join(as_name(part) for part in parts if part)
-        exact = not any(UNKNOWN in part for part in parts)
-        target = Target(
-            name,
-            action,
-            exact,
-            folder,
+        target = Target.of(
+            thing,
+            "publish" if place.remote else action,
+            host=place.host,
+            exact=exact and not (place.host and "*" in place.host.name),
+            folder=shown(place.cwd) if local and not place.host else "",
             act=self.operation,
             subjects=tuple(as_name(subject) for subject in subjects if subject),
             destroys=destroys,
@@ -129,8 +144,9 @@ def file_change(
     destroys = action in ("delete", "discard")
     exact = UNKNOWN not in absolute and VAGUE not in absolute
     if place.host:
-        name = f"{place.host}:{shown(absolute.removeprefix(f'/{UNKNOWN}/'))}"
-        target = Target(name, "publish" if place.remote else "opaque", exact, act=operation)
+        file = HostFile(shown(absolute.removeprefix(f"/{UNKNOWN}/")))
+        action = "publish" if place.remote else "opaque"
+        target = Target.of(file, action, host=place.host, exact=exact, act=operation)
         return Change(target, operation, destroys)
     if content is not None and (UNKNOWN in content or VAGUE in content):
         content = None

@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from compass.model.things import Host
+
 # Private-use characters, so that they pass unharmed through a nested `sh -c`.
 UNKNOWN = "\ue000"  # stands for text that only running the command would reveal
 VAGUE = "\ue001"  # marks a pattern that is wider than the real files
@@ -50,7 +52,7 @@ class Place:
     """Where a command runs."""
 
     cwd: str
-    host: str = ""  # such as `ssh:web1` or `container:db`; empty on this machine
+    host: Host | None = None  # None on this machine
     remote: bool = False
 
     def path(self, text: str) -> str:

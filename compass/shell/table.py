@@ -28,7 +28,7 @@ class Rule:
 
     @property
     def writes(self) -> bool:
-        return self.verb not in ("read", "run")
+        return self.verb not in ("read", "check", "run")
 
     @property
     def is_specific(self) -> bool:
@@ -101,7 +101,8 @@ def apply_rules(tool: Tool, report: Report) -> bool:
 
 def _apply(rule: Rule, covered: int, tool: Tool, report: Report) -> None:
     if not rule.writes:
-        report.runs = rule.verb == "run"
+        report.runs = rule.verb != "read"
+        report.only_checks = rule.verb == "check"
         return
     arguments = report.arguments
     subcommand = [text for text in arguments.texts[:covered] if _PLAIN_NAME.fullmatch(text)]

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from compass.model.things import Database
 from compass.shell.arguments import split_arguments
-from compass.shell.changes import Report
+from compass.shell.changes import Report, as_name
 from compass.shell.model import Invocation, Word
 from compass.shell.table import Tool, tool_named
 
@@ -104,7 +105,7 @@ def note_destroying_verb(report: Report) -> None:
     for index, text in enumerate(texts[1:], start=1):
         before = texts[index - 1]
         if _DESTROYING_STATEMENT.search(text) and before not in _PROSE_OPTIONS:
-            report.named("publish", "database", program, destroys=True)
+            report.thing(Database(as_name(program)), "publish", destroys=True)
             return
         if _SELECTING_OPTIONS.fullmatch(before):
             continue

@@ -8,7 +8,9 @@ from functools import cache
 from importlib.resources import files
 from itertools import takewhile
 
+from compass.model.things import Host
 from compass.shell.arguments import Arguments, split_arguments
+from compass.shell.changes import as_name
 from compass.shell.find import read_find
 from compass.shell.model import UNKNOWN, VAGUE, Invocation, Place, Word
 from compass.shell.powershell import as_shell
@@ -110,7 +112,7 @@ def _through(wrapper: Wrapper, invocation: Invocation) -> list[Inner]:
 
     place = invocation.place
     if wrapper.host:
-        host = ":".join([wrapper.host, *skipped[len(wrapper.subcommand) :]])
+        host = Host(wrapper.host, as_name("".join(skipped[len(wrapper.subcommand) :])))
         place = Place(f"/{UNKNOWN}", host, wrapper.remote or place.remote)
     if folder := own.value(*wrapper.chdir):
         place = place.inside(folder)

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 
 from compass.model.effect import TargetAction
+from compass.model.things import ToolCall
 from compass.shell.arguments import Arguments
 from compass.shell.changes import Report
 from compass.shell.model import UNKNOWN, Word
@@ -57,7 +58,7 @@ def cmdlet(report: Report) -> None:
         subjects = [word.text for word in arguments.operands[:2] if not word.may_be_text]
         report.named("delete", report.invocation.program, *subjects, subjects=subjects)
     elif not re.match(rf"(?:{_READING})-", name):
-        report.named("opaque", "tool", "PowerShell")
+        report.thing(ToolCall("PowerShell"), "opaque")
     elif name.startswith("write-"):
         report.text += arguments.operands
 

@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 from typing import Literal
 
-from compass.shell.changes import Report
+from compass.model.things import Database
+from compass.shell.changes import Report, as_name
 from compass.shell.model import UNKNOWN
 
 Harm = Literal["none", "changes", "destroys"]
@@ -92,4 +93,5 @@ def _report_server(harm: Harm, report: Report) -> None:
     database = arguments.value("-d", "--dbname", "-D", "--database") or "".join(arguments.texts[:1])
     # A connection string may hold a password.
     name = "" if "=" in database.partition("?")[0] else re.sub(r".*[/@]|\?.*", "", database)
-    report.named("publish", "database", program, name, destroys=harm == "destroys", subjects=[name])
+    thing = Database(program, as_name(name))
+    report.thing(thing, "publish", UNKNOWN not in name, harm == "destroys", subjects=[name])

@@ -4,7 +4,8 @@ import posixpath
 import re
 
 from compass.model.effect import TargetAction
-from compass.shell.changes import Report
+from compass.model.things import Request, Upload
+from compass.shell.changes import Report, as_name
 from compass.shell.model import UNKNOWN, VAGUE
 from compass.shell.programs.files import inside
 from compass.shell.programs.git import clone_folder
@@ -104,7 +105,9 @@ def transfer(report: Report) -> None:
     prunes = any(name.startswith("--del") for name in arguments.options)
     report.operation += " --delete" if prunes else ""
     if remote := _REMOTE_PATH.match(destination):
-        report.named("publish", program, remote[1], destroys=prunes, subjects=[remote[1]])
+        server = remote[1]
+        upload = Upload(program, as_name(server))
+        report.thing(upload, "publish", UNKNOWN not in server, prunes, subjects=[server])
     elif prunes:
         report.within(destination, "delete")
     else:
@@ -160,9 +163,8 @@ def request(method: str, url: str, body: str, report: Report) -> None:
         report.runs = True  # trying out a development server
     else:
         report.operation = f"{report.invocation.program} {method}"
-        report.named(
-            "publish", "http", method.lower(), host, destroys=method == "DELETE", subjects=[host]
-        )
+        sent = Request(method.lower(), as_name(host))
+        report.thing(sent, "publish", UNKNOWN not in host, method == "DELETE", subjects=[host])
 
 
 def _only_queries(path: str, body: str) -> bool:

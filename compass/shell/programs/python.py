@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import partial
 
 from compass.model.effect import TargetAction
+from compass.model.things import Database
 from compass.shell.arguments import split_arguments
 from compass.shell.changes import Report
 from compass.shell.limits import MAX_PYTHON_CHARS, OverLimit
@@ -210,7 +211,7 @@ class _Program:
             report.within(first[0] if first else ".", "write")
         elif method.startswith("execute") and first and self._server:
             if (harm := harm_of_sql(first[0])) != "none":
-                report.named("publish", "database", self._server, destroys=harm == "destroys")
+                report.thing(Database(self._server), "publish", destroys=harm == "destroys")
         elif method.startswith("execute") and first and self._database != ":memory:":
             change_database_file(self._database, harm_of_sql(first[0]), report)
 

@@ -276,7 +276,7 @@ def test_read_is_told_from_run(command, kind):
 
 
 def test_every_entry_of_the_table_is_well_formed():
-    verbs = {"read", "run", "wipe", *get_args(TargetAction)}
+    verbs = {"read", "check", "run", "wipe", *get_args(TargetAction)}
     for program in known_programs():
         tool = tool_named(program)
         assert tool.reader in READERS, program
