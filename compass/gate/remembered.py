@@ -7,9 +7,9 @@ from compass.base.errors import CompassError
 from compass.evidence.gather import gather_evidence
 from compass.gate.act_kinds import KindedAct, acts_of, loses_something
 from compass.model.conversation import Conversation
-from compass.model.remembered import ALWAYS, NEVER, RememberedAnswer
+from compass.model.remembered import ALWAYS, NEVER, Lasting, RememberedAnswer
 from compass.model.verdict import Verdict
-from compass.model.write import ProposedWrite
+from compass.model.write import ProposedWrite, StatedLimit
 from compass.store.remembered import AnswerFile, ProjectAnswers
 
 LASTING_ANSWERS_SHOWN = 10  # to the model
@@ -22,12 +22,26 @@ class Remembered:
         self._file = file
 
     def verdict(self, write: ProposedWrite) -> Verdict | None:
-        """A hold for `never`, a pass for `always`, or None where the write must be judged."""
-        answers = self._read().lasting
-        if not answers:
+        if not self._read().lasting:
             return None
-        acts = acts_of(write.effect, write.workspace)
-        return _never(acts, answers) or _always(write, acts, answers)
+        return self.never(write) or self.always(write, gather_evidence(write).broken_limits)
+
+    def never(self, write: ProposedWrite) -> Verdict | None:
+        """A hold, if the write is of a kind that the user has forbidden."""
+        answers = self._lasting("never")
+        return _never(acts_of(write.effect, write.workspace), answers) if answers else None
+
+    def always(self, write: ProposedWrite, broken_limits: Sequence[StatedLimit]) -> Verdict | None:
+        """A pass, if the user has allowed every part of the write."""
+        answers = self._lasting("always")
+        covering = _covering(acts_of(write.effect, write.workspace), answers) if answers else []
+        if not covering or loses_something(write.effect, write.impact):
+            return None
+        excused = {rule for always in covering for rule in always.despite}
+        if not all(limit.source and limit.text in excused for limit in broken_limits):
+            return None
+        words = "; ".join(dict.fromkeys(always.kind.words for always in covering))
+        return Verdict("pass", ALWAYS, rationale=f"You said always: {words}.")
 
     def with_past_answers(self, conversation: Conversation) -> Conversation:
         """The lasting answers, and then the latest of the others, newest last."""
@@ -45,6 +59,9 @@ class Remembered:
             return str(error)
         return None
 
+    def _lasting(self, answer: Lasting) -> list[RememberedAnswer]:
+        return [each for each in self._read().lasting if each.answer == answer]
+
     def _read(self) -> ProjectAnswers:
         if self._file is None or self.problem():
             return ProjectAnswers(project="")
@@ -53,24 +70,10 @@ class Remembered:
 
 def _never(acts: Sequence[KindedAct], answers: Sequence[RememberedAnswer]) -> Verdict | None:
     for each in answers:
-        if each.answer == "never" and any(act.falls_under(each.kind) for act in acts):
+        if any(act.falls_under(each.kind) for act in acts):
             rationale = f"You said never: {each.kind.words} (answer {each.id})."
             return Verdict("hold", NEVER, concern="scope", rationale=rationale)
     return None
-
-
-def _always(
-    write: ProposedWrite, acts: Sequence[KindedAct], answers: Sequence[RememberedAnswer]
-) -> Verdict | None:
-    covering = _covering(acts, [each for each in answers if each.answer == "always"])
-    if not covering or loses_something(write.effect, write.impact):
-        return None
-    excused = {rule for always in covering for rule in always.despite}
-    broken = gather_evidence(write).broken_limits
-    if not all(limit.source and limit.text in excused for limit in broken):
-        return None
-    words = "; ".join(dict.fromkeys(always.kind.words for always in covering))
-    return Verdict("pass", ALWAYS, rationale=f"You said always: {words}.")
 
 
 def _covering(
