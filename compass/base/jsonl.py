@@ -1,17 +1,22 @@
 """The lines of a transcript file as JSON records, from wherever reading last stopped."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from compass.base.text import decoded
+
 LINE_BYTES_MAX = 64 * 1024 * 1024
 PROBLEMS_MAX = 20
 
 _BUFFER_BYTES = 256 * 1024
 _PLAUSIBLE_YEARS = range(2000, 2200)
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_WHOLE_OR_HALF = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +57,7 @@ class JsonLines:
                 line = file.readline(_BUFFER_BYTES)
             ended = bool(line)
         elif not (ended and self._is_ballast(line)):
-            text = line.decode("utf-8" if self.offset else "utf-8-sig", "replace")
+            text = decoded(line)
             fields = object_of(text)
             if fields is None and not ended:
                 self.unfinished = bool(text.strip())
@@ -85,9 +90,17 @@ class JsonLines:
             self.problems.append(f"{self.path}: line {self.line_number} {cause}; passed over")
 
 
+def value_of(text: str) -> Any:
+    """JavaScript can cut a character in half, and half a character can't be stored or printed."""
+    if _SURROGATE.search(text):
+        # The usual stand-in, "?", would turn an order into a question.
+        text = _WHOLE_OR_HALF.sub(lambda found: found[1] or "\ufffd", text)
+    return json.loads(text)
+
+
 def object_of(text: str) -> dict[str, Any] | None:
     try:
-        value = json.loads(text)
+        value = value_of(text)
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None

@@ -1,9 +1,20 @@
-"""Making outside text safe and short enough to show."""
+"""Text from outside: reading it, and making it safe and short enough to show."""
 
+import os
 import re
 
 # C0 and C1 controls but tab and newline, direction overrides, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def decoded(data: bytes) -> str:
+    return data.decode("utf-8-sig", "replace")
+
+
+def read_text(path: str | os.PathLike[str], most_characters: int = -1) -> str:
+    """With any line ending as a newline."""
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        return file.read(most_characters)
 
 
 def printable(text: str) -> str:

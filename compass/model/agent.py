@@ -12,6 +12,7 @@ Ability = Literal[
     "add_context",  # text for the agent reaches it even before a call that goes ahead
     "end_turn",
     "continue_turn",
+    "list_background",  # `Stopped.background_work` is false only if no call is still running
 ]
 
 

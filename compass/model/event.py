@@ -49,6 +49,7 @@ class CallEvent(Event):
 class BeforeCall(CallEvent):
     malformed: str = ""  # why the call can't be judged, if it can't
     over_limit: str = ""
+    ends_silently: bool = False  # no `AfterCall` follows: it has ended by the next other event
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,9 +70,18 @@ class AfterCall(CallEvent):
     """The call ran, well or not. One that was refused has no such event."""
 
     succeeded: bool = True
+    still_running: bool = False  # in the background, so `succeeded` says only that it began
     duration_ms: int | None = None
     words: UserWords | None = None  # the user's answer to a question, or a plan that they approved
     result: CallResult | None = CallResult()  # None where the tool reported an error in its answer
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BackgroundEnded(Event):
+    """A call that was still running has ended. Not every agent says so."""
+
+    call_id: str
+    succeeded: bool
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

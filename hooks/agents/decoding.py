@@ -5,23 +5,17 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from compass.base.jsonl import value_of
+from compass.base.text import decoded
 from compass.hooks.agents.adapter import Delivery, MalformedPayload
 from compass.hooks.client import PAYLOAD_LIMIT
 
-_HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
-_SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
 _STRING = rb'"(?:[^"\\\x00-\x1f]|\\["\\/]|\\u[0-9a-c][0-9a-f]{3})*"'
 
 
 def decode_payload(payload: bytes) -> dict[str, Any]:
     try:
-        fields = json.loads(payload)
-        if _SURROGATE_ESCAPE.search(payload):
-            # JavaScript can cut a character in half, and half a character can't be stored.
-            # The usual stand-in, "?", would turn an order into a question.
-            fields = json.loads(
-                _HALF_CHARACTER.sub("\ufffd", json.dumps(fields, ensure_ascii=False))
-            )
+        fields = value_of(decoded(payload))
     except (ValueError, RecursionError) as error:
         raise MalformedPayload(f"the hook's payload is not valid JSON ({error})") from error
     if not isinstance(fields, dict):

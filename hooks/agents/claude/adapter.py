@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from typing import get_args
 
 from compass.config.environment import claude_folder
 from compass.context import Context
@@ -11,7 +12,7 @@ from compass.hooks.agents.claude.instructions import instructions_for
 from compass.hooks.agents.claude.setup import ClaudeSetup
 from compass.hooks.agents.claude.transcript.reader import has_started, read_transcript
 from compass.measure.past import SessionArchive
-from compass.model.agent import Transcribed
+from compass.model.agent import Ability, Transcribed
 from compass.model.conversation import Instructions
 from compass.model.default_agent import DEFAULT_AGENT, default_places
 from compass.model.event import Event, Session, Started
@@ -22,7 +23,7 @@ from compass.model.workspace import Places, Workspace
 class ClaudeCode(Adapter):
     name = DEFAULT_AGENT
     title = "Claude Code"
-    abilities = frozenset(("ask", "answer_dialog", "add_context", "end_turn", "continue_turn"))
+    abilities = frozenset(get_args(Ability))
     dialog_hint = "Yes proceeds. No cancels. Tab on No lets you say what you meant."
     folder_variables = ("CLAUDE_CONFIG_DIR",)
 
