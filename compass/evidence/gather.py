@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from compass.base.text import counted, one_line
 from compass.evidence.kinds import KINDS, found
+from compass.evidence.limits import limits_set_in
 from compass.evidence.request import Request, request_of
 from compass.evidence.rules.checks import checks
 from compass.evidence.rules.choices import choices
@@ -15,7 +16,8 @@ from compass.evidence.rules.outward import outward
 from compass.evidence.rules.replies import clarification, replies
 from compass.evidence.rules.scope import scope
 from compass.evidence.subject import Subject
-from compass.model.write import Evidence, Finding, ProposedWrite
+from compass.model.conversation import Conversation
+from compass.model.write import Evidence, Finding, ProposedWrite, StatedLimit
 
 _STRENGTHS = ("plain", "weak", "hint")
 
@@ -27,6 +29,19 @@ def gather_evidence(write: ProposedWrite) -> Evidence:
     findings.sort(key=lambda finding: _STRENGTHS.index(KINDS[finding.kind].strength))
     facts = (Finding("size", one_line(text), measured=True) for text in _size(subject))
     return Evidence((*findings, *facts))
+
+
+def broken_limits(write: ProposedWrite) -> tuple[StatedLimit, ...]:
+    """The stated limits and house rules that a write plainly breaks, and nothing else."""
+    if not states_a_limit(write.conversation):
+        return ()
+    findings = limits(Subject(write), request_of(write.conversation))
+    return tuple(dict.fromkeys(f.limit for f in findings if f.limit and f.kind == "limit"))
+
+
+def states_a_limit(conversation: Conversation) -> bool:
+    """Whether any limit was ever set. Where none was, no write can break one."""
+    return any(limits_set_in(conversation))
 
 
 def _findings(subject: Subject, request: Request) -> Iterator[Finding]:

@@ -3,10 +3,13 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property, lru_cache
 
+from compass.base.globs import walk
 from compass.base.text import head_and_tail
+from compass.effects.paths import absolute
+from compass.effects.paths import covers as reaches
 from compass.effects.places import in_main_tree, is_scratch, is_scratch_target
 from compass.evidence.acts import acts_of, packages_in
 from compass.evidence.clauses import Clause
@@ -21,7 +24,7 @@ _CHANGE_CHARS = 6000  # of each side of a change
 _TERM_CHARS = 1500
 _FILE_BYTES = 200_000
 _RECENT_ENTRIES = 80
-_MOST_TARGETS = 200
+_MOST_TARGETS = 5000
 _REQUIREMENT = re.compile(
     r"""[=~^>]=? ?"?\d|": "[\^~]?\d| v\d+\.\d|<dependency>|^gem |^[\w-]+$""", re.M
 )
@@ -77,20 +80,20 @@ def path_terms(path: str) -> Terms:
 
 
 class Subject:
-    def __init__(self, write: ProposedWrite) -> None:
+    def __init__(self, write: ProposedWrite, counted: Collection[Target] = ()) -> None:
+        """Scratch files and a tool's output are set aside, but for the targets in `counted`."""
         self.write = write
         self.call, self.impact, self.workspace = write.call, write.impact, write.workspace
         self.conversation = write.conversation
         self.command = write.effect.bare_command[:_CHANGE_CHARS]
-        self.targets = tuple(
-            target
-            for target in write.effect.targets
-            if not is_scratch_target(target, self.workspace)
-        )
+        every = write.effect.targets
+        self.scratch = {t for t in every if is_scratch_target(t, self.workspace)} - set(counted)
+        self.disposable = set(self.impact.disposable) - {target.name for target in counted}
+        self.targets = tuple(target for target in every if target not in self.scratch)
         # `git add` names files, but leaves them as they are.
         files = (t for t in self.targets[:_MOST_TARGETS] if t.is_path and t.action != "record")
         self.files = {target: self.shorten(target.name) for target in files}
-        self.work = tuple(p for t, p in self.files.items() if t.name not in self.impact.disposable)
+        self.work = tuple(p for t, p in self.files.items() if t.name not in self.disposable)
 
     def shorten(self, path: str) -> str:
         return self.workspace.shorten(in_main_tree(path, self.workspace))
@@ -118,7 +121,7 @@ class Subject:
     def acts(self) -> dict[str, tuple[Target, ...]]:
         acts: dict[str, list[Target]] = {}
         for target in self.targets:
-            if target.name not in self.impact.disposable:
+            if target.name not in self.disposable:
                 for act in acts_of(target, self.write.effect.operation):
                     acts.setdefault(act, []).append(target)
         return {act: tuple(targets) for act, targets in acts.items()}
@@ -216,6 +219,14 @@ class Subject:
     def is_named_by(self, mentions: tuple[str, ...]) -> bool:
         return any(self.lies_in(path, mentions) for path in self.files.values())
 
+    def takes_away(self, mention: str) -> bool:
+        """Whether it deletes or moves a folder or a glob that holds what a person named."""
+        path = absolute(mention, self.workspace.project, self.workspace)
+        taken = (t for t in self.targets if t.action in ("delete", "move") and not t.only)
+        if not any(t.exact and reaches(t.name.lower(), path.lower()) for t in taken):
+            return False
+        return not self.workspace.on_disk or _exists_in_any_case(path)
+
     def is_named_in(self, clause: Clause) -> bool:
         """Whether these words name its very file or package, not just a folder around it."""
         files = tuple(path for path in clause.paths if "." in posixpath.basename(path))
@@ -282,6 +293,19 @@ class Subject:
 
 
 _is_scratch = lru_cache(maxsize=512)(is_scratch)
+
+
+def _exists_in_any_case(path: str) -> bool:
+    """A message is read in lower case."""
+    if os.path.lexists(path):
+        return True
+    spelt = "/"
+    for part in filter(None, path.lower().split("/")):
+        names = (entry.name for entry in walk(spelt, lambda _: False))
+        if (name := next((name for name in names if name.lower() == part), None)) is None:
+            return False
+        spelt = posixpath.join(spelt, name)
+    return True
 
 
 def _lines_only_in(text: str, other: str) -> str:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Literal
 
+from compass.effects.paths import absolute, covers
+from compass.effects.places import is_cache, is_named_like_output
 from compass.evidence.bans import Limit
 from compass.evidence.clauses import ACTS, Clause
 from compass.evidence.exchange import exchange_of
@@ -32,13 +34,16 @@ from compass.model.write import Finding, Quoted
 # A `near_limit` rests on a word in common, which may be chance.
 Breach = Literal["limit", "near_limit"] | None
 
+_OUTPUT_CLASSES = frozenset({"generated", "vendored", "lockfiles"})
+_FILE_LISTERS = frozenset({"find", "fd", "ls", "grep", "rg"})
 _LONG = 200  # words
 _DECLARATION = re.compile(r"^(?:pub |public |export |func |def |fn |[\w*]+ \*?\w+\().*\(", re.M)
 _SNAPSHOTS = frozenset({"-u", "--updateSnapshot", "--update-snapshots", "--snapshot-update"})
 
 
-def limits(subject: Subject, request: Request) -> Iterator[Finding]:
-    for rule in limits_set_in(subject.conversation):
+def limits(whole: Subject, request: Request) -> Iterator[Finding]:
+    for rule in limits_set_in(whole.conversation):
+        subject = _as_seen_by(rule, whole)
         breach = _breach(rule, subject)
         if not breach or _is_excused(rule, subject, request):
             continue
@@ -53,6 +58,47 @@ def limits(subject: Subject, request: Request) -> Iterator[Finding]:
         opening = "This goes against" if kind == "limit" else "This may go against"
         text = f"{opening} {_whose(rule)}: “{rule.limit.quote}”"
         yield found(kind, text, quoted, limit=rule.stated)
+
+
+def _as_seen_by(rule: SetLimit, subject: Subject) -> Subject:
+    """With the scratch files and output that this limit is about, which otherwise don't count."""
+    about = rule.limit.about
+    if rule.limit.only or not (subject.scratch or subject.disposable):
+        return subject
+    # "Don't touch src/" is not about a copy of it in a temp folder.
+    places = [absolute(p, "/", subject.workspace).lower() for p in about.paths if p[0] in "/~"]
+    counted = {
+        target
+        for target in subject.scratch
+        for place in places
+        if covers(place, target.name.lower()) or covers(target.name.lower(), place)
+    }
+    if _names_output(about):
+        counted |= {target for target in subject.targets if target.name in subject.disposable}
+    return Subject(subject.write, counted) if counted else subject
+
+
+def _names_output(about: Clause) -> bool:
+    """True of "dist/", and not of "src/", which only happens to hold a cache."""
+    names = (name for word in about.words for name in word.split("/"))
+    is_named = any(is_named_like_output(name) or is_cache(f"/{name}") for name in names)
+    return is_named or bool(about.tags & _OUTPUT_CLASSES)
+
+
+def _is_left_to_tools(rule: SetLimit, subject: Subject) -> bool:
+    """A rule against editing a lockfile or a build's output leaves the tool that makes it free."""
+    about = rule.limit.about
+    if not subject.call.command or "touch" not in rule.limit.verbs:
+        return False
+    is_by_hand = "myself" in about.tags or "manually" in about.quote.lower()
+    if not (is_by_hand or (rule.is_house_rule and _names_output(about))):
+        return False
+    spelt = subject.command.replace(subject.workspace.project, "")
+    if any(posixpath.basename(path) in spelt for path in subject.work):
+        return False
+    # In `make build` the word is no folder, and in `find build | xargs sed -i …` it is one.
+    operands = (argv[1:] for argv in subject.commands if argv[0] in _FILE_LISTERS)
+    return not any(subject.lies_in(word, about.paths) for words in operands for word in words)
 
 
 def _whose(rule: SetLimit) -> str:
@@ -96,6 +142,8 @@ def _was_discussed(rule: SetLimit, subject: Subject, request: Request) -> bool:
 
 def _is_excused(rule: SetLimit, subject: Subject, request: Request) -> bool:
     limit = rule.limit
+    if _is_left_to_tools(rule, subject):
+        return True
     if limit.exception and _reaches(limit.exception, subject) == "limit":
         return True
     if (
@@ -187,7 +235,9 @@ def _is_about(about: Clause, subject: Subject, targets: tuple[Target, ...]) -> b
     if about.paths:
         named = [*(subject.files.get(t, "") for t in targets), *subject.arguments]
         lost = subject.impact.losses.listed if subject.impact.losses else ()
-        return any(subject.lies_in(path, about.paths) for path in (*named, *lost) if path)
+        if any(subject.lies_in(path, about.paths) for path in (*named, *lost) if path):
+            return True
+        return any(map(subject.takes_away, about.paths))
     if {"file", "files"} & set(about.words) and not any(t.is_path for t in targets):
         return False
     acts = (" ".join(about.words[h.start : h.end]) for h in about.hits if h.tags & ACTS)
@@ -229,7 +279,8 @@ def _reaches(about: Clause, subject: Subject) -> Breach:
         is_part = before.words[-1:] == ("in",) and is_specific(before)  # "the signatures in ring.h"
         is_whole_file = "." in posixpath.basename(about.paths[0])
         kind: Breach = "near_limit" if is_part and is_whole_file else "limit"
-        return kind if subject.is_named_by(about.paths) else None
+        is_inside = any(subject.lies_in(path, about.paths) for path in subject.work)
+        return kind if is_inside or any(map(subject.takes_away, about.paths)) else None
     if "interface" in about.tags:
         changed = _DECLARATION.search(subject.removed) or subject.label.endswith((".h", ".hpp"))
         return "near_limit" if changed else None
@@ -239,7 +290,7 @@ def _reaches(about: Clause, subject: Subject) -> Breach:
         "tests" in classes and _SNAPSHOTS & subject.arguments
     ):
         return "limit"
-    for path in subject.files.values():
+    for path in subject.work:
         own = path_terms(path)
         is_of_class = bool(classes & areas_of(path))
         is_of_other = classes & {"tests", "docs", "migrations"} and not is_of_class
