@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from compass.base.git import git_variables
 from compass.config.environment import home_folder
 from compass.config.load import load_config
 from compass.config.model import Config
@@ -28,7 +29,7 @@ class Context:
 
 
 def open_context(env: Mapping[str, str], project: str | Path, *, remember: bool = True) -> Context:
-    project = _resolved(str(project))
+    project = _resolved(os.path.abspath(project))
     config = load_config(env, project, remember=remember)
     env = config.vetted(env)
     home = env.get("HOME") or str(Path.home())
@@ -38,6 +39,7 @@ def open_context(env: Mapping[str, str], project: str | Path, *, remember: bool 
         home,
         env.get("CLAUDE_CONFIG_DIR") or f"{home}/.claude",
         (env.get("TMPDIR"), env.get("CLAUDE_CODE_TMPDIR")),
+        git_variables(env),
     )
     return Context(env, config, workspace, storage_at(config.storage_path))
 
@@ -67,7 +69,12 @@ def _resolved(path: str) -> str:
 
 @lru_cache(maxsize=64)
 def _workspace(
-    config: Config, project: str, home: str, claude_folder: str, temp: tuple[str | None, ...]
+    config: Config,
+    project: str,
+    home: str,
+    claude_folder: str,
+    temp: tuple[str | None, ...],
+    for_git: tuple[tuple[str, str], ...],
 ) -> Workspace:
     # Claude Code's own settings files hold much else, so edits to them are read key by key.
     own_files = [file for file in config.files if not file.name.startswith("settings.")]
@@ -82,4 +89,5 @@ def _workspace(
         agents=(default_places(project, _resolved(claude_folder)),),
         compass_paths=tuple(_resolved(str(path)) for path in own),
         temp_folders=tuple(dict.fromkeys(temp_folders)),
+        git_variables=for_git,
     )

@@ -4,11 +4,11 @@ It is run as a script with `python -I -S`, and hands the event to the worker.
 """
 
 import _socket
-import marshal
 import posix
 import sys
 import time
 
+PROTOCOL = b"compass/1"
 PAYLOAD_LIMIT = 16 << 20
 SILENCE_LIMIT = 30  # seconds; a working worker sends a space every second
 END = b"\0"
@@ -25,7 +25,16 @@ def run_folder(environ: dict[bytes, bytes]) -> bytes:
 def socket_name() -> bytes:
     # Installing replaces this file, so new code never talks to an old worker.
     status = posix.stat(__file__)
-    return b"%x-%x.sock" % (status.st_ino, status.st_mtime_ns)
+    return b"%x-%x.v1" % (status.st_ino, status.st_mtime_ns)
+
+
+def encode(
+    purpose: bytes, environ: dict[bytes, bytes], payload: bytes, parent: int, agent: str | None
+) -> bytes:
+    variables = b"".join([b"%s=%s\0" % variable for variable in environ.items()])
+    numbers = b"%.6f %d %d %d" % (time.time(), parent, len(variables), len(payload))
+    name = (agent or "").encode(errors="replace")
+    return b"%s %s %s %s\n%s%s" % (PROTOCOL, purpose, numbers, name, variables, payload)
 
 
 def exchange(folder: bytes, name: bytes, request: bytes) -> bytes:
@@ -41,7 +50,7 @@ def exchange(folder: bytes, name: bytes, request: bytes) -> bytes:
         else:
             posix.chdir(folder)
             connection.connect(name)
-        connection.sendall(len(request).to_bytes(4) + request)
+        connection.sendall(request)
         reply = b""
         while not reply.endswith(END):
             received = connection.recv(65536)
@@ -62,13 +71,7 @@ def notice_for(agent: str | None, message: str) -> dict[str, str]:
 
 def main(agent: str | None = None, *package_folders: str) -> None:
     """`agent` names the adapter. Without one it is Claude Code's."""
-    payload = sys.stdin.buffer.read()
-    size = len(payload)
-    if size > PAYLOAD_LIMIT:
-        payload = payload[:65536] + payload[-65536:]  # enough to name the call
-    request = marshal.dumps(
-        ("event", posix.environ, payload, size, time.time(), agent, posix.getppid())
-    )
+    request = encode(b"event", posix.environ, sys.stdin.buffer.read(), posix.getppid(), agent)
     folder, name = run_folder(posix.environ), socket_name()
     try:
         reply = exchange(folder, name, request)

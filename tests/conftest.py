@@ -1,7 +1,6 @@
 """Every test runs in a scratch home, with an environment built from nothing."""
 
 import gc
-import inspect
 import ipaddress
 import os
 import shutil
@@ -14,6 +13,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from compass.store.storage import opened_storages
+from tests.support import programs
 from tests.support.forks import ForkServer
 from tests.support.sandbox import Sandbox, scratch_environment
 
@@ -24,31 +24,20 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# A test that asks for one of these, itself or through a fixture, starts processes or screens.
-_SLOW_FIXTURES = {"sandbox", "snap_compare"}
+# A test that asks for one of these, itself or through a fixture, is in the second tier.
+_E2E_FIXTURES = {"terminal", "claude", "release"}
+_REAL_CLIENTS = Path(__file__).with_name("real_client")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if not (inspect.iscoroutinefunction(item.function) or _SLOW_FIXTURES & _asked_for(item)):
-            item.add_marker("quick")
+        if item.path.is_relative_to(_REAL_CLIENTS) or _E2E_FIXTURES & set(item.fixturenames):
+            item.add_marker("e2e")
 
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks every imported module and collected test
-
-
-def _asked_for(item):
-    """A test's fixtures. All tests get the sandbox, so it counts only where something names it."""
-    info = item._fixtureinfo
-    definitions = info.name2fixturedefs
-    found, waiting = set(), [*info.argnames, *set(info.initialnames) - {"sandbox"}]
-    while waiting:
-        if (name := waiting.pop()) not in found:
-            found.add(name)
-            waiting += [asked for each in definitions.get(name, ()) for asked in each.argnames]
-    return found
 
 
 @pytest.fixture(scope="session")
@@ -63,7 +52,10 @@ def fork_server(tmp_path_factory, pytestconfig):
 def sandbox(request, monkeypatch, fork_server):
     # Not under tmp_path: tmux's socket path has a length limit.
     root = Path(tempfile.mkdtemp(prefix="compass-")).resolve()
-    box = Sandbox(root, None if request.node.get_closest_marker("real_processes") else fork_server)
+    marks = {mark.name for mark in request.node.iter_markers()}
+    forks = None if "real_processes" in marks else fork_server
+    box = Sandbox(root, forks, in_process=not marks & {"e2e", "processes", "real_processes"})
+    monkeypatch.setattr(programs, "is_allowed", "e2e" in marks)
     for name in list(os.environ):
         if not name.startswith(("PYTEST_", "TEXTUAL_SNAPSHOT")):
             monkeypatch.delenv(name)

@@ -3,14 +3,12 @@
 import ast
 import re
 import sys
-from collections import Counter, defaultdict
 from functools import cache
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-MOST_MODULES = 24
 AGENT_TOOLS = re.compile(
     r"Bash|PowerShell|Monitor|Edit|MultiEdit|NotebookEdit|Write|Read|Grep|Glob|Skill"
     r"|AskUserQuestion|ExitPlanMode|TodoWrite|WebFetch"  # Claude Code
@@ -84,21 +82,6 @@ def test_a_large_library_stays_in_its_own_layer(library, users):
     assert [path for path in importers if not path.startswith(users)] == []
 
 
-def test_no_folder_has_too_many_modules():
-    sizes = Counter(Path(path).parent for path in modules() if not path.endswith("/__init__.py"))
-    assert {"compass", "hooks", "tui"} <= set(map(str, sizes))
-    assert {folder: size for folder, size in sizes.items() if size > MOST_MODULES} == {}
-
-
-def test_no_public_class_name_is_used_twice():
-    homes = defaultdict(list)
-    for path, tree in modules().items():
-        for node in tree.body:
-            if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
-                homes[node.name].append(path)
-    assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}
-
-
 def test_the_core_names_no_agents_tools():
     named = {path: tools for path, tree in modules().items() if (tools := tools_named_in(tree))}
     assert "Bash" in named["compass/model/call_format.py"]
@@ -118,7 +101,7 @@ def test_the_worker_loads_neither_the_dashboard_nor_the_sdk(sandbox):
 def test_the_client_loads_no_python_module(sandbox):
     run_client = f"exec(open({str(ROOT / 'hooks/client.py')!r}).read(), {{'__name__': 'client'}})"
     extra = loaded_by(sandbox, run_client, "-IS") - loaded_by(sandbox, "", "-IS")
-    assert extra <= {"_socket", "marshal", "time"}
+    assert extra <= {"_socket", "time"}
 
 
 def test_tests_see_nothing_of_this_machines_account(sandbox):

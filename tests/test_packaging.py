@@ -12,6 +12,8 @@ import compass
 from tests.support.programs import run_installer
 from tests.support.scripted_api import use
 
+pytestmark = pytest.mark.e2e
+
 REPOSITORY = Path(__file__).parents[1]
 SHIPPED_FOLDERS = ("compass", "hooks", "themes", "tui")
 

@@ -1,7 +1,6 @@
 """Checks behind the agent, and the hold that follows when one of them objects."""
 
 import difflib
-import threading
 import time
 from concurrent.futures import Future, wait
 from dataclasses import asdict, replace
@@ -9,6 +8,7 @@ from dataclasses import asdict, replace
 from pydantic import BaseModel
 
 from compass.base.secrets import mask_secrets
+from compass.base.state import per_worker
 from compass.base.text import head_and_tail, printable
 from compass.evaluators.model import Question
 from compass.gate.gate import CheckBehind
@@ -32,9 +32,11 @@ _STARTED = "behind:started:"
 _OBJECTED = "behind:objected:"
 _NOTICES = "behind:notices:"
 
-# This process's checks, by session and key. One that was started, and is not here, is lost.
-_running: dict[tuple[str, str], Future[None]] = {}
-_running_lock = threading.Lock()
+
+@per_worker
+def _running() -> dict[tuple[str, str], Future[None]]:
+    """Checks by session and key. One that was started, and is not here, is lost."""
+    return {}
 
 
 class Objection(BaseModel):
@@ -55,17 +57,16 @@ def start_check(handling: Handling, behind: CheckBehind, unchecked: Verdict) -> 
     call, history = records.checked_call(handling, write), _history(handling)
     identity = record.session_id, record.key
     done: Future[None] = Future()
-    with _running_lock:
-        if _running.setdefault(identity, done) is not done:
-            return
+    running = _running()
+    if running.setdefault(identity, done) is not done:
+        return
 
     def check() -> None:
         try:
             if is_due:
                 _check(handling, behind, record.key, call)
         finally:
-            with _running_lock:
-                del _running[identity]
+            del running[identity]
             done.set_result(None)
 
     is_due = False
@@ -98,13 +99,12 @@ def _check(handling: Handling, behind: CheckBehind, key: str, call: CheckedCall)
 def end_turn(handling: Handling) -> None:
     """Give the turn's checks a moment to finish, and close those that never will."""
     session_id = handling.session.id
-    with _running_lock:
-        running = [done for (session, _), done in _running.items() if session == session_id]
+    running = [done for (session, _), done in _running().copy().items() if session == session_id]
     wait(running, END_OF_TURN_SECONDS)
     with handling.despite_storage():
         for name in handling.state.items(_STARTED):
             key = name.removeprefix(_STARTED)
-            if (session_id, key) not in _running and (call := handling.state.get(name)):
+            if (session_id, key) not in _running() and (call := handling.state.get(name)):
                 _close_lost(handling, key, CheckedCall(**call))
         tell_notices(handling)
 

@@ -1,9 +1,7 @@
 """Asking the running workers how they are, or to stop."""
 
 import json
-import marshal
 import os
-import time
 from collections.abc import Mapping
 from contextlib import chdir, suppress
 from pathlib import Path
@@ -24,9 +22,9 @@ def stop_workers(env: Mapping[str, str]) -> list[dict[str, Any]]:
 
 def _ask_all(env: Mapping[str, str], purpose: str) -> list[dict[str, Any]]:
     folder = client.run_folder({os.fsencode(key): os.fsencode(env[key]) for key in env})
-    request = marshal.dumps((purpose, {}, b"", 0, time.time()))
+    request = client.encode(purpose.encode(), {}, b"", os.getpid(), None)
     statuses = []
-    for path in sorted(Path(os.fsdecode(folder)).glob("*.sock")):
+    for path in sorted(Path(os.fsdecode(folder)).glob("*.v1")):
         with suppress(OSError), chdir("."):  # the client enters a folder whose path is long
             statuses.append(json.loads(client.exchange(folder, os.fsencode(path.name), request)))
     return statuses

@@ -12,18 +12,17 @@ from compass.context import Context, open_context
 from compass.effects.classify import effect_of
 from compass.hooks.agents.adapter import Adapter, Delivery
 from compass.hooks.agents.registry import ADAPTERS, adapter_for, context_for
+from compass.hooks.worker.request import Request
 from compass.model.call import EditFiles, OtherAction, RunShell
 from compass.model.event import BeforeCall
-from compass.session.caller import Caller
 from compass.session.draft import ReplyDraft
 
 LOG_LIMIT_BYTES = 1 << 20
 
 
-def fallback_reply(
-    agent: str | None, delivery: Delivery, caller: Caller, cause: str, crash: Exception | None
-) -> bytes:
+def fallback_reply(request: Request, cause: str, crash: Exception | None = None) -> bytes:
     """Each step may be the very thing that is broken, so none is relied on."""
+    agent, delivery = request.agent, request.delivery
     adapter = adapter_for(agent if agent in ADAPTERS else None, delivery)
     event, context = adapter.salvage(delivery), None
     with suppress(Exception):
@@ -36,7 +35,7 @@ def fallback_reply(
     draft = ReplyDraft([f"Compass could not check this event: {cause}. {advice}"])
     # The policy is for writes that were never judged. One that waits for an answer stays held.
     if isinstance(event, BeforeCall) and (
-        caller.is_waiting
+        request.caller.is_waiting
         or (settings.enabled and is_closed and _may_write(event, adapter, delivery, context))
     ):
         can_ask = event.session.attended and "ask" in adapter.abilities

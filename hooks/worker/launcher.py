@@ -1,5 +1,6 @@
 """The client's slow path: start a worker, or else handle the event in this process."""
 
+import io
 import os
 import socket
 import subprocess
@@ -13,6 +14,7 @@ from compass.hooks.worker.packages import CODE_ROOT, extra_package_folders
 from compass.hooks.worker.run_folder import vetted_run_folder
 
 ATTEMPTS = 3
+BLOCKING_STATUS = 2
 START_LOCK = "start.lock"
 # Each call brings its own environment. The worker outlives sessions, so it keeps no secrets.
 _KEPT_VARIABLES = ("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "LD_LIBRARY_PATH")
@@ -24,6 +26,10 @@ _BOOTSTRAP = (
 
 
 def answer_without_worker(folder: bytes, name: bytes, request: bytes, error: OSError) -> bytes:
+    if not request.startswith(client.PROTOCOL + b" "):
+        # This hook began before an upgrade. Any other ending would let a held write go ahead.
+        print("Compass was upgraded while this call waited. Try it again.", file=sys.stderr)
+        sys.exit(BLOCKING_STATUS)
     folder = vetted_run_folder(folder)
     for _ in range(ATTEMPTS):
         try:
@@ -34,9 +40,11 @@ def answer_without_worker(folder: bytes, name: bytes, request: bytes, error: OSE
             return client.exchange(folder, name, request)
         except OSError as next_error:
             error = next_error
-    from compass.hooks.worker.request import serve_in_process
+    from compass.hooks.worker.request import read_request
+    from compass.hooks.worker.worker import answer_alone
 
-    return serve_in_process(request)
+    parent = os.getppid()
+    return answer_alone(read_request(io.BytesIO(request), lambda: os.getppid() == parent))
 
 
 def _ensure_worker(folder: bytes, name: bytes, *, frozen: bool) -> None:

@@ -52,6 +52,3 @@ class Repeats:
         own.expiry = time.monotonic() + kept
         own.reply.set_result(reply)
         return reply
-
-
-repeats = Repeats()

@@ -14,11 +14,10 @@ from pathlib import Path
 import compass
 from compass.base.files import locked
 from compass.base.stamps import file_stamp
-from compass.evaluators.choice import close_all, close_idle
 from compass.hooks.client import END
-from compass.hooks.worker.housekeeping import housekeeping
 from compass.hooks.worker.launcher import START_LOCK
-from compass.hooks.worker.request import HookRequest
+from compass.hooks.worker.request import Request, read_request
+from compass.hooks.worker.worker import Worker, overdue_reply
 
 IDLE_SECONDS = 1800
 DRAIN_SECONDS = 20
@@ -32,11 +31,11 @@ class Connection:
         self._connection = connection
         self._sending = threading.Lock()
         self._answered = False
-        self.request: HookRequest | None = None
+        self.request: Request | None = None
 
-    def read(self) -> bytes:
+    def read(self) -> Request:
         with self._connection.makefile("rb") as stream:
-            return stream.read(int.from_bytes(stream.read(4)))
+            return read_request(stream, self.is_connected)
 
     def is_connected(self) -> bool:
         hang_ups = select.poll()
@@ -51,7 +50,7 @@ class Connection:
 
     def show_life(self) -> None:
         if self.request and time.time() > self.request.caller.deadline and not self._answered:
-            self.reply(self.request.overdue_answer())
+            self.reply(overdue_reply(self.request))
         elif self._sending.acquire(blocking=False):
             with suppress(OSError):
                 if not self._answered:
@@ -59,8 +58,9 @@ class Connection:
             self._sending.release()
 
 
-class Worker:
+class Server:
     def __init__(self, listener: socket.socket, socket_path: Path) -> None:
+        self._worker = Worker()
         self._listener = listener
         self._socket_path = socket_path
         self._socket_stamp = file_stamp(socket_path)
@@ -76,15 +76,13 @@ class Worker:
         self._add_thread()
         while not self._stopping.wait(1) and self._is_wanted():
             self._watch_calls()
-            close_idle()
-            if not self._calls:
-                housekeeping.step()
+            self._worker.tidy(is_idle=not self._calls)
         self._stop_listening()
         give_up = time.monotonic() + DRAIN_SECONDS
         while self._is_working() and time.monotonic() < give_up:
             self._watch_calls()
             time.sleep(0.02)
-        close_all()
+        self._worker.close()
 
     def _add_thread(self) -> None:
         with self._lock:
@@ -109,7 +107,7 @@ class Worker:
             with connection:
                 try:
                     self._serve(call)
-                except (OSError, EOFError, ValueError):
+                except (OSError, ValueError):
                     pass  # a launcher's probe, or a client that was killed as it spoke
                 finally:
                     with self._lock:
@@ -120,14 +118,14 @@ class Worker:
                 self._accepting_threads += 1
 
     def _serve(self, call: Connection) -> None:
-        request = HookRequest.decode(call.read(), call.is_connected)
+        request = call.read()
         if request.purpose == "event":
             call.request = request
-            call.reply(request.answer())
+            call.reply(self._worker.answer(request))
             self._last_call = time.time()
             with self._lock:
                 self._served += 1
-            request.follow_up()
+            self._worker.follow_up(request)
             return
         if request.purpose == "stop":
             self._stop_listening()
@@ -186,11 +184,11 @@ def main() -> None:
     """Started by the launcher, in the socket's folder, with the listening socket open."""
     listener = socket.socket(fileno=int(sys.argv[2]))
     listener.set_inheritable(False)
-    worker = Worker(listener, Path(sys.argv[3]).absolute())
+    server = Server(listener, Path(sys.argv[3]).absolute())
     os.chdir("/")
     sys.setswitchinterval(0.001)  # so that loading a model's SDK doesn't stall other calls
     gc.freeze()
     try:
-        worker.run()
+        server.run()
     finally:
         os._exit(0)  # a call that still waits is taken over by the next worker

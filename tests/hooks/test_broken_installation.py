@@ -14,6 +14,8 @@ from compass.hooks.install.command import hook_command
 from tests.support.holds import QUESTION, answering_workers, bash, edit, has_ended
 from tests.support.sandbox import wait_for
 
+pytestmark = pytest.mark.processes
+
 SOURCE = Path(compass.__file__).parent
 
 
@@ -53,7 +55,7 @@ def test_the_first_call_after_a_reinstall_runs_the_new_code(sandbox, package):
 def test_an_idle_worker_exits(sandbox, package):
     patch(package / "hooks/worker/server.py", "IDLE_SECONDS = 0")
     sandbox.prompt(QUESTION)
-    wait_for(lambda: not list(sandbox.storage.glob("run/*.sock")))
+    wait_for(lambda: not list(sandbox.storage.glob("run/*.v1")))
     assert sandbox.before(*edit()).decision == "ask"
 
 

@@ -6,6 +6,7 @@ import subprocess
 import uuid
 from pathlib import Path
 
+from tests.support import programs
 from tests.support.isolation import require_isolation
 from tests.support.sandbox import PATIENCE
 from tests.support.scripted_api import DUMMY_KEY
@@ -13,12 +14,16 @@ from tests.support.terminal import command_of
 
 # Found without importing the package, which is slow.
 CLAUDE = Path(importlib.util.find_spec("claude_agent_sdk").origin).parent / "_bundled/claude"
+REFUSING_CLAUDE = Path(__file__).with_name("refusing_claude.sh")
 
 
 def put_on_path(sandbox):
-    """Let the `claude` evaluator, `compass up` and the like find the wheel's client."""
+    """Let the `claude` evaluator, `compass up` and the like find the wheel's client.
+
+    In a test without the mark `e2e` they find a `claude` too, but one that refuses to run.
+    """
     require_isolation(sandbox.root, sandbox.env)
-    sandbox.put_on_path("claude", CLAUDE)
+    sandbox.put_on_path("claude", CLAUDE if programs.is_allowed else REFUSING_CLAUDE)
 
 
 def judges_of(parent):

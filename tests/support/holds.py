@@ -28,6 +28,10 @@ def bash(command):
     return "Bash", {"command": command}
 
 
+def require_processes(sandbox):
+    assert not sandbox.in_process, "a test of the worker's process needs the mark `processes`"
+
+
 def spool_of(sandbox):
     return Spool(sandbox.storage / "spool")
 
@@ -52,6 +56,7 @@ def logged(sandbox, *fields):
 
 
 def worker_pids(sandbox):
+    require_processes(sandbox)
     return [status["pid"] for status in sandbox.json("worker", "status")]
 
 
@@ -69,6 +74,7 @@ def has_ended(process):
 
 def workers_of(sandbox):
     """Every process that serves this sandbox, whether or not it still has the socket."""
+    require_processes(sandbox)
     return [process for process in sandbox.forked_workers if not has_ended(process)] + [
         process
         for process in psutil.process_iter(["cmdline", "environ"])

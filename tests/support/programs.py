@@ -19,9 +19,15 @@ INSTALLER_ENV = {
     for name, value in os.environ.items()
     if name.upper().startswith(_INSTALLER_SETTINGS)
 }
+is_allowed = True  # not during a test of the first tier
+
+
+def require_e2e(program):
+    assert is_allowed, f"a test that runs {program} needs the mark `e2e`"
 
 
 def tmux():
+    require_e2e("tmux")
     return _on_this_machine("tmux") or from_conda_forge("tmux", "3.6a") / "bin/tmux"
 
 
@@ -47,8 +53,13 @@ def from_npm(package, version):
     return installed_once(name, command, {"PATH": path}) / "node_modules/.bin"
 
 
-@cache
 def node():
+    require_e2e("Node.js")
+    return _node()
+
+
+@cache
+def _node():
     """Node.js 20 or later, with npm beside it."""
     found = _on_this_machine("node")
     if found and found.with_name("npm").exists():
@@ -75,6 +86,7 @@ def made_once(name, make):
 
 
 def run_installer(command, *, cwd, env=None):
+    require_e2e("an installer")
     done = subprocess.run(
         [str(word) for word in command],
         env=INSTALLER_ENV | (env or {}),

@@ -7,10 +7,13 @@ import shutil
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
+from compass.hooks.agents.registry import ADAPTERS
 from compass.hooks.install.command import hook_command
 from compass.hooks.worker.control import stop_workers
+from tests.support.in_process import InProcessWorker, can_run_here, run_here
 from tests.support.isolation import path_without_agents, require_isolation
 
 COMPASS = str(Path(sys.executable).with_name("compass"))
@@ -51,6 +54,11 @@ def scratch_environment(root):
     }
 
 
+@cache
+def _agents_by_command():
+    return {hook_command(agent): agent for agent in ADAPTERS} | {hook_command(): None}
+
+
 class Reply(dict):
     """A hook's JSON reply. It is empty where the hook printed nothing."""
 
@@ -86,8 +94,11 @@ class RunningHook:
 
 
 class Sandbox:
-    def __init__(self, root, forks=None):
-        """With a `ForkServer`, `compass` commands and the first worker skip their imports."""
+    def __init__(self, root, forks=None, *, in_process=False):
+        """With `in_process`, hooks and most commands run in this process, which is far quicker.
+
+        With a `ForkServer`, the other commands and the first worker skip their imports.
+        """
         self.root = root
         self.env = scratch_environment(root)
         self.home = root / "home"
@@ -104,7 +115,20 @@ class Sandbox:
         self._numbers = itertools.count(1)
         self._processes = []
         self._forks = forks
+        self._worker = InProcessWorker() if in_process else None
         self._has_run_a_hook = False
+
+    @property
+    def in_process(self):
+        return self._worker is not None
+
+    def restart_worker(self):
+        """As if the worker had ended between two calls: the next remembers nothing."""
+        if self._worker:
+            self._worker.close()
+            self._worker = InProcessWorker()
+        else:
+            stop_workers(self.env)
 
     def write(self, files):
         for name, text in files.items():
@@ -139,7 +163,10 @@ class Sandbox:
         require_isolation(self.root, env)
         command = [str(word) for word in command]
         options = {"input": input, "env": env, "cwd": cwd or self.project, "timeout": PATIENCE * 2}
-        if command[0] == COMPASS and self._can_fork(env):
+        is_plain_compass = command[0] == COMPASS and self._can_fork(env)
+        if is_plain_compass and self.in_process and can_run_here(command):
+            done = run_here(command, input, env, options["cwd"])
+        elif is_plain_compass:
             done = self._forks.run_command(command, **options)
         else:
             done = subprocess.run(command, capture_output=True, text=True, **options)
@@ -179,20 +206,27 @@ class Sandbox:
             "CLAUDE_CODE_SESSION_ATTENDED": str(int(self.attended)),
             "CLAUDE_PID": str(os.getpid()),
         }
-        env = self.env | hook_env | (env or {})
+        return RunningHook(self.deliver(self.hook_command, payload, hook_env | (env or {})))
+
+    def deliver(self, command, payload, env):
+        """Start a hook command. Gives its process, or what stands for that."""
+        env = self.env | env
+        require_isolation(self.root, env)
+        agents = _agents_by_command()
+        if self._worker and command in agents:
+            return self._worker.start(agents[command], payload, env | {"PWD": str(self.project)})
         self.fork_the_first_worker(env)
         source = self.root / "tmp" / f"payload-{next(self._numbers)}"
         source.write_bytes(payload)
         with source.open("rb") as stdin:
             source.unlink()
-            process = self.spawn(
-                ["/bin/sh", "-c", self.hook_command],
+            return self.spawn(
+                ["/bin/sh", "-c", command],
                 env=env,
                 stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
             )
-        return RunningHook(process)
 
     def hook(self, payload, env=None):
         return self.start_hook(payload, env).reply()
@@ -230,6 +264,8 @@ class Sandbox:
         for process in self._processes:
             with process:
                 process.kill()
+        if self._worker:
+            self._worker.close()
         stop_workers(self.env)
 
     def fork_the_first_worker(self, env):

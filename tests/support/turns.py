@@ -9,7 +9,7 @@ import traceback
 
 from compass.cli.app import run
 from compass.store.objects import Objects, object_id
-from tests.support.holds import has_ended
+from tests.support.holds import has_ended, require_processes
 from tests.support.sandbox import wait_for
 
 _STEPS = {"execute", "executemany", "replace", "unlink", "rmdir", "mkdir", "symlink", "fchmod"}
@@ -53,6 +53,7 @@ def wait_until_stored(sandbox, *contents):
 
 def kill_first_worker(sandbox):
     """The sandbox took its `psutil.Process` as it started, so no other process can be hit."""
+    require_processes(sandbox)
     for worker in sandbox.forked_workers:
         worker.kill()
         wait_for(lambda worker=worker: has_ended(worker))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from compass.base.fields import object_in, text_in
+from compass.base.state import per_worker
 from compass.hooks.agents.adapter import Delivery
 from compass.hooks.agents.attendance import is_interactive
 from compass.hooks.agents.copilot.tools import answer_in, copilot_call, has_failed, result_of
@@ -34,7 +35,6 @@ _EVENT_BY_FIELD = {
     "source": "SessionStart",
     "reason": "SessionEnd",
 }
-_session_of_subagent: dict[str, str] = {}  # a payload names only its parent, which may be one too
 
 
 def own_folder(env: Mapping[str, str]) -> str:
@@ -80,10 +80,11 @@ def _session_of(fields: Mapping[str, Any], delivery: Delivery) -> Session:
     session_id, subagent = text_in(fields, "sessionId") or UNKNOWN_SESSION, None
     if parent := text_in(fields, "parentAgentId"):
         subagent = text_in(fields, "agentId") or session_id
-        session_id = _session_of_subagent.get(parent, parent)
-        if len(_session_of_subagent) >= SUBAGENTS_KEPT:
-            _session_of_subagent.clear()
-        _session_of_subagent[subagent] = session_id
+        sessions = _session_of_subagent()
+        session_id = sessions.get(parent, parent)
+        if len(sessions) >= SUBAGENTS_KEPT:
+            sessions.clear()
+        sessions[subagent] = session_id
     # The plugin's script stands between Copilot and the hook, and ends with it.
     pid = None if env.get("COMPASS_VIA_PLUGIN") else delivery.parent_pid
     return Session(
@@ -130,3 +131,9 @@ def _stop_events(is_continuing: bool, common: dict[str, Any]) -> list[Event]:
         text = last_agent_text(conversation)
         ending.append(events.Stopped(text=text, continuing=is_continuing, **common))
     return ending
+
+
+@per_worker
+def _session_of_subagent() -> dict[str, str]:
+    """A payload names only its parent, which may be a subagent too."""
+    return {}

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from compass.base.fields import object_in, text_in
+from compass.base.state import per_worker
 from compass.hooks.agents.adapter import Adapter, Delivery, Occasion
 from compass.hooks.agents.field_adapter import FieldAdapter, folder_in
 from compass.hooks.agents.gemini import payloads
@@ -22,7 +23,6 @@ from compass.model.reply import Reply
 from compass.model.workspace import Places, Workspace
 
 _OWN_EVENTS = ("BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent")
-_untold: dict[str, list[str]] = {}  # by session: what waits for an event that can carry it
 
 
 class Gemini(FieldAdapter):
@@ -117,11 +117,17 @@ class Gemini(FieldAdapter):
         return LogArchive(self, GeminiLog, "tmp/*/chats/**/*.jsonl")
 
 
+@per_worker
+def _untold() -> dict[str, list[str]]:
+    """By session: what waits for an event that can carry it."""
+    return {}
+
+
 def _context_for(event: Event, reply: Reply) -> list[str]:
     """Before a call, only a denial can carry text to the agent. The rest goes with its result."""
-    untold = [*_untold.pop(event.session.id, ()), *filter(None, [reply.for_agent])]
+    untold = [*_untold().pop(event.session.id, ()), *filter(None, [reply.for_agent])]
     if reply.decision == "deny" or isinstance(event, Started | Prompted | AfterCall):
         return untold
     if untold:
-        _untold[event.session.id] = untold
+        _untold()[event.session.id] = untold
     return []

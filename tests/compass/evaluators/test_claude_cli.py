@@ -10,6 +10,8 @@ from tests.support.questions import question
 from tests.support.sandbox import PATIENCE, wait_for
 from tests.support.scripted_api import score
 
+pytestmark = pytest.mark.e2e
+
 
 @pytest.fixture
 def ask(sandbox, api):

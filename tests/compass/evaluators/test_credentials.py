@@ -85,6 +85,7 @@ def test_the_judge_sends_the_headers_that_the_agent_sends(
 
 
 @pytest.mark.parametrize("name", ["BEDROCK", "VERTEX", "FOUNDRY"])
+@pytest.mark.e2e
 def test_with_a_provider_only_the_provider_is_asked(sandbox, api, other, name):
     sandbox.env |= provider(name, other.url) | KEY | TOKEN
 
@@ -117,6 +118,7 @@ def test_a_gateway_that_refuses_its_credential_never_gets_the_login(sandbox, api
     assert second == {}
 
 
+@pytest.mark.e2e
 def test_at_anthropic_itself_the_login_stands_in_for_a_refused_key(sandbox, api, monkeypatch):
     monkeypatch.setattr(account, "ANTHROPIC_URL", api.url)
     asked = question(env=sandbox.env | KEY, evaluator={"sample_timeout_seconds": PATIENCE})
@@ -127,6 +129,7 @@ def test_at_anthropic_itself_the_login_stands_in_for_a_refused_key(sandbox, api,
     assert credentials_in(api.arrivals) == {AS_LOGIN}
 
 
+@pytest.mark.e2e
 def test_a_projects_gateway_outranks_the_users_for_the_judge_too(sandbox, api, other):
     of_user = {"ANTHROPIC_BASE_URL": api.url} | TOKEN
     of_project = {"ANTHROPIC_BASE_URL": other.url, "ANTHROPIC_AUTH_TOKEN": "dummy-project"}
@@ -159,6 +162,7 @@ def test_a_credential_hidden_from_hooks_is_not_replaced_by_the_login(
     assert api.arrivals == []
 
 
+@pytest.mark.e2e
 def test_a_key_that_the_user_declined_is_not_used(sandbox, api):
     sandbox.env |= KEY
     merge_json(sandbox.home / ".claude.json", customApiKeyResponses={"rejected": ["dummy-key"]})
@@ -171,7 +175,9 @@ def test_auto_sends_another_agents_session_nowhere(sandbox):
     assert only.name == "local"
 
 
-@pytest.mark.parametrize("env", [KEY, {}], ids=["anthropic", "claude"])
+@pytest.mark.parametrize(
+    "env", [KEY, pytest.param({}, marks=pytest.mark.e2e)], ids=["anthropic", "claude"]
+)
 def test_a_gateways_own_name_for_haiku_is_used(sandbox, api, env):
     sandbox.env |= env | {"ANTHROPIC_DEFAULT_HAIKU_MODEL": "team-small"}
     assert write(sandbox) == {}
@@ -217,6 +223,7 @@ def test_a_named_evaluator_holds_once_and_is_not_failing_after_a_switch(sandbox,
     assert "failed" not in sandbox.compass("doctor").stdout
 
 
+@pytest.mark.e2e
 def test_doctor_does_not_count_on_a_token_that_hooks_are_not_given(sandbox, api):
     (sandbox.home / ".claude/.credentials.json").unlink()
     token = {"CLAUDE_CODE_OAUTH_TOKEN": "dummy-login"}

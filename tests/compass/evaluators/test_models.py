@@ -14,10 +14,12 @@ from tests.support.questions import question
 from tests.support.sandbox import PATIENCE
 from tests.support.scripted_api import HANG, HANG_UP, Error, Raw, ScriptedAPI, say, score, think
 
-of_anthropic = pytest.mark.parametrize("backend", ["anthropic", "claude"])
+of_anthropic = pytest.mark.parametrize(
+    "backend", ["anthropic", pytest.param("claude", marks=pytest.mark.e2e)]
+)
 
 
-@pytest.fixture(params=["anthropic", "claude", "openai"])
+@pytest.fixture(params=["anthropic", pytest.param("claude", marks=pytest.mark.e2e), "openai"])
 def backend(request):
     return request.param
 

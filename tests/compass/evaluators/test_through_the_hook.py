@@ -34,7 +34,9 @@ def worker_of(sandbox):
     return psutil.Process(status["pid"])
 
 
-@pytest.mark.parametrize("backend", ["anthropic", "claude", "openai"])
+@pytest.mark.parametrize(
+    "backend", ["anthropic", pytest.param("claude", marks=pytest.mark.e2e), "openai"]
+)
 def test_a_failing_api_holds_the_write_and_names_the_cause(sandbox, api, backend):
     use_backend(sandbox, backend)
     for number, (reply, cause) in enumerate(
@@ -86,6 +88,7 @@ def test_one_worker_serves_two_sessions_at_once_each_with_its_own_key(sandbox, a
     } == {("one", "dummy-one"), ("two", "dummy-two")}
 
 
+@pytest.mark.e2e
 def test_killing_the_worker_ends_its_claude_processes_in_mid_request(sandbox, api):
     use_backend(sandbox, "claude")
     sandbox.event("SessionStart", source="startup")

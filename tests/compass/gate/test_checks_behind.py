@@ -115,6 +115,7 @@ def test_a_failed_check_never_claims_that_the_local_evaluator_judged(sandbox, ap
     assert "local one judged" not in sandbox.stop().message
 
 
+@pytest.mark.processes
 def test_a_check_that_is_lost_with_its_worker_is_never_a_pass(sandbox, api):
     api.judge(HANG)
     sandbox.before(*STRAY)
@@ -162,6 +163,7 @@ def test_a_call_that_is_delivered_twice_is_checked_once(sandbox, api):
     assert (len(api.judge_requests), event_names(sandbox)) == (1, ["passed"])
 
 
+@pytest.mark.processes
 def test_without_a_worker_the_write_waits_and_is_held_itself(sandbox):
     kill_worker(sandbox)
     shutil.rmtree(sandbox.storage / "run")

@@ -96,6 +96,7 @@ def test_names_and_contents_cannot_drive_the_terminal(sandbox, agent, project):
         assert "\x1b" not in sandbox.compass(*command, check=True).stdout
 
 
+@pytest.mark.processes
 def test_a_deleted_project_comes_back_from_anywhere(sandbox, agent, project):
     before = tree(project, skip=())
     agent.turn("Delete everything here", f"rm -rf {project} && mkdir {project}")

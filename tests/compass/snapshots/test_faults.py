@@ -32,6 +32,7 @@ def stall_git(sandbox):
     return stall
 
 
+@pytest.mark.processes
 def test_a_disk_with_no_room_at_all(sandbox, agent, project):
     agent.turn("Add a note", "echo more >> notes/ideas.txt")
     kill_first_worker(sandbox)
@@ -44,6 +45,7 @@ def test_a_disk_with_no_room_at_all(sandbox, agent, project):
     assert sandbox.before(*bash("rm -r data")).decision == "ask"
 
 
+@pytest.mark.processes
 def test_once_there_is_room_the_turn_says_what_was_missed(sandbox, agent, project):
     before = tree(project)
     sandbox.prompt("Delete the notes folder")
@@ -63,6 +65,7 @@ def test_once_there_is_room_the_turn_says_what_was_missed(sandbox, agent, projec
     assert tree(project) == before
 
 
+@pytest.mark.processes
 def test_a_disk_with_no_room_for_one_file(sandbox, agent, project):
     sandbox.hook_command = f"{LITTLE_ROOM}; {sandbox.hook_command}"
     before = tree(project / "notes")
@@ -137,6 +140,7 @@ def test_not_even_force_replaces_a_file_that_could_not_be_had_back(sandbox, agen
     assert (project / "dump.sql").stat().st_size == MB + 1
 
 
+@pytest.mark.processes
 def test_a_slow_git(sandbox, agent, project):
     sandbox.write({"tidy": "echo changed > src/util.py"})
     notes, stall = tree(project / "notes"), stall_git(sandbox)
@@ -172,6 +176,7 @@ def test_a_failed_record_never_passes_for_a_current_one(sandbox, agent, project)
     assert (project / "src/util.py").read_text() == "second\n"
 
 
+@pytest.mark.processes
 def test_without_git_on_the_path_known_targets_are_saved(sandbox, agent, project):
     (sandbox.root / "bin/git").unlink()
     (sandbox.root / "bin/git").write_text("#!/bin/sh\nexit 127\n")

@@ -11,6 +11,8 @@ import pytest
 from compass.model.turn import CAUSE_NOTES
 from tests.support.turns import WorkingAgent, kill_first_worker, run_until_killed, tree
 
+pytestmark = pytest.mark.processes
+
 NAMES = ["a.txt", "b b.txt", ".env", "src/c.py", "src/d.py", "src/deep/e.py", "data/f", "data/g"]
 COMMANDS = [
     "mkdir -p {folder} && echo {text} >> {one}",

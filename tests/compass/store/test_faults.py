@@ -9,6 +9,8 @@ import pytest
 from compass.store.database import Database, DatabaseLocked
 from tests.support.holds import QUESTION, REQUEST, bash, edit, kill_worker, logged
 
+pytestmark = pytest.mark.processes
+
 
 def assert_gate_works(sandbox):
     """Returns all that the user was told."""

@@ -81,6 +81,7 @@ def test_unusable_storage(sandbox, installed):
     assert "can't be used: Not a directory" in faults(sandbox)
 
 
+@pytest.mark.processes
 def test_a_locked_or_newer_database_is_named_with_its_own_fix(sandbox, installed):
     sandbox.prompt("Hello")
     with closing(sqlite3.connect(sandbox.storage / "compass.db")) as other:

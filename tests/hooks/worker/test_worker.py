@@ -24,6 +24,8 @@ from tests.support.holds import (
 )
 from tests.support.sandbox import COMPASS, wait_for
 
+pytestmark = pytest.mark.processes
+
 
 @pytest.mark.real_processes
 def test_it_starts_on_demand_without_secrets_and_stops_when_told(sandbox):

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,14 +50,8 @@ class Sender:
 
     def start(self, payload):
         """The running hook. `payload` is a dict or bytes."""
-        env = self.sandbox.env | self.env
-        self.sandbox.fork_the_first_worker(env)
-        source = self.sandbox.root / "tmp" / f"{self.name}-{next(self._numbers)}"
-        source.write_bytes(payload if isinstance(payload, bytes) else json.dumps(payload).encode())
-        with source.open("rb") as stdin:
-            return self.sandbox.spawn(
-                ["/bin/sh", "-c", self.command], env=env, stdin=stdin, stdout=subprocess.PIPE
-            )
+        payload = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
+        return self.sandbox.deliver(self.command, payload, self.env)
 
     def finish(self, hook):
         output, _ = hook.communicate(timeout=PATIENCE)
