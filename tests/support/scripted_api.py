@@ -1,4 +1,4 @@
-"""A Messages and Chat Completions API on loopback that plays agent and judge from a script.
+"""A Messages, Chat Completions and Responses API on loopback that plays from a script.
 
     api.agent(use("Write", file_path=path, content="hi"), say("Done."))
     api.subagent("words from its brief", use("Bash", command="ls"))
@@ -23,7 +23,7 @@ from compass.evaluators.rubric import RUBRIC
 DUMMY_KEY = "dummy-key-for-the-scripted-api"
 USAGE = {"input_tokens": 100, "output_tokens": 20}
 
-_PATHS = ("/v1/messages", "/chat/completions")
+_PATHS = ("/v1/messages", "/chat/completions", "/responses")
 
 HANG = object()  # no answer until the server closes
 HANG_UP = object()  # the connection closes with no answer
@@ -54,6 +54,11 @@ class Raw:
     headers: dict = field(default_factory=dict)
 
 
+def as_json(content, status=200, **headers):
+    headers = {name.replace("_", "-"): value for name, value in headers.items()}
+    return Raw(json.dumps(content), status, "application/json", headers)
+
+
 def say(text, stop_reason=""):
     return Message(({"type": "text", "text": text},), stop_reason)
 
@@ -78,14 +83,18 @@ class Request:
     body: dict
 
     @property
+    def messages(self):
+        return self.body.get("messages") or self.body["input"]
+
+    @property
     def system(self):
-        of_chat = [message for message in self.body["messages"] if message["role"] == "system"]
-        return _text_of(self.body.get("system") or of_chat)
+        of_chat = [each for each in self.messages if each.get("role") in ("system", "developer")]
+        return _text_of(self.body.get("system") or [self.body.get("instructions"), *of_chat])
 
     @property
     def text(self):
         """All that the messages say, tool results included."""
-        return _text_of(self.body["messages"])
+        return _text_of(self.messages)
 
     @property
     def news(self):
@@ -177,7 +186,7 @@ class ScriptedAPI:
             return self._judge
         if not request.body.get("tools"):  # a title or a summary
             return Role()
-        brief = _text_of(request.body["messages"][0])
+        brief = _text_of(request.messages[0])
         routes = (role for marker, role in self._subagents.items() if marker in brief)
         return next(routes, self._agent)
 
@@ -258,8 +267,13 @@ def _on_the_wire(reply, request):
         headers = {} if reply.retry_after is None else {"retry-after": reply.retry_after}
         body = json.dumps({"type": "error", "error": error})
         return Raw(body, reply.status, "application/json", headers)
+    if request.target.endswith("/responses"):
+        return _stream(_response_events(reply))
     if request.target.endswith("/chat/completions"):
-        return Raw(json.dumps(_chat_completion(reply)), content_type="application/json")
+        completion = _chat_completion(reply, request)
+        if request.body.get("stream"):
+            return _stream(_chat_chunks(completion))
+        return as_json(completion)
     blocks = [
         block | {"id": _new_id("toolu")} if block["type"] == "tool_use" else block
         for block in reply.blocks
@@ -275,20 +289,48 @@ def _on_the_wire(reply, request):
         "stop_sequence": None,
         "usage": USAGE,
     }
-    if not request.body.get("stream"):
-        return Raw(json.dumps(message), content_type="application/json")
-    lines = (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in _events(message))
-    return Raw("".join(lines), content_type="text/event-stream")
+    return _stream(_events(message)) if request.body.get("stream") else as_json(message)
 
 
-def _chat_completion(reply):
+def _stream(events):
+    def lines(event):
+        name = f"event: {event['type']}\n" if "type" in event else ""
+        return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n"
+
+    return Raw("".join(map(lines, events)), content_type="text/event-stream")
+
+
+def _response_events(reply):
+    content = [{"type": "output_text", "text": _text_of(list(reply.blocks)), "annotations": []}]
+    item = {"type": "message", "id": _new_id("msg"), "role": "assistant", "content": content}
+    usage = USAGE | {"total_tokens": sum(USAGE.values())}
+    response = {"id": _new_id("resp"), "status": "completed", "output": [item], "usage": usage}
+    yield {"type": "response.created", "response": {"id": response["id"]}}
+    yield {"type": "response.output_item.done", "output_index": 0, "item": item}
+    yield {"type": "response.completed", "response": response}
+
+
+def _chat_chunks(completion):
+    [choice] = completion["choices"]
+    chunk = completion | {"object": "chat.completion.chunk"}
+    yield chunk | {"choices": [{"index": 0, "delta": choice["message"]}], "usage": None}
+    yield chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
+    yield "[DONE]"
+
+
+def _chat_completion(reply, request):
     ending = {"max_tokens": "length", "refusal": "content_filter"}.get(reply.stop_reason, "stop")
     message = {"role": "assistant", "content": _text_of(list(reply.blocks))}
     return {
+        "id": _new_id("chat"),
+        "object": "chat.completion",
+        "created": 1,
+        "model": request.body["model"],
         "choices": [{"index": 0, "message": message, "finish_reason": ending}],
         "usage": {
             "prompt_tokens": USAGE["input_tokens"],
             "completion_tokens": USAGE["output_tokens"],
+            "total_tokens": sum(USAGE.values()),
         },
     }
 
