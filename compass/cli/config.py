@@ -10,8 +10,8 @@ from compass.base.text import one_line
 from compass.cli.output import JsonFlag, say, say_json, warn
 from compass.config import keys
 from compass.config.edit import Scope, SettingChange, save_setting
-from compass.config.json_schema import json_schema
 from compass.config.model import Config
+from compass.config.schema import json_schema
 from compass.context import Context, current_context
 from compass.guards.definition.loading import presets, rulebook
 

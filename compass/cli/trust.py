@@ -38,9 +38,12 @@ def trust(
     say(f"The settings in {project} ask for:")
     for line in waiting:
         say("  " + line.replace("\n", "\n      "))
-    if show:
-        return
-    if not yes and sys.stdin.isatty() and not typer.confirm("Trust these?"):
+    if not show:
+        _accept(context, must_confirm=not yes)
+
+
+def _accept(context: Context, *, must_confirm: bool) -> None:
+    if must_confirm and sys.stdin.isatty() and not typer.confirm("Trust these?"):
         raise CompassError("nothing was trusted")
     grants.accept(context.config)
     say("Trusted. If any of these changes, it waits for `compass trust` again.")

@@ -46,9 +46,7 @@ def save_setting(
         raise CompassError(f"{name}: {error}") from None
 
     config = load_config(env, project)
-    path = config.user_file if scope == "user" else config.project_file
-    if scope == "project" and not path.resolve().is_relative_to(Path(project).resolve()):
-        raise CompassError(f"{path} links to {path.resolve()}, outside the project. Edit it there.")
+    path = _file_of(config, scope)
     with locked(private_folder(config.state_folder) / "settings.lock"):
         before = read_text(path)
         after, previous = _edited(path, before or "", setting, value)
@@ -65,6 +63,15 @@ def save_setting(
     return SettingChange(
         name, value, previous, scope, path, winner, config, (before, after), new_grants
     )
+
+
+def _file_of(config: Config, scope: Scope) -> Path:
+    if scope == "user":
+        return config.user_file
+    path = config.project_file
+    if not path.resolve().is_relative_to(Path(config.project).resolve()):
+        raise CompassError(f"{path} links to {path.resolve()}, outside the project. Edit it there.")
+    return path
 
 
 def undo(change: SettingChange) -> None:

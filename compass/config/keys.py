@@ -110,12 +110,7 @@ def unknown_key_cause(key: Key) -> str:
 
 def checked(key: Key, value: Any) -> Any:
     """The value in its plain form. Raises `ValueError` with the cause."""
-    if key in SECTIONS or key in TABLES:
-        inner = next((known for known in FIELDS if known[: len(key)] == key != known), None)
-        example = dotted(inner or (*key, "NAME"))
-        raise ValueError(f"is a table, so set one of its keys, such as {example}")
-    if len(key) > MAX_DEPTH or _UNSTORABLE.search(dotted(key)):
-        raise ValueError("is not a usable name")
+    _require_usable(key)
     if isinstance(value, str) and _UNSTORABLE.search(value):
         raise ValueError(f"should be plain text, not {shown(value)}")
     if key[0] == "guards":
@@ -123,18 +118,34 @@ def checked(key: Key, value: Any) -> Any:
         return json.loads(written(value))
     if key in LISTS and not isinstance(value, list | tuple):
         raise ValueError(f'should be a list such as ["a", "b"], not {shown(value)}')
-    try:
-        result = value_at(Settings.model_validate(nested({key: value})), key)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        given = shown(fault["input"] if key in LISTS else value)
-        if fault["type"] == "value_error":
-            raise ValueError(f"{given}: {fault['ctx']['error']}") from None
-        cause = fault["msg"].removeprefix("Input ").split(", unable to")[0]
-        raise ValueError(f"{'each item ' * (key in LISTS)}{cause}, not {given}") from None
+    result = _validated(key, value)
     if isinstance(value, bool) and not isinstance(result, bool):
         raise ValueError(f"should be a number, not {shown(value)}")
     return plain(result)
+
+
+def _require_usable(key: Key) -> None:
+    if key in SECTIONS or key in TABLES:
+        inner = next((known for known in FIELDS if known[: len(key)] == key != known), None)
+        example = dotted(inner or (*key, "NAME"))
+        raise ValueError(f"is a table, so set one of its keys, such as {example}")
+    if len(key) > MAX_DEPTH or _UNSTORABLE.search(dotted(key)):
+        raise ValueError("is not a usable name")
+    if table_of(key) and is_of_sending(canonical(key[2:])):
+        raise ValueError("is under the wrong table's heading")
+
+
+def _validated(key: Key, value: Any) -> Any:
+    try:
+        return value_at(Settings.model_validate(nested({key: value})), key)
+    except ValidationError as error:
+        fault = error.errors()[0]
+    given = shown(fault["input"] if key in LISTS else value)
+    if fault["type"] == "value_error":
+        raise ValueError(f"{given}: {fault['ctx']['error']}")
+    cause = fault["msg"].removeprefix("Input ").split(", unable to")[0]
+    subject = "each item " if key in LISTS else ""
+    raise ValueError(f"{subject}{cause}, not {given}")
 
 
 def plain(value: Any) -> Any:

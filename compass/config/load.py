@@ -5,16 +5,15 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from compass.base.stamps import Stamp, file_stamp
-from compass.config import environment, keys, loosening
-from compass.config.documents import Document, Reading, read_document
+from compass.config import environment, keys, trust
+from compass.config.documents import Document, Reading, keep_last_good, read_document
 from compass.config.environment import claude_settings_files, user_path
-from compass.config.last_good import keep_last_good
-from compass.config.merge import Stack
-from compass.config.model import Config
+from compass.config.keys import Key, Values
+from compass.config.model import Config, Layer, SettingRequest
 from compass.config.schema import Settings
-from compass.config.trust import read_grants, trust_files
 
 ENVIRONMENT = "environment"
 CACHED_CONFIGS = 64
@@ -22,6 +21,7 @@ CACHED_CONFIGS = 64
 SETTLING_NANOSECONDS = 50_000_000
 
 _UNREADABLE = "the settings have a fault, which `compass doctor` names"
+_DEFAULTS: Values = dict(keys.leaves(Settings().model_dump(mode="json")))
 _STORAGE_PATH = ("storage_path",)
 _TOKEN_BUDGET = ("governor", "session", "tokens_default")
 
@@ -31,6 +31,9 @@ class _Loaded:
     config: Config
     stamps: Mapping[str, Stamp | None]
     settled: bool
+
+    def is_current(self) -> bool:
+        return self.settled and all(file_stamp(path) == old for path, old in self.stamps.items())
 
 
 _cache: dict[tuple[str, tuple[tuple[str, str], ...], bool], _Loaded] = {}
@@ -44,7 +47,7 @@ def load_config(env: Mapping[str, str], project: str, *, remember: bool = True) 
     variables = environment.relevant(env)
     cache_key = (project, tuple(variables.items()), remember)
     known = _cache.get(cache_key)
-    if known and known.settled and all(file_stamp(p) == stamp for p, stamp in known.stamps.items()):
+    if known and known.is_current():
         return known.config
 
     started = time.time_ns()
@@ -96,15 +99,11 @@ class _Loader:
 
     def load(self) -> Config:
         user_readings = [self._reading(document, shared=True) for document in self._user_documents]
-        named = self._named_file(self._own)
-        above_project = [*named, self._from_variables]
-        placing = {k: v for each in user_readings + above_project for k, v in each.values.items()}
-        user_file = self._storage(placing, self._own) / "config.toml"
+        above_project = [*self._named_file(self._own), self._from_variables]
+        user_file = self._user_file(user_readings + above_project)
         project_file = self._project / ".claude" / "compass.toml"
 
-        grants_files = trust_files(self._state_folder, str(self._project))
-        self.stamps |= {str(path): file_stamp(path) for path in grants_files}
-        stack = Stack(read_grants(grants_files))
+        stack = _Stack(self._grants())
         for reading in [*user_readings, self._reading(self._read(user_file))]:
             stack.add(reading)
         variables = self._add_project(stack, project_file)
@@ -112,16 +111,13 @@ class _Loader:
             stack.add(reading)
         token_budget = self._token_budget(stack)
 
-        waiting = (ask.name for ask in stack.requests if ask.consequence and not ask.accepted)
-        names = sorted(self._given.keys() | variables.keys())
-        stopped = _UNREADABLE if stack.problems else next(iter(stack.stops.values()), "")
         return Config(
-            settings=Settings(**keys.nested(stack.values), sending_stopped=stopped),
+            settings=stack.settings(),
             storage_path=self._storage(stack.values, variables),
             layers=tuple(stack.layers),
             sources=stack.sources,
             problems=tuple(dict.fromkeys(stack.problems)),
-            withheld=tuple(dict.fromkeys(waiting)),
+            withheld=stack.withheld(),
             files=tuple(map(Path, self.stamps)),
             requests=tuple(stack.requests),
             project=str(self._project),
@@ -131,12 +127,21 @@ class _Loader:
             token_budget=token_budget,
             corrections={
                 name: variables.get(name)
-                for name in names
+                for name in sorted(self._given.keys() | variables.keys())
                 if variables.get(name) != self._given.get(name)
             },
         )
 
-    def _add_project(self, stack: Stack, file: Path) -> dict[str, str]:
+    def _user_file(self, readings: list[Reading]) -> Path:
+        values = {key: value for each in readings for key, value in each.values.items()}
+        return self._storage(values, self._own) / "config.toml"
+
+    def _grants(self) -> frozenset[str]:
+        files = trust.trust_files(self._state_folder, str(self._project))
+        self.stamps |= {str(path): file_stamp(path) for path in files}
+        return trust.read_grants(files)
+
+    def _add_project(self, stack: "_Stack", file: Path) -> dict[str, str]:
         """Add the project's layers, and return the variables that are in force."""
         own_file = self._reading(self._read(file))
         if self._is_home:
@@ -158,20 +163,22 @@ class _Loader:
         return variables
 
     def _admitted_variables(
-        self, stack: Stack, block: Mapping[str, str], source: str
+        self, stack: "_Stack", block: Mapping[str, str], source: str
     ) -> dict[str, str]:
         """Those of a project's variables that are not settings, and may stay."""
         admitted = {}
         for name, value in block.items():
             if name == "COMPASS_CONFIG" or environment.setting_key(name):
                 continue
-            consequence = loosening.variable_consequence(name, value)
+            consequence = trust.variable_consequence(name, value)
             is_harmless = consequence is None or self._own.get(name) == value
             if is_harmless or stack.ask(("env", name), value, source, consequence):
                 admitted[name] = value
         return admitted
 
-    def _stop_for_hidden_choices(self, stack: Stack, block: Mapping[str, str], source: str) -> None:
+    def _stop_for_hidden_choices(
+        self, stack: "_Stack", block: Mapping[str, str], source: str
+    ) -> None:
         """Hooks get a project's variable in place of the shell's, which can't then be read."""
         for name, value in block.items():
             if name in self._in_user_blocks:
@@ -184,14 +191,14 @@ class _Loader:
                     f"this project's {name} may hide yours, and waits for `compass trust`"
                 )
 
-    def _token_budget(self, stack: Stack) -> float | None:
+    def _token_budget(self, stack: "_Stack") -> float | None:
         """A spent budget switches the model off, so a project's needs trust too."""
         budget = None
         for document in self._user_documents + self._project_documents:
             stated = keys.value_at(document.content, _TOKEN_BUDGET)
             if type(stated) in (int, float) and (
                 document in self._user_documents
-                or stack.ask(_TOKEN_BUDGET, stated, str(document.path), loosening.CHANGES_COST)
+                or stack.ask(_TOKEN_BUDGET, stated, str(document.path), trust.CHANGES_COST)
             ):
                 budget = stated
         return budget
@@ -223,7 +230,94 @@ class _Loader:
         return reading
 
     @staticmethod
-    def _storage(values: keys.Values, variables: Mapping[str, str]) -> Path:
+    def _storage(values: Values, variables: Mapping[str, str]) -> Path:
         if place := values.get(_STORAGE_PATH):
             return user_path(place, variables)
         return environment.onlooker_root(variables) / "compass"
+
+
+class _Stack:
+    """The layers so far, less what a project may not set yet."""
+
+    def __init__(self, grants: frozenset[str]) -> None:
+        self.values: Values = {}
+        self.sources: dict[str, str] = {}
+        self.layers: list[Layer] = []
+        self.problems: list[str] = []
+        self.requests: list[SettingRequest] = []
+        self.stops: dict[Key, str] = {}  # why nothing may be sent, by the key that causes it
+        self._grants = grants
+
+    def settings(self) -> Settings:
+        stopped = _UNREADABLE if self.problems else next(iter(self.stops.values()), "")
+        return Settings(**keys.nested(self.values), sending_stopped=stopped)
+
+    def withheld(self) -> tuple[str, ...]:
+        waiting = (each.name for each in self.requests if each.consequence and not each.accepted)
+        return tuple(dict.fromkeys(waiting))
+
+    def add(self, reading: Reading) -> None:
+        """Add one of the user's own layers."""
+        self._apply(reading, reading.values)
+        self.stops = {key: why for key, why in self.stops.items() if key not in reading.values}
+        if reading.values:
+            self.layers.append(Layer(reading.source, keys.nested(reading.values)))
+
+    def add_from_project(self, reading: Reading) -> None:
+        """Add what is safe or accepted.
+
+        What a guard may do untrusted depends on the guard, so the guard engine decides that. It
+        gets those that aren't accepted as they stand in a layer of their own.
+        """
+        source = reading.source
+        admitted = {
+            key: allowed
+            for key, value in reading.values.items()
+            if (allowed := self._admit(key, value, source)) is not None
+        }
+        self._apply(reading, admitted)
+        doubtful = self._unaccepted_guards(reading)
+        sure = {key: value for key, value in admitted.items() if key not in doubtful}
+        for values, trusted in ((sure, True), (doubtful, False)):
+            if values:
+                self.layers.append(Layer(source, keys.nested(values), True, trusted))
+
+    def ask(self, key: Key, value: Any, source: str, consequence: str | None) -> bool:
+        """Note something that needs the user's trust, and say whether it has it."""
+        grant = trust.grant_for(key, value)
+        request = SettingRequest(key, value, source, consequence, grant, grant in self._grants)
+        if consequence or all(known.grant != grant for known in self.requests):
+            self.requests.append(request)
+        return request.accepted
+
+    def _admit(self, key: Key, value: Any, source: str) -> Any:
+        """As much of a project's value as applies now, or None."""
+        if key[0] == "guards":
+            return value
+        current = self.values.get(key, _DEFAULTS.get(key))
+        rule = trust.rule_for(key)
+        safe = rule.safe_part(current, value)
+        # It applies at once, but a clone must not take the model away in silence.
+        if key == keys.BACKEND and safe != current and not self.ask(key, value, source, None):
+            self.stops[key] = "this project's settings choose it"
+        if safe == value or self.ask(key, value, source, rule.consequence):
+            return value
+        if rule.stops_sending:
+            self.stops[key] = (
+                f"this project's setting `{keys.dotted(key)}` waits for `compass trust`"
+            )
+        return None if safe == current else safe
+
+    def _unaccepted_guards(self, reading: Reading) -> Values:
+        values = {k: v for k, v in reading.values.items() if k[0] in ("guards", "presets")}
+        waiting = {k for k, value in values.items() if not self.ask(k, value, reading.source, None)}
+        # A definition stands or falls whole. Changes to another file's guard count one by one.
+        redefined = {key[:2] for key in waiting if (*key[:2], "kind") in values}
+        return {k: value for k, value in values.items() if k in waiting or k[:2] in redefined}
+
+    def _apply(self, reading: Reading, values: Values) -> None:
+        self.problems += reading.problems
+        for key, value in values.items():
+            self.values.pop(key, None)  # `nested` goes by order where a value replaces a table
+            self.values[key] = value
+            self.sources[keys.dotted(key)] = reading.source

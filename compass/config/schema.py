@@ -1,11 +1,13 @@
 """Every setting, with its type, default and description."""
 
+import json
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
-from pydantic.json_schema import SkipJsonSchema
+from pydantic.json_schema import GenerateJsonSchema, SkipJsonSchema
 
 Strictness = Literal["warn", "ask", "block"]
+Backend = Literal["auto", "anthropic", "claude", "openai", "local"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0, le=1_000_000_000)]
 Seconds = Annotated[float, Field(ge=0, le=1_000_000_000)]
@@ -100,10 +102,8 @@ class CircuitBreaker(Section):
 
 
 class EvaluatorSettings(Section):
-    backend: Annotated[Literal["auto", "anthropic", "claude", "openai", "local"], ANY_CASE] = (
-        setting(
-            "auto", "Who judges. `auto` takes an API key, then Claude Code's login, then `local`."
-        )
+    backend: Annotated[Backend, ANY_CASE] = setting(
+        "auto", "Who judges. `auto` takes an API key, then Claude Code's login, then `local`."
     )
     model: Annotated[str, Field(min_length=1)] = setting(
         "claude-haiku-5-5", "The model that judges."
@@ -218,3 +218,16 @@ class Settings(Section):
     log: Log = Log()
     # No setting, but it must go wherever they go: why these may not be all that the user chose.
     sending_stopped: SkipJsonSchema[str] = Field(default="", exclude=True)
+
+
+class _WithoutTitles(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def json_schema() -> str:
+    """For editors."""
+    schema = Settings.model_json_schema(schema_generator=_WithoutTitles)
+    schema["properties"]["$schema"] = {"type": "string"}
+    header = {"$schema": GenerateJsonSchema.schema_dialect, "title": "Compass settings"}
+    return json.dumps(header | schema | header, indent=2) + "\n"

@@ -3,14 +3,18 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Literal
 
-from compass.config.schema import Settings
+from compass.config.schema import CircuitBreaker, Settings
 from compass.evaluators.local import LocalEvaluator
 from compass.evaluators.model import Evaluation, Evaluator, Failure, Question
-from compass.gate.circuit import Circuit
+from compass.evaluators.sampling import LONGEST_PAUSE_SECONDS
 from compass.gate.scoring import verdict_of
 from compass.model.verdict import Verdict
+from compass.store.notices import Notices
 from compass.store.sessions import SessionState
+
+LONGEST_REST_SECONDS = 3600  # whatever `retry-after` says
 
 
 class Failover:
@@ -19,12 +23,13 @@ class Failover:
     def __init__(
         self, choose: Callable[[], Sequence[Evaluator]], settings: Settings, state: SessionState
     ) -> None:
-        self.notices: list[str] = []  # for the user
+        self.notices: list[str] = []
+        self._notices = Notices(state)
         self._choose = choose  # called only once a write needs an evaluator
         self._evaluators: Sequence[Evaluator] = ()
         self._settings = settings
         self._state = state
-        self._circuit = Circuit(state, settings.circuit_breaker)
+        self._circuit = _Circuit(state, settings.circuit_breaker)
 
     def uses_model(self) -> bool:
         return self._usable()[0].name != "local"
@@ -45,7 +50,7 @@ class Failover:
             return self.judge_locally(question, "circuit_open")
         evaluation = self._evaluate(question)
         for warning in evaluation.warnings:
-            self._tell_once(f"warning:{warning}", warning)
+            self._notices.tell_once(warning)
         if evaluation.failure:
             return replace(
                 self._after_failure(question, evaluation.backend, evaluation.failure),
@@ -78,9 +83,9 @@ class Failover:
             # Tried again later, in case the user has mended it meanwhile.
             retry_at = time.time() + self._settings.circuit_breaker.open_duration_seconds
             self._state.set(f"refused:{evaluation.backend}", retry_at)
-            self._tell_once(
-                f"refused:{evaluation.backend}",
+            self._notices.tell_once(
                 f"{failure.message} Compass now uses the {successor.name} evaluator.",
+                about=f"refused:{evaluation.backend}",
             )
             evaluation = _with_usage_of(evaluation, successor.evaluate(question))
         return evaluation
@@ -89,7 +94,7 @@ class Failover:
         now = time.time()
         was_probe = self._circuit.position(now) == "probing"
         if (seconds := self._circuit.note_failure(failure, now)) is not None:
-            self.notices.append(
+            self._notices.tell(
                 f"The {backend} evaluator keeps failing, so the local one judges for the next "
                 f"{seconds:.0f} seconds. {failure.message}",
             )
@@ -98,9 +103,9 @@ class Failover:
         if was_probe:
             return self.judge_locally(question, "circuit_open")
         if self._settings.error_policy == "open":
-            self._tell_once(
-                f"failing:{failure.kind}",
+            self._notices.tell_once(
                 f"The {backend} evaluator failed, so the local one judged. {failure.message}",
+                about=f"failing:{failure.kind}",
             )
             return self.judge_locally(question, "sampler_error")
         return Verdict(
@@ -110,10 +115,6 @@ class Failover:
             facts=tuple(fact.text for fact in question.evidence.facts),
             backend=backend,
         )
-
-    def _tell_once(self, subject: str, notice: str) -> None:
-        if self._state.first_time(f"told:{subject}"):
-            self.notices.append(notice)
 
 
 def _with_usage_of(failed: Evaluation, evaluation: Evaluation) -> Evaluation:
@@ -125,3 +126,41 @@ def _with_usage_of(failed: Evaluation, evaluation: Evaluation) -> Evaluation:
         output_tokens=evaluation.output_tokens + failed.output_tokens,
         requests=evaluation.requests + failed.requests,
     )
+
+
+class _Circuit:
+    """The circuit breaker, which stops a failing model from holding every write of a session."""
+
+    def __init__(self, state: SessionState, settings: CircuitBreaker) -> None:
+        self._state = state
+        self._settings = settings
+
+    def position(self, now: float) -> Literal["closed", "open", "probing"]:
+        circuit = self._state.get("circuit", {})
+        if circuit.get("opened_at") is None or not self._settings.enabled:
+            return "closed"
+        seconds = max(self._settings.open_duration_seconds, circuit.get("retry_after", 0))
+        return "open" if now < circuit["opened_at"] + seconds else "probing"
+
+    def note_success(self) -> None:
+        if self._state.get("circuit"):
+            self._state.delete("circuit")
+
+    def note_failure(self, failure: Failure, now: float) -> float | None:
+        """If this failure opened a closed circuit, the seconds for which it did."""
+        retry_after = min(failure.retry_after or 0, LONGEST_REST_SECONDS)
+        is_certain = failure.is_lasting or retry_after > LONGEST_PAUSE_SECONDS
+        with self._state.transaction():
+            before = self._state.get("circuit", {})
+            was_open = before.get("opened_at") is not None
+            failures = before.get("failures", 0) + 1
+            is_due = is_certain or failures >= self._settings.consecutive_failures_to_open
+            opens = self._settings.enabled and (is_due or was_open)
+            opened_at = now if opens else None
+            self._state.set(
+                "circuit",
+                {"failures": failures, "opened_at": opened_at, "retry_after": retry_after},
+            )
+        if opens and not was_open:
+            return max(self._settings.open_duration_seconds, retry_after)
+        return None

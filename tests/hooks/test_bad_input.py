@@ -82,7 +82,7 @@ def test_an_invalid_setting_is_reported_once_and_the_gate_stays_on(sandbox):
     sandbox.configure("confidence_threshold = 7")
     assert "confidence_threshold" in sandbox.prompt(QUESTION).message
     reply = sandbox.before(*edit())
-    assert (reply.decision, reply.message) == ("ask", "")
+    assert (reply.decision, "confidence_threshold" in reply.message) == ("ask", False)
 
 
 @pytest.mark.parametrize(("text", "cause"), [("{", "Invalid JSON"), ('{"version": 9}', "newer")])

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from compass.config import keys, loosening
+from compass.config import keys, trust
 from compass.config.edit import save_setting, undo
 from compass.config.load import load_config
 from compass.config.schema import Settings
@@ -105,8 +105,8 @@ def test_what_tightens_applies_at_once(sandbox, toml):
 
 
 def test_every_setting_has_a_rule_of_its_own():
-    unlisted = loosening.rule_for(("no such setting",))
-    assert [key for key in keys.FIELDS if loosening.rule_for(key) is unlisted] == [("guards",)]
+    unlisted = trust.rule_for(("no such setting",))
+    assert [key for key in keys.FIELDS if trust.rule_for(key) is unlisted] == [("guards",)]
 
 
 def test_loosening_is_measured_against_the_users_own_values(sandbox):
