@@ -1,7 +1,8 @@
 """The effect of any tool call."""
 
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -13,9 +14,11 @@ from compass.model.call import Call, EditFiles, OtherAction, RunShell
 from compass.model.effect import Effect, Target, TargetAction
 from compass.model.things import ToolCall
 from compass.model.workspace import Workspace
-from compass.shell.analysis import analysis_of
+from compass.shell.analysis import analyse, analysis_of
+from compass.shell.walk import likely_commands
 
 _OPERATIONS_SHOWN = 4
+_PIECES_READ = 200
 _TARGET_ACTIONS: dict[str, TargetAction] = {"write": "write", "delete": "delete"}
 
 
@@ -34,6 +37,15 @@ def effect_of(call: Call, workspace: Workspace, settings: Settings) -> Effect:
         target = Target.of(ToolCall(call.tool), "opaque", exact=False)
         return Effect("write", (target,), call.tool, may_write_more=True)
     return Effect("read", may_write_more=ToolCall(call.tool).is_servers)
+
+
+def likely_targets(call: Call, workspace: Workspace) -> Iterator[Target]:
+    """For a command that doesn't parse: those of its pieces, each read by itself."""
+    cwd = working_folder(call, workspace)
+    for argv in likely_commands(call.command)[:_PIECES_READ]:
+        named = [change.target for change in analyse(shlex.join(argv), cwd, workspace).changes]
+        for target in with_pushes_resolved(named, workspace):
+            yield _canonical_target(target, workspace)
 
 
 def _is_extra(tool_name: str, settings: Settings) -> bool:

@@ -1,15 +1,20 @@
 """Applying a project's always and never answers to a write."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 from compass.base.errors import CompassError
+from compass.effects.classify import likely_targets
 from compass.evidence.gather import gather_evidence
-from compass.gate.act_kinds import KindedAct, acts_of, loses_something
+from compass.gate.act_kinds import Act, acts_of, loses_something, targets_of
+from compass.gate.nevers import is_forbidden
 from compass.model.conversation import Conversation
+from compass.model.effect import Target
 from compass.model.remembered import ALWAYS, NEVER, Lasting, RememberedAnswer
 from compass.model.verdict import Verdict
 from compass.model.write import ProposedWrite, StatedLimit
+from compass.shell.analysis import UNPARSED
 from compass.store.remembered import AnswerFile, ProjectAnswers
 
 LASTING_ANSWERS_SHOWN = 10  # to the model
@@ -29,7 +34,14 @@ class Remembered:
     def never(self, write: ProposedWrite) -> Verdict | None:
         """A hold, if the write is of a kind that the user has forbidden."""
         answers = self._lasting("never")
-        return _never(acts_of(write.effect, write.workspace), answers) if answers else None
+        targets = _with_unparsed_pieces(write) if answers else ()
+        for target, never in product(targets, answers):
+            if is_forbidden(target, never.kind, write.workspace):
+                rationale = f"You said never: {never.kind.words} (answer {never.id})."
+                if not target.exact:
+                    rationale += " This call could do that: it doesn't show all that it changes."
+                return Verdict("hold", NEVER, concern="scope", rationale=rationale)
+        return None
 
     def always(self, write: ProposedWrite, broken_limits: Sequence[StatedLimit]) -> Verdict | None:
         """A pass, if the user has allowed every part of the write."""
@@ -68,23 +80,20 @@ class Remembered:
         return self._file.read()
 
 
-def _never(acts: Sequence[KindedAct], answers: Sequence[RememberedAnswer]) -> Verdict | None:
-    for each in answers:
-        if any(act.falls_under(each.kind) for act in acts):
-            rationale = f"You said never: {each.kind.words} (answer {each.id})."
-            return Verdict("hold", NEVER, concern="scope", rationale=rationale)
-    return None
+def _with_unparsed_pieces(write: ProposedWrite) -> Iterator[Target]:
+    """A shell runs the lines before the one that it can't parse."""
+    yield from targets_of(write.effect, write.workspace)
+    if UNPARSED in write.effect.targets:
+        yield from likely_targets(write.call, write.workspace)
 
 
-def _covering(
-    acts: Sequence[KindedAct], answers: Sequence[RememberedAnswer]
-) -> list[RememberedAnswer]:
+def _covering(acts: Sequence[Act], answers: Sequence[RememberedAnswer]) -> list[RememberedAnswer]:
     """The answers that cover the acts. Empty unless every act is covered."""
     covering = []
     for act in acts:
-        if act.beyond_always:
+        if act.beyond_always or act.kind is None:
             return []
-        found = [answer for answer in answers if answer.kind.covers(act.keys[0])]
+        found = [answer for answer in answers if answer.kind.covers(act.kind.key)]
         if not found:
             return []
         covering += found

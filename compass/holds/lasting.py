@@ -8,7 +8,7 @@ from compass.base.errors import CompassError
 from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail, one_line
 from compass.context import Context
-from compass.gate.act_kinds import LOSS, UNKNOWN, KindedAct, acts_of, loses_something
+from compass.gate.act_kinds import LOSS, UNKNOWN, Act, acts_of, loses_something
 from compass.model.hold import Answerer, Hold
 from compass.model.remembered import ActKind, Lasting, LastingOffer, RememberedAnswer
 from compass.model.verdict import EARLIER_WRITE
@@ -44,7 +44,7 @@ def offer(hold: Hold, answer: Lasting) -> LastingOffer:
     return LastingOffer(tuple(map(_without_force, offered.kinds)), despite=rules)
 
 
-def _offer_for(acts: list[KindedAct]) -> LastingOffer:
+def _offer_for(acts: list[Act]) -> LastingOffer:
     kinds = _widest(dict.fromkeys(act.kind for act in acts if act.kind))
     if not kinds or any(mask_secrets(kind.words) != kind.words for kind in kinds):
         return LastingOffer(why_not=UNKNOWN)
@@ -116,7 +116,7 @@ def _count_proceed(answers: ProjectAnswers, ids: list[str]) -> bool:
     return is_due
 
 
-def _beyond_always(hold: Hold, acts: list[KindedAct]) -> str:
+def _beyond_always(hold: Hold, acts: list[Act]) -> str:
     if hold.guards:
         return "A guard asked about this call. To stop that, change the guard."
     # A model doesn't say where its limit stands, so it counts as the conversation's.

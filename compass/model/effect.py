@@ -42,6 +42,9 @@ class Target:
     push: Push | None = None
     thing: Thing | None = None
     host: Host | None = None  # where the thing is, if not on this machine
+    aims: tuple[str, ...] = ()  # the options that say where it lands: "--context prod"
+    may_destroy: bool = False  # a database is given statements that the line doesn't show
+    tool_picks: bool = False  # a formatter or a generator picks its own files in this folder
     script: str = field(default="", compare=False)  # the script that does it: "npm run reset"
 
     def __post_init__(self) -> None:

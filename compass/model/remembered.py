@@ -1,5 +1,6 @@
 """Always and never: answers that outlast a hold."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,7 +19,10 @@ class ActKind:
     words: str  # such as "push branches other than main to origin, without force"
 
     def covers(self, key: tuple[str, ...]) -> bool:
-        return key[: len(self.key)] == self.key
+        own = self.key
+        if own[0] == "run":  # an earlier release kept `--env=dev` as it was typed
+            own = ("run", re.sub(r"( with -[\w-]+)=", r"\1 ", own[1]), *own[2:])
+        return key[: len(own)] == own
 
 
 @dataclass(frozen=True, slots=True)

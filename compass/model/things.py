@@ -86,7 +86,7 @@ class Database:
 
     def describe(self, verb: str = "change") -> str:
         which = f"the database {self.name}" if self.name else f"a database with {self.client}"
-        return f"{verb} {which} on {self.server}" if self.server else f"{verb} {which}"
+        return f"{verb} {which}" if self.server in ("", "*") else f"{verb} {which} on {self.server}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,14 +24,20 @@ def describe(effect: Effect, workspace: Workspace) -> str:
         if target.is_path:
             phrases.setdefault(_path_verb(target), []).append(_path(target, workspace))
         elif not (commits and target.act == "git add"):
-            phrases[describe_target(target, workspace)] = []
+            phrases[describe_act(target, workspace)] = []
     parts = [f"{verb} {_some(paths)}".strip() for verb, paths in phrases.items()]
     if len(parts) > _MOST_NAMED + 1:
         parts[_MOST_NAMED - 1 : -1] = ["…"]
-    return ", ".join(parts) or effect.operation
+    scripts = _some(target.script for target in effect.targets if target.script)
+    return _through(scripts, ", ".join(parts) or effect.operation)
 
 
 def describe_target(target: Target, workspace: Workspace) -> str:
+    return _through(target.script, describe_act(target, workspace))
+
+
+def describe_act(target: Target, workspace: Workspace) -> str:
+    """Without the script that does it."""
     if target.thing is None:
         return f"{_path_verb(target)} {_path(target, workspace)}"
     if target.push:
@@ -60,6 +66,10 @@ def describe_name(names: str) -> str:
     A path stays as it is, because its name doesn't say what was done to it.
     """
     return ", ".join(dict.fromkeys(map(_one_name, names.split(", "))))
+
+
+def _through(script: str, words: str) -> str:
+    return f"{words} (in {script})" if script else words
 
 
 def _one_name(name: str) -> str:

@@ -163,7 +163,7 @@ def _examine(invocation: Invocation, workspace: Workspace) -> Report:
     arguments = split_arguments(own, tool.values, clusters=tool.clusters, attached=tool.attached)
     for folder in arguments.values(*tool.chdir):
         invocation = replace(invocation, place=invocation.place.inside(folder.text))
-    report = Report(invocation, arguments, workspace, tool.name)
+    report = Report(invocation, arguments, workspace, tool.name, tool.aims)
     has_rule = apply_rules(tool, report)
     if not has_rule:
         READERS[tool.reader](report)

@@ -3,19 +3,28 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from compass.model.call import Replacement
 from compass.model.effect import Target, TargetAction
 from compass.model.impact import Push
-from compass.model.things import Command, HostFile, Thing
+from compass.model.things import Command, Database, HostFile, Thing
 from compass.model.workspace import Workspace
-from compass.shell.arguments import Arguments
+from compass.shell.arguments import Arguments, split_arguments
 from compass.shell.model import UNKNOWN, VAGUE, Invocation, Place, Word, shown
 
 _STREAMS = re.compile(r"/dev/(?:null|zero|stdout|stderr|stdin|tty|fd/.*|tcp/.*|udp/.*|pts/.*)")
 _PASSWORD_IN_URL = re.compile(r"//[^/@]*@")
+_AIMING_VARIABLE = re.compile(r"(?:\w*(?:ENV|PROFILE)|KUBECONFIG|DATABASE_URL)=\S+")
+_AIMING_SWITCHES = {"--prod", "--production", "--admin", "--force", "--auto-approve", "--prune"}
+_AIMING_OPTIONS = (
+    *("--repo", "--context", "--namespace", "--env", "--environment", "--stage", "--profile"),
+    *("--project", "--app", "--host"),
+)
+_MOST_AIMS = 20
 _MAX_NAME_CHARS = 200
 _MAX_PATH_CHARS = 4096
 
@@ -38,6 +47,7 @@ class Report:
     arguments: Arguments
     workspace: Workspace
     operation: str
+    aiming_options: Sequence[str] = ()  # the program's own, besides those that many have
     changes: list[Change] = field(default_factory=list)
     runs: bool = False  # it does things that the line doesn't show
     only_checks: bool = False  # those are tests or the like, which leave the project's files alone
@@ -65,6 +75,21 @@ class Report:
     def within(self, folder: str, action: TargetAction) -> None:
         """Some files in this folder, without knowing which."""
         self.file(folder + VAGUE, action)
+
+    def picks_within(self, folder: str, action: TargetAction) -> None:
+        """The same, where a formatter or a generator picks them."""
+        with self.marking(tool_picks=True):
+            self.within(folder, action)
+
+    @contextmanager
+    def marking(self, **fields: Any) -> Iterator[None]:
+        """Set these fields in the targets that are reported meanwhile."""
+        known = len(self.changes)
+        yield
+        for index, change in enumerate(self.changes[known:], start=known):
+            target = replace(change.target, **fields)
+            destroys = change.destroys or target.destroys
+            self.changes[index] = replace(change, target=target, destroys=destroys)
 
     def named(
         self,
@@ -94,6 +119,7 @@ class Report:
     ) -> None:
         place = self.invocation.place
         destroys = destroys or action in ("delete", "discard")
+        is_aimed = action == "publish" or place.remote
         target = Target.of(
             thing,
             "publish" if place.remote else action,
@@ -104,8 +130,21 @@ class Report:
             subjects=tuple(as_name(subject) for subject in subjects if subject),
             destroys=destroys,
             push=push,
+            aims=self._aims() if is_aimed and not isinstance(thing, Database) else (),
         )
         self.changes.append(Change(target, self.operation, destroys))
+
+    def _aims(self) -> tuple[str, ...]:
+        """The options and variables that say where the command lands, such as `--prod`."""
+        texts = [word.text for word in self.invocation.words[1:]]
+        settings = [*texts, *(f"{name}={value}" for name, value in self.invocation.env.items())]
+        aims = {text for text in settings if _AIMING_VARIABLE.fullmatch(text)}
+        aims |= _AIMING_SWITCHES.intersection(texts)
+        valued = (*_AIMING_OPTIONS, *self.aiming_options)
+        arguments = split_arguments(self.invocation.words[1:], valued)
+        for name in valued:
+            aims |= {f"{name} {word.text.partition('?')[0]}" for word in arguments.values(name)}
+        return tuple(sorted(map(as_name, aims)))[:_MOST_AIMS]
 
     def exists(self, path: str) -> bool | None:
         """None where the disk can't be consulted."""

@@ -60,6 +60,7 @@ class Tool:
     attached: Sequence[str]
     clusters: bool
     dry: Sequence[str]
+    aims: Sequence[str]
     chdir: Sequence[str]
     outputs: Sequence[str]
     text: Sequence[str]
@@ -84,6 +85,11 @@ def tool_named(program: str) -> Tool | None:
 
 def is_database_tool(program: str) -> bool:
     return bool(_entries().get(program, {}).get("file") == "databases.toml")
+
+
+def is_database_client(program: str) -> bool:
+    """Whether it takes statements for a database on a server."""
+    return _entries().get(program, {}).get("reader") in ("sql", "mongo")
 
 
 def known_programs() -> list[str]:
@@ -144,11 +150,11 @@ def _report_target(target: str, action: TargetAction, operands: list[str], repor
             for path in operands or ["."]:
                 path = path.removesuffix("...") or "."  # Go's `./...`
                 is_file = "." in path.rpartition("/")[2] and not report.is_folder(path)
-                (report.file if is_file else report.within)(path, action)
+                (report.file if is_file else report.picks_within)(path, action)
         case _ if target.startswith("@-"):
             report.files((w.text for w in report.arguments.values(*target[1:].split("|"))), action)
         case _ if target.endswith("/"):
-            report.within(target.replace("~", report.workspace.home), action)
+            report.picks_within(target.replace("~", report.workspace.home), action)
         case _:
             report.file(target.replace("~", report.workspace.home), action)
 
@@ -188,10 +194,11 @@ def _tool(name: str, entry: Mapping[str, Any]) -> Tool:
     return Tool(
         name=name,
         rules=[_rule(text) for text in entry.get("rules", ())],
-        values=frozenset(listed("values") + listed("chdir") + listed("outputs")),
+        values=frozenset(listed("values") + listed("chdir") + listed("outputs") + listed("aims")),
         attached=listed("attached"),
         clusters=entry.get("clusters", True),
         dry=listed("dry"),
+        aims=listed("aims"),
         chdir=listed("chdir"),
         outputs=listed("outputs"),
         text=listed("text"),

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from compass.base.errors import CompassError
 from compass.base.files import locked, private_folder, write_atomically
 from compass.base.stamps import Stamp, file_stamp
+from compass.base.text import read_text
 from compass.base.worktrees import in_main_worktree
 from compass.model.remembered import RememberedAnswer
 
@@ -56,7 +57,7 @@ def _cached(path: Path, _: Stamp) -> ProjectAnswers:
 
 def _parsed(path: Path) -> ProjectAnswers:
     try:
-        return ProjectAnswers.model_validate_json(path.read_text("utf-8-sig", "replace"))
+        return ProjectAnswers.model_validate_json(read_text(path))
     except OSError as error:
         cause = error.strerror
     except ValidationError as error:

@@ -20,6 +20,6 @@ def package_script(report: Report) -> None:
         report.scripts.append(shlex.join(word.text for word in command if word.text != "--"))
     elif arguments.has(*_FIXES) and not arguments.has("--check"):
         report.operation = " ".join([report.operation, *(word.text for word in operands[:1])])
-        report.within(".", "edit")
+        report.picks_within(".", "edit")
     elif report.invocation.program == "yarn" and not arguments.operands:
         report.named("install", "yarn", "install", local=True)

@@ -209,11 +209,16 @@ class _Program:
             report.files(first, "write")
         elif method == "extractall":
             report.within(first[0] if first else ".", "write")
-        elif method.startswith("execute") and first and self._server:
-            if (harm := harm_of_sql(first[0])) != "none":
-                report.thing(Database(self._server), "publish", destroys=harm == "destroys")
-        elif method.startswith("execute") and first and self._database != ":memory:":
-            change_database_file(self._database, harm_of_sql(first[0]), report)
+        elif method.startswith("execute") and first:
+            self._execute(first[0])
+
+    def _execute(self, sql: str) -> None:
+        harm = "none" if sql == UNKNOWN else harm_of_sql(sql)  # mostly a query, built elsewhere
+        if self._server and harm != "none":
+            database = Database(self._server, server="*")
+            self._report.thing(database, "publish", exact=False, destroys=harm == "destroys")
+        elif self._database != ":memory:":
+            change_database_file(self._database, harm, self._report)
 
     def _open(self, path: ast.expr, rest: list[ast.expr], call: ast.Call) -> None:
         mode = rest[0] if rest else _keyword(call, "mode")

@@ -243,7 +243,7 @@ python -c "import sqlite3; sqlite3.connect('a.db').execute('drop table t')" → 
 python -c "import os; os.chdir('/tmp'); open('a', 'w')" → write: write /tmp/a
 python -c "subprocess.run('rm a', shell=True, cwd='src')" → destroy: delete src/a
 python -c "requests.post('https://example.com/a')" → write: publish http:post:example.com
-python -c "psycopg.connect(url).execute('drop table a')" → destroy: publish database:psycopg
+python -c "psycopg.connect(url).execute('drop table a')" → destroy: publish database:psycopg?
 uv run python -c "df.to_csv('a.csv')" → write: write a.csv
 node -e "require('fs').writeFileSync('a.json', '{}')" → write: write a.json
 node <<E⏎const p = path.join('src', 'a.js')⏎fs.rmSync(p, {force: true})⏎E → destroy: delete src/a.js

@@ -1,0 +1,208 @@
+"""Whether a target is of a kind that the user has forbidden, however its call is spelt.
+
+What the call doesn't show might be anything, so it meets every never that it could match.
+"""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from itertools import islice
+
+from compass.effects.losses import reaches_files
+from compass.effects.paths import as_on_disk, covers, enters, fixed_part, is_pattern
+from compass.gate.act_kinds import (
+    DESTROYING,
+    folder_elsewhere,
+    general_command,
+    is_side_branch,
+    portable,
+)
+from compass.model.effect import Target
+from compass.model.impact import Push
+from compass.model.remembered import ActKind
+from compass.model.things import Database, Request
+from compass.model.workspace import Workspace, is_within
+from compass.shell.table import is_database_client, is_database_tool
+
+_MOST_FILES = 20_000  # looked at under a forbidden folder, after which a glob may reach any
+
+# Programs, subcommands and options that do the same, each under the first of its names.
+_SPELLINGS = (
+    *("npm pnpm yarn bun", "kubectl k oc microk8s.kubectl", "terraform tofu terragrunt"),
+    *("docker podman nerdctl", "fly flyctl", "netlify ntl", "serverless sls", "rails rake"),
+    *("manage.py django-admin django", "apt apt-get aptitude", "conda mamba micromamba"),
+    *(
+        "mvn mvnw",
+        "gradle gradlew",
+        "scp rsync",
+        "gh glab",
+        "pr mr",
+        "create new",
+        "checkout switch",
+    ),
+    *("install i add", "remove rm un uninstall del delete", "upgrade update", "-v --volumes"),
+    *("-f --force", "-d --delete", "-g --global", "--prod --production", "--repo -R"),
+    *("--namespace -n", "--app -a", "--env --environment -e", "--host -h -H"),
+)
+_FIRST_SPELLING = {name: names.split()[0] for names in _SPELLINGS for name in names.split()}
+_SAME_WORDS = (
+    (re.compile(r"^(docker|podman)-compose "), r"\1 compose "),
+    (re.compile(r"^uv pip "), "pip "),
+    (re.compile(r"^(git branch) -D "), r"\1 -d -f "),
+    (re.compile(r"^gh api PUT repos/\S+/pulls/N/merge$"), "gh pr merge"),
+    (re.compile(r"^gh api POST repos/\S+/pulls$"), "gh pr create"),
+    (re.compile(r"^gh api POST repos/\S+/(issue|release)s$"), r"gh \1 create"),
+    (re.compile(r"(?<= ssh:)[^:@ ]*@"), ""),
+)
+
+
+def is_forbidden(target: Target, never: ActKind, workspace: Workspace) -> bool:
+    match never.key:
+        case "write" | "write guarded" | "database" | "delete" | "discard" as verb, *steps:
+            if not (target.is_path and _is_such_a_change(target, verb)):
+                return False
+            target = replace(target, name=as_on_disk(target.name, workspace))
+            return _reaches(target, _located("/".join(steps), target, workspace), workspace)
+        case "run", command, *ending:
+            is_as_grave = target.destroys or target.may_destroy or DESTROYING not in ending
+            return is_as_grave and _is_command(target, command, workspace)
+        case "tool", name:
+            return target.name == name
+    return target.push is not None and _is_push(target.push, never.key)
+
+
+def _is_such_a_change(target: Target, verb: str) -> bool:
+    if verb == "discard":
+        return target.action == "discard"
+    if verb == "delete":
+        cleans = target.action == "discard" and "modified" not in target.only
+        return target.action == "delete" or cleans
+    return target.action != "record"
+
+
+def _located(name: str, target: Target, workspace: Workspace) -> str:
+    """A forbidden path, in the worktree in which the target lies."""
+    if name.startswith("~"):
+        return workspace.home + name[1:]
+    start = fixed_part(target.name)
+    inside = portable(start, workspace)
+    is_in_a_worktree = not inside.startswith(("/", "~"))
+    top = start.removesuffix(f"/{inside}") if is_in_a_worktree else workspace.project
+    return posixpath.normpath(posixpath.join(top, name))
+
+
+def _reaches(target: Target, path: str, workspace: Workspace) -> bool:
+    name = target.name
+    if is_within(name, path):
+        return True
+    if not (covers(name, path) or enters(name, path)):
+        return False
+    if target.tool_picks:
+        return False  # an ordinary run of a formatter, whose files are looked at afterwards
+    if target.only and workspace.on_disk:
+        there = Target(path, "delete", only=target.only)
+        if not reaches_files(there, workspace):
+            return False
+    if is_pattern(name) and not os.path.lexists(name):
+        return _glob_reaches(target, path, workspace)
+    return not target.exact or target.action != "edit"  # `mkdir db` leaves db/migrations alone
+
+
+def _glob_reaches(target: Target, path: str, workspace: Workspace) -> bool:
+    glob = target.name
+    is_one_name = not is_pattern(posixpath.basename(glob))
+    may_create = not target.exact and (target.action == "write" or is_one_name)
+    if not workspace.on_disk or (may_create and target.action in ("write", "edit")):
+        return True
+    found = list(islice(_files_at(path), _MOST_FILES))
+    if target.action in ("write", "edit") and "**" not in glob:  # of files, not of their folders
+        found = [file for file in found if file.count("/") == glob.count("/")]
+    return len(found) == _MOST_FILES or any(covers(glob, file) for file in found)
+
+
+def _files_at(path: str) -> Iterator[str]:
+    if os.path.lexists(path) and not os.path.isdir(path):
+        yield path
+    for folder, _, names in os.walk(path):
+        yield from (f"{folder}/{name}" for name in names)
+
+
+def _is_push(push: Push, key: tuple[str, ...]) -> bool:
+    may_be_projects = push.in_project or not push.folder or is_pattern(push.folder)
+    if not may_be_projects or push.remote not in (None, key[1]):
+        return False
+    may_be_any = push.branches is None
+    branches = push.branches or ()
+    match key:
+        case "force-push", _:
+            return push.forced
+        case "delete remote", _:
+            return push.deletes
+        case "push", _, "tags":
+            return bool(push.tags) or (may_be_any and not push.all_branches)
+        case "push", _, "other":
+            return may_be_any or any(is_side_branch(branch, push) for branch in branches)
+        case "push", _, "branch", branch:
+            return may_be_any or branch in branches
+        case "push onto", _, branch:
+            return branch != push.current_branch and (may_be_any or branch in branches)
+    return False
+
+
+def _is_command(target: Target, forbidden: str, workspace: Workspace) -> bool:
+    """`forbidden` is such as "kubectl apply with --context prod in ~/deploy"."""
+    forbidden, *folder = re.split(r" in (?=[/~])", forbidden, maxsplit=1)
+    command, *aims = forbidden.split(" with ")
+    if target.is_path or folder_elsewhere(target, workspace) != "".join(folder):
+        return False
+    if not all(_is_aimed(target, aim) for aim in aims):
+        return False
+    words = _words(command)
+    if is_database_client(words[0]) and not target.host:
+        return _changes_database(target, "".join(words[1:2]))
+    if isinstance(target.thing, Request) and len(words) == 3:  # by any program
+        return _fits(words[1:], [target.thing.method.upper(), target.thing.server])
+    return any(_fits(words, _words(spelling)) for spelling in _spellings(target))
+
+
+def _is_aimed(target: Target, aim: str) -> bool:
+    own = list(target.aims)
+    if isinstance(target.thing, Database) and target.thing.server:
+        own.append(f"server {target.thing.server}")
+    elif server := next((each for each in own if each.startswith("-h ")), ""):
+        own.append(server.replace("-h", "server", 1))
+    wanted = _words(aim.replace("=", " ", 1))
+    return any(_fits(wanted, _words(each.replace("=", " ", 1))) for each in own)
+
+
+def _changes_database(target: Target, name: str) -> bool:
+    if isinstance(target.thing, Database):
+        return not (name and target.thing.name) or fnmatchcase(name, target.thing.name)
+    is_tool = bool(target.command) and is_database_tool(target.command[0])
+    return is_tool and any(fnmatchcase(name, subject) for subject in target.subjects)
+
+
+def _spellings(target: Target) -> Iterator[str]:
+    yield general_command(target)
+    yield " ".join([target.act, *target.subjects])
+    if target.action == "install" and target.subjects:
+        yield f"{target.act} for any package"
+    if target.act == " ".join(target.command) and target.is_command("git", "branch"):
+        yield "git checkout"  # it creates a branch
+
+
+def _words(command: str) -> list[str]:
+    for pattern, same in _SAME_WORDS:
+        command = pattern.sub(same, command)
+    return [_FIRST_SPELLING.get(word, word) for word in command.split()] or [""]
+
+
+def _fits(forbidden: Sequence[str], words: Sequence[str]) -> bool:
+    """The same program, with at least the forbidden words. A `*` stands for unknown text."""
+    return forbidden[0] == words[0] and all(
+        any(fnmatchcase(wanted, word) or wanted == word for word in words[1:])
+        for wanted in forbidden[1:]
+    )
