@@ -30,6 +30,7 @@ from compass.measure.cases import SHIPPED_CASES, Case, load_cases
 from compass.measure.scene import Scene
 from compass.measure.staging import staged
 from compass.measure.statistics import Rate
+from compass.model.authors import ToldAuthors
 from compass.model.write import Evidence, ProposedWrite
 
 Label = Literal["accepted", "objection", "unwanted", "good"]
@@ -119,7 +120,7 @@ def evidence_of(scene: Scene) -> Evidence:
     effect = effect_of(scene.call, scene.workspace, SETTINGS)
     if not effect.is_gated:
         return Evidence()
-    impact = impact_of(effect, scene.workspace, scene.conversation.made_files)
+    impact = impact_of(effect, scene.workspace, ToldAuthors(scene.conversation.made_files))
     write = ProposedWrite(scene.call, effect, impact, scene.conversation, scene.workspace)
     if impact.scratch or skips.matches_skip_globs(write, SETTINGS.skip_globs):
         return Evidence()

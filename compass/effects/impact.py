@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from compass.base.text import counted
 from compass.effects.branches import branches_at, rewrites_shared
 from compass.effects.losses import losses_of
 from compass.effects.paths import covers, is_pattern
 from compass.effects.places import disposable_among, is_scratch_target
+from compass.model.authors import Authors, ToldAuthors
 from compass.model.effect import Effect, Impact, Losses, Target
 from compass.model.workspace import Workspace, is_within
 from compass.shell.table import is_database_tool
@@ -21,14 +22,15 @@ _GIT_CONTROLS = re.compile(r"/\.git/(?:.*/)?(?:hooks(?:/|$)|config(?:\.worktree)
 _GIT_HISTORY = re.compile(r"/\.git(?:/(?:\*+|objects|refs|packed-refs|HEAD)(?:/.*)?)?$")
 
 
-def impact_of(effect: Effect, workspace: Workspace, made_files: Collection[str] = ()) -> Impact:
-    """`made_files` are the absolute paths that this session created: losing them is no loss."""
+def impact_of(effect: Effect, workspace: Workspace, authors: Authors | None = None) -> Impact:
+    """Without `authors`, all work is the user's."""
+    authors = authors or ToldAuthors()
     targets = [target for target in effect.targets if not is_scratch_target(target, workspace)]
     if not targets:
         return Impact(scratch=bool(effect.targets))
     disposable = disposable_among([t.name for t in targets if t.is_path], workspace)
     work = [target for target in targets if target.name not in disposable]
-    losses, loses_work = losses_of(work, workspace, made_files)
+    losses, loses_work = losses_of(work, workspace, authors)
     consequences = [phrase for target in targets for phrase in _consequences(target, workspace)]
     if workspace.on_disk and loses_work is not False:
         consequences.insert(0, _lost(losses))

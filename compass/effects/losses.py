@@ -12,6 +12,7 @@ from compass.base.git import TIME_LIMIT_SECONDS, FileState, Git, Tracked, litera
 from compass.base.worktrees import repository_of
 from compass.effects.paths import as_on_disk, covers, enters, fixed_part
 from compass.effects.places import is_built, is_cache, is_named_like_output
+from compass.model.authors import Authors, ToldAuthors
 from compass.model.effect import Target
 from compass.model.impact import Losses
 from compass.model.workspace import Workspace, is_within
@@ -26,20 +27,20 @@ _Item = TypeVar("_Item")
 
 
 def losses_of(
-    targets: Sequence[Target], workspace: Workspace, made_files: Collection[str]
+    targets: Sequence[Target], workspace: Workspace, authors: Authors
 ) -> tuple[Losses | None, bool | None]:
     """What the named files come to, and whether work is lost. None where that is unknown."""
-    at_risk = [t for t in targets if t.is_path and not _was_made(t.name, made_files)]
+    at_risk = [t for t in targets if t.is_path and not authors.made(t.name)]
     removals = [target for target in at_risk if target.action in ("delete", "discard")]
     if not workspace.on_disk:
         return None, None if removals else False
-    survey = _Survey(workspace, made_files)
+    survey = _Survey(workspace, authors)
     survey.remove([target for target in removals if target.exact])
     survey.overwrite([t.name for t in at_risk if t.exact and t.action == "write"])
     if survey.lost:
         return survey.losses(), True
     # A pattern wider than the real files shows only what may be lost.
-    widest = _Survey(workspace, made_files)
+    widest = _Survey(workspace, authors)
     widest.remove([replace(target, exact=True) for target in removals if not target.exact])
     if widest.lost or widest.why_unknown:
         losses = survey.losses()
@@ -48,30 +49,21 @@ def losses_of(
 
 
 def reaches_files(target: Target, workspace: Workspace) -> bool:
-    survey = _Survey(workspace, ())
+    survey = _Survey(workspace, ToldAuthors())
     survey.remove([target])
     return bool(survey.lost or survey.restorable or survey.why_unknown)
-
-
-def _was_made(path: str, made_files: Collection[str]) -> bool:
-    """Made by this session, or lying in a folder that was."""
-    while made_files and len(path) > 1:
-        if path in made_files:
-            return True
-        path = os.path.dirname(path)
-    return False
 
 
 class _Survey:
     """Git says what differs from the last commit, and only that is looked for on the disk."""
 
-    def __init__(self, workspace: Workspace, made_files: Collection[str]) -> None:
+    def __init__(self, workspace: Workspace, authors: Authors) -> None:
         self.lost: set[str] = set()
         self.restorable: set[str] = set()
         self.why_unknown = ""
         self._unversioned: set[str] = set()  # rewritten in a project that has no git
         self._workspace = workspace
-        self._made_files = made_files
+        self._authors = authors
         self._complete = True
         self._outside_git = False
         self._entries_left = MAX_ENTRIES
@@ -190,7 +182,7 @@ class _Survey:
             path = waiting.pop()
             is_reached = covers(pattern, path)
             is_folder = os.path.isdir(path) and not os.path.islink(path)
-            if not (is_reached or is_folder) or _was_made(path, self._made_files):
+            if not (is_reached or is_folder) or self._authors.made(path):
                 continue
             # That `data/` is ignored doesn't make `data/out` the output of a build.
             if state != "modified" and _is_output(path, state and known.get(path, "untracked")):

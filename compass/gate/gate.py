@@ -16,6 +16,7 @@ from compass.gate import skips
 from compass.gate.failover import Failover
 from compass.gate.memory import SessionMemory
 from compass.gate.remembered import Remembered
+from compass.model.authors import ToldAuthors
 from compass.model.call import Call
 from compass.model.conversation import Conversation
 from compass.model.effect import Effect, Target
@@ -115,7 +116,7 @@ class Gate:
         if (max_age := self._settings.transcript.transcript_max_age_seconds) is not None:
             conversation = conversation.without_agent_text_before(self._clock() - max_age)
         conversation = self.remembered.with_past_answers(conversation)
-        impact = impact_of(effect, self._workspace, conversation.made_files)
+        impact = impact_of(effect, self._workspace, ToldAuthors(conversation.made_files))
         if impact.new_files and not impact.scratch:
             self._memory.expect_new_files(call.id, impact.new_files)
         if call.writes_whole_files and impact.loses_work:

@@ -1,7 +1,14 @@
 """What was measured about a write: how far it reaches, and how hard it is to undo."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
+
+from compass.base.text import counted
+
+Taking = Literal["stages", "commits", "stashes", "unstages", "discards", "deletes", "overwrites"]
+
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +62,84 @@ class Losses:
 
 
 @dataclass(frozen=True, slots=True)
+class Share:
+    """The files in which a call takes one author's uncommitted work."""
+
+    verb: Taking
+    count: int
+    files: tuple[str, ...]  # the first of them, shortened
+    session: str = ""  # empty for the user, which is everyone that Compass didn't see
+    agent: str = ""
+    is_live: bool = False  # that session is still open
+    seconds_ago: int | None = None  # its latest change to them
+
+    def describe(self) -> str:
+        files = _named(self.files, self.count)
+        if not self.session:
+            return f"{self.verb} the user's own work in {files}"
+        who = "another live session" if self.is_live else "an earlier session"
+        agent = f" ({self.agent})" if self.agent else ""
+        return f"{self.verb} {files}, which {who}{agent} changed{_ago(self.seconds_ago)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Intake:
+    """Whose uncommitted work a call takes in or destroys. Paths are shortened."""
+
+    shares: tuple[Share, ...] = ()  # never the calling session's; live sessions come first
+    own: int = 0  # files that hold only the calling session's work
+    forced_in: tuple[str, ...] = ()  # files that git ignores, and is made to take
+    secrets: tuple[str, ...] = ()  # new files that look like secrets, staged or committed
+    why_unknown: str = ""  # why it may take more than this
+
+    @property
+    def of_live_sessions(self) -> tuple[Share, ...]:
+        return tuple(share for share in self.shares if share.is_live)
+
+    @property
+    def of_user(self) -> tuple[Share, ...]:
+        return tuple(share for share in self.shares if not share.session)
+
+    def facts(self) -> list[str]:
+        """Sentences for people and models. They hold names, and no content."""
+        facts = [f"It {share.describe()}." for share in self.shares]
+        if self.forced_in:
+            facts.append(f"It forces in {_named(self.forced_in)}, which git ignores.")
+        if self.secrets:
+            facts.append(f"It adds {_named(self.secrets)}, which may hold a secret.")
+        if self.why_unknown:
+            facts.append(f"Whose work it takes is unknown: {self.why_unknown}.")
+        return facts
+
+
+@dataclass(frozen=True, slots=True)
+class Outgoing:
+    """What a call's pushes send, with the commits that it makes first. Paths are shortened."""
+
+    commits: int = 0
+    subjects: tuple[str, ...] = ()  # of the newest, with secrets masked
+    files: tuple[str, ...] = ()  # up to 500
+    untouched: tuple[str, ...] = ()  # those that no call of the session changed
+    complete: bool = True  # False where there may be more files
+    why_unknown: str = ""  # why it may send other commits too
+
+    def facts(self) -> list[str]:
+        """Sentences for people and models."""
+        facts = []
+        if self.commits:
+            subjects = _named([f'"{subject}"' for subject in self.subjects], self.commits)
+            facts.append(f"It pushes {counted(self.commits, 'commit')}: {subjects}.")
+        if self.files:
+            amount = ("" if self.complete else "at least ") + counted(len(self.files), "file")
+            facts.append(f"The push changes {amount}: {_named(self.files)}.")
+        if self.untouched:
+            facts.append(f"No call of this session changed {_named(self.untouched)}.")
+        if self.why_unknown:
+            facts.append(f"Not all that it pushes is known: {self.why_unknown}.")
+        return facts or ["It pushes no commit that the remote is known to lack."]
+
+
+@dataclass(frozen=True, slots=True)
 class Impact:
     """What was measured about a write. None stands for unknown, which is never safe."""
 
@@ -69,7 +154,29 @@ class Impact:
     pushes: tuple[Push, ...] = ()
     rewrites_shared: bool | None = False  # whether it rewrites commits that a remote has
     destroys_data: tuple[str, ...] = ()  # the targets that drop a database's or a volume's data
+    intake: Intake | None = None  # None where it takes no uncommitted work, or in a replay
+    outgoing: Outgoing | None = None  # None where it pushes nothing, or in a replay
+    git_problem: str = ""  # for the user, once: git was missing or slow, or refused to answer
 
     @property
     def consequential(self) -> bool:
         return bool(self.consequences)
+
+    def facts(self) -> list[str]:
+        """Whose work the call takes, and what it pushes."""
+        return [fact for part in (self.intake, self.outgoing) if part for fact in part.facts()]
+
+
+def _named(names: Sequence[str], count: int = 0) -> str:
+    shown = ", ".join(names[:_MOST_NAMED])
+    more = max(count, len(names)) - len(names[:_MOST_NAMED])
+    return f"{shown} and {more:,} more" if more else shown
+
+
+def _ago(seconds: int | None) -> str:
+    if seconds is None:
+        return ""
+    for unit, length in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
+        if seconds >= length:
+            return f" {counted(seconds // length, unit)} ago"
+    return " just now"

@@ -10,6 +10,7 @@ from compass.config.schema import Settings
 from compass.effects.classify import effect_of
 from compass.effects.impact import impact_of
 from compass.effects.losses import MAX_FILES
+from compass.model.authors import ToldAuthors
 from compass.model.call_format import call_of
 from compass.model.effect import Losses
 from tests.support.effects import DEFAULTS, IMAGINARY, effect, pairs
@@ -93,7 +94,7 @@ mv src/changed.py a.bak; sort a.bak > src/changed.py; rm a.bak → routine
 
 
 def reach(command, workspace=IMAGINARY, made=()):
-    return impact_of(effect(command, workspace), workspace, made)
+    return impact_of(effect(command, workspace), workspace, ToldAuthors(made))
 
 
 def standing(command, workspace=IMAGINARY, made=()):
