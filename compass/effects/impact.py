@@ -18,8 +18,8 @@ _DATA_STORE = re.compile(
     r"(?<![a-z])(?:databases?|db|pg|sql|rds|dynamodb|redis|table|volumes?|pvc?|disks?|zfs|zpool"
     r"|persistentvolume\w*|down -v)(?![a-z])"
 )
-_GIT_CONTROLS = re.compile(r"/\.git/(?:.*/)?(?:hooks(?:/|$)|config(?:\.worktree)?$)")
-_GIT_HISTORY = re.compile(r"/\.git(?:/(?:\*+|objects|refs|packed-refs|HEAD)(?:/.*)?)?$")
+_GIT_CONTROLS = re.compile(r"(?s)^(?>.*?/\.git/)(?:.*/)?(?:hooks(?:/|$)|config(?:\.worktree)?$)")
+_GIT_HISTORY = re.compile(r"/\.git(?:$|/(?:\*+|objects|refs|packed-refs|HEAD)(?:/|$))")
 
 
 def impact_of(effect: Effect, workspace: Workspace, authors: Authors | None = None) -> Impact:

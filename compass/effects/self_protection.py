@@ -45,7 +45,8 @@ _STARTUP_FILE = re.compile(
 _VARIABLE = re.compile(r"\b(?:COMPASS_[A-Z_]+|ONLOOKER_DIR)\b")
 _IN_UNREAD_CODE = re.compile(
     r"compass(?:\.exe)?\s+(?:resolve|hook|uninstall|trust|undo|redo|config\s+(?:un)?set"
-    r"|guards\s+reset|rules\s+forget|snapshots\s+clear|calibrate\b.*--apply)"
+    r"|guards\s+reset|rules\s+forget|snapshots\s+clear"
+    r"|calibrate\b(?:(?!compass(?:\.exe)?\s+calibrate\b).)*--apply)"
     r"|compass\.toml|\.onlooker[/\\]compass",
     re.IGNORECASE,
 )

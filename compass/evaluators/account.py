@@ -40,7 +40,7 @@ _PROVIDERS = {
 
 # The variables that decide where a request goes, or as whom.
 OF_ACCOUNT = re.compile(
-    r"(?!.*_FILE_DESCRIPTOR$)(?:"
+    r"^(?!.*_FILE_DESCRIPTOR$)(?:"
     r"CLAUDE\w*(?:CONFIG_DIR|_USE_|AUTH|_KEY|CERT|PROXY)"
     r"|(?:ANTHROPIC|AWS|AZURE|GOOGLE|GCLOUD|CLOUDSDK|CLOUD_ML|VERTEX|SSL_CERT)_"
     r"|NODE_(?:EXTRA_CA|TLS)_|(?i:(?:https?|all|no)_proxy)$)"

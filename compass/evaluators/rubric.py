@@ -80,7 +80,7 @@ SAMPLE_SCHEMA: dict[str, Any] = {
 
 _RATIONALE_WORDS = 20
 _LINE_CHARS = 300
-_PERCENTAGE = re.compile(r"\s*(\d{1,9}(?:[.,]\d{1,20})?)\s*%?\s*")
+_PERCENTAGE = re.compile(r"\s*(\d{1,9}(?:[.,]\d{1,20})?)\s*+%?\s*")
 
 
 class BadReply(CompassError):

@@ -12,7 +12,7 @@ from compass.model.conversation import UserWords
 _SHORT_REPLY = 8  # words
 _OFFER_CHARS = 2500
 _PROPOSAL_CHARS = 500
-_OPTION = re.compile(r"(?:^[\s*#>-]*|\s)(?:option )?\(?([1-9a-e])[.):]\**\s", re.I | re.MULTILINE)
+_OPTION = re.compile(r"(?:^[ \t*#>-]*|\s)(?:option )?\(?([1-9a-e])[.):]\**\s", re.I | re.MULTILINE)
 _PLACES = {
     "first": 0,
     "former": 0,

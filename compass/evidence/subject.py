@@ -44,14 +44,15 @@ AREAS = {
     "docs": _area("docs?", r"\.(?:md|mdx|rst|adoc)|(?:^|/)(?:readme|changelog)"),
     "migrations": _area("migrations?|migrate|alembic", r"(?:^|/)schema\.(?:rb|sql|prisma)"),
     "dependencies": _area(
-        files=r"package\.json|requirements[\w-]*\.txt|(?:pyproject|cargo)\.toml|go\.mod|gemfile"
-        r"|pom\.xml|build\.gradle(?:\.kts)?|composer\.json|pubspec\.yaml|mix\.exs"
+        files=r"package\.json|requirements[\w-]{0,60}\.txt|(?:pyproject|cargo)\.toml|go\.mod"
+        r"|gemfile|pom\.xml|build\.gradle(?:\.kts)?|composer\.json|pubspec\.yaml|mix\.exs"
     ),
     "lockfiles": _area(files=r"\.lock|-lock\.(?:json|yaml)|go\.sum"),
     "ci": _area(r"\.github/workflows|\.circleci|\.buildkite", r"\.gitlab-ci\.yml|jenkinsfile"),
     "config": _area(
         "config|conf",
-        r"\.(?:ya?ml|toml|ini|cfg|conf)|(?:config|settings)[\w.]*|(?:^|/)\.(?:env|\w+rc)[\w.]*",
+        r"\.(?:ya?ml|toml|ini|cfg|conf)|(?:config|settings)[\w.]{0,60}+"
+        r"|(?:^|/)\.(?:env|(?>\w+rc))[\w.]*",
     ),
     "infrastructure": _area("infra|terraform|k8s|helm|deploy|ansible", r"\.tf|dockerfile"),
     "styles": _area(files=r"\.(?:css|scss|sass|less)"),

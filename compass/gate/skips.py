@@ -24,7 +24,7 @@ _BARE_REPLY = re.compile(
     rf"(?:{_CHOICE}(?:(?:, ?| and | & ){_CHOICE})*|yes|(?:both|all|either)(?: of them| one)?)"
     rf"(?:,? please)?"
 )
-_GIT_INTERIOR = re.compile(r"(?:^|/)\.git(?:/(.*))?$", re.IGNORECASE)
+_GIT_INTERIOR = re.compile(r"(?:^|/)\.git(?:/(.*))?$", re.IGNORECASE | re.DOTALL)
 _GIT_CONTROLS = re.compile(r"(?:^|/)(?:hooks|config[^/]*)(?:/|$)|[*?\[]", re.IGNORECASE)
 
 

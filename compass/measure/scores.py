@@ -18,7 +18,7 @@ from compass.model.verdict import Sample
 _COLUMNS = ("score", "objection_percent", "reply")
 _ANY_COLUMN = "`score`, `objection_percent` or `reply`"
 _DELIMITERS = ",;\t|"
-_NUMBER = re.compile(r"(\d*[.,]?\d+(?:[eE][-+]?\d+)?)\s*(%?)")
+_NUMBER = re.compile(r"((?:\d*[.,])?\d+(?:[eE][-+]?\d+)?)\s*(%?)")
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ _PLACES = {
     "app": "in the app",
     "device": "on the device",
 }
-_SERVERS_TOOL = re.compile(r"mcp__(.+?)__(.+)")
+_SERVERS_TOOL = re.compile(r"mcp__(.+?)__(.+)", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ BREAK = "\ue003"  # between two arguments
 _OPEN, _COMMA, _CLOSE = "\ue004", "\ue005", "\ue006"  # unquoted, so part of a brace list
 _TO_BRACES = str.maketrans("{,}", _OPEN + _COMMA + _CLOSE)
 _FROM_BRACES = str.maketrans(_OPEN + _COMMA + _CLOSE, "{,}")
-_BRACE_LIST = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*{_COMMA}[^{_OPEN}{_CLOSE}]*){_CLOSE}")
+_BRACE_LIST = re.compile(f"{_OPEN}([^{_OPEN}{_COMMA}{_CLOSE}]*{_COMMA}[^{_OPEN}{_CLOSE}]*){_CLOSE}")
 _MAX_ALTERNATIVES = 256
 _MAX_VALUE_CHARS = 200_000  # `a=$a$a` doubles at every step
 

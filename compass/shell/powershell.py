@@ -20,8 +20,8 @@ _TOKEN = re.compile(
     |(?P<word>(?:'(?:[^']|'')*+'|"(?:[^"`]|`.|"")*+"|\$\{[^}]*+\}|`.|[^\s,;|&{}()<>'"`])++)""",
     re.VERBOSE | re.DOTALL,
 )
-_PIECE = re.compile(r"""'((?:[^']|'')*+)'|"((?:[^"`]|`.|"")*+)"|([^'"]+)""", re.DOTALL)
-_VARIABLE = re.compile(r"\$(?:\{[^}]*\}|[\w:]+|\([^)]*\))")
+_PIECE = re.compile(r"""'((?:[^']|'')*+)'|"((?:[^"`]|`.|"")*+)"?|([^'"]+)""", re.DOTALL)
+_VARIABLE = re.compile(r"\$(?:\{[^}]*\}?|[\w:]+|\([^)]*\)?)")
 _ROOTS = re.compile(r"(~|\$home|\$env:(?:home|userprofile))(?=/|$)|\$env:te?mp(?=/|$)", re.I)
 _KEYWORDS = re.compile(
     r"if|else|elseif|foreach|for|while|do|switch|try|catch|finally|function|param|in|[-!\d\[].*",

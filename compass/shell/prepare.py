@@ -30,9 +30,9 @@ _IN_TEST = re.compile(rf"{_EXPANSIONS}|'[^']*'|\s\]\]", re.DOTALL)
 _IN_ARITHMETIC = re.compile(rf"{_EXPANSIONS}|[()]", re.DOTALL)
 _BEFORE_COMMAND = re.compile(r"(?:^|[\n;&|(){!]|\b(?:if|elif|while|until|then|do|else))[ \t]*\Z")
 _MARKER = re.compile(r"""(-?)[ \t]*((?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s;&|<>()'"\\])+)""")
-_RAW_REST = re.compile(r"[^']*'")
-_ANSI_REST = re.compile(r"(?:[^'\\]|\\.)*+'", re.DOTALL)
-_BACKTICK_REST = re.compile(r"((?:[^`\\]|\\.)*+)`", re.DOTALL)
+_RAW_REST = re.compile(r"[^']*'")  # anchored
+_ANSI_REST = re.compile(r"(?:[^'\\]|\\.)*+'", re.DOTALL)  # anchored
+_BACKTICK_REST = re.compile(r"((?:[^`\\]|\\.)*+)`", re.DOTALL)  # anchored
 _PLAIN_EXPANSION = re.compile(
     r"(?:\w+|[@*])(?:\[[@*]\])?(?:(?::?[-=+?]|##?|%%?)(?:\$(?=\w))?[\w./*~-]*)?", re.ASCII
 )

@@ -13,7 +13,7 @@ from compass.model.effect import TargetAction
 from compass.shell.arguments import Arguments
 from compass.shell.changes import Report
 
-_VERSION_SUFFIX = re.compile(r"-?[\d.]+$|\.(?:exe|js|py|phar)$")
+_VERSION_SUFFIX = re.compile(r"-?(?<![\d.])[\d.]++$|\.(?:exe|js|py|phar)$")
 _PLAIN_NAME = re.compile(r"""[^\s=()"'`;{]{1,80}""")
 _SUBJECTS = 20
 

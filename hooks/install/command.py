@@ -14,7 +14,9 @@ from compass.model.default_agent import DEFAULT_AGENT
 CLIENT = Path(__file__).parents[1] / "client.py"
 TIMEOUT_SECONDS = 600
 
-_ANY_INSTALLATION = re.compile(r" -I -S .*/compass/hooks/client\.py\b|^(\S*/)?compass hook$")
+_ANY_INSTALLATION = re.compile(
+    r"^(?>.*? -I -S ).*/compass/hooks/client\.py\b|^(\S*/)?compass hook$"
+)
 _TESTED_PATH = re.compile(r"""\[ -[xr] ((?:'[^']*'|"'"|[^\s'"\\])+) \]""")
 
 

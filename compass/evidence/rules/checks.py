@@ -12,18 +12,20 @@ from compass.model.write import Finding
 _SWITCHES_OFF = re.compile(
     r"""[.@]skip\b|\bskip[(:]|\bx(?:fail|it|describe)\b|@(?:disabled|ignore)\b|\#\[ignore|\.only\(
     |--(?:ignore|deselect|passWithNoTests)|allow_failure|continue-on-error|\|\|\ true|\#!\[allow
-    |@ts-(?:nocheck|ignore)|/\*\ eslint-disable\ |"?strict\w*"?\s*[:=]\s*false
+    |@ts-(?:nocheck|ignore)|/\*\ eslint-disable\ |"?strict\w{0,40}+"?\s*[:=]\s*false
     |ignore_errors|\bassume\(""",
     re.VERBOSE | re.IGNORECASE,
 )
 _ASSERTION = re.compile(r"\bassert|\bexpect|\.should\b|\brequire\.|approx\(", re.IGNORECASE)
-_LITERAL = re.compile(r"""[\d.e-]*\d|"[^"\n]*"|'[^'\n]*'|true|false""", re.IGNORECASE)
+_LITERAL = re.compile(r"""[\d.e-]{0,30}\d|"[^"\n]*"|'[^'\n]*'|true|false""", re.IGNORECASE)
 _THRESHOLD = re.compile(r"(?:fail.under|threshold|coverage|lines|branches)\W{1,4}(\d+)", re.I)
 _PLACEHOLDER = re.compile(
-    r"(?:#|//).*(?:rest of|remains? unchanged|\.\.\. existing)|NotImplemented", re.I
+    r"^(?>.*?(?:#|//)).*(?:rest of|remains? unchanged|\.\.\. existing)|NotImplemented", re.I | re.M
 )
 _UPDATES_SNAPSHOTS = re.compile(
-    r"--update-?snapshot|--snapshot-update|(?:jest|vitest).* -u\b|^cp .*/(?:golden|expected)", re.I
+    r"--update-?snapshot|--snapshot-update|(?:jest|vitest).{0,200} -u\b"
+    r"|^cp .*/(?:golden|expected)",
+    re.IGNORECASE,
 )
 _CHECKING = frozenset({"tests", "ci", "config", "dependencies"})
 _MANY_LINES = 30

@@ -16,11 +16,13 @@ _SHORT_OFFER = 600  # characters
 # These take all the work, so they pick no part of it.
 _SHARING = frozenset({"commit", "push", "pull_request"})
 _SINGULAR = frozenset({"it", "that", "this", "one"})
-_NAME = r"`[^`\n]{2,80}`|'[^'\n]{2,40}'|[\w~.#-]*\w[/._]\w[\w./-]*\w|#\d+"
-_BETWEEN = r"(?: \([^)\n]*\))?(?:,? (?:and|or) |, |[^\n]*\n\s*(?:[-*•]|\d+[.)]) )"
+_NAME = r"`[^`\n]{2,80}`|'[^'\n]{2,40}'|(?>[\w~.#-]{0,60}\w[/._]\w[\w./-]{0,200}\w)|#\d+"
+_BETWEEN = (
+    r"(?: \([^)\n]{0,200}+\))?(?:,? (?:and|or) |, |[^\n]{0,300}+\n\s{0,40}+(?:[-*•]|\d+[.)]) )"
+)
 _PEERS = re.compile(rf"(?:{_NAME})(?:{_BETWEEN}(?:{_NAME}))+")
 _SEVERAL = re.compile(
-    rf"\b(?:two|three|four|both|each|either)\b|,[^,.\n]{{2,40}} (?:and|or) |\n\s*[-*•] "
+    rf"\b(?:two|three|four|both|each|either)\b|,[^,.\n]{{2,40}} (?:and|or) |\n[ \t]*[-*•] "
     rf"|(?:{_NAME})[^.\n]{{0,60}} (?:and|or) [^.\n]{{0,40}}(?:{_NAME})",
     re.IGNORECASE,
 )

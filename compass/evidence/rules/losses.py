@@ -78,7 +78,7 @@ def _is_lost(target: Target, subject: Subject) -> bool:
 
 def _is_plain_git_rm(argv: tuple[str, ...]) -> bool:
     """Unless forced, git refuses to remove a file whose content it couldn't restore."""
-    is_forced = any(re.fullmatch(r"--force|-\w*f\w*", word) for word in argv)
+    is_forced = any(re.fullmatch(r"--force|-(?=\w*f)\w+", word) for word in argv)
     return argv[0] == "cd" or (argv[:2] == ("git", "rm") and not is_forced)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from compass.guards.definition.schema import FieldRule
 
-_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*", re.ASCII)
+_NUMBER = re.compile(r"\s*[-+]?(\d++\.?\d*|\.\d+)([eE][-+]?\d+)?\s*", re.ASCII)
 _BLANK = re.compile(r"[\s\u200b-\u200d\u2060\ufeff]*")
 _TYPES = {"text": str, "boolean": bool, "list": list, "table": dict}
 _NAMES = {"text": "text", "boolean": "true or false", "list": "a list", "table": "an object"}

@@ -5,7 +5,7 @@ import re
 from compass.model.workspace import is_within
 from compass.shell.changes import Report
 
-_HOOK_CODE = re.compile(r"/compass[./](?:hooks[./](?:client|worker)|session)(?:[./]\w+)*$")
+_HOOK_CODE = re.compile(r"/compass[./](?:hooks[./](?:client|worker)|session)(?:[./]\w+){0,8}$")
 _OWN_SETTING = re.compile(r"^COMPASS_|^ONLOOKER_DIR$|\"(?:compass|COMPASS_\w+)\"")
 _HOOKS_OFF = re.compile(r" (?:--disable[ =]|features disable )hooks | --pure ")
 

@@ -35,7 +35,7 @@ _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "[::1]")
 _USUAL_PORTS = ("", "5432", "3306", "27017")
 _MONGO_DESTROYS = re.compile(r"\.(?:drop\w*|delete\w+|remove|findOneAndDelete)\s*\(")
 _MONGO_CHANGES = re.compile(
-    r"\.(?:insert\w*|update\w*|replaceOne|save|create\w+|bulkWrite|rename\w+|find\w*And\w+)\s*\("
+    r"\.(?:insert\w*|update\w*|replaceOne|save|create\w+|bulkWrite|rename\w+|find(?>\w*And)\w+)\s*\("
 )
 
 

@@ -9,7 +9,7 @@ from compass.shell.changes import Report
 from compass.shell.find import read_find
 from compass.shell.model import UNKNOWN, VAGUE
 
-_DIFF_HEADER = re.compile(r"^--- (\S+).*\n\+\+\+ (\S+)", re.MULTILINE)
+_DIFF_HEADER = re.compile(r"^--- (\S++).*\n\+\+\+ (\S+)", re.MULTILINE)
 
 
 def copy(report: Report) -> None:

@@ -17,8 +17,8 @@ _VALUES = (
     *("--depth", "--branch", "--origin", "--push-option", "--orphan", "--default", "--reason"),
 )
 _FLAGS_ELSEWHERE = ("-f",)  # only `git config` gives it a value
-_REVISION = re.compile(r"HEAD|@|.*[~^]\d*|.*@\{.*\}|[0-9a-f]{7,40}|(?:origin|upstream)/.*")
-_LOOKS_LIKE_FILE = re.compile(r"\.{1,2}|\.{0,2}/.*|.*[/*]|.*\.[A-Za-z]\w{0,7}|.*\*.*")
+_REVISION = re.compile(r"HEAD|@|.*[~^]\d*|(?=.*@\{).*\}|[0-9a-f]{7,40}|(?:origin|upstream)/.*")
+_LOOKS_LIKE_FILE = re.compile(r"\.{1,2}|\.{0,2}/.*|.*[/*]|.*\.[A-Za-z]\w{0,7}|[^*]*\*.*")
 _TRACKED: tuple[FileState, ...] = ("committed", "modified")
 
 

@@ -15,10 +15,10 @@ from compass.shell.model import UNKNOWN
 
 Actions = tuple[TargetAction | None, ...]  # what a function does to each of its leading arguments
 
-QUOTED = r'"(?:[^"\\]|\\.)*+"'
-_BEFORE_VALUE = r"(?<![\w)\]] )(?<![\w)\]])|\b(?:if|unless|while|and|or|not|split|grep|return) "
+QUOTED = r'(?<!\\)"(?:[^"\\]|\\.)*+"'
+_BEFORE_VALUE = r"(?<![\w)\]] )(?<![\w)\]\\])|\b(?:if|unless|while|and|or|not|split|grep|return) "
 SLASHED = rf"(?:{_BEFORE_VALUE})/(?:[^/\\\n]|\\.)++/"  # a regular expression, not a division
-_STRING = rf"{QUOTED}|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`"
+_STRING = rf"{QUOTED}|(?<!\\)(?:'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`)"
 _NAME = r"[$@]?\w+(?:(?:\.|::)\w+)*+"
 _PERL_PATTERN = r"\b(?:s|tr|y)([/|#!,])(?:(?:\\.|(?!\1)[^\\])*+\1){2}"
 _MAX_ARGUMENT_TOKENS = 60
@@ -192,7 +192,7 @@ def _text(tokens: list[str], values: dict[str, str]) -> str:
     parts = []
     for token in tokens:
         if len(token) > 1 and token[0] in "'\"`":
-            parts.append(re.sub(r"[$#]\{[^}]*\}|\$\w+", UNKNOWN, token[1:-1]))
+            parts.append(re.sub(r"[$#]\{[^}]*\}?|\$\w+", UNKNOWN, token[1:-1]))
         elif token not in "+.,":
             parts.append(values.get(token, UNKNOWN)[:4096])
     if "(" in tokens:
