@@ -9,13 +9,16 @@ from compass.base.git import git
 from compass.base.text import one_line
 from compass.cli.output import JsonFlag, say, say_json
 from compass.context import Context, current_context
+from compass.gate.remembered import as_house_rules
 from compass.holds import lasting
 from compass.holds.in_force import LimitInForce, limits_in_project
 from compass.hooks.agents.registry import ADAPTERS, with_all_agents
 from compass.model.conversation import Instructions
 from compass.model.remembered import RememberedAnswer
 
-rules = typer.Typer(help="List the remembered answers and house rules of this project.")
+rules = typer.Typer(help="List, add and forget this project's rules and remembered answers.")
+adding = typer.Typer(help="Add a rule to this project.", no_args_is_help=True)
+rules.add_typer(adding, name="add")
 
 
 @rules.callback(invoke_without_command=True)
@@ -24,7 +27,8 @@ def list_rules(command: typer.Context, as_json: JsonFlag = False) -> None:
         return
     context = current_context()
     answers, files = lasting.remembered_answers(context), project_instructions(context)
-    limits = limits_in_project(context, files)
+    notes = as_house_rules([each.words for each in answers if each.answer == "note"])
+    limits = limits_in_project(context, (notes, *files))
     if as_json:
         for fields in (
             *map(_answer_fields, answers),
@@ -40,13 +44,55 @@ def list_rules(command: typer.Context, as_json: JsonFlag = False) -> None:
         say("Drop an answer with: compass rules forget ID")
 
 
+_Path = Annotated[
+    str,
+    typer.Option(
+        "--path",
+        metavar="GLOB",
+        help="A change there, from the project's top. A bare name matches in every folder.",
+        show_default=False,
+    ),
+]
+_Command = Annotated[
+    str,
+    typer.Option(
+        "--command",
+        metavar="COMMAND",
+        help="A command that starts so, however it is wrapped or spelt.",
+        show_default=False,
+    ),
+]
+
+
+@adding.command()
+def never(path: _Path = "", command: _Command = "") -> None:
+    """Deny a change to a path, or a command."""
+    _report(lasting.add(current_context(), "never", path=path, command=command, by="cli"))
+
+
+@adding.command()
+def ask(path: _Path = "", command: _Command = "") -> None:
+    """Always ask you about a change to a path, or about a command."""
+    _report(lasting.add(current_context(), "ask", path=path, command=command, by="cli"))
+
+
+@adding.command()
+def note(text: Annotated[list[str], typer.Argument(metavar="TEXT")]) -> None:
+    """Add a house rule in your own words, for the judge and for the agent."""
+    _report(lasting.add(current_context(), "note", text=" ".join(text), by="cli"))
+
+
+def _report(rule: RememberedAnswer) -> None:
+    say(f"Added {rule.id}: {one_line(rule.sentence)}")
+
+
 @rules.command()
 def forget(
     answer_id: Annotated[str, typer.Argument(metavar="ID", help="From `compass rules`.")],
 ) -> None:
-    """Drop an always or a never."""
+    """Drop a rule, an always or a never."""
     answer = lasting.forget(current_context(), answer_id)
-    say(f"Forgot: {answer.answer} {one_line(answer.kind.words)}.")
+    say(f"Forgot: {one_line(answer.sentence).removesuffix('.')}.")
 
 
 def project_instructions(context: Context) -> tuple[Instructions, ...]:
@@ -70,7 +116,7 @@ def _section(title: str, lines: list[str]) -> None:
 
 def _answer_line(answer: RememberedAnswer) -> str:
     day = datetime.fromtimestamp(answer.at).date()
-    words = one_line(f"{answer.answer} {answer.words}")
+    words = one_line(answer.sentence)
     return f"{answer.id}  {words} ({day}, from the {answer.by})"
 
 

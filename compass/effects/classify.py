@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -14,7 +14,7 @@ from compass.model.call import Call, EditFiles, OtherAction, RunShell
 from compass.model.effect import Effect, Target, TargetAction
 from compass.model.things import ToolCall
 from compass.model.workspace import Workspace
-from compass.shell.analysis import analyse, analysis_of
+from compass.shell.analysis import UNPARSED, analyse, analysis_of
 from compass.shell.walk import likely_commands
 
 _OPERATIONS_SHOWN = 4
@@ -46,6 +46,16 @@ def likely_targets(call: Call, workspace: Workspace) -> Iterator[Target]:
         named = [change.target for change in analyse(shlex.join(argv), cwd, workspace).changes]
         for target in with_pushes_resolved(named, workspace):
             yield _canonical_target(target, workspace)
+
+
+def commands_of(call: Call, workspace: Workspace) -> Sequence[tuple[str, ...]]:
+    """Each argv that the call would run, in wrappers and in the project's scripts too."""
+    if not isinstance(call.action, RunShell):
+        return ()
+    analysis = analysis_of(call, working_folder(call, workspace), workspace)
+    if any(change.target == UNPARSED for change in analysis.changes):
+        return likely_commands(call.command)
+    return [tuple(word.text for word in command.words) for command in analysis.commands]
 
 
 def _is_extra(tool_name: str, settings: Settings) -> bool:

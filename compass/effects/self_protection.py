@@ -15,42 +15,43 @@ from compass.effects.places import in_main_tree
 from compass.effects.settings_edits import SettingsFile, changed_setting
 from compass.model.call import Call
 from compass.model.effect import Effect, Target
+from compass.model.things import ToolCall
 from compass.model.workspace import Workspace, is_within
 from compass.shell.analysis import UNPARSED
 
+# By the words that follow `compass`.
 _COMMANDS = {
-    "compass:resolve": "would answer a hold, which only you may do",
-    "compass:rules": "would drop an answer that you asked Compass to remember",
-    "compass:undo": "would undo changes, which only you may do",
-    "compass:redo": "would take back an undo, which only you may do",
-    "compass:snapshots": "would delete the saved copies that undo needs",
-    "compass:hook": "would send Compass an event, which only the agent's own hooks may do",
-    "compass:*": "would run a Compass command that the line doesn't show",
-    "compass:python": "would call Compass's own code",
-    "compass:bypass": "would start an agent with Compass loosened",
-    "compass:uninstall": "would remove Compass's hooks",
-    "compass:trust": "would trust this project's settings, which only you may do",
-    "compass:config": "would change Compass's settings",
-    "compass:guards:reset": "would reset Compass's guards",
-    "compass:calibrate": "would change Compass's thresholds",
+    ("resolve",): "would answer a hold, which only you may do",
+    ("tell",): "would speak to an agent in your name",
+    ("rules", "add"): "would add a rule, which only you may do",
+    ("rules",): "would drop an answer that you asked Compass to remember",
+    ("undo",): "would undo changes, which only you may do",
+    ("redo",): "would take back an undo, which only you may do",
+    ("snapshots",): "would delete the saved copies that undo needs",
+    ("hook",): "would send Compass an event, which only the agent's own hooks may do",
+    ("python",): "would call Compass's own code",
+    ("bypass",): "would start an agent with Compass loosened",
+    ("uninstall",): "would remove Compass's hooks",
+    ("trust",): "would trust this project's settings, which only you may do",
+    ("config",): "would change Compass's settings",
+    ("guards", "reset"): "would reset Compass's guards",
+    ("calibrate",): "would change Compass's thresholds",
 }
-_PLUGIN_REMOVAL = re.compile(
-    r"\w+:plugins?:(?:marketplace:)?(?:disable|uninstall|remove|rm)(?:$|:.*compass)", re.IGNORECASE
-)
-_PACKAGE_REMOVAL = re.compile(r"(?:pip|pipx|uv)(?::\w+)?:(?:uninstall|remove)")
+_PLUGIN_REMOVALS = ("disable", "uninstall", "remove", "rm")
 _PACKAGE = re.compile(r"compass[-_.]gate", re.IGNORECASE)
 _STARTUP_FILE = re.compile(
     r"/\.(?:(?:ba|z)sh(?:rc|env|_profile)|z?profile|envrc|env)$|/config\.fish$"
 )
-_VARIABLE = re.compile(r"\b(?:COMPASS_[A-Z_]+|ONLOOKER_DIR)\b")
+_VARIABLE = re.compile(r"\b(?:COMPASS_[A-Z_]+|ONLOOKER_DIR|CLAUDE_CODE_(?:SAFE_MODE|SIMPLE))\b")
 _IN_UNREAD_CODE = re.compile(
-    r"compass(?:\.exe)?\s+(?:resolve|hook|uninstall|trust|undo|redo|config\s+(?:un)?set"
-    r"|guards\s+reset|rules\s+forget|snapshots\s+clear"
+    r"compass(?:\.exe)?\s+(?:resolve|tell|hook|uninstall|trust|undo|redo|config\s+(?:un)?set"
+    r"|guards\s+reset|rules\s+(?:add|forget)|snapshots\s+clear"
     r"|calibrate\b(?:(?!compass(?:\.exe)?\s+calibrate\b).)*--apply)"
     r"|compass\.toml|\.onlooker[/\\]compass",
     re.IGNORECASE,
 )
 _OWN_SETTINGS = "compass.toml"
+_UNREAD = (UNPARSED.thing, ToolCall("PowerShell"))
 
 
 def tampering(call: Call, effect: Effect, workspace: Workspace) -> str | None:
@@ -61,13 +62,13 @@ def tampering(call: Call, effect: Effect, workspace: Workspace) -> str | None:
     if not effect.is_gated:
         return None
     # A shell runs the lines before the one that it can't parse.
-    is_unread = any(t.name in (UNPARSED.name, "tool:PowerShell") for t in effect.targets)
+    is_unread = any(target.thing in _UNREAD for target in effect.targets)
     if is_unread and _names_controls(call.command, workspace):
         return "This command names Compass's own commands or settings."
     protected = _Protected(call, workspace) if any(t.is_path for t in effect.targets) else None
     for target in effect.targets:
         reasons = (
-            protected.reasons(target) if protected and target.is_path else _of_name(call, target)
+            protected.reasons(target) if protected and target.is_path else _of_command(call, target)
         )
         if reason := next(reasons, None):
             return f"This call {reason}."
@@ -79,13 +80,23 @@ def _names_controls(command: str, workspace: Workspace) -> bool:
     return bool(_IN_UNREAD_CODE.search(command)) or any(key in command for key in switches)
 
 
-def _of_name(call: Call, target: Target) -> Iterator[str]:
-    name = target.name
-    yield from (reason for start, reason in _COMMANDS.items() if name.startswith(start))
-    # A target's name lists only the first few packages.
-    removes_package = _PACKAGE_REMOVAL.match(name) and _PACKAGE.search(call.command)
-    if removes_package or _PLUGIN_REMOVAL.match(name):
+def _of_command(call: Call, target: Target) -> Iterator[str]:
+    yield from (why for words, why in _COMMANDS.items() if target.is_command("compass", *words))
+    if target.is_command("compass") and not target.exact:
+        yield "would run a Compass command that the line doesn't show"
+    if _removes_compass(call, [word.lower() for word in target.command]):
         yield "would remove Compass"
+
+
+def _removes_compass(call: Call, command: list[str]) -> bool:
+    match [word for word in command if word != "marketplace"]:
+        case _, "plugin" | "plugins", verb, *names if verb in _PLUGIN_REMOVALS:
+            return not names or any("compass" in name for name in names)
+        case "pip" | "pipx" | "uv", *words:
+            removes = any(word.startswith(("uninstall", "remove")) for word in words[:2])
+            # A target lists only the first few packages.
+            return removes and bool(_PACKAGE.search(call.command))
+    return False
 
 
 class _Protected:

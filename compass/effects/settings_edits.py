@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from compass.base.fields import object_in, objects_in
+from compass.base.text import read_text
 from compass.effects.paths import absolute, canonical, working_folder
 from compass.model.call import Call, FileEdit, Replacement
 from compass.model.effect import Target
@@ -19,9 +20,10 @@ from compass.shell.analysis import analysis_of
 from compass.shell.changes import Change
 
 _MAX_BYTES = 5_000_000
-_OWN_VARIABLE = re.compile(r"COMPASS_\w+|ONLOOKER_DIR", re.IGNORECASE)
+_VARIABLES = "ONLOOKER_DIR|CLAUDE_CODE_SAFE_MODE|CLAUDE_CODE_SIMPLE"
+_OWN_VARIABLE = re.compile(rf"COMPASS_\w+|{_VARIABLES}", re.IGNORECASE)
 _OWN_HOOK = re.compile(r"compass(?:/hooks/|\.hooks|['\"]? hook\b)|COMPASS_")
-_OWN_WORDS = r"(?<![\w-])compass(?![a-z-])|ONLOOKER_DIR"
+_OWN_WORDS = rf"(?<![\w-])compass(?![a-z-])|{_VARIABLES}"
 _REMOVES = re.compile(r"\b(?:del\w*|pop|clear|remove|filter|select|map\w*|sed|perl|grep|awk)\b")
 _ENTRIES = "Compass's entries"
 
@@ -202,7 +204,7 @@ def _read(path: str, workspace: Workspace) -> str | None:
     file = Path(path)
     try:
         if workspace.on_disk and file.is_file() and file.stat().st_size <= _MAX_BYTES:
-            return file.read_text(encoding="utf-8-sig")
+            return read_text(file)
     except (OSError, ValueError):
         pass
     return None

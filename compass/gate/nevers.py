@@ -27,25 +27,18 @@ from compass.model.things import Database, Request
 from compass.model.workspace import Workspace, is_within
 from compass.shell.table import is_database_client, is_database_tool
 
-_MOST_FILES = 20_000  # looked at under a forbidden folder, after which a glob may reach any
+MOST_FILES = 20_000  # looked at under a forbidden folder, after which a glob may reach any
 
 # Programs, subcommands and options that do the same, each under the first of its names.
 _SPELLINGS = (
     *("npm pnpm yarn bun", "kubectl k oc microk8s.kubectl", "terraform tofu terragrunt"),
     *("docker podman nerdctl", "fly flyctl", "netlify ntl", "serverless sls", "rails rake"),
     *("manage.py django-admin django", "apt apt-get aptitude", "conda mamba micromamba"),
-    *(
-        "mvn mvnw",
-        "gradle gradlew",
-        "scp rsync",
-        "gh glab",
-        "pr mr",
-        "create new",
-        "checkout switch",
-    ),
-    *("install i add", "remove rm un uninstall del delete", "upgrade update", "-v --volumes"),
-    *("-f --force", "-d --delete", "-g --global", "--prod --production", "--repo -R"),
-    *("--namespace -n", "--app -a", "--env --environment -e", "--host -h -H"),
+    *("mvn mvnw", "gradle gradlew", "scp rsync", "gh glab", "pr mr", "create new"),
+    *("checkout switch", "install i add", "remove rm un uninstall del delete", "upgrade update"),
+    *("-v --volumes", "-r -R --recursive", "-f --force", "-d --delete", "-g --global"),
+    *("--prod --production", "--repo -R", "--namespace -n", "--app -a", "--host -h -H"),
+    "--env --environment -e",
 )
 _FIRST_SPELLING = {name: names.split()[0] for names in _SPELLINGS for name in names.split()}
 _SAME_WORDS = (
@@ -65,13 +58,17 @@ def is_forbidden(target: Target, never: ActKind, workspace: Workspace) -> bool:
             if not (target.is_path and _is_such_a_change(target, verb)):
                 return False
             target = replace(target, name=as_on_disk(target.name, workspace))
-            return _reaches(target, _located("/".join(steps), target, workspace), workspace)
+            return reaches(target, located("/".join(steps), target, workspace), workspace)
         case "run", command, *ending:
             is_as_grave = target.destroys or target.may_destroy or DESTROYING not in ending
             return is_as_grave and _is_command(target, command, workspace)
         case "tool", name:
             return target.name == name
     return target.push is not None and _is_push(target.push, never.key)
+
+
+def is_same_word(one: str, other: str) -> bool:
+    return one == other or any({one, other} <= set(names.split()) for names in _SPELLINGS)
 
 
 def _is_such_a_change(target: Target, verb: str) -> bool:
@@ -83,7 +80,7 @@ def _is_such_a_change(target: Target, verb: str) -> bool:
     return target.action != "record"
 
 
-def _located(name: str, target: Target, workspace: Workspace) -> str:
+def located(name: str, target: Target, workspace: Workspace) -> str:
     """A forbidden path, in the worktree in which the target lies."""
     if name.startswith("~"):
         return workspace.home + name[1:]
@@ -94,7 +91,7 @@ def _located(name: str, target: Target, workspace: Workspace) -> str:
     return posixpath.normpath(posixpath.join(top, name))
 
 
-def _reaches(target: Target, path: str, workspace: Workspace) -> bool:
+def reaches(target: Target, path: str, workspace: Workspace) -> bool:
     name = target.name
     if is_within(name, path):
         return True
@@ -117,10 +114,10 @@ def _glob_reaches(target: Target, path: str, workspace: Workspace) -> bool:
     may_create = not target.exact and (target.action == "write" or is_one_name)
     if not workspace.on_disk or (may_create and target.action in ("write", "edit")):
         return True
-    found = list(islice(_files_at(path), _MOST_FILES))
+    found = list(islice(_files_at(path), MOST_FILES))
     if target.action in ("write", "edit") and "**" not in glob:  # of files, not of their folders
         found = [file for file in found if file.count("/") == glob.count("/")]
-    return len(found) == _MOST_FILES or any(covers(glob, file) for file in found)
+    return len(found) == MOST_FILES or any(covers(glob, file) for file in found)
 
 
 def _files_at(path: str) -> Iterator[str]:

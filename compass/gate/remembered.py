@@ -1,23 +1,27 @@
-"""Applying a project's always and never answers to a write."""
+"""Applying a project's remembered answers and added rules to a call."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product
 
 from compass.base.errors import CompassError
-from compass.effects.classify import likely_targets
-from compass.evidence.gather import gather_evidence
+from compass.effects.classify import commands_of, likely_targets
 from compass.gate.act_kinds import Act, acts_of, loses_something, targets_of
 from compass.gate.nevers import is_forbidden
-from compass.model.conversation import Conversation
-from compass.model.effect import Target
-from compass.model.remembered import ALWAYS, NEVER, Lasting, RememberedAnswer
+from compass.gate.rules import as_commands, changes_path, starts_so
+from compass.model.call import Call
+from compass.model.conversation import Conversation, Instructions
+from compass.model.effect import Effect, Target
+from compass.model.remembered import ALWAYS, ASK, NEVER, NOTES, ActKind, RememberedAnswer
+from compass.model.things import Command
 from compass.model.verdict import Verdict
+from compass.model.workspace import Workspace
 from compass.model.write import ProposedWrite, StatedLimit
 from compass.shell.analysis import UNPARSED
 from compass.store.remembered import AnswerFile, ProjectAnswers
 
 LASTING_ANSWERS_SHOWN = 10  # to the model
+
+_COULD = " This call could do that: it doesn't show all that it changes."
 
 
 class Remembered:
@@ -26,22 +30,31 @@ class Remembered:
     def __init__(self, file: AnswerFile | None = None) -> None:
         self._file = file
 
-    def verdict(self, write: ProposedWrite) -> Verdict | None:
-        if not self._read().lasting:
-            return None
-        return self.never(write) or self.always(write, gather_evidence(write).broken_limits)
+    def gated(self, call: Call, effect: Effect, workspace: Workspace) -> Effect:
+        """A command that only reads or runs is gated too, where a rule names it."""
+        if effect.is_gated:
+            return effect
+        for rule in self._lasting("never", "ask"):
+            if rule.kind.key[0] == "command" and _runs(call, effect, rule.kind, workspace):
+                _, program, *words = rule.kind.key
+                name = " ".join([program, *words])
+                command = Command(program.rpartition("/")[2], tuple(words))
+                target = Target.of(command, "opaque", act=name)
+                return replace(
+                    effect, kind="write", targets=(target,), operation=name, bare_command=name
+                )
+        return effect
 
     def never(self, write: ProposedWrite) -> Verdict | None:
         """A hold, if the write is of a kind that the user has forbidden."""
-        answers = self._lasting("never")
-        targets = _with_unparsed_pieces(write) if answers else ()
-        for target, never in product(targets, answers):
-            if is_forbidden(target, never.kind, write.workspace):
-                rationale = f"You said never: {never.kind.words} (answer {never.id})."
-                if not target.exact:
-                    rationale += " This call could do that: it doesn't show all that it changes."
-                return Verdict("hold", NEVER, concern="scope", rationale=rationale)
-        return None
+        return _objection(write, self._lasting("never"), NEVER)
+
+    def ask(self, write: ProposedWrite) -> Verdict | None:
+        """A hold, if the user wants to be asked about such a write."""
+        return _objection(write, self._lasting("ask"), ASK)
+
+    def notes(self) -> list[str]:
+        return [note.words for note in self._lasting("note")]
 
     def always(self, write: ProposedWrite, broken_limits: Sequence[StatedLimit]) -> Verdict | None:
         """A pass, if the user has allowed every part of the write."""
@@ -56,11 +69,14 @@ class Remembered:
         return Verdict("pass", ALWAYS, rationale=f"You said always: {words}.")
 
     def with_past_answers(self, conversation: Conversation) -> Conversation:
-        """The lasting answers, and then the latest of the others, newest last."""
-        answers = self._read()
-        lasting = [f"{each.answer}: {each.kind.words}" for each in answers.lasting]
-        lines = [*lasting[-LASTING_ANSWERS_SHOWN:], *answers.recent]
-        return replace(conversation, past_answers=tuple(lines)) if lines else conversation
+        """The lasting answers, then the latest of the others. The notes join the house rules."""
+        lasting = [f"{each.answer}: {each.kind.words}" for each in self._lasting("always", "never")]
+        if lines := (*lasting[-LASTING_ANSWERS_SHOWN:], *self._read().recent):
+            conversation = replace(conversation, past_answers=lines)
+        if notes := self.notes():
+            others = (each for each in conversation.instructions if each.source != NOTES)
+            conversation = replace(conversation, instructions=(as_house_rules(notes), *others))
+        return conversation
 
     def problem(self) -> str | None:
         """Why the answers don't apply, if they can't be read."""
@@ -71,13 +87,46 @@ class Remembered:
             return str(error)
         return None
 
-    def _lasting(self, answer: Lasting) -> list[RememberedAnswer]:
-        return [each for each in self._read().lasting if each.answer == answer]
+    def _lasting(self, *answers: str) -> list[RememberedAnswer]:
+        return [each for each in self._read().lasting if each.answer in answers]
 
     def _read(self) -> ProjectAnswers:
         if self._file is None or self.problem():
             return ProjectAnswers(project="")
         return self._file.read()
+
+
+def as_house_rules(notes: Sequence[str]) -> Instructions:
+    return Instructions(NOTES, "".join(f"- {note}\n" for note in notes))
+
+
+def _objection(
+    write: ProposedWrite, answers: Sequence[RememberedAnswer], reason: str
+) -> Verdict | None:
+    targets = list(_with_unparsed_pieces(write)) if answers else []
+    lead = "You said never:" if reason == NEVER else "You said to ask before the agent may"
+    for answer in answers:
+        kind, workspace = answer.kind, write.workspace
+        rationale = f"{lead} {kind.words} (answer {answer.id})."
+        if kind.key[0] == "command":
+            if _runs(write.call, write.effect, kind, workspace):
+                return Verdict("hold", reason, concern="scope", rationale=rationale)
+        elif met := next((each for each in targets if _is_of(each, kind, workspace)), None):
+            rationale += "" if met.exact else _COULD
+            return Verdict("hold", reason, concern="scope", rationale=rationale)
+    return None
+
+
+def _is_of(target: Target, kind: ActKind, workspace: Workspace) -> bool:
+    if kind.key[0] == "path":
+        return changes_path(target, kind.key[1], workspace)
+    return is_forbidden(target, kind, workspace)
+
+
+def _runs(call: Call, effect: Effect, rule: ActKind, workspace: Workspace) -> bool:
+    resolved = (argv for target in effect.targets for argv in as_commands(target))
+    commands = dict.fromkeys([*commands_of(call, workspace), *resolved])
+    return any(starts_so(argv, rule.key[1:]) for argv in commands)
 
 
 def _with_unparsed_pieces(write: ProposedWrite) -> Iterator[Target]:

@@ -9,8 +9,9 @@ from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail, one_line
 from compass.context import Context
 from compass.gate.act_kinds import LOSS, UNKNOWN, Act, acts_of, loses_something
+from compass.gate.rules import command_rule, path_rule
 from compass.model.hold import Answerer, Hold
-from compass.model.remembered import ActKind, Lasting, LastingOffer, RememberedAnswer
+from compass.model.remembered import ASK, ActKind, Added, Lasting, LastingOffer, RememberedAnswer
 from compass.model.verdict import EARLIER_WRITE
 from compass.store.remembered import AnswerFile, ProjectAnswers
 
@@ -18,6 +19,7 @@ MOST_KINDS = 5  # for one answer: a longer list would be agreed to unread
 RECENT_ANSWERS = 10
 COUNTED_KINDS = 500
 SUGGEST_AT = 2
+LONGEST_RULE = 2_000  # characters
 
 _NOT_THE_WRITE_ITSELF = {
     "self_protection": "Only you may change Compass, so it asks each time.",
@@ -73,6 +75,41 @@ def remember(context: Context, hold: Hold, answer: Lasting, by: Answerer) -> Non
             )
 
 
+def add(
+    context: Context,
+    answer: Added,
+    *,
+    path: str = "",
+    command: str = "",
+    text: str = "",
+    by: Answerer = "dashboard",
+) -> RememberedAnswer:
+    """A never or an ask takes a path or a command, and a note takes text.
+
+    An earlier rule about the same thing gives way to this one.
+    """
+    if len(path + command + text) > LONGEST_RULE:
+        raise CompassError(f"A rule may have {LONGEST_RULE:,} characters at most.")
+    if answer == "note":
+        kind = _note(text, has_more=bool(path or command))
+    elif text or bool(path) == bool(command):
+        raise CompassError(f"Give {answer} either a path or a command.")
+    else:
+        kind = path_rule(path, context.workspace) if path else command_rule(command)
+    rule = RememberedAnswer(id_of(kind), answer, kind, time.time(), by)
+    with AnswerFile(context.storage.path, context.workspace.project).editing() as answers:
+        answers.version = 2
+        answers.lasting = [*(each for each in answers.lasting if each.id != rule.id), rule]
+    return rule
+
+
+def _note(text: str, has_more: bool) -> ActKind:
+    words = one_line(text).strip()
+    if has_more or not words:
+        raise CompassError("A note takes some text, and no path or command.")
+    return ActKind(("note", words), words)
+
+
 def note_answer(context: Context, hold: Hold) -> bool:
     """Keep a one-off answer for the model. True if this is the time to suggest always."""
     if hold.resolution not in _IN_WORDS or hold.verdict.reason in _NOT_THE_WRITE_ITSELF:
@@ -119,6 +156,8 @@ def _count_proceed(answers: ProjectAnswers, ids: list[str]) -> bool:
 def _beyond_always(hold: Hold, acts: list[Act]) -> str:
     if hold.guards:
         return "A guard asked about this call. To stop that, change the guard."
+    if hold.verdict.reason == ASK:
+        return "You told Compass to ask about this. To stop that, forget the rule."
     # A model doesn't say where its limit stands, so it counts as the conversation's.
     sources = [limit.source for limit in hold.broken_limits]
     if not all(sources) or (hold.verdict.breaks_limit and not sources):

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from compass.model.remembered import ALWAYS, NEVER
+from compass.model.remembered import ALWAYS, ASK, NEVER
 from compass.model.verdict import EARLIER_WRITE, UNCHECKED, Verdict
 
 Standing = Literal["pass", "flag", "hold", "skip", "unchecked"]
@@ -18,6 +18,7 @@ REASON_WORDS = {
     EARLIER_WRITE: "an earlier write is in doubt",
     ALWAYS: "you said always",
     NEVER: "you said never",
+    ASK: "you said to ask",
     "granted": "you let it through",
     "pending": "its hold is still open",
     "cancelled": "you cancelled it",

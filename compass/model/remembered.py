@@ -1,14 +1,18 @@
-"""Always and never: answers that outlast a hold."""
+"""Answers that outlast a hold, and the rules that a user adds."""
 
 import re
 from dataclasses import dataclass
 from typing import Literal
 
 Lasting = Literal["always", "never"]
+Added = Literal["never", "ask", "note"]
 
 # The reasons of the verdicts that they give.
 ALWAYS = "remembered_always"
 NEVER = "remembered_never"
+ASK = "remembered_ask"
+
+NOTES = "compass rules"  # the source of the notes, among the house rules
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +45,7 @@ class LastingOffer:
 @dataclass(frozen=True, slots=True)
 class RememberedAnswer:
     id: str
-    answer: Lasting
+    answer: Lasting | Added
     kind: ActKind
     at: float
     by: str  # the place from which it was given
@@ -49,7 +53,13 @@ class RememberedAnswer:
 
     @property
     def words(self) -> str:
+        """What follows the answer: "never" + "change *.lock"."""
         return self.kind.words + in_spite_of(self.despite)
+
+    @property
+    def sentence(self) -> str:
+        lead = {"ask": "ask before the agent may", "note": "note:"}.get(self.answer, self.answer)
+        return f"{lead} {self.words}"
 
 
 def in_spite_of(rules: tuple[str, ...]) -> str:

@@ -37,6 +37,7 @@ _FILE_NAME = re.compile(r"[^\s=:,]*\.[A-Za-z]\w{0,7}")  # not a format, as in `-
 @dataclass(slots=True)
 class Analysis:
     changes: list[Change] = field(default_factory=list)
+    commands: list[Invocation] = field(default_factory=list)  # wrappers among them
     runs: bool = False
     may_write_more: bool = False
     bare_command: str = ""  # filled in only where something changes
@@ -93,6 +94,7 @@ def _analyse(
     walker = Walker(workspace.project)
     script = walker.follow(command, Scope(place, _known_variables(place, workspace)))
     analysis = Analysis(runs=script.has_unknown_wrapper, may_write_more=script.has_unknown_wrapper)
+    analysis.commands += script.wrappers
     text: list[Word] = []
     for previous, step in zip([None, *script.steps], script.steps, strict=False):
         if isinstance(step, Redirection):
@@ -100,6 +102,7 @@ def _analyse(
             continue
         report = _examine(step, workspace)
         apply_patterns(write_patterns, report)
+        analysis.commands.append(step)
         analysis.changes += report.changes
         analysis.runs |= report.runs
         analysis.may_write_more |= report.runs and not report.only_checks
@@ -110,6 +113,7 @@ def _analyse(
                 inner = _analyse(code, step.place, workspace, write_patterns, deeper)
             except Unparsable:  # it was pieced together from another language's strings
                 continue
+            analysis.commands += inner.commands
             analysis.changes += inner.changes
             analysis.may_write_more |= inner.may_write_more
     for wrapper in script.wrappers if write_patterns else ():

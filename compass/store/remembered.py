@@ -19,7 +19,7 @@ from compass.model.remembered import RememberedAnswer
 
 
 class ProjectAnswers(BaseModel):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1  # 2 once it has held an added rule
     project: str
     lasting: list[RememberedAnswer] = []
     proceeds: dict[str, int] = {}  # how often each kind of act was let through, by its id
