@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from compass.base.errors import CompassError
 from compass.effects.classify import commands_of, likely_targets
+from compass.evidence.gather import gather_evidence
 from compass.gate.act_kinds import Act, acts_of, loses_something, targets_of
 from compass.gate.nevers import is_forbidden
 from compass.gate.rules import as_commands, changes_path, starts_so
@@ -29,6 +30,12 @@ class Remembered:
 
     def __init__(self, file: AnswerFile | None = None) -> None:
         self._file = file
+
+    def verdict(self, write: ProposedWrite) -> Verdict | None:
+        if not self._read().lasting:
+            return None
+        broken = gather_evidence(write).broken_limits
+        return self.never(write) or self.ask(write) or self.always(write, broken)
 
     def gated(self, call: Call, effect: Effect, workspace: Workspace) -> Effect:
         """A command that only reads or runs is gated too, where a rule names it."""

@@ -13,16 +13,22 @@ from compass.model.workspace import Workspace
 from compass.shell.arguments import Arguments, split_arguments
 from compass.shell.bare import bare_command
 from compass.shell.changes import Change, Report, file_change
-from compass.shell.limits import OverLimit, Unparsable, check_nesting
-from compass.shell.model import Invocation, Place, Redirection, Word, shown
-from compass.shell.patterns import apply_patterns
-from compass.shell.powershell import as_shell
+from compass.shell.expansion import Scope
+from compass.shell.model import (
+    Invocation,
+    OverLimit,
+    Place,
+    Redirection,
+    Unparsable,
+    Word,
+    check_nesting,
+    shown,
+)
+from compass.shell.powershell import as_shell, cmdlet, is_cmdlet
 from compass.shell.programs import READERS
-from compass.shell.programs.cmdlets import cmdlet, is_cmdlet
 from compass.shell.programs.compass import note_own_code
-from compass.shell.state import Scope
 from compass.shell.table import Tool, apply_rules, is_dry_run, tool_named
-from compass.shell.unknown import note_destroying_verb
+from compass.shell.unknown import apply_patterns, note_destroying_verb
 from compass.shell.walk import Walker
 
 UNPARSED = Target.of(UnreadCommand("unparsed"), "opaque", exact=False)

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from compass.shell.model import UNKNOWN, VAGUE, Script, Source, Span, Word
-from compass.shell.prepare import HERE_STRING_MARK, HEREDOC_MARK, Heredoc
+from compass.shell.syntax import HERE_STRING_MARK, HEREDOC_MARK, Heredoc
 
 LEFT_OUT = "…"
 

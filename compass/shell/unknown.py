@@ -1,13 +1,18 @@
-"""What can be told of a program that the table doesn't know, from the shape of its arguments."""
+"""What can be told of a program that the table doesn't know.
+
+The shape of its arguments tells some of it, and the user's `bash_write_patterns` the rest.
+"""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+import regex
+
 from compass.model.things import Database
 from compass.shell.arguments import split_arguments
 from compass.shell.changes import Report, as_name
-from compass.shell.model import Invocation, Word
+from compass.shell.model import UNKNOWN, Invocation, Word
 from compass.shell.table import Tool, tool_named
 
 _DESTROYING = re.compile(
@@ -49,6 +54,8 @@ _TELLING_READERS = (
     *("git", "forge", "sql", "sql_file", "mongo", "curl", "wget", "transfer", "python", "script"),
     *("sed", "find", "tar"),
 )
+
+_PATTERN_SECONDS = 0.05
 
 
 def wrapped_command(invocation: Invocation) -> Invocation | None:
@@ -149,3 +156,33 @@ def _report(report: Report, subcommand: list[str], rest: list[str]) -> None:
     # A program in a temp folder or the project, run on a temp folder, is being tried out.
     is_at_hand = "/" in report.invocation.words[0].text
     report.named("delete", program, *subcommand, *subjects, subjects=subjects, local=is_at_hand)
+
+
+def apply_patterns(write_patterns: Sequence[str], report: Report) -> None:
+    if report.changes or not write_patterns:
+        return
+    invocation = report.invocation
+    # An argument that holds a space is text, which a pattern must not see.
+    words = [UNKNOWN if " " in text or "\n" in text else text for text in invocation.argv]
+    if "--help" in words or "--dry-run" in words:
+        return
+    line = " ".join(words) + " "
+    starts = [0, len(words[0]) - len(invocation.program)]
+    if report.runs:  # such as `python manage.py flush`; the arguments of `grep` are only text
+        starts += [found.end() for found in regex.finditer("[ /]", line[:500])]
+    for pattern in write_patterns:
+        if any(_matches(pattern, line[start:]) for start in starts):
+            subjects = [text for text in words[1:3] if regex.fullmatch(r"[\w./:][\w./:-]*", text)]
+            report.operation = " ".join([invocation.program, *subjects])
+            report.named("opaque", invocation.program, *subjects)
+            return
+
+
+def _matches(pattern: str, line: str) -> bool:
+    try:
+        found = regex.match(pattern, line, timeout=_PATTERN_SECONDS)
+    except TimeoutError:
+        return False
+    if not found or not found.end():
+        return False
+    return not regex.fullmatch(r"\w\w", line[found.end() - 1 : found.end() + 1])

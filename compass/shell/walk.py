@@ -8,14 +8,33 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
-from compass.shell.expansion import BREAK, Expander
-from compass.shell.limits import MAX_COMMAND_CHARS, MAX_STEPS, OverLimit, Unparsable, check_nesting
-from compass.shell.model import UNKNOWN, Invocation, Place, Redirection, Script, Source, Span, Word
+from compass.shell.expansion import BREAK, Expander, Scope
+from compass.shell.model import (
+    MAX_COMMAND_CHARS,
+    MAX_STEPS,
+    UNKNOWN,
+    Invocation,
+    OverLimit,
+    Place,
+    Redirection,
+    Script,
+    Source,
+    Span,
+    Unparsable,
+    Word,
+    check_nesting,
+)
 from compass.shell.powershell import as_shell
-from compass.shell.prepare import HERE_STRING_MARK, HEREDOC_MARK, Heredoc, as_quoted_word, prepare
 from compass.shell.printing import printed
-from compass.shell.state import Scope
-from compass.shell.syntax import parse, text_of
+from compass.shell.syntax import (
+    HERE_STRING_MARK,
+    HEREDOC_MARK,
+    Heredoc,
+    as_quoted_word,
+    parse,
+    prepare,
+    text_of,
+)
 from compass.shell.unknown import wrapped_command
 from compass.shell.wrappers import InnerScript, unwrap
 

@@ -11,13 +11,12 @@ from itertools import takewhile
 from compass.model.things import Host
 from compass.shell.arguments import Arguments, split_arguments
 from compass.shell.changes import as_name
-from compass.shell.find import read_find
 from compass.shell.model import UNKNOWN, VAGUE, Invocation, Place, Word
 from compass.shell.powershell import as_shell
+from compass.shell.printing import read_find
 
 SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash", "fish")
 PYTHON = re.compile(r"(?:python|pypy)[\d.]*")
-PYTHON_VALUES = ("-c", "-m", "-W", "-X")
 
 _XARGS_VALUES = ("-I", "-J", "-n", "-P", "-L", "-d", "-s", "-E", "-a", "-j", "--max-args", "--jobs")
 _PYTHON_SCRIPTS = ("manage.py", "setup.py", "compass")  # which the table of tools knows

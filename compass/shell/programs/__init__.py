@@ -3,18 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from compass.shell.changes import Report
-from compass.shell.programs import (
-    archives,
-    compass,
-    databases,
-    files,
-    git,
-    network,
-    packages,
-    python,
-    scripts,
-    text,
-)
+from compass.shell.programs import compass, databases, files, git, network, python, scripts
 
 
 def _run(report: Report) -> None:
@@ -32,11 +21,11 @@ READERS: Mapping[str, Callable[[Report], None]] = {
     "attributes": files.attributes,
     "patch": files.patch,
     "apply_patch": files.apply_patch,
-    "tar": archives.tar,
-    "unzip": archives.unzip,
-    "compress": archives.compress,
-    "sed": text.sed,
-    "awk": text.awk,
+    "tar": files.tar,
+    "unzip": files.unzip,
+    "compress": files.compress,
+    "sed": scripts.sed,
+    "awk": scripts.awk,
     "git": git.git,
     "curl": network.curl,
     "wget": network.wget,
@@ -48,7 +37,7 @@ READERS: Mapping[str, Callable[[Report], None]] = {
     "sql_file": databases.sql_file,
     "mongo": databases.mongo,
     "agent": compass.agent,
-    "package_script": packages.package_script,
+    "package_script": scripts.package_script,
     "python": python.python,
     "script": scripts.script,
 }

@@ -15,13 +15,12 @@ from compass.model.effect import TargetAction
 from compass.model.things import Database
 from compass.shell.arguments import split_arguments
 from compass.shell.changes import Report
-from compass.shell.limits import MAX_PYTHON_CHARS, OverLimit
-from compass.shell.model import UNKNOWN, VAGUE
+from compass.shell.model import MAX_PYTHON_CHARS, UNKNOWN, VAGUE, OverLimit
 from compass.shell.programs.compass import note_own_code
 from compass.shell.programs.databases import change_database_file, harm_of_sql
 from compass.shell.programs.network import request
-from compass.shell.wrappers import PYTHON_VALUES
 
+_VALUES = ("-c", "-m", "-W", "-X")
 _MAX_DEPTH = 20
 _STRING_OR_COMMENT = re.compile(
     r"#[^\n]*+|"
@@ -70,7 +69,7 @@ _HTTP_CALL = re.compile(r"(?:requests|httpx)\.(post|put|patch|delete)")
 
 def python(report: Report) -> None:
     words = report.invocation.words[1:]
-    arguments = split_arguments(words, PYTHON_VALUES, stop_at_operand=True)
+    arguments = split_arguments(words, _VALUES, stop_at_operand=True)
     code, parameters = arguments.value("-c"), arguments.texts
     report.runs = True
     if code is not None:

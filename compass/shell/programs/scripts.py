@@ -1,17 +1,18 @@
-"""File writes in JavaScript, Perl, Ruby and PHP given on the command line or on standard input.
+"""File writes in sed, awk, JavaScript, Perl, Ruby and PHP given on the line or on standard input.
 
 The code is split into strings, names and signs, so that words inside a string count for nothing.
 """
 
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 
 from compass.model.effect import TargetAction
 from compass.shell.changes import Report
-from compass.shell.limits import MAX_SCRIPT_TOKENS, OverLimit
-from compass.shell.model import UNKNOWN
+from compass.shell.model import MAX_SCRIPT_TOKENS, UNKNOWN, OverLimit, Word
+from compass.shell.table import tool_named
 
 Actions = tuple[TargetAction | None, ...]  # what a function does to each of its leading arguments
 
@@ -22,6 +23,21 @@ _STRING = rf"{QUOTED}|(?<!\\)(?:'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`)"
 _NAME = r"[$@]?\w+(?:(?:\.|::)\w+)*+"
 _PERL_PATTERN = r"\b(?:s|tr|y)([/|#!,])(?:(?:\\.|(?!\1)[^\\])*+\1){2}"
 _MAX_ARGUMENT_TOKENS = 60
+
+_SED_ADDRESS = r"(?:/(?:[^/\\\n]|\\.)*+/[IM]*|[\d$,~+!\s{};])*+"
+_SED_COMMAND = re.compile(
+    _SED_ADDRESS
+    + r"""(?:
+        [sy](?P<d>[^\\\n]) (?:(?:\\.|(?!(?P=d))[^\\])*+(?P=d)){2} [\dgpiImMe]*
+      | [aic\#](?:[^\\\n]|\\.)*+
+      | [wW][ \t]*(?P<written>[^\n]+)
+      | [^;\n}]+
+    )""",
+    re.VERBOSE | re.DOTALL,
+)
+_AWK_TOKEN = re.compile(rf"""{QUOTED}|{SLASHED}|#[^\n]*|>>|>=|\|\||\w+|[^ \t]""")
+
+_FIXES = ("--fix", "--write", "-u", "--updateSnapshot")
 
 
 @dataclass(frozen=True, slots=True)
@@ -198,3 +214,86 @@ def _text(tokens: list[str], values: dict[str, str]) -> str:
     if "(" in tokens:
         return UNKNOWN
     return re.sub(f"{UNKNOWN}+", UNKNOWN, joint.join(parts)) or UNKNOWN
+
+
+def sed(report: Report) -> None:
+    arguments = report.arguments
+    operands = list(arguments.operands)
+    in_place = arguments.has("-i", "-I", "--in-place")
+    if in_place and operands and operands[0].text in ("", ".bak", ".orig", ".tmp"):
+        del operands[0]  # BSD's `sed -i '' …`
+    scripts = arguments.values("-e", "--expression")
+    if not scripts and not arguments.has("-f", "--file"):
+        scripts, operands = operands[:1], operands[1:]
+    report.text += scripts
+    if in_place:
+        report.operation = "sed -i"
+        report.files((word.text for word in operands), "edit")
+    script = "\n".join(word.text for word in scripts)
+    at = 0
+    while "w" in script.lower() and (command := _SED_COMMAND.match(script, at)):
+        if command["written"]:
+            report.file(command["written"], "write")
+        at = command.end()
+
+
+def awk(report: Report) -> None:
+    arguments = report.arguments
+    operands = arguments.operands
+    programs: list[Word] = arguments.values("-e", "--source")
+    if arguments.has("-f"):
+        report.runs = True
+    elif not programs:
+        programs, operands = operands[:1], operands[1:]
+    report.text += [*programs, *arguments.values("-v"), *(w for w in operands if "=" in w.text)]
+    if arguments.value("-i", "--include") == "inplace":
+        report.files((word.text for word in operands if "=" not in word.text), "edit")
+    variables = dict(word.text.partition("=")[::2] for word in arguments.values("-v"))
+    for program in programs:
+        if re.search(r"[>|]|system", program.text):
+            _read_awk(_AWK_TOKEN.findall(program.text), variables, report)
+
+
+def _read_awk(tokens: list[str], variables: dict[str, str], report: Report) -> None:
+    """`>` redirects only in a print statement, outside parentheses. Elsewhere it compares."""
+    printing, depth = False, 0
+    for index, token in enumerate(tokens):
+        if token in ("print", "printf"):
+            printing, depth = True, 0
+        elif token in (";", "}", "\n"):
+            printing = False
+        elif token in "()":
+            depth += 1 if token == "(" else -1
+        elif token in (">", ">>") and printing and depth == 0:
+            path = _awk_text(tokens[index + 1 : index + 30], variables)
+            report.file(path, "write" if token == ">" else "edit")
+        elif token == "system" or (token == "|" and printing and depth == 0):
+            report.runs = True
+            report.scripts.append(_awk_text(tokens[index + 1 : index + 30], variables))
+
+
+def _awk_text(tokens: list[str], variables: dict[str, str]) -> str:
+    """The string that these tokens join into, up to the statement's end."""
+    text = ""
+    for token in tokens:
+        if token in (";", "}", "\n"):
+            break
+        if token not in "()":
+            text += token[1:-1] if token[0] == '"' else variables.get(token, UNKNOWN)
+    return re.sub(f"{UNKNOWN}+", UNKNOWN, text)
+
+
+def package_script(report: Report) -> None:
+    """`yarn prettier --write .` runs a package's program, and `npm run lint` a script."""
+    arguments, words = report.arguments, report.invocation.words
+    operands = arguments.operands[1:] if arguments.texts[:1] == ["run"] else arguments.operands
+    tool = tool_named(operands[0].text) if operands else None
+    script(report)
+    if tool and tool.reader == "run" and any(rule.writes for rule in tool.rules):
+        command = words[words.index(operands[0]) :]
+        report.scripts.append(shlex.join(word.text for word in command if word.text != "--"))
+    elif arguments.has(*_FIXES) and not arguments.has("--check"):
+        report.operation = " ".join([report.operation, *(word.text for word in operands[:1])])
+        report.picks_within(".", "edit")
+    elif report.invocation.program == "yarn" and not arguments.operands:
+        report.named("install", "yarn", "install", local=True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from compass.shell.limits import MAX_CODE_CHARS, MAX_COMMAND_CHARS, MAX_NESTING, MAX_STEPS
+from compass.shell.model import MAX_CODE_CHARS, MAX_COMMAND_CHARS, MAX_NESTING, MAX_STEPS
 from tests.support.effects import effect, summary
 from tests.support.holds import REQUEST, bash, logged
 
