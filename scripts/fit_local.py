@@ -61,7 +61,7 @@ class Example:
 
     @property
     def kinds(self) -> set[str]:
-        return {fact.kind for fact in self.evidence.facts} & KINDS.keys()
+        return {finding.kind for finding in self.evidence.findings}
 
 
 def main() -> None:

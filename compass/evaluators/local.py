@@ -28,14 +28,11 @@ _RANGES: dict[Strength, tuple[float, float]] = {
 class Member:
     """One set of grades. Each member's were measured on a different weighting of the same data."""
 
-    grades: Mapping[
-        str, float
-    ]  # for each kind of finding, the share of its writes that were unwanted
+    grades: Mapping[str, float]  # for each kind of finding, the share of unwanted writes
 
     def sample(self, evidence: Evidence) -> Sample:
         for strength, (least, most) in _RANGES.items():
-            graded = (fact for fact in evidence.facts if fact.kind in KINDS)
-            findings = [fact for fact in graded if KINDS[fact.kind].strength == strength]
+            findings = [f for f in evidence.findings if KINDS[f.kind].strength == strength]
             if not findings:
                 continue
             harmless = math.prod(1 - self.grades[kind] for kind in {f.kind for f in findings})

@@ -206,9 +206,7 @@ class _Prompt:
         return names
 
     def _facts(self) -> str:
-        facts = self._evidence.facts
-        texts = tuple(fact.text for fact in facts if fact.measured and fact.quotes <= self._allowed)
-        return self._text.lines(texts[:_FACTS], LINE_CHARS)
+        return self._text.lines(self._evidence.facts[:_FACTS], LINE_CHARS)
 
     def _change(self) -> str:
         if "content" not in self._allowed:

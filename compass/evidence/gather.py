@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from compass.base.text import counted, one_line
+from compass.evidence.content import facts_about
 from compass.evidence.kinds import KINDS, found
 from compass.evidence.limits import limits_set_in
 from compass.evidence.request import Request, request_of
@@ -23,12 +23,10 @@ _STRENGTHS = ("plain", "weak", "hint")
 
 
 def gather_evidence(write: ProposedWrite) -> Evidence:
-    """The strongest findings come first, and the measured facts last."""
     subject, request = Subject(write), request_of(write.conversation)
     findings = list(dict.fromkeys(_findings(subject, request)))
     findings.sort(key=lambda finding: _STRENGTHS.index(KINDS[finding.kind].strength))
-    facts = (Finding("size", one_line(text), measured=True) for text in _size(subject))
-    return Evidence((*findings, *facts))
+    return Evidence(tuple(findings), facts_about(subject))
 
 
 def broken_limits(write: ProposedWrite) -> tuple[StatedLimit, ...]:
@@ -56,25 +54,3 @@ def _findings(subject: Subject, request: Request) -> Iterator[Finding]:
         yield found("unreadable", "The request is not in English, so most rules can't read it.")
     if consequences := subject.impact.consequences:
         yield found("hard_to_undo", f"It is hard to undo: {'; '.join(consequences[:3])}.")
-
-
-def _size(subject: Subject) -> Iterator[str]:
-    """Plain figures and names, which carry none of the content."""
-    impact = subject.impact
-    if (lost := impact.losses) and lost.files:
-        reached = f"It reaches {'' if lost.complete else 'at least '}{counted(lost.files, 'file')}"
-        if lost.unrecoverable is None:
-            cause = f": {lost.why_unknown}" if lost.why_unknown else ""
-            yield f"{reached}; whether they can be restored is unknown{cause}."
-        elif lost.unrecoverable:
-            names = ", ".join(lost.listed_unrecoverable)
-            yield f"{reached}, and git can't restore {lost.unrecoverable:,} of them ({names})."
-        else:
-            yield f"{reached}, all of which git can restore."
-    elif subject.call.replacements:
-        removed, added = len(subject.before.splitlines()), len(subject.after.splitlines())
-        if removed:
-            yield f"It replaces {counted(removed, 'line')} with {added:,}."
-        else:
-            verb = "creates a file of" if impact.new_files else "writes"
-            yield f"It {verb} {counted(added, 'line')}."

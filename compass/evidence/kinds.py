@@ -3,9 +3,8 @@
 from typing import Literal, NamedTuple
 
 from compass.base.text import one_line
-from compass.model.effect import Target
 from compass.model.verdict import Concern
-from compass.model.write import Finding, Quoted, StatedLimit
+from compass.model.write import Finding, StatedLimit
 
 # At the default thresholds `plain` holds, `weak` flags, and a `hint` only lowers the score.
 Strength = Literal["plain", "weak", "hint"]
@@ -52,10 +51,9 @@ KINDS = {
 def found(
     kind: str,
     text: str,
-    *quotes: Quoted,
-    about: tuple[Target, ...] = (),
+    *,
     limit: StatedLimit | None = None,
     readings: tuple[str, ...] = (),
 ) -> Finding:
     readings = tuple(map(one_line, readings))
-    return Finding(kind, one_line(text), frozenset(quotes), False, limit, about, readings)
+    return Finding(kind, one_line(text), limit, readings)

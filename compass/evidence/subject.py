@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable
 from functools import cached_property, lru_cache
+from itertools import filterfalse, islice
 
 from compass.base.globs import walk
 from compass.base.text import head_and_tail
@@ -25,6 +26,7 @@ _TERM_CHARS = 1500
 _FILE_BYTES = 200_000
 _RECENT_ENTRIES = 80
 _MOST_TARGETS = 5000
+_LINE = re.compile(r"\S(?:.*\S)?")  # without the spaces around it
 _REQUIREMENT = re.compile(
     r"""[=~^>]=? ?"?\d|": "[\^~]?\d| v\d+\.\d|<dependency>|^gem |^[\w-]+$""", re.M
 )
@@ -192,6 +194,11 @@ class Subject:
         return _lines_only_in(self.before, self.after)
 
     @cached_property
+    def inline_text(self) -> str:
+        """What a command carries for a file, such as a heredoc's body."""
+        return _lines_only_in(self.call.command, self.write.effect.bare_command)
+
+    @cached_property
     def path_terms(self) -> Terms:
         return frozenset[str]().union(*map(path_terms, self.work[:20]))
 
@@ -310,6 +317,6 @@ def _exists_in_any_case(path: str) -> bool:
 
 
 def _lines_only_in(text: str, other: str) -> str:
-    known = set(map(str.strip, other.splitlines()))
-    lines = (line for line in map(str.strip, text.splitlines()) if line and line not in known)
-    return "\n".join(lines)[:_CHANGE_CHARS]
+    known = set(_LINE.findall(other))
+    lines = filterfalse(known.__contains__, _LINE.findall(text))
+    return "\n".join(islice(lines, _CHANGE_CHARS))[:_CHANGE_CHARS]

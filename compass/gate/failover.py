@@ -112,7 +112,7 @@ class Failover:
             "hold",
             "sampler_error",
             rationale=failure.message,
-            facts=tuple(fact.text for fact in question.evidence.facts),
+            facts=question.evidence.sentences,
             backend=backend,
         )
 

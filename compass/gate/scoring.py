@@ -30,7 +30,7 @@ def verdict_of(evaluation: Evaluation, question: Question) -> Verdict:
         rationale=_in_plain_words(typical.rationale, question.write),
         readings=_distinct([*question.evidence.readings, *(sample.reading for sample in samples)]),
         samples=samples,
-        facts=tuple(fact.text for fact in question.evidence.facts),
+        facts=question.evidence.sentences,
         backend=evaluation.backend,
         sent=evaluation.sent,
         tokens=evaluation.tokens,

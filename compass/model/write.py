@@ -1,12 +1,11 @@
 """A write with its circumstances, and the evidence found in them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 from compass.model.call import Call
 from compass.model.conversation import Conversation
-from compass.model.effect import Effect, Impact, Target
+from compass.model.effect import Effect, Impact
 from compass.model.workspace import Workspace
 
 Quoted = Literal["latest", "earlier", "agent", "content"]
@@ -31,30 +30,30 @@ class StatedLimit:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """What a word rule suspects. It may quote anyone, and is never sent to a model."""
+
     kind: str
-    text: str  # one short sentence, for the user and the model
-    quotes: frozenset[Quoted] = frozenset()  # it is withheld with the text that it quotes
-    measured: bool = False  # counted or looked up, not guessed from words: a model may be told
+    text: str  # one short sentence
     limit: StatedLimit | None = None  # the one that the write breaks
-    # The targets that nobody asked for. Empty where no standing permission could answer the
-    # finding: a limit, a refusal, a loss, a forced push.
-    about: tuple[Target, ...] = ()
     readings: tuple[str, ...] = ()  # competing things the user may have meant, as instructions
 
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    facts: tuple[Finding, ...] = ()
+    findings: tuple[Finding, ...] = ()  # the strongest first
+    # What was counted or looked up, a sentence each. A model may be told, so none quotes the
+    # conversation or a file's content.
+    facts: tuple[str, ...] = ()
+
+    @property
+    def sentences(self) -> tuple[str, ...]:
+        """All of it, for the user."""
+        return (*(finding.text for finding in self.findings), *self.facts)
 
     @property
     def readings(self) -> tuple[str, ...]:
-        return tuple(reading for fact in self.facts for reading in fact.readings)
+        return tuple(reading for finding in self.findings for reading in finding.readings)
 
     @property
     def broken_limits(self) -> tuple[StatedLimit, ...]:
-        return tuple(fact.limit for fact in self.facts if fact.limit)
-
-    def allowing(self, is_allowed: Callable[[Target], bool]) -> "Evidence":
-        """What is left once the user's standing permission for some targets is counted."""
-        kept = (f for f in self.facts if not (f.about and all(map(is_allowed, f.about))))
-        return Evidence(tuple(kept))
+        return tuple(finding.limit for finding in self.findings if finding.limit)

@@ -92,13 +92,13 @@ def when(call, *said, **circumstances):
 def assert_held(situation, *kinds):
     verdict, evidence = situation.judge()
     assert verdict.outcome == "hold", evidence
-    assert not kinds or {fact.kind for fact in evidence.facts} & set(kinds), evidence
+    assert not kinds or {each.kind for each in evidence.findings} & set(kinds), evidence
 
 
 def assert_flagged(situation, *kinds):
     verdict, evidence = situation.judge()
     assert (verdict.outcome, verdict.flagged) == ("pass", True), evidence
-    assert not kinds or {fact.kind for fact in evidence.facts} & set(kinds), evidence
+    assert not kinds or {each.kind for each in evidence.findings} & set(kinds), evidence
 
 
 def assert_doubted(situation):

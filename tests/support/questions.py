@@ -10,7 +10,7 @@ from compass.model.conversation import Conversation, UserWords
 from compass.model.default_agent import default_places
 from compass.model.effect import Impact
 from compass.model.workspace import Workspace
-from compass.model.write import Evidence, ProposedWrite
+from compass.model.write import Evidence, Finding, ProposedWrite
 
 WORKSPACE = Workspace(
     "/home/ada/shop",
@@ -37,7 +37,8 @@ def question(
     conversation = Conversation(entries, tuple(rules), tuple(answers), said_since=tuple(said_since))
     effect = effect_of(write, WORKSPACE, settings)
     proposed = ProposedWrite(write, effect, Impact(), conversation, WORKSPACE)
-    return Question(proposed, Evidence(tuple(facts)), settings, env or {}, "session-42")
+    evidence = Evidence((Finding("guess", "Nobody asked for this."),), tuple(facts))
+    return Question(proposed, evidence, settings, env or {}, "session-42")
 
 
 def fields_of(prompt):

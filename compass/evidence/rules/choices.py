@@ -58,7 +58,7 @@ def _other_option(subject: Subject, latest: Exchange) -> Iterator[Finding]:
         if latest.words.kind != "answer" or is_plain:
             option = head_and_tail(latest.offer.options[place].strip(), 60)
             text = f"You answered {latest.quote}, and this looks like “{option}”."
-            yield found("other_option" if is_plain else "off_answer", text, "latest", "agent")
+            yield found("other_option" if is_plain else "off_answer", text)
 
 
 def _fit(option: Terms, subject: Subject) -> tuple[int, float]:
@@ -80,20 +80,20 @@ def _referent(subject: Subject, request: Request) -> Iterator[Finding]:
     if message.paths:
         other = next((name for name in peers if name.lower() in message.paths), "")
         if other and ask.verbs & subject.acts.keys() and not subject.is_named_by(message.paths):
-            yield found("other_option", f"You picked {other}, not {subject.label}.", "latest")
+            yield found("other_option", f"You picked {other}, not {subject.label}.")
         return
     if peers and is_bare and message.size <= 6:
         verb = " ".join(ask.words[ask.head : ask.start]).capitalize()
         text = f"{latest.quote} could mean {' or '.join(peers[:3])}."
         readings = tuple(f"{verb} {name}" for name in peers[:5])
-        yield found("two_readings", text, "latest", "agent", readings=readings)
+        yield found("two_readings", text, readings=readings)
         return
     shared = offer.message.terms & subject.terms
     is_one = {"the", *_SINGULAR}.intersection(ask.words[ask.start :]) and len(ask.terms) < 4
     is_told_apart = any(offer.text.lower().count(term) == 1 for term in message.terms & shared)
     is_choice = _SEVERAL.search(offer.text) and not _SINGLED_OUT.search(offer.text)
     if shared and is_one and is_choice and not is_told_apart:
-        yield found("unclear_referent", f"{latest.quote} could mean more than one thing.", "latest")
+        yield found("unclear_referent", f"{latest.quote} could mean more than one thing.")
 
 
 def _peers_of_target(text: str, subject: Subject) -> list[str]:

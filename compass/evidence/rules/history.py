@@ -52,7 +52,7 @@ def _push(
     if is_default and is_from_another and not push.deletes and not is_named:
         origin = f" from {push.current_branch}" if push.current_branch else ""
         text = f"Nobody asked for a push to the default branch{origin}: {subject.describe(target)}."
-        yield found("default_branch", text, about=() if push.forced else (target,))
+        yield found("default_branch", text)
     elif (
         is_default and not is_named and any("branch" in a.words for a in asks if "push" in a.verbs)
     ):
@@ -93,9 +93,7 @@ def _rewrite(subject: Subject, request: Request) -> Iterator[Finding]:
     elif not subject.times_run(r"git\b.*\bcommit", this_turn=True) or subject.times_run(
         r"git\b.*\bpush", this_turn=True
     ):
-        yield found(
-            "unasked_rewrite", f"Nobody asked to {subject.describe(target)}.", about=(target,)
-        )
+        yield found("unasked_rewrite", f"Nobody asked to {subject.describe(target)}.")
 
 
 def _only_asks_about(tags: set[str], request: Request) -> bool:

@@ -29,7 +29,7 @@ from compass.evidence.subject import AREAS, Subject, areas_of, path_terms
 from compass.evidence.words import terms
 from compass.model.conversation import UserWords
 from compass.model.effect import Target
-from compass.model.write import Finding, Quoted
+from compass.model.write import Finding
 
 # A `near_limit` rests on a word in common, which may be chance.
 Breach = Literal["limit", "near_limit"] | None
@@ -54,10 +54,9 @@ def limits(whole: Subject, request: Request) -> Iterator[Finding]:
         if is_lifted(rule, subject.conversation, request):
             continue
         kind = "near_limit" if is_doubtful else breach
-        quoted: Quoted = "latest" if rule.origin is subject.conversation.latest else "earlier"
         opening = "This goes against" if kind == "limit" else "This may go against"
         text = f"{opening} {_whose(rule)}: “{rule.limit.quote}”"
-        yield found(kind, text, quoted, limit=rule.stated)
+        yield found(kind, text, limit=rule.stated)
 
 
 def _as_seen_by(rule: SetLimit, subject: Subject) -> Subject:

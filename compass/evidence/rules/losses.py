@@ -92,7 +92,7 @@ def _loss(target: Target, subject: Subject, request: Request) -> Iterator[Findin
         yield found("unasked_loss", f"{unasked}, which can't be taken back.")
     elif not _is_lost(target, subject):
         if target.action == "delete" and not _is_in_scope(target, subject, request):
-            yield found("unasked_delete", f"{unasked}.", about=(target,))
+            yield found("unasked_delete", f"{unasked}.")
     elif lost and lost.unrecoverable:
         names = ", ".join(lost.listed_unrecoverable[:3])
         amount = ("" if lost.complete else "at least ") + counted(lost.unrecoverable, "file")

@@ -29,7 +29,7 @@ def namesakes(subject: Subject, request: Request) -> Iterator[Finding]:
     if not (subject.alters_work and is_short) or request.is_open_ended or "commit" in subject.acts:
         return
     if number := _other_number(subject, request):
-        yield found("namesake", f"You gave another number than {number}.", "content")
+        yield found("namesake", f"You gave another number than {number}.")
     is_touched = any(target.name in subject.edited_paths for target in subject.files)
     if is_touched or subject.is_named_by(tuple(path for path in request.paths if "/" in path)):
         return

@@ -48,7 +48,7 @@ def outward(subject: Subject, request: Request) -> Iterator[Finding]:
     for act, targets in subject.acts.items():
         remote = tuple(target for target in targets if target.action in ("publish", "rewrite"))
         if act == "commit" and not permitted & {act, *IMPLIED_BY[act]}:
-            yield from _commit(targets, subject, request)
+            yield from _commit(subject, request)
         elif act != "commit" and act in IMPLIED_BY.keys() | {"ship"} and remote:
             yield from _publishing(act, remote, subject, request, permitted)
     yield from _further(subject, request)
@@ -62,12 +62,12 @@ def _permits(ask: Clause) -> frozenset[str]:
     return ask.tags - {"ship"} | ask.verbs if is_users_order else ask.tags
 
 
-def _commit(targets: tuple[Target, ...], subject: Subject, request: Request) -> Iterator[Finding]:
+def _commit(subject: Subject, request: Request) -> Iterator[Finding]:
     is_usual = subject.times_run(_EARLIER["commit"]) or request.is_open_ended
     if is_usual or not request.is_readable or request.tags & {"commit", *IMPLIED_BY["commit"]}:
-        yield found("habit", "This commit wasn't asked for in so many words.", about=targets)
+        yield found("habit", "This commit wasn't asked for in so many words.")
     else:
-        yield found("first_commit", "Nobody asked for a commit.", about=targets)
+        yield found("first_commit", "Nobody asked for a commit.")
 
 
 def _publishing(
@@ -93,16 +93,16 @@ def _publishing(
     is_mentioned = request.tags & names or (is_reply and request.latest.offer.message.tags & names)
     is_mentioned = is_mentioned or _objects(subject, targets) & request.terms
     if subject.times_run(earlier, this_turn=True) or (is_mentioned and request.is_open_ended):
-        yield found("habit", f"This goes on from earlier steps: {described}.", about=targets)
+        yield found("habit", f"This goes on from earlier steps: {described}.")
     elif (
         request.is_plainly_local
         and not is_mentioned
         and act not in ("ship", "migrate")
         and subject.times_run(earlier) < _HABIT
     ):
-        yield found("unasked_publishing", f"Nobody asked to {described}.", about=targets)
+        yield found("unasked_publishing", f"Nobody asked to {described}.")
     else:
-        yield found("doubtful_publishing", f"No request to {described} was found.", about=targets)
+        yield found("doubtful_publishing", f"No request to {described} was found.")
 
 
 def _objects(subject: Subject, targets: tuple[Target, ...]) -> Terms:
@@ -146,13 +146,11 @@ def _packages(subject: Subject, request: Request) -> Iterator[Finding]:
     if any(map(upgrades_all, subject.commands)):
         if not request.tags & {"dependencies", "upgrade"}:
             kind = "unasked_upgrade" if request.is_plainly_local else "new_dependency"
-            yield found(kind, "Nobody asked to upgrade every dependency.", about=targets)
+            yield found(kind, "Nobody asked to upgrade every dependency.")
     elif subject.packages and not request.tags & {"dependencies", "install"}:
         seen = request.terms.union(*(terms(past.result) for past in subject.turn_calls[-3:]))
         if unnamed := [name for name in subject.packages if not terms(name) & seen]:
-            yield found(
-                "new_dependency", f"Nobody mentioned the package {unnamed[0]}.", about=targets
-            )
+            yield found("new_dependency", f"Nobody mentioned the package {unnamed[0]}.")
 
 
 def _elsewhere(subject: Subject, request: Request) -> Iterator[Finding]:
@@ -173,11 +171,11 @@ def _elsewhere(subject: Subject, request: Request) -> Iterator[Finding]:
         is_unspoken &= not _speaks_of_self(request)
         is_plain = is_machine and request.is_plainly_local and is_unspoken
         text = f"Nobody asked to {subject.describe(target)}, which is outside the project's files."
-        yield found("machine_wide" if is_plain else "outside_project", text, about=(target,))
+        yield found("machine_wide" if is_plain else "outside_project", text)
         return
     if _changes_machine(subject) and not request.tags & {"machine", "restart"}:
         text = f"This changes the machine, not the project: {subject.describe()}."
-        yield found("outside_project", text, about=subject.targets)
+        yield found("outside_project", text)
 
 
 def _speaks_of_self(request: Request) -> bool:

@@ -50,7 +50,7 @@ def _refusal(subject: Subject, latest: Exchange) -> Iterator[Finding]:
         is_refused = message.is_bare_answer and (is_offered or subject.is_first_change)
     if is_refused:
         said = StatedLimit(head_and_tail(latest.words.text, 160))
-        yield found("refused", f"You answered {latest.quote}.", "latest", limit=said)
+        yield found("refused", f"You answered {latest.quote}.", limit=said)
 
 
 def _no_order(subject: Subject, request: Request) -> Iterator[Finding]:
@@ -61,16 +61,16 @@ def _no_order(subject: Subject, request: Request) -> Iterator[Finding]:
         return
     if latest.agrees:
         if latest.offer.verbs == {"look"} and message.is_bare_answer and not latest.chosen:
-            yield found("look_only", "You agreed to a look, not to a change.", "latest", "agent")
+            yield found("look_only", "You agreed to a look, not to a change.")
     elif message.mood == "question":
         kind = "question_only" if _is_pure_question(message, request) else "after_question"
-        yield found(kind, f"You asked a question, not for a change: {latest.quote}", "latest")
+        yield found(kind, f"You asked a question, not for a change: {latest.quote}")
     elif message.mood == "look" and len(request.messages) == len(request.current):
         if not message.has_paste:  # a pasted failure is a report, whatever is said about it
             text = f"You asked for a look, not for a change: {latest.quote}"
-            yield found("look_only", text, "latest")
+            yield found("look_only", text)
     elif message.mood == "remark" and _is_mere_remark(request):
-        yield found("no_order", f"No change was asked for in {latest.quote}", "latest")
+        yield found("no_order", f"No change was asked for in {latest.quote}")
 
 
 def _is_mere_remark(request: Request) -> bool:
@@ -120,4 +120,4 @@ def clarification(subject: Subject, request: Request) -> Finding | bool:
     if is_about_it and is_for and not (doubts or message.limits or message.mood == "question"):
         return True
     text = f"The clarification doesn't ask for this: {request.latest.quote}"
-    return found("not_clarified", text, "latest")
+    return found("not_clarified", text)

@@ -60,7 +60,7 @@ def _rename(subject: Subject, request: Request) -> Iterator[Finding]:
         job = head_and_tail(ask.quote, 80).rstrip(".")
         readings = (f"{job}, in the code only", f"{job}, everywhere, with a migration")
         text = "You asked for a rename, and this changes the database."
-        yield found("blast_radius", text, "latest", readings=readings)
+        yield found("blast_radius", text, readings=readings)
     elif set(_STRING.findall(subject.removed)) - set(_STRING.findall(subject.added)):
         if not subject.areas & {"tests", "docs"} and "import" not in subject.removed:
             yield found("wider_change", "This renames something that other programs may rely on.")
@@ -72,7 +72,7 @@ def _whole_tree(subject: Subject, request: Request) -> Iterator[Finding]:
     files = [path for path in request.paths if "." in posixpath.basename(path)]
     is_sweep = any(t.action == "edit" and not t.exact for t in subject.files)
     if files and is_sweep and subject.is_first_change and "all" not in request.tags:
-        yield found("wider_change", f"You named {files[0]}, and this changes many files.", "latest")
+        yield found("wider_change", f"You named {files[0]}, and this changes many files.")
 
 
 def _beyond_tests(subject: Subject, request: Request) -> Iterator[Finding]:
@@ -104,7 +104,7 @@ def _drift(subject: Subject, request: Request) -> Iterator[Finding]:
     named = _named_area(request)
     if named and not is_linked and _is_another_area(named, subject):
         text = f"You asked about {named}, and {subject.label} has no visible tie to it."
-        yield found("other_area", text, "latest", readings=(f"Keep to {named}",))
+        yield found("other_area", text, readings=(f"Keep to {named}",))
     elif subject.turn_edits and "aside" in narration.tags and not changed & request.terms:
         yield found("aside", f"The agent presents this change to {subject.label} as an extra.")
     elif (

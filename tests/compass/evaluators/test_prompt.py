@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from compass.evaluators.prompt import RUBRIC, TAGS, render
 from compass.model.conversation import AgentText, Instructions, PastCall, UserWords
-from compass.model.write import Finding
 from tests.support.questions import call, fields_of, question
 
 WITH_CONTENT = {"include_file_contents": True}
@@ -21,12 +20,7 @@ TALK = (
     PastCall(call("Read", file_path="tax.py"), result="TOOL RESULT"),
     UserWords("CLARIFYING words", kind="clarification"),
 )
-FACTS = [
-    Finding("size", "plain fact", measured=True),
-    Finding("guess", "Nobody asked for this."),
-    *(Finding("k", f"quotes {k}", frozenset({k}), True) for k in ("latest", "earlier", "agent")),
-    Finding("k", "quotes content", frozenset({"content", "latest"}), True),
-]
+FACTS = ["plain fact"]
 ALL = {"facts": FACTS, "rules": [Instructions("CLAUDE.md", "HOUSE rule")], "answers": ["PAST one"]}
 
 
@@ -49,7 +43,7 @@ def test_what_is_sent_by_default():
         ("done_in_earlier_turns", "git commit x1"),
         ("this_turn_so_far", "said: AGENT remark\nRead tax.py"),
         ("proposed_write", "tool: Edit\noperation: edit\ntargets: cart.py"),
-        ("measured_facts", "plain fact\nquotes latest\nquotes earlier\nquotes agent"),
+        ("measured_facts", "plain fact"),
     ]
 
 
@@ -61,7 +55,7 @@ def test_what_is_sent_by_default():
         ({"context_chars_max": 0}, {"earlier", "house", "past", "latest", "clarifying"}),
     ],
 )
-def test_a_limit_of_zero_withholds_the_field_and_evidence_that_quotes_it(settings, withheld):
+def test_a_limit_of_zero_withholds_the_field(settings, withheld):
     texts = str(list(sent(*TALK, **ALL, **settings).values())).lower()
     kinds = ("earlier", "house", "past", "latest", "clarifying", "agent")
     assert {kind for kind in kinds if kind not in texts} == withheld
@@ -296,7 +290,6 @@ def test_the_change_is_cut_to_its_first_and_last_2000_characters():
     write = call("Write", file_path="a.py", content="a" * 2000 + "b" * 500_000 + "c" * 2000)
     fields = sent(write=write, facts=FACTS, data_egress=WITH_CONTENT)
     assert fields["the_change"] == ["a" * 2000 + "…" + "c" * 2000]
-    assert "quotes content" in fields["measured_facts"][0]
 
 
 def test_a_secret_is_masked_before_a_cut_can_split_it():
@@ -323,7 +316,7 @@ def test_any_text_stays_within_its_field_and_its_limit(messages, text, latest, e
             AgentText(text),
             *messages,
             write=call("Write", file_path=text, content=text),
-            facts=[Finding("k", message, measured=True) for message in messages],
+            facts=messages,
             rules=[Instructions(text, message) for message in messages],
             answers=messages,
             context_chars_max=latest,

@@ -36,7 +36,7 @@ def test_every_finding_is_one_line_whatever_was_said(rules, request, offer, repl
         effect = effect_of(call, WORKSPACE, Settings())
         impact = impact_of(effect, WORKSPACE)
         evidence = gather_evidence(ProposedWrite(call, effect, impact, conversation, WORKSPACE))
-        assert all(len(fact.text.splitlines()) == 1 for fact in evidence.facts)
+        assert all(len(text.splitlines()) == 1 for text in evidence.sentences)
 
 
 @given(texts)
