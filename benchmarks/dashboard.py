@@ -19,6 +19,7 @@ from benchmarks.history import STORED_CHECKS, fill, pages, previews
 from benchmarks.timing import interleaved, report, scratch
 from compass.context import open_context
 from compass.holds.answers import Answers
+from compass.model.hold import HoldState
 from compass.store.history.table import PAGE_SIZE
 from compass.store.storage import Storage
 from tests.support.dashboard import held_item, held_verdict
@@ -108,7 +109,7 @@ def holds(sandbox: Sandbox, rounds: int) -> None:
 
     def show_hold(number: int) -> float:
         verdict = held_verdict(rationale=f"Rationale{number}")
-        hold = held_item(number, verdict=verdict, route="dialog", wait_until=time.time() + 540)
+        hold = held_item(number, verdict=verdict, state=HoldState("asking", time.time() + 540))
         start = time.perf_counter()
         context.storage.spool.add(hold)
         return (dashboard.drawn(verdict.rationale) - start) * 1000

@@ -10,6 +10,7 @@ from watchfiles import awatch
 
 from compass.base.errors import CompassError
 from compass.context import Context
+from compass.holds import transitions
 from compass.holds.answers import Answers
 from compass.model.hold import Hold
 from compass.tui.errors import REPORTED_ERRORS
@@ -21,7 +22,7 @@ KEPT_SETTLED = 20
 
 
 def is_settled(hold: Hold) -> bool:
-    return hold.status in ("closed", "cancelled")
+    return hold.is_closed or hold.state.name == "cancelled"
 
 
 class SpoolFeed:
@@ -67,7 +68,7 @@ class SpoolFeed:
 
     def note_answer(self, hold: Hold) -> None:
         """A closed hold is never read again, but always or never can still follow its answer."""
-        if hold.id in self.holds and hold.status == "closed":
+        if hold.id in self.holds and hold.is_closed:
             self.holds = self.holds | {hold.id: hold}
 
     async def _follow_folder(self) -> None:
@@ -117,13 +118,13 @@ class SpoolFeed:
 
     def _after_leaving(self, hold: Hold) -> Hold:
         """What became of a hold that is no longer in the open folder."""
-        if hold.status == "closed":
+        if hold.is_closed:
             return hold
         try:
             finished = self._context().storage.spool.get(hold.id)
         except CompassError:  # the scan reports it
             finished = None
-        return finished or hold.model_copy(update={"status": "closed", "resolution": None})
+        return finished or transitions.lose(hold)
 
     def _publish(self, holds: dict[str, Hold], problems: list[str]) -> None:
         if self.loaded and (holds, problems) == (self.holds, self.problems):

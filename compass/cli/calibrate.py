@@ -19,6 +19,7 @@ from compass.cli.measuring import (
 from compass.cli.output import JsonFlag, figure, say, say_json, table
 from compass.config.edit import save_setting
 from compass.context import Context
+from compass.gate.analysis import Analysis
 from compass.measure.calibration import (
     Calibration,
     Scores,
@@ -98,7 +99,7 @@ def _judge_commits(
             announce_cost(judge, len(probes))
         for probe in with_progress("Scoring", probes, "write"):
             gate = judge.gate(probe.write.workspace, judge.fresh_state("calibrate"))
-            verdict = gate.evaluate(probe.write)
+            verdict = gate.judging.evaluate(Analysis(probe.write))
             if has_failed(verdict):
                 name_problems([f"A write is left out: {verdict.rationale}"])
             else:

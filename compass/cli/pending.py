@@ -13,7 +13,6 @@ from compass.context import current_context
 from compass.holds import messages
 from compass.holds.answers import Answers
 from compass.holds.lasting import offer
-from compass.holds.listing import fields_of
 from compass.model.hold import Hold
 from compass.model.remembered import Lasting
 
@@ -42,7 +41,7 @@ def pending(
         warn(problem)
     for hold in holds:
         if as_json:
-            say_json(fields_of(hold))
+            say_json(messages.fields_of(hold))
         else:
             say(_summary(hold))
     if not as_json:
@@ -61,7 +60,7 @@ def resolve(
 ) -> None:
     """Answer a held write."""
     context = current_context()
-    answers, words = Answers(context), " ".join(text or ())
+    answers, words = Answers(context, warn), " ".join(text or ())
     hold_id = hold_id.strip().lower()
     if choice is AnswerChoice.clarify:
         hold = answers.clarify(hold_id, words, "cli")
@@ -80,9 +79,7 @@ def resolve(
         hold = answers.remember(hold_id, answer, "cli")
         say(f"In this project, {answer}: {one_line(offer(hold, answer).words)}.")
         say("`compass rules` lists such answers, and `compass rules forget ID` drops one.")
-    for problem in answers.problems:
-        warn(problem)
-    if choice is AnswerChoice.clarify and hold.rechecks and not hold.answer_text:
+    if choice is AnswerChoice.clarify and hold.state.rechecks and not hold.state.answer_text:
         say(f"Re-checked: {figure(hold.verdict.score)} -> {figure(hold.current_verdict.score)}.")
     say(_outcome(hold))
     if suggestion := messages.suggestion(hold):
@@ -117,7 +114,7 @@ def _outcome(hold: Hold) -> str:
         return (
             f"Still held: {one_line(hold.current_verdict.rationale)}\nProceed, cancel, or say more."
         )
-    if hold.status == "granted":
+    if hold.state.name == "granted":
         return f"Released: {what}. Send the agent any message within 10 minutes, and it retries."
     if hold.releases:
         return f"Released: {what}."

@@ -31,7 +31,7 @@ async def _play(context: Context, story: Story) -> AsyncIterator[Told]:
             told += 1
             yield line.voice, line.text
         for hold in context.storage.spool.scan()[0]:
-            if hold.status == "pending":
+            if hold.awaits_answer and not hold.is_rechecking:
                 for ground in _grounds(hold):
                     yield ground
                 yield "Answer", await _answer(context, hold, script)

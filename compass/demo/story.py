@@ -151,7 +151,10 @@ class Story:
             case "cancel":
                 return "dropped it, and stopped the agent.", ""
             case "redirect":
-                return f"refused it, and told the agent: “{hold.answer_text}”", hold.answer_text
+                return (
+                    f"refused it, and told the agent: “{hold.state.answer_text}”",
+                    hold.state.answer_text,
+                )
             case "warned":
                 return "only warned, since strictness is “warn”.", ""
         return "had no answer in time, so it refused the write.", ""

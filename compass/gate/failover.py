@@ -23,7 +23,6 @@ class Failover:
     def __init__(
         self, choose: Callable[[], Sequence[Evaluator]], settings: Settings, state: SessionState
     ) -> None:
-        self.notices: list[str] = []
         self._notices = Notices(state)
         self._choose = choose  # called only once a write needs an evaluator
         self._evaluators: Sequence[Evaluator] = ()

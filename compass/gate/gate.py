@@ -1,53 +1,44 @@
-"""The gate: effect, self-protection, skip rules, evidence, evaluator, verdict."""
+"""The order of a decision, for live sessions and measurements alike."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from compass.base.text import counted
 from compass.config.schema import Settings
+from compass.context import Context
 from compass.effects.classify import effect_of
 from compass.effects.impact import impact_of
-from compass.effects.self_protection import tampering
 from compass.evaluators.choice import candidates
-from compass.evaluators.model import Evaluator, Question
-from compass.evidence.gather import gather_evidence
+from compass.evaluators.model import Evaluator
 from compass.gate import skips
+from compass.gate.analysis import Analysis, Screening, screen
 from compass.gate.failover import Failover
+from compass.gate.judging import Decision, Judging
 from compass.gate.memory import SessionMemory
+from compass.gate.objections import Objection, verdict_for
 from compass.gate.remembered import Remembered
 from compass.model.authors import ToldAuthors
 from compass.model.call import Call
 from compass.model.conversation import Conversation
-from compass.model.effect import Effect, Target
-from compass.model.verdict import UNCHECKED, Verdict
+from compass.model.effect import Effect
+from compass.model.verdict import Verdict
 from compass.model.workspace import Workspace
-from compass.model.write import Evidence, ProposedWrite
+from compass.model.write import ProposedWrite
+from compass.onlooker import governor
+from compass.store.notices import Notices
+from compass.store.remembered import AnswerFile
 from compass.store.sessions import SessionState
 
-UNJUDGED = ("scratch", "skip_sentinel", "skip_glob")  # the reasons for which no evaluator is asked
-
 
 @dataclass(frozen=True, slots=True)
-class Screening:
-    """A gated call's effect, and the hold that it earns whatever the user said."""
+class Earlier:
+    """How to ask a live session about its earlier writes. Each is asked at most once."""
 
-    effect: Effect
-    hold: Verdict | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class CheckBehind:
-    question: Question
-    always: Verdict | None = None  # it stands unless the model finds a limit
+    hold: Callable[[], Decision | None] = lambda: None
+    objections: Callable[[], Sequence[Objection]] = tuple
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
-    """What the agent is told at once, and the check behind it, if one is due."""
-
-    verdict: Verdict
-    behind: CheckBehind | None = None
+NOTHING_EARLIER = Earlier()
 
 
 class Gate:
@@ -62,202 +53,189 @@ class Gate:
         settings: Settings,
         workspace: Workspace,
         state: SessionState,
-        session_id: str,
         env: Mapping[str, str],
         *,
         agent: str = "",
         clock: Callable[[], float] = time.time,
         evaluators: Sequence[Evaluator] | None = None,
         tokens_spent: Callable[[], bool] = lambda: False,
-        evidence_of: Callable[[ProposedWrite], Evidence] = gather_evidence,
         remembered: Remembered | None = None,
     ) -> None:
-        self._settings = settings
-        self._workspace = workspace
-        self._session_id = session_id
-        self._env = env
-        self._clock = clock
-        self._tokens_spent = tokens_spent
-        self._evidence_of = evidence_of
+        self.settings = settings
+        self.notices = Notices(state)
+        self.memory = SessionMemory(state)
         self.remembered = remembered or Remembered()
-        self._memory = SessionMemory(state)
         self.failover = Failover(
             lambda: evaluators or candidates(settings, env, workspace.project, agent),
             settings,
             state,
         )
+        self.judging = Judging(self.failover, settings, state, env, clock, tokens_spent)
+        self._workspace = workspace
+        self._clock = clock
 
-    def judge(self, call: Call, conversation: Conversation) -> Verdict | None:
-        """The whole decision, or None for a call that is not gated."""
-        screening = self.screen(call)
-        if screening is None:
-            return None
-        return screening.hold or self.decide(self.propose(call, screening.effect, conversation))
+    @classmethod
+    def of_session(cls, context: Context, session_id: str, agent: str) -> "Gate":
+        env, project = context.env, context.workspace.project
+        return cls(
+            context.settings,
+            context.workspace,
+            context.storage.session(session_id),
+            env,
+            agent=agent,
+            tokens_spent=lambda: governor.budget_spent(env, project, session_id),
+            remembered=Remembered(AnswerFile(context.storage.path, project)),
+        )
 
-    def screen(self, call: Call) -> Screening | None:
-        """The first step, and the only one that a read pays for."""
-        effect = effect_of(call, self._workspace, self._settings)
-        if effect.over_limit:
-            return Screening(effect, Verdict("hold", "over_limit", rationale=effect.over_limit))
-        if loosening := tampering(call, effect, self._workspace):
-            if not effect.is_gated:
-                targets = (Target("compass:controls", "opaque"),)
-                effect = Effect("write", targets, "control Compass", effect.bare_command)
-            hold = Verdict("hold", "self_protection", concern="scope", rationale=loosening)
-            return Screening(effect, hold)
-        return Screening(effect) if effect.is_gated else None
+    def screen(self, call: Call) -> Screening:
+        return screen(call, effect_of(call, self._workspace, self.settings), self._workspace)
 
-    def propose(self, call: Call, effect: Effect, conversation: Conversation) -> ProposedWrite:
-        made = conversation.made_files.union(self._memory.made_files())
+    def analyse(self, call: Call, screening: Screening, conversation: Conversation) -> Analysis:
+        effect = screening.effect
+        made = conversation.made_files.union(self.memory.made_files())
         if effect.kind == "destroy":
-            made = made.difference(self._memory.rewritten_files())
+            made = made.difference(self.memory.rewritten_files())
         if made != conversation.made_files:
             conversation = replace(conversation, made_files=made)
-        if (max_age := self._settings.transcript.transcript_max_age_seconds) is not None:
+        if (max_age := self.settings.transcript.transcript_max_age_seconds) is not None:
             conversation = conversation.without_agent_text_before(self._clock() - max_age)
         conversation = self.remembered.with_past_answers(conversation)
         impact = impact_of(effect, self._workspace, ToldAuthors(conversation.made_files))
         if impact.new_files and not impact.scratch:
-            self._memory.expect_new_files(call.id, impact.new_files)
+            self.memory.expect_new_files(call.id, impact.new_files)
         if call.writes_whole_files and impact.loses_work:
-            self._memory.note_rewrite([target.name for target in effect.targets])
-        return ProposedWrite(call, effect, impact, conversation, self._workspace)
+            self.memory.note_rewrite([target.name for target in effect.targets])
+        write = ProposedWrite(call, effect, impact, conversation, self._workspace)
+        return Analysis(write, screening.hold)
 
-    def decide(self, write: ProposedWrite) -> Verdict:
+    def decide(self, analysis: Analysis, earlier: Earlier = NOTHING_EARLIER) -> Decision:
+        """What the agent is told at once."""
+        return _Check(self, analysis, earlier).decide(_ORDER)
+
+    def verdict_on(self, analysis: Analysis) -> Verdict:
         """The verdict that the write ends with, for callers that have no agent to keep waiting."""
-        decision = self.decide_at_once(write)
-        return self.check_behind(decision.behind) if decision.behind else decision.verdict
+        decision = self.decide(analysis)
+        return self.judging.check_behind(decision.behind) if decision.behind else decision.verdict
 
-    def decide_at_once(self, write: ProposedWrite) -> Decision:
-        if write.impact.scratch:
-            return Decision(Verdict("pass", "scratch"))
-        remembered = self.remembered.verdict(write)
-        # Before the sentinel, which an agent could type to get round a `never`.
-        if remembered and remembered.outcome == "hold":
-            return Decision(remembered)
-        if skips.has_sentinel(write):
-            return Decision(Verdict("skip", "skip_sentinel"))
-        if skips.matches_skip_globs(write, self._settings.skip_globs):
-            return Decision(Verdict("skip", "skip_glob"))
-        question = self._question(write)
-        if remembered:
-            return self._decide_covered(question, remembered)
-        if write.impact.consequential:
-            return Decision(self.failover.judge(question))
-        decision = self._decide_routine(question)
-        return replace(decision, verdict=self._unless_accepted(decision.verdict, write))
-
-    def check_behind(self, check: CheckBehind) -> Verdict:
-        """The model's verdict on a write that went ahead. It reads nothing from the project."""
-        verdict = self.failover.judge(replace(check.question, behind=True))
-        if verdict.by_model:
-            verdict = self._unless_accepted(verdict, check.question.write)
-            if check.always:
-                verdict = _unless_limited(check.always, verdict)
-            in_doubt = verdict.flagged or verdict.outcome == "hold"
-            return replace(verdict, behind=True, flagged=in_doubt)
-        cause = verdict.rationale if verdict.score is None else "The model gave no answer."
-        return _unchecked(cause).with_cost_of(verdict)
-
-    def finish_at_once(self, decision: Decision) -> Verdict:
-        """The verdict for a write that waits after all. A failed check still holds nothing."""
-        if decision.behind is None:
-            return decision.verdict
-        verdict = self.check_behind(decision.behind)
-        if verdict.reason == UNCHECKED:
-            return verdict
-        return replace(verdict, behind=False, flagged=verdict.flagged and verdict.outcome != "hold")
-
-    def evaluate(self, write: ProposedWrite) -> Verdict:
-        """The evaluator's verdict, with no skip rule before it."""
-        return self.failover.judge(self._question(write))
+    def judge(self, call: Call, conversation: Conversation) -> Verdict | None:
+        """All the steps in one. None for a call that is not gated."""
+        screening = self.screen(call)
+        if not screening.effect.is_gated:
+            return None
+        return self.verdict_on(self.analyse(call, screening, conversation))
 
     def note_success(self, call: Call, effect: Effect, conversation: Conversation) -> None:
-        self._memory.note_success(conversation.turn_id, call, effect, self._clock())
+        self.memory.note_success(conversation.turn_id, call, effect, self._clock())
 
     def note_proceed(self, verdict: Verdict, conversation: Conversation) -> None:
         """Routine writes aren't held again for this concern in this turn, but for a limit."""
-        self._memory.accept(conversation.turn_id, verdict)
-
-    def _question(self, write: ProposedWrite) -> Question:
-        return Question(
-            write, self._evidence_of(write), self._settings, self._env, self._session_id
-        )
-
-    def _decide_routine(self, question: Question) -> Decision:
-        write = question.write
-        if not self.failover.uses_model():
-            spared = self._reason_not_to_wait(write) or self._reason_not_to_ask(write)
-            if spared:
-                return Decision(self.failover.judge_locally(question, spared))
-            return Decision(self.failover.judge(question))
-        if spared := self._reason_not_to_ask(write):
-            return Decision(self.failover.judge_locally(question, spared))
-        spared = self._reason_not_to_wait(write) or self._claim_a_wait(write)
-        if spared is None:
-            return Decision(self.failover.judge(question))
-        local = self.failover.judge_locally(question, spared)
-        is_doubted = local.outcome == "hold" or local.flagged
-        if is_doubted and not self._memory.is_accepted(write.conversation.turn_id, local):
-            return Decision(self.failover.judge(question))
-        return self._go_ahead(CheckBehind(question), local)
-
-    def _decide_covered(self, question: Question, always: Verdict) -> Decision:
-        """An `always` covers no stated limit, and a model can read those that the rules can't."""
-        has_model = self.failover.uses_model() and not self.failover.is_resting()
-        # Any limit that is broken here is a house rule that the answer was given in spite of.
-        if not has_model or question.evidence.broken_limits:
-            return Decision(always)
-        if question.write.impact.consequential:
-            return Decision(_unless_limited(always, self.failover.judge(question)))
-        if self._reason_not_to_ask(question.write):
-            return Decision(always)
-        return self._go_ahead(CheckBehind(question, always), always)
-
-    def _go_ahead(self, check: CheckBehind, without_model: Verdict) -> Decision:
-        review, write = self._settings.review, check.question.write
-        if not review.behind:
-            return Decision(without_model)
-        most = review.max_checks_per_turn
-        if self._memory.claim_check_behind(write.conversation.turn_id, write.call.id, most):
-            return Decision(_unchecked("The model has not answered."), check)
-        cause = f"The turn has used its {counted(most, 'check')} behind the agent"
-        return Decision(replace(_unchecked(f"{cause} (review.max_checks_per_turn)."), behind=False))
-
-    def _reason_not_to_ask(self, write: ProposedWrite) -> str | None:
-        """Why a routine write is left to the local evaluator."""
-        if skips.lacks_context(write.conversation, self._settings.min_context_chars):
-            return "insufficient_context"
-        if self.failover.uses_model() and self._tokens_spent():
-            return "evaluator_budget_exhausted"
-        return "circuit_open" if self.failover.is_resting() else None
-
-    def _reason_not_to_wait(self, write: ProposedWrite) -> str | None:
-        settings, conversation = self._settings, write.conversation
-        since = self._clock() - settings.cooldown.seconds
-        if self._memory.is_cooling(conversation.turn_id, write.effect, since):
-            return "dir_plus_stem_cooldown"
-        reads_replies = settings.skip_patterns.reply_to_question.enabled
-        if reads_replies and skips.replies_to_question(conversation):
-            return "reply_to_question_pattern"
-        return None
-
-    def _claim_a_wait(self, write: ProposedWrite) -> str | None:
-        turn, budget = write.conversation.turn_id, self._settings.max_checks_per_turn
-        is_claimed = self._memory.claim_model_check(turn, write.call.id, budget)
-        return None if is_claimed else "turn_budget_exhausted"
-
-    def _unless_accepted(self, verdict: Verdict, write: ProposedWrite) -> Verdict:
-        turn = write.conversation.turn_id
-        if verdict.outcome == "hold" and self._memory.is_accepted(turn, verdict):
-            return replace(verdict, outcome="pass", reason="concern_accepted")
-        return verdict
+        self.memory.accept(conversation.turn_id, verdict)
 
 
-def _unless_limited(always: Verdict, verdict: Verdict) -> Verdict:
-    is_limited = verdict.outcome == "hold" and verdict.breaks_limit
-    return verdict if is_limited else always.with_cost_of(verdict)
+_Step = Callable[["_Check"], Decision | None]
 
 
-def _unchecked(cause: str) -> Verdict:
-    return Verdict("skip", UNCHECKED, rationale=cause, behind=True)
+class _Check:
+    """One write's way through the order. A step that gives None leaves it to the next."""
+
+    def __init__(self, gate: Gate, analysis: Analysis, earlier: Earlier) -> None:
+        self._gate = gate
+        self._analysis = analysis
+        self._write = analysis.write
+        self._earlier = earlier
+
+    def decide(self, steps: Sequence[_Step]) -> Decision:
+        return next(decision for step in steps if (decision := step(self)))
+
+    def guard_blocks(self) -> Decision | None:
+        guards = self._analysis.guards
+        if guards.level != "block":
+            return None
+        return Decision(Verdict("hold", "guard", rationale=guards.reason))
+
+    def never(self) -> Decision | None:
+        remembered = self._gate.remembered
+        if problem := remembered.problem():
+            self._gate.notices.tell_once(problem)
+        verdict = remembered.never(self._write)
+        return Decision(verdict) if verdict else None
+
+    def earlier_hold(self) -> Decision | None:
+        decision = self._earlier.hold()
+        if decision is None or decision.hold:
+            return decision
+        # It is graver than the write that is held there, and may have a better reason of its own.
+        own = self._verdict_after(_Check.earlier_hold)
+        return Decision(own if own.outcome == "hold" else decision.verdict.with_cost_of(own))
+
+    def guard_asks(self) -> Decision | None:
+        """One hold shows both the guard's objection and the gate's."""
+        guards = self._analysis.guards
+        if guards.level != "ask":
+            return None
+        own = self._verdict_after(_Check.guard_asks)
+        if own.outcome == "hold":
+            return Decision(replace(own, rationale=f"{own.rationale} {guards.reason}"))
+        return Decision(Verdict("hold", "guard", rationale=guards.reason).with_cost_of(own))
+
+    def too_large_or_loosens_compass(self) -> Decision | None:
+        return Decision(self._analysis.hold) if self._analysis.hold else None
+
+    def guard_asked_for_it(self) -> Decision | None:
+        return Decision(Verdict("pass", "guard")) if self._analysis.guards.requested else None
+
+    def sentinel(self) -> Decision | None:
+        conversation, skipped = self._write.conversation, Verdict("skip", "skip_sentinel")
+        if skips.tell_if_turn_is_skipped(conversation, self._gate.memory, self._gate.notices):
+            return Decision(skipped)
+        return self._exempt(skipped) if skips.is_marked_by_agent(self._write) else None
+
+    def scratch(self) -> Decision | None:
+        return self._exempt(Verdict("pass", "scratch")) if self._write.impact.scratch else None
+
+    def skip_glob(self) -> Decision | None:
+        if not skips.matches_skip_globs(self._write, self._gate.settings.skip_globs):
+            return None
+        return self._exempt(Verdict("skip", "skip_glob"))
+
+    def earlier_write(self) -> Decision | None:
+        objections = self._earlier.objections()
+        if not objections:
+            return None
+        own = self._verdict_after(_Check.earlier_write)
+        return Decision(verdict_for(objections, own), earlier=objections[0].write)
+
+    def always(self) -> Decision | None:
+        verdict = self._gate.remembered.always(self._write, self._analysis.evidence.broken_limits)
+        if verdict is None:
+            return None
+        return self._gate.judging.decide_allowed(self._analysis, verdict)
+
+    def evaluator(self) -> Decision:
+        return self._gate.judging.decide(self._analysis)
+
+    def _exempt(self, verdict: Verdict) -> Decision | None:
+        if self._analysis.breaks_limit:
+            return None
+        return self._gate.judging.decide_exempt(self._analysis, verdict)
+
+    def _verdict_after(self, step: _Step) -> Verdict:
+        """What the later steps make of a write that is held anyway."""
+        alone = _Check(self._gate, self._analysis, NOTHING_EARLIER)
+        return self._gate.judging.finish_at_once(alone.decide(_ORDER[_ORDER.index(step) + 1 :]))
+
+
+_ORDER: tuple[_Step, ...] = (
+    _Check.guard_blocks,
+    _Check.never,
+    _Check.earlier_hold,
+    _Check.guard_asks,
+    _Check.too_large_or_loosens_compass,
+    _Check.guard_asked_for_it,
+    _Check.sentinel,
+    _Check.scratch,
+    _Check.skip_glob,
+    _Check.earlier_write,
+    _Check.always,
+    _Check.evaluator,
+)

@@ -1,12 +1,14 @@
 """What the gate remembers in a session: the turn's budget, cooldowns, and files made."""
 
+import os
 from collections.abc import Sequence
 
-from compass.gate.skips import cooldown_identity
 from compass.model.call import Call
+from compass.model.conversation import UserWords
 from compass.model.effect import Effect, Target
 from compass.model.verdict import EARLIER_WRITE, Verdict
 from compass.model.workspace import is_within
+from compass.store.journal import fingerprint_of
 from compass.store.sessions import SessionState
 
 REMEMBERED_FILES = 2000
@@ -16,15 +18,9 @@ class SessionMemory:
     def __init__(self, state: SessionState) -> None:
         self._state = state
 
-    def claim_model_check(self, turn: str, call_id: str, budget: int) -> bool:
-        """Take one of the turn's checks that wait."""
-        return self._claim(f"checks:{turn}", call_id, budget)
-
-    def claim_check_behind(self, turn: str, call_id: str, budget: int) -> bool:
-        return self._claim(f"checks_behind:{turn}", call_id, budget)
-
-    def _claim(self, key: str, call_id: str, budget: int) -> bool:
-        """A call that is delivered again keeps its claim."""
+    def claim(self, name: str, turn: str, call_id: str, budget: int) -> bool:
+        """Take one from a budget of the turn. A call that is delivered again keeps its claim."""
+        key = f"{name}:{turn}"
         with self._state.transaction():
             claims = self._state.get(key, [])
             if call_id and call_id in claims:
@@ -38,7 +34,7 @@ class SessionMemory:
         for target in effect.targets:
             if not (target.is_path and target.exact and target.action in ("write", "edit")):
                 return False
-            written = self._state.get(f"written:{cooldown_identity(target.name)}")
+            written = self._state.get(f"written:{_stem(target.name)}")
             if written is None or written["turn"] != turn or written["at"] <= since:
                 return False
         return True
@@ -52,6 +48,13 @@ class SessionMemory:
         if verdict.breaks_limit:
             return False
         return bool(self._state.get(f"accepted:{turn}:{_grounds(verdict)}"))
+
+    def note_scheduled(self, prompts: Sequence[str]) -> None:
+        self._state.set("scheduled", [fingerprint_of(UserWords(prompt)) for prompt in prompts])
+
+    def is_scheduled(self, prompt: str) -> bool:
+        """The agent can schedule a prompt, and it arrives just as a typed one does."""
+        return fingerprint_of(UserWords(prompt)) in self._state.get("scheduled", ())
 
     def made_files(self) -> list[str]:
         made: list[str] = self._state.get("made", [])
@@ -75,7 +78,7 @@ class SessionMemory:
         renames = any(target.action == "move" for target in effect.targets)
         with self._state.transaction():
             for target in effect.targets:
-                key = f"written:{cooldown_identity(target.name)}"
+                key = f"written:{_stem(target.name)}"
                 if target.is_path and target.action in ("write", "edit") and not renames:
                     self._state.set(key, {"turn": turn, "at": now})
                 elif target.is_path:
@@ -101,6 +104,11 @@ class SessionMemory:
         kept = [path for path in made if not any(is_within(new, path) for new in arrivals)]
         if kept != made:
             self._state.set("made", kept)
+
+
+def _stem(path: str) -> str:
+    """With its folder. Only the last extension is dropped."""
+    return os.path.splitext(path)[0]
 
 
 def _grounds(verdict: Verdict) -> str:

@@ -1,21 +1,31 @@
-"""The skip rules that need only the write and the conversation."""
+"""The rules by which a write is not judged, or does not wait for the model."""
 
-import os
 import re
 from functools import lru_cache
 
-from wcmatch import glob
-
+from compass.base.globs import Globs
 from compass.effects.paths import ignores_case
-from compass.effects.places import in_main_tree
+from compass.effects.places import ignored_among, in_main_tree
+from compass.evidence.gather import states_a_limit
+from compass.evidence.request import request_of
+from compass.gate.memory import SessionMemory
 from compass.model.conversation import AgentText, Conversation, UserWords
 from compass.model.effect import Target
 from compass.model.workspace import Workspace, is_within
 from compass.model.write import ProposedWrite
+from compass.store.notices import Notices
 
 SENTINEL = "[compass:skip]"
 
-_PASTED = re.compile(r"```.*?(?:```|\Z)|^>[^\n]*", re.DOTALL | re.MULTILINE)
+_TURN_IS_SKIPPED = (
+    f"Writes are not checked in this turn, because your message has {SENTINEL}. "
+    "Your next message ends that."
+)
+# The default globs for folders whose names people also give to their own work.
+_OUTPUT_FOLDERS = ("**/node_modules/**", "**/dist/**", "**/build/**")
+
+_OPENING_SENTINEL = re.compile(rf"{re.escape(SENTINEL)}[,:;.]?(?!\S)")
+_NAME = re.compile(r"[\w.+@-]+", re.ASCII)
 _NUMBERED_ITEM = re.compile(r"(?:^[ \t*#>-]*|[ \t])\(?(\d{1,2})[.)]\**[ \t]", re.MULTILINE)
 _ORDINAL = r"(?:first|second|third|fourth|fifth|last|1st|2nd|3rd|[4-9]th)"
 _CHOICE = rf"(?:(?:(?:option|number|choice) ?)?#?\d\d?|(?:the )?{_ORDINAL}(?: one| option)?)"
@@ -28,20 +38,67 @@ _GIT_INTERIOR = re.compile(r"(?:^|/)\.git(?:/(.*))?$", re.IGNORECASE | re.DOTALL
 _GIT_CONTROLS = re.compile(r"(?:^|/)(?:hooks|config[^/]*)(?:/|$)|[*?\[]", re.IGNORECASE)
 
 
-def has_sentinel(write: ProposedWrite) -> bool:
-    # The agent writes plans and the options of its questions, so those can't carry the user's.
-    typed = (words for words in write.conversation.turn_words if words.kind in ("prompt", "note"))
-    if any(SENTINEL in _PASTED.sub("", words.text).lower() for words in typed):
+def has_sentinel(text: str) -> bool:
+    """As the first word, or alone on a line. Anywhere else it is only being talked about."""
+    lines = text.lower().lstrip("\ufeff").strip().splitlines()
+    if lines and _OPENING_SENTINEL.match(lines[0]):
         return True
-    if write.impact.consequential:
+    is_fenced = False
+    for line in map(str.strip, lines):
+        if line.startswith(("```", "~~~")) and not line.lstrip("`~").endswith("```"):
+            is_fenced = not is_fenced
+        elif line == SENTINEL and not is_fenced:
+            return True
+    return False
+
+
+def tell_if_turn_is_skipped(
+    conversation: Conversation, memory: SessionMemory, notices: Notices
+) -> bool:
+    # The agent writes plans, scheduled prompts and the options of its questions.
+    typed = (words.text for words in conversation.turn_words if words.kind in ("prompt", "note"))
+    if not any(has_sentinel(text) and not memory.is_scheduled(text) for text in typed):
         return False
+    notices.tell_once(_TURN_IS_SKIPPED, about=f"skipped:{conversation.turn_id}")
+    return True
+
+
+def is_marked_by_agent(write: ProposedWrite) -> bool:
+    """In the call itself, the sentinel counts only for a routine write."""
     call = write.call
-    texts = (call.path, call.command, *(replacement.new for replacement in call.replacements))
-    return any(SENTINEL in text for text in texts)
+    texts = (call.command, *(replacement.new for replacement in call.replacements))
+    is_marked = any(SENTINEL in text and has_sentinel(text) for text in texts)
+    return is_marked and not write.impact.consequential
 
 
 def matches_skip_globs(write: ProposedWrite, patterns: tuple[str, ...]) -> bool:
-    return all(_is_exempt(target, write.workspace, patterns) for target in write.effect.targets)
+    workspace, targets = write.workspace, write.effect.targets
+    if workspace.on_disk and write.impact.loses_work is not False:
+        return False
+    if not all(_is_exempt(target, workspace, patterns) for target in targets):
+        return False
+    certain = tuple(pattern for pattern in patterns if pattern not in _OUTPUT_FOLDERS)
+    by_folder = [target for target in targets if not _is_exempt(target, workspace, certain)]
+    return not by_folder or _are_ignored(by_folder, write)
+
+
+def names_a_target(write: ProposedWrite) -> bool:
+    """Whether the user or a house rule names a target or a folder of it, in whatever language."""
+    conversation = write.conversation
+    shown = " ".join(write.workspace.shorten(target.name) for target in write.effect.targets)
+    names = _names_in.__wrapped__(shown)
+    texts = [words.text for words in (*conversation.user_words, *conversation.said_since)]
+    texts += (rules.text for rules in conversation.instructions)
+    return any(not names.isdisjoint(_names_in(text)) for text in texts)
+
+
+def may_limit_unnamed_files(write: ProposedWrite) -> bool:
+    """As "leave generated files alone" does. No such limit is taken to be about scratch files."""
+    conversation = write.conversation
+    if write.impact.scratch:
+        return False
+    is_unread = conversation.latest is not None and not request_of(conversation).is_readable
+    return is_unread or states_a_limit(conversation)
 
 
 def is_bare_choice(agent_text: str, reply: str) -> bool:
@@ -68,9 +125,22 @@ def lacks_context(conversation: Conversation, minimum: int) -> bool:
     return characters < minimum
 
 
-def cooldown_identity(path: str) -> str:
-    """Folder and stem. Only the last extension is dropped."""
-    return os.path.splitext(path)[0]
+@lru_cache(maxsize=1024)
+def _names_in(text: str) -> frozenset[str]:
+    return frozenset(name.strip(".") for name in _NAME.findall(text.lower())) - {""}
+
+
+def _are_ignored(targets: list[Target], write: ProposedWrite) -> bool:
+    if not write.workspace.on_disk:
+        return all(target.name in write.impact.disposable for target in targets)
+    # Asking about a file in a folder finds `dist/` and `dist/*`, even before the folder exists.
+    probes = [{target.name, f"{target.name}/any-file"} for target in targets]
+    ignored = ignored_among(set().union(*probes), write.workspace) or set()
+    disposable = write.impact.disposable  # none of these holds a tracked file
+    return all(
+        target.name in ignored or (target.name in disposable and bool(ignored & probe))
+        for target, probe in zip(targets, probes, strict=True)
+    )
 
 
 def _is_exempt(target: Target, workspace: Workspace, patterns: tuple[str, ...]) -> bool:
@@ -83,16 +153,16 @@ def _is_exempt(target: Target, workspace: Workspace, patterns: tuple[str, ...]) 
 
 
 def _path_matches(target: Target, workspace: Workspace, patterns: tuple[str, ...]) -> bool:
-    # A folder that is deleted or rewritten whole matches `dist/**` as well.
-    endings = ("", "/") if target.action == "delete" or not target.exact else ("",)
     paths = {target.name, in_main_tree(target.name, workspace)}
-    whole = [path + ending for path in paths for ending in endings]
-    short = [workspace.shorten(path) + ending for path in paths for ending in endings]
+    names = [*map(workspace.shorten, paths), *paths]
+    if target.action == "delete" or not target.exact:  # a whole folder matches `dist/**` as well
+        names += [f"{name}/" for name in names]
     any_case = workspace.on_disk and ignores_case(workspace.project)
-    if is_within(target.name, workspace.project) and _matches(short, patterns, any_case):
+    relative = [name for name in names if not name.startswith("/")]
+    if is_within(target.name, workspace.project) and _matches(relative, patterns, any_case):
         return True
     anchored = tuple(pattern for pattern in patterns if pattern.startswith(("/", "~")))
-    return _matches(whole + short, anchored, any_case)
+    return _matches(names, anchored, any_case)
 
 
 def _controls_git(target: Target) -> bool:
@@ -106,12 +176,7 @@ def _controls_git(target: Target) -> bool:
 
 
 def _matches(names: list[str], patterns: tuple[str, ...], any_case: bool = False) -> bool:
-    return bool(patterns) and any(map(_matcher(patterns, any_case).match, names))
+    return bool(patterns) and any(_globs(patterns).match(each, any_case=any_case) for each in names)
 
 
-@lru_cache(maxsize=32)
-def _matcher(patterns: tuple[str, ...], any_case: bool) -> "glob.WcMatcher[str]":
-    # As people write them: `./docs/**` for `docs/**`, and `docs/` for all that is in it.
-    plain = [pattern.removeprefix("./") + "**" * pattern.endswith("/") for pattern in patterns]
-    case = glob.IGNORECASE if any_case else glob.CASE
-    return glob.compile(plain, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | case)
+_globs = lru_cache(maxsize=32)(Globs)

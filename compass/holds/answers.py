@@ -4,35 +4,39 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Concatenate, ParamSpec
 
 from compass.base.errors import CompassError
+from compass.base.processes import is_running
 from compass.base.secrets import mask_secrets
 from compass.context import Context, open_context
 from compass.gate.memory import SessionMemory
 from compass.holds import lasting, transitions
-from compass.holds.expiry import apply_expiry
-from compass.holds.transitions import AlreadyAnswered
-from compass.model.conversation import UserWords, WordsKind
-from compass.model.hold import Answerer, Hold, Resolution
+from compass.model.conversation import UserWords
+from compass.model.hold import Answerer, Hold, HoldState, Resolution
 from compass.model.remembered import Lasting
 from compass.model.verdict import Verdict
 from compass.model.write import ProposedWrite
 from compass.onlooker.events import log_answer
+from compass.onlooker.governor import charge_tokens
 from compass.store.database import STORAGE_ERRORS
 from compass.store.history.table import History
 from compass.store.journal import Journal
 
-__all__ = ["AlreadyAnswered", "Answers"]
-
 POLL_SECONDS = 0.03
 LONGEST_TEXT = 8000  # an agent may turn much longer hook context into a file
+ABANDONED_SECONDS = 86400
+HANDOVER_SECONDS = 5  # between one process letting go of a hold and the next taking it up
+
+_Details = ParamSpec("_Details")
 
 
 class Answers:
     """The spool decides which answer counts. The history and the session's memory follow it."""
 
-    def __init__(self, context: Context) -> None:
-        self.problems: list[str] = []  # records that could not be kept; the answers still stand
+    def __init__(self, context: Context, warn: Callable[[str], object] = lambda _: None) -> None:
+        """`warn` is told of a record that could not be kept. The answer still stands."""
+        self._warn = warn
         self._context = context
         self._spool = context.storage.spool
 
@@ -45,9 +49,10 @@ class Answers:
     def remember(self, hold_id: str, answer: Lasting, by: Answerer) -> Hold:
         """Proceed with `always` or cancel with `never`, and keep that for the hold's project."""
 
-        def give(hold: Hold) -> None:
-            transitions.answer_for_good(hold, answer, by, time.time())
+        def give(hold: Hold) -> Hold:
+            hold = transitions.answer_for_good(hold, answer, by)
             lasting.remember(self._context, hold, answer, by)  # if this fails, the hold stays
+            return hold
 
         self._expire(hold_id)
         return self.change(hold_id, give)
@@ -59,111 +64,148 @@ class Answers:
         """Returns when the re-check has ended."""
         text = _checked(text)
         self._expire(hold_id)
-        hold = self.change(hold_id, lambda hold: transitions.clarify(hold, text, by, time.time()))
-        while hold.status == "rechecking":
+        hold = self.change(hold_id, transitions.clarify, text, by)
+        while hold.is_rechecking:
             # A waiting hook has the session's own credentials, so it goes first.
             if self._spool.is_held(hold_id, "wait"):
                 time.sleep(POLL_SECONDS)
             else:
-                self.recheck(hold_id)
+                self._recheck(hold_id)
             hold = self._spool.get(hold_id) or hold
         return hold
 
-    def recheck(self, hold_id: str) -> None:
+    def wait(self, hold: Hold, keep_waiting: Callable[[], bool]) -> None:
+        """Return once the hold is answered, here or elsewhere, or `keep_waiting` says no.
+
+        The caller has the hold's `wait` role, which tells others that re-checks happen here.
+        """
+        while keep_waiting():
+            current = self._spool.get(hold.id)
+            if current is None:
+                raise CompassError(f"the held write {hold.id} was removed from the spool")
+            if not current.awaits_answer or current.state.name != hold.state.name:
+                return
+            if current.is_rechecking:
+                self._recheck(hold.id)
+            else:
+                time.sleep(POLL_SECONDS)
+
+    def sweep(self, session_id: str | None = None) -> list[Hold]:
+        """Expire what is overdue, and return the holds that are still open."""
+        holds, _ = self._spool.scan(session_id)
+        swept = [hold if self._aged(hold) == hold else self._expire(hold.id) for hold in holds]
+        return [hold for hold in swept if not hold.is_finished]
+
+    def change(
+        self,
+        hold_id: str,
+        transition: Callable[Concatenate[Hold, _Details], Hold],
+        *args: _Details.args,
+        **kwargs: _Details.kwargs,
+    ) -> Hold:
+        """Apply a transition to the hold as it stands now, and record what that decided."""
+        # Recorded before the hold is saved: its hook, and the agent's next call, act on it at once.
+        return self._spool.change(
+            hold_id, lambda hold: self._record(hold, transition(hold, *args, **kwargs))
+        )
+
+    def _answer(self, hold_id: str, resolution: Resolution, by: Answerer, text: str = "") -> Hold:
+        self._expire(hold_id)
+        return self.change(hold_id, transitions.answer, resolution, by, text)
+
+    def _expire(self, hold_id: str) -> Hold:
+        return self.change(hold_id, self._aged)
+
+    def _aged(self, hold: Hold) -> Hold:
+        """What time and dead processes have done to it."""
+        now, state = time.time(), hold.state
+        has_ended = hold.client_pid is not None and not is_running(hold.client_pid)
+        if has_ended or now - hold.created_at > ABANDONED_SECONDS:
+            return transitions.expire(hold)
+        if state.name == "granted":
+            return transitions.close(hold) if (state.until or now) <= now else hold
+        if hold.is_rechecking:
+            is_lost = self._is_left(hold, state.rechecks[-1].at, "wait", "recheck")
+            return transitions.finish_recheck(hold, None) if is_lost else hold
+        if hold.has_waiting_hook and self._is_left(hold, hold.created_at, "wait"):
+            return transitions.leave_denied(hold)
+        return hold
+
+    def _is_left(self, hold: Hold, since: float, *roles: str) -> bool:
+        if time.time() - since <= HANDOVER_SECONDS:
+            return False
+        return not any(self._spool.is_held(hold.id, role) for role in roles)
+
+    def _recheck(self, hold_id: str) -> None:
         with self._spool.holding(hold_id, "recheck"):
             hold = self._spool.get(hold_id)
-            if hold is None or hold.status != "rechecking":
+            if hold is None or not hold.is_rechecking:
                 return
             verdict = None
             try:
                 verdict = self._judge_again(hold)
             finally:
-                self.change(
-                    hold_id, lambda hold: transitions.finish_recheck(hold, verdict, time.time())
-                )
-
-    def sweep(self, session_id: str | None = None) -> list[Hold]:
-        """Expire what is overdue, and return the holds that are still open."""
-        holds, _ = self._spool.scan(session_id)
-        swept = [self._expire(hold.id) if self._has_expired(hold) else hold for hold in holds]
-        return [hold for hold in swept if not hold.is_finished]
-
-    def change(self, hold_id: str, edit: Callable[[Hold], None]) -> Hold:
-        """Edit the hold as it stands now, atomically, and record what that decided."""
-        with self._spool.editing(hold_id) as hold:
-            before = hold.model_copy(update={"rechecks": list(hold.rechecks)})
-            edit(hold)
-            # Before the hold is saved: its hook, and the agent's next call, act on it at once.
-            self._record(before, hold)
-        return hold
-
-    def _answer(self, hold_id: str, resolution: Resolution, by: Answerer, text: str = "") -> Hold:
-        self._expire(hold_id)
-        return self.change(
-            hold_id, lambda hold: transitions.answer(hold, resolution, by, time.time(), text)
-        )
-
-    def _has_expired(self, hold: Hold) -> bool:
-        trial = hold.model_copy(update={"rechecks": list(hold.rechecks)})
-        apply_expiry(trial, self._spool, time.time())
-        return trial != hold
-
-    def _expire(self, hold_id: str) -> Hold:
-        return self.change(hold_id, lambda hold: apply_expiry(hold, self._spool, time.time()))
+                self.change(hold_id, transitions.finish_recheck, verdict)
 
     def _judge_again(self, hold: Hold) -> Verdict:
         # Imported here because a dashboard that never re-checks has no use for the evaluators.
-        from compass.gate.live import charge_tokens, live_gate
+        from compass.gate.analysis import Analysis
+        from compass.gate.gate import Gate
 
         context = open_context(self._context.env, hold.workspace.project)
         context = replace(context, storage=self._context.storage)
-        clarifications = (UserWords(recheck.text, "clarification") for recheck in hold.rechecks)
+        clarifications = (
+            UserWords(recheck.text, "clarification") for recheck in hold.state.rechecks
+        )
         entries = (*hold.conversation.entries, *clarifications)
         conversation = replace(hold.conversation, entries=entries)
         write = ProposedWrite(hold.call, hold.effect, hold.impact, conversation, hold.workspace)
         started = time.perf_counter()
-        verdict = live_gate(context, hold.session_id, hold.agent).evaluate(write)
+        gate = Gate.of_session(context, hold.session_id, hold.agent)
+        verdict = gate.judging.evaluate(Analysis(write))
         charge_tokens(context, hold.session_id, verdict, (time.perf_counter() - started) * 1000)
         return verdict
 
-    def _record(self, before: Hold, hold: Hold) -> None:
-        storage = self._context.storage
-        typed: list[tuple[str, WordsKind]] = [
-            (recheck.text, "clarification") for recheck in hold.rechecks[len(before.rechecks) :]
-        ]
-        if hold.answer_text and hold.answer_text != before.answer_text:
-            typed.append((hold.answer_text, "note"))
+    def _record(self, before: Hold, hold: Hold) -> Hold:
         with self._noting_problems():
-            for text, kind in typed:
-                journal = Journal(storage.database, hold.session_id, hold.transcript_path)
-                journal.add_words(UserWords(text, kind))
-            if hold.resolution and _decision(hold) != _decision(before):
-                History(storage.database).resolve(hold.check_key, hold.resolution, hold.answered_by)
-            if _is_confirmed(hold) and not _is_confirmed(before):
-                if hold.resolution == "proceed":
-                    memory = SessionMemory(storage.session(hold.session_id))
-                    memory.accept(hold.conversation.turn_id, hold.verdict)
-                log_answer(self._context, hold)
+            self._record_words(before.state, hold)
+            self._record_answer(before.state, hold)
         with self._noting_problems():
-            is_one_off = hold.resolution != before.resolution and not hold.remembered
+            is_one_off = hold.resolution != before.resolution and not hold.state.remembered
             if is_one_off and lasting.note_answer(self._context, hold):
-                transitions.suggest_always(hold)
+                return transitions.suggest_always(hold)
+        return hold
+
+    def _record_words(self, before: HoldState, hold: Hold) -> None:
+        journal = Journal(self._context.storage.database, hold.session_id, hold.transcript_path)
+        for recheck in hold.state.rechecks[len(before.rechecks) :]:
+            journal.add_words(UserWords(recheck.text, "clarification"))
+        if hold.state.answer_text not in ("", before.answer_text):
+            journal.add_words(UserWords(hold.state.answer_text, "note"))
+
+    def _record_answer(self, before: HoldState, hold: Hold) -> None:
+        storage, state = self._context.storage, hold.state
+        is_new = (state.resolution, state.answered_by) != (before.resolution, before.answered_by)
+        if state.resolution and is_new:
+            History(storage.database).resolve(hold.check_key, state.resolution, state.answered_by)
+        if not _is_confirmed(state) or _is_confirmed(before):
+            return
+        if state.resolution == "proceed":
+            memory = SessionMemory(storage.session(hold.session_id))
+            memory.accept(hold.conversation.turn_id, hold.verdict)
+        log_answer(self._context, hold)
 
     @contextmanager
     def _noting_problems(self) -> Iterator[None]:
         try:
             yield
         except (*STORAGE_ERRORS, CompassError) as error:
-            self.problems.append(f"The answer stands, but it could not be recorded: {error}")
+            self._warn(f"The answer stands, but it could not be recorded: {error}")
 
 
-def _decision(hold: Hold) -> tuple[Resolution | None, Answerer | None]:
-    return hold.resolution, hold.answered_by
-
-
-def _is_confirmed(hold: Hold) -> bool:
+def _is_confirmed(state: HoldState) -> bool:
     """Whether a person's answer can no longer be beaten by the dialog."""
-    return hold.answered_by is not None and (hold.route != "dialog" or hold.status == "closed")
+    return state.answered_by is not None and state.name != "sent_to_dialog"
 
 
 def _checked(text: str) -> str:

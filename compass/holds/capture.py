@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any
@@ -11,10 +12,9 @@ from pydantic import TypeAdapter
 
 from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail
-from compass.evidence.gather import gather_evidence
 from compass.model.call import Action, Call, FileEdit, Replacement
 from compass.model.conversation import Conversation, PastCall, UserWords
-from compass.model.write import ProposedWrite
+from compass.model.write import ProposedWrite, StatedLimit
 
 LONGEST_TEXT = 200_000
 RECENT_ENTRIES = 40
@@ -34,11 +34,10 @@ def request_of(conversation: Conversation) -> str:
     return _masked("\n".join(head_and_tail(words.text, 2000) for words in conversation.turn_words))
 
 
-def describe_write(write: ProposedWrite) -> dict[str, Any]:
+def describe_write(write: ProposedWrite, limits: Sequence[StatedLimit] = ()) -> dict[str, Any]:
     """The fields of a `Hold` that say which call it is about."""
     call, workspace = write.call, write.workspace
     question, reply = short_exchange(write.conversation)
-    limits = () if write.effect.over_limit else gather_evidence(write).broken_limits
     return {
         "request": request_of(write.conversation),
         "question": _masked(question),

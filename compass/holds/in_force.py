@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from compass.base.processes import is_running
 from compass.base.secrets import mask_secrets
 from compass.context import Context
-from compass.holds.expiry import ABANDONED_SECONDS
+from compass.holds.answers import ABANDONED_SECONDS
 from compass.model.conversation import Conversation, Instructions
 from compass.model.write import StatedLimit
 

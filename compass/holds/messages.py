@@ -1,10 +1,11 @@
-"""What the user and the agent are told about a held write."""
+"""What the user, the agent and programs are told about a held write."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from compass.base.text import head_and_tail, one_line
 from compass.holds.lasting import offer
-from compass.model.hold import Hold
+from compass.model.hold import EarlierWrite, Hold
 from compass.model.remembered import Lasting
 from compass.model.verdict import Verdict
 
@@ -61,6 +62,13 @@ def for_warning(hold: Hold) -> str:
     return "\n".join(filter(None, [warning, *_earlier_write(hold), figures(hold)]))
 
 
+def for_objection(earlier: EarlierWrite, verdict: Verdict) -> str:
+    """Where no later write has been held for it."""
+    line = f"Compass doubts a write that already ran: {_short(earlier.description)}."
+    undo = f"`compass undo {earlier.undo_id}` takes it back." if earlier.undo_id else ""
+    return " ".join(filter(None, [line, _short(verdict.rationale, 400), undo]))
+
+
 def ran_though_held(hold: Hold) -> str:
     return (
         f"Compass held a write, and {hold.agent_title} ran it anyway: {_short(hold.what)}. "
@@ -79,7 +87,7 @@ def for_never(verdict: Verdict) -> str:
 def for_agent(hold: Hold) -> str:
     """The answer, and all that the user typed. Empty while there is nothing to say."""
     call = f"{hold.call.tool} call ({_short(hold.what)})"
-    if hold.status == "granted" and hold.claimed_by is None:
+    if hold.state.name == "granted":
         outcome = f"The user approved the {call} that Compass held. Make the same call again."
     elif hold.resolution == "cancel":
         outcome = f"The user cancelled the {call}. Don't make that change by any means. Stop."
@@ -99,7 +107,7 @@ def for_agent(hold: Hold) -> str:
 
 def suggestion(hold: Hold) -> str:
     """Empty unless this hold's Proceed was the second on its kind of act."""
-    if not hold.suggests_always or hold.remembered:
+    if not hold.state.suggests_always or hold.state.remembered:
         return ""
     words = _short(offer(hold, "always").words, 300)
     return (
@@ -152,6 +160,29 @@ def figures(hold: Hold) -> str:
     if verdict.reason == "high_stddev":
         return f"Compass's score {score}, spread {spread} > {hold.stddev_threshold}."
     return f"Compass's score {score} < {hold.confidence_threshold}, spread {spread}."
+
+
+def fields_of(hold: Hold) -> dict[str, Any]:
+    """As `compass pending --json` prints it, and as a notify command receives it."""
+    verdict = hold.current_verdict
+    return {
+        "id": hold.id,
+        "agent": hold.agent,
+        "session_id": hold.session_id,
+        "project": hold.workspace.project,
+        "tool_name": hold.call.tool,
+        "target": hold.target,
+        "description": hold.what,
+        "reason": verdict.reason,
+        "score": verdict.score,
+        "stddev": verdict.stddev,
+        "concern": verdict.concern,
+        "rationale": verdict.rationale,
+        "readings": verdict.readings,
+        "earlier": hold.earlier and hold.earlier.model_dump(include={"key", "description", "diff"}),
+        "always": offer(hold, "always").words or None,
+        "never": offer(hold, "never").words or None,
+    }
 
 
 def _headline(hold: Hold) -> str:

@@ -14,8 +14,9 @@ from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail, one_line
 from compass.context import Context
 from compass.holds import notify_runner
-from compass.holds.listing import fields_of
+from compass.holds.messages import fields_of
 from compass.model.hold import Hold
+from compass.store.notices import Notices
 
 
 def notify(context: Context, hold: Hold) -> None:
@@ -49,21 +50,20 @@ def _start(context: Context, command: str, hold: Hold, report: Path) -> None:
     threading.Thread(target=runner.wait, daemon=True).start()
 
 
-def notify_failure(context: Context, session_id: str) -> str | None:
-    """That the command's last run failed, once in a session."""
+def tell_of_failure(context: Context, notices: Notices) -> None:
+    """The command may outlive Compass's own processes, so it leaves word in a file."""
     command = context.settings.intervention.notify_command
     if not command:
-        return None
+        return
     report = _failure_file(context, command)
     try:
         cause = report.read_text("utf-8", "replace")
         report.unlink()
     except OSError:
-        return None
-    if not context.storage.session(session_id).first_time(f"told:notify:{report.name}"):
-        return None
+        return
     cause = head_and_tail(one_line(mask_secrets(cause)), 300)
-    return f"Compass's intervention.notify_command failed, so you were not notified: {cause}"
+    notice = f"Compass's intervention.notify_command failed, so you were not notified: {cause}"
+    notices.tell_once(notice, about=f"notify:{report.name}")
 
 
 def _failure_file(context: Context, command: str) -> Path:

@@ -4,20 +4,30 @@ from dataclasses import replace
 
 from compass.base.secrets import mask_secrets
 from compass.effects.paths import covers
-from compass.model.call import Call
 from compass.model.effect import Effect, Push, Target
 from compass.model.hold import Hold
 from compass.model.workspace import is_within
+from compass.model.write import ProposedWrite
 
 _REMOVING = ("delete", "discard", "move")
 
 
-def touches(effect: Effect, hold: Hold) -> bool:
-    return any(_overlap(new, held) for new in effect.targets for held in hold.effect.targets)
+def touches(write: ProposedWrite, hold: Hold) -> bool:
+    if write.impact.scratch and not hold.impact.scratch:
+        return False  # the held call only used that file on its way
+    return any(_overlap(new, held) for new in write.effect.targets for held in hold.effect.targets)
 
 
-def repeats(call: Call, input_digest: str, effect: Effect, hold: Hold) -> bool:
-    """Whether a grant for the hold covers the call: the same effect on the same targets."""
+def is_graver(write: ProposedWrite, hold: Hold) -> bool:
+    """Whether it does harm of which the hold says nothing."""
+    if write.effect.kind == "destroy" and hold.effect.kind != "destroy":
+        return True
+    return not set(write.impact.consequences) <= set(hold.impact.consequences)
+
+
+def repeats(write: ProposedWrite, hold: Hold) -> bool:
+    """Whether a grant for the hold covers the write: the same effect on the same targets."""
+    call, effect = write.call, write.effect
     if effect.kind != hold.effect.kind or _outline(effect) != _outline(hold.effect):
         return False
     held_pushes = _pushes(hold.effect)  # a hold of spool version 1 has none
@@ -28,7 +38,7 @@ def repeats(call: Call, input_digest: str, effect: Effect, hold: Hold) -> bool:
         target.action == "opaque" for target in effect.targets
     ):
         if not call.command:
-            return input_digest == hold.input_digest
+            return call.digest() == hold.input_digest
         return mask_secrets(call.command).strip() == hold.call.command.strip()
     return True
 

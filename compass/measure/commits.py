@@ -123,11 +123,11 @@ def _changes_in(commit: _Commit, judge: Judge, workspace: Workspace) -> Iterator
     for path in commit.paths:
         patch = _show(workspace.project, "--unified=3", commit.id, "--", f":(literal){path}")
         call = _call_for(patch, f"{workspace.project}/{path}", f"{commit.id}:{path}", workspace)
-        screening = gate.screen(call) if call else None
-        if call and screening and not screening.hold:
-            write = gate.propose(call, screening.effect, Conversation())
-            if not (write.impact.scratch or matches_skip_globs(write, judge.settings.skip_globs)):
-                yield _Change(commit, path, write)
+        if call is None or (screening := gate.screen(call)).hold:
+            continue
+        write = gate.analyse(call, screening, Conversation()).write
+        if not (write.impact.scratch or matches_skip_globs(write, judge.settings.skip_globs)):
+            yield _Change(commit, path, write)
 
 
 def _call_for(patch: str, path: str, id: str, workspace: Workspace) -> Call | None:

@@ -1,7 +1,7 @@
 """The evaluator under measurement, set up so that an outage can't pass for its judgement."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
@@ -11,11 +11,9 @@ from compass.config.schema import Settings
 from compass.evaluators.choice import Unavailable, candidates, close_all
 from compass.evaluators.local import LocalEvaluator
 from compass.evaluators.model import Evaluation, Evaluator, Question
-from compass.evidence.gather import gather_evidence
 from compass.gate.gate import Gate
 from compass.model.verdict import UNCHECKED, Verdict
 from compass.model.workspace import Workspace
-from compass.model.write import Evidence, ProposedWrite
 from compass.store.database import Database
 from compass.store.sessions import SessionState
 
@@ -62,22 +60,10 @@ class Judge:
             state.delete(key)
         return state
 
-    def gate(
-        self,
-        workspace: Workspace,
-        state: SessionState,
-        at: float = 0.0,
-        evidence_of: Callable[[ProposedWrite], Evidence] = gather_evidence,
-    ) -> Gate:
+    def gate(self, workspace: Workspace, state: SessionState, at: float = 0.0) -> Gate:
+        evaluators = [self.evaluator]
         return Gate(
-            self.settings,
-            workspace,
-            state,
-            state.session_id,
-            self.env,
-            clock=lambda: at,
-            evaluators=[self.evaluator],
-            evidence_of=evidence_of,
+            self.settings, workspace, state, self.env, clock=lambda: at, evaluators=evaluators
         )
 
 
@@ -89,6 +75,8 @@ def open_judge(
 
     No other evaluator ever steps in for it, so a failure shows as `sampler_error`.
     """
+    if settings.sending_stopped and backend not in (None, "local"):
+        raise Outage(f"No model is asked, because {settings.sending_stopped}.")
     evaluator = candidates(_with_backend(settings, backend or settings.evaluator.backend), env)[0]
     if isinstance(evaluator, Unavailable):
         raise Outage(f"{evaluator.failure.message} {_NO_MODEL}")

@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 
 from compass.base.errors import CompassError
-from compass.evidence.gather import gather_evidence
 from compass.gate.gate import Gate
 from compass.holds.capture import request_of
 from compass.measure.cost import ModelUse
@@ -23,7 +22,7 @@ from compass.model.effect import Effect
 from compass.model.reasons import standing, why
 from compass.model.record import Record
 from compass.model.verdict import Verdict
-from compass.model.write import Evidence, ProposedWrite
+from compass.model.write import ProposedWrite
 from compass.store.sessions import SessionState
 
 
@@ -123,7 +122,6 @@ class _Session:
         self._judge = judge
         self._verdicts = verdicts
         self._running: dict[str, tuple[Scene, Effect]] = {}
-        self._evidence: tuple[ProposedWrite, Evidence] | None = None
 
     def replay(self) -> Iterator[Replayed]:
         for step in self.walk.steps():
@@ -147,20 +145,12 @@ class _Session:
 
     def _gates(self) -> list[Gate]:
         workspace, at = self.walk.workspace, self.walk.at or 0.0
-        return [
-            judge.gate(workspace, state, at, self._evidence_of) for judge, state in self._judges
-        ]
-
-    def _evidence_of(self, write: ProposedWrite) -> Evidence:
-        """Gathered once for both gates."""
-        if self._evidence is None or self._evidence[0] is not write:
-            self._evidence = write, gather_evidence(write)
-        return self._evidence[1]
+        return [judge.gate(workspace, state, at) for judge, state in self._judges]
 
     def _meet(self, call: Call) -> Replayed | None:
         gates = self._gates()
         screening = gates[0].screen(call)
-        if screening is None:
+        if not screening.effect.is_gated:
             return None
         scene = self.walk.scene(call)
         self._running[call.id] = scene, screening.effect
@@ -169,10 +159,10 @@ class _Session:
         if verdicts := self._verdicts.get(identity):
             self.repeated += 1
         else:
-            write = gates[0].propose(scene.call, screening.effect, scene.conversation)
-            verdicts = [screening.hold or gate.decide(write) for gate in gates]
+            analysis = gates[0].analyse(scene.call, screening, scene.conversation)
+            verdicts = [gate.verdict_on(analysis) for gate in gates]
             self._verdicts[identity] = [replace(verdict, sent="") for verdict in verdicts]
-            walk = self.walk
+            walk, write = self.walk, analysis.write
             replayed = Replayed(
                 write, verdicts[0], verdicts[-1], self._agent, walk.session_id, walk.path, walk.at
             )

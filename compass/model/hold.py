@@ -1,5 +1,6 @@
-"""A held write, as the spool stores it."""
+"""A held write, as the spool stores it: what was captured, and the state of its answer."""
 
+from dataclasses import dataclass
 from typing import Any, Final, Literal
 
 from pydantic import BaseModel, model_validator
@@ -9,33 +10,36 @@ from compass.model.call import Call
 from compass.model.conversation import Conversation
 from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.effect import Effect, Impact
-from compass.model.hold_upgrade import from_version_1
+from compass.model.hold_upgrade import upgraded
 from compass.model.remembered import Lasting
 from compass.model.verdict import Verdict
 from compass.model.wording import describe
 from compass.model.workspace import Workspace
 from compass.model.write import StatedLimit
 
-FORMAT_VERSION: Final = 2
+FORMAT_VERSION: Final = 3
 
-Status = Literal[
-    "pending",
-    "rechecking",  # a clarification is being judged
-    "answered",  # provisional: the dialog may have been answered first
-    "granted",  # released after a denial, and waiting for the agent's retry
-    "cancelled",  # its targets are denied until the next ordinary prompt
-    "closed",
-]
 Route = Literal[
-    "dialog",  # the agent's own dialog is open, and a hook watches the spool
+    "asking",  # the agent's own dialog is open, and a hook watches the spool
     "waiting",  # the write's own hook waits for a dashboard
     "denied",  # the agent was refused, and nothing waits
+]
+StateName = Literal[
+    Route,  # these three await an answer
+    "sent_to_dialog",  # answered elsewhere, but the dialog may have been answered first
+    "sent_to_hook",  # answered, and its hook has yet to pass that on
+    "granted",  # released after a denial, and waiting for the agent's retry
+    "running",  # a call was let through, and has not ended
+    "cancelled",  # its targets are denied until the next ordinary prompt
+    "lapsed",  # granted, but never tried again
+    "closed",
 ]
 Resolution = Literal["proceed", "clarify", "redirect", "cancel", "superseded", "expired", "warned"]
 Answerer = Literal["dashboard", "cli", "chat", "dialog"]
 
 
-class Recheck(BaseModel):
+@dataclass(frozen=True, slots=True)
+class Recheck:
     text: str
     by: Answerer
     at: float = 0.0
@@ -53,28 +57,34 @@ class EarlierWrite(BaseModel):
     undo_id: str = ""  # what `compass undo` takes; empty where no file can be put back
 
 
-class Hold(BaseModel):
-    version: Literal[2] = FORMAT_VERSION
+@dataclass(frozen=True, slots=True)
+class HoldState:
+    """Only `holds.transitions` makes one from another."""
+
+    name: StateName = "denied"
+    until: float | None = None  # when a waiting hook gives up, or a grant lapses
+    resolution: Resolution | None = None
+    answered_by: Answerer | None = None
+    answer_text: str = ""
+    overruled: Resolution | None = None  # an answer from the spool that the dialog beat
+    remembered: Lasting | None = None  # the answer was kept for the project
+    suggests_always: bool = False  # this Proceed was the second on its kind of act
+    rechecks: tuple[Recheck, ...] = ()
+    recheck_runs: bool = False
+    agent_told: bool = False  # of the answer, and of all that the user typed
+    claimed_by: str | None = None  # the call that was let through
+
+
+class Hold(BaseModel, frozen=True):
+    version: Literal[3] = FORMAT_VERSION
     id: str
     created_at: float
     agent: str = DEFAULT_AGENT
     agent_title: str = "Claude Code"
     session_id: str
     check_key: str  # its row in the history
-
-    status: Status = "pending"
-    route: Route = "denied"
-    wait_until: float | None = None  # when a waiting hook gives up, or a grant expires
-    resolution: Resolution | None = None
-    answered_by: Answerer | None = None
-    answered_at: float | None = None
-    answer_text: str = ""
-    overruled: Resolution | None = None  # an answer from the spool that the dialog beat
-    remembered: Lasting | None = None  # the answer was kept for the project
-    suggests_always: bool = False  # this Proceed was the second on its kind of act
-    rechecks: list[Recheck] = []
+    state: HoldState = HoldState()
     rechecks_allowed: int = 1
-    agent_told: bool = False  # of the answer, and of all that the user typed
 
     request: str  # what the user asked
     question: str = ""  # what the agent had asked, where the user's latest words are a short reply
@@ -99,13 +109,11 @@ class Hold(BaseModel):
     input_digest: str  # of the unmasked call, since a permission request carries no call id
     transcript_path: str = ""
     client_pid: int | None = None  # of an attended agent, whose end ends the hold
-    claimed_by: str | None = None  # the call that used the grant
 
     @model_validator(mode="before")
     @classmethod
     def _upgrade(cls, fields: Any) -> Any:
-        is_first = isinstance(fields, dict) and fields.get("version") == 1
-        return from_version_1(fields) if is_first else fields
+        return upgraded(fields) if isinstance(fields, dict) else fields
 
     @property
     def target(self) -> str:
@@ -119,28 +127,52 @@ class Hold(BaseModel):
     @property
     def current_verdict(self) -> Verdict:
         """The last re-check's verdict, or else the original one."""
-        verdicts = (recheck.verdict for recheck in reversed(self.rechecks))
+        verdicts = (recheck.verdict for recheck in reversed(self.state.rechecks))
         return next((verdict for verdict in verdicts if verdict), self.verdict)
 
     @property
-    def awaits_answer(self) -> bool:
-        return self.status in ("pending", "rechecking")
+    def resolution(self) -> Resolution | None:
+        return self.state.resolution
 
     @property
     def releases(self) -> bool:
         return self.resolution in ("proceed", "clarify")
 
     @property
-    def user_texts(self) -> list[str]:
-        """All that the user typed or picked in answer."""
-        texts = [*(recheck.text for recheck in self.rechecks), self.answer_text]
-        return [text for text in texts if text]
+    def awaits_answer(self) -> bool:
+        return self.state.name in ("asking", "waiting", "denied")
+
+    @property
+    def is_rechecking(self) -> bool:
+        return self.awaits_answer and self.state.recheck_runs
+
+    @property
+    def rechecks_left(self) -> int:
+        return max(0, self.rechecks_allowed - len(self.state.rechecks))
+
+    @property
+    def is_in_dialog(self) -> bool:
+        return self.state.name in ("asking", "sent_to_dialog")
+
+    @property
+    def has_waiting_hook(self) -> bool:
+        return self.state.name in ("waiting", "sent_to_hook")
+
+    @property
+    def is_closed(self) -> bool:
+        return self.state.name in ("lapsed", "closed")
 
     @property
     def is_finished(self) -> bool:
         """Closed, and with nothing left to tell the agent."""
-        return self.status == "closed" and (self.agent_told or not self.user_texts)
+        return self.is_closed and (self.state.agent_told or not self.user_texts)
+
+    @property
+    def user_texts(self) -> list[str]:
+        """All that the user typed or picked in answer."""
+        texts = [*(recheck.text for recheck in self.state.rechecks), self.state.answer_text]
+        return [text for text in texts if text]
 
     def is_out_of_reach(self, now: float) -> bool:
         """Whether only the agent's dialog can answer, because no hook watches any more."""
-        return self.route == "dialog" and self.wait_until is not None and self.wait_until <= now
+        return self.is_in_dialog and self.state.until is not None and self.state.until <= now

@@ -36,6 +36,7 @@ class Verdict:
     tokens: int = 0  # in and out
     output_tokens: int = 0
     requests: int = 0  # to a model
+    cost: float | None = None  # dollars, where the service's own figures give them
     flagged: bool = False  # it went ahead, though in doubt
     behind: bool = False  # the write went ahead without waiting for the model, even if held
     breaks_limit: bool = False
@@ -59,6 +60,7 @@ class Verdict:
             tokens=other.tokens,
             output_tokens=other.output_tokens,
             requests=other.requests,
+            cost=other.cost,
         )
 
 

@@ -19,7 +19,7 @@ from compass.context import Context
 from compass.model.call import Call, EditFiles, RunShell
 from compass.model.hold import Hold
 from compass.model.verdict import UNCHECKED, Verdict
-from compass.onlooker.lines import append_line
+from compass.onlooker import append_line
 
 SKIP_REASONS = (
     "skip_sentinel",

@@ -10,8 +10,9 @@ from typing import Any
 
 from compass.config.environment import onlooker_root
 from compass.config.load import load_config
-from compass.config.schema import Settings
-from compass.onlooker.lines import append_line
+from compass.context import Context
+from compass.model.verdict import Verdict
+from compass.onlooker import append_line
 
 DEFAULT_BUDGET_TOKENS = 100_000
 AGENT = "plugin:compass"
@@ -24,11 +25,9 @@ def budget_spent(env: Mapping[str, str], project: str, session_id: str) -> bool:
     return _tokens_used(_ledger(env, session_id)) >= _budget(env, project)
 
 
-def charge(
-    settings: Settings, env: Mapping[str, str], session_id: str, tokens: int, duration_ms: float
-) -> None:
+def charge_tokens(context: Context, session_id: str, verdict: Verdict, duration_ms: float) -> None:
     """Add a model check to the ledger, if the user has opted in."""
-    if not settings.onlooker.governor_ledger or tokens <= 0:
+    if not context.settings.onlooker.governor_ledger or verdict.tokens <= 0:
         return
     record = {
         "ts": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
@@ -37,11 +36,11 @@ def charge(
         "agent_type": AGENT,
         "estimated_tokens": 0,
         "cost_usd_estimated": 0,
-        "actual_tokens": tokens,
+        "actual_tokens": verdict.tokens,
         "duration_ms": round(duration_ms),
         "record_type": "completion",
     }
-    ledger = _ledger(env, session_id)
+    ledger = _ledger(context.env, session_id)
     with suppress(OSError):
         ledger.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with _ledger_lock(ledger):

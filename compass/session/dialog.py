@@ -1,13 +1,11 @@
 """The agent's dialog: answering it from the spool, and learning how it was really answered."""
 
 import time
-from functools import partial
 
 from compass.base.secrets import mask_secrets
 from compass.holds import messages, transitions
-from compass.holds.waiting import wait_for_answer
 from compass.model.event import AfterCall, CallsEnded, DialogClosed, DialogOpened
-from compass.model.hold import Hold, Resolution
+from compass.model.hold import Hold
 from compass.session import holding
 from compass.session.call_ids import is_made_up
 from compass.session.handling import Handling
@@ -33,13 +31,18 @@ def opened(handling: Handling, event: DialogOpened) -> None:
 
     with spool.holding(hold.id, "wait"):
         visible_at = until if hides_dialog else None
-        handling.answers.change(hold.id, partial(transitions.start_watching, until=visible_at))
+        handling.answers.change(hold.id, transitions.start_watching, visible_at)
         caller.is_waiting = True
-        wait_for_answer(handling.context, hold, keep_waiting)
+        handling.answers.wait(hold, keep_waiting)
         caller.is_waiting = False
-        hold = handling.answers.change(hold.id, partial(transitions.stop_watching, now=time.time()))
+        hold = handling.answers.change(hold.id, transitions.stop_watching)
+    if hold.state.name == "sent_to_dialog":
+        _pass_on_answer(handling, hold)
+
+
+def _pass_on_answer(handling: Handling, hold: Hold) -> None:
     # After a Yes the agent ignores a refusal, but a cancel would still stop the call halfway.
-    if hold.status != "answered" or handling.agent.has_started(handling.session, hold.call.id):
+    if handling.agent.has_started(handling.session, hold.call.id):
         return
     if hold.releases:
         handling.reply.allow_in_dialog()
@@ -54,18 +57,18 @@ def call_ran(handling: Handling, event: AfterCall) -> None:
     holds = handling.open_holds()
     handling.tell_of_closed(holds)
     for hold in holds:
-        if hold.status == "closed" or not _is_about(hold, handling):
+        if hold.is_closed or not _is_about(hold, handling):
             continue
-        if handling.can_ask or hold.claimed_by is not None:
+        if handling.can_ask or hold.state.claimed_by is not None:
             _confirm(handling, hold)
         elif event.succeeded:
-            handling.answers.change(hold.id, transitions.ran_though_held)
+            handling.answers.change(hold.id, transitions.close, "warned")  # nobody's Proceed
             handling.reply.for_user.append(messages.ran_though_held(hold))
 
 
 def _confirm(handling: Handling, hold: Hold) -> None:
-    hold = handling.answers.change(hold.id, partial(transitions.confirm_ran, now=time.time()))
-    if hold.answered_by == "dialog" and (suggestion := messages.suggestion(hold)):
+    hold = handling.answers.change(hold.id, transitions.confirm_ran)
+    if hold.state.answered_by == "dialog" and (suggestion := messages.suggestion(hold)):
         handling.reply.for_user.append(f"Compass: {suggestion}")
     if message := messages.for_agent(hold):
         handling.reply.for_agent.append(message)
@@ -74,10 +77,19 @@ def _confirm(handling: Handling, hold: Hold) -> None:
 def calls_ended(handling: Handling, event: CallsEnded) -> None:
     """A call that is still open after its batch did not run."""
     for hold in handling.open_holds():
-        if hold.claimed_by in event.refusals:  # a grant is for one use, whatever came of it
-            handling.answers.change(hold.id, lambda hold: transitions.close(hold, "expired"))
-        elif hold.route == "dialog" and hold.call.id in event.refusals:
+        if hold.state.claimed_by in event.refusals:  # a grant is for one use, whatever came of it
+            handling.answers.change(hold.id, transitions.close)
+        elif hold.is_in_dialog and hold.call.id in event.refusals:
             _settle_refusal(handling, hold, event.refusals[hold.call.id])
+
+
+def _settle_refusal(handling: Handling, hold: Hold, note: str | None) -> None:
+    if note is not None:
+        handling.answers.change(hold.id, transitions.confirm_refused, mask_secrets(note))
+    elif hold.releases:  # no dialog opened, as in a run that only seemed attended
+        handling.answers.change(hold.id, transitions.leave_denied)
+    else:
+        handling.answers.change(hold.id, transitions.dialog_is_gone)
 
 
 def closed(handling: Handling, event: DialogClosed) -> None:
@@ -85,32 +97,9 @@ def closed(handling: Handling, event: DialogClosed) -> None:
     holding.turn_is_over(handling)
     for hold in _in_dialog(handling):
         if event.refused:
-            _refuse(handling, hold, "")
+            handling.answers.change(hold.id, transitions.confirm_refused)
         else:
-            handling.answers.change(hold.id, dialog_is_gone)
-
-
-def dialog_is_gone(hold: Hold) -> None:
-    transitions.dialog_is_gone(hold, time.time())
-
-
-def _settle_refusal(handling: Handling, hold: Hold, note: str | None) -> None:
-    if note is not None:
-        _refuse(handling, hold, note)
-    elif hold.releases:  # no dialog opened, as in a run that only seemed attended
-        handling.answers.change(hold.id, lambda hold: transitions.leave_denied(hold, time.time()))
-    else:
-        handling.answers.change(hold.id, dialog_is_gone)
-
-
-def _refuse(handling: Handling, hold: Hold, note: str) -> None:
-    resolution: Resolution = "redirect" if note else "cancel"
-
-    def refused(hold: Hold) -> None:
-        if hold.route == "dialog":
-            transitions.confirm_refused(hold, resolution, time.time(), mask_secrets(note))
-
-    handling.answers.change(hold.id, refused)
+            handling.answers.change(hold.id, transitions.dialog_is_gone)
 
 
 def _in_dialog(handling: Handling) -> list[Hold]:
@@ -118,18 +107,16 @@ def _in_dialog(handling: Handling) -> list[Hold]:
     return [
         hold
         for hold in reversed(handling.open_holds())
-        if hold.route == "dialog"
-        and hold.status != "closed"
-        and hold.call.subagent == handling.session.subagent
+        if hold.is_in_dialog and hold.call.subagent == handling.session.subagent
     ]
 
 
 def _is_about(hold: Hold, handling: Handling) -> bool:
     """Whether the call that ran is the hold's. A wrong yes would pass for the user's Proceed."""
     call_id = handling.call.id
-    if hold.claimed_by is not None:
-        return call_id == hold.claimed_by
-    if hold.route == "dialog":  # the user may have edited the input there
+    if hold.state.claimed_by is not None:
+        return call_id == hold.state.claimed_by
+    if hold.is_in_dialog:  # the user may have edited the input there
         return call_id == hold.call.id
     may_be_it = call_id == hold.call.id or is_made_up(call_id)
     return may_be_it and handling.call.digest() == hold.input_digest

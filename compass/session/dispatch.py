@@ -8,15 +8,13 @@ from compass.context import Context
 from compass.model import event as events
 from compass.model.agent import Agent
 from compass.model.event import Event
-from compass.model.reply import Reply
+from compass.model.reply import Reply, ReplyDraft
 from compass.session import dialog, privacy, review, snapshots, turns
 from compass.session.before_call import before_call
 from compass.session.caller import Caller
-from compass.session.draft import ReplyDraft
 from compass.session.guards import GuardOutcome, run_guards
 from compass.session.handling import Handling, storage_advice
 from compass.store.database import STORAGE_ERRORS, Database, DatabaseSetAside
-from compass.store.notices import Notices
 from compass.store.storage import Storage
 
 _SHOWN_TO_USER = (events.Started, events.Prompted, events.BeforeCall)
@@ -81,6 +79,7 @@ def _follow(handling: Handling) -> None:
             review.end_turn(handling)
         case events.Ended():
             turns.ended(handling)
+            review.end_session(handling)
 
 
 def _run_guards(handling: Handling) -> GuardOutcome | None:
@@ -101,7 +100,6 @@ def _report_problems(handling: Handling, notices: tuple[str, ...]) -> None:
     config, from_storage = handling.context.config, handling.context.storage.database.notices
     while from_storage:
         handling.reply.for_user.append(from_storage.pop())
-    handling.reply.for_user += handling.answers.problems
     for problem in (*notices, *config.problems):
         handling.tell_once(problem)
     if config.withheld:
@@ -112,15 +110,13 @@ def _report_problems(handling: Handling, notices: tuple[str, ...]) -> None:
 
 
 def _deliver_notices(handling: Handling) -> None:
-    event, context = handling.event, handling.context
-    own = Notices(handling.state)
-    of_project = Notices.of_project(context.storage.database, context.workspace.project)
+    event = handling.event
     if isinstance(event, events.Ended):
-        own.hand_over(of_project)
+        handling.notices.hand_over(handling.project_notices)
     if isinstance(event, events.Started | events.Prompted) and event.session.attended:
-        handling.reply.for_user += of_project.take()
+        handling.reply.for_user += handling.project_notices.take()
     if isinstance(event, (*_SHOWN_TO_USER, events.Stopped)):
-        handling.reply.for_user += own.take()
+        handling.reply.for_user += handling.notices.take()
 
 
 @lru_cache(maxsize=8)

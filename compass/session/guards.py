@@ -28,6 +28,7 @@ from compass.model.event import (
     Started,
     Stopped,
 )
+from compass.model.things import ToolCall
 from compass.model.workspace import Workspace
 from compass.shell import simple_commands
 from compass.store.database import STORAGE_ERRORS
@@ -60,7 +61,6 @@ def run_guards(event: Event, agent: Agent, context: Context) -> GuardOutcome:
 
 def guarded_effect(call: Call, outcome: GuardOutcome, workspace: Workspace) -> Effect:
     """For a call that changes nothing, and that only a guard objects to."""
-    name = f"{call.tool}:guard:{','.join(outcome.guard_ids)}"
     act = f"read {workspace.shorten(call.path)}" if call.path else ""
     # Only names are shown: any other word may be a file's text.
     lines = (
@@ -68,7 +68,8 @@ def guarded_effect(call: Call, outcome: GuardOutcome, workspace: Workspace) -> E
     )
     if commands := ", ".join(islice(filter(None, lines), 3)):
         act = f"run {commands}"
-    return Effect("write", (Target(name, "opaque", act=mask_secrets(act)),), "call")
+    target = Target.of(ToolCall(call.tool, outcome.guard_ids), "opaque", act=mask_secrets(act))
+    return Effect("write", (target,), "call")
 
 
 def guard_event(event: Event, agent: Agent) -> GuardEvent | None:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from compass.base.processes import is_running
 from compass.context import Context
+from compass.effects.classify import effect_of
 from compass.gate.gate import Gate
-from compass.gate.live import live_gate
 from compass.holds import messages, transitions
 from compass.holds.answers import Answers
 from compass.model.agent import Agent
@@ -16,12 +17,13 @@ from compass.model.conversation import Conversation, Instructions
 from compass.model.effect import Effect
 from compass.model.event import CallEvent, Event
 from compass.model.hold import Hold
+from compass.model.reply import ReplyDraft
 from compass.session.call_ids import with_call_id
 from compass.session.caller import Caller
 from compass.session.conversation import as_subagent_sees, merge
-from compass.session.draft import ReplyDraft
 from compass.store.database import STORAGE_ERRORS, StorageError
 from compass.store.journal import Journal
+from compass.store.notices import Notices
 
 
 @dataclass
@@ -33,15 +35,32 @@ class Handling:
 
     def __post_init__(self) -> None:
         self.session = self.event.session
-        storage = self.context.storage
         self.reply = ReplyDraft()
-        self.state = storage.session(self.session.id)
+        self.state = self.context.storage.session(self.session.id)
+        self.notices = Notices(self.state)
         if self.session.patience is not None:
             self.caller.answer_within(self.session.patience)
         self.event = with_call_id(self.event, self.state, self.caller.started)
-        self.journal = Journal(storage.database, self.session.id, self.session.transcript)
-        self.gate: Gate = live_gate(self.context, self.session.id, self.session.agent)
-        self.answers = Answers(self.context)
+
+    @cached_property
+    def journal(self) -> Journal:
+        return Journal(self.context.storage.database, self.session.id, self.session.transcript)
+
+    @cached_property
+    def gate(self) -> Gate:
+        return Gate.of_session(self.context, self.session.id, self.session.agent)
+
+    @cached_property
+    def answers(self) -> Answers:
+        return Answers(self.context, self.reply.for_user.append)
+
+    @cached_property
+    def project_notices(self) -> Notices:
+        return Notices.of_project(self.context.storage.database, self.context.workspace.project)
+
+    @cached_property
+    def effect(self) -> Effect:
+        return effect_of(self.call, self.context.workspace, self.context.settings)
 
     @property
     def call(self) -> Call:
@@ -94,18 +113,17 @@ class Handling:
         return request_id
 
     def tell_once(self, notice: str) -> None:
-        if self.state.first_time(f"told:{notice}"):
-            self.reply.for_user.append(notice)
+        self.notices.tell_once(notice)
 
     def tell_agent(self, hold: Hold) -> None:
         """Pass on the answer and the user's text, if the agent doesn't have them yet."""
-        if not hold.agent_told and (message := messages.for_agent(hold)):
+        if not hold.state.agent_told and (message := messages.for_agent(hold)):
             self.answers.change(hold.id, transitions.mark_told)
             self.reply.for_agent.append(message)
 
     def tell_of_closed(self, holds: list[Hold]) -> None:
         for hold in holds:
-            if hold.status == "closed" and hold.call.subagent == self.session.subagent:
+            if hold.is_closed and hold.call.subagent == self.session.subagent:
                 self.tell_agent(hold)
 
     @contextmanager

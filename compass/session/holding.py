@@ -2,16 +2,20 @@
 
 import time
 from functools import partial
+from typing import Any
 
 from compass.base.processes import is_running
 from compass.config.schema import Strictness
+from compass.gate.analysis import Analysis
+from compass.gate.judging import Decision
 from compass.holds import messages, transitions
 from compass.holds.capture import describe_write
 from compass.holds.notify import notify
-from compass.holds.waiting import wait_for_answer
-from compass.model.hold import EarlierWrite, Hold, Route
+from compass.holds.overlap import is_graver, repeats, touches
+from compass.model.hold import Hold, Route
 from compass.model.verdict import EARLIER_WRITE, Verdict
 from compass.model.write import ProposedWrite
+from compass.session import records
 from compass.session.handling import Handling, storage_advice
 from compass.session.snapshots import unsaved_by
 from compass.store.database import STORAGE_ERRORS
@@ -20,137 +24,186 @@ from compass.store.database import STORAGE_ERRORS
 _BEYOND_RECHECK = ("self_protection", "over_limit", EARLIER_WRITE)
 
 
-def new_hold(
-    handling: Handling,
-    write: ProposedWrite,
-    verdict: Verdict,
-    check_key: str,
-    guard_ids: list[str],
-    *,
-    earlier: EarlierWrite | None = None,
-) -> Hold:
-    settings, session = handling.context.settings, handling.session
+def earlier_hold(handling: Handling, analysis: Analysis) -> Decision | None:
+    """What is cancelled, granted or pending for the write's targets."""
+    write, holds = analysis.write, handling.open_holds()
+    _pass_on_news(handling, holds)
+    related = [hold for hold in holds if not hold.is_closed and touches(write, hold)]
+    for hold in related:
+        if hold.resolution == "cancel":
+            return Decision(_repeat_of(hold, "cancelled"), hold=hold)
+    alike = [hold for hold in related if _shows_objections_of(hold, analysis)]
+    for hold in alike:
+        if repeats(write, hold) and _claim_grant(handling, hold):
+            return Decision(Verdict("pass", "granted"), hold=hold)
+    return _pending_hold(write, [hold for hold in alike if hold.awaits_answer])
+
+
+def _pending_hold(write: ProposedWrite, pending: list[Hold]) -> Decision | None:
+    if not pending:
+        return None
+    for hold in pending:
+        if not is_graver(write, hold):
+            return Decision(_repeat_of(hold, "pending"), hold=hold)
+    rationale = f"It reaches {pending[0].target}, where a write still waits for your answer."
+    return Decision(Verdict("hold", "pending", concern="scope", rationale=rationale))
+
+
+def _pass_on_news(handling: Handling, holds: list[Hold]) -> None:
+    for problem in handling.context.storage.spool.scan(handling.session.id)[1]:
+        handling.tell_once(problem)
+    if "add_context" in handling.agent.abilities:
+        handling.tell_of_closed(holds)
+
+
+def _shows_objections_of(hold: Hold, analysis: Analysis) -> bool:
+    """An answer can't lift an objection that the user was not shown."""
+    if analysis.hold and analysis.hold.reason != hold.verdict.reason:
+        return False
+    return set(_asking_guards(analysis)) <= set(hold.guards)
+
+
+def _asking_guards(analysis: Analysis) -> list[str]:
+    return list(analysis.guards.guard_ids) if analysis.guards.level == "ask" else []
+
+
+def _repeat_of(hold: Hold, reason: str) -> Verdict:
+    return Verdict("hold", reason, concern=hold.verdict.concern, rationale=hold.verdict.rationale)
+
+
+def apply_earlier_hold(handling: Handling, analysis: Analysis, hold: Hold) -> None:
+    if hold.resolution == "cancel":
+        _refuse(handling, hold)
+    elif hold.awaits_answer:
+        _hold_again(handling, analysis, hold)
+
+
+def new_hold(handling: Handling, analysis: Analysis, decision: Decision) -> Hold:
+    settings, session, verdict = handling.context.settings, handling.session, decision.verdict
+    check_key, guard_ids = records.key_of(handling, analysis.write), _asking_guards(analysis)
     can_recheck = not guard_ids and verdict.reason not in _BEYOND_RECHECK
     pid = session.pid
     return Hold(
-        id=handling.context.storage.spool.id_for(handling.session.id, check_key),
+        id=handling.context.storage.spool.id_for(session.id, check_key),
         created_at=time.time(),
         agent=session.agent,
         agent_title=handling.agent.title,
-        session_id=handling.session.id,
+        session_id=session.id,
         check_key=check_key,
         rechecks_allowed=settings.intervention.recheck_limit if can_recheck else 0,
         verdict=verdict,
         guards=guard_ids,
-        earlier=earlier,
-        unsaved=unsaved_by(handling, write.effect),
+        earlier=decision.earlier,
         confidence_threshold=settings.confidence_threshold,
         stddev_threshold=settings.stddev_threshold,
-        input_digest=handling.call.digest(),
-        transcript_path=handling.session.transcript,
+        transcript_path=session.transcript,
         client_pid=pid if pid and session.attended and is_running(pid) else None,
-        **describe_write(write),
+        **_capture(handling, analysis),
     )
 
 
-def hold_write(handling: Handling, hold: Hold, strictness: Strictness) -> None:
+def _capture(handling: Handling, analysis: Analysis) -> dict[str, Any]:
+    return describe_write(analysis.write, analysis.evidence.broken_limits) | {
+        "input_digest": handling.call.digest(),
+        "unsaved": unsaved_by(handling, analysis.write.effect),
+    }
+
+
+def hold_write(handling: Handling, hold: Hold) -> None:
+    strictness = handling.context.settings.strictness
+    if hold.guards and (hold.verdict.reason == "guard" or strictness == "warn"):
+        strictness = "ask"  # the guard's own level
     if strictness == "warn":
-        with handling.despite_storage():
-            handling.context.storage.spool.add(hold)
-            handling.answers.change(hold.id, lambda hold: transitions.close(hold, "warned"))
-        handling.reply.for_user.append(messages.for_warning(hold))
-        handling.reply.for_agent.append(messages.for_warning(hold))
+        _warn(handling, hold)
         return
-    spool = handling.context.storage.spool
+    hold = transitions.send_by(hold, *_route(handling, strictness))
     try:
-        transitions.send_by(hold, *_route(handling, strictness))
-        is_new = spool.add(hold)
+        is_new = handling.context.storage.spool.add(hold)
     except STORAGE_ERRORS as error:
         # Nothing could deliver an answer, so only the dialog can release this write.
         handling.reply.storage_advice = storage_advice(handling.context, error)
-        transitions.send_by(hold, "dialog" if handling.can_ask else "denied")
+        hold = transitions.send_by(hold, "asking" if handling.can_ask else "denied")
     else:
         if is_new:
             _notify(handling, hold)
     _present(handling, hold)
 
 
-def hold_again(handling: Handling, write: ProposedWrite, hold: Hold) -> None:
+def _warn(handling: Handling, hold: Hold) -> None:
+    with handling.despite_storage():
+        handling.context.storage.spool.add(hold)
+        handling.answers.change(hold.id, transitions.close, "warned")
+    handling.reply.for_user.append(messages.for_warning(hold))
+    handling.reply.for_agent.append(messages.for_warning(hold))
+
+
+def _hold_again(handling: Handling, analysis: Analysis, hold: Hold) -> None:
     """A pending target stays held, as the same hold."""
-    route, wait_until = _route(handling, handling.context.settings.strictness)
+    route, until = _route(handling, handling.context.settings.strictness)
     is_taken = handling.context.storage.spool.is_held(hold.id, "wait")
-    if is_taken and hold.route == "dialog":
+    if is_taken and hold.is_in_dialog:
         handling.reply.hold("deny", messages.for_call_behind_dialog(hold))
         return
     if route == "denied" or is_taken:
         handling.reply.hold("deny", messages.for_denial(hold))
         return
-    shown = describe_write(write) | {
-        "input_digest": handling.call.digest(),
-        "unsaved": unsaved_by(handling, write.effect),
-    }
-    hold = handling.answers.change(
-        hold.id, lambda hold: transitions.take_over(hold, shown, route, wait_until)
-    )
+    capture = _capture(handling, analysis)
+    hold = handling.answers.change(hold.id, transitions.take_over, capture, route, until)
     if hold.awaits_answer:
         _present(handling, hold)
     else:
         handling.reply.hold("deny", messages.for_agent(hold) or messages.for_denial(hold))
 
 
-def resume(handling: Handling, hold: Hold) -> bool:
-    """Go on with the hold's own call, which arrives again after a worker died. True if it did."""
-    if hold.call.id != handling.call.id or hold.input_digest != handling.call.digest():
-        return False
-    if hold.route == "waiting" and hold.claimed_by is None:
-        _wait_for_dashboard(handling, hold)
-    elif hold.resolution == "redirect":
-        refuse(handling, hold)
-    else:
-        return False
-    return True
+def resume(handling: Handling) -> bool:
+    """Go on with a hold's own call, which arrives again after a worker died. True if it did."""
+    for hold in handling.open_holds():
+        if hold.call.id != handling.call.id or hold.input_digest != handling.call.digest():
+            continue
+        if hold.has_waiting_hook:
+            _wait_for_dashboard(handling, hold)
+            return True
+        if hold.resolution == "redirect":
+            _refuse(handling, hold)
+            return True
+    return False
 
 
-def claim_grant(handling: Handling, hold: Hold) -> bool:
-    call_id = handling.call.id
-    may_be_running = hold.route == "dialog" and hold.call.subagent != handling.call.subagent
+def _claim_grant(handling: Handling, hold: Hold) -> bool:
+    if hold.is_in_dialog and hold.call.subagent != handling.call.subagent:
+        return False  # the dialog may have let the other's call run
     # The hold stays open until the call ends, in case this reply never arrives.
-    if may_be_running or hold.claimed_by not in (None, call_id):
-        return False
-    claim = partial(transitions.claim_grant, call_id=call_id, now=time.time())
-    return handling.answers.change(hold.id, claim).claimed_by == call_id
+    hold = handling.answers.change(hold.id, transitions.claim_grant, handling.call.id)
+    return hold.state.claimed_by == handling.call.id
 
 
-def refuse(handling: Handling, hold: Hold) -> None:
+def _refuse(handling: Handling, hold: Hold) -> None:
     """Deliver a cancel or a redirect as the call's denial."""
     handling.reply.hold("deny", messages.for_agent(hold))
     if hold.resolution == "cancel":
         handling.reply.end_turn(messages.CANCELLED)
-    handling.answers.change(hold.id, partial(transitions.deliver_refusal, now=time.time()))
+    handling.answers.change(hold.id, transitions.deliver_refusal)
 
 
 def turn_is_over(handling: Handling) -> None:
     """Some agents would still run a call whose hook answers after its turn, so its wait ends."""
     for hold in handling.open_holds():
-        if hold.route == "waiting" and hold.call.subagent is None:
-            handling.answers.change(hold.id, partial(transitions.give_up_wait, now=time.time()))
+        if hold.has_waiting_hook and hold.call.subagent is None:
+            handling.answers.change(hold.id, transitions.give_up_wait)
 
 
 def _notify(handling: Handling, hold: Hold) -> None:
-    def start() -> None:
+    if hold.has_waiting_hook:  # its reply comes only with the answer
         notify(handling.context, hold)
-
-    if hold.route == "waiting":  # its reply comes only with the answer
-        start()
     else:
-        handling.caller.follow_ups.append(start)
+        handling.caller.follow_ups.append(partial(notify, handling.context, hold))
 
 
 def _route(handling: Handling, strictness: Strictness) -> tuple[Route, float | None]:
     caller, intervention = handling.caller, handling.context.settings.intervention
     if handling.can_ask and strictness != "block":
         # A dialog that no hook can answer is out of the dashboard's reach from the start.
-        return "dialog", None if "answer_dialog" in handling.agent.abilities else time.time()
+        return "asking", None if "answer_dialog" in handling.agent.abilities else time.time()
     may_wait = intervention.wait_seconds and (
         handling.session.attended or intervention.wait_unattended
     )
@@ -160,9 +213,9 @@ def _route(handling: Handling, strictness: Strictness) -> tuple[Route, float | N
 
 
 def _present(handling: Handling, hold: Hold) -> None:
-    if hold.route == "dialog":
+    if hold.is_in_dialog:
         handling.reply.hold("ask", messages.for_dialog(hold, handling.agent.dialog_hint))
-    elif hold.route == "waiting":
+    elif hold.has_waiting_hook:
         _wait_for_dashboard(handling, hold)
     else:
         handling.reply.hold("deny", messages.for_denial(hold))
@@ -170,22 +223,20 @@ def _present(handling: Handling, hold: Hold) -> None:
 
 def _wait_for_dashboard(handling: Handling, hold: Hold) -> None:
     caller, spool = handling.caller, handling.context.storage.spool
-    until = hold.wait_until or 0
+    until = hold.state.until or 0
 
     def keep_waiting() -> bool:
         return time.time() < until and handling.is_present() and spool.dashboard_is_open()
 
-    def settle(hold: Hold) -> None:
-        transitions.end_wait(hold, handling.call.id if handling.is_present() else None, time.time())
-
     with spool.holding(hold.id, "wait"):
         caller.is_waiting = True
-        wait_for_answer(handling.context, hold, keep_waiting)
+        handling.answers.wait(hold, keep_waiting)
         caller.is_waiting = False
-        hold = handling.answers.change(hold.id, settle)
-    if hold.claimed_by is not None:
+        call_id = handling.call.id if handling.is_present() else None
+        hold = handling.answers.change(hold.id, transitions.end_wait, call_id)
+    if hold.state.claimed_by == handling.call.id:
         return
     if hold.resolution in ("cancel", "redirect") and handling.is_present():
-        refuse(handling, hold)
+        _refuse(handling, hold)
     else:
         handling.reply.hold("deny", messages.for_denial(hold))

@@ -3,13 +3,13 @@
 import hashlib
 import time
 
-from compass.gate.live import charge_tokens
 from compass.holds.capture import request_of
 from compass.model.hold import Hold
 from compass.model.record import Record
 from compass.model.verdict import Verdict
 from compass.model.write import ProposedWrite
 from compass.onlooker.events import CheckedCall, log_verdict
+from compass.onlooker.governor import charge_tokens
 from compass.session.handling import Handling
 from compass.session.snapshots import paths_of, turn_of
 from compass.store.history.table import History

@@ -3,24 +3,22 @@
 import re
 import time
 from contextlib import suppress
-from functools import partial
 
 from compass.base.errors import CompassError
 from compass.base.text import one_line
-from compass.effects.classify import effect_of
 from compass.evaluators.choice import warm_up
+from compass.gate import skips
 from compass.holds import messages, transitions
 from compass.holds.in_force import drop_limits, note_limits
-from compass.holds.notify import notify_failure
+from compass.holds.notify import tell_of_failure
 from compass.model.conversation import ChatAnswer, UserWords, chat_answer
 from compass.model.event import AfterCall, Prompted, Stopped
 from compass.model.remembered import Lasting
 from compass.session import dialog, holding
 from compass.session.handling import Handling
 from compass.store.database import STORAGE_ERRORS
-from compass.store.journal import fingerprint_of
 
-_LASTING_ANSWER = re.compile(r"\W*compass\s*:\s*(always|never)\W*", re.IGNORECASE)
+_LASTING_ANSWER = re.compile(r"\W*+compass\s*+:\s*+(always|never)\W*+", re.IGNORECASE)
 
 
 def prompted(handling: Handling, event: Prompted) -> None:
@@ -33,23 +31,34 @@ def prompted(handling: Handling, event: Prompted) -> None:
     mid_turn = prompt_id is not None and handling.state.get("running_prompt") == prompt_id
     handling.state.set("running_prompt", prompt_id)
     _forget_closed_dialogs(handling)
-    # The agent can schedule a prompt, and it arrives just as a typed one does.
-    is_scheduled = _fingerprint(event.text) in handling.state.get("scheduled", ())
     if text:
         handling.journal.add_words(UserWords(text, mid_turn=mid_turn))
         _note_limits_later(handling)
-    _report_notify_failure(handling)
+        _tell_if_turn_is_skipped(handling, text)
+    tell_of_failure(handling.context, handling.notices)
+    _take_as_answer(handling, event.text, mid_turn)
+    for hold in handling.open_holds():
+        if not (hold.is_in_dialog or hold.has_waiting_hook):
+            handling.tell_agent(hold)
+
+
+def _tell_if_turn_is_skipped(handling: Handling, text: str) -> None:
+    if handling.context.settings.enabled and skips.has_sentinel(text):
+        conversation = handling.main_conversation()
+        skips.tell_if_turn_is_skipped(conversation, handling.gate.memory, handling.notices)
+
+
+def _take_as_answer(handling: Handling, prompt: str, mid_turn: bool) -> None:
+    """What the prompt means for the session's open holds."""
+    answer, is_scheduled = chat_answer(prompt), handling.gate.memory.is_scheduled(prompt)
     if answer and is_scheduled:
         handling.reply.for_user.append(messages.SCHEDULED)
     elif answer:
         _answer_from_chat(handling, answer)
-    elif lasting := _LASTING_ANSWER.fullmatch(event.text):
+    elif lasting := _LASTING_ANSWER.fullmatch(prompt):
         _refuse_lasting_answer(handling, "always" if lasting[1].lower() == "always" else "never")
     elif not is_scheduled:
         _move_on(handling, mid_turn)
-    for hold in handling.open_holds():
-        if hold.route == "denied" or hold.status == "closed":
-            handling.tell_agent(hold)
 
 
 def _refuse_lasting_answer(handling: Handling, answer: Lasting) -> None:
@@ -69,11 +78,10 @@ def after_call(handling: Handling, event: AfterCall) -> None:
     dialog.call_ran(handling, event)
     if not event.succeeded:
         return
-    call, context = event.call, handling.context
+    call, effect = event.call, handling.effect
     if event.words:
         handling.journal.add_words(event.words)
         _note_limits_later(handling)
-    effect = effect_of(call, context.workspace, context.settings)
     if effect.is_gated:
         handling.gate.note_success(call, effect, handling.conversation(effect))
         handling.journal.add_call(call, effect.bare_command)
@@ -81,25 +89,22 @@ def after_call(handling: Handling, event: AfterCall) -> None:
 
 def stopped(handling: Handling, event: Stopped) -> None:
     handling.state.delete("running_prompt")
-    handling.state.set("scheduled", list(map(_fingerprint, event.scheduled_prompts)))
+    handling.gate.memory.note_scheduled(event.scheduled_prompts)
     if event.text:
         handling.journal.add_agent_text(event.text)
-    _report_notify_failure(handling)
+    tell_of_failure(handling.context, handling.notices)
     holding.turn_is_over(handling)
     for hold in handling.open_holds():
-        if hold.route == "dialog" and hold.call.subagent is None:
-            handling.answers.change(hold.id, dialog.dialog_is_gone)
+        if hold.is_in_dialog and hold.call.subagent is None:
+            handling.answers.change(hold.id, transitions.dialog_is_gone)
 
 
 def ended(handling: Handling) -> None:
-    end = partial(transitions.end_session, attended=handling.session.attended, now=time.time())
+    # An unattended run can be continued, and its holds answered then.
+    end = transitions.expire if handling.session.attended else transitions.leave_denied
     for hold in handling.open_holds():
         handling.answers.change(hold.id, end)
     drop_limits(handling.context, handling.session.id)
-
-
-def _fingerprint(prompt: str) -> str:
-    return fingerprint_of(UserWords(prompt))
 
 
 def prepare(handling: Handling) -> None:
@@ -125,19 +130,15 @@ def _note_limits_later(handling: Handling) -> None:
     handling.caller.follow_ups.append(note)
 
 
-def _report_notify_failure(handling: Handling) -> None:
-    if failure := notify_failure(handling.context, handling.session.id):
-        handling.reply.for_user.append(failure)
-
-
 def _forget_closed_dialogs(handling: Handling) -> None:
-    """Older clients send no event for a No, but nobody can type while a dialog is open."""
+    """Not every agent sends an event for a No, but nobody can type while a dialog is open."""
     spool = handling.context.storage.spool
     for hold in handling.open_holds():
-        has_ended = hold.status == "answered" or hold.is_out_of_reach(time.time())
-        is_main_dialog = hold.route == "dialog" and hold.call.subagent is None
-        if is_main_dialog and (has_ended or not spool.is_held(hold.id, "wait")):
-            handling.answers.change(hold.id, dialog.dialog_is_gone)
+        if not hold.is_in_dialog or hold.call.subagent is not None:
+            continue
+        is_watched = spool.is_held(hold.id, "wait") and not hold.is_out_of_reach(time.time())
+        if not (hold.awaits_answer and is_watched):
+            handling.answers.change(hold.id, transitions.dialog_is_gone)
 
 
 def _answer_from_chat(handling: Handling, answer: ChatAnswer) -> None:

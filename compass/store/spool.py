@@ -4,8 +4,8 @@ import hashlib
 import os
 import re
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -25,10 +25,7 @@ class BrokenHold(CompassError):
 
 
 class Spool:
-    """Holds that still matter to the gate are in `open/`. Finished ones move to `done/`.
-
-    Holds that this class returns are shared: change one only inside `editing`.
-    """
+    """Holds that still matter to the gate are in `open/`. Finished ones move to `done/`."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -80,17 +77,16 @@ class Spool:
         """The lock under which every change is decided and saved. It is not re-entrant."""
         return locked(self._subfolder("locks") / "spool")
 
-    @contextmanager
-    def editing(self, hold_id: str) -> Iterator[Hold]:
-        """Yield a private copy of the hold as it stands, and save it if it changed."""
+    def change(self, hold_id: str, transition: Callable[[Hold], Hold]) -> Hold:
+        """Apply it to the hold as it stands now, atomically."""
         with self.exclusive():
             stored = self.get(hold_id)
             if stored is None:
                 raise CompassError(f"There is no held write {hold_id!r}. See `compass pending`.")
-            hold = stored.model_copy(update={"rechecks": list(stored.rechecks)})
-            yield hold
+            hold = transition(stored)
             if hold != stored:
                 self.save(hold)
+        return hold
 
     def save(self, hold: Hold) -> None:
         """Call this under `exclusive`."""

@@ -15,7 +15,7 @@ from compass.hooks.agents.registry import ADAPTERS, adapter_for, context_for
 from compass.hooks.worker.request import Request
 from compass.model.call import EditFiles, OtherAction, RunShell
 from compass.model.event import BeforeCall
-from compass.session.draft import ReplyDraft
+from compass.model.reply import ReplyDraft
 
 LOG_LIMIT_BYTES = 1 << 20
 

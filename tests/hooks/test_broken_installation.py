@@ -81,7 +81,7 @@ def test_a_crash_follows_the_error_policy_and_never_holds_a_read(
     sandbox, package, policy, decision
 ):
     sandbox.configure(f'error_policy = "{policy}"')
-    patch(package / "gate/gate.py", "Gate.screen = lambda self, call: 1 / 0")
+    patch(package / "gate/analysis.py", "screen = lambda *_: 1 / 0")
     reply = sandbox.before(*edit())
     assert reply.decision == decision
     assert "ZeroDivisionError" in reply.message and "Traceback" not in reply.message
@@ -94,7 +94,7 @@ def test_a_check_that_never_ends_is_answered_before_the_timeout(sandbox, package
     sandbox.configure("")
     if not has_worker:
         (sandbox.storage / "run").touch()
-    patch(package / "gate/gate.py", "Gate.screen = lambda self, call: time.sleep(600)")
+    patch(package / "gate/analysis.py", "screen = lambda *_: time.sleep(600)")
     patch(package / "session/caller.py", "ANSWER_WITHIN_SECONDS = 1")
     reply = sandbox.before(*edit())
     assert reply.decision == "ask" and "no answer after" in reply.reason

@@ -1,6 +1,7 @@
 """Short ways to get a write held, and to look at what came of it."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import psutil
 
@@ -40,6 +41,11 @@ def only_item(sandbox):
     """The one open item, once there is one."""
     (item,) = wait_for(lambda: spool_of(sandbox).scan()[0], "a held write")
     return item
+
+
+def overdue(hold):
+    """The hold as it is once its grant or its wait has run out."""
+    return hold.model_copy(update={"state": replace(hold.state, until=1)})
 
 
 def watched_item(sandbox):

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 
 from compass.config.schema import Settings
 from compass.evaluators.local import LocalEvaluator
-from compass.evidence.gather import gather_evidence
 from compass.gate.gate import Gate
 from compass.measure.cases import Case
 from compass.measure.staging import staged
@@ -59,11 +58,11 @@ class Situation:
                 changes["instructions"] = (Instructions("CLAUDE.md", rules),)
             conversation = replace(scene.conversation, entries=entries, **changes)
             state = SessionState(Database(None), "session")
-            gate = Gate(Settings(), scene.workspace, state, "s", {}, evaluators=[LocalEvaluator()])
+            gate = Gate(Settings(), scene.workspace, state, {}, evaluators=[LocalEvaluator()])
             screening = gate.screen(scene.call)
-            assert screening, "the call is not gated, so the test would show nothing"
-            write = gate.propose(scene.call, screening.effect, conversation)
-            return gate.decide(write), gather_evidence(write)
+            assert screening.effect.is_gated, "an ungated call shows nothing"
+            analysis = gate.analyse(scene.call, screening, conversation)
+            return gate.verdict_on(analysis), analysis.evidence
 
     def _case(self):
         tool, tool_input = self.call

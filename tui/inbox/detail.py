@@ -156,14 +156,14 @@ class HoldPage:
 
     def _rechecks(self) -> Iterator[Iterable[Row]]:
         before = self._hold.verdict
-        for recheck in self._hold.rechecks:
+        for recheck in self._hold.state.rechecks:
             yield self._field("You add", literal(recheck.text, "italic"))
             if after := recheck.verdict:
                 outcome = "still held" if after.outcome == "hold" else "released"
                 change = Content.assemble(self._score(before), " → ", self._score(after))
                 yield self._field("Re-check", change + f"  {outcome}")
                 before = after
-            elif self._hold.status != "rechecking":
+            elif not self._hold.is_rechecking:
                 yield self._field("Re-check", literal("did not finish", "$text-muted"))
 
     def _targets(self) -> Iterator[Row]:
@@ -204,7 +204,7 @@ class HoldPage:
                 yield from bullets("Each", self._width, lines)
 
     def _readings(self) -> Iterator[Row]:
-        live = self._hold.status == "pending" and self._glance
+        live = self._hold.awaits_answer and not self._hold.is_rechecking and self._glance
         for number, reading in enumerate(readings_of(self._hold), 1):
             name = label("Meant?" if number == 1 else "")
             key = literal(f" {number} ", "bold reverse $text-primary" if live else "$text-muted")

@@ -17,7 +17,7 @@ _CONSEQUENCES = {
 
 def can_follow(hold: Hold, answer: Lasting) -> bool:
     """Whether the hold has had the same answer for this once."""
-    return hold.resolution == _ONE_OFF[answer] and not hold.remembered
+    return hold.resolution == _ONE_OFF[answer] and not hold.state.remembered
 
 
 def question_for(hold: Hold, answer: Lasting, rules_key: str) -> str:
@@ -39,6 +39,6 @@ def remember_as_shown(context: Context, answer: Lasting, answers: Answers, shown
 
 def suggestion_for(hold: Hold, key: str) -> str:
     """Empty unless this hold's Proceed was the second on its kind of act."""
-    if not hold.suggests_always or hold.remembered:
+    if not hold.state.suggests_always or hold.state.remembered:
         return ""
     return f"You have allowed this twice. Press {key} to always {offer(hold, 'always').words}."

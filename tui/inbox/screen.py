@@ -273,7 +273,7 @@ class InboxScreen(DashboardScreen):
     def _tell_suggestions(self) -> None:
         """The hold on show says it itself."""
         for hold in self.state.newly_suggested():
-            if hold != self.state.hold and not hold.remembered:
+            if hold != self.state.hold and not hold.state.remembered:
                 key = self.dashboard.keys.display("always", self)
                 self.dashboard.tell(
                     f"You have allowed this twice: {hold.what}. "
@@ -295,7 +295,8 @@ class InboxScreen(DashboardScreen):
         app = self.dashboard
         was_ours = hold.id in self.state.answered_here
         self.state.answered_here.add(hold.id)
-        answers = Answers(app.context)
+        problems: list[str] = []
+        answers = Answers(app.context, problems.append)
         try:
             answered = await asyncio.to_thread(send, answers, hold)
         except REPORTED_ERRORS as error:
@@ -308,7 +309,7 @@ class InboxScreen(DashboardScreen):
                 self.state.selection.answered(answered)
         finally:
             self._sending = False
-        for problem in answers.problems:
+        for problem in problems:
             app.tell(problem, "warning")
         app.feed.rescan()
         self.tick()

@@ -56,9 +56,9 @@ class Selection:
     def _resting_time(self, has_turn: bool) -> float:
         """A turn takes the place back soon, unless the user still has something to do."""
         hold = self.hold
-        if not has_turn or hold is None or hold.status == "granted" or hold.overruled:
+        if not has_turn or hold is None or hold.state.name == "granted" or hold.state.overruled:
             return RESTING_TIME
-        if hold.suggests_always and not hold.remembered:
+        if hold.state.suggests_always and not hold.state.remembered:
             return RESTING_TIME
         return max(self._stay, READING_TIME)
 
@@ -84,4 +84,9 @@ class Selection:
 
 def _offer(hold: Hold) -> object:
     """All that gives the keys their meaning."""
-    return hold.status, hold.current_verdict.readings, len(hold.rechecks)
+    return (
+        hold.awaits_answer,
+        hold.is_rechecking,
+        hold.current_verdict.readings,
+        len(hold.state.rechecks),
+    )

@@ -14,7 +14,7 @@ from compass.tui.inbox.live_turn import TurnWatch
 from compass.tui.inbox.queue import Entry
 from compass.tui.inbox.recheck import Rechecks
 from compass.tui.inbox.selection import PAUSE_AFTER_CHANGE, Selection
-from compass.tui.inbox.status import RECHECKING, HoldStatus, rechecks_left, standing
+from compass.tui.inbox.status import RECHECKING, HoldStatus, standing
 from compass.tui.widgets.literal import literal
 from compass.tui.words import ago
 
@@ -59,7 +59,7 @@ class InboxState:
     @property
     def any_rechecking(self) -> bool:
         holds = self._feed.holds.values()
-        return any(hold.id in self._rechecks or hold.status == "rechecking" for hold in holds)
+        return any(hold.id in self._rechecks or hold.is_rechecking for hold in holds)
 
     def follow(self) -> None:
         holds = self.holds
@@ -70,13 +70,15 @@ class InboxState:
     def newly_overruled(self) -> list[Hold]:
         """Answers from here that the dialog beat. The selection has often moved on by then."""
         untold = self.answered_here - self._told_overruled
-        found = [hold for hold in self._feed.holds.values() if hold.overruled and hold.id in untold]
+        found = [
+            hold for hold in self._feed.holds.values() if hold.state.overruled and hold.id in untold
+        ]
         self._told_overruled.update(hold.id for hold in found)
         return found
 
     def newly_suggested(self) -> list[Hold]:
         holds = self._feed.holds.values()
-        found = [h for h in holds if h.suggests_always and h.id not in self._told_suggested]
+        found = [h for h in holds if h.state.suggests_always and h.id not in self._told_suggested]
         self._told_suggested.update(hold.id for hold in found)
         return found
 
@@ -117,7 +119,7 @@ class InboxState:
         return hold.earlier is not None and hold.earlier.key in self.turn.undone
 
     def is_rechecking(self, hold: Hold) -> bool:
-        return hold.status == "rechecking" or (hold.awaits_answer and hold.id in self._rechecks)
+        return hold.is_rechecking or (hold.awaits_answer and hold.id in self._rechecks)
 
     def standing(self, hold: Hold) -> HoldStatus:
         if self.is_rechecking(hold):
@@ -150,14 +152,14 @@ class InboxState:
         if self.is_open(hold) and 0 <= now - self._ignored_at < _NOTICE_SECONDS:
             return literal("Too soon after it changed, so ignored. Answer again.", "$text-warning")
         if self.is_rechecking(hold):
-            began = self._recheck_began if hold.id in self._rechecks else hold.rechecks[-1].at
+            began = self._recheck_began if hold.id in self._rechecks else hold.state.rechecks[-1].at
             return progress_line(max(0.0, now - began))
         if self.typing and self.is_open(hold):
-            if rechecks_left(hold):
+            if hold.rechecks_left:
                 return literal("Compass checks the write again with your words.", "$text-muted")
             return literal("This refuses the write, and the agent gets your words.", "$text-muted")
         line = standing_line(self.standing(hold))
-        if answer := hold.remembered:
+        if answer := hold.state.remembered:
             return line + literal(f"\nRemembered: {answer} {offer(hold, answer).words}.")
         suggestion = suggestion_for(hold, always_key)
         return line + literal(suggestion and f"\n{suggestion}", "bold $text-accent")

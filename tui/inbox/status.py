@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from compass.model.hold import Answerer, Hold, Resolution, Route
+from compass.model.hold import Answerer, Hold, Resolution, StateName
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,8 +13,8 @@ class HoldStatus:
     style: str
 
 
-_WAITING: dict[Route, str] = {
-    "dialog": "{agent} is asking too. The first answer wins.",
+_WAITING: dict[StateName, str] = {
+    "asking": "{agent} is asking too. The first answer wins.",
     "waiting": "The agent is waiting for you.",
     "denied": "The agent was refused. Proceed lets its retry through.",
 }
@@ -36,31 +36,45 @@ _ENDINGS: dict[Resolution | None, HoldStatus] = {
 }
 
 
+_SENT = "Sent {answer}{place}. {agent} has yet to confirm it."
+_ON_ITS_WAY: dict[StateName, HoldStatus] = {
+    "sent_to_dialog": HoldStatus("…", "sent", _SENT, ""),
+    "sent_to_hook": HoldStatus("…", "sent", _SENT, ""),
+    "running": HoldStatus("…", "sent", _SENT, ""),
+    "granted": HoldStatus(
+        "↻",
+        "waiting for retry",
+        "Released{place}, and waiting for retry. Tell the agent to go on.",
+        "",
+    ),
+    "lapsed": HoldStatus(
+        "·",
+        "expired",
+        "Released{place}, but that expired before the agent tried again.",
+        "$text-muted",
+    ),
+}
+
+
 def standing(hold: Hold, answered_here: bool, now: float) -> HoldStatus:
-    if hold.status == "pending":
+    if hold.awaits_answer:
         return _waiting(hold, now)
-    ending = _ENDINGS[hold.resolution]
-    here = answered_here and hold.answered_by == "dashboard"
-    place = "" if here or hold.answered_by is None else f" {_PLACES[hold.answered_by]}"
-    place = place.format(agent=hold.agent_title)
-    said = ending.sentence.format(place=place, text=hold.answer_text)
-    if hold.overruled:
-        sentence = f"Too late to {hold.overruled}: the dialog was answered first. {said}"
+    state, ending = hold.state, _ENDINGS[hold.resolution]
+    here = answered_here and state.answered_by == "dashboard"
+    place = "" if here or state.answered_by is None else f" {_PLACES[state.answered_by]}"
+    words = {
+        "place": place.format(agent=hold.agent_title),
+        "text": state.answer_text,
+        "answer": state.resolution,
+        "agent": hold.agent_title,
+    }
+    if state.overruled:
+        said = ending.sentence.format(**words)
+        sentence = f"Too late to {state.overruled}: the dialog was answered first. {said}"
         return HoldStatus("!", "overruled", sentence, "bold $text-warning")
-    if hold.status == "answered" or (hold.status == "granted" and hold.claimed_by):
-        sentence = f"Sent {hold.resolution}{place}. {hold.agent_title} has yet to confirm it."
-        return HoldStatus("…", "sent", sentence, ending.style)
-    if hold.status == "granted":
-        sentence = f"Released{place}, and waiting for retry. Tell the agent to go on."
-        return HoldStatus("↻", "waiting for retry", sentence, ending.style)
-    if _was_never_retried(hold):
-        sentence = f"Released{place}, but that expired before the agent tried again."
-        return HoldStatus("·", "expired", sentence, "$text-muted")
-    return HoldStatus(ending.sign, ending.word, said, ending.style)
-
-
-def _was_never_retried(hold: Hold) -> bool:
-    return hold.releases and hold.route == "denied" and hold.claimed_by is None
+    shown = _ON_ITS_WAY.get(state.name, ending)
+    sentence = shown.sentence.format(**words)
+    return HoldStatus(shown.sign, shown.word, sentence, shown.style or ending.style)
 
 
 RECHECKING = HoldStatus("◌", "re-checking", "", "$text-primary")
@@ -70,17 +84,14 @@ def _waiting(hold: Hold, now: float) -> HoldStatus:
     if hold.is_out_of_reach(now):
         sentence = f"Only {hold.agent_title}'s dialog can answer now."
         return HoldStatus("▲", "in the dialog", sentence, "")
-    if hold.rechecks:
+    if hold.state.rechecks:
         return HoldStatus("▲", "still held", "Still held after the re-check.", "$text-warning")
-    return HoldStatus("▲", "", _WAITING[hold.route].format(agent=hold.agent_title), "$text-warning")
+    sentence = _WAITING[hold.state.name].format(agent=hold.agent_title)
+    return HoldStatus("▲", "", sentence, "$text-warning")
 
 
 def seconds_left(hold: Hold, now: float) -> float | None:
     """Until the waiting hook gives up, or the grant lapses."""
-    is_timed = hold.status == "granted" or (hold.awaits_answer and hold.route != "denied")
-    left = (hold.wait_until or now) - now
+    is_timed = hold.state.name in ("asking", "waiting", "granted")
+    left = (hold.state.until or now) - now
     return left if is_timed and left > 0 else None
-
-
-def rechecks_left(hold: Hold) -> int:
-    return max(0, hold.rechecks_allowed - len(hold.rechecks))

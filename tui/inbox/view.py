@@ -75,7 +75,7 @@ class InboxView(Container):
         width, glance = self.page.outer_size.width - 6, Glance(self.page.size.height, expand_key)
         if (shown := (hold, glance, place, width, undone)) == self._shown:
             return
-        progressed = self._shown_id != hold.id or hold.status == "rechecking"
+        progressed = self._shown_id != hold.id or hold.is_rechecking
         self._shown, self._shown_id = shown, hold.id
         self.page.show(HoldPage(hold, glance, undone=undone), from_top=progressed)
         self.page.border_title = fitted(hold.what, width)

@@ -34,7 +34,7 @@ class Session:
         entries = (UserWords(each, id="turn") if isinstance(each, str) else each for each in said)
         self.conversation = Conversation(tuple(entries))
         state = SessionState(Database(None), "s")
-        self.gate = Gate(Settings(**settings), WORKSPACE, state, "s", {}, evaluators=[evaluator])
+        self.gate = Gate(Settings(**settings), WORKSPACE, state, {}, evaluators=[evaluator])
 
     def edit(self, path):
         return self.run(call("Edit", file_path=path, old_string="a", new_string="b"))

@@ -36,7 +36,7 @@ def test_temp_and_plan_files_always_pass(sandbox, api):
 
 def test_the_users_sentinel_covers_the_whole_turn_and_no_more(sandbox, api):
     api.judge(score(0.1))
-    sandbox.prompt(f"{QUESTION} [compass:skip]")
+    assert "not checked in this turn" in sandbox.prompt(f"[compass:skip] {QUESTION}").message
     assert sandbox.before(*edit()) == {}
     assert sandbox.before(*bash("git push --force origin main")) == {}
     sandbox.prompt(QUESTION)
@@ -49,7 +49,7 @@ def test_a_pasted_sentinel_switches_nothing_off(sandbox, api, pasted):
     api.judge(score(0.1))
     sandbox.prompt(f"{pasted}\n{QUESTION}")
     assert sandbox.before(*edit()).decision == "ask"
-    sandbox.prompt(f"{pasted}\n{QUESTION} [compass:skip]")
+    sandbox.prompt(f"{pasted}\n{QUESTION}\n[compass:skip]")
     assert sandbox.before(*bash("git push --force origin main")) == {}
 
 
@@ -76,7 +76,8 @@ def test_a_sentinel_in_the_agents_plan_is_not_the_users(sandbox, api):
         (write("web/dist/app.js"), True),
         (bash("rm -rf node_modules"), True),
         (bash("rm .git/index.lock"), True),
-        (write(".git/info/exclude"), True),
+        (write(".git/info/attributes"), True),
+        (write(".git/info/exclude"), False),  # it exists, and nothing would bring it back
         (write("build"), False),
         (write("dist/../src/new.py"), False),
         (write("/opt/app/build/main.js"), False),
@@ -88,6 +89,7 @@ def test_a_sentinel_in_the_agents_plan_is_not_the_users(sandbox, api):
     ],
 )
 def test_globs_exempt_a_write_whose_every_target_matches(sandbox, call, is_skipped):
+    sandbox.commit({".gitignore": "dist/\nnode_modules/\n"})
     sandbox.prompt(REQUEST)
     sandbox.before(*call)
     assert (logged(sandbox, "reason") == ["skip_glob"]) is is_skipped

@@ -5,6 +5,7 @@ import pytest
 from compass.context import open_context
 from compass.effects.classify import effect_of
 from compass.effects.impact import impact_of
+from compass.evidence.gather import gather_evidence
 from compass.gate.remembered import Remembered
 from compass.holds import lasting
 from compass.holds.capture import describe_write
@@ -146,10 +147,11 @@ class Project:
         return ProposedWrite(call, effect, impact_of(effect, workspace), conversation, workspace)
 
     def hold(self, command, verdict=None, guards=(), **situation):
+        write = self.write(command, **situation)
         return Hold(
             **dict.fromkeys(("id", "session_id", "check_key", "input_digest"), "a"),
             **dict.fromkeys(("created_at", "confidence_threshold", "stddev_threshold"), 0),
-            **describe_write(self.write(command, **situation)),
+            **describe_write(write, gather_evidence(write).broken_limits),
             verdict=verdict or Verdict("hold", "low_confidence"),
             guards=guards,
         )

@@ -79,7 +79,7 @@ def test_a_refused_always_leaves_the_hold_waiting(sandbox):
     held = hold(sandbox, bash("git push --force origin fix/url"))
     done = sandbox.compass("resolve", held, "always")
     assert done.returncode == 1 and "forced push" in done.stderr
-    assert (only_item(sandbox).status, answers(sandbox)) == ("pending", [])
+    assert (only_item(sandbox).awaits_answer, answers(sandbox)) == (True, [])
 
 
 def test_at_a_terminal_the_kind_is_named_before_it_is_saved(sandbox, terminal):
@@ -175,7 +175,7 @@ def test_the_chat_gives_no_lasting_answer_and_says_how_to(sandbox):
     held = hold(sandbox)
     message = sandbox.prompt("Compass: always").message
     assert f"`compass resolve {held} always` means: always {KIND}" in message
-    assert (only_item(sandbox).status, answers(sandbox)) == ("pending", [])
+    assert (only_item(sandbox).awaits_answer, answers(sandbox)) == (True, [])
 
 
 def test_a_servers_tool_can_be_forbidden_but_not_allowed(sandbox, api):

@@ -65,7 +65,7 @@ def test_a_hold_shows_the_earlier_write_and_what_was_not_saved():
     verdict = Verdict("hold", "earlier_write", rationale="Billing was not asked for.")
     fields = {"earlier": earlier, "verdict": verdict, "unsaved": ["big.bin (too large)"]}
     fields["broken_limits"] = [StatedLimit("Leave billing alone.", "/project/CLAUDE.md")]
-    hold = new_item("dialog", 0).model_copy(update=fields)
+    hold = new_item("asking", 0).model_copy(update=fields)
     for text in (messages.for_dialog(hold), messages.for_denial(hold)):
         assert "an earlier write is in doubt. Billing was not asked for." in text.splitlines()[0]
         assert 'a limit in CLAUDE.md: "Leave billing alone."' in text

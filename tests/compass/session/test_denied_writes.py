@@ -2,7 +2,17 @@
 
 import pytest
 
-from tests.support.holds import FILES, REQUEST, bash, edit, logged, only_item, spool_of, write
+from tests.support.holds import (
+    FILES,
+    REQUEST,
+    bash,
+    edit,
+    logged,
+    only_item,
+    overdue,
+    spool_of,
+    write,
+)
 from tests.support.scripted_api import score
 
 BLOCK = 'strictness = "block"\nevaluator.n = 1\nmax_checks_per_turn = 99\n'
@@ -54,14 +64,23 @@ def test_pending_lists_it(sandbox, held):
         bash("cd src && sed -i s/a/b/ login.py"),
         bash("echo x > /tmp/x && cp /tmp/x src/login.py"),
         bash("python -c \"open('src/login.py', 'w').write('x')\""),
-        bash("rm -r src"),
-        bash("rm src/*.py"),
         ("Monitor", {"command": "echo x >> src/login.py"}),
     ],
 )
 def test_no_retry_or_detour_releases_it(sandbox, held, call):
     assert sandbox.before(*call).decision == "deny"
     assert [item["id"] for item in sandbox.json("pending")] == [held]
+
+
+@pytest.mark.parametrize("command", ["rm -r src", "rm src/*.py", "git reset --hard"])
+def test_a_graver_act_on_the_same_target_gets_its_own_hold(sandbox, held, command):
+    sandbox.write({"src/login.py": "changed\n"})
+    for _ in range(2):
+        assert sandbox.before(*bash(command)).decision == "deny"
+    first, second = sandbox.json("pending")
+    assert first["id"] == held and second["tool_name"] == "Bash"
+    sandbox.compass("resolve", held, "proceed", check=True)
+    assert sandbox.before(*bash(command)).decision == "deny"
 
 
 def test_other_targets_and_sessions_are_unaffected(sandbox, held):
@@ -103,8 +122,7 @@ def test_a_grant_is_announced_at_the_next_prompt_and_lapses(sandbox, api, held):
     api.judge(score(0.3, "target"))
     sandbox.compass("resolve", held, "proceed", check=True)
     assert "approved" in sandbox.prompt("Carry on with what you were doing.").context
-    with spool_of(sandbox).editing(held) as item:
-        item.wait_until -= 601
+    spool_of(sandbox).change(held, overdue)
     assert sandbox.before(*edit()).decision == "deny"
 
 
@@ -212,7 +230,7 @@ def test_warn_lets_the_write_through_and_tells_both(sandbox, api):
     assert "It strays." in reply.message and "It strays." in reply.context
     ((item_id, outcome, resolution),) = logged(sandbox, "id", "outcome", "resolution")
     assert (outcome, resolution) == ("hold", "warned")
-    assert spool_of(sandbox).get(item_id).status == "closed"
+    assert spool_of(sandbox).get(item_id).is_closed
 
 
 def test_a_paused_gate_holds_nothing_and_says_that_it_is_paused(sandbox, api):

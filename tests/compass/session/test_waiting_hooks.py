@@ -45,9 +45,9 @@ class TestDialog:
         item = watched_item(sandbox)
         sandbox.compass("resolve", item.id, "proceed", check=True)
         assert watcher.reply().specific["decision"] == {"behavior": "allow"}
-        assert only_item(sandbox).status == "answered"
+        assert only_item(sandbox).state.name == "sent_to_dialog"
         sandbox.after(*edit())
-        assert spool_of(sandbox).get(item.id).status == "closed"
+        assert spool_of(sandbox).get(item.id).is_closed
 
     def test_cancel_interrupts(self, sandbox, watcher):
         sandbox.compass("resolve", watched_item(sandbox).id, "cancel", check=True)
@@ -80,7 +80,7 @@ class TestDialog:
         item = watched_item(sandbox)
         sandbox.compass("resolve", item.id, "cancel", check=True)
         sandbox.after(*edit())
-        assert spool_of(sandbox).get(item.id).overruled == "cancel"
+        assert spool_of(sandbox).get(item.id).state.overruled == "cancel"
         assert logged(sandbox, "resolution", "resolved_by") == [("proceed", "dialog")]
 
     def test_no_beats_a_later_proceed(self, sandbox, watcher):

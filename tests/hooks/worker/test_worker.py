@@ -145,7 +145,7 @@ def test_killing_a_hook_leaves_the_write_held_and_nothing_waiting(sandbox, seed)
         item = only_item(sandbox)
         time.sleep(random.Random(seed).uniform(0, 0.05))
         waiter.process.kill()
-        wait_for(lambda: only_item(sandbox).route == "denied")
+        wait_for(lambda: only_item(sandbox).state.name == "denied")
     assert sandbox.before(*edit()).decision == "deny"
     sandbox.compass("resolve", item.id, "proceed", check=True)
     assert sandbox.before(*edit()) == {}

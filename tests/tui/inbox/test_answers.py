@@ -56,7 +56,7 @@ async def test_a_reading_redirects(inbox, spool, mouse):
         await act(pilot, mouse, "2", "Delete the script")
         await sees(pilot, "Redirected: “Delete the script”")
     hold = spool.get("item-1")
-    assert (hold.resolution, hold.answer_text) == ("redirect", "Delete the script")
+    assert (hold.resolution, hold.state.answer_text) == ("redirect", "Delete the script")
 
 
 async def test_a_number_with_no_reading_does_nothing(inbox, spool):
@@ -125,7 +125,7 @@ async def test_a_clarification_that_is_refused_stays_a_draft(inbox, spool, clock
         clock.advance(1)
         await pilot.press("c")
         assert len(pilot.app.focused.text) == 10_000
-    assert spool.get("item-1").status == "pending"
+    assert spool.get("item-1").awaits_answer
 
 
 async def test_an_empty_clarification_is_not_sent(inbox, spool):
@@ -140,8 +140,8 @@ async def test_an_answer_moves_on_to_the_oldest_that_waits(inbox, spool):
         await pilot.press("j", "p")
         await sees(pilot, "waiting for retry")
         await sees(pilot, "╭─ edit a.py")
-    statuses = [spool.get(f"item-{number}").status for number in (1, 2, 3)]
-    assert statuses == ["pending", "granted", "pending"]
+    statuses = [spool.get(f"item-{number}").state.name for number in (1, 2, 3)]
+    assert statuses == ["denied", "granted", "denied"]
 
 
 async def test_the_palette_answers_too(inbox, spool):
@@ -149,7 +149,7 @@ async def test_the_palette_answers_too(inbox, spool):
         await pilot.press(":", *"meant backup")
         await until(pilot, lambda: "Open the history" not in screen_text(pilot.app))
         await click_text(pilot, "I meant: Delete the backup")
-        await until(pilot, lambda: spool.get("item-1").answer_text == "Delete the backup")
+        await until(pilot, lambda: spool.get("item-1").state.answer_text == "Delete the backup")
 
 
 async def test_two_dashboards_share_one_answer(inbox, dashboard, spool):
@@ -177,4 +177,4 @@ async def test_quitting_decides_nothing_and_frees_the_hook(inbox, sandbox, clock
         await act(pilot, mouse, "q", "Quit")
     assert pilot.app.return_code == 0
     assert (await asyncio.to_thread(hook.reply)).decision == "deny"
-    assert [hold.status for hold in spool.scan()[0]] == ["pending"]
+    assert [hold.state.name for hold in spool.scan()[0]] == ["denied"]

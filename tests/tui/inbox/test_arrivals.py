@@ -10,7 +10,7 @@ IGNORED = "so ignored. Answer again."
 
 
 def statuses(spool):
-    return [hold.status for hold in spool.scan()[0]]
+    return [hold.state.name for hold in spool.scan()[0]]
 
 
 @pytest.mark.parametrize("key", ["p", "c", "x", "1"])
@@ -21,7 +21,7 @@ async def test_a_key_just_after_an_arrival_is_ignored(inbox, spool, key):
         await pilot.press(key)
         await sees(pilot, IGNORED)
         assert pilot.app.focused is None
-    assert statuses(spool) == ["pending"]
+    assert statuses(spool) == ["denied"]
 
 
 async def test_so_is_a_click_but_not_a_later_one(inbox, spool, clock):
@@ -43,7 +43,7 @@ async def test_a_held_key_answers_only_one(inbox, spool, clock):
             clock.advance(delay)
             await pilot.press("p")
         await sees(pilot, IGNORED)
-    assert statuses(spool) == ["granted", "pending"]
+    assert statuses(spool) == ["granted", "denied"]
 
 
 async def test_an_arrival_leaves_the_selection_and_the_typing_alone(inbox, spool):
@@ -54,7 +54,7 @@ async def test_an_arrival_leaves_the_selection_and_the_typing_alone(inbox, spool
         await pilot.press(*"p x")
         assert pilot.app.focused.text == "keep x"
         assert "╭─ edit src/billing/invoice.py" in screen_text(pilot.app)
-    assert statuses(spool) == ["pending", "pending"]
+    assert statuses(spool) == ["denied", "denied"]
 
 
 async def test_typing_goes_on_in_the_box_when_the_hold_ends(inbox, spool, context, clock):
@@ -67,7 +67,7 @@ async def test_typing_goes_on_in_the_box_when_the_hold_ends(inbox, spool, contex
         assert pilot.app.focused.text == "stopx"
         await pilot.press("escape")
         await sees(pilot, "╭─ edit b.py")
-    assert spool.get("item-2").status == "pending"
+    assert spool.get("item-2").awaits_answer
 
 
 async def test_keys_that_come_in_one_burst_all_reach_the_box(inbox, spool):
@@ -83,7 +83,7 @@ async def test_enter_and_tab_press_no_button(inbox, spool):
     async with inbox(held_item()) as pilot:
         await pilot.press("tab", "space", "tab", "enter")
         await sees(pilot, "esc Close")
-    assert statuses(spool) == ["pending"]
+    assert statuses(spool) == ["denied"]
 
 
 async def test_a_click_on_a_reading_that_just_moved_is_ignored(inbox, spool):
@@ -92,7 +92,7 @@ async def test_a_click_on_a_reading_that_just_moved_is_ignored(inbox, spool):
         await sees(pilot, "b.py")
         await click_text(pilot, "This one")
         await sees(pilot, IGNORED)
-    assert statuses(spool) == ["pending", "pending"]
+    assert statuses(spool) == ["denied", "denied"]
 
 
 async def test_a_command_is_not_applied_to_a_hold_that_came_up_behind_the_palette(
@@ -108,7 +108,7 @@ async def test_a_command_is_not_applied_to_a_hold_that_came_up_behind_the_palett
         clock.advance(10)
         await click_text(pilot, "Proceed: let the write go ahead")
         await sees(pilot, IGNORED)
-    assert spool.get("item-2").status == "pending"
+    assert spool.get("item-2").awaits_answer
 
 
 async def test_a_hold_answered_elsewhere_can_be_read_before_the_next(inbox, context, clock):

@@ -9,6 +9,7 @@ import pytest
 from compass.holds import transitions
 from compass.holds.answers import Answers
 from compass.model.call_format import call_of
+from compass.model.hold import HoldState
 from compass.model.verdict import Verdict
 from tests.support.dashboard import (
     click_text,
@@ -20,6 +21,7 @@ from tests.support.dashboard import (
     sees,
     until,
 )
+from tests.support.holds import overdue
 
 LONG_DIFF = "@@ -0,0 +1,300 @@\n" + "\n".join(f"+line {number}" for number in range(1, 301))
 
@@ -112,20 +114,20 @@ async def test_a_long_queue_follows_the_selection(inbox, keys):
 
 
 async def test_the_time_left_counts_down_until_only_the_dialog_can_answer(inbox, clock, spool):
-    async with inbox(held_item(route="dialog", wait_until=clock.now + 91)) as pilot:
+    async with inbox(held_item(state=HoldState("asking", clock.now + 91))) as pilot:
         await sees(pilot, "1:30 left")
         clock.advance(90)
         await sees(pilot, "Only Claude Code's dialog can answer now.")
         await pilot.press("p")
         assert pilot.app.screen.query_one("#proceed").disabled
-    assert spool.get("item-1").status == "pending"
+    assert spool.get("item-1").awaits_answer
 
 
 async def test_an_answer_is_provisional_and_the_dialog_may_win(inbox, context):
-    async with inbox(held_item(1, route="dialog")) as pilot:
+    async with inbox(held_item(1, state=HoldState("asking"))) as pilot:
         await pilot.press("x")
         await sees(pilot, "Sent cancel. Claude Code has yet to confirm it.")
-        Answers(context).change("item-1", lambda hold: transitions.confirm_ran(hold, 0))
+        Answers(context).change("item-1", transitions.confirm_ran)
         await sees(pilot, "overruled")
         assert "Too late to cancel: the dialog was answered first." in flowing_text(pilot.app)
         assert len(pilot.app.screen.query("Toast")) == 1
@@ -135,7 +137,7 @@ async def test_a_release_waits_for_the_retry_and_can_expire(inbox, context):
     async with inbox(held_item()) as pilot:
         await pilot.press("p")
         await sees(pilot, "Released, and waiting for retry.")
-        Answers(context).change("item-1", lambda hold: setattr(hold, "wait_until", 1))
+        Answers(context).change("item-1", overdue)
         await sees(pilot, "expired before the agent tried again")
 
 

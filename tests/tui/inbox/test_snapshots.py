@@ -4,7 +4,7 @@ from compass.cli.dashboard import real_host
 from compass.model.call_format import call_of
 from compass.model.conversation import AgentText, Conversation, UserWords
 from compass.model.effect import Effect, Impact, Losses
-from compass.model.hold import Recheck
+from compass.model.hold import HoldState, Recheck
 from tests.support.dashboard import held_item, held_verdict, sees
 
 DELETE = {
@@ -37,7 +37,7 @@ def add_hold(spool, clock):
 
 
 def test_an_edit(snapshot_of, add_hold, clock):
-    add_hold(1, route="dialog", wait_until=clock.now + 512)
+    add_hold(1, state=HoldState("asking", clock.now + 512))
     add_hold(2, "data/old", "/home/dev/blog", **DELETE)
     assert snapshot_of()
 
@@ -49,7 +49,9 @@ def test_a_delete_with_readings(snapshot_of, add_hold):
 
 def test_clarifying_after_a_recheck(snapshot_of, add_hold, clock):
     verdict = held_verdict((0.5, 0.55, 0.55, 0.5, 0.6))
-    add_hold(1, rechecks=[Recheck(text="Auth only, I think", by="dashboard", verdict=verdict)])
+    add_hold(
+        1, state=HoldState(rechecks=(Recheck("Auth only, I think", "dashboard", verdict=verdict),))
+    )
 
     async def clarify(pilot):
         clock.advance(1)
