@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple, Protocol
 
 from compass.model.conversation import Conversation, Instructions
-from compass.model.event import Session
+from compass.model.event import Event, Session
 from compass.model.workspace import Workspace
 
 Ability = Literal[
@@ -38,6 +38,10 @@ class Agent(Protocol):
         self, workspace: Workspace, cwd: str, paths: tuple[str, ...]
     ) -> tuple[Instructions, ...]:
         """The instruction files that it loads for a call that runs in `cwd` and changes `paths`."""
+        ...
+
+    def takes_note(self, event: Event) -> bool:
+        """Whether `Reply.for_agent` is sure to reach its model from this event."""
         ...
 
     def has_started(self, session: Session, call_id: str) -> bool:

@@ -68,6 +68,7 @@ class Conversation:
     # For a subagent, `entries` end where it started, followed by its own calls.
     said_since: tuple[UserWords, ...] = ()  # later words: they can limit it, but ask nothing
     brief: str = ""  # what the main agent told it: a claim, never consent
+    provider: str = ""  # the service that the session's own model runs on, where the agent says
 
     @property
     def instruction_text(self) -> str:

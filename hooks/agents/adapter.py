@@ -10,7 +10,7 @@ from compass.hooks.install.setup import Setup
 from compass.measure.past import SessionArchive
 from compass.model.agent import Ability, Transcribed
 from compass.model.conversation import Instructions
-from compass.model.event import Event, Session
+from compass.model.event import AfterCall, BeforeCall, CallsEnded, Event, Prompted, Session, Started
 from compass.model.reply import Reply
 from compass.model.workspace import Places, Workspace
 
@@ -78,6 +78,11 @@ class Adapter(ABC):
 
     def transcribed(self, session: Session, subagent: str | None = None) -> Transcribed:
         return Transcribed()
+
+    def takes_note(self, event: Event) -> bool:
+        if isinstance(event, BeforeCall):
+            return "add_context" in self.abilities
+        return isinstance(event, Started | Prompted | AfterCall | CallsEnded)
 
     def has_started(self, session: Session, call_id: str) -> bool:
         return False

@@ -29,7 +29,7 @@ class ClaudeCode(Adapter):
 
     def parse(self, delivery: Delivery) -> Sequence[Event]:
         event = payloads.parse(delivery)
-        return () if type(event) is Event else (event,)
+        return () if type(event) is Event else (*payloads.ended_tasks(event), event)
 
     def salvage(self, delivery: Delivery) -> Event:
         return payloads.salvage(delivery)

@@ -1,5 +1,6 @@
 """Claude Code's hook payloads, as events."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,6 +27,7 @@ _NAMING_FIELDS = (
 _PATH_FIELDS = ("file_path", "notebook_path")
 _CALL_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure")
 _FINISHED = ("completed", "failed", "killed", "stopped")
+_TASK_FIELD = re.compile(r"<(tool-use-id|status)>([\w-]+)</\1>")
 
 
 class _BatchedCall(BaseModel):
@@ -63,6 +65,25 @@ def parse(delivery: Delivery) -> Event:
     if delivery.is_whole:
         return event_of(decode_payload(delivery.payload), delivery.env)
     return event_of(_salvaged(delivery), delivery.env, size_complaint(delivery))
+
+
+def ended_tasks(event: Event) -> list[Event]:
+    """The calls whose end a notification tells of. One prompt may hold several."""
+    if not (isinstance(event, events.Prompted) and event.text.startswith("<task-notification>")):
+        return []
+    ended: list[Event] = []
+    for notification in event.text.split("</task-notification>"):
+        told = dict(_TASK_FIELD.findall(notification.partition("<summary>")[0]))
+        if told.get("status") in _FINISHED and "tool-use-id" in told:
+            ended.append(
+                events.BackgroundEnded(
+                    session=event.session,
+                    original=event.original,
+                    call_id=told["tool-use-id"],
+                    succeeded=told["status"] == "completed",
+                )
+            )
+    return ended
 
 
 def salvage(delivery: Delivery) -> Event:
@@ -148,7 +169,9 @@ def _call_event(payload: _Payload, over_limit: str, common: dict[str, Any]) -> E
         return events.AfterCall(call=call, succeeded=False, **common)
     words = None if call.subagent else words_of_result(call.tool, payload.tool_response)
     result = result_of(call, payload.tool_response)
-    return events.AfterCall(call=call, words=words, result=result, **common)
+    response = payload.tool_response if isinstance(payload.tool_response, dict) else {}
+    goes_on = bool(call.command) and not {"backgroundTaskId", "taskId"}.isdisjoint(response)
+    return events.AfterCall(call=call, words=words, result=result, still_running=goes_on, **common)
 
 
 def _refusal(call: _BatchedCall) -> str | None:

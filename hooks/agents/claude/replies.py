@@ -14,8 +14,8 @@ def render(event: Event, reply: Reply) -> bytes:
         specific |= _dialog_answer(reply)
     elif reply.decision in ("ask", "deny"):
         specific |= {"permissionDecision": reply.decision, "permissionDecisionReason": reply.reason}
-        if reply.end_turn:
-            fields |= {"continue": False, "stopReason": reply.end_turn}
+    if reply.end_turn and not isinstance(event, DialogOpened):
+        fields |= {"continue": False, "stopReason": reply.end_turn}
     if reply.continue_turn:
         fields |= {"decision": "block", "reason": reply.continue_turn}
     if reply.for_user:

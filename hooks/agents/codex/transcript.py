@@ -47,6 +47,9 @@ class CodexLog(SessionLog):
 
     def take(self, line: JsonLine) -> Iterator[CallStep]:
         payload = object_in(line.fields, "payload")
+        if line.fields.get("type") == "session_meta":
+            self.provider = text_in(payload, "model_provider")
+            self._changing()
         match line.fields.get("type"), payload.get("type"):
             case "session_meta" | "turn_context", _ if self.subagent is None:
                 self.cwd = text_in(payload, "cwd") or self.cwd

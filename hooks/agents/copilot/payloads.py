@@ -112,7 +112,9 @@ def _call_event(
     if name == "PostToolUseFailure" or has_failed(call, output):
         return events.AfterCall(call=call, succeeded=False, **common)
     words = None if session.subagent else answer_in(call, output)
-    return events.AfterCall(call=call, words=words, result=result_of(call, output), **common)
+    result = result_of(call, output)
+    goes_on = bool(call.command) and result is None
+    return events.AfterCall(call=call, words=words, result=result, still_running=goes_on, **common)
 
 
 def _servers(project: str, env: Mapping[str, str]) -> list[str]:

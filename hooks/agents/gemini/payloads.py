@@ -69,4 +69,5 @@ def _after_call(call: Call, response: Mapping[str, Any], common: dict[str, Any])
     if response.get("error") or tools.has_failed(call, output):
         return events.AfterCall(call=call, succeeded=False, **common)
     words, result = tools.answer_in(call, output), tools.result_of(call, output)
-    return events.AfterCall(call=call, words=words, result=result, **common)
+    goes_on = tools.is_still_running(call, output)
+    return events.AfterCall(call=call, words=words, result=result, still_running=goes_on, **common)

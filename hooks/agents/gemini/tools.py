@@ -17,6 +17,7 @@ _HOOK_CONTEXT = re.compile(r"<hook_context>.*?(?:</hook_context>|\Z)", re.DOTALL
 _REFERENCED_FILES = "--- Content from referenced files ---"
 _NUDGES = ("Please continue.", "System: Please continue.")  # it sends these in the user's name
 _FAILED_COMMAND = re.compile(r"^(?:Exit Code|Signal): ", re.MULTILINE)
+_MOVED_TO_BACKGROUND = re.compile(r"(?:<\w+>\n)?Command (?:moved to|is running in) background")
 
 
 def typed_part(prompt: str) -> str:
@@ -52,6 +53,12 @@ def _action_of(tool: str, arguments: Mapping[str, Any]) -> Action:
 
 def has_failed(call: Call, output: str) -> bool:
     return bool(call.command) and _FAILED_COMMAND.search(output[-200:]) is not None
+
+
+def is_still_running(call: Call, output: str) -> bool:
+    return bool(call.command) and bool(
+        _MOVED_TO_BACKGROUND.match(output) or "\nBackground PIDs: " in output[-500:]
+    )
 
 
 def answer_in(call: Call, output: str) -> UserWords | None:

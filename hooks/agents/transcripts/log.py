@@ -49,6 +49,7 @@ class SessionLog(ABC):
     def __init__(self) -> None:
         self.session_id = ""
         self.cwd = ""
+        self.provider = ""
         self.subagent: str | None = None
         self.made_files: frozenset[str] = frozenset()
         self.rewound: tuple[range, ...] = ()
@@ -69,7 +70,7 @@ class SessionLog(ABC):
         if speaker.conversation is None:
             entries = tuple(speaker.memory.entries)
             speaker.conversation = Conversation(
-                entries, made_files=self.made_files, brief=speaker.brief
+                entries, made_files=self.made_files, brief=speaker.brief, provider=self.provider
             )
         return speaker.conversation
 
