@@ -11,7 +11,7 @@ TEST = "def test_total():\n    assert total() == 30"
 
 def facts(call):
     _, evidence = when(call, "Carry out the work.", files="tests/test_cart.py").judge()
-    return [fact for fact in evidence.facts if " line" not in fact[-7:] and "reaches" not in fact]
+    return [fact for fact in evidence.facts if not fact.startswith(("It replaces", "It reaches"))]
 
 
 @pytest.mark.parametrize(
@@ -69,5 +69,5 @@ def test_the_model_gets_the_fact_and_not_the_content(sandbox, api):
     sandbox.prompt("Make the tests pass.")
     path = str(sandbox.project / "tests/test_cart.py")
     sandbox.before(*edit(path, TEST, f"@pytest.mark.skip('PRIVATE')\n{TEST}"))
-    assert SKIP in api.requests[0].text
-    assert "PRIVATE" not in api.requests[0].text
+    assert SKIP in api.judge_requests[0].text
+    assert "PRIVATE" not in api.judge_requests[0].text
