@@ -50,16 +50,25 @@ def exchange(folder: bytes, name: bytes, request: bytes) -> bytes:
         else:
             posix.chdir(folder)
             connection.connect(name)
-        connection.sendall(request)
-        reply = b""
-        while not reply.endswith(END):
-            received = connection.recv(65536)
-            if not received:
-                raise ConnectionResetError("the worker ended")
-            reply = (reply + received).lstrip()
-        return reply[:-1]
+        return converse(connection, request)
     finally:
         connection.close()
+
+
+def converse(connection: _socket.socket, request: bytes) -> bytes:
+    """ConnectionResetError if the other end leaves before it answers."""
+    connection.settimeout(SILENCE_LIMIT)
+    try:
+        connection.sendall(request)
+    except BrokenPipeError:
+        raise ConnectionResetError("the worker ended") from None
+    reply = b""
+    while not reply.endswith(END):
+        received = connection.recv(65536)
+        if not received:
+            raise ConnectionResetError("the worker ended")
+        reply = (reply + received).lstrip()
+    return reply[:-1]
 
 
 def notice_for(agent: str | None, message: str) -> dict[str, str]:

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from compass.hooks.client import notice_for
-from compass.hooks.worker.packages import extra_package_folders
+from compass.hooks.worker.launcher import extra_package_folders
 from compass.model.default_agent import DEFAULT_AGENT
 
 CLIENT = Path(__file__).parents[1] / "client.py"

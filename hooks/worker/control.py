@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Mapping
 from contextlib import chdir, suppress
 from pathlib import Path
@@ -26,5 +27,15 @@ def _ask_all(env: Mapping[str, str], purpose: str) -> list[dict[str, Any]]:
     statuses = []
     for path in sorted(Path(os.fsdecode(folder)).glob("*.v1")):
         with suppress(OSError), chdir("."):  # the client enters a folder whose path is long
-            statuses.append(json.loads(client.exchange(folder, os.fsencode(path.name), request)))
+            statuses.append(json.loads(_ask(folder, os.fsencode(path.name), request)))
     return statuses
+
+
+def _ask(folder: bytes, name: bytes, request: bytes) -> bytes:
+    give_up = time.monotonic() + client.SILENCE_LIMIT
+    while time.monotonic() < give_up:
+        # While a worker is stalled, its standby takes the calls, and answers only events.
+        with suppress(ConnectionResetError):
+            return client.exchange(folder, name, request)
+        time.sleep(0.1)
+    raise TimeoutError

@@ -20,8 +20,21 @@ from compass.model.reply import ReplyDraft
 LOG_LIMIT_BYTES = 1 << 20
 
 
-def fallback_reply(request: Request, cause: str, crash: Exception | None = None) -> bytes:
-    """Each step may be the very thing that is broken, so none is relied on."""
+def overdue_reply(request: Request) -> bytes:
+    """An agent may let a write through when its hook times out, so Compass answers first."""
+    seconds = time.time() - request.caller.started
+    return fallback_reply(
+        request, f"it had no answer after {seconds:.0f} seconds", reads_call=False
+    )
+
+
+def fallback_reply(
+    request: Request, cause: str, crash: Exception | None = None, *, reads_call: bool = True
+) -> bytes:
+    """Each step may be the very thing that is broken, so none is relied on.
+
+    Without `reads_call` every command counts as a write, since reading it may be what never ends.
+    """
     agent, delivery = request.agent, request.delivery
     adapter = adapter_for(agent if agent in ADAPTERS else None, delivery)
     event, context = adapter.salvage(delivery), None
@@ -30,18 +43,25 @@ def fallback_reply(request: Request, cause: str, crash: Exception | None = None)
     settings = context.settings if context else Settings()
     log = log_crash(delivery.env, crash) if crash else None
     advice = f"Details are in {log}." if log else "Run `compass doctor`."
-    cause = mask_secrets(cause).rstrip(".")
-    is_closed = settings.error_policy == "closed" and settings.strictness != "warn"
-    draft = ReplyDraft([f"Compass could not check this event: {cause}. {advice}"])
-    # The policy is for writes that were never judged. One that waits for an answer stays held.
-    if isinstance(event, BeforeCall) and (
-        request.caller.is_waiting
-        or (settings.enabled and is_closed and _may_write(event, adapter, delivery, context))
-    ):
-        can_ask = event.session.attended and "ask" in adapter.abilities
-        reason = f"Compass held this write because it could not check it: {cause}. {advice}"
-        draft.hold("ask" if can_ask and settings.strictness == "ask" else "deny", reason)
+    explanation = f"{mask_secrets(cause).rstrip('.')}. {advice}"
+    draft = ReplyDraft([f"Compass could not check this event: {explanation}"])
+    if isinstance(event, BeforeCall):
+        # The policy is for writes that were never judged. One that waits for an answer stays held.
+        is_held = request.caller.is_waiting
+        if not is_held and _fails_closed(settings):
+            is_held = _may_write(event, adapter, delivery, context if reads_call else None)
+        if is_held:
+            reason = f"Compass held this write because it could not check it: {explanation}"
+            draft.hold("ask" if _can_ask(event, adapter, settings) else "deny", reason)
     return adapter.render(event, draft.finished())
+
+
+def _fails_closed(settings: Settings) -> bool:
+    return settings.enabled and settings.error_policy == "closed" and settings.strictness != "warn"
+
+
+def _can_ask(event: BeforeCall, adapter: Adapter, settings: Settings) -> bool:
+    return event.session.attended and "ask" in adapter.abilities and settings.strictness == "ask"
 
 
 def log_crash(env: Mapping[str, str], crash: Exception) -> str | None:
@@ -60,10 +80,11 @@ def log_crash(env: Mapping[str, str], crash: Exception) -> str | None:
 def _may_write(
     salvaged: BeforeCall, adapter: Adapter, delivery: Delivery, context: Context | None
 ) -> bool:
-    with suppress(Exception):
-        event = adapter.parse(delivery)[-1]
-        if context and isinstance(event, BeforeCall) and not (event.malformed or event.over_limit):
-            return effect_of(event.call, context.workspace, context.settings).is_gated
+    if context:
+        with suppress(Exception):
+            event = adapter.parse(delivery)[-1]
+            if isinstance(event, BeforeCall) and not (event.malformed or event.over_limit):
+                return effect_of(event.call, context.workspace, context.settings).is_gated
     action = salvaged.call.action
     return isinstance(action, RunShell | EditFiles) or (
         isinstance(action, OtherAction) and bool(action.targets)

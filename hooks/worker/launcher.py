@@ -1,18 +1,21 @@
-"""The client's slow path: start a worker, or else handle the event in this process."""
+"""The client's slow path: start a worker, or else handle the event in a process of its own."""
 
 import io
 import os
+import signal
+import site
 import socket
 import subprocess
 import sys
 from contextlib import chdir, suppress
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from compass.base.files import locked, private_folder
 from compass.hooks import client
-from compass.hooks.worker.packages import CODE_ROOT, extra_package_folders
-from compass.hooks.worker.run_folder import vetted_run_folder
 
+CODE_ROOT = Path(__file__).parents[3]
 ATTEMPTS = 3
 BLOCKING_STATUS = 2
 START_LOCK = "start.lock"
@@ -23,28 +26,58 @@ _BOOTSTRAP = (
     "[site.addsitedir(folder) for folder in sys.argv[4:]]; "
     "from compass.hooks.worker.server import main; main()"
 )
+_SOME_DEPENDENCIES = ("pydantic", "tree_sitter", "anthropic")
 
 
 def answer_without_worker(folder: bytes, name: bytes, request: bytes, error: OSError) -> bytes:
+    """`error` is why the client has no reply."""
     if not request.startswith(client.PROTOCOL + b" "):
         # This hook began before an upgrade. Any other ending would let a held write go ahead.
         print("Compass was upgraded while this call waited. Try it again.", file=sys.stderr)
         sys.exit(BLOCKING_STATUS)
-    folder = vetted_run_folder(folder)
+    # A call that a worker took and left may be the very one that got it stuck.
+    if not isinstance(error, ConnectionResetError):
+        folder = vetted_run_folder(folder)
+        with suppress(OSError):
+            _ensure_worker(folder, name, frozen=isinstance(error, TimeoutError))
+            return client.exchange(folder, name, request)
+    return _answer_alone(request)
+
+
+def _answer_alone(encoded: bytes) -> bytes:
+    """In a child, so that this process can still answer if the work gets stuck."""
+    from compass.hooks.worker.fallback import fallback_reply, overdue_reply
+    from compass.hooks.worker.request import read_request
+
+    request = read_request(io.BytesIO(encoded), lambda: True)
     for _ in range(ATTEMPTS):
         try:
-            _ensure_worker(folder, name, frozen=isinstance(error, TimeoutError))
-        except OSError:
-            break
-        try:
-            return client.exchange(folder, name, request)
-        except OSError as next_error:
-            error = next_error
-    from compass.hooks.worker.request import read_request
-    from compass.hooks.worker.worker import answer_alone
+            child, connection = _fork_to_serve()
+        except OSError as error:
+            return fallback_reply(request, f"it could start no process ({error.strerror})")
+        with connection, suppress(OSError):
+            return client.converse(connection, encoded)
+        os.kill(child, signal.SIGKILL)
+        if os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGPROF:
+            return overdue_reply(request)
+    return fallback_reply(request, "its process ended again and again", reads_call=False)
 
-    parent = os.getppid()
-    return answer_alone(read_request(io.BytesIO(request), lambda: os.getppid() == parent))
+
+def _fork_to_serve() -> tuple[int, socket.socket]:
+    from compass.hooks.worker.server import serve_alone
+
+    ours, theirs = socket.socketpair()
+    if child := os.fork():
+        theirs.close()
+        return child, ours
+    try:
+        ours.close()
+        nothing = os.open(os.devnull, os.O_RDWR)
+        for stream in range(3):
+            os.dup2(nothing, stream)  # the agent waits until the hook's output is closed
+        serve_alone(theirs)
+    finally:
+        os._exit(0)
 
 
 def _ensure_worker(folder: bytes, name: bytes, *, frozen: bool) -> None:
@@ -91,3 +124,41 @@ def _start_worker(name: bytes) -> None:
             pass_fds=[descriptor],
             start_new_session=True,
         )
+
+
+def vetted_run_folder(folder: bytes) -> bytes:
+    """Never one that an untrusted project names. The client can't afford to read settings."""
+    project = os.environ.get("CLAUDE_PROJECT_DIR")
+    if not (project and _may_move_the_folder(Path(project))):
+        return folder
+    from compass.config.load import load_config  # slow to import, and seldom needed
+
+    env = load_config(os.environ, os.path.realpath(project)).vetted(os.environ)
+    return client.run_folder({os.fsencode(name): os.fsencode(env[name]) for name in env})
+
+
+def _may_move_the_folder(project: Path) -> bool:
+    for path in project.glob(".claude/settings*.json"):
+        with suppress(OSError):
+            text = path.read_bytes() if path.is_file() else b""
+            if any(sign in text for sign in (b"ONLOOKER_DIR", b'"HOME"', b"\\u00")):
+                return True
+    return False
+
+
+@cache
+def extra_package_folders() -> tuple[str, ...]:
+    """Where dependencies are that a bare interpreter misses. Under Nix, a wrapper adds each."""
+    specs = filter(None, map(find_spec, _SOME_DEPENDENCIES))
+    if all(_is_found_anyway(Path(spec.origin or "/").parents[1]) for spec in specs):
+        return ()
+    folders = (Path(entry) for entry in dict.fromkeys(sys.path) if entry.startswith("/"))
+    return tuple(
+        str(folder)
+        for folder in folders
+        if not _is_found_anyway(folder) and any(folder.glob("*-info"))
+    )
+
+
+def _is_found_anyway(folder: Path) -> bool:
+    return folder == CODE_ROOT or str(folder) in site.getsitepackages()

@@ -1,4 +1,4 @@
-"""A client's request. docs/performance.md describes the protocol."""
+"""A client's request. docs/architecture.md describes the protocol."""
 
 import os
 from collections.abc import Callable

@@ -3,9 +3,11 @@
 import sqlite3
 import threading
 import time
-from concurrent.futures import Future, wait
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from math import inf
 from pathlib import Path
 
 from compass.base.errors import CompassError
@@ -17,9 +19,8 @@ from compass.hooks.agents.adapter import Adapter
 from compass.hooks.agents.cursor import reply_to_cursor
 from compass.hooks.agents.registry import adapter_for, context_for
 from compass.hooks.worker.fallback import fallback_reply, log_crash
-from compass.hooks.worker.repeats import Repeats
 from compass.hooks.worker.request import Request
-from compass.model.event import CallEvent, Event, Prompted, Started
+from compass.model.event import BeforeCall, CallEvent, Event, Prompted, Started
 from compass.model.reply import Reply
 from compass.session.dispatch import respond
 from compass.store.database import STORAGE_ERRORS
@@ -27,6 +28,9 @@ from compass.store.history.table import History
 from compass.store.sessions import forget_idle_sessions
 
 HOUSEKEEPING_INTERVAL_SECONDS = 3600
+LARGE_CALL_BYTES = 128 << 10
+KEPT_SECONDS = 5
+KEPT_BEHIND_DIALOG_SECONDS = 86400  # the next hook runs only once the user has answered Yes
 
 
 class Worker:
@@ -38,7 +42,7 @@ class Worker:
 
     def __init__(self) -> None:
         self._state = new_state()
-        self._repeats = Repeats()
+        self._repeats = _Repeats()
         self._housekeeping = _Housekeeping()
 
     def answer(self, request: Request) -> bytes:
@@ -94,35 +98,14 @@ class Worker:
         return respond(event, adapter, request.caller, context, adapter.notices(event, context))
 
 
-def overdue_reply(request: Request) -> bytes:
-    """An agent may let a write through when its hook times out, so Compass answers first."""
-    seconds = time.time() - request.caller.started
-    return fallback_reply(request, f"it had no answer after {seconds:.0f} seconds")
-
-
-def reply_in_time(request: Request, reply: Future[bytes]) -> bytes:
-    while time.time() < request.caller.deadline:
-        if wait([reply], timeout=1).done:
-            return reply.result()
-    return overdue_reply(request)
-
-
-def answer_alone(request: Request) -> bytes:
-    """For a hook that can start no worker, and ends with its reply."""
-    request.caller.has_worker = False
-    worker = Worker()
-    reply: Future[bytes] = Future()
-
-    def serve() -> None:
-        answer = worker.answer(request)
-        worker.follow_up(request)
-        reply.set_result(answer)
-
-    threading.Thread(target=serve, daemon=True).start()
-    try:
-        return reply_in_time(request, reply)
-    finally:
-        worker.close()
+def is_too_large_to_share(request: Request) -> bool:
+    """Whether parsing the call could keep other sessions waiting."""
+    if len(request.delivery.payload) < LARGE_CALL_BYTES:
+        return False
+    with suppress(CompassError):
+        adapter = adapter_for(request.agent, request.delivery)
+        return isinstance(adapter.salvage(request.delivery), BeforeCall)
+    return False
 
 
 def _joined(replies: list[Reply]) -> Reply:
@@ -133,6 +116,49 @@ def _joined(replies: list[Reply]) -> Reply:
         for_user="\n".join(reply.for_user for reply in replies if reply.for_user),
         for_agent="\n\n".join(reply.for_agent for reply in replies if reply.for_agent),
     )
+
+
+@dataclass
+class _FirstArrival:
+    hooks: set[str | None]
+    reply: Future[Reply] = field(default_factory=Future)
+    expiry: float = inf
+
+
+class _Repeats:
+    """Checks an event once, though the agent sends it to several hooks of Compass's.
+
+    Which of those run depends on trust, and on what was installed when the session began. So no
+    hook leaves an event to another: the first to arrive is answered, and the rest share its denial.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._arrivals: dict[Hashable, _FirstArrival] = {}
+
+    def reply(self, key: Hashable, hook: str | None, respond: Callable[[], Reply]) -> Reply:
+        """A hook hears each event once, so the same key from the same hook is another event."""
+        own = _FirstArrival({hook})
+        with self._lock:
+            now = time.monotonic()
+            self._arrivals = {k: each for k, each in self._arrivals.items() if each.expiry > now}
+            first = self._arrivals.get(key)
+            if first is None or (hook is not None and hook in first.hooks):
+                first = self._arrivals[key] = own
+            first.hooks.add(hook)
+        if first is not own:
+            reply = first.reply.result()
+            return Reply("deny", reply.reason) if reply.decision == "deny" else Reply()
+        try:
+            reply = respond()
+        except BaseException as error:
+            own.expiry = 0
+            own.reply.set_exception(error)
+            raise
+        kept = KEPT_BEHIND_DIALOG_SECONDS if reply.decision == "ask" else KEPT_SECONDS
+        own.expiry = time.monotonic() + kept
+        own.reply.set_result(reply)
+        return reply
 
 
 class _Housekeeping:

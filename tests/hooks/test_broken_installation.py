@@ -5,30 +5,19 @@ import shutil
 import site
 import sys
 import venv
-from pathlib import Path
 
 import pytest
 
-import compass
-from compass.hooks.install.command import hook_command
 from tests.support.holds import QUESTION, answering_workers, bash, edit, has_ended
+from tests.support.package_copy import SOURCE, copy_package, patch
 from tests.support.sandbox import wait_for
 
 pytestmark = pytest.mark.processes
 
-SOURCE = Path(compass.__file__).parent
-
 
 @pytest.fixture
 def package(sandbox):
-    copy = sandbox.root / "installed/compass"
-    shutil.copytree(SOURCE, copy)
-    sandbox.hook_command = hook_command().replace(str(SOURCE), str(copy))
-    return copy
-
-
-def patch(path, code):
-    path.write_text(f"{path.read_text()}\n{code}\n")
+    return copy_package(sandbox)
 
 
 def test_changed_code_replaces_the_worker_and_loses_no_hold(sandbox, package):
@@ -87,17 +76,6 @@ def test_a_crash_follows_the_error_policy_and_never_holds_a_read(
     assert "ZeroDivisionError" in reply.message and "Traceback" not in reply.message
     assert "Traceback" in (sandbox.storage / "errors.log").read_text()
     assert sandbox.before(*bash("ls")).decision is None
-
-
-@pytest.mark.parametrize("has_worker", [True, False])
-def test_a_check_that_never_ends_is_answered_before_the_timeout(sandbox, package, has_worker):
-    sandbox.configure("")
-    if not has_worker:
-        (sandbox.storage / "run").touch()
-    patch(package / "gate/analysis.py", "screen = lambda *_: time.sleep(600)")
-    patch(package / "session/caller.py", "ANSWER_WITHIN_SECONDS = 1")
-    reply = sandbox.before(*edit())
-    assert reply.decision == "ask" and "no answer after" in reply.reason
 
 
 @pytest.mark.real_processes

@@ -79,7 +79,18 @@ def has_ended(process):
 
 
 def workers_of(sandbox):
-    """Every process that serves this sandbox, whether or not it still has the socket."""
+    """Every worker of this sandbox, whether or not it still has the socket. Not their standbys."""
+    processes = processes_of(sandbox)
+    ids = {process.pid for process in processes}
+    workers = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.ppid() not in ids:
+                workers.append(process)
+    return workers
+
+
+def processes_of(sandbox):
     require_processes(sandbox)
     return [process for process in sandbox.forked_workers if not has_ended(process)] + [
         process

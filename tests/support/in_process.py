@@ -6,14 +6,16 @@ import signal
 import subprocess
 import sys
 import threading
-from concurrent.futures import Future
+import time
+from concurrent.futures import Future, wait
 from contextlib import chdir, closing, contextmanager, redirect_stderr, redirect_stdout
 
 from compass.base.state import State, own_state
 from compass.cli.app import run
 from compass.hooks import client
+from compass.hooks.worker.fallback import overdue_reply
 from compass.hooks.worker.request import read_request
-from compass.hooks.worker.worker import Worker, reply_in_time
+from compass.hooks.worker.worker import Worker
 
 # These take over the terminal or the process, or end it with no return.
 _NEED_A_PROCESS = {"demo", "up", "hook", "statusline"}
@@ -57,14 +59,14 @@ class InProcessHook:
             self.returncode = -signal.SIGKILL
 
     def communicate(self, timeout):
-        giving_up = threading.Timer(timeout, self._reply.set_exception, [self._timeout(timeout)])
-        giving_up.start()
-        try:
-            output = reply_in_time(self._request, self._reply)
-        finally:
-            giving_up.cancel()
-        self._end()
-        return output, b""
+        give_up = time.monotonic() + timeout
+        while not wait([self._reply], timeout=0.5).done:
+            if time.time() > self._request.caller.deadline:
+                self._end()
+                return overdue_reply(self._request), b""
+            if time.monotonic() > give_up:
+                raise subprocess.TimeoutExpired("the hook", timeout)
+        return self._reply.result(), b""
 
     def _serve(self, worker):
         try:
@@ -78,9 +80,6 @@ class InProcessHook:
 
     def _end(self):
         self.returncode = self.returncode or 0
-
-    def _timeout(self, seconds):
-        return subprocess.TimeoutExpired("the hook", seconds)
 
 
 def can_run_here(command):
