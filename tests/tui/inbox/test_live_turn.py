@@ -78,7 +78,7 @@ async def test_an_earlier_write_is_shown_and_undone(agent, dashboard, sandbox, a
         await reads(pilot, "src/banner.py undone")
         await until(pilot, lambda: "u Undo" not in screen_text(pilot.app))
     assert not (sandbox.project / "src/banner.py").exists()
-    assert [hold.state.name for hold in spool.scan()[0]] == ["denied"]
+    assert [hold.awaits_answer for hold in spool.scan()[0]] == [True]
 
 
 async def test_holds_name_their_agent_and_can_be_filtered(inbox):
