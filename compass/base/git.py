@@ -4,18 +4,25 @@ Every answer is None where git is missing, fails or takes too long. That means u
 stands for "no" or "nothing changed".
 """
 
+import codecs
+import math
 import os
 import re
+import shlex
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from compass.base.stamps import fingerprint
+from compass.base.stamps import file_stamp, fingerprint
 from compass.base.worktrees import common_folder, git_folder
 from compass.base.worktrees import repository_of as repository_of
 
-TIME_LIMIT_SECONDS = 2.0
+TIME_LIMIT_SECONDS = 2.0  # for one answer
+BUDGET_SECONDS = 4.0  # for one piece of work, after which git is not started again
 
 FileState = Literal["committed", "modified", "untracked", "ignored"]
 GitVariables = tuple[tuple[str, str], ...]
@@ -46,6 +53,11 @@ _MOST_SETTINGS = 100
 _USUAL_DEFAULTS = ("main", "master", "trunk")
 _STATES: Mapping[str, FileState] = {"??": "untracked", "!!": "ignored"}
 _SUBMODULE_MODE = "160000"
+_NOT_TRUSTED = re.compile(rb"dubious ownership|unsafe repository")
+_INDEXED_STAMP = re.compile(
+    r"(?<![^\n])([^\0\n]+)\0  ctime: (\d+):(\d+)\n(?:  .*\n){3}  size: (\d+).*\n", re.ASCII
+)
+_MOST_FILTERED = 2_000
 
 
 class Uncommitted(NamedTuple):
@@ -55,6 +67,7 @@ class Uncommitted(NamedTuple):
     state: FileState
     staged: bool = False  # the index differs from the last commit
     unstaged: bool = False  # a tracked file differs from the index
+    is_new: bool = False  # the last commit doesn't have it
 
 
 class Tracked(NamedTuple):
@@ -69,18 +82,40 @@ class Commit(NamedTuple):
     files: tuple[str, ...]
 
 
+@dataclass(slots=True)
+class Budget:
+    """The time that one piece of work may spend on git, and what went wrong meanwhile."""
+
+    seconds: float = BUDGET_SECONDS
+    spent: float = 0.0
+    failure: str = ""  # why the latest answer that was None was so
+    outage: str = ""  # a failure that the user should hear of: git is missing, slow or refusing
+    settings: dict[str, dict[str, str] | None] = field(default_factory=dict)  # by repository
+
+    def fail(self, failure: str, *, is_outage: bool = True) -> None:
+        self.failure = failure
+        if is_outage:
+            self.outage = self.outage or failure
+
+
 def git_variables(env: Mapping[str, str]) -> GitVariables:
     """What makes git answer Compass as it would answer the caller. It holds no secret."""
     kept = {name: env[name] for name in (*_LOCATIONS, *_CONFIG_FILES) if name in env}
-    count = 0
-    for index in range(_MOST_SETTINGS if "GIT_CONFIG_COUNT" in env else 0):
-        key = env.get(f"GIT_CONFIG_KEY_{index}", "")
-        if _HARMLESS_SETTING.fullmatch(key):
-            kept[f"GIT_CONFIG_KEY_{count}"] = key
-            kept[f"GIT_CONFIG_VALUE_{count}"] = env.get(f"GIT_CONFIG_VALUE_{index}", "")
-            count += 1
-            kept["GIT_CONFIG_COUNT"] = str(count)
+    harmless = [pair for pair in _settings_in(env) if _HARMLESS_SETTING.fullmatch(pair[0])]
+    for index, (key, value) in enumerate(harmless):
+        kept |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        kept["GIT_CONFIG_COUNT"] = str(index + 1)
     return tuple(kept.items())
+
+
+def _settings_in(env: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    count = env.get("GIT_CONFIG_COUNT", "")
+    for index in range(min(int(count[:9]), _MOST_SETTINGS) if count.isdecimal() else 0):
+        yield env.get(f"GIT_CONFIG_KEY_{index}", ""), env.get(f"GIT_CONFIG_VALUE_{index}", "")
+    if "GIT_CONFIG_PARAMETERS" in env:
+        with suppress(ValueError):  # git can't read them either
+            for setting in shlex.split(env["GIT_CONFIG_PARAMETERS"])[:_MOST_SETTINGS]:
+                yield setting.partition("=")[::2]
 
 
 class Git:
@@ -91,11 +126,13 @@ class Git:
         folder: str,
         variables: GitVariables | None = None,
         time_limit: float = TIME_LIMIT_SECONDS,
+        budget: Budget | None = None,
     ) -> None:
         self.folder = folder
         self.top = repository_of(folder) or folder
         self._variables = git_variables(os.environ) if variables is None else variables
         self._time_limit = time_limit
+        self.budget = budget or Budget(seconds=math.inf)
 
     def branch(self) -> str | None:
         """Empty on a detached HEAD."""
@@ -150,13 +187,20 @@ class Git:
     def remote_url(self, remote: str = "origin") -> str | None:
         return self._line("remote", "get-url", remote)
 
-    @cached_property
+    @property
     def settings(self) -> dict[str, str] | None:
         """All that apply here, by keys such as `branch.main.remote`."""
-        listing = self.run("config", "-z", "--list")
-        if listing is None:
-            return None
-        return dict(entry.partition("\n")[::2] for entry in listing.split("\0") if entry)
+        known = self.budget.settings
+        if self.top not in known:
+            listing = self.run("config", "-z", "--list")
+            entries = (entry.partition("\n")[::2] for entry in _records(listing or ""))
+            known[self.top] = None if listing is None else dict(entries)
+        return known[self.top]
+
+    def values(self, key: str) -> list[str] | None:
+        """For a setting that may be given several times."""
+        listing = self.run("config", "-z", "--get-all", key, says_no=True)
+        return None if listing is None else _records(listing)
 
     def status(
         self,
@@ -172,13 +216,33 @@ class Git:
         listing = self.run("status", *options, "--", *pathspecs)
         if listing is None:
             return None
-        return [self._uncommitted(line) for line in listing.split("\0") if line]
+        return self._without_filters_doing([self._uncommitted(line) for line in _records(listing)])
+
+    def ignored_files(self, pathspecs: Sequence[str]) -> list[str] | None:
+        """Each untracked file that is ignored, where `status` gives only its folder."""
+        options = ("-z", "--full-name", "--others", "--ignored", "--exclude-standard")
+        listing = self.run("ls-files", *options, "--", *pathspecs)
+        return None if listing is None else self._absolute(_records(listing))
+
+    def would_clean(self, options: Sequence[str], pathspecs: Sequence[str]) -> list[str] | None:
+        """The files and whole folders that `git clean` would remove."""
+        listing = self.run("clean", "--dry-run", *options, "--", *pathspecs)
+        if listing is None:
+            return None
+        names = map(_unquoted, re.findall("^Would remove (.+)", listing, re.MULTILINE))
+        return [os.path.normpath(os.path.join(self.folder, name)) for name in names]
+
+    def differing(self, *revisions: str) -> list[str] | None:
+        """The files that differ between two commits, or between one and the working tree."""
+        options = ("--name-only", "--no-renames", "--no-relative", "-z")
+        listing = self.run("diff", *options, *revisions, "--")
+        return None if listing is None else self._absolute(_records(listing))
 
     def tracked(self, pathspecs: Sequence[str] = (".",)) -> list[Tracked] | None:
         listing = self.run("ls-files", "-z", "--full-name", "--stage", "-v", "--", *pathspecs)
         if listing is None:
             return None
-        return [self._tracked(line) for line in listing.split("\0") if line]
+        return [self._tracked(line) for line in _records(listing)]
 
     def ignored(self, paths: Iterable[str]) -> set[str] | None:
         """Which of these paths the ignore rules match, whether or not they exist or are tracked."""
@@ -188,7 +252,7 @@ class Git:
         listing = self.run(*query, stdin=asked, says_no=True) if names else ""
         if listing is None:
             return None
-        return {names[name] for name in listing.split("\0") if name}
+        return {names[name] for name in _records(listing)}
 
     def run(
         self, subcommand: str, *args: str, stdin: bytes = b"", says_no: bool = False
@@ -201,25 +265,49 @@ class Git:
         for setting in (*_SAFE_SETTINGS, *settings):
             command += ["-c", setting]
         command += [subcommand, *_SAFE_OPTIONS.get(subcommand, ()), *args]
+        done = self._finished(command, stdin)
+        if done is None:
+            return None
+        if done.returncode == 0 or (says_no and done.returncode == 1):
+            return os.fsdecode(done.stdout)
+        if _NOT_TRUSTED.search(done.stderr):
+            self.budget.fail("git doesn't trust this repository's owner (see safe.directory)")
+        else:
+            self.budget.fail(f"git {subcommand} failed", is_outage=False)
+        return None
+
+    def _finished(
+        self, command: list[str], stdin: bytes
+    ) -> subprocess.CompletedProcess[bytes] | None:
+        budget, started = self.budget, time.monotonic()
+        if budget.spent > budget.seconds:
+            budget.fail(f"asking git took more than {budget.seconds:g} s")
+            return None
         try:
-            done = subprocess.run(
+            return subprocess.run(
                 command,
                 env=self._environment(),
                 input=stdin,
                 capture_output=True,
                 timeout=self._time_limit,
             )
-        except (OSError, ValueError, subprocess.TimeoutExpired):
-            return None
-        is_answer = done.returncode == 0 or (says_no and done.returncode == 1)
-        return os.fsdecode(done.stdout) if is_answer else None
+        except subprocess.TimeoutExpired:
+            budget.fail(f"git gave no answer within {self._time_limit:g} s")
+        except FileNotFoundError:
+            budget.fail("git is not on the PATH")
+        except (OSError, ValueError):
+            budget.fail("git couldn't be started", is_outage=False)
+        finally:
+            budget.spent += time.monotonic() - started
+        return None
 
     def _line(self, subcommand: str, *args: str) -> str | None:
         answer = self.run(subcommand, *args, says_no=True)
         return answer and answer.removesuffix("\n")
 
     def _environment(self) -> dict[str, str]:
-        env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+        callers = ("GIT_", "XDG_CONFIG_HOME")  # the worker's own are those of whoever started it
+        env = {name: value for name, value in os.environ.items() if not name.startswith(callers)}
         env |= self._variables
         return env | {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "LC_ALL": "C"}
 
@@ -229,14 +317,32 @@ class Git:
             return None
         keys = [key for key in self.settings if key.startswith("filter.")]
         if any("=" in key for key in keys):  # `-c` can't name it, so it would run
+            self.budget.fail("a filter in git's settings can't be switched off")
             return None
         return [f"{key}={'false' if key.endswith('.required') else ''}" for key in keys]
+
+    def _without_filters_doing(self, entries: list[Uncommitted]) -> list[Uncommitted]:
+        """With its filter off, a file differs from the index even where nobody has touched it.
+
+        Git compares the content of one that is as recent as the index, as after a checkout.
+        """
+        suspects = [entry.path for entry in entries if entry.unstaged][:_MOST_FILTERED]
+        if not (suspects and self._filters_off()):
+            return entries
+        listing = self.run("ls-files", "-z", "--full-name", "--debug", "--", *literal(suspects))
+        untouched = set()
+        for name, seconds, nanoseconds, size in _INDEXED_STAMP.findall(listing or ""):
+            stamp = file_stamp(path := os.path.join(self.top, name))
+            if stamp and stamp[:2] == (int(seconds) * 10**9 + int(nanoseconds), int(size)):
+                untouched.add(path)
+        entries = [e._replace(unstaged=False) if e.path in untouched else e for e in entries]
+        return [entry for entry in entries if entry.staged or entry.path not in untouched]
 
     def _uncommitted(self, line: str) -> Uncommitted:
         code, path = line[:2], os.path.join(self.top, line[3:]).rstrip("/")
         if code in _STATES:
-            return Uncommitted(path, _STATES[code])
-        return Uncommitted(path, "modified", staged=code[0] != " ", unstaged=code[1] != " ")
+            return Uncommitted(path, _STATES[code], is_new=True)
+        return Uncommitted(path, "modified", code[0] != " ", code[1] != " ", is_new="A" in code)
 
     def _tracked(self, line: str) -> Tracked:
         details, _, name = line.partition("\t")
@@ -251,6 +357,17 @@ class Git:
 def literal(paths: Iterable[str]) -> list[str]:
     """Pathspecs in which no character is a wildcard."""
     return [f":(literal){path}" for path in paths]
+
+
+def _records(listing: str) -> list[str]:
+    return [record for record in listing.split("\0") if record]
+
+
+def _unquoted(name: str) -> str:
+    """Without `-z`, git writes an unusual name as a C string."""
+    if not name.startswith('"'):
+        return name
+    return os.fsdecode(codecs.decode(os.fsencode(name[1:-1]), "unicode_escape").encode("latin-1"))
 
 
 @lru_cache(maxsize=64)

@@ -130,6 +130,11 @@ def mask_secrets(text: str) -> str:
     return text
 
 
+def holds_a_key(text: str) -> bool:
+    """A private key, or a token that is known by its own shape and not by where it stands."""
+    return bool(_TOKEN.search(text)) or any(len(key) > 100 for key in _PRIVATE_KEY.findall(text))
+
+
 def _masked_arguments(found: re.Match[str]) -> str:
     """One command may run another, as `sshpass` and `ssh` do, so each is looked for in it."""
     text = found[0]

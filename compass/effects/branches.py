@@ -1,37 +1,164 @@
-"""Which branch a push reaches, and whether rewritten commits have left the machine."""
+"""Where a push goes, and whether rewritten commits have left the machine."""
 
-import os
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from compass.base.git import Git
+from compass.base.globs import is_pattern
 from compass.base.worktrees import common_folder
-from compass.effects.paths import is_pattern
-from compass.model.effect import Push, Target
+from compass.model.effect import Target
+from compass.model.impact import Push
 from compass.model.workspace import Workspace, is_within
+from compass.shell.programs.git_line import branch_after
 
-_SWITCHES = ("git checkout", "git switch")
-_RENAMES = ("git branch -m", "git branch -M", "git branch --move")
+_HEADS, _TAGS = "refs/heads/", "refs/tags/"
 _GOES_ON = ("git rebase --continue", "git rebase --skip", "git rebase --edit-todo")
+_SETS_UPSTREAM = ("git branch -u", "git branch --set-upstream-to")
+
+
+@dataclass(slots=True)
+class _Tree:
+    """What the commands so far have done to one working tree."""
+
+    branch: str | None  # None if unknown, or on a detached HEAD
+    has_new_settings: bool = False  # that steer a push
 
 
 def branches_at(folder: str, workspace: Workspace) -> tuple[str | None, str | None]:
     """The current branch and the default one."""
-    git = _git(folder, workspace)
+    git = workspace.git(folder)
     branch, default = git.recent_branches() if git else (None, None)
     return branch or None, default
 
 
 def with_pushes_resolved(targets: Sequence[Target], workspace: Workspace) -> Iterator[Target]:
     """A line's targets, in order, with git's own choices filled into each push."""
-    switched: dict[str, str | None] = {}
+    workspace = workspace.with_git_budget()
+    switched: dict[str, str] = {}  # by working tree
+    has_new_settings = False
     for target in targets:
-        if target.push:
-            yield replace(target, push=_resolved(target.push, switched, workspace))
-            continue
-        if _changes_branch(target):
-            switched[_tree(target.folder, workspace)] = _branch_after(target)
+        if push := target.push:
+            git = _git(push.folder, workspace)
+            branch = switched.get(_top(push.folder, workspace), git and git.branch())
+            push = _resolved(push, _Tree(branch or None, has_new_settings), workspace)
+            target = _with_push(target, push)
+        elif (branch := branch_after(target)) is not None:
+            switched[_top(target.folder, workspace)] = branch
+        has_new_settings |= _steers_pushes(target)
         yield target
+
+
+def _steers_pushes(target: Target) -> bool:
+    is_setting = target.is_path and bool(target.subjects)  # only such a key is noted
+    return is_setting or target.act in _SETS_UPSTREAM
+
+
+def _with_push(target: Target, push: Push) -> Target:
+    """Git's settings can force a push that wasn't typed so."""
+    if push.forced and not target.destroys:
+        action = target.action if target.host else "rewrite"
+        return replace(target, push=push, action=action, destroys=True)
+    return replace(target, push=push)
+
+
+def _resolved(push: Push, tree: _Tree, workspace: Workspace) -> Push:
+    git = _git(push.folder, workspace)
+    known = git.settings if git else None
+    settings = (known or {}) | {_as_git_lists_it(key): value for key, value in push.settings}
+    if push.remote == "":
+        push = replace(push, remote=None if known is None else _chosen_remote(tree, settings))
+    if settings.get(f"remote.{push.remote}.mirror") in ("true", "yes", "on", "1", ""):
+        push = replace(push, forced=True, all_branches=True, tags=("*",))
+    is_steered = any(key.startswith("include") for key, _ in push.settings)
+    tree.has_new_settings |= is_steered or bool(git and known is None)
+    return replace(
+        _with_destinations(push, _refspecs(push, tree, settings, git)),
+        in_project=_is_projects(push.folder, workspace),
+        current_branch=tree.branch,
+        default_branch=git.default_branch(push.remote or "origin") if git else None,
+    )
+
+
+def _as_git_lists_it(key: str) -> str:
+    section, _, rest = key.partition(".")
+    middle, dot, name = rest.rpartition(".")
+    return f"{section.lower()}.{middle}{dot}{name.lower()}"
+
+
+def _chosen_remote(tree: _Tree, settings: Mapping[str, str]) -> str:
+    branch = f"branch.{tree.branch}"
+    keys = (f"{branch}.pushremote", "remote.pushdefault", f"{branch}.remote")
+    return next((settings[key] for key in keys if key in settings), "origin")
+
+
+def _refspecs(push: Push, tree: _Tree, settings: Mapping[str, str], git: Git | None) -> list[str]:
+    """Each with its destination, in which `*` stands for what isn't known."""
+    key = f"remote.{push.remote}.push"
+    mappings = [*((git and git.values(key)) or ()), settings[key]] if key in settings else []
+    if push.refspecs:
+        tags = (git and git.refs(*(_TAGS + ref.lstrip("+") for ref in push.refspecs))) or set()
+        return [_completed(ref, tree, settings, mappings, tags) for ref in push.refspecs]
+    if push.all_branches or push.tags:
+        return []
+    if mappings:
+        return [_completed(ref, tree, {}, [], set()) for ref in mappings]
+    if settings.get("push.default") == "matching":
+        return [":"]
+    if tree.branch is None or tree.has_new_settings:
+        return ["HEAD:*"]
+    return [f"{tree.branch}:{_upstream(tree.branch, tree, settings, unset='*')}"]
+
+
+def _completed(
+    refspec: str, tree: _Tree, settings: Mapping[str, str], mappings: list[str], tags: set[str]
+) -> str:
+    """Even a branch that is named goes where git's settings send it."""
+    source = refspec.removeprefix("+")
+    if ":" in refspec:
+        return refspec
+    if source in ("HEAD", "@"):
+        return f"{refspec}:{tree.branch or '*'}"
+    if source.startswith(_TAGS) or _TAGS + source in tags:
+        return f"{refspec}:{_TAGS}{source.removeprefix(_TAGS)}"
+    branch = source.removeprefix(_HEADS)
+    if mapped := _mapped(branch, mappings):
+        return "+" * refspec.startswith("+") + mapped
+    return f"{refspec}:{_upstream(branch, tree, settings, unset=branch)}"
+
+
+def _mapped(branch: str, mappings: list[str]) -> str:
+    """By the first `remote.NAME.push` that fits."""
+    for mapping in mappings:
+        filled = mapping.replace("*", branch)
+        if filled.removeprefix("+").startswith(f"{_HEADS}{branch}:"):
+            return filled
+    return ""
+
+
+def _upstream(branch: str, tree: _Tree, settings: Mapping[str, str], unset: str) -> str:
+    """`unset` is for a branch with no upstream, which the same line may have given it."""
+    if tree.has_new_settings:
+        return "*"
+    if settings.get("push.default") not in ("upstream", "tracking"):
+        return branch
+    return settings.get(f"branch.{branch}.merge", unset)
+
+
+def _with_destinations(push: Push, refspecs: list[str]) -> Push:
+    ends = [refspec.rpartition(":")[2] for refspec in refspecs]
+    tags = [end.removeprefix(_TAGS) for end in ends if end.startswith(_TAGS)]
+    branches = [end.removeprefix(_HEADS) for end in ends if not end.startswith(_TAGS)]
+    all_branches = push.all_branches or "" in branches or f"{_HEADS}*" in ends
+    is_unknown = all_branches or any("*" in branch for branch in branches)
+    return replace(
+        push,
+        branches=None if is_unknown else tuple(dict.fromkeys(branches)),
+        tags=(*push.tags, *tags),
+        forced=push.forced or any(refspec.startswith("+") for refspec in refspecs),
+        all_branches=all_branches,
+        refspecs=tuple(refspec.lstrip("+") for refspec in refspecs),
+        settings=(),
+    )
 
 
 def rewrites_shared(targets: Sequence[Target], workspace: Workspace) -> bool | None:
@@ -40,68 +167,13 @@ def rewrites_shared(targets: Sequence[Target], workspace: Workspace) -> bool | N
     for target in targets:
         if target.push:
             answers.add(target.push.forced)
-        elif _changes_branch(target):
-            head = _branch_after(target) or ""
         elif target.action != "rewrite":
             has_new_commit |= target.act == "git commit"
         elif not (target.act in _GOES_ON or (has_new_commit and "--amend" in target.act)):
             answers.add(_is_pushed(target, head, workspace))
+        if (branch := branch_after(target)) is not None:
+            head = branch
     return True if True in answers else None if None in answers else False
-
-
-def _changes_branch(target: Target) -> bool:
-    renames_current = target.act in _RENAMES and len(target.subjects) == 1
-    checks_out = target.act in _SWITCHES or target.act.endswith(("r checkout", "r co"))
-    return renames_current or (checks_out and not target.is_path)
-
-
-def _branch_after(target: Target) -> str | None:
-    name = target.subjects[0] if target.subjects and target.act.startswith("git ") else ""
-    is_plain = name not in ("", "-", "HEAD") and not set(name) & set("*~^@")
-    return name.removeprefix("origin/") if is_plain else None
-
-
-def _resolved(push: Push, switched: dict[str, str | None], workspace: Workspace) -> Push:
-    git = _git(push.folder, workspace)
-    current = switched.get(_tree(push.folder, workspace), (git.branch() or None) if git else None)
-    settings = git.settings if git else None
-    remote = _chosen_remote(current, settings) if push.remote == "" else push.remote
-    meanings = {"": _chosen_branch(current, remote, settings), "HEAD": current, "@": current}
-    branches, tags = [], list(push.tags)
-    for name in push.branches or ():
-        if git and name and git.refs(f"refs/tags/{name}"):
-            tags.append(name)
-        else:
-            branches.append(meanings.get(name, name))
-    is_known = push.branches is not None and None not in branches
-    return replace(
-        push,
-        remote=remote,
-        branches=tuple(filter(None, branches)) if is_known else None,
-        tags=tuple(tags),
-        in_project=_is_projects(push.folder, workspace),
-        current_branch=current,
-        default_branch=git.default_branch(remote or "origin") if git else None,
-    )
-
-
-def _chosen_remote(branch: str | None, settings: dict[str, str] | None) -> str | None:
-    if settings is None:
-        return None
-    keys = (f"branch.{branch}.pushremote", "remote.pushdefault", f"branch.{branch}.remote")
-    return next((settings[key] for key in keys if key in settings), "origin")
-
-
-def _chosen_branch(
-    branch: str | None, remote: str | None, settings: dict[str, str] | None
-) -> str | None:
-    """Where a push that names no branch goes."""
-    settings = settings or {}
-    mode = settings.get("push.default")
-    if mode == "matching" or f"remote.{remote}.push" in settings:
-        return None
-    upstream = settings.get(f"branch.{branch}.merge", "").removeprefix("refs/heads/")
-    return upstream if upstream and mode in ("upstream", "tracking") else branch
 
 
 def _is_pushed(target: Target, head: str, workspace: Workspace) -> bool | None:
@@ -129,7 +201,7 @@ def _rewritten(target: Target, head: str) -> list[str] | None:
             return [f"{head}^!"]
         case ["git", "rebase"] | ["git", "reset", *_]:
             return [f"{first or '@{upstream}'}..{second or head}"]
-        case ["git", "branch" | "update-ref", *_] if first:
+        case ["git", "branch" | "update-ref" | "switch" | "checkout", *_] if first:
             return [f"{second or head}..{first}"]
         case ["git", "rebase" | "filter-branch" | "filter-repo", *_] | ["git-filter-repo" | "bfg"]:
             return [head]
@@ -143,11 +215,10 @@ def _is_projects(folder: str, workspace: Workspace) -> bool:
     return is_within(folder, workspace.project) and not is_pattern(folder)
 
 
-def _tree(folder: str, workspace: Workspace) -> str:
+def _top(folder: str, workspace: Workspace) -> str:
     git = _git(folder, workspace)
     return git.top if git else folder
 
 
 def _git(folder: str, workspace: Workspace) -> Git | None:
-    is_known = workspace.on_disk and not is_pattern(folder.removeprefix(workspace.project))
-    return workspace.git(folder) if is_known and os.path.isdir(folder) else None
+    return workspace.git(folder) if folder else None

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from compass.config.schema import Settings
 from compass.effects.branches import with_pushes_resolved
-from compass.effects.moves import deleted_after_moving
+from compass.effects.losses import deleted_after_moving
 from compass.effects.paths import absolute, canonical, working_folder
 from compass.model.call import Call, EditFiles, OtherAction, RunShell
 from compass.model.effect import Effect, Target, TargetAction

@@ -2,15 +2,19 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from compass.base.text import counted
 from compass.effects.branches import branches_at, rewrites_shared
-from compass.effects.losses import losses_of
+from compass.effects.intake import intake_of, stashed_by_others, taken_by
+from compass.effects.losses import edited_by_a_detour, losses_of
+from compass.effects.outgoing import outgoing_of
 from compass.effects.paths import covers, is_pattern
 from compass.effects.places import disposable_among, is_scratch_target
 from compass.model.authors import Authors, ToldAuthors
-from compass.model.effect import Effect, Impact, Losses, Target
+from compass.model.effect import Effect, Target
+from compass.model.impact import Impact, Intake, Losses
 from compass.model.workspace import Workspace, is_within
 from compass.shell.table import is_database_tool
 
@@ -28,25 +32,55 @@ def impact_of(effect: Effect, workspace: Workspace, authors: Authors | None = No
     targets = [target for target in effect.targets if not is_scratch_target(target, workspace)]
     if not targets:
         return Impact(scratch=bool(effect.targets))
+    workspace = workspace.with_git_budget()
     disposable = disposable_among([t.name for t in targets if t.is_path], workspace)
+    edited = edited_by_a_detour(effect)
     work = [target for target in targets if target.name not in disposable]
-    losses, loses_work = losses_of(work, workspace, authors)
-    consequences = [phrase for target in targets for phrase in _consequences(target, workspace)]
-    if workspace.on_disk and loses_work is not False:
-        consequences.insert(0, _lost(losses))
+    work = [target for target in work if not (target.action == "write" and target.name in edited)]
+    taken = taken_by(targets, workspace)
+    loss = losses_of(work, workspace, authors, stashed_by_others(taken, authors))
     branch, default_branch = branches_at(workspace.project, workspace)
-    return Impact(
-        consequences=tuple(dict.fromkeys(consequences)),
-        losses=losses,
+    impact = Impact(
+        losses=loss.counted,
         new_files=tuple(target.name for target in targets if _is_new(target, workspace)),
-        loses_work=loses_work,
+        loses_work=loss.loses_work,
         disposable=disposable,
         branch=branch,
         default_branch=default_branch,
         pushes=tuple(target.push for target in targets if target.push),
         rewrites_shared=rewrites_shared(targets, workspace),
         destroys_data=tuple(target.name for target in targets if _destroys_data(target)),
+        intake=intake_of(taken, loss.files, workspace, authors),
+        outgoing=outgoing_of(targets, taken.committed, workspace, authors),
+        git_problem=_git_problem(workspace),
     )
+    consequences = dict.fromkeys(_every_consequence(impact, targets, workspace))
+    return replace(impact, consequences=tuple(consequences))
+
+
+def _git_problem(workspace: Workspace) -> str:
+    outage = workspace.git_budget and workspace.git_budget.outage
+    if not outage:
+        return ""
+    return f"Compass couldn't ask git ({outage}), so it takes what it can't measure for a risk."
+
+
+def _every_consequence(
+    impact: Impact, targets: Sequence[Target], workspace: Workspace
+) -> Iterator[str]:
+    if workspace.on_disk and impact.loses_work is not False:
+        yield _lost(impact.losses)
+    for target in targets:
+        yield from _consequences(target, workspace)
+    intake = impact.intake or Intake()
+    if intake.of_live_sessions:
+        yield "takes another session's uncommitted work"
+    if intake.forced_in:
+        yield "forces in files that git ignores"
+    if intake.secrets:
+        yield "adds a file that may hold a secret"
+    if intake.why_unknown:
+        yield "may take in work that isn't the session's"
 
 
 def _destroys_data(target: Target) -> bool:

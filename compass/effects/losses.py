@@ -2,102 +2,196 @@
 
 import os
 import stat
-import time
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
-from itertools import islice
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice, pairwise
 from typing import TypeVar
 
-from compass.base.git import TIME_LIMIT_SECONDS, FileState, Git, Tracked, literal
+from compass.base.git import FileState, Git, Tracked, literal
+from compass.base.globs import fixed_part
 from compass.base.worktrees import repository_of
-from compass.effects.paths import as_on_disk, covers, enters, fixed_part
+from compass.effects.paths import as_on_disk, covers, enters, folder_and_parents
 from compass.effects.places import is_built, is_cache, is_named_like_output
 from compass.model.authors import Authors, ToldAuthors
-from compass.model.effect import Target
-from compass.model.impact import Losses
+from compass.model.effect import Effect, Target
+from compass.model.impact import Losses, Selection, Taking
 from compass.model.workspace import Workspace, is_within
+from compass.shell.changes import Change
 
 MAX_FILES = 2_000  # of those that git can't restore
 MAX_ENTRIES = 20_000  # files and folders looked at
 MAX_TARGETS = 200
-MAX_SECONDS = 4.0  # after which git is not started again
 _LISTED = 5
+_MOVES_FOLLOWED = 200  # keeps a long line from going quadratic
 
 _Item = TypeVar("_Item")
 
 
+@dataclass(frozen=True, slots=True)
+class Loss:
+    counted: Losses | None = None
+    loses_work: bool | None = False  # None where that is unknown
+    files: Mapping[str, Taking] = field(default_factory=dict)  # those that git can't restore
+
+
 def losses_of(
-    targets: Sequence[Target], workspace: Workspace, authors: Authors
-) -> tuple[Losses | None, bool | None]:
-    """What the named files come to, and whether work is lost. None where that is unknown."""
-    at_risk = [t for t in targets if t.is_path and not authors.made(t.name)]
-    removals = [target for target in at_risk if target.action in ("delete", "discard")]
+    targets: Sequence[Target],
+    workspace: Workspace,
+    authors: Authors,
+    dropped: Collection[str] = (),
+) -> Loss:
+    """`dropped` are the files whose changes go with a stash."""
+    removals = [t for t in targets if t.is_path and t.action in ("delete", "discard")]
     if not workspace.on_disk:
-        return None, None if removals else False
+        return Loss(None, None if any(not authors.made(t.name) for t in removals) else False)
+    workspace = workspace.with_git_budget()
     survey = _Survey(workspace, authors)
     survey.remove([target for target in removals if target.exact])
-    survey.overwrite([t.name for t in at_risk if t.exact and t.action == "write"])
+    survey.overwrite(_overwritten(targets))
+    survey.lost |= dict.fromkeys(dropped, "discards")
     if survey.lost:
-        return survey.losses(), True
+        return Loss(survey.losses(), True, survey.lost)
     # A pattern wider than the real files shows only what may be lost.
     widest = _Survey(workspace, authors)
     widest.remove([replace(target, exact=True) for target in removals if not target.exact])
     if widest.lost or widest.why_unknown:
         losses = survey.losses()
-        return losses and replace(losses, unrecoverable=None, complete=False), None
-    return survey.losses(), None if survey.why_unknown else False
+        return Loss(losses and replace(losses, unrecoverable=None, complete=False), None)
+    return Loss(survey.losses(), None if survey.why_unknown else False)
 
 
 def reaches_files(target: Target, workspace: Workspace) -> bool:
-    survey = _Survey(workspace, ToldAuthors())
+    survey = _Survey(workspace.with_git_budget(), ToldAuthors())
     survey.remove([target])
     return bool(survey.lost or survey.restorable or survey.why_unknown)
+
+
+def edited_by_a_detour(effect: Effect) -> set[str]:
+    """`jq . a > new && mv new a` replaces a file with what was made from it."""
+    written = {target.name for target in effect.targets if target.action == "write"}
+    mentions = Counter(os.path.basename(word.strip("'\";")) for word in effect.bare_command.split())
+    return {
+        arrival.name
+        for source, arrival in pairwise(effect.targets)
+        if source.action == "move" and source.name in written
+        if mentions[os.path.basename(arrival.name)] > 1
+    }
+
+
+def deleted_after_moving(changes: Sequence[Change]) -> list[Target]:
+    """`mv notes old && rm -r old` deletes `notes`."""
+    origins: dict[str, Target] = {}  # by where they are now
+    deleted: list[Target] = []
+    source = None
+    for change in changes:
+        target = change.target
+        if target.action == "write" and source and change.copied_from:
+            if len(origins) < _MOVES_FOLLOWED:
+                origins[target.name] = origins.pop(source.name, source)
+        elif target.action == "delete" and not target.only:
+            deleted += _reached(target, origins)
+        if target.action == "write":
+            # What is put back, or rewritten from its renamed self, is an overwrite at most.
+            origins = {now: was for now, was in origins.items() if was.name != target.name}
+        source = target if target.action == "move" else None
+    return deleted
+
+
+def _reached(removal: Target, origins: dict[str, Target]) -> Iterator[Target]:
+    for now, origin in origins.items():
+        if covers(removal.name, now):
+            yield replace(origin, action="delete", exact=origin.exact and removal.exact)
+        elif is_within(removal.name, now):
+            yield replace(removal, name=origin.name + removal.name.removeprefix(now))
+
+
+def _overwritten(targets: Sequence[Target]) -> list[str]:
+    """A file that was moved away first is no longer there."""
+    moved: set[str] = set()
+    paths = []
+    for target in targets:
+        if target.action == "move":
+            moved.add(target.name)
+        elif target.is_path and target.exact and target.action == "write":
+            paths += [] if target.name in moved else [target.name]
+    return paths
 
 
 class _Survey:
     """Git says what differs from the last commit, and only that is looked for on the disk."""
 
     def __init__(self, workspace: Workspace, authors: Authors) -> None:
-        self.lost: set[str] = set()
+        self.lost: dict[str, Taking] = {}
         self.restorable: set[str] = set()
         self.why_unknown = ""
         self._unversioned: set[str] = set()  # rewritten in a project that has no git
+        self._changed: set[str] = set()  # lost, though git has an earlier version
         self._workspace = workspace
         self._authors = authors
         self._complete = True
         self._outside_git = False
         self._entries_left = MAX_ENTRIES
-        self._deadline = time.monotonic() + MAX_SECONDS
 
     def losses(self) -> Losses | None:
-        files = sorted(self.lost | self.restorable | self._unversioned)
+        files = sorted(self.lost.keys() | self.restorable | self._unversioned)
         if not files and not self.why_unknown:
             return None
         is_unknown = self.why_unknown or self._unversioned
+        first_lost, shorten = sorted(self.lost)[:_LISTED], self._workspace.shorten
         return Losses(
             files=len(files),
             unrecoverable=len(self.lost) or (None if is_unknown else 0),
-            listed=tuple(map(self._workspace.shorten, files[:_LISTED])),
-            listed_unrecoverable=tuple(map(self._workspace.shorten, sorted(self.lost)[:_LISTED])),
+            listed=tuple(map(shorten, files[:_LISTED])),
+            listed_unrecoverable=tuple(map(shorten, first_lost)),
             complete=self._complete and not self.why_unknown,
             why_unknown=self.why_unknown,
             outside_git=self._outside_git,
+            listed_changed=tuple(shorten(path) for path in first_lost if path in self._changed),
         )
 
     def overwrite(self, paths: Sequence[str]) -> None:
-        """A tracked file counts as restorable: what it has beyond git is mostly the agent's own."""
-        for path in self._within_limit([path for path in paths if _has_content(path)]):
-            repository = repository_of(os.path.dirname(path))
-            if repository and self._is_tracked(repository, path):
-                self.restorable.add(path)
-            elif repository and (self.why_unknown or _is_build_product(path)):
+        """What the session alone has put in a file is its own to replace."""
+        paths = [path for path in paths if _has_content(path) and not self._authors.made(path)]
+        for path in self._within_limit(paths):
+            git = self._workspace.git(os.path.dirname(path))
+            if git is None:
+                self._overwrite_outside_git(path)
                 continue
-            elif not repository and is_within(path, self._workspace.project):
-                self._outside_git = True
-                self._unversioned.add(path)  # the ordinary way to work in such a project
-            else:
-                self._outside_git |= not repository
-                self.lost.add(path)
+            state = self._state_of(as_on_disk(path, self._workspace), git)
+            if state is None or (state == "untracked" and _is_build_product(path)):
+                continue
+            if state != "committed" and not self._is_own(path):
+                self._lose(path, "overwrites", state)
+            elif state != "untracked":
+                self.restorable.add(path)
+
+    def _overwrite_outside_git(self, path: str) -> None:
+        self._outside_git = True
+        if is_within(path, self._workspace.project):
+            self._unversioned.add(path)  # the ordinary way to work in such a project
+        else:
+            self._lose(path, "overwrites", None)
+
+    def _state_of(self, path: str, git: Git) -> FileState | None:
+        """An ignored file counts as untracked."""
+        tracked = self._known(git.tracked(literal([path])))
+        if not tracked:
+            return None if tracked is None else "untracked"
+        if tracked[0].is_overlooked:
+            return "modified"
+        changes = self._known(git.status(literal([path]), untracked="no"))
+        if changes is None:
+            return None
+        return "modified" if changes else "committed"
+
+    def _is_own(self, path: str) -> bool:
+        return {author.who for author in self._authors.of([path]).get(path, ())} == {"own"}
+
+    def _lose(self, path: str, verb: Taking, state: FileState | None) -> None:
+        self.lost[path] = verb
+        if state == "modified":
+            self._changed.add(path)
 
     def remove(self, targets: Sequence[Target]) -> None:
         by_repository: dict[str, list[Target]] = {}
@@ -115,39 +209,54 @@ class _Survey:
             self._remove_from(repository, inside)
 
     def _remove_from(self, repository: str, targets: list[Target]) -> None:
+        git = Git(repository, self._workspace.git_variables, budget=self._workspace.git_budget)
         roots = [max(_root(target), repository, key=len) for target in targets]
-        pathspecs = literal(roots)
-        only_tracked = all(t.only and set(t.only) <= {"committed", "modified"} for t in targets)
-        status = self._ask(
-            repository,
-            lambda git: git.status(
-                pathspecs, untracked="no" if only_tracked else "normal", ignored=not only_tracked
-            ),
-        )
-        if status is None:
+        differing = self._differing(git, literal(roots), targets)
+        if differing is None:
             return
-        differing = {entry.path: entry.state for entry in status}
-        if os.path.isdir(f"{repository}/.git"):
-            differing[f"{repository}/.git"] = "untracked"
         if deletes := [target for target in targets if target.action == "delete"]:
-            tracked = self._ask(repository, lambda git: git.tracked(pathspecs)) or []
+            tracked = self._known(git.tracked(literal(roots))) or []
             differing |= self._overlooked(tracked, deletes)
             self._count_committed(tracked, deletes, differing)
         for target, root in zip(targets, roots, strict=True):
-            self._collect(target, root, differing)
+            if target.selection:
+                self._collect(target, root, self._cleaned(target, target.selection, differing))
+            else:
+                self._collect(target, root, differing)
+
+    def _differing(
+        self, git: Git, pathspecs: list[str], targets: list[Target]
+    ) -> dict[str, FileState] | None:
+        only_tracked = all(t.only and set(t.only) <= {"committed", "modified"} for t in targets)
+        status = git.status(
+            pathspecs, untracked="no" if only_tracked else "normal", ignored=not only_tracked
+        )
+        if status is None:
+            return self._known(status)
+        differing = {entry.path: entry.state for entry in status}
+        if os.path.isdir(f"{git.top}/.git"):
+            differing[f"{git.top}/.git"] = "untracked"
+        return differing
+
+    def _cleaned(
+        self, target: Target, selection: Selection, differing: dict[str, FileState]
+    ) -> dict[str, FileState]:
+        """Only git knows what its `clean` spares."""
+        git = self._workspace.git(selection.folder)
+        paths = git.would_clean(selection.options, selection.pathspecs or ()) if git else None
+        if paths is None:
+            return differing
+        cleaned = {path: differing.get(path, target.only[0]) for path in paths}
+        ignored = (path for path, state in differing.items() if state == "ignored")
+        inside = (path for path in ignored if cleaned.keys() & folder_and_parents(path))
+        return cleaned | dict.fromkeys(inside, "ignored")
 
     def _collect(self, target: Target, root: str, differing: dict[str, FileState]) -> None:
         for path, state in differing.items():
-            # Git's own commands, and a search by name, leave its folder alone.
-            spares_git = target.only or not covers(target.name, path)
-            if path.endswith("/.git") and spares_git and not is_within(root, path):
+            if not _may_reach(target, root, path) or (target.only and state not in target.only):
                 continue
-            if target.only and state not in target.only:
-                continue
-            if is_within(path, root) or is_within(root, path):
-                start = max(path, root, key=len)
-                if state == "modified" or not _is_output(path, state):
-                    self._walk(start, target, state, differing)
+            if state == "modified" or not _is_output(path, state):
+                self._walk(max(path, root, key=len), target, state, differing)
 
     def _overlooked(self, tracked: list[Tracked], targets: list[Target]) -> dict[str, FileState]:
         """What `git status` says nothing of. A submodule is surveyed as the repository it is."""
@@ -177,24 +286,22 @@ class _Survey:
         self, start: str, target: Target, state: FileState | None, known: dict[str, FileState]
     ) -> None:
         """Count the files at or under `start` that the target reaches. Links are not followed."""
-        pattern, waiting = target.name, [start]
+        verb: Taking = "discards" if state == "modified" and target.only else "deletes"
+        waiting = [start]
         while waiting and self._has_room():
             path = waiting.pop()
-            is_reached = covers(pattern, path)
             is_folder = os.path.isdir(path) and not os.path.islink(path)
-            if not (is_reached or is_folder) or self._authors.made(path):
+            if not (is_folder or covers(target.name, path)) or _is_spared(path, state, known):
                 continue
-            # That `data/` is ignored doesn't make `data/out` the output of a build.
-            if state != "modified" and _is_output(path, state and known.get(path, "untracked")):
-                continue
-            if is_folder and (
-                is_reached or "**" in pattern or path.count("/") < pattern.count("/")
-            ):
-                waiting += self._entries(path, skips_git=not is_reached)
-            elif not is_folder and os.path.lexists(path):
-                self.lost.add(path)
+            if is_folder:
+                waiting += self._entries(path, target.name)
+            elif os.path.lexists(path) and not self._authors.made(path):
+                self._lose(path, verb, state)
 
-    def _entries(self, folder: str, skips_git: bool) -> Iterator[str]:
+    def _entries(self, folder: str, pattern: str) -> Iterator[str]:
+        is_reached = covers(pattern, folder)
+        if not (is_reached or "**" in pattern or folder.count("/") < pattern.count("/")):
+            return
         try:
             with os.scandir(folder) as entries:
                 names = [entry.name for entry in islice(entries, MAX_ENTRIES + 1)]
@@ -203,7 +310,7 @@ class _Survey:
             return
         # In the order to pop them: git's own folder last, so that the work is what gets named.
         for name in sorted(names, key=lambda name: (name == ".git", name), reverse=True):
-            if not (skips_git and name == ".git"):
+            if is_reached or name != ".git":
                 yield os.path.join(folder, name)
 
     def _has_room(self) -> bool:
@@ -220,22 +327,28 @@ class _Survey:
             self.why_unknown = f"Compass looks at {MAX_TARGETS} targets at most"
         return items[:MAX_TARGETS]
 
-    def _is_tracked(self, repository: str, path: str) -> bool:
-        spelled = as_on_disk(path, self._workspace)
-        return bool(self._ask(repository, lambda git: git.tracked(literal([spelled]))))
-
-    def _ask(self, repository: str, question: Callable[[Git], _Item | None]) -> _Item | None:
-        if time.monotonic() > self._deadline:
-            self.why_unknown = f"counting took more than {MAX_SECONDS:g} s"
-            return None
-        answer = question(Git(repository, self._workspace.git_variables))
+    def _known(self, answer: _Item | None) -> _Item | None:
         if answer is None:
-            self.why_unknown = f"git gave no answer within {TIME_LIMIT_SECONDS:g} s"
+            self.why_unknown = self._workspace.git_failure
         return answer
 
 
 def _root(target: Target) -> str:
     return target.name if os.path.lexists(target.name) else fixed_part(target.name)
+
+
+def _may_reach(target: Target, root: str, path: str) -> bool:
+    if is_within(root, path):
+        return True
+    # Git's own commands, and a search by name, leave its folder alone.
+    if path.endswith("/.git") and (target.only or not covers(target.name, path)):
+        return False
+    return is_within(path, root)
+
+
+def _is_spared(path: str, state: FileState | None, known: Mapping[str, FileState]) -> bool:
+    # That `data/` is ignored doesn't make `data/out` the output of a build.
+    return state != "modified" and _is_output(path, state and known.get(path, "untracked"))
 
 
 def _is_output(path: str, state: FileState | None) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from compass.model.impact import Impact as Impact
 from compass.model.impact import Losses as Losses
 from compass.model.impact import Push as Push
+from compass.model.impact import Selection
 from compass.model.things import Command, Host, Thing, from_stored_name
 
 EffectKind = Literal["read", "run", "write", "destroy"]
@@ -40,6 +41,7 @@ class Target:
     subjects: tuple[str, ...] = field(default=(), compare=False)
     destroys: bool = False  # said of a database, a remote or another thing that is no plain file
     push: Push | None = None
+    selection: Selection | None = None  # what a git command takes in
     thing: Thing | None = None
     host: Host | None = None  # where the thing is, if not on this machine
     aims: tuple[str, ...] = ()  # the options that say where it lands: "--context prod"

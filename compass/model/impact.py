@@ -1,12 +1,13 @@
 """What was measured about a write: how far it reaches, and how hard it is to undo."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from compass.base.text import counted
 
 Taking = Literal["stages", "commits", "stashes", "unstages", "discards", "deletes", "overwrites"]
+SelectionVerb = Literal["add", "commit", "unstage", "stash", "unstash", "drop", "clean"]
 
 _MOST_NAMED = 5
 
@@ -15,15 +16,17 @@ _MOST_NAMED = 5
 class Selection:
     """The files that a git command names, in git's own terms. Git says which those are."""
 
-    verb: Literal["add", "commit", "stash", "unstage", "revert", "clean"]
+    verb: SelectionVerb
     folder: str  # where it runs
     pathspecs: tuple[str, ...] | None = ()  # as typed; None where the line doesn't show them
     options: tuple[str, ...] = ()  # those that widen or narrow it, in their short forms
+    # The stash that is meant (`*` for all), or a commit's subject, which only a push tells of.
+    name: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True, slots=True)
 class Push:
-    """One `git push`. None stands for what neither the command nor git's files tell."""
+    """One `git push`. None stands for what neither the command nor git tells."""
 
     remote: str | None = None
     branches: tuple[str, ...] | None = None  # on the remote; empty where only tags go
@@ -35,6 +38,9 @@ class Push:
     in_project: bool = True  # whether that is the project's repository, or a worktree of it
     current_branch: str | None = None  # as it will be then, after any checkout on the same line
     default_branch: str | None = None
+    # As typed, until git's own choices are filled in. Then each is `source:destination`.
+    refspecs: tuple[str, ...] = field(default=(), compare=False)
+    settings: tuple[tuple[str, str], ...] = field(default=(), compare=False)  # given with `-c`
 
     @property
     def to_default(self) -> bool | None:
@@ -59,6 +65,7 @@ class Losses:
     complete: bool = True  # False where the figures are lower bounds
     why_unknown: str = ""  # what kept them from being counted: "git gave no answer within 2 s"
     outside_git: bool = False  # some are in no repository
+    listed_changed: tuple[str, ...] = ()  # of the unrecoverable: git has an earlier version
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,8 +1,9 @@
 """Where a call takes place."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, field, replace
 
-from compass.base.git import TIME_LIMIT_SECONDS, Git, GitVariables
+from compass.base.git import TIME_LIMIT_SECONDS, Budget, Git, GitVariables
 from compass.base.worktrees import repository_of
 
 SYSTEM_TEMP_FOLDERS = (
@@ -38,13 +39,23 @@ class Workspace:
     temp_folders: tuple[str, ...] = SYSTEM_TEMP_FOLDERS
     on_disk: bool = True  # False in a replay: neither files nor git may be consulted
     git_variables: GitVariables | None = None  # the caller's; None for those of this process
+    git_budget: Budget | None = field(default=None, compare=False)
+
+    def with_git_budget(self) -> "Workspace":
+        """For one piece of work, which then can't wait long for git however often it asks."""
+        return self if self.git_budget else replace(self, git_budget=Budget())
+
+    @property
+    def git_failure(self) -> str:
+        """Why git's latest answer was unknown."""
+        return (self.git_budget and self.git_budget.failure) or "git gave no answer"
 
     def git(self, folder: str = "", time_limit: float = TIME_LIMIT_SECONDS) -> Git | None:
         """Git in this folder, or else the project's. None where no repository can be asked."""
         folder = folder or self.project
-        if not (self.on_disk and repository_of(folder)):
+        if not (self.on_disk and os.path.isdir(folder) and repository_of(folder)):
             return None
-        return Git(folder, self.git_variables, time_limit)
+        return Git(folder, self.git_variables, time_limit, self.git_budget)
 
     def folder_of(self, agent: str) -> str:
         return next(places.folder for places in self.agents if places.agent == agent)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from pathlib import PurePosixPath
 
 from compass.model.call import Call, RunShell
 from compass.model.effect import Target
@@ -27,6 +26,7 @@ from compass.shell.model import (
 from compass.shell.powershell import as_shell, cmdlet, is_cmdlet
 from compass.shell.programs import READERS
 from compass.shell.programs.compass import note_own_code
+from compass.shell.programs.git_line import Answers, reverted
 from compass.shell.table import Tool, apply_rules, is_dry_run, tool_named
 from compass.shell.unknown import apply_patterns, note_destroying_verb
 from compass.shell.walk import Walker
@@ -84,7 +84,7 @@ def analyse(
 ) -> Analysis:
     try:
         code = command if is_posix else as_shell(command)
-        return _analyse(code, Place(cwd), workspace, write_patterns, depth=0)
+        return _analyse(code, Place(cwd), workspace.with_git_budget(), write_patterns, depth=0)
     except OverLimit as limit:
         change = Change(_TOO_LARGE, "oversized command")
         return Analysis([change], bare_command="…", over_limit=f"The command {limit}.")
@@ -97,19 +97,19 @@ def _analyse(
     command: str, place: Place, workspace: Workspace, write_patterns: Sequence[str], depth: int
 ) -> Analysis:
     check_nesting(depth)
-    walker = Walker(workspace.project)
+    walker = Walker(workspace.project, Answers(workspace).printed)
     script = walker.follow(command, Scope(place, _known_variables(place, workspace)))
     analysis = Analysis(runs=script.has_unknown_wrapper, may_write_more=script.has_unknown_wrapper)
     analysis.commands += script.wrappers
     text: list[Word] = []
-    for previous, step in zip([None, *script.steps], script.steps, strict=False):
+    for at, step in enumerate(script.steps):
         if isinstance(step, Redirection):
-            analysis.changes += _redirected(step) + _reverted(step, previous)
+            analysis.changes += _redirected(step) + reverted(script.steps, at, workspace)
             continue
         report = _examine(step, workspace)
         apply_patterns(write_patterns, report)
         analysis.commands.append(step)
-        analysis.changes += report.changes
+        analysis.changes += report.changes + reverted(script.steps, at, workspace)
         analysis.runs |= report.runs
         analysis.may_write_more |= report.runs and not report.only_checks
         text += report.text
@@ -148,20 +148,6 @@ def _redirected(step: Redirection) -> list[Change]:
     else:
         change = file_change(step.path, "write", step.place, "write", step.content)
     return [change] if change else []
-
-
-def _reverted(step: Redirection, previous: Invocation | Redirection | None) -> list[Change]:
-    """`git show HEAD:a > a` is `git checkout HEAD -- a` by another name."""
-    if step.appends or not isinstance(previous, Invocation) or previous.program != "git":
-        return []
-    _, colon, name = previous.argv[-1].partition(":")
-    # The name is from the top of the repository, which may be any folder above.
-    folders = (step.place.cwd, *map(str, PurePosixPath(step.place.cwd).parents))
-    is_same_file = step.place.path(step.path) in (Place(top).path(name) for top in folders)
-    if not (colon and is_same_file and {"show", "cat-file"} & set(previous.argv)):
-        return []
-    change = file_change(step.path, "discard", step.place, "git show")
-    return [replace(change, target=replace(change.target, only=("modified",)))] if change else []
 
 
 def _examine(invocation: Invocation, workspace: Workspace) -> Report:

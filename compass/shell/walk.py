@@ -1,7 +1,7 @@
 """Following a command line's syntax tree to every program and redirection in it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -37,6 +37,8 @@ from compass.shell.syntax import (
 )
 from compass.shell.unknown import wrapped_command
 from compass.shell.wrappers import InnerScript, unwrap
+
+_AskGit = Callable[[Invocation, Sequence[Invocation | Redirection]], str | None]
 
 _REDIRECTS = ("file_redirect", "herestring_redirect")
 _CHAINS = ("list", "pipeline", "negated_command", "redirected_statement")
@@ -95,7 +97,10 @@ class _Streams:
 class Walker:
     """Follows one command. Every branch counts as taken."""
 
-    def __init__(self, project: str) -> None:
+    def __init__(self, project: str, ask_git: _AskGit = lambda *_: None) -> None:
+        """`ask_git` says what a git command in `$(…)` would print after the steps so far."""
+        self._ask_git = ask_git
+        self._substitutions = 0
         self.heredocs: list[Heredoc] = []
         self._project = project
         self._source = Source(b"")
@@ -281,7 +286,7 @@ class Walker:
         else:
             self._script.wrappers.append(invocation)
         if not inner_commands:
-            return printed(invocation, self._project)
+            return self._printed(invocation)
         self._descend()
         for inner in inner_commands:
             if isinstance(inner, Invocation):
@@ -289,6 +294,17 @@ class Walker:
             else:
                 output = self._inner_script(inner, invocation, scope)
         self._depth -= 1
+        return output
+
+    def _printed(self, invocation: Invocation) -> str:
+        is_asked = self._substitutions and invocation.program == "git"
+        answer = self._ask_git(invocation, self._script.steps) if is_asked else None
+        return answer or printed(invocation, self._project)
+
+    def _substituted(self, node: Node, scope: Scope) -> str:
+        self._substitutions += 1
+        output = self._visit(node, scope, None)
+        self._substitutions -= 1
         return output
 
     def _call(self, name: str, invocation: Invocation, scope: Scope) -> str:
@@ -326,7 +342,7 @@ class Walker:
         return [Word(text, self._span(node)) for node in nodes for text in expander.arguments(node)]
 
     def _expander(self, scope: Scope) -> Expander:
-        return Expander(scope.variables, lambda node: self._visit(node, scope, None))
+        return Expander(scope.variables, lambda node: self._substituted(node, scope))
 
     def _span(self, node: Node) -> Span:
         return Span(self._source, node.start_byte, node.end_byte)

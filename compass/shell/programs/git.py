@@ -1,89 +1,323 @@
-"""The git subcommands whose targets are paths or remotes. The table has the rest."""
+"""Git's own options and aliases, and the subcommands whose targets are paths or remotes.
+
+The table has the other subcommands. One that neither knows is never taken for a read.
+"""
 
 import posixpath
 import re
-from collections.abc import Callable, Mapping
+import shlex
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
-from compass.model.effect import FileState, Push, TargetAction
+from compass.base import globs
+from compass.base.git import FileState, Git
+from compass.base.secrets import mask_secrets
+from compass.model.effect import TargetAction
+from compass.model.impact import Push, Selection, SelectionVerb
 from compass.model.workspace import is_within
 from compass.shell.arguments import Arguments, split_arguments
 from compass.shell.changes import Report, as_name
-from compass.shell.model import UNKNOWN, VAGUE, shown
+from compass.shell.model import UNKNOWN, VAGUE, Invocation, Word, shown
 from compass.shell.programs import files
+from compass.shell.table import apply_rules, tool_named
 
+_OWN_VALUES = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
+_FROM_FILE = "--pathspec-from-file"
 _VALUES = (
-    *("-b", "-B", "-e", "-f", "-o", "-s", "--source", "--exclude", "--file", "--type", "--repo"),
+    *("-b", "-B", "-e", "-o", "-s", "--source", "--exclude", "--file", "--type", "--repo"),
     *("--depth", "--branch", "--origin", "--push-option", "--orphan", "--default", "--reason"),
+    _FROM_FILE,
 )
-_FLAGS_ELSEWHERE = ("-f",)  # only `git config` gives it a value
-_REVISION = re.compile(r"HEAD|@|.*[~^]\d*|(?=.*@\{).*\}|[0-9a-f]{7,40}|(?:origin|upstream)/.*")
-_LOOKS_LIKE_FILE = re.compile(r"\.{1,2}|\.{0,2}/.*|.*[/*]|.*\.[A-Za-z]\w{0,7}|[^*]*\*.*")
+_COMMIT_VALUES = (
+    *("-m", "-F", "-C", "-c", "-t", "--message", "--file", "--author", "--date", "--trailer"),
+    *("--fixup", "--squash", "--template", "--reuse-message", "--reedit-message", "--cleanup"),
+)
+_MAKES_BRANCH = ("-b", "-c", "--create", "--orphan")
+_RESETS_BRANCH = ("-B", "-C", "--force-create")
+_VALUES_OF = {
+    "add": ("--chmod", _FROM_FILE),
+    "commit": (*_COMMIT_VALUES, _FROM_FILE),
+    "config": (*_VALUES, "-f"),
+    "stash": ("-m", "--message", _FROM_FILE),
+    "switch": (*_MAKES_BRANCH, *_RESETS_BRANCH),
+}
+_SHORT_FORMS: Mapping[SelectionVerb, Mapping[str, str]] = {
+    "add": {"--all": "-A", "--update": "-u", "--force": "-f", "--patch": "-p"},
+    "commit": {"--all": "-a", "--include": "-i", "--only": "-o", "--amend": "--amend"},
+    "stash": {"--all": "-a", "--include-untracked": "-u", "--staged": "-S"},
+}
+_STASH_VERBS = ("push", "save", "pop", "apply", "branch", "drop", "clear", "create", "store")
+_CONFIG_CHANGES = ("--unset", "--unset-all", "--remove-section", "--edit", "-e")
+_STEERS_PUSHES = re.compile(r"push\.default|remote\..*(?:push|mirror)|branch\.|include", re.I)
+_REVISION = re.compile(r"HEAD|@|.*[~^]\d*|[^@]*@\{.*\}|[0-9a-f]{7,40}|(?:origin|upstream)/.*")
+_LOOKS_LIKE_FILE = re.compile(r"\.{1,2}|\.{0,2}/.*|.*/|.*\.[A-Za-z]\w{0,7}|[^*]*\*.*")
+_PLAIN_NAME = re.compile(r"""[^\s=()"'`;{]{1,80}""")
+_EXCLUDES = re.compile(r":/?[!^]|:\([\w,]*exclude")
 _TRACKED: tuple[FileState, ...] = ("committed", "modified")
+_MOST_SUBJECTS = 20
+_MOST_PATHSPECS = 1_000
 
 
 def git(report: Report) -> None:
-    if not report.arguments.operands:
+    report.invocation, own = without_own_options(report.invocation)
+    if not own.operands:
         return
-    subcommand = report.arguments.operands[0]
-    reader = _READERS.get(subcommand.text)
-    if reader is None:  # an alias or an extension
-        report.runs = True
+    subcommand, *words = own.operands
+    if _follows_table(own.operands, report):
         return
-    words = report.invocation.words
-    valued = [v for v in _VALUES if v not in _FLAGS_ELSEWHERE or subcommand.text == "config"]
-    report.operation = f"git {subcommand.text}"
-    reader(split_arguments(words[words.index(subcommand) + 1 :], valued), report)
+    report.operation = f"git {as_name(subcommand.text)}"
+    name = "add" if subcommand.text == "stage" else subcommand.text
+    if name not in _READERS:
+        _alias_or_unknown(name, words, own, report)
+        return
+    attached = ("-S", "-u") if name == "commit" else ()
+    report.arguments = split_arguments(words, _VALUES_OF.get(name, _VALUES), attached=attached)
+    _READERS[name](report.arguments, report)
+
+
+def without_own_options(invocation: Invocation) -> tuple[Invocation, Arguments]:
+    """The invocation in the folder where git works, and git's options before its subcommand."""
+    own = split_arguments(invocation.words[1:], _OWN_VALUES, stop_at_operand=True)
+    place = invocation.place
+    for folder in own.values("-C"):
+        place = place.inside(folder.text)
+    tree = own.value("--work-tree") or invocation.env.get("GIT_WORK_TREE")
+    repository = own.value("--git-dir") or invocation.env.get("GIT_DIR")
+    if repository and own.texts[:1] == ["push"]:
+        place = place.inside(re.sub(r"(?<![^/])\.git/?$", ".", repository))
+    elif tree:
+        place = place.inside(tree)
+    return replace(invocation, place=place), own
+
+
+def git_of(report: Report) -> Git | None:
+    place = report.invocation.place
+    return None if place.host else report.workspace.git(place.cwd)
+
+
+def working_tree(report: Report) -> str:
+    """The top of the working tree, as far as the disk or the line shows it."""
+    if asked := git_of(report):
+        return asked.top
+    cwd, project = report.invocation.place.cwd, report.workspace.project
+    is_own_tree = "worktrees/" in cwd.removeprefix(project)
+    return project if is_within(cwd, project) and not is_own_tree else cwd
+
+
+def steers_pushes(key: str) -> bool:
+    return bool(_STEERS_PUSHES.match(key)) or "*" in key
 
 
 def clone_folder(source: str) -> str:
     return re.split("[/:]", source.rstrip("/"))[-1].removesuffix(".git")
 
 
+def discard(paths: Sequence[Word], report: Report) -> None:
+    _reach(paths, "discard", ("modified",), report)
+
+
+def _follows_table(words: Sequence[Word], report: Report) -> bool:
+    table = tool_named("git:subcommands")
+    assert table is not None
+    report.arguments = split_arguments(words, table.values)
+    return apply_rules(table, report)
+
+
+def _settings_given(own: Arguments) -> dict[str, str]:
+    pairs = (word.text.partition("=")[::2] for word in own.values("-c"))
+    hidden = ((word.text.partition("=")[0], UNKNOWN) for word in own.values("--config-env"))
+    return dict([*pairs, *hidden])
+
+
+def _alias_or_unknown(name: str, words: Sequence[Word], own: Arguments, report: Report) -> None:
+    asked = git_of(report)
+    settings = (asked and asked.settings) or {}
+    key, given = f"alias.{name.lower()}", _settings_given(own)
+    alias = given.get(key) or settings.get(key)
+    if alias is None or alias.split()[:1] == [name]:
+        report.runs = True
+        _record("opaque", [name], Arguments(operands=list(words)), report)
+        return
+    arguments = shlex.join(word.text for word in words)
+    if alias.startswith("!"):
+        report.runs = True
+        report.scripts.append(f"cd {shlex.quote(working_tree(report))}; {alias[1:]} {arguments}")
+        return
+    options = [word for pair in given.items() for word in ("-c", "=".join(pair))]
+    start = shlex.join(["git", "-C", report.invocation.place.cwd, *options])
+    report.scripts.append(f"{start} {alias} {arguments}")
+
+
+def _record(action: TargetAction, verbs: list[str], arguments: Arguments, report: Report) -> None:
+    """A target that is named as the table would name it."""
+    plain = list(filter(_PLAIN_NAME.fullmatch, arguments.texts[:_MOST_SUBJECTS]))
+    named = filter(_PLAIN_NAME.fullmatch, arguments.texts[:2])
+    report.named(action, "git", *verbs, *named, local=True, subjects=plain)
+
+
+def _selection(
+    verb: SelectionVerb, paths: Sequence[Word], report: Report, name: str = ""
+) -> Selection | None:
+    place, arguments = report.invocation.place, report.arguments
+    if place.host:
+        return None
+    forms = _SHORT_FORMS.get(verb, {}).items()
+    options = tuple(short for long, short in forms if arguments.has(long, short))
+    pathspecs = None if arguments.has(_FROM_FILE) else _as_git_gets_them(paths, report)
+    return Selection(verb, shown(place.cwd), pathspecs, options, name)
+
+
+def _as_git_gets_them(paths: Sequence[Word], report: Report) -> tuple[str, ...] | None:
+    """The shell expands a glob that isn't quoted, and git's own reaches into every folder."""
+    pathspecs: list[str] = []
+    for word in paths:
+        if UNKNOWN in word.text or VAGUE in word.text or len(pathspecs) > _MOST_PATHSPECS:
+            return None
+        matches = []
+        if report.workspace.on_disk and globs.is_pattern(word.text) and not _is_quoted(word):
+            glob = report.invocation.place.path(word.text)
+            found = (path for path in globs.find(glob) if globs.reaches(glob, path))
+            matches = [f":(literal){path}" for path in islice(found, _MOST_PATHSPECS + 1)]
+        pathspecs += matches or [word.text]
+    return tuple(pathspecs) if len(pathspecs) <= _MOST_PATHSPECS else None
+
+
+def _is_quoted(word: Word) -> bool:
+    typed = word.span.source.code[word.span.start : word.span.end] if word.span else b"'"
+    return typed.endswith((b"'", b'"')) or b"\\" in typed
+
+
+def _add(arguments: Arguments, report: Report) -> None:
+    if not arguments.has("-n"):
+        with report.marking(selection=_selection("add", arguments.operands, report)):
+            _record("record", report.operation.split()[1:], arguments, report)
+
+
+def _commit(arguments: Arguments, report: Report) -> None:
+    amends = arguments.has("--amend")
+    report.operation += " --amend" if amends else ""
+    messages = [word.text for word in arguments.values("-m", "--message")]
+    if arguments.value("-F", "--file") == "-":
+        messages.append(report.invocation.stdin or "")
+    subject = as_name(mask_secrets("".join(messages[:1]).strip().partition("\n")[0]))
+    with report.marking(selection=_selection("commit", arguments.operands, report, subject)):
+        _record("rewrite" if amends else "record", ["commit"], arguments, report)
+
+
+def _stash(arguments: Arguments, report: Report) -> None:
+    verbs = [text for text in arguments.texts[: arguments.separator][:1] if text in _STASH_VERBS]
+    rest = Arguments(operands=arguments.operands[len(verbs) :])
+    report.operation = " ".join(["git stash", *verbs])
+    which = as_name(rest.texts[0]) if rest.operands else "0"
+    match verbs:
+        case ["drop" | "clear" as verb]:
+            selection = _selection("drop", (), report, which if verb == "drop" else "*")
+        case ["pop" | "apply"]:
+            selection = _selection("unstash", (), report, which)
+        case [] | ["push" | "save"]:
+            selection = _selection("stash", () if verbs == ["save"] else rest.operands, report)
+        case _:
+            selection = None
+    action: TargetAction = "discard" if verbs in (["drop"], ["clear"]) else "record"
+    with report.marking(selection=selection):
+        _record(action, ["stash", *verbs], rest, report)
+
+
 def _checkout(arguments: Arguments, report: Report) -> None:
-    operands = arguments.texts
-    paths: list[str] = []
-    if arguments.separator is not None:
+    operands = arguments.operands
+    paths: list[Word] = []
+    if arguments.has(_FROM_FILE):
+        paths = [Word(working_tree(report) + VAGUE)]
+    elif arguments.separator is not None:
         paths = operands[arguments.separator :]
     elif arguments.has("--ours", "--theirs"):
         paths = operands
     elif operands and not arguments.has("-b", "-B", "--orphan", "-t", "--track"):
-        paths = operands if _is_path(operands[0], report) else operands[1:]
+        paths = operands if names_files(operands[0].text, report) else operands[1:]
     if paths:
-        _discard(paths, report)
-        return
-    _switch(arguments, report)
+        discard(paths, report)
+    else:
+        _switch(arguments, report)
+
+
+def names_files(operand: str, report: Report) -> bool:
+    """Whether `git checkout X` means a file and not a branch."""
+    is_like_file = _LOOKS_LIKE_FILE.fullmatch(operand) and not re.search(r"\d\.x$", operand)
+    if not (is_like_file or report.exists(operand)):
+        return False
+    asked = git_of(report)
+    return not (asked and (asked.commit_id(operand) or asked.commit_id(f"origin/{operand}")))
 
 
 def _switch(arguments: Arguments, report: Report) -> None:
     if arguments.has("-f", "--force", "--discard-changes"):
-        _discard([_working_tree(report)], report)
-    branch = arguments.value("-b", "-B", "--orphan") or next(iter(arguments.texts), "")
-    report.named("record", *report.operation.split(), branch, local=True, subjects=[branch])
+        discard([Word(working_tree(report))], report)
+    verb, subjects = report.operation.split(), arguments.texts[:1]
+    if made := arguments.value(*_MAKES_BRANCH, *_RESETS_BRANCH):
+        subjects = [made, *subjects]
+    action: TargetAction = "record"
+    if arguments.has(*_RESETS_BRANCH) and _moves_a_branch(subjects, report):
+        action = "rewrite"
+        report.operation += " -B" if arguments.has("-B") else " -C"
+    report.named(action, *verb, *subjects[:1], local=True, subjects=subjects)
+
+
+def _moves_a_branch(subjects: list[str], report: Report) -> bool:
+    """`-C` only creates a branch that isn't there yet."""
+    asked = git_of(report)
+    if asked is None or not subjects:
+        return len(subjects) > 1
+    return UNKNOWN in subjects[0] or asked.refs(f"refs/heads/{subjects[0]}") != set()
 
 
 def _restore(arguments: Arguments, report: Report) -> None:
     if arguments.has("--staged", "-S") and not arguments.has("--worktree", "-W"):
         report.operation = "git restore --staged"
-        report.named("record", "git", "restore", local=True)
+        _unstage("restore", arguments.operands, report)
+    elif arguments.has(_FROM_FILE):
+        discard([Word(working_tree(report) + VAGUE)], report)
     else:
-        _discard(arguments.texts or ["."], report)
+        discard(arguments.operands or [Word(".")], report)
+
+
+def _unstage(verb: str, paths: Sequence[Word], report: Report) -> None:
+    with report.marking(selection=_selection("unstage", paths, report)):
+        report.named("record", "git", verb, local=True)
 
 
 def _reset(arguments: Arguments, report: Report) -> None:
     revisions = arguments.texts[: arguments.separator]
-    has_mode = arguments.has("--hard", "--soft", "--mixed", "--keep", "--merge")
-    moves = (
-        len(revisions) == len(arguments.operands) == 1
-        and revisions[0] not in ("HEAD", "@")
-        and (has_mode or bool(_REVISION.fullmatch(revisions[0])))
-    )
+    is_soft = arguments.has("--soft", "--keep")
+    has_mode = is_soft or arguments.has("--hard", "--mixed", "--merge")
+    is_revision = bool(revisions) and (has_mode or bool(_REVISION.fullmatch(revisions[0])))
+    paths = arguments.operands[1:] if is_revision else arguments.operands
+    moves = is_revision and not paths and revisions[0] not in ("HEAD", "@")
     if arguments.has("--hard"):
         report.operation = "git reset --hard"
-        _discard([_working_tree(report)], report)
-    if moves or not arguments.has("--hard"):
-        action: TargetAction = "rewrite" if moves else "record"
-        report.named(action, "git", "reset", local=True, subjects=revisions if moves else ())
+        discard([Word(working_tree(report))], report)
+    elif is_soft and not moves:
+        report.named("record", "git", "reset", local=True)
+    elif not moves:
+        _unstage("reset", paths, report)
+    if moves:
+        unstages = not (is_soft or arguments.has("--hard"))
+        with report.marking(selection=_selection("unstage", (), report) if unstages else None):
+            report.named("rewrite", "git", "reset", local=True, subjects=revisions)
+
+
+def _read_tree(arguments: Arguments, report: Report) -> None:
+    if arguments.has("--reset") and arguments.has("-u"):
+        discard([Word(working_tree(report))], report)
+    elif not arguments.has("-n"):
+        _record("record", ["read-tree"], arguments, report)
+
+
+def _checkout_index(arguments: Arguments, report: Report) -> None:
+    if prefix := arguments.value("--prefix"):
+        report.within(prefix, "write")
+    else:
+        discard(arguments.operands or [Word(".")], report)
 
 
 def _clean(arguments: Arguments, report: Report) -> None:
@@ -92,7 +326,37 @@ def _clean(arguments: Arguments, report: Report) -> None:
     states: tuple[FileState, ...] = ("untracked",)
     if arguments.has("-x", "-X"):
         states = ("untracked", "ignored") if arguments.has("-x") else ("ignored",)
-    _reach(arguments.texts or ["."], "discard", states, report)
+    selection = _selection("clean", arguments.operands, report)
+    if selection and selection.pathspecs is not None:
+        selection = replace(selection, options=_clean_options(arguments, report))
+    else:
+        selection = None
+    paths = _cleaned_whole(selection, report) or arguments.operands or [Word(".")]
+    with report.marking(selection=selection):
+        _reach(paths, "discard", states, report)
+
+
+def _clean_options(arguments: Arguments, report: Report) -> tuple[str, ...]:
+    options = [name for name in ("-d", "-x", "-X") if arguments.has(name)]
+    options += [f"--exclude={word.text}" for word in arguments.values("-e", "--exclude")]
+    typed = (text for text in report.invocation.argv if re.fullmatch(r"-[a-zA-Z]+|--force", text))
+    if sum(text.count("f") for text in typed) > 1:  # it then removes nested repositories too
+        options.append("-ff")
+    return tuple(options)
+
+
+def _cleaned_whole(selection: Selection | None, report: Report) -> list[Word]:
+    """Asked to remove one file in an ignored folder, git removes the folder."""
+    asked = git_of(report)
+    if not (asked and selection and selection.pathspecs):
+        return []
+    cleaned = asked.would_clean(selection.options, selection.pathspecs) or []
+    named = [
+        report.invocation.place.path(_as_glob(word, report)) for word in report.arguments.operands
+    ]
+    wider = [path for path in cleaned if any(name.startswith(f"{path}/") for name in named)]
+    rest = [name for name in named if not any(is_within(name, path) for path in wider)]
+    return [Word(path) for path in (*wider, *rest)] if wider else []
 
 
 def _rm(arguments: Arguments, report: Report) -> None:
@@ -100,14 +364,16 @@ def _rm(arguments: Arguments, report: Report) -> None:
         return
     if arguments.has("--cached"):
         report.operation = "git rm --cached"
-        report.named("record", "git", "rm", local=True)
+        _unstage("rm", arguments.operands, report)
+    elif arguments.has(_FROM_FILE):
+        _reach([Word(working_tree(report) + VAGUE)], "delete", _TRACKED, report)
     else:
-        _reach(arguments.texts, "delete", _TRACKED, report)
+        _reach(arguments.operands, "delete", _TRACKED, report)
 
 
 def _mv(arguments: Arguments, report: Report) -> None:
     if not arguments.has("-n"):
-        files.move(replace(report, arguments=arguments))
+        files.move(report)
 
 
 def _push(arguments: Arguments, report: Report) -> None:
@@ -124,44 +390,42 @@ def _push(arguments: Arguments, report: Report) -> None:
 
 
 def _push_as_typed(arguments: Arguments, report: Report) -> Push:
-    """An empty remote or branch is git's own choice, and `HEAD` the current branch."""
+    """An empty remote is git's own choice. Its branches and tags are filled in from `refspecs`."""
     remote, *refs = arguments.texts or [arguments.value("--repo") or ""]
-    tags = ["*"] if arguments.has("--tags", "--mirror") else []
     if refs[:1] == ["tag"]:
         refs = [f"refs/tags/{name}" for name in refs[1:]]
-    names = [as_name(ref).removeprefix("+").rpartition(":")[2] for ref in refs]
-    tags += [name.removeprefix("refs/tags/") for name in names if name.startswith("refs/tags/")]
-    branches = [name.removeprefix("refs/heads/") for name in names if "refs/tags/" not in name]
-    all_branches = arguments.has("--all", "--branches", "--mirror") or ":" in refs
-    is_unknown = all_branches or any("*" in name for name in branches)
-    place = report.invocation.place
+    if arguments.has("-d", "--delete"):
+        refs = [f":{name}" for name in refs]
+    mirrors, place = arguments.has("--mirror"), report.invocation.place
+    settings = _settings_given(without_own_options(report.invocation)[1])
     return Push(
         remote=None if UNKNOWN in remote else as_name(remote),
-        branches=None if is_unknown else tuple(branches if refs or tags else [""]),
-        tags=tuple(tags),
-        forced=arguments.has("-f", "--force", "--force-with-lease", "--mirror")
+        tags=("*",) if mirrors or arguments.has("--tags") else (),
+        forced=mirrors
+        or arguments.has("-f", "--force", "--force-with-lease")
         or any(ref.startswith("+") for ref in refs),
-        deletes=arguments.has("-d", "--delete", "--prune")
-        or any(ref.startswith(":") and ref != ":" for ref in refs),
-        all_branches=all_branches,
+        deletes=arguments.has("--prune") or any(re.match(r"\+?:.", ref) for ref in refs),
+        all_branches=mirrors or arguments.has("--all", "--branches"),
         folder="" if place.host else shown(place.cwd),
+        refspecs=tuple(map(as_name, refs)),
+        settings=tuple((as_name(k), as_name(v)) for k, v in settings.items() if steers_pushes(k)),
     )
 
 
 def _config(arguments: Arguments, report: Report) -> None:
     operands = arguments.texts
     reads = any(name.startswith("--get") for name in arguments.options)
-    removes = arguments.has("--unset", "--unset-all", "--remove-section", "--edit")
-    if reads or operands[:1] in (["get"], ["list"]) or (len(operands) < 2 and not removes):
+    changes = len(operands) > 1 or operands == ["edit"] or arguments.has(*_CONFIG_CHANGES)
+    if reads or operands[:1] in (["get"], ["list"]) or not changes:
         return
-    if path := arguments.value("-f", "--file"):
-        report.file(path, "edit")
-    elif arguments.has("--global"):
-        report.file(f"{report.workspace.home}/.gitconfig", "edit")
+    path = f"{working_tree(report)}/.git/config"
+    if arguments.has("--global"):
+        path = f"{report.workspace.home}/.gitconfig"
     elif arguments.has("--system"):
-        report.file("/etc/gitconfig", "edit")
-    else:
-        report.file(f"{_working_tree(report)}/.git/config", "edit")
+        path = "/etc/gitconfig"
+    key = next((as_name(text) for text in operands if "." in text or UNKNOWN in text), "")
+    with report.marking(**({"subjects": (key,)} if steers_pushes(key) else {})):
+        report.file(arguments.value("-f", "--file") or path, "edit")
 
 
 def _clone(arguments: Arguments, report: Report) -> None:
@@ -180,53 +444,44 @@ def _apply(arguments: Arguments, report: Report) -> None:
         files.apply_diff(report)
 
 
-def _discard(paths: list[str], report: Report) -> None:
-    _reach(paths, "discard", ("modified",), report)
-
-
 def _reach(
-    paths: list[str], action: TargetAction, only: tuple[FileState, ...], report: Report
+    paths: Sequence[Word], action: TargetAction, only: tuple[FileState, ...], report: Report
 ) -> None:
-    report.files((_pathspec(path, report) for path in paths), action)
-    report.changes[:] = [
-        replace(change, target=replace(change.target, only=only)) for change in report.changes
-    ]
+    included = [word for word in paths if not _EXCLUDES.match(word.text)]
+    marker = VAGUE if len(included) < len(paths) else ""
+    if marker and not included:
+        included = [Word(".")]
+    with report.marking(only=only):
+        report.files((_as_glob(word, report) + marker for word in included), action)
 
 
-def _pathspec(path: str, report: Report) -> str:
-    if path.startswith(":"):
-        return _working_tree(report) + ("" if path == ":/" else VAGUE)
-    return posixpath.join("**", path) if path.startswith("*.") else path
-
-
-def _working_tree(report: Report) -> str:
-    """The top of the working tree, as far as the line shows it."""
-    cwd, project = report.invocation.place.cwd, report.workspace.project
-    is_own_tree = "worktrees/" in cwd.removeprefix(project) or report.exists(".git")
-    return project if is_within(cwd, project) and not is_own_tree else cwd
-
-
-def _is_path(operand: str, report: Report) -> bool:
-    """Whether `git checkout X` means a file and not a branch."""
-    branch = f"{_working_tree(report)}/.git/refs/heads/{operand}"
-    if report.exists(branch) and not report.is_folder(branch):
-        return False
-    if report.exists(operand):
-        return True
-    return bool(_LOOKS_LIKE_FILE.fullmatch(operand)) and not re.search(r"\d\.x$", operand)
+def _as_glob(pathspec: Word, report: Report) -> str:
+    path = pathspec.text
+    if path.startswith(":/"):
+        path = posixpath.join(working_tree(report), path[2:])
+    elif path.startswith(":"):
+        return working_tree(report) + VAGUE
+    folder, name = posixpath.split(path)
+    is_gits_own = _is_quoted(pathspec) or not folder
+    return posixpath.join(folder, "**", name) if is_gits_own and name.startswith("*.") else path
 
 
 _READERS: Mapping[str, Callable[[Arguments, Report], None]] = {
+    "add": _add,
     "apply": _apply,
     "checkout": _checkout,
+    "checkout-index": _checkout_index,
     "clean": _clean,
     "clone": _clone,
+    "commit": _commit,
     "config": _config,
     "init": _init,
     "mv": _mv,
     "push": _push,
+    "read-tree": _read_tree,
     "reset": _reset,
     "restore": _restore,
     "rm": _rm,
+    "stash": _stash,
     "switch": _switch,
 }

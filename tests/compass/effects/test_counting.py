@@ -2,9 +2,11 @@
 
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 
+from compass.base.git import Budget
 from compass.effects import losses, paths
 from compass.effects.impact import impact_of
 from compass.effects.places import disposable_among, in_main_tree
@@ -106,7 +108,6 @@ def test_a_change_that_git_was_told_to_overlook_is_lost(sandbox, workspace):
 @pytest.mark.parametrize(
     ("limit", "value", "words"),
     [
-        ("MAX_SECONDS", -1, "took more than"),
         ("MAX_ENTRIES", 1, "files at most"),
         ("MAX_TARGETS", 1, "targets at most"),
     ],
@@ -118,6 +119,12 @@ def test_past_a_limit_the_loss_is_unknown_and_the_limit_named(
     found = impact("rm -r docs notes", workspace)
     assert (found.loses_work, found.losses.unrecoverable) == (None, None)
     assert words in found.consequences[0]
+
+
+def test_once_gits_time_is_spent_the_loss_is_unknown(workspace):
+    found = impact("rm -r docs notes", replace(workspace, git_budget=Budget(spent=5)))
+    assert (found.loses_work, found.losses.unrecoverable) == (None, None)
+    assert "took more than 4 s" in found.consequences[0]
 
 
 def test_a_replay_cannot_tell_what_a_delete_loses():

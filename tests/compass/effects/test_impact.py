@@ -69,7 +69,25 @@ echo x > notes/idea.txt → {ONE_FILE}
 cp docs/guide.md .env → {ONE_FILE}
 mv docs/guide.md notes/idea.txt → {ONE_FILE}
 echo x >> notes/idea.txt; mv .env .env.old; echo x > new; echo x > dist/app.js → routine
-echo x > src/changed.py → routine
+echo x > src/changed.py → {ONE_FILE}
+cp docs/guide.md src/changed.py; echo x > src/clean.py → {ONE_FILE}
+echo x > new && mv new src/changed.py → {ONE_FILE}
+sort src/changed.py > /tmp/new && mv /tmp/new src/changed.py → routine
+git diff | git apply -R → {ONE_FILE}
+git diff HEAD -- src | git apply --reverse - → {ONE_FILE}
+cd docs; git diff -R | cat | git apply → {ONE_FILE}
+git apply -R <(git diff src/changed.py) → {ONE_FILE}
+git diff | patch -R -p1 → {ONE_FILE}
+git diff > /tmp/p && git apply -R /tmp/p → {ONE_FILE}
+git diff docs | git apply -R; git diff HEAD~2 HEAD | git apply -R → routine
+git diff; git apply -R other.patch; git show HEAD | git apply -R → routine
+git diff | git apply -R --cached; git diff | git apply → routine
+git checkout-index -af → {ONE_FILE}
+git read-tree --reset -u HEAD → {ONE_FILE}
+cd docs && git restore :/src → {ONE_FILE}
+cd docs && git restore ':!guide.md' → routine
+git clean -fd -e notes; git clean -f → routine
+git clean -fX → {ONE_FILE}
 git checkout -- src/clean.py docs → routine
 git checkout src → {ONE_FILE}
 git reset --hard → {ONE_FILE}
@@ -114,7 +132,9 @@ def test_what_git_can_and_cannot_restore(workspace):
 
 def test_losses_are_counted_and_listed(workspace):
     both = ("src/changed.py", "src/clean.py")
-    assert reach("rm -r src", workspace).losses == Losses(2, 1, both, both[:1])
+    assert reach("rm -r src", workspace).losses == Losses(
+        2, 1, both, both[:1], listed_changed=both[:1]
+    )
 
 
 def test_files_that_the_session_made_are_no_loss(workspace):

@@ -1,0 +1,328 @@
+"""Whose uncommitted work a call takes into a commit, the index or a stash, or destroys."""
+
+import os
+import re
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import islice
+from tempfile import TemporaryDirectory
+from typing import TypeVar
+
+from compass.base.git import Git, Uncommitted, git_variables
+from compass.base.secrets import holds_a_key
+from compass.base.text import read_text
+from compass.effects.paths import covers
+from compass.model.authors import USER, Author, Authors
+from compass.model.effect import Target
+from compass.model.impact import Intake, Selection, Share, Taking
+from compass.model.workspace import Workspace
+
+_Item = TypeVar("_Item")
+
+_LISTED = 20
+_MOST_READ = 200  # new files searched for a key
+_CHARS_READ = 16_000
+_MOST_STASHES = 20
+_WHOLE_TREE = (":/",)
+_SECRET_NAME = re.compile(
+    r"""\.env(?:\.(?!.*(?:example|sample|template|dist|defaults|schema|test|ci)$)[\w.-]+)?
+    |id_(?:rsa|dsa|ecdsa|ed25519)|.+\.(?:p12|pfx|jks|tfstate)|\.(?:netrc|pgpass|htpasswd)
+    |\.git-credentials|(?:credentials|secrets?)\.(?:json|ya?ml|toml)|master\.key""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+@dataclass(slots=True)
+class Taken:
+    """The files that a line's git commands take. Paths are absolute."""
+
+    files: dict[str, Taking] = field(default_factory=dict)  # with the last that happens to each
+    committed: dict[Target, list[str]] = field(default_factory=dict)  # by the commit
+    dropped: set[str] = field(default_factory=set)  # whose changes only a dropped stash holds
+    forced_in: set[str] = field(default_factory=set)
+    new: set[str] = field(default_factory=set)  # the last commit doesn't have them
+    upcoming: set[str] = field(default_factory=set)  # the same line creates them
+    why_unknown: str = ""
+
+
+def taken_by(targets: Sequence[Target], workspace: Workspace) -> Taken:
+    if not (workspace.on_disk and any(target.selection for target in targets)):
+        return Taken()
+    with ExitStack() as cleanup:
+        line = _Line(workspace, cleanup)
+        for target in targets:
+            line.follow(target)
+    return line.taken
+
+
+class _Line:
+    """Git tells what is uncommitted now. This follows what each command makes of that."""
+
+    def __init__(self, workspace: Workspace, cleanup: ExitStack) -> None:
+        self.taken = Taken()
+        self._workspace = workspace
+        self._cleanup = cleanup
+        self._staged: dict[str, bool] = {}  # where the line has changed that
+        self._gone: set[str] = set()  # committed or stashed
+        self._stashes: list[list[str]] = []  # the line's own, newest last
+        self._applied: set[str] = set()
+        self._removals: list[Target] = []
+        self._initialised: list[str] = []
+        self._ignores_more = False
+
+    def follow(self, target: Target) -> None:
+        if target.is_path:
+            self._note_file(target)
+        elif target.is_command("git", "init"):
+            self._initialised.append(target.folder)
+        elif target.selection and (git := self._git(target.selection.folder)):
+            self._apply(target, target.selection, git)
+
+    def _note_file(self, target: Target) -> None:
+        if target.action in ("delete", "discard", "move"):
+            self._removals += [target] if target.exact else []
+        elif target.name.endswith(("/.gitignore", "/info/exclude")):
+            self._ignores_more = True
+        if target.action in ("write", "edit") and target.exact:
+            self.taken.upcoming |= set() if os.path.lexists(target.name) else {target.name}
+
+    def _git(self, folder: str) -> Git | None:
+        if git := self._workspace.git(folder):
+            return git
+        if folder not in self._initialised or not os.path.isdir(folder):
+            if "*" in folder:
+                self.taken.why_unknown = "the command doesn't show where it runs"
+            return None
+        # An empty repository elsewhere stands in for the one that the line is about to make.
+        stand_in = self._cleanup.enter_context(TemporaryDirectory(prefix="compass-"))
+        variables = self._workspace.git_variables or git_variables(os.environ)
+        variables += (("GIT_DIR", stand_in),)
+        budget = self._workspace.git_budget
+        Git(stand_in, variables, budget=budget).run("init", "--bare", "--template=")
+        return Git(folder, (*variables, ("GIT_WORK_TREE", folder)), budget=budget)
+
+    def _apply(self, target: Target, selection: Selection, git: Git) -> None:
+        if selection.pathspecs is None:
+            self.taken.why_unknown = "the command doesn't show which files"
+            return
+        match selection.verb:
+            case "add":
+                self._add(selection.pathspecs, selection.options, git)
+            case "commit":
+                self.taken.committed[target] = self._commit(selection, git)
+            case "unstage":
+                self._unstage(selection.pathspecs, git)
+            case "stash":
+                self._stash(selection.pathspecs, selection.options, git)
+            case "unstash" | "drop":
+                self._leave_stash(target, selection, git)
+
+    def _add(self, pathspecs: Sequence[str], options: Collection[str], git: Git) -> None:
+        if not (pathspecs or {"-A", "-u", "-p"}.intersection(options)):
+            return
+        takes_new = not {"-u", "-p"}.intersection(options)
+        entries = self._uncommitted(pathspecs, git, with_untracked=takes_new)
+        paths = [entry.path for entry in entries if entry.unstaged or not self._is_staged(entry)]
+        if takes_new:
+            paths += self._beyond_status(pathspecs, git, is_forced="-f" in options)
+        self._staged |= dict.fromkeys(paths, True)
+        self._take(paths, "stages")
+
+    def _beyond_status(self, pathspecs: Sequence[str], git: Git, is_forced: bool) -> list[str]:
+        """The files that the line creates first, and those that git ignores."""
+        named = [os.path.normpath(os.path.join(git.folder, path)) for path in pathspecs]
+        upcoming = {
+            path
+            for path in self.taken.upcoming
+            if any(covers(name, path) for name in named or [git.top])
+        }
+        ignored = git.ignored(upcoming) or set()
+        if is_forced:
+            ignored.update(self._known(git.ignored_files(pathspecs or _WHOLE_TREE)))
+            self.taken.forced_in |= ignored
+        paths = upcoming | ignored if is_forced else upcoming - ignored
+        self.taken.new |= paths
+        return sorted(paths)
+
+    def _commit(self, selection: Selection, git: Git) -> list[str]:
+        pathspecs, options = selection.pathspecs or (), selection.options
+        paths = []
+        if pathspecs or "-a" in options:
+            paths += self._tracked_changes(pathspecs, git)
+        if "-i" in options or not (pathspecs or "-o" in options):
+            paths += self._staged_in((), git)
+        self._take(paths, "commits")
+        self._gone.update(paths)
+        return list(dict.fromkeys(paths))
+
+    def _unstage(self, pathspecs: Sequence[str], git: Git) -> None:
+        for path in self._staged_in(pathspecs, git):
+            if self._staged.get(path):
+                self.taken.files.pop(path, None)
+            else:
+                self._take([path], "unstages")
+            self._staged[path] = False
+
+    def _stash(self, pathspecs: Sequence[str], options: Collection[str], git: Git) -> None:
+        paths = self._staged_in(pathspecs, git)
+        if "-S" not in options:
+            with_untracked = "-u" in options or "-a" in options
+            paths += [entry.path for entry in self._uncommitted(pathspecs, git, with_untracked)]
+        if "-a" in options:
+            paths += self._known(git.ignored_files(pathspecs or _WHOLE_TREE))
+        self._take(paths, "stashes")
+        self._gone.update(paths)
+        self._stashes += [paths] if paths else []
+
+    def _leave_stash(self, target: Target, selection: Selection, git: Git) -> None:
+        name = re.sub(r"^stash@\{(\d+)\}$", r"\1", selection.name)
+        if selection.verb == "unstash":
+            self._applied.add(name)
+            if self._stashes and name == "0":
+                pops = target.act.endswith("pop")
+                self._gone.difference_update(self._stashes.pop() if pops else self._stashes[-1])
+            return
+        if name in self._applied:
+            return
+        own = self._stashes if "*" in name else self._stashes[-1:]
+        self.taken.dropped.update(*own)
+        if "*" in name:
+            stashes = (git.run("rev-list", "--walk-reflogs", "refs/stash", "--") or "").split()
+        else:
+            stashes = [] if own else [f"stash@{{{name}}}" if name.isdecimal() else name]
+        for stash in stashes[:_MOST_STASHES]:
+            self.taken.dropped.update(self._only_in(stash, git))
+        if stashes[_MOST_STASHES:]:
+            self.taken.why_unknown = f"Compass looks at {_MOST_STASHES} stashes at most"
+
+    def _only_in(self, stash: str, git: Git) -> set[str]:
+        """The files of a stash whose changes haven't been put back."""
+        commit = git.commit_id(stash)
+        if not commit:
+            return set(self._known(None if commit is None else []))
+        held = set(self._known(git.differing(f"{commit}^", commit)))
+        held.intersection_update(self._known(git.differing(commit)))
+        held.difference_update(entry.path for entry in self._known(git.status(_WHOLE_TREE)))
+        for untracked in git.commits(f"{commit}^3", most=1) or ():
+            held.update(path for path in untracked.files if not os.path.lexists(path))
+        return held
+
+    def _staged_in(self, pathspecs: Sequence[str], git: Git) -> list[str]:
+        entries = self._uncommitted(pathspecs, git, with_untracked=False)
+        paths = [entry.path for entry in entries if self._is_staged(entry)]
+        named = [os.path.normpath(os.path.join(git.folder, path)) for path in pathspecs]
+        added = (path for path, is_staged in self._staged.items() if is_staged)
+        return paths + [
+            path
+            for path in added
+            if path not in self._gone and any(covers(name, path) for name in named or [git.top])
+        ]
+
+    def _tracked_changes(self, pathspecs: Sequence[str], git: Git) -> list[str]:
+        entries = self._uncommitted(pathspecs, git, with_untracked=False)
+        return [entry.path for entry in entries] + self._staged_in(pathspecs, git)
+
+    def _is_staged(self, entry: Uncommitted) -> bool:
+        return self._staged.get(entry.path, entry.staged)
+
+    def _uncommitted(
+        self, pathspecs: Sequence[str], git: Git, with_untracked: bool
+    ) -> list[Uncommitted]:
+        status = git.status(pathspecs or _WHOLE_TREE, untracked="all" if with_untracked else "no")
+        entries = [entry for entry in self._known(status) if self._is_still_there(entry)]
+        if self._ignores_more and any(entry.state == "untracked" for entry in entries):
+            self.taken.why_unknown = "it first changes what git ignores"
+            entries = [entry for entry in entries if entry.state != "untracked"]
+        self.taken.new.update(entry.path for entry in entries if entry.is_new)
+        return entries
+
+    def _is_still_there(self, entry: Uncommitted) -> bool:
+        removals = (each for each in self._removals if not each.only or entry.state in each.only)
+        is_removed = any(covers(removal.name, entry.path) for removal in removals)
+        return not (is_removed or entry.path in self._gone)
+
+    def _take(self, paths: Sequence[str], verb: Taking) -> None:
+        self.taken.files |= dict.fromkeys(paths, verb)
+
+    def _known(self, answer: list[_Item] | None) -> list[_Item]:
+        if answer is None:
+            self.taken.why_unknown = self._workspace.git_failure
+        return answer or []
+
+
+def stashed_by_others(taken: Taken, authors: Authors) -> set[str]:
+    """Making a stash doesn't make its contents the session's."""
+    touched = authors.touched(taken.dropped)
+    shared = (path for path, who in authors.of(touched).items() if _is_shared(who))
+    return (taken.dropped - touched).union(shared)
+
+
+def _is_shared(authors: Collection[Author]) -> bool:
+    return {author.who for author in authors} > {"own"}
+
+
+def intake_of(
+    taken: Taken, lost: Mapping[str, Taking], workspace: Workspace, authors: Authors
+) -> Intake | None:
+    """`lost` has the files whose uncommitted work the call destroys."""
+    files = taken.files | dict(lost)
+    if not (files or taken.why_unknown):
+        return None
+    shares, own = _shares(files, taken.upcoming, workspace, authors)
+    added = sorted(path for path, verb in files.items() if verb in ("stages", "commits"))
+    forced_in = [path for path in added if path in taken.forced_in]
+    secrets = _secrets_among([path for path in added if path in taken.new])
+    return Intake(
+        shares=shares,
+        own=own,
+        forced_in=tuple(map(workspace.shorten, forced_in[:_LISTED])),
+        secrets=tuple(map(workspace.shorten, islice(secrets, _LISTED))),
+        why_unknown=taken.why_unknown,
+    )
+
+
+def _shares(
+    files: Mapping[str, Taking], upcoming: Collection[str], workspace: Workspace, authors: Authors
+) -> tuple[tuple[Share, ...], int]:
+    """Those of others, and the number of files that are only the session's."""
+    existing = sorted(path for path in files if path not in upcoming)
+    known = authors.of(existing)
+    groups: dict[tuple[str, Taking], dict[str, Author]] = {}
+    for path in existing:
+        for author in known.get(path) or (USER,):
+            if author.who != "own":
+                groups.setdefault((author.session, files[path]), {}).setdefault(path, author)
+    shares = [_share(verb, group, workspace) for (_, verb), group in groups.items()]
+    shares.sort(key=lambda share: (not share.is_live, bool(share.session)))
+    return tuple(shares), len(files) - len(set[str]().union(*groups.values()))
+
+
+def _share(verb: Taking, group: Mapping[str, Author], workspace: Workspace) -> Share:
+    latest = max(group.values(), key=lambda author: author.at or 0)
+    return Share(
+        verb,
+        len(group),
+        tuple(map(workspace.shorten, islice(group, _LISTED))),
+        session=latest.session,
+        agent=latest.agent,
+        is_live=latest.is_live,
+        seconds_ago=None if latest.at is None else int(time.time() - latest.at),
+    )
+
+
+def _secrets_among(paths: Sequence[str]) -> Iterator[str]:
+    for count, path in enumerate(paths):
+        is_named_so = _SECRET_NAME.fullmatch(os.path.basename(path))
+        if is_named_so or (count < _MOST_READ and _holds_a_key(path)):
+            yield path
+
+
+def _holds_a_key(path: str) -> bool:
+    if os.path.islink(path) or not os.path.isfile(path):
+        return False
+    try:
+        return holds_a_key(read_text(path, _CHARS_READ))
+    except OSError:
+        return False
