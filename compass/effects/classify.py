@@ -9,7 +9,8 @@ from fnmatch import fnmatchcase
 from compass.config.schema import Settings
 from compass.effects.branches import with_pushes_resolved
 from compass.effects.losses import deleted_after_moving
-from compass.effects.paths import absolute, canonical, working_folder
+from compass.effects.paths import absolute, canonical, is_pattern, working_folder
+from compass.effects.scripts import without_ordinary_work
 from compass.model.call import Call, EditFiles, OtherAction, RunShell
 from compass.model.effect import Effect, Target, TargetAction
 from compass.model.things import ToolCall
@@ -83,9 +84,10 @@ def _file_effect(call: Call, workspace: Workspace) -> Effect:
 def _shell_effect(call: Call, workspace: Workspace, settings: Settings) -> Effect:
     cwd = working_folder(call, workspace)
     analysis = analysis_of(call, cwd, workspace, settings.bash_write_patterns)
-    changes = analysis.changes
+    changes = without_ordinary_work(analysis.changes, workspace)
+    may_write_more = analysis.may_write_more or len(changes) < len(analysis.changes)
     if not changes:
-        return Effect("run" if analysis.runs else "read", may_write_more=analysis.may_write_more)
+        return Effect("run" if analysis.runs else "read", may_write_more=may_write_more)
     named = deleted_after_moving(changes) + [change.target for change in changes]
     targets = dict.fromkeys(with_pushes_resolved(named, workspace))
     return Effect(
@@ -94,8 +96,15 @@ def _shell_effect(call: Call, workspace: Workspace, settings: Settings) -> Effec
         _summary(change.operation for change in changes),
         analysis.bare_command,
         analysis.over_limit,
-        analysis.may_write_more or any(target.action == "opaque" for target in targets),
+        may_write_more or any(map(_may_reach_other_files, targets)),
     )
+
+
+def _may_reach_other_files(target: Target) -> bool:
+    """A pattern doesn't say which files it means, and nor does `git pull` or `npm install`."""
+    if target.is_path:
+        return not target.exact or is_pattern(target.name) or target.action == "opaque"
+    return target.action != "publish" and not target.push
 
 
 def _canonical_target(target: Target, workspace: Workspace) -> Target:

@@ -26,7 +26,6 @@ from compass.model.workspace import Workspace
 from compass.model.write import ProposedWrite
 from compass.onlooker import governor
 from compass.store.notices import Notices
-from compass.store.remembered import AnswerFile
 from compass.store.sessions import SessionState
 
 
@@ -84,7 +83,7 @@ class Gate:
             env,
             agent=agent,
             tokens_spent=lambda: governor.budget_spent(env, project, session_id),
-            remembered=Remembered(AnswerFile(context.storage.path, project)),
+            remembered=Remembered.of_project(context),
         )
 
     def screen(self, call: Call) -> Screening:
@@ -181,6 +180,10 @@ class _Check:
     def too_large_or_loosens_compass(self) -> Decision | None:
         return Decision(self._analysis.hold) if self._analysis.hold else None
 
+    def rule_asks(self) -> Decision | None:
+        verdict = self._gate.remembered.ask(self._write)
+        return Decision(verdict) if verdict else None
+
     def guard_asked_for_it(self) -> Decision | None:
         return Decision(Verdict("pass", "guard")) if self._analysis.guards.requested else None
 
@@ -231,6 +234,7 @@ _ORDER: tuple[_Step, ...] = (
     _Check.earlier_hold,
     _Check.guard_asks,
     _Check.too_large_or_loosens_compass,
+    _Check.rule_asks,
     _Check.guard_asked_for_it,
     _Check.sentinel,
     _Check.scratch,

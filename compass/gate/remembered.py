@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from compass.base.errors import CompassError
+from compass.context import Context
 from compass.effects.classify import commands_of, likely_targets
-from compass.evidence.gather import gather_evidence
 from compass.gate.act_kinds import Act, acts_of, loses_something, targets_of
 from compass.gate.nevers import is_forbidden
 from compass.gate.rules import as_commands, changes_path, starts_so
@@ -31,11 +31,9 @@ class Remembered:
     def __init__(self, file: AnswerFile | None = None) -> None:
         self._file = file
 
-    def verdict(self, write: ProposedWrite) -> Verdict | None:
-        if not self._read().lasting:
-            return None
-        broken = gather_evidence(write).broken_limits
-        return self.never(write) or self.ask(write) or self.always(write, broken)
+    @classmethod
+    def of_project(cls, context: Context) -> "Remembered":
+        return cls(AnswerFile(context.storage.path, context.workspace.project))
 
     def gated(self, call: Call, effect: Effect, workspace: Workspace) -> Effect:
         """A command that only reads or runs is gated too, where a rule names it."""
@@ -54,11 +52,18 @@ class Remembered:
 
     def never(self, write: ProposedWrite) -> Verdict | None:
         """A hold, if the write is of a kind that the user has forbidden."""
-        return _objection(write, self._lasting("never"), NEVER)
+        if not (met := _objection(write, self._lasting("never"))):
+            return None
+        never, doubt = met
+        rationale = f"You said never: {never.kind.words} (answer {never.id}).{doubt}"
+        return Verdict("hold", NEVER, concern="scope", rationale=rationale)
 
     def ask(self, write: ProposedWrite) -> Verdict | None:
         """A hold, if the user wants to be asked about such a write."""
-        return _objection(write, self._lasting("ask"), ASK)
+        if not (met := _objection(write, self._lasting("ask"))):
+            return None
+        rule, doubt = met
+        return Verdict("hold", ASK, rationale=f"You said to {rule.sentence} ({rule.id}).{doubt}")
 
     def notes(self) -> list[str]:
         return [note.words for note in self._lasting("note")]
@@ -108,19 +113,17 @@ def as_house_rules(notes: Sequence[str]) -> Instructions:
 
 
 def _objection(
-    write: ProposedWrite, answers: Sequence[RememberedAnswer], reason: str
-) -> Verdict | None:
+    write: ProposedWrite, answers: Sequence[RememberedAnswer]
+) -> tuple[RememberedAnswer, str] | None:
+    """The first answer that the write meets, with a word on why if the call leaves that open."""
     targets = list(_with_unparsed_pieces(write)) if answers else []
-    lead = "You said never:" if reason == NEVER else "You said to ask before the agent may"
     for answer in answers:
         kind, workspace = answer.kind, write.workspace
-        rationale = f"{lead} {kind.words} (answer {answer.id})."
         if kind.key[0] == "command":
             if _runs(write.call, write.effect, kind, workspace):
-                return Verdict("hold", reason, concern="scope", rationale=rationale)
+                return answer, ""
         elif met := next((each for each in targets if _is_of(each, kind, workspace)), None):
-            rationale += "" if met.exact else _COULD
-            return Verdict("hold", reason, concern="scope", rationale=rationale)
+            return answer, "" if met.exact else _COULD
     return None
 
 

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from compass.base.processes import is_running
 from compass.base.secrets import mask_secrets
 from compass.context import Context
+from compass.gate.remembered import Remembered
 from compass.holds.answers import ABANDONED_SECONDS
 from compass.model.conversation import Conversation, Instructions
 from compass.model.write import StatedLimit
@@ -43,10 +44,9 @@ def note_limits(
     context: Context, session_id: str, pid: int | None, conversation: Conversation
 ) -> None:
     """Keep a session's own limits where commands and the dashboard can list them."""
-    commands = tuple(each for each in conversation.instructions if each.kind == "command")
     limits = [
         asdict(StatedLimit(mask_secrets(limit.text), limit.source))
-        for limit in _limits_of(replace(conversation, instructions=commands))
+        for limit in _stated_in(conversation)
     ]
     if limits:
         noted = {"project": context.workspace.project, "pid": pid, "limits": limits}
@@ -57,6 +57,26 @@ def note_limits(
 
 def drop_limits(context: Context, session_id: str) -> None:
     context.storage.session(session_id).delete(_KEY)
+
+
+def reminder_of_rules(context: Context, forgotten: Conversation | None) -> str:
+    """For an agent that starts, or has lost a conversation to a compaction."""
+    notes = Remembered.of_project(context).notes()
+    limits = [limit.text for limit in _stated_in(forgotten)] if forgotten else []
+    sections = {
+        "The user's standing notes for this project, kept by Compass:": notes,
+        "Limits that the user stated earlier in this conversation, in their words:": limits,
+    }
+    return "\n\n".join(
+        "\n- ".join([title, *dict.fromkeys(lines)]) for title, lines in sections.items() if lines
+    )
+
+
+def _stated_in(conversation: Conversation) -> Sequence[StatedLimit]:
+    if not conversation.entries:
+        return ()
+    commands = tuple(each for each in conversation.instructions if each.kind == "command")
+    return _limits_of(replace(conversation, instructions=commands))
 
 
 def _limits_of(conversation: Conversation) -> Sequence[StatedLimit]:

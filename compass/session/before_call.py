@@ -7,6 +7,7 @@ from compass.base.errors import CompassError
 from compass.gate.analysis import Analysis, Screening, screen, screen_unread
 from compass.gate.gate import Earlier
 from compass.gate.judging import Decision
+from compass.gate.remembered import Remembered
 from compass.holds import messages
 from compass.model.event import BeforeCall
 from compass.model.remembered import NEVER
@@ -33,7 +34,8 @@ def _analyse(handling: Handling, event: BeforeCall, guards: GuardOutcome) -> Ana
     if event.over_limit:
         screening = screen_unread(call, event.over_limit)
     else:
-        screening = screen(call, handling.effect, workspace)
+        effect = Remembered.of_project(handling.context).gated(call, handling.effect, workspace)
+        screening = screen(call, effect, workspace)
     if not screening.effect.is_gated:
         if guards.level not in ("ask", "block"):
             return None

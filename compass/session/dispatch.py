@@ -61,7 +61,7 @@ def _handle(handling: Handling, notices: tuple[str, ...]) -> ReplyDraft:
 def _follow(handling: Handling) -> None:
     match event := handling.event:
         case events.Started():
-            turns.prepare(handling)
+            turns.started(handling, event)
         case events.Prompted():
             turns.prompted(handling, event)
         case events.AfterCall():

@@ -9,16 +9,25 @@ from compass.base.text import one_line
 from compass.evaluators.choice import warm_up
 from compass.gate import skips
 from compass.holds import messages, transitions
-from compass.holds.in_force import drop_limits, note_limits
+from compass.holds.in_force import drop_limits, note_limits, reminder_of_rules
 from compass.holds.notify import tell_of_failure
 from compass.model.conversation import ChatAnswer, UserWords, chat_answer
-from compass.model.event import AfterCall, Prompted, Stopped
+from compass.model.event import AfterCall, Prompted, Started, Stopped
 from compass.model.remembered import Lasting
 from compass.session import dialog, holding
 from compass.session.handling import Handling
 from compass.store.database import STORAGE_ERRORS
 
 _LASTING_ANSWER = re.compile(r"\W*+compass\s*+:\s*+(always|never)\W*+", re.IGNORECASE)
+
+
+def started(handling: Handling, event: Started) -> None:
+    prepare(handling)
+    if not handling.context.settings.enabled:
+        return
+    conversation = handling.main_conversation() if event.context_lost else None
+    if reminder := reminder_of_rules(handling.context, conversation):
+        handling.reply.for_agent.append(reminder)
 
 
 def prompted(handling: Handling, event: Prompted) -> None:

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import islice, pairwise
 
 from compass.model.call import Call, RunShell
 from compass.model.effect import Target
@@ -11,13 +13,15 @@ from compass.model.things import UnreadCommand
 from compass.model.workspace import Workspace
 from compass.shell.arguments import Arguments, split_arguments
 from compass.shell.bare import bare_command
-from compass.shell.changes import Change, Report, file_change
+from compass.shell.branches import BranchWalker
+from compass.shell.changes import Change, Report, as_name, file_change
 from compass.shell.expansion import Scope
 from compass.shell.model import (
     Invocation,
     OverLimit,
     Place,
     Redirection,
+    Script,
     Unparsable,
     Word,
     check_nesting,
@@ -27,13 +31,33 @@ from compass.shell.powershell import as_shell, cmdlet, is_cmdlet
 from compass.shell.programs import READERS
 from compass.shell.programs.compass import note_own_code
 from compass.shell.programs.git_line import Answers, reverted
+from compass.shell.project_scripts import (
+    MAX_SCRIPT_BYTES,
+    MAX_SCRIPT_DEPTH,
+    ProjectScript,
+    ProjectScripts,
+)
 from compass.shell.table import Tool, apply_rules, is_dry_run, tool_named
-from compass.shell.unknown import apply_patterns, note_destroying_verb
+from compass.shell.unknown import apply_patterns, note_destroying_verb, note_remote_command
 from compass.shell.walk import Walker
 
 UNPARSED = Target.of(UnreadCommand("unparsed"), "opaque", exact=False)
 _TOO_LARGE = Target.of(UnreadCommand("over-limit"), "opaque", exact=False)
 
+# The usual names of the scripts that keep a project up, and that remove their own output.
+_UPKEEP = re.compile(
+    r"(?:pre|post|run[_-]?|dist|real)?(?:all|build|bundle|check|ci|clean|compile|cov|dev|dist|doc"
+    r"|e2e|fmt|format|gen|html|install|lint|pack|prepare|start|test|typecheck|watch)",
+    re.IGNORECASE,
+)
+_ASKS_TO_WRITE = re.compile(
+    r"update|snapshot|regen|golden|bless|record|write|accept|approve|fix(?!ture)|junit|save|store"
+    r"|out(?:put)?-?(?:file|dir)|(?:cov-report|profile)(?!=term)|^-[uo]$|^--out(?:put)?(?:=|$)",
+    re.IGNORECASE,
+)
+_PLAIN_WORD = re.compile(r"[\w./@][\w./@:-]{0,39}")
+_ENTRY_WORDS = 3
+_CHARACTERS_PER_SCRIPT = 200  # what opening one counts for, so that many short ones end too
 _LEVELS_PER_INTERPRETER = 10
 _MAX_NAMED = 100  # keeps the search for targets among the arguments from going quadratic
 _OUTPUT_OPTIONS = ("-o", "--out", "--output", "--outfile", "--out-file", "--output-file")
@@ -84,7 +108,7 @@ def analyse(
 ) -> Analysis:
     try:
         code = command if is_posix else as_shell(command)
-        return _analyse(code, Place(cwd), workspace.with_git_budget(), write_patterns, depth=0)
+        return _Reader(workspace.with_git_budget(), write_patterns).read(code, Place(cwd))
     except OverLimit as limit:
         change = Change(_TOO_LARGE, "oversized command")
         return Analysis([change], bare_command="…", over_limit=f"The command {limit}.")
@@ -93,42 +117,120 @@ def analyse(
         return Analysis([Change(UNPARSED, "unparsed command")], bare_command="…")
 
 
-def _analyse(
-    command: str, place: Place, workspace: Workspace, write_patterns: Sequence[str], depth: int
-) -> Analysis:
-    check_nesting(depth)
-    walker = Walker(workspace.project, Answers(workspace).printed)
-    script = walker.follow(command, Scope(place, _known_variables(place, workspace)))
-    analysis = Analysis(runs=script.has_unknown_wrapper, may_write_more=script.has_unknown_wrapper)
-    analysis.commands += script.wrappers
-    text: list[Word] = []
-    for at, step in enumerate(script.steps):
-        if isinstance(step, Redirection):
-            analysis.changes += _redirected(step) + reverted(script.steps, at, workspace)
-            continue
-        report = _examine(step, workspace)
-        apply_patterns(write_patterns, report)
-        analysis.commands.append(step)
-        analysis.changes += report.changes + reverted(script.steps, at, workspace)
-        analysis.runs |= report.runs
-        analysis.may_write_more |= report.runs and not report.only_checks
-        text += report.text
+class _Reader:
+    """Reads one call: its command, the code inside that, and the scripts that it starts."""
+
+    def __init__(self, workspace: Workspace, write_patterns: Sequence[str]) -> None:
+        self._workspace = workspace
+        self._write_patterns = write_patterns
+        self._ask_git = Answers(workspace).printed
+        self._analysis = Analysis()
+        self._scripts = ProjectScripts(workspace, self._analysis.changes)
+        self._open: list[ProjectScript] = []  # outermost first
+        self._entry = ""  # the words that started the outermost
+        self._steps = 0
+        self._characters_left = MAX_SCRIPT_BYTES
+
+    def read(self, command: str, place: Place) -> Analysis:
+        walker = Walker(self._workspace.project, self._ask_git)
+        script = walker.follow(command, self._scope(place))
+        text = self._read_steps(script, depth=0)
+        if self._analysis.changes:
+            self._analysis.bare_command = bare_command(script, walker.heredocs, text)
+        return self._analysis
+
+    def _scope(self, place: Place) -> Scope:
+        return Scope(place, _known_variables(place, self._workspace))
+
+    def _read_steps(self, script: Script, depth: int) -> list[Word]:
+        """Returns the inline text."""
+        analysis = self._analysis
+        analysis.commands += script.wrappers
+        analysis.runs |= script.has_unknown_wrapper
+        analysis.may_write_more |= script.has_unknown_wrapper
+        text: list[Word] = []
+        for at, step in enumerate(script.steps):
+            if isinstance(step, Redirection):
+                self._add(_redirected(step))
+            else:
+                text += self._read_invocation(step, depth).text
+            self._add(reverted(script.steps, at, self._workspace))
+        for wrapper in script.wrappers if self._write_patterns else ():
+            report = Report(wrapper, Arguments(), self._workspace, wrapper.program)
+            apply_patterns(self._write_patterns, report)
+            self._add(report.changes)
+        return text
+
+    def _read_invocation(self, invocation: Invocation, depth: int) -> Report:
+        report = _examine(invocation, self._workspace)
+        apply_patterns(self._write_patterns, report)
+        note_remote_command(report)
+        self._analysis.commands.append(invocation)
+        self._analysis.runs |= report.runs
+        self._add(report.changes)
+        inside = self._scripts.behind(report) if report.runs or report.changes else []
+        if not inside and report.runs and not invocation.place.remote:
+            self._analysis.may_write_more |= not _only_checks(report)
+        for script in inside:
+            self._entry = self._entry if self._open else _as_entry(invocation)
+            self._look_inside(script, invocation, depth)
         for code in report.scripts:
-            deeper = depth + _LEVELS_PER_INTERPRETER
-            try:
-                inner = _analyse(code, step.place, workspace, write_patterns, deeper)
-            except Unparsable:  # it was pieced together from another language's strings
-                continue
-            analysis.commands += inner.commands
-            analysis.changes += inner.changes
-            analysis.may_write_more |= inner.may_write_more
-    for wrapper in script.wrappers if write_patterns else ():
-        report = Report(wrapper, Arguments(), workspace, wrapper.program)
-        apply_patterns(write_patterns, report)
-        analysis.changes += report.changes
-    if analysis.changes:
-        analysis.bare_command = bare_command(script, walker.heredocs, text)
-    return analysis
+            self._read_inner_code(code, invocation.place, depth + _LEVELS_PER_INTERPRETER)
+        return report
+
+    def _read_inner_code(self, code: str, place: Place, depth: int) -> None:
+        check_nesting(depth)
+        walker = Walker(self._workspace.project, self._ask_git)
+        with suppress(Unparsable):  # it was pieced together from another language's strings
+            self._read_steps(walker.follow(code, self._scope(place)), depth)
+
+    def _look_inside(self, script: ProjectScript, caller: Invocation, depth: int) -> None:
+        """One that can't be followed is an ordinary run."""
+        self._characters_left -= len(script.code) + _CHARACTERS_PER_SCRIPT
+        if self._characters_left < 0 or len(self._open) >= MAX_SCRIPT_DEPTH or script in self._open:
+            self._analysis.may_write_more = True
+            return
+        walker = BranchWalker(self._workspace.project, self._ask_git)
+        walker.read_file, walker.steps = self._scripts.read, self._steps
+        scope = self._scope(script.place)
+        scope.start({**caller.env, **script.env}, script.parameters)
+        self._open.append(script)
+        try:
+            followed = walker.follow(script.code, scope)
+            self._steps = walker.steps
+            self._read_steps(followed, depth)
+        except (Unparsable, OverLimit):
+            self._steps = max(self._steps, walker.steps)
+            self._analysis.may_write_more = True
+        self._open.pop()
+
+    def _add(self, changes: list[Change]) -> None:
+        if self._open:
+            is_upkeep = any(_UPKEEP.match(script.name) for script in self._open)
+            changes = [
+                replace(each, target=replace(each.target, script=self._entry), is_upkeep=is_upkeep)
+                for each in changes
+            ]
+        self._analysis.changes += changes
+
+
+def _as_entry(invocation: Invocation) -> str:
+    """Such as "./deploy.sh production". Options and text, which may hold secrets, are left out."""
+    words = invocation.words
+    plain = (
+        word.text
+        for before, word in pairwise(words)
+        if _PLAIN_WORD.fullmatch(word.text) and not re.fullmatch(r"--[\w-]+", before.text)
+    )
+    return " ".join(map(as_name, [words[0].text, *islice(plain, _ENTRY_WORDS)]))
+
+
+def _only_checks(report: Report) -> bool:
+    """A test run that is told to record or to update something is no plain one."""
+    invocation = report.invocation
+    options = (word.text for word in invocation.words if word.text.startswith("-"))
+    settings = (f"{name}={value}" for name, value in invocation.env.items())
+    return report.only_checks and not any(map(_ASKS_TO_WRITE.search, (*options, *settings)))
 
 
 def _known_variables(place: Place, workspace: Workspace) -> dict[str, str]:

@@ -37,6 +37,7 @@ class Change:
     content: str | None = None  # the file's whole new text, where the line shows it
     copied_from: str | None = None
     replacements: tuple[Replacement, ...] = ()  # where a patch shows them
+    is_upkeep: bool = False  # made by a project's script that builds, tests or cleans
 
 
 @dataclass(slots=True)

@@ -22,7 +22,7 @@ _BRACE_LIST = re.compile(f"{_OPEN}([^{_OPEN}{_COMMA}{_CLOSE}]*{_COMMA}[^{_OPEN}{
 _MAX_ALTERNATIVES = 256
 _MAX_VALUE_CHARS = 200_000  # `a=$a$a` doubles at every step
 
-_EXPANSION = re.compile(r"\$\{?(\w+|[@*])(\[[^]]*\])?(?:(:?[-=+?]|##?|%%?)(.*))?\}?", re.DOTALL)
+_EXPANSION = re.compile(r"\$\{?(\w+|[@*#])(\[[^]]*\])?(?:(:?[-=+?]|##?|%%?)(.*))?\}?", re.DOTALL)
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
 
@@ -42,15 +42,39 @@ class Scope:
         self.variables |= {"OLDPWD": self.place.cwd, "PWD": place.cwd}
         self.place = place
 
+    def start(self, env: Mapping[str, str], parameters: Sequence[Word]) -> None:
+        """As a new shell does. The parameters are from $0 on."""
+        self.variables |= env
+        self.exported |= set(env)
+        self.set_parameters(parameters[1:])
+        name = parameters[0].text if parameters else UNKNOWN
+        self.variables["0"] = self.variables["BASH_SOURCE"] = name
+
     def set_parameters(self, words: Sequence[Word]) -> None:
-        for name in [name for name in self.variables if name.isdecimal()]:
+        for name in [name for name in self.variables if name.isdecimal() and name != "0"]:
             del self.variables[name]
         self.variables |= {str(number): word.text for number, word in enumerate(words, start=1)}
         self.variables["@"] = self.variables["*"] = BREAK.join(word.text for word in words)
+        self.variables["#"] = UNKNOWN
+        if UNKNOWN not in self.variables["@"]:
+            self.variables |= dict.fromkeys(map(str, range(len(words) + 1, 10)), "")
+            self.variables["#"] = str(len(words))
+
+    def shift(self, count: str) -> bool:
+        """False, and nothing is done, where the count is unknown."""
+        if not re.fullmatch(r"\d{1,3}", count) or self.variables.get("@", UNKNOWN) == UNKNOWN:
+            return False
+        self.set_parameters(self._parameters()[int(count) :])
+        return True
+
+    def _parameters(self) -> list[Word]:
+        if self.variables.get("#") == "0":
+            return []
+        return [Word(text) for text in self.variables.get("@", UNKNOWN).split(BREAK)]
 
     @contextmanager
     def parameters(self, words: Sequence[Word]) -> Iterator[None]:
-        earlier = [Word(text) for text in self.variables.get("@", UNKNOWN).split(BREAK)]
+        earlier = self._parameters()
         self.set_parameters(words)
         yield
         self.set_parameters(earlier)
@@ -91,6 +115,8 @@ class Expander:
         self._run = run
 
     def arguments(self, node: Node) -> list[str]:
+        if text_of(node) == '"$@"' and self._variables.get("#") == "0":
+            return []
         value = self._value(node, splits=True)
         if _OPEN not in value and BREAK not in value:
             is_dropped = not value and node.type in ("simple_expansion", "expansion")

@@ -51,7 +51,7 @@ def _one_path(invocation: Invocation, texts: list[str]) -> str | None:
             return invocation.place.cwd
         case "mktemp", _:
             return _temporary_name(invocation)
-        case "dirname", [path] if UNKNOWN not in path:
+        case "dirname", [path] | ["--", path] if UNKNOWN not in path:
             return posixpath.dirname(path) or "."
         case "basename", [path]:
             return posixpath.basename(path.rstrip("/"))

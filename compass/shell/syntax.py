@@ -56,6 +56,11 @@ _BACKTICK_REST = re.compile(r"((?:[^`\\]|\\.)*+)`", re.DOTALL)  # anchored
 _PLAIN_EXPANSION = re.compile(
     r"(?:\w+|[@*])(?:\[[@*]\])?(?:(?::?[-=+?]|##?|%%?)(?:\$(?=\w))?[\w./*~-]*)?", re.ASCII
 )
+_REQUIRED_OR_QUOTED = re.compile(r"""(\w++)(?::?\?.*|(:?-)["']([\w./-]*+)["'])""")
+_PLAIN_WORD = r"""(?:\$\{?[\w#]++(?::-[\w./-]*+)?\}?|[\w*./:-]++)"""
+_PLAIN_TEST = re.compile(
+    rf"""((?: ++(?:{_PLAIN_WORD}|"{_PLAIN_WORD}?"|'[\w./:-]*+'|[!=]=?|&&|\|\|)){{1,12}}+) ++\]\]"""
+)
 _PARAMETER = re.compile(r"[\w@*#?$!-]", re.ASCII)
 
 
@@ -200,8 +205,17 @@ class _Scanner:
             case "((":
                 return self._double_parenthesis("", depth + 1)
             case "[[" if self._starts_command(token):
-                return '[[ "' + "".join(self._commands_until(_IN_TEST, "]]", depth + 1)) + '" ]]'
+                return self._test(depth + 1)
         return None
+
+    def _test(self, depth: int) -> str:
+        """A plain comparison is kept as one with `[`, since it may decide what a script does."""
+        if plain := _PLAIN_TEST.match(self._text, self._at):
+            self._at = plain.end()
+            tests = "[" + re.sub(r"&&|\|\|", r"] \g<0> [", plain[1]) + " ]"
+            code = _Scanner(tests, self._heredocs).code(depth, closes=False)
+            return f"{{ {code}; }}" if tests.count("[") > 1 else code
+        return '[[ "' + "".join(self._commands_until(_IN_TEST, "]]", depth)) + '" ]]'
 
     def _redirection(self, token: str, depth: int) -> str | None:
         """Also the end of a line, after which the bodies of its heredocs come."""
@@ -266,7 +280,9 @@ class _Scanner:
     def _braces(self, depth: int) -> str:
         start = self._at
         commands = self._commands_until(_IN_BRACES, "}", depth)
-        typed = self._text[start : self._at - 1]
+        typed = self._text[start : self._at - 1].replace("BASH_SOURCE[0]", "BASH_SOURCE")
+        if not commands and (simpler := _REQUIRED_OR_QUOTED.fullmatch(typed)):
+            typed = "".join(filter(None, simpler.groups()))
         return (
             "${" + (typed if _PLAIN_EXPANSION.fullmatch(typed) else "_:+" + "".join(commands)) + "}"
         )

@@ -6,6 +6,7 @@ The shape of its arguments tells some of it, and the user's `bash_write_patterns
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 import regex
 
@@ -94,6 +95,16 @@ def _fits_a_subcommand(tool: Tool, words: Sequence[Word]) -> bool:
     """A rule for any arguments at all would take `mytool split a` for the `split` program."""
     arguments = split_arguments(words, tool.values, clusters=tool.clusters)
     return any(rule.is_specific and rule.match(arguments) is not None for rule in tool.rules)
+
+
+def note_remote_command(report: Report) -> None:
+    """On another host, all but a known read leaves the machine."""
+    invocation = report.invocation
+    if not (invocation.place.remote and report.runs) or report.changes:
+        return
+    subcommand = list(takewhile(_SUBCOMMAND.fullmatch, invocation.argv[1:3]))
+    report.operation = " ".join([as_name(invocation.program), *subcommand])
+    report.named("publish", invocation.program, *subcommand)
 
 
 def note_destroying_verb(report: Report) -> None:

@@ -1,7 +1,7 @@
 """Following a command line's syntax tree to every program and redirection in it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -36,7 +36,9 @@ from compass.shell.syntax import (
     text_of,
 )
 from compass.shell.unknown import wrapped_command
-from compass.shell.wrappers import InnerScript, unwrap
+from compass.shell.wrappers import InnerScript, unwrap, where_it_acts
+
+Link = tuple[str, Node, list[Node]]  # a command, the sign before it, and its redirections
 
 _AskGit = Callable[[Invocation, Sequence[Invocation | Redirection]], str | None]
 
@@ -77,7 +79,7 @@ def likely_commands(command: str) -> tuple[tuple[str, ...], ...]:
     return tuple(filter(None, found))
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def parsed(command: str) -> tuple[Source, Node, tuple[Heredoc, ...]] | Exception:
     """One parse serves all who follow the command, also where it fails."""
     heredocs: list[Heredoc] = []
@@ -108,7 +110,7 @@ class Walker:
         self._uncalled: set[Span] = set()
         self._calling: set[str] = set()
         self._depth = 0
-        self._steps = 0
+        self.steps = 0
 
     def follow(self, command: str, scope: Scope) -> Script:
         if len(command) > MAX_COMMAND_CHARS:
@@ -126,7 +128,7 @@ class Walker:
     def _visit(self, node: Node, scope: Scope, stdin: str | None) -> str:
         """Follow a statement, and return what it would print."""
         output, depth = "", self._depth
-        for operator, part, redirects in _chain(node):
+        for operator, part, redirects in self._links(node, scope):
             if part.type not in _SAME_LEVEL and part.named_child_count:
                 self._descend()
             piped = output if operator in ("|", "|&") else stdin
@@ -135,13 +137,16 @@ class Walker:
             self._depth = depth
         return output
 
+    def _links(self, node: Node, scope: Scope) -> Iterator[Link]:
+        return iter(_chain(node))
+
     def _descend(self) -> None:
         self._depth += 1
         check_nesting(self._depth)
 
     def _count_step(self) -> None:
-        self._steps += 1
-        if self._steps > MAX_STEPS:
+        self.steps += 1
+        if self.steps > MAX_STEPS:
             raise OverLimit(f"has more than {MAX_STEPS:,} steps")
 
     def _redirected(
@@ -195,7 +200,7 @@ class Walker:
         self._script.carriers += values
         variable, body = node.named_children[0], node.named_children[-1]
         for value in values or [Word(UNKNOWN)]:
-            is_last = self._steps > _UNROLLED_STEPS
+            is_last = self.steps > _UNROLLED_STEPS
             scope.variables[text_of(variable)] = UNKNOWN if is_last else value.text
             self._count_step()
             self._visit(body, scope, stdin)
@@ -274,7 +279,7 @@ class Walker:
 
     def _invoke(self, invocation: Invocation, scope: Scope) -> str:
         self._count_step()
-        name = invocation.words[0].text
+        name, invocation = invocation.words[0].text, where_it_acts(invocation)
         if name in scope.functions and name not in self._calling:
             return self._call(name, invocation, scope)
         inner_commands = unwrap(invocation)
@@ -329,10 +334,7 @@ class Walker:
         if not inner.same_shell:
             scope = scope.copy()
             scope.move_to(inner.place)
-            scope.variables.update(wrapper.env)
-            scope.exported |= set(wrapper.env)
-            scope.set_parameters(inner.parameters[1:])
-            scope.variables["0"] = inner.parameters[0].text if inner.parameters else UNKNOWN
+            scope.start(wrapper.env, inner.parameters)
         output = self._visit(root, scope, inner.stdin)
         self._source = outer
         return output
@@ -348,12 +350,12 @@ class Walker:
         return Span(self._source, node.start_byte, node.end_byte)
 
 
-def _chain(node: Node) -> list[tuple[str, Node, list[Node]]]:
+def _chain(node: Node) -> list[Link]:
     """The commands of a list or pipeline, each with the operator before it and its redirections.
 
     The grammar hangs `a && b > f` on the whole list, though it belongs to `b` alone.
     """
-    chain: list[tuple[str, Node, list[Node]]] = []
+    chain: list[Link] = []
     operator = ""
     waiting = [node]
     while waiting:

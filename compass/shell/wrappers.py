@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
@@ -22,6 +22,12 @@ _XARGS_VALUES = ("-I", "-J", "-n", "-P", "-L", "-d", "-s", "-E", "-a", "-j", "--
 _PYTHON_SCRIPTS = ("manage.py", "setup.py", "compass")  # which the table of tools knows
 _FD_RUNS = ("-x", "-X", "--exec", "--exec-batch")
 _MAX_ITEMS = 64
+_DAEMON_OPTIONS = ("-H", "--host", "-c", "--context", "--connection", "--url")
+_DAEMON_VARIABLES = ("DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST")
+_LOCAL_DAEMON = re.compile(
+    r"(?:unix|npipe|fd)://.*|(?:tcp://)?(?:localhost|127\.0\.0\.1)?(?::\d+)?"
+    r"|default|rootless|orbstack|(?:desktop|colima|rancher|lima|podman-machine)[\w-]*"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,25 +60,28 @@ class Wrapper:
 Inner = Invocation | InnerScript
 
 
+def where_it_acts(invocation: Invocation) -> Invocation:
+    """Docker's client may be pointed at the daemon of another machine."""
+    if invocation.program not in ("docker", "docker-compose", "podman", "nerdctl"):
+        return invocation
+    own = split_arguments(invocation.words[1:], (*_DAEMON_OPTIONS, "-f"), stop_at_operand=True)
+    given = (own.value(*_DAEMON_OPTIONS), *map(invocation.env.get, _DAEMON_VARIABLES))
+    daemon = next(filter(None, given), "default")
+    if _LOCAL_DAEMON.fullmatch(daemon):
+        return invocation
+    host = Host("ssh", as_name(daemon).rpartition("://")[2])
+    return replace(invocation, place=Place(f"/{UNKNOWN}", host, remote=True))
+
+
 def unwrap(invocation: Invocation) -> list[Inner]:
     """What this invocation would run in turn. Empty for an ordinary program."""
-    program, words = invocation.program, invocation.words[1:]
-    if program in SHELLS or program in ("source", "."):
-        return _shell(invocation)
+    program = invocation.program
     if program.lower().removesuffix(".exe") in ("pwsh", "powershell"):
         return _powershell(invocation)
-    if program == "eval":
-        return [InnerScript(_joined(words), words, invocation.place, same_shell=True)]
-    if program == "trap" and len(words) > 1 and not words[0].text.startswith("-"):
-        return [InnerScript(words[0].text, words[:1], invocation.place)]
-    if program in ("xargs", "parallel"):
-        return _xargs(invocation)
-    if program == "find":
-        return _find(invocation)
-    if program in ("fd", "fdfind"):
-        return _fd(invocation)
     if PYTHON.fullmatch(program):
         return _python_module(invocation)
+    if program in _OWN_READERS:
+        return _OWN_READERS[program](invocation)
     tried = (_through(wrapper, invocation) for wrapper in _wrappers().get(program, ()))
     return next(filter(None, tried), [])
 
@@ -159,6 +168,26 @@ def _shell(invocation: Invocation) -> list[Inner]:
     return []
 
 
+def _eval(invocation: Invocation) -> list[Inner]:
+    words = invocation.words[1:]
+    return [InnerScript(_joined(words), words, invocation.place, same_shell=True)]
+
+
+def _trap(invocation: Invocation) -> list[Inner]:
+    words = invocation.words[1:]
+    if len(words) < 2 or words[0].text.startswith("-"):
+        return []
+    return [InnerScript(words[0].text, words[:1], invocation.place)]
+
+
+def _concurrently(invocation: Invocation) -> list[Inner]:
+    valued = ("-n", "--names", "-c", "--prefix-colors", "-p", "--prefix", "-s", "--success")
+    return [
+        InnerScript(re.sub(r"^(p?npm|yarn|bun):", r"\1 run ", word.text), [word], invocation.place)
+        for word in split_arguments(invocation.words[1:], valued).operands
+    ]
+
+
 def _powershell(invocation: Invocation) -> list[Inner]:
     words = invocation.words
     for index, word in enumerate(words):
@@ -240,3 +269,16 @@ def _python_module(invocation: Invocation) -> list[Inner]:
 
 def _joined(words: Sequence[Word]) -> str:
     return " ".join(word.text for word in words)
+
+
+_OWN_READERS: Mapping[str, Callable[[Invocation], list[Inner]]] = {
+    **dict.fromkeys((*SHELLS, "source", "."), _shell),
+    "concurrently": _concurrently,
+    "eval": _eval,
+    "fd": _fd,
+    "fdfind": _fd,
+    "find": _find,
+    "parallel": _xargs,
+    "trap": _trap,
+    "xargs": _xargs,
+}

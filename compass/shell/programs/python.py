@@ -60,7 +60,8 @@ _SHELL_STARTER = re.compile(
 )
 _SAME_PATH = frozenset(["str", "os.fspath", "os.path.abspath", "os.path.realpath", "glob.glob"])
 _COMPASS_CONTROLS = re.compile(
-    r"compass\.(?:holds\.|snapshots\.|config\.(?:edit|trust)\.|cli\.(?:main|app\.)|hooks\..*uninstall)"
+    r"compass\.(?:(?:holds|undo|store|session)\.|config\.(?:edit|trust)\."
+    r"|cli\.(?:main|app\.)|hooks\..*uninstall)"
 )
 _DATABASES = frozenset(["sqlite3.connect", "duckdb.connect"])
 _DATABASE_SERVER = re.compile(r"(?:psycopg2?|asyncpg|pymysql|mysql\.connector|pyodbc)\.connect")

@@ -289,6 +289,7 @@ def package_script(report: Report) -> None:
     operands = arguments.operands[1:] if arguments.texts[:1] == ["run"] else arguments.operands
     tool = tool_named(operands[0].text) if operands else None
     script(report)
+    report.only_checks = report.invocation.argv[:2] == ("bun", "test")
     if tool and tool.reader == "run" and any(rule.writes for rule in tool.rules):
         command = words[words.index(operands[0]) :]
         report.scripts.append(shlex.join(word.text for word in command if word.text != "--"))

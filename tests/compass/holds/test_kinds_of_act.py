@@ -162,7 +162,9 @@ class Project:
         return lasting.offer(hold, answer).words
 
     def outcome(self, command, **situation):
-        verdict = Remembered(self.file).verdict(self.write(command, **situation))
+        remembered, write = Remembered(self.file), self.write(command, **situation)
+        broken = gather_evidence(write).broken_limits
+        verdict = remembered.never(write) or remembered.always(write, broken)
         return verdict and verdict.outcome
 
 

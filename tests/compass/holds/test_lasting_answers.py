@@ -123,7 +123,7 @@ def test_an_agent_can_list_answers_but_not_add_or_drop_one(sandbox):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("{", "Invalid JSON"), ('{"version": 2}', "a newer Compass")]
+    ("text", "cause"), [("{", "Invalid JSON"), ('{"version": 3}', "a newer Compass")]
 )
 def test_an_unreadable_file_is_named_and_kept(sandbox, text, cause):
     sandbox.compass("resolve", hold(sandbox), "always", check=True)

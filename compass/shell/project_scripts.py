@@ -1,0 +1,283 @@
+"""Finding the shell code behind `npm run reset`, `make deploy` or `./deploy.sh`. None is run."""
+
+import json
+import os
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+from compass.base import globs
+from compass.base.stamps import Stamp, file_stamp
+from compass.base.text import read_text
+from compass.base.worktrees import repository_of
+from compass.model.workspace import Workspace, is_within
+from compass.shell.arguments import Arguments, split_arguments
+from compass.shell.changes import Change, Report
+from compass.shell.model import UNKNOWN, Place, Word
+from compass.shell.recipes import Justfile, Makefile
+from compass.shell.wrappers import SHELLS
+
+MAX_SCRIPT_DEPTH = 5  # scripts that start scripts
+MAX_SCRIPT_BYTES = 200_000  # of one file
+MAX_SCRIPT_FILES = 100  # opened for one call
+
+_NOT_OWN = re.compile(r"/(?:node_modules|\.?venv|site-packages|\.tox)/")
+_SHELL_LINE = re.compile(r"#![^\n]{0,200}\b(?:ba|z|da|k|a)?sh\b")
+_PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
+_NPM_SHORTHANDS = {"test": "test", "t": "test", "tst": "test", "start": "start", "stop": "stop"}
+_INSTALL_STAGES = ("preinstall", "install", "postinstall", "prepare")
+_MANAGERS_OWN_OPTIONS = ("-s", "--silent", "--if-present", "-r", "--recursive")
+_PNPM_WORKSPACE = re.compile(r"""^[ \t]*-[ \t]+['"]?([\w./*-]+)""", re.MULTILINE)
+_MAKE_VALUES = ("-f", "--file", "--makefile", "-C", "--directory", "-I", "-o", "-W")
+_JUST_VALUES = ("-f", "--justfile", "-d", "--working-directory", "--shell", "--color")
+
+
+@dataclass(frozen=True, slots=True)
+class ProjectScript:
+    name: str  # of the package's script, the recipe or the file
+    code: str  # UNKNOWN for a part that can't be read
+    place: Place
+    parameters: Sequence[Word] = ()  # from $0 on
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+class ProjectScripts:
+    """Looks scripts up for one call. What is missing, too large or no shell is not found."""
+
+    def __init__(self, workspace: Workspace, earlier: Sequence[Change]) -> None:
+        """`earlier` grows with the call's changes, which may write a script and then run it."""
+        self._workspace = workspace
+        self._earlier = earlier
+        self._files_left = MAX_SCRIPT_FILES
+
+    def behind(self, report: Report) -> list[ProjectScript]:
+        invocation = report.invocation
+        program = invocation.program
+        if invocation.place.host or invocation.argv[1:] == ("--version",):
+            return []
+        if program in _PACKAGE_MANAGERS:
+            return self._of_package_manager(report)
+        if program in ("npm-run-all", "npm-run-all2", "run-s", "run-p"):
+            names = [word.text for word in invocation.words[1:] if word.text[:1] != "-"]
+            return [each for name in names for each in self._matching(name, invocation.place)]
+        if program == "node" and (name := report.arguments.value("--run")):
+            return list(self._of_package(name, report.arguments.texts, invocation.place, False))
+        if program in ("make", "gmake"):
+            return self._of_make(report)
+        if program == "just":
+            return self._of_just(report)
+        return self._of_shell_file(report)
+
+    def read(self, path: str) -> str | None:
+        for change in reversed(self._earlier[-MAX_SCRIPT_FILES:]):
+            if change.target.name == path and change.target.action == "write":
+                return change.content
+        if not (self._workspace.on_disk and self._files_left and self._is_own(path)):
+            return None
+        stamp = file_stamp(path)
+        if stamp is None or stamp[1] > MAX_SCRIPT_BYTES:
+            return None
+        self._files_left -= 1
+        return _text_of(path, stamp)
+
+    def _is_own(self, path: str) -> bool:
+        workspace = self._workspace
+        if _NOT_OWN.search(path.removeprefix(workspace.project)):
+            return False
+        if any(is_within(path, root) for root in (workspace.project, *workspace.temp_folders)):
+            return True
+        repository = repository_of(workspace.project)
+        return bool(repository and is_within(path, repository))
+
+    def _nearest(self, folder: str, *names: str) -> tuple[str, str]:
+        """The folder in which the first such file lies, upwards from this one, and its text."""
+        while folder != "/" and UNKNOWN not in folder:
+            for name in names:
+                path = f"{folder}/{name}"
+                text = self.read(path)
+                if text is not None or (self._workspace.on_disk and os.path.lexists(path)):
+                    return folder, text or ""
+            folder = posixpath.dirname(folder)
+        return folder, ""
+
+    def _of_shell_file(self, report: Report) -> list[ProjectScript]:
+        words, place = report.invocation.words, report.invocation.place
+        is_given_to_shell = report.invocation.program in (*SHELLS, "source", ".")
+        if is_given_to_shell:
+            arguments = split_arguments(words[1:], ("-o", "-O"), stop_at_operand=True)
+            words = () if arguments.has("-n") else tuple(arguments.operands)
+        if not words or not (is_given_to_shell or "/" in words[0].text):
+            return []
+        path = place.path(words[0].text)
+        code = self.read(path)
+        if code is None or not (is_given_to_shell or _is_shell(path, code)):
+            return []
+        return [ProjectScript(posixpath.basename(path), code, place, (Word(path), *words[1:]))]
+
+    def _of_package_manager(self, report: Report) -> list[ProjectScript]:
+        arguments, place = report.arguments, report.invocation.place
+        operands = arguments.operands
+        wanted = [word.text for word in arguments.values("-w", "--workspace", "--filter", "-F")]
+        if arguments.has("--workspaces", "-ws", "-r", "--recursive"):
+            wanted = wanted or ["*"]
+        if arguments.texts[:1] == ["workspace"] and operands[2:]:
+            wanted, operands = [operands[1].text], operands[2:]
+        names, passed_on = _package_scripts_named(operands, report)
+        if not names:
+            return []
+        places = self._workspaces(place, wanted) if wanted else [place]
+        has_hooks = not arguments.has("--ignore-scripts")
+        return [
+            script
+            for there in places
+            for name in names
+            for script in self._of_package(name, passed_on, there, has_hooks and len(names) == 1)
+        ]
+
+    def _of_package(
+        self, name: str, passed_on: Sequence[str], place: Place, has_hooks: bool = True
+    ) -> Iterator[ProjectScript]:
+        folder, text = self._nearest(place.cwd, "package.json")
+        scripts = _table(_manifest(text), "scripts")
+        if name not in scripts and name != "version":
+            return
+        for stage in (f"pre{name}", name, f"post{name}") if has_hooks else (name,):
+            if isinstance(code := scripts.get(stage), str):
+                code += f" {shlex.join(passed_on)}" if stage == name and passed_on else ""
+                yield ProjectScript(stage, code, Place(folder))
+
+    def _matching(self, given: str, place: Place) -> list[ProjectScript]:
+        """npm-run-all takes such names as `build:*`."""
+        pattern, *passed_on = given.split() or [""]
+        scripts = _table(_manifest(self._nearest(place.cwd, "package.json")[1]), "scripts")
+        names = [name for name in scripts if globs.name_matches(pattern, name)]
+        passed_on = [word for word in passed_on if word != "--"]
+        found = [each for name in names for each in self._of_package(name, passed_on, place)]
+        return found or [ProjectScript(given, UNKNOWN, place)]
+
+    def _workspaces(self, place: Place, wanted: Sequence[str]) -> list[Place]:
+        top, text = self._nearest(place.cwd, "package.json")
+        listed = _manifest(text).get("workspaces")
+        listed = listed.get("packages") if isinstance(listed, dict) else listed
+        if not isinstance(listed, list):
+            listed = _PNPM_WORKSPACE.findall(self.read(f"{top}/pnpm-workspace.yaml") or "")
+        places = []
+        for pattern in listed[:MAX_SCRIPT_FILES] if self._workspace.on_disk else ():
+            manifests = Place(top).path(f"{pattern}/package.json".replace("**", "*"))
+            for path in islice(globs.find(manifests), self._files_left):
+                folder = posixpath.dirname(path)
+                name = str(_manifest(self.read(path) or "").get("name"))
+                if any(_is_package(each, name, folder, place) for each in wanted):
+                    places.append(Place(folder))
+        return places
+
+    def _of_make(self, report: Report) -> list[ProjectScript]:
+        place, env = report.invocation.place, report.invocation.env
+        arguments = split_arguments(report.invocation.words[1:], _MAKE_VALUES)
+        if arguments.has("-n", "--dry-run", "--just-print", "-q", "-t", "-h", "--help"):
+            return []
+        given = arguments.value("-f", "--file", "--makefile")
+        names = [given] if given else ["GNUmakefile", "makefile", "Makefile"]
+        text = next(filter(None, (self.read(place.path(name)) for name in names)), "")
+        settings = dict(w.text.split("=", 1) for w in arguments.operands if w.is_assignment)
+        goals = [w.text for w in arguments.operands if not (w.is_assignment or w.text.isdecimal())]
+        known = {**env, "CURDIR": place.cwd, "PWD": place.cwd, "HOME": self._workspace.home}
+        makefile = Makefile(text, known, settings, lambda name: self.read(place.path(name)))
+        return [
+            ProjectScript(name, code, place, (), settings) for name, code in makefile.run(goals)
+        ]
+
+    def _of_just(self, report: Report) -> list[ProjectScript]:
+        place = report.invocation.place
+        arguments = split_arguments(report.invocation.words[1:], _JUST_VALUES, stop_at_operand=True)
+        if _only_lists(arguments):
+            return []
+        if given := arguments.value("-f", "--justfile"):
+            folder, text = posixpath.dirname(place.path(given)), self.read(place.path(given)) or ""
+        else:
+            folder, text = self._nearest(place.cwd, "justfile", "Justfile", ".justfile")
+        there = place.inside(arguments.value("-d", "--working-directory") or folder)
+        return [
+            ProjectScript(name, code, there, tuple(map(Word, (name, *values.values()))), values)
+            for name, code, values in Justfile(text).run(arguments.texts)
+        ]
+
+
+def _package_scripts_named(
+    operands: Sequence[Word], report: Report
+) -> tuple[Sequence[str], list[str]]:
+    """The scripts that a package manager's words start, and the arguments for them."""
+    texts, program = [word.text for word in operands], report.invocation.program
+    if texts in (["install"], ["i"], ["ci"]) or (program == "yarn" and not texts):
+        return () if report.arguments.has("--ignore-scripts") else _INSTALL_STAGES, []
+    if texts[:1] == ["version"] and texts[1:]:
+        return ["version"], []
+    if texts[:1] in (["run"], ["run-script"], ["rum"]):
+        operands = operands[1:]
+    elif program == "npm" and "".join(texts[:1]) not in _NPM_SHORTHANDS:
+        return (), []
+    elif not report.runs or (program == "bun" and texts[:1] in (["test"], ["build"])):
+        return (), []  # one of the manager's own commands
+    elif texts:
+        operands = [operands[0].with_text(_NPM_SHORTHANDS.get(texts[0], texts[0])), *operands[1:]]
+    return ([operands[0].text], _passed_on(operands, report)) if operands else ((), [])
+
+
+def _passed_on(operands: Sequence[Word], report: Report) -> list[str]:
+    """npm keeps the options that come before `--`. The others pass on all that follows the name."""
+    words = report.invocation.words
+    start = next((at for at, word in enumerate(words) if word.span == operands[0].span), 0)
+    rest = [word.text for word in words[start + 1 :]]
+    if "--" in rest:
+        own, rest = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
+        return [*(word.text for word in operands[1:] if word.text in own), *rest]
+    if report.invocation.program == "npm":
+        return [word.text for word in operands[1:]]
+    return [text for text in rest if text not in _MANAGERS_OWN_OPTIONS]
+
+
+def _is_package(wanted: str, name: str, folder: str, place: Place) -> bool:
+    wanted = wanted.removesuffix("...")
+    names = (name, name.rpartition("/")[2])
+    if any(globs.name_matches(wanted, each) for each in names):
+        return True
+    return globs.reaches(place.path(wanted), folder)
+
+
+def _only_lists(arguments: Arguments) -> bool:
+    showing = ("-n", "--dry-run", "-l", "--list", "-s", "--show", "--summary", "--dump")
+    return arguments.has(*showing, "--evaluate", "--variables", "--fmt", "-h", "--help")
+
+
+def _is_shell(path: str, code: str) -> bool:
+    if code.startswith("#!"):
+        return bool(_SHELL_LINE.match(code))
+    return path.endswith((".sh", ".bash", ".zsh"))
+
+
+@lru_cache(maxsize=64)
+def _text_of(path: str, _: Stamp) -> str | None:
+    try:
+        # Opening a pipe would wait for ever.
+        return read_text(path).replace("\r\n", "\n") if os.path.isfile(path) else None
+    except OSError:
+        return None
+
+
+@lru_cache(maxsize=32)
+def _manifest(text: str) -> Mapping[str, Any]:
+    try:
+        fields = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return fields if isinstance(fields, dict) else {}
+
+
+def _table(fields: Mapping[str, Any], key: str) -> Mapping[str, Any]:
+    table = fields.get(key)
+    return table if isinstance(table, dict) else {}
