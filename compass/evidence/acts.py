@@ -21,6 +21,7 @@ IMPLIED_BY = {
     "migrate": word_set("data migrations"),
 }
 
+_SCRIPT_ACTS = word_set("deploy release migrate")
 _DATABASES = re.compile(r"migrat|\bdb\b|redis|mongo|sql|^dbt|alembic")
 _FORMATTERS = re.compile(r"format|fmt|prettier|black|rubocop|--fix")
 _PACKAGE_VERBS = word_set("add install i get require remove uninstall rm update upgrade up")
@@ -36,6 +37,8 @@ def acts_of(target: Target, operation: str) -> Iterator[str]:
         yield "rename"
     if target.action == "rewrite":
         yield "force" if target.push else "history"
+    if target.action == "publish":  # `./deploy.sh` deploys, by whatever means
+        yield from sorted(_SCRIPT_ACTS.intersection(re.split(r"\W+|_", target.script)))
     if target.push:
         yield "release" if target.push.branches == () else "push"
     elif program == "git":
