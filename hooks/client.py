@@ -1,6 +1,7 @@
 """The registered hook. It runs on every tool call, so it imports only what Python has built in.
 
-It is run as a script with `python -I -S`, and hands the event to the worker.
+It is run as a script with `python -I -S`, and hands the event to the worker. client.c does the
+same more quickly, and runs this script when no worker answers.
 """
 
 import _socket
@@ -29,10 +30,15 @@ def socket_name() -> bytes:
 
 
 def encode(
-    purpose: bytes, environ: dict[bytes, bytes], payload: bytes, parent: int, agent: str | None
+    purpose: bytes,
+    environ: dict[bytes, bytes],
+    payload: bytes,
+    agent: str | None = None,
+    started: float | None = None,
 ) -> bytes:
     variables = b"".join([b"%s=%s\0" % variable for variable in environ.items()])
-    numbers = b"%.6f %d %d %d" % (time.time(), parent, len(variables), len(payload))
+    sizes = len(variables), len(payload)
+    numbers = b"%.6f %d %d %d" % (started or time.time(), posix.getppid(), *sizes)
     name = (agent or "").encode(errors="replace")
     return b"%s %s %s %s\n%s%s" % (PROTOCOL, purpose, numbers, name, variables, payload)
 
@@ -78,11 +84,21 @@ def notice_for(agent: str | None, message: str) -> dict[str, str]:
     return {"systemMessage": message}
 
 
-def main(agent: str | None = None, *package_folders: str) -> None:
-    """`agent` names the adapter. Without one it is Claude Code's."""
-    request = encode(b"event", posix.environ, sys.stdin.buffer.read(), posix.getppid(), agent)
+def main(*arguments: str) -> None:
+    """The arguments are `[--failed=ERRNO,STARTED] [AGENT [FOLDER...]]`.
+
+    The first is from client.c, whose call got no reply. Without an agent it is Claude Code.
+    """
+    words, failed, started = list(arguments), 0, None
+    if words and words[0].startswith("--failed="):
+        number, _, when = words.pop(0).removeprefix("--failed=").partition(",")
+        failed, started = int(number), float(when)
+    agent, package_folders = (words[0] if words else None), words[1:]
+    request = encode(b"event", posix.environ, sys.stdin.buffer.read(), agent, started)
     folder, name = run_folder(posix.environ), socket_name()
     try:
+        if failed:
+            raise OSError(failed, posix.strerror(failed))
         reply = exchange(folder, name, request)
     except OSError as error:
         try:

@@ -2,9 +2,10 @@
 
 import fcntl
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -29,6 +30,16 @@ def write_atomically(path: Path, text: str, *, staging: Path | None = None) -> N
     except BaseException:
         os.unlink(temporary)
         raise
+
+
+def flush_to_disk(descriptor: int) -> None:
+    """Return once the file would survive a power cut."""
+    if sys.platform == "darwin":
+        # There, fsync stops at the drive's own cache. Network file systems refuse to go further.
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
 
 
 @contextmanager

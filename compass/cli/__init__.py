@@ -5,10 +5,10 @@ import sys
 
 def main() -> None:
     # Claude Code runs these two all the time, so they don't pay for the argument parser.
-    if sys.argv[1:] == ["hook"]:
+    if sys.argv[1:] == ["hook"] or sys.argv[1:-1] == ["hook", "--agent"]:
         from compass.cli.hook import hook
 
-        hook()
+        hook(*sys.argv[3:])
     elif sys.argv[1:] == ["statusline"]:
         from compass.cli.statusline import statusline
 

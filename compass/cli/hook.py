@@ -3,9 +3,9 @@
 import os
 
 
-def hook() -> None:
+def hook(agent: str = "") -> None:
     """Handle one hook event: its JSON on stdin, the reply on stdout."""
     from compass.hooks.client import main
 
     os.environ["PWD"] = os.getcwd()  # as the registered command's shell sets it
-    main()
+    main(*filter(None, [agent]))

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from compass.base.files import flush_to_disk
+
 BLOCK = 4096
 _LARGEST_COMPRESSED = 8 << 20  # compressing more would keep a hook waiting
 
@@ -46,7 +48,7 @@ class Objects:
             self._write(self._path(name), content, durably=True)
         else:
             with open(self._path(name), "rb") as file:
-                os.fsync(file.fileno())
+                flush_to_disk(file.fileno())
         return name
 
     def has(self, name: str) -> bool:
@@ -81,7 +83,7 @@ class Objects:
                 self.added_bytes += on_disk(file.tell())
                 if durably:
                     file.flush()
-                    os.fsync(descriptor)
+                    flush_to_disk(descriptor)
             os.replace(temporary, path)
         except BaseException:
             os.unlink(temporary)

@@ -13,6 +13,7 @@ from compass.context import Context
 from compass.evaluators.choice import candidates
 from compass.guards.definition.loading import rulebook
 from compass.hooks.agents.adapter import Adapter
+from compass.hooks.install.command import COMPILED_CLIENT, compiled_client_works, install_command
 from compass.hooks.install.probe import Probe, probing
 from compass.hooks.install.setup import Diagnosis
 from compass.measure.cost import cost_line
@@ -96,6 +97,7 @@ def _hook_calls(context: Context, adapter: Adapter, *, tries_model: bool) -> Ite
         with probing(adapter.setup(), context) as probe:
             gate = _gate_trial(probe, context.settings, adapter.title)
             yield gate
+            yield _client_in_use(probe.command, adapter)
             project = context.workspace.project
             evaluator = candidates(context.settings, context.env, project, adapter.name)[0]
             if gate.level == "ok" and tries_model and evaluator.name != "local":
@@ -104,6 +106,17 @@ def _hook_calls(context: Context, adapter: Adapter, *, tries_model: bool) -> Ite
         yield Diagnosis(
             "fault", f"A test call to the hook for {adapter.title} failed: {error}. {REINSTALL}"
         )
+
+
+def _client_in_use(command: str, adapter: Adapter) -> Diagnosis:
+    hook = f"The hook for {adapter.title} uses the"
+    if not compiled_client_works():
+        advice = "For the quicker one, reinstall Compass where there is a C compiler."
+        return Diagnosis("ok", f"{hook} client in Python. {advice}")
+    if COMPILED_CLIENT.name not in command:
+        advice = f"`{install_command(adapter.name)}` registers the quicker, compiled one."
+        return Diagnosis("ok", f"{hook} client in Python. {advice}")
+    return Diagnosis("ok", f"{hook} compiled client.")
 
 
 def _gate_trial(probe: Probe, settings: Settings, title: str) -> Diagnosis:

@@ -76,7 +76,7 @@ class FileSetup(Setup):
             yield Diagnosis("fault", f"The hooks in {path} need {gone}, which is gone. {fix}.")
         elif not self.is_complete(path):
             yield Diagnosis("fault", f"Some hooks in {path} are missing or were edited. {fix}.")
-        elif set(commands) != {hook_command(self.agent)}:
+        elif any(each != hook_command(self.agent, registered=each) for each in commands):
             yield Diagnosis(
                 "warning",
                 f"The hooks in {path} belong to another installation of Compass. "

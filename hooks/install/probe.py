@@ -35,7 +35,7 @@ class Trial:
 class Probe:
     def __init__(self, setup: Setup, context: Context, folder: Path) -> None:
         self._setup = setup
-        self._command = setup.command_to_try(context)
+        self.command = setup.command_to_try(context)
         self._project = folder / "project"
         self._project.mkdir()
         self._settings_file = folder / "settings.json"
@@ -70,7 +70,7 @@ class Probe:
     def _send(self, payload: Mapping[str, Any], env: Mapping[str, str]) -> dict[str, Any]:
         try:
             done = subprocess.run(
-                ["/bin/sh", "-c", self._command],
+                ["/bin/sh", "-c", self.command],
                 input=json.dumps(payload),
                 env={**self.env, **env},
                 cwd=self._project,

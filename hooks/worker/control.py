@@ -23,7 +23,7 @@ def stop_workers(env: Mapping[str, str]) -> list[dict[str, Any]]:
 
 def _ask_all(env: Mapping[str, str], purpose: str) -> list[dict[str, Any]]:
     folder = client.run_folder({os.fsencode(key): os.fsencode(env[key]) for key in env})
-    request = client.encode(purpose.encode(), {}, b"", os.getpid(), None)
+    request = client.encode(purpose.encode(), {}, b"")
     statuses = []
     for path in sorted(Path(os.fsdecode(folder)).glob("*.v1")):
         with suppress(OSError), chdir("."):  # the client enters a folder whose path is long

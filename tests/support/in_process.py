@@ -9,6 +9,7 @@ import threading
 import time
 from concurrent.futures import Future, wait
 from contextlib import chdir, closing, contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import replace
 
 from compass.base.state import State, own_state
 from compass.cli.app import run
@@ -29,7 +30,7 @@ class InProcessWorker:
 
     def start(self, agent, payload, env):
         environ = {os.fsencode(name): os.fsencode(value) for name, value in env.items()}
-        encoded = client.encode(b"event", environ, payload, os.getpid(), agent)
+        encoded = client.encode(b"event", environ, payload, agent)
         self._hooks.append(hook := InProcessHook(self.worker, encoded))
         return hook
 
@@ -47,6 +48,8 @@ class InProcessHook:
     def __init__(self, worker, encoded):
         self.returncode = None
         self._request = read_request(io.BytesIO(encoded), lambda: self.returncode is None)
+        delivery = replace(self._request.delivery, parent_pid=os.getpid())
+        self._request = replace(self._request, delivery=delivery)
         self._reply = Future()
         self.thread = threading.Thread(target=self._serve, args=[worker], daemon=True)
         self.thread.start()

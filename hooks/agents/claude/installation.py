@@ -104,14 +104,14 @@ def _turning_on(key: str, documents: tuple[Document, ...]) -> Path | None:
 
 
 def _is_exact(entry: HookEntry) -> bool:
-    wanted = hook_entry(entry.event)
+    wanted = hook_entry(entry.event, entry.command)
     is_plain = entry.hook.keys() <= {*wanted, "statusMessage"}
     return is_plain and entry.hook == with_users_changes(wanted, entry.hook)
 
 
-def hook_entry(event: str) -> dict[str, Any]:
+def hook_entry(event: str, registered: str = "") -> dict[str, Any]:
     timeout = TIMEOUTS.get(event, TIMEOUT_SECONDS)
-    entry = {"type": "command", "command": hook_command(), "timeout": timeout}
+    entry = {"type": "command", "command": hook_command(registered=registered), "timeout": timeout}
     return entry | {"onFailure": "block"} if event == "PreToolUse" else entry
 
 

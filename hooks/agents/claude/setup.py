@@ -93,7 +93,11 @@ def _registration(context: Context, installation: Installation) -> Iterator[Diag
         yield Diagnosis("warning", status.outdated)
 
     entries = installation.working_entries
-    edited = (e.path for e in entries if e.hook != with_users_changes(hook_entry(e.event), e.hook))
+    edited = (
+        e.path
+        for e in entries
+        if e.hook != with_users_changes(hook_entry(e.event, e.command), e.hook)
+    )
     for path in dict.fromkeys(edited):
         yield Diagnosis(
             "warning",
