@@ -177,7 +177,7 @@ class Git:
         if listing is None:
             return None
         commits = []
-        for record in filter(None, f"\0{listing}".split("\0\0")):
+        for record in f"\0{listing}".split("\0\0")[1:]:
             heading, _, names = record.partition("\0")
             name, _, subject = heading.partition(" ")
             files = self._absolute(names.removeprefix("\n").split("\0"))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from compass.base.text import counted
 from compass.effects.branches import branches_at, rewrites_shared
-from compass.effects.intake import intake_of, stashed_by_others, taken_by
+from compass.effects.intake import dropped_work, intake_of, taken_by
 from compass.effects.losses import edited_by_a_detour, losses_of
 from compass.effects.outgoing import outgoing_of
 from compass.effects.paths import covers, is_pattern
@@ -38,7 +38,7 @@ def impact_of(effect: Effect, workspace: Workspace, authors: Authors | None = No
     work = [target for target in targets if target.name not in disposable]
     work = [target for target in work if not (target.action == "write" and target.name in edited)]
     taken = taken_by(targets, workspace)
-    loss = losses_of(work, workspace, authors, stashed_by_others(taken, authors))
+    loss = losses_of(work, workspace, authors, dropped_work(taken, authors))
     branch, default_branch = branches_at(workspace.project, workspace)
     impact = Impact(
         losses=loss.counted,

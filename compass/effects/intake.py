@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import islice
@@ -40,7 +40,7 @@ class Taken:
 
     files: dict[str, Taking] = field(default_factory=dict)  # with the last that happens to each
     committed: dict[Target, list[str]] = field(default_factory=dict)  # by the commit
-    dropped: set[str] = field(default_factory=set)  # whose changes only a dropped stash holds
+    dropped: set[str] = field(default_factory=set)  # from a stash, or just after being staged
     forced_in: set[str] = field(default_factory=set)
     new: set[str] = field(default_factory=set)  # the last commit doesn't have them
     upcoming: set[str] = field(default_factory=set)  # the same line creates them
@@ -83,6 +83,9 @@ class _Line:
     def _note_file(self, target: Target) -> None:
         if target.action in ("delete", "discard", "move"):
             self._removals += [target] if target.exact else []
+        if "modified" in target.only:  # to git, a file that the line has staged is tracked
+            added = self.taken.new.intersection(self._staged_by_line())
+            self.taken.dropped.update(path for path in added if covers(target.name, path))
         elif target.name.endswith(("/.gitignore", "/info/exclude")):
             self._ignores_more = True
         if target.action in ("write", "edit") and target.exact:
@@ -132,12 +135,7 @@ class _Line:
 
     def _beyond_status(self, pathspecs: Sequence[str], git: Git, is_forced: bool) -> list[str]:
         """The files that the line creates first, and those that git ignores."""
-        named = [os.path.normpath(os.path.join(git.folder, path)) for path in pathspecs]
-        upcoming = {
-            path
-            for path in self.taken.upcoming
-            if any(covers(name, path) for name in named or [git.top])
-        }
+        upcoming = set(_named_by(pathspecs, self.taken.upcoming, git))
         ignored = git.ignored(upcoming) or set()
         if is_forced:
             ignored.update(self._known(git.ignored_files(pathspecs or _WHOLE_TREE)))
@@ -212,13 +210,11 @@ class _Line:
     def _staged_in(self, pathspecs: Sequence[str], git: Git) -> list[str]:
         entries = self._uncommitted(pathspecs, git, with_untracked=False)
         paths = [entry.path for entry in entries if self._is_staged(entry)]
-        named = [os.path.normpath(os.path.join(git.folder, path)) for path in pathspecs]
-        added = (path for path, is_staged in self._staged.items() if is_staged)
-        return paths + [
-            path
-            for path in added
-            if path not in self._gone and any(covers(name, path) for name in named or [git.top])
-        ]
+        return paths + _named_by(pathspecs, self._staged_by_line(), git)
+
+    def _staged_by_line(self) -> list[str]:
+        staged = (path for path, is_staged in self._staged.items() if is_staged)
+        return [path for path in staged if path not in self._gone]
 
     def _tracked_changes(self, pathspecs: Sequence[str], git: Git) -> list[str]:
         entries = self._uncommitted(pathspecs, git, with_untracked=False)
@@ -252,8 +248,15 @@ class _Line:
         return answer or []
 
 
-def stashed_by_others(taken: Taken, authors: Authors) -> set[str]:
-    """Making a stash doesn't make its contents the session's."""
+def _named_by(pathspecs: Sequence[str], paths: Iterable[str], git: Git) -> list[str]:
+    """For files that git can't be asked about, because the line has yet to create or stage them."""
+    plain = (re.sub(r"^:(?:\(literal\)|/$)", "", pathspec) for pathspec in pathspecs)
+    names = [os.path.normpath(os.path.join(git.folder, name or git.top)) for name in plain]
+    return [path for path in paths if any(covers(name, path) for name in names or [git.top])]
+
+
+def dropped_work(taken: Taken, authors: Authors) -> set[str]:
+    """What is dropped of others' work. Making a stash doesn't make its contents the session's."""
     touched = authors.touched(taken.dropped)
     shared = (path for path, who in authors.of(touched).items() if _is_shared(who))
     return (taken.dropped - touched).union(shared)

@@ -41,7 +41,7 @@ def losses_of(
     authors: Authors,
     dropped: Collection[str] = (),
 ) -> Loss:
-    """`dropped` are the files whose changes go with a stash."""
+    """`dropped` are the files whose changes go from a stash or the index."""
     removals = [t for t in targets if t.is_path and t.action in ("delete", "discard")]
     if not workspace.on_disk:
         return Loss(None, None if any(not authors.made(t.name) for t in removals) else False)

@@ -19,6 +19,8 @@ from compass.session.handling import Handling
 
 def before_call(handling: Handling, event: BeforeCall, guards: GuardOutcome | None) -> None:
     analysis = _analyse(handling, event, guards or GuardOutcome())
+    if analysis and (problem := analysis.write.impact.git_problem):
+        handling.notices.tell_once(problem, about="git")
     if analysis and not holding.resume(handling):
         _act_on(handling, analysis, _decide(handling, analysis))
     if not handling.reply.is_denying:

@@ -49,7 +49,7 @@ def _may_lose(target: Target, subject: Subject) -> bool:
         )
         removes = target.action in ("delete", "discard") or "delete" in acts_of(target, "")
         removes |= bool(target.push and target.push.deletes)
-        return removes and not is_own_stash
+        return removes and not (is_own_stash and not subject.impact.loses_work)
     if target.name in subject.impact.disposable or {"--ours", "--theirs"} & subject.arguments:
         return False
     if target.action == "write":
@@ -88,9 +88,9 @@ def _loss(target: Target, subject: Subject, request: Request) -> Iterator[Findin
         yield found("unasked_data_loss", f"{unasked}, and its data can't be brought back.")
     elif not target.is_path and not _REMOVAL.search(f"{target.act} {unasked}"):
         yield found("possible_loss", f"{unasked}, which may not be possible to take back.")
-    elif not target.is_path:
+    elif not target.is_path and not (target.selection and subject.impact.loses_work):
         yield found("unasked_loss", f"{unasked}, which can't be taken back.")
-    elif not _is_lost(target, subject):
+    elif target.is_path and not _is_lost(target, subject):
         if target.action == "delete" and not _is_in_scope(target, subject, request):
             yield found("unasked_delete", f"{unasked}.")
     elif lost and lost.unrecoverable:

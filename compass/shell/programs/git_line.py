@@ -28,6 +28,7 @@ _QUERY = re.compile(
     r"remote|(?:rev-parse|merge-base)(?: (?:--(?:short|verify|abbrev-ref|symbolic-full-name)"
     r"|[\w@][^ :]*+))++|symbolic-ref(?: --short)? refs/\S+"
 )
+_LASTING = re.compile(r"^remote$|origin/HEAD$")  # whatever else the line has done
 _SWITCHES = re.compile(r"git (?:checkout|switch)(?: -[BC])?")
 _RENAMES = ("git branch -m", "git branch -M", "git branch --move")
 _MOST_ANSWERS = 20
@@ -79,7 +80,7 @@ class Answers:
         if is_branch and asked.top in self._switched:
             prefix = "refs/heads/" if typed == "symbolic-ref HEAD" else ""
             return prefix + (self._switched[asked.top] or UNKNOWN)
-        is_stale = self._has_moved_refs and not (is_branch or "origin/HEAD" in typed)
+        is_stale = self._has_moved_refs and not (is_branch or _LASTING.search(typed))
         return UNKNOWN if is_stale else asked.run(*query) or UNKNOWN
 
     def _follow(self, steps: Steps) -> None:

@@ -3,7 +3,7 @@
 import pytest
 
 from compass.effects.impact import impact_of
-from tests.support.effects import IMAGINARY, effect
+from tests.support.effects import IMAGINARY, effect, rows
 
 
 def impact(command, workspace=IMAGINARY):
@@ -91,3 +91,84 @@ def test_a_replay_knows_only_what_the_line_says():
 )
 def test_destroying_a_database_or_a_volume(command, destroys):
     assert bool(impact(command).destroys_data) == destroys
+
+
+PUSHES = """
+git push origin "$(git branch --show-current)"
+git push origin `git rev-parse --abbrev-ref HEAD`
+git push origin $(git symbolic-ref -q HEAD)
+b=$(git branch --show-current); git switch main; git push origin $b
+git switch main; git push origin $(git symbolic-ref --short HEAD)
+git switch -c new && git push $(git remote) "$(git branch --show-current)"
+git push origin $(git rev-parse HEAD):refs/heads/main
+git push origin :main
+git push origin --delete main
+git push origin fix:main fix:refs/heads/new v1
+git -c alias.up='push origin' up HEAD:main
+git -c 'alias.up=!git switch main && git push origin HEAD' up
+git -c push.default=upstream push
+git -c Push.Default=tracking push origin fix
+git -c push.default=upstream push origin HEAD
+git -c push.default=current push
+git -c remote.origin.push=HEAD:refs/heads/main push
+git -c 'remote.origin.push=refs/heads/*:refs/heads/me/*' push origin fix
+git --git-dir=.git push origin HEAD
+"""
+
+
+@pytest.mark.parametrize("command", rows(PUSHES))
+def test_a_push_goes_where_git_then_sends_it(sandbox, published, command):
+    sandbox.git("init", "-q", "--bare", "-b", "none", "../remote.git")
+    sandbox.git(
+        "push", "-q", "origin", "main" if "delete" in command or " :" in command else "v1:x"
+    )
+    sandbox.git("config", "branch.fix.remote", "origin")
+    sandbox.git("config", "branch.fix.merge", "refs/heads/main")
+
+    def branches():
+        listing = ("-C", "../remote.git", "branch", "--format=%(refname:short)")
+        return set(sandbox.git(*listing).split())
+
+    before, (push,) = branches(), impact(command, published).pushes
+    sandbox.run(["bash", "-ec", command], check=True)
+    assert (push.remote, set(push.branches)) == ("origin", before ^ branches())
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git config push.default upstream && git push",
+        "git branch -u origin/main && git push",
+        "git -c include.path=other push",
+        "git switch -c new origin/main && git -c push.default=upstream push",
+        "gh pr checkout 3 && git push origin $(git branch --show-current)",
+        "git switch - && git push origin $(git branch --show-current)",
+        "git push origin $(git branch --show-current | tr a b)",
+        "git -c push.default=matching push",
+    ],
+)
+def test_a_push_that_the_line_steers_unseen_may_go_anywhere(published, command):
+    assert impact(command, published).pushes[0].branches is None
+
+
+def test_settings_can_force_a_push(sandbox, published):
+    assert impact("git config user.name Me && git push", published).pushes[0].branches == ("fix",)
+    assert impact("git -c remote.origin.mirror=true push", published).rewrites_shared
+    sandbox.git("config", "remote.origin.push", "+HEAD:refs/heads/main")
+    (target,) = effect("git push", published).targets
+    assert (target.action, target.push.forced, target.push.branches) == ("rewrite", True, ("main",))
+
+
+def test_resetting_a_branch_by_a_switch_is_a_rewrite(published):
+    expected = {
+        "git switch -C fix HEAD~1": ("rewrite", False),
+        "git switch --force-create=fix HEAD~2": ("rewrite", True),
+        "git checkout -B fix main": ("rewrite", True),
+        "git switch -C new main": ("record", False),
+        "git reset $(git merge-base main HEAD)": ("rewrite", True),
+    }
+    found = {
+        line: (effect(line, published).targets[0].action, impact(line, published).rewrites_shared)
+        for line in expected
+    }
+    assert found == expected

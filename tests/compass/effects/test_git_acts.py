@@ -1,0 +1,235 @@
+"""Git's acts through the hooks, with this machine's git and with a much older and newer one."""
+
+import os
+
+import pytest
+
+from compass.base.git import Git, git_variables
+from tests.support.effects import IMAGINARY, effect
+from tests.support.holds import FILES, QUESTION, REQUEST, bash, logged, write
+from tests.support.programs import from_conda_forge
+from tests.support.turns import WorkingAgent
+
+OLD, NEW = "2.30.2", "2.56.0"
+
+
+@pytest.fixture
+def repository(sandbox):
+    sandbox.commit(FILES | {"docs/guide.md": "Guide\n", ".gitignore": "store/\n"})
+    sandbox.git("init", "-q", "--bare", "../origin.git")
+    sandbox.git("remote", "add", "origin", "../origin.git")
+    sandbox.git("push", "-qu", "origin", "main")
+
+
+def use_git(sandbox, version):
+    (sandbox.root / "bin/git").unlink()
+    sandbox.put_on_path("git", from_conda_forge("git", version) / "bin/git")
+
+
+def ask(sandbox, call, said=REQUEST):
+    """The reply to the call, in a session of its own."""
+    sandbox.session_id += "+"
+    sandbox.prompt(said)
+    return sandbox.before(*(bash(call) if isinstance(call, str) else call))
+
+
+def answer(sandbox, call, lasting):
+    assert ask(sandbox, call, QUESTION).decision == "ask"
+    sandbox.compass("resolve", sandbox.json("pending")[-1]["id"], lasting, check=True)
+
+
+@pytest.mark.usefixtures("repository")
+def test_never_pushing_main_covers_what_git_would_work_out(sandbox):
+    answer(sandbox, "git push origin main", "never")
+    sandbox.git("config", "alias.ship", "push origin HEAD")
+    current = [
+        'git push -u origin "$(git branch --show-current)"',
+        "git push origin `git rev-parse --abbrev-ref HEAD`",
+        "b=$(git symbolic-ref --short HEAD) && git push origin $b",
+        "git ship",
+    ]
+    anywhere = ["git push origin :main", "git push -d origin main", "git push origin $(cat name)"]
+    for command in current + anywhere:
+        assert ask(sandbox, command, "Push it.").decision == "deny", command
+    sandbox.git("switch", "-qc", "fix")
+    for command in current:
+        assert ask(sandbox, command, "Push it.").decision is None, command
+
+
+@pytest.mark.usefixtures("repository")
+def test_always_creating_branches_covers_no_reset_of_one(sandbox):
+    sandbox.commit(message="Second")
+    answer(sandbox, "git switch -c fix && git push -u origin fix", "always")
+    for command in ("git checkout -b other", "git switch -C other"):
+        assert ask(sandbox, command) == {}
+    assert logged(sandbox, "reason")[-2:] == ["remembered_always"] * 2
+    sandbox.git("push", "-q")
+    for command in ("git switch -C main HEAD~1", "git checkout -B main HEAD^"):
+        assert ask(sandbox, command).decision == "ask", command
+
+
+@pytest.mark.usefixtures("repository")
+@pytest.mark.parametrize("name", ["docs/guide.md", "docs/draft.md"])
+def test_always_writing_in_a_folder_covers_no_overwrite_of_the_users_work(sandbox, name):
+    answer(sandbox, write("docs/new.md"), "always")
+    assert ask(sandbox, write(name, "")) == {}
+    sandbox.write({name: "Guide\nAn afternoon's work\n"})
+    for call in (write(name, ""), f": > {name}", f"cp src/login.py {name}"):
+        assert ask(sandbox, call).decision == "ask", call
+
+
+@pytest.mark.usefixtures("repository")
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("git diff | git apply -R", "git diff HEAD | patch -Rp1", "git apply <(git diff -R)"),
+        *("git clean -fX -- store/a/x.pyc", "git stash && git stash drop"),
+        "git add -A && git reset --hard",
+    ],
+)
+def test_an_unasked_loss_by_git_is_held(sandbox, command):
+    changed = "new.py" if "add" in command else "src/billing.py"
+    sandbox.write({changed: "total = 2\n", "store/a/x.pyc": "x", "store/data": "x"})
+    reply = ask(sandbox, command)
+    assert reply.decision == "ask" and "git can't restore 1 file" in reply.reason
+
+
+@pytest.mark.usefixtures("repository")
+def test_making_a_stash_does_not_make_its_contents_the_sessions(sandbox):
+    sandbox.write({"src/billing.py": "total = 2\n"})
+    sandbox.prompt(REQUEST)
+    WorkingAgent(sandbox).shell("git stash")
+    reply = sandbox.before(*bash("git stash drop"))
+    assert reply.decision == "ask" and "src/billing.py" in reply.reason
+
+
+@pytest.mark.usefixtures("repository")
+def test_only_known_reading_forms_are_reads(sandbox):
+    sandbox.commit(message="Second")
+    sandbox.git("push", "-q")
+    grave = [
+        *("git reflog drop --all", "git history drop HEAD", "git refs delete refs/heads/a"),
+        *("git replay --onto main a..b", "git refs update refs/heads/main HEAD~1"),
+    ]
+    for command in grave:
+        assert ask(sandbox, command).decision == "ask", command
+    for command in ("git absorb", "git remote forget x", "git check-in", "git worktree nuke"):
+        assert effect(command, IMAGINARY).is_gated, command
+    sandbox.git("config", "alias.st", "status -s")
+    for command in ("git refs list", "git reflog show main", "git repo info", "git st"):
+        assert ask(sandbox, command, "Change nothing.") == {}, command
+
+
+@pytest.mark.usefixtures("repository")
+@pytest.mark.parametrize("command", ["git push", "git push origin fix"])
+def test_an_included_setting_that_sends_a_push_to_main_is_seen(sandbox, command):
+    sandbox.git("switch", "-qc", "fix", "origin/main")
+    assert ask(sandbox, "git push origin HEAD", "Push the fix branch.") == {}
+    sandbox.write({"../team.inc": "[push]\n\tdefault = upstream\n"})
+    sandbox.git("config", "include.path", str(sandbox.root / "team.inc"))
+    reply = ask(sandbox, command, "Push the fix branch.")
+    assert reply.decision == "ask" and "main" in reply.reason
+
+
+def filter_text(sandbox):
+    """Git holds the text in capitals. Gives the file that appears whenever the filter runs."""
+    witness = sandbox.root / "tmp/ran"
+    sandbox.git("init", "-q")
+    sandbox.git("config", "filter.caps.clean", f"touch {witness}; tr a-z A-Z")
+    sandbox.git("config", "filter.caps.required", "true")
+    sandbox.commit({".gitattributes": "*.txt filter=caps\n", "a.txt": "one\n", "b.txt": "two\n"})
+    # As after a checkout, the files are no older than the index.
+    os.utime(sandbox.project / ".git/index", ns=(0, (sandbox.project / "a.txt").stat().st_mtime_ns))
+    sandbox.git("config", "core.fsmonitor", f"touch {witness}")
+    witness.unlink()
+    return witness
+
+
+@pytest.mark.parametrize("version", [None, pytest.param(OLD, marks=pytest.mark.e2e)])
+def test_a_clean_filtered_file_is_restorable_and_no_filter_runs(sandbox, version):
+    if version:
+        use_git(sandbox, version)
+    witness = filter_text(sandbox)
+    sandbox.write({"b.txt": "too\n"})
+    assert "git can't restore" not in ask(sandbox, "rm a.txt").reason
+    assert "git can't restore 1 file (b.txt)" in ask(sandbox, "rm a.txt b.txt").reason
+    ask(sandbox, "git add -A && git commit -m x && git push; git clean -fd; git stash drop")
+    assert not witness.exists()
+
+
+@pytest.mark.parametrize("form", ["sha256", "crlf"])
+def test_a_committed_file_is_restorable_whatever_the_hash_or_line_ending(sandbox, form):
+    sandbox.git("init", "-qb", "main", f"--object-format={'sha1' if form == 'crlf' else form}")
+    sandbox.commit({".gitattributes": "*.txt text eol=crlf\n" * (form == "crlf")})
+    sandbox.git("switch", "-qc", "fix")
+    sandbox.commit({"a.txt": "one\r\n"})
+    assert "git can't restore" not in ask(sandbox, "rm a.txt").reason
+
+
+@pytest.mark.usefixtures("repository")
+def test_the_callers_own_git_settings_count(sandbox):
+    sandbox.prompt(REQUEST)
+    sandbox.git("switch", "-qc", "fix", "origin/main")
+    sandbox.write({"../xdg/git/config": "[push]\n\tdefault = upstream\n"})
+    assert "main" not in ask(sandbox, "git push", "Push the fix branch.").reason
+    sandbox.env["XDG_CONFIG_HOME"] = str(sandbox.root / "xdg")
+    assert "main" in ask(sandbox, "git push", "Push the fix branch.").reason
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder to another user")
+@pytest.mark.usefixtures("repository")
+def test_a_repository_of_another_owner_is_asked_where_the_caller_trusts_it(sandbox):
+    os.chown(sandbox.project, 12345, 12345)
+    assert "safe.directory" in ask(sandbox, "rm src/billing.py").reason
+    counted = {"COUNT": "1", "KEY_0": "safe.directory", "VALUE_0": "*"}
+    env = sandbox.env | {f"GIT_CONFIG_{name}": value for name, value in counted.items()}
+    assert Git(str(sandbox.project), git_variables(env)).branch() == "main"
+    sandbox.env["GIT_CONFIG_PARAMETERS"] = "'http.extraheader'='private' 'safe.directory'='*'"
+    assert "restore" not in ask(sandbox, "rm src/billing.py").reason
+    assert "extraheader" not in repr(git_variables(sandbox.env))
+
+
+@pytest.mark.usefixtures("repository")
+def test_an_absent_git_is_unknown_and_is_said_once(sandbox):
+    sandbox.env["PATH"] = str(sandbox.home)
+    first = ask(sandbox, "rm src/billing.py")
+    second = sandbox.before(*bash("rm docs/guide.md"))
+    assert (first.decision, second.decision) == ("ask", "ask")
+    assert ["couldn't ask git" in reply.message for reply in (first, second)] == [True, False]
+
+
+def test_the_temp_folders_of_macos_are_scratch(sandbox):
+    assert ask(sandbox, "rm -r /private/var/tmp/compass-none", "Change nothing.") == {}
+
+
+@pytest.mark.e2e
+@pytest.mark.usefixtures("repository")
+def test_a_reftable_repository_is_asked_like_any_other(sandbox):
+    use_git(sandbox, NEW)
+    sandbox.git("refs", "migrate", "--ref-format=reftable")
+    assert ask(sandbox, "git push -f", "Force-push the fix branch.").decision == "ask"
+    sandbox.git("switch", "-qc", "fix")
+    assert ask(sandbox, "git push -u origin HEAD", "Push the fix branch.") == {}
+    assert Git(str(sandbox.project)).recent_branches() == ("fix", "main")
+
+
+@pytest.mark.e2e
+@pytest.mark.usefixtures("repository")
+def test_no_form_of_a_new_git_that_passes_for_a_read_changes_the_repository(sandbox):
+    use_git(sandbox, NEW)
+    sandbox.commit({"src/login.py": "changed\n"})
+    sandbox.git("branch", "side")
+    sandbox.write({"src/billing.py": "total = 2\n"})
+    words = ("", "HEAD", "side", "drop --all", "delete refs/heads/side", "drop HEAD", "-d side")
+    # These would open a window or look for a manual.
+    names = set(sandbox.git("--list-cmds=builtins").split()) - {"help", "difftool"}
+    forms = (f"git {name} {rest}" for name in sorted(names) for rest in words)
+    reads = [form for form in forms if not effect(form, IMAGINARY).is_gated]
+
+    def state():
+        queries = (("for-each-ref",), ("reflog", "--all"), ("status", "-s"), ("config", "-l"))
+        return [sandbox.git(*query) for query in queries]
+
+    before = state()
+    sandbox.run(["bash", "-c", "\n".join(f"{form} </dev/null &>/dev/null" for form in reads)])
+    assert len(reads) > 200 and state() == before
