@@ -21,19 +21,15 @@ from compass.model.hold import Hold
 from compass.model.turn import Turn
 from compass.session.health import Health, HookStatus, assess
 from compass.store.history.facets import count_open_flags
-from compass.tui.colours import NearestOf256
-from compass.tui.errors import REPORTED_ERRORS
 from compass.tui.feed import SpoolFeed
-from compass.tui.help import help_page, status_page
+from compass.tui.help import Commands, help_page, status_page
 from compass.tui.host import Host
 from compass.tui.inbox.recheck import Rechecks
-from compass.tui.keys import KeyMap
-from compass.tui.palette import Commands
+from compass.tui.keys import TABS, KeyMap
+from compass.tui.reading import REPORTED_ERRORS, Refresher
 from compass.tui.screen import DashboardScreen
-from compass.tui.tabs import TABS
-from compass.tui.terminal import TitledDriver, notify_desktop, use_full_colour_in_tmux
+from compass.tui.terminal import NearestOf256, TitledDriver, notify_desktop, use_full_colour_in_tmux
 from compass.tui.theming import ThemeShelf
-from compass.tui.widgets.refresher import Refresher
 
 if TYPE_CHECKING:
     from compass.tui.history.screen import HistoryScreen

@@ -13,7 +13,7 @@ from compass.context import Context
 from compass.holds import transitions
 from compass.holds.answers import Answers
 from compass.model.hold import Hold
-from compass.tui.errors import REPORTED_ERRORS
+from compass.tui.reading import REPORTED_ERRORS
 
 # Each step costs idle CPU, and the doorbell brings Compass's own changes sooner.
 WATCH_STEP_MS = 100

@@ -1,16 +1,38 @@
-"""Remapping keys, and finding which key does what."""
+"""The screens, remapping their keys, and finding which key does what."""
 
 import importlib
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from textual.app import App
 from textual.binding import Binding
 from textual.dom import DOMNode
 from textual.keys import Keys, key_to_character
+from textual.screen import Screen
 
-from compass.tui.tabs import TABS
+
+@dataclass(frozen=True, slots=True)
+class Tab:
+    name: str
+
+    @property
+    def title(self) -> str:
+        return self.name.capitalize()
+
+    @property
+    def module(self) -> str:
+        return f"compass.tui.{self.name}.screen"
+
+    def open(self) -> Screen[None]:
+        module = importlib.import_module(self.module)
+        screen: Screen[None] = getattr(module, f"{self.title}Screen")()
+        return screen
+
+
+TABS = (Tab("inbox"), Tab("turns"), Tab("history"), Tab("tuning"), Tab("guards"), Tab("rules"))
+
 
 _NAMED_KEYS = {key.value for key in Keys}
 _MODIFIERS = re.compile(r"^((ctrl|alt|shift|super)\+)+")

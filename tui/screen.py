@@ -8,7 +8,7 @@ from textual.containers import Container
 from textual.screen import Screen
 
 from compass.tui.widgets.bars import Bar, KeyBar, Notices, TopBar
-from compass.tui.widgets.picker import Choice, Picker
+from compass.tui.widgets.dialogs import Choice, Picker
 
 if TYPE_CHECKING:
     from compass.tui.app import CompassApp

@@ -1,4 +1,4 @@
-"""Reaching the user outside the dashboard's own pane."""
+"""The terminal's colours and title, and reaching the user outside the dashboard's pane."""
 
 import asyncio
 import html
@@ -7,15 +7,22 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
+from functools import cache, lru_cache
 from typing import Any
 
+from rich.color import Color as RichColor
+from rich.palette import Palette
+from rich.segment import Segment
+from rich.style import Style
 from textual.app import App
+from textual.color import Color
 from textual.drivers.linux_driver import LinuxDriver
+from textual.filter import LineFilter
 
 from compass.base.errors import CompassError
 from compass.base.text import one_line
 
-_APPLESCRIPT = "on run argv\ndisplay notification (hold 2 of argv) with title (hold 1 of argv)\nend"
+_APPLESCRIPT = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend"
 
 
 def use_full_colour_in_tmux() -> None:
@@ -68,3 +75,29 @@ async def notify_desktop(title: str, body: str, env: Mapping[str, str]) -> None:
     except (OSError, subprocess.SubprocessError) as error:
         cause = getattr(error, "stderr", None) or b"it did not answer"
         raise CompassError(f"{name} failed: {cause.decode(errors='replace').strip()}") from None
+
+
+FIRST_FIXED = 16  # the terminal's own scheme decides the ones before it
+
+
+class NearestOf256(LineFilter):
+    """Rich rounds each channel by itself, which turns a bluish grey into navy or teal."""
+
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        return [Segment(text, style and _nearest_style(style)) for text, style, _ in segments]
+
+
+@lru_cache(maxsize=1024)
+def _nearest_style(style: Style) -> Style:
+    return style + Style.from_color(_nearest(style.color), _nearest(style.bgcolor))
+
+
+def _nearest(colour: RichColor | None) -> RichColor | None:
+    if colour is None or colour.triplet is None:
+        return colour
+    return RichColor.from_ansi(FIRST_FIXED + _fixed_colours().match(colour.triplet))
+
+
+@cache
+def _fixed_colours() -> Palette:
+    return Palette([RichColor.from_ansi(n).get_truecolor() for n in range(FIRST_FIXED, 256)])

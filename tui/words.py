@@ -9,7 +9,7 @@ from compass.model.reasons import Standing
 from compass.model.record import Record
 from compass.model.verdict import Concern, Verdict
 from compass.model.wording import describe_name
-from compass.tui.widgets.literal import literal
+from compass.tui.widgets.text import literal
 
 FLAG = "⚑"
 

@@ -16,8 +16,7 @@ from compass.tui.app import CompassApp
 from compass.tui.host import Host
 from compass.tui.inbox.screen import InboxScreen
 from compass.tui.inbox.view import Page
-from compass.tui.widgets.literal import literal
-from compass.tui.widgets.text_pane import Row, hanging
+from compass.tui.widgets.text import Row, hanging, literal
 
 _ASIDE = "italic $text-accent"
 _STYLES = {"You": "bold", "Agent": "", "Compass": "$text-primary", "Result": "bold", "": _ASIDE}

@@ -9,8 +9,7 @@ from compass.guards.event import Firing
 from compass.guards.kinds.results import CheckReport
 from compass.guards.status import GuardStatus, trigger_of
 from compass.model.workspace import Workspace
-from compass.tui.widgets.literal import literal
-from compass.tui.widgets.text_pane import BLANK, Row, hanging, paragraph
+from compass.tui.widgets.text import BLANK, Row, hanging, literal, paragraph
 from compass.tui.words import ago
 
 _RESULT_STYLES = {"OK": "$text-success", "WARN": "$text-warning", "FAIL": "$text-error"}

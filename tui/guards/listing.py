@@ -10,7 +10,7 @@ from textual.widgets.option_list import Option
 
 from compass.base.text import one_line
 from compass.guards.status import GuardStatus
-from compass.tui.widgets.literal import fitted, literal
+from compass.tui.widgets.text import fitted, literal
 
 LEVEL_STYLES = {"warn": "$text-muted", "ask": "$text-warning", "block": "$text-error"}
 _STATE_STYLES = {

@@ -20,13 +20,13 @@ from compass.guards.definition.loading import rulebook
 from compass.guards.state.reset import reset_guard
 from compass.guards.state.store import store_of
 from compass.guards.status import GuardStatus, how_to_begin, statuses
-from compass.tui.errors import REPORTED_ERRORS
 from compass.tui.guards.detail import detail_rows
 from compass.tui.guards.listing import GuardList
+from compass.tui.reading import REPORTED_ERRORS
 from compass.tui.screen import DashboardScreen
 from compass.tui.widgets.dialogs import Confirm, Reader
-from compass.tui.widgets.literal import literal
-from compass.tui.widgets.text_pane import BLANK, Row, TextPane, paragraph
+from compass.tui.widgets.panes import TextPane
+from compass.tui.widgets.text import BLANK, Row, literal, paragraph
 
 Value = TypeVar("Value")
 

@@ -21,15 +21,14 @@ from compass.model.record import Mark, Record
 from compass.store.history.export import public_id
 from compass.store.history.statistics import dollars
 from compass.store.history.table import History
-from compass.tui.errors import REPORTED_ERRORS
-from compass.tui.history.words import mark_label
+from compass.tui.history.checks import mark_label
+from compass.tui.reading import REPORTED_ERRORS
 from compass.tui.turns.pages import patch_rows
 from compass.tui.turns.reading import Patch, read_patch
 from compass.tui.widgets.code import command_content, diff_rows, diff_size
 from compass.tui.widgets.dialogs import Dialog
-from compass.tui.widgets.fields import bullets, field, label, rule
-from compass.tui.widgets.literal import literal
-from compass.tui.widgets.text_pane import BLANK, Row, TextPane, paragraph
+from compass.tui.widgets.panes import TextPane
+from compass.tui.widgets.text import BLANK, Row, bullets, field, label, literal, paragraph, rule
 from compass.tui.words import (
     CONCERNS,
     other_facts,

@@ -18,10 +18,9 @@ from compass.config.environment import user_path
 from compass.context import Context
 from compass.model.record import Record
 from compass.store.history.export import Format, export
-from compass.tui.errors import REPORTED_ERRORS
-from compass.tui.widgets.dialogs import Dialog
-from compass.tui.widgets.literal import literal
-from compass.tui.widgets.picker import Choice
+from compass.tui.reading import REPORTED_ERRORS
+from compass.tui.widgets.dialogs import Choice, Dialog
+from compass.tui.widgets.text import literal
 
 if TYPE_CHECKING:
     from compass.tui.app import CompassApp

@@ -18,8 +18,8 @@ from compass.store.database import Database
 from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics
 from compass.store.history.table import History
-from compass.tui.widgets.literal import fitted, literal
-from compass.tui.widgets.picker import Choice
+from compass.tui.widgets.dialogs import Choice
+from compass.tui.widgets.text import fitted, literal
 from compass.tui.words import RESOLUTIONS, project_name, when
 
 MOST_COUNTED = 10_000

@@ -22,8 +22,7 @@ from compass.model.record import Mark, Record, Source
 from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics
 from compass.store.history.table import PAGE_SIZE, History
-from compass.tui.errors import REPORTED_ERRORS, unreadable
-from compass.tui.history.check_list import CheckList
+from compass.tui.history.checks import CheckList, check_row
 from compass.tui.history.detail import (
     CHECK_BINDINGS,
     CheckDialog,
@@ -34,10 +33,10 @@ from compass.tui.history.detail import (
 from compass.tui.history.exporting import FORMATS, ExportDialog, write_export
 from compass.tui.history.filters import Choices, FilterBar, on_day, set_values, without
 from compass.tui.history.statistics import Days, StatisticsPage, Summary
-from compass.tui.history.words import check_row
+from compass.tui.reading import REPORTED_ERRORS, unreadable
 from compass.tui.screen import DashboardScreen
-from compass.tui.widgets.literal import literal
-from compass.tui.widgets.picker import Choice, Picker
+from compass.tui.widgets.dialogs import Choice, Picker
+from compass.tui.widgets.text import literal
 from compass.tui.words import project_name
 
 TYPING_SECONDS = 0.15

@@ -11,8 +11,7 @@ from compass.base.text import counted
 from compass.config.schema import EvaluatorSettings
 from compass.store.history.statistics import Totals, dollars
 from compass.tui.widgets.dialogs import Reader
-from compass.tui.widgets.literal import literal, spread
-from compass.tui.widgets.text_pane import BLANK, Row, hanging
+from compass.tui.widgets.text import BLANK, Row, hanging, literal, spread
 
 Days = Mapping[date, Totals]
 

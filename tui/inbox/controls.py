@@ -9,7 +9,7 @@ from textual.message import Message
 from textual.widgets import Button, Static, TextArea
 
 from compass.tui.inbox.status import HoldStatus
-from compass.tui.widgets.literal import literal
+from compass.tui.widgets.text import literal
 from compass.tui.words import countdown
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"

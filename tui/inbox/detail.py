@@ -14,10 +14,19 @@ from compass.model.reasons import THRESHOLD_REASONS, reason_words
 from compass.model.verdict import Verdict
 from compass.model.wording import describe_target
 from compass.tui.widgets.code import command_content, diff_rows, diff_size, from_first_change
-from compass.tui.widgets.fields import LABEL_WIDTH, bullets, field, label, rule
-from compass.tui.widgets.gauge import score_line, score_style
-from compass.tui.widgets.literal import literal
-from compass.tui.widgets.text_pane import Row, hanging, paragraph
+from compass.tui.widgets.text import (
+    LABEL_WIDTH,
+    Row,
+    bullets,
+    field,
+    hanging,
+    label,
+    literal,
+    paragraph,
+    rule,
+    score_line,
+    score_style,
+)
 from compass.tui.words import CONCERNS, other_facts, sample_lines
 
 MAX_READINGS = 9  # one digit each

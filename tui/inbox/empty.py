@@ -7,9 +7,8 @@ from compass.base.text import counted
 from compass.context import Context
 from compass.session.health import Health
 from compass.store.history.statistics import Statistics, dollars
-from compass.tui.errors import REPORTED_ERRORS
-from compass.tui.widgets.literal import literal
-from compass.tui.widgets.text_pane import BLANK, Layout, Row
+from compass.tui.reading import REPORTED_ERRORS
+from compass.tui.widgets.text import BLANK, Layout, Row, literal
 
 _TEXT_WIDTH = 56
 _PAGES = {

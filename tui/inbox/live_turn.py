@@ -7,12 +7,10 @@ from compass.context import Context
 from compass.model.hold import Hold
 from compass.model.turn import Turn, TurnWrite
 from compass.store.history.table import History
-from compass.tui.errors import REPORTED_ERRORS
+from compass.tui.reading import REPORTED_ERRORS
 from compass.tui.turns.pages import patch_rows, turn_rows
 from compass.tui.turns.reading import Patch, read_patch, stamp_of
-from compass.tui.widgets.fields import LABEL_WIDTH, field
-from compass.tui.widgets.literal import fitted
-from compass.tui.widgets.text_pane import BLANK, Row
+from compass.tui.widgets.text import BLANK, LABEL_WIDTH, Row, field, fitted
 from compass.undo.turns import Turns
 
 RECENT_SECONDS = 15 * 60  # before the dashboard opened

@@ -10,7 +10,7 @@ from compass.tui.inbox.live_turn import LiveTurn
 from compass.tui.inbox.state import InboxState
 from compass.tui.inbox.status import seconds_left
 from compass.tui.inbox.view import InboxView
-from compass.tui.widgets.literal import literal
+from compass.tui.widgets.text import literal
 
 if TYPE_CHECKING:
     from compass.tui.screen import DashboardScreen

@@ -10,7 +10,7 @@ from textual.widget import Widget
 
 from compass.model.hold import Hold
 from compass.tui.inbox.status import HoldStatus
-from compass.tui.widgets.literal import fitted, literal, spread
+from compass.tui.widgets.text import fitted, literal, spread
 from compass.tui.words import project_name
 
 

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 
 from compass.context import current_context
 from compass.holds.answers import Answers
-from compass.tui.errors import REPORTED_ERRORS
+from compass.tui.reading import REPORTED_ERRORS
 
 
 class Rechecks:

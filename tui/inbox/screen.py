@@ -13,16 +13,15 @@ from compass.holds.answers import Answers
 from compass.holds.lasting import offer
 from compass.model.hold import Hold
 from compass.model.remembered import Lasting
-from compass.tui.errors import REPORTED_ERRORS
 from compass.tui.inbox.detail import MAX_READINGS, HoldPage, readings_of
 from compass.tui.inbox.lasting import question_for, remember_as_shown
 from compass.tui.inbox.presenter import Presenter
 from compass.tui.inbox.queue import Queue
 from compass.tui.inbox.state import InboxState
 from compass.tui.inbox.view import InboxView
+from compass.tui.reading import REPORTED_ERRORS, Refresher
 from compass.tui.screen import DashboardScreen
 from compass.tui.widgets.dialogs import Confirm, Reader
-from compass.tui.widgets.refresher import Refresher
 
 
 def _answer_key(key: str, action: str, tooltip: str) -> Binding:

@@ -15,7 +15,7 @@ from compass.tui.inbox.queue import Entry
 from compass.tui.inbox.recheck import Rechecks
 from compass.tui.inbox.selection import PAUSE_AFTER_CHANGE, Selection
 from compass.tui.inbox.status import RECHECKING, HoldStatus, standing
-from compass.tui.widgets.literal import literal
+from compass.tui.widgets.text import literal
 from compass.tui.words import ago
 
 _NOTICE_SECONDS = 2

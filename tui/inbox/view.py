@@ -14,8 +14,8 @@ from compass.tui.inbox.empty import rest_page
 from compass.tui.inbox.live_turn import LiveTurn
 from compass.tui.inbox.queue import Entry, Queue
 from compass.tui.turns.pages import facts_of
-from compass.tui.widgets.literal import fitted, literal
-from compass.tui.widgets.text_pane import TextPane
+from compass.tui.widgets.panes import TextPane
+from compass.tui.widgets.text import fitted, literal
 from compass.tui.words import project_name
 
 BUTTONS = {

@@ -20,14 +20,11 @@ from compass.model.remembered import RememberedAnswer
 from compass.model.workspace import Workspace
 from compass.store.history.statistics import Statistics
 from compass.store.history.table import History
-from compass.tui.errors import REPORTED_ERRORS, unreadable
+from compass.tui.reading import REPORTED_ERRORS, Refresher, unreadable
 from compass.tui.screen import DashboardScreen
-from compass.tui.widgets.dialogs import Confirm
-from compass.tui.widgets.literal import literal, spread
-from compass.tui.widgets.picker import Choice, Picker
-from compass.tui.widgets.refresher import Refresher
-from compass.tui.widgets.row_list import RowList, list_bindings
-from compass.tui.widgets.text_pane import BLANK, Row, TextPane, hanging, paragraph
+from compass.tui.widgets.dialogs import Choice, Confirm, Picker
+from compass.tui.widgets.panes import RowList, TextPane, list_bindings
+from compass.tui.widgets.text import BLANK, Row, hanging, literal, paragraph, spread
 from compass.tui.words import project_name, when
 
 _ANSWER_STYLES = {"always": "bold $text-success", "never": "bold $text-error"}

@@ -1,9 +1,22 @@
-"""The settings that can be tuned here, and the values that each can take."""
+"""The settings that can be tuned, their steppers, and changes that can be undone."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import ClassVar
 
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.message import Message
+from textual.style import Style
+from textual.widget import Widget
+
+from compass.config.edit import Scope, SettingChange, save_setting, undo
+from compass.config.environment import claude_folder, claude_settings_files
+from compass.context import Context
 from compass.store.history.steps import STEPS
+from compass.tui.widgets.text import literal
 
 Value = float | str
 
@@ -153,3 +166,144 @@ SOURCE = OneOf(
         "replay": ("replayed", "The checks that compass replay --save kept."),
     },
 )
+
+
+LABEL_WIDTH = 12
+WORD_WIDTH = 9
+
+
+class Stepper(Widget, can_focus=True):
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left,minus", "step(-1)", "Less", tooltip="Lower, or the one before", id="less"),
+        Binding("right,plus", "step(1)", "More", tooltip="Higher, or the next one", id="more"),
+        Binding("shift+left", "step(-5)", "Five lower", show=False, id="much_less"),
+        Binding("shift+right", "step(5)", "Five higher", show=False, id="much_more"),
+        Binding("enter,space", "cycle", "The next choice", show=False, id="next_choice"),
+        Binding("down,j", "app.focus_next", "Next setting", show=False, id="setting_next"),
+        Binding(
+            "up,k", "app.focus_previous", "Previous setting", show=False, id="setting_previous"
+        ),
+    ]
+
+    @dataclass
+    class Stepped(Message):
+        setting: Control
+        steps: int
+
+    def __init__(self, setting: Control) -> None:
+        super().__init__(id=setting.key.rpartition(".")[2])
+        self.setting = setting
+        self._word = ""
+        self._overridden = False
+
+    def show(self, word: str, overridden: bool) -> None:
+        if (word, overridden) != (self._word, self._overridden):
+            self._word, self._overridden = word, overridden
+            self.refresh()
+
+    def render(self) -> Content:
+        label, word = f"{self.setting.label} ", self._word
+        if not isinstance(self.setting, Threshold):
+            label, word = label.ljust(LABEL_WIDTH), word.center(WORD_WIDTH)
+        arrows = "bold $text-primary" if self.has_focus else "$text-muted"
+        return Content.assemble(
+            literal("▌" if self.has_focus else " ", "$text-primary"),
+            label,
+            _button("◂ ", -1, arrows),
+            _button(word, 1 if isinstance(self.setting, OneOf) else 0, "bold"),
+            _button(" ▸", 1, arrows),
+            literal(" !" if self._overridden else "  ", "bold $text-warning"),
+        )
+
+    def on_click(self, event: events.Click) -> None:
+        if steps := event.style.meta.get("steps"):
+            self.action_step(steps)
+
+    def action_step(self, steps: int) -> None:
+        self.post_message(self.Stepped(self.setting, steps))
+
+    def action_cycle(self) -> None:
+        if isinstance(self.setting, OneOf):
+            self.action_step(1)
+
+
+def _button(text: str, steps: int, style: str) -> Content:
+    return literal(text, style).stylize(Style.from_meta({"steps": steps}))
+
+
+@dataclass(slots=True)
+class Edit:
+    """One step of undo. All the saves of one slide of a number are a single step."""
+
+    setting: Control
+    before: Value
+    changes: list[SettingChange]
+
+
+class Editor:
+    def __init__(self, context: Callable[[], Context]) -> None:
+        self.scope: Scope = "user"
+        self._context = context
+        self._unsaved: tuple[Control, Value] | None = None
+        self._edits: list[Edit] = []
+        self._sliding = False
+
+    @property
+    def unsaved(self) -> Control | None:
+        return self._unsaved[0] if self._unsaved else None
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._edits or self._unsaved)
+
+    def value(self, setting: Control) -> Value:
+        if self._unsaved and self._unsaved[0] is setting:
+            return self._unsaved[1]
+        return self._in_force(setting)
+
+    def propose(self, setting: Control, value: Value) -> None:
+        self._unsaved = None if value == self._in_force(setting) else (setting, value)
+
+    def save(self) -> Edit | None:
+        """Write the proposed value, if there is one. If that fails, the proposal is dropped."""
+        if self._unsaved is None:
+            return None
+        (setting, value), self._unsaved = self._unsaved, None
+        context, before = self._context(), self._in_force(setting)
+        change = save_setting(
+            context.env, context.workspace.project, setting.key, value, self.scope
+        )
+        if not (self._sliding and self._edits[-1].setting is setting):
+            self._edits.append(Edit(setting, before, []))
+        self._edits[-1].changes.append(change)
+        self._sliding = not isinstance(setting, OneOf)
+        return self._edits[-1]
+
+    def end_slide(self) -> None:
+        self._sliding = False
+
+    def undo(self) -> Edit:
+        self.end_slide()
+        changes = self._edits[-1].changes
+        while changes:
+            undo(changes[-1])
+            changes.pop()
+        return self._edits.pop()
+
+    def source(self, setting: Control) -> str | None:
+        return self._context().config.sources.get(setting.key)
+
+    def overrider(self, setting: Control) -> str | None:
+        """The layer that would win over a value saved in the present scope."""
+        context = self._context()
+        config = context.config
+        files = [*claude_settings_files(claude_folder(context.env)), config.user_file]
+        if self.scope == "project":
+            files += [*claude_settings_files(config.project_file.parent), config.project_file]
+        source = self.source(setting)
+        return source if source and source not in map(str, files) else None
+
+    def _in_force(self, setting: Control) -> Value:
+        value: Value = attrgetter(setting.key)(self._context().settings)
+        return value

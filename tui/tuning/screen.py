@@ -17,9 +17,9 @@ from compass.model.record import Source
 from compass.store.history.preview import PastScores
 from compass.store.history.steps import STEPS
 from compass.store.history.table import History
-from compass.tui.errors import REPORTED_ERRORS, unreadable
-from compass.tui.history.check_list import CheckList
+from compass.tui.history.checks import CheckList
 from compass.tui.history.detail import CheckDialog
+from compass.tui.reading import REPORTED_ERRORS, unreadable
 from compass.tui.screen import DashboardScreen
 from compass.tui.tuning import controls
 from compass.tui.tuning.controls import (
@@ -30,14 +30,13 @@ from compass.tui.tuning.controls import (
     SOURCE,
     SPREAD,
     Control,
+    Editor,
+    Stepper,
     Value,
 )
-from compass.tui.tuning.editor import Editor
-from compass.tui.tuning.flips import Flips
-from compass.tui.tuning.histogram import Histogram
-from compass.tui.tuning.stepper import Stepper
+from compass.tui.tuning.preview import Flips, Histogram
 from compass.tui.widgets.dialogs import Confirm
-from compass.tui.widgets.literal import literal
+from compass.tui.widgets.text import literal
 
 RESTING_SECONDS = 0.5  # values that are only passed on the way to another never reach the gate
 

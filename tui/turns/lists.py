@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.message import Message
 
-from compass.tui.widgets.row_list import RowList, list_bindings
+from compass.tui.widgets.panes import RowList, list_bindings
 
 Value = TypeVar("Value")
 READ_AHEAD = 10

@@ -13,9 +13,19 @@ from compass.store.history.statistics import dollars
 from compass.tui.turns.reading import Patch
 from compass.tui.turns.words import change_letter, file_row, flag_label, is_flagged, is_undone
 from compass.tui.widgets.code import command_content, diff_rows, line_counts
-from compass.tui.widgets.fields import LABEL_WIDTH, bullets, field, label, rule
-from compass.tui.widgets.literal import fitted, literal
-from compass.tui.widgets.text_pane import BLANK, Row, hanging, paragraph
+from compass.tui.widgets.text import (
+    BLANK,
+    LABEL_WIDTH,
+    Row,
+    bullets,
+    field,
+    fitted,
+    hanging,
+    label,
+    literal,
+    paragraph,
+    rule,
+)
 from compass.tui.words import FLAG, other_facts, resolution_word, standing_label, written
 
 LISTED_FILES = 12

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from compass.context import Context
 from compass.model.turn import FileDiff
 from compass.store.history.table import History
-from compass.tui.errors import REPORTED_ERRORS
+from compass.tui.reading import REPORTED_ERRORS
 from compass.undo.turns import Turns
 
 MOST_FILES = 20

@@ -13,14 +13,13 @@ from textual.timer import Timer
 from textual.widgets import Input
 
 from compass.model.turn import Turn
-from compass.tui.errors import REPORTED_ERRORS
+from compass.tui.reading import REPORTED_ERRORS, Refresher
 from compass.tui.screen import DashboardScreen
 from compass.tui.turns.listing import TurnFilter, TurnListing
 from compass.tui.turns.lists import TurnPanel
 from compass.tui.turns.undoing import UndoDialog
 from compass.tui.turns.view import TurnsView
-from compass.tui.widgets.literal import literal
-from compass.tui.widgets.refresher import Refresher
+from compass.tui.widgets.text import literal
 from compass.tui.words import project_name
 from compass.undo.restore import catch_up
 

@@ -15,11 +15,10 @@ from textual.widgets import Button
 from compass.base.text import counted, head_and_tail, one_line
 from compass.context import Context
 from compass.model.turn import LeftAlone, UndoPlan, UndoResult
-from compass.tui.errors import REPORTED_ERRORS
+from compass.tui.reading import REPORTED_ERRORS
 from compass.tui.widgets.dialogs import Dialog
-from compass.tui.widgets.fields import LABEL_WIDTH
-from compass.tui.widgets.literal import literal
-from compass.tui.widgets.text_pane import BLANK, Layout, Row, TextPane, hanging, paragraph
+from compass.tui.widgets.panes import TextPane
+from compass.tui.widgets.text import BLANK, LABEL_WIDTH, Layout, Row, hanging, literal, paragraph
 from compass.undo.undo import Undos
 
 if TYPE_CHECKING:

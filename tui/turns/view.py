@@ -22,8 +22,8 @@ from compass.tui.turns.pages import (
 )
 from compass.tui.turns.reading import Patch, read_patch
 from compass.tui.turns.words import file_row, turn_row, write_row
-from compass.tui.widgets.literal import fitted, literal
-from compass.tui.widgets.text_pane import BLANK, Row, TextPane
+from compass.tui.widgets.panes import TextPane
+from compass.tui.widgets.text import BLANK, Row, fitted, literal
 
 if TYPE_CHECKING:
     from compass.tui.app import CompassApp

@@ -9,7 +9,7 @@ from compass.base.text import one_line
 from compass.model.reasons import standing
 from compass.model.record import Record
 from compass.model.turn import ChangeKind, FileChange, Turn, TurnWrite
-from compass.tui.widgets.literal import fitted, literal, spread
+from compass.tui.widgets.text import fitted, literal, spread
 from compass.tui.words import FLAG, project_name, when
 
 _CHANGES: dict[ChangeKind, tuple[str, str, str]] = {

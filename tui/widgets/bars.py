@@ -11,8 +11,8 @@ from textual.style import Style
 from textual.widget import Widget
 
 from compass.base.text import one_line
-from compass.tui.tabs import TABS, Tab
-from compass.tui.widgets.literal import literal, spread
+from compass.tui.keys import TABS, Tab
+from compass.tui.widgets.text import literal, spread
 from compass.tui.words import FLAG
 
 if TYPE_CHECKING:

@@ -8,8 +8,7 @@ from textual.content import Content
 from textual.highlight import HighlightTheme, highlight
 
 from compass.base.text import printable
-from compass.tui.widgets.literal import literal
-from compass.tui.widgets.text_pane import Row
+from compass.tui.widgets.text import Row, literal
 
 # Lexing is the slow part of showing a command, and some input makes it far slower.
 MAX_HIGHLIGHTED_COMMAND = 2000

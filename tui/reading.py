@@ -1,8 +1,17 @@
-"""Reading in the background, one read at a time."""
+"""Reading in the background, and the failures that the dashboard reports and then goes on from."""
 
 from collections.abc import Awaitable, Callable
 
 from textual.dom import DOMNode
+
+from compass.base.errors import CompassError
+from compass.store.database import STORAGE_ERRORS
+
+REPORTED_ERRORS = (CompassError, *STORAGE_ERRORS)
+
+
+def unreadable(error: Exception) -> str:
+    return f"The history can't be read: {error}"
 
 
 class Refresher:

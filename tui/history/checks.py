@@ -1,4 +1,4 @@
-"""A list of checks. It keeps only their ids, and reads the rows that are on screen."""
+"""Past checks in a list. It keeps only their ids, and reads the rows that are on screen."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,10 +9,12 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.message import Message
 
-from compass.model.record import Record
-from compass.tui.errors import REPORTED_ERRORS
-from compass.tui.widgets.literal import literal
-from compass.tui.widgets.row_list import RowList, list_bindings
+from compass.model.reasons import standing, why
+from compass.model.record import Mark, Record
+from compass.tui.reading import REPORTED_ERRORS
+from compass.tui.widgets.panes import RowList, list_bindings
+from compass.tui.widgets.text import fitted, literal
+from compass.tui.words import project_name, resolution_word, standing_label, when, written
 
 CACHED_CHECKS = 300
 READ_AHEAD = 60
@@ -104,3 +106,44 @@ class CheckList(RowList):
             except REPORTED_ERRORS:  # the screen's next poll reports it
                 return None
         return self._cache[id]
+
+
+_MARKS: dict[Mark, tuple[str, str]] = {
+    "right": ("✓", "bold $text-success"),
+    "wrong": ("✗", "bold $text-error"),
+}
+WIDTH_FOR_PROJECT = 66
+WIDTH_FOR_REASON = 74
+
+
+def mark_label(mark: Mark) -> Content:
+    sign, style = _MARKS[mark]
+    return literal(f"{sign} {mark}", style)
+
+
+def column(text: str, width: int, style: str = "") -> Content:
+    return fitted(text, width, style).truncate(width, pad=True)
+
+
+def check_row(check: Record, width: int, now: float, *, names_agent: bool = False) -> Content:
+    verdict, stands = check.verdict, standing(check.verdict)
+    score = "" if verdict.score is None or stands == "unchecked" else f" {verdict.score:.2f}"
+    left = literal(f"{when(check.at, now)}  ", "$text-muted")
+    left += (standing_label(stands) + score).truncate(13, pad=True)
+    if names_agent:
+        left += column(check.agent, 8, "$text-muted") + " "
+    if width - 9 * names_agent >= WIDTH_FOR_PROJECT:
+        left += column(project_name(check.project), 10, "$text-muted") + " "
+    is_explained = width >= WIDTH_FOR_REASON and stands in ("hold", "skip")
+    return with_target(left, check, width, why(verdict) if is_explained else "")
+
+
+def with_target(left: Content, check: Record, width: int, note: str = "") -> Content:
+    """`left`, then what was written, then what became of it or else the note."""
+    answer = "undone" if check.undone else resolution_word(check)
+    right = literal(answer, "$text-accent") or literal(note, "$text-muted")
+    right = right.truncate(26, ellipsis=True)
+    if check.mark:
+        right += (" " if right else "") + mark_label(check.mark)
+    room = width - left.cell_length - right.cell_length - (2 if right else 0)
+    return left + column(written(check), room) + ("  " if right else "") + right
