@@ -136,7 +136,7 @@ def browsing(sandbox: Sandbox, rounds: int) -> None:
             "the next history page is on screen", [dashboard.press(END, n) for n in counts]
         )
         report_idle("idle CPU, on the history", dashboard)
-        report("opening tuning for the first time", f"{dashboard.press('t', 'Would hold'):.0f} ms")
+        report("opening tuning for the first time", f"{dashboard.press('g', 'Would hold'):.0f} ms")
         steps = [dashboard.press(LEFT, "would go ahead") for _ in range(min(rounds, 30))]
         report_times("a threshold's preview is on screen", steps)
         megabytes = dashboard.process.memory_info().rss / 1e6
@@ -165,7 +165,7 @@ def turns(rounds: int) -> None:
         with started(sandbox) as dashboard:
             dashboard.drawn("Latest")
             dashboard.rest(3)  # the inbox shows the same diff, and redraws it as it starts
-            first = dashboard.press("T", f"Change{rounds}x")
+            first = dashboard.press("t", f"Change{rounds}x")
             report("opening the turns for the first time", f"{first:.0f} ms")
             times = [dashboard.press("j", f"Change{n}x") for n in reversed(range(rounds))]
             report_times("a turn is on screen", times)

@@ -74,7 +74,7 @@ async def photograph_undo(context: Context) -> str:
     app = CompassApp(context.env, context.workspace.project, real_host())
     async with app.run_test(size=SIZE) as pilot:
         await until(lambda: app.feed.loaded and app.health)
-        await pilot.press("T")
+        await pilot.press("t")
         await until(lambda: "120.00" in app.export_screenshot())
         await pilot.press("u")
         await until(lambda: "restore" in app.export_screenshot())

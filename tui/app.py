@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
 
 from textual.app import App
 from textual.binding import Binding, BindingType
@@ -21,19 +21,23 @@ from compass.model.hold import Hold
 from compass.model.turn import Turn
 from compass.session.health import Health, HookStatus, assess
 from compass.store.history.facets import count_open_flags
+from compass.tui.drafts import Drafts
 from compass.tui.feed import SpoolFeed
 from compass.tui.help import Commands, help_page, status_page
 from compass.tui.host import Host
 from compass.tui.inbox.recheck import Rechecks
-from compass.tui.keys import TABS, KeyMap
+from compass.tui.keys import NO_KEY, TABS, KeyMap
 from compass.tui.reading import REPORTED_ERRORS, Refresher
 from compass.tui.screen import DashboardScreen
 from compass.tui.terminal import NearestOf256, TitledDriver, notify_desktop, use_full_colour_in_tmux
 from compass.tui.theming import ThemeShelf
+from compass.tui.widgets.dialogs import Confirm
 
 if TYPE_CHECKING:
     from compass.tui.history.screen import HistoryScreen
     from compass.tui.turns.screen import TurnsScreen
+
+Value = TypeVar("Value")
 
 HEALTH_SECONDS = 5
 NEWS_SECONDS = 0.2  # a busy agent rings more often than anyone can read
@@ -52,11 +56,10 @@ class CompassApp(App[str]):
     DEFAULT_MODE = "inbox"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("i", "switch_mode('inbox')", "Open the inbox", show=False, id="inbox"),
-        Binding("T", "switch_mode('turns')", "Open the turns", show=False, id="turns"),
+        Binding("t", "switch_mode('turns')", "Open the turns", show=False, id="turns"),
         Binding("h", "switch_mode('history')", "Open the history", show=False, id="history"),
-        Binding("t", "switch_mode('tuning')", "Open tuning", show=False, id="tuning"),
-        Binding("g", "switch_mode('guards')", "Open the guards", show=False, id="guards"),
         Binding("l", "switch_mode('rules')", "Open the rules", show=False, id="rules"),
+        Binding("g", "switch_mode('tuning')", "Open tuning", show=False, id="tuning"),
         Binding("]", "step_tab(1)", "Next screen", show=False, id="next_screen"),
         Binding("[", "step_tab(-1)", "Previous screen", show=False, id="previous_screen"),
         Binding("!", "status", "Show status and problems", show=False, id="status"),
@@ -86,6 +89,7 @@ class CompassApp(App[str]):
         self.keys = KeyMap(self, {})
         self.feed = SpoolFeed(lambda: self.context, self._spool_changed, self._hear_ring)
         self.rechecks = Rechecks()
+        self.drafts = Drafts(lambda: self.context)
         self.themes = ThemeShelf(self)
         self._desktop_problem = ""
         self._news = Refresher(self, self._take_news)
@@ -103,6 +107,9 @@ class CompassApp(App[str]):
         is_limited = self.console.color_system == "256" and not self.is_headless
         return [*filters, _NEAREST_OF_256] if is_limited else filters
 
+    def get_key_display(self, binding: Binding) -> str:
+        return "" if binding.key.startswith(NO_KEY) else super().get_key_display(binding)
+
     def on_mount(self) -> None:
         self._apply_settings()
         self.run_worker(self.feed.follow())
@@ -110,6 +117,21 @@ class CompassApp(App[str]):
 
     def tell(self, text: str, severity: SeverityLevel = "information") -> None:
         self.notify(printable(text), severity=severity, markup=False)
+
+    async def attempt(self, job: Callable[[], Value]) -> Value | None:
+        """Do it off the event loop. If it fails, say why and give None."""
+        try:
+            return await asyncio.to_thread(job)
+        except REPORTED_ERRORS as error:
+            self.tell(str(error), "error")
+            return None
+
+    async def install_hooks(self, question: str) -> None:
+        """Run it in a worker, since it waits for the answer."""
+        if await self.push_screen_wait(Confirm(question, "Install")):
+            if done := await self.attempt(lambda: self.host.install_hooks(self.context)):
+                self.tell(done)
+            await self.check_health()
 
     def agent_title(self, name: str) -> str:
         return self.host.agents.get(name, name)

@@ -31,7 +31,11 @@ class Tab:
         return screen
 
 
-TABS = (Tab("inbox"), Tab("turns"), Tab("history"), Tab("tuning"), Tab("guards"), Tab("rules"))
+TABS = (Tab("inbox"), Tab("turns"), Tab("history"), Tab("rules"), Tab("tuning"))
+
+NO_KEY = "none_for_"  # starts a key that no keyboard has, so that a click can still press it
+# A key that answers a hold, or that leads out of trouble, is never taken for another action.
+_FIXED = {"proceed", "clarify", "cancel", "quit", "help", "commands"}
 
 
 _NAMED_KEYS = {key.value for key in Keys}
@@ -58,7 +62,8 @@ class KeyMap:
     def display(self, binding_id: str, node: DOMNode | None = None) -> str:
         """The main key of one of the node's actions, or else of the app's."""
         bindings = self.bindings_of(node or self._app)
-        return self.display_all(next(b for b in bindings if b.id == binding_id)).split()[0]
+        keys = self.display_all(next(b for b in bindings if b.id == binding_id))
+        return keys.partition(" ")[0]
 
     def display_all(self, binding: Binding) -> str:
         if binding.key_display:
@@ -82,6 +87,7 @@ class KeyMap:
             action, other = clash
             self._refuse(action, f'"{wanted[action]}" is already the key for {other}.')
             del self.remapped[action]
+        self.remapped |= _displaced(self.remapped, scopes)
 
     def _refuse(self, action: str, cause: str) -> None:
         self.problems.append(f"dashboard.keys.{action}: {cause}")
@@ -124,11 +130,29 @@ def _is_key(key: str) -> bool:
 def _clashes(keymap: dict[str, str], scopes: list[dict[str, str]]) -> Iterator[tuple[str, str]]:
     for scope in scopes:
         keys = {action: _comparable(keymap.get(action, key)) for action, key in scope.items()}
+        firm = [name for name in keys if name in keymap or _is_fixed(name)]
         for action in sorted(keymap.keys() & keys.keys()):
-            for other in keys:
+            for other in firm:
                 if other != action and keys[action] & keys[other]:
                     yield action, other
 
 
+def _is_fixed(action: str) -> bool:
+    return action in _FIXED or not action.isidentifier()
+
+
+def _displaced(keymap: dict[str, str], scopes: list[dict[str, str]]) -> dict[str, str]:
+    """The keys left to the actions that lose one of theirs to the user's own choice."""
+    left: dict[str, str] = {}
+    for scope in scopes:
+        taken = _comparable(",".join(keymap[action] for action in scope.keys() & keymap.keys()))
+        for action in scope.keys() - keymap.keys():
+            keys = left.get(action, scope[action]).split(",")
+            free = [key for key in keys if not _comparable(key) & taken]
+            if free != keys:
+                left[action] = ",".join(free) or NO_KEY + action
+    return left
+
+
 def _comparable(keys: str) -> set[str]:
-    return {key_to_character(key) or key for key in map(str.strip, keys.split(","))}
+    return {key_to_character(key) or key for key in map(str.strip, keys.split(",")) if key}

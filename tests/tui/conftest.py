@@ -91,6 +91,19 @@ def dashboard(make_app):
     return run
 
 
+@pytest.fixture
+def all_history(dashboard):
+    """Like `dashboard`, with every check of every project listed."""
+
+    @asynccontextmanager
+    async def run(**options):
+        async with dashboard("history", **options) as pilot:
+            await pilot.press("escape")
+            yield pilot
+
+    return run
+
+
 @pytest.fixture(params=[(60, 20), (80, 30), (120, 36)], ids=lambda size: str(size[0]))
 def snapshot_of(request, make_app, snap_compare):
     """`assert snapshot_of("history", prepare)` compares it at 60, 80 and 120 columns."""

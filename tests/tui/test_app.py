@@ -18,8 +18,8 @@ by_key_and_mouse = pytest.mark.parametrize("mouse", [False, True], ids=["key", "
 async def test_screens_open_by_key_and_by_mouse(dashboard):
     async with dashboard(size=(60, 20)) as pilot:
         app = pilot.app
-        names = ["turns", "history", "tuning", "guards", "rules", "inbox"]
-        for key, name in zip("Thtgli[]", [*names, "rules", "inbox"], strict=True):
+        names = ["turns", "history", "rules", "tuning", "inbox"]
+        for key, name in zip("thlgi[]", [*names, "tuning", "inbox"], strict=True):
             await pilot.press(key)
             await until(pilot, lambda name=name: app.current_mode == name, name)
         for name in names:
@@ -164,6 +164,21 @@ async def test_a_key_that_cannot_be_used_is_reported(dashboard, sandbox, context
         await sees(pilot, message)
         await sees(pilot, "p Proceed")
         await sees(pilot, "w Clarify")
+
+
+async def test_a_users_key_wins_over_another_actions_default(dashboard, sandbox, context, clock):
+    sandbox.configure('dashboard.keys = { proceed = "t", mark_right = "%" }')
+    context.storage.spool.add(held_item())
+    async with dashboard(size=(120, 30)) as pilot:
+        await sees(pilot, "t Proceed")
+        assert not pilot.app.problems
+        await pilot.press("h")
+        await click_text(pilot, " Stats")
+        await sees(pilot, "Statistics ·")
+        await pilot.press("escape", "i")
+        clock.advance(1)
+        await pilot.press("t")
+        await until(pilot, lambda: context.storage.spool.get("item-1").resolution == "proceed")
 
 
 def test_no_screen_takes_an_app_wide_key():

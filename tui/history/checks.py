@@ -13,7 +13,7 @@ from compass.model.reasons import standing, why
 from compass.model.record import Mark, Record
 from compass.tui.reading import REPORTED_ERRORS
 from compass.tui.widgets.panes import RowList, list_bindings
-from compass.tui.widgets.text import fitted, literal
+from compass.tui.widgets.text import column, literal
 from compass.tui.words import project_name, resolution_word, standing_label, when, written
 
 CACHED_CHECKS = 300
@@ -119,10 +119,6 @@ WIDTH_FOR_REASON = 74
 def mark_label(mark: Mark) -> Content:
     sign, style = _MARKS[mark]
     return literal(f"{sign} {mark}", style)
-
-
-def column(text: str, width: int, style: str = "") -> Content:
-    return fitted(text, width, style).truncate(width, pad=True)
 
 
 def check_row(check: Record, width: int, now: float, *, names_agent: bool = False) -> Content:

@@ -46,7 +46,7 @@ LISTED_PATHS = 8
 CHECK_BINDINGS: list[BindingType] = [
     Binding("r", "mark('right')", "Right", tooltip="Mark the verdict right", id="mark_right"),
     Binding("w", "mark('wrong')", "Wrong", tooltip="Mark the verdict wrong", id="mark_wrong"),
-    Binding("u", "turn", "Turn", tooltip="Open its turn, to see or undo it", id="check_turn"),
+    Binding("o", "turn", "Turn", tooltip="Open its turn, to see or undo it", id="check_turn"),
 ]
 
 

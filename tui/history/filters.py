@@ -23,6 +23,7 @@ from compass.tui.widgets.text import fitted, literal
 from compass.tui.words import RESOLUTIONS, project_name, when
 
 MOST_COUNTED = 10_000
+_IN_DOUBT = "holds and flags"
 # Each as an outcome, and whether it is flagged. An objection behind the agent is a flagged hold.
 _STANDINGS: dict[Standing, tuple[Outcome | None, bool]] = {
     "hold": ("hold", False),
@@ -65,6 +66,8 @@ class Choices:
 
     def _outcome(self) -> Iterator[Choice[Filter]]:
         any_outcome, counts = without(self.current, "outcome"), self._standing_counts()
+        in_doubt = f"{counts['hold'] + counts['flag']:,}"
+        yield Choice(_IN_DOUBT, replace(any_outcome, in_doubt=True), in_doubt)
         for name, (outcome, flagged) in _STANDINGS.items():
             wanted = replace(any_outcome, outcome=outcome, flagged=flagged)
             yield Choice(name, wanted, f"{counts[name]:,}")
@@ -92,7 +95,8 @@ class Choices:
     def _reason(self) -> Iterator[Choice[Filter]]:
         counts = Statistics(self.database).reasons(self.current.source, self.current.project)
         for reason, count in counts.items():
-            yield Choice(reason_words(reason), replace(self.current, reason=reason), f"{count:,}")
+            wanted = replace(self.current, reason=reason, in_doubt=False)
+            yield Choice(reason_words(reason), wanted, f"{count:,}")
 
     def _time(self) -> Iterator[Choice[Filter]]:
         today, any_time = date.fromtimestamp(self.now), without(self.current, "time")
@@ -117,6 +121,8 @@ def without(filter: Filter, name: str) -> Filter:
     fields = _FIELDS.get(name, (name,))
     if name == "outcome" and filter.reason == UNCHECKED:
         fields += ("reason",)
+    if name == "outcome":
+        filter = replace(filter, in_doubt=False)
     return replace(filter, **dict.fromkeys(fields))  # type: ignore[arg-type]
 
 
@@ -127,7 +133,7 @@ def on_day(filter: Filter, day: date) -> Filter:
 def set_values(filter: Filter) -> dict[str, str]:
     """Each filter's value in a few words, or else nothing."""
     answer = f"marked {filter.mark}" if filter.mark else RESOLUTIONS.get(filter.resolution or "")
-    outcome = "flag" if filter.flagged else filter.outcome or ""
+    outcome = "flag" if filter.flagged else filter.outcome or _IN_DOUBT * filter.in_doubt
     is_unchecked = filter.reason == UNCHECKED
     return {
         "project": project_name(filter.project or ""),

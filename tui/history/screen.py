@@ -34,6 +34,7 @@ from compass.tui.history.exporting import FORMATS, ExportDialog, write_export
 from compass.tui.history.filters import Choices, FilterBar, on_day, set_values, without
 from compass.tui.history.statistics import Days, StatisticsPage, Summary
 from compass.tui.reading import REPORTED_ERRORS, unreadable
+from compass.tui.rules.adding import RuleSeed, add_rule
 from compass.tui.screen import DashboardScreen
 from compass.tui.widgets.dialogs import Choice, Picker
 from compass.tui.widgets.text import literal
@@ -43,12 +44,12 @@ TYPING_SECONDS = 0.15
 SETTLING_SECONDS = 0.5  # a mark this soon after an arrival was meant for the check before it
 
 _FILTER_KEYS = {
-    "project": "p",
+    "project": "number_sign",
     "session": "s",
-    "outcome": "o",
-    "reason": "n",
-    "time": "d",
-    "answer": "a",
+    "outcome": "ctrl+o",
+    "reason": "ctrl+n",
+    "time": "ctrl+d",
+    "answer": "ctrl+a",
     "agent": "at",
 }
 
@@ -57,8 +58,8 @@ class HistoryScreen(DashboardScreen):
     CSS_PATH = "screen.tcss"
     AUTO_FOCUS = "CheckList"
     HELP = """
-The list follows new checks until you move in it. From then on it counts them, and Home follows \
-them again.
+It opens on this project's holds and flags. The list follows new checks until you move in it. \
+From then on it counts them, and Home follows them again.
 
 A search finds the checks that have a word starting with each of yours, in the target, the names \
 of the files, the command, the request or the rationale.
@@ -72,21 +73,35 @@ calibrate --from-history learns from marks. The same mark again takes it off.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
         *CHECK_BINDINGS,
+        Binding(
+            "full_stop", "show_all", "All", tooltip="All checks, or holds and flags", id="show_all"
+        ),
+        Binding("plus", "add_rule", "Make it a rule", show=False, id="add_rule"),
         Binding("slash", "search", "Search", id="history_search"),
         Binding("f", "choose_filter", "Filter", tooltip="Choose a filter", id="history_filter"),
-        Binding("e", "export", "Export", tooltip="Export these checks", id="history_export"),
-        Binding("S", "statistics", "Stats", tooltip="Show statistics", id="history_statistics"),
+        Binding("ctrl+e", "export", "Export", tooltip="Export these checks", id="history_export"),
+        Binding(
+            "percent_sign",
+            "statistics",
+            "Stats",
+            tooltip="Show statistics",
+            id="history_statistics",
+        ),
         *(
             Binding(key, f"filter('{name}')", f"Filter by {name}", show=False, id=f"history_{name}")
             for name, key in _FILTER_KEYS.items()
         ),
         Binding("v", "switch_source", "Live or replayed checks", show=False, id="history_source"),
-        Binding("escape", "clear", "Clear search and filters", show=False, id="history_clear"),
+        Binding(
+            "escape", "clear", "Clear the search, then the filters", show=False, id="history_clear"
+        ),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self.filter = Filter()
+        self.filter = self._home = Filter(
+            project=self.dashboard.context.workspace.project, in_doubt=True
+        )
         self.checks = CheckList(lambda id: self._history.get(id), self._row)
         self._search = Input(placeholder="/ search", compact=True, select_on_focus=False)
         self._detail = CheckPane(id="detail", classes="panel")
@@ -167,6 +182,9 @@ calibrate --from-history learns from marks. The same mark again takes it off.
         else:
             self._apply(Filter(self.filter.source))
 
+    def action_show_all(self) -> None:
+        self._apply(replace(without(self.filter, "outcome"), in_doubt=not self.filter.in_doubt))
+
     def action_switch_source(self) -> None:
         source: Source = "replay" if self.filter.source == "live" else "live"
         self._apply(replace(self.filter, source=source))
@@ -213,6 +231,11 @@ calibrate --from-history learns from marks. The same mark again takes it off.
         if check := self.checks.selected:
             self._following = False
             self.app.call_later(open_turn_of, self.dashboard, check)
+
+    def action_add_rule(self) -> None:
+        if check := self.checks.selected:
+            self._following = False
+            self.run_worker(add_rule(self.dashboard, RuleSeed.of_check(check)))
 
     def action_statistics(self) -> None:
         source = "Statistics" if self.filter.source == "live" else "Statistics of replays"
@@ -299,8 +322,13 @@ calibrate --from-history learns from marks. The same mark again takes it off.
 
     def _why_empty(self) -> str:
         key = partial(self.dashboard.keys.display, node=self)
-        if self.filter != Filter(self.filter.source):
+        if self.filter == self._home:
+            hint = f"{key('show_all')} shows every check."
+            return f"Nothing was held or flagged in this project.\n{hint}"
+        if replace(self.filter, project=None) != Filter(self.filter.source):
             hint = f"{key('history_clear')} clears the search, then the filters."
+            if self.filter.in_doubt:
+                hint = f"{key('show_all')} looks beyond holds and flags.\n{hint}"
             if self.filter.search:
                 turns = self.dashboard.keys.display("turns")
                 hint += f"\nThe search in Turns ({turns}) also finds what a script changed."

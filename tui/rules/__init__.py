@@ -1,1 +1,1 @@
-"""Remembered answers, limits and instruction files."""
+"""Remembered answers, guards, limits and instruction files."""

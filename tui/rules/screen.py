@@ -1,4 +1,4 @@
-"""Rules: the answers that a project remembers, and the limits and files in force in it."""
+"""Rules: all that a project's calls are held to, in one list."""
 
 import asyncio
 from collections.abc import Iterator, Sequence
@@ -9,205 +9,314 @@ from typing import ClassVar
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import Container, Vertical
 from textual.content import Content
 
 from compass.base.text import one_line
+from compass.config.schema import Strictness
 from compass.context import Context
+from compass.guards.audit import audit_guard, audit_scene
+from compass.guards.definition.levels import LEVELS
+from compass.guards.definition.loading import rulebook
+from compass.guards.state.reset import reset_guard
+from compass.guards.state.store import store_of
+from compass.guards.status import GuardStatus, how_to_begin, statuses
 from compass.holds import lasting
 from compass.holds.in_force import LimitInForce, limits_in_project
 from compass.model.conversation import Instructions
 from compass.model.remembered import RememberedAnswer
-from compass.model.workspace import Workspace
 from compass.store.history.statistics import Statistics
 from compass.store.history.table import History
-from compass.tui.reading import REPORTED_ERRORS, Refresher, unreadable
+from compass.tui.reading import REPORTED_ERRORS, Refresher
+from compass.tui.rules import guard
+from compass.tui.rules.adding import RuleSeed, add_rule
 from compass.tui.screen import DashboardScreen
+from compass.tui.widgets.bars import Action, Buttons
 from compass.tui.widgets.dialogs import Choice, Confirm, Picker
-from compass.tui.widgets.panes import RowList, TextPane, list_bindings
-from compass.tui.widgets.text import BLANK, Row, hanging, literal, paragraph, spread
+from compass.tui.widgets.panes import ItemList, Page, list_bindings
+from compass.tui.widgets.text import BLANK, Row, literal, paragraph, spread
 from compass.tui.words import project_name, when
 
-_ANSWER_STYLES = {"always": "bold $text-success", "never": "bold $text-error"}
+_KINDS = {  # each one's style, and what it means
+    "never": ("$text-error", "Such a call is refused without asking."),
+    "ask": ("$text-warning", "Such a call is always held for you."),
+    "always": ("$text-success", "Such a call goes ahead without asking."),
+    "note": ("$text-primary", "The judge is shown it, and the agent is told as a session starts."),
+    "guard": ("$text-accent", ""),
+    "limit": ("$text-warning", "A write that breaks it is held."),
+    "file": ("$text-muted", "The agent loads it, and the judge is shown it."),
+    "off": ("$text-error", ""),
+}
 
 
 @dataclass(frozen=True, slots=True)
-class ProjectRules:
-    answers: Sequence[RememberedAnswer] = ()
-    limits: Sequence[LimitInForce] = ()
-    files: Sequence[Instructions] = ()
-    problem: str = ""
+class Rule:
+    kind: str
+    text: str
+    note: str = ""
+    answer: RememberedAnswer | None = None
+    guard: GuardStatus | None = None
 
 
-class AnswerList(RowList):
-    BINDINGS: ClassVar[list[BindingType]] = list_bindings("answer", "answer")
-
-    def __init__(self, screen: DashboardScreen) -> None:
-        super().__init__(id="answers", classes="panel")
-        self.answers: Sequence[RememberedAnswer] = ()
-        self._clock = screen.dashboard.clock
-
-    @property
-    def count(self) -> int:
-        return len(self.answers)
-
-    @property
-    def selected(self) -> RememberedAnswer | None:
-        return self.answers[self.cursor] if self.answers else None
-
-    def row(self, index: int, width: int) -> Content:
-        answer = self.answers[index]
-        left = literal(f"{answer.answer:7}", _ANSWER_STYLES[answer.answer])
-        day = literal(when(answer.at, self._clock()), "$text-muted")
-        return spread(left + literal(one_line(answer.words)), day, width)
+class RuleList(ItemList[Rule]):
+    BINDINGS: ClassVar[list[BindingType]] = list_bindings("answer", "rule")
 
 
 class RulesScreen(DashboardScreen):
     CSS_PATH = "screen.tcss"
-    AUTO_FOCUS = "AnswerList"
+    AUTO_FOCUS = "RuleList"
     HELP = """
-Always and never are answers that outlast a hold. Give them in the inbox. They hold for the \
-project and its worktrees, and only you can add or forget one.
+Never, ask, always and notes hold for the project and its worktrees. Only you can add or forget one.
+
+A guard is a workflow rule from your settings. At warn the agent is told, at ask the call arrives \
+in the inbox, and at block it is refused. What a guard needs is shown for one session at a time. \
+compass guards shows how to set one up.
 
 A limit is something that you said not to do, in an open session or in a file that the agent \
 loads. To change a file's limit, edit the file.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("x,delete", "forget", "Forget", tooltip="Forget the answer", id="rules_forget"),
-        Binding("p", "project", "Project", tooltip="Show another project", id="rules_project"),
+        Binding("plus", "add_rule", "Add a rule", show=False, id="add_rule"),
+        Binding(
+            "d,delete",
+            "forget",
+            "Forget the rule, or reset the guard",
+            show=False,
+            id="rules_forget",
+        ),
+        *(
+            Binding(
+                str(n), f"level('{level}')", f"Set the guard to {level}", False, id=f"guard_{level}"
+            )
+            for n, level in enumerate(LEVELS, 1)
+        ),
+        Binding("enter", "run_checks", "Run the guard's checks", show=False, id="guard_run"),
+        Binding("s", "next_session", "Session", tooltip="Show another session", id="guard_session"),
+        Binding("ctrl+s", "install", "Register the missing hooks", show=False, id="guard_fix"),
+        Binding(
+            "number_sign", "project", "Project", tooltip="Show another project", id="rules_project"
+        ),
         Binding("space", "page(1)", "Scroll down", show=False, id="rules_scroll_down"),
         Binding("b", "page(-1)", "Scroll up", show=False, id="rules_scroll_up"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self._list = AnswerList(self)
-        self._pane = TextPane(id="in-force", classes="panel")
+        self._list = RuleList("rules", lambda rule: f"{rule.kind} {rule.text}", _row)
+        self._page = Page(classes="panel")
+        self._buttons = Buttons()
         self._project = self.dashboard.context.workspace.project
         self._refresher = Refresher(self, self._read)
-        self._rules: ProjectRules | None = None
-        self._seen: object = None
         self._files: Sequence[Instructions] | None = None  # finding them lists the whole project
+        self._limits: tuple[object, Sequence[LimitInForce]] = (None, ())
+        self._sessions: list[str] = []  # those that the guards have seen, latest first
+        self._chosen_session = ""  # without one, the latest is followed
+        self._auditing: set[str] = set()
 
     def compose_body(self) -> ComposeResult:
-        yield self._list
-        yield self._pane
+        yield Container(self._list, Vertical(self._page, self._buttons), id="panes")
 
     def tick(self) -> None:
         self._refresher.request()
 
+    def settings_changed(self) -> None:
+        self.tick()
+
     def on_screen_resume(self) -> None:
-        self._files = self._seen = None
+        self._files = None
 
     def on_row_list_moved(self) -> None:
-        self._show_pane()
+        self._show_selected(from_top=True)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "forget" or bool(self._list.answers)
+        rule = self._list.selected
+        if action == "forget":
+            return bool(rule and (rule.answer or rule.guard))
+        if action in ("level", "run_checks"):
+            return self._guard is not None
+        if action == "next_session":
+            return self._guard is not None and len(self._sessions) > 1
+        return action != "install" or bool(self._hook_problem(self._compass))
 
     def action_page(self, direction: int) -> None:
-        self._pane.turn_page(direction)
+        self._page.turn_page(direction)
+
+    @work
+    async def action_add_rule(self) -> None:
+        await add_rule(self.dashboard, RuleSeed(self._project))
 
     @work
     async def action_forget(self) -> None:
-        app, answer = self.dashboard, self._list.answers[self._list.cursor]
-        context = app.context_in(self._project)
-        question = f"Forget this answer?\n\n{answer.answer.capitalize()} {answer.words}."
-        if await app.push_screen_wait(Confirm(question, "Forget")):
-            try:
-                await asyncio.to_thread(lasting.forget, context, answer.id)
-            except REPORTED_ERRORS as error:
-                app.tell(str(error), "error")
+        app, rule, context = self.dashboard, self._list.selected, self._compass
+        if rule and rule.answer:
+            question = f"Forget this rule?\n\n{rule.kind.capitalize()}: {rule.text}"
+            if await app.push_screen_wait(Confirm(question, "Forget")):
+                await app.attempt(partial(lasting.forget, context, rule.answer.id))
+        elif rule and rule.guard:
+            question = f"Make {rule.text} forget what it has seen in this project's sessions?"
+            if await app.push_screen_wait(Confirm(question, "Reset")):
+                await app.attempt(
+                    partial(reset_guard, rule.guard.guard, store_of(context), self._sessions)
+                )
+        self.tick()
+
+    def action_level(self, level: Strictness) -> None:
+        if status := self._guard:
+            guard.save_level(self.dashboard, self._project, status, level)
             self.tick()
+
+    @work
+    async def action_run_checks(self) -> None:
+        status, context = self._guard, self._compass
+        if status is None or status.guard.id in self._auditing:
+            return
+        if not rulebook(context.config).checks_of(status.guard):
+            self.dashboard.tell(f"{status.guard.id} has no checks to run.", "warning")
+            return
+        self._auditing.add(status.guard.id)
+        self._show_selected(from_top=True)
+        await self.dashboard.attempt(lambda: audit_guard(status.guard, audit_scene(context)))
+        self._auditing.discard(status.guard.id)
+        self.tick()
+
+    def action_next_session(self) -> None:
+        sessions = sorted(self._sessions)
+        session = sessions[(sessions.index(self._session) + 1) % len(sessions)]
+        self._chosen_session = "" if session == self._sessions[0] else session
+        self.tick()
+
+    def action_install(self) -> None:
+        app = self.dashboard
+        problem = app.hooks.problem if app.hooks else ""
+        question = f"{problem} Register the hooks in Claude Code's settings now?"
+        self.run_worker(app.install_hooks(question.strip()))
 
     @work
     async def action_project(self) -> None:
         app = self.dashboard
-        try:
-            known = Statistics(app.context.storage.database).projects("live")
-        except REPORTED_ERRORS as error:
-            app.tell(unreadable(error), "error")
-            return
-        projects = dict.fromkeys([app.context.workspace.project, *known])
+        known = await app.attempt(lambda: Statistics(app.context.storage.database).projects("live"))
+        projects = dict.fromkeys([app.context.workspace.project, *(known or ())])
         choices = [Choice(project, project) for project in projects]
         if project := await app.push_screen_wait(Picker("Project", choices, self._project)):
-            self._project, self._files, self._seen = project, None, None
+            self._project, self._files = project, None
             self.tick()
 
-    async def _read(self) -> None:
-        project = self._project
-        context = self.dashboard.context_in(project)
-        try:
-            rules = await asyncio.to_thread(self._rules_in, context)
-        except REPORTED_ERRORS as error:
-            rules, self._seen = ProjectRules(problem=f"The rules can't be read: {error}"), None
-        if project != self._project:
-            self._files = self._seen = None
-        elif rules is not self._rules:
-            self._rules = rules
-            self._show(rules, context.workspace)
+    @property
+    def _compass(self) -> Context:
+        return self.dashboard.context_in(self._project)
 
-    def _rules_in(self, context: Context) -> ProjectRules:
-        answers = lasting.remembered_answers(context)[::-1]
-        state = answers, History(context.storage.database).revision()
-        if self._rules and state == self._seen:
-            return self._rules
+    @property
+    def _guard(self) -> GuardStatus | None:
+        return self._list.selected.guard if self._list.selected else None
+
+    @property
+    def _session(self) -> str:
+        if self._chosen_session in self._sessions:
+            return self._chosen_session
+        return next(iter(self._sessions), "")
+
+    async def _read(self) -> None:
+        project, context, rules = self._project, self._compass, []
+        for read in (self._answers, self._guards, self._stated):
+            try:
+                rules += await asyncio.to_thread(list, read(context))
+            except REPORTED_ERRORS as error:
+                rules.append(Rule("off", f"The rules can't be read: {error}"))
+        if project != self._project:
+            self._files = None
+        elif self.is_attached and self.app.is_running:
+            self._show(rules)
+
+    def _answers(self, context: Context) -> Iterator[Rule]:
+        for answer in reversed(lasting.remembered_answers(context)):
+            day = when(answer.at, self.dashboard.clock())
+            yield Rule(answer.answer, one_line(answer.words), day, answer)
+
+    def _guards(self, context: Context) -> Iterator[Rule]:
+        self._sessions = store_of(context).sessions()
+        for fault in filter(None, [self._hook_problem(context), *guard.faults(context)]):
+            yield Rule("off", fault)
+        for status in statuses(context, self._session):
+            yield Rule("guard", status.guard.id, guard=status)
+
+    def _stated(self, context: Context) -> Iterator[Rule]:
         if (files := self._files) is None:
             files = self._files = self.dashboard.host.instructions(context)
-        self._seen = state
-        return ProjectRules(answers, limits_in_project(context, files), files)
+        state = files, History(context.storage.database).revision()
+        if state != self._limits[0]:
+            self._limits = state, limits_in_project(context, files)
+        shorten = context.workspace.shorten
+        for limit in self._limits[1]:
+            session = f", session {limit.session_id[:8]}" if limit.session_id else ""
+            source = shorten(limit.source) if limit.source else "you said"
+            yield Rule("limit", f"“{one_line(limit.text)}”", source + session)
+        for file in files:
+            yield Rule("file", one_line(shorten(file.source)), file.problem)
 
-    def _show(self, rules: ProjectRules, workspace: Workspace) -> None:
-        listing = self._list
-        listing.answers = rules.answers
-        listing.when_empty = rules.problem or "None. Answer a hold with always or never to add one."
-        listing.border_title = literal(f"Remembered answers · {project_name(workspace.project)}")
-        listing.set_class(not rules.answers, "-empty").rows_changed()
-        listing.place_cursor(listing.cursor)
-        self._pane.border_title = "In force"
-        self._show_pane()
+    def _hook_problem(self, context: Context) -> str:
+        hooks = self.dashboard.hooks
+        if hooks is None or hooks.disabled or not rulebook(context.config).guards:
+            return ""
+        if not hooks.registered:
+            return "No guard runs until the hooks are installed."
+        return "Some guards need hooks that are not registered." if hooks.problem else ""
+
+    def _show(self, rules: list[Rule]) -> None:
+        key = self.dashboard.keys.display("add_rule", self)
+        self._list.when_empty = (
+            f"No rules yet. {key} adds one, as does answering a hold with always or never. "
+            f"Limits and files such as CLAUDE.md are listed here too.\n\n{how_to_begin()}"
+        )
+        self._list.border_title = literal(f"Rules · {project_name(self._project)}")
+        if rules != self._list.values:
+            self._list.show(rules)
+        self.set_class(not rules, "-empty")
+        self._show_selected(from_top=False)
+
+    def _show_selected(self, *, from_top: bool) -> None:
+        rule, page = self._list.selected, self._page
+        if rule and rule.guard:
+            layout = partial(
+                guard.guard_rows, rule.guard, self._compass.workspace, self.dashboard.clock()
+            )
+            page.border_title = literal(rule.text + " (running…)" * (rule.text in self._auditing))
+            page.border_subtitle = literal(self._session and f"session {self._session[:8]}")
+        else:
+            layout = partial(_in_full, rule)
+            page.border_title = page.border_subtitle = Content()
+        page.show(layout, from_top=from_top)
+        self._buttons.show(list(self._actions(rule)))
         self.refresh_bindings()
 
-    def _show_pane(self) -> None:
-        if self._rules:
-            workspace = self.dashboard.context_in(self._project).workspace
-            layout = partial(_in_force, self._rules, self._list.selected, workspace)
-            self._pane.show(layout, from_top=False)
+    def _actions(self, rule: Rule | None) -> Iterator[Action]:
+        if rule and rule.guard:
+            for level in LEVELS:
+                yield Action(f"guard_{level}", level, is_chosen=level == rule.guard.setting.level)
+            if rulebook(self._compass.config).checks_of(rule.guard.guard):
+                yield Action("guard_run", "Run")
+        if rule and (rule.answer or rule.guard):
+            yield Action("rules_forget", "Forget" if rule.answer else "Reset", "error")
+        if rule and rule.text == self._hook_problem(self._compass):
+            yield Action("guard_fix", "Install", "warning")
+        yield Action("add_rule", "Add", "success")
 
 
-def _in_full(answer: RememberedAnswer, width: int) -> Iterator[Row]:
+def _row(rule: Rule, width: int) -> Content:
+    kind = literal(f"{rule.kind:7}", f"bold {_KINDS[rule.kind][0]}")
+    if rule.guard:
+        return kind + guard.guard_line(rule.guard)
+    note = literal(one_line(rule.note), "$text-muted").truncate(width // 3, ellipsis=True)
+    return spread(kind + literal(rule.text), note, width)
+
+
+def _in_full(rule: Rule | None, width: int) -> Iterator[Row]:
     """The list may cut it, and its last words often narrow it."""
-    word = literal(answer.answer.capitalize(), _ANSWER_STYLES[answer.answer])
-    yield from paragraph(word + literal(f" {one_line(answer.words)}."), width)
-    yield BLANK
-
-
-def _in_force(
-    rules: ProjectRules, selected: RememberedAnswer | None, workspace: Workspace, width: int
-) -> Iterator[Row]:
-    if rules.problem:
+    if rule is None:
         return
-    if selected:
-        yield from _in_full(selected, width)
-    limits = [_limit(limit, workspace) for limit in rules.limits]
-    yield from _section("Limits", limits, "None in an open session or an instruction file.", width)
+    style, meaning = _KINDS[rule.kind]
+    yield from paragraph(
+        literal(f"{rule.kind.capitalize()}: ", f"bold {style}") + literal(rule.text), width
+    )
     yield BLANK
-    files = [
-        literal(one_line(workspace.shorten(file.source)))
-        + literal(file.problem and f"  {file.problem}", "$text-warning")
-        for file in rules.files
-    ]
-    yield from _section("Instruction files", files, "None, such as CLAUDE.md or AGENTS.md.", width)
-
-
-def _limit(limit: LimitInForce, workspace: Workspace) -> Content:
-    source = workspace.shorten(limit.source) if limit.source else "you said"
-    session = f", session {limit.session_id[:8]}" if limit.session_id else ""
-    return literal(f"“{one_line(limit.text)}”") + literal(f"  {source}{session}", "$text-muted")
-
-
-def _section(title: str, entries: list[Content], when_empty: str, width: int) -> Iterator[Row]:
-    yield Row(literal(title, "bold"))
-    for entry in entries:
-        yield from hanging(literal("• ", "$text-muted"), entry, width)
-    if not entries:
-        yield from paragraph(literal(when_empty, "$text-muted"), width)
+    for text in filter(None, [meaning, "" if rule.answer else rule.note]):
+        yield from paragraph(literal(text, "$text-muted"), width)

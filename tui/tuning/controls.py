@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import ClassVar
+from typing import ClassVar, get_args
 
 from textual import events
 from textual.binding import Binding, BindingType
@@ -14,6 +14,7 @@ from textual.widget import Widget
 
 from compass.config.edit import Scope, SettingChange, save_setting, undo
 from compass.config.environment import claude_folder, claude_settings_files
+from compass.config.schema import Backend
 from compass.context import Context
 from compass.store.history.steps import STEPS
 from compass.tui.widgets.text import literal
@@ -90,7 +91,7 @@ CONFIDENCE = Threshold(
 )
 SPREAD = Threshold(
     "stddev_threshold",
-    "or stddev above",
+    "or spread above",
     "How far samples may disagree. Raise it for fewer holds.",
     last_step=STEPS // 2,  # scores between 0 and 1 can't spread further
     holds_below=False,
@@ -119,15 +120,20 @@ STRICTNESS = OneOf(
         "block": ("block", "A hold waits for the dashboard, or else is denied."),
     },
 )
+_BACKENDS = {
+    "auto": "A model if one can be reached, and otherwise local.",
+    "local": "No model judges: nothing leaves this machine.",
+    "anthropic": "A model judges, paid by your Anthropic API key.",
+    "claude": "A model judges, paid by your Claude Code login.",
+    "codex": "A model judges, paid by your Codex login.",
+    "copilot": "A model judges. Each sample may cost a Copilot premium request.",
+    "openai": "A model judges, at the OpenAI-compatible endpoint in your settings.",
+}
+_BACKEND_NAMES = sorted(get_args(Backend), key=lambda name: name not in ("auto", "local"))
 BACKEND = OneOf(
     "evaluator.backend",
     "Backend",
-    {
-        "auto": ("auto", "The first of anthropic, claude and local that can run."),
-        "local": ("local", "No model judges: nothing leaves this machine."),
-        "claude": ("claude", "A model judges, paid by your Claude Code login."),
-        "anthropic": ("anthropic", "A model judges, paid by your API key."),
-    },
+    {name: (name, _BACKENDS.get(name, "A model judges.")) for name in _BACKEND_NAMES},
 )
 ERROR_POLICY = OneOf(
     "error_policy",
@@ -175,8 +181,8 @@ WORD_WIDTH = 9
 class Stepper(Widget, can_focus=True):
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left,minus", "step(-1)", "Less", tooltip="Lower, or the one before", id="less"),
-        Binding("right,plus", "step(1)", "More", tooltip="Higher, or the next one", id="more"),
+        Binding("left", "step(-1)", "Less", tooltip="Lower, or the one before", id="less"),
+        Binding("right", "step(1)", "More", tooltip="Higher, or the next one", id="more"),
         Binding("shift+left", "step(-5)", "Five lower", show=False, id="much_less"),
         Binding("shift+right", "step(5)", "Five higher", show=False, id="much_more"),
         Binding("enter,space", "cycle", "The next choice", show=False, id="next_choice"),

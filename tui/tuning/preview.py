@@ -201,9 +201,9 @@ def _counts(preview: Preview) -> Content:
         "\n",
         _count(preview.newly_held, "more held", "bold $text-warning"),
         " · flags: ",
-        _count(preview.newly_flagged, "more", "$text-accent"),
+        _count(preview.newly_flagged + preview.holds_flagged, "more", "$text-accent"),
         ", ",
-        _count(preview.unflagged, "fewer", "$text-accent"),
+        _count(preview.unflagged + preview.flags_held, "fewer", "$text-accent"),
     )
 
 

@@ -68,13 +68,13 @@ holds that you overrode is a gain; releasing those that you cancelled is a loss.
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("u,ctrl+z", "undo", "Undo", tooltip="Undo the last change", id="tuning_undo"),
         Binding(
-            "s",
+            "number_sign",
             "step('scope')",
             "Save for",
             tooltip="Save for you or the project",
             id="tuning_scope",
         ),
-        Binding("P", "step('enabled')", "Pause", tooltip="Pause or resume", id="tuning_pause"),
+        Binding("ctrl+g", "step('enabled')", "Pause", tooltip="Pause or resume", id="tuning_pause"),
         Binding(
             "v",
             "step('source')",
@@ -96,7 +96,7 @@ holds that you overrode is a gain; releasing those that you cancelled is a loss.
         settings = (*_THRESHOLDS, *_COLUMNS[0], *_COLUMNS[1])
         self._steppers = {setting.key: Stepper(setting) for setting in settings}
         self._score_bars = Histogram(CONFIDENCE, "score", FLAGGING)
-        self._spread_bars = Histogram(SPREAD, "stddev")
+        self._spread_bars = Histogram(SPREAD, "spread")
         self._flips = Flips(lambda id: History(self.dashboard.context.storage.database).get(id))
         self._note = Static(id="note")
 

@@ -1,5 +1,7 @@
 """The bars around every screen: tabs and status above, notices and keys below."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
 from textual import events
@@ -107,6 +109,43 @@ class Notices(Bar):
 
     def on_click(self) -> None:
         self.dashboard.action_status()
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    id: str  # of one of the screen's bindings
+    label: str
+    colour: str = "primary"
+    is_chosen: bool = False
+
+
+class Buttons(Bar):
+    """What can be done with the selection. It takes no focus, so a stray Enter presses nothing."""
+
+    _shown: tuple[Sequence[Action], Content] = ((), Content())
+
+    def show(self, actions: Sequence[Action], note: Content = Content()) -> None:  # noqa: B008
+        self._shown = actions, note
+        self.display = bool(actions or note)
+        self.refresh()
+
+    def render(self) -> Content:
+        actions, note = self._shown
+        buttons = Content(" ").join(map(self._button, actions))
+        fits = buttons.cell_length + note.cell_length < self.size.width
+        return spread(buttons, note if fits else Content(), self.size.width)
+
+    def _button(self, action: Action) -> Content:
+        key = self.dashboard.keys.display(action.id, self.screen)
+        style = f"$text-{action.colour} on ${action.colour} 25%"
+        label = Content.assemble(" ", (key and f"{key} ", "bold"), action.label, " ")
+        label = label.stylize("bold $background on $primary" if action.is_chosen else style)
+        return label.stylize(Style.from_meta({"binding": action.id}))
+
+    def on_click(self, event: events.Click) -> None:
+        for binding in self.dashboard.keys.bindings_of(self.screen):
+            if binding.id and binding.id == event.style.meta.get("binding"):
+                self.app.call_later(self.app.run_action, binding.action, self.screen)
 
 
 class KeyBar(Bar):

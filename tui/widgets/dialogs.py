@@ -1,16 +1,20 @@
 """Dialogs. The user opens each one: nothing that arrives by itself may."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
-from textual import events
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, Vertical, VerticalGroup, VerticalScroll
+from textual.message import Message
 from textual.screen import ModalScreen
-from textual.widgets import Button, OptionList, Static
+from textual.widgets import Button, OptionList, Static, TextArea
 
+from compass.tui.drafts import Draft, Drafts
+from compass.tui.reading import REPORTED_ERRORS
 from compass.tui.widgets.panes import TextPane
 from compass.tui.widgets.text import Layout, fitted, literal, spread
 
@@ -27,7 +31,7 @@ class Dialog(ModalScreen[Result]):
             self.dismiss(None)
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget is self:
+        if self.get_widget_at(*event.screen_offset)[0] is self:
             self.action_close()
 
 
@@ -140,3 +144,87 @@ class Picker(Dialog[Value]):
 
     async def action_step(self, direction: str) -> None:
         await self.query_one(OptionList).run_action(f"cursor_{direction}")
+
+
+class _TextBox(TextArea):
+    """A paste of several lines is kept whole."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("shift+enter,ctrl+j", "break_line")]
+
+    class Sent(Message):
+        pass
+
+    def on_key(self, event: events.Key) -> None:
+        # Not a priority binding: that would overtake the letters typed just before it.
+        if event.key == "enter":
+            event.prevent_default().stop()
+            self.post_message(self.Sent())
+
+    def action_break_line(self) -> None:
+        self.insert("\n")
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    title: str
+    hint: str  # what will become of the text
+    draft: Draft
+    verb: str = "Send"
+    start: str = ""  # of the text, where there is no draft
+
+
+class Composer(Dialog[str]):
+    """Asks for text, and closes with it once `submit` has taken it. Until then it is a draft."""
+
+    AUTO_FOCUS = "_TextBox"
+
+    def __init__(self, question: Question, drafts: Drafts, submit: Callable[[str], object]) -> None:
+        super().__init__()
+        self._question = question
+        self._drafts = drafts
+        self._submit = submit
+        self._is_taken = False
+        self._hint = Static(literal(question.hint, "$text-muted"))
+        text = drafts[question.draft] or question.start
+        self._box = _TextBox(text, compact=True, highlight_cursor_line=False)
+        self._box.cursor_blink = False
+
+    def compose(self) -> ComposeResult:
+        with VerticalGroup(classes="dialog") as box:
+            box.border_title = literal(self._question.title)
+            yield self._box
+            yield self._hint
+            with HorizontalGroup(classes="buttons"):
+                send = literal(f"⏎ {self._question.verb}")
+                yield Button(send, "primary", compact=True, action="screen.send")
+                yield Button("esc Back", compact=True, action="screen.close")
+
+    def on_mount(self) -> None:
+        self._box.move_cursor(self._box.document.end)
+        self.set_focus(self._box)  # at once: the next key may already be here
+
+    def on_unmount(self) -> None:
+        self._keep_draft()
+
+    def action_close(self) -> None:
+        self._keep_draft()
+        super().action_close()
+
+    @on(_TextBox.Sent)
+    async def action_send(self) -> None:
+        text = self._box.text.strip()
+        if not text or self._is_taken:
+            return
+        try:
+            await asyncio.to_thread(self._submit, text)
+        except REPORTED_ERRORS as error:
+            self._hint.update(literal(str(error), "$text-error"))
+            return
+        self._is_taken = True
+        self._drafts[self._question.draft] = ""
+        self.dismiss(text)
+
+    def _keep_draft(self) -> None:
+        if not self._is_taken:
+            text = self._box.text
+            self._drafts[self._question.draft] = "" if text == self._question.start else text

@@ -1,9 +1,9 @@
 """Scrolling lists and pages, which draw only the rows that are on screen."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import ClassVar
+from typing import ClassVar, Generic, TypeVar
 
 from textual import events
 from textual.binding import Binding, BindingType
@@ -14,11 +14,13 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.visual import Visual
 
-from compass.tui.widgets.text import Layout, Row, literal
+from compass.tui.widgets.text import BLANK, Layout, Row, literal
 
 ROWS_AHEAD = 120  # laid out beyond the top of the view, so that a long diff opens at once
 MOST_ROWS_AT_ONCE = 10_000
 _MOST_LINES = 300
+
+Value = TypeVar("Value")
 
 
 class LineView(ScrollView):
@@ -152,6 +154,56 @@ class RowList(LineView, can_focus=True):
         return lines[index].center(width) if 0 <= index < len(lines) else Content()
 
 
+class ItemList(RowList, Generic[Value]):
+    """The selection stays with its value as the list changes."""
+
+    class Opened(Message):
+        pass
+
+    def __init__(
+        self, id: str, key: Callable[[Value], str], row: Callable[[Value, int], Content]
+    ) -> None:
+        super().__init__(id=id, classes="panel")
+        self.values: Sequence[Value] = ()
+        self._key = key
+        self._row = row
+
+    @property
+    def count(self) -> int:
+        return len(self.values)
+
+    @property
+    def selected(self) -> Value | None:
+        return self.values[self.cursor] if self.values else None
+
+    def show(self, values: Sequence[Value], *, from_top: bool = False) -> None:
+        """If the selected value has gone, the one that took its place is selected."""
+        before, selected = self.cursor, self.selected
+        self.values = values
+        index = None if selected is None else self._index_of(self._key(selected))
+        self.cursor = min(before if index is None else index, max(0, len(values) - 1))
+        self.rows_changed()
+        if from_top or self.cursor != before:  # otherwise the user may have scrolled away
+            self.place_cursor(0 if from_top else self.cursor)
+
+    def select(self, key: str) -> bool:
+        if (index := self._index_of(key)) is not None:
+            self.place_cursor(index)
+        return index is not None
+
+    def row(self, index: int, width: int) -> Content:
+        return self._row(self.values[index], width)
+
+    def action_open(self) -> None:
+        self.post_message(self.Opened())
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(lambda: self.place_cursor(self.cursor))
+
+    def _index_of(self, key: str) -> int | None:
+        return next((i for i, value in enumerate(self.values) if self._key(value) == key), None)
+
+
 class TextPane(LineView, can_focus=True):
     ALLOW_MAXIMIZE = False
     DEFAULT_CSS = """
@@ -177,12 +229,25 @@ class TextPane(LineView, can_focus=True):
         self._rows: list[Row] = []
         self._coming: Iterator[Row] = iter(())
         self._laid_out_for = 0
+        self._marked = ""
 
     def show(self, layout: Layout, *, from_top: bool = True) -> None:
         self._lay_out = layout
         if from_top:
             self.scroll_to(y=0, animate=False, immediate=True)
         self._reflow()
+
+    def mark(self, action: str) -> None:
+        """Put the cursor beside the rows that have this action, and bring them into view."""
+        self._marked = action
+        self.refresh()
+        while action and not any(row.action == action for row in self._rows[:-ROWS_AHEAD]):
+            if not self._lay_out_more(max(ROWS_AHEAD, len(self._rows))):
+                break
+        if places := [y for y, row in enumerate(self._rows) if action and row.action == action]:
+            top = max(0, places[0] - 1)
+            height = min(places[-1] - top + 1, self.size.height)
+            self.scroll_to_region(Region(0, top, 1, height), animate=False, immediate=True)
 
     def turn_page(self, direction: int) -> None:
         self.scroll_relative(y=direction * max(1, self.size.height - 2), animate=False)
@@ -203,7 +268,10 @@ class TextPane(LineView, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         index = self.scroll_offset.y + y
-        content = self._rows[index].content if index < len(self._rows) else Content()
+        row = self._rows[index] if index < len(self._rows) else BLANK
+        content = row.content
+        if row.action and row.action == self._marked:
+            content = literal("▌", "$text-primary") + content[1:]
         return self.strip_of(content, self._width + 1)
 
     async def on_click(self, event: events.Click) -> None:
@@ -222,7 +290,13 @@ class TextPane(LineView, can_focus=True):
         self._rows, self._coming = [], iter(self._lay_out(width) if width else ())
         self._lay_out_more(self.scroll_offset.y + max(ROWS_AHEAD, 3 * self.size.height))
 
-    def _lay_out_more(self, count: int) -> None:
-        self._rows += islice(self._coming, count)
+    def _lay_out_more(self, count: int) -> bool:
+        more = list(islice(self._coming, count))
+        self._rows += more
         self.virtual_size = Size(self._laid_out_for, len(self._rows))
         self.refresh()
+        return bool(more)
+
+
+class Page(TextPane, can_focus=False):
+    """The screen's keys scroll it, so the focus stays where it is."""

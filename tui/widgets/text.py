@@ -46,6 +46,10 @@ def fitted(text: str, width: int, style: str = "") -> Content:
     return literal(head_and_tail(text, limit), style)
 
 
+def column(text: str, width: int, style: str = "") -> Content:
+    return fitted(text, width, style).truncate(width, pad=True)
+
+
 def spread(left: Content, right: Content, width: int) -> Content:
     """A line with `right` at its right edge. `left` gives way if both don't fit."""
     room = max(0, width - right.cell_length - (1 if right else 0))

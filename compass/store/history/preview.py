@@ -37,6 +37,8 @@ class Preview:
     would_flag: int = 0
     newly_flagged: int = 0  # passed, and would be flagged
     unflagged: int = 0  # were flagged, and would pass
+    flags_held: int = 0  # were flagged, and would be held
+    holds_flagged: int = 0  # were held, and would be flagged
 
     @property
     def would_hold(self) -> int:
@@ -94,6 +96,8 @@ class PastScores:
             would_flag=_checks(filter(is_doubted, ahead)),
             newly_flagged=_checks(cell for cell in reflagged if not cell.flagged),
             unflagged=_checks(cell for cell in reflagged if cell.flagged),
+            flags_held=_checks(cell for cell in newly_held if cell.flagged),
+            holds_flagged=_checks(filter(is_doubted, released)),
         )
 
     def flipped_checks(self, preview: Preview, limit: int) -> list[Record]:

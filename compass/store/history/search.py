@@ -37,6 +37,7 @@ class Filter:
     flagged: bool | None = None
     agent: str | None = None
     turn: str | None = None
+    in_doubt: bool = False  # only holds and flags
 
 
 def word_parts(text: str) -> str:
@@ -58,6 +59,8 @@ def find(
     if wanted.search.strip() and not words:
         return []
     terms = _facets(wanted) + [_starting_with(database, word) for word in words]
+    if wanted.in_doubt:
+        terms.append(_either([facet("outcome", "hold"), facet("flagged")]))
     if any_of:
         terms.append(_either(any_of))
     query = " NOT ".join([f"({' AND '.join(terms)})", *_unwanted_facets(wanted)])

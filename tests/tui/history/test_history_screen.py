@@ -52,8 +52,28 @@ async def lists(pilot, *numbers):
     await until(pilot, listed, f"checks {numbers}")
 
 
-async def test_checks_arrive_live_and_answers_show(dashboard, history):
+@pytest.mark.parametrize("by", ["key", "mouse"])
+async def test_it_opens_on_this_projects_holds_and_flags(dashboard, history, context, by):
+    here = {"project": context.workspace.project}
     async with dashboard("history") as pilot:
+        await sees(pilot, "Nothing was held or flagged in this project.")
+        history.record_many(
+            [
+                past_check(1, scored(0.3), **here),
+                past_check(2, scored(0.7, flagged=True), **here),
+                past_check(3, **here),
+                past_check(4, scored(0.3)),
+            ]
+        )
+        await lists(pilot, 2, 1)
+        await (pilot.press(".") if by == "key" else click_text(pilot, ". All"))
+        await lists(pilot, 3, 2, 1)
+        await (pilot.press("escape") if by == "key" else click_text(pilot, "×"))
+        await lists(pilot, 4, 3, 2, 1)
+
+
+async def test_checks_arrive_live_and_answers_show(all_history, history):
+    async with all_history() as pilot:
         await sees(pilot, "No checks yet")
         history.record(past_check(1, scored(0.3)))
         await sees(pilot, "▲ hold 0.30")
@@ -62,8 +82,8 @@ async def test_checks_arrive_live_and_answers_show(dashboard, history):
 
 
 @pytest.mark.parametrize("by", ["key", "mouse"])
-async def test_arrivals_are_counted_while_the_user_reads(dashboard, history, three, by):
-    async with dashboard("history") as pilot:
+async def test_arrivals_are_counted_while_the_user_reads(all_history, history, three, by):
+    async with all_history() as pilot:
         await (pilot.press("j") if by == "key" else click_text(pilot, "src/file_2.py"))
         history.record_many([past_check(4), past_check(5)])
         await sees(pilot, "↑ 2 new")
@@ -73,9 +93,9 @@ async def test_arrivals_are_counted_while_the_user_reads(dashboard, history, thr
         assert "file_5" in selected_line(pilot)
 
 
-async def test_older_pages_load_by_key_and_by_wheel(dashboard, history):
+async def test_older_pages_load_by_key_and_by_wheel(all_history, history):
     history.record_many(map(past_check, range(PAGE_SIZE + 30)))
-    async with dashboard("history") as pilot:
+    async with all_history() as pilot:
         await sees(pilot, "Checks · 200+")
         await pilot.press("end")
         await sees(pilot, "Checks · 230")
@@ -92,8 +112,8 @@ async def test_older_pages_load_by_key_and_by_wheel(dashboard, history):
 
 
 @pytest.mark.parametrize("by", ["key", "mouse"])
-async def test_search(dashboard, three, by):
-    async with dashboard("history") as pilot:
+async def test_search(all_history, three, by):
+    async with all_history() as pilot:
         await (pilot.press("slash") if by == "key" else click_text(pilot, "/ search"))
         await pilot.press(*"tidy inv")
         await lists(pilot, 2)
@@ -104,17 +124,17 @@ async def test_search(dashboard, three, by):
 
 
 FILTERS = [
-    ("p", "Project", 2, BLOG, [1]),
+    ("#", "Project", 2, BLOG, [1]),
     ("s", "Session", 2, "older blog", [1]),
-    ("o", "Outcome", 3, "pass", [3, 1]),
-    ("n", "Reason", 2, "the samples disagree", [2]),
-    ("d", "Time", 1, "The last hour", [3, 2]),
-    ("a", "Answer", 11, "marked wrong", [1]),
+    ("ctrl+o", "Outcome", 4, "pass", [3, 1]),
+    ("ctrl+n", "Reason", 2, "the samples disagree", [2]),
+    ("ctrl+d", "Time", 1, "The last hour", [3, 2]),
+    ("ctrl+a", "Answer", 11, "marked wrong", [1]),
 ]
 
 
-async def test_each_filter_by_key(dashboard, three):
-    async with dashboard("history") as pilot:
+async def test_each_filter_by_key(all_history, three):
+    async with all_history() as pilot:
         for key, _, place, _, numbers in FILTERS:
             await pilot.press(key, *["j"] * place, "enter")
             await lists(pilot, *numbers)
@@ -122,8 +142,8 @@ async def test_each_filter_by_key(dashboard, three):
             await lists(pilot, 3, 2, 1)
 
 
-async def test_each_filter_by_mouse(dashboard, three):
-    async with dashboard("history") as pilot:
+async def test_each_filter_by_mouse(all_history, three):
+    async with all_history() as pilot:
         for _, name, _, choice, numbers in FILTERS:
             await click_text(pilot, f"{name}▾")
             await choose(pilot, choice)
@@ -132,8 +152,8 @@ async def test_each_filter_by_mouse(dashboard, three):
             await lists(pilot, 3, 2, 1)
 
 
-async def test_filters_combine_through_the_menu(dashboard, three):
-    async with dashboard("history") as pilot:
+async def test_filters_combine_through_the_menu(all_history, three):
+    async with all_history() as pilot:
         await pilot.press("f", "enter")
         await choose(pilot, "/home/dev/shop")
         await click_text(pilot, "f Filter")
@@ -143,25 +163,27 @@ async def test_filters_combine_through_the_menu(dashboard, three):
         await sees(pilot, "2 checks")
 
 
-async def test_the_keys_that_the_menu_shows_work_in_it(dashboard, three):
-    async with dashboard("history") as pilot:
-        await pilot.press("f", "o")
+async def test_the_keys_that_the_menu_shows_work_in_it(all_history, three):
+    async with all_history() as pilot:
+        await pilot.press("f", "ctrl+o")
         await sees(pilot, "Any outcome")
         await choose(pilot, "pass")
         await lists(pilot, 3, 1)
 
 
-async def test_the_mouse_reaches_keys_that_a_narrow_bar_drops(dashboard, three):
-    async with dashboard("history", size=(60, 20)) as pilot:
+async def test_the_mouse_reaches_keys_that_a_narrow_bar_drops(all_history, three):
+    async with all_history(size=(60, 20)) as pilot:
         await click_text(pilot, ": More")
         await click_text(pilot, "Export these checks")
         await sees(pilot, "JSON lines")
 
 
 @pytest.mark.parametrize("keys", ["", 'dashboard.keys.mark_right = "y"'], ids=["own", "remapped"])
-async def test_the_key_bar_never_shows_one_mark_without_the_other(dashboard, three, sandbox, keys):
+async def test_the_key_bar_never_shows_one_mark_without_the_other(
+    all_history, three, sandbox, keys
+):
     sandbox.configure(keys)
-    async with dashboard("history", size=(60, 20)) as pilot:
+    async with all_history(size=(60, 20)) as pilot:
         await sees(pilot, " Right  w Wrong")
         for columns in range(56, 30, -5):
             await pilot.resize_terminal(columns, 20)
@@ -170,18 +192,18 @@ async def test_the_key_bar_never_shows_one_mark_without_the_other(dashboard, thr
         assert "Right" not in bar
 
 
-async def test_the_summary_counts_all_of_a_replay_and_says_how_long_it_is(dashboard, history):
+async def test_the_summary_counts_all_of_a_replay_and_says_how_long_it_is(all_history, history):
     checks = [past_check(n, scored(0.3), at=NOON - days * 86400) for n, days in enumerate((40, 1))]
     history.save_replay(checks)
-    async with dashboard("history", size=(60, 20)) as pilot:
+    async with all_history(size=(60, 20)) as pilot:
         await sees(pilot, "0 held in 14 days")
         await pilot.press("v")
         await sees(pilot, "2 held in 40 days")
 
 
-async def test_replayed_checks_are_a_view_of_their_own(dashboard, history, three):
+async def test_replayed_checks_are_a_view_of_their_own(all_history, history, three):
     history.save_replay([past_check(9)])
-    async with dashboard("history") as pilot:
+    async with all_history() as pilot:
         await pilot.press("v")
         await lists(pilot, 9)
         await click_text(pilot, "Replayed⇄")
@@ -189,9 +211,9 @@ async def test_replayed_checks_are_a_view_of_their_own(dashboard, history, three
 
 
 @pytest.mark.parametrize("by", ["key", "mouse"])
-async def test_the_detail_shows_what_was_sent_and_takes_a_mark(dashboard, history, by):
+async def test_the_detail_shows_what_was_sent_and_takes_a_mark(all_history, history, by):
     history.record(past_check(1, scored(0.3, sent=SENT)))
-    async with dashboard("history", size=(60, 20)) as pilot:
+    async with all_history(size=(60, 20)) as pilot:
         await sees(pilot, "file_1")
         await (pilot.press("enter") if by == "key" else pilot.double_click("#checks", (9, 1)))
         for line in SENT.splitlines():
@@ -204,11 +226,11 @@ async def test_the_detail_shows_what_was_sent_and_takes_a_mark(dashboard, histor
     assert [check.mark for check in history.reviewed()] == ["wrong"]
 
 
-async def test_marks_by_key_and_by_mouse(dashboard, history, three):
+async def test_marks_by_key_and_by_mouse(all_history, history, three):
     async def marked(*marks):
         await until(pilot, lambda: tuple(check.mark for check in history.page()) == marks)
 
-    async with dashboard("history") as pilot:
+    async with all_history() as pilot:
         await pilot.press("r", "down", "w")
         await marked("right", "wrong", "wrong")
         await click_text(pilot, "r Right")
@@ -219,10 +241,10 @@ async def test_marks_by_key_and_by_mouse(dashboard, history, three):
 
 
 async def test_a_mark_never_lands_on_a_check_that_just_arrived(
-    dashboard, history, three, monkeypatch
+    all_history, history, three, monkeypatch
 ):
     monkeypatch.setattr(history_screen, "SETTLING_SECONDS", 600)
-    async with dashboard("history") as pilot:
+    async with all_history() as pilot:
         await sees(pilot, "file_3")
         history.record(past_check(4))
         await sees(pilot, "file_4")
@@ -234,21 +256,21 @@ async def test_a_mark_never_lands_on_a_check_that_just_arrived(
 
 
 @pytest.mark.parametrize("by", ["key", "mouse"])
-async def test_statistics_and_a_day_picked_from_them(dashboard, history, three, by):
+async def test_statistics_and_a_day_picked_from_them(all_history, history, three, by):
     history.record(
         past_check(4, scored(0.3, sent="x", tokens=1500), latency_ms=1200, resolution="cancel")
     )
-    async with dashboard("history") as pilot:
-        await (pilot.press("S") if by == "key" else click_text(pilot, "held in 14 days"))
+    async with all_history() as pilot:
+        await (pilot.press("%") if by == "key" else click_text(pilot, "held in 14 days"))
         for text in ("50%: 1 of 2 answered", "4 ms local, 1.2 s model", "1,500 in 1 model check"):
             await sees(pilot, text)
         await click_text(pilot, "Sat  6 Jun")
         await lists(pilot, 1)
 
 
-async def test_export_by_key_has_the_filtered_checks(dashboard, three, sandbox):
-    async with dashboard("history") as pilot:
-        await pilot.press("o", "j", "enter", "e")
+async def test_export_by_key_has_the_filtered_checks(all_history, three, sandbox):
+    async with all_history() as pilot:
+        await pilot.press("ctrl+o", "j", "enter", "ctrl+e")
         await sees(pilot, "JSON lines")
         await pilot.press("enter")
         await sees(pilot, "~/compass-checks-2026-06-09.jsonl")
@@ -259,10 +281,10 @@ async def test_export_by_key_has_the_filtered_checks(dashboard, three, sandbox):
     assert file.stat().st_mode & 0o077 == 0
 
 
-async def test_export_by_mouse_overwrites_nothing(dashboard, three, sandbox):
+async def test_export_by_mouse_overwrites_nothing(all_history, three, sandbox):
     taken = sandbox.home / "compass-checks-2026-06-09.csv"
     taken.write_text("mine")
-    async with dashboard("history") as pilot:
+    async with all_history(size=(120, 30)) as pilot:
         await click_text(pilot, "e Export")
         await choose(pilot, "CSV")
         await click_text(pilot, "⏎ Save")
@@ -275,9 +297,9 @@ async def test_export_by_mouse_overwrites_nothing(dashboard, three, sandbox):
     assert taken.read_text() == "mine"
 
 
-async def test_one_key_loads_one_page(dashboard, history):
+async def test_one_key_loads_one_page(all_history, history):
     history.record_many(map(past_check, range(3 * PAGE_SIZE + 30)))
-    async with dashboard("history") as pilot:
+    async with all_history() as pilot:
         await sees(pilot, "Checks · 200+")
         await pilot.press("end")
         await sees(pilot, "Checks · 400+")
@@ -285,27 +307,27 @@ async def test_one_key_loads_one_page(dashboard, history):
         assert len(pilot.app.screen.checks.ids) == 2 * PAGE_SIZE
 
 
-async def test_outside_text_is_literal(dashboard, history):
+async def test_outside_text_is_literal(all_history, history):
     odd = "[/b]\x1b[slug]"
     verdict = scored(0.3, rationale=odd, facts=(f"a {odd}",), readings=(odd,), sent=odd)
     history.record(past_check(1, verdict, target=odd, request=odd, project=odd, session_id=odd))
-    async with dashboard("history", size=(120, 36)) as pilot:
+    async with all_history(size=(120, 36)) as pilot:
         await sees(pilot, "[/b][slug]")
         assert screen_text(pilot.app).count("[/b][slug]") == 9
-        await pilot.press("p", "j", "enter", "s", "j", "enter", "S")
+        await pilot.press("#", "j", "enter", "s", "j", "enter", "%")
         await sees(pilot, "Statistics · b][slug]")
 
 
-async def test_keys_can_be_remapped(dashboard, history, three, sandbox):
+async def test_keys_can_be_remapped(all_history, history, three, sandbox):
     sandbox.configure('dashboard.keys = { mark_right = "y", check_next = "J" }')
-    async with dashboard("history") as pilot:
+    async with all_history() as pilot:
         await sees(pilot, "y Right")
         await pilot.press("r", "J", "y")
         assert [check.mark for check in history.page()] == [None, "right", "wrong"]
 
 
-async def test_an_unreadable_history_is_reported_until_it_is_mended(dashboard, context, three):
-    async with dashboard("history") as pilot:
+async def test_an_unreadable_history_is_reported_until_it_is_mended(all_history, context, three):
+    async with all_history() as pilot:
         await sees(pilot, "file_3")
         connection = sqlite3.connect(context.storage.database.path, isolation_level=None)
         connection.execute("ALTER TABLE check_days RENAME TO elsewhere")
@@ -317,14 +339,19 @@ async def test_an_unreadable_history_is_reported_until_it_is_mended(dashboard, c
 
 def test_snapshot(snapshot_of, history):
     history.record_many(two_weeks_of_checks())
-    assert snapshot_of("history", lambda pilot: sees(pilot, "invoice.py"))
+
+    async def prepare(pilot):
+        await pilot.press("escape", ".")
+        await sees(pilot, "invoice.py")
+
+    assert snapshot_of("history", prepare)
 
 
 def test_snapshot_of_statistics(snapshot_of, history):
     history.record_many(two_weeks_of_checks())
 
     async def prepare(pilot):
-        await pilot.press("S")
+        await pilot.press("escape", "%")
         await sees(pilot, "Overridden")
 
     assert snapshot_of("history", prepare)
@@ -334,6 +361,7 @@ def test_snapshot_of_a_check(snapshot_of, history):
     history.record(past_check(1, scored(0.3, sent=SENT), resolution="cancel"))
 
     async def prepare(pilot):
+        await pilot.press("escape")
         await sees(pilot, "file_1")
         await pilot.press("enter")
         await sees(pilot, "esc Close")

@@ -4,6 +4,7 @@ from compass.holds import lasting
 from compass.model.remembered import ActKind, RememberedAnswer
 from compass.store.remembered import AnswerFile
 from tests.support.dashboard import NOON, click_text, reads, screen_text, sees, until
+from tests.support.holds import bash, write
 
 PUSHES = "push branches other than main, without force"
 WRITES = "write under ~/[b]/foo"
@@ -27,10 +28,9 @@ def house_rules(sandbox):
 async def test_limits_and_files_are_listed_with_their_sources(dashboard, sandbox, house_rules):
     sandbox.prompt("Refactor auth. Don't touch the migrations.")
     async with dashboard("rules") as pilot:
-        await sees(pilot, "None. Answer a hold with always or never")
         await reads(pilot, "Never push to main.” docs/team.md")
         await reads(pilot, "the migrations.” you said")
-        await reads(pilot, "Instruction files • CLAUDE.md • docs/team.md")
+        await reads(pilot, "file CLAUDE.md file docs/team.md")
 
 
 @pytest.mark.parametrize("mouse", [False, True], ids=["key", "mouse"])
@@ -38,15 +38,51 @@ async def test_an_answer_is_forgotten_after_a_yes(dashboard, context, answers, m
     async with dashboard("rules") as pilot:
         await sees(pilot, WRITES)
         await (click_text(pilot, WRITES) if mouse else pilot.press("j"))
-        await sees(pilot, f"Never {WRITES}.")
-        await pilot.press("x")
-        await sees(pilot, "Forget this answer?")
+        await sees(pilot, f"Never: {WRITES}")
+        await pilot.press("d")
+        await sees(pilot, "Forget this rule?")
         await pilot.press("escape")
-        await (click_text(pilot, "x Forget") if mouse else pilot.press("x"))
+        await (click_text(pilot, "d Forget") if mouse else pilot.press("d"))
         await sees(pilot, "y Forget")
         await (click_text(pilot, "y Forget") if mouse else pilot.press("y"))
         await until(pilot, lambda: WRITES not in screen_text(pilot.app))
     assert [each.words for each in lasting.remembered_answers(context)] == [PUSHES]
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "call", "decision"),
+    [
+        ("1", "migrations/**", write("migrations/1.sql"), "deny"),
+        ("2", "*.lock", write("uv.lock"), "ask"),
+        ("3", "git push", bash("cd . && git push origin x"), "deny"),
+        ("4", "touch", bash("touch a"), "ask"),
+    ],
+)
+async def test_a_rule_is_added_and_binds(dashboard, sandbox, key, text, call, decision):
+    async with dashboard("rules") as pilot:
+        await click_text(pilot, "+ Add")
+        await sees(pilot, "A rule for project")
+        await pilot.press(key)
+        await sees(pilot, "⏎ Save")
+        await pilot.press(*text, "enter")
+        await sees(pilot, "d Forget")
+    sandbox.prompt("Do whatever is needed: write it, touch it and push it.")
+    assert sandbox.before(*call).decision == decision
+
+
+async def test_a_rule_that_is_refused_keeps_its_text(dashboard, context):
+    async with dashboard("rules") as pilot:
+        await pilot.press("+")
+        await click_text(pilot, "Never run")
+        await sees(pilot, "How the command starts")
+        await pilot.press(*"git 'push", "enter")
+        await until(pilot, lambda: "How the command starts" not in screen_text(pilot.app))
+        assert pilot.app.focused.text == "git 'push"
+    async with dashboard("rules") as pilot:
+        await pilot.press("+")
+        await click_text(pilot, "Never run")
+        await sees(pilot, "git 'push")
+    assert lasting.remembered_answers(context) == []
 
 
 async def test_a_damaged_file_of_answers_is_reported(dashboard, answers):

@@ -1,9 +1,11 @@
 import asyncio
 import tomllib
+from typing import get_args
 
 import pytest
 from textual import events
 
+from compass.config.schema import Backend
 from compass.store.history.table import History
 from compass.tui.tuning import screen as tuning_screen
 from tests.support.checks import past_check, scored, two_weeks_of_checks
@@ -78,6 +80,24 @@ async def test_the_flag_threshold_is_previewed_and_saved(dashboard, history, use
         await holds(pilot, user_file, {"flag_threshold": 0.89})
 
 
+async def test_the_count_of_flags_follows_those_that_become_or_stop_being_holds(dashboard, history):
+    history.record_many([past_check(1, scored(0.65, flagged=True)), past_check(2, scored(0.64))])
+    async with dashboard("tuning") as pilot:
+        await pilot.press("right")
+        await sees(pilot, "flag 0")
+        await sees(pilot, "1 more held · flags: 0 more, 1 fewer")
+        await pilot.press("left", "left")
+        await sees(pilot, "flag 2")
+        await sees(pilot, "0 more held · flags: 1 more, 0 fewer")
+
+
+@pytest.mark.parametrize("backend", get_args(Backend))
+async def test_every_backend_can_be_shown(dashboard, sandbox, backend):
+    sandbox.configure(f'evaluator.backend = "{backend}"')
+    async with dashboard("tuning") as pilot:
+        await sees(pilot, backend.center(9))
+
+
 async def test_the_mouse_drags_a_threshold_over_its_histogram(dashboard, past, user_file):
     async with dashboard("tuning") as pilot:
         bars = pilot.app.screen.query_one("#score-histogram")
@@ -88,10 +108,10 @@ async def test_the_mouse_drags_a_threshold_over_its_histogram(dashboard, past, u
         await sees(pilot, "◂ 0.80 ▸")
         await pilot.mouse_up(bars, (60, 0))
         await pilot.hover(bars, (5, 0))
-        await pilot.click("#stddev-histogram", (75, 0))
+        await pilot.click("#spread-histogram", (75, 0))
         await holds(pilot, user_file, {"confidence_threshold": 0.8, "stddev_threshold": 0.5})
         await pilot.press("right")
-        await click_arrow(pilot, "stddev above", "◂")
+        await click_arrow(pilot, "spread above", "◂")
         await holds(pilot, user_file, {"confidence_threshold": 0.8, "stddev_threshold": 0.49})
 
 
@@ -109,7 +129,7 @@ async def test_every_setting_by_key(dashboard, user_file):
     async with dashboard("tuning", size=(60, 20)) as pilot:
         await sees(pilot, "No scored live checks yet")
         await pilot.press("j", "j", "j", "space", "j", "right", "j", "enter", "j")
-        await pilot.press("j", "right", "j", "plus", "j", "right")
+        await pilot.press("j", "right", "j", "right", "j", "right")
         await sees(pilot, "Send file contents")
         await pilot.press("y")
         await holds(pilot, user_file, EVERY_SETTING)
@@ -128,7 +148,7 @@ async def test_diffs_are_not_sent_without_a_yes(dashboard, user_file):
     async with dashboard("tuning") as pilot:
         await click_arrow(pilot, "Send diffs", "▸")
         await click_text(pilot, "n Go back")
-        await click_text(pilot, "P Pause")
+        await click_text(pilot, "^g Pause")
         await holds(pilot, user_file, {"enabled": False})
 
 
@@ -140,7 +160,7 @@ async def test_a_change_applies_to_the_next_hook_call(dashboard, sandbox, user_f
         return sandbox.before("Edit", EDIT).decision
 
     async with dashboard("tuning") as pilot:
-        await pilot.press("P")
+        await pilot.press("ctrl+g")
         await holds(pilot, user_file, {"enabled": False})
         assert await asyncio.to_thread(decision) is None
         await pilot.press("u")
@@ -162,7 +182,7 @@ async def test_undo_takes_back_a_whole_slide_and_comments_stay(dashboard, sandbo
             await pilot.press("right")
             await holds(pilot, user_file, {"confidence_threshold": value})
         await sees(pilot, "confidence_threshold 0.50 → 0.52")
-        await pilot.press("P")
+        await pilot.press("ctrl+g")
         await undo()
         await holds(pilot, user_file, {"confidence_threshold": 0.52})
         assert user_file.read_text() == original.replace("0.5", "0.52")
@@ -178,7 +198,7 @@ async def test_saving_for_the_project(dashboard, sandbox, history, past, user_fi
     history.record(past_check(5, project=str(sandbox.project)))
     async with dashboard("tuning") as pilot:
         await sees(pilot, "of 5 checks")
-        await (pilot.press("s") if by == "key" else click_arrow(pilot, "Save for", "▸"))
+        await (pilot.press("#") if by == "key" else click_arrow(pilot, "Save for", "▸"))
         await sees(pilot, "of 1 check ")
         await click_arrow(pilot, "score below", "◂")
         await holds(pilot, sandbox.project / ".claude/compass.toml", {"confidence_threshold": 0.64})
@@ -195,7 +215,7 @@ async def test_a_higher_layer_is_named(dashboard, sandbox, user_file):
         await holds(pilot, user_file, {"confidence_threshold": 0.79})
         await sees(pilot, "Saved in ~/.onlooker/compass/config.toml, but")
         await sees(pilot, "◂ 0.80 ▸ !")
-        await pilot.press("s")
+        await pilot.press("#")
         await sees(pilot, "Set in .claude/compass.toml")
         await pilot.press("j", "j", "j", "j")
         await sees(pilot, "! the environment overrides")

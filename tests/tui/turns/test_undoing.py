@@ -130,7 +130,7 @@ async def test_another_projects_turn_is_undone_and_redone_there(sandbox, clock, 
     elsewhere.mkdir()
     app = CompassApp(sandbox.env, str(elsewhere), real_host(), clock)
     async with app.run_test(size=(80, 30), notifications=True) as pilot:
-        await pilot.press("T")
+        await pilot.press("t")
         await sees(pilot, "p shows all projects")
         await pilot.press("p")
         await preview(pilot)

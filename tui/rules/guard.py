@@ -1,17 +1,34 @@
-"""All about one guard."""
+"""One guard: its line in the list, its page, and its level."""
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from textual.content import Content
 
 from compass.base.text import one_line
+from compass.config.edit import Scope, save_setting
+from compass.config.schema import Strictness
+from compass.context import Context
+from compass.guards.definition.levels import level_of
+from compass.guards.definition.loading import rulebook
 from compass.guards.event import Firing
 from compass.guards.kinds.results import CheckReport
 from compass.guards.status import GuardStatus, trigger_of
 from compass.model.workspace import Workspace
-from compass.tui.widgets.text import BLANK, Row, hanging, literal, paragraph
+from compass.tui.reading import REPORTED_ERRORS
+from compass.tui.widgets.text import BLANK, Row, column, hanging, literal, paragraph
 from compass.tui.words import ago
 
+if TYPE_CHECKING:
+    from compass.tui.app import CompassApp
+
+_LEVEL_STYLES = {"warn": "$text-muted", "ask": "$text-warning", "block": "$text-error"}
+_STATE_STYLES = {
+    "failing": "$text-error",
+    "needs": "$text-warning",
+    "passing": "$text-success",
+    "satisfied": "$text-success",
+}
 _RESULT_STYLES = {"OK": "$text-success", "WARN": "$text-warning", "FAIL": "$text-error"}
 _OUTCOME_STYLES = {
     "passed": "$text-success",
@@ -22,7 +39,44 @@ _OUTCOME_STYLES = {
 _LABEL_WIDTH = 8
 
 
-def detail_rows(status: GuardStatus, workspace: Workspace, now: float, width: int) -> Iterator[Row]:
+def guard_line(status: GuardStatus) -> Content:
+    level, state = status.setting.level, one_line(status.state)
+    style = _STATE_STYLES.get(state.partition(":")[0], "$text-muted")
+    name = column(status.guard.id, 18)
+    return name + literal(f" {level:6}", _LEVEL_STYLES[level]) + literal(state, style)
+
+
+def faults(context: Context) -> list[str]:
+    """Why some guards are not running."""
+    book = rulebook(context.config)
+    lines = [*book.problems, *(f"Waits for `compass trust`: {line}" for line in book.withheld)]
+    project, home = context.workspace.project, context.workspace.home
+    return [line.replace(f"{project}/", "").replace(f"{home}/", "~/") for line in lines]
+
+
+def save_level(app: "CompassApp", project: str, status: GuardStatus, level: Strictness) -> None:
+    guard = status.guard
+    if status.setting.overrides_files:
+        app.tell(f"{status.setting.source} sets this guard's level.", "warning")
+        return
+    scope: Scope = "project" if guard.in_project else "user"
+    try:
+        change = save_setting(app.context.env, project, f"guards.{guard.id}.level", level, scope)
+    except REPORTED_ERRORS as error:
+        app.tell(str(error), "error")
+        return
+    app.reload_settings()
+    context = app.context_in(project)
+    saved = f"Saved in {context.workspace.shorten(str(change.path))}"
+    now = level_of(rulebook(context.config).guards.get(guard.id, guard), context)
+    if now.level == level:
+        app.tell(f"{guard.id} is at {level}. {saved}.")
+    else:
+        source = context.workspace.shorten(now.source)
+        app.tell(f"{saved}, but {source} keeps it at {now.level}.", "warning")
+
+
+def guard_rows(status: GuardStatus, workspace: Workspace, now: float, width: int) -> Iterator[Row]:
     """What is going on comes first, and how the guard is set up last."""
     guard = status.guard
     if guard.rule.description:

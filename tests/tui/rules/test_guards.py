@@ -9,7 +9,7 @@ from compass.guards.event import Firing
 from compass.guards.kinds.results import CheckReport, CheckResult
 from compass.guards.state.store import store_of
 from compass.hooks.agents.claude import installer
-from tests.support.dashboard import NOON, click_text, screen_lines, screen_text, sees, until
+from tests.support.dashboard import NOON, click_text, reads, screen_lines, screen_text, sees, until
 from tests.support.guards import SEND
 
 GUARDS = """
@@ -38,7 +38,7 @@ REAL_HOOKS = replace(
 
 @pytest.fixture(params=["key", "mouse"])
 def act(request):
-    """`await act(pilot, "b", "b block")` presses the key, or clicks the text."""
+    """`await act(pilot, "3", "3 block")` presses the key, or clicks the text."""
 
     async def act(pilot, key, text):
         await sees(pilot, text)
@@ -62,9 +62,9 @@ async def shows_row(pilot, row):
 
 async def test_without_guards_it_says_how_to_begin(dashboard, agent):
     agent.configure()
-    async with dashboard("guards") as pilot:
+    async with dashboard("rules") as pilot:
         await sees(pilot, "No guards are on")
-        await pilot.press("b", "r", "x", "j")
+        await pilot.press("3", "enter", "d", "j")
         agent.configure(GUARDS)
         await shows_row(pilot, "no-ls warn watching")
         await pilot.press("j")
@@ -72,9 +72,13 @@ async def test_without_guards_it_says_how_to_begin(dashboard, agent):
 
 
 async def test_a_new_level_applies_from_the_next_call(dashboard, agent, act):
-    async with dashboard("guards") as pilot:
-        for level, decision in (("block", "deny"), ("warn", None), ("ask", "ask")):
-            await act(pilot, level[0], f"{level[0]} {level}")
+    async with dashboard("rules") as pilot:
+        for key, level, decision in (
+            ("3", "block", "deny"),
+            ("1", "warn", None),
+            ("2", "ask", "ask"),
+        ):
+            await act(pilot, key, f"{key} {level}")
             await shows_row(pilot, f"no-ls {level} watching")
             assert agent.try_command("ls").decision == decision
 
@@ -84,9 +88,9 @@ async def test_a_projects_guard_is_saved_there_and_nothing_else_gets_trusted(
 ):
     agent.configure()
     agent.configure_project(GUARDS)
-    async with dashboard("guards") as pilot:
+    async with dashboard("rules") as pilot:
         await shows_row(pilot, "no-ls warn")
-        await pilot.press("b")
+        await pilot.press("3")
         await shows_row(pilot, "no-ls block")
         await sees(pilot, "Saved in .claude/compass.toml")
     assert agent.try_command("ls").decision == "deny"
@@ -96,54 +100,55 @@ async def test_a_projects_guard_is_saved_there_and_nothing_else_gets_trusted(
 async def test_a_level_that_a_variable_sets_is_not_saved_over(dashboard, sandbox):
     sandbox.env["COMPASS_LEVEL_NO_LS"] = "ask"
     before = (sandbox.storage / "config.toml").read_text()
-    async with dashboard("guards") as pilot:
+    async with dashboard("rules") as pilot:
         await shows_row(pilot, "no-ls ask")
-        await pilot.press("b")
+        await pilot.press("3")
         await sees(pilot, "COMPASS_LEVEL_NO_LS sets this guard's level")
     assert (sandbox.storage / "config.toml").read_text() == before
 
 
 async def test_a_level_that_can_hold_nothing_says_so(dashboard):
-    async with dashboard("guards", size=(200, 30)) as pilot:
+    async with dashboard("rules", size=(200, 30)) as pilot:
         await click_text(pilot, "count")
-        await pilot.press("b")
+        await pilot.press("3")
         await sees(pilot, "only a call or a stop can be held")
 
 
 async def test_firings_arrive_as_plain_text_and_the_selection_stays(dashboard, agent):
-    async with dashboard("guards") as pilot:
+    async with dashboard("rules") as pilot:
         await sees(pilot, "never in this project")
         agent.try_command("ls")
         await sees(pilot, "warned Use [bold]find[/b] instead.")
         await pilot.press("down")
         agent.configure(GUARDS, ["demarkus"])
-        await sees(pilot, "9 guards")
+        await sees(pilot, "guard  journal")
         assert "─ runbook ─" in screen_text(pilot.app)
 
 
 async def test_running_checks_shows_results_and_suggestions(dashboard, sandbox, act):
-    async with dashboard("guards") as pilot:
-        await act(pilot, "r", "r Run")
+    async with dashboard("rules") as pilot:
+        await sees(pilot, "no-ls")
+        await pilot.press("enter")
         await sees(pilot, "no-ls has no checks to run")
         await act(pilot, "end", "not run yet")
-        await act(pilot, "r", "r Run")
+        await act(pilot, "enter", "⏎ Run")
         await shows_row(pilot, "count warn failing: tables")
         await sees(pilot, "expected equals:12, found 14")
         await sees(pilot, 'Suggest if 14 is right, set expect = "equals:14"')
         sandbox.write({"count": "12"})
-        await act(pilot, "r", "r Run")
+        await act(pilot, "enter", "⏎ Run")
         await shows_row(pilot, "count warn passing")
 
 
 async def test_a_reset_waits_for_confirmation(dashboard, agent, act):
     agent.read("runbook.md")
-    async with dashboard("guards") as pilot:
+    async with dashboard("rules") as pilot:
         await act(pilot, "j", "satisfied")
-        await act(pilot, "x", "x Reset")
+        await act(pilot, "d", "d Reset")
         await sees(pilot, "Make runbook forget")
         await pilot.press("escape")
         assert agent.try_command("make") == {}
-        await act(pilot, "x", "x Reset")
+        await act(pilot, "d", "d Reset")
         await sees(pilot, "Make runbook forget")
         await act(pilot, "y", "y Reset")
         await shows_row(pilot, "runbook block needs: read runbook.md")
@@ -153,7 +158,7 @@ async def test_a_reset_waits_for_confirmation(dashboard, agent, act):
 async def test_each_session_has_its_own_needs(dashboard, agent, act):
     agent.start(session_id="earlier")
     agent.read("runbook.md", session_id="later")
-    async with dashboard("guards") as pilot:
+    async with dashboard("rules") as pilot:
         for session, state in (
             ("later", "satisfied"),
             ("earlier", "needs"),
@@ -168,9 +173,9 @@ async def test_missing_hooks_are_offered_and_installed(dashboard, agent, sandbox
     agent.configure()
     sandbox.compass("install", check=True)
     agent.configure(GUARDS)
-    async with dashboard("guards", host=REAL_HOOKS) as pilot:
-        await sees(pilot, "Some guards need hooks that are not registered")
-        await act(pilot, "f", "f Install")
+    async with dashboard("rules", host=REAL_HOOKS) as pilot:
+        await click_text(pilot, "Some guards need hooks that are not registered")
+        await act(pilot, "ctrl+s", "^s Install")
         await act(pilot, "y", "y Install")
         await sees(pilot, "Installed in settings.json")
         await until(pilot, lambda: "need hooks" not in screen_text(pilot.app))
@@ -183,10 +188,11 @@ async def test_invalid_and_untrusted_guards_are_named(dashboard, agent, act):
         'guards.a = { kind = "match", mesage = "x" }\n'
         'guards.b = { kind = "check", checks.run = "make" }'
     )
-    async with dashboard("guards", size=(120, 30)) as pilot:
-        await sees(pilot, "(2) .claude/compass.toml: guards.a.mesage: unknown key")
-        await act(pilot, "p", "p Show")
-        await sees(pilot, "Waits for `compass trust`: .claude/compass.toml: guards.b: runs `make`")
+    async with dashboard("rules", size=(90, 30)) as pilot:
+        await reads(pilot, "Off: .claude/compass.toml: guards.a.mesage: unknown key")
+        await act(pilot, "j", "Waits for")
+        await sees(pilot, "Off: Waits")
+        await reads(pilot, "Waits for `compass trust`: .claude/compass.toml: guards.b: runs `make`")
 
 
 @pytest.mark.parametrize(
@@ -198,9 +204,9 @@ async def test_a_guard_at_ask_is_answered_in_the_inbox(
     clock.now = time.time()
     agent.configure(f'guards.mail = {{ kind = "match", when.tool = "{SEND}", message = "Sure?" }}')
     email = {"to": "ann@example.com", "body": "See you on Friday"}
-    async with dashboard("guards") as pilot:
+    async with dashboard("rules") as pilot:
         await shows_row(pilot, "mail warn")
-        await pilot.press("a", "i")
+        await pilot.press("2", "i")
         assert sandbox.before(SEND, email).decision == "ask"
         dialog = sandbox.start_hook(sandbox.tool_event("PermissionRequest", SEND, email))
         for text in ("A guard asks you · mail", "body: See you on Friday", "Sure?"):
@@ -232,8 +238,8 @@ def test_snapshot(snapshot_of, agent, sandbox, context):
         store.record(Firing(NOON - age, "", "count", "manual", "warn", outcome, reason))
 
     async def prepare(pilot):
-        await sees(pilot, "9 guards")
+        await sees(pilot, "guard  journal")
         await pilot.press("end")
         await sees(pilot, "found 14")
 
-    assert snapshot_of("guards", prepare)
+    assert snapshot_of("rules", prepare)
