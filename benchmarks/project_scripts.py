@@ -1,0 +1,101 @@
+"""Send the scripts of real projects through the hook, and time `npm test`. None is ever run.
+
+    python -m benchmarks.project_scripts FOLDER
+
+FOLDER holds one unpacked project in each subfolder. Each is tried twice: committed, and with every
+file untracked, which is the worst case for a script that cleans up. Exits with 1 if a test, build
+or format script is held or flagged.
+"""
+
+import argparse
+import json
+import re
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+from benchmarks.hooks import READ_ONLY
+from benchmarks.timing import interleaved, report, scratch, time_hook
+from tests.support.holds import QUESTION, bash
+from tests.support.sandbox import Sandbox
+
+ORDINARY = re.compile(r"test|build|format|fmt|lint|check|cov|clean")
+MOST_TIMES_A_READ = 1.25
+
+
+def commands_of(project: Path) -> Iterator[str]:
+    if (manifest := project / "package.json").exists():
+        scripts = json.loads(manifest.read_text()).get("scripts", {})
+        yield from (f"npm run {name}" for name in scripts)
+    for makefile in (*project.glob("Makefile"), *project.glob("*/Makefile")):
+        goals = dict.fromkeys(re.findall(r"(?m)^(\w[\w-]*):(?!=)", makefile.read_text()))
+        yield from (f"make -C {makefile.parent.relative_to(project)} {goal}" for goal in goals)
+    for file in sorted(project.glob("scripts/*")):
+        if file.is_file() and re.match(rb"#!.*sh\b", file.read_bytes()):
+            yield f"scripts/{file.name}"
+
+
+def outcome(sandbox: Sandbox, command: str) -> str:
+    sandbox.session_id += "+"
+    sandbox.prompt(QUESTION)
+    known = len(sandbox.json("log"))
+    if sandbox.before(*bash(command)).decision:
+        return "held"
+    checks = sandbox.json("log")
+    if len(checks) == known:
+        return "not checked"
+    return "flagged" if checks[0]["flagged"] else "passed"
+
+
+def try_project(source: Path, is_committed: bool, rounds: int) -> bool:
+    """Whether its ordinary scripts were all left alone."""
+    with scratch() as sandbox:
+        sandbox.commit()
+        shutil.copytree(source, sandbox.project, dirs_exist_ok=True)
+        if is_committed:
+            sandbox.commit()
+        outcomes = {command: outcome(sandbox, command) for command in commands_of(source)}
+        counts = ", ".join(f"{n} {name}" for name, n in Counter(outcomes.values()).items())
+        report(source.name + ("" if is_committed else ", untracked"), counts)
+        noticed = [command for command, each in outcomes.items() if each in ("held", "flagged")]
+        for command in noticed:
+            print(f"  {outcomes[command]}: {command}")
+        if is_committed and rounds and "npm run test" in outcomes:
+            time_npm_test(sandbox, rounds)
+    return not any(map(ORDINARY.search, noticed))
+
+
+def time_npm_test(sandbox: Sandbox, rounds: int) -> None:
+    numbers = count()
+
+    def timed(command: str) -> float:
+        # A new command each time, so that no cache knows it.
+        call = bash(f"{command}{next(numbers)}")
+        return time_hook(sandbox, sandbox.tool_event("PreToolUse", *call))
+
+    timers = {"read": lambda: timed(READ_ONLY), "test": lambda: timed("npm test 2>&1 | tail -")}
+    ms = interleaved(timers, rounds)
+    ratio = ms["test"] / ms["read"]
+    figure, target = f"{ms['test']:.1f} ms, {ratio:.2f}x", f"{MOST_TIMES_A_READ}x a read"
+    report("  npm test", figure, target, ratio <= MOST_TIMES_A_READ)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--rounds", type=int, default=100, help="of timing; 0 for none")
+    options = parser.parse_args()
+    projects = [path for path in sorted(options.folder.iterdir()) if any(commands_of(path))]
+    if not projects:
+        sys.exit(f"No subfolder of {options.folder} has a script.")
+    quiet = [try_project(each, kept, options.rounds) for each in projects for kept in (True, False)]
+    sys.exit(0 if all(quiet) else 1)
+
+
+if __name__ == "__main__":
+    main()
