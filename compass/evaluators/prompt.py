@@ -17,7 +17,7 @@ from compass.evaluators.rubric import RUBRIC
 from compass.evaluators.sanitise import LINE_CHARS, Sanitiser
 from compass.model.call import Call
 from compass.model.conversation import AgentText, Entry, PastCall
-from compass.model.effect import Impact
+from compass.model.impact import Impact
 from compass.model.wording import describe_push
 from compass.model.write import Quoted
 

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from compass.base.secrets import mask_secrets
 from compass.effects.paths import covers
-from compass.model.effect import Effect, Push, Target
+from compass.model.effect import Effect, Target
 from compass.model.hold import Hold
+from compass.model.impact import Push
 from compass.model.workspace import is_within
 from compass.model.write import ProposedWrite
 

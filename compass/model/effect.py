@@ -3,10 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from compass.model.impact import Impact as Impact
-from compass.model.impact import Losses as Losses
-from compass.model.impact import Push as Push
-from compass.model.impact import Selection
+from compass.model.impact import Push, Selection
 from compass.model.things import Command, Host, Thing, from_stored_name
 
 EffectKind = Literal["read", "run", "write", "destroy"]

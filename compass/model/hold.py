@@ -9,8 +9,9 @@ from compass.base.secrets import mask_secrets
 from compass.model.call import Call
 from compass.model.conversation import Conversation
 from compass.model.default_agent import DEFAULT_AGENT
-from compass.model.effect import Effect, Impact
+from compass.model.effect import Effect
 from compass.model.hold_upgrade import upgraded
+from compass.model.impact import Impact
 from compass.model.remembered import Lasting
 from compass.model.verdict import Verdict
 from compass.model.wording import describe

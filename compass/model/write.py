@@ -5,7 +5,8 @@ from typing import Literal
 
 from compass.model.call import Call
 from compass.model.conversation import Conversation
-from compass.model.effect import Effect, Impact
+from compass.model.effect import Effect
+from compass.model.impact import Impact
 from compass.model.workspace import Workspace
 
 Quoted = Literal["latest", "earlier", "agent", "content"]

@@ -1,12 +1,14 @@
 """From a command line to everything that it would change."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice, pairwise
 
+from compass.base.stamps import Stamp, file_stamp
+from compass.base.state import per_worker
 from compass.model.call import Call, RunShell
 from compass.model.effect import Target
 from compass.model.things import UnreadCommand
@@ -57,6 +59,7 @@ _ASKS_TO_WRITE = re.compile(
 )
 _PLAIN_WORD = re.compile(r"[\w./@][\w./@:-]{0,39}")
 _ENTRY_WORDS = 3
+_MOST_KNOWN_SCRIPTS = 32
 _CHARACTERS_PER_SCRIPT = 200  # what opening one counts for, so that many short ones end too
 _LEVELS_PER_INTERPRETER = 10
 _MAX_NAMED = 100  # keeps the search for targets among the arguments from going quadratic
@@ -72,6 +75,30 @@ class Analysis:
     may_write_more: bool = False
     bare_command: str = ""  # filled in only where something changes
     over_limit: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class _KnownScript:
+    analysis: Analysis
+    stamps: dict[str, Stamp | None]  # of every file that was looked for
+    characters_left: int
+
+    def is_fresh(self) -> bool:
+        return all(file_stamp(path) == stamp for path, stamp in self.stamps.items())
+
+
+@per_worker
+def _known_scripts() -> dict[Hashable, _KnownScript]:
+    return {}
+
+
+def _keep(key: Hashable, script: _KnownScript) -> None:
+    if any(command.program == "git" for command in script.analysis.commands):
+        return  # what that does depends on the repository too
+    known = _known_scripts()
+    if len(known) >= _MOST_KNOWN_SCRIPTS:
+        known.clear()
+    known[key] = script
 
 
 def analysis_of(
@@ -123,7 +150,6 @@ class _Reader:
     def __init__(self, workspace: Workspace, write_patterns: Sequence[str]) -> None:
         self._workspace = workspace
         self._write_patterns = write_patterns
-        self._ask_git = Answers(workspace).printed
         self._analysis = Analysis()
         self._scripts = ProjectScripts(workspace, self._analysis.changes)
         self._open: list[ProjectScript] = []  # outermost first
@@ -132,7 +158,7 @@ class _Reader:
         self._characters_left = MAX_SCRIPT_BYTES
 
     def read(self, command: str, place: Place) -> Analysis:
-        walker = Walker(self._workspace.project, self._ask_git)
+        walker = Walker(self._workspace.project, Answers(self._workspace).printed)
         script = walker.follow(command, self._scope(place))
         text = self._read_steps(script, depth=0)
         if self._analysis.changes:
@@ -168,21 +194,49 @@ class _Reader:
         self._analysis.commands.append(invocation)
         self._analysis.runs |= report.runs
         self._add(report.changes)
-        inside = self._scripts.behind(report) if report.runs or report.changes else []
-        if not inside and report.runs and not invocation.place.remote:
+        is_script = (report.runs or report.changes) and self._read_scripts_behind(report, depth)
+        if report.runs and not (is_script or invocation.place.remote):
             self._analysis.may_write_more |= not _only_checks(report)
-        for script in inside:
-            self._entry = self._entry if self._open else _as_entry(invocation)
-            self._look_inside(script, invocation, depth)
         for code in report.scripts:
             self._read_inner_code(code, invocation.place, depth + _LEVELS_PER_INTERPRETER)
         return report
 
     def _read_inner_code(self, code: str, place: Place, depth: int) -> None:
         check_nesting(depth)
-        walker = Walker(self._workspace.project, self._ask_git)
+        walker = Walker(self._workspace.project, Answers(self._workspace).printed)
         with suppress(Unparsable):  # it was pieced together from another language's strings
             self._read_steps(walker.follow(code, self._scope(place)), depth)
+
+    def _read_scripts_behind(self, report: Report, depth: int) -> bool:
+        """False where there is none. An agent runs the same tests often, so the first is kept."""
+        invocation, analysis = report.invocation, self._analysis
+        if analysis.changes or self._characters_left < MAX_SCRIPT_BYTES:
+            return self._look_behind(report, depth)
+        texts = tuple(word.text for word in invocation.words)
+        settings = (*invocation.env.items(), *self._write_patterns)
+        key = (texts, invocation.place, settings, self._workspace.project, self._workspace.on_disk)
+        if (known := _known_scripts().get(key)) and known.is_fresh():
+            analysis.changes += known.analysis.changes
+            analysis.commands += known.analysis.commands
+            analysis.may_write_more |= known.analysis.may_write_more
+            self._characters_left = known.characters_left
+            return True
+        start, before = len(analysis.commands), analysis.may_write_more
+        analysis.may_write_more = False
+        is_script = self._look_behind(report, depth)
+        found = replace(analysis, changes=[*analysis.changes], commands=analysis.commands[start:])
+        analysis.may_write_more |= before
+        if is_script:
+            _keep(key, _KnownScript(found, dict(self._scripts.stamps), self._characters_left))
+        return is_script
+
+    def _look_behind(self, report: Report, depth: int) -> bool:
+        scripts = self._scripts.behind(report) if self._characters_left > 0 else []
+        if scripts and not self._open:
+            self._entry = _as_entry(report.invocation)
+        for script in scripts:
+            self._look_inside(script, report.invocation, depth)
+        return bool(scripts)
 
     def _look_inside(self, script: ProjectScript, caller: Invocation, depth: int) -> None:
         """One that can't be followed is an ordinary run."""
@@ -190,7 +244,7 @@ class _Reader:
         if self._characters_left < 0 or len(self._open) >= MAX_SCRIPT_DEPTH or script in self._open:
             self._analysis.may_write_more = True
             return
-        walker = BranchWalker(self._workspace.project, self._ask_git)
+        walker = BranchWalker(self._workspace.project, Answers(self._workspace).printed)
         walker.read_file, walker.steps = self._scripts.read, self._steps
         scope = self._scope(script.place)
         scope.start({**caller.env, **script.env}, script.parameters)

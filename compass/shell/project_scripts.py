@@ -54,6 +54,7 @@ class ProjectScripts:
         self._workspace = workspace
         self._earlier = earlier
         self._files_left = MAX_SCRIPT_FILES
+        self.stamps: dict[str, Stamp | None] = {}  # of the files looked for
 
     def behind(self, report: Report) -> list[ProjectScript]:
         invocation = report.invocation
@@ -79,7 +80,7 @@ class ProjectScripts:
                 return change.content
         if not (self._workspace.on_disk and self._files_left and self._is_own(path)):
             return None
-        stamp = file_stamp(path)
+        stamp = self.stamps[path] = file_stamp(path)
         if stamp is None or stamp[1] > MAX_SCRIPT_BYTES:
             return None
         self._files_left -= 1
@@ -169,6 +170,7 @@ class ProjectScripts:
         places = []
         for pattern in listed[:MAX_SCRIPT_FILES] if self._workspace.on_disk else ():
             manifests = Place(top).path(f"{pattern}/package.json".replace("**", "*"))
+            self.stamps[globs.fixed_part(manifests)] = file_stamp(globs.fixed_part(manifests))
             for path in islice(globs.find(manifests), self._files_left):
                 folder = posixpath.dirname(path)
                 name = str(_manifest(self.read(path) or "").get("name"))

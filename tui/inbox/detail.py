@@ -8,8 +8,8 @@ from textual.content import Content
 
 from compass.base.secrets import mask_secrets
 from compass.base.text import counted, head_and_tail, one_line
-from compass.model.effect import Losses
 from compass.model.hold import EarlierWrite, Hold
+from compass.model.impact import Losses
 from compass.model.reasons import THRESHOLD_REASONS, reason_words
 from compass.model.verdict import Verdict
 from compass.model.wording import describe_target

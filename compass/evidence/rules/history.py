@@ -8,7 +8,8 @@ from compass.evidence.limits import branches_in, permissions_in
 from compass.evidence.request import Request
 from compass.evidence.subject import Subject
 from compass.evidence.words import word_set
-from compass.model.effect import Push, Target
+from compass.model.effect import Target
+from compass.model.impact import Push
 from compass.model.write import Finding
 
 _SENDING = word_set("push merge ship force")

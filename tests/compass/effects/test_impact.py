@@ -12,7 +12,7 @@ from compass.effects.impact import impact_of
 from compass.effects.losses import MAX_FILES
 from compass.model.authors import ToldAuthors
 from compass.model.call_format import call_of
-from compass.model.effect import Losses
+from compass.model.impact import Losses
 from tests.support.effects import DEFAULTS, IMAGINARY, effect, pairs
 from tests.support.holds import QUESTION, bash, edit, logged, write
 from tests.support.turns import WorkingAgent

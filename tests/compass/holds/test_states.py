@@ -13,8 +13,9 @@ from compass.holds import transitions
 from compass.model.call_format import call_of
 from compass.model.conversation import Conversation
 from compass.model.default_agent import default_places
-from compass.model.effect import Effect, Impact
+from compass.model.effect import Effect
 from compass.model.hold import Hold, HoldState
+from compass.model.impact import Impact
 from compass.model.verdict import Verdict
 from compass.model.workspace import Workspace
 

@@ -3,8 +3,9 @@ import pytest
 from compass.cli.dashboard import real_host
 from compass.model.call_format import call_of
 from compass.model.conversation import AgentText, Conversation, UserWords
-from compass.model.effect import Effect, Impact, Losses
+from compass.model.effect import Effect
 from compass.model.hold import HoldState, Recheck
+from compass.model.impact import Impact, Losses
 from tests.support.dashboard import held_item, held_verdict, sees
 
 DELETE = {
