@@ -12,8 +12,7 @@ from typing import Any
 from benchmarks.hooks import READ_ONLY, hook_timer, start_session
 from benchmarks.scale import REPOSITORY_FILES
 from benchmarks.timing import Timer, interleaved, report, scratch, time_hook
-from compass.authorship.snapshot import record_state
-from compass.store.changes import store_in
+from compass.store.changes import ChangeStore
 from tests.support.holds import REQUEST, bash, edit
 from tests.support.sandbox import Sandbox, wait_for
 from tests.support.turns import WorkingAgent, latest_turn
@@ -172,11 +171,11 @@ def ordinary_turns() -> None:
 
 def _seconds_to_record(sandbox: Sandbox) -> float:
     """Waits for the record of the latest turn's end, or of its start while it runs."""
-    store = store_in(sandbox.storage)
-    (turn,) = store.turns("TRUE ORDER BY started DESC LIMIT 1")
+    store = ChangeStore(sandbox.storage / "snapshots")
+    (turn,) = store.recent_turns(None, 1)
     project, since = turn.project, turn.ended or turn.started
-    wait_for(lambda: record_state(store, project).began >= since, "the record")
-    state = record_state(store, project)
+    wait_for(lambda: store.project(project).began >= since, "the snapshot")
+    state = store.project(project)
     return state.ended - state.began
 
 

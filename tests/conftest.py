@@ -67,6 +67,7 @@ def sandbox(request, monkeypatch, fork_server):
     box.close()
     for storage in opened_storages():
         storage.database.close()
+        storage.changes.database.close()
     shutil.rmtree(root, ignore_errors=True)
 
 

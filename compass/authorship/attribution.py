@@ -1,4 +1,4 @@
-"""Whose are the changes between two records of a project?
+"""Whose are the changes between two snapshots of a project?
 
 Known targets are saved around their calls. What those leave unexplained is placed by its time:
 in a command that was running, or else in a turn that was open. The rest is the user's own.
@@ -10,17 +10,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from compass.authorship.scan import CLOCK_TICK, Listing, last_known, latest_time, version_in
+from compass.authorship.scan import last_known, version_in
 from compass.model.turn import Cause
 from compass.model.workspace import is_within
-from compass.store.changes import SILENCE_SECONDS, ChangeRow, SnapshotStore, TurnRow, WriteRow
-from compass.store.versions import UNKNOWN, Version
+from compass.store.change_rows import CallRow, ChangeRow, Listing, TurnRow
+from compass.store.changes import SILENCE_SECONDS, ChangeStore
+from compass.store.versions import CLOCK_TICK, UNKNOWN, Version, latest_time, was_brought
 
 _INSTANT = 1e-4
 
 
 @dataclass(frozen=True, slots=True)
-class ProjectRecord:
+class Snapshot:
     began: float
     ended: float
     listings: Mapping[str, Listing]
@@ -35,6 +36,11 @@ class _Gap(NamedTuple):
     earliest: float
     latest: float
 
+    @property
+    def is_gits_own(self) -> bool:
+        """Of a repository's `.git`, only the loss of the whole is followed."""
+        return "/.git/" in self.path or (self.path.endswith("/.git") and self.after.exists)
+
 
 class _Saved(NamedTuple):
     change: ChangeRow
@@ -45,36 +51,31 @@ class _Saved(NamedTuple):
 class Attribution:
     def __init__(
         self,
-        store: SnapshotStore,
+        store: ChangeStore,
         project: str,
-        records: tuple[ProjectRecord, ProjectRecord],
+        snapshots: tuple[Snapshot, Snapshot],
         folder_times: Mapping[str, int],
     ) -> None:
         self._store, self._project, self._folder_times = store, project, folder_times
-        self._old, self._new = records
-        recent = "COALESCE(ended, began + ?2) >= ?1"
+        self._old, self._new = snapshots
         since = self._old.began
-        self._writes = store.writes(
-            f"(ended IS NULL OR ended >= ?1) AND {recent}", since, SILENCE_SECONDS
-        )
-        self._turns = {
-            turn.id: turn for turn in store.turns("last_at >= ?", since - SILENCE_SECONDS)
-        }
-        self._writes = [write for write in self._writes if write.turn in self._turns]
-        self._commands = [write for write in self._writes if write.open_ended]
+        self._turns = {turn.id: turn for turn in store.turns_since(since - SILENCE_SECONDS)}
+        self._calls = [call for call in store.calls_since(since) if call.turn in self._turns]
+        self._commands = [call for call in self._calls if call.open_ended]
 
     def changes(self) -> list[ChangeRow]:
         saved = self._saved_targets()
         paths = dict.fromkeys([*self._listed_differently(), *saved])
         gaps = (gap for path in paths for gap in self._gaps(path, saved.get(path, ())))
-        return [change for gap in gaps for change in self._place(gap)]
+        return [change for gap in gaps if not gap.is_gits_own for change in self._place(gap)]
 
     def _saved_targets(self) -> dict[str, list[_Saved]]:
         saved = defaultdict(list)
-        for write in self._writes:
-            for change in self._store.changes("write = ? AND targeted", write.id):
-                if is_within(change.path, self._project) and write.began <= self._new.ended:
-                    saved[change.path].append(_Saved(change, write.began, _end_of(write)))
+        for call in self._calls:
+            for change in self._store.targets_of(call.id):
+                is_real = change.cause != "hunk" and call.began <= self._new.ended
+                if is_real and is_within(change.path, self._project):
+                    saved[change.path].append(_Saved(change, call.began, _end_of(call)))
         return saved
 
     def _listed_differently(self) -> Iterator[str]:
@@ -89,7 +90,7 @@ class Attribution:
         now = version_in(self._new.listings, path)
         known, since = last_known(self._old.listings, path, now), self._old.began
         for change, began, ended in saved:
-            # The last record has dealt with what came before a call that it overlapped.
+            # The last snapshot has dealt with what came before a call that it overlapped.
             if began > self._old.ended and known and not known.may_equal(change.before):
                 yield _Gap(path, known, change.before, since, began - _INSTANT)
             known, since = change.after, ended
@@ -105,50 +106,62 @@ class Attribution:
             if since <= latest and changed_ns / 1e9 <= self._new.ended:
                 is_coarse = latest - changed_ns / 1e9 > 1
                 return (max(since, changed_ns / 1e9) if is_coarse else latest), latest
-        while folder not in self._folder_times:
+        while folder not in self._folder_times and len(folder) > len(self._project):
             folder = os.path.dirname(folder)
-        latest = latest_time(self._folder_times[folder])
+        latest = latest_time(self._folder_times.get(folder, 0))
         return since, latest if since <= latest <= self._new.ended else self._new.ended
 
     def _place(self, gap: _Gap) -> Iterator[ChangeRow]:
-        earliest = gap.earliest - (CLOCK_TICK if gap.earliest == gap.latest else 0)
-        # Of each session, the last command that may have made it.
-        commands = {
-            self._turns[write.turn].session: write
-            for write in self._commands
-            if write.began <= gap.latest
-            and earliest <= _end_of(write)
-            and is_within(gap.path, self._turns[write.turn].project)
-        }
-        for write in commands.values():
+        commands = self._commands_during(gap)
+        for call in commands:
             cause: Cause = "call" if len(commands) == 1 else "shared"
-            at = min(gap.latest, _end_of(write))
-            yield from self._change(gap, self._turns[write.turn], write.id, cause, at)
-        if commands:
-            return
-        for turn in self._turns.values():
-            if turn.kind != "turn" or gap.latest < turn.started:
-                continue
-            if gap.earliest <= turn.last_at:
-                yield from self._change(gap, turn, "", "unexplained", min(gap.latest, turn.last_at))
-            elif turn.ended is None and gap.earliest <= turn.last_at + SILENCE_SECONDS:
-                # It counts only once a later event shows that the turn was still running.
-                yield from self._change(gap, turn, "", "unexplained", gap.latest)
-            elif gap.earliest <= turn.background_until:
-                yield from self._change(gap, turn, "", "background", gap.latest)
+            at = min(gap.latest, _end_of(call))
+            yield from self._change(gap, self._turns[call.turn], call, cause, at)
+        for turn in () if commands else self._turns.values():
+            if placed := _place_in_turn(gap, turn):
+                yield from self._change(gap, turn, None, *placed)
+
+    def _commands_during(self, gap: _Gap) -> list[CallRow]:
+        """Of each session, the last command that may have made the change."""
+        earliest = gap.earliest - (CLOCK_TICK if gap.earliest == gap.latest else 0)
+        by_session = {
+            self._turns[call.turn].session: call
+            for call in self._commands
+            if call.began <= gap.latest
+            and earliest <= _end_of(call)
+            and is_within(gap.path, self._turns[call.turn].project)
+        }
+        return list(by_session.values())
 
     def _change(
-        self, gap: _Gap, turn: TurnRow, write: str, cause: Cause, at: float
+        self, gap: _Gap, turn: TurnRow, call: CallRow | None, cause: Cause, at: float
     ) -> Iterator[ChangeRow]:
-        change = ChangeRow(turn.id, write, gap.path, gap.before, gap.after, at, cause, False)
         if turn.project != self._project:
-            return  # that project's own record finds it
+            return  # that project's own snapshot finds it
+        began = call.began if call else self._old.began
+        change = ChangeRow(
+            *(turn.id, call.id if call else "", gap.path, gap.before, gap.after, at, cause),
+            targeted=False,
+            brought=was_brought(gap.path, gap.before, gap.after, began),
+        )
         if self._old.began >= turn.started:
             yield change
-        elif write and gap.earliest >= turn.started:
-            # The earlier record is from before the turn, and the user may have worked since.
+        elif call and gap.earliest >= turn.started:
+            # The earlier snapshot is from before the turn, and the user may have worked since.
             yield replace(change, before=UNKNOWN)
 
 
-def _end_of(write: WriteRow) -> float:
-    return write.ended or write.began + SILENCE_SECONDS
+def _place_in_turn(gap: _Gap, turn: TurnRow) -> tuple[Cause, float] | None:
+    if turn.kind != "turn" or gap.latest < turn.started:
+        return None
+    if gap.earliest <= turn.last_at:
+        return "unexplained", min(gap.latest, turn.last_at)
+    if turn.ended is None and gap.earliest <= turn.last_at + SILENCE_SECONDS:
+        return "unexplained", gap.latest  # it counts once a later event shows that the turn ran on
+    if gap.earliest <= turn.background_until:
+        return "background", gap.latest
+    return None
+
+
+def _end_of(call: CallRow) -> float:
+    return call.ended or call.began + SILENCE_SECONDS

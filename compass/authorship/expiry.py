@@ -8,12 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from compass.authorship.scan import CLOCK_TICK, Listing
+from compass.base.files import locked
 from compass.base.text import counted
 from compass.context import Context
-from compass.store.changes import SnapshotStore, store_in
+from compass.store.change_rows import ProjectRow, TurnRow
+from compass.store.changes import ChangeStore
 from compass.store.objects import on_disk
-from compass.store.versions import Version
+from compass.store.versions import CLOCK_TICK
 
 SWEEP_SECONDS = 3600
 _FILL_AFTER_SWEEP = 0.9  # or a full store would be swept after every write
@@ -29,22 +30,20 @@ class StoreSize:
 
 
 class _Owner(NamedTuple):
-    """A turn or a project's record."""
+    """A turn or a project's snapshot."""
 
     last_at: float
-    deletion: str  # SQL, which takes the key
-    key: str
+    row: TurnRow | ProjectRow
     objects: set[str]
     is_at_hand: bool  # it outlives the limit on size, though not that on age
 
 
 def store_size(context: Context) -> StoreSize:
-    store = store_in(context.storage.path)
-    turns = store.query("SELECT COUNT(*) AS count FROM turns WHERE kind = 'turn'")
-    return StoreSize(turns[0]["count"] if turns else 0, bytes_on_disk(store))
+    store = context.storage.changes
+    return StoreSize(len(store.recent_turns(None)), bytes_on_disk(store))
 
 
-def bytes_on_disk(store: SnapshotStore) -> int:
+def bytes_on_disk(store: ChangeStore) -> int:
     return sum(_object_sizes(store).values()) + _table_bytes(store)
 
 
@@ -55,34 +54,55 @@ def size_line(context: Context) -> str:
     return line if undo.enabled else f"{line}; nothing is saved, since undo.enabled is false"
 
 
+def eviction_note(context: Context) -> str:
+    """Empty unless some of the project's turns went before their time."""
+    count = context.storage.changes.count_evictions(context.workspace.project)
+    if not count:
+        return ""
+    limit = f"undo.max_mb, {context.settings.undo.max_mb:,} MB"
+    return f"{counted(count, 'earlier turn')} had to go, to keep the store within {limit}."
+
+
 def clear(context: Context) -> None:
     """It needs nothing of the tables, so it also mends a damaged store."""
-    store = store_in(context.storage.path)
-    with store.lock("objects"), store.lock("open"):
+    store = context.storage.changes
+    with store.lock("objects"), locked(store.folder / "turns.lock"):
         for file in store.folder.glob("turns.db*"):
             file.unlink()
         for folder in store.objects().folders():
             shutil.rmtree(folder)
-    store.close()
+    store.database.close()
     context.storage.spool.ring()
 
 
 def tidy(context: Context) -> None:
     """Cheap unless a sweep is due."""
-    store, undo = store_in(context.storage.path), context.settings.undo
-    for totals in store.query("SELECT * FROM totals"):
-        is_full = totals["bytes"] + _table_bytes(store) > undo.max_mb << 20
-        if is_full or abs(time.time() - totals["swept_at"]) > SWEEP_SECONDS:
+    store, undo = context.storage.changes, context.settings.undo
+    if totals := store.totals():
+        size, swept_at = totals
+        is_full = size + _table_bytes(store) > undo.max_mb << 20
+        if is_full or abs(time.time() - swept_at) > SWEEP_SECONDS:
             with store.lock("sweep"):
                 _sweep(store, undo.max_mb << 20, time.time() - undo.keep_days * 86400)
 
 
-def _sweep(store: SnapshotStore, max_bytes: int, oldest: float) -> None:
+def _sweep(store: ChangeStore, max_bytes: int, oldest: float) -> None:
     # Whatever is stored or reused after this moment has a later time, and is spared.
     time.sleep(2 * CLOCK_TICK)
     with store.lock("objects"):
         (marker := store.folder / "locks/sweep").touch()
         began_ns = marker.stat().st_mtime_ns
+    uses = _drop_oldest(store, max_bytes, oldest)
+    for folder in store.objects().folders():
+        with store.lock("objects"), suppress(FileNotFoundError):
+            for entry in list(os.scandir(folder)):
+                if not uses[folder[-2:] + entry.name] and entry.stat().st_mtime_ns < began_ns:
+                    os.unlink(entry.path)
+    store.note_sweep(sum(_object_sizes(store).values()), time.time(), oldest)
+
+
+def _drop_oldest(store: ChangeStore, max_bytes: int, oldest: float) -> Counter[str]:
+    """Gives how many of the remaining turns and snapshots use each object."""
     sizes, owners = _object_sizes(store), _owners(store)
     uses = Counter(name for owner in owners for name in owner.objects)
     total = sum(size for name, size in sizes.items() if name in uses)
@@ -90,43 +110,44 @@ def _sweep(store: SnapshotStore, max_bytes: int, oldest: float) -> None:
     room = room if total <= room else int(room * _FILL_AFTER_SWEEP)
     for owner in owners:
         if owner.last_at < oldest or (total > room and not owner.is_at_hand):
-            store.run(owner.deletion, owner.key)
+            _drop(store, owner.row, is_early=owner.last_at >= oldest)
             uses.subtract(owner.objects)
             total -= sum(sizes.get(name, 0) for name in owner.objects if not uses[name])
-    for folder in store.objects().folders():
-        with store.lock("objects"), suppress(FileNotFoundError):
-            for entry in list(os.scandir(folder)):
-                if not uses[folder[-2:] + entry.name] and entry.stat().st_mtime_ns < began_ns:
-                    os.unlink(entry.path)
-    remaining = sum(_object_sizes(store).values())
-    store.run("UPDATE totals SET bytes = ?, swept_at = ?", remaining, time.time())
+    return uses
 
 
-def _owners(store: SnapshotStore) -> list[_Owner]:
-    """Each turn and record, oldest first."""
-    owners, turns = [], store.turns("TRUE ORDER BY last_at")
+def _drop(store: ChangeStore, row: TurnRow | ProjectRow, is_early: bool) -> None:
+    if isinstance(row, ProjectRow):
+        store.forget_project(row.project)
+        return
+    with store.transaction():
+        if is_early and row.kind == "turn":
+            store.note_eviction(row)
+        store.delete([row])
+
+
+def _owners(store: ChangeStore) -> list[_Owner]:
+    """Each turn and snapshot, oldest first."""
+    owners, turns = [], store.turns_since(float("-inf"))
     # The user may just have been told that these can be taken back.
     at_hand = {key for turn in turns[-1:] for key in (turn.id, turn.reverts, turn.project)}
     for turn in turns:
-        rows = store.query("SELECT before, after FROM changes WHERE turn = ?", turn.id)
-        names = {Version.decode(text).object_id for row in rows for text in row.values()}
-        deletion = "DELETE FROM turns WHERE id = ?"
-        owners.append(_Owner(turn.last_at, deletion, turn.id, names, turn.id in at_hand))
-    for record in store.query("SELECT project, ended, retry_at FROM projects"):
-        project = record["project"]
-        names = {
-            entry.content
-            for row in store.query("SELECT entries FROM listings WHERE project = ?", project)
-            for entry in Listing("", False, row["entries"]).unpack().values()
-            if not entry.borrowed
-        }
-        at = max(record["ended"], record["retry_at"])
-        deletion = "DELETE FROM projects WHERE project = ?"
-        owners.append(_Owner(at, deletion, project, names, project in at_hand))
+        changes = store.changes_of(turn.id)
+        names = {side.object_id for change in changes for side in (change.before, change.after)}
+        owners.append(_Owner(turn.last_at, turn, names, turn.id in at_hand))
+    for row in store.projects():
+        names = _copies_in(store, row.project)
+        owners.append(_Owner(max(row.ended, row.retry_at), row, names, row.project in at_hand))
     return sorted(owners, key=lambda owner: owner.last_at)
 
 
-def _object_sizes(store: SnapshotStore) -> dict[str, int]:
+def _copies_in(store: ChangeStore, project: str) -> set[str]:
+    listings = store.listings(project).values()
+    entries = (entry for listing in listings for entry in listing.unpack().values())
+    return {entry.content for entry in entries if not entry.borrowed}
+
+
+def _object_sizes(store: ChangeStore) -> dict[str, int]:
     sizes = {}
     for folder in store.objects().folders():
         with suppress(FileNotFoundError), os.scandir(folder) as entries:
@@ -136,7 +157,7 @@ def _object_sizes(store: SnapshotStore) -> dict[str, int]:
     return sizes
 
 
-def _table_bytes(store: SnapshotStore) -> int:
+def _table_bytes(store: ChangeStore) -> int:
     with suppress(FileNotFoundError):
         return (store.folder / "turns.db").stat().st_size
     return 0

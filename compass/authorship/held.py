@@ -9,8 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from compass.authorship.recorder import Recorder
+from compass.authorship.snapshot import snapshots_of
+from compass.base.state import per_worker
 from compass.model.effect import Effect
-from compass.store.changes import WriteRow
+from compass.store.change_rows import CallRow
 from compass.store.database import STORAGE_ERRORS
 from compass.store.versions import ABSENT, Version
 
@@ -27,26 +29,27 @@ class _Copy:
 
 
 class HeldFiles:
-    def __init__(self, recorder: Recorder, write: WriteRow, effect: Effect) -> None:
-        self._recorder, self._write, self._effect = recorder, write, effect
-        rows = recorder.store.changes("write = ? AND targeted", write.id)
-        self._copies = [_Copy(write.began, {row.path: row.before for row in rows}, True)]
+    def __init__(self, recorder: Recorder, call: CallRow, effect: Effect) -> None:
+        self._recorder, self._call, self._effect = recorder, call, effect
+        self._all = _all_held()
+        rows = recorder.store.targets_of(call.id)
+        self._copies = [_Copy(call.began, {row.path: row.before for row in rows}, True)]
         self._stopped = threading.Event()
 
     def start(self) -> None:
-        _watched[self._write.id] = self
+        self._all[self._call.id] = self
         threading.Thread(target=self._watch, daemon=True).start()
 
     def save_again(self, *, is_before_call: bool) -> None:
-        recorder, objects = self._recorder, self._recorder.store.objects()
+        recorder, objects = self._recorder, self._recorder.objects()
         with recorder.store.saving():
-            versions = recorder.reached(recorder.latest_turn(), self._effect).save(objects)
+            _, versions = recorder.save(self._effect, objects)
             with recorder.store.transaction(objects):
                 self._copies.append(_Copy(time.time(), versions, is_before_call))
 
     def stop(self) -> None:
         self._stopped.set()
-        _watched.pop(self._write.id, None)
+        self._all.pop(self._call.id, None)
 
     def began(self, started: float | None) -> float:
         """The earliest moment at which the call can have begun."""
@@ -64,32 +67,56 @@ class HeldFiles:
             for path, version in copy.versions.items():
                 if version.object_id and not os.path.lexists(path):
                     versions[path] = version
-        objects, first = self._recorder.store.objects(), copies[0].versions
-        for path, version in versions.items():
-            if version.object_id and not objects.has(version.object_id):  # swept since
-                versions[path] = first.get(path, ABSENT)
+        first = copies[0].versions
+        versions |= {path: first.get(path, ABSENT) for path in self._swept(versions)}
         return {} if versions == first else versions
+
+    def _swept(self, versions: Mapping[str, Version]) -> list[str]:
+        if not self._recorder.context.settings.undo.enabled:
+            return []
+        objects = self._recorder.objects()
+        return [
+            path for path, v in versions.items() if v.object_id and not objects.has(v.object_id)
+        ]
 
     def _watch(self) -> None:
         # The first look may come after a change, so begin by saving.
         seen, pause = None, POLL_SECONDS
         with suppress(*STORAGE_ERRORS):
-            while not self._stopped.wait(pause) and len(self._copies) <= MOST_COPIES:
+            while not self._stopped.wait(pause):
                 began = time.monotonic()
                 times = _times(self._copies[-1].versions)
                 pause = POLL_SECONDS + 20 * (time.monotonic() - began)
-                if not self._recorder.store.writes("id = ? AND ended IS NULL", self._write.id):
+                call = self._recorder.store.call(self._call.id)
+                if call is None or call.ended:
                     self.stop()
-                elif times != seen:
+                elif times != seen and len(self._copies) <= MOST_COPIES:
                     seen = times
                     self.save_again(is_before_call=False)
+                elif call.open_ended:
+                    self._follow_the_project()
+
+    def _follow_the_project(self) -> None:
+        """A command may overwrite any file that the user saves meanwhile."""
+        context = self._recorder.context
+        snapshots = snapshots_of(context)
+        if snapshots.watch.works and not snapshots.is_current():
+            began = time.monotonic()
+            snapshots.request(context, time.time(), whole=False).wait()
+            self._stopped.wait(5 * (time.monotonic() - began))
 
 
-_watched: dict[str, HeldFiles] = {}
+class _AllHeld(dict[str, HeldFiles]):
+    def close(self) -> None:
+        for held in list(self.values()):
+            held.stop()
 
 
-def held_files(write: WriteRow) -> HeldFiles | None:
-    return _watched.get(write.id)
+_all_held = per_worker(_AllHeld)
+
+
+def held_files(call: CallRow) -> HeldFiles | None:
+    return _all_held().get(call.id)
 
 
 def _times(paths: Iterable[str]) -> dict[str, int]:

@@ -9,46 +9,83 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from compass.authorship.acts import acts_of, as_failed, decode_acts, encode_acts
-from compass.authorship.targets import Reached
+from compass.authorship.acts import acts_after, acts_before, brings
+from compass.authorship.projects import Identity, follow_rename, identity_of
+from compass.authorship.targets import Copies, Reached
+from compass.authorship.titles import closing_question, subject_of
 from compass.base.processes import is_running
 from compass.base.secrets import mask_secrets
+from compass.base.state import per_worker
 from compass.base.text import head_and_tail, one_line, printable
 from compass.context import Context
 from compass.model.call import Call
 from compass.model.effect import Effect, Target
+from compass.model.event import AfterCall
 from compass.model.wording import describe
-from compass.store.changes import (
-    SILENCE_SECONDS,
-    ChangeRow,
-    SnapshotStore,
-    TurnRow,
-    WriteRow,
-    store_in,
-)
+from compass.store.change_rows import CallRow, ChangeRow, TurnRow
+from compass.store.changes import SILENCE_SECONDS
 from compass.store.objects import Objects, object_id
-from compass.store.versions import ABSENT, UNKNOWN, Version, read_version, status_of, unread
+from compass.store.versions import (
+    ABSENT,
+    UNKNOWN,
+    Version,
+    read_version,
+    status_of,
+    unread,
+    was_brought,
+)
 
+LIVE_SECONDS = 86_400  # a session that is silent for longer has been left, even if its agent runs
 _LONGEST_TEXT = 2000
-_SECONDS_FOR_NEW_FILES = 0.5  # the record finds the rest
-_missed: dict[tuple[Path, str], tuple[float, str]] = {}  # by store and session: when, and why
+_SECONDS_FOR_NEW_FILES = 0.5  # the snapshot finds the rest
 
 
 def new_id() -> str:
     return secrets.token_hex(4)
 
 
+def session_is_live(latest: TurnRow) -> bool:
+    if latest.session_ended or latest.last_at < time.time() - LIVE_SECONDS:
+        return False
+    return latest.pid is None or is_running(latest.pid)
+
+
+@per_worker
+def _missed() -> dict[tuple[Path, str], tuple[float, str]]:
+    """By store and session: when an event could not be stored, and why."""
+    return {}
+
+
 class Recorder:
+    """One for each event."""
+
     def __init__(self, context: Context, agent: str, session: str, pid: int | None = None) -> None:
-        self.store = store_in(context.storage.path)
-        self._context, self._agent, self._session, self._pid = context, agent, session, pid
+        self.context, self.store = context, context.storage.changes
+        self._agent, self._session, self._pid = agent, session, pid
+        self._copies: Copies = {}
+        self._saved: Reached | None = None
+
+    def objects(self) -> Objects:
+        return self.store.objects(copies=self.context.settings.undo.enabled)
+
+    def missed(self, cause: str) -> None:
+        """An event could not be stored. Its turn says so once the store works again."""
+        _missed()[self.store.folder, self._session] = (time.time(), cause)
+
+    def note_what_was_missed(self) -> None:
+        """A snapshot may still find its changes, if the turn is known to have run until then."""
+        if missed := _missed().get(key := (self.store.folder, self._session)):
+            at, cause = missed
+            if turn := self.running_turn():
+                with self.store.transaction():
+                    self.store.add_notes(turn.id, [f"some of its calls ({cause})"])
+                    self.store.note_activity(turn.id, at)
+            _missed().pop(key, None)
+
+    # Turns
 
     def latest_turn(self) -> TurnRow | None:
-        found = self.store.turns(
-            "session = ? AND kind = 'turn' AND project = ? ORDER BY started DESC LIMIT 1",
-            *(self._session, self._context.workspace.project),
-        )
-        return found[0] if found else None
+        return self.store.latest_turn(self._session, self.context.workspace.project)
 
     def running_turn(self) -> TurnRow | None:
         turn = self.latest_turn()
@@ -56,195 +93,232 @@ class Recorder:
 
     def begin_turn(self, request: str | None, prompt: str = "") -> TurnRow:
         """Without a request, the session goes on with its last one."""
+        follow_rename(self.context)
         if (last := self.latest_turn()) and last.ended is None:
             self.end_turn(last, reported=False)
         if request is None:
-            request = last.request if last else ""
-        now = time.time()
+            request, about = (last.request, last.about) if last else ("", "")
+        else:
+            request = _shown(request)
+            about = subject_of(request, last)
+        project, now = self.context.workspace.project, time.time()
+        identity = identity_of(project) or Identity("", 0)
         turn = TurnRow(
-            *(new_id(), self._context.workspace.project, now, now),
+            *(new_id(), project, now, now),
             agent=self._agent,
             session=self._session,
             pid=self._pid,
-            request=_shown(request),
+            request=request,
+            about=about,
             prompt=prompt,
+            folder_id=identity.folder_id,
+            repository_born=identity.repository_born,
+            has_copies=self.context.settings.undo.enabled,
         )
         with self.store.transaction():
             self.store.add([turn])
             # From here on, what its background tasks change is part of the new turn.
-            self.end_background()
+            self.store.end_background(self._session, now)
         return turn
 
-    def end_background(self) -> None:
-        self.store.run(
-            "UPDATE turns SET background_until = ?1 WHERE session = ?2 AND background_until > ?1",
-            *(time.time(), self._session),
-        )
-
-    def missed(self, cause: str) -> None:
-        """An event could not be stored. Its turn says so once the store works again."""
-        _missed[self.store.folder, self._session] = (time.time(), cause)
-
-    def note_what_was_missed(self) -> None:
-        """The turn's records may still find its changes, if it is known to have run until then."""
-        if missed := _missed.get(key := (self.store.folder, self._session)):
-            at, cause = missed
-            if turn := self.running_turn():
-                with self.store.transaction():
-                    self.store.note(turn.id, [f"some of its calls ({cause})"])
-                    _touch(self.store, turn.id, at, self.store.objects())
-            _missed.pop(key, None)
-
     def add_to_request(self, turn: TurnRow, words: str) -> None:
-        request = _shown(f"{turn.request}\n{words}".strip())
-        self.store.run("UPDATE turns SET request = ? WHERE id = ?", request, turn.id)
+        self.store.update(turn, request=_shown(f"{turn.request}\n{words}".strip()))
 
-    def end_turn(self, turn: TurnRow, *, reported: bool = True, background: bool = False) -> None:
+    def end_turn(
+        self, turn: TurnRow, *, reported: bool = True, background: bool = False, text: str = ""
+    ) -> TurnRow:
         """Unreported, it ends with its last event: what came later may be the user's work."""
-        for write in self.store.writes("turn = ? AND ended IS NULL", turn.id):
-            if not background:  # a subagent's call may still be running
-                self.finish(write, reported=False)
-        self.store.run(
-            "UPDATE turns SET last_at = COALESCE(?2, last_at), ended = COALESCE(?2, last_at),"
-            " background_until = ?3 WHERE id = ?1",
-            turn.id,
-            time.time() if reported else None,
-            time.time() + SILENCE_SECONDS if background else 0,
+        for call in self.store.calls_of(turn.id):
+            if call.ended is None and not background:  # a subagent's call may still be running
+                self.finish(call, reported=call.reported)
+        at = time.time() if reported else turn.last_at
+        remade = identity_of(turn.project)  # the turn may have replaced its own folder
+        return self.store.update(
+            turn,
+            folder_id=remade.folder_id if remade and reported else turn.folder_id,
+            last_at=at,
+            ended=at,
+            background_until=at + SILENCE_SECONDS if background else 0,
+            question=closing_question(_shown(text)),
         )
 
-    def reached(self, turn: TurnRow | None, effect: Effect) -> Reached:
-        room = (self._context.settings.undo.max_mb << 20) - (turn.bytes if turn else 0)
-        return Reached(self._context, room).by(effect.targets)
+    def end_session(self, latest: TurnRow) -> None:
+        if latest.ended is None:
+            self.end_turn(latest, reported=False)
+        with self.store.transaction():
+            self.store.update(latest, session_ended=True)
+            self.store.end_background(self._session, time.time())
 
-    def open_write(self, call_id: str) -> WriteRow | None:
-        of_session = "SELECT 1 FROM turns WHERE id = turn AND session = ?"
-        found = self.store.writes(
-            f"ended IS NULL AND call_id = ? AND EXISTS ({of_session})", call_id, self._session
-        )
-        return found[-1] if found else None
+    # Calls
 
-    def open_write_like(self, call: Call, effect: Effect) -> WriteRow | None:
-        turn = self.running_turn()
-        where = "turn = ? AND ended IS NULL AND summary = ?"
-        found = self.store.writes(where, turn.id, self._summary(call, effect)) if turn else []
-        return found[-1] if found else None
+    def open_calls(self) -> list[CallRow]:
+        return self.store.open_calls(self._session)
 
-    def _summary(self, call: Call, effect: Effect) -> str:
-        words = effect.bare_command or call.command or describe(effect, self._context.workspace)
-        return one_line(_shown(words))
+    def open_call(self, call_id: str) -> CallRow | None:
+        return next((call for call in self.open_calls()[::-1] if call.call_id == call_id), None)
 
-    def begin(self, turn: TurnRow, call: Call, effect: Effect) -> tuple[WriteRow, list[str]]:
+    def open_call_like(self, call: Call, effect: Effect) -> CallRow | None:
+        summary = self._summary(call, effect)
+        return next((row for row in self.open_calls()[::-1] if row.summary == summary), None)
+
+    def _reached(self, effect: Effect) -> Reached:
+        turn = self.latest_turn()
+        room = (self.context.settings.undo.max_mb << 20) - (turn.bytes if turn else 0)
+        return Reached(self.context, room).by(effect.targets)
+
+    def save(self, effect: Effect, objects: Objects) -> tuple[Reached, dict[str, Version]]:
+        """Call it under `store.saving()`. Saving again reads only what has changed."""
+        self._saved = self._reached(effect)
+        return self._saved, self._saved.save(objects, self._copies)
+
+    def unsaved_by(self, effect: Effect) -> list[str]:
+        return (self._saved or self._reached(effect)).unsaved
+
+    def begin(
+        self, turn: TurnRow, call: Call, effect: Effect, key: str, *, reported: bool = False
+    ) -> tuple[CallRow, list[str]]:
         """Save the call's targets. Also gives what could not be saved, apart from caches."""
-        if repeated := self.open_write(call.id):
-            self.finish(repeated, reported=False)
-        workspace, objects = self._context.workspace, self.store.objects()
-        acts = encode_acts(acts_of(effect, workspace))
+        for earlier in self.open_calls():
+            if earlier.call_id == call.id or earlier.reported:
+                self.finish(earlier, reported=earlier.reported)
+        acts, branches = acts_before(effect, self.context.workspace)
+        objects = self.objects()
         with self.store.saving():
-            reached = self.reached(turn, effect)
-            versions, now = reached.save(objects), time.time()
-            write = WriteRow(
-                *(new_id(), turn.id, call.id, self._summary(call, effect), now),
+            reached, versions = self.save(effect, objects)
+            row = CallRow(
+                *(new_id(), turn.id, call.id, self._summary(call, effect), now := time.time()),
+                reported=reported,
                 open_ended=not call.edits,
                 discards=any(target.action == "discard" for target in effect.targets),
                 watched=json.dumps(reached.watched),
                 acts=acts,
+                key=key,
+                brings=brings(effect),
+                branches=branches,
+                lost_work=effect.kind == "destroy" and bool(reached.unsaved_work),
+                unchecked=not call.edits and _may_change_unnamed_files(effect),
             )
             with self.store.transaction(objects):
-                self.store.add([write])
-                self.store.add(
-                    [ChangeRow(turn.id, write.id, path, v, v, now) for path, v in versions.items()]
-                )
-                self.store.note(turn.id, reached.unsaved, write.id)
-                _touch(self.store, turn.id, now, objects)
-        return write, reached.unsaved_work
+                self.store.add([row])
+                self.store.add(_unchanged(row, versions))
+                self.store.add_notes(turn.id, reached.unsaved, row.id)
+                self.store.note_activity(turn.id, now, objects.added_bytes)
+        return row, reached.unsaved_work
 
-    def began_later(self, write: WriteRow, at: float, versions: Mapping[str, Version]) -> WriteRow:
+    def began_later(self, call: CallRow, at: float, versions: Mapping[str, Version]) -> CallRow:
         """For a call that waited for an answer: these versions are the ones that it replaced."""
         with self.store.transaction():
-            self.store.run("UPDATE writes SET began = ? WHERE id = ?", at, write.id)
+            call = self.store.update(call, began=at)
+            self.store.disown(call, before=at)
             if versions:
+                first_saved = self.store.targets_of(call.id)
                 meanwhile = [
                     replace(first, write="", after=version, cause="unexplained", id=None)
-                    for first in self.store.changes("write = ? AND targeted", write.id)
+                    for first in first_saved
                     if (version := versions.get(first.path, ABSENT)) != first.before
                 ]
-                self.store.run("DELETE FROM changes WHERE write = ? AND targeted", write.id)
-                self.store.add(meanwhile)
-                self.store.add(
-                    [ChangeRow(write.turn, write.id, p, v, v, at) for p, v in versions.items()]
-                )
-        return replace(write, began=at)
+                self.store.delete(first_saved)
+                self.store.add([*meanwhile, *_unchanged(call, versions)])
+        return call
 
-    def finish(self, write: WriteRow, *, reported: bool = True, succeeded: bool = True) -> None:
-        look_again(self._context, write)
-        acts = decode_acts(write.acts)
+    def finish(
+        self, call: CallRow, at: float = 0, *, reported: bool = True, succeeded: bool = True
+    ) -> CallRow:
+        at = max(at, call.began) if at else time.time()
+        changes = look_again(self.context, call)
+        acts, left_branch = acts_after(call, self.context.workspace, succeeded)
+        # A repository that is made anew has some files as they were, and comes back only whole.
+        unchanged = [c for c in changes if c.before == c.after and "/.git/" not in f"{c.path}/"]
         with self.store.transaction():
-            self.store.run("DELETE FROM changes WHERE write = ? AND before = after", write.id)
-            self.store.run(
-                "UPDATE writes SET ended = ?, reported = ?, acts = ? WHERE id = ?",
-                *(time.time(), reported),
-                *(encode_acts(acts if succeeded else [*map(as_failed, acts)]), write.id),
-            )
+            self.store.delete(unchanged)
             if reported:
-                self.store.run("UPDATE turns SET last_at = ? WHERE id = ?", time.time(), write.turn)
-
-    def refused(self, write: WriteRow) -> None:
-        """The call never ran, so whatever happened to its targets is not its doing."""
-        with self.store.transaction():
-            self.store.run("DELETE FROM changes WHERE write = ? AND targeted", write.id)
-            self.store.run(
-                "UPDATE changes SET write = '', cause = 'unexplained' WHERE write = ?", write.id
+                self.store.note_activity(call.turn, at)
+            return self.store.update(
+                call,
+                ended=at,
+                reported=reported,
+                failed=not succeeded,
+                acts=acts,
+                branches="",
+                left_branch=left_branch,
+                unchecked=call.unchecked and reported,
             )
-            self.store.run("DELETE FROM notes WHERE write = ?", write.id)
-            self.store.run("DELETE FROM writes WHERE id = ?", write.id)
+
+    def finish_in_background(self, call: CallRow, succeeded: bool) -> None:
+        """Only now is it known how long it ran, and so which changes may be its own."""
+        with self.store.transaction():
+            self.store.update(call, failed=not succeeded, in_background=False)
+            self.store.note_activity(call.turn, now := time.time())
+            if call.open_ended:
+                self.store.update(call, ended=now, unchecked=True)
+                self.store.claim(call)
+
+    def note_run(self, turn: TurnRow, event: AfterCall, effect: Effect, at: float) -> None:
+        """For a command that writes nothing, such as a test run. Only how it ended matters."""
+        row = CallRow(
+            *(new_id(), turn.id, event.call.id, self._summary(event.call, effect), at, at),
+            reported=True,
+            failed=not event.succeeded,
+            in_background=event.still_running,
+        )
+        with self.store.transaction():
+            self.store.add([row])
+            self.store.note_activity(turn.id, at)
+
+    def _summary(self, call: Call, effect: Effect) -> str:
+        words = effect.bare_command or call.command or describe(effect, self.context.workspace)
+        return one_line(_shown(words))
 
 
 def end_abandoned_turns(context: Context) -> None:
     """Or the last command of a killed agent would seem to go on, and claim later changes."""
-    store, project = store_in(context.storage.path), context.workspace.project
-    for turn in store.turns("project = ? AND ended IS NULL AND pid IS NOT NULL", project):
+    for turn in context.storage.changes.unfinished(context.workspace.project):
         if turn.pid and not is_running(turn.pid):
             Recorder(context, turn.agent, turn.session).end_turn(turn, reported=False)
 
 
-def look_again(context: Context, write: WriteRow) -> None:
-    """Note what has become of a write's targets."""
-    store = store_in(context.storage.path)
-    changes, objects = store.changes("write = ? AND targeted", write.id), store.objects()
-    if not changes:
-        return
+def look_again(context: Context, call: CallRow) -> list[ChangeRow]:
+    """Note what has become of a call's targets, and give them."""
+    store, undo = context.storage.changes, context.settings.undo
+    targets = [change for change in store.targets_of(call.id) if not change.undone]
+    if not targets:
+        return []
+    turn, objects = store.turn(call.turn), store.objects(copies=undo.enabled)
+    room = (undo.max_mb << 20) - (turn.bytes if turn else 0)
     with store.saving():
-        room = (context.settings.undo.max_mb << 20) - sum(
-            turn.bytes for turn in store.turns("id = ?", write.turn)
-        )
-        now = {
-            change.id: _current_version(context, change.path, objects, room)
-            for change in changes
-            if not change.undone
-        }
-        known = {change.path for change in changes}
-        folders = [
-            Target(path, "delete")
-            for path in json.loads(write.watched)
-            if (status := status_of(path)) and stat.S_ISDIR(status.st_mode)
+        changes = [
+            _with_outcome(change, _current_version(context, change.path, objects, room), call)
+            for change in targets
         ]
-        reached = Reached(context, room - objects.added_bytes, _SECONDS_FOR_NEW_FILES)
-        added = [
-            ChangeRow(write.turn, write.id, path, ABSENT, version, write.began)
-            for path, version in reached.by(folders).save(objects).items()
-            if path not in known and version.is_saved and "/.git/" not in f"{path}/"
-        ]
+        added = _new_files(context, call, objects, room)
         with store.transaction(objects):
-            store.run_each(
-                "UPDATE changes SET after = ? WHERE id = ?",
-                (
-                    (change.before if change.before.may_equal(after) else after, change.id)
-                    for change in changes
-                    if (after := now.get(change.id)) is not None
-                ),
-            )
-            store.add(added)
-            _touch(store, write.turn, 0, objects)
+            known = {change.path for change in store.targets_of(call.id)}
+            store.set_outcomes(changes)
+            store.add([change for change in added if change.path not in known])
+            store.note_activity(call.turn, 0, objects.added_bytes)
+    return changes
+
+
+def _with_outcome(change: ChangeRow, now: Version, call: CallRow) -> ChangeRow:
+    after = change.before if change.before.may_equal(now) else now
+    brought = was_brought(change.path, change.before, after, call.began)
+    return replace(change, after=after, brought=brought)
+
+
+def _new_files(context: Context, call: CallRow, objects: Objects, room: int) -> list[ChangeRow]:
+    folders = [
+        Target(path, "delete")
+        for path in json.loads(call.watched)
+        if (status := status_of(path)) and stat.S_ISDIR(status.st_mode)
+    ]
+    reached = Reached(context, room - objects.added_bytes, _SECONDS_FOR_NEW_FILES).by(folders)
+    return [
+        _with_outcome(
+            ChangeRow(call.turn, call.id, path, ABSENT, ABSENT, call.began), version, call
+        )
+        for path, version in reached.save(objects).items()
+        if version.is_saved and "/.git/" not in f"{path}/"
+    ]
 
 
 def _current_version(context: Context, path: str, objects: Objects, room: int) -> Version:
@@ -263,10 +337,18 @@ def _current_version(context: Context, path: str, objects: Objects, room: int) -
     return read_version(path, status, object_id)
 
 
-def _touch(store: SnapshotStore, turn: str, at: float, objects: Objects) -> None:
-    store.run(
-        "UPDATE turns SET last_at = MAX(last_at, ?), bytes = bytes + ? WHERE id = ?",
-        *(at, objects.added_bytes, turn),
+def _unchanged(call: CallRow, versions: Mapping[str, Version]) -> list[ChangeRow]:
+    return [
+        ChangeRow(call.turn, call.id, path, version, version, call.began)
+        for path, version in versions.items()
+    ]
+
+
+def _may_change_unnamed_files(effect: Effect) -> bool:
+    """Git is asked beforehand what its own commands reach."""
+    return effect.may_write_more or any(
+        not (target.exact or target.only) if target.is_path else not target.is_command("git")
+        for target in effect.targets
     )
 
 

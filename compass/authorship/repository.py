@@ -2,96 +2,157 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 
-from compass.base.git import FileState, Git, git, literal
+from compass.base.git import FileState, Git, literal
 from compass.base.worktrees import repository_of
+from compass.model.workspace import Workspace
 from compass.store.objects import Objects
 from compass.store.versions import Version
 
 _PATIENCE_SECONDS = 20  # in the background
 _BATCH_BYTES = 16 << 20
+_MOST_REHASHED = 200  # each takes a process
 
 
 class WorkingTree:
     """The part of a repository's files that lies in one folder."""
 
-    def __init__(self, folder: str) -> None:
-        self.folder = folder
+    def __init__(self, workspace: Workspace, folder: str) -> None:
+        self._git = Git(folder, workspace.git_variables, _PATIENCE_SECONDS)
 
     @cached_property
     def ignored(self) -> dict[str, set[str]] | None:
         """The ignored names in each folder. None where git gives no answer."""
         options = ("--others", "--ignored", "--exclude-standard", "--directory")
-        listing = self._git("ls-files", "-z", *options, "--exclude=node_modules")
+        listing = self._git.run("ls-files", "-z", *options, "--exclude=node_modules")
         if listing is None:
             return None
         names = defaultdict(set)
         for path in filter(None, listing.split("\0")):
-            folder, name = os.path.split(os.path.normpath(f"{self.folder}/{path}"))
+            folder, name = os.path.split(os.path.normpath(f"{self._git.folder}/{path}"))
             names[folder].add(name)
         return dict(names)
 
     @cached_property
     def head(self) -> str:
-        return (self._git("rev-parse", "--verify", "-q", "HEAD") or "").strip()
+        return self._git.commit_id() or ""
 
     @cached_property
     def committed(self) -> frozenset[str]:
         """The ids of the contents that the last commit holds."""
-        listing = self._git("ls-tree", "-r", "-z", self.head) if self.head else None
+        listing = self._git.run("ls-tree", "-r", "-z", self.head) if self.head else None
         return frozenset(line[12:52] for line in (listing or "").split("\0"))
 
-    def _git(self, *arguments: str) -> str | None:
-        return git(self.folder, *arguments, time_limit=_PATIENCE_SECONDS)
+
+class GitContents:
+    """Which versions git holds. Its name for one may not be ours: line ends and hashes vary."""
+
+    def __init__(self, workspace: Workspace, objects: Objects) -> None:
+        self._workspace, self._objects = workspace, objects
+        self._committed: dict[str, str] = {}
+        self._commit_times: dict[str, float] = {}
+        self._rehashes_left = _MOST_REHASHED
+
+    def look_up(self, paths: Iterable[str]) -> None:
+        """Ask about many at once, ahead of `is_committed`."""
+        for git, inside in self._by_repository(set(paths) - self._committed.keys()):
+            inside = [path for path in inside if "\n" not in path]
+            names = _object_names(git, [f"HEAD:{path[len(git.top) + 1 :]}" for path in inside])
+            self._committed.update(zip(inside, names, strict=True))
+
+    def is_committed(self, path: str, version: Version) -> bool:
+        """Whether the last commit has this version at this path."""
+        self.look_up([path])
+        name = self._committed.get(path)
+        return bool(name) and name in (version.content, self._name_in_git(path, version, name))
+
+    def committed_at(self, path: str) -> float:
+        """The time of the last commit, if that has the path. Otherwise 0."""
+        git = self._workspace.git(os.path.dirname(path)) if self._committed.get(path) else None
+        if git and git.top not in self._commit_times:
+            seconds = Git(git.top, self._workspace.git_variables).run("log", "-1", "--format=%ct")
+            self._commit_times[git.top] = float(seconds or 0)
+        return self._commit_times[git.top] if git else 0
+
+    def held(self, files: Mapping[str, Version]) -> set[str]:
+        """The paths whose given content is among their repository's objects."""
+        held = set()
+        for git, inside in self._by_repository(p for p, v in files.items() if v.object_id):
+            names = _object_names(git, [files[path].object_id for path in inside])
+            unfound = [path for path, name in zip(inside, names, strict=True) if not name]
+            names = _object_names(git, [self._name_in_git(path, files[path]) for path in unfound])
+            lacking = {path for path, name in zip(unfound, names, strict=True) if not name}
+            held |= set(inside) - lacking
+        return held
+
+    def _name_in_git(self, path: str, version: Version, known: str | None = None) -> str:
+        repository = repository_of(os.path.dirname(path))
+        if version.content == known or repository is None or not self._rehashes_left:
+            return version.content
+        content = self._objects.get(version.object_id) if version.object_id else None
+        git = Git(repository, self._workspace.git_variables)
+        has_same_hash = known is not None and len(known) == len(version.content)
+        if content is None or (has_same_hash and b"\r\n" not in content):
+            return version.content
+        self._rehashes_left -= 1
+        return (git.run("hash-object", f"--path={path}", "--stdin", stdin=content) or "").strip()
+
+    def _by_repository(self, paths: Iterable[str]) -> Iterator[tuple[Git, list[str]]]:
+        by_folder = defaultdict(list)
+        grouped: dict[str | None, list[str]] = defaultdict(list)
+        for path in paths:
+            by_folder[os.path.dirname(path)].append(path)
+        for folder, inside in by_folder.items():
+            grouped[repository_of(folder)] += inside
+        for repository, inside in grouped.items():
+            if repository and (git := self._workspace.git(repository)):
+                yield git, inside
 
 
-def uncommitted(root: str, states: Iterable[FileState]) -> list[str] | None:
+def uncommitted(workspace: Workspace, root: str, states: Collection[FileState]) -> list[str] | None:
     """The files and whole folders at or under `root` in these states. None without an answer."""
-    wanted = set(states)
     repository = repository_of(root)
     if repository is None:
         return None
-    if wanted == {"modified"}:
-        entries = Git(repository).status(literal([root]), untracked="no")
+    git = Git(repository, workspace.git_variables)
+    if set(states) == {"modified"}:
+        entries = git.status(literal([root]), untracked="no")
     else:
-        entries = Git(repository).status(literal([root]), ignored=True)
-    return None if entries is None else [entry.path for entry in entries if entry.state in wanted]
+        entries = git.status(literal([root]), ignored=True)
+    return None if entries is None else [entry.path for entry in entries if entry.state in states]
 
 
-def held_by_git(files: Iterable[tuple[str, Version]]) -> set[str]:
-    """The paths whose given content is among their repository's objects."""
-    asked: dict[str, dict[str, str]] = defaultdict(dict)
-    for path, version in files:
-        if version.object_id and (repository := repository_of(os.path.dirname(path))):
-            asked[repository][path] = version.object_id
-    held = set()
-    for repository, contents in asked.items():
-        names = "".join(f"{name}\n" for name in contents.values()).encode()
-        answer = git(repository, "cat-file", "--batch-check=%(objectname)", stdin=names)
-        found = set((answer or "").split("\n"))
-        held |= {path for path, name in contents.items() if name in found}
-    return held
-
-
-def copy_from_git(wanted: Iterable[tuple[str, Version]], objects: Objects, room: int) -> None:
-    """Copy the contents that a record left in the user's commits, so that they outlive those."""
+def copy_from_git(
+    workspace: Workspace, wanted: Iterable[tuple[str, Version]], objects: Objects, room: int
+) -> None:
+    """Copy the contents that a snapshot left in the user's commits, so that they outlive those."""
     missing: dict[str, dict[str, int]] = defaultdict(dict)
     for path, version in wanted:
         if version.object_id and version.size <= room and not objects.has(version.object_id):
             room -= version.size
-            # A deleted submodule has no `.git` left, and then nothing is found.
             if repository := repository_of(os.path.dirname(path)):
                 missing[repository][version.object_id] = version.size
     for repository, sizes in missing.items():
+        git = Git(repository, workspace.git_variables, _PATIENCE_SECONDS)
         for batch in _batches(sizes):
-            asked = "".join(f"{name}\n" for name in batch).encode()
-            output = git(
-                repository, "cat-file", "--batch", stdin=asked, time_limit=_PATIENCE_SECONDS
-            )
+            output = git.run("cat-file", "--batch", stdin=_as_lines(batch))
             for content in _contents(os.fsencode(output or "")):
                 objects.put(content)
+
+
+def _object_names(git: Git, asked: list[str]) -> list[str]:
+    """Empty for each that git lacks, and for all where it gives no answer."""
+    check = ("cat-file", "--batch-check=%(objectname)")
+    lines = (git.run(*check, stdin=_as_lines(asked)) or "").split("\n")[:-1] if asked else []
+    if len(lines) != len(asked):
+        return [""] * len(asked)
+    return ["" if " " in line else line for line in lines]
+
+
+def _as_lines(names: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{name}\n" for name in names))
 
 
 def _batches(sizes: Mapping[str, int]) -> Iterator[list[str]]:

@@ -13,9 +13,8 @@ from compass.effects.paths import covers, fixed_part, is_pattern
 from compass.effects.places import is_cache, is_named_like_output, is_scratch
 from compass.model.effect import Target
 from compass.model.workspace import is_within
-from compass.store.changes import store_in
 from compass.store.objects import Objects, on_disk
-from compass.store.versions import ABSENT, Version, read_version, status_of, unread
+from compass.store.versions import ABSENT, Version, is_settled, read_version, status_of, unread
 
 MAX_FILES = 20_000
 MAX_SECONDS = 5.0
@@ -24,6 +23,8 @@ MAX_CACHE_BYTES = 16 << 20
 _CHANGES_FILES = ("write", "edit", "move", "delete", "discard", "opaque", "publish")
 _NOT_FILES = ("/proc", "/sys", "/dev")
 _MOST_NOTES = 20
+
+Copies = dict[tuple[str, int, int], Version]  # by path, inode and time of change
 
 
 class Reached:
@@ -34,7 +35,7 @@ class Reached:
         self.watched: list[str] = []  # under these, whatever wasn't found did not exist
         self._unsaved: dict[str, str] = {}
         self._workspace, self._undo = context.workspace, context.settings.undo
-        self._store = store_in(context.storage.path)
+        self._store = context.storage.changes
         self._room, self._seconds = room, seconds
         self._deadline = time.monotonic() + seconds
         self._later: list[str] = []  # caches and output, which must not use up the limits
@@ -66,18 +67,27 @@ class Reached:
         self._add_what_was_put_off()
         return self
 
-    def save(self, objects: Objects) -> dict[str, Version]:
-        versions = {}
-        for path, status in self.found.items():
-            if status and not stat.S_ISDIR(status.st_mode) and time.monotonic() > self._deadline:
-                self._unsaved.setdefault(path, f"saving took over {self._seconds:g} s")
-            if status is None:
-                versions[path] = ABSENT
-            elif path in self._unsaved:
-                versions[path] = unread(status).without_content()
-            else:
-                versions[path] = self._save_file(path, status, objects)
-        return versions
+    def save(self, objects: Objects, copies: Copies | None = None) -> dict[str, Version]:
+        """A file that is among the `copies`, and unchanged, isn't read again. They are added to."""
+        copies = {} if copies is None else copies
+        return {
+            path: self._save(path, status, objects, copies) if status else ABSENT
+            for path, status in self.found.items()
+        }
+
+    def _save(self, path: str, status: os.stat_result, objects: Objects, copies: Copies) -> Version:
+        key = (path, status.st_ino, status.st_ctime_ns)
+        if (copy := copies.get(key)) and objects.keep(copy.object_id):
+            return copy
+        if not stat.S_ISDIR(status.st_mode) and time.monotonic() > self._deadline:
+            self._unsaved.setdefault(path, f"saving took over {self._seconds:g} s")
+        if path in self._unsaved:
+            return unread(status).without_content()
+        can_be_reused = is_settled(status, time.time())
+        version = self._save_file(path, status, objects)
+        if version.object_id and can_be_reused:
+            copies[key] = version
+        return version
 
     def _phrases(self, paths: Iterable[str]) -> list[str]:
         phrases = [f"{self._workspace.shorten(path)} ({self._unsaved[path]})" for path in paths]
@@ -105,28 +115,33 @@ class Reached:
 
     def _add_target(self, target: Target) -> None:
         name = _real(target.name)
-        root = name if os.path.lexists(name) or not is_pattern(name) else fixed_part(name)
-        status = status_of(root) if os.access(os.path.dirname(root), os.X_OK) else None
-        if root == name and not (status and stat.S_ISDIR(status.st_mode)):
+        if is_pattern(name) and not os.path.lexists(name):
+            if target.action == "write":
+                self._add_single(name, None)  # a new file's name can look so: `[id].tsx`
+            if _status(root := fixed_part(name)):
+                self._add_folder(target, name, root)
+        elif (status := _status(name)) and stat.S_ISDIR(status.st_mode):
+            self._add_folder(target, name, name)
+        else:
             self._add_single(name, status)
-            return
-        if root != name and target.action == "write":
-            self._add_single(name, None)  # a new file's name can look like a pattern: `[id].tsx`
-        if status is None or self._is_left_to_the_record(target, root):
+
+    def _add_folder(self, target: Target, name: str, root: str) -> None:
+        """`name` is the folder `root`, or a pattern in it."""
+        if self._is_left_to_the_snapshot(target, root):
             return
         only = target.only if "committed" not in target.only else ()
-        starts = uncommitted(root, only) if only else None
+        starts = uncommitted(self._workspace, root, only) if only else None
         for start in [root] if starts is None else starts:
             self._add_tree(start, name, keeps_git=not target.only and target.exact)
         if starts is None and target.action == "write" and not self._unsaved:
             self.watched.append(name)
 
-    def _is_left_to_the_record(self, target: Target, root: str) -> bool:
+    def _is_left_to_the_snapshot(self, target: Target, root: str) -> bool:
         """Such as a formatter's folder: few of its files change, and it may be huge."""
         if target.action in ("delete", "discard", "move") or root != target.name:
             return False
         if is_within(root, project := self._workspace.project):
-            return root == project or self._store.is_recorded(project, root)
+            return root == project or self._store.is_listed(project, root)
         if is_within(self._workspace.home, root) or root in self._workspace.temp_folders:
             if not is_scratch(f"{root}/any", self._workspace):
                 self._unsaved[root] = "the command doesn't show which files it changes there"
@@ -172,24 +187,25 @@ class Reached:
             path = waiting.pop()
             try:
                 status = os.lstat(path)
-                is_reached = covers(pattern, path)
                 if stat.S_ISDIR(status.st_mode):
-                    is_git = path.endswith("/.git")
-                    if (is_git and not (keeps_git and is_reached)) or not self._is_ours(path):
+                    if self._is_passed_over(path, pattern, keeps_git, puts_off):
                         continue
-                    if puts_off and self._is_put_off(path, pattern, is_reached):
-                        continue
-                    if is_reached or "**" in pattern or path.count("/") < pattern.count("/"):
-                        with os.scandir(path) as entries:
-                            names = [entry.path for entry in islice(entries, 10 * MAX_FILES)]
-                        waiting += sorted(names, key=_is_work)  # so that work is saved first
+                    waiting += _names_to_visit(path, pattern)
             except FileNotFoundError:
                 continue
             except OSError as error:
                 self._unsaved[path] = error.strerror or "it can't be read"
                 continue
-            if is_reached:
+            if covers(pattern, path):
                 yield path, status
+
+    def _is_passed_over(self, folder: str, pattern: str, keeps_git: bool, puts_off: bool) -> bool:
+        is_reached = covers(pattern, folder)
+        if folder.endswith("/.git") and not (keeps_git and is_reached):
+            return True
+        if not self._is_ours(folder):
+            return True
+        return puts_off and self._is_put_off(folder, pattern, is_reached)
 
     def _is_put_off(self, folder: str, pattern: str, is_reached: bool) -> bool:
         is_scratch_folder = folder == pattern and is_scratch(folder, self._workspace)
@@ -213,8 +229,21 @@ class Reached:
                 self._add(path, status)
 
 
+def _names_to_visit(folder: str, pattern: str) -> list[str]:
+    """Work comes last, and so is saved first."""
+    leads_there = "**" in pattern or folder.count("/") < pattern.count("/")
+    if not (leads_there or covers(pattern, folder)):
+        return []
+    with os.scandir(folder) as entries:
+        return sorted((entry.path for entry in islice(entries, 10 * MAX_FILES)), key=_is_work)
+
+
 def _is_work(path: str) -> bool:
     return not (path.endswith("/.git") or is_named_like_output(path))
+
+
+def _status(path: str) -> os.stat_result | None:
+    return status_of(path) if os.access(os.path.dirname(path), os.X_OK) else None
 
 
 def _real(path: str) -> str:

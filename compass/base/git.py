@@ -41,7 +41,7 @@ _SAFE_OPTIONS = {
     "show": _NO_DIFF_PROGRAMS,
     "status": ("--ignore-submodules=all",),
 }
-_COMPARES_CONTENT = ("status", "diff")
+_COMPARES_CONTENT = ("status", "diff", "hash-object")
 _LOCATIONS = ("HOME", "PATH", "XDG_CONFIG_HOME")
 _CONFIG_FILES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 # Other settings in variables can hold credentials.

@@ -11,14 +11,14 @@ from typing import Annotated, Any
 
 import typer
 
+from compass.authorship.expiry import eviction_note
 from compass.base.errors import CompassError
-from compass.base.text import head_and_tail, one_line, printable
+from compass.base.text import counted, head_and_tail, one_line, printable
 from compass.cli.output import JsonFlag, figure, say, say_json, warn
 from compass.context import Context, current_context
 from compass.model.reasons import why
 from compass.model.record import Record
-from compass.model.turn import FileChange, Turn
-from compass.store.changes import store_in
+from compass.model.turn import FileChange, Turn, TurnAct
 from compass.store.history.statistics import dollars
 from compass.undo.restore import catch_up
 from compass.undo.steps import find_span
@@ -33,7 +33,13 @@ IdAndPaths = Annotated[
     ),
 ]
 
+Since = Annotated[
+    str | None,
+    typer.Option(metavar="ID", help="Cover this turn and the session's later ones."),
+]
+
 _MOST_FILES_SHOWN = 12
+_MOST_COMMITS_SHOWN = 3
 _LONGEST_REQUEST = 200
 _LOOKS_LIKE_ID = re.compile(r"[0-9a-f]{4,}", re.IGNORECASE)
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -64,16 +70,18 @@ def turns(
             if found
             else _why_none(context, bool(agent or search))
         )
+        if len(found) < limit and (note := eviction_note(context)):
+            say(note)
 
 
-def diff(words: IdAndPaths = None, as_json: JsonFlag = False) -> None:
+def diff(words: IdAndPaths = None, since: Since = None, as_json: JsonFlag = False) -> None:
     """Show what a turn or one write changed. By default, the latest turn that changed a file."""
     context = context_here()
     _catch_up(context)
-    for file in Turns(context).diff(*id_and_paths(context, words)):
+    for file in Turns(context).diff(*id_and_paths(context, words, since), since is not None):
         if as_json:
-            fields = asdict(file)
-            say_json({"diff": fields.pop("text"), **fields})
+            counts = {"added": file.added, "removed": file.removed}
+            say_json({"diff": file.text, "path": file.path, "change": file.change, **counts})
         elif sys.stdout.isatty():
             for line in printable(file.text).split("\n")[:-1]:
                 typer.secho(line, fg=_COLOURS.get(line[:1]), bold=line.startswith("diff "))
@@ -90,7 +98,7 @@ def _catch_up(context: Context) -> None:
 
 
 def store_trouble(context: Context, error: Exception) -> str:
-    folder = store_in(context.storage.path).folder
+    folder = context.storage.changes.folder
     return f"Compass can't write to {folder} ({error}). Free some disk space, or make it writable."
 
 
@@ -101,15 +109,20 @@ def context_here() -> Context:
     )
 
 
-def id_and_paths(context: Context, words: Sequence[str] | None) -> tuple[str | None, list[str]]:
+def id_and_paths(
+    context: Context, words: Sequence[str] | None, since: str | None = None
+) -> tuple[str | None, list[str]]:
     """The first word is an id, unless it is rather a file's name. Paths start from here."""
-    if not all(word.strip() for word in words or ()):  # as from a shell variable that isn't set
+    words = words or []
+    if since == "" or not all(word.strip() for word in words):  # as from an unset shell variable
         raise CompassError("An id or path is empty.")
+    if since:
+        return since, [_absolute(path) for path in words]
     first, *paths = words or [""]
     is_id = bool(_LOOKS_LIKE_ID.fullmatch(first.strip())) and (
         not os.path.lexists(first) or find_span(context, first) is not None
     )
-    paths = paths if is_id else list(words or ())
+    paths = paths if is_id else list(words)
     return first if is_id else None, [_absolute(path) for path in paths]
 
 
@@ -119,8 +132,6 @@ def _absolute(path: str) -> str:
 
 
 def _why_none(context: Context, is_filtered: bool) -> str:
-    if not context.settings.undo.enabled:
-        return "No turns are kept, since undo.enabled is false."
     project = context.workspace.project
     return f"No turn in {project} matches." if is_filtered else f"No turns in {project} yet."
 
@@ -130,17 +141,26 @@ def _lines(turn: Turn) -> list[str]:
     facts += ["running"] * turn.running + ["undone"] * turn.undone
     facts += [dollars(turn.cost)] if turn.cost else []
     ids = {write.key: write.id for write in turn.writes}
-    details = [f"> {head_and_tail(one_line(turn.request), _LONGEST_REQUEST)}"] * bool(turn.request)
+    details = [f"> {head_and_tail(turn.title, _LONGEST_REQUEST)}"] if turn.title else []
     details += [_file_line(file, ids) for file in turn.files[:_MOST_FILES_SHOWN]]
     if (more := len(turn.files) - _MOST_FILES_SHOWN) > 0:
         details.append(f"and {more:,} more")
-    details += [f"{'remote' if act.remote else 'act':<9} {act.words}" for act in turn.acts]
-    details += [
-        f"flagged   {one_line(flag.target)} ({figure(flag.verdict.score)}): {_why(flag)}"
-        for flag in turn.flags
-    ]
-    details += [f"not saved {one_line(phrase)}" for phrase in turn.unsaved]
+    details += [*map(_act_line, turn.acts), *map(_flag_line, turn.flags), *_gaps(turn)]
     return ["  ".join(facts), *(f"  {line}" for line in details)]
+
+
+def _act_line(act: TurnAct) -> str:
+    subjects = f": {'; '.join(act.commits[:_MOST_COMMITS_SHOWN])}" if act.commits else ""
+    return f"{'remote' if act.remote else 'act':<9} {act.words}{subjects}"
+
+
+def _flag_line(flag: Record) -> str:
+    return f"flagged   {one_line(flag.target)} ({figure(flag.verdict.score)}): {_why(flag)}"
+
+
+def _gaps(turn: Turn) -> list[str]:
+    lines = [f"unchecked {counted(turn.unchecked, 'write')}"] if turn.unchecked else []
+    return lines + [f"not saved {one_line(phrase)}" for phrase in turn.unsaved]
 
 
 def _file_line(file: FileChange, ids: dict[str, str]) -> str:
@@ -159,6 +179,7 @@ def _fields(turn: Turn) -> dict[str, Any]:
         "session_id": turn.session_id,
         "agent": turn.agent,
         "request": turn.request,
+        "title": turn.title,
         "started": turn.started,
         "ended": turn.ended,
         "files": [
@@ -186,5 +207,6 @@ def _fields(turn: Turn) -> dict[str, Any]:
             for flag in turn.flags
         ],
         "unsaved": turn.unsaved,
+        "unchecked": turn.unchecked,
         "cost": turn.cost,
     }

@@ -2,6 +2,7 @@
 
 import sqlite3
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -13,10 +14,9 @@ from compass.authorship import expiry
 from compass.base.errors import CompassError
 from compass.base.text import counted, head_and_tail, one_line
 from compass.cli.output import JsonFlag, say, say_json
-from compass.cli.turns import IdAndPaths, context_here, id_and_paths, store_trouble
+from compass.cli.turns import IdAndPaths, Since, context_here, id_and_paths, store_trouble
 from compass.context import Context, current_context
-from compass.model.turn import LeftAlone, UndoPlan, UndoResult
-from compass.store.changes import store_in
+from compass.model.turn import LeftAlone, Restore, UndoPlan, UndoResult
 from compass.undo.undo import Undos
 
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Don't ask.")]
@@ -24,23 +24,26 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would be
 
 _MOST_SHOWN = 40
 _LONGEST_TITLE = 100
+_LONGEST_COMMAND = 50
 
 snapshots = typer.Typer(help="Show the size of the files saved for undo, or delete them.")
 
 
 def undo(
     words: IdAndPaths = None,
+    since: Since = None,
     yes: Yes = False,
     dry_run: DryRun = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Also put back files that have changed since.")
+        bool, typer.Option("--force", help="Also put back files that may hold your own work.")
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Put files back as they were before a turn or one write. By default, the latest turn."""
     context = context_here()
     with _undos(context) as undos:
-        _carry_out(undos, undos.plan(*id_and_paths(context, words), force), yes, dry_run, as_json)
+        plan = undos.plan(*id_and_paths(context, words, since), force, since=since is not None)
+        _carry_out(undos, plan, yes, dry_run, as_json)
 
 
 def redo(yes: Yes = False, dry_run: DryRun = False, as_json: JsonFlag = False) -> None:
@@ -53,7 +56,7 @@ def redo(yes: Yes = False, dry_run: DryRun = False, as_json: JsonFlag = False) -
 def _show_size(invocation: typer.Context, as_json: JsonFlag = False) -> None:
     if invocation.invoked_subcommand is None:
         context = current_context()
-        folder = store_in(context.storage.path).folder
+        folder = context.storage.changes.folder
         if as_json:
             say_json({"path": str(folder), **asdict(expiry.store_size(context))})
         else:
@@ -64,7 +67,7 @@ def _show_size(invocation: typer.Context, as_json: JsonFlag = False) -> None:
 def clear(yes: Yes = False, as_json: JsonFlag = False) -> None:
     """Delete every saved file and turn, of all projects."""
     context = current_context()
-    size = expiry.bytes_on_disk(store_in(context.storage.path))
+    size = expiry.bytes_on_disk(context.storage.changes)
     if not yes:
         _confirm(
             f"Delete all snapshots ({size / 2**20:,.1f} MB)? No turn so far can then be undone."
@@ -96,12 +99,14 @@ def _carry_out(undos: Undos, plan: UndoPlan, yes: bool, dry_run: bool, as_json: 
         result = undos.apply(plan)
     if as_json:
         _report_as_json(plan, result)
-    elif result:
+    else:
         _report(plan, result)
-    elif not plan.restores:
-        say("No file can be put back." if plan.left else "No file needs putting back.")
-    if not dry_run and (result or plan).left and not (result and result.restored):
+    if not dry_run and _left_everything(plan, result):
         raise typer.Exit(1)
+
+
+def _left_everything(plan: UndoPlan, result: UndoResult | None) -> bool:
+    return bool(result.left and not result.restored) if result else bool(plan.left)
 
 
 def _confirm(question: str) -> None:
@@ -120,29 +125,50 @@ def _confirm(question: str) -> None:
 
 def _preview(plan: UndoPlan) -> None:
     title = head_and_tail(one_line(plan.title), _LONGEST_TITLE)
-    say(f"{plan.kind.capitalize()} {plan.id}: {title}".removesuffix(": "))
-    # A file with a warning is never among those that go unnamed.
-    plain = [restore for restore in plan.restores if not restore.note]
-    unnamed = set(plain[_MOST_SHOWN:])
-    for restore in plan.restores:
-        if restore not in unnamed:
-            note = f"  ({restore.note})" if restore.note else ""
-            say(f"  {restore.action:<8} {one_line(restore.path)}{note}")
-    if unnamed:
-        say(f"  and {len(unnamed):,} more, which --dry-run --json lists")
+    which = f"{plan.id} and later turns" if plan.since else plan.id
+    say(f"{plan.kind.capitalize()} {which}: {title}".removesuffix(": "))
+    _show_restores(plan.restores)
     _show_left(plan.left)
     if any(left.forcible for left in plan.left):
-        say(f"`compass undo {plan.id} --force` puts changed files back too, and keeps a copy.")
+        id = f"--since {plan.id}" if plan.since else plan.id
+        say(f"`compass undo {id} --force` puts doubtful files back too, and keeps a copy.")
     for line in (*(act.advice for act in plan.acts), *plan.notes):
         say(one_line(line))
 
 
+def _show_restores(restores: Sequence[Restore]) -> None:
+    # A file with a warning is never among those that go unnamed.
+    unnamed = set([restore for restore in restores if not restore.note][_MOST_SHOWN:])
+    for restore in restores:
+        if restore not in unnamed:
+            say(f"  {restore.action:<8} {one_line(restore.path)}{_remark(restore)}")
+    if unnamed:
+        say(f"  and {len(unnamed):,} more, which --dry-run --json lists")
+
+
+def _remark(restore: Restore) -> str:
+    if restore.note:
+        return f"  ({restore.note})"
+    command = head_and_tail(restore.command, _LONGEST_COMMAND)
+    return f"  (changed while `{command}` ran)" if command else ""
+
+
 def _show_left(files: Sequence[LeftAlone]) -> None:
+    """Each reason is given for its first files."""
+    counts: Counter[str] = Counter()
     for left in files:
-        say(f"  {'leave':<8} {one_line(left.path)}  ({left.reason})")
+        counts[left.reason] += 1
+        if counts[left.reason] <= _MOST_SHOWN:
+            say(f"  {'leave':<8} {one_line(left.path)}  ({one_line(left.reason)})")
+    if more := sum(max(count - _MOST_SHOWN, 0) for count in counts.values()):
+        say(f"  and {more:,} more, which --dry-run --json lists")
 
 
-def _report(plan: UndoPlan, result: UndoResult) -> None:
+def _report(plan: UndoPlan, result: UndoResult | None) -> None:
+    if result is None:
+        if not plan.restores:
+            say("No file can be put back." if plan.left else "No file needs putting back.")
+        return
     _show_left([left for left in result.left if left not in plan.left])
     summary = f"Put back {counted(len(result.restored), 'file')}"
     summary += f", and left {len(result.left):,} alone." if result.left else "."

@@ -62,10 +62,11 @@ class ToldAuthors:
 class CommandChanges:
     """What a finished command really did to files. Caches and build output are left out."""
 
-    key: str  # of its check, if it had one. `compass undo` takes it.
+    key: str  # the short id that `compass undo` takes
     call_id: str
     turn: str
     command: str  # on one line, with secrets masked
     edits: tuple[FileEdit, ...]  # by absolute path; `write` is a new file
     diff: str = ""  # like the edits' replacements, only of the first few small files
     can_undo: bool = True
+    why_unknown: str = ""  # why only the files that it names could be looked at

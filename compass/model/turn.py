@@ -6,9 +6,11 @@ A path is relative to its turn's project, or else starts with `~` or `/`. A fold
 from dataclasses import dataclass
 from typing import Literal
 
+from compass.model.reasons import standing
 from compass.model.record import Record
 
 ChangeKind = Literal["added", "modified", "deleted"]
+Ending = Literal["succeeded", "failed", "running", "unknown"]
 Cause = Literal[
     "call",  # one of the turn's calls made it
     "unexplained",  # no call explains it, so it may be the user's own
@@ -16,6 +18,7 @@ Cause = Literal[
     "background",  # it came after the turn, while a task of the turn still ran
 ]
 
+MIXED = "it also holds a change that no call explains, which may be your own"
 NOT_SAVED = "its earlier content wasn't saved"
 CAUSE_NOTES: dict[Cause, str] = {
     "call": "",
@@ -33,13 +36,16 @@ class FileChange:
     writes: tuple[str, ...] = ()  # the keys of the writes that changed it
     saved: bool = True  # False where its earlier content can't be had back
     undone: bool = False
+    made_by: str = ""  # the summary of the last call that changed it; empty where none did
 
     @property
     def note(self) -> str:
         """What to say beside the path, if anything."""
         if self.undone:
             return "undone"
-        return CAUSE_NOTES[self.cause] if self.saved else NOT_SAVED
+        if not self.saved:
+            return NOT_SAVED
+        return MIXED if self.cause == "unexplained" and self.made_by else CAUSE_NOTES[self.cause]
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,11 +55,10 @@ class TurnAct:
     words: str
     remote: bool = False
     take_back: str = ""  # a command that the user can run, where one is known
+    commits: tuple[str, ...] = ()  # the subjects of those that it added, newest first
 
     @property
     def advice(self) -> str:
-        if " switch " in self.take_back:  # after an undo, git would refuse to overwrite the files
-            return f"{self.words}: take it back with `{self.take_back}`, before any undo"
         if self.take_back:
             later = ", and any later commit," if " reset " in self.take_back else ""
             return f"{self.words}: take it back{later} with `{self.take_back}`"
@@ -76,6 +81,29 @@ class TurnWrite:
 
 
 @dataclass(frozen=True, slots=True)
+class CommandRun:
+    command: str
+    ending: Ending
+
+
+@dataclass(frozen=True, slots=True)
+class TurnSummary:
+    """Enough for a row in a list, and quick to read."""
+
+    id: str
+    agent: str
+    session_id: str
+    project: str
+    title: str
+    started: float
+    last_at: float
+    running: bool
+    files: int  # that its calls changed, and that aren't undone
+    has_acts: bool
+    session_is_live: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Turn:
     id: str
     agent: str
@@ -91,6 +119,8 @@ class Turn:
     records: tuple[Record, ...] = ()  # its rows in the history, holds too, oldest first
     flags: tuple[Record, ...] = ()  # those that went ahead in doubt
     cost: float | None = None  # of its checks, in dollars; None where a price is unknown
+    title: str = ""  # the request, with what it refers to where it is too short to stand alone
+    last_commands: tuple[CommandRun, ...] = ()  # those since its last edit, but for reads
 
     @property
     def running(self) -> bool:
@@ -100,9 +130,29 @@ class Turn:
     def undone(self) -> bool:
         """Whether an undo has put back all that it can."""
         left = [file for file in self.files if not file.undone]
-        return len(left) < len(self.files) and not any(
-            file.saved and file.cause in ("call", "unexplained") for file in left
-        )
+        could_be_undone = any(file.saved and file.cause == "call" for file in left)
+        return len(left) < len(self.files) and not could_be_undone
+
+    @property
+    def unchecked(self) -> int:
+        """How many writes went ahead because their check failed or was never made."""
+        return sum(standing(record.verdict) == "unchecked" for record in self.records)
+
+
+@dataclass(frozen=True, slots=True)
+class Hunk:
+    id: str  # `Undos.plan` takes it
+    old_start: int  # lines count from 1
+    new_start: int
+    lines: tuple[str, ...]  # each after its ` `, `-` or `+`, and with its line end
+
+    @property
+    def old_lines(self) -> list[str]:
+        return [line[1:] for line in self.lines if line[0] != "+"]
+
+    @property
+    def new_lines(self) -> list[str]:
+        return [line[1:] for line in self.lines if line[0] != "-"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +162,7 @@ class FileDiff:
     text: str  # unified, with its header; one line of words for a binary or unsaved file
     added: int = 0
     removed: int = 0
+    hunks: tuple[Hunk, ...] = ()  # one that has been undone is no longer among them
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +170,7 @@ class Restore:
     path: str
     action: Literal["restore", "revert", "remove"]  # of a deleted, a modified and an added file
     note: str = ""  # a warning for the preview
+    command: str = ""  # the one that ran as it changed, where no call named the file
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +193,8 @@ class UndoPlan:
     notes: tuple[str, ...] = ()  # what wasn't saved, and other warnings
     paths: tuple[str, ...] = ()  # as asked for
     force: bool = False
+    since: bool = False  # with the session's later turns
+    hunk: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from compass.model import event as events
 from compass.model.agent import Agent
 from compass.model.event import Event
 from compass.model.reply import Reply, ReplyDraft
-from compass.session import dialog, privacy, review, snapshots, turns
+from compass.session import changes, dialog, privacy, review, turns
 from compass.session.before_call import before_call
 from compass.session.caller import Caller
 from compass.session.guards import GuardOutcome, run_guards
@@ -42,14 +42,14 @@ def respond(
 
 def _handle(handling: Handling, notices: tuple[str, ...]) -> ReplyDraft:
     guards = _run_guards(handling)
-    snapshots.before_handling(handling)
+    changes.before_handling(handling)
     if not isinstance(event := handling.event, events.BeforeCall):
         _follow(handling)
     elif handling.context.settings.enabled:
         before_call(handling, event, guards)
     if isinstance(event, events.Started | events.Prompted) and handling.context.settings.enabled:
         privacy.tell_if_more_is_sent(handling)
-    snapshots.after_handling(handling)
+    changes.after_handling(handling)
     if isinstance(event, _SHOWN_TO_USER):
         with handling.despite_storage():
             _report_problems(handling, notices)

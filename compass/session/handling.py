@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from compass.authorship.recorder import Recorder
 from compass.base.processes import is_running
 from compass.context import Context
 from compass.effects.classify import effect_of
@@ -21,6 +22,7 @@ from compass.model.reply import ReplyDraft
 from compass.session.call_ids import with_call_id
 from compass.session.caller import Caller
 from compass.session.conversation import as_subagent_sees, merge
+from compass.store.change_rows import TurnRow
 from compass.store.database import STORAGE_ERRORS, StorageError
 from compass.store.journal import Journal
 from compass.store.notices import Notices
@@ -38,6 +40,7 @@ class Handling:
         self.reply = ReplyDraft()
         self.state = self.context.storage.session(self.session.id)
         self.notices = Notices(self.state)
+        self.turn: TurnRow | None = None  # once `changes` has looked it up
         if self.session.patience is not None:
             self.caller.answer_within(self.session.patience)
         self.event = with_call_id(self.event, self.state, self.caller.started)
@@ -45,6 +48,10 @@ class Handling:
     @cached_property
     def journal(self) -> Journal:
         return Journal(self.context.storage.database, self.session.id, self.session.transcript)
+
+    @cached_property
+    def recorder(self) -> Recorder:
+        return Recorder(self.context, self.session.agent, self.session.id, self.session.pid)
 
     @cached_property
     def gate(self) -> Gate:

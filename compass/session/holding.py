@@ -15,9 +15,8 @@ from compass.holds.overlap import is_graver, repeats, touches
 from compass.model.hold import Hold, Route
 from compass.model.verdict import EARLIER_WRITE, Verdict
 from compass.model.write import ProposedWrite
-from compass.session import records
+from compass.session.changes import call_key, unsaved_by
 from compass.session.handling import Handling, storage_advice
-from compass.session.snapshots import unsaved_by
 from compass.store.database import STORAGE_ERRORS
 
 # No evaluator can lift these, or a guard's objection, so text given in answer is a redirect.
@@ -80,7 +79,7 @@ def apply_earlier_hold(handling: Handling, analysis: Analysis, hold: Hold) -> No
 
 def new_hold(handling: Handling, analysis: Analysis, decision: Decision) -> Hold:
     settings, session, verdict = handling.context.settings, handling.session, decision.verdict
-    check_key, guard_ids = records.key_of(handling, analysis.write), _asking_guards(analysis)
+    check_key, guard_ids = call_key(handling), _asking_guards(analysis)
     can_recheck = not guard_ids and verdict.reason not in _BEYOND_RECHECK
     pid = session.pid
     return Hold(

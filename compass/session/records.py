@@ -1,6 +1,5 @@
 """Recording a verdict: its history row, its Onlooker event and its cost."""
 
-import hashlib
 import time
 
 from compass.holds.capture import request_of
@@ -10,16 +9,9 @@ from compass.model.verdict import Verdict
 from compass.model.write import ProposedWrite
 from compass.onlooker.events import CheckedCall, log_verdict
 from compass.onlooker.governor import charge_tokens
+from compass.session.changes import call_key, paths_of, turn_id
 from compass.session.handling import Handling
-from compass.session.snapshots import paths_of, turn_of
 from compass.store.history.table import History
-
-
-def key_of(handling: Handling, write: ProposedWrite) -> str:
-    """The same for every delivery of one call."""
-    call = handling.call
-    identity = ascii((handling.session.id, write.conversation.turn_id, call.id, call.digest()))
-    return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
 
 def record_of(
@@ -29,7 +21,7 @@ def record_of(
     names = dict.fromkeys(workspace.shorten(target.name) for target in write.effect.targets)
     now = time.time()
     return Record(
-        key=key_of(handling, write),
+        key=call_key(handling),
         at=now,
         session_id=handling.session.id,
         project=workspace.project,
@@ -42,7 +34,7 @@ def record_of(
         request=request_of(write.conversation),
         latency_ms=max(now - handling.caller.started, 0) * 1000,
         agent=handling.session.agent,
-        turn=turn_of(handling),
+        turn=turn_id(handling),
         paths=paths_of(handling, write.effect),
         intervention_id=hold.id if hold else None,
     )

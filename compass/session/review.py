@@ -15,6 +15,7 @@ from compass.model.write import ProposedWrite
 from compass.onlooker.events import CheckedCall, log_verdict
 from compass.onlooker.governor import charge_tokens
 from compass.session import records
+from compass.session.changes import call_key
 from compass.session.handling import Handling
 from compass.store.history.table import History
 
@@ -93,7 +94,7 @@ def _object(handling: Handling, write: ProposedWrite, key: str, verdict: Verdict
 def count_if_unchecked(handling: Handling, write: ProposedWrite, verdict: Verdict) -> None:
     if verdict.reason == UNCHECKED:
         with handling.despite_storage():
-            handling.state.set(_UNCHECKED + records.key_of(handling, write), verdict.rationale)
+            handling.state.set(_UNCHECKED + call_key(handling), verdict.rationale)
 
 
 def end_turn(handling: Handling) -> None:
@@ -151,7 +152,7 @@ def _close_lost(handling: Handling, key: str, call: CheckedCall) -> None:
 
 def take_objections(handling: Handling, write: ProposedWrite) -> list[Objection]:
     """Those for which this write is held, the gravest first. No other write will be."""
-    key, state = records.key_of(handling, write), handling.state
+    key, state = call_key(handling), handling.state
     if not _open_objections(handling, key):
         return []
     taken = []

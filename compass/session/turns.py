@@ -14,7 +14,7 @@ from compass.holds.notify import tell_of_failure
 from compass.model.conversation import ChatAnswer, UserWords, chat_answer
 from compass.model.event import AfterCall, Prompted, Started, Stopped
 from compass.model.remembered import Lasting
-from compass.session import dialog, holding
+from compass.session import changes, dialog, holding
 from compass.session.handling import Handling
 from compass.store.database import STORAGE_ERRORS
 
@@ -32,13 +32,11 @@ def started(handling: Handling, event: Started) -> None:
 
 def prompted(handling: Handling, event: Prompted) -> None:
     prepare(handling)
+    mid_turn = changes.prompted(handling, event)
     text = event.words
     answer = chat_answer(event.text)
     if text is None and answer is None:
         return  # a task notification is not the user, and answers nothing
-    prompt_id = event.turn
-    mid_turn = prompt_id is not None and handling.state.get("running_prompt") == prompt_id
-    handling.state.set("running_prompt", prompt_id)
     _forget_closed_dialogs(handling)
     if text:
         handling.journal.add_words(UserWords(text, mid_turn=mid_turn))
@@ -97,7 +95,6 @@ def after_call(handling: Handling, event: AfterCall) -> None:
 
 
 def stopped(handling: Handling, event: Stopped) -> None:
-    handling.state.delete("running_prompt")
     handling.gate.memory.note_scheduled(event.scheduled_prompts)
     if event.text:
         handling.journal.add_agent_text(event.text)

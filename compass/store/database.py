@@ -1,4 +1,4 @@
-"""The SQLite file: opening, migrating, and setting it aside when it is corrupt."""
+"""An SQLite file: opening, migrating, and what to do when it is damaged."""
 
 import os
 import sqlite3
@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -35,11 +36,28 @@ class DatabaseLocked(StorageError):
     """Another program keeps the file locked."""
 
 
+@dataclass(frozen=True, slots=True)
+class Schema:
+    migrations: Path  # a folder of numbered scripts
+    pragmas: tuple[str, ...] = ()
+    first_pragmas: tuple[str, ...] = ()  # for a new file only: a full disk would refuse them
+    remedy: str = ""  # for a damaged file. Without one, it is set aside and begun anew.
+
+    @property
+    def version(self) -> int:
+        return max(_scripts_in(self.migrations))
+
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+HISTORY = Schema(MIGRATIONS, pragmas=("temp_store = MEMORY",))
+
+
 class Database:
     """One connection that threads take in turn. Without a path it lives in memory."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, schema: Schema = HISTORY) -> None:
         self.path = path
+        self._schema = schema
         self.notices: list[str] = []  # for the user, until somebody shows and removes them
         self._turn = threading.RLock()
         self._connection: sqlite3.Connection | None = None
@@ -60,6 +78,7 @@ class Database:
             connection.execute("BEGIN IMMEDIATE")
             self._wait_up_to(BUSY_SECONDS)
             with connection:
+                _readable_version(connection, self.path, self._schema)  # it can outlive an upgrade
                 yield connection
 
     def close(self) -> None:
@@ -83,7 +102,7 @@ class Database:
                     ) from error
                 if self.path is None or not _is_corruption(error):
                     raise
-                raise DatabaseSetAside(self._set_aside(self.path)) from error
+                raise DatabaseSetAside(self._set_aside(self.path, error)) from error
 
     def _wait_up_to(self, seconds: float) -> None:
         if self._connection and seconds != self._patience:
@@ -97,14 +116,14 @@ class Database:
             return connection
         self.close()
         if self.path is None:
-            self._connection = _connect(":memory:", self._patience)
+            self._connection = _connect(None, self._schema, self._patience)
             return self._connection
         try:
             self._connection = self._open(self.path)
         except sqlite3.DatabaseError as error:
             if not _is_corruption(error):
                 raise
-            self._set_aside(self.path)
+            self._set_aside(self.path, error)
             self._connection = self._open(self.path)
         return self._connection
 
@@ -115,9 +134,11 @@ class Database:
             if not path.exists():
                 path.touch(mode=0o600)
             self._inode = _inode_of(path)
-            return _connect(str(path), self._patience)
+            return _connect(path, self._schema, self._patience)
 
-    def _set_aside(self, path: Path) -> str:
+    def _set_aside(self, path: Path, error: Exception) -> str:
+        if self._schema.remedy:
+            raise StorageError(f"{path} is damaged ({error}). {self._schema.remedy}") from error
         aside = f"{path}.corrupt-{time.strftime('%Y%m%d-%H%M%S')}-{self._inode}"
         with locked(path.with_suffix(".lock")):
             if _inode_of(path) == self._inode:
@@ -133,37 +154,49 @@ class Database:
         return notice
 
 
-def _connect(location: str, patience: float) -> sqlite3.Connection:
+def _connect(path: Path | None, schema: Schema, patience: float) -> sqlite3.Connection:
     connection = sqlite3.connect(
-        location, timeout=patience, isolation_level=None, check_same_thread=False
+        path or ":memory:", timeout=patience, isolation_level=None, check_same_thread=False
     )
     try:
         connection.row_factory = sqlite3.Row
-        connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute("PRAGMA synchronous = NORMAL")
-        connection.execute("PRAGMA temp_store = MEMORY")
-        _migrate(connection, location)
+        version = _readable_version(connection, path, schema)
+        first = () if version else schema.first_pragmas
+        for pragma in (*first, "journal_mode = WAL", "synchronous = NORMAL", *schema.pragmas):
+            connection.execute(f"PRAGMA {pragma}")
+        for number, script in _scripts_in(schema.migrations).items():
+            if number > version:
+                connection.executescript(
+                    f"BEGIN IMMEDIATE; {script}\n; PRAGMA user_version = {number}; COMMIT"
+                )
     except BaseException:
         connection.close()
         raise
+    connection.create_function("holds", 2, _holds, deterministic=True)
     return connection
 
 
-def _migrate(connection: sqlite3.Connection, location: str) -> None:
-    (version,) = connection.execute("PRAGMA user_version").fetchone()
-    if version > max(_migrations()):
-        raise StorageError(f"{location} was written by a newer Compass. Upgrade this one.")
-    for number, script in _migrations().items():
-        if number > version:
-            connection.executescript(
-                f"BEGIN IMMEDIATE; {script}\n; PRAGMA user_version = {number}; COMMIT"
-            )
+def _readable_version(connection: sqlite3.Connection, path: Path | None, schema: Schema) -> int:
+    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version > schema.version:
+        otherwise = f" Otherwise, {schema.remedy}" if schema.remedy else ""
+        raise StorageError(f"{path} was written by a newer Compass. Upgrade this one.{otherwise}")
+    return version
 
 
 @cache
-def _migrations() -> dict[int, str]:
-    files = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+def _scripts_in(folder: Path) -> dict[int, str]:
+    files = sorted(folder.glob("*.sql"))
     return {int(file.name[:3]): file.read_text(encoding="utf-8") for file in files}
+
+
+def _holds(text: str | bytes, folded: str | bytes) -> bool:
+    """SQLite's own LIKE knows the case of ASCII letters only."""
+    return as_text(folded) in as_text(text).casefold()
+
+
+def as_text(value: str | bytes) -> str:
+    return value.decode(errors="surrogatepass") if isinstance(value, bytes) else value
 
 
 def _is_corruption(error: sqlite3.DatabaseError) -> bool:

@@ -33,34 +33,33 @@ class Objects:
 
     def put(self, content: bytes) -> str:
         name = object_id(content)
-        path = self._path(name)
-        with suppress(FileNotFoundError):
-            os.utime(path)  # a sweep that is under way spares what is newer than itself
-            if os.path.getsize(path):  # a power cut can leave it empty
-                return name
-        self._write(path, content, durably=False)
+        # A power cut or a failing disk can have damaged an earlier copy.
+        if not (self.keep(name) and self._read(name) == content):
+            self._write(self._path(name), content)
         return name
 
     def put_durably(self, content: bytes) -> str:
         """For a copy that is about to be the only one."""
         name = self.put(content)
-        if self.get(name) is None:
-            self._write(self._path(name), content, durably=True)
-        else:
-            with open(self._path(name), "rb") as file:
-                flush_to_disk(file.fileno())
+        with open(self._path(name), "rb") as file:
+            flush_to_disk(file.fileno())
         return name
+
+    def keep(self, name: str) -> bool:
+        """Whether it is there. A sweep that is under way then spares it."""
+        try:
+            os.utime(self._path(name))
+        except FileNotFoundError:
+            return False
+        return True
 
     def has(self, name: str) -> bool:
         return os.path.exists(self._path(name))
 
     def get(self, name: str) -> bytes | None:
         """None where the object is missing or damaged, or was never saved."""
-        try:
-            content = zlib.decompress(Path(self._path(name)).read_bytes()).partition(b"\0")[2]
-        except (FileNotFoundError, zlib.error):
-            return None
-        return content if object_id(content) == name else None
+        content = self._read(name)
+        return content if content is not None and object_id(content) == name else None
 
     def folders(self) -> Iterator[str]:
         with suppress(FileNotFoundError):
@@ -69,7 +68,13 @@ class Objects:
     def _path(self, name: str) -> str:
         return f"{self._folder}/{name[:2]}/{name[2:]}"
 
-    def _write(self, path: str, content: bytes, durably: bool) -> None:
+    def _read(self, name: str) -> bytes | None:
+        try:
+            return zlib.decompress(Path(self._path(name)).read_bytes()).partition(b"\0")[2]
+        except (FileNotFoundError, zlib.error):
+            return None
+
+    def _write(self, path: str, content: bytes) -> None:
         folder = os.path.dirname(path)
         with suppress(FileExistsError):
             os.mkdir(folder, 0o700)
@@ -81,10 +86,14 @@ class Objects:
                 file.write(packer.compress(content))
                 file.write(packer.flush())
                 self.added_bytes += on_disk(file.tell())
-                if durably:
-                    file.flush()
-                    flush_to_disk(descriptor)
             os.replace(temporary, path)
         except BaseException:
             os.unlink(temporary)
             raise
+
+
+class NoCopies(Objects):
+    """With undo switched off, a content is only named, which is enough to tell its author."""
+
+    def put(self, content: bytes) -> str:
+        return object_id(content)

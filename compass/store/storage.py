@@ -3,6 +3,7 @@
 import threading
 from pathlib import Path
 
+from compass.store.changes import ChangeStore
 from compass.store.database import Database
 from compass.store.sessions import SessionState
 from compass.store.spool import Spool
@@ -14,6 +15,7 @@ class Storage:
     def __init__(self, path: Path, database: Database | None = None) -> None:
         self.path = path
         self.database = database or Database(path / "compass.db")
+        self.changes = ChangeStore(path / "snapshots")
         self.spool = Spool(path / "spool")
 
     def session(self, session_id: str) -> SessionState:

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from compass.model.turn import ChangeKind
+from compass.store.objects import object_id
 
+CLOCK_TICK = 0.005  # a file's times can lag behind the clock by this much
 _UNSAVED = "?"
 
 
@@ -86,6 +88,45 @@ def read_version(path: str, status: os.stat_result, keep: Callable[[bytes], str]
     if len(content) > status.st_size:  # it is growing, or its size is a fiction, as in /proc
         return unread(status)
     return Version(status.st_mode, len(content), keep(content))
+
+
+def peek(path: str, max_bytes: int) -> Version:
+    """What is there now. Nothing is stored."""
+    try:
+        status = status_of(path)
+    except OSError:
+        return UNKNOWN
+    if status is None:
+        return ABSENT
+    return unread(status) if status.st_size > max_bytes else read_version(path, status, object_id)
+
+
+def is_still(version: Version, path: str, now: Version) -> bool:
+    """Whether `now`, which is at the path, is this version. One that wasn't read has its time."""
+    if now == version or (now.is_folder and version.is_folder):
+        return True
+    status = None if version.is_saved else status_of(path)
+    return status is not None and unread(status) == version
+
+
+def latest_time(nanoseconds: int) -> float:
+    """The latest moment that a file's time can stand for. Some file systems keep whole seconds."""
+    return nanoseconds / 1e9 + (CLOCK_TICK if nanoseconds % 10**9 else 2)
+
+
+def is_settled(status: os.stat_result, read_at: float) -> bool:
+    """Otherwise a second change within the same tick could leave the file with the same times."""
+    return latest_time(status.st_ctime_ns) + CLOCK_TICK <= read_at
+
+
+def was_brought(path: str, before: Version, after: Version, began: float) -> bool:
+    """Whether the file's new content is older than the call that put it there, as after `mv`."""
+    if not after.content or after.content == before.content:
+        return False
+    try:
+        return latest_time(os.lstat(path).st_mtime_ns) + CLOCK_TICK < began
+    except OSError:
+        return False
 
 
 def kind_of_change(before: Version, after: Version) -> ChangeKind:

@@ -5,16 +5,18 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 from compass.authorship.acts import decode_acts
-from compass.authorship.repository import held_by_git
+from compass.authorship.repository import GitContents
 from compass.base.text import head_and_tail, one_line
 from compass.context import Context
 from compass.effects.places import is_cache, is_scratch
 from compass.model.reasons import standing
 from compass.model.record import Record
+from compass.model.turn import NOT_SAVED
 from compass.model.workspace import Workspace
-from compass.store.changes import SnapshotStore, TurnRow, WriteRow, store_in
+from compass.store.change_rows import CallRow, TurnRow
 from compass.store.history.table import History
-from compass.undo.steps import FileSteps, TurnSpan, by_file, worth_showing
+from compass.undo.plan import Planner
+from compass.undo.steps import FileSteps, Span, by_file, worth_showing
 
 _LONGEST_SUMMARY = 60
 _LONGEST_RATIONALE = 160
@@ -23,39 +25,59 @@ _MOST_FOR_AGENT = 30
 
 def line_for_user(context: Context, turn: TurnRow) -> str:
     """Empty unless the turn lost files or made a doubtful write."""
-    store = store_in(context.storage.path)
-    writes = {write.id: write for write in store.writes("turn = ?", turn.id)}
-    steps = [step for step in TurnSpan(turn).steps(store) if not step.undone]
-    parts, named = [], set()
-    if lost := _lost(context, by_file(steps), writes):
-        losers = list(dict.fromkeys(file.steps[-1].write for file in lost))
-        verb = "deleted" if not any(file.after.exists for file in lost) else "dropped work in"
-        names = _some([file.shown(context.workspace) for file in lost], 2)
-        others = " and other calls" * (len(losers) > 1)
-        parts.append(f"{_quoted(writes[losers[0]].summary)}{others} {verb} {names}.")
-        if unsaved := sum(not file.before.is_saved for file in lost):
-            parts.append(f"{unsaved:,} of {len(lost):,} could not be saved.")
-        named |= set(losers) if unsaved < len(lost) else set()
+    span = Span(context.storage.changes, turn)
+    steps = [step for step in span.steps if not step.undone]
+    parts, blamed = [], set()
+    if lost := _lost(context, by_file(steps), span.calls):
+        parts.append(_losses(context.workspace, lost, span.calls))
+        blamed |= {file.last_call for file in lost if file.before.is_saved}
     if doubtful := _doubtful(context, turn):
-        own = [write for write in writes.values() if write.call_id == doubtful.tool_use_id]
+        own = [call for call in span.calls.values() if call.key == doubtful.key]
         summary = own[-1].summary if own else f"{doubtful.operation} {doubtful.target}"
         rationale = head_and_tail(one_line(doubtful.verdict.rationale), _LONGEST_RATIONALE)
         parts.append(f"{_quoted(summary)} scored {doubtful.verdict.score:.2f}. {rationale}".strip())
-        named |= {write.id for write in own[-1:]}
-    if named:
-        touched = {step.path for step in steps if step.write in named}
-        # One write can be undone alone only if no other has changed its files.
-        is_alone = len({step.write for step in steps if step.path in touched} | named) == 1
-        id = next(iter(named)) if is_alone else turn.id
-        verb = "takes it back" if is_alone else "takes the turn back"
-        parts.append(f"`compass undo {id}` {verb if touched else 'says what can be done'}.")
+        blamed |= {call.id for call in own[-1:]}
+    if blamed and turn.has_copies:
+        parts.append(_offer(context, span, blamed))
     return one_line(f"Compass: {' '.join(parts)}") if parts else ""
 
 
-def news_for_agent(context: Context, store: SnapshotStore, undo: TurnRow) -> str:
-    files = worth_showing(by_file(TurnSpan(undo).steps(store)))
+def _losses(workspace: Workspace, lost: Sequence[FileSteps], calls: Mapping[str, CallRow]) -> str:
+    losers = list(dict.fromkeys(file.last_call for file in lost))
+    who = _quoted(calls[losers[0]].summary) + (" and other calls" if len(losers) > 1 else "")
+    verb = "dropped work in" if any(file.after.exists for file in lost) else "deleted"
+    sentence = f"{who} {verb} {_some([file.shown(workspace) for file in lost], 2)}."
+    unsaved = sum(not file.before.is_saved for file in lost)
+    return f"{sentence} {unsaved:,} of {len(lost):,} could not be saved." if unsaved else sentence
+
+
+def _offer(context: Context, span: Span, blamed: set[str]) -> str:
+    """It promises only what an undo would now do."""
+    steps = [step for step in span.steps if not step.undone]
+    touched = {step.path for step in steps if step.write in blamed}
+    # One write can be undone alone only if no other has changed its files.
+    calls = {step.write for step in steps if step.path in touched} | blamed
+    if len(calls) == 1:
+        span = Span(span.store, span.turn, span.calls[calls.pop()])
+    planner = Planner(context, span, (), force=False)
+    if not touched & planner.swaps.keys():
+        outcome = "says what can be done"
+    elif any(left.reason != NOT_SAVED for left in planner.left):
+        outcome = "takes part of it back"
+    else:
+        outcome = "takes it back" if span.call else "takes the turn back"
+    return f"`compass undo {span.id}` {outcome}."
+
+
+def news_for_agent(context: Context, undo: TurnRow) -> str:
+    files = worth_showing(by_file(Span(context.storage.changes, undo).steps))
     if not files:
         return ""
+    if any(change.cause == "hunk" for change in context.storage.changes.changes_of(undo.id)):
+        return (
+            f"The user undid one of your changes to {files[0].shown(context.workspace)} with "
+            "Compass, and kept the others. Read it again before you edit it."
+        )
     states = {
         "put back as they were before your changes" if undo.kind == "undo" else "changed again": [
             file for file in files if file.after.exists
@@ -78,22 +100,20 @@ def news_for_agent(context: Context, store: SnapshotStore, undo: TurnRow) -> str
 
 
 def _lost(
-    context: Context, files: Sequence[FileSteps], writes: Mapping[str, WriteRow]
+    context: Context, files: Sequence[FileSteps], calls: Mapping[str, CallRow]
 ) -> list[FileSteps]:
-    discarding = {write.id for write in writes.values() if write.discards}
     gone, is_throwaway = _gone(files), _throwaway_test(context.workspace)
-    lost = [
-        file
-        for file in files
-        if file.before.content
-        and (last := file.steps[-1]).cause in ("call", "shared")
-        and last.write
-        and (last.write in discarding or file.path in gone)
-        and not is_throwaway(file.path)
-    ]
-    # A switch of branches, a merge or a stash takes files away, but git keeps them.
-    acting = {id for id in writes.keys() - discarding if decode_acts(writes[id].acts)}
-    in_git = held_by_git((f.path, f.before) for f in lost if f.steps[-1].write in acting)
+    lost, moved_by_git = [], {}
+    for file in files:
+        call = calls.get(file.steps[-1].write)
+        if not (call and file.before.content and file.steps[-1].cause in ("call", "shared")):
+            continue
+        if (call.discards or file.path in gone) and not is_throwaway(file.path):
+            lost.append(file)
+            # A switch of branches, a merge or a stash takes files away, but git keeps them.
+            if decode_acts(call.acts) and not call.discards:
+                moved_by_git[file.path] = file.before
+    in_git = GitContents(context.workspace, context.storage.changes.objects()).held(moved_by_git)
     return [file for file in lost if file.path not in in_git]
 
 

@@ -8,28 +8,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from compass.authorship.scan import UNDO_PREFIX
 from compass.authorship.snapshot import find_unreported
 from compass.context import Context
-from compass.store.changes import ChangeRow, SnapshotStore, TurnRow, store_in
+from compass.store.change_rows import ChangeRow, TurnRow
 from compass.store.database import STORAGE_ERRORS
 from compass.store.history.table import History
-from compass.store.objects import Objects, object_id
-from compass.store.versions import ABSENT, UNKNOWN, Version, read_version, status_of, unread
+from compass.store.objects import Objects
+from compass.store.versions import Version, peek
 
 CHANGED_SINCE = "it has changed since"
 _SLACK_BYTES = 4096  # a link's size needn't be that of its content
 _INTO_FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW | getattr(os, "O_PATH", os.O_RDONLY)
-
-
-def peek(path: str, max_bytes: int) -> Version:
-    """What is there now. Nothing is stored."""
-    try:
-        status = status_of(path)
-    except OSError:
-        return UNKNOWN
-    if status is None:
-        return ABSENT
-    return unread(status) if status.st_size > max_bytes else read_version(path, status, object_id)
 
 
 def put_back(changes: Sequence[ChangeRow], objects: Objects) -> dict[str, str]:
@@ -42,18 +32,14 @@ def put_back(changes: Sequence[ChangeRow], objects: Objects) -> dict[str, str]:
             _put(change, objects)
         except OSError as error:
             failures[change.path] = _reason(error)
-    # Last, since a folder that is read-only takes no files.
-    for change in reversed(ordered):
-        if change.after.is_folder and change.path not in failures and ~change.after.mode & 0o700:
-            with suppress(OSError), _folder_of(change.path) as (folder, name):
-                _set_folder_mode(folder, name, change.after.mode)
+    _set_final_modes([change for change in ordered if change.path not in failures])
     return failures
 
 
 def catch_up(context: Context) -> None:
     """Bring the turns up to date before they are shown or undone."""
-    store, project = store_in(context.storage.path), context.workspace.project
-    if store.turns("project = ? AND kind != 'turn' AND ended IS NULL", project):
+    store, project = context.storage.changes, context.workspace.project
+    if store.unfinished(project, undos=True):
         with store.project_lock(project), store.saving():
             settle_interrupted(context)
     find_unreported(context)
@@ -61,14 +47,14 @@ def catch_up(context: Context) -> None:
 
 def settle_interrupted(context: Context) -> None:
     """Call it with the project's lock. An undo that is then unfinished has lost its process."""
-    store = store_in(context.storage.path)
-    where = "project = ? AND kind != 'turn' AND ended IS NULL"
-    for undo in store.turns(where, context.workspace.project):
+    store = context.storage.changes
+    for undo in store.unfinished(context.workspace.project, undos=True):
+        changes = [change for change in _last_attempt(context, undo) if change.cause != "hunk"]
         unreached, unsure = [], []
-        for change in store.changes("turn = ? AND at >= ?", undo.id, undo.last_at):
+        for change in changes:
             _finish_step(change, store.objects())
             now = peek(change.path, max(change.before.size, change.after.size) + _SLACK_BYTES)
-            if now == change.before:
+            if now == change.before or _is_still_open(change, now):
                 unreached.append(change.path)
             elif now != change.after:
                 unsure.append(change.path)
@@ -86,43 +72,45 @@ def conclude(
 
     An `unsure` file has changed again. It may have been replaced first, so its copy is kept.
     """
-    store = store_in(context.storage.path)
+    store, unreached, now = context.storage.changes, set(failed), time.time()
     with store.transaction():
-        store.run_each(
-            "DELETE FROM changes WHERE turn = ? AND path = ? AND at >= ?",
-            ((undo.id, path, undo.last_at) for path in failed),
-        )
-        store.run_each(
-            "UPDATE changes SET undone = '' WHERE undone = ? AND path = ?",
-            ((undo.id, path) for path in (*failed, *unsure)),
-        )
-        # What the undo that this one takes back had marked, stands again.
-        store.run(
-            "UPDATE changes SET undone = '' WHERE undone = ?1 AND path NOT IN"
-            " (SELECT path FROM changes WHERE turn = ?1 AND undone = '')",
-            undo.reverts,
-        )
-        store.run(
-            "UPDATE writes SET ended = ? WHERE turn = ? AND ended IS NULL", time.time(), undo.id
-        )
-        store.run(
-            "UPDATE turns SET ended = ?, interrupted = ?, told = 0 WHERE id = ?",
-            *(time.time(), interrupted, undo.id),
-        )
+        store.delete([c for c in _last_attempt(context, undo) if c.path in unreached])
+        store.unmark_undone(undo, (*failed, *unsure))
+        for call in store.calls_of(undo.id):
+            store.update(call, ended=call.ended or now)
+        store.update(undo, ended=now, interrupted=interrupted, told=False)
     with suppress(*STORAGE_ERRORS):  # the files are back, whatever is wrong with the history
-        _mark_history(context, store, undo)
+        _mark_history(context, store.origin_of(undo))
     context.storage.spool.ring()
 
 
-def _mark_history(context: Context, store: SnapshotStore, turn: TurnRow) -> None:
-    """An undone write counts against its verdict in calibration."""
-    while turn.reverts and (earlier := store.turns("id = ?", turn.reverts)):
-        turn = earlier[0]
-    history = History(context.storage.database)
-    marked = "id IN (SELECT write FROM changes WHERE turn = ?1 AND undone != '')"
-    for undone, test in ((True, marked), (False, f"NOT {marked}")):
-        calls = {write.call_id for write in store.writes(f"turn = ?1 AND {test}", turn.id)}
-        history.note_undo(turn.id, calls, undone=undone)
+def _last_attempt(context: Context, undo: TurnRow) -> list[ChangeRow]:
+    changes = context.storage.changes.changes_of(undo.id)
+    return [change for change in changes if change.at >= undo.last_at]
+
+
+def _mark_history(context: Context, first: TurnRow) -> None:
+    """An undone write counts against its verdict in calibration. `--since` reaches later turns."""
+    store, history = context.storage.changes, History(context.storage.database)
+    for turn in (first, *store.later_turns(first)):
+        marked, calls = store.undone_calls(turn.id), store.calls_of(turn.id)
+        for undone in (True, False):
+            ids = {call.call_id for call in calls if (call.id in marked) == undone}
+            if ids:
+                history.note_undo(turn.id, ids, undone=undone)
+
+
+def _set_final_modes(changes: Sequence[ChangeRow]) -> None:
+    """Last, since a folder that is read-only takes no files."""
+    for change in reversed(changes):
+        if change.after.is_folder and ~change.after.mode & 0o700:
+            with suppress(OSError), _folder_of(change.path) as (folder, name):
+                _set_folder_mode(folder, name, change.after.mode)
+
+
+def _is_still_open(change: ChangeRow, now: Version) -> bool:
+    """A read-only folder that was made to take its files. Finishing the undo closes it."""
+    return now.is_folder and now != change.after and now.mode == change.after.mode | 0o700
 
 
 def _finish_step(change: ChangeRow, objects: Objects) -> None:
@@ -206,7 +194,7 @@ def _folder_of(path: str) -> Iterator[tuple[int, str]]:
 
 
 def _temporary_name(change: ChangeRow) -> str:
-    return f".compass-undo-{change.turn}"
+    return UNDO_PREFIX + change.turn
 
 
 def _reason(error: OSError) -> str:

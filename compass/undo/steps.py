@@ -2,14 +2,18 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 
+from compass.authorship.expiry import eviction_note
 from compass.base.errors import CompassError
 from compass.context import Context, open_context
 from compass.model.turn import Cause, FileChange
 from compass.model.workspace import Workspace, is_within
-from compass.store.changes import ChangeRow, SnapshotStore, TurnRow, WriteRow, store_in
+from compass.store.change_rows import CallRow, ChangeRow, TurnRow
+from compass.store.changes import ChangeStore
 from compass.store.history.table import History
 from compass.store.versions import Version, kind_of_change
 
@@ -17,34 +21,76 @@ _SHORTEST_ID = 4
 _LEAST_SURE_FIRST: tuple[Cause, ...] = ("shared", "background", "unexplained", "call")
 
 
-@dataclass(frozen=True, slots=True)
-class TurnSpan:
-    """A whole turn, or one of its writes."""
+@dataclass(frozen=True)
+class Span:
+    """A turn, one of its calls, or a turn with the session's later ones."""
 
+    store: ChangeStore
     turn: TurnRow
-    write: WriteRow | None = None
+    call: CallRow | None = None
+    later: Sequence[TurnRow] = ()
 
     @property
     def id(self) -> str:
-        return self.write.id if self.write else self.turn.id
+        return self.call.id if self.call else self.turn.id
+
+    @property
+    def turns(self) -> list[TurnRow]:
+        return [self.turn, *self.later]
+
+    @property
+    def began(self) -> float:
+        return self.call.began if self.call else self.turn.started
 
     def workspace(self, context: Context) -> Workspace:
         return replace(context.workspace, project=self.turn.project)
 
-    def steps(self, store: SnapshotStore) -> list[ChangeRow]:
-        rows = store.changes(
-            "turn = ?1 AND before != after AND (cause != 'unexplained' OR at <= ?2)",
-            *(self.turn.id, self.turn.last_at),
-        )
-        silent = {write.id for write in store.writes("turn = ? AND NOT reported", self.turn.id)}
-        return [
-            # The call may never have run.
-            replace(row, cause="unexplained")
-            if row.write in silent and row.cause == "call"
-            else row
-            for row in rows
-            if self.write is None or row.write == self.write.id
+    def with_later_turns(self) -> "Span":
+        if self.turn.kind != "turn":
+            raise CompassError(f"{self.id} is an undo. --since takes a turn's id.")
+        return Span(self.store, self.turn, later=self.store.later_turns(self.turn))
+
+    @cached_property
+    def calls(self) -> dict[str, CallRow]:
+        """All of its turns', by id."""
+        return {call.id: call for turn in self.turns for call in self.store.calls_of(turn.id)}
+
+    @cached_property
+    def all_steps(self) -> list[ChangeRow]:
+        """Of its whole turns, oldest first."""
+        return [step for turn in self.turns for step in self._steps_of(turn)]
+
+    @cached_property
+    def steps(self) -> list[ChangeRow]:
+        if self.call is None:
+            return self.all_steps
+        return [step for step in self.all_steps if step.write == self.call.id]
+
+    def _steps_of(self, turn: TurnRow) -> list[ChangeRow]:
+        steps = [
+            self._as_known(change)
+            for change in self.store.changes_of(turn.id)
+            if change.before != change.after
+            and change.cause != "hunk"
+            and (change.cause != "unexplained" or change.at <= turn.last_at)
         ]
+        return steps + _less_undone_hunks(steps, self.store.undone_hunks(turn.id))
+
+    def _as_known(self, change: ChangeRow) -> ChangeRow:
+        """A call that was never reported may not have run. Still, no harm comes of restoring."""
+        call = self.calls.get(change.write)
+        is_unsure = call and not call.reported and change.cause == "call" and change.after.exists
+        return replace(change, cause="unexplained") if is_unsure else change
+
+
+def _less_undone_hunks(steps: Sequence[ChangeRow], hunks: Sequence[ChangeRow]) -> list[ChangeRow]:
+    """Each goes on from the last step of its file, and is undone with that."""
+    last = {step.path: step for step in steps} if hunks else {}
+    return [
+        replace(last[hunk.path], before=hunk.before, after=hunk.after, brought=False)
+        for hunk in hunks
+        if hunk.path in last
+    ]
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,25 +113,33 @@ class FileSteps:
         return all(side.is_folder or not side.exists for side in (self.before, self.after))
 
     @property
+    def last_call(self) -> str:
+        """Its id, or empty where no call changed the file."""
+        return next((step.write for step in reversed(self.steps) if step.write), "")
+
+    @property
     def cause(self) -> Cause:
         causes = {step.cause for step in self.steps}
-        pairs = zip(self.steps, self.steps[1:], strict=False)
-        if any(not (one.undone or one.after.may_equal(two.before)) for one, two in pairs):
-            causes.add("unexplained")
+        for one, two in pairwise(self.steps):
+            if not (one.undone or one.after.may_equal(two.before)):
+                causes.add("unexplained")
         return next(cause for cause in _LEAST_SURE_FIRST if cause in causes)
 
     def shown(self, workspace: Workspace) -> str:
         return workspace.shorten(self.path) + "/" * self.is_folder
 
-    def as_change(self, workspace: Workspace, keys: dict[str, str]) -> FileChange:
-        writes = dict.fromkeys(keys[step.write] for step in self.steps if step.write in keys)
+    def as_change(
+        self, workspace: Workspace, calls: Mapping[str, CallRow], has_copies: bool
+    ) -> FileChange:
+        own = [calls[step.write] for step in self.steps if step.write in calls]
         return FileChange(
             self.shown(workspace),
             kind_of_change(self.before, self.after),
             self.cause,
-            tuple(writes),
-            saved=self.before.is_saved,
+            tuple(dict.fromkeys(call.key or call.id for call in own)),
+            saved=self.before.is_saved and has_copies,
             undone=all(step.undone for step in self.steps),
+            made_by=own[-1].summary if own else "",
         )
 
 
@@ -113,9 +167,9 @@ def chosen(
     files: Sequence[FileSteps], paths: Collection[str], workspace: Workspace
 ) -> list[FileSteps]:
     """The files at or under these paths, each of which must name some."""
-    wanted = {path: _absolute(path, workspace) for path in paths}
-    for path, absolute in wanted.items():
-        if not any(is_within(file.path, absolute) for file in files):
+    wanted = {path: absolute(path, workspace) for path in paths}
+    for path, whole in wanted.items():
+        if not any(is_within(file.path, whole) for file in files):
             raise CompassError(f"{path} isn't among its changes. `compass turns` lists them.")
     return [f for f in files if not paths or any(is_within(f.path, p) for p in wanted.values())]
 
@@ -127,51 +181,61 @@ def in_project(context: Context, project: str) -> Context:
     return replace(open_context(context.env, project, remember=False), storage=context.storage)
 
 
-def latest_spans(context: Context, paths: Collection[str]) -> Iterator[TurnSpan]:
-    """This project's turns that changed a file, or all of these paths, newest first."""
-    store, workspace = store_in(context.storage.path), context.workspace
-    wanted = [_absolute(path, workspace) for path in paths]
-    for turn in store.turns(
-        "project = ? AND kind = 'turn' ORDER BY started DESC", workspace.project
-    ):
-        files = by_file((span := TurnSpan(turn)).steps(store))
-        if files and all(any(is_within(file.path, path) for file in files) for path in wanted):
+def latest_spans(context: Context, paths: Collection[str]) -> Iterator[Span]:
+    """The project's turns in which a call changed a file, or all of these changed. Newest first."""
+    store, workspace = context.storage.changes, context.workspace
+    wanted = [absolute(path, workspace) for path in paths]
+    for turn in store.recent_turns(workspace.project):
+        files = by_file((span := Span(store, turn)).steps)
+        has_them = all(any(is_within(file.path, path) for file in files) for path in wanted)
+        if has_them and (wanted or _may_be_its_work(span, files)):
             yield span
+
+
+def _may_be_its_work(span: Span, files: Sequence[FileSteps]) -> bool:
+    if any(file.last_call or file.cause == "background" for file in files):
+        return True
+    return bool(files and span.store.notes(span.turn.id, call=""))  # it may have missed calls
 
 
 def no_such_turn(context: Context, paths: Collection[str]) -> CompassError:
     names = " and ".join(map(context.workspace.shorten, paths))
-    return CompassError(f"No turn in {context.workspace.project} has changed {names or 'a file'}.")
+    reason = f"No turn in {context.workspace.project} has changed {names or 'a file'}."
+    return CompassError(f"{reason} {eviction_note(context)}".strip())
 
 
-def find_span(context: Context, id: str) -> TurnSpan | None:
-    """By a turn's or a write's id, the start of one, or a record's key."""
-    store, id = store_in(context.storage.path), id.strip().lower()
+def find_span(context: Context, id: str) -> Span | None:
+    """By a turn's or a write's id, the start of one, or a check's key."""
+    store, id = context.storage.changes, id.strip().lower()
     if len(id) < _SHORTEST_ID or not id.isalnum():
         return None
-    starts = "id >= ?1 AND id < ?1 || 'g'"
-    spans, writes = [TurnSpan(turn) for turn in store.turns(starts, id)], store.writes(starts, id)
-    if not (spans or writes) and (record := History(context.storage.database).by_key(id)):
-        writes = store.writes("turn = ? AND call_id = ?", record.turn, record.tool_use_id)
-        writes = [write for write in writes if write.began >= record.at - 1][:1] or writes[-1:]
-    spans += [
-        TurnSpan(turn, write) for write in writes for turn in store.turns("id = ?", write.turn)
-    ]
+    spans = [Span(store, turn) for turn in store.turns_with_id_from(id)]
+    for call in store.calls_named(id) or _keyless_call(context, id):
+        if turn := store.turn(call.turn):
+            spans.append(Span(store, turn, call))
     if len(spans) > 1:
         raise CompassError(f"More than one id starts with {id}. Give more of it.")
     return spans[0] if spans else None
 
 
-def span_of(context: Context, id: str) -> TurnSpan:
+def span_of(context: Context, id: str, since: bool = False) -> Span:
     if span := find_span(context, id):
-        return span
-    raise CompassError(
+        return span.with_later_turns() if since else span
+    reason = (
         f"Nothing is saved under the id {id}. It may have expired, or be a write that never ran. "
         "`compass turns` lists the ids."
     )
+    raise CompassError(f"{reason} {eviction_note(context)}".strip())
 
 
-def _absolute(path: str, workspace: Workspace) -> str:
+def absolute(path: str, workspace: Workspace) -> str:
     if path == "~" or path.startswith("~/"):
         path = workspace.home + path[1:]
     return os.path.normpath(os.path.join(workspace.project, path))
+
+
+def _keyless_call(context: Context, key: str) -> list[CallRow]:
+    """A call that was stored in format 1 is known to the history only by the agent's id for it."""
+    check = History(context.storage.database).by_key(key)
+    calls = context.storage.changes.calls_of(check.turn) if check else []
+    return [c for c in calls if check and not c.key and c.call_id == check.tool_use_id][-1:]

@@ -3,19 +3,33 @@
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from compass.authorship.acts import decode_acts
-from compass.base.git import repository_of
+from compass.authorship.diffs import diff_of
+from compass.authorship.projects import follow_rename
+from compass.authorship.recorder import LIVE_SECONDS, session_is_live
+from compass.authorship.titles import title_of
+from compass.base.processes import is_running
+from compass.base.worktrees import repository_of
 from compass.context import Context
 from compass.model.reasons import standing
 from compass.model.record import Record
-from compass.model.turn import FileChange, FileDiff, Turn, TurnWrite
+from compass.model.turn import (
+    CommandRun,
+    Ending,
+    FileChange,
+    FileDiff,
+    Turn,
+    TurnSummary,
+    TurnWrite,
+)
 from compass.model.workspace import is_within
-from compass.store.changes import SILENCE_SECONDS, ChangeRow, TurnRow, WriteRow, store_in
+from compass.store.change_rows import CallRow, ChangeRow, TurnRow
+from compass.store.changes import SILENCE_SECONDS
 from compass.store.history.table import History
-from compass.undo.diffs import diff_of
 from compass.undo.steps import (
-    TurnSpan,
+    Span,
     by_file,
     chosen,
     find_span,
@@ -26,20 +40,15 @@ from compass.undo.steps import (
     worth_showing,
 )
 
-_MATCHES = """holds(request, ?6)
-    OR EXISTS (SELECT 1 FROM writes WHERE turn = turns.id AND holds(summary, ?6))
-    OR EXISTS (SELECT 1 FROM changes WHERE turn = turns.id AND before != after
-               AND holds(CAST(replace(path, turns.project || '/', '') AS BLOB), ?6))"""
-
 
 class Turns:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._store = store_in(context.storage.path)
+        self._store = context.storage.changes
 
     def stamp(self) -> object:
         """It changes whenever a turn does. A turn's records have `History.revision()`."""
-        return self._store.query("SELECT revision FROM totals")
+        return self._store.revision()
 
     def recent(
         self,
@@ -53,97 +62,167 @@ class Turns:
 
         `search` is a part of the request, of a command or of a changed file's path, in any case.
         """
-        rows = self._store.turns(
-            "kind = 'turn' AND (?1 OR project = ?2) AND (?3 IS NULL OR agent = ?3)"
-            f" AND (?4 IS NULL OR started < ?4) AND (?6 = '' OR {_MATCHES})"
-            " ORDER BY started DESC LIMIT ?5",
-            *(everywhere, self._context.workspace.project, agent, before, limit),
-            search.strip().casefold(),
-        )
-        return [self.of_row(row) for row in rows]
+        rows = self._rows(limit, agent, everywhere, before, search)
+        return [self.of_span(Span(self._store, row)) for row in rows]
 
-    def get(self, id: str) -> Turn | None:
-        """By its own id, a write's id or a record's key."""
+    def summaries(
+        self,
+        limit: int = 50,
+        agent: str | None = None,
+        everywhere: bool = False,
+        before: float | None = None,
+        search: str = "",
+    ) -> list[TurnSummary]:
+        """As `recent`, at a cost that doesn't grow with the turns' files."""
+        return list(map(self._summary, self._rows(limit, agent, everywhere, before, search)))
+
+    def live_sessions(self, everywhere: bool = True) -> list[TurnSummary]:
+        """The latest turn of each session that is still open. The latest to stir comes first."""
+        rows = self._store.latest_of_each_session(time.time() - LIVE_SECONDS)
+        here = [row for row in rows if everywhere or row.project == self._context.workspace.project]
+        return [self._summary(row) for row in here if session_is_live(row)]
+
+    def sessions_named(self, start: str) -> list[TurnSummary]:
+        """The latest turn of each session, live or ended, whose id starts so."""
+        rows = self._store.latest_of_each_session(0)
+        return [self._summary(row) for row in rows if row.session.startswith(start)]
+
+    def get(self, id: str, since: bool = False) -> Turn | None:
+        """By its own id, a write's id or a check's key. `since` adds the session's later turns."""
         span = find_span(self._context, id)
-        if span is None and (record := History(self._context.storage.database).by_key(id)):
-            span = find_span(self._context, record.turn)  # a write that was held and never ran
-        return self.of_row(span.turn) if span and span.turn.kind == "turn" else None
+        if span is None and (check := History(self._context.storage.database).by_key(id)):
+            span = find_span(self._context, check.turn)  # a write that was held and never ran
+        if span is None or span.turn.kind != "turn":
+            return None
+        return self.of_span(span.with_later_turns() if since else Span(self._store, span.turn))
 
     def running(self, everywhere: bool = False) -> Turn | None:
-        rows = self._store.turns(
-            "kind = 'turn' AND ended IS NULL AND last_at > ? AND (? OR project = ?)"
-            " ORDER BY last_at DESC LIMIT 1",
-            *(time.time() - SILENCE_SECONDS, everywhere, self._context.workspace.project),
-        )
-        return self.of_row(rows[0]) if rows else None
+        rows = self._store.unfinished(None if everywhere else self._context.workspace.project)
+        row = next(filter(is_running_turn, rows), None)
+        return self.of_span(Span(self._store, row)) if row else None
 
-    def diff(self, id: str | None = None, paths: Collection[str] = ()) -> Iterator[FileDiff]:
+    def diff(
+        self, id: str | None = None, paths: Collection[str] = (), since: bool = False
+    ) -> Iterator[FileDiff]:
         """Of a turn, a write or an undo. By default, of the latest turn that changed something."""
         context = self._context
-        span = next(latest_spans(context, paths), None) if id is None else span_of(context, id)
+        span = span_of(context, id, since) if id else next(latest_spans(context, paths), None)
         if span is None:
             raise no_such_turn(context, paths)
-        workspace, objects = span.workspace(self._context), self._store.objects()
-        files = chosen(worth_showing(by_file(span.steps(self._store))), paths, workspace)
+        workspace, objects = span.workspace(context), self._store.objects()
+        files = chosen(worth_showing(by_file(span.steps)), paths, workspace)
         return (diff_of(file.shown(workspace), file.before, file.after, objects) for file in files)
 
-    def of_row(self, row: TurnRow) -> Turn:
-        span, records = TurnSpan(row), History(self._context.storage.database).of_turn(row.id)
-        workspace, steps = span.workspace(self._context), span.steps(self._store)
-        write_rows = self._store.writes("turn = ?", row.id)
-        record_of = _records_of(write_rows, records)
-        keys = {w.id: record_of[w.id].key if w.id in record_of else w.id for w in write_rows}
-
-        def files_of(steps: Sequence[ChangeRow]) -> tuple[FileChange, ...]:
-            return tuple(file.as_change(workspace, keys) for file in worth_showing(by_file(steps)))
-
-        steps_of = defaultdict(list)
-        for step in steps:
-            steps_of[step.write].append(step)
-        writes = [
-            TurnWrite(
-                *(keys[write.id], write.began, write.summary, files_of(steps_of[write.id])),
-                acts=tuple(decode_acts(write.acts)) if write.reported else (),
-                record=record_of.get(write.id),
-                id=write.id,
-            )
-            for write in write_rows
-        ]
-        notes = self._store.query("SELECT DISTINCT text FROM notes WHERE turn = ?", row.id)
-        is_silent = row.last_at < time.time() - SILENCE_SECONDS
-        tokens = [(record.verdict.tokens, record.verdict.output_tokens) for record in records]
+    def of_span(self, span: Span) -> Turn:
+        first, last = span.turn, span.turns[-1]
+        history = History(self._context.storage.database)
+        checks = [check for turn in span.turns for check in history.of_turn(turn.id)]
+        calls = _with_keys(span.calls, checks)
+        writes = self._writes(span, calls, checks)
         return Turn(
-            *(row.id, row.agent, row.session, row.project, row.request, row.started),
-            ended=row.ended or (row.last_at if is_silent else None),
-            files=files_of(steps),
-            writes=tuple(write for write in writes if write.files or write.acts or write.record),
+            *(first.id, first.agent, first.session, first.project, first.request, first.started),
+            ended=None if is_running_turn(last) else last.ended or last.last_at,
+            files=self._files(span, calls, span.steps),
+            writes=tuple(writes),
             acts=tuple(act for write in writes for act in write.acts),
-            unsaved=tuple(note["text"] for note in notes),
-            records=tuple(records),
-            flags=tuple(record for record in records if standing(record.verdict) == "flag"),
-            cost=sum((self._context.settings.evaluator.cost(*pair) for pair in tokens), 0.0),
+            unsaved=tuple(note for turn in span.turns for note in self._store.notes(turn.id)),
+            records=tuple(checks),
+            flags=tuple(check for check in checks if standing(check.verdict) == "flag"),
+            cost=self._cost(checks),
+            title=title_of(first),
+            last_commands=_last_commands(span),
         )
+
+    def _rows(
+        self, limit: int, agent: str | None, everywhere: bool, before: float | None, search: str
+    ) -> list[TurnRow]:
+        project = None if everywhere else self._context.workspace.project
+        return self._store.recent_turns(project, limit, agent, before, search.strip().casefold())
+
+    def _summary(self, row: TurnRow) -> TurnSummary:
+        latest = self._store.latest_turn(row.session, row.project) or row
+        return TurnSummary(
+            *(row.id, row.agent, row.session, row.project, title_of(row)),
+            started=row.started,
+            last_at=row.last_at,
+            running=is_running_turn(row),
+            files=self._store.count_changed_files(row.id),
+            has_acts=self._store.has_acts(row.id),
+            session_is_live=session_is_live(latest),
+        )
+
+    def _files(
+        self, span: Span, calls: dict[str, CallRow], steps: Sequence[ChangeRow]
+    ) -> tuple[FileChange, ...]:
+        workspace = span.workspace(self._context)
+        files = worth_showing(by_file(steps))
+        return tuple(file.as_change(workspace, calls, span.turn.has_copies) for file in files)
+
+    def _writes(
+        self, span: Span, calls: dict[str, CallRow], checks: Sequence[Record]
+    ) -> list[TurnWrite]:
+        steps_of, check_of = defaultdict(list), {check.key: check for check in checks}
+        for step in span.steps:
+            steps_of[step.write].append(step)
+        writes = (
+            TurnWrite(
+                *(call.key or call.id, call.began, call.summary),
+                files=self._files(span, calls, steps_of[call.id]),
+                acts=tuple(decode_acts(call.acts)) if call.reported else (),
+                record=check_of.get(call.key),
+                id=call.id,
+            )
+            for call in calls.values()
+        )
+        return [write for write in writes if write.files or write.acts or write.record]
+
+    def _cost(self, checks: Sequence[Record]) -> float:
+        tokens = [(check.verdict.tokens, check.verdict.output_tokens) for check in checks]
+        return sum((self._context.settings.evaluator.cost(*pair) for pair in tokens), 0.0)
+
+
+def is_running_turn(row: TurnRow) -> bool:
+    if row.ended is not None or row.last_at < time.time() - SILENCE_SECONDS:
+        return False
+    return row.pid is None or is_running(row.pid)
 
 
 def context_of_turns(context: Context, folder: str) -> Context:
     """An agent's project is where it was started, which needn't be the top of a repository."""
-    found, store = context.workspace.project, store_in(context.storage.path)
-    repository, home = repository_of(folder), context.workspace.home
-    for row in store.query("SELECT project FROM turns GROUP BY project ORDER BY MAX(last_at) DESC"):
-        project = row["project"]
+    follow_rename(context)
+    found, home = context.workspace.project, context.workspace.home
+    repository = repository_of(folder)
+    for project in context.storage.changes.projects_with_turns():
         is_near = is_within(project, repository) if repository else not is_within(home, project)
         if project == found or (is_near and is_within(folder, project)):
             return in_project(context, project)
     return context
 
 
-def _records_of(writes: Sequence[WriteRow], records: Sequence[Record]) -> dict[str, Record]:
-    """An agent that gives its calls no ids repeats one, so take the last record before each."""
-    by_call = defaultdict(list)
-    for record in records:
-        by_call[record.tool_use_id].append(record)
+def _with_keys(calls: dict[str, CallRow], checks: Sequence[Record]) -> dict[str, CallRow]:
+    """A call that was stored in format 1 has no key of its own."""
+    keys = {check.tool_use_id: check.key for check in checks}
     return {
-        write.id: next((r for r in reversed(own) if r.at <= write.began), own[0])
-        for write in writes
-        if (own := by_call.get(write.call_id))
+        id: call if call.key else replace(call, key=keys.get(call.call_id, ""))
+        for id, call in calls.items()
     }
+
+
+def _last_commands(span: Span) -> tuple[CommandRun, ...]:
+    """A commit or a switch of branches is no edit, and is listed among the acts."""
+    editing = {step.write for step in span.steps}
+    commands: list[CommandRun] = []
+    for call in span.calls.values():
+        if call.id in editing and not call.brings:
+            commands.clear()
+        elif not decode_acts(call.acts) and (call.open_ended or call.began == call.ended):
+            commands.append(CommandRun(call.summary, _ending(call)))
+    return tuple(commands)
+
+
+def _ending(call: CallRow) -> Ending:
+    if call.ended is None:
+        return "running"
+    if not call.reported or call.in_background:
+        return "unknown"
+    return "failed" if call.failed else "succeeded"

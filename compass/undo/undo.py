@@ -1,23 +1,28 @@
 """Undo and redo. Each is stored as a turn of its own, so each can be taken back."""
 
 import json
+import os
 import time
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Literal
 
 from compass.authorship.acts import decode_acts
+from compass.authorship.expiry import eviction_note
+from compass.authorship.projects import follow_rename, why_not_here
 from compass.authorship.recorder import new_id
+from compass.authorship.titles import title_of
 from compass.base.errors import CompassError
 from compass.context import Context
 from compass.model.turn import LeftAlone, UndoPlan, UndoResult
-from compass.store.changes import ChangeRow, TurnRow, WriteRow, store_in
+from compass.store.change_rows import CallRow, ChangeRow, TurnRow
 from compass.store.objects import Objects
 from compass.store.versions import read_version, status_of
-from compass.undo.plan import Planner
+from compass.undo.hunks import plan_hunk
+from compass.undo.plan import Planner, Swaps
 from compass.undo.restore import CHANGED_SINCE, catch_up, conclude, put_back, settle_interrupted
-from compass.undo.steps import TurnSpan, in_project, latest_spans, no_such_turn, span_of
-from compass.undo.turns import Turns
+from compass.undo.steps import Span, by_file, in_project, latest_spans, no_such_turn, span_of
+from compass.undo.turns import is_running_turn
 
 _MOST_LATER_WRITES = 5
 
@@ -25,181 +30,209 @@ _MOST_LATER_WRITES = 5
 class Undos:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._store = store_in(context.storage.path)
+        self._store = context.storage.changes
 
     def plan(
-        self, id: str | None = None, paths: Collection[str] = (), force: bool = False
+        self,
+        id: str | None = None,
+        paths: Collection[str] = (),
+        force: bool = False,
+        *,
+        since: bool = False,
+        hunk: str = "",
     ) -> UndoPlan:
-        """Without an id: an undo that was cut off, or else the latest turn that isn't undone."""
-        catch_up(self._context if id is None else self._context_of(span_of(self._context, id)))
-        if id is not None:
-            return self._plan(span_of(self._context, id), paths, force)
-        if not paths and (unfinished := self._unfinished("undo", force)):
-            return unfinished
-        has_changes = False
-        for span in latest_spans(self._context, paths):
-            plan, has_changes = self._plan(span, paths, force), True
-            is_done = Turns(self._context).of_row(span.turn).undone and not (force or paths)
-            if (plan.restores or plan.left) and not is_done:
-                return replace(plan, notes=(*plan.notes, *self._later_acts(span.turn.started)))
-        nothing = "There is nothing left to undo."
-        reason = nothing if has_changes else str(no_such_turn(self._context, paths))
-        raise CompassError("\n".join([reason, *self._later_acts(0)[-1:]]))
+        """Without an id: an undo that was cut off, or else the latest turn that isn't undone.
+
+        `since` adds the session's later turns. `hunk` is the id of one in the diff of one path.
+        """
+        asked = UndoPlan("undo", "", "", paths=tuple(paths), force=force, since=since, hunk=hunk)
+        if id is None:
+            catch_up(self._context)
+            return (not paths and self._unfinished("undo", force)) or self._plan_latest(asked)
+        follow_rename(self._context)
+        catch_up(self._context_of(span_of(self._context, id)))
+        return self._plan(span_of(self._context, id, since), asked)
 
     def plan_redo(self) -> UndoPlan:
         catch_up(self._context)
         if unfinished := self._unfinished("redo", force=False):
             return unfinished
-        undos = self._store.turns(
-            "project = ? AND kind = 'undo'"
-            " AND id IN (SELECT turn FROM changes WHERE undone = '')"
-            " AND id NOT IN (SELECT reverts FROM turns WHERE kind = 'redo' AND NOT interrupted)"
-            " ORDER BY last_at DESC LIMIT 1",
-            self._context.workspace.project,
-        )
-        if not undos:
+        undo = self._store.latest_undo_in_force(self._context.workspace.project)
+        if undo is None:
             raise CompassError("There is no undo to take back in this project.")
-        return self._plan(TurnSpan(undos[0]), (), force=False)
+        return self._plan(Span(self._store, undo), UndoPlan("redo", "", ""))
 
     def apply(self, plan: UndoPlan) -> UndoResult:
         """It looks at every file again, and changes none that the plan didn't show."""
-        span = span_of(self._context, plan.id)
-        context, objects = self._context_of(span), self._store.objects()
-        with self._store.project_lock(span.turn.project), self._store.saving():
+        first = span_of(self._context, plan.id)
+        context, objects = self._context_of(first), self._store.objects()
+        with self._store.project_lock(first.turn.project), self._store.saving():
             settle_interrupted(context)
-            planner = Planner(context, span, plan.paths, plan.force)
-            shown = {restore.path for restore in plan.restores}
-            failures = {
-                path: "it changed after the preview"
-                for path, restore in planner.restores.items()
-                if restore.path not in shown
-            }
-            failures |= _keep_what_is_replaced(planner, failures, objects)
+            span = span_of(self._context, plan.id, plan.since)
+            swaps = self._swaps(span, plan)
+            failures = _not_shown(swaps, plan)
+            failures |= _keep_what_is_replaced(swaps, failures, objects)
+            failures |= swaps.bound_to(failures)
             undo_id = ""
-            if planner.restores.keys() - failures.keys():
-                undo, changes = self._begin(plan, span, planner, failures, objects)
+            if swaps.restores.keys() - failures.keys():
+                undo, changes = self._begin(plan, span, swaps, failures, objects)
                 failures |= put_back(changes, objects)
                 conclude(context, undo, list(failures), interrupted=False)
                 undo_id = undo.id
-        restores = planner.restores.items()
+        restores = swaps.restores.items()
         failed = (LeftAlone(one.path, failures[path]) for path, one in restores if path in failures)
         restored = tuple(restore for path, restore in restores if path not in failures)
-        return UndoResult(undo_id if restored else "", restored, (*planner.left, *failed))
+        return UndoResult(undo_id if restored else "", restored, (*swaps.left, *failed))
 
-    def _plan(self, span: TurnSpan, paths: Collection[str], force: bool) -> UndoPlan:
-        planner, turn = Planner(self._context_of(span), span, paths, force), span.turn
-        writes = [span.write] if span.write else self._store.writes("turn = ?", turn.id)
-        rows = self._store.query("SELECT write, text FROM notes WHERE turn = ?", turn.id)
-        notes = [
-            f"Not saved: {row['text']}"
-            for row in rows
-            if span.write is None or row["write"] in ("", span.write.id)
-        ]
-        if turn.kind == "turn" and Turns(self._context).of_row(turn).running:
-            notes.append("The turn hasn't ended, so the agent may change these files again.")
-        acts = (act for write in writes if write.reported for act in decode_acts(write.acts))
-        return UndoPlan(
-            "redo" if turn.kind == "undo" else "undo",
-            span.id,
-            self._title(span),
-            tuple(planner.restores.values()),
-            tuple(planner.left),
-            () if paths else tuple(acts),
-            tuple(dict.fromkeys(notes)),
-            tuple(paths),
-            force,
+    def _plan_latest(self, asked: UndoPlan) -> UndoPlan:
+        reason = ""
+        for span in latest_spans(self._context, asked.paths):
+            reason = f"There is nothing left to undo. {eviction_note(self._context)}".strip()
+            if _is_undone(span) and not (asked.force or asked.paths):
+                continue
+            plan = self._plan(span, asked)
+            if plan.restores or plan.left:
+                return replace(plan, notes=(*plan.notes, *self._later_acts(span.turn.started)))
+        reason = reason or str(no_such_turn(self._context, asked.paths))
+        raise CompassError("\n".join([reason, *self._later_acts(0)[-1:]]))
+
+    def _plan(self, span: Span, asked: UndoPlan) -> UndoPlan:
+        swaps = self._swaps(span, asked)
+        calls = [span.call] if span.call else span.calls.values()
+        acts = (act for call in calls if call.reported for act in decode_acts(call.acts))
+        return replace(
+            asked,
+            kind="redo" if span.turn.kind == "undo" else "undo",
+            id=span.id,
+            title=self._title(span),
+            restores=tuple(swaps.restores.values()),
+            left=tuple(swaps.left),
+            acts=() if asked.paths else tuple(acts),
+            notes=tuple(dict.fromkeys(self._notes(span))),
         )
+
+    def _swaps(self, span: Span, asked: UndoPlan) -> Swaps:
+        context, turn = self._context_of(span), span.turn
+        deleted_it = any(step.path == turn.project for step in span.all_steps)
+        if not deleted_it and (reason := why_not_here(context, turn, asked.force)):
+            raise CompassError(f"That turn ran in {turn.project}, which {reason}.")
+        if asked.hunk:
+            return plan_hunk(context, span, asked.paths, asked.hunk)
+        return Planner(context, span, asked.paths, asked.force)
+
+    def _notes(self, span: Span) -> list[str]:
+        call = span.call.id if span.call else None
+        unsaved = [note for turn in span.turns for note in self._store.notes(turn.id, call)]
+        notes = [f"Not saved: {note}" for note in unsaved]
+        calls = [span.call] if span.call else span.calls.values()
+        if any(call.open_ended for call in calls):
+            notes += self._unlisted(span)
+        if span.turn.kind == "turn" and is_running_turn(span.turns[-1]):
+            notes.append("The turn hasn't ended, so the agent may change these files again.")
+        return notes
+
+    def _unlisted(self, span: Span) -> list[str]:
+        folders = json.loads(self._store.project(span.turn.project).unlisted)
+        names = [os.path.relpath(folder, span.turn.project) + "/" for folder in folders]
+        reason = "git ignores it, and it has too many files to list"
+        return [f"What a script changed in {name} is unknown: {reason}." for name in names]
 
     def _later_acts(self, since: float) -> list[str]:
         """A turn that only committed or pushed is passed over, but may be the one that is meant."""
-        later = "SELECT id FROM turns WHERE project = ? AND started > ?"
-        writes = self._store.writes(
-            f"reported AND acts != '[]' AND turn IN ({later})",
-            *(self._context.workspace.project, since),
-        )
+        calls = self._store.calls_with_acts(self._context.workspace.project, since)
         return [
-            f"In turn {write.turn}: {act.advice}"
-            for write in writes[-_MOST_LATER_WRITES:]
-            for act in decode_acts(write.acts)
+            f"In turn {call.turn}: {act.advice}"
+            for call in calls[-_MOST_LATER_WRITES:]
+            for act in decode_acts(call.acts)
         ]
 
-    def _title(self, span: TurnSpan) -> str:
-        turn = span.turn
-        while turn.reverts and (earlier := self._store.turns("id = ?", turn.reverts)):
-            turn = earlier[0]
-        if span.write and span.turn.kind == "turn":
-            return span.write.summary
-        return turn.request if turn.kind == "turn" else "a turn that has expired"
-
-    def _latest(self, project: str) -> TurnRow | None:
-        where = "project = ? AND kind != 'turn' ORDER BY last_at DESC LIMIT 1"
-        return next(iter(self._store.turns(where, project)), None)
+    def _title(self, span: Span) -> str:
+        if span.call and span.turn.kind == "turn":
+            return span.call.summary
+        turn = self._store.origin_of(span.turn)
+        return title_of(turn) if turn.kind == "turn" else "a turn that has expired"
 
     def _unfinished(self, kind: Literal["undo", "redo"], force: bool) -> UndoPlan | None:
-        last = self._latest(self._context.workspace.project)
-        if not (last and last.interrupted and last.kind == kind):
+        last = self._store.latest_undo(self._context.workspace.project)
+        if not (last and last.interrupted and last.kind == kind and self._store.turn(last.reverts)):
             return None
-        id, paths, was_forced = json.loads(last.request)
-        if not self._store.turns("id = ?", last.reverts) or self._store.turns(
-            "project = ? AND started > ?", last.project, last.last_at
-        ):
+        if any(turn.started > last.last_at for turn in self._store.recent_turns(last.project, 1)):
             return None
-        plan = self._plan(span_of(self._context, id), paths, force or was_forced)
+        id, paths, was_forced, *more = json.loads(last.request)
+        since, hunk = more or (False, "")
+        if hunk:  # one file is put back in one step
+            return None
+        asked = UndoPlan(kind, id, "", paths=tuple(paths), force=force or was_forced, since=since)
+        plan = self._plan(span_of(self._context, id, since), asked)
         return replace(plan, notes=(f"This finishes an interrupted {kind}.", *plan.notes))
 
     def _begin(
-        self,
-        plan: UndoPlan,
-        span: TurnSpan,
-        planner: Planner,
-        failures: Collection[str],
-        objects: Objects,
+        self, plan: UndoPlan, span: Span, swaps: Swaps, failures: Collection[str], objects: Objects
     ) -> tuple[TurnRow, list[ChangeRow]]:
         """The whole intention is stored before a file is touched, so a kill loses nothing."""
-        turn, now, last = span.turn, time.time(), self._latest(span.turn.project)
-        resumed = last if last and last.interrupted and last.reverts == turn.id else None
-        undo = TurnRow(
-            resumed.id if resumed else new_id(),
-            *(turn.project, resumed.started if resumed else now, now),
-            kind=plan.kind,
-            agent=turn.agent,
-            session=turn.session,
-            request=json.dumps([plan.id, plan.paths, plan.force]),
-            reverts=turn.id,
-        )
-        write = WriteRow(new_id(), undo.id, "", plan.kind, now, reported=True)
-        changes = [
-            ChangeRow(undo.id, write.id, path, *swap, now)
-            for path, swap in planner.swaps.items()
-            if path not in failures
-        ]
-        marked = [*(change.path for change in changes), *planner.in_place]
         with self._store.transaction(objects):
-            if resumed:
-                reopen = "UPDATE turns SET ended = NULL, last_at = ?, request = ? WHERE id = ?"
-                self._store.run(reopen, now, undo.request, undo.id)
-            else:
-                self._store.add([undo])
-            self._store.add([write])
+            undo = self._open_undo(plan, span.turn)
+            call = CallRow(new_id(), undo.id, "", plan.kind, undo.last_at, reported=True)
+            changes = [
+                ChangeRow(undo.id, call.id, path, *swap, call.began)
+                for path, swap in swaps.swaps.items()
+                if path not in failures
+            ]
+            self._store.add([call])
             self._store.add(changes)
-            self._store.run_each(
-                "UPDATE changes SET undone = ?1 WHERE path = ?2 AND turn = ?3 AND undone = ''"
-                " AND before != after AND ?4 IN ('', write)",
-                ((undo.id, path, turn.id, span.write.id if span.write else "") for path in marked),
-            )
+            if swaps.hunk:
+                before, after = swaps.hunk
+                self._store.add([replace(changes[0], before=before, after=after, cause="hunk")])
+            else:
+                marked = [*(change.path for change in changes), *swaps.in_place]
+                for turn in span.turns:
+                    only = span.call.id if span.call else ""
+                    self._store.mark_undone(undo.id, turn.id, only, marked)
         self._store.flush()
         return undo, changes
 
-    def _context_of(self, span: TurnSpan) -> Context:
+    def _open_undo(self, plan: UndoPlan, turn: TurnRow) -> TurnRow:
+        request = json.dumps([plan.id, plan.paths, plan.force, plan.since, plan.hunk])
+        last, now = self._store.latest_undo(turn.project), time.time()
+        if last and last.interrupted and last.reverts == turn.id and not plan.hunk:
+            return self._store.update(last, ended=None, last_at=now, request=request)
+        undo = TurnRow(
+            *(new_id(), turn.project, now, now),
+            kind=plan.kind,
+            agent=turn.agent,
+            session=turn.session,
+            request=request,
+            reverts=turn.id,
+            folder_id=turn.folder_id,
+            repository_born=turn.repository_born,
+            head=turn.head,
+        )
+        self._store.add([undo])
+        return undo
+
+    def _context_of(self, span: Span) -> Context:
         return in_project(self._context, span.turn.project)
 
 
+def _is_undone(span: Span) -> bool:
+    """Whether an undo has put back all that it can."""
+    left = by_file(step for step in span.steps if not step.undone)
+    could_be_undone = any(file.before.is_saved and file.cause == "call" for file in left)
+    return any(step.undone for step in span.steps) and not could_be_undone
+
+
+def _not_shown(swaps: Swaps, plan: UndoPlan) -> dict[str, str]:
+    shown = {restore.path for restore in plan.restores}
+    new = (path for path, restore in swaps.restores.items() if restore.path not in shown)
+    return dict.fromkeys(new, "it changed after the preview")
+
+
 def _keep_what_is_replaced(
-    planner: Planner, skipped: Collection[str], objects: Objects
+    swaps: Swaps, skipped: Collection[str], objects: Objects
 ) -> dict[str, str]:
     """A file of which no copy could be made stays as it is."""
     failures = {}
-    for path, swap in planner.swaps.items():
+    for path, swap in swaps.swaps.items():
         if swap.now.object_id and path not in skipped:
             try:
                 status = status_of(path)

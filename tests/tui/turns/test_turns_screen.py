@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from compass.store.changes import store_in
+from compass.store.changes import ChangeStore
 from compass.tui.turns import listing, reading, view
 from tests.support.dashboard import click_text, flowing_text, reads, screen_text, sees, until
 from tests.support.sandbox import PATIENCE
@@ -97,8 +97,9 @@ async def test_search_finds_a_deleted_files_name(dashboard, worked):
 
 
 async def test_other_agents_and_projects_are_named_and_filtered(dashboard, worked, sandbox):
-    store = store_in(sandbox.storage)
-    store.query("UPDATE turns SET agent = 'codex', project = '/blog' WHERE request LIKE 'Expl%'")
+    store = ChangeStore(sandbox.storage / "snapshots")
+    (turn,) = store.recent_turns(None, folded_search="explain")
+    store.update(turn, agent="codex", project="/blog")
     async with dashboard("turns") as pilot:
         await sees(pilot, "Fix the login")
         assert "Explain" not in screen_text(pilot.app)

@@ -7,7 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from compass.store.changes import FORMAT_VERSION
+from compass.store.changes import SCHEMA
+from compass.store.storage import storage_at
 from tests.support.holds import QUESTION, bash
 from tests.support.sandbox import COMPASS
 from tests.support.turns import kill_first_worker, latest_turn, left_alone, tree
@@ -60,7 +61,8 @@ def test_once_there_is_room_the_turn_says_what_was_missed(sandbox, agent, projec
         database.execute("DROP TRIGGER full")
     agent.turn("Thanks")
 
-    output = sandbox.compass("undo", "--yes", check=True).stdout
+    assert "no call explains" in left_alone(sandbox, "--yes")["notes/ideas.txt"]
+    output = sandbox.compass("undo", "--force", "--yes", check=True).stdout
     assert "Not saved: some of its calls (disk is full)" in output
     assert tree(project) == before
 
@@ -147,7 +149,7 @@ def test_a_slow_git(sandbox, agent, project):
 
     sandbox.prompt("Run the tidy script, and delete the notes folder")
     assert agent.shell("cat README.md") == {}
-    assert "could not save for undo: what scripts changed" in agent.shell("sh tidy").message
+    assert "neither check nor undo what scripts changed" in agent.shell("sh tidy").message
     agent.shell("rm -r notes")
     stall.unlink()
     sandbox.stop()
@@ -254,7 +256,7 @@ def test_a_store_of_a_newer_compass_is_refused_and_left_as_it_is(sandbox, agent,
     agent.turn("Delete the notes folder", "rm -r notes")
     latest_turn(sandbox)
     with closing(sqlite3.connect(sandbox.storage / "snapshots/turns.db")) as database:
-        database.execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
+        database.execute(f"PRAGMA user_version = {SCHEMA.version + 1}")
         stored = list(database.iterdump()), stored_objects(sandbox)
         refusal = "was written by a newer Compass"
 
@@ -262,6 +264,7 @@ def test_a_store_of_a_newer_compass_is_refused_and_left_as_it_is(sandbox, agent,
         sandbox.prompt("Delete the data folder")
         assert refusal in agent.shell("rm -r data").message
         assert agent.shell("cat README.md") == {}
+        storage_at(sandbox.storage).changes.database.close()  # a command opens it anew
         for command in ("turns", "diff", "undo", "redo", "snapshots"):
             done = sandbox.compass(command)
             assert (done.returncode, refusal in done.stderr) == (1, True)

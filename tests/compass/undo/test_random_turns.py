@@ -151,8 +151,9 @@ class Game:
                     assert force, "another turn's change was undone"
                     assert actor.session == turn.session or notes[path]
             if changes and all(actor is turn for _, actor, _ in changes):
-                is_shared = reasons.get(path) == CAUSE_NOTES["shared"]
-                assert now.get(path) == changes[0][2] or is_shared, path
+                reason = reasons.get(path, "")
+                is_doubtful = reason == CAUSE_NOTES["shared"] or "the only copy" in reason
+                assert now.get(path) == changes[0][2] or is_doubtful, path
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("PYTEST_UNDO_SEEDS", "4"))))

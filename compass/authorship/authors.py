@@ -1,0 +1,185 @@
+"""Who changed each file, across sessions and agents. Where that isn't known, it was the user."""
+
+import os
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
+from functools import cache, cached_property
+
+from compass.authorship.recorder import session_is_live
+from compass.authorship.repository import GitContents
+from compass.context import Context
+from compass.model.authors import USER, Author
+from compass.store.change_rows import ChangeRow
+from compass.store.database import STORAGE_ERRORS
+from compass.store.versions import ABSENT, CLOCK_TICK, Version, is_still, latest_time, peek
+
+
+class RecordedAuthors:
+    """One session's view, for one event. A file's changes are followed back from what it holds."""
+
+    def __init__(self, context: Context, session: str) -> None:
+        self._workspace, self._session = context.workspace, session
+        self._store = context.storage.changes
+        self._max_bytes = context.settings.undo.max_file_mb << 20
+        self._turn, self._call = cache(self._store.turn), cache(self._store.call)
+        self._changes_by = cache(self._store.changes_by)
+        self._is_live = cache(self._session_is_live)
+
+    def changed(self) -> list[str]:
+        """The files that this session's calls have changed, in the order of their first change."""
+        return list(self._changed)
+
+    def touched(self, paths: Collection[str]) -> set[str]:
+        return {path for path in paths if path in self._changed}
+
+    def made(self, path: str) -> bool:
+        if path not in self._changed:
+            return self._is_own_output(path)
+        authors = list(self._authors(path, None))
+        return bool(authors) and all(author.who == "own" for author in authors)
+
+    def of(self, paths: Collection[str]) -> Mapping[str, tuple[Author, ...]]:
+        git = GitContents(self._workspace, self._store.objects())
+        git.look_up(paths)
+        return {path: _distinct(self._authors(path, git)) or (USER,) for path in paths}
+
+    @cached_property
+    def _changed(self) -> dict[str, None]:
+        try:
+            return dict.fromkeys(self._store.paths_changed_by(self._session))
+        except STORAGE_ERRORS:  # saving the call meets the same error, and says so
+            return {}
+
+    def _authors(self, path: str, git: GitContents | None) -> Iterator[Author]:
+        """Latest first, back to the file's creation or, with `git`, to the last commit."""
+        try:
+            changes = self._store.changes_to(path)
+            if not changes:
+                yield Author("own", self._session) if self._is_own_output(path) else USER
+                return
+            now = peek(path, self._max_bytes)
+            if is_still(changes[-1].after, path, now):
+                now = changes[-1].after
+            elif not (changes[-1].after.is_saved and now.is_saved):  # only their sizes may be alike
+                yield USER
+            yield from self._trace(path, now, changes, git)
+        except STORAGE_ERRORS:
+            yield USER
+
+    def _trace(
+        self, path: str, version: Version, changes: list[ChangeRow], git: GitContents | None
+    ) -> Iterator[Author]:
+        """The authors of `version`, given the changes that came before it."""
+        while not (git and git.is_committed(path, version)):
+            if not changes:
+                yield USER
+                return
+            change = changes[-1]
+            if not _has_same_content(change.after, version):
+                yield USER
+                if git and change.at < git.committed_at(path):
+                    return
+                version = change.after
+                continue
+            alike = _pop_alike(changes)
+            version = yield from self._step_back(alike, changes, git)
+            if not version.exists:
+                return
+
+    def _step_back(
+        self, alike: Sequence[ChangeRow], earlier: list[ChangeRow], git: GitContents | None
+    ) -> Generator[Author, None, Version]:
+        """Yields one change's authors. Returns the version to follow next, or else ABSENT."""
+        change = alike[0]
+        turn, call = self._turn(change.turn), self._call(change.write)
+        is_undo = turn is not None and turn.kind != "turn"
+        if is_undo or (call and call.brings == "stash"):
+            if _rewind(earlier, change.after):
+                return change.after
+            if not is_undo:
+                yield USER
+            return change.before
+        yield from map(self._author_of, alike)
+        if change.brought and call:
+            yield from self._trace_source(change, git)
+            return ABSENT
+        return change.before
+
+    def _trace_source(self, arrival: ChangeRow, git: GitContents | None) -> Iterator[Author]:
+        """A file that was moved here has the authors that it had before."""
+        for change in self._changes_by(arrival.write):
+            if change.path != arrival.path and change.before.content == arrival.after.content:
+                changes = self._store.changes_to(change.path)
+                earlier = changes[: changes.index(change)] if change in changes else []
+                yield from self._trace(change.path, change.before, earlier, git)
+                return
+        yield USER
+
+    def _author_of(self, change: ChangeRow) -> Author:
+        turn, call = self._turn(change.turn), self._call(change.write)
+        if turn is None or call is None or (call.ended and not call.reported):
+            return USER
+        if turn.session == self._session:
+            return Author("own", turn.session, turn.agent, change.at)
+        is_live = self._is_live(turn.session, turn.project)
+        return Author("other", turn.session, turn.agent, change.at, is_live)
+
+    def _session_is_live(self, session: str, project: str) -> bool:
+        latest = self._store.latest_turn(session, project)
+        return latest is not None and session_is_live(latest)
+
+    def _is_own_output(self, path: str) -> bool:
+        """For a file that no snapshot lists: one of its commands wrote it, in a folder it made."""
+        folder = path
+        while folder not in self._own_folders:
+            folder, name = os.path.split(folder)
+            if not name:
+                return False
+        try:
+            status = os.lstat(path)
+            if folder != path and self._store.changes_to(path):
+                return False
+        except STORAGE_ERRORS:
+            return False
+        written = latest_time(status.st_mtime_ns)
+        return any(began <= written <= ended + CLOCK_TICK for began, ended in self._command_times)
+
+    @cached_property
+    def _own_folders(self) -> set[str]:
+        try:
+            return self._store.folders_made_by(self._session)
+        except STORAGE_ERRORS:
+            return set()
+
+    @cached_property
+    def _command_times(self) -> list[tuple[float, float]]:
+        return [(call.began, call.ended or 0) for call in self._store.commands_of(self._session)]
+
+
+def _has_same_content(one: Version, other: Version) -> bool:
+    if one.is_saved == other.is_saved:
+        return one.content == other.content
+    return one.exists and other.exists and one.size == other.size
+
+
+def _pop_alike(changes: list[ChangeRow]) -> list[ChangeRow]:
+    """A change that more than one session may have made has a row for each."""
+    alike = [changes.pop()]
+    while changes and (changes[-1].before, changes[-1].after) == (alike[0].before, alike[0].after):
+        alike.append(changes.pop())
+    return alike
+
+
+def _rewind(changes: list[ChangeRow], version: Version) -> bool:
+    """Drop the changes since the file last held this version. False if it never did."""
+    for place in reversed(range(len(changes))):
+        if changes[place].before.content == version.content:
+            del changes[place:]
+            return True
+    return False
+
+
+def _distinct(authors: Iterator[Author]) -> tuple[Author, ...]:
+    latest: dict[str, Author] = {}
+    for author in authors:
+        latest.setdefault(author.session, author)
+    return tuple(latest.values())

@@ -1,0 +1,124 @@
+"""A file's change as a unified diff, and taking one hunk of it back."""
+
+import difflib
+import hashlib
+import io
+import json
+import stat
+
+from compass.model.turn import FileDiff, Hunk
+from compass.store.objects import Objects
+from compass.store.versions import Version, kind_of_change
+
+MAX_BYTES = 2 << 20
+MAX_LINES = 20_000  # of those between the first and the last that differ
+_CONTEXT = 3
+_NO_LINE_END = "\\ No newline at end of file"
+
+
+def diff_of(path: str, before: Version, after: Version, objects: Objects) -> FileDiff:
+    change = kind_of_change(before, after)
+    old_name, new_name = (_quoted(f"{side}/{path.lstrip('/')}") for side in "ab")
+    header = [f"diff --git {old_name} {new_name}", *_modes(before, after)]
+    hunks = _compare(before, after, objects)
+    if isinstance(hunks, str):
+        return FileDiff(path, change, "\n".join([*header, f"{_quoted(path)}: {hunks}", ""]))
+    if hunks:
+        header.append(f"--- {old_name if before.object_id else '/dev/null'}")
+        header.append(f"+++ {new_name if after.object_id else '/dev/null'}")
+    text = "\n".join(header) + "\n" + "".join(map(_as_text, hunks))
+    signs = [line[0] for hunk in hunks for line in hunk.lines]
+    return FileDiff(path, change, text, signs.count("+"), signs.count("-"), tuple(hunks))
+
+
+def without_hunk(before: bytes, after: bytes, now: bytes, hunk: Hunk) -> bytes | None:
+    """`now`, with one hunk of the change from `before` to `after` taken back.
+
+    None where the hunk's lines have changed since, or now stand in more than one place.
+    """
+    old = _lines(before)[hunk.old_start - 1 :][: len(hunk.old_lines)]
+    new = _lines(after)[hunk.new_start - 1 :][: len(hunk.new_lines)]
+    lines, places = _lines(now), [hunk.new_start - 1]
+    if now != after:
+        starts = (i for i, line in enumerate(lines) if [line] == new[:1])
+        places = [i for i in starts if lines[i : i + len(new)] == new]
+    if len(places) != 1:
+        return None
+    lines[places[0] : places[0] + len(new)] = old
+    return b"".join(lines)
+
+
+def _as_text(hunk: Hunk) -> str:
+    old = _range(hunk.old_start, len(hunk.old_lines))
+    new = _range(hunk.new_start, len(hunk.new_lines))
+    lines = (line if line.endswith("\n") else f"{line}\n{_NO_LINE_END}\n" for line in hunk.lines)
+    return f"@@ -{old} +{new} @@\n{''.join(lines)}"
+
+
+def _modes(before: Version, after: Version) -> list[str]:
+    if not before.exists:
+        return [f"new file mode {after.mode:06o}"]
+    if not after.exists:
+        return [f"deleted file mode {before.mode:06o}"]
+    if before.mode == after.mode or not (before.is_saved or stat.S_IMODE(before.mode)):
+        return []
+    return [f"old mode {before.mode:06o}", f"new mode {after.mode:06o}"]
+
+
+def _compare(before: Version, after: Version, objects: Objects) -> list[Hunk] | str:
+    """The hunks, or why there are none."""
+    if before.content == after.content:
+        return []
+    if max(before.size, after.size) > MAX_BYTES and before.is_saved:
+        return f"over {MAX_BYTES >> 20} MB, and not compared"
+    old, new = (objects.get(side.content) if side.content else b"" for side in (before, after))
+    if old is None or new is None:
+        return f"its {'earlier' if old is None else 'new'} content wasn't saved"
+    if b"\0" in old or b"\0" in new:
+        return f"binary, {before.size:,} bytes before and {after.size:,} after"
+    return _hunks(_lines(old), _lines(new))
+
+
+def _hunks(old: list[bytes], new: list[bytes]) -> list[Hunk] | str:
+    # Matching is slow on long files, and most changes leave both ends alone.
+    start = max(_common(old, new) - _CONTEXT, 0)
+    old, new = old[start:], new[start:]
+    if (tail := _common(old[::-1], new[::-1]) - 2 * _CONTEXT) > 0:
+        old, new = old[:-tail], new[:-tail]
+    if old and new and max(len(old), len(new)) > MAX_LINES:
+        return f"changes across more than {MAX_LINES:,} lines, and not compared"
+    hunks = []
+    for group in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
+        lines = []
+        for tag, old_from, old_to, new_from, new_to in group:
+            if tag == "equal":
+                lines += [b" " + line for line in old[old_from:old_to]]
+            else:
+                lines += [b"-" + line for line in old[old_from:old_to]]
+                lines += [b"+" + line for line in new[new_from:new_to]]
+        hunks.append(_hunk(start + group[0][1] + 1, start + group[0][3] + 1, lines))
+    return hunks
+
+
+def _hunk(old_start: int, new_start: int, lines: list[bytes]) -> Hunk:
+    """Its id stays the same when another hunk of the file is undone."""
+    id = hashlib.sha256(ascii((old_start, lines)).encode()).hexdigest()[:8]
+    text = tuple(line.decode(errors="backslashreplace") for line in lines)
+    return Hunk(id, old_start, new_start, text)
+
+
+def _common(old: list[bytes], new: list[bytes]) -> int:
+    differing = (i for i, (one, two) in enumerate(zip(old, new, strict=False)) if one != two)
+    return next(differing, min(len(old), len(new)))
+
+
+def _range(first: int, count: int) -> str:
+    return str(first) if count == 1 else f"{first if count else first - 1},{count}"
+
+
+def _lines(content: bytes) -> list[bytes]:
+    return io.BytesIO(content).readlines()
+
+
+def _quoted(name: str) -> str:
+    return name if name.isprintable() and '"' not in name else json.dumps(name)

@@ -1,0 +1,29 @@
+-- Which folder and repository the turn ran in, whatever their path is now. Empty where unknown.
+ALTER TABLE turns ADD COLUMN folder_id TEXT NOT NULL DEFAULT '';
+ALTER TABLE turns ADD COLUMN repository_born INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE turns ADD COLUMN head TEXT NOT NULL DEFAULT '';
+ALTER TABLE turns ADD COLUMN has_copies INTEGER NOT NULL DEFAULT 1;  -- undo was on
+ALTER TABLE turns ADD COLUMN session_ended INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE turns ADD COLUMN about TEXT NOT NULL DEFAULT '';  -- what a short request refers to
+ALTER TABLE turns ADD COLUMN question TEXT NOT NULL DEFAULT '';  -- that the agent ended it with
+CREATE INDEX turns_by_activity ON turns (last_at);
+CREATE INDEX turns_by_original ON turns (reverts) WHERE reverts != '';
+
+ALTER TABLE writes ADD COLUMN key TEXT NOT NULL DEFAULT '';  -- the call's, as in the history
+ALTER TABLE writes ADD COLUMN failed INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE writes ADD COLUMN in_background INTEGER NOT NULL DEFAULT 0;  -- and may still run
+ALTER TABLE writes ADD COLUMN brings TEXT NOT NULL DEFAULT '';  -- files from a 'stash' or 'commits'
+ALTER TABLE writes ADD COLUMN branches TEXT NOT NULL DEFAULT '';  -- JSON, while it runs
+ALTER TABLE writes ADD COLUMN left_branch TEXT NOT NULL DEFAULT '';  -- for one with other files
+ALTER TABLE writes ADD COLUMN lost_work INTEGER NOT NULL DEFAULT 0;  -- of which there is no copy
+ALTER TABLE writes ADD COLUMN unchecked INTEGER NOT NULL DEFAULT 0;  -- the gate is to see its files
+CREATE INDEX writes_by_key ON writes (key);
+CREATE INDEX writes_unchecked ON writes (turn) WHERE unchecked;
+
+ALTER TABLE changes ADD COLUMN brought INTEGER NOT NULL DEFAULT 0;  -- its content predates its call
+
+ALTER TABLE projects ADD COLUMN has_copies INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE projects ADD COLUMN unlisted TEXT NOT NULL DEFAULT '[]';  -- JSON: folders too large
+
+-- Turns that went before their time, to keep the store within its size.
+CREATE TABLE evictions (project TEXT NOT NULL, started REAL NOT NULL);
