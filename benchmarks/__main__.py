@@ -17,6 +17,7 @@ from benchmarks import (
     large_commands,
     review,
     scale,
+    source_files,
     undo,
 )
 
@@ -34,6 +35,8 @@ def main() -> None:
         "scale": lambda: scale.large_cases(options.rounds, options.history),
         "dashboard": lambda: dashboard.run(max(options.rounds // 5, 3), options.history),
         "heredocs": lambda: large_commands.reads_beside_heredocs(max(options.rounds // 40, 3)),
+        "marks": lambda: large_commands.repeated_marks(max(options.rounds // 70, 1)),
+        "files": source_files.run,
         "undo": lambda: undo.run(options.rounds),
         "agents": lambda: agents.run(options.rounds),
         "soak": scale.soak,

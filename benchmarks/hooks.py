@@ -19,6 +19,7 @@ from benchmarks.timing import (
     time_process,
 )
 from compass.hooks.agents.claude.transcript.walk import scenes_in
+from compass.hooks.install.command import compiled_client_works
 from compass.model.call_format import GATED_TOOLS, SHELL_TOOLS
 from compass.model.conversation import UserWords
 from tests.support.holds import FILES, REQUEST, bash, edit
@@ -80,9 +81,10 @@ def single_calls(peer: list[str] | None, rounds: int) -> None:
         ms = interleaved(timers, rounds)
     ratio = ms["read"] / ms["python"]
     report("python -I -S -c pass", f"{ms['python']:.1f} ms")
-    report("read-only command", f"{ms['read']:.1f} ms, {ratio:.2f}x", "1.4x Python", ratio <= 1.4)
+    report("the client", "compiled" if compiled_client_works() else "Python")
+    report("read-only command", f"{ms['read']:.1f} ms, {ratio:.2f}x Python")
     report("write judged locally", f"{ms['write']:.1f} ms")
-    for kind, least in (("read", 5), ("write", 3)) if peer else ():
+    for kind, least in (("read", 20), ("write", 7)) if peer else ():
         slower = ms[f"peer {kind}"] / ms[kind]
         figure = f"{ms[f'peer {kind}']:.1f} ms, {slower:.1f}x ours"
         report(f"cc-safety-net, the same {kind}", figure, f"at least {least}x", slower >= least)

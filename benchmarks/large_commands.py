@@ -1,13 +1,36 @@
-"""How long one session's reads take while another session sends a very large command."""
+"""What a very large call costs, and how long another session's reads take meanwhile."""
 
 import statistics
+import string
+import time
+import uuid
+from typing import Any
 
 from benchmarks.hooks import start_session
 from benchmarks.timing import report, scratch, time_hook
-from tests.support.holds import REQUEST, bash
+from tests.support.holds import REQUEST, bash, edit
+from tests.support.sandbox import Sandbox
 
 CHARS = 900_000
 SLOWEST_READ_MS = 250
+MEGABYTE = 1_000_000
+DEAREST_MARK = 3
+PLAIN = "The quick brown fox jumps over the lazy dog.\n"
+MARKS = (
+    *string.punctuation,
+    " ",
+    "\t",
+    "\n",
+    "a",
+    "0",
+    "é",
+    "# ",
+    "/*",
+    "<!--",
+    "\\\n",
+    "a=",
+    "a.",
+)
 HEREDOCS = {
     "Python code": ("python3 -", "", "a = b(1)\n", ""),
     "a Python string": ("python3 -", "open('a.txt', 'w').write('''", "some text\n", "''')\n"),
@@ -23,19 +46,41 @@ def reads_beside_heredocs(rounds: int) -> None:
             start_session(sandbox)
             times = []
             for number in range(rounds):
-                sender = f"sender-{number}"
-                sandbox.event("UserPromptSubmit", prompt=REQUEST, session_id=sender)
-                call = bash(f"{program} <<'E'\n{body}E\n# {number}")
-                large = sandbox.start_hook(
-                    sandbox.tool_event("PreToolUse", *call, session_id=sender)
-                )
-                while large.process.poll() is None:
-                    times.append(time_hook(sandbox, sandbox.tool_event("PreToolUse", *bash("ls"))))
-                large.reply()
+                times += _send(sandbox, bash(f"{program} <<'E'\n{body}E\n# {number}"))[1]
         figure = f"{statistics.median(times):.0f} ms, worst {max(times):.0f}"
         target = f"worst {SLOWEST_READ_MS} ms"
         report(f"a read beside 900 KB of {name}", figure, target, max(times) <= SLOWEST_READ_MS)
 
 
-if __name__ == "__main__":
-    reads_beside_heredocs(rounds=3)
+def repeated_marks(rounds: int) -> None:
+    costs, reads = {}, []
+    with scratch() as sandbox:
+        start_session(sandbox)
+        for mark in (PLAIN, *MARKS):
+            call = edit(new=(mark * MEGABYTE)[: MEGABYTE - 6] + "\nx = 1")
+            sent = [_send(sandbox, call) for _ in range(rounds)]
+            costs[mark] = statistics.median(cost for cost, _ in sent)
+            reads += [read for _, beside in sent for read in beside]
+    plain = costs.pop(PLAIN)
+    report("a write of 1 MB of plain text", f"{plain:.0f} ms")
+    for mark in sorted(costs, key=costs.__getitem__, reverse=True)[:5]:
+        ratio = costs[mark] / plain
+        report(f"  of {mark!r}", f"{ratio:.2f}x", f"{DEAREST_MARK}x", ratio <= DEAREST_MARK)
+    figure = f"{statistics.median(reads):.0f} ms, worst {max(reads):.0f}"
+    target = f"worst {SLOWEST_READ_MS} ms"
+    report("a read beside them", figure, target, max(reads) <= SLOWEST_READ_MS)
+
+
+def _send(sandbox: Sandbox, call: tuple[str, dict[str, Any]]) -> tuple[float, list[float]]:
+    """Its milliseconds, from a session of its own, and those of the reads made meanwhile."""
+    sender = uuid.uuid4().hex
+    sandbox.event("UserPromptSubmit", prompt=REQUEST, session_id=sender)
+    started, reads = time.perf_counter(), []
+    large = sandbox.start_hook(sandbox.tool_event("PreToolUse", *call, session_id=sender))
+    while large.process.poll() is None:
+        reads.append(time_hook(sandbox, sandbox.tool_event("PreToolUse", *bash("ls"))))
+        time.sleep(0.01)
+    elapsed = (time.perf_counter() - started) * 1000
+    if "could not check" in (message := large.reply().message):
+        raise RuntimeError(message)
+    return elapsed, reads

@@ -20,8 +20,8 @@ WARM_UP_ROUNDS = 5
 
 
 @contextmanager
-def scratch() -> Iterator[Sandbox]:
-    sandbox = Sandbox(Path(tempfile.mkdtemp(prefix="compass-")).resolve())
+def scratch(*, in_process: bool = False) -> Iterator[Sandbox]:
+    sandbox = Sandbox(Path(tempfile.mkdtemp(prefix="compass-")).resolve(), in_process=in_process)
     try:
         yield sandbox
     finally:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, aclosing, suppress
+from contextlib import ExitStack, aclosing
 
 from watchfiles import awatch
 
@@ -15,8 +15,7 @@ from compass.holds.answers import Answers
 from compass.model.hold import Hold
 from compass.tui.reading import REPORTED_ERRORS
 
-# Each step costs idle CPU, and the doorbell brings Compass's own changes sooner.
-WATCH_STEP_MS = 100
+WATCH_STEP_MS = 25  # a change waits up to two steps, and each step costs idle CPU
 RESCAN_SECONDS = 1
 KEPT_SETTLED = 20
 
@@ -32,11 +31,11 @@ class SpoolFeed:
         self,
         context: Callable[[], Context],
         on_change: Callable[[Sequence[Hold]], None],
-        on_ring: Callable[[], None],
+        on_wake: Callable[[], None],
     ) -> None:
         self._context = context
         self._on_change = on_change
-        self._on_ring = on_ring  # turns and checks ring the same bell
+        self._on_wake = on_wake  # turns and checks wake it too
         self._swept_at = 0.0
         self.holds: dict[str, Hold] = {}  # in order of arrival
         self.problems: list[str] = []
@@ -79,10 +78,6 @@ class SpoolFeed:
             # While it is open, a new folder can't be given the same inode.
             watched = os.open(folder, os.O_RDONLY)
             stack.callback(os.close, watched)
-            with suppress(OSError):  # some file systems have no pipes
-                bell, loop = stack.enter_context(spool.doorbell()), asyncio.get_running_loop()
-                loop.add_reader(bell, self._answer_bell, bell)
-                stack.callback(loop.remove_reader, bell)
             await self._sweep()
             self.rescan()
             # Events are only a cue: what lands before the watch starts produces none.
@@ -96,19 +91,15 @@ class SpoolFeed:
                 recursive=False,
             )
             async with aclosing(changes):
-                async for _ in changes:
+                async for changed in changes:
                     current = self._context().storage.spool.open_folder
                     if not os.path.samestat(current.stat(), os.fstat(watched)):
                         return
                     self.rescan()
+                    if changed:
+                        self._on_wake()
                     if not all(map(is_settled, self.holds.values())):
                         await self._sweep()
-
-    def _answer_bell(self, bell: int) -> None:
-        with suppress(*REPORTED_ERRORS):  # the watcher meets it too, and reports it
-            os.read(bell, 4096)
-            self.rescan()
-        self._on_ring()
 
     async def _sweep(self) -> None:
         """No hook runs for a session that was killed, so its holds must be expired from here."""

@@ -24,7 +24,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 0  # tests/upgrade runs the first release
+          fetch-depth: 0  # tests/upgrade runs the earlier releases
       - uses: astral-sh/setup-uv@v7
         with:
           python-version: ${{ matrix.python }}

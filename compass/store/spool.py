@@ -14,7 +14,6 @@ from compass.base.errors import CompassError
 from compass.base.files import is_locked, locked, private_folder, write_atomically
 from compass.base.stamps import Stamp, stamp_of
 from compass.model.hold import Hold
-from compass.store.wakeup import doorbell, ring
 
 KEEP_FINISHED_SECONDS = 86400
 _ID = re.compile(r"[\w-]{1,64}")
@@ -94,15 +93,11 @@ class Spool:
         write_atomically(path, hold.model_dump_json(indent=1), staging=self._subfolder("tmp"))
         if hold.is_finished:
             path.replace(self._subfolder("done") / path.name)
-        self.ring()
 
     def ring(self) -> None:
-        """Wake the dashboards."""
-        ring(self._folder / "bells")
-
-    def doorbell(self) -> AbstractContextManager[int]:
-        """A descriptor that becomes readable when a hold is saved."""
-        return doorbell(self._subfolder("bells"))
+        """Wake the dashboards, which watch the open folder, for a change that is not a hold's."""
+        with suppress(OSError):  # without the folder, no dashboard is open
+            (self._folder / "open/.wake").touch(mode=0o600)
 
     def holding(self, hold_id: str, role: str) -> AbstractContextManager[None]:
         """Show that a live process plays `role` for the hold, such as waiting for its answer."""

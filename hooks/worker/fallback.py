@@ -41,9 +41,7 @@ def fallback_reply(
     with suppress(Exception):
         context = context_for(event.session, delivery.env)
     settings = context.settings if context else Settings()
-    log = log_crash(delivery.env, crash) if crash else None
-    advice = f"Details are in {log}." if log else "Run `compass doctor`."
-    explanation = f"{mask_secrets(cause).rstrip('.')}. {advice}"
+    explanation = _explained(cause, log_crash(delivery.env, crash) if crash else None)
     draft = ReplyDraft([f"Compass could not check this event: {explanation}"])
     if isinstance(event, BeforeCall):
         # The policy is for writes that were never judged. One that waits for an answer stays held.
@@ -54,6 +52,11 @@ def fallback_reply(
             reason = f"Compass held this write because it could not check it: {explanation}"
             draft.hold("ask" if _can_ask(event, adapter, settings) else "deny", reason)
     return adapter.render(event, draft.finished())
+
+
+def _explained(cause: str, log: str | None) -> str:
+    advice = f"Details are in {log}." if log else "Run `compass doctor`."
+    return f"{mask_secrets(cause).rstrip('.')}. {advice}"
 
 
 def _fails_closed(settings: Settings) -> bool:

@@ -97,8 +97,7 @@ class Standby:
                 self._take_call(news, pings)
             with suppress(OSError):
                 os.write(pings, b"?")
-        if os.getppid() == worker:
-            os.killpg(worker, signal.SIGKILL)
+        _end(worker)
         return True
 
     def _take_call(self, *own_descriptors: int) -> None:
@@ -113,3 +112,8 @@ class Standby:
                 self._stand_in(connection)
             finally:
                 os._exit(0)
+
+
+def _end(worker: int) -> None:
+    if os.getppid() == worker:  # or else it has just ended, and its id may be another's
+        os.killpg(worker, signal.SIGKILL)

@@ -90,7 +90,7 @@ def answer_no(window, note=""):
         window.press_until("Tab", lambda: not _selected(window).endswith("No"), "the note's box")
         window.say(note)
     else:
-        window.press("Enter")
+        window.press_until("Enter", lambda: not window.shows(DIALOG), "the dialog to close")
     window.wait_until(lambda: not window.shows(DIALOG), "the dialog to close")
 
 

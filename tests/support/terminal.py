@@ -150,4 +150,9 @@ class Window:
         before = self.screen
         self.type(text)
         self.wait_until(lambda: self.screen != before and self.shows(text), "the typed text")
+        typed = self.screen
         self.press("Enter")
+        give_up = time.monotonic() + 2
+        while self.screen == typed and time.monotonic() < give_up:
+            time.sleep(0.1)
+        self.press_until("Enter", lambda: self.screen != typed, "the line to be sent")

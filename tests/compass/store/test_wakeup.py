@@ -1,30 +1,33 @@
+import asyncio
 import os
-import select
 
+import pytest
+
+from compass.context import current_context
 from compass.store.spool import Spool
+from compass.tui.feed import SpoolFeed
 from tests.support.dashboard import held_item
+from tests.support.sandbox import PATIENCE
 
 
-def has_rung(bell):
-    return bool(select.select([bell], [], [], 0)[0])
+@pytest.mark.parametrize("change", [Spool.ring, lambda spool: spool.add(held_item(1))])
+async def test_each_change_wakes_every_dashboard(change):
+    context = current_context()
+    wakes = [asyncio.Event(), asyncio.Event()]
+    feeds = [SpoolFeed(lambda: context, lambda arrivals: None, woken.set) for woken in wakes]
+    following = [asyncio.create_task(feed.follow()) for feed in feeds]
+    async with asyncio.timeout(PATIENCE):
+        for _ in range(2):
+            for woken in wakes:
+                woken.clear()
+            while not all(woken.is_set() for woken in wakes):  # the watch takes a moment to start
+                change(context.storage.spool)
+                await asyncio.sleep(0.1)
+    for task in following:
+        task.cancel()
+    assert [feed.problems for feed in feeds] == [[], []]
 
 
-def test_a_hold_wakes_every_dashboard(tmp_path):
-    spool = Spool(tmp_path / "spool")
-    with spool.doorbell() as one, spool.doorbell() as other:
-        assert not has_rung(one)
-        spool.add(held_item(1))
-        assert has_rung(one)
-        assert has_rung(other)
-    assert os.listdir(tmp_path / "spool/bells") == []
-
-
-def test_a_killed_or_frozen_dashboard_delays_no_hold(tmp_path):
-    spool = Spool(tmp_path / "spool")
-    with spool.doorbell() as frozen:
-        os.write(frozen, bytes(1 << 20))  # as much as the pipe takes
-        killed = tmp_path / "spool/bells/killed.pipe"
-        os.mkfifo(killed)
-        spool.add(held_item(1))
-    assert spool.get("item-1")
-    assert not killed.exists()
+def test_waking_nobody_makes_nothing(tmp_path):
+    Spool(tmp_path / "spool").ring()
+    assert os.listdir(tmp_path) == []
