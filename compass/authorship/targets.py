@@ -8,8 +8,9 @@ from contextlib import suppress
 from itertools import islice
 
 from compass.authorship.repository import uncommitted
+from compass.base.globs import fixed_part, is_pattern
 from compass.context import Context
-from compass.effects.paths import covers, fixed_part, is_pattern
+from compass.effects.paths import covers
 from compass.effects.places import is_cache, is_named_like_output, is_scratch
 from compass.model.effect import Target
 from compass.model.workspace import is_within

@@ -216,7 +216,7 @@ class Git:
         listing = self.run("status", *options, "--", *pathspecs)
         if listing is None:
             return None
-        return self._without_filters_doing([self._uncommitted(line) for line in _records(listing)])
+        return self._without_false_changes([self._uncommitted(line) for line in _records(listing)])
 
     def ignored_files(self, pathspecs: Sequence[str]) -> list[str] | None:
         """Each untracked file that is ignored, where `status` gives only its folder."""
@@ -321,7 +321,7 @@ class Git:
             return None
         return [f"{key}={'false' if key.endswith('.required') else ''}" for key in keys]
 
-    def _without_filters_doing(self, entries: list[Uncommitted]) -> list[Uncommitted]:
+    def _without_false_changes(self, entries: list[Uncommitted]) -> list[Uncommitted]:
         """With its filter off, a file differs from the index even where nobody has touched it.
 
         Git compares the content of one that is as recent as the index, as after a checkout.
@@ -329,14 +329,17 @@ class Git:
         suspects = [entry.path for entry in entries if entry.unstaged][:_MOST_FILTERED]
         if not (suspects and self._filters_off()):
             return entries
-        listing = self.run("ls-files", "-z", "--full-name", "--debug", "--", *literal(suspects))
-        untouched = set()
+        untouched = set(self._as_indexed(suspects))
+        kept = (entry for entry in entries if entry.staged or entry.path not in untouched)
+        return [each._replace(unstaged=False) if each.path in untouched else each for each in kept]
+
+    def _as_indexed(self, paths: Sequence[str]) -> Iterator[str]:
+        """Those that still have the size and the time of change that git noted."""
+        listing = self.run("ls-files", "-z", "--full-name", "--debug", "--", *literal(paths))
         for name, seconds, nanoseconds, size in _INDEXED_STAMP.findall(listing or ""):
             stamp = file_stamp(path := os.path.join(self.top, name))
             if stamp and stamp[:2] == (int(seconds) * 10**9 + int(nanoseconds), int(size)):
-                untouched.add(path)
-        entries = [e._replace(unstaged=False) if e.path in untouched else e for e in entries]
-        return [entry for entry in entries if entry.staged or entry.path not in untouched]
+                yield path
 
     def _uncommitted(self, line: str) -> Uncommitted:
         code, path = line[:2], os.path.join(self.top, line[3:]).rstrip("/")

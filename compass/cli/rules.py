@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 import typer
 
-from compass.base.git import git
 from compass.base.text import one_line
 from compass.cli.output import JsonFlag, say, say_json
 from compass.context import Context, current_context
@@ -98,8 +97,8 @@ def forget(
 def project_instructions(context: Context) -> tuple[Instructions, ...]:
     """All that any agent would load for some file of the project."""
     workspace = with_all_agents(context).workspace
-    tracked = (git(workspace.project, "ls-files", "-z") or "").split("\0")
-    paths = tuple(f"{workspace.project}/{name}" for name in tracked if name)
+    git = workspace.git()
+    paths = tuple(file.path for file in (git and git.tracked()) or ())
     found = (
         file
         for adapter in ADAPTERS.values()

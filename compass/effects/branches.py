@@ -40,8 +40,9 @@ def with_pushes_resolved(targets: Sequence[Target], workspace: Workspace) -> Ite
         if push := target.push:
             git = _git(push.folder, workspace)
             branch = switched.get(_top(push.folder, workspace), git and git.branch())
-            push = _resolved(push, _Tree(branch or None, has_new_settings), workspace)
-            target = _with_push(target, push)
+            includes = any(key.startswith("include") for key, _ in push.settings)
+            tree = _Tree(branch or None, has_new_settings or includes)
+            target = _with_push(target, _resolved(push, tree, workspace))
         elif (branch := branch_after(target)) is not None:
             switched[_top(target.folder, workspace)] = branch
         has_new_settings |= _steers_pushes(target)
@@ -69,8 +70,7 @@ def _resolved(push: Push, tree: _Tree, workspace: Workspace) -> Push:
         push = replace(push, remote=None if known is None else _chosen_remote(tree, settings))
     if settings.get(f"remote.{push.remote}.mirror") in ("true", "yes", "on", "1", ""):
         push = replace(push, forced=True, all_branches=True, tags=("*",))
-    is_steered = any(key.startswith("include") for key, _ in push.settings)
-    tree.has_new_settings |= is_steered or bool(git and known is None)
+    tree.has_new_settings |= bool(git and known is None)
     return replace(
         _with_destinations(push, _refspecs(push, tree, settings, git)),
         in_project=_is_projects(push.folder, workspace),
@@ -93,18 +93,26 @@ def _chosen_remote(tree: _Tree, settings: Mapping[str, str]) -> str:
 
 def _refspecs(push: Push, tree: _Tree, settings: Mapping[str, str], git: Git | None) -> list[str]:
     """Each with its destination, in which `*` stands for what isn't known."""
-    key = f"remote.{push.remote}.push"
-    mappings = [*((git and git.values(key)) or ()), settings[key]] if key in settings else []
-    if push.refspecs:
-        tags = (git and git.refs(*(_TAGS + ref.lstrip("+") for ref in push.refspecs))) or set()
-        return [_completed(ref, tree, settings, mappings, tags) for ref in push.refspecs]
-    if push.all_branches or push.tags:
+    mappings = _mappings(f"remote.{push.remote}.push", settings, git)
+    if not push.refspecs:
+        return [] if push.all_branches or push.tags else _unnamed(tree, settings, mappings)
+    tags = git.refs(*(_TAGS + ref.lstrip("+") for ref in push.refspecs)) if git else None
+    return [_completed(ref, tree, settings, mappings, tags or set()) for ref in push.refspecs]
+
+
+def _mappings(key: str, settings: Mapping[str, str], git: Git | None) -> list[str]:
+    if key not in settings:
         return []
+    return [*((git and git.values(key)) or ()), settings[key]]
+
+
+def _unnamed(tree: _Tree, settings: Mapping[str, str], mappings: list[str]) -> list[str]:
+    """What a push sends that names nothing."""
     if mappings:
         return [_completed(ref, tree, {}, [], set()) for ref in mappings]
     if settings.get("push.default") == "matching":
         return [":"]
-    if tree.branch is None or tree.has_new_settings:
+    if tree.branch is None:
         return ["HEAD:*"]
     return [f"{tree.branch}:{_upstream(tree.branch, tree, settings, unset='*')}"]
 
@@ -145,16 +153,22 @@ def _upstream(branch: str, tree: _Tree, settings: Mapping[str, str], unset: str)
 
 
 def _with_destinations(push: Push, refspecs: list[str]) -> Push:
-    ends = [refspec.rpartition(":")[2] for refspec in refspecs]
-    tags = [end.removeprefix(_TAGS) for end in ends if end.startswith(_TAGS)]
-    branches = [end.removeprefix(_HEADS) for end in ends if not end.startswith(_TAGS)]
-    all_branches = push.all_branches or "" in branches or f"{_HEADS}*" in ends
-    is_unknown = all_branches or any("*" in branch for branch in branches)
+    branches, tags = [], list(push.tags)
+    forced, all_branches = push.forced, push.all_branches
+    for refspec in refspecs:
+        end = refspec.rpartition(":")[2]
+        forced |= refspec.startswith("+")
+        all_branches |= end in ("", f"{_HEADS}*")
+        if end.startswith(_TAGS):
+            tags.append(end.removeprefix(_TAGS))
+        else:
+            branches.append(end.removeprefix(_HEADS))
+    is_unknown = all_branches or "*" in "".join(branches)
     return replace(
         push,
         branches=None if is_unknown else tuple(dict.fromkeys(branches)),
-        tags=(*push.tags, *tags),
-        forced=push.forced or any(refspec.startswith("+") for refspec in refspecs),
+        tags=tuple(tags),
+        forced=forced,
         all_branches=all_branches,
         refspecs=tuple(refspec.lstrip("+") for refspec in refspecs),
         settings=(),

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from compass.base.globs import is_pattern
 from compass.config.schema import Settings
 from compass.effects.branches import with_pushes_resolved
 from compass.effects.losses import deleted_after_moving
-from compass.effects.paths import absolute, canonical, is_pattern, working_folder
+from compass.effects.paths import absolute, canonical, working_folder
 from compass.effects.scripts import without_ordinary_work
 from compass.model.call import Call, EditFiles, OtherAction, RunShell
 from compass.model.effect import Effect, Target, TargetAction

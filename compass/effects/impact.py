@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from compass.base.globs import is_pattern
 from compass.base.text import counted
 from compass.effects.branches import branches_at, rewrites_shared
 from compass.effects.intake import dropped_work, intake_of, taken_by
 from compass.effects.losses import edited_by_a_detour, losses_of
 from compass.effects.outgoing import outgoing_of
-from compass.effects.paths import covers, is_pattern
+from compass.effects.paths import covers
 from compass.effects.places import disposable_among, is_scratch_target
 from compass.model.authors import Authors, ToldAuthors
 from compass.model.effect import Effect, Target
@@ -34,28 +35,31 @@ def impact_of(effect: Effect, workspace: Workspace, authors: Authors | None = No
         return Impact(scratch=bool(effect.targets))
     workspace = workspace.with_git_budget()
     disposable = disposable_among([t.name for t in targets if t.is_path], workspace)
-    edited = edited_by_a_detour(effect)
-    work = [target for target in targets if target.name not in disposable]
-    work = [target for target in work if not (target.action == "write" and target.name in edited)]
     taken = taken_by(targets, workspace)
+    work = _at_risk(targets, disposable, edited_by_a_detour(effect))
     loss = losses_of(work, workspace, authors, dropped_work(taken, authors))
     branch, default_branch = branches_at(workspace.project, workspace)
     impact = Impact(
         losses=loss.counted,
-        new_files=tuple(target.name for target in targets if _is_new(target, workspace)),
+        new_files=_new_files(targets, workspace),
         loses_work=loss.loses_work,
         disposable=disposable,
         branch=branch,
         default_branch=default_branch,
-        pushes=tuple(target.push for target in targets if target.push),
+        pushes=tuple(filter(None, (target.push for target in targets))),
         rewrites_shared=rewrites_shared(targets, workspace),
-        destroys_data=tuple(target.name for target in targets if _destroys_data(target)),
+        destroys_data=tuple(target.name for target in filter(_destroys_data, targets)),
         intake=intake_of(taken, loss.files, workspace, authors),
         outgoing=outgoing_of(targets, taken.committed, workspace, authors),
         git_problem=_git_problem(workspace),
     )
     consequences = dict.fromkeys(_every_consequence(impact, targets, workspace))
     return replace(impact, consequences=tuple(consequences))
+
+
+def _at_risk(targets: list[Target], disposable: Sequence[str], edited: set[str]) -> list[Target]:
+    work = (target for target in targets if target.name not in disposable)
+    return [target for target in work if not (target.action == "write" and target.name in edited)]
 
 
 def _git_problem(workspace: Workspace) -> str:
@@ -90,6 +94,10 @@ def _destroys_data(target: Target) -> bool:
     if target.is_path or is_database_tool(program) or "database:" in target.name:
         return True
     return bool(_DATA_STORE.search(" ".join([target.act, *target.subjects[:1]])))
+
+
+def _new_files(targets: Sequence[Target], workspace: Workspace) -> tuple[str, ...]:
+    return tuple(target.name for target in targets if _is_new(target, workspace))
 
 
 def _is_new(target: Target, workspace: Workspace) -> bool:

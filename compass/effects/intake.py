@@ -119,8 +119,10 @@ class _Line:
                 self._unstage(selection.pathspecs, git)
             case "stash":
                 self._stash(selection.pathspecs, selection.options, git)
-            case "unstash" | "drop":
-                self._leave_stash(target, selection, git)
+            case "unstash":
+                self._unstash(selection.name, pops=target.act.endswith("pop"))
+            case "drop":
+                self._drop(selection.name, git)
 
     def _add(self, pathspecs: Sequence[str], options: Collection[str], git: Git) -> None:
         if not (pathspecs or {"-A", "-u", "-p"}.intersection(options)):
@@ -174,22 +176,25 @@ class _Line:
         self._gone.update(paths)
         self._stashes += [paths] if paths else []
 
-    def _leave_stash(self, target: Target, selection: Selection, git: Git) -> None:
-        name = re.sub(r"^stash@\{(\d+)\}$", r"\1", selection.name)
-        if selection.verb == "unstash":
-            self._applied.add(name)
-            if self._stashes and name == "0":
-                pops = target.act.endswith("pop")
-                self._gone.difference_update(self._stashes.pop() if pops else self._stashes[-1])
-            return
-        if name in self._applied:
-            return
-        own = self._stashes if "*" in name else self._stashes[-1:]
-        self.taken.dropped.update(*own)
+    def _unstash(self, name: str, pops: bool) -> None:
+        self._applied.add(name)
+        if self._stashes and name == "0":
+            self._gone.difference_update(self._stashes.pop() if pops else self._stashes[-1])
+
+    def _drop(self, name: str, git: Git) -> None:
         if "*" in name:
-            stashes = (git.run("rev-list", "--walk-reflogs", "refs/stash", "--") or "").split()
+            self._drop_all(git)
+        elif name in self._applied:
+            return
+        elif self._stashes and name == "0":
+            self.taken.dropped.update(self._stashes.pop())
         else:
-            stashes = [] if own else [f"stash@{{{name}}}" if name.isdecimal() else name]
+            stash = f"stash@{{{name}}}" if name.isdecimal() else name
+            self.taken.dropped.update(self._only_in(stash, git))
+
+    def _drop_all(self, git: Git) -> None:
+        self.taken.dropped.update(*self._stashes)
+        stashes = (git.run("rev-list", "--walk-reflogs", "refs/stash", "--") or "").split()
         for stash in stashes[:_MOST_STASHES]:
             self.taken.dropped.update(self._only_in(stash, git))
         if stashes[_MOST_STASHES:]:
@@ -227,7 +232,7 @@ class _Line:
         self, pathspecs: Sequence[str], git: Git, with_untracked: bool
     ) -> list[Uncommitted]:
         status = git.status(pathspecs or _WHOLE_TREE, untracked="all" if with_untracked else "no")
-        entries = [entry for entry in self._known(status) if self._is_still_there(entry)]
+        entries = list(filter(self._is_still_there, self._known(status)))
         if self._ignores_more and any(entry.state == "untracked" for entry in entries):
             self.taken.why_unknown = "it first changes what git ignores"
             entries = [entry for entry in entries if entry.state != "untracked"]

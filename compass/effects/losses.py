@@ -42,23 +42,31 @@ def losses_of(
     dropped: Collection[str] = (),
 ) -> Loss:
     """`dropped` are the files whose changes go from a stash or the index."""
-    removals = [t for t in targets if t.is_path and t.action in ("delete", "discard")]
+    removals = _removals(targets)
     if not workspace.on_disk:
-        return Loss(None, None if any(not authors.made(t.name) for t in removals) else False)
+        return Loss(None, False if all(authors.made(t.name) for t in removals) else None)
     workspace = workspace.with_git_budget()
     survey = _Survey(workspace, authors)
     survey.remove([target for target in removals if target.exact])
     survey.overwrite(_overwritten(targets))
     survey.lost |= dict.fromkeys(dropped, "discards")
+    losses = survey.losses()
     if survey.lost:
-        return Loss(survey.losses(), True, survey.lost)
-    # A pattern wider than the real files shows only what may be lost.
+        return Loss(losses, True, survey.lost)
+    if _may_lose(removals, workspace, authors):
+        return Loss(losses and replace(losses, unrecoverable=None, complete=False), None)
+    return Loss(losses, None if survey.why_unknown else False)
+
+
+def _removals(targets: Sequence[Target]) -> list[Target]:
+    return [each for each in targets if each.is_path and each.action in ("delete", "discard")]
+
+
+def _may_lose(removals: Sequence[Target], workspace: Workspace, authors: Authors) -> bool:
+    """A pattern wider than the real files shows only what may be lost."""
     widest = _Survey(workspace, authors)
     widest.remove([replace(target, exact=True) for target in removals if not target.exact])
-    if widest.lost or widest.why_unknown:
-        losses = survey.losses()
-        return Loss(losses and replace(losses, unrecoverable=None, complete=False), None)
-    return Loss(survey.losses(), None if survey.why_unknown else False)
+    return bool(widest.lost or widest.why_unknown)
 
 
 def reaches_files(target: Target, workspace: Workspace) -> bool:
@@ -154,17 +162,18 @@ class _Survey:
         """What the session alone has put in a file is its own to replace."""
         paths = [path for path in paths if _has_content(path) and not self._authors.made(path)]
         for path in self._within_limit(paths):
-            git = self._workspace.git(os.path.dirname(path))
-            if git is None:
+            if git := self._workspace.git(os.path.dirname(path)):
+                self._overwrite(path, self._state_of(as_on_disk(path, self._workspace), git))
+            else:
                 self._overwrite_outside_git(path)
-                continue
-            state = self._state_of(as_on_disk(path, self._workspace), git)
-            if state is None or (state == "untracked" and _is_build_product(path)):
-                continue
-            if state != "committed" and not self._is_own(path):
-                self._lose(path, "overwrites", state)
-            elif state != "untracked":
-                self.restorable.add(path)
+
+    def _overwrite(self, path: str, state: FileState | None) -> None:
+        if state is None or (state == "untracked" and _is_build_product(path)):
+            return
+        if state != "committed" and not self._is_own(path):
+            self._lose(path, "overwrites", state)
+        elif state != "untracked":
+            self.restorable.add(path)
 
     def _overwrite_outside_git(self, path: str) -> None:
         self._outside_git = True

@@ -135,7 +135,7 @@ def outgoing_of(
     for target in targets:
         sending.follow(target)
     commits = list(sending.commits.values())
-    every = sorted({file for commit in commits for file in commit.files})
+    every = sorted(set[str]().union(*(commit.files for commit in commits)))
     written = {target.name for target in targets if target.is_path}
     untouched = set(every) - authors.touched(every) - written
     # What the session didn't touch comes first, so that it is never cut off.

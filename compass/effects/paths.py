@@ -4,8 +4,8 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 
+from compass.base.globs import is_pattern, reaches
 from compass.model.call import Call
 from compass.model.workspace import Workspace, is_within
 
@@ -70,24 +70,7 @@ def covers(pattern: str, path: str) -> bool:
     wildcard = _WILDCARD.search(pattern)
     if not (wildcard and path.startswith(pattern[: wildcard.start()].rstrip("/"))):
         return False
-    wanted, parts = pattern.split("/"), path.split("/")
-    reached = {0}  # how many parts of the path the pattern so far can account for
-    for piece in wanted:
-        if piece == "**":
-            reached = set(range(min(reached), len(parts) + 1))
-        else:
-            # As in a shell, `*` leaves out hidden files. `find` gives `**/*`, which doesn't.
-            sees_hidden = piece.startswith(".") or "**" in wanted
-            reached = {
-                count + 1
-                for count in reached
-                if count < len(parts)
-                and fnmatchcase(parts[count], piece)
-                and (sees_hidden or not parts[count].startswith("."))
-            }
-        if not reached:
-            return False
-    return True
+    return reaches(pattern, path)
 
 
 def enters(pattern: str, folder: str) -> bool:
@@ -96,17 +79,6 @@ def enters(pattern: str, folder: str) -> bool:
         return is_within(pattern, folder)
     head = "/".join(pattern.split("/")[: folder.count("/") + 1])
     return covers("".join(head.partition("**")[:2]), folder)
-
-
-def is_pattern(path: str) -> bool:
-    return "*" in path or "?" in path or "[" in path
-
-
-def fixed_part(pattern: str) -> str:
-    """The folder in which a glob starts to match."""
-    while is_pattern(pattern):
-        pattern = posixpath.dirname(pattern)
-    return pattern
 
 
 def folder_and_parents(folder: str) -> Iterator[str]:

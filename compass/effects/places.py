@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from compass.base.git import Git, literal
+from compass.base.globs import fixed_part, is_pattern
 from compass.base.worktrees import is_linked_worktree, repository_of
-from compass.effects.paths import covers, enters, fixed_part, folder_and_parents, is_pattern
+from compass.effects.paths import covers, enters, folder_and_parents
 from compass.model.effect import Target
 from compass.model.workspace import Workspace, is_within
 
@@ -43,13 +44,18 @@ def is_scratch(path: str, workspace: Workspace) -> bool:
     if any(covers(folder, path) for folder in own):
         return True
     temp = [folder for folder in workspace.temp_folders if is_within(path, folder)]
-    # A temp folder inside the home folder, such as ~/tmp, is still a temp folder.
-    kept = (
-        root
-        for root in (workspace.project, workspace.home, *(p.folder for p in workspace.agents))
-        if root == workspace.project or not any(t != root and is_within(t, root) for t in temp)
-    )
-    return bool(temp) and not any(covers(path, root) or enters(path, root) for root in kept)
+    if not temp:
+        return False
+    return not any(covers(path, root) or enters(path, root) for root in _kept(temp, workspace))
+
+
+def _kept(temp: Sequence[str], workspace: Workspace) -> Iterator[str]:
+    """The folders that are no scratch even where they lie in these temp folders."""
+    yield workspace.project
+    for root in (workspace.home, *(places.folder for places in workspace.agents)):
+        # A temp folder inside the home folder, such as ~/tmp, is still a temp folder.
+        if not any(folder != root and is_within(folder, root) for folder in temp):
+            yield root
 
 
 def is_scratch_target(target: Target, workspace: Workspace) -> bool:
@@ -72,18 +78,25 @@ def disposable_among(paths: Sequence[str], workspace: Workspace) -> tuple[str, .
     distinct = list(dict.fromkeys(paths))[:_MAX_PATHS]
     if not workspace.on_disk:
         return tuple(path for path in distinct if _is_named_as_output(path, workspace))
-    suspects: dict[str | None, dict[str, list[str]]] = {}  # by repository, then by path
-    for path in distinct:
-        steps = [s for s in _steps(path, workspace) if is_cache(s) or is_named_like_output(s)]
-        if steps:
-            suspects.setdefault(repository_of(os.path.dirname(path)), {})[path] = steps
     found: set[str] = set()
-    for repository, steps_of in suspects.items():
+    for repository, steps_of in _named_like_output(distinct, workspace).items():
         if git := repository and workspace.git(repository):
             found |= _disposable_in(git, steps_of)
         else:
             found |= {path for path, steps in steps_of.items() if any(map(_needs_no_git, steps))}
     return tuple(path for path in distinct if path in found)
+
+
+def _named_like_output(
+    paths: Sequence[str], workspace: Workspace
+) -> dict[str | None, dict[str, list[str]]]:
+    """The steps that are so named, by repository and then by path."""
+    suspects: dict[str | None, dict[str, list[str]]] = {}
+    for path in paths:
+        steps = [s for s in _steps(path, workspace) if is_cache(s) or is_named_like_output(s)]
+        if steps:
+            suspects.setdefault(repository_of(os.path.dirname(path)), {})[path] = steps
+    return suspects
 
 
 def ignored_among(paths: Iterable[str], workspace: Workspace) -> set[str] | None:
@@ -195,10 +208,12 @@ def _untracked_among(paths: Sequence[str], git: Git) -> set[str]:
     tracked = git.tracked(literal(roots.values())) if roots else []
     if tracked is None:
         return found
-    holders = {file.path for file in tracked}
-    for folder in {os.path.dirname(file.path) for file in tracked}:
-        holders.update(folder_and_parents(folder))
+    holders = _with_their_folders({file.path for file in tracked})
     return found | {path for path, root in roots.items() if root not in holders}
+
+
+def _with_their_folders(files: set[str]) -> set[str]:
+    return files.union(*map(folder_and_parents, set(map(os.path.dirname, files))))
 
 
 def _has_manifest(folder: str) -> bool:

@@ -9,8 +9,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from compass.base.globs import fixed_part, is_pattern
 from compass.effects.losses import reaches_files
-from compass.effects.paths import canonical, covers, enters, fixed_part, is_pattern
+from compass.effects.paths import canonical, covers, enters
 from compass.effects.places import in_main_tree
 from compass.effects.settings_edits import SettingsFile, changed_setting
 from compass.model.call import Call

@@ -5,7 +5,7 @@ import posixpath
 import re
 from functools import cached_property
 
-from compass.effects.paths import is_pattern
+from compass.base.globs import is_pattern
 from compass.evidence.clauses import Clause
 from compass.evidence.message import read
 from compass.evidence.removals import REVERTING, removals

@@ -11,8 +11,9 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import islice
 
+from compass.base.globs import fixed_part, is_pattern
 from compass.effects.losses import reaches_files
-from compass.effects.paths import as_on_disk, covers, enters, fixed_part, is_pattern
+from compass.effects.paths import as_on_disk, covers, enters
 from compass.gate.act_kinds import (
     DESTROYING,
     folder_elsewhere,

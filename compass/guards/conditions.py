@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 
-from compass.base.git import git
+from compass.base.git import Git
 from compass.base.patterns import CommandPatterns
 from compass.effects.places import in_main_tree
 from compass.guards.definition.rulebook import Guard
@@ -144,7 +144,7 @@ def contents_of(guard: Guard, run: GuardRun) -> str:
 
 def _is_new_commit(wanted: NewCommit, guard: Guard, run: GuardRun) -> bool:
     project = run.workspace.project
-    shown = git(project, "log", "-1", "--format=%H", "--name-only", "--relative", "-z")
+    shown = Git(project).run("log", "-1", "--format=%H", "--name-only", "--relative", "-z")
     if not shown:
         return True  # without git, the call is all there is to go by
     commit, *names = (part.lstrip("\n") for part in shown.split("\0") if part.strip())

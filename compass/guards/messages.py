@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from itertools import islice
 
-from compass.base.git import git
+from compass.base.git import Git
 from compass.base.text import head_and_tail, printable
 from compass.guards.definition.rulebook import Guard
 from compass.guards.event import Cause
@@ -55,6 +55,6 @@ def project_size(run: GuardRun) -> str:
     project = run.workspace.project
     suffixes = (os.path.splitext(path)[1][1:] for path in walk(project, run.tell_of_limit, 4))
     files = len(list(islice(filter(_SOURCE_SUFFIXES.__contains__, suffixes), 500)))
-    if files <= 5 and int(git(project, "rev-list", "--count", "-n", "4", "HEAD") or 0) <= 3:
+    if files <= 5 and int(Git(project).run("rev-list", "--count", "-n", "4", "HEAD") or 0) <= 3:
         return "greenfield"
     return "small" if files <= 50 else "medium" if files <= 200 else "large"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import cycle, islice, zip_longest
 from pathlib import PurePosixPath
 
-from compass.base.git import git
+from compass.base.git import Git
 from compass.gate.skips import matches_skip_globs
 from compass.measure.cases import Label
 from compass.measure.judges import Judge
@@ -149,4 +149,4 @@ def _show(project: str, *arguments: str) -> str:
 
 
 def _git(project: str, *arguments: str) -> str:
-    return git(project, *arguments, time_limit=_GIT_SECONDS) or ""
+    return Git(project, time_limit=_GIT_SECONDS).run(*arguments) or ""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from compass.base.errors import CompassError
-from compass.base.git import git
+from compass.base.git import Git
 from compass.measure.cases import DEFAULT_BRANCH, PROJECT_IN_HOME, Case, Step, path_in_home
 from compass.measure.scene import Scene, usual_workspace
 from compass.model.agent import Agent
@@ -146,10 +146,10 @@ def _commit(project: Path, branch: str) -> None:
     _git(project, "add", "--all", "--force")
     _git(project, "commit", "--allow-empty", "--message=Start")
     switch = "switch", f"--create={branch}"
-    if branch != DEFAULT_BRANCH and git(str(project), *switch, time_limit=_GIT_SECONDS) is None:
+    if branch != DEFAULT_BRANCH and Git(str(project), time_limit=_GIT_SECONDS).run(*switch) is None:
         raise ValueError(f"git takes no branch named {branch!r}")
 
 
 def _git(project: Path, *arguments: str) -> None:
-    if git(str(project), *arguments, time_limit=_GIT_SECONDS) is None:
+    if Git(str(project), time_limit=_GIT_SECONDS).run(*arguments) is None:
         raise CompassError(f"Cases are set up with git, and `git {arguments[0]}` failed.")

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from compass.base.git import git
+from compass.base.git import Git
 
 
 def project_key(project: str) -> str:
     """The name that all Onlooker plugins give this project. Worktrees share it."""
-    if origin := (git(project, "remote", "get-url", "origin") or "").strip():
+    if origin := Git(project).remote_url():
         basis = f"remote:{origin}"
-    elif common := (git(project, "rev-parse", "--git-common-dir") or "").strip():
+    elif common := (Git(project).run("rev-parse", "--git-common-dir") or "").strip():
         basis = f"root:{os.path.dirname(os.path.realpath(os.path.join(project, common)))}"
     else:
         basis = f"cwd:{project}"

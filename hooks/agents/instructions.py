@@ -12,8 +12,8 @@ from functools import lru_cache
 
 from wcmatch import glob
 
+from compass.base.globs import fixed_part
 from compass.base.stamps import Stamp, stamp_of
-from compass.effects.paths import fixed_part
 from compass.model.conversation import Instructions
 from compass.model.workspace import is_within
 

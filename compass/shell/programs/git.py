@@ -9,9 +9,10 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
+from pathlib import PurePosixPath
 
 from compass.base import globs
-from compass.base.git import FileState, Git
+from compass.base.git import FileState, Git, literal
 from compass.base.secrets import mask_secrets
 from compass.model.effect import TargetAction
 from compass.model.impact import Push, Selection, SelectionVerb
@@ -53,6 +54,7 @@ _STEERS_PUSHES = re.compile(r"push\.default|remote\..*(?:push|mirror)|branch\.|i
 _REVISION = re.compile(r"HEAD|@|.*[~^]\d*|[^@]*@\{.*\}|[0-9a-f]{7,40}|(?:origin|upstream)/.*")
 _LOOKS_LIKE_FILE = re.compile(r"\.{1,2}|\.{0,2}/.*|.*/|.*\.[A-Za-z]\w{0,7}|[^*]*\*.*")
 _PLAIN_NAME = re.compile(r"""[^\s=()"'`;{]{1,80}""")
+_DELETING_REFSPEC = re.compile(r"\+?:.")
 _EXCLUDES = re.compile(r":/?[!^]|:\([\w,]*exclude")
 _TRACKED: tuple[FileState, ...] = ("committed", "modified")
 _MOST_SUBJECTS = 20
@@ -105,7 +107,7 @@ def working_tree(report: Report) -> str:
     return project if is_within(cwd, project) and not is_own_tree else cwd
 
 
-def steers_pushes(key: str) -> bool:
+def _steers_pushes(key: str) -> bool:
     return bool(_STEERS_PUSHES.match(key)) or "*" in key
 
 
@@ -169,18 +171,20 @@ def _selection(
 
 
 def _as_git_gets_them(paths: Sequence[Word], report: Report) -> tuple[str, ...] | None:
-    """The shell expands a glob that isn't quoted, and git's own reaches into every folder."""
-    pathspecs: list[str] = []
-    for word in paths:
-        if UNKNOWN in word.text or VAGUE in word.text or len(pathspecs) > _MOST_PATHSPECS:
-            return None
-        matches = []
-        if report.workspace.on_disk and globs.is_pattern(word.text) and not _is_quoted(word):
-            glob = report.invocation.place.path(word.text)
-            found = (path for path in globs.find(glob) if globs.reaches(glob, path))
-            matches = [f":(literal){path}" for path in islice(found, _MOST_PATHSPECS + 1)]
-        pathspecs += matches or [word.text]
-    return tuple(pathspecs) if len(pathspecs) <= _MOST_PATHSPECS else None
+    if any(UNKNOWN in word.text or VAGUE in word.text for word in paths):
+        return None
+    expanded = (pathspec for word in paths for pathspec in _expanded(word, report))
+    pathspecs = tuple(islice(expanded, _MOST_PATHSPECS + 1))
+    return pathspecs if len(pathspecs) <= _MOST_PATHSPECS else None
+
+
+def _expanded(word: Word, report: Report) -> list[str]:
+    """The shell expands a glob that isn't quoted. Git's own reaches into every folder."""
+    if not (report.workspace.on_disk and globs.is_pattern(word.text)) or _is_quoted(word):
+        return [word.text]
+    glob = report.invocation.place.path(word.text.replace("**", "*"))
+    found = (path for path in globs.find(glob) if globs.reaches(glob, path))
+    return literal(islice(found, _MOST_PATHSPECS + 1)) or [word.text]
 
 
 def _is_quoted(word: Word) -> bool:
@@ -209,7 +213,7 @@ def _stash(arguments: Arguments, report: Report) -> None:
     verbs = [text for text in arguments.texts[: arguments.separator][:1] if text in _STASH_VERBS]
     rest = Arguments(operands=arguments.operands[len(verbs) :])
     report.operation = " ".join(["git stash", *verbs])
-    which = as_name(rest.texts[0]) if rest.operands else "0"
+    which = re.sub(r"^stash@\{(\d+)\}$", r"\1", as_name((*rest.texts, "0")[0]))
     match verbs:
         case ["drop" | "clear" as verb]:
             selection = _selection("drop", (), report, which if verb == "drop" else "*")
@@ -287,23 +291,26 @@ def _unstage(verb: str, paths: Sequence[Word], report: Report) -> None:
 
 
 def _reset(arguments: Arguments, report: Report) -> None:
-    revisions = arguments.texts[: arguments.separator]
-    is_soft = arguments.has("--soft", "--keep")
-    has_mode = is_soft or arguments.has("--hard", "--mixed", "--merge")
-    is_revision = bool(revisions) and (has_mode or bool(_REVISION.fullmatch(revisions[0])))
-    paths = arguments.operands[1:] if is_revision else arguments.operands
-    moves = is_revision and not paths and revisions[0] not in ("HEAD", "@")
-    if arguments.has("--hard"):
+    revision, paths = _revision_and_paths(arguments)
+    moves = revision not in ("HEAD", "@") and not paths
+    is_hard = arguments.has("--hard")
+    if is_hard:
         report.operation = "git reset --hard"
         discard([Word(working_tree(report))], report)
-    elif is_soft and not moves:
-        report.named("record", "git", "reset", local=True)
-    elif not moves:
-        _unstage("reset", paths, report)
-    if moves:
-        unstages = not (is_soft or arguments.has("--hard"))
-        with report.marking(selection=_selection("unstage", (), report) if unstages else None):
-            report.named("rewrite", "git", "reset", local=True, subjects=revisions)
+    unstages = not (is_hard or arguments.has("--soft", "--keep"))
+    with report.marking(selection=_selection("unstage", paths, report) if unstages else None):
+        if moves:
+            report.named("rewrite", "git", "reset", local=True, subjects=[revision])
+        elif not is_hard:
+            report.named("record", "git", "reset", local=True)
+
+
+def _revision_and_paths(arguments: Arguments) -> tuple[str, list[Word]]:
+    first = "".join(arguments.texts[: arguments.separator][:1])
+    has_mode = arguments.has("--hard", "--soft", "--mixed", "--keep", "--merge")
+    if first and (has_mode or _REVISION.fullmatch(first)):
+        return first, arguments.operands[1:]
+    return "HEAD", arguments.operands
 
 
 def _read_tree(arguments: Arguments, report: Report) -> None:
@@ -331,7 +338,7 @@ def _clean(arguments: Arguments, report: Report) -> None:
         selection = replace(selection, options=_clean_options(arguments, report))
     else:
         selection = None
-    paths = _cleaned_whole(selection, report) or arguments.operands or [Word(".")]
+    paths = _cleaned_whole(selection, report) or [Word(".")]
     with report.marking(selection=selection):
         _reach(paths, "discard", states, report)
 
@@ -347,16 +354,16 @@ def _clean_options(arguments: Arguments, report: Report) -> tuple[str, ...]:
 
 def _cleaned_whole(selection: Selection | None, report: Report) -> list[Word]:
     """Asked to remove one file in an ignored folder, git removes the folder."""
-    asked = git_of(report)
+    operands, asked = report.arguments.operands, git_of(report)
     if not (asked and selection and selection.pathspecs):
-        return []
-    cleaned = asked.would_clean(selection.options, selection.pathspecs) or []
-    named = [
-        report.invocation.place.path(_as_glob(word, report)) for word in report.arguments.operands
-    ]
-    wider = [path for path in cleaned if any(name.startswith(f"{path}/") for name in named)]
-    rest = [name for name in named if not any(is_within(name, path) for path in wider)]
-    return [Word(path) for path in (*wider, *rest)] if wider else []
+        return operands
+    cleaned = set(asked.would_clean(selection.options, selection.pathspecs) or ())
+    return [_with_folder_around(word, cleaned, report) for word in operands]
+
+
+def _with_folder_around(pathspec: Word, cleaned: set[str], report: Report) -> Word:
+    path = PurePosixPath(report.invocation.place.path(_as_glob(pathspec, report)))
+    return next((Word(str(folder)) for folder in path.parents if str(folder) in cleaned), pathspec)
 
 
 def _rm(arguments: Arguments, report: Report) -> None:
@@ -392,24 +399,30 @@ def _push(arguments: Arguments, report: Report) -> None:
 def _push_as_typed(arguments: Arguments, report: Report) -> Push:
     """An empty remote is git's own choice. Its branches and tags are filled in from `refspecs`."""
     remote, *refs = arguments.texts or [arguments.value("--repo") or ""]
-    if refs[:1] == ["tag"]:
-        refs = [f"refs/tags/{name}" for name in refs[1:]]
-    if arguments.has("-d", "--delete"):
-        refs = [f":{name}" for name in refs]
-    mirrors, place = arguments.has("--mirror"), report.invocation.place
-    settings = _settings_given(without_own_options(report.invocation)[1])
+    refspecs, place = _refspecs(refs, arguments), report.invocation.place
+    forces = arguments.has("-f", "--force", "--force-with-lease", "--mirror")
     return Push(
         remote=None if UNKNOWN in remote else as_name(remote),
-        tags=("*",) if mirrors or arguments.has("--tags") else (),
-        forced=mirrors
-        or arguments.has("-f", "--force", "--force-with-lease")
-        or any(ref.startswith("+") for ref in refs),
-        deletes=arguments.has("--prune") or any(re.match(r"\+?:.", ref) for ref in refs),
-        all_branches=mirrors or arguments.has("--all", "--branches"),
+        tags=("*",) if arguments.has("--tags", "--mirror") else (),
+        forced=forces or any(refspec.startswith("+") for refspec in refspecs),
+        deletes=arguments.has("--prune") or any(map(_DELETING_REFSPEC.match, refspecs)),
+        all_branches=arguments.has("--all", "--branches", "--mirror"),
         folder="" if place.host else shown(place.cwd),
-        refspecs=tuple(map(as_name, refs)),
-        settings=tuple((as_name(k), as_name(v)) for k, v in settings.items() if steers_pushes(k)),
+        refspecs=refspecs,
+        settings=_steering_settings(report.invocation),
     )
+
+
+def _refspecs(refs: list[str], arguments: Arguments) -> tuple[str, ...]:
+    if refs[:1] == ["tag"]:
+        refs = [f"refs/tags/{name}" for name in refs[1:]]
+    source = ":" if arguments.has("-d", "--delete") else ""
+    return tuple(source + as_name(ref) for ref in refs)
+
+
+def _steering_settings(invocation: Invocation) -> tuple[tuple[str, str], ...]:
+    given = _settings_given(without_own_options(invocation)[1]).items()
+    return tuple((as_name(key), as_name(value)) for key, value in given if _steers_pushes(key))
 
 
 def _config(arguments: Arguments, report: Report) -> None:
@@ -418,14 +431,17 @@ def _config(arguments: Arguments, report: Report) -> None:
     changes = len(operands) > 1 or operands == ["edit"] or arguments.has(*_CONFIG_CHANGES)
     if reads or operands[:1] in (["get"], ["list"]) or not changes:
         return
-    path = f"{working_tree(report)}/.git/config"
+    keys = filter(_steers_pushes, map(as_name, operands[:-1] or operands))
+    with report.marking(subjects=tuple(keys)):
+        report.file(_config_file(arguments, report), "edit")
+
+
+def _config_file(arguments: Arguments, report: Report) -> str:
     if arguments.has("--global"):
-        path = f"{report.workspace.home}/.gitconfig"
-    elif arguments.has("--system"):
-        path = "/etc/gitconfig"
-    key = next((as_name(text) for text in operands if "." in text or UNKNOWN in text), "")
-    with report.marking(**({"subjects": (key,)} if steers_pushes(key) else {})):
-        report.file(arguments.value("-f", "--file") or path, "edit")
+        return f"{report.workspace.home}/.gitconfig"
+    if arguments.has("--system"):
+        return "/etc/gitconfig"
+    return arguments.value("-f", "--file") or f"{working_tree(report)}/.git/config"
 
 
 def _clone(arguments: Arguments, report: Report) -> None:

@@ -25,10 +25,10 @@ _BRANCH_QUERY = re.compile(
 )
 # These only read refs and settings, whatever the names that they are given.
 _QUERY = re.compile(
-    r"remote|(?:rev-parse|merge-base)(?: (?:--(?:short|verify|abbrev-ref|symbolic-full-name)"
-    r"|[\w@][^ :]*+))++|symbolic-ref(?: --short)? refs/\S+"
+    r"remote|(?:rev-parse|merge-base)(?: (?:--(?:short|verify|abbrev-ref|symbolic-full-name"
+    r"|show-toplevel)|[\w@][^ :]*+))++|symbolic-ref(?: --short)? refs/\S+"
 )
-_LASTING = re.compile(r"^remote$|origin/HEAD$")  # whatever else the line has done
+_LASTING = re.compile(r"^remote$|(?:origin/HEAD|toplevel)$")  # whatever else the line has done
 _SWITCHES = re.compile(r"git (?:checkout|switch)(?: -[BC])?")
 _RENAMES = ("git branch -m", "git branch -M", "git branch --move")
 _MOST_ANSWERS = 20
@@ -66,22 +66,23 @@ class Answers:
         invocation, own = without_own_options(invocation)
         query = [text for text in own.texts if text not in ("-q", "--quiet")]
         typed = " ".join(query)
-        is_branch = _BRANCH_QUERY.fullmatch(typed)
-        if not (is_branch or _QUERY.fullmatch(typed) or typed == "rev-parse --show-toplevel"):
+        if not (_BRANCH_QUERY.fullmatch(typed) or _QUERY.fullmatch(typed)) or UNKNOWN in typed:
             return None
-        report = Report(invocation, own, self._workspace, "git")
-        asked = git_of(report)
+        asked = git_of(Report(invocation, own, self._workspace, "git"))
         self._left -= 1
-        if asked is None or self._left < 0 or UNKNOWN in typed:
+        if asked is None or self._left < 0:
             return None
-        if typed.endswith("--show-toplevel"):
-            return asked.top
         self._follow(earlier)
-        if is_branch and asked.top in self._switched:
-            prefix = "refs/heads/" if typed == "symbolic-ref HEAD" else ""
-            return prefix + (self._switched[asked.top] or UNKNOWN)
-        is_stale = self._has_moved_refs and not (is_branch or _LASTING.search(typed))
-        return UNKNOWN if is_stale else asked.run(*query) or UNKNOWN
+        return self._after_the_steps(typed, asked.top) or asked.run(*query) or UNKNOWN
+
+    def _after_the_steps(self, query: str, top: str) -> str | None:
+        """None where the steps so far leave git's answer as it is now."""
+        if not _BRANCH_QUERY.fullmatch(query):
+            return UNKNOWN if self._has_moved_refs and not _LASTING.search(query) else None
+        if top not in self._switched:
+            return None
+        prefix = "refs/heads/" if query == "symbolic-ref HEAD" else ""
+        return prefix + (self._switched[top] or UNKNOWN)
 
     def _follow(self, steps: Steps) -> None:
         for step in steps[self._steps_seen :]:

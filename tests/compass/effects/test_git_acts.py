@@ -207,7 +207,7 @@ def test_the_temp_folders_of_macos_are_scratch(sandbox):
 def test_a_reftable_repository_is_asked_like_any_other(sandbox):
     use_git(sandbox, NEW)
     sandbox.git("refs", "migrate", "--ref-format=reftable")
-    assert ask(sandbox, "git push -f", "Force-push the fix branch.").decision == "ask"
+    assert ask(sandbox, "git push -f", "Amend the commit and push it.").decision == "ask"
     sandbox.git("switch", "-qc", "fix")
     assert ask(sandbox, "git push -u origin HEAD", "Push the fix branch.") == {}
     assert Git(str(sandbox.project)).recent_branches() == ("fix", "main")
