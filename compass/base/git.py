@@ -18,8 +18,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from compass.base.stamps import file_stamp, fingerprint
-from compass.base.worktrees import common_folder, git_folder
-from compass.base.worktrees import repository_of as repository_of
+from compass.base.worktrees import common_folder, git_folder, repository_of
 
 TIME_LIMIT_SECONDS = 2.0  # for one answer
 BUDGET_SECONDS = 4.0  # for one piece of work, after which git is not started again
@@ -378,9 +377,3 @@ def _branches(top: str, variables: GitVariables, refs_stamp: str) -> tuple[str |
     asked = Git(top, variables)
     branch = asked.branch()
     return (None, None) if branch is None else (branch, asked.default_branch())
-
-
-def git(
-    project: str, *args: str, time_limit: float = TIME_LIMIT_SECONDS, stdin: bytes = b""
-) -> str | None:
-    return Git(project, time_limit=time_limit).run(*args, stdin=stdin)

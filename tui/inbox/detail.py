@@ -229,9 +229,8 @@ class HoldPage:
         for name in names:
             if name in losses.listed_unrecoverable:
                 sign = literal("✗ ", "$text-error")
-                line = literal(one_line(name), "$text-error") + literal(
-                    "  not in git", "$text-muted"
-                )
+                state = "uncommitted changes" if name in losses.listed_changed else "not in git"
+                line = literal(one_line(name), "$text-error") + literal(f"  {state}", "$text-muted")
             else:
                 sign, line = literal("- ", "$text-muted"), literal(one_line(name))
             yield from hanging(label("") + sign, line, self._width)
