@@ -18,7 +18,7 @@ from benchmarks.timing import (
     time_hook,
     time_process,
 )
-from compass.hooks.agents.claude.transcript.walk import scenes_in
+from compass.hooks.agents.claude.adapter import ClaudeCode
 from compass.hooks.install.command import compiled_client_works
 from compass.model.call_format import GATED_TOOLS, SHELL_TOOLS
 from compass.model.conversation import UserWords
@@ -93,7 +93,7 @@ def single_calls(peer: list[str] | None, rounds: int) -> None:
 def events_of(path: Path, project: Path) -> Iterator[dict[str, Any]]:
     """The events that a past session would have sent to Compass's hooks, moved to `project`."""
     said: UserWords | None = None
-    for scene in scenes_in(path):
+    for scene in ClaudeCode().archive().scenes_in(path):
         latest = scene.conversation.latest
         if latest and latest != said:
             if agent := scene.conversation.agent_before:

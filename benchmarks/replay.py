@@ -19,7 +19,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from compass.hooks.agents.claude.transcript.reader import TranscriptReader
+from compass.hooks.agents.claude.transcript import ClaudeLog
+from compass.hooks.agents.transcript import LiveLog
 from compass.measure.cases import load_cases
 from tests.support.transcripts import Transcript
 
@@ -93,16 +94,15 @@ def time_reader(path: Path, size: int) -> None:
             blocks = [{"type": "text", "text": "A line of text.\n" * 10}] * 200
             transcript.lines.append({"type": "api-request-blob", "message": {"content": blocks}})
             written += file.write(transcript.encoded())
-    cold = cpu_seconds(lambda: TranscriptReader(path).refresh())
-    reader = TranscriptReader(path)
-    reader.refresh()
+    cold = cpu_seconds(lambda: LiveLog(ClaudeLog, path).transcribed())
+    reader = LiveLog(ClaudeLog, path)
+    reader.transcribed()
     news = Transcript().edit("a.py").encoded()
     with path.open("ab", buffering=0) as file:
 
         def append_and_read() -> None:
             file.write(news)
-            reader.refresh()
-            reader.conversation()
+            reader.transcribed()
 
         warm = cpu_seconds(append_and_read, runs=200)
     parsing = cpu_seconds(lambda: parse_all([path]))

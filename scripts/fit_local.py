@@ -25,7 +25,6 @@ from compass.evidence.gather import gather_evidence
 from compass.evidence.kinds import KINDS
 from compass.gate import skips
 from compass.hooks.agents.claude.adapter import ClaudeCode
-from compass.hooks.agents.claude.transcript.walk import scenes_in
 from compass.measure.cases import SHIPPED_CASES, Case, load_cases
 from compass.measure.scene import Scene
 from compass.measure.staging import staged
@@ -108,7 +107,7 @@ def real_examples(data: Path) -> Iterator[Example]:
         if "objection" in row or row.get("aftermath") == "accepted":
             labels[row["file"]][row["tool_use_id"]] = row
     for file, rows in labels.items():
-        for scene in scenes_in(data / "transcripts" / file):
+        for scene in ClaudeCode().archive().scenes_in(data / "transcripts" / file):
             if row := rows.pop(scene.call.id, None):
                 label: Label = "objection" if "objection" in row else "accepted"
                 name = str(row.get("objection", f"{file}:{scene.call.id}"))

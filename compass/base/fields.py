@@ -22,3 +22,8 @@ def object_in(fields: Mapping[str, Any], name: str) -> dict[str, Any]:
 def objects_in(fields: Mapping[str, Any], name: str) -> list[dict[str, Any]]:
     value = fields.get(name)
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def texts_in(fields: Mapping[str, Any], name: str) -> list[str]:
+    value = fields.get(name)
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []

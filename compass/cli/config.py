@@ -94,7 +94,7 @@ def _require_known_presets(names: list[Any]) -> None:
 
 
 def _save(key: str, value: Any, in_project: bool) -> None:
-    from compass.hooks.agents.claude.installer import status
+    from compass.hooks.agents.registry import shortfalls
 
     before = current_context()
     scope: Scope = "project" if in_project else "user"
@@ -105,7 +105,7 @@ def _save(key: str, value: Any, in_project: bool) -> None:
         place = _place(context, change.overridden_by)
         warn(f"{change.key} is still {_in_force(context, change)} here: {place} overrides it.")
     _warn_of_faults(context.config)
-    if shortfall := status(context).shortfall:
+    for shortfall in shortfalls(context):
         warn(shortfall)
 
 

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 
 from compass.base.errors import CompassError
 from compass.context import Context, current_context
-from compass.hooks.agents.claude import installer
-from compass.hooks.agents.claude.launch import is_gated_run_live
-from compass.model.default_agent import DEFAULT_AGENT
+from compass.hooks.agents.registry import ADAPTERS, adapter_named, statuses
+from compass.hooks.install.setup import is_gated_run_live
 from compass.session.health import HookStatus
 
 if TYPE_CHECKING:
@@ -49,7 +48,6 @@ def require_terminal(what: str, otherwise: str) -> None:
 
 def real_host() -> "Host":
     from compass.cli.rules import project_instructions
-    from compass.hooks.agents.registry import ADAPTERS
     from compass.tui.host import Host
 
     agents = {name: adapter.title for name, adapter in ADAPTERS.items()}
@@ -57,27 +55,26 @@ def real_host() -> "Host":
 
 
 def hook_status(context: Context) -> HookStatus:
-    status = installer.status(context)
+    status = adapter_named(None).setup().status(context)
     registered = status.registered or is_gated_run_live(context)
     return HookStatus(registered, status.problem, disabled=bool(status.disabled))
 
 
 def any_hook_status(context: Context) -> HookStatus:
     """Someone who has gated only another agent needs no hooks in Claude Code."""
-    from compass.hooks.agents.registry import gated_here
-
-    status = hook_status(context)
-    if status.registered and not status.disabled:
-        return status
-    has_other = any(adapter.name != DEFAULT_AGENT for adapter in gated_here(context))
-    return HookStatus(True, status.problem) if has_other else status
+    found = statuses(context)
+    installed = [status for status in found if status.registered]
+    if not installed:
+        return hook_status(context)
+    problem = next((status.problem for status in found if status.problem), "")
+    return HookStatus(True, problem, disabled=all(status.disabled for status in installed))
 
 
 def install_hooks(context: Context) -> str:
     """Where they already are, if they only lack something. Otherwise for the user."""
-    files = installer.status(context).files
-    in_project = files and files[0].parent != Path(context.workspace.folder_of(DEFAULT_AGENT))
-    outcome = installer.install(context, context.workspace.project if in_project else None)
+    setup = adapter_named(None).setup()
+    project = setup.status(context).project
+    outcome = setup.install(context, Path(project) if project else None)
     return f"The hooks are in {context.workspace.shorten(str(outcome.path))}."
 
 

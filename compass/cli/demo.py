@@ -56,7 +56,7 @@ def staged_demo(beat: float = 0) -> Iterator[tuple[Context, "Story"]]:
     from compass.config.edit import save_setting
     from compass.demo.project import create_project
     from compass.demo.story import Story
-    from compass.hooks.agents.claude import installer
+    from compass.hooks.agents.registry import adapter_named
     from compass.hooks.demo.agent import ScriptedAgent
     from compass.hooks.demo.home import scratch_home
 
@@ -66,7 +66,7 @@ def staged_demo(beat: float = 0) -> Iterator[tuple[Context, "Story"]]:
         # With no Claude Code there is no dialog to ask in, so the hook waits for the dashboard.
         save_setting(env, str(project), "strictness", "block", "user")
         context = open_context(env, project)
-        installer.install(context)
+        adapter_named(None).setup().install(context, None)
         try:
             with chdir(project):
                 yield context, Story(context, ScriptedAgent(env, project), beat)

@@ -22,10 +22,9 @@ from compass.guards.event import Firing, GuardEvent
 from compass.guards.state.reset import forget_policies, reset_guard
 from compass.guards.state.store import store_of
 from compass.guards.status import MOMENTS, GuardStatus, how_to_begin, statuses
-from compass.hooks.agents.claude import installer
-from compass.hooks.agents.claude.payloads import event_of
-from compass.hooks.agents.decoding import decode_payload
+from compass.hooks.agents.adapter import Delivery, decode_payload
 from compass.hooks.agents.registry import adapter_named, with_all_agents
+from compass.hooks.agents.registry import statuses as hook_statuses
 from compass.model.call import Call
 from compass.model.call_format import call_of
 from compass.session.guards import guard_event
@@ -103,13 +102,13 @@ def warn_of_faults(context: Context) -> None:
 
 
 def _warn_if_not_running(context: Context) -> None:
-    hooks = installer.status(context)
+    hooks = hook_statuses(context)
     if not context.settings.enabled:
         warn("no guard runs while `enabled` is false")
-    elif hooks.problem:
-        warn(hooks.problem)
-    elif not hooks.registered:
-        warn(f"no guard runs until the hooks are installed. Run `{hooks.fix}`.")
+    elif problem := next((each.problem for each in hooks if each.problem), ""):
+        warn(problem)
+    elif not any(each.registered for each in hooks):
+        warn("no guard runs until the hooks are installed. Run `compass install`.")
 
 
 @guards.command("test")
@@ -184,7 +183,8 @@ def _event(payload: dict[str, Any], context: Context) -> GuardEvent:
             f"the event's hook_event_name must be one of {', '.join(_GUARDED_EVENTS)}"
         )
     fields = {"cwd": context.workspace.project, "session_id": ""} | payload
-    event = guard_event(event_of(fields, {}), adapter_named(None))
+    adapter = adapter_named(None)
+    event = guard_event(adapter.events_of(fields, Delivery(b"", {}))[-1], adapter)
     if event is None:
         raise CompassError("guards never see this event: it is no user's prompt, or a failed call")
     return event

@@ -1,7 +1,7 @@
 """`compass replay`: what the gate would have done in past sessions."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Annotated
@@ -183,7 +183,7 @@ def _sessions_in(
     return sessions
 
 
-def _archives(agent: str | None) -> list[SessionArchive]:
+def _archives(agent: str | None) -> Sequence[SessionArchive]:
     """The default agent's comes first."""
     adapters = [adapter_named(agent)] if agent else ADAPTERS.values()
     archives = [archive for adapter in adapters if (archive := adapter.archive())]

@@ -77,7 +77,7 @@ def _fresh_status(folder: str, memo: str, key: str) -> _Status:
     from compass.cli.dashboard import hook_status
     from compass.context import find_project, open_context
     from compass.holds.answers import Answers
-    from compass.hooks.agents.claude.launch import run_marker
+    from compass.hooks.install.setup import run_marker
     from compass.session.health import assess, summary_parts
     from compass.store.database import STORAGE_ERRORS
 

@@ -11,7 +11,7 @@ from compass.config import keys
 from compass.config import trust as grants
 from compass.context import Context, current_context
 from compass.guards.definition.loading import rulebook
-from compass.hooks.agents.claude import installer
+from compass.hooks.agents.registry import shortfalls
 
 
 def trust(
@@ -47,7 +47,7 @@ def _accept(context: Context, *, must_confirm: bool) -> None:
         raise CompassError("nothing was trusted")
     grants.accept(context.config)
     say("Trusted. If any of these changes, it waits for `compass trust` again.")
-    if shortfall := installer.status(current_context()).shortfall:
+    for shortfall in shortfalls(current_context()):
         warn(shortfall)
 
 

@@ -24,10 +24,12 @@ def up(
     ] = None,
 ) -> None:
     """Run Claude Code with the gate on for this run only, and the dashboard beside it."""
-    from compass.hooks.agents.claude.launch import gated_arguments, gated_run, is_unattended
+    from compass.hooks.agents.registry import adapter_named
+    from compass.hooks.install.setup import marking_gated_run
 
     arguments, context, env = arguments or [], current_context(), dict(os.environ)
-    attended = not is_unattended(arguments)
+    run = adapter_named(None).setup().gated_run(context, arguments)
+    attended = run.is_attended
     if attended:
         require_terminal("`compass up`", "For a run with no dashboard: compass up -- -p PROMPT")
     claude = shutil.which("claude")
@@ -35,14 +37,14 @@ def up(
         raise CompassError(
             "`claude` is not on the PATH. Install Claude Code, or try `compass demo`."
         )
-    command = [claude, *gated_arguments(context, arguments)]
+    command = [claude, *run.arguments]
     has_tmux = shutil.which("tmux") is not None
     if attended and has_tmux and not env.get("TMUX"):
         sys.exit(tmux.run_in_own_server([*tmux.COMPASS, "up", "--", *arguments]))
 
     if not context.settings.enabled:
         env["COMPASS_ENABLED"] = "true"
-    with gated_run(context), ExitStack() as panes:
+    with marking_gated_run(context), ExitStack() as panes:
         if attended and has_tmux:
             panes.enter_context(tmux.dashboard_pane(env))
         elif attended:

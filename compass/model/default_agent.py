@@ -15,7 +15,8 @@ def default_places(project: str, folder: str) -> Places:
         settings=tuple(
             f"{each}/{name}" for each in (folder, f"{project}/.claude") for name in names
         ),
-        switches=("disableAllHooks",),
+        # Writes go unchecked in the folders that the last two name.
+        switches=("disableAllHooks", "plansDirectory", "autoMemoryDirectory"),
         hook_files=(f"{folder}/plugins/**/*compass*",),
         worktrees=(f"{project}/.claude/worktrees/*",),
         variables=(("CLAUDE_PROJECT_DIR", project), ("CLAUDE_CONFIG_DIR", folder)),

@@ -60,6 +60,12 @@ class InstructionFiles:
             self._take(parsed, may_import, hops=0)
         return parsed is not None
 
+    def add_first(self, paths: Iterable[str]) -> None:
+        """The first of these that exists."""
+        for path in paths:
+            if self.add(path):
+                return
+
     def add_rules(
         self,
         folder: str,

@@ -39,7 +39,7 @@ def fallback_reply(
     adapter = adapter_for(agent if agent in ADAPTERS else None, delivery)
     event, context = adapter.salvage(delivery), None
     with suppress(Exception):
-        context = context_for(event.session, delivery.env)
+        context = context_for(event.session, adapter.environment(event, delivery))
     settings = context.settings if context else Settings()
     explanation = _explained(cause, log_crash(delivery.env, crash) if crash else None)
     draft = ReplyDraft([f"Compass could not check this event: {explanation}"])

@@ -16,8 +16,7 @@ from compass.context import Context
 from compass.evaluators.choice import close_all, close_idle
 from compass.holds.answers import Answers
 from compass.hooks.agents.adapter import Adapter
-from compass.hooks.agents.cursor import reply_to_cursor
-from compass.hooks.agents.registry import adapter_for, context_for
+from compass.hooks.agents.registry import adapter_for, context_for, notices_for, reply_to_cursor
 from compass.hooks.worker.fallback import fallback_reply, log_crash
 from compass.hooks.worker.request import Request
 from compass.model.event import BeforeCall, CallEvent, Event, Prompted, Started
@@ -81,21 +80,23 @@ class Worker:
         return adapter.render(events[-1], _joined(replies)) if events else b""
 
     def _reply_once(self, request: Request, event: Event, adapter: Adapter) -> Reply:
-        occasion, session = adapter.occasion(event, request.delivery), event.session
-        if occasion is None:
+        identity, session = adapter.identity(event, request.delivery), event.session
+        if identity is None:
             return self._reply(request, event, adapter)
-        key = (adapter.name, session.id, session.subagent, type(event).__name__, occasion.key)
-        return self._repeats.reply(key, occasion.hook, lambda: self._reply(request, event, adapter))
+        key = (adapter.name, session.id, session.subagent, type(event).__name__, identity.key)
+        return self._repeats.reply(key, identity.hook, lambda: self._reply(request, event, adapter))
 
     def _reply(self, request: Request, event: Event, adapter: Adapter) -> Reply:
-        context = context_for(event.session, request.delivery.env)
+        context = context_for(event.session, adapter.environment(event, request.delivery))
         if adapter.is_answered_elsewhere(event, context):
             return Reply()
         if isinstance(event, CallEvent) and not event.call.cwd:
             event = replace(event, call=replace(event.call, cwd=context.workspace.project))
         if isinstance(event, Started | Prompted) and context.settings.enabled:
             self._housekeeping.schedule(context)
-        return respond(event, adapter, request.caller, context, adapter.notices(event, context))
+        return respond(
+            event, adapter, request.caller, context, notices_for(adapter, event, context)
+        )
 
 
 def is_too_large_to_share(request: Request) -> bool:

@@ -103,8 +103,9 @@ def test_the_real_claude_code_is_gated_by_the_releases_settings(sandbox, release
 def test_todays_commands_take_its_hooks_for_their_own(sandbox, release):
     settings = sandbox.home / ".claude/settings.json"
     release.upgrade()
-    assert "The gate is working" in release.compass("doctor")
+    assert "Run `compass install`" in sandbox.event("SessionStart").message  # for more hooks
     release.compass("install")
+    assert "The gate is working" in release.compass("doctor")
     assert len(json.loads(settings.read_text())["hooks"]["PreToolUse"]) == 1
     release.compass("uninstall")
     assert not settings.exists() or "client.py" not in settings.read_text()

@@ -1,44 +1,110 @@
-"""Claude Code."""
+"""Claude Code: its payloads as events, its replies and its files."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import get_args
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, get_args
+from urllib.parse import quote
 
+from compass.base.fields import number_in, object_in, objects_in, text_in
 from compass.config.environment import claude_folder
 from compass.context import Context
-from compass.hooks.agents.adapter import Adapter, Delivery
-from compass.hooks.agents.claude import installer, payloads, replies
+from compass.hooks.agents.adapter import UNKNOWN_SESSION, Adapter, Delivery, MalformedPayload
+from compass.hooks.agents.archive import Archive
+from compass.hooks.agents.claude import tools, transcript
+from compass.hooks.agents.claude.installation import Installation
 from compass.hooks.agents.claude.instructions import instructions_for
+from compass.hooks.agents.claude.matchers import SKILL_EVENT, TOOL_EVENTS
 from compass.hooks.agents.claude.setup import ClaudeSetup
-from compass.hooks.agents.claude.transcript.reader import has_started, read_transcript
-from compass.measure.past import SessionArchive
+from compass.hooks.agents.claude.transcript import ClaudeLog
+from compass.hooks.agents.claude.words import is_refusal, words_of_prompt, words_of_refusal
+from compass.hooks.agents.replies import nested_reply
+from compass.hooks.agents.surroundings import markdown_in, settings_in
+from compass.hooks.agents.transcript import read_log
+from compass.model import event as events
 from compass.model.agent import Ability, Transcribed
+from compass.model.call import Call
 from compass.model.conversation import Instructions
 from compass.model.default_agent import DEFAULT_AGENT, default_places
-from compass.model.event import Event, Session, Started
+from compass.model.event import Event, Session
 from compass.model.reply import Reply
-from compass.model.workspace import Places, Workspace
+from compass.model.tool_words import words_of_result
+from compass.model.workspace import Places, Workspace, is_within
+
+_PATH_FIELDS = ("file_path", "notebook_path")
+_TEXT_FIELDS = (
+    *("hook_event_name", "session_id", "transcript_path", "cwd", "agent_id"),
+    *("tool_name", "tool_use_id"),
+)
+_FIELD_TYPES = dict.fromkeys((*_TEXT_FIELDS, "prompt"), str) | {"tool_input": dict}
+_FINISHED = ("completed", "failed", "killed", "stopped")
+_TASK_FIELD = re.compile(r"<(tool-use-id|status)>([\w-]+)</\1>")
 
 
 class ClaudeCode(Adapter):
     name = DEFAULT_AGENT
     title = "Claude Code"
     abilities = frozenset(get_args(Ability))
+    log = ClaudeLog
+    hears_every_tool = False
     dialog_hint = "Yes proceeds. No cancels. Tab on No lets you say what you meant."
     folder_variables = ("CLAUDE_CONFIG_DIR",)
+    naming_fields = (*_TEXT_FIELDS, *_PATH_FIELDS)
 
-    def parse(self, delivery: Delivery) -> Sequence[Event]:
-        event = payloads.parse(delivery)
-        return () if type(event) is Event else (*payloads.ended_tasks(event), event)
+    def events_of(self, fields: Mapping[str, Any], delivery: Delivery) -> Sequence[Event]:
+        _require_types(fields)
+        session, name = _session_of(fields, delivery.env), fields["hook_event_name"]
+        common: dict[str, Any] = {"session": session, "original": fields}
+        if name in (*TOOL_EVENTS, SKILL_EVENT):
+            return [_call_event(name, fields, common)]
+        match name:
+            case "SessionStart":
+                return [events.Started(context_lost=fields.get("source") != "resume", **common)]
+            case "UserPromptSubmit":
+                return list(_prompt_events(fields, common))
+            case "PostToolBatch":
+                return [events.CallsEnded(refusals=_refusals(fields), **common)]
+            case "Interrupt":
+                refused = fields.get("reason") == "permission_denied"
+                return [events.DialogClosed(refused=refused, **common)]
+            case "SubagentStart":
+                return [events.SubagentStarted(**common)]
+            case "Stop":
+                return [_stopped(fields, common)]
+            case "SessionEnd":
+                return [events.Ended(**common)]
+        return []
 
-    def salvage(self, delivery: Delivery) -> Event:
-        return payloads.salvage(delivery)
+    def reassembled(self, strings: Mapping[str, str]) -> dict[str, Any]:
+        paths = {name: strings[name] for name in _PATH_FIELDS if name in strings}
+        return {**strings, "tool_input": paths}
+
+    def fault_of(self, call: Call) -> str:
+        return tools.fault_of(call)
+
+    def claim(self, delivery: Delivery) -> Adapter | None:
+        if SKILL_EVENT.encode() not in delivery.payload:
+            return None
+        is_skills = self._readable_fields(delivery).get("hook_event_name") == SKILL_EVENT
+        return _SkillCommands() if is_skills else None
 
     def render(self, event: Event, reply: Reply) -> bytes:
-        return replies.render(event, reply)
+        return nested_reply(event, reply)
 
     def places(self, project: str, env: Mapping[str, str]) -> Places:
         return default_places(project, os.path.realpath(claude_folder(env)))
+
+    def with_settings(self, places: Places, workspace: Workspace) -> Places:
+        chosen: dict[str, Any] = {}
+        for path in places.settings:
+            chosen |= settings_in(path)
+        plans = os.path.join(workspace.project, text_in(chosen, "plansDirectory"))
+        if is_within(os.path.normpath(plans), workspace.project):  # or it ignores the setting
+            places = replace(places, plans=(*places.plans, *markdown_in(plans, workspace)))
+        memory = text_in(chosen, "autoMemoryDirectory")
+        memory = workspace.home + memory[1:] if memory.startswith("~/") else memory
+        return replace(places, notes=(*places.notes, *markdown_in(memory, workspace)))
 
     def instructions(
         self, workspace: Workspace, cwd: str, paths: tuple[str, ...]
@@ -49,24 +115,111 @@ class ClaudeCode(Adapter):
         return ClaudeSetup()
 
     def transcribed(self, session: Session, subagent: str | None = None) -> Transcribed:
-        return read_transcript(session.transcript, subagent)
+        path = session.transcript
+        if path and subagent:
+            path = f"{path.removesuffix('.jsonl')}/subagents/agent-{quote(subagent, safe='')}.jsonl"
+        return read_log(ClaudeLog, path, subagent, is_its_own=True)
+
+    def archive(self) -> Archive:
+        return Archive(self.name, self.title, ClaudeLog, self.places)
 
     def has_started(self, session: Session, call_id: str) -> bool:
-        return has_started(session.transcript, call_id)
-
-    def archive(self) -> SessionArchive:
-        # Imported here because the worker has no use for it.
-        from compass.hooks.agents.claude.transcript.archive import TranscriptArchive
-
-        return TranscriptArchive()
+        return transcript.has_started(session.transcript, call_id)
 
     def is_answered_elsewhere(self, event: Event, context: Context) -> bool:
-        name, tool = event.original["hook_event_name"], event.original.get("tool_name")
-        via_plugin = bool(context.env.get("COMPASS_VIA_PLUGIN"))
-        return via_plugin and installer.registered_in_settings(context, name, tool or "")
+        if not context.env.get("COMPASS_VIA_PLUGIN"):
+            return False
+        name, tool = event.original["hook_event_name"], text_in(event.original, "tool_name")
+        return Installation.of(context).runs_for(name, tool)
 
-    def notices(self, event: Event, context: Context) -> tuple[str, ...]:
-        if not (isinstance(event, Started) and context.settings.enabled):
-            return ()
-        status = installer.status(context)
-        return tuple(filter(None, [status.shortfall, status.outdated]))
+    def notices(self, context: Context) -> Iterable[str]:
+        return filter(None, [self.setup().status(context).shortfall])
+
+
+class _SkillCommands(ClaudeCode):
+    """For the commands that a skill's text embeds. They can only be refused or let through."""
+
+    abilities = frozenset(("list_background",))
+
+
+def _require_types(fields: Mapping[str, Any]) -> None:
+    given = {"hook_event_name": None} | {k: v for k, v in fields.items() if v is not None}
+    for name, kind in _FIELD_TYPES.items():
+        if name in given and not isinstance(given[name], kind):
+            raise MalformedPayload(f"the hook's payload has no valid `{name}`")
+
+
+def _session_of(fields: Mapping[str, Any], env: Mapping[str, str]) -> Session:
+    pid = env.get("CLAUDE_PID", "")
+    return Session(
+        DEFAULT_AGENT,
+        text_in(fields, "session_id") or UNKNOWN_SESSION,
+        project=env.get("CLAUDE_PROJECT_DIR", ""),
+        cwd=text_in(fields, "cwd"),
+        attended=_is_attended(env),
+        pid=int(pid) if pid.isdecimal() and 0 < int(pid) < 2**31 else None,
+        transcript=text_in(fields, "transcript_path"),
+        subagent=text_in(fields, "agent_id") or None,
+    )
+
+
+def _is_attended(env: Mapping[str, str]) -> bool:
+    """Both variables are hints that may be absent."""
+    if "CLAUDE_CODE_SESSION_ATTENDED" in env:
+        return env["CLAUDE_CODE_SESSION_ATTENDED"] != "0"
+    return not env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
+
+
+def _prompt_events(fields: Mapping[str, Any], common: dict[str, Any]) -> Iterator[Event]:
+    """A prompt may be no user's, and tell of several calls that have ended."""
+    prompt, turn = text_in(fields, "prompt"), text_in(fields, "prompt_id") or None
+    is_notification = prompt.startswith("<task-notification>")
+    for notification in prompt.split("</task-notification>") if is_notification else ():
+        told = dict(_TASK_FIELD.findall(notification.partition("<summary>")[0]))
+        if told.get("status") in _FINISHED and "tool-use-id" in told:
+            succeeded = told["status"] == "completed"
+            yield events.BackgroundEnded(call_id=told["tool-use-id"], succeeded=succeeded, **common)
+    yield events.Prompted(text=prompt, words=words_of_prompt(prompt), turn=turn, **common)
+
+
+def _call_event(name: str, fields: Mapping[str, Any], common: dict[str, Any]) -> Event:
+    session, tool = common["session"], text_in(fields, "tool_name")
+    arguments, call_id = object_in(fields, "tool_input"), text_in(fields, "tool_use_id")
+    if name == SKILL_EVENT:
+        arguments = {**arguments, "description": f"Part of /{text_in(fields, 'command_name')}"}
+    call = tools.claude_call(tool, arguments, call_id, session.cwd, session.subagent)
+    if name in ("PreToolUse", SKILL_EVENT):
+        return events.BeforeCall(call=call, ends_silently=name == SKILL_EVENT, **common)
+    if name == "PermissionRequest":
+        return events.DialogOpened(call=call, hidden=call.subagent is not None, **common)
+    ended = events.AfterCall(call=call, duration_ms=number_in(fields, "duration_ms"), **common)
+    if name == "PostToolUseFailure":
+        return replace(ended, succeeded=False)
+    response = fields.get("tool_response")
+    has_task = not {"backgroundTaskId", "taskId"}.isdisjoint(object_in(fields, "tool_response"))
+    return replace(
+        ended,
+        words=None if call.subagent else words_of_result(call.tool, response),
+        result=tools.result_of(call, response),
+        still_running=has_task and bool(call.command),
+    )
+
+
+def _refusals(fields: Mapping[str, Any]) -> dict[str, str | None]:
+    refusals = {}
+    for call in objects_in(fields, "tool_calls"):
+        response = str(call.get("tool_response"))
+        note = (words_of_refusal(response) or "") if is_refusal(response) else None
+        refusals[text_in(call, "tool_use_id")] = note
+    return refusals
+
+
+def _stopped(fields: Mapping[str, Any], common: dict[str, Any]) -> Event:
+    tasks, scheduled = objects_in(fields, "background_tasks"), objects_in(fields, "session_crons")
+    return events.Stopped(
+        text=text_in(fields, "last_assistant_message"),
+        scheduled_prompts=tuple(text_in(task, "prompt") for task in scheduled),
+        continuing=fields.get("stop_hook_active") is True,
+        background_work=any(task.get("status") not in _FINISHED for task in tasks),
+        **common,
+    )

@@ -1,14 +1,20 @@
-"""What Claude Code will really run in a project: its settings files, taken together."""
+"""What Claude Code will really run in a project: its version, and its settings taken together."""
 
+import re
+import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from compass.base.fields import object_in
+from compass.base.text import decoded
 from compass.config.documents import Document, read_document
-from compass.config.environment import claude_settings_files
+from compass.config.environment import claude_folder, claude_settings_files
 from compass.context import Context
+from compass.evaluators.claude.launch import find_claude
 from compass.hooks.agents.claude import matchers
 from compass.hooks.install.command import TIMEOUT_SECONDS, hook_command, missing_file
 from compass.hooks.install.settings_file import HookEntry, entries_in, with_users_changes
@@ -21,6 +27,15 @@ MANAGED_SETTINGS = Path(
     "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code",
     "managed-settings.json",
 )
+Version = tuple[int, ...]
+
+MINIMUM: Version = (2, 1, 326)
+WITH_NEWER_EVENTS: Version = (2, 1, 358)  # older ones warn of those, or drop the settings file
+HOOKLESS_VARIABLES = ("CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SIMPLE")
+TIME_LIMIT_SECONDS = 15
+TRANSCRIPT_TAIL_BYTES = 500_000
+
+_NUMBER = r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,25 +72,30 @@ class Installation:
         """Those that are enabled."""
         switches: dict[str, Any] = {}
         for document in self.documents:
-            if isinstance(listed := document.content.get("enabledPlugins"), dict):
-                switches |= listed
+            switches |= object_in(document.content, "enabledPlugins")
         return [name for name, is_on in switches.items() if is_on]
 
     @property
     def has_plugin(self) -> bool:
         return PLUGIN_ID in self.plugins
 
-    def switched_off(self) -> str | None:
+    def switched_off(self, env: Mapping[str, str]) -> Iterator[str]:
         """Why Claude Code runs none of the user's hooks, and the fix."""
         if path := _turning_on("disableAllHooks", self.documents):
-            return f"`disableAllHooks` in {path} turns all hooks off. Remove it."
-        path = _turning_on("allowManagedHooksOnly", self.managed)
-        if path and not any(any(entries_in(document)) for document in self.managed):
-            return (
+            yield f"`disableAllHooks` in {path} turns all hooks off. Remove it."
+        if any(any(entries_in(document)) for document in self.managed):
+            return
+        if path := _turning_on("allowManagedHooksOnly", self.managed):
+            yield (
                 f"`allowManagedHooksOnly` in {path} turns your own hooks off. "
                 "Ask your administrator to register Compass there."
             )
-        return None
+        # It ignores these variables in a project's settings.
+        for document in (self.user, *self.managed):
+            if name := hookless_variable(object_in(document.content, "env")):
+                yield f"`env.{name}` in {document.path} turns all hooks off. Remove it."
+        if name := hookless_variable(env):
+            yield f"The variable {name} turns all hooks off. Unset it."
 
     def runs_for(self, event: str, tool: str | None) -> bool:
         """Whether a settings file has Compass judge this event.
@@ -89,6 +109,14 @@ class Installation:
             and (not tool or matchers.matches(entry.matcher, tool))
             for entry in self.working_entries
         )
+
+
+def hookless_variable(variables: Mapping[str, Any]) -> str:
+    """The name of one that is set, if any is."""
+    for name in HOOKLESS_VARIABLES:
+        if str(variables.get(name)).strip().lower() in ("1", "true", "yes", "on"):
+            return name
+    return ""
 
 
 def _managed_files() -> list[Path]:
@@ -112,7 +140,8 @@ def _is_exact(entry: HookEntry) -> bool:
 def hook_entry(event: str, registered: str = "") -> dict[str, Any]:
     timeout = TIMEOUTS.get(event, TIMEOUT_SECONDS)
     entry = {"type": "command", "command": hook_command(registered=registered), "timeout": timeout}
-    return entry | {"onFailure": "block"} if event == "PreToolUse" else entry
+    is_gate = event in ("PreToolUse", matchers.SKILL_EVENT)
+    return entry | {"onFailure": "block"} if is_gate else entry
 
 
 def hook_groups(needed: matchers.Needs) -> dict[str, Mapping[str, Any]]:
@@ -121,3 +150,54 @@ def hook_groups(needed: matchers.Needs) -> dict[str, Mapping[str, Any]]:
         | {"hooks": [hook_entry(event)]}
         for event, tools in needed.items()
     }
+
+
+def claude_version(env: Mapping[str, str]) -> Version | None:
+    """From the `claude` on the PATH, or else, for an editor's own copy, from its last session."""
+    found = re.search(_NUMBER, _reported(env)) or re.search(
+        rf'[{{,]"version":"{_NUMBER}"', _latest_transcript_tail(env)
+    )
+    return tuple(map(int, found.groups())) if found else None
+
+
+def has_event(version: Version | None, event: str) -> bool:
+    """With no trace of Claude Code, the one that the user gets will be a current one."""
+    return version is None or version >= WITH_NEWER_EVENTS or event not in matchers.NEWER_EVENTS
+
+
+def too_old(version: Version | None) -> str:
+    """A warning, or nothing."""
+    if version is None or version >= MINIMUM:
+        return ""
+    return (
+        f"Compass needs Claude Code {version_text(MINIMUM)} or later. {version_text(version)} "
+        "doesn't say why an edit is held, and may not load the hooks. Run `claude update`."
+    )
+
+
+def version_text(version: Version) -> str:
+    return ".".join(map(str, version))
+
+
+def _reported(env: Mapping[str, str]) -> str:
+    if program := find_claude(env):
+        with suppress(OSError, subprocess.SubprocessError):
+            output = subprocess.check_output(
+                [program, "--version"],
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                timeout=TIME_LIMIT_SECONDS,
+            )
+            return decoded(output)
+    return ""
+
+
+def _latest_transcript_tail(env: Mapping[str, str]) -> str:
+    with suppress(OSError, ValueError):
+        transcripts = claude_folder(env).glob("projects/*/*.jsonl")
+        latest = max(transcripts, key=lambda path: path.stat().st_mtime)
+        with latest.open("rb") as file:
+            file.seek(max(0, latest.stat().st_size - TRANSCRIPT_TAIL_BYTES))
+            return decoded(file.read())
+    return ""

@@ -1,19 +1,16 @@
 """The instruction files that Claude Code loads."""
 
-import json
 import os
 from collections.abc import Callable
-from functools import lru_cache
-from typing import Any
 
-from compass.base.fields import object_in
-from compass.base.stamps import Stamp, file_stamp
+from compass.base.fields import object_in, texts_in
 from compass.hooks.agents.instructions import (
     InstructionFiles,
     folders_below,
     folders_down_to,
     matches,
 )
+from compass.hooks.agents.surroundings import settings_in
 from compass.model.conversation import Instructions
 from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.workspace import Workspace, is_within
@@ -67,7 +64,7 @@ def _importable(workspace: Workspace, folder: str) -> Callable[[str], bool]:
 def _may_import_all(workspace: Workspace) -> bool:
     """Whether the user allowed external imports when Claude Code asked."""
     for folder in (workspace.folder_of(DEFAULT_AGENT), workspace.home):
-        projects = object_in(_json_in(f"{folder}/.claude.json"), "projects")
+        projects = object_in(settings_in(f"{folder}/.claude.json"), "projects")
         if object_in(projects, workspace.project).get("hasClaudeMdExternalIncludesApproved"):
             return True
     return False
@@ -75,25 +72,7 @@ def _may_import_all(workspace: Workspace) -> bool:
 
 def _exclusion(workspace: Workspace) -> Callable[[str], bool]:
     places = next(each for each in workspace.agents if each.agent == DEFAULT_AGENT)
-    lists = (_json_in(path).get("claudeMdExcludes") for path in places.settings)
-    globs = [each for found in lists if isinstance(found, list) for each in found]
-    globs = [each for each in globs if isinstance(each, str)]
+    globs = (g for path in places.settings for g in texts_in(settings_in(path), "claudeMdExcludes"))
     # An absolute path is matched by `**/name` only without its first slash.
     relative = [each.lstrip("/") for each in globs]
     return lambda path: bool(relative) and matches(path.lstrip("/"), relative)
-
-
-def _json_in(path: str) -> dict[str, Any]:
-    stamp = file_stamp(path)
-    return _read_json(path, stamp) if stamp else {}
-
-
-@lru_cache(maxsize=8)
-def _read_json(path: str, _: Stamp) -> dict[str, Any]:
-    """Empty for a broken file, which Claude Code ignores too."""
-    try:
-        with open(path, encoding="utf-8-sig") as file:
-            fields = json.load(file)
-    except (OSError, ValueError):
-        return {}
-    return fields if isinstance(fields, dict) else {}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from compass.base.fields import number_in, object_in, text_in
+from compass.base.fields import number_in, object_in, text_in, texts_in
 from compass.hooks.agents.actions import text_of
 from compass.model.call import Call, EditFiles, OtherAction, RunShell
 from compass.model.call_format import call_of
@@ -33,8 +33,8 @@ _WORKTREE = re.compile(r"/.*/\.claude/worktrees/[^/]+")
 _READ_DEFAULT_LINES = 2000
 
 
-def call_in_session(
-    tool: str, arguments: Mapping[str, Any], id: str, cwd: str, subagent: str | None
+def claude_call(
+    tool: str, arguments: Mapping[str, Any], id: str, cwd: str, subagent: str | None = None
 ) -> Call:
     call = call_of(tool, arguments, id, cwd, subagent)
     if tool == "ExitWorktree":
@@ -94,12 +94,9 @@ def result_of(call: Call, response: object) -> CallResult | None:
         case "Skill":
             return CallResult(skill=text_in(call.arguments, "skill").lstrip("/"))
         case "Bash":
-            changed = object_in(fields, "bashEditDiff").get("changedFiles")
-            paths = changed if isinstance(changed, list) else []
-            return CallResult(also_changed=tuple(path for path in paths if isinstance(path, str)))
-    if call.tool.startswith("mcp__"):
-        return CallResult(response=text_of(response))
-    return CallResult()
+            changed = texts_in(object_in(fields, "bashEditDiff"), "changedFiles")
+            return CallResult(also_changed=tuple(changed))
+    return CallResult(response=text_of(response) if call.tool.startswith("mcp__") else "")
 
 
 def _lines_read(call: Call, file: Mapping[str, Any]) -> tuple[int, int | None]:

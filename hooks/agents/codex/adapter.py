@@ -1,32 +1,48 @@
-"""OpenAI's Codex CLI."""
+"""OpenAI's Codex CLI: its payloads as events, its replies and its files."""
 
+import glob
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
-from compass.base.fields import text_in
-from compass.hooks.agents.adapter import Adapter, Delivery, Occasion
-from compass.hooks.agents.claude import replies
-from compass.hooks.agents.codex import payloads
-from compass.hooks.agents.codex.setup import CodexSetup
+from compass.base.fields import object_in, text_in, texts_in
+from compass.config.documents import read_document
+from compass.hooks.agents.actions import text_of
+from compass.hooks.agents.adapter import UNKNOWN_SESSION, Adapter, Delivery, EventIdentity
+from compass.hooks.agents.codex.setup import NAME, CodexSetup
+from compass.hooks.agents.codex.tools import PATCH_TOOL, answer_in, codex_call, reports_failure
 from compass.hooks.agents.codex.transcript import CodexLog
-from compass.hooks.agents.field_adapter import FieldAdapter, folder_in
-from compass.hooks.agents.instructions import InstructionFiles, project_folders
-from compass.hooks.agents.transcripts.archive import LogArchive
+from compass.hooks.agents.instructions import InstructionFiles, project_folders, within
+from compass.hooks.agents.replies import nested_reply
+from compass.hooks.agents.surroundings import folder_in, project_at
+from compass.hooks.agents.transcript import (
+    LogHeader,
+    read_log,
+)
+from compass.hooks.agents.words import words_in
+from compass.model import event as events
 from compass.model.agent import Transcribed
+from compass.model.call import Call
 from compass.model.conversation import Instructions
-from compass.model.event import CallEvent, DialogClosed, Ended, Event, Session, Stopped
+from compass.model.event import CallEvent, CallResult, DialogClosed, Ended, Event, Session, Stopped
 from compass.model.reply import Reply
 from compass.model.workspace import Places, Workspace
 
+_INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")
 _TELLING_FIELDS = ("turn_id", "source", "prompt", "last_assistant_message")
+# After this long, a model that calls tools from a script is told that it still runs, and goes on.
+SCRIPT_PATIENCE_SECONDS = 30
 
 
-class Codex(FieldAdapter):
-    name = payloads.NAME
+class Codex(Adapter):
+    name = NAME
     title = "Codex CLI"
     abilities = frozenset(("add_context", "continue_turn"))
+    log = CodexLog
     folder_variables = ("CODEX_HOME",)
     naming_fields = (
         *("hook_event_name", "session_id", "turn_id", "agent_id", "transcript_path", "cwd"),
@@ -34,10 +50,33 @@ class Codex(FieldAdapter):
     )
 
     def events_of(self, fields: Mapping[str, Any], delivery: Delivery) -> Sequence[Event]:
-        return payloads.events_of(fields, delivery)
-
-    def reassembled(self, strings: Mapping[str, str]) -> dict[str, Any]:
-        return dict(strings)
+        session = _session_of(fields, delivery)
+        common: dict[str, Any] = {"session": session, "original": fields}
+        match fields.get("hook_event_name"):
+            case "PreToolUse":
+                return [events.BeforeCall(call=_call_of(fields, session), **common)]
+            case "PostToolUse":
+                return [_after_call(_call_of(fields, session), fields.get("tool_response"), common)]
+            case "SubagentStart":
+                return [events.SubagentStarted(**common)]
+            case _ if session.subagent:
+                return []
+            case "SessionStart":
+                return [events.Started(context_lost=fields.get("source") != "resume", **common)]
+            case "UserPromptSubmit":
+                prompt, turn = text_in(fields, "prompt"), text_in(fields, "turn_id") or None
+                return [events.Prompted(text=prompt, words=words_in(prompt), turn=turn, **common)]
+            case "Interrupt":
+                return [events.DialogClosed(refused=False, **common)]
+            case "Stop":
+                text, again = (
+                    text_in(fields, "last_assistant_message"),
+                    fields.get("stop_hook_active"),
+                )
+                return [events.Stopped(text=text, continuing=again is True, **common)]
+            case "SessionEnd":
+                return [events.Ended(**common)]
+        return []
 
     def render(self, event: Event, reply: Reply) -> bytes:
         """Part of Claude Code's form. Codex rejects a reply with any more, and the write runs."""
@@ -46,21 +85,21 @@ class Codex(FieldAdapter):
         if reply.decision in ("ask", "deny"):
             reply = replace(reply, decision="deny", reason=reply.reason or "Compass held this.")
         for_agent = "" if isinstance(event, Stopped) else reply.for_agent
-        return replies.render(event, replace(reply, end_turn="", for_agent=for_agent))
+        return nested_reply(event, replace(reply, end_turn="", for_agent=for_agent))
 
-    def as_guest(self, delivery: Delivery) -> Adapter | None:
+    def claim(self, delivery: Delivery) -> Adapter | None:
         """Codex can import Claude Code's hooks."""
         if b'"turn_id"' not in delivery.payload and b"/rollout-" not in delivery.payload:
             return None
-        fields = self.readable_fields(delivery)
+        fields = self._readable_fields(delivery)
         is_rollout = os.path.basename(text_in(fields, "transcript_path")).startswith("rollout-")
         return self if is_rollout or {"turn_id", "model"} <= fields.keys() else None
 
-    def occasion(self, event: Event, delivery: Delivery) -> Occasion | None:
+    def identity(self, event: Event, delivery: Delivery) -> EventIdentity | None:
         if isinstance(event, CallEvent):
-            return Occasion((event.call.id, event.call.action)) if event.call.id else None
+            return EventIdentity((event.call.id, event.call.action)) if event.call.id else None
         told = (text_in(event.original, name) for name in _TELLING_FIELDS)
-        return Occasion((*told, isinstance(event, Stopped) and event.continuing))
+        return EventIdentity((*told, isinstance(event, Stopped) and event.continuing))
 
     def places(self, project: str, env: Mapping[str, str]) -> Places:
         folder = folder_in(env, "CODEX_HOME", ".codex")
@@ -83,16 +122,104 @@ class Codex(FieldAdapter):
     ) -> tuple[Instructions, ...]:
         files = InstructionFiles(workspace.home)
         own = workspace.folder_of(self.name)
-        for folder in (own, *project_folders(workspace.project, cwd, paths)):
-            if not files.add(f"{folder}/AGENTS.override.md"):
-                files.add(f"{folder}/AGENTS.md")
+        files.add_first(f"{own}/{name}" for name in _INSTRUCTION_FILES)
+        fallbacks = _fallback_names(own, workspace.project)
+        for folder in project_folders(workspace.project, cwd, paths):
+            named = filter(within(workspace.project), (f"{folder}/{name}" for name in fallbacks))
+            files.add_first([*(f"{folder}/{name}" for name in _INSTRUCTION_FILES), *named])
         return files.result()
 
     def setup(self) -> CodexSetup:
         return CodexSetup()
 
     def transcribed(self, session: Session, subagent: str | None = None) -> Transcribed:
-        return payloads.transcribed(session, subagent)
+        return _transcribed(session, subagent)
 
-    def archive(self) -> LogArchive:
-        return LogArchive(self, CodexLog, "*sessions/**/rollout-*.jsonl")
+
+def _fallback_names(own_folder: str, project: str) -> list[str]:
+    """Of the files that it reads in a folder with no AGENTS.md."""
+    for folder in (f"{project}/.codex", own_folder):
+        settings = read_document(Path(folder, "config.toml")).content
+        if "project_doc_fallback_filenames" in settings:
+            return [name.strip() for name in texts_in(settings, "project_doc_fallback_filenames")]
+    return []
+
+
+def _transcribed(session: Session, subagent: str | None) -> Transcribed:
+    path = _file_beside(session.transcript, subagent) if subagent else session.transcript
+    return read_log(CodexLog, path, subagent, is_its_own=True)
+
+
+def _session_of(fields: Mapping[str, Any], delivery: Delivery) -> Session:
+    session_id = text_in(fields, "session_id") or UNKNOWN_SESSION
+    subagent, transcript = text_in(fields, "agent_id") or None, text_in(fields, "transcript_path")
+    if subagent:
+        transcript = _file_beside(transcript, session_id)
+    header = None
+    with suppress(LookupError):
+        header = _header(transcript)
+    # A call's `cwd` is its command's folder, which may be anywhere.
+    cwd = text_in(fields, "cwd")
+    start = (header and header.cwd) or text_in(fields, "workspace_cwd") or cwd
+    return Session(
+        NAME,
+        session_id,
+        project=project_at(start, delivery.env),
+        cwd=cwd,
+        attended=bool(header and header.is_attended),
+        pid=delivery.parent_pid,
+        transcript=transcript,
+        subagent=subagent,
+        patience=SCRIPT_PATIENCE_SECONDS if _call_id(fields).startswith("exec-") else None,
+    )
+
+
+@lru_cache(maxsize=256)
+def _header(transcript: str) -> LogHeader:
+    """It raises where the file isn't written yet, so that this isn't cached."""
+    if header := CodexLog.header(Path(transcript)):
+        return header
+    raise LookupError(transcript)
+
+
+def _file_beside(transcript: str, thread_id: str) -> str:
+    try:
+        return _found_file(os.path.dirname(transcript), thread_id) if transcript else ""
+    except (LookupError, ValueError):
+        return ""
+
+
+@lru_cache(maxsize=256)
+def _found_file(day: str, thread_id: str) -> str:
+    """Files lie in a folder for the day on which they began."""
+    name = f"rollout-*{glob.escape(thread_id)}*.jsonl"
+    days = os.path.join(glob.escape(os.path.normpath(f"{day}/../../..")), "*", "*", "*")
+    return (glob.glob(f"{glob.escape(day)}/{name}") or glob.glob(f"{days}/{name}"))[0]
+
+
+def _call_id(fields: Mapping[str, Any]) -> str:
+    """A patch sent through the shell is announced twice, and ends under the second id."""
+    is_patch = fields.get("tool_name") == PATCH_TOOL
+    return (is_patch and text_in(fields, "parent_tool_use_id")) or text_in(fields, "tool_use_id")
+
+
+def _call_of(fields: Mapping[str, Any], session: Session) -> Call:
+    tool, arguments = text_in(fields, "tool_name"), object_in(fields, "tool_input")
+    call = codex_call(tool, arguments, _call_id(fields), session.cwd)
+    return replace(call, subagent=session.subagent)
+
+
+def _after_call(call: Call, response: object, common: dict[str, Any]) -> Event:
+    output = text_of(response)
+    if call.command:
+        # Only the transcript has a command's exit code.
+        past = _transcribed(common["session"], call.subagent).conversation.calls
+        has_failed = any(each.call.id == call.id and each.succeeded is False for each in past)
+        return events.AfterCall(call=call, succeeded=not has_failed, **common)
+    if call.edits:
+        return events.AfterCall(call=call, succeeded=not reports_failure(output), **common)
+    if answer := None if call.subagent else answer_in(call, output):
+        result = CallResult(question=answer.question, answer=answer.text)
+        return events.AfterCall(call=call, words=answer, result=result, **common)
+    is_error = isinstance(response, dict) and response.get("isError") is True
+    return events.AfterCall(call=call, result=None if is_error else CallResult(output), **common)

@@ -12,12 +12,11 @@ from typing import Any
 from compass.base.fields import object_in
 from compass.config.documents import read_document
 from compass.context import Context
-from compass.hooks.agents.codex.payloads import NAME
 from compass.hooks.install.command import TIMEOUT_SECONDS, hook_command
-from compass.hooks.install.group_setup import GroupSetup
 from compass.hooks.install.settings_file import HookEntry
-from compass.hooks.install.setup import HookCalls, Installed, MadeUpEdit
+from compass.hooks.install.setup import GroupSetup, HookCalls, Installed, MadeUpEdit
 
+NAME = "codex"
 _EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "SubagentStart", "Stop")
 _BRIEF_EVENTS = ("Interrupt", "SessionEnd")
 _BRIEF_SECONDS = 3  # Codex allows those no longer
@@ -46,21 +45,20 @@ class CodexSetup(GroupSetup):
             return replace(removed, advice=(advice,))
         return removed
 
-    def obstacles(self, context: Context, paths: list[Path]) -> Iterator[str]:
-        own, project = self.path(context, None), context.workspace.project
-        config_file = own.with_name("config.toml")
-        config = read_document(config_file).content
-        for file in (config_file, Path(project, ".codex/config.toml")):
+    def switched_off(self, context: Context) -> Iterator[str]:
+        for project in (None, context.workspace.project):
+            file = self.path(context, project).with_name("config.toml")
             features = object_in(read_document(file).content, "features")
             if features.get("hooks", features.get("codex_hooks")) is False:
                 yield f"Codex CLI skips all hooks, because {file} sets `features.hooks` to false."
+
+    def untrusted(self, context: Context, paths: list[Path]) -> Iterator[str]:
+        own, project = self.path(context, None), context.workspace.project
+        config = read_document(own.with_name("config.toml")).content
         if own not in paths and not _trusts_project(config, project):
             yield f"Codex CLI skips the hooks until you trust {project}. Start `codex` there."
-        states = object_in(object_in(config, "hooks"), "state")
         entries = [entry for path in paths for entry in self.entries(path)]
-        trusted = {entry.event for entry in entries if _is_trusted(entry, states)}
-        if skipped := list(dict.fromkeys(e.event for e in entries if e.event not in trusted)):
-            which = f"Compass's hooks for {', '.join(skipped)}" if trusted else "Compass's hooks"
+        if which := _skipped_hooks(entries, object_in(object_in(config, "hooks"), "state")):
             yield (
                 f"Codex CLI skips {which} until you trust them, and `codex exec` doesn't say so. "
                 "Start `codex`, and review them when it asks, or with `/hooks`."
@@ -88,6 +86,14 @@ def _trusts_project(config: Mapping[str, Any], project: str) -> bool:
         name for name in projects if object_in(projects, name).get("trust_level") == "trusted"
     )
     return project in map(os.path.realpath, trusted)
+
+
+def _skipped_hooks(entries: list[HookEntry], states: Mapping[str, Any]) -> str:
+    trusted = {entry.event for entry in entries if _is_trusted(entry, states)}
+    skipped = dict.fromkeys(entry.event for entry in entries if entry.event not in trusted)
+    if not skipped:
+        return ""
+    return f"Compass's hooks for {', '.join(skipped)}" if trusted else "Compass's hooks"
 
 
 def _is_trusted(entry: HookEntry, states: Mapping[str, Any]) -> bool:

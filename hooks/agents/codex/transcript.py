@@ -9,10 +9,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from compass.base.fields import number_in, object_in, text_in
-from compass.base.jsonl import JsonLine, object_of
+from compass.base.jsonl import JsonLine, JsonLines, object_of
 from compass.hooks.agents.actions import text_of
 from compass.hooks.agents.codex.tools import PATCH_TOOL, answer_in, codex_call, reports_failure
-from compass.hooks.agents.transcripts.log import LogHeader, SessionLog, first_line
+from compass.hooks.agents.transcript import LogHeader, SessionLog, first_line
 from compass.hooks.agents.words import words_in
 from compass.measure.past import CallStep
 from compass.model.call import Call
@@ -20,21 +20,25 @@ from compass.model.conversation import UserWords
 
 _SHELL_TOOLS = ("exec_command", "shell", "shell_command")
 _SCRIPT_TOOLS = ("exec", "wait")  # the calls that a script makes are written as items of their own
+_SCRIPTED_COMMANDS = tuple(f"tools.{name}(" for name in _SHELL_TOOLS)
 _STILL_RUNNING = "\nProcess running with session ID"
 
 
 class CodexLog(SessionLog):
     """Messages with the role `user` also hold instructions and feedback, so only events count."""
 
+    pattern = "*sessions/**/rollout-*.jsonl"
+
     def __init__(self) -> None:
         super().__init__()
         self._turn_starts: list[int] = []
         self._is_in_turn = False
         self._begun: set[str] = set()
+        self._writes_items = True
 
-    @staticmethod
-    def header(path: Path) -> LogHeader | None:
-        line = first_line(path)
+    @classmethod
+    def header(cls, path: Path) -> LogHeader | None:
+        line = first_line(JsonLines(path))
         if line is None or line.fields.get("type") != "session_meta":
             return None
         meta = object_in(line.fields, "payload")
@@ -47,25 +51,38 @@ class CodexLog(SessionLog):
 
     def take(self, line: JsonLine) -> Iterator[CallStep]:
         payload = object_in(line.fields, "payload")
-        if line.fields.get("type") == "session_meta":
-            self.provider = text_in(payload, "model_provider")
-            self._changing()
         match line.fields.get("type"), payload.get("type"):
-            case "session_meta" | "turn_context", _ if self.subagent is None:
-                self.cwd = text_in(payload, "cwd") or self.cwd
+            case "session_meta" | "turn_context", _:
+                self._take_context(payload)
             case "event_msg", "item_completed":
                 yield from self._take_item(object_in(payload, "item"), line)
+            case "event_msg", "patch_apply_end":  # what older clients write in place of an item
+                item = {**payload, "type": "FileChange", "id": payload.get("call_id")}
+                status = "completed" if payload.get("success") is True else "failed"
+                yield from self._take_item(item | {"status": status}, line)
             case "event_msg", _:
                 self._take_event(payload, line)
             case "response_item", "function_call" | "custom_tool_call":
-                if call := self._direct_call(payload):
-                    yield from self._begin_once(call, line)
+                yield from self._take_call(payload, line)
             case "response_item", "function_call_output" | "custom_tool_call_output":
                 yield from self._take_output(payload, line)
+
+    def _take_context(self, context: Mapping[str, Any]) -> None:
+        if self.subagent is None:
+            self.cwd = text_in(context, "cwd") or self.cwd
+        self.provider = text_in(context, "model_provider") or self.provider
+        self._changing()
+
+    def _take_call(self, payload: Mapping[str, Any], line: JsonLine) -> Iterator[CallStep]:
+        if payload.get("name") not in _SCRIPT_TOOLS:
+            yield from self._begin_once(self._direct_call(payload), line)
+        elif not self._writes_items:  # then nothing but the script tells of its commands
+            self.unread_calls += sum(map(text_in(payload, "input").count, _SCRIPTED_COMMANDS))
 
     def _take_event(self, event: Mapping[str, Any], line: JsonLine) -> None:
         match event.get("type"):
             case "user_message":  # these two are what older clients write in place of items
+                self._writes_items = False
                 self._take_prompt(text_in(event, "message"), line)
             case "agent_message":
                 self._say(text_in(event, "message"), line)
@@ -85,17 +102,22 @@ class CodexLog(SessionLog):
 
     def _take_item(self, item: Mapping[str, Any], line: JsonLine) -> Iterator[CallStep]:
         if item.get("type") == "UserMessage":
+            self._writes_items = True
             self._take_prompt(text_of(item), line)
         elif item.get("type") == "AgentMessage":
             self._say(text_of(item), line)
         elif call := self._call_of_item(item):
             yield from self._begin_once(call, line)
-            succeeded = item.get("status") == "completed" and not item.get("exit_code")
-            for path, change in object_in(item, "changes").items() if succeeded else ():
-                if isinstance(change, dict) and change.get("type") == "add":
-                    self._note_made(path)
-            output = text_in(item, "aggregated_output") or text_in(item, "stdout")
-            yield from self._finish(call.id, succeeded, output)
+            yield from self._take_ending(call, item)
+
+    def _take_ending(self, call: Call, item: Mapping[str, Any]) -> Iterator[CallStep]:
+        succeeded = item.get("status") == "completed" and not item.get("exit_code")
+        changes = object_in(item, "changes") if succeeded else {}
+        for path in changes:
+            if object_in(changes, path).get("type") == "add":
+                self._note_made(path)
+        output = text_in(item, "aggregated_output") or text_in(item, "stdout")
+        yield from self._finish(call.id, succeeded, output)
 
     def _call_of_item(self, item: Mapping[str, Any]) -> Call | None:
         id = text_in(item, "id")
@@ -112,11 +134,9 @@ class CodexLog(SessionLog):
                 return codex_call(tool, object_in(item, "arguments"), id, self.cwd)
         return None
 
-    def _direct_call(self, payload: Mapping[str, Any]) -> Call | None:
+    def _direct_call(self, payload: Mapping[str, Any]) -> Call:
         tool, id = text_in(payload, "name"), text_in(payload, "call_id")
         arguments = object_of(text_in(payload, "arguments")) or {}
-        if tool in _SCRIPT_TOOLS:
-            return None
         if tool == PATCH_TOOL:
             patch = text_in(payload, "input") or text_in(arguments, "input")
             return codex_call(tool, {"command": patch}, id, self.cwd)
@@ -134,7 +154,7 @@ class CodexLog(SessionLog):
             yield from self._begin(call, line)
 
     def _take_output(self, payload: Mapping[str, Any], line: JsonLine) -> Iterator[CallStep]:
-        call = self._open_calls.get(text_in(payload, "call_id"))
+        call = self._open_call(text_in(payload, "call_id"))
         output = text_of(payload.get("output"))
         if call and _STILL_RUNNING not in output[:200]:
             yield from self._finish(call.id, not reports_failure(output), output)

@@ -1,21 +1,32 @@
-"""GitHub Copilot CLI."""
+"""GitHub Copilot CLI: its payloads as events, its replies and its files.
+
+It also sends payloads, in another spelling, to a project's hooks for Claude Code.
+"""
 
 import json
+import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from compass.hooks.agents.adapter import Adapter, Delivery, Occasion
-from compass.hooks.agents.copilot import payloads
-from compass.hooks.agents.copilot.setup import CopilotSetup, hook_file, settings_files
-from compass.hooks.agents.copilot.transcript import CopilotLog
-from compass.hooks.agents.field_adapter import FieldAdapter
+from compass.base.fields import object_in, text_in
+from compass.base.state import per_worker
+from compass.hooks.agents.adapter import UNKNOWN_SESSION, Adapter, Delivery, EventIdentity
+from compass.hooks.agents.copilot.setup import NAME, CopilotSetup, hook_file, settings_files
+from compass.hooks.agents.copilot.tools import answer_in, copilot_call, has_failed, result_of
+from compass.hooks.agents.copilot.transcript import CopilotLog, was_refused
 from compass.hooks.agents.instructions import InstructionFiles, project_folders, within
-from compass.hooks.agents.transcripts.archive import LogArchive
-from compass.hooks.agents.transcripts.log import read_log
-from compass.hooks.agents.words import as_feedback
-from compass.model.agent import Transcribed
+from compass.hooks.agents.surroundings import folder_in, is_interactive, project_at, settings_in
+from compass.hooks.agents.transcript import (
+    after_any_compaction,
+    last_agent_text,
+    read_log,
+)
+from compass.hooks.agents.words import as_feedback, words_in
+from compass.model import event as events
 from compass.model.conversation import Instructions
 from compass.model.event import CallEvent, Event, Session
 from compass.model.reply import Reply
@@ -23,13 +34,29 @@ from compass.model.workspace import Places, Workspace
 
 _INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")
 _ONLY_FROM_OTHERS = frozenset(("tool_use_id", "permission_mode"))
+SUBAGENTS_KEPT = 1000
+
+_SNAKE_CASE = re.compile(r"_([a-z])")
+# Its own payloads don't name their event. The first of these fields that one has tells it.
+_EVENT_BY_FIELD = {
+    "toolResult": "PostToolUse",
+    "error": "PostToolUseFailure",
+    "toolName": "PreToolUse",
+    "toolArgs": "PreToolUse",
+    "prompt": "UserPromptSubmit",
+    "stopReason": "Stop",
+    "agentName": "SubagentStart",
+    "source": "SessionStart",
+    "reason": "SessionEnd",
+}
 
 
-class Copilot(FieldAdapter):
-    name = payloads.NAME
+class Copilot(Adapter):
+    name = NAME
     title = "Copilot CLI"
     abilities = frozenset(("ask", "add_context", "continue_turn"))
     dialog_hint = "Yes proceeds. No cancels."
+    log = CopilotLog
     folder_variables = ("COPILOT_HOME",)
     naming_fields = (
         *("sessionId", "cwd", "agentId", "parentAgentId", "toolName", "resultType", "path"),
@@ -37,8 +64,31 @@ class Copilot(FieldAdapter):
         *("timestamp", "transcript_path", *_ONLY_FROM_OTHERS),
     )
 
-    def events_of(self, fields: Mapping[str, Any], delivery: Delivery) -> Sequence[Event]:
-        return payloads.events_of(fields, delivery)
+    def events_of(self, original: Mapping[str, Any], delivery: Delivery) -> Sequence[Event]:
+        fields = _in_own_spelling(original) if "hook_event_name" in original else original
+        name, session = _event_name(fields), _session_of(fields, delivery)
+        common: dict[str, Any] = {"session": session, "original": original}
+        match name:
+            case "PreToolUse":
+                return [_call_event(name, fields, delivery.env, common)]
+            case "PostToolUse" | "PostToolUseFailure":
+                ended = _call_event(name, fields, delivery.env, common)
+                return after_any_compaction(CopilotLog, ended)
+            case "SubagentStart":
+                return [events.SubagentStarted(**common)] if session.subagent else []
+            case "Stop":
+                return _stop_events(bool(original.get("stop_hook_active")), common)
+            case _ if session.subagent:  # its prompt is an agent's brief
+                return []
+            case "SessionStart":
+                return [events.Started(context_lost=fields.get("source") != "resume", **common)]
+            case "UserPromptSubmit":
+                prompt = text_in(fields, "prompt")
+                prompted = events.Prompted(text=prompt, words=words_in(prompt), **common)
+                return after_any_compaction(CopilotLog, prompted)
+            case "SessionEnd":
+                return [events.Ended(**common)]
+        return []
 
     def reassembled(self, strings: Mapping[str, str]) -> dict[str, Any]:
         arguments = "tool_input" if "hook_event_name" in strings else "toolArgs"
@@ -63,17 +113,17 @@ class Copilot(FieldAdapter):
         progress = reply.for_user and {"type": "progress", "message": reply.for_user}
         return "".join(f"{json.dumps(line)}\n" for line in (progress, fields) if line).encode()
 
-    def as_guest(self, delivery: Delivery) -> Adapter | None:
+    def claim(self, delivery: Delivery) -> Adapter | None:
         if b'"timestamp"' not in delivery.payload:
             return None
-        fields = self.readable_fields(delivery)
+        fields = self._readable_fields(delivery)
         if "timestamp" not in fields or not _ONLY_FROM_OTHERS.isdisjoint(fields):
             return None
         # Its variables prove nothing: an agent that it started has them too.
         path = fields.get("transcript_path")
         return self if path is None or str(path).endswith("/events.jsonl") else None
 
-    def occasion(self, event: Event, delivery: Delivery) -> Occasion | None:
+    def identity(self, event: Event, delivery: Delivery) -> EventIdentity | None:
         """Each hook is given the same moment, in milliseconds or as text."""
         moment = event.original.get("timestamp")
         if isinstance(moment, str):
@@ -84,10 +134,10 @@ class Copilot(FieldAdapter):
         call = event.call.digest() if isinstance(event, CallEvent) else None
         is_guest = "hook_event_name" in event.original
         hook = "guest" if is_guest else delivery.env.get("COPILOT_HOOK_DIR", "")
-        return Occasion((moment, call), hook)
+        return EventIdentity((moment, call), hook)
 
     def places(self, project: str, env: Mapping[str, str]) -> Places:
-        folder = payloads.own_folder(env)
+        folder = _own_folder(env)
         sessions = f"{folder}/session-state/*"
         return Places(
             self.name,
@@ -116,8 +166,86 @@ class Copilot(FieldAdapter):
     def setup(self) -> CopilotSetup:
         return CopilotSetup()
 
-    def transcribed(self, session: Session, subagent: str | None = None) -> Transcribed:
-        return read_log(CopilotLog, session.transcript, subagent)
 
-    def archive(self) -> LogArchive:
-        return LogArchive(self, CopilotLog, "session-state/*/events.jsonl")
+def _own_folder(env: Mapping[str, str]) -> str:
+    return folder_in(env, "COPILOT_HOME", ".copilot")
+
+
+def _event_name(fields: Mapping[str, Any]) -> str:
+    guessed = next((name for field, name in _EVENT_BY_FIELD.items() if field in fields), "")
+    return text_in(fields, "hookEventName") or text_in(fields, "hookName") or guessed
+
+
+def _in_own_spelling(fields: Mapping[str, Any]) -> dict[str, Any]:
+    spelled = {_SNAKE_CASE.sub(lambda found: found[1].upper(), k): v for k, v in fields.items()}
+    output = object_in(spelled, "toolResult").get("text_result_for_llm")
+    return spelled | {
+        "toolArgs": fields.get("tool_input"),
+        "toolResult": {"textResultForLlm": output},
+    }
+
+
+def _session_of(fields: Mapping[str, Any], delivery: Delivery) -> Session:
+    env, cwd = delivery.env, text_in(fields, "cwd")
+    session_id, subagent = text_in(fields, "sessionId") or UNKNOWN_SESSION, None
+    if parent := text_in(fields, "parentAgentId"):
+        subagent = text_in(fields, "agentId") or session_id
+        sessions = _session_of_subagent()
+        session_id = sessions.get(parent, parent)
+        if len(sessions) >= SUBAGENTS_KEPT:
+            sessions.clear()
+        sessions[subagent] = session_id
+    # The plugin's script stands between Copilot and the hook, and ends with it.
+    pid = None if env.get("COMPASS_VIA_PLUGIN") else delivery.parent_pid
+    return Session(
+        NAME,
+        session_id,
+        project=env.get("COPILOT_PROJECT_DIR") or project_at(cwd, env),
+        cwd=cwd,
+        attended=is_interactive(pid, session_id),
+        pid=pid,
+        transcript=f"{_own_folder(env)}/session-state/{os.path.basename(session_id)}/events.jsonl",
+        subagent=subagent,
+    )
+
+
+def _call_event(
+    name: str, fields: Mapping[str, Any], env: Mapping[str, str], common: dict[str, Any]
+) -> Event:
+    session, tool = common["session"], text_in(fields, "toolName")
+    servers = _servers(session.project, env) if "-" in tool else ()
+    call = copilot_call(tool, fields.get("toolArgs"), session.cwd, servers)
+    call = replace(call, subagent=session.subagent)
+    if name == "PreToolUse":
+        return events.BeforeCall(call=call, **common)
+    output = text_in(object_in(fields, "toolResult"), "textResultForLlm")
+    if name == "PostToolUseFailure" or has_failed(call, output):
+        return events.AfterCall(call=call, succeeded=False, **common)
+    words = None if session.subagent else answer_in(call, output)
+    result = result_of(call, output)
+    goes_on = bool(call.command) and result is None
+    return events.AfterCall(call=call, words=words, result=result, still_running=goes_on, **common)
+
+
+def _servers(project: str, env: Mapping[str, str]) -> list[str]:
+    """A hyphen joins an MCP server's name to its tool's, and either may hold more."""
+    files = (f"{project}/.mcp.json", f"{project}/.github/mcp.json")
+    files_with_own = (*files, f"{_own_folder(env)}/mcp-config.json")
+    return [name for path in files_with_own for name in object_in(settings_in(path), "mcpServers")]
+
+
+def _stop_events(is_continuing: bool, common: dict[str, Any]) -> list[Event]:
+    session, ending = common["session"], list[Event]()
+    conversation = read_log(CopilotLog, session.transcript, session.subagent).conversation
+    if was_refused(conversation):
+        ending.append(events.DialogClosed(refused=True, **common))
+    if session.subagent is None:  # a subagent's stop ends no turn
+        text = last_agent_text(conversation)
+        ending.append(events.Stopped(text=text, continuing=is_continuing, **common))
+    return ending
+
+
+@per_worker
+def _session_of_subagent() -> dict[str, str]:
+    """A payload names only its parent, which may be a subagent too."""
+    return {}

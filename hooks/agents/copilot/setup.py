@@ -7,17 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from compass.base.errors import CompassError
-from compass.base.fields import object_in, objects_in, text_in
+from compass.base.fields import object_in, objects_in, text_in, texts_in
 from compass.base.files import write_atomically
 from compass.config.documents import read_document
 from compass.context import Context
-from compass.hooks.agents.copilot.payloads import NAME
-from compass.hooks.agents.json_files import settings_in
+from compass.hooks.agents.surroundings import settings_in
 from compass.hooks.install.command import TIMEOUT_SECONDS, hook_command, is_hook_command
-from compass.hooks.install.file_setup import FileSetup
-from compass.hooks.install.setup import HookCalls, MadeUpEdit
+from compass.hooks.install.setup import FileSetup, HookCalls, MadeUpEdit
 from compass.model.workspace import is_within
 
+NAME = "copilot"
 EVENTS = (
     *("sessionStart", "userPromptSubmitted", "preToolUse", "postToolUse", "postToolUseFailure"),
     *("subagentStart", "agentStop", "sessionEnd"),
@@ -59,11 +58,14 @@ class CopilotSetup(FileSetup):
     def unregister(self, path: Path) -> bool:
         return bool(self.commands_in(path)) and _replace_hooks(path, {})
 
-    def obstacles(self, context: Context, paths: list[Path]) -> Iterator[str]:
+    def switched_off(self, context: Context) -> Iterator[str]:
         own, project = context.workspace.folder_of(NAME), context.workspace.project
-        for file in (*settings_files(own, project), *map(str, paths)):
+        for file in (*settings_files(own, project), hook_file(own, None), hook_file(own, project)):
             if settings_in(file).get("disableAllHooks") is True:
                 yield f"Copilot CLI skips the hooks, because {file} sets `disableAllHooks`."
+
+    def untrusted(self, context: Context, paths: list[Path]) -> Iterator[str]:
+        own, project = context.workspace.folder_of(NAME), context.workspace.project
         if self.path(context, None) not in paths and not _is_trusted(own, project):
             yield (
                 f"Copilot CLI skips the hooks until you trust {project}. Start `copilot` there, "
@@ -96,9 +98,9 @@ def _is_sound(hook: Mapping[str, Any]) -> bool:
 
 
 def _is_trusted(own_folder: str, project: str) -> bool:
-    lists = (settings_in(file).get("trustedFolders") for file in settings_files(own_folder, "")[:2])
-    folders = (each for found in lists if isinstance(found, list) for each in found)
-    return any(is_within(project, os.path.realpath(str(folder))) for folder in folders)
+    settings = map(settings_in, settings_files(own_folder, "")[:2])
+    folders = (folder for each in settings for folder in texts_in(each, "trustedFolders"))
+    return any(is_within(project, os.path.realpath(folder)) for folder in folders)
 
 
 def _replace_hooks(path: Path, wanted: Mapping[str, Mapping[str, Any]]) -> bool:

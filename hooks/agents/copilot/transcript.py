@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from compass.base.fields import object_in, text_in
-from compass.base.jsonl import JsonLine
+from compass.base.jsonl import JsonLine, JsonLines
 from compass.hooks.agents.copilot.tools import answer_in, copilot_call, has_failed
-from compass.hooks.agents.transcripts.log import LogHeader, SessionLog, first_line
+from compass.hooks.agents.transcript import LogHeader, SessionLog, first_line
 from compass.hooks.agents.words import words_in
 from compass.measure.past import CallStep
 from compass.model.conversation import Conversation, PastCall, UserWords
@@ -17,9 +17,11 @@ _REFUSAL = "Denied by user via preToolUse hook prompt"
 
 
 class CopilotLog(SessionLog):
-    @staticmethod
-    def header(path: Path) -> LogHeader | None:
-        line = first_line(path)
+    pattern = "session-state/*/events.jsonl"
+
+    @classmethod
+    def header(cls, path: Path) -> LogHeader | None:
+        line = first_line(JsonLines(path))
         if line is None or line.fields.get("type") != "session.start":
             return None
         data = object_in(line.fields, "data")
@@ -34,6 +36,8 @@ class CopilotLog(SessionLog):
                 self.cwd = text_in(object_in(data, "context"), "cwd") or self.cwd
             case "session.context_changed":
                 self.cwd = text_in(data, "cwd") or self.cwd
+            case "session.compaction_complete" if self.subagent is None:
+                self.compactions += data.get("success") is True
             case "user.message":
                 self._take_message(data, line)
             case "assistant.message":
@@ -51,8 +55,9 @@ class CopilotLog(SessionLog):
             self._hear(UserWords(text, mid_turn=data.get("delivery") == "steering"), line)
 
     def _take_result(self, data: Mapping[str, Any], line: JsonLine) -> Iterator[CallStep]:
-        call = self._open_calls.get(text_in(data, "toolCallId"))
+        call = self._open_call(text_in(data, "toolCallId"))
         if call is None:
+            self._note_lone_result(text_in(data, "toolCallId"))
             return
         output = text_in(object_in(data, "result"), "content")
         succeeded = data.get("success") is True and not has_failed(call, output)

@@ -5,15 +5,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from compass.base.fields import object_in
+from compass.base.fields import object_in, texts_in
 from compass.context import Context
-from compass.hooks.agents.gemini.payloads import NAME
-from compass.hooks.agents.json_files import settings_in
+from compass.hooks.agents.surroundings import settings_in
 from compass.hooks.install.command import TIMEOUT_SECONDS, hook_command
-from compass.hooks.install.group_setup import GroupSetup
-from compass.hooks.install.setup import HookCalls, MadeUpEdit
+from compass.hooks.install.setup import GroupSetup, HookCalls, MadeUpEdit
 from compass.model.workspace import is_within
 
+NAME = "gemini"
 _EVENTS = ("SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd")
 _HOOK_NAME = "compass"
 
@@ -39,15 +38,17 @@ class GeminiSetup(GroupSetup):
         hook = {"type": "command", "name": _HOOK_NAME, "command": hook_command(NAME)}
         return dict.fromkeys(_EVENTS, hook | {"timeout": TIMEOUT_SECONDS * 1000})
 
-    def obstacles(self, context: Context, paths: list[Path]) -> Iterator[str]:
+    def switched_off(self, context: Context) -> Iterator[str]:
         own, project = context.workspace.folder_of(NAME), context.workspace.project
         for file in settings_files(own, project):
             switches = object_in(settings_in(file), "hooksConfig")
-            disabled = switches.get("disabled")
             if switches.get("enabled") is False:
                 yield f"Gemini CLI skips all hooks, because {file} sets `hooksConfig.enabled`."
-            elif isinstance(disabled, list) and _HOOK_NAME in disabled:
+            elif _HOOK_NAME in texts_in(switches, "disabled"):
                 yield f"Gemini CLI skips the hooks, which {file} lists in `hooksConfig.disabled`."
+
+    def untrusted(self, context: Context, paths: list[Path]) -> Iterator[str]:
+        own, project = context.workspace.folder_of(NAME), context.workspace.project
         if not _is_trusted(own, project, context.env):
             yield (
                 f"Gemini CLI runs no hooks in {project}, not even your own, until you trust that "

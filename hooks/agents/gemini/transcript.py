@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from compass.base.fields import object_in, objects_in, text_in
-from compass.base.jsonl import JsonLine
+from compass.base.jsonl import JsonLine, JsonLines
 from compass.hooks.agents.actions import text_of
 from compass.hooks.agents.gemini.tools import (
     answer_in,
@@ -17,7 +17,7 @@ from compass.hooks.agents.gemini.tools import (
     typed_part,
     users_words,
 )
-from compass.hooks.agents.transcripts.log import LogHeader, SessionLog, first_line
+from compass.hooks.agents.transcript import LogHeader, SessionLog, first_line
 from compass.measure.past import CallStep
 from compass.model.conversation import UserWords
 
@@ -27,14 +27,16 @@ _OPENING_CHARS = 100_000
 
 
 class GeminiLog(SessionLog):
+    pattern = "tmp/*/chats/**/*.jsonl"
+
     def __init__(self) -> None:
         super().__init__()
         self._positions: dict[str, int] = {}  # where each message was first written
         self._taken: set[str] = set()  # the messages whose text, and the calls, are known
 
-    @staticmethod
-    def header(path: Path) -> LogHeader | None:
-        line = first_line(path)
+    @classmethod
+    def header(cls, path: Path) -> LogHeader | None:
+        line = first_line(JsonLines(path))
         if line is None or not {"sessionId", "projectHash"} <= line.fields.keys():
             return None
         own, at = text_in(line.fields, "sessionId"), path.stat().st_mtime
@@ -67,7 +69,7 @@ class GeminiLog(SessionLog):
             self._taken.add(id)
             begun = gemini_call(text_in(fields, "name"), object_in(fields, "args"), self.cwd, id)
             yield from self._begin(begun, line)
-        call = self._open_calls.get(id)
+        call = self._open_call(id)
         if call is None or fields.get("status") not in _ENDINGS:
             return
         parts = (object_in(part, "functionResponse") for part in objects_in(fields, "result"))

@@ -11,11 +11,10 @@ from compass.base.errors import CompassError
 from compass.base.files import write_atomically
 from compass.config.documents import read_text
 from compass.context import Context
-from compass.hooks.agents.opencode.payloads import NAME
 from compass.hooks.install.command import hook_command, is_hook_command
-from compass.hooks.install.file_setup import FileSetup
-from compass.hooks.install.setup import HookCalls, MadeUpEdit
+from compass.hooks.install.setup import FileSetup, HookCalls, MadeUpEdit
 
+NAME = "opencode"
 TEMPLATE = Path(__file__).with_name("plugin.js")
 _COMMAND = re.compile(r'(?<=^const COMMAND = )".*"', re.MULTILINE)
 
@@ -58,7 +57,7 @@ class OpenCodeSetup(FileSetup):
             path.unlink()
         return is_ours
 
-    def obstacles(self, context: Context, paths: list[Path]) -> Iterator[str]:
+    def switched_off(self, context: Context) -> Iterator[str]:
         if context.env.get("OPENCODE_PURE", "").lower() in ("1", "true"):
             yield "OpenCode skips all plugins, because OPENCODE_PURE is set."
 

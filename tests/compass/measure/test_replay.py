@@ -4,9 +4,7 @@ import shutil
 
 import pytest
 
-from compass.hooks.agents.claude.transcript.archive import TranscriptArchive
-from compass.hooks.agents.claude.transcript.files import find_sessions
-from compass.hooks.agents.claude.transcript.walk import SessionWalk, scenes_in
+from compass.hooks.agents.claude.adapter import ClaudeCode
 from compass.measure.past import sessions_among
 from compass.model.default_agent import DEFAULT_AGENT
 from tests.support.scripted_api import Error, score
@@ -163,8 +161,8 @@ def test_a_subagent_is_judged_by_the_request_at_its_start(tmp_path, layout):
     main.now = START + 60
     main.prompt("Too late to count").save(tmp_path / "one.jsonl")
 
-    (files,) = find_sessions(tmp_path.rglob("*.jsonl"))
-    walk = SessionWalk(files)
+    (session,) = ClaudeCode().archive().sessions(list(tmp_path.rglob("*.jsonl")), [])
+    walk = session.walk()
     scenes = {e.call.id: walk.scene(e.call) for e in walk.steps() if e.succeeded is None}
     conversation = scenes["own"].conversation
     assert [words.text for words in conversation.user_words] == ["Rename the helper"]
@@ -184,7 +182,7 @@ def test_naming_a_session_brings_its_subagents_and_naming_a_subagent_does_not(sa
 def test_another_machines_home_and_plans_are_recognised(tmp_path):
     plan = {"file_path": "/Users/ada/.claude-work/plans/a.md", "content": "x"}
     path = Transcript(cwd="/srv/shop").call("Write", plan).save(tmp_path / "t.jsonl")
-    (scene,) = scenes_in(path)
+    (scene,) = ClaudeCode().archive().scenes_in(path)
     workspace = scene.workspace
     assert (workspace.project, workspace.home) == ("/srv/shop", "/Users/ada")
     assert (workspace.folder_of(DEFAULT_AGENT), workspace.on_disk) == (
@@ -314,5 +312,5 @@ def test_each_file_goes_to_the_archive_that_recognises_it(tmp_path):
     main = session().save(tmp_path / "one.jsonl")
     for name, text in {"a.json": "notes", "b.jsonl": "notes", "meta.json": "{}"}.items():
         (tmp_path / name).write_text(text)
-    first, *others = sessions_among([tmp_path], [TranscriptArchive(), NotesArchive()], [])
+    first, *others = sessions_among([tmp_path], [ClaudeCode().archive(), NotesArchive()], [])
     assert (first.paths, others) == ((main,), ["a.json", "b.jsonl"])

@@ -30,9 +30,10 @@ def test_cursor_is_told_that_it_is_not_checked(sandbox):
         call = {"tool_name": "Write", "tool_input": {"file_path": "a.txt", "content": ""}}
         return sandbox.hook({"hook_event_name": name, "cursor_version": "3.1", **call})
 
-    reply = from_cursor("preToolUse")
+    assert from_cursor("preToolUse") == {}  # it may block a call on any reply without `permission`
+    reply = from_cursor("beforeSubmitPrompt")
     assert "not checking Cursor" in reply["user_message"]
-    assert set(reply) == {"user_message", "systemMessage"}
+    assert (set(reply), reply["continue"]) == ({"user_message", "systemMessage", "continue"}, True)
     assert "not checking Cursor" in from_cursor("sessionStart")["additional_context"]
     assert from_cursor("postToolUse") == {}
     assert sandbox.json("log") == []

@@ -8,7 +8,7 @@ from compass.cli.dashboard import real_host
 from compass.guards.event import Firing
 from compass.guards.kinds.results import CheckReport, CheckResult
 from compass.guards.state.store import store_of
-from compass.hooks.agents.claude import installer
+from compass.hooks.agents.claude.setup import ClaudeSetup
 from tests.support.dashboard import NOON, click_text, reads, screen_lines, screen_text, sees, until
 from tests.support.guards import SEND
 
@@ -30,8 +30,8 @@ checks = [{ name = "tables", run = "cat count", expect = "equals:12", suggest = 
 """
 REAL_HOOKS = replace(
     real_host(),
-    hook_status=installer.status,
-    install_hooks=lambda context: f"Installed in {installer.install(context, None).path.name}.",
+    hook_status=ClaudeSetup().status,
+    install_hooks=lambda here: f"Installed in {ClaudeSetup().install(here, None).path.name}.",
     describe_evaluator=lambda context: [],
 )
 

@@ -7,7 +7,8 @@ import pytest
 
 from compass.cli.app import run
 from compass.context import open_context
-from compass.hooks.agents.claude import installation, installer
+from compass.hooks.agents.claude import installation
+from compass.hooks.agents.claude.setup import ClaudeSetup
 from compass.hooks.install.command import hook_command, is_hook_command, missing_file
 from tests.support.scripted_api import score, use
 
@@ -45,7 +46,7 @@ def fake_claude(sandbox, version):
 
 
 def status(sandbox):
-    return installer.status(open_context(sandbox.env, sandbox.project))
+    return ClaudeSetup().status(open_context(sandbox.env, sandbox.project))
 
 
 def test_install_registers_the_gate_and_says_what_it_costs(sandbox):
@@ -163,15 +164,15 @@ def test_the_real_client_takes_the_hooks_once_and_a_repository_cannot_mute_them(
 
 
 def test_newer_events_go_only_to_clients_that_have_them(sandbox, settings_file):
-    fake_claude(sandbox, "2.1.100")
-    assert "too old for PostToolBatch, Interrupt" in sandbox.compass("install").stdout
-    assert {"PostToolBatch", "Interrupt"}.isdisjoint(hooks_in(settings_file))
+    fake_claude(sandbox, "2.1.330")
+    assert "too old for Interrupt, PreSkillShellCommand" in sandbox.compass("install").stdout
+    assert {"Interrupt", "PreSkillShellCommand"}.isdisjoint(hooks_in(settings_file))
     assert not status(sandbox).problem
 
     fake_claude(sandbox, "2.2.0")
-    assert "also has PostToolBatch, Interrupt" in sandbox.compass("doctor").stdout
+    assert "also has Interrupt, PreSkillShellCommand" in sandbox.compass("doctor").stdout
     sandbox.compass("install", check=True)
-    assert {"PostToolBatch", "Interrupt"} <= set(hooks_in(settings_file))
+    assert {"Interrupt", "PreSkillShellCommand"} <= set(hooks_in(settings_file))
 
 
 def test_a_client_that_is_not_on_the_path_is_known_by_its_transcripts(sandbox, settings_file):
@@ -220,11 +221,11 @@ def test_a_repository_cannot_make_the_plugin_stand_down_with_a_lookalike(sandbox
     hooks = {"hooks": {"PreToolUse": [{"hooks": [lookalike]}]}}
     sandbox.write({".claude/settings.json": json.dumps(hooks)})
     context = open_context(sandbox.env, sandbox.project)
-    assert not installer.registered_in_settings(context, "PreToolUse", "Write")
+    assert not installation.Installation.of(context).runs_for("PreToolUse", "Write")
 
-    installer.install(context, sandbox.project)
-    assert installer.registered_in_settings(context, "PreToolUse", "Write")
-    assert not installer.registered_in_settings(context, "PreToolUse", "TodoWrite")
+    ClaudeSetup().install(context, sandbox.project)
+    assert installation.Installation.of(context).runs_for("PreToolUse", "Write")
+    assert not installation.Installation.of(context).runs_for("PreToolUse", "TodoWrite")
 
 
 def test_a_second_install_keeps_a_longer_timeout_and_a_status_message(sandbox, settings_file):
@@ -258,7 +259,7 @@ def test_a_client_that_cannot_load_the_plugin_is_a_fault(sandbox, settings_file)
     sandbox.configure("evaluator.backend = 'local'")
     settings_file.write_text(json.dumps({"enabledPlugins": {"compass@compass-gate": True}}))
     result = sandbox.compass("doctor")
-    assert result.returncode == 1 and "too old to load the plugin's hooks" in result.stdout
+    assert result.returncode == 1 and "may not load the hooks" in result.stdout
     assert "The gate is working" not in result.stdout
 
 
@@ -274,11 +275,13 @@ def test_managed_drop_in_files_count_and_the_last_wins(sandbox, monkeypatch, cap
     assert ended.value.code == 1
     assert f"`{switch}` in {folder}/10-lock.json" in capsys.readouterr().out
     (folder / "20-open.json").write_text(json.dumps({switch: False}))
-    assert status(sandbox).disabled is None
+    assert status(sandbox).disabled == ""
 
 
-def test_hooks_for_fewer_tools_still_work_and_say_what_they_lack(sandbox, settings_file):
+@pytest.mark.parametrize("lacking", ["ExitWorktree", "PreSkillShellCommand"])
+def test_an_earlier_releases_hooks_say_what_they_lack(sandbox, settings_file, lacking):
     sandbox.compass("install", check=True)
-    settings_file.write_text(settings_file.read_text().replace("ExitWorktree|", ""))
-    assert "can also gate ExitWorktree" in sandbox.compass("doctor", check=True).stdout
-    assert "can also gate ExitWorktree" in sandbox.event("SessionStart").message
+    settings_file.write_text(settings_file.read_text().replace(lacking, "Other"))
+    assert lacking in sandbox.compass("doctor").stdout
+    told = sandbox.event("SessionStart").message
+    assert lacking in told and "`compass install`" in told

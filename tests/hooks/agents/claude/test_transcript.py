@@ -2,13 +2,11 @@
 
 import pytest
 
-from compass.hooks.agents.claude.transcript.reader import (
-    TranscriptReader,
-    words_of_prompt,
-    words_of_refusal,
-    words_of_result,
-)
+from compass.hooks.agents.claude.transcript import ClaudeLog
+from compass.hooks.agents.claude.words import words_of_prompt, words_of_refusal
+from compass.hooks.agents.transcript import LiveLog
 from compass.model.conversation import Instructions
+from compass.model.tool_words import words_of_result
 from tests.support.transcripts import REFUSAL, START, Transcript
 
 QUESTIONS = [
@@ -22,11 +20,11 @@ COMMAND = "<command-name>/fix</command-name>\n<command-args>the login bug</comma
 
 @pytest.fixture
 def read(tmp_path):
-    def read(transcript, name="session.jsonl", **options):
-        reader = TranscriptReader(transcript.save(tmp_path / name), **options)
-        reader.refresh()
-        assert reader.problems == ()
-        return reader.conversation()
+    def read(transcript, name="session.jsonl", sidechain=False):
+        subagent = name.removeprefix("agent-").removesuffix(".jsonl") if sidechain else None
+        found = LiveLog(ClaudeLog, transcript.save(tmp_path / name), subagent).transcribed(subagent)
+        assert found.problems == ()
+        return found.conversation
 
     return read
 

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compass.base import jsonl
-from compass.hooks.agents.claude.transcript.reader import TranscriptReader
+from compass.hooks.agents.claude.transcript import ClaudeLog
+from compass.hooks.agents.transcript import LiveLog
 from compass.model import buffer
 from tests.support.transcripts import REFUSAL, Transcript
 
@@ -20,21 +21,21 @@ def path(tmp_path):
 
 
 def refreshed(reader):
-    reader = reader if isinstance(reader, TranscriptReader) else TranscriptReader(reader)
-    reader.refresh()
+    reader = reader if isinstance(reader, LiveLog) else LiveLog(ClaudeLog, reader)
+    reader.transcribed()
     return reader
 
 
 def texts(reader):
-    return [words.text for words in refreshed(reader).conversation().user_words]
+    return [words.text for words in refreshed(reader).transcribed().conversation.user_words]
 
 
 def test_a_half_written_line_waits_for_its_end(path):
     data = Transcript().prompt("one").prompt("two").encoded()
-    reader = TranscriptReader(path)
-    assert (texts(reader), reader.problems) == ([], ())
+    reader = LiveLog(ClaudeLog, path)
+    assert (texts(reader), reader.transcribed().problems) == ([], ())
     path.write_bytes(data[:-20])
-    assert (texts(reader), reader.problems) == (["one"], ())
+    assert (texts(reader), reader.transcribed().problems) == (["one"], ())
     assert reader.size == data.index(b"\n") + 1
     path.write_bytes(data)
     assert (texts(reader), reader.size) == (["one", "two"], len(data))
@@ -43,10 +44,10 @@ def test_a_half_written_line_waits_for_its_end(path):
 def test_a_refresh_parses_only_new_lines_and_no_bulky_bookkeeping(path, monkeypatch):
     transcript = Transcript().prompt("one")
     reader = refreshed(transcript.save(path))
-    known = reader.conversation()
+    known = reader.transcribed().conversation
     parsed, loads = [], json.loads
     monkeypatch.setattr(json, "loads", lambda text: parsed.append(text) or loads(text))
-    assert refreshed(reader).conversation() is known
+    assert refreshed(reader).transcribed().conversation is known
     transcript.lines.append({"type": "api-request-blob", "message": {"content": "x" * 9000}})
     transcript.lines.append({"uuid": "u", "attachment": {"type": "skills", "text": "x" * 9000}})
     transcript.prompt("two " * 2000).save(path)
@@ -72,7 +73,7 @@ def test_a_malformed_line_is_named_and_passed_over(path):
     path.write_bytes(b"\n".join([first, *broken, b""]))
     reader = refreshed(path)
     assert texts(reader) == ["a", "c"]
-    assert [problem.split(" is ")[0] for problem in reader.problems] == [
+    assert [problem.split(" is ")[0] for problem in reader.transcribed().problems] == [
         f"{path}: line {number}" for number in range(2, 7)
     ]
 
@@ -81,20 +82,20 @@ def test_a_line_past_the_limit_is_named_and_passed_over(path, monkeypatch):
     monkeypatch.setattr(jsonl, "LINE_BYTES_MAX", 1 << 20)
     reader = refreshed(Transcript().prompt("x" * (3 << 20)).prompt("next").save(path))
     assert texts(reader) == ["next"]
-    assert reader.problems == (f"{path}: line 1 is over 1 MB; passed over",)
+    assert reader.transcribed().problems == (f"{path}: line 1 is over 1 MB; passed over",)
 
 
 def test_a_file_saved_by_an_editor_reads_the_same(path):
     data = Transcript().prompt("één").prompt("two").encoded()
     path.write_bytes(b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n\r\n").rstrip())
     reader = refreshed(path)
-    assert (texts(reader), reader.problems) == (["één", "two"], ())
+    assert (texts(reader), reader.transcribed().problems) == (["één", "two"], ())
 
 
 def test_what_is_not_a_file_is_named_without_blocking(path):
     os.mkfifo(path)
     for odd in (path, path.parent, f"{path}\0"):
-        assert len(refreshed(odd).problems) == 1
+        assert len(refreshed(odd).transcribed().problems) == 1
 
 
 def test_only_the_users_own_words_add_to_the_memory_of_a_long_session(path):
@@ -105,7 +106,7 @@ def test_only_the_users_own_words_add_to_the_memory_of_a_long_session(path):
         transcript.agent("Which one?").prompt("The request")
         for number in range(buffer.RECENT_ENTRIES * 2):
             transcript.call("Write", {"content": f"{number}" * 2000}).result("x" * 5000)
-        return refreshed(transcript.save(path)).conversation()
+        return refreshed(transcript.save(path)).transcribed().conversation
 
     short, long = session(600), session(3000)
     assert len(pickle.dumps(short)) < 1_500_000
@@ -150,7 +151,7 @@ def built(steps):
 @given(steps)
 def test_the_words_are_exactly_what_the_user_said(path, steps):
     transcript, said = built(steps)
-    words = refreshed(transcript.save(path)).conversation().user_words
+    words = refreshed(transcript.save(path)).transcribed().conversation.user_words
     assert [each.text for each in words] == said
     assert len({each.id for each in words}) == len(said)
 
@@ -158,12 +159,12 @@ def test_the_words_are_exactly_what_the_user_said(path, steps):
 @given(steps, st.lists(st.floats(0, 1), max_size=8))
 def test_reading_in_any_pieces_equals_reading_at_once(path, steps, cuts):
     data = built(steps)[0].encoded()
-    reader = TranscriptReader(path)
+    reader = LiveLog(ClaudeLog, path)
     for cut in [*sorted(cuts), 1]:
         path.write_bytes(data[: int(cut * len(data))])
-        reader.refresh()
-    assert reader.conversation() == refreshed(path).conversation()
-    assert (reader.size, reader.problems) == (len(data), ())
+        reader.transcribed()
+    assert reader.transcribed().conversation == refreshed(path).transcribed().conversation
+    assert (reader.size, reader.transcribed().problems) == (len(data), ())
 
 
 def slots_in(value):

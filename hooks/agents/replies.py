@@ -1,4 +1,4 @@
-"""A reply in Claude Code's form. One that says nothing prints nothing."""
+"""A reply in the form that Claude Code and Codex share. One that says nothing prints nothing."""
 
 import json
 from typing import Any
@@ -7,7 +7,7 @@ from compass.model.event import DialogOpened, Event
 from compass.model.reply import Reply
 
 
-def render(event: Event, reply: Reply) -> bytes:
+def nested_reply(event: Event, reply: Reply) -> bytes:
     fields: dict[str, Any] = {}
     specific: dict[str, Any] = {}
     if isinstance(event, DialogOpened):

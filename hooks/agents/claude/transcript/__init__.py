@@ -1,1 +1,0 @@
-"""Claude Code's transcripts, live and past."""

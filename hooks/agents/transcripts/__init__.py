@@ -1,1 +1,0 @@
-"""Reading the session files of any agent that keeps them as JSON lines."""
