@@ -172,7 +172,7 @@ class Settings(Section):
         0.90, "Flag a write that goes ahead with a lower score. Lower it for fewer flags."
     )
     max_checks_per_turn: Count = setting(
-        3, "Routine writes per turn that wait for a model. The rest are checked behind the agent."
+        1, "Routine writes per turn that wait for a model. The rest are checked behind the agent."
     )
     min_context_chars: Count = setting(
         0, "In a shorter conversation, routine writes are judged locally."

@@ -69,7 +69,7 @@ def cost_line(context: Context) -> str:
     if not totals.tokens:
         likely = dollars(estimated_cost(1000, prices))
         return f"1,000 model requests would cost about {likely}, {basis}"
-    spent = dollars(prices.cost(totals.tokens, totals.output_tokens))
+    spent = dollars(totals.cost(prices.cost))
     checks = counted(totals.model_checks + totals.behind, "model check")
     return f"{checks} in the last {RECENT_DAYS} days cost {spent}, {basis}"
 

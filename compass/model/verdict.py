@@ -1,10 +1,12 @@
 """What the gate decided about a write, and why."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 Outcome = Literal["pass", "skip", "hold"]
 Concern = Literal["scope", "target", "context", "destructive", "none"]
+Estimate = Callable[[int, int], float]  # dollars for so many tokens, and so many of them output
 
 UNCHECKED = "unchecked"  # the reason of a write that went ahead and that no model has answered on
 EARLIER_WRITE = "earlier_write"  # the reason of a hold for a write that was checked behind
@@ -51,6 +53,9 @@ class Verdict:
         """Whether the write had to wait for a model, which may then have failed."""
         asked = self.backend not in (None, "local") or self.requests > 0
         return asked and not self.behind
+
+    def cost_or(self, estimate: Estimate) -> float:
+        return estimate(self.tokens, self.output_tokens) if self.cost is None else self.cost
 
     def with_cost_of(self, other: "Verdict") -> "Verdict":
         """For a verdict that replaces one which a model was asked for."""

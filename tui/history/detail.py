@@ -183,7 +183,7 @@ def _cost(check: Record, context: Context) -> Content:
     if check.latency_ms:
         parts.append(f"{check.latency_ms:,.0f} ms")
     if verdict.tokens:
-        cost = context.settings.evaluator.cost(verdict.tokens, verdict.output_tokens)
+        cost = verdict.cost_or(context.settings.evaluator.cost)
         parts += [counted(verdict.tokens, "token"), dollars(cost)]
     if verdict.behind:
         parts.append("behind the agent")

@@ -39,7 +39,7 @@ def percent(share: float | None) -> str:
 
 
 def cost_of(totals: Totals, prices: EvaluatorSettings) -> str:
-    return dollars(prices.cost(totals.tokens, totals.output_tokens))
+    return dollars(totals.cost(prices.cost))
 
 
 class Summary(Widget):

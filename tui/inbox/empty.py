@@ -58,6 +58,6 @@ def today_in_words(context: Context, now: float) -> str:
     if totals is None or not totals.checks:
         return ""
     checked = f"{counted(totals.checks, 'write')} checked"
-    cost = context.settings.evaluator.cost(totals.tokens, totals.output_tokens)
+    cost = totals.cost(context.settings.evaluator.cost)
     paid = f", {dollars(cost)}" if cost else ""
     return f"Today: {checked}, {totals.holds:,} held, {totals.flags:,} flagged{paid}."

@@ -60,6 +60,7 @@ def fields_of(record: Record) -> dict[str, Any]:
         "paths": list(record.paths),
         "output_tokens": verdict.output_tokens,
         "requests": verdict.requests,
+        "cost": verdict.cost,
     }
 
 

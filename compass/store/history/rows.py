@@ -75,6 +75,7 @@ def verdict_columns(verdict: Verdict) -> dict[str, Any]:
         "tokens": verdict.tokens,
         "output_tokens": verdict.output_tokens,
         "requests": verdict.requests,
+        "cost": verdict.cost,
         "concern": verdict.concern,
         "rationale": _safe(verdict.rationale),
         "readings": json.dumps([_safe(reading) for reading in verdict.readings]),
@@ -101,6 +102,7 @@ def record_of(row: sqlite3.Row) -> Record:
         tokens=row["tokens"],
         output_tokens=row["output_tokens"],
         requests=row["requests"],
+        cost=row["cost"],
         flagged=bool(row["flagged"]),
         behind=bool(row["behind"]),
     )

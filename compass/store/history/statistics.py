@@ -6,7 +6,7 @@ from datetime import date
 
 from compass.base.text import printable
 from compass.model.record import Source
-from compass.model.verdict import UNCHECKED
+from compass.model.verdict import UNCHECKED, Estimate
 from compass.store.database import Database
 from compass.store.history.facets import facet
 from compass.store.history.search import Filter, find
@@ -26,6 +26,13 @@ class Totals:
     behind: int = 0  # model checks that ran behind the agent
     output_tokens: int = 0
     requests: int = 0
+    billed: float = 0.0  # dollars, of the checks whose service named a cost
+    billed_tokens: int = 0
+    billed_output_tokens: int = 0
+
+    def cost(self, estimate: Estimate) -> float:
+        output_tokens = self.output_tokens - self.billed_output_tokens
+        return self.billed + estimate(self.tokens - self.billed_tokens, output_tokens)
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(*(getattr(self, name) + getattr(other, name) for name in _COLUMNS))
@@ -64,9 +71,9 @@ class Statistics:
         self, source: Source, project: str | None = None, since: date = date.min
     ) -> dict[date, Totals]:
         """The totals of each day that has checks, oldest first."""
-        sums = ", ".join(f"sum({column})" for column in _COLUMNS)
+        sums = ", ".join(f"coalesce(sum({column}), 0)" for column in _COLUMNS)
         rows = self._database.query(
-            f"SELECT day, {sums} FROM check_days"
+            f"SELECT day, {sums} FROM check_days LEFT JOIN check_costs USING (source, day, project)"
             " WHERE source = ?1 AND day >= ?2 AND (?3 IS NULL OR project = ?3) AND checks > 0"
             " GROUP BY day ORDER BY day",
             (source, since.isoformat(), project and printable(project)),

@@ -54,7 +54,7 @@ def test_the_model_reads_every_write_and_only_the_first_and_the_consequential_wa
     verdicts = [session.edit(f"auth/{name}.py") for name in "aabcd"]
     verdicts.append(session.run(call("Bash", command="git push origin topic")))
     assert all(verdict.by_model for verdict in verdicts)
-    assert [verdict.waited for verdict in verdicts] == [True, False, True, True, False, True]
+    assert [verdict.waited for verdict in verdicts] == [True, False, False, False, False, True]
 
 
 def test_a_short_first_message_reaches_the_model():

@@ -178,8 +178,8 @@ def test_the_budget_is_per_turn_and_spares_only_routine_writes(sandbox, api):
     sandbox.prompt(REQUEST)
     sandbox.before(*edit())
     spent = "turn_budget_exhausted"
-    assert logged(sandbox, "reason") == [*["confident"] * 3, spent, "confident", spent, "confident"]
-    assert len(api.judge_requests) == 5
+    assert logged(sandbox, "reason") == ["confident", *[spent] * 3, "confident", spent, "confident"]
+    assert len(api.judge_requests) == 3
 
 
 def test_proceeding_with_one_hold_lifts_no_limit(sandbox, api):
@@ -220,5 +220,6 @@ def test_an_old_agent_message_is_left_out_when_a_maximum_age_is_set(sandbox, api
     sandbox.prompt(REQUEST)
     sandbox.before(*edit())
     sandbox.configure(ONE_SAMPLE + "transcript.transcript_max_age_seconds = 600")
+    sandbox.prompt(REQUEST)
     sandbox.before(*edit())
     assert ["hour-old" in request.text for request in api.judge_requests] == [True, False]

@@ -53,8 +53,8 @@ def test_the_report_gives_the_rates_and_each_hold_as_plain_text(sandbox, tmp_pat
     report = sandbox.compass("replay", transcript.save(tmp_path / "t.jsonl"), check=True).stdout
     assert re.search(r"Holds +1, or 20.0 per 100 writes", report)
     assert re.search(r"Turns interrupted +1 of the 2 that write", report)
-    assert re.search(r"Reach the model +5, or 100.0%\nWait for it +4, or 80.0%", report)
-    assert re.search(r"Checked behind +1, or 20.0%", report)
+    assert re.search(r"Reach the model +5, or 100.0%\nWait for it +2, or 40.0%", report)
+    assert re.search(r"Checked behind +3, or 60.0%", report)
     assert re.search(r"Cost +about \$0.00\d+; no request was made", report)
     assert re.search(r"You said: +Why does .* fail\?.*\n +Held: +Edit auth.py\n +Why: +\w", report)
     assert "\x1b" not in report
@@ -233,7 +233,7 @@ def test_a_model_is_asked_only_when_named_and_as_often_as_announced(sandbox, api
     assert len(api.judge_requests) == 25
     assert re.search(r"Requests +25, or 5.00 a write", messages)
     assert [(row["score"], row["flagged"]) for row in rows] == [(0.68, True)] * 5
-    assert [row["behind"] for row in rows] == [False, False, False, True, False]
+    assert [row["behind"] for row in rows] == [False, True, True, True, False]
 
 
 def test_an_outside_judge_scores_some_prompts_and_the_rest_are_unscored(sandbox, api, tmp_path):

@@ -208,7 +208,7 @@ def test_checks_are_charged_only_after_opting_in_and_stop_at_the_budget(sandbox,
     sandbox.before("Edit", EDIT)
     assert not ledger.exists()
 
-    sandbox.configure("onlooker.governor_ledger = true")
+    sandbox.configure("onlooker.governor_ledger = true\nmax_checks_per_turn = 3")
     sandbox.before("Edit", EDIT)
     sandbox.before("Edit", EDIT)
     (record,) = map(json.loads, ledger.read_text().splitlines())

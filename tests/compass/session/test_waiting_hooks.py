@@ -12,6 +12,7 @@ from tests.support.holds import (
     spool_of,
     watched_item,
 )
+from tests.support.sandbox import wait_for
 from tests.support.scripted_api import score
 
 ONE_SAMPLE = "evaluator.n = 1\n"
@@ -94,7 +95,7 @@ class TestDialog:
         batch(sandbox, REFUSAL + "the user said:\nheader only")
         assert watcher.reply() == {}
         assert sandbox.before(*edit()) == {}
-        assert "header only" in api.judge_requests[-1].text
+        wait_for(lambda: "header only" in api.judge_requests[-1].text, "the note to be sent")
         assert logged(sandbox, "resolution")[0] == "redirect"
 
     def test_the_next_call_of_the_message_is_not_sent_to_the_chat(self, sandbox, watcher):

@@ -185,3 +185,22 @@ def test_the_failure_of_an_evaluator_that_was_left_is_no_trouble(history):
     ] * 2
     history.record(past_check(3))  # `auto` has found no model in this project any more
     assert history.evaluator_trouble(now) is None
+
+
+def test_a_cost_is_the_services_own_where_it_gave_one_and_else_an_estimate(database, history):
+    def estimate(tokens, output_tokens):
+        return tokens + 10 * output_tokens
+
+    def total():
+        return Statistics(database).totals("live").cost(estimate)
+
+    used = {"tokens": 100, "output_tokens": 2}
+    history.record(replace(past_check(1), verdict=scored(0.9, **used)))
+    history.record(replace(past_check(2), verdict=scored(0.9, cost=0.25, **used)))
+    history.record(replace(past_check(3), verdict=WAITING))
+    assert total() == 120.25
+    history.complete("check-3", scored(0.9, cost=0.5, **used))
+    history.mark(history.by_key("check-2").id, "right")
+    assert total() == 120.75
+    costs = [history.by_key(f"check-{n}").verdict.cost_or(estimate) for n in (1, 2, 3)]
+    assert costs == [120, 0.25, 0.5]

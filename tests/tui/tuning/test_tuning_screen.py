@@ -120,7 +120,7 @@ EVERY_SETTING = {
     "strictness": "block",
     "error_policy": "open",
     "evaluator": {"backend": "local"},
-    "max_checks_per_turn": 4,
+    "max_checks_per_turn": 2,
     "data_egress": {"include_file_contents": True},
 }
 
