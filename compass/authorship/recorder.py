@@ -178,9 +178,8 @@ class Recorder:
         self, turn: TurnRow, call: Call, effect: Effect, key: str, *, reported: bool = False
     ) -> tuple[CallRow, list[str]]:
         """Save the call's targets. Also gives what could not be saved, apart from caches."""
-        for earlier in self.open_calls():
-            if earlier.call_id == call.id or earlier.reported:
-                self.finish(earlier, reported=earlier.reported)
+        for earlier in self.store.calls_ended_by(self._session, call.id):
+            self.finish(earlier, reported=earlier.reported)
         acts, branches = acts_before(effect, self.context.workspace)
         objects = self.objects()
         with self.store.saving():

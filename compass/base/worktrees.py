@@ -34,7 +34,7 @@ def in_main_worktree(folder: str) -> str:
     """The same folder in the repository's main working tree. Any other folder is itself."""
     folder = os.path.realpath(folder)
     repository = repository_of(folder)
-    if repository is None:
+    if repository is None or not is_linked_worktree(repository):
         return folder
     own, common = git_folder(repository), common_folder(repository)
     if Path(own).resolve().parent != Path(common, "worktrees"):

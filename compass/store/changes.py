@@ -224,6 +224,12 @@ class ChangeStore:
         of_session = "SELECT 1 FROM turns WHERE id = turn AND session = ?"
         return self._calls(f"ended IS NULL AND EXISTS ({of_session})", session)
 
+    def calls_ended_by(self, session: str, call_id: str) -> list[CallRow]:
+        """The open calls that a new one ends: its own earlier delivery, and those reported."""
+        of_session = "SELECT 1 FROM turns WHERE id = turn AND session = ?"
+        where = f"ended IS NULL AND (call_id = ? OR reported) AND EXISTS ({of_session})"
+        return self._calls(where, call_id, session)
+
     def finished_call(self, session: str, call_id: str) -> CallRow | None:
         turns = "SELECT id FROM turns WHERE session = ?"
         where = f"call_id = ? AND ended AND turn IN ({turns})"

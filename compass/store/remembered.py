@@ -37,8 +37,7 @@ class AnswerFile:
 
     def read(self) -> ProjectAnswers:
         """The result is shared: change it only inside `editing`."""
-        stamp = file_stamp(self.path)
-        return _cached(self.path, stamp) if stamp else ProjectAnswers(project=self.project)
+        return _cached(self.path, file_stamp(self.path), self.project)
 
     @contextmanager
     def editing(self) -> Iterator[ProjectAnswers]:
@@ -51,8 +50,8 @@ class AnswerFile:
 
 
 @lru_cache(maxsize=32)
-def _cached(path: Path, _: Stamp) -> ProjectAnswers:
-    return _parsed(path)
+def _cached(path: Path, stamp: Stamp | None, project: str) -> ProjectAnswers:
+    return _parsed(path) if stamp else ProjectAnswers(project=project)
 
 
 def _parsed(path: Path) -> ProjectAnswers:

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import time
+from functools import lru_cache
 from typing import Any
 
 from compass.base.secrets import mask_secrets
@@ -132,6 +133,7 @@ def record_of(row: sqlite3.Row) -> Record:
     )
 
 
+@lru_cache(maxsize=16)  # a check's samples often repeat its words
 def _safe(text: str) -> str:
     # Masked before it is cut, since half a secret is no longer recognised.
     return head_and_tail(mask_secrets(printable(text)), TEXT_LIMIT) if text else ""
