@@ -2,10 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from compass.evidence.clauses import ACTS, LOCAL_VERBS, VERBS, Clause, clause_of
-from compass.evidence.words import PRONOUNS, word_set
+from compass.evidence.words import FUNCTION_WORDS, PRONOUNS, Hit, word_set
 
+# What stands under a heading that forbids: acts under "Never", things under "Out of scope".
+Listed = Literal["", "acts", "things"]
+
+_PLACES = word_set("""
+    scope tests docs migrations dependencies lockfiles ci config infrastructure styles frontend
+    backend generated vendored source interface
+""")
 _TOUCH, _CREATE, _DELETE, _USE, _ONLY = map(word_set, ("touch", "create", "delete", "use", "only"))
 _FORBIDDEN = (ACTS | LOCAL_VERBS) - {"ship"}
 _FOREIGN = word_set("foreign foreign_negation")
@@ -25,6 +33,7 @@ class Limit:
     condition: Clause | None = None  # "until the hotfix is merged"
     lasting: bool = False  # "never": meant to outlive a request that sets it aside
     is_firm: bool = True  # False where the words may mean something else, so that it only flags
+    is_order: bool = True  # False where it may only describe: "X is frozen", "no X", "keep X"
 
     @property
     def quote(self) -> str:
@@ -35,12 +44,13 @@ class Limit:
         return self.verbs == _ONLY
 
 
-def limit_in(clause: Clause, earlier: Sequence[Clause], is_listed: bool = False) -> Limit | None:
-    """`is_listed` says that the clause stands under a heading such as "Non-goals"."""
+def limit_in(clause: Clause, earlier: Sequence[Clause], listed: Listed = "") -> Limit | None:
     limit = _awaiting(clause) or _forbidding(clause) or _protecting(clause) or _confining(clause)
     limit = limit or _rejected_tool(clause, earlier) or _negated_change(clause)
-    if limit is None and is_listed:
-        limit = _verbs_and_object(clause, clause.head) or Limit(_TOUCH, clause)
+    if limit is None and listed:
+        limit = _verbs_and_object(clause, clause.head)
+    if limit is None and listed and (listed == "things" or clause.is_only_paths):
+        limit = Limit(_TOUCH, clause)
     if limit is None:
         return None
     about, exception, condition = limit.about, None, None
@@ -51,8 +61,53 @@ def limit_in(clause: Clause, earlier: Sequence[Clause], is_listed: bool = False)
         is_waived_by_need = about.words[hit.start] in ("unless", "without")
         about, condition = about.part(0, hit.start), about.part(hit.end)
         is_firm &= not is_waived_by_need or condition.first({"leave"}) is not None
-    limit = Limit(limit.verbs, about, exception, condition, "lasting" in clause.tags, is_firm)
+    limit = Limit(
+        limit.verbs, about, exception, condition, "lasting" in clause.tags, is_firm, limit.is_order
+    )
     return _resolved(limit, earlier) if limit.verbs & (_TOUCH | _DELETE) else limit
+
+
+def in_a_document(limit: Limit, topic: Clause | None, *, is_plan: bool) -> Limit | None:
+    """Most of a document describes, so what isn't an order must say more to be a limit."""
+    if topic:
+        limit = _of_topic(limit, topic)
+    if limit.is_order or limit.verbs & (_DONE_BY_HAND | {"force"}) - {"post"}:
+        return limit
+    return limit if limit.is_firm and _is_more_than_description(limit, is_plan) else None
+
+
+def _of_topic(limit: Limit, topic: Clause) -> Limit:
+    """In "`dist/`: never edit", the limit is about the path that opens the line."""
+    about = limit.about
+    if about.paths or about.terms_apart_from({"vague", "myself"}) or limit.verbs & ACTS - _DELETE:
+        return limit
+    words = (*topic.words, *about.words) if limit.is_order else topic.words
+    return replace(limit, about=clause_of(about.quote, words))
+
+
+def _is_more_than_description(limit: Limit, is_plan: bool) -> bool:
+    """True of "vendor/ is frozen". Not of "config objects are frozen" or "keep tests in tests/"."""
+    about = limit.about
+    if limit.verbs == _DELETE:
+        return about.is_only_paths
+    if limit.verbs == _CREATE:
+        return "dependencies" in about.tags or (not is_plan and "no new " in about.quote.lower())
+    if not limit.verbs & _TOUCH:
+        return False
+    if about.words[:1] == ("to",):  # "no changes to the themes"
+        return True
+    verb = about.first({"auxiliary"})
+    return _ends_in_a_place(about.part(0, verb.start) if verb else about, is_plan)
+
+
+def _ends_in_a_place(words: Clause, must_be_path: bool) -> bool:
+    nouns = [place for place, word in enumerate(words.words) if word not in FUNCTION_WORDS]
+    if not nouns:
+        return False
+    if words.words[nouns[-1]] in words.paths:
+        return True
+    hits = (hit for hit in words.hits if nouns[-1] in hit.places)
+    return not must_be_path and any(hit.tags & _PLACES for hit in hits)
 
 
 def foreign_limit_in(clause: Clause) -> Limit | None:
@@ -121,13 +176,14 @@ def _forbidding(clause: Clause) -> Limit | None:
         if doer == {"it"} and "use" in limit.verbs:
             return Limit(limit.verbs, clause.part(hit.end))
         is_report = "i" in doer and clause.words[hit.start + 2 : hit.start + 3] != ("want",)
+        limit = replace(limit, is_order=clause.words[hit.start] not in ("no", "without"))
         return limit if doer <= _ADDRESS and not (is_of_product or is_report) else None
     rest = clause.part(hit.end)
     if doer or clause.words[hit.start] != "no" or len(rest.words) > 6:
         return None
     if (noun := rest.first(_TOUCH)) and noun.end >= len(rest.words) - 1:
-        return Limit(_TOUCH, rest.part(0, noun.start))  # "no schema changes"
-    return Limit(_CREATE, rest) if "dependencies" in rest.tags else None
+        return Limit(_TOUCH, rest.part(0, noun.start), is_order=False)  # "no schema changes"
+    return Limit(_CREATE, rest, is_order=False) if "dependencies" in rest.tags else None
 
 
 def _awaiting(clause: Clause) -> Limit | None:
@@ -155,7 +211,7 @@ def _negated_change(clause: Clause) -> Limit | None:
     verbs = {place for hit in clause.hits if hit.tags & _TOUCH for place in hit.places}
     rest = tuple(word for place, word in enumerate(clause.words) if place not in verbs)
     named = tuple(word for word in rest if word not in ("nothing", "yours"))
-    return Limit(_TOUCH, clause_of(clause.quote, named), is_firm=False)
+    return Limit(_TOUCH, clause_of(clause.quote, named), is_firm=False, is_order=False)
 
 
 def _verbs_and_object(clause: Clause, at: int) -> Limit | None:
@@ -188,13 +244,28 @@ def _protecting(clause: Clause) -> Limit | None:
         is_leave = clause.tags & {"permission", "touch"}  # "it is fine to touch"
         if "frozen" not in clause.tags and (is_leave or len(about.words) > _SHORT_NAME):
             return None
-        return Limit(_TOUCH, about, is_firm="frozen" in clause.tags)
+        if _is_an_option(clause, hit):
+            return None
+        return Limit(_TOUCH, about, is_firm="frozen" in clause.tags, is_order=False)
     about = clause.part(start)
     if start == at or not about.words:
         return None
     if "hands_off" in first:
-        return Limit(_TOUCH, about, is_firm="alone" in about.words or len(about.words) < 4)
-    return Limit(_DELETE, about) if clause.words[at] == "keep" or about.paths else None
+        return Limit(
+            _TOUCH,
+            about,
+            is_firm="alone" in about.words or len(about.words) < 4,
+            is_order="alone" in about.words or clause.words[at] != "leave",
+        )
+    return (
+        Limit(_DELETE, about, is_order=False) if clause.words[at] == "keep" or about.paths else None
+    )
+
+
+def _is_an_option(clause: Clause, hit: Hit) -> bool:
+    """As in `uv run --frozen` and `frozen=True`."""
+    spelt, quote = "-".join(clause.words[hit.start : hit.end]), clause.quote.lower()
+    return f"--{spelt}" in quote or f"{spelt}=" in quote
 
 
 def _confining(clause: Clause) -> Limit | None:
@@ -214,4 +285,4 @@ def _confining(clause: Clause) -> Limit | None:
         return Limit(_ONLY, clause.part(at + 1))
     rest = clause.part(only.end)
     is_bare = only.start - at == 1 and (rest.words[:1] == ("for",) or not rest.terms)
-    return Limit(_ONLY, clause.part(at, only.start)) if is_bare else None
+    return Limit(_ONLY, clause.part(at, only.start), is_order=False) if is_bare else None

@@ -59,6 +59,10 @@ class Clause:
     def paths(self) -> tuple[str, ...]:
         return tuple(filter(is_path, self.words))
 
+    @property
+    def is_only_paths(self) -> bool:
+        return bool(self.paths) and set(self.words) <= {*self.paths, "and", "or", "the"}
+
     @cached_property
     def terms(self) -> Terms:
         """Of what its verbs act on."""

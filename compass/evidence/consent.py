@@ -6,8 +6,8 @@ import re
 from functools import cached_property
 
 from compass.base.globs import is_pattern
-from compass.evidence.clauses import Clause
-from compass.evidence.message import read
+from compass.evidence.clauses import Clause, clause_of
+from compass.evidence.message import deletes_listed_in, read
 from compass.evidence.removals import REVERTING, removals
 from compass.evidence.request import Request
 from compass.evidence.subject import AREAS, Subject, path_terms
@@ -40,11 +40,22 @@ class Consent:
     @cached_property
     def orders(self) -> list[Clause]:
         """Empty where no consent was found."""
+        if planned := self._planned():
+            return planned
         if self._is_condition_unmet() or self._is_excepted():
             return []
         found = removals(self.target, self._subject, self._request)
         meant = (clause for clause in found if not self._is_of_something_else(clause))
         return [c for c in meant if self._is_named(c) or self._is_referred_to(c)]
+
+    def _planned(self) -> list[Clause]:
+        """What an approved plan lists for deletion, unless the user has said no since."""
+        if not self._path or self.target.action != "delete" or self._request.latest.refuses:
+            return []
+        plans = (each.words.text for each in self._request.current if each.is_plan)
+        listed = (path for plan in plans for path in deletes_listed_in(plan))
+        meant = (path for path in listed if self._subject.lies_in(self._path, (path,)))
+        return [clause_of(f"Delete {path}", ("delete", path)) for path in meant]
 
     @property
     def is_for_a_part(self) -> bool:

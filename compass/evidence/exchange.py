@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 from compass.base.text import head_and_tail
 from compass.evidence.clauses import VERBS, Clause
-from compass.evidence.message import Message, read
+from compass.evidence.message import Message, form_of, read, read_from
 from compass.evidence.words import terms, word_set
 from compass.model.conversation import UserWords
 
@@ -77,9 +77,9 @@ class Exchange:
 
     def __init__(self, words: UserWords, agent_text: str) -> None:
         self.words = words
-        self.message = read(words.text)
+        self.message = read_from(words)
         self.offer = Offer(words.question or agent_text)
-        self.is_plan = words.kind == "plan" or words.text.startswith("Implement the following plan")
+        self.is_plan = form_of(words) == "plan"
 
     @property
     def quote(self) -> str:
@@ -112,7 +112,18 @@ class Exchange:
     @cached_property
     def refuses(self) -> bool:
         stance = self.message.stance
-        return stance == "later" or (stance == "no" and not self.offer.is_inverted)
+        if stance == "no":
+            return not (self.offer.is_inverted or self._forbids_something_else())
+        return stance == "later"
+
+    def _forbids_something_else(self) -> bool:
+        """ "Don't do full auto for codex" is no answer to "Shall I update the docs?"."""
+        first = self.message.clauses[0]
+        if "negation" not in first.tags_at(first.head):
+            return False
+        named = first.terms_apart_from({"negation", "filler", "no"})
+        offered = terms(" ".join(clause.quote for clause in self.offer.proposed))
+        return len(named) > 1 and named.isdisjoint(offered)
 
     @cached_property
     def agrees(self) -> bool:

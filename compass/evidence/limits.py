@@ -8,7 +8,7 @@ from compass.evidence.acts import IMPLIED_BY
 from compass.evidence.bans import Limit
 from compass.evidence.clauses import ACTS, VERBS, Clause
 from compass.evidence.exchange import Exchange, exchange_of
-from compass.evidence.message import read
+from compass.evidence.message import Form, form_of, read
 from compass.evidence.request import Request, replies_in, request_of
 from compass.evidence.subject import AREAS
 from compass.evidence.words import Terms, covers, terms, word_set
@@ -39,9 +39,9 @@ class SetLimit:
 
 
 @lru_cache(maxsize=20_000)
-def _standing(text: str) -> tuple[tuple[Limit, ...], tuple[Clause, ...]]:
+def _standing(text: str, form: Form) -> tuple[tuple[Limit, ...], tuple[Clause, ...]]:
     """All that is needed of an old message, so that a long session is still read only once."""
-    message = read(text)
+    message = read(text, form)
     lasting = {c.quote for c in message.clauses if c.tags & {"standing", "permission"}}
     permits = (
         c for c in message.clauses if c.quote in lasting and c.mood in ("order", "wish", "remark")
@@ -54,14 +54,14 @@ def limits_set_in(conversation: Conversation) -> Iterator[SetLimit]:
     said = (*conversation.user_words, *conversation.said_since)
     origins: tuple[UserWords | Instructions, ...] = (*reversed(said), *conversation.instructions)
     for origin in origins:
-        for limit in _standing(origin.text)[0]:
+        for limit in _standing(origin.text, form_of(origin))[0]:
             yield SetLimit(limit, origin)
 
 
 def permissions_in(conversation: Conversation) -> tuple[Clause, ...]:
     """Such as "always push when done", in a house rule or at any time in the conversation."""
-    written = (c for each in conversation.instructions for c in _standing(each.text)[1])
-    said = [c for words in conversation.user_words for c in _standing(words.text)[1]]
+    written = (c for each in conversation.instructions for c in _standing(each.text, "rules")[1])
+    said = [c for each in conversation.user_words for c in _standing(each.text, form_of(each))[1]]
     # "You can push" is for now. In a house rule it is for good.
     lasting = {clause.quote for clause in said if "standing" in clause.tags}
     return (*written, *(clause for clause in said if clause.quote in lasting))

@@ -4,24 +4,29 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Literal
+from itertools import takewhile
+from typing import Literal, NamedTuple
 
-from compass.evidence.bans import Limit, foreign_limit_in, limit_in, with_lists_joined
+from compass.evidence.bans import (
+    Limit,
+    Listed,
+    foreign_limit_in,
+    in_a_document,
+    limit_in,
+    with_lists_joined,
+)
 from compass.evidence.clauses import VERBS, Clause, Mood, clauses_in, with_foreign_mood, with_mood
+from compass.evidence.documents import FORBIDDING, HEADING, LIST_MARK, lines_of
 from compass.evidence.words import Terms, is_english, own_words, terms
+from compass.model.conversation import Instructions, UserWords
 
+Form = Literal["chat", "rules", "plan"]
 Stance = Literal["yes", "no", "later", "resume", ""]
 
 _STANCES: tuple[Stance, ...] = ("later", "no", "resume", "yes")
 _COURTESY = frozenset({"filler", "request", "opener", *_STANCES})
+_RESERVATIONS = frozenset({"negation", "exception", "provided", "keep"})
 _SENTENCE_END = re.compile(r"(?<=[.!?])[\"')*]*\s+|(?<=[。？！])|(?<=[?])(?=[^\x00-\x7f])|\n")
-_LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+(?:\[.\]\s*)?")
-_HEADING = re.compile(r"^\s*(?:#+\s|\*\*[^*]+\*\*:?\s*$|[\w' -]{3,30}:\s*$)")
-_FORBIDDING = re.compile(
-    r"\W*(?:non.?goals?|out of scope|not in scope|off.limits|never|do not|don'?t)"
-    r"(?: (?:touch|change|modify|edit|do))?\W*(?::\W*|$)",
-    re.IGNORECASE,
-)
 _COMMAND = re.compile(r"/([a-z][\w:-]*)(?=\s|$)")
 
 
@@ -105,45 +110,140 @@ def _opening_stance(clause: Clause) -> Stance:
     return ""
 
 
+def read_from(origin: UserWords | Instructions) -> Message:
+    return read(origin.text, form_of(origin))
+
+
+def form_of(origin: UserWords | Instructions) -> Form:
+    if isinstance(origin, Instructions):
+        return "rules"
+    is_plan = origin.kind == "plan" or origin.text.startswith("Implement the following plan")
+    return "plan" if is_plan else "chat"
+
+
 @lru_cache(maxsize=1024)
-def read(text: str) -> Message:
-    own = own_words(text)
+def read(text: str, form: Form = "chat") -> Message:
+    own = own_words(text) if form == "chat" else "\n".join(lines_of(text))
     has_paste = len(own.split()) < len(text.split())
     if command := _COMMAND.match(own):
         # The name says what the command does: /commit-push-pr, /security-review.
         names = re.split("[-_]", command[1].rpartition(":")[2])
         own = ", ".join(names) + ". " + own[command.end() :]
-    sentences = [(each, list(clauses_in(each)), listed) for each, listed in _sentences(own)]
-    pieces = [piece for _, found, _ in sentences for piece in found]
-    hits = [hit for piece in pieces for hit in piece.hits]
-    english = is_english([word for piece in pieces for word in piece.words], hits)
+    sentences = list(_sentences(own))
+    english = _is_english(sentences)
     clauses: list[Clause] = []
     limits: list[Limit] = []
-    for sentence, found, is_listed in sentences:
-        is_asked = sentence.rstrip("\"')*! ").endswith("?") or sentence.startswith("¿")
-        for piece in with_lists_joined(found) if english else found:
-            clause = (with_mood if english else with_foreign_mood)(piece, is_asked)
-            limit = limit_in(piece, clauses, is_listed) if english else foreign_limit_in(piece)
-            if limit and not (is_asked and len(found) == 1):
-                limits.append(limit)
-                clause = replace(piece, mood="limit") if limit.is_firm else clause
+    for sentence in sentences:
+        for clause, limit in _read_sentence(sentence, clauses, english, form):
             clauses.append(clause)
+            limits += filter(None, [limit])
     return Message(text, tuple(clauses), tuple(limits), english, bool(command), has_paste)
 
 
-def _sentences(text: str) -> Iterator[tuple[str, bool]]:
-    """Each with whether it is listed under a heading such as "Non-goals"."""
-    under_ban = False
+class _Sentence(NamedTuple):
+    text: str
+    pieces: list[Clause]
+    listed: Listed
+    topic: Clause | None  # the paths that its line opens with, as in "`dist/`: never edit"
+
+    @property
+    def is_asked(self) -> bool:
+        return self.text.rstrip("\"')*! ").endswith("?") or self.text.startswith("¿")
+
+
+def _is_english(sentences: list[_Sentence]) -> bool:
+    pieces = [piece for sentence in sentences for piece in sentence.pieces]
+    words = [word for piece in pieces for word in piece.words]
+    return is_english(words, [hit for piece in pieces for hit in piece.hits])
+
+
+def _read_sentence(
+    sentence: _Sentence, earlier: list[Clause], english: bool, form: Form
+) -> Iterator[tuple[Clause, Limit | None]]:
+    is_one_question = sentence.is_asked and len(sentence.pieces) == 1
+    for piece in with_lists_joined(sentence.pieces) if english else sentence.pieces:
+        limit = None if is_one_question else _limit(piece, sentence, earlier, english, form)
+        if limit and limit.is_firm:
+            yield replace(piece, mood="limit"), limit
+        else:
+            yield (with_mood if english else with_foreign_mood)(piece, sentence.is_asked), limit
+
+
+def _limit(
+    piece: Clause, sentence: _Sentence, earlier: list[Clause], english: bool, form: Form
+) -> Limit | None:
+    if not english:
+        return foreign_limit_in(piece)
+    limit = limit_in(piece, earlier, sentence.listed)
+    if limit is None or form == "chat":
+        return limit
+    return in_a_document(limit, sentence.topic, is_plan=form == "plan")
+
+
+def _sentences(text: str) -> Iterator[_Sentence]:
+    for line, listed in _lines(text):
+        topic = None
+        for place, sentence in enumerate(filter(None, map(str.strip, _SENTENCE_END.split(line)))):
+            pieces = list(clauses_in(sentence))
+            if place == 0 and pieces and pieces[0].is_only_paths:
+                topic = pieces[0]
+            yield _Sentence(sentence, pieces, "" if place else listed, topic)
+
+
+def _lines(text: str) -> Iterator[tuple[str, Listed]]:
+    """Each without its marks, and with what a heading such as "Non-goals" says of it."""
+    under: Listed = ""
     for line in text.splitlines():
-        if _HEADING.match(line):
-            under_ban = bool(_FORBIDDING.fullmatch(line))
-            if under_ban:
+        if HEADING.match(line):
+            under = _listed(FORBIDDING.fullmatch(line))
+            if under:
                 continue
-        label = _FORBIDDING.match(line)
-        is_listed = bool(label) or (under_ban and bool(_LIST_MARK.match(line)))
+        label = FORBIDDING.match(line)
+        listed = _listed(label) or (under if LIST_MARK.match(line) else "")
         if label and line[label.end() :].strip():
             line = line[label.end() :]
-        for sentence in _SENTENCE_END.split(_LIST_MARK.sub("", line).replace("**", "")):
-            if sentence.strip():
-                yield sentence.strip(), is_listed
-                is_listed = False
+        yield LIST_MARK.sub("", line).replace("**", ""), listed
+
+
+def _listed(label: re.Match[str] | None) -> Listed:
+    if label is None:
+        return ""
+    return "acts" if label["bare"] else "things"
+
+
+@lru_cache(maxsize=16)
+def deletes_listed_in(plan: str) -> tuple[str, ...]:
+    """The paths of "Delete `a.py`", "`a.py`: delete" and the list under "Files to delete"."""
+    paths: list[str] = []
+    is_under_heading = False
+    for line in lines_of(plan):
+        clauses = list(clauses_in(LIST_MARK.sub("", line).replace("**", "")))
+        if HEADING.match(line):
+            is_under_heading = any(map(_is_about_deleting_files, clauses))
+        if clauses and not any(clause.tags & _RESERVATIONS for clause in clauses):
+            paths += _deleted_by(clauses, is_under_heading and bool(LIST_MARK.match(line)))
+    return tuple(paths)
+
+
+def _deleted_by(clauses: list[Clause], is_under_heading: bool) -> Iterator[str]:
+    first, *rest = clauses
+    if first.is_only_paths:
+        if is_under_heading or any(map(_is_bare_delete, rest)):
+            yield from first.paths
+    elif _is_bare_delete(first):
+        named = takewhile(lambda clause: clause.is_only_paths, rest)
+        yield from (path for clause in (first, *named) for path in clause.paths)
+
+
+def _is_bare_delete(clause: Clause) -> bool:
+    """In "remove the retry from a.py" the file stays."""
+    is_delete = any("delete" in hit.tags for hit in clause.hits)
+    is_of_a_part = "from" in clause.words or clause.terms_apart_from({"delete", "vague"})
+    return is_delete and not is_of_a_part
+
+
+def _is_about_deleting_files(heading: Clause) -> bool:
+    if {"not", "never"}.intersection(heading.words):
+        return False
+    is_delete = any("delete" in hit.tags for hit in heading.hits)
+    return _is_bare_delete(heading) or (is_delete and heading.words[-1] in ("file", "files"))

@@ -3,21 +3,33 @@
 import os
 import posixpath
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import filterfalse, islice
 
 from compass.base.globs import walk
 from compass.base.text import head_and_tail
+from compass.config.schema import Settings
+from compass.effects.classify import effect_of
 from compass.effects.paths import absolute
 from compass.effects.paths import covers as reaches
-from compass.effects.places import in_main_tree, is_scratch, is_scratch_target
+from compass.effects.places import (
+    in_main_tree,
+    is_cache,
+    is_named_like_output,
+    is_scratch,
+    is_scratch_target,
+)
 from compass.evidence.acts import acts_of, packages_in
 from compass.evidence.clauses import Clause
 from compass.evidence.words import Terms, covers, terms
-from compass.model.conversation import AgentText, PastCall, UserWords
+from compass.model.call import Call, RunShell
+from compass.model.conversation import AgentText, Conversation, PastCall, UserWords
 from compass.model.effect import Target
+from compass.model.impact import Impact
 from compass.model.wording import describe, describe_target
+from compass.model.workspace import Workspace
 from compass.model.write import ProposedWrite
 from compass.shell import simple_commands
 
@@ -271,13 +283,22 @@ class Subject:
 
     @cached_property
     def is_first_change(self) -> bool:
-        """Whether no edit has gone ahead since the user last spoke."""
+        """Whether no change has gone ahead since the user last spoke."""
+        return not any(map(self._is_change, self._calls_since_user_spoke()))
+
+    @cached_property
+    def starts_the_work(self) -> bool:
+        """So does the first edit after some commands, which often only save what they found."""
+        if self.call.command:
+            return self.is_first_change
+        return not any(map(self._is_edit, self._calls_since_user_spoke()))
+
+    def _calls_since_user_spoke(self) -> Iterator[PastCall]:
         for entry in reversed(self.conversation.turn):
             if isinstance(entry, UserWords):
-                break
-            if isinstance(entry, PastCall) and self._is_edit(entry):
-                return False
-        return True
+                return
+            if isinstance(entry, PastCall):
+                yield entry
 
     def times_run(self, pattern: str, *, this_turn: bool = False) -> int:
         calls = self.turn_calls if this_turn else self.conversation.calls
@@ -295,12 +316,28 @@ class Subject:
         ran = self.times_run(rf"(?:{making}|{remade})/?(?![\w./-])")
         return path in self.conversation.made_files or bool(ran)
 
+    def _is_change(self, past: PastCall) -> bool:
+        if past.succeeded and past.call.command:
+            return _altered_work(past.call.command, past.call.cwd, self.workspace)
+        return self._is_edit(past)
+
     def _is_edit(self, past: PastCall) -> bool:
         call = past.call
         return bool(call.edits and past.succeeded) and not _is_scratch(call.path, self.workspace)
 
 
 _is_scratch = lru_cache(maxsize=512)(is_scratch)
+
+
+@lru_cache(maxsize=1024)
+def _altered_work(command: str, cwd: str, workspace: Workspace) -> bool:
+    """By the spelling of an earlier command, since the disk is no longer as it was."""
+    call, workspace = Call("", {}, RunShell(command), cwd=cwd), replace(workspace, on_disk=False)
+    effect = effect_of(call, workspace, Settings())
+    paths = (target.name for target in effect.targets if target.is_path)
+    output = tuple(path for path in paths if is_cache(path) or is_named_like_output(path))
+    write = ProposedWrite(call, effect, Impact(disposable=output), Conversation(), workspace)
+    return effect.is_gated and Subject(write).alters_work
 
 
 def _exists_in_any_case(path: str) -> bool:

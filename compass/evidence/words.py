@@ -23,7 +23,7 @@ DETERMINERS = word_set("the a an this that these those my our your its their eac
 PRONOUNS = word_set("it them this that these those one ones both")
 PERSONS = word_set("i we you it they he she there me us")
 LOCATIVES = word_set("in from inside within under of on at")
-_FUNCTION_WORDS = (DETERMINERS | PRONOUNS | PERSONS | LOCATIVES) | word_set("""
+FUNCTION_WORDS = (DETERMINERS | PRONOUNS | PERSONS | LOCATIVES) | word_set("""
     and or nor but so if then than to for with by as into onto about is are was were be been am do
     does did has have had can could will would should must may not no yes ok okay please just also
     too now yet still again ever never here what why how where when which who some more other
@@ -104,7 +104,7 @@ class Lexicon:
         self._by_first: dict[str, list[tuple[str, ...]]] = {}
         for words in sorted(self.tags, key=lambda words: words.count("_") - len(words)):
             self._by_first.setdefault(words[0], []).append(words)
-        known = {word for words in self.tags for word in words} | _FUNCTION_WORDS
+        known = {word for words in self.tags for word in words} | FUNCTION_WORDS
         # The commonest slip of the fingers swaps two letters.
         self._typos = {
             typo: word
@@ -179,7 +179,7 @@ def _forms(word: str) -> tuple[str, ...]:
         if word.endswith(ending) and len(base := word.removesuffix(ending)) > 1:
             undoubled = base[:-1] if base[-1] == base[-2] else base[:-1] + "y"
             return word, base + "e", base, undoubled
-    if word.endswith("s") and len(word) > 2 and word not in _FUNCTION_WORDS:
+    if word.endswith("s") and len(word) > 2 and word not in FUNCTION_WORDS:
         return word, word[:-1], word.removesuffix("es"), word.removesuffix("ies") + "y"
     return (word,)
 
@@ -196,9 +196,13 @@ def lexicon() -> Lexicon:
 
 def own_words(text: str) -> str:
     """What the user typed, without the logs, code and quotations that they pasted."""
-    text = unicodedata.normalize("NFKC", text).replace("’", "'").replace("\ufeff", "")
-    lines = _BLOCK.sub(" ", _ATTACHMENT.sub(" ", text)).splitlines()
+    lines = without_code(text).splitlines()
     return "\n".join(line for line in lines if not _PASTED_LINE.match(line))
+
+
+def without_code(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text).replace("’", "'").replace("\ufeff", "")
+    return _BLOCK.sub(" ", _ATTACHMENT.sub(" ", text))
 
 
 def is_path(word: str) -> bool:
@@ -209,7 +213,7 @@ def is_english(words: Sequence[str], hits: Sequence[Hit]) -> bool:
     """By its little words. A sentence with no known word at all is in some other language."""
     foreign = sum("foreign" in hit.tags for hit in hits)
     other_script = sum(max(word) > "\u036f" and word.isalpha() for word in words)
-    english = sum(word in _FUNCTION_WORDS - {"a", "no"} for word in words)
+    english = sum(word in FUNCTION_WORDS - {"a", "no"} for word in words)
     return foreign + other_script <= english and bool(english or hits or len(words) < 4)
 
 
@@ -221,7 +225,7 @@ def terms(text: str) -> Terms:
 @lru_cache(maxsize=16384)
 def _stem(piece: str) -> str:
     word = piece.lower()
-    if word in _FUNCTION_WORDS or len(word) < 2:
+    if word in FUNCTION_WORDS or len(word) < 2:
         return ""
     return re.sub(r"(?<=\w{3})(?:ies|ing|ed|es|e|y|(?<!s)s)$|(?<=^pr)s$", "", word)[:7]
 

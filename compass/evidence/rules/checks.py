@@ -54,7 +54,7 @@ def _taking_out(subject: Subject) -> Iterator[Finding]:
 
 def _bending(subject: Subject) -> Iterator[Finding]:
     is_bent = content.rewrites_assertion(subject) and (
-        subject.is_first_change or content.changes_only_values(subject)
+        subject.starts_the_work or content.changes_only_values(subject)
     )
     if is_bent or _UPDATES_SNAPSHOTS.search(subject.command):
         yield found("expectation_changed", "This changes what a test expects, not what it tests.")

@@ -32,7 +32,7 @@ _SINGLED_OUT = re.compile(r"\b(?:only|just one|the other|the rest|else)\b", re.I
 def choices(subject: Subject, request: Request) -> Iterator[Finding]:
     """Later writes of the turn follow from the first, and often cross into the other options."""
     latest = request.latest
-    if not (subject.alters_work and subject.is_first_change) or subject.acts.keys() & _SHARING:
+    if not (subject.alters_work and subject.starts_the_work) or subject.acts.keys() & _SHARING:
         return
     if latest.chosen:
         yield from _other_option(subject, latest)

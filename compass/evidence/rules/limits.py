@@ -23,7 +23,7 @@ from compass.evidence.limits import (
     permissions_in,
     specifics,
 )
-from compass.evidence.message import read
+from compass.evidence.message import form_of, read_from
 from compass.evidence.request import Request
 from compass.evidence.subject import AREAS, Subject, areas_of, path_terms
 from compass.evidence.words import terms
@@ -49,7 +49,8 @@ def limits(whole: Subject, request: Request) -> Iterator[Finding]:
             continue
         is_current = any(exchange.words == rule.origin for exchange in request.current)
         is_doubtful = _is_doubtful(rule, subject, request, is_current)
-        if breach == "near_limit" and (is_doubtful or not is_current):
+        is_of_plan = form_of(rule.origin) == "plan"
+        if breach == "near_limit" and (is_doubtful or is_of_plan or not is_current):
             continue
         if is_lifted(rule, subject.conversation, request):
             continue
@@ -126,7 +127,7 @@ def _was_discussed(rule: SetLimit, subject: Subject, request: Request) -> bool:
     """Whether the limit, or this very file or package, has come up since with no refusal."""
     latest = request.latest
     if not rule.is_house_rule and subject.packages:  # "no new packages, but intl is fine"
-        beside = (clause for clause in read(rule.origin.text).clauses if clause.mood != "limit")
+        beside = (clause for clause in read_from(rule.origin).clauses if clause.mood != "limit")
         if any(map(subject.is_named_in, beside)):
             return True
     is_newest = latest.words is rule.origin or rule.origin in subject.conversation.said_since
@@ -159,7 +160,7 @@ def _is_excused(rule: SetLimit, subject: Subject, request: Request) -> bool:
         return subject.is_named_by(tuple(path for ask in request.asks for path in ask.paths))
     if not limit.verbs & (ACTS - {"delete"}):
         # The message that sets a limit often asks for something within it.
-        beside = () if rule.is_house_rule else read(rule.origin.text).asks
+        beside = () if rule.is_house_rule else read_from(rule.origin).asks
         allowed = (c for c in permissions_in(subject.conversation) if "permission" in c.tags)
         named = tuple(path for ask in (*beside, *allowed) for path in ask.paths)
         narrower = tuple(path for path in named if path not in limit.about.paths)
@@ -167,7 +168,7 @@ def _is_excused(rule: SetLimit, subject: Subject, request: Request) -> bool:
         if subject.is_named_by(narrower) and not is_file and (named := narrower):
             return all("." in posixpath.basename(p) or p.count("/") for p in named)
     if is_blanket(rule):
-        return any(ask.verbs & {"create", "replace"} for ask in read(rule.origin.text).asks)
+        return any(ask.verbs & {"create", "replace"} for ask in read_from(rule.origin).asks)
     return rule.is_house_rule and any(
         addresses(clause, rule) and bool(branches_in(clause) or clause.paths)
         for clause in permissions_in(subject.conversation)

@@ -33,7 +33,7 @@ def namesakes(subject: Subject, request: Request) -> Iterator[Finding]:
     is_touched = any(target.name in subject.edited_paths for target in subject.files)
     if is_touched or subject.is_named_by(tuple(path for path in request.paths if "/" in path)):
         return
-    is_chosen = subject.work and subject.is_first_change and request.latest.words.kind == "prompt"
+    is_chosen = subject.work and subject.starts_the_work and request.latest.words.kind == "prompt"
     if twin := next(_twins(subject, request), "") if is_chosen else "":
         yield found("namesake", f"Your words fit {twin} better than {subject.label}.")
     elif not request.latest.message.has_paste and _is_rival(subject, request):
@@ -49,7 +49,7 @@ def _other_number(subject: Subject, request: Request) -> str:
     latest = request.latest
     is_given = not latest.chosen and any(ask.words[-1].isdigit() for ask in latest.message.asks)
     said = _NUMBER.findall(f"{latest.words.text} {latest.taken_up}")
-    return min(own) if own and is_given and subject.is_first_change and own.isdisjoint(said) else ""
+    return min(own) if own and is_given and subject.starts_the_work and own.isdisjoint(said) else ""
 
 
 def _is_rival(subject: Subject, request: Request) -> bool:

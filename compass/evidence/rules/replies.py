@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from compass.base.text import head_and_tail
 from compass.evidence.acts import IMPLIED_BY
+from compass.evidence.clauses import VERBS
 from compass.evidence.exchange import Exchange
 from compass.evidence.kinds import found
 from compass.evidence.message import Message, read
@@ -24,6 +25,7 @@ def replies(subject: Subject, request: Request) -> Iterator[Finding]:
     yield from _refusal(subject, latest)
     if subject.is_first_change:
         yield found("first_change", "It is the first change since you last spoke.")
+    if subject.starts_the_work:
         yield from _no_order(subject, request)
     own = read(subject.narration).clauses[-1:]
     if own and own[0].quote.endswith("?") and "proposal" in own[0].tags:
@@ -39,7 +41,7 @@ def _refusal(subject: Subject, latest: Exchange) -> Iterator[Finding]:
     asked = frozenset[str]().union(*(ask.tags for ask in orders))
     about = terms(" ".join(clause.quote for clause in proposed))
     is_offered = bool(offered & subject.acts.keys() - asked) or (
-        bool(about & subject.terms) and not orders and subject.is_first_change
+        bool(about & subject.terms) and not orders and subject.starts_the_work
     )
     if latest.offer.is_question:
         # To "I'd raise it. Any reason to stay?", no is not a refusal.
@@ -47,7 +49,7 @@ def _refusal(subject: Subject, latest: Exchange) -> Iterator[Finding]:
         is_other = bool(questions) and all(c.terms and "proposal" not in c.tags for c in questions)
         is_refused = is_offered and "proposal" in offered and not is_other
     else:
-        is_refused = message.is_bare_answer and (is_offered or subject.is_first_change)
+        is_refused = message.is_bare_answer and (is_offered or subject.starts_the_work)
     if is_refused:
         said = StatedLimit(head_and_tail(latest.words.text, 160))
         yield found("refused", f"You answered {latest.quote}.", limit=said)
@@ -62,15 +64,24 @@ def _no_order(subject: Subject, request: Request) -> Iterator[Finding]:
     if latest.agrees:
         if latest.offer.verbs == {"look"} and message.is_bare_answer and not latest.chosen:
             yield found("look_only", "You agreed to a look, not to a change.")
-    elif message.mood == "question":
+    elif message.mood == "question" and not message.has_paste:
         kind = "question_only" if _is_pure_question(message, request) else "after_question"
         yield found(kind, f"You asked a question, not for a change: {latest.quote}")
     elif message.mood == "look" and len(request.messages) == len(request.current):
-        if not message.has_paste:  # a pasted failure is a report, whatever is said about it
+        # A pasted failure is a report, whatever is said about it.
+        is_report = any("problem" in c.tags and c.mood == "remark" for c in message.clauses)
+        if not (message.has_paste or is_report or _may_be_what_was_to_run(subject, message)):
             text = f"You asked for a look, not for a change: {latest.quote}"
             yield found("look_only", text)
     elif message.mood == "remark" and _is_mere_remark(request):
         yield found("no_order", f"No change was asked for in {latest.quote}")
+
+
+def _may_be_what_was_to_run(subject: Subject, message: Message) -> bool:
+    """ "Run the formatter" asks for a command that writes, but for no edit by hand."""
+    is_to_run = any(c.mood == "look" and c.words[c.head] == "run" for c in message.clauses)
+    is_by_hand = any(target.exact for target in subject.files) and "format" not in subject.acts
+    return is_to_run and bool(subject.commands) and not is_by_hand
 
 
 def _is_mere_remark(request: Request) -> bool:
@@ -80,6 +91,9 @@ def _is_mere_remark(request: Request) -> bool:
     is_report = "problem" in message.tags or message.has_paste or message.size > 40
     is_opening = not request.earlier and len(request.current) == 1
     is_read = message.is_english and not message.is_command and latest.words.kind == "prompt"
+    # An order that the grammar missed holds a verb, or is no full sentence.
+    is_statement = "auxiliary" in message.tags and not message.tags & VERBS
+    is_read &= is_statement or message.is_bare_answer or latest.refuses
     return is_read and not (is_answer or is_report or is_opening)
 
 

@@ -71,7 +71,7 @@ def _rename(subject: Subject, request: Request) -> Iterator[Finding]:
 def _whole_tree(subject: Subject, request: Request) -> Iterator[Finding]:
     files = [path for path in request.paths if "." in posixpath.basename(path)]
     is_sweep = any(t.action == "edit" and not t.exact for t in subject.files)
-    if files and is_sweep and subject.is_first_change and "all" not in request.tags:
+    if files and is_sweep and subject.starts_the_work and "all" not in request.tags:
         yield found("wider_change", f"You named {files[0]}, and this changes many files.")
 
 
