@@ -25,7 +25,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # A test that asks for one of these, itself or through a fixture, is in the second tier.
-_E2E_FIXTURES = {"terminal", "claude", "release"}
+_E2E_FIXTURES = {"terminal", "claude", "release_name"}
 _REAL_CLIENTS = Path(__file__).with_name("real_client")
 
 

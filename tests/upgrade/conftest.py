@@ -1,4 +1,4 @@
-"""The first release, taken from git and really run."""
+"""Each earlier release, taken from git and really run."""
 
 import compileall
 import json
@@ -10,16 +10,17 @@ from pathlib import Path
 import pytest
 
 import compass
+from tests.support.releases import RELEASES
 
-RELEASE = "39f5a72"
 REPOSITORY = Path(__file__).parents[2]
 
 
 class Release:
     """The release as installed in a sandbox. It borrows the tests' Python and libraries."""
 
-    def __init__(self, sandbox, package):
+    def __init__(self, sandbox, name, package):
         self._sandbox = sandbox
+        self.name = name
         self.package = sandbox.root / "site-packages/compass"
         shutil.copytree(package, self.package)
 
@@ -48,12 +49,17 @@ class Release:
         staged.rename(self.package)
 
 
+@pytest.fixture(scope="session", params=RELEASES)
+def release_name(request):
+    return request.param
+
+
 @pytest.fixture(scope="session")
-def released_package(tmp_path_factory):
+def released_package(tmp_path_factory, release_name):
     """Laid out as its wheel is. Without the commit the tests fail, since a skip could be missed."""
     source = tmp_path_factory.mktemp("release")
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=REPOSITORY, capture_output=True)
-    assert archive.returncode == 0, f"These tests need commit {RELEASE}: git fetch --unshallow"
+    archive = subprocess.run(["git", "archive", release_name], cwd=REPOSITORY, capture_output=True)
+    assert archive.returncode == 0, f"These tests need {release_name}: git fetch --unshallow"
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=source, check=True)
     package = shutil.copytree(source / "compass", source / "installed/compass")
     compileall.compile_dir(package, quiet=1)
@@ -61,5 +67,5 @@ def released_package(tmp_path_factory):
 
 
 @pytest.fixture
-def release(sandbox, released_package):
-    return Release(sandbox, released_package)
+def release(sandbox, release_name, released_package):
+    return Release(sandbox, release_name, released_package)

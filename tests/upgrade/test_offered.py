@@ -1,10 +1,13 @@
-"""All that the first release offered is still there. Anything may be added."""
+"""All that an earlier release offered is still there. Anything may be added."""
 
 import json
 import sys
 
-from tests.support.holds import FILES, QUESTION, edit
+from compass.hooks.install.command import hook_command
+from tests.support.holds import FILES, QUESTION, bash, edit
+from tests.support.releases import since
 from tests.support.transcripts import Transcript
+from tests.support.turns import WorkingAgent
 
 LIST_COMMANDS = """
 import typer
@@ -123,6 +126,27 @@ def test_json_fields(sandbox, release):
     ]
     released = {command: release.json(*command.split()) for command in commands}
     assert all(released.values())
+    sandbox.hook_command = hook_command()
+    sandbox.before(*bash("ls"))  # which starts today's worker
+    for command, rows in released.items():
+        assert fields_of(rows) - fields_of(sandbox.json(*command.split())) == set(), command
+
+
+@since("71bc266")
+def test_json_fields_of_turns_and_rules(sandbox, release):
+    sandbox.commit(FILES | {"CLAUDE.md": "Never edit the migrations.\n"})
+    release.register_hooks()
+    sandbox.prompt(QUESTION)
+    sandbox.before(*edit())
+    release.compass("resolve", release.json("pending")[0]["id"], "never")
+    sandbox.session_id = "another"
+    WorkingAgent(sandbox).turn("Add notes.txt", "echo hello > notes.txt")
+    turn = release.json("turns")[0]["id"]
+    commands = ["turns", f"diff {turn}", f"undo {turn} --dry-run", "rules"]
+    released = {command: release.json(*command.split()) for command in commands}
+    assert all(released.values())
+
+    release.upgrade()
     for command, rows in released.items():
         assert fields_of(rows) - fields_of(sandbox.json(*command.split())) == set(), command
 

@@ -1,9 +1,12 @@
-"""The command that the first release registered still gates after an upgrade in place."""
+"""The command that an earlier release registered still gates after an upgrade in place."""
 
 import json
+import re
 
+import psutil
 import pytest
 
+from tests.support.agents.senders import SENDERS
 from tests.support.holds import (
     FILES,
     QUESTION,
@@ -14,7 +17,8 @@ from tests.support.holds import (
     logged,
     spool_of,
 )
-from tests.support.sandbox import wait_for
+from tests.support.releases import since
+from tests.support.sandbox import PATIENCE, wait_for
 from tests.support.scripted_api import use
 
 
@@ -25,10 +29,9 @@ def installed(sandbox, release):
     release.register_hooks()
 
 
-def stop_worker(sandbox):
-    (worker,) = answering_workers(sandbox)
-    sandbox.compass("worker", "stop", check=True)
-    wait_for(lambda: has_ended(worker))
+def worker_of(release):
+    (status,) = release.json("worker", "status")
+    return psutil.Process(status["pid"])
 
 
 def awaited_hold(sandbox):
@@ -41,9 +44,10 @@ def awaited_hold(sandbox):
 @pytest.mark.parametrize("old_worker", ["running", "stopped"])
 def test_it_holds_and_passes_with_todays_code(sandbox, release, old_worker):
     sandbox.prompt(QUESTION)
-    (old,) = answering_workers(sandbox)
+    old = worker_of(release)
     if old_worker == "stopped":
-        stop_worker(sandbox)
+        release.compass("worker", "stop")
+        wait_for(lambda: has_ended(old))
 
     release.upgrade()
     reply = sandbox.before(*edit())
@@ -56,40 +60,58 @@ def test_it_holds_and_passes_with_todays_code(sandbox, release, old_worker):
     assert len(answering_workers(sandbox)) == 1
 
 
-@pytest.mark.parametrize(
-    ("answer", "decision", "starts_the_worker"),
-    [("proceed", None, False), ("cancel", "deny", False), ("cancel", "deny", True)],
-)
-def test_a_write_that_waits_through_the_upgrade_gets_its_answer(
-    sandbox, release, answer, decision, starts_the_worker
+@since("71bc266")
+@pytest.mark.parametrize(("answer", "decision"), [("proceed", None), ("cancel", "deny")])
+def test_a_write_that_waits_through_the_upgrade_is_stopped_and_its_retry_gets_the_answer(
+    sandbox, release, answer, decision
 ):
     sandbox.configure('strictness = "block"')
     sandbox.prompt(QUESTION)
-    if starts_the_worker:  # and so has the release's launcher in memory
-        stop_worker(sandbox)
     with spool_of(sandbox).dashboard_presence():
         waiter = sandbox.start_hook(sandbox.tool_event("PreToolUse", *edit()))
         hold = awaited_hold(sandbox)
-        (old,) = answering_workers(sandbox)
         release.upgrade()
-        wait_for(lambda: has_ended(old), "the release's worker to end")
-        sandbox.compass("resolve", hold, answer, check=True)
-        reply = waiter.reply()
-    assert reply.decision == decision and "not checking" not in reply.message
+        output, errors = waiter.process.communicate(timeout=PATIENCE)
+    assert (waiter.process.returncode, output) == (2, b"") and b"Try it again" in errors
+    sandbox.compass("resolve", hold, answer, check=True)
+    assert sandbox.before(*edit()).decision == decision
     assert logged(sandbox, "outcome", "resolution")[0] == ("hold", answer)
 
 
-def test_an_open_dialog_can_still_be_answered_from_outside(sandbox, release):
+def test_a_dialog_that_is_open_through_the_upgrade_still_decides(sandbox, release):
     sandbox.prompt(QUESTION)
     assert sandbox.before(*edit()).decision == "ask"
     watcher = sandbox.start_hook(sandbox.tool_event("PermissionRequest", *edit()))
-    hold = awaited_hold(sandbox)
-    (old,) = answering_workers(sandbox)
+    awaited_hold(sandbox)
 
     release.upgrade()
-    wait_for(lambda: has_ended(old), "the release's worker to end")
-    sandbox.compass("resolve", hold, "proceed", check=True)
-    assert watcher.reply().specific["decision"] == {"behavior": "allow"}
+    assert b"allow" not in watcher.process.communicate(timeout=PATIENCE)[0]
+    sandbox.after(*edit())  # the user said Yes
+    assert logged(sandbox, "outcome", "resolution") == [("hold", "proceed")]
+    assert sandbox.json("pending") == []
+
+
+@since("71bc266")
+@pytest.mark.parametrize(
+    ("agent", "file"),
+    [
+        ("codex", ".codex/hooks.json"),
+        ("copilot", ".copilot/hooks/compass.json"),
+        ("gemini", ".gemini/settings.json"),
+        ("opencode", ".config/opencode/plugins/compass.js"),
+    ],
+)
+def test_the_other_agents_commands_still_gate(sandbox, release, agent, file):
+    release.compass("install", "--agent", agent)
+    sender = SENDERS[agent](sandbox)
+    quoted = re.search(r'"\[ -x (?:[^"\\]|\\.)*"', (sandbox.home / file).read_text())
+    sender.command = json.loads(quoted[0])
+
+    release.upgrade()
+    sender.prompt(QUESTION)
+    assert sender.before(sender.shell("ls")).decision is None
+    assert sender.before(sender.shell("rm src/login.py")).decision in ("ask", "deny")
+    assert logged(sandbox, "outcome", "agent") == [("hold", agent)]
 
 
 def test_the_real_claude_code_is_gated_by_the_releases_settings(sandbox, release, claude, api):

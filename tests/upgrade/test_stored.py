@@ -1,4 +1,4 @@
-"""What users stored with the first release opens whole."""
+"""What users stored with an earlier release opens whole."""
 
 import json
 from pathlib import Path
@@ -6,13 +6,19 @@ from pathlib import Path
 import pytest
 
 import compass
-from tests.support.holds import FILES, QUESTION, REQUEST, bash, edit, write
+from tests.support.holds import FILES, QUESTION, REQUEST, bash, edit, logged, write
+from tests.support.releases import since
+from tests.support.turns import WorkingAgent, left_alone, tree
 
 MARK_TWO_CHECKS = """
 import sys
 from pathlib import Path
-from compass.store.history import History
 from compass.store.storage import storage_at
+
+try:
+    from compass.store.history.table import History
+except ImportError:
+    from compass.store.history import History
 
 history = History(storage_at(Path(sys.argv[1])).database)
 *_, second, first = history.all()
@@ -53,13 +59,13 @@ def assert_kept(old_rows, new_rows):
         assert {name: new[name] for name in old} == old
 
 
-def test_released_migrations_are_unedited(released_package):
+def test_released_migrations_are_unedited(release_name, released_package):
     def migrations(package):
         return [(path.name, path.read_bytes()) for path in sorted(package.glob("store/*/*.sql"))]
 
     released = migrations(released_package)
-    assert len(released) == 3
-    assert migrations(Path(compass.__file__).parent)[:3] == released
+    assert len(released) == {"39f5a72": 3, "71bc266": 4}[release_name]
+    assert migrations(Path(compass.__file__).parent)[: len(released)] == released
 
 
 def test_history_with_its_answers_marks_and_calibration(sandbox, release):
@@ -178,3 +184,90 @@ def test_guards_remember_what_they_saw(sandbox, release):
     sandbox.session_id = "another"
     assert "zebra" not in sandbox.prompt("Run ./release").context
     assert sandbox.before(*bash("./release")).decision == "deny"
+
+
+@since("71bc266")
+def test_remembered_answers_still_apply(sandbox, release):
+    def ask(call):
+        sandbox.session_id += "+"
+        sandbox.prompt(QUESTION)
+        return sandbox.before(*call).decision
+
+    def answers(rules):
+        return [row for row in rules if row["type"] == "answer"]
+
+    sandbox.git("remote", "add", "origin", str(sandbox.root / "origin.git"))
+    sandbox.git("checkout", "-qb", "fix/url")
+    release.register_hooks()
+    kinds = [  # the held write, its answer, and another of its kind
+        (bash("git push -u origin fix/url"), "always", bash("git push origin fix/url:other")),
+        (bash("git push origin main"), "never", bash("git push origin HEAD:main")),
+        (bash("npm install zod"), "always", bash("npm install left-pad")),
+        (bash("gh pr create --fill"), "never", bash("gh pr create -t Title")),
+        (
+            bash("psql shop -c 'insert into a values (1)'"),
+            "never",
+            bash("psql shop -c 'update a set b = 2'"),
+        ),
+        (write("docs/a.md"), "always", write("docs/b.md")),
+        (write("migrations/1.sql"), "never", write("migrations/2.sql")),
+    ]
+    for call, answer, _ in kinds:
+        assert ask(call) == "deny"
+        release.compass("resolve", release.json("pending")[-1]["id"], answer)
+    saved = answers(release.json("rules"))
+    assert len(saved) == len(kinds)
+
+    release.upgrade()
+    today = answers(sandbox.json("rules"))
+    assert [(row["id"], row["answer"], row["at"]) for row in today] == [
+        (row["id"], row["answer"], row["at"]) for row in saved
+    ]
+    for _, answer, alike in kinds:
+        assert ask(alike) == {"always": None, "never": "deny"}[answer], alike
+        assert logged(sandbox, "reason")[-1] == f"remembered_{answer}", alike
+    sandbox.compass("rules", "forget", saved[0]["id"], check=True)
+    assert answers(sandbox.json("rules")) == today[1:]
+
+
+@pytest.fixture
+def old_turns(sandbox, release):
+    """Two turns of the release's, then the upgrade. Gives the files before each, and the turns."""
+    sandbox.write({"notes/plan.md": "Not in git\n", "src/billing.py": "total = 2  # mine\n"})
+    sandbox.configure('strictness = "warn"')
+    release.register_hooks()
+    agent = WorkingAgent(sandbox)
+    first = tree(sandbox.project)
+    sandbox.prompt(REQUEST)
+    agent.edit("src/login.py", "unknown error", "invalid credentials")
+    agent.write("src/naïve name.py", "x = 1\n")
+    sandbox.stop()
+    release.json("turns")  # it waits for the record of the turn's end
+    second = tree(sandbox.project)
+    agent.turn("Delete notes, and empty src/billing.py", "rm -r notes", ": > src/billing.py")
+    turns = release.json("turns")
+    assert len(turns) == 2
+    release.upgrade()
+    return first, second, turns
+
+
+@since("71bc266")
+def test_old_turns_are_listed_whole_and_can_be_undone(sandbox, old_turns):
+    first, second, (later, earlier) = old_turns
+    assert_kept([later, earlier], sandbox.json("turns"))
+    assert "+message = 'invalid credentials'" in sandbox.compass("diff", earlier["id"]).stdout
+    sandbox.compass("undo", later["id"], "--yes", check=True)
+    assert tree(sandbox.project) == second
+    sandbox.compass("undo", earlier["id"], "--yes", check=True)
+    assert tree(sandbox.project) == first
+
+
+@since("71bc266")
+def test_undoing_an_old_turn_spares_what_came_after_the_upgrade(sandbox, old_turns):
+    _, _, (later, _) = old_turns
+    sandbox.write({"src/billing.py": "total = 3  # mine again\n"})
+    WorkingAgent(sandbox).turn("Add new.txt", "echo new > new.txt")
+    assert list(left_alone(sandbox, later["id"], "--yes")) == ["src/billing.py"]
+    assert (sandbox.project / "notes/plan.md").read_text() == "Not in git\n"
+    assert (sandbox.project / "src/billing.py").read_text() == "total = 3  # mine again\n"
+    assert (sandbox.project / "new.txt").exists()
