@@ -54,6 +54,7 @@ _STEERS_PUSHES = re.compile(r"push\.default|remote\..*(?:push|mirror)|branch\.|i
 _REVISION = re.compile(r"HEAD|@|.*[~^]\d*|[^@]*@\{.*\}|[0-9a-f]{7,40}|(?:origin|upstream)/.*")
 _LOOKS_LIKE_FILE = re.compile(r"\.{1,2}|\.{0,2}/.*|.*/|.*\.[A-Za-z]\w{0,7}|[^*]*\*.*")
 _PLAIN_NAME = re.compile(r"""[^\s=()"'`;{]{1,80}""")
+_SUBCOMMAND = re.compile(rf"[\w{UNKNOWN}{VAGUE}-]+")
 _DELETING_REFSPEC = re.compile(r"\+?:.")
 _EXCLUDES = re.compile(r":/?[!^]|:\([\w,]*exclude")
 _TRACKED: tuple[FileState, ...] = ("committed", "modified")
@@ -139,7 +140,8 @@ def _alias_or_unknown(name: str, words: Sequence[Word], own: Arguments, report: 
     alias = given.get(key) or settings.get(key)
     if alias is None or alias.split()[:1] == [name]:
         report.runs = True
-        _record("opaque", [name], Arguments(operands=list(words)), report)
+        if _SUBCOMMAND.fullmatch(name):  # unlike the address in `trufflehog git file://.`
+            _record("opaque", [name], Arguments(operands=list(words)), report)
         return
     arguments = shlex.join(word.text for word in words)
     if alias.startswith("!"):

@@ -115,6 +115,7 @@ def test_only_known_reading_forms_are_reads(sandbox):
         assert ask(sandbox, command).decision == "ask", command
     for command in ("git absorb", "git remote forget x", "git check-in", "git worktree nuke"):
         assert effect(command, IMAGINARY).is_gated, command
+    assert effect("gitleaks git .; trufflehog git file://.", IMAGINARY).kind == "run"
     sandbox.git("config", "alias.st", "status -s")
     for command in ("git refs list", "git reflog show main", "git repo info", "git st"):
         assert ask(sandbox, command, "Change nothing.") == {}, command
@@ -158,11 +159,14 @@ def test_a_clean_filtered_file_is_restorable_and_no_filter_runs(sandbox, version
 
 
 @pytest.mark.parametrize("form", ["sha256", "crlf"])
-def test_a_committed_file_is_restorable_whatever_the_hash_or_line_ending(sandbox, form):
+def test_a_committed_file_is_not_lost_whatever_the_hash_or_line_ending(sandbox, form):
     sandbox.git("init", "-qb", "main", f"--object-format={'sha1' if form == 'crlf' else form}")
     sandbox.commit({".gitattributes": "*.txt text eol=crlf\n" * (form == "crlf")})
     sandbox.git("switch", "-qc", "fix")
     sandbox.commit({"a.txt": "one\r\n"})
+    end = WorkingAgent(sandbox).turn("Switch to main.", "git switch -q main")
+    assert "delete" not in end.message
+    sandbox.git("switch", "-q", "fix")
     assert "git can't restore" not in ask(sandbox, "rm a.txt").reason
 
 

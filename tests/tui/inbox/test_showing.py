@@ -46,14 +46,15 @@ async def test_the_oldest_of_all_projects_is_shown_in_full(inbox):
 
 
 async def test_a_delete_lists_what_git_cannot_restore(inbox, sandbox):
-    sandbox.commit({"old/kept.txt": "in git"})
-    sandbox.write({"old/notes.txt": "only here"})
+    sandbox.commit({"old/kept.txt": "in git", "old/a.txt": "in git"})
+    sandbox.write({"old/notes.txt": "only here", "old/a.txt": "changed"})
     async with inbox() as pilot:
         await asyncio.to_thread(sandbox.prompt, "What is in this project?")
         await asyncio.to_thread(sandbox.before, "Bash", {"command": "rm -rf old && echo gone"})
         await sees(pilot, "rm -rf old && echo gone")
         text = flowing_text(pilot.app)
-    assert "2 files · git can't restore 1 ✗ old/notes.txt not in git - old/kept.txt" in text
+    assert "3 files · git can't restore 2 ✗ old/a.txt uncommitted changes" in text
+    assert "✗ old/notes.txt not in git - old/kept.txt" in text
     assert "Claude Code is asking too" in text
 
 
