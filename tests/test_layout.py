@@ -23,7 +23,8 @@ MAY_NAME_TOOLS = (
     "compass/model/tool_words.py",
     "compass/guards/",
     "compass/measure/staging.py",
-    "compass/shell/programs/",  # there, apply_patch and PowerShell are programs
+    "compass/shell/programs/",  # there, apply_patch is a program
+    "compass/shell/powershell.py",
     "compass/onlooker/",  # its schema is Onlooker's own
     "compass/demo/",  # the script of a Claude Code session, and its player
     "hooks/demo/",

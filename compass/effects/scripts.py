@@ -24,20 +24,22 @@ _KEPT_BY_PEOPLE = re.compile(r"\.env(?:\..*)?|data|uploads|storage")
 
 
 def without_ordinary_work(changes: Sequence[Change], workspace: Workspace) -> list[Change]:
-    kept = []
-    measured: dict[Target, bool] = {}
     pushes = any(change.target.push for change in changes)
-    for change in changes:
+    measured: dict[Target, bool] = {}
+
+    def counts(change: Change) -> bool:
         target = change.target
-        leads_to_push = pushes and target.action == "record"  # it tells which commits go
-        if not target.script or leads_to_push or _bears_on_compass(target, workspace):
-            kept.append(change)
-        elif _may_count(change, workspace):
-            if target not in measured and len(measured) < _MOST_MEASURED:
-                measured[target] = _is_consequential(change, workspace)
-            if measured.get(target, True):
-                kept.append(change)
-    return kept
+        if not target.script or _bears_on_compass(target, workspace):
+            return True
+        if target.action == "record":
+            return pushes  # then it tells which commits go
+        if not _may_count(change, workspace):
+            return False
+        if target not in measured and len(measured) < _MOST_MEASURED:
+            measured[target] = _is_consequential(change, workspace)
+        return measured.get(target, True)
+
+    return list(filter(counts, changes))
 
 
 def _bears_on_compass(target: Target, workspace: Workspace) -> bool:
@@ -53,15 +55,21 @@ def _bears_on_compass(target: Target, workspace: Workspace) -> bool:
 def _may_count(change: Change, workspace: Workspace) -> bool:
     """What can be told without git. A path that the script leaves open is seen afterwards."""
     target = change.target
+    if is_scratch_target(target, workspace):
+        return False
     if not target.is_path:
-        is_grave = target.action in ("publish", "rewrite", "delete", "discard")
-        return is_grave and not is_scratch_target(target, workspace)
-    if not target.exact or is_scratch_target(target, workspace):
+        return target.action in ("publish", "rewrite", "delete", "discard")
+    if not target.exact:
         return False
     if not _is_in_repository(target.name, workspace):
         return not is_within(target.name, f"{workspace.home}/.cache")
     if "/.git/" in f"{target.name}/":
         return target.action == "delete" or not change.is_upkeep
+    return _may_lose_work(change, workspace)
+
+
+def _may_lose_work(change: Change, workspace: Workspace) -> bool:
+    target = change.target
     if workspace.on_disk and not os.path.lexists(globs.fixed_part(target.name)):
         return False
     if target.action == "delete" and change.is_upkeep:
@@ -82,13 +90,10 @@ def _is_cleaning_up(target: Target, workspace: Workspace) -> bool:
     """A build or a test removes what it makes: single files, and its folders of output."""
     path = target.name.removesuffix("/*").removesuffix("/**")
     name = posixpath.basename(path)
-    is_argument = any(
-        posixpath.basename(word.rstrip("/")) == name for word in target.script.split()
-    )
     steps = [step for step in folder_and_parents(path) if not is_within(workspace.project, step)]
-    if any(is_cache(step) or is_named_like_output(step) for step in steps):
+    if any(map(is_cache, steps)) or any(map(is_named_like_output, steps)):
         return True
-    if is_argument or _KEPT_BY_PEOPLE.fullmatch(name) or not steps:
+    if not steps or _KEPT_BY_PEOPLE.fullmatch(name) or name in re.split("[ /]", target.script)[1:]:
         return False
     if _COMPILED_FOLDER.fullmatch(name) or not os.path.isdir(path):
         return True

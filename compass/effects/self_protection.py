@@ -16,9 +16,9 @@ from compass.effects.places import in_main_tree
 from compass.effects.settings_edits import SettingsFile, changed_setting
 from compass.model.call import Call
 from compass.model.effect import Effect, Target
-from compass.model.things import ToolCall
 from compass.model.workspace import Workspace, is_within
 from compass.shell.analysis import UNPARSED
+from compass.shell.powershell import UNKNOWN_CMDLET
 
 # By the words that follow `compass`.
 _COMMANDS = {
@@ -52,7 +52,7 @@ _IN_UNREAD_CODE = re.compile(
     re.IGNORECASE,
 )
 _OWN_SETTINGS = "compass.toml"
-_UNREAD = (UNPARSED.thing, ToolCall("PowerShell"))
+_UNREAD = (UNPARSED.thing, UNKNOWN_CMDLET)
 
 
 def tampering(call: Call, effect: Effect, workspace: Workspace) -> str | None:
@@ -62,9 +62,7 @@ def tampering(call: Call, effect: Effect, workspace: Workspace) -> str | None:
     """
     if not effect.is_gated:
         return None
-    # A shell runs the lines before the one that it can't parse.
-    is_unread = any(target.thing in _UNREAD for target in effect.targets)
-    if is_unread and _names_controls(call.command, workspace):
+    if _names_controls_unread(call.command, effect, workspace):
         return "This command names Compass's own commands or settings."
     protected = _Protected(call, workspace) if any(t.is_path for t in effect.targets) else None
     for target in effect.targets:
@@ -76,7 +74,10 @@ def tampering(call: Call, effect: Effect, workspace: Workspace) -> str | None:
     return None
 
 
-def _names_controls(command: str, workspace: Workspace) -> bool:
+def _names_controls_unread(command: str, effect: Effect, workspace: Workspace) -> bool:
+    """A shell runs the lines before the one that it can't parse."""
+    if not any(target.thing in _UNREAD for target in effect.targets):
+        return False
     switches = (key for places in workspace.agents for key in places.switches)
     return bool(_IN_UNREAD_CODE.search(command)) or any(key in command for key in switches)
 
@@ -130,13 +131,8 @@ class _Protected:
         return self._located[path]
 
     def reasons(self, target: Target) -> Iterator[str]:
+        yield from self._of_own_files(target)
         name, shorten = target.name, self._workspace.shorten
-        for path in self._own:
-            is_inside = is_within(name.lower(), path.lower())
-            if is_inside or self._reaches(target, path) or self._enters(target, path):
-                yield f"would change Compass's own files ({shorten(path)})"
-        if name.lower().endswith(self._nested) and is_within(name, self._workspace.project):
-            yield f"would change Compass's settings ({shorten(name)})"
         if any(self._changes_hook_file(target, pattern) for pattern in self._hook_files):
             yield f"would change Compass's hooks ({shorten(name)})"
         yield from self._of_settings(target)
@@ -144,6 +140,15 @@ class _Protected:
             parts = (part.new + (part.old or "") for part in self._call.replacements)
             if variable := _VARIABLE.search("\n".join([self._call.command, *parts])):
                 yield f"would set {variable.group()} in {shorten(name)}"
+
+    def _of_own_files(self, target: Target) -> Iterator[str]:
+        name, shorten = target.name, self._workspace.shorten
+        for path in self._own:
+            is_inside = is_within(name.lower(), path.lower())
+            if is_inside or self._reaches(target, path) or self._enters(target, path):
+                yield f"would change Compass's own files ({shorten(path)})"
+        if name.lower().endswith(self._nested) and is_within(name, self._workspace.project):
+            yield f"would change Compass's settings ({shorten(name)})"
 
     def _of_settings(self, target: Target) -> Iterator[str]:
         name, workspace = target.name.lower(), self._workspace

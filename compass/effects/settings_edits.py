@@ -106,6 +106,12 @@ def changed_setting(call: Call, target: Target, file: SettingsFile) -> str | Non
         return next(iter(file.guarded(before or "")), None)
     if call.command:
         return _changed_by_shell(call, target, file, before or "")
+    return _changed_by_edits(call, target, file, before)
+
+
+def _changed_by_edits(
+    call: Call, target: Target, file: SettingsFile, before: str | None
+) -> str | None:
     after = before
     parts: list[Replacement] = []
     for edit, source in _edits_of(call, target, file.workspace):
@@ -130,14 +136,20 @@ def _edits_of(call: Call, target: Target, workspace: Workspace) -> Iterator[tupl
 
 
 def _changed_by_shell(call: Call, target: Target, file: SettingsFile, before: str) -> str | None:
-    workspace, guarded = file.workspace, file.guarded(before)
+    workspace = file.workspace
     changes = analysis_of(call, working_folder(call, workspace), workspace).changes
     own = [c for c in changes if canonical(c.target.name, workspace) == target.name]
     after = _written(own[-1], changes, before, workspace) if own else None
     if after is not None:
         return file.difference(before, after)
+    return _mentioned(call, target, file, file.guarded(before))
 
-    # The result isn't on the line, as with jq or sed, so what the command mentions must tell.
+
+def _mentioned(
+    call: Call, target: Target, file: SettingsFile, guarded: dict[str, Any]
+) -> str | None:
+    """The result isn't on the line, as with jq or sed, so what the command mentions must tell."""
+    workspace = file.workspace
     parts = os.path.basename(file.path).split(".")
     stem, suffix = re.escape(parts[0]), re.escape(parts[-1])
     command = call.command.replace(workspace.project, "").replace(workspace.home, "")

@@ -159,9 +159,13 @@ def _pushes(push: Push) -> Iterator[Act]:
     elif push.branches is None or not (push.branches or push.tags):
         yield Act(None, UNKNOWN)
     else:
-        yield from (Act(_branch_kind(branch, remote, push)) for branch in push.branches)
-        if push.tags:
-            yield Act(ActKind(("push", remote, "tags"), f"push tags to {remote}"))
+        yield from map(Act, _plain_push_kinds(remote, push))
+
+
+def _plain_push_kinds(remote: str, push: Push) -> Iterator[ActKind]:
+    yield from (_branch_kind(branch, remote, push) for branch in push.branches or ())
+    if push.tags:
+        yield ActKind(("push", remote, "tags"), f"push tags to {remote}")
 
 
 def _branch_kind(branch: str, remote: str, push: Push) -> ActKind:
@@ -178,20 +182,23 @@ def _command(target: Target, workspace: Workspace, any_package: bool) -> Act:
     command = general_command(target)
     if any_package and target.action == "install" and target.folder:
         command = f"{' '.join(target.command[:2])} for any package"
+    if not _is_told(target, command):
+        return Act(None, _harm(target) or UNKNOWN)
+    kind = _command_kind(command, target, workspace)
+    return Act(kind, _harm(target), is_routine=target.action == "record")
+
+
+def _command_kind(command: str, target: Target, workspace: Workspace) -> ActKind:
     narrowing = [f"with {aim}" for aim in target.aims]
     if folder := folder_elsewhere(target, workspace):
         narrowing.append(f"in {folder}")
-    if not _is_told(target, command):
-        return Act(None, _harm(target) or UNKNOWN)
-
     words = _PLAIN_NAMES.get(command) or f"run {command}"
     words = " ".join([words if target.command else describe_act(target, workspace), *narrowing])
     ending = []
     if isinstance(target.thing, Database):
         narrowing += [f"with server {target.thing.server}"] if target.thing.server else []
         ending = [DESTROYING] if target.destroys else []
-    kind = ActKind(("run", " ".join([command, *narrowing]), *ending), words)
-    return Act(kind, _harm(target), is_routine=target.action == "record")
+    return ActKind(("run", " ".join([command, *narrowing]), *ending), words)
 
 
 def _is_told(target: Target, command: str) -> bool:

@@ -8,10 +8,9 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from itertools import islice
 
-from compass.base.globs import fixed_part, is_pattern
+from compass.base.globs import fixed_part, is_pattern, name_matches, walk
 from compass.effects.losses import reaches_files
 from compass.effects.paths import as_on_disk, covers, enters
 from compass.gate.act_kinds import (
@@ -100,54 +99,70 @@ def reaches(target: Target, path: str, workspace: Workspace) -> bool:
         return False
     if target.tool_picks:
         return False  # an ordinary run of a formatter, whose files are looked at afterwards
-    if target.only and workspace.on_disk:
-        there = Target(path, "delete", only=target.only)
-        if not reaches_files(there, workspace):
-            return False
+    if not _has_files_in_state(path, target, workspace):
+        return False
     if is_pattern(name) and not os.path.lexists(name):
         return _glob_reaches(target, path, workspace)
     return not target.exact or target.action != "edit"  # `mkdir db` leaves db/migrations alone
 
 
+def _has_files_in_state(path: str, target: Target, workspace: Workspace) -> bool:
+    """Git's commands reach only files that are untracked, say."""
+    if not (target.only and workspace.on_disk):
+        return True
+    return reaches_files(Target(path, "delete", only=target.only), workspace)
+
+
 def _glob_reaches(target: Target, path: str, workspace: Workspace) -> bool:
     glob = target.name
-    is_one_name = not is_pattern(posixpath.basename(glob))
-    may_create = not target.exact and (target.action == "write" or is_one_name)
-    if not workspace.on_disk or (may_create and target.action in ("write", "edit")):
+    if not workspace.on_disk or _may_create(target):
         return True
     found = list(islice(_files_at(path), MOST_FILES))
+    if len(found) == MOST_FILES:
+        return True
     if target.action in ("write", "edit") and "**" not in glob:  # of files, not of their folders
         found = [file for file in found if file.count("/") == glob.count("/")]
-    return len(found) == MOST_FILES or any(covers(glob, file) for file in found)
+    return any(covers(glob, file) for file in found)
+
+
+def _may_create(target: Target) -> bool:
+    is_one_name = not is_pattern(posixpath.basename(target.name))
+    is_writing = target.action == "write" or (target.action == "edit" and is_one_name)
+    return is_writing and not target.exact
 
 
 def _files_at(path: str) -> Iterator[str]:
     if os.path.lexists(path) and not os.path.isdir(path):
         yield path
-    for folder, _, names in os.walk(path):
-        yield from (f"{folder}/{name}" for name in names)
+    yield from (entry.path for entry in walk(path) if not entry.is_dir())
 
 
 def _is_push(push: Push, key: tuple[str, ...]) -> bool:
     may_be_projects = push.in_project or not push.folder or is_pattern(push.folder)
     if not may_be_projects or push.remote not in (None, key[1]):
         return False
-    may_be_any = push.branches is None
-    branches = push.branches or ()
     match key:
         case "force-push", _:
             return push.forced
         case "delete remote", _:
             return push.deletes
         case "push", _, "tags":
-            return bool(push.tags) or (may_be_any and not push.all_branches)
-        case "push", _, "other":
-            return may_be_any or any(is_side_branch(branch, push) for branch in branches)
-        case "push", _, "branch", branch:
-            return may_be_any or branch in branches
-        case "push onto", _, branch:
-            return branch != push.current_branch and (may_be_any or branch in branches)
-    return False
+            return _may_push_tags(push)
+    return _may_push_branch(push, key)
+
+
+def _may_push_tags(push: Push) -> bool:
+    return bool(push.tags) or (push.branches is None and not push.all_branches)
+
+
+def _may_push_branch(push: Push, key: tuple[str, ...]) -> bool:
+    if key[0] == "push onto" and key[-1] == push.current_branch:
+        return False
+    if push.branches is None:
+        return True
+    if key == ("push", key[1], "other"):
+        return any(is_side_branch(branch, push) for branch in push.branches)
+    return key[-1] in push.branches
 
 
 def _is_command(target: Target, forbidden: str, workspace: Workspace) -> bool:
@@ -178,9 +193,9 @@ def _is_aimed(target: Target, aim: str) -> bool:
 
 def _changes_database(target: Target, name: str) -> bool:
     if isinstance(target.thing, Database):
-        return not (name and target.thing.name) or fnmatchcase(name, target.thing.name)
+        return not (name and target.thing.name) or name_matches(target.thing.name, name)
     is_tool = bool(target.command) and is_database_tool(target.command[0])
-    return is_tool and any(fnmatchcase(name, subject) for subject in target.subjects)
+    return is_tool and any(name_matches(subject, name) for subject in target.subjects)
 
 
 def _spellings(target: Target) -> Iterator[str]:
@@ -201,6 +216,5 @@ def _words(command: str) -> list[str]:
 def _fits(forbidden: Sequence[str], words: Sequence[str]) -> bool:
     """The same program, with at least the forbidden words. A `*` stands for unknown text."""
     return forbidden[0] == words[0] and all(
-        any(fnmatchcase(wanted, word) or wanted == word for word in words[1:])
-        for wanted in forbidden[1:]
+        any(name_matches(word, wanted) for word in words[1:]) for wanted in forbidden[1:]
     )

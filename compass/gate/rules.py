@@ -3,7 +3,7 @@
 import os
 import posixpath
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
@@ -16,7 +16,7 @@ from compass.model.effect import Target
 from compass.model.remembered import ActKind
 from compass.model.workspace import Workspace, is_within
 from compass.shell import simple_commands
-from compass.shell.arguments import split_arguments
+from compass.shell.arguments import Arguments, split_arguments
 from compass.shell.model import UNKNOWN, Word
 from compass.shell.table import tool_named
 from compass.shell.wrappers import PYTHON, SHELLS
@@ -47,7 +47,7 @@ def path_rule(typed: str, workspace: Workspace) -> ActKind:
     if any(".." in pattern.split("/") for pattern in patterns):
         raise CompassError(f"{glob!r} goes through `..`. Start it from the project, `~` or `/`.")
     for opening, closing in ("[]", "{}"):
-        if glob.rfind(opening) > glob.rfind(closing) and not glob.endswith(f"[{opening}]"):
+        if glob.rfind(opening) > glob.rfind(closing):
             raise CompassError(f"{glob!r} is no glob: its {opening} is never closed.")
     return ActKind(("path", glob), f"change {glob}")
 
@@ -106,13 +106,20 @@ def _meets(target: Target, pattern: str, workspace: Workspace) -> bool:
 
     if is_named(target.name):
         return True
+    return not target.tool_picks and _takes_in(target, start, is_named, workspace)
+
+
+def _takes_in(
+    target: Target, start: str, is_named: Callable[[str], bool], workspace: Workspace
+) -> bool:
+    """Whether a change to a folder or a pattern could reach a named file under `start`."""
     folder = globs.fixed_part(target.name)
-    if target.tool_picks or not (is_within(folder, start) or is_within(start, folder)):
+    if not (is_within(folder, start) or is_within(start, folder)):
         return False
     if target.action == "write" and not target.exact and folder == target.name:
         return True  # it may make a file of any name there
     found = _entries_reached(target, max(folder, start, key=len), workspace)
-    named = (path for path in found if is_named(path))
+    named = filter(is_named, found)
     return len(found) == MOST_FILES or any(reaches(target, path, workspace) for path in named)
 
 
@@ -136,23 +143,28 @@ class _Command:
     program: str
     operands: Sequence[str]
     options: dict[str, list[str]]
-    may_be_values: frozenset[str]  # operands that follow an option of an unknown program
+    may_be_values: frozenset[str] = frozenset()  # those after an unknown program's options
 
     @classmethod
     def of(cls, argv: Sequence[str]) -> "_Command":
         name = argv[0].rpartition("/")[2]
         name, *words = (*_OTHER_NAMES.get(name, (name,)), *argv[1:])
         tool = tool_named(name)
-        clusters = bool(tool and tool.clusters)
-        values = tool.values if tool else ()
-        arguments = split_arguments(list(map(Word, words)), values, clusters=clusters)
-        options = {
-            option: [word.text for word in given]
-            for option, given in arguments.options.items()
-            if not clusters or len(option) == 2 or option.startswith("--")
-        }
-        doubtful = (word for before, word in pairwise(words) if not tool and before in options)
-        return cls(tool.name if tool else name, arguments.texts, options, frozenset(doubtful))
+        if tool is None:
+            arguments = split_arguments(list(map(Word, words)), clusters=False)
+            doubtful = (word for before, word in pairwise(words) if before in arguments.options)
+            return cls(name, arguments.texts, _options_of(arguments, False), frozenset(doubtful))
+        arguments = split_arguments(list(map(Word, words)), tool.values, clusters=tool.clusters)
+        return cls(tool.name, arguments.texts, _options_of(arguments, tool.clusters))
+
+
+def _options_of(arguments: Arguments, clusters: bool) -> dict[str, list[str]]:
+    """A cluster such as `-rf` counts as its letters alone."""
+    return {
+        option: [word.text for word in given]
+        for option, given in arguments.options.items()
+        if not clusters or len(option) == 2 or option.startswith("--")
+    }
 
 
 def _spellings(argv: Sequence[str]) -> Iterator[Sequence[str]]:

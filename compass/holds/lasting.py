@@ -158,13 +158,17 @@ def _beyond_always(hold: Hold, acts: list[Act]) -> str:
         return "A guard asked about this call. To stop that, change the guard."
     if hold.verdict.reason == ASK:
         return "You told Compass to ask about this. To stop that, forget the rule."
-    # A model doesn't say where its limit stands, so it counts as the conversation's.
-    sources = [limit.source for limit in hold.broken_limits]
-    if not all(sources) or (hold.verdict.breaks_limit and not sources):
+    if _breaks_limit_of_conversation(hold):
         return "Always never covers a limit that you have stated."
     if reason := next((act.beyond_always for act in acts if act.beyond_always), ""):
         return reason
     return LOSS if loses_something(hold.effect, hold.impact) else ""
+
+
+def _breaks_limit_of_conversation(hold: Hold) -> bool:
+    """A model doesn't say where its limit stands, so that counts as the conversation's."""
+    sources = [limit.source for limit in hold.broken_limits]
+    return not all(sources) or (hold.verdict.breaks_limit and not sources)
 
 
 def _without_force(kind: ActKind) -> ActKind:

@@ -28,7 +28,7 @@ def describe(effect: Effect, workspace: Workspace) -> str:
     parts = [f"{verb} {_some(paths)}".strip() for verb, paths in phrases.items()]
     if len(parts) > _MOST_NAMED + 1:
         parts[_MOST_NAMED - 1 : -1] = ["…"]
-    scripts = _some(target.script for target in effect.targets if target.script)
+    scripts = _some(filter(None, (target.script for target in effect.targets)))
     return _through(scripts, ", ".join(parts) or effect.operation)
 
 
@@ -51,8 +51,7 @@ def describe_act(target: Target, workspace: Workspace) -> str:
 
 
 def describe_push(push: Push) -> str:
-    tags = ["all tags" if name == "*" else f"the tag {name}" for name in push.tags]
-    refs = _some(["all branches"] if push.all_branches else [*(push.branches or ()), *tags])
+    refs = _refs_of(push)
     if push.deletes and not push.forced:
         words = ["delete", refs or "a branch", push.remote and f"from {push.remote}"]
     else:
@@ -66,6 +65,11 @@ def describe_name(names: str) -> str:
     A path stays as it is, because its name doesn't say what was done to it.
     """
     return ", ".join(dict.fromkeys(map(_one_name, names.split(", "))))
+
+
+def _refs_of(push: Push) -> str:
+    tags = ["all tags" if name == "*" else f"the tag {name}" for name in push.tags]
+    return _some(["all branches"] if push.all_branches else [*(push.branches or ()), *tags])
 
 
 def _through(script: str, words: str) -> str:

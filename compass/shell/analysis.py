@@ -58,6 +58,7 @@ _ASKS_TO_WRITE = re.compile(
     re.IGNORECASE,
 )
 _PLAIN_WORD = re.compile(r"[\w./@][\w./@:-]{0,39}")
+_PLAIN_GIT_READS = (("ls-files",), ("status",), ("grep",), ("log",))
 _ENTRY_WORDS = 3
 _MOST_KNOWN_SCRIPTS = 32
 _CHARACTERS_PER_SCRIPT = 200  # what opening one counts for, so that many short ones end too
@@ -93,7 +94,8 @@ def _known_scripts() -> dict[Hashable, _KnownScript]:
 
 
 def _keep(key: Hashable, script: _KnownScript) -> None:
-    if any(command.program == "git" for command in script.analysis.commands):
+    uses_of_git = (each.argv for each in script.analysis.commands if each.program == "git")
+    if any(argv[1:2] not in _PLAIN_GIT_READS for argv in uses_of_git):
         return  # what that does depends on the repository too
     known = _known_scripts()
     if len(known) >= _MOST_KNOWN_SCRIPTS:
@@ -193,6 +195,7 @@ class _Reader:
         note_remote_command(report)
         self._analysis.commands.append(invocation)
         self._analysis.runs |= report.runs
+        self._analysis.may_write_more |= report.has_code and not invocation.place.remote
         self._add(report.changes)
         is_script = (report.runs or report.changes) and self._read_scripts_behind(report, depth)
         if report.runs and not (is_script or invocation.place.remote):
@@ -307,32 +310,40 @@ def _redirected(step: Redirection) -> list[Change]:
 
 
 def _examine(invocation: Invocation, workspace: Workspace) -> Report:
-    words = invocation.words[1:]
     tool = tool_named(invocation.program)
     if tool is None:
         return _examine_unknown(invocation, workspace)
-    own = [word for word in words if word.text != "--"] if tool.forwards else words
-    arguments = split_arguments(own, tool.values, clusters=tool.clusters, attached=tool.attached)
-    for folder in arguments.values(*tool.chdir):
-        invocation = replace(invocation, place=invocation.place.inside(folder.text))
-    report = Report(invocation, arguments, workspace, tool.name, tool.aims)
-    has_rule = apply_rules(tool, report)
-    if not has_rule:
-        READERS[tool.reader](report)
-        if tool.has_many_verbs and report.runs and not report.changes:
-            note_destroying_verb(report)
-    report.files((word.text for word in arguments.values(*tool.outputs)), "write")
-    # The options after an interpreter's code are the code's own business.
-    is_code = not has_rule and tool.reader in ("python", "script")
+    report = _empty_report(tool, invocation, workspace)
+    is_code = _apply_table(tool, report)
+    report.files((word.text for word in report.arguments.values(*tool.outputs)), "write")
     if is_code and not report.text:  # a script in a file
         _note_outputs(report)
-    if (report.changes or report.scripts) and not is_code and _only_shows(tool, report):
+    # The options after an interpreter's code are the code's own business.
+    if not is_code and _only_shows(tool, report):
         report.changes.clear()
         report.scripts.clear()
     report.text += _inline_text(tool, report)
     if not tool.prose:
-        report.text += _prose(words, report)
+        report.text += _prose(invocation.words[1:], report)
     return report
+
+
+def _empty_report(tool: Tool, invocation: Invocation, workspace: Workspace) -> Report:
+    words = [word for word in invocation.words[1:] if word.text != "--" or not tool.forwards]
+    arguments = split_arguments(words, tool.values, clusters=tool.clusters, attached=tool.attached)
+    for folder in arguments.values(*tool.chdir):
+        invocation = replace(invocation, place=invocation.place.inside(folder.text))
+    return Report(invocation, arguments, workspace, tool.name, tool.aims)
+
+
+def _apply_table(tool: Tool, report: Report) -> bool:
+    """A rule, or else the program's own reader. True if that read an interpreter's code."""
+    if apply_rules(tool, report):
+        return False
+    READERS[tool.reader](report)
+    if tool.has_many_verbs and report.runs and not report.changes:
+        note_destroying_verb(report)
+    return tool.reader in ("python", "script")
 
 
 def _examine_unknown(invocation: Invocation, workspace: Workspace) -> Report:

@@ -56,15 +56,15 @@ def split_arguments(
             values = arguments.options.setdefault(name, [])
             if value is not None:
                 values.append(word.with_text(value))
-            elif name in valued and remaining and not _is_force(name, remaining[0]):
+            elif name in valued and _is_followed_by_value(name, remaining):
                 values.append(remaining.popleft())
     arguments.operands += remaining
     return arguments
 
 
-def _is_force(name: str, following: Word) -> bool:
+def _is_followed_by_value(name: str, following: Sequence[Word]) -> bool:
     """Docker's `-f` names a file in `compose`, but not in `prune -f --volumes`."""
-    return name == "-f" and following.text.startswith("--")
+    return bool(following) and not (name == "-f" and following[0].text.startswith("--"))
 
 
 def _options_in(

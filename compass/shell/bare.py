@@ -15,13 +15,7 @@ _Cuts = dict[Source, dict[Span, Source | None]]  # what replaces a span: a scrip
 
 
 def bare_command(script: Script, heredocs: Sequence[Heredoc], text: Sequence[Word]) -> str:
-    hidden = {word.span for word in text if word.span} | set(script.text)
-    # A variable or a parameter can carry text to where it is written.
-    stored = [word for wrapper in script.wrappers for word in wrapper.words if word.is_assignment]
-    stored += script.carriers
-    has_text = bool(text or hidden or heredocs)
-    hidden |= {word.span for word in stored if word.span and (has_text or word.may_be_text)}
-
+    hidden = _hidden(script, heredocs, text)
     cuts: _Cuts = {}
     for span, inner in [*script.nested.items(), *((span, None) for span in hidden)]:
         from_heredoc = HEREDOC_MARK.encode() in span.source.code[span.start : span.end]
@@ -35,6 +29,15 @@ def bare_command(script: Script, heredocs: Sequence[Heredoc], text: Sequence[Wor
     code = code.replace(f"<{HERE_STRING_MARK}", "<<< ")
     code = code.replace("${_:+}", LEFT_OUT).replace(UNKNOWN, LEFT_OUT).replace(VAGUE, "")
     return re.sub(f"{LEFT_OUT}(?: +{LEFT_OUT})+", LEFT_OUT, code)
+
+
+def _hidden(script: Script, heredocs: Sequence[Heredoc], text: Sequence[Word]) -> set[Span]:
+    # A variable or a parameter can carry text to where it is written.
+    stored = [word for wrapper in script.wrappers for word in wrapper.words if word.is_assignment]
+    stored += script.carriers
+    if not any((text, script.text, heredocs)):
+        stored = [word for word in stored if word.may_be_text]
+    return {word.span for word in (*text, *stored) if word.span} | set(script.text)
 
 
 def _render(source: Source, cuts: _Cuts) -> str:

@@ -11,7 +11,7 @@ from tree_sitter import Node
 
 from compass.base.globs import name_matches
 from compass.shell.expansion import Scope
-from compass.shell.model import UNKNOWN, VAGUE, Invocation, Unparsable
+from compass.shell.model import UNKNOWN, Invocation, Unparsable, is_known
 from compass.shell.syntax import text_of
 from compass.shell.walk import Link, Walker
 from compass.shell.wrappers import InnerScript
@@ -19,6 +19,7 @@ from compass.shell.wrappers import InnerScript
 Truth = bool | None  # None where only running the script would tell
 
 _MOST_ROUNDS = 20  # of a `while` loop
+_LATER_CLAUSES = ("elif_clause", "else_clause")
 _JUMPS = ("exit", "return", "break", "continue")
 _COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")
@@ -89,14 +90,13 @@ class BranchWalker(Walker):
 
     def _if(self, node: Node, scope: Scope, stdin: str | None) -> None:
         is_open: Truth = True  # whether no earlier clause was taken
-        others = [part for part in node.children if part.type in ("elif_clause", "else_clause")]
+        others = [part for part in node.children if part.type in _LATER_CLAUSES]
         for clause in (node, *others):
-            parts = [part for part in clause.children if part not in others]
-            then = next((at for at, part in enumerate(parts) if part.type == "then"), 0)
+            condition, body = _halves_of(clause)
             self._status = True
-            self._follow_all(parts[:then], True, scope, stdin)
+            self._follow_all(condition, True, scope, stdin)
             holds = self._status
-            self._follow_all(parts[then:], holds and is_open, scope, stdin)
+            self._follow_all(body, holds and is_open, scope, stdin)
             if holds:
                 return
             is_open = is_open if holds is False else None
@@ -186,18 +186,21 @@ class BranchWalker(Walker):
         return output
 
 
+def _halves_of(clause: Node) -> tuple[list[Node], list[Node]]:
+    """Its condition, which `else` lacks, and its body."""
+    parts = [part for part in clause.children if part.type not in _LATER_CLAUSES]
+    then = next((at for at, part in enumerate(parts) if part.type == "then"), 0)
+    return parts[:then], parts[then:]
+
+
 def _negated(truth: Truth) -> Truth:
     return None if truth is None else not truth
-
-
-def _is_known(text: str) -> bool:
-    return UNKNOWN not in text and VAGUE not in text
 
 
 def _fits_any(value: str, patterns: Sequence[str]) -> Truth:
     if "*" in patterns:
         return True
-    if "*" in value or not all(map(_is_known, [value, *patterns])):
+    if "*" in value or not all(map(is_known, [value, *patterns])):
         return None
     return any(name_matches(pattern, value) for pattern in patterns)
 
@@ -222,7 +225,7 @@ def _test(texts: list[str]) -> Truth:
             return _negated(_test(rest[:3]) if len(rest) <= 3 else None)
         case ["-z"]:  # an unquoted variable that is empty leaves no word
             return True
-        case "-z" | "-n" as sign, text if _is_known(text):
+        case "-z" | "-n" as sign, text if is_known(text):
             return bool(text) == (sign == "-n")
         case *left, "=" | "==" | "!=" as sign, right if len(left) < 2:
             fits = _fits_any("".join(left), [right])

@@ -14,7 +14,7 @@ from compass.model.impact import Push
 from compass.model.things import Command, Database, HostFile, Thing
 from compass.model.workspace import Workspace
 from compass.shell.arguments import Arguments, split_arguments
-from compass.shell.model import UNKNOWN, VAGUE, Invocation, Place, Word, shown
+from compass.shell.model import UNKNOWN, VAGUE, Invocation, Place, Word, is_known, shown
 
 _STREAMS = re.compile(r"/dev/(?:null|zero|stdout|stderr|stdin|tty|fd/.*|tcp/.*|udp/.*|pts/.*)")
 _PASSWORD_IN_URL = re.compile(r"//[^/@]*@")
@@ -52,6 +52,7 @@ class Report:
     changes: list[Change] = field(default_factory=list)
     runs: bool = False  # it does things that the line doesn't show
     only_checks: bool = False  # those are tests or the like, which leave the project's files alone
+    has_code: bool = False  # inline, which may write in ways that no reader knows
     text: list[Word] = field(default_factory=list)  # inline text, never to be sent
     scripts: list[str] = field(default_factory=list)  # shell code that it starts
 
@@ -120,18 +121,19 @@ class Report:
     ) -> None:
         place = self.invocation.place
         destroys = destroys or action in ("delete", "discard")
-        is_aimed = action == "publish" or place.remote
+        action = "publish" if place.remote else action
+        is_aimed = action == "publish" and not isinstance(thing, Database)
         target = Target.of(
             thing,
-            "publish" if place.remote else action,
+            action,
             host=place.host,
             exact=exact and not (place.host and "*" in place.host.name),
             folder=shown(place.cwd) if local and not place.host else "",
             act=self.operation,
-            subjects=tuple(as_name(subject) for subject in subjects if subject),
+            subjects=tuple(map(as_name, filter(None, subjects))),
             destroys=destroys,
             push=push,
-            aims=self._aims() if is_aimed and not isinstance(thing, Database) else (),
+            aims=self._aims() if is_aimed else (),
         )
         self.changes.append(Change(target, self.operation, destroys))
 
@@ -182,13 +184,13 @@ def file_change(
     if path in ("", "-") or _STREAMS.fullmatch(absolute):
         return None
     destroys = action in ("delete", "discard")
-    exact = UNKNOWN not in absolute and VAGUE not in absolute
+    exact = is_known(absolute)
     if place.host:
         file = HostFile(shown(absolute.removeprefix(f"/{UNKNOWN}/")))
         action = "publish" if place.remote else "opaque"
         target = Target.of(file, action, host=place.host, exact=exact, act=operation)
         return Change(target, operation, destroys)
-    if content is not None and (UNKNOWN in content or VAGUE in content):
+    if content and not is_known(content):
         content = None
     origin = place.path(source) if source else None
     return Change(

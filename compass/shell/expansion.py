@@ -178,12 +178,11 @@ class Expander:
         found = _EXPANSION.fullmatch(typed.removesuffix("}"))
         if "$(" in typed:
             self._run(node)
-        if not found or "$(" in typed:
             return UNKNOWN
-        name, index, operator, operand = found.groups()
+        if not found or found[2] not in (None, "[@]", "[*]"):
+            return UNKNOWN
+        name, _, operator, operand = found.groups()
         value = self._variables.get(name)
-        if index not in (None, "[@]", "[*]"):
-            return UNKNOWN
         if operator in ("-", ":-", "=", ":="):
             return value or self._default(operand)
         if value is None or operator in ("+", ":+"):

@@ -135,3 +135,7 @@ class Script:
 
 def shown(text: str) -> str:
     return text.replace(UNKNOWN, "*").replace(VAGUE, "")
+
+
+def is_known(text: str) -> bool:
+    return UNKNOWN not in text and VAGUE not in text

@@ -9,7 +9,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from compass.model.effect import TargetAction
 from compass.model.things import ToolCall
@@ -68,6 +68,8 @@ _CHANGING = (
     "|disable|export|import|expand|compress|publish|send|save|mount|dismount"
 )
 _CMDLET = re.compile(rf"(?:{_READING}|{_DESTROYING}|{_CHANGING})-[a-z]+", re.IGNORECASE)
+_WRITING_METHOD = re.compile(r"::|\.(?:Delete|Move|Copy|Write|Save|Kill|Create)")
+UNKNOWN_CMDLET = ToolCall("PowerShell")
 _HARMLESS = ("start-sleep", "clear-host", "import-module", "import-csv", "set-strictmode")
 _FILE_CMDLETS: dict[str, TargetAction] = {
     "remove-item": "delete",
@@ -102,35 +104,52 @@ def as_shell(code: str) -> str:
     return "\n".join(filter(None, lines))
 
 
+@dataclass(slots=True)
+class _Command:
+    words: list[str] = field(default_factory=list)
+    redirects: list[str] = field(default_factory=list)
+    operator: str = ""  # of the redirection whose file comes next
+
+    def add(self, kind: str, token: str, is_called: bool) -> None:
+        if kind == "redirect":
+            self.operator = token.lstrip("*")
+            return
+        is_text = kind == "text" or (self._is_value(token) and not is_called)
+        text = UNKNOWN if is_text else _unquoted(token)
+        if not self.operator:
+            self.words.append(text)
+        elif token.lower() != "$null":
+            self.redirects.append(f"{self.operator} {_quoted(text)}")
+        self.operator = ""
+
+    def _is_value(self, token: str) -> bool:
+        """A string that stands alone, or is assigned."""
+        has_no_program = not self.words or self.words[1:] == ["="]
+        return token[0] in "'\"" and has_no_program and not self.operator
+
+    def is_unread_with(self, token: str, is_called: bool) -> bool:
+        """A method that may write, or a command that is computed."""
+        if token.endswith("("):
+            return bool(_WRITING_METHOD.search("".join(self.words[-1:])))
+        return ('"' in token and "$(" in token) or (is_called and token.startswith("$"))
+
+
 def _commands(code: str) -> Iterator[tuple[list[str], list[str], str]]:
     """Each command's words and redirections, and the sign that ends it."""
-    words: list[str] = []
-    redirects: list[str] = []
-    outer: list[tuple[list[str], list[str]]] = []
-    operator, before = "", ""
+    command, before = _Command(), ""
+    outer: list[_Command] = []
     for kind, token in _tokens(code):
-        if kind == "redirect":
-            operator = token.lstrip("*")
-        elif kind != "end":
-            is_called = before == "&"
-            if ('"' in token and "$(" in token) or (is_called and token.startswith("$")):
-                yield [UNREAD], [], ""
-            is_value = token[0] in "'\"" and words[1:] in ([], ["="]) and len(words) != 1
-            is_text = kind == "text" or (is_value and not operator and not is_called)
-            text = UNKNOWN if is_text else _unquoted(token)
-            if operator and token.lower() != "$null":
-                redirects.append(f"{operator} {_quoted(text)}")
-            elif not operator:
-                words.append(text)
-            operator = ""
+        if command.is_unread_with(token, is_called=before == "&"):
+            yield [UNREAD], [], ""
+        if kind != "end":
+            command.add(kind, token, is_called=before == "&")
         elif token.endswith("("):
-            if words and re.search(r"::|\.(?:Delete|Move|Copy|Write|Save|Kill|Create)", words[-1]):
-                yield [UNREAD], [], ""
-            outer.append(([*words, UNKNOWN], redirects))
-            words, redirects = [], []
+            command.add("text", token, is_called=False)
+            outer.append(command)
+            command = _Command()
         else:
-            yield _command_in(words), redirects, token
-            words, redirects = outer.pop() if token == ")" and outer else ([], [])
+            yield _command_in(command.words), command.redirects, token
+            command = outer.pop() if token == ")" and outer else _Command()
         before = token
     if outer:
         raise Unparsable
@@ -195,7 +214,7 @@ def cmdlet(report: Report) -> None:
         subjects = [word.text for word in arguments.operands[:2] if not word.may_be_text]
         report.named("delete", report.invocation.program, *subjects, subjects=subjects)
     elif not re.match(rf"(?:{_READING})-", name):
-        report.thing(ToolCall("PowerShell"), "opaque")
+        report.thing(UNKNOWN_CMDLET, "opaque")
     elif name.startswith("write-"):
         report.text += arguments.operands
 
@@ -204,16 +223,19 @@ def _change_files(name: str, named: list[Word], arguments: Arguments, report: Re
     action = "edit" if arguments.has("append") else _FILE_CMDLETS[name]
     if name == "new-item" and arguments.has("value"):
         action = "write"
-    taken = None if action == "delete" else 0 if named else 1
-    paths = [word.text for word in (*named, *arguments.operands[:taken])]
-    report.text += [] if taken is None else arguments.operands[taken:]
-    if child := arguments.value("name"):
-        paths = [posixpath.join(path, child) for path in paths or ["."]]
-    if not paths or paths == [UNKNOWN]:
-        paths = [arguments.value("piped") or UNKNOWN]
+    operands = arguments.operands
+    if action != "delete":  # all but its path is the text to write
+        operands = [] if named else operands[:1]
+        report.text += arguments.operands[len(operands) :]
     is_filtered = arguments.has("include", "exclude", "filter")
-    for path in paths:
+    for path in _paths([word.text for word in (*named, *operands)], arguments):
         (report.within if is_filtered else report.file)(path, action)
+
+
+def _paths(given: list[str], arguments: Arguments) -> list[str]:
+    if child := arguments.value("name"):
+        return [posixpath.join(path, child) for path in given or ["."]]
+    return [arguments.value("piped") or UNKNOWN] if given in ([], [UNKNOWN]) else given
 
 
 def _transfer(name: str, paths: list[Word], arguments: Arguments, report: Report) -> None:

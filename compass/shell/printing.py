@@ -2,9 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import product, takewhile
 
 from compass.shell.arguments import split_arguments
 from compass.shell.expansion import unescape
@@ -14,6 +14,7 @@ _KEEPS_LINES = ("sort", "uniq", "tee")
 _PICKS_LINES = ("head", "tail", "grep", "egrep")
 _GREP_VALUES = ("-e", "-f", "-m", "-g", "-t", "--glob", "--type", "--include", "--exclude")
 
+_MOST_PATTERNS = 1_000
 _RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 _PRINTS_TO_FILE = ("-fprint", "-fprint0", "-fprintf", "-fls")
 _SELECTS_ALL = ("-print", "-print0", "-delete", "-depth", "-o", "-or", "(", ")", "-a", "-and")
@@ -68,13 +69,16 @@ def _listed(invocation: Invocation) -> str:
     if program == "find":
         return "\n".join(read_find(invocation.words[1:]).patterns)
     if program == "ls":
-        paths = split_arguments(invocation.words[1:]).texts
-        return "\n".join(path if "*" in path else UNKNOWN for path in paths) or UNKNOWN
+        return _globs_among(split_arguments(invocation.words[1:]).texts)
     if stdin and program in _KEEPS_LINES:
         return stdin
     if stdin and program in _PICKS_LINES:
         return "\n".join(line + VAGUE for line in stdin.splitlines())
     return _matching_files(invocation) if program in ("grep", "rg") else UNKNOWN
+
+
+def _globs_among(paths: list[str]) -> str:
+    return "\n".join(path if "*" in path else UNKNOWN for path in paths) or UNKNOWN
 
 
 def _formatted(template: str, values: list[str]) -> str:
@@ -109,41 +113,59 @@ def _matching_files(invocation: Invocation) -> str:
 
 @dataclass(slots=True)
 class Search:
-    patterns: list[str] = field(default_factory=list)
+    roots: list[str]
+    all_words: set[str]
     commands: list[list[Word]] = field(default_factory=list)
     deletes: bool = False
     outputs: list[str] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    depth: str = "**"
+    marker: str = ""  # VAGUE once a test narrows it in a way that no glob can say
+
+    @property
+    def patterns(self) -> list[str]:
+        pairs = product(self.roots, self.names or ["*"])
+        if len(self.roots) * len(self.names) > _MOST_PATTERNS:
+            pairs = product(self.roots, [f"*{VAGUE}"])
+        return [posixpath.join(root, self.depth, name) + self.marker for root, name in pairs]
+
+    def read_action(self, action: str, rest: Iterator[Word]) -> bool:
+        if action in _RUNS:
+            self.commands.append(list(takewhile(lambda word: word.text not in (";", "+"), rest)))
+        elif action in _PRINTS_TO_FILE:
+            self.outputs.append(_next_text(rest))
+        elif action == "-delete":
+            self.deletes = True
+        else:
+            return False
+        return True
+
+    def read_test(self, test: str, rest: Iterator[Word], is_negated: bool) -> None:
+        match test:
+            case "-name" | "-iname" if not is_negated:
+                self.names.append(_next_text(rest))
+            case "-prune" if "-o" in self.all_words:
+                self.names, self.marker = [], VAGUE
+            case "-maxdepth" if _next_text(rest) == "1":
+                self.depth = ""
+            case "-type" if not is_negated:
+                if _next_text(rest) != "f" and "-name" not in self.all_words:
+                    self.marker = VAGUE
+            case _ if test not in (*_SELECTS_ALL, "-prune"):
+                self.marker = VAGUE
+
+
+def _next_text(words: Iterator[Word]) -> str:
+    return next(words, Word("")).text
 
 
 def read_find(words: Sequence[Word]) -> Search:
     words = [word for word in words if word.text not in ("-H", "-L", "-P", "-E", "-x")]
     roots = list(takewhile(lambda word: not word.text.startswith(("-", "(", "!")), words))
-    search = Search()
-    names: list[str] = []
-    depth, marker, negated = "**", "", False
-    remaining = iter(words[len(roots) :])
+    search = Search([word.text for word in roots] or ["."], {word.text for word in words})
+    remaining, is_negated = iter(words[len(roots) :]), False
     for word in remaining:
-        test = word.text
-        if test in _RUNS:
-            search.commands.append(list(takewhile(lambda w: w.text not in (";", "+"), remaining)))
-        elif test in _PRINTS_TO_FILE:
-            search.outputs.append(next(remaining, word).text)
-        elif test in ("-name", "-iname") and not negated:
-            names.append(next(remaining, word).text)
-        elif test == "-prune" and any(other.text == "-o" for other in words):
-            names, marker = [], VAGUE
-        elif test == "-maxdepth" and next(remaining, word).text == "1":
-            depth = ""
-        elif test == "-type" and not negated:
-            is_files = next(remaining, word).text == "f"
-            marker = marker if is_files or any(w.text == "-name" for w in words) else VAGUE
-        elif test not in _SELECTS_ALL and test != "-prune":
-            marker = VAGUE
-        search.deletes |= test == "-delete"
-        negated = test in ("!", "-not")
-    search.patterns = [
-        posixpath.join(root, depth, name) + marker
-        for root in [word.text for word in roots] or ["."]
-        for name in names or ["*"]
-    ]
+        if not search.read_action(word.text, remaining):
+            search.read_test(word.text, remaining, is_negated)
+        is_negated = word.text in ("!", "-not")
     return search

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from compass.base import globs
@@ -18,7 +18,7 @@ from compass.base.worktrees import repository_of
 from compass.model.workspace import Workspace, is_within
 from compass.shell.arguments import Arguments, split_arguments
 from compass.shell.changes import Change, Report
-from compass.shell.model import UNKNOWN, Place, Word
+from compass.shell.model import UNKNOWN, Invocation, Place, Word
 from compass.shell.recipes import Justfile, Makefile
 from compass.shell.wrappers import SHELLS
 
@@ -28,7 +28,6 @@ MAX_SCRIPT_FILES = 100  # opened for one call
 
 _NOT_OWN = re.compile(r"/(?:node_modules|\.?venv|site-packages|\.tox)/")
 _SHELL_LINE = re.compile(r"#![^\n]{0,200}\b(?:ba|z|da|k|a)?sh\b")
-_PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _NPM_SHORTHANDS = {"test": "test", "t": "test", "tst": "test", "start": "start", "stop": "stop"}
 _INSTALL_STAGES = ("preinstall", "install", "postinstall", "prepare")
 _MANAGERS_OWN_OPTIONS = ("-s", "--silent", "--if-present", "-r", "--recursive")
@@ -58,20 +57,19 @@ class ProjectScripts:
 
     def behind(self, report: Report) -> list[ProjectScript]:
         invocation = report.invocation
-        program = invocation.program
         if invocation.place.host or invocation.argv[1:] == ("--version",):
             return []
-        if program in _PACKAGE_MANAGERS:
-            return self._of_package_manager(report)
-        if program in ("npm-run-all", "npm-run-all2", "run-s", "run-p"):
-            names = [word.text for word in invocation.words[1:] if word.text[:1] != "-"]
-            return [each for name in names for each in self._matching(name, invocation.place)]
-        if program == "node" and (name := report.arguments.value("--run")):
-            return list(self._of_package(name, report.arguments.texts, invocation.place, False))
-        if program in ("make", "gmake"):
-            return self._of_make(report)
-        if program == "just":
-            return self._of_just(report)
+        match invocation.program:
+            case "npm" | "pnpm" | "yarn" | "bun":
+                return self._of_package_manager(report)
+            case "npm-run-all" | "npm-run-all2" | "run-s" | "run-p":
+                return self._of_run_all(invocation)
+            case "node" if name := report.arguments.value("--run"):
+                return list(self._of_package(name, report.arguments.texts, invocation.place, False))
+            case "make" | "gmake":
+                return self._of_make(report)
+            case "just":
+                return self._of_just(report)
         return self._of_shell_file(report)
 
     def read(self, path: str) -> str | None:
@@ -122,12 +120,7 @@ class ProjectScripts:
 
     def _of_package_manager(self, report: Report) -> list[ProjectScript]:
         arguments, place = report.arguments, report.invocation.place
-        operands = arguments.operands
-        wanted = [word.text for word in arguments.values("-w", "--workspace", "--filter", "-F")]
-        if arguments.has("--workspaces", "-ws", "-r", "--recursive"):
-            wanted = wanted or ["*"]
-        if arguments.texts[:1] == ["workspace"] and operands[2:]:
-            wanted, operands = [operands[1].text], operands[2:]
+        wanted, operands = _workspaces_named(arguments)
         names, passed_on = _package_scripts_named(operands, report)
         if not names:
             return []
@@ -151,6 +144,11 @@ class ProjectScripts:
             if isinstance(code := scripts.get(stage), str):
                 code += f" {shlex.join(passed_on)}" if stage == name and passed_on else ""
                 yield ProjectScript(stage, code, Place(folder))
+
+    def _of_run_all(self, invocation: Invocation) -> list[ProjectScript]:
+        names = [word.text for word in invocation.words[1:] if not word.text.startswith("-")]
+        place = invocation.place
+        return [each for name in names[:MAX_SCRIPT_FILES] for each in self._matching(name, place)]
 
     def _matching(self, given: str, place: Place) -> list[ProjectScript]:
         """npm-run-all takes such names as `build:*`."""
@@ -210,37 +208,49 @@ class ProjectScripts:
         ]
 
 
+def _workspaces_named(arguments: Arguments) -> tuple[list[str], list[Word]]:
+    """With the operands that are left."""
+    operands = arguments.operands
+    if arguments.texts[:1] == ["workspace"] and operands[2:]:
+        return [operands[1].text], operands[2:]
+    wanted = [word.text for word in arguments.values("-w", "--workspace", "--filter", "-F")]
+    is_all = arguments.has("--workspaces", "-ws", "-r", "--recursive")
+    return ["*"] if is_all and not wanted else wanted, operands
+
+
 def _package_scripts_named(
     operands: Sequence[Word], report: Report
 ) -> tuple[Sequence[str], list[str]]:
     """The scripts that a package manager's words start, and the arguments for them."""
-    texts, program = [word.text for word in operands], report.invocation.program
-    if texts in (["install"], ["i"], ["ci"]) or (program == "yarn" and not texts):
-        return () if report.arguments.has("--ignore-scripts") else _INSTALL_STAGES, []
-    if texts[:1] == ["version"] and texts[1:]:
-        return ["version"], []
-    if texts[:1] in (["run"], ["run-script"], ["rum"]):
-        operands = operands[1:]
-    elif program == "npm" and "".join(texts[:1]) not in _NPM_SHORTHANDS:
-        return (), []
-    elif not report.runs or (program == "bun" and texts[:1] in (["test"], ["build"])):
-        return (), []  # one of the manager's own commands
-    elif texts:
-        operands = [operands[0].with_text(_NPM_SHORTHANDS.get(texts[0], texts[0])), *operands[1:]]
-    return ([operands[0].text], _passed_on(operands, report)) if operands else ((), [])
+    match report.invocation.program, [word.text for word in operands]:
+        case (_, ["install" | "i" | "ci"]) | ("yarn", []):
+            return () if report.arguments.has("--ignore-scripts") else _INSTALL_STAGES, []
+        case _, ["version", _, *_]:
+            return ["version"], []
+        case _, ["run" | "run-script" | "rum", name, *_]:
+            return [name], _passed_on(operands[1:], report)
+        case program, [name, *_] if report.runs and _may_be_script(name, program):
+            return [_NPM_SHORTHANDS.get(name, name)], _passed_on(operands, report)
+    return (), []
+
+
+def _may_be_script(name: str, program: str) -> bool:
+    """Without `run` before it."""
+    if program == "npm":
+        return name in _NPM_SHORTHANDS
+    return program != "bun" or name not in ("test", "build")
 
 
 def _passed_on(operands: Sequence[Word], report: Report) -> list[str]:
     """npm keeps the options that come before `--`. The others pass on all that follows the name."""
     words = report.invocation.words
-    start = next((at for at, word in enumerate(words) if word.span == operands[0].span), 0)
-    rest = [word.text for word in words[start + 1 :]]
-    if "--" in rest:
-        own, rest = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
-        return [*(word.text for word in operands[1:] if word.text in own), *rest]
+    rest = [word.text for word in words[words.index(operands[0]) + 1 :]]
+    own = list(takewhile(lambda text: text != "--", rest))
+    after_dashes = rest[len(own) + 1 :]
     if report.invocation.program == "npm":
-        return [word.text for word in operands[1:]]
-    return [text for text in rest if text not in _MANAGERS_OWN_OPTIONS]
+        kept = set(own)
+        return [*(word.text for word in operands[1:] if word.text in kept), *after_dashes]
+    return [*(text for text in own if text not in _MANAGERS_OWN_OPTIONS), *after_dashes]
 
 
 def _is_package(wanted: str, name: str, folder: str, place: Place) -> bool:

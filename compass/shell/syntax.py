@@ -50,6 +50,7 @@ _IN_TEST = re.compile(rf"{_EXPANSIONS}|'[^']*'|\s\]\]", re.DOTALL)
 _IN_ARITHMETIC = re.compile(rf"{_EXPANSIONS}|[()]", re.DOTALL)
 _BEFORE_COMMAND = re.compile(r"(?:^|[\n;&|(){!]|\b(?:if|elif|while|until|then|do|else))[ \t]*\Z")
 _MARKER = re.compile(r"""(-?)[ \t]*((?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s;&|<>()'"\\])+)""")
+_REST_OF_LINE = re.compile(".*")
 _RAW_REST = re.compile(r"[^']*'")  # anchored
 _ANSI_REST = re.compile(r"(?:[^'\\]|\\.)*+'", re.DOTALL)  # anchored
 _BACKTICK_REST = re.compile(r"((?:[^`\\]|\\.)*+)`", re.DOTALL)  # anchored
@@ -231,13 +232,13 @@ class _Scanner:
 
     def _word_part(self, token: str) -> str | None:
         """Words that the grammar would take for syntax, and comments."""
-        is_escape = token[0] == "\\" and token not in ("\\\n", "\\'")
+        if token[0] == "\\":
+            return self._escaped_start(token)
         match token:
             case "[" if self._starts_command(token):
                 return "'['"
             case "#" if self._starts_word(token):
-                line_end = self._text.find("\n", self._at)
-                self._at = len(self._text) if line_end < 0 else line_end
+                self._take(_REST_OF_LINE)
                 return ""
             case "=" | "==" | "=~":
                 return f"'{token}'"
@@ -247,9 +248,12 @@ class _Scanner:
                 return ""
             case _ if token[0] in "@+?*" or (token[0] == "!" and not self._starts_command(token)):
                 return f"*{VAGUE}"
-            case _ if is_escape and self._starts_word(token):
-                return token[-1] if token[-1].isalpha() else f"'{token[-1]}'"
         return None
+
+    def _escaped_start(self, token: str) -> str | None:
+        if token in ("\\\n", "\\'") or not self._starts_word(token):
+            return None
+        return token[-1] if token[-1].isalpha() else f"'{token[-1]}'"
 
     def _expansion(self, token: str, depth: int) -> str:
         match token:

@@ -16,6 +16,7 @@ from compass.shell.changes import Report
 _VERSION_SUFFIX = re.compile(r"-?(?<![\d.])[\d.]++$|\.(?:exe|js|py|phar)$")
 _PLAIN_NAME = re.compile(r"""[^\s=()"'`;{]{1,80}""")
 _SUBJECTS = 20
+_OPERANDS = {"@here": slice(0), "@all": slice(None), "@first": slice(1), "@rest": slice(1, None)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,9 +36,22 @@ class Rule:
         """Whether it asks for some word or option in particular."""
         return bool(self.required) or any(p and not p.match("\0") for p in self.operands)
 
+    @property
+    def action(self) -> TargetAction:
+        return cast(TargetAction, "publish" if self.verb == "wipe" else self.verb)
+
+    def options_met(self, arguments: Arguments) -> list[str]:
+        return [next(n for n in names if _has_any(arguments, [n])) for names in self.required]
+
     def match(self, arguments: Arguments) -> int | None:
         """How many operands the rule's words cover, if it applies."""
-        texts, at, skipping = arguments.texts, 0, False
+        covered = self._covered(arguments.texts)
+        if covered is None or _has_any(arguments, self.forbidden):
+            return None
+        return covered if all(_has_any(arguments, names) for names in self.required) else None
+
+    def _covered(self, texts: list[str]) -> int | None:
+        at, skipping = 0, False
         for pattern in self.operands:
             if pattern is None:
                 skipping = True
@@ -47,9 +61,7 @@ class Rule:
             if at == len(texts) or not pattern.match(texts[at]):
                 return None
             at, skipping = at + 1, False
-        if _has_any(arguments, self.forbidden):
-            return None
-        return at if all(_has_any(arguments, names) for names in self.required) else None
+        return at
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +80,10 @@ class Tool:
     reader: str
     forwards: bool
     has_many_verbs: bool  # more than its rules list, so that a destroying one counts unlisted
+
+    @property
+    def has_text_operands(self) -> bool:
+        return any(name.startswith("@") for name in self.text)
 
 
 @lru_cache(maxsize=1024)
@@ -92,10 +108,6 @@ def is_database_client(program: str) -> bool:
     return _entries().get(program, {}).get("reader") in ("sql", "mongo")
 
 
-def known_programs() -> list[str]:
-    return sorted(_entries())
-
-
 def apply_rules(tool: Tool, report: Report) -> bool:
     """Report what the first rule that fits says. False if none does."""
     for rule in tool.rules:
@@ -111,52 +123,52 @@ def _apply(rule: Rule, covered: int, tool: Tool, report: Report) -> None:
         report.only_checks = rule.verb == "check"
         return
     arguments = report.arguments
-    subcommand = [text for text in arguments.texts[:covered] if _PLAIN_NAME.fullmatch(text)]
+    subcommand = list(filter(_PLAIN_NAME.fullmatch, arguments.texts[:covered]))
     rest = arguments.texts[covered:]
-    has_text_operands = any(name.startswith("@") for name in tool.text)
-    if has_text_operands and rule.targets:  # as in `sd old new file`
+    if tool.has_text_operands and rule.targets:  # as in `sd old new file`
         subcommand = []
-    flags = [next(n for n in names if _has_any(arguments, [n])) for names in rule.required]
-    report.operation = " ".join([report.operation, *subcommand, *flags])
-    action = cast(TargetAction, "publish" if rule.verb == "wipe" else rule.verb)
+    report.operation = " ".join([report.operation, *subcommand, *rule.options_met(arguments)])
     for target in rule.targets:
-        _report_target(target, "edit" if action in ("install", "record") else action, rest, report)
+        action = "edit" if rule.action in ("install", "record") else rule.action
+        _report_target(target, action, rest, report)
     if not rule.targets or "@here" in rule.targets:
-        subjects = [] if has_text_operands else list(filter(_PLAIN_NAME.fullmatch, rest[:2]))
-        report.named(
-            action,
-            tool.name,
-            *subcommand,
-            *subjects,
-            destroys=rule.verb == "wipe",
-            subjects=[] if has_text_operands else filter(_PLAIN_NAME.fullmatch, rest[:_SUBJECTS]),
-            local="@here" in rule.targets or action in ("record", "rewrite", "discard"),
+        _report_command(
+            rule, [tool.name, *subcommand], [] if tool.has_text_operands else rest, report
         )
 
 
+def _report_command(rule: Rule, command: list[str], operands: list[str], report: Report) -> None:
+    report.named(
+        rule.action,
+        *command,
+        *filter(_PLAIN_NAME.fullmatch, operands[:2]),
+        destroys=rule.verb == "wipe",
+        subjects=filter(_PLAIN_NAME.fullmatch, operands[:_SUBJECTS]),
+        local="@here" in rule.targets or rule.action in ("record", "rewrite", "discard"),
+    )
+
+
 def _report_target(target: str, action: TargetAction, operands: list[str], report: Report) -> None:
-    match target:
-        case "@here":
-            pass
-        case "@all":
-            report.files(operands, action)
-        case "@first":
-            report.files(operands[:1], action)
-        case "@last":
-            report.files(report.arguments.texts[-1:], action)
-        case "@rest":
-            report.files(operands[1:], action)
-        case "@sources":
-            for path in operands or ["."]:
-                path = path.removesuffix("...") or "."  # Go's `./...`
-                is_file = "." in path.rpartition("/")[2] and not report.is_folder(path)
-                (report.file if is_file else report.picks_within)(path, action)
-        case _ if target.startswith("@-"):
-            report.files((w.text for w in report.arguments.values(*target[1:].split("|"))), action)
-        case _ if target.endswith("/"):
-            report.picks_within(target.replace("~", report.workspace.home), action)
-        case _:
-            report.file(target.replace("~", report.workspace.home), action)
+    arguments, path = report.arguments, target.replace("~", report.workspace.home)
+    if target in _OPERANDS:
+        report.files(operands[_OPERANDS[target]], action)
+    elif target == "@last":
+        report.files(arguments.texts[-1:], action)
+    elif target == "@sources":
+        _report_sources(operands or ["."], action, report)
+    elif target.startswith("@-"):
+        report.files((word.text for word in arguments.values(*target[1:].split("|"))), action)
+    elif target.endswith("/"):
+        report.picks_within(path, action)
+    else:
+        report.file(path, action)
+
+
+def _report_sources(paths: list[str], action: TargetAction, report: Report) -> None:
+    for path in paths:
+        path = path.removesuffix("...") or "."  # Go's `./...`
+        is_file = "." in path.rpartition("/")[2] and not report.is_folder(path)
+        (report.file if is_file else report.picks_within)(path, action)
 
 
 def _has_any(arguments: Arguments, names: Sequence[str]) -> bool:

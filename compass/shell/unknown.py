@@ -6,7 +6,7 @@ The shape of its arguments tells some of it, and the user's `bash_write_patterns
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import pairwise, product, starmap, takewhile
 
 import regex
 
@@ -52,7 +52,7 @@ _RUNNING = ("run", "exec", "x", "proxy", "with")
 _ONLY_PROGRAMS = ("sh", "bash", "zsh", "sudo", "xargs", "chmod", "chown", "dd", "tee", "rimraf")
 _ALSO_SUBCOMMANDS = ("rm", "rmdir", "mv", "cp", "ln", "mkdir", "touch")
 _TELLING_READERS = (
-    *("git", "forge", "sql", "sql_file", "mongo", "curl", "wget", "transfer", "python", "script"),
+    *("forge", "sql", "sql_file", "mongo", "curl", "wget", "transfer", "python", "script"),
     *("sed", "find", "tar"),
 )
 
@@ -71,7 +71,7 @@ def wrapped_command(invocation: Invocation) -> Invocation | None:
             break
         if _is_command(words[index:], own, is_marked=before == "--"):
             return replace(invocation, words=words[index:])
-        if not text.startswith("-") and not before.startswith("-"):
+        if "-" not in (text[:1], before[:1]):
             own.append(text)
             if _LOOKING.fullmatch(text) or len(own) >= _MOST_SUBCOMMANDS:
                 break
@@ -80,15 +80,26 @@ def wrapped_command(invocation: Invocation) -> Invocation | None:
 
 def _is_command(words: Sequence[Word], own: list[str], is_marked: bool) -> bool:
     name, rest = words[0].text.rpartition("/")[2], words[1:]
-    tool = tool_named(name) if rest else None
-    if rest and name in _ONLY_PROGRAMS:
+    if not rest:
+        return False
+    if name in _ONLY_PROGRAMS:
         return True
+    tool = tool_named(name)
     if tool is None or is_marked:
         return tool is not None
     if name in _ALSO_SUBCOMMANDS:  # `tool rm -rf x` runs rm, and `tool cache rm x` doesn't
-        names_files = any(re.match(r"-[rRf]+$|.*[/.]", word.text) for word in rest)
-        return names_files and (not own or own[-1] in _RUNNING or own[-1][:1].isdigit())
+        return _leads_to_a_command(own) and _names_files(rest)
+    if name == "git":  # `scanner git file://.` names a kind of source
+        return not re.search("[/.]", rest[0].text)
     return tool.reader in _TELLING_READERS or _fits_a_subcommand(tool, rest)
+
+
+def _names_files(words: Sequence[Word]) -> bool:
+    return any(re.match(r"-[rRf]+$|.*[/.]", word.text) for word in words)
+
+
+def _leads_to_a_command(own: list[str]) -> bool:
+    return not own or own[-1] in _RUNNING or own[-1][:1].isdigit()
 
 
 def _fits_a_subcommand(tool: Tool, words: Sequence[Word]) -> bool:
@@ -101,6 +112,8 @@ def note_remote_command(report: Report) -> None:
     """On another host, all but a known read leaves the machine."""
     invocation = report.invocation
     if not (invocation.place.remote and report.runs) or report.changes:
+        return
+    if invocation.argv[1:] in (("--version",), ("--help",), ("-V",)):
         return
     subcommand = list(takewhile(_SUBCOMMAND.fullmatch, invocation.argv[1:3]))
     report.operation = " ".join([as_name(invocation.program), *subcommand])
@@ -117,24 +130,35 @@ def note_destroying_verb(report: Report) -> None:
         return
     if _is_named_to_destroy(program):
         _report(report, [], [text for text in texts[1:] if not text.startswith("-")])
-        return
-    is_confirmed = any(text in _CONFIRMING_OPTIONS for text in texts)
+    else:
+        _note_destroying_argument(texts, report)
+
+
+def _note_destroying_argument(texts: list[str], report: Report) -> None:
+    is_confirmed = not set(texts).isdisjoint(_CONFIRMING_OPTIONS)
     subcommand: list[str] = []
-    for index, text in enumerate(texts[1:], start=1):
-        before = texts[index - 1]
-        if _DESTROYING_STATEMENT.search(text) and before not in _PROSE_OPTIONS:
-            report.thing(Database(as_name(program)), "publish", destroys=True)
+    for index, (before, text) in enumerate(pairwise(texts), start=2):
+        if _is_destroying_statement(text, before):
+            report.thing(Database(as_name(report.invocation.program)), "publish", destroys=True)
             return
         if _SELECTING_OPTIONS.fullmatch(before):
             continue
-        is_subcommand = _SUBCOMMAND.fullmatch(text) and len(subcommand) < _MOST_SUBCOMMANDS
-        if _is_destroying_option(text, is_confirmed) or (is_subcommand and _is_destroying(text)):
-            _report(report, [*subcommand, text], texts[index + 1 :])
+        verb = text if _may_be_subcommand(text, subcommand) else ""
+        if _is_destroying_option(text, is_confirmed) or _is_destroying(verb):
+            _report(report, [*subcommand, text], texts[index:])
             return
-        if is_subcommand and _LOOKING.fullmatch(re.split("[-_:]", text)[0]):
+        if _LOOKING.fullmatch(re.split("[-_:]", verb)[0]):
             return
-        if is_subcommand and not before.startswith("-"):
-            subcommand.append(text)
+        if verb and not before.startswith("-"):
+            subcommand.append(verb)
+
+
+def _may_be_subcommand(text: str, earlier: list[str]) -> bool:
+    return len(earlier) < _MOST_SUBCOMMANDS and bool(_SUBCOMMAND.fullmatch(text))
+
+
+def _is_destroying_statement(text: str, option: str) -> bool:
+    return option not in _PROSE_OPTIONS and bool(_DESTROYING_STATEMENT.search(text))
 
 
 def _is_destroying(word: str) -> bool:
@@ -172,21 +196,23 @@ def _report(report: Report, subcommand: list[str], rest: list[str]) -> None:
 def apply_patterns(write_patterns: Sequence[str], report: Report) -> None:
     if report.changes or not write_patterns:
         return
-    invocation = report.invocation
     # An argument that holds a space is text, which a pattern must not see.
-    words = [UNKNOWN if " " in text or "\n" in text else text for text in invocation.argv]
-    if "--help" in words or "--dry-run" in words:
+    words = [UNKNOWN if regex.search("[ \n]", text) else text for text in report.invocation.argv]
+    if {"--help", "--dry-run"} & set(words):
         return
+    if any(starmap(_matches, product(write_patterns, _lines_to_match(words, report)))):
+        program = report.invocation.program
+        subjects = [text for text in words[1:3] if regex.fullmatch(r"[\w./:][\w./:-]*", text)]
+        report.operation = " ".join([program, *subjects])
+        report.named("opaque", program, *subjects)
+
+
+def _lines_to_match(words: list[str], report: Report) -> list[str]:
     line = " ".join(words) + " "
-    starts = [0, len(words[0]) - len(invocation.program)]
+    starts = [0, len(words[0]) - len(report.invocation.program)]
     if report.runs:  # such as `python manage.py flush`; the arguments of `grep` are only text
         starts += [found.end() for found in regex.finditer("[ /]", line[:500])]
-    for pattern in write_patterns:
-        if any(_matches(pattern, line[start:]) for start in starts):
-            subjects = [text for text in words[1:3] if regex.fullmatch(r"[\w./:][\w./:-]*", text)]
-            report.operation = " ".join([invocation.program, *subjects])
-            report.named("opaque", invocation.program, *subjects)
-            return
+    return [line[start:] for start in starts]
 
 
 def _matches(pattern: str, line: str) -> bool:

@@ -181,15 +181,18 @@ class Walker:
             case "program" | "compound_statement":
                 return self._children(node, scope, stdin)
             case "declaration_command":
-                quoted = (part for part in node.named_children if "variable" not in part.type)
-                self._script.text += (self._span(part) for part in quoted if part.type != "word")
-                self._children(node, scope, stdin)
-                if node.children[0].type == "export":
-                    scope.exported |= {text_of(p).partition("=")[0] for p in node.named_children}
+                self._declaration(node, scope, stdin)
             case _ if node.type not in _REDIRECTS:
                 self._children(node, scope, stdin)
                 return UNKNOWN
         return ""
+
+    def _declaration(self, node: Node, scope: Scope, stdin: str | None) -> None:
+        quoted = (part for part in node.named_children if "variable" not in part.type)
+        self._script.text += (self._span(part) for part in quoted if part.type != "word")
+        self._children(node, scope, stdin)
+        if node.children[0].type == "export":
+            scope.exported |= {text_of(part).partition("=")[0] for part in node.named_children}
 
     def _children(self, node: Node, scope: Scope, stdin: str | None) -> str:
         outputs = [self._visit(child, scope, stdin) for child in node.named_children]
@@ -222,27 +225,26 @@ class Walker:
         return name, value
 
     def _redirect(self, node: Node, scope: Scope, streams: _Streams) -> None:
-        parts = [child for child in node.named_children if child.type != "file_descriptor"]
-        operator = next(child.type for child in node.children if not child.is_named)
+        operator, parts = _parts_of_redirect(node)
         if operator in (">&-", "<&-") or not parts:
             streams.arguments += parts
             return
-        if ">" in operator and text_of(parts[0]) == "!" and parts[1:]:
-            del parts[0]  # zsh's `>! file`
         # The grammar takes the arguments after a redirection for more of its destinations.
         streams.arguments += parts[1:]
         text = self._expander(scope).text(parts[0])
-        if operator == "<" and text_of(parts[0]).startswith(HERE_STRING_MARK):
-            span = self._span(parts[0])
-            after_mark = span.start + len(HERE_STRING_MARK.encode())
-            self._script.text.append(replace(span, start=after_mark))
-            streams.stdin = text.removeprefix(HERE_STRING_MARK) + "\n"
-        elif operator.startswith("<"):
-            streams.stdin = self._heredoc(text, scope)
+        if operator.startswith("<"):
+            streams.stdin = self._input(parts[0], text, scope)
         elif not (operator == ">&" and re.fullmatch(rf"\d*-?|{UNKNOWN}", text)):
             is_stdout = text_of(node).startswith((">", "&>", "1>"))
             text = text[1:] if text_of(parts[0]).startswith("!") and text[1:] else text
             streams.files.append((text, ">>" in operator, is_stdout))
+
+    def _input(self, node: Node, text: str, scope: Scope) -> str:
+        if not text_of(node).startswith(HERE_STRING_MARK):
+            return self._heredoc(text, scope)
+        span = self._span(node)
+        self._script.text.append(replace(span, start=span.start + len(HERE_STRING_MARK.encode())))
+        return text.removeprefix(HERE_STRING_MARK) + "\n"
 
     def _heredoc(self, name: str, scope: Scope) -> str:
         """What `< name` feeds a command."""
@@ -348,6 +350,14 @@ class Walker:
 
     def _span(self, node: Node) -> Span:
         return Span(self._source, node.start_byte, node.end_byte)
+
+
+def _parts_of_redirect(node: Node) -> tuple[str, list[Node]]:
+    parts = [child for child in node.named_children if child.type != "file_descriptor"]
+    operator = next(child.type for child in node.children if not child.is_named)
+    if ">" in operator and parts[1:] and text_of(parts[0]) == "!":
+        del parts[0]  # zsh's `>! file`
+    return operator, parts
 
 
 def _chain(node: Node) -> list[Link]:

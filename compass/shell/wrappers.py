@@ -118,13 +118,17 @@ def _through(wrapper: Wrapper, invocation: Invocation) -> list[Inner]:
     if own.has("--help", "--version", *wrapper.unless):
         return []
 
-    place = invocation.place
-    if wrapper.host:
-        host = Host(wrapper.host, as_name("".join(skipped[len(wrapper.subcommand) :])))
-        place = Place(f"/{UNKNOWN}", host, wrapper.remote or place.remote)
+    place = _place_inside(wrapper, "".join(skipped[len(wrapper.subcommand) :]), invocation.place)
     if folder := own.value(*wrapper.chdir):
         place = place.inside(folder)
     return _wrapped(wrapper, own, invocation, place)
+
+
+def _place_inside(wrapper: Wrapper, host_name: str, outside: Place) -> Place:
+    if not wrapper.host:
+        return outside
+    host = Host(wrapper.host, as_name(host_name))
+    return Place(f"/{UNKNOWN}", host, wrapper.remote or outside.remote)
 
 
 def _wrapped(wrapper: Wrapper, own: Arguments, invocation: Invocation, place: Place) -> list[Inner]:

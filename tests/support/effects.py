@@ -5,6 +5,7 @@ from compass.effects.classify import effect_of
 from compass.model.call_format import call_of
 from compass.model.default_agent import default_places
 from compass.model.workspace import Workspace
+from compass.shell import table
 
 IMAGINARY = Workspace(
     project="/home/dev/shop",
@@ -34,11 +35,15 @@ def summary(command, workspace=IMAGINARY, tool="Bash"):
     return f"{found.kind}: {targets}" if targets else found.kind
 
 
-def rows(table):
+def known_programs():
+    return sorted(table._entries())
+
+
+def rows(text):
     """The lines of a case table, with `⏎` for a line break inside a command."""
-    return [line.replace("⏎", "\n") for line in table.strip().splitlines() if line]
+    return [line.replace("⏎", "\n") for line in text.strip().splitlines() if line]
 
 
-def pairs(table):
+def pairs(text):
     """Lines of the form `command → expected`."""
-    return [tuple(part.strip() for part in row.split(" → ")) for row in rows(table)]
+    return [tuple(part.strip() for part in row.split(" → ")) for row in rows(text)]

@@ -108,6 +108,13 @@ def inside(folder: str, source: str) -> str:
     return posixpath.join(folder, name) + (VAGUE if "*" in name else "")
 
 
+def _goes_inside(sources: list[str], destination: str, report: Report) -> bool:
+    if report.arguments.has("-T", "--no-target-directory"):
+        return False
+    is_several = len(sources) > 1 or "*" in sources[0] or sources[0].endswith("/.")
+    return is_several or report.is_folder(destination)
+
+
 def _pairs(report: Report) -> list[tuple[str, str]]:
     """Each source with the path that it ends up at."""
     arguments = report.arguments
@@ -119,9 +126,7 @@ def _pairs(report: Report) -> list[tuple[str, str]]:
     destination = sources.pop()
     if "*" in destination and len(sources) == 1:  # as in `find -exec mv {} {}.bak`
         return [(sources[0], destination + VAGUE)]
-    is_several = len(sources) > 1 or "*" in sources[0] or sources[0].endswith("/.")
-    is_folder = is_several or report.is_folder(destination)
-    if is_folder and not arguments.has("-T", "--no-target-directory"):
+    if _goes_inside(sources, destination, report):
         return [(source, inside(destination, source)) for source in sources]
     return [(sources[0], destination)]
 

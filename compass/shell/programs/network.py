@@ -29,6 +29,11 @@ def curl(report: Report) -> None:
         report.file(posixpath.join(folder, output.text), "write")
     if arguments.has("-O", "--remote-name", "--remote-name-all"):
         report.files((posixpath.join(folder, _file_name(url)) for url in urls), "write")
+    _curl_requests(urls, report)
+
+
+def _curl_requests(urls: list[str], report: Report) -> None:
+    arguments = report.arguments
     bodies = arguments.values(*_CURL_BODIES)
     report.text += bodies
     implied = "POST" if bodies and not arguments.has("-G", "--get") else "GET"
@@ -139,9 +144,14 @@ def bucket(report: Report) -> None:
         report.within(destination, "delete")
     else:
         _download(source, destination, "sync" in verb, report)
-    if verb.startswith("m") and _REMOTE_PATH.match(source):
-        report.named("publish", program, *subcommand, source, subjects=[source])
-    elif verb.startswith("m"):
+    if verb.startswith("m"):
+        _move_away(source, [program, *subcommand], report)
+
+
+def _move_away(source: str, command: list[str], report: Report) -> None:
+    if _REMOTE_PATH.match(source):
+        report.named("publish", *command, source, subjects=[source])
+    else:
         report.file(source, "move")
 
 

@@ -129,17 +129,16 @@ class _Program:
             if isinstance(node, ast.Call):
                 waiting.append((node, True))
             waiting += [(child, False) for child in reversed(list(ast.iter_child_nodes(node)))]
+        self._report.has_code = True
         packages = {name.partition(".")[0] for name in self._imports.values()}
         self._report.runs = "subprocess" in packages or not packages <= sys.stdlib_module_names
 
     def _note(self, node: ast.AST) -> None:
         match node:
             case ast.Import(names):
-                for alias in names:
-                    self._imports[alias.asname or alias.name] = alias.name
+                self._import(names, "")
             case ast.ImportFrom(module, names):
-                for alias in names:
-                    self._imports[alias.asname or alias.name] = f"{module}.{alias.name}"
+                self._import(names, f"{module}.")
             case (
                 ast.Assign([ast.Name(name)], value)
                 | ast.For(ast.Name(name), value)
@@ -150,6 +149,9 @@ class _Program:
                 for loop in node.generators:
                     if isinstance(loop.target, ast.Name):
                         self._values[loop.target.id] = self._texts(loop.iter)
+
+    def _import(self, names: list[ast.alias], package: str) -> None:
+        self._imports |= {alias.asname or alias.name: package + alias.name for alias in names}
 
     def _call(self, call: ast.Call) -> None:
         name = self._name(call.func)
@@ -201,15 +203,25 @@ class _Program:
             report.files(self._texts(owner), _PATH_METHODS[method])
         elif method == "open":
             self._open(owner, call.args, call)
-        elif method in ("rename", "replace") and len(call.args) == 1 and not call.keywords:
-            if UNKNOWN not in (sources := self._texts(owner)):
-                report.files(sources, "move")
-                report.files(first, "write")
-        elif _SAVING_METHOD.fullmatch(method) or (method == "save" and "." in "".join(first)):
-            report.files(first, "write")
+        elif method in ("rename", "replace"):
+            self._rename(owner, call)
+        elif first:
+            self._method_given(method, first)
         elif method == "extractall":
-            report.within(first[0] if first else ".", "write")
-        elif method.startswith("execute") and first:
+            report.within(".", "write")
+
+    def _rename(self, owner: ast.expr, call: ast.Call) -> None:
+        """A path's takes one argument, and a string's or a table's takes more."""
+        if len(call.args) == 1 and not call.keywords and UNKNOWN not in self._texts(owner):
+            self._report.files(self._texts(owner), "move")
+            self._report.files(self._texts(call.args[0]), "write")
+
+    def _method_given(self, method: str, first: list[str]) -> None:
+        if _SAVING_METHOD.fullmatch(method) or (method == "save" and "." in "".join(first)):
+            self._report.files(first, "write")
+        elif method == "extractall":
+            self._report.within(first[0], "write")
+        elif method.startswith("execute"):
             self._execute(first[0])
 
     def _execute(self, sql: str) -> None:
@@ -244,21 +256,21 @@ class _Program:
 
     def _texts(self, node: ast.expr, depth: int = 0) -> list[str]:
         """The strings or paths that an expression may stand for. Never empty."""
-        match node if depth < _MAX_DEPTH else None:
+        if depth >= _MAX_DEPTH:
+            return [UNKNOWN]
+        match node:
             case ast.Constant(str(text)):
                 return [text.replace("__unknown__", UNKNOWN)]
             case ast.Name(name):
                 return self._values.get(name, [UNKNOWN])
             case ast.List(items) | ast.Tuple(items) if items:
-                return [self._text(item, depth) for item in items]
+                return list(map(partial(self._text, depth=depth), items))
             case ast.Attribute(_, "stdout" | "stderr"):
                 return ["-"]
             case ast.Subscript(ast.Attribute(_, "argv"), ast.Constant(int(index))) if index:
                 return self._parameters[index - 1 : index] or [UNKNOWN]
             case ast.Subscript(ast.Attribute(_, "environ"), ast.Constant("HOME")):
                 return [self._report.workspace.home]
-            case None:
-                return [UNKNOWN]
         return [self._composed(node, depth)]
 
     def _text(self, part: ast.expr, depth: int) -> str:
@@ -294,12 +306,16 @@ class _Program:
             return f"/tmp/tmp{UNKNOWN}"
         if name in (*_SAME_PATH, "os.path.expanduser", "sorted", "list") and arguments:
             return _expand_user(arguments[0], home)
+        return self._of_path(function, arguments, depth)
+
+    def _of_path(self, function: ast.expr, arguments: list[str], depth: int) -> str:
+        """What a path's method returns."""
         if not isinstance(function, ast.Attribute):
             return UNKNOWN
         owner = self._texts(function.value, depth + 1)[0]
         match function.attr:
             case "expanduser" | "resolve" | "absolute":
-                return _expand_user(owner, home)
+                return _expand_user(owner, self._report.workspace.home)
             case "joinpath" | "glob":
                 return posixpath.join(owner, *arguments)
             case "rglob":

@@ -5,7 +5,7 @@ The code is split into strings, names and signs, so that words inside a string c
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -114,27 +114,36 @@ _LANGUAGES = {"perl": _PERL, "ruby": _RUBY, "php": _PHP}
 
 
 def script(report: Report) -> None:
-    arguments = report.arguments
     language = _LANGUAGES.get(report.operation, _JAVASCRIPT)
-    sources, operands = arguments.values(*language.code_options), arguments.operands
-    if report.operation == "deno" and arguments.texts[:1] == ["eval"]:
-        sources, operands = operands[1:2], operands[2:]
     report.runs = True
-    report.text += sources
-    if language in (_PERL, _RUBY) and arguments.has("-i"):
-        report.operation += " -i"
-        report.files((word.text for word in operands[0 if sources else 1 :]), "edit")
-    elif sources:
-        report.text += operands
-    code = "\n".join(word.text for word in sources)
-    if not sources and arguments.texts[:1] in ([], ["-"]):
-        code = report.invocation.stdin or ""
+    code = _code_given(language, report)
     if language is _JAVASCRIPT and "child_process" not in code:
         language = replace(language, shells=())  # then `exec` is a regular expression's
     tokens = [found[0] for found in islice(language.tokens.finditer(code), MAX_SCRIPT_TOKENS + 1)]
     if len(tokens) > MAX_SCRIPT_TOKENS:
         raise OverLimit(f"has a script of more than {MAX_SCRIPT_TOKENS:,} names, strings and signs")
     _read(tokens, language, report)
+
+
+def _code_given(language: _Language, report: Report) -> str:
+    """On the line or on standard input. The files that `-i` edits are reported on the way."""
+    arguments = report.arguments
+    sources, operands = arguments.values(*language.code_options), arguments.operands
+    if report.operation == "deno" and arguments.texts[:1] == ["eval"]:
+        sources, operands = operands[1:2], operands[2:]
+    report.text += sources
+    if language in (_PERL, _RUBY) and arguments.has("-i"):
+        report.operation += " -i"
+        report.files(_texts(operands if sources else operands[1:]), "edit")
+    elif sources:
+        report.text += operands
+    if not sources and arguments.texts[:1] in ([], ["-"]):
+        return report.invocation.stdin or ""
+    return "\n".join(_texts(sources))
+
+
+def _texts(words: Sequence[Word]) -> list[str]:
+    return [word.text for word in words]
 
 
 def _read(tokens: list[str], language: _Language, report: Report) -> None:
@@ -145,39 +154,41 @@ def _read(tokens: list[str], language: _Language, report: Report) -> None:
             report.scripts.append(_text([token], values))
         elif following[0] == "=" and following[1:2] not in (["="], ["~"], [">"]):
             values[token] = next(_arguments(following[1:], values), UNKNOWN)
-        elif following[0] == "(" or (language in (_PERL, _RUBY) and following[0][0] in "'\"$@g<"):
+        elif _starts_arguments(following[0], language):
             _call(token, following, values, language, report)
         elif token == "unlink" and language is _PERL:
             report.file(UNKNOWN, "delete")
+
+
+def _starts_arguments(token: str, language: _Language) -> bool:
+    return token == "(" or (language in (_PERL, _RUBY) and token[0] in "'\"$@g<")
 
 
 def _call(
     name: str, following: list[str], values: dict[str, str], language: _Language, report: Report
 ) -> None:
     name = name.removesuffix("Sync")
-    spellings = (name, name.rpartition(".")[2])
-    actions = next((language.functions[s] for s in spellings if s in language.functions), None)
-    opens = any(spelling in language.openers for spelling in spellings)
-    starts_shell = spellings[1] in language.shells
-    if not (actions or opens or starts_shell):
-        return
-    arguments = list(_arguments(following[1:] if following[0] == "(" else following, values))
-    if actions:
+    last = name.rpartition(".")[2]
+    arguments = _arguments(following[1:] if following[0] == "(" else following, values)
+    if actions := language.functions.get(name) or language.functions.get(last):
         for action, path in zip(actions, arguments, strict=False):
             if action:
                 report.file(path, action)
-    elif starts_shell:
-        report.scripts += arguments[:1]
-    elif language is _PERL:
-        _perl_open(arguments[1:], report)
-    elif len(arguments) > 1 and re.fullmatch(r"[wax][bt+x]*|r[bt]?\+", arguments[1]):
+    elif last in language.shells:
+        report.scripts += islice(arguments, 1)
+    elif not {name, last}.isdisjoint(language.openers):
+        (_perl_open if language is _PERL else _open)(list(arguments), report)
+
+
+def _open(arguments: list[str], report: Report) -> None:
+    if len(arguments) > 1 and re.fullmatch(r"[wax][bt+x]*|r[bt]?\+", arguments[1]):
         report.file(arguments[0], "write" if arguments[1][0] in "wx" else "edit")
 
 
 def _perl_open(arguments: list[str], report: Report) -> None:
     """`open(F, ">name")` or `open(F, ">", "name")`."""
-    if arguments and (mode := re.match(r"(>>|\+<|>)(?!&)\s*", arguments[0])):
-        path = arguments[1] if len(arguments) > 1 else arguments[0][mode.end() :]
+    if arguments[1:] and (mode := re.match(r"(>>|\+<|>)(?!&)\s*", arguments[1])):
+        path = arguments[2] if arguments[2:] else arguments[1][mode.end() :]
         report.file(path, "write" if mode[1] == ">" else "edit")
 
 
@@ -187,9 +198,7 @@ def _arguments(tokens: list[str], values: dict[str, str]) -> Iterator[str]:
     depth = 0
     for token in tokens:
         depth += (token in "([{") - (token in ")]}")
-        if depth < 0 or (depth == 0 and token in (";", "or", "do", "if", "for")):
-            break
-        if token == "\n" and depth == 0 and argument:
+        if depth < 0 or (depth == 0 and _ends_statement(token, argument)):
             break
         if token == "," and depth == 0:
             yield _text(argument, values)
@@ -198,6 +207,10 @@ def _arguments(tokens: list[str], values: dict[str, str]) -> Iterator[str]:
             argument.append(token)
     if argument:
         yield _text(argument, values)
+
+
+def _ends_statement(token: str, argument: list[str]) -> bool:
+    return token in (";", "or", "do", "if", "for") or (token == "\n" and bool(argument))
 
 
 def _text(tokens: list[str], values: dict[str, str]) -> str:
@@ -228,10 +241,13 @@ def sed(report: Report) -> None:
     report.text += scripts
     if in_place:
         report.operation = "sed -i"
-        report.files((word.text for word in operands), "edit")
-    script = "\n".join(word.text for word in scripts)
-    at = 0
-    while "w" in script.lower() and (command := _SED_COMMAND.match(script, at)):
+        report.files(_texts(operands), "edit")
+    _read_sed("\n".join(_texts(scripts)), report)
+
+
+def _read_sed(script: str, report: Report) -> None:
+    at, may_write = 0, "w" in script.lower()
+    while may_write and (command := _SED_COMMAND.match(script, at)):
         if command["written"]:
             report.file(command["written"], "write")
         at = command.end()
@@ -248,13 +264,23 @@ def awk(report: Report) -> None:
     report.text += [*programs, *arguments.values("-v"), *(w for w in operands if "=" in w.text)]
     if arguments.value("-i", "--include") == "inplace":
         report.files((word.text for word in operands if "=" not in word.text), "edit")
-    variables = dict(word.text.partition("=")[::2] for word in arguments.values("-v"))
-    for program in programs:
-        if re.search(r"[>|]|system", program.text):
-            _read_awk(_AWK_TOKEN.findall(program.text), variables, report)
+    for program in _texts(programs):
+        if re.search(r"[>|]|system", program):
+            _read_awk(_AWK_TOKEN.findall(program), report)
 
 
-def _read_awk(tokens: list[str], variables: dict[str, str], report: Report) -> None:
+def _read_awk(tokens: list[str], report: Report) -> None:
+    variables = dict(word.text.partition("=")[::2] for word in report.arguments.values("-v"))
+    for index in _awk_outlets(tokens):
+        text = _awk_text(tokens[index + 1 : index + 30], variables)
+        if tokens[index].startswith(">"):
+            report.file(text, "write" if tokens[index] == ">" else "edit")
+        else:
+            report.runs = True
+            report.scripts.append(text)
+
+
+def _awk_outlets(tokens: list[str]) -> Iterator[int]:
     """`>` redirects only in a print statement, outside parentheses. Elsewhere it compares."""
     printing, depth = False, 0
     for index, token in enumerate(tokens):
@@ -264,12 +290,8 @@ def _read_awk(tokens: list[str], variables: dict[str, str], report: Report) -> N
             printing = False
         elif token in "()":
             depth += 1 if token == "(" else -1
-        elif token in (">", ">>") and printing and depth == 0:
-            path = _awk_text(tokens[index + 1 : index + 30], variables)
-            report.file(path, "write" if token == ">" else "edit")
-        elif token == "system" or (token == "|" and printing and depth == 0):
-            report.runs = True
-            report.scripts.append(_awk_text(tokens[index + 1 : index + 30], variables))
+        elif token == "system" or (token in (">", ">>", "|") and printing and depth == 0):
+            yield index
 
 
 def _awk_text(tokens: list[str], variables: dict[str, str]) -> str:
@@ -285,16 +307,20 @@ def _awk_text(tokens: list[str], variables: dict[str, str]) -> str:
 
 def package_script(report: Report) -> None:
     """`yarn prettier --write .` runs a package's program, and `npm run lint` a script."""
-    arguments, words = report.arguments, report.invocation.words
+    arguments, invocation = report.arguments, report.invocation
     operands = arguments.operands[1:] if arguments.texts[:1] == ["run"] else arguments.operands
-    tool = tool_named(operands[0].text) if operands else None
     script(report)
-    report.only_checks = report.invocation.argv[:2] == ("bun", "test")
-    if tool and tool.reader == "run" and any(rule.writes for rule in tool.rules):
-        command = words[words.index(operands[0]) :]
-        report.scripts.append(shlex.join(word.text for word in command if word.text != "--"))
+    report.only_checks = invocation.argv[:2] == ("bun", "test")
+    if operands and _may_write(operands[0].text):
+        command = _texts(invocation.words[invocation.words.index(operands[0]) :])
+        report.scripts.append(shlex.join(text for text in command if text != "--"))
     elif arguments.has(*_FIXES) and not arguments.has("--check"):
-        report.operation = " ".join([report.operation, *(word.text for word in operands[:1])])
+        report.operation = " ".join([report.operation, *_texts(operands[:1])])
         report.picks_within(".", "edit")
-    elif report.invocation.program == "yarn" and not arguments.operands:
+    elif invocation.program == "yarn" and not arguments.operands:
         report.named("install", "yarn", "install", local=True)
+
+
+def _may_write(program: str) -> bool:
+    tool = tool_named(program)
+    return bool(tool and tool.reader == "run" and any(rule.writes for rule in tool.rules))

@@ -235,6 +235,7 @@ go test ./... -args -update
 INSTA_UPDATE=always cargo test
 ruff check .
 python script.py
+python -c 'import shutil; shutil.make_archive("a", "zip")'
 ls | xargs sed -i s/a/b/
 rm *.txt
 git pull
@@ -244,6 +245,9 @@ ssh shop ./migrate → write: publish ssh:shop:migrate
 ssh shop 'cd /srv && npm run reset' → write: publish ssh:shop:npm:run:reset
 ssh shop bash -s < deploy.sh → write: publish ssh:shop:*?
 ssh shop 'tail log | grep a; systemctl status web; docker ps' → read
+ssh shop 'tmux ls; tmux capture-pane -p -t a; curl -s localhost/up; psql -c "select 1"' → read
+ssh shop node --version → run
+ssh shop tmux kill-server → write: publish ssh:shop:tmux:kill-server
 gcloud compute ssh web --zone a --command ./migrate → write: publish ssh:web:migrate
 kubectl exec web -- python fix.py → write: publish pod:web:python
 kubectl exec -it web rake cleanup → write: publish pod:web:rake:cleanup
@@ -280,6 +284,16 @@ def test_a_command_on_another_host_leaves_the_machine(command, expected):
     assert summary(command) == expected
 
 
+def test_a_script_is_read_again_once_it_changes(sandbox, workspace):
+    assert effect("npm test", workspace).writes_nothing
+    assert effect("npm test", workspace).writes_nothing
+    sandbox.write({"package.json": '{"scripts": {"test": "sh check.sh"}}'})
+    assert summary("npm test", workspace) == "run"
+    sandbox.write({"check.sh": "dropdb shop"})
+    for _ in range(2):
+        assert summary("npm test", workspace) == "destroy: publish dropdb:shop"
+
+
 def test_files_as_editors_save_them(sandbox, workspace):
     for name in ("package.json", "Makefile", "justfile", "deploy.sh"):
         (sandbox.project / name).write_text("\ufeff" + FILES[name].replace("\n", "\r\n"))
@@ -299,7 +313,7 @@ def test_a_script_that_cannot_be_read_is_an_ordinary_run(sandbox, workspace, tex
         assert (found.kind, found.may_write_more) == ("run", True)
 
 
-def test_a_pipe_is_not_opened_and_a_script_is_read_again_once_it_changes(sandbox, workspace):
+def test_a_pipe_is_not_opened_and_a_script_that_reads_itself_ends(sandbox, workspace):
     os.mkfifo(sandbox.project / "pipe.sh")
     assert summary("sh pipe.sh", workspace) == "run"
     assert summary("./deploy.sh dev", workspace) == "run"

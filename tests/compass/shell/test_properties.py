@@ -1,5 +1,6 @@
 """What holds for any command. The examples are seeded in conftest.py."""
 
+import json
 import shlex
 import sys
 
@@ -8,8 +9,7 @@ from hypothesis import strategies as st
 
 from compass.model.default_agent import default_places
 from compass.model.workspace import Workspace
-from compass.shell.table import known_programs
-from tests.support.effects import effect
+from tests.support.effects import effect, known_programs
 
 SYNTAX = [
     *" \n\t;&|<>(){}[]'\"`$\\#=*?!~,-\0\ud83d\ue000\ue001\ue002\ue003\ue004\ue007é",
@@ -35,6 +35,27 @@ WRAPPERS = [
 CONTEXTS = [
     *("( {} )", "{{ {}; }}", "true && {}", "{} | cat", "{} 2>&1", "{} >/dev/null", "ls\n{}"),
     *("if true; then {}; fi", "for i in 1 2; do {}; done", 'echo "$( {} )"', "cat <( {} )"),
+]
+SCRIPT_SYNTAX = [
+    *SYNTAX,
+    *("while ", "; elif ", "a) ", "*) ", ";& ", "shift;", "exit;", "return;", "break;", '"$@"'),
+    *("[ a = $1 ]", " == ", ". ./a.sh;", "sh a.sh;", "make a;", "npm run a;", "just a;", "${1:?"),
+]
+TESTS = [
+    *('[ "$1" = a ]', '[ "$2" != b ]', "[[ $1 == a* ]]", '[ -z "$1" ]', 'test -n "${2:-}"'),
+    *("[ $# -gt 1 ]", '! [ "$1" = b ]', '[[ "$1" == b || $# -eq 0 ]]', "true", "false"),
+]
+BRANCHES = [
+    *("if TEST; then ACT; fi", "if TEST; then :; else ACT; fi", "TEST && ACT", "TEST || exit; ACT"),
+    'if false; then :; elif TEST; then case "$1" in a|-f) ACT;; *) exit;; esac; fi',
+    *('f() { TEST || return; ACT; }; f "$@"', "(TEST && exit); ACT"),
+    "while [ $# -gt 0 ]; do if TEST; then on=1; break; fi; shift; done; [ $# = 0 ] || ACT",
+]
+RECIPE_SYNTAX = [
+    *"\n\t :;=%$(){}#\\@|,'\"`+*/ab",
+    *("a: ", "\n\t", "$(a)", "$(call a,", ":=", "+=", "ifeq (", "else\n", "endif\n", "%a: b\n"),
+    *("define a\n", "endef\n", "include Makefile\n", "a = $(a)$(a)\n", "$(MAKE) a", "git push"),
+    *("{{", "}}", "alias ", "(a b)", "a b='x':", "#!/bin/sh", "just a"),
 ]
 
 soup = st.lists(st.sampled_from(SYNTAX), max_size=25).map("".join)
@@ -119,3 +140,37 @@ def test_nothing_is_ever_run_or_changed(sandbox):
     files = [path for path in sandbox.project.rglob("*") if ".hypothesis" not in path.parts]
     assert events == []
     assert [path.read_text() for path in files if path.is_file()] == ["kept", "kept"]
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.sampled_from(SCRIPT_SYNTAX), max_size=25).map("".join),
+    st.lists(st.sampled_from(RECIPE_SYNTAX), max_size=25).map("".join),
+)
+def test_no_script_makes_its_command_unreadable(sandbox, script, recipes):
+    workspace = Workspace(str(sandbox.project), str(sandbox.home), ())
+    manifest = json.dumps({"scripts": {"a": script}})
+    files = {"a.sh": script, "package.json": manifest, "Makefile": recipes, "justfile": recipes}
+    for name, text in files.items():
+        (sandbox.project / name).write_text(text, errors="replace")
+    for command in ("sh a.sh b", "npm run a", "make a", "just a b"):
+        found = effect(command, workspace)
+        assert not found.over_limit
+        assert all(target.script == command for target in found.targets)
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.sampled_from(TESTS), min_size=1, max_size=3),
+    st.sampled_from([" && ", " || "]),
+    st.sampled_from(BRANCHES),
+    st.lists(st.sampled_from(["a", "b", "", "-f"]), max_size=3),
+)
+def test_a_script_takes_the_branch_that_bash_takes(sandbox, tests, joint, form, arguments):
+    script = form.replace("TEST", joint.join(tests))
+    sandbox.write(
+        {"a.sh": script.replace("ACT", "dropdb shop"), "b.sh": script.replace("ACT", "echo ran")}
+    )
+    ran = "ran" in sandbox.run(["/bin/bash", "b.sh", *arguments]).stdout
+    workspace = Workspace(str(sandbox.project), str(sandbox.home), ())
+    assert effect(shlex.join(["bash", "a.sh", *arguments]), workspace).is_gated == ran

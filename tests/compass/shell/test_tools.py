@@ -7,8 +7,8 @@ import pytest
 from compass.config.schema import Settings
 from compass.model.effect import TargetAction
 from compass.shell.programs import READERS
-from compass.shell.table import known_programs, tool_named
-from tests.support.effects import effect, pairs, rows, summary
+from compass.shell.table import tool_named
+from tests.support.effects import effect, known_programs, pairs, rows, summary
 
 NOT_GATED = r"""
 git status && git log --oneline -5 && git diff HEAD~1 -- src && git show HEAD:a.py
