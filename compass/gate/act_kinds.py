@@ -207,7 +207,10 @@ def _is_told(target: Target, command: str) -> bool:
         return False
     if any("*" in aim for aim in target.aims):
         return False
-    return "*" not in command if target.command else target.exact
+    if not target.command:
+        return target.exact
+    is_typed_glob = target.exact and set(target.subjects) <= set(target.command)  # `dist/*`
+    return is_typed_glob or "*" not in command
 
 
 def _harm(target: Target) -> str:

@@ -201,8 +201,8 @@ def _changes_database(target: Target, name: str) -> bool:
 def _spellings(target: Target) -> Iterator[str]:
     yield general_command(target)
     yield " ".join([target.act, *target.subjects])
-    if target.action == "install" and target.subjects:
-        yield f"{target.act} for any package"
+    if target.action == "install" and target.command[2:]:
+        yield " ".join([*target.command[:-1], "for any package"])
     if target.act == " ".join(target.command) and target.is_command("git", "branch"):
         yield "git checkout"  # it creates a branch
 

@@ -46,10 +46,12 @@ NEVER = [
         ["kubectl --context dev apply -f a.yml"],
     ),
     ("gh pr merge 3", ["gh api -X PUT repos/a/b/pulls/9/merge"], ["gh pr close 3"]),
+    ("npm install zod", ["npm i ms", "yarn add a b", "npm i -g ms"], ["npm ci", "npm rm ms"]),
     ("npm publish", ["pnpm publish --tag next", "yarn npm publish"], ["npm pack"]),
 ]
 # The call that was answered, calls that it covers, and graver ones.
 ALWAYS = [
+    ("twine upload dist/*", ["twine upload dist/* --verbose"], ['twine upload "dist/$NAME"']),
     (
         f"psql shop {UPDATE}",
         [f"psql -h localhost -d shop {UPDATE}", f"psql postgres://127.0.0.1:5432/shop {UPDATE}"],
