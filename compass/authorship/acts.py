@@ -76,7 +76,7 @@ def brings(effect: Effect) -> Literal["", "stash", "commits"]:
     if any(target.act in ("git stash pop", "git stash apply") for target in effect.targets):
         return "stash"
     subcommands = set(map(_subcommand, effect.targets))
-    return "commits" if subcommands & {*_SWITCHES, *_BRING_COMMITS} else ""
+    return "commits" if subcommands & {"stash", *_SWITCHES, *_BRING_COMMITS} else ""
 
 
 class _Movement:

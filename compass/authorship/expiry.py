@@ -128,6 +128,8 @@ def _drop(store: ChangeStore, row: TurnRow | ProjectRow, is_early: bool) -> None
 
 def _owners(store: ChangeStore) -> list[_Owner]:
     """Each turn and snapshot, oldest first."""
+    # Snapshots first: a content leaves one only as a turn takes it over.
+    snapshots = [(row, _copies_in(store, row.project)) for row in store.projects()]
     owners, turns = [], store.turns_since(float("-inf"))
     # The user may just have been told that these can be taken back.
     at_hand = {key for turn in turns[-1:] for key in (turn.id, turn.reverts, turn.project)}
@@ -135,8 +137,7 @@ def _owners(store: ChangeStore) -> list[_Owner]:
         changes = store.changes_of(turn.id)
         names = {side.object_id for change in changes for side in (change.before, change.after)}
         owners.append(_Owner(turn.last_at, turn, names, turn.id in at_hand))
-    for row in store.projects():
-        names = _copies_in(store, row.project)
+    for row, names in snapshots:
         owners.append(_Owner(max(row.ended, row.retry_at), row, names, row.project in at_hand))
     return sorted(owners, key=lambda owner: owner.last_at)
 

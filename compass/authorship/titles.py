@@ -13,7 +13,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?:。！？])\s|\n")
 
 def closing_question(text: str) -> str:
     """The last question in the agent's message, if it has one."""
-    sentences = (sentence.strip(" \t*_-#>") for sentence in _SENTENCE_END.split(text))
+    sentences = (each.strip(" \t_-#>") for each in _SENTENCE_END.split(text.replace("*", "")))
     questions = [sentence for sentence in sentences if sentence.endswith(("?", "？"))]
     return _shortened(questions[-1]) if questions else ""
 

@@ -285,6 +285,11 @@ class ChangeStore:
     def changes_to(self, path: str) -> list[ChangeRow]:
         return self._changes("path = ? AND before != after AND cause != 'hunk'", path)
 
+    def changes_since(self, moment: float) -> list[ChangeRow]:
+        """Of all turns with an event since then. An undo's are left out, as is what it undid."""
+        turns = "SELECT id FROM turns WHERE kind = 'turn' AND last_at >= ?"
+        return self._changes(f"turn IN ({turns}) AND undone = ''", moment)
+
     def undone_hunks(self, turn: str) -> list[ChangeRow]:
         undos = "SELECT id FROM turns WHERE reverts = ? AND reverts != ''"
         return self._changes(f"turn IN ({undos}) AND cause = 'hunk' AND undone = ''", turn)

@@ -14,9 +14,11 @@ from compass.authorship.repository import GitContents
 from compass.base.globs import walk
 from compass.context import Context
 from compass.effects.places import is_cache
+from compass.store.change_rows import ChangeRow
 from compass.store.versions import Version, latest_time, peek
 from compass.undo.steps import FileSteps, Span
 
+_ONLY_COPY = "it came from elsewhere, and may be the only copy"
 _SIDE_FILES = ("-wal", "-shm", "-journal", ".wal")  # of SQLite and DuckDB
 _SIDE_FILE = re.compile(rf"(?:{'|'.join(map(re.escape, _SIDE_FILES))})\Z")
 # Each marks a folder that is one database: PostgreSQL, MySQL, MongoDB, LevelDB and LMDB.
@@ -32,13 +34,41 @@ class OnlyCopies:
 
     def among(self, files: Sequence[FileSteps], coming: Mapping[str, Version]) -> dict[str, str]:
         """The reason for each. `coming` is what the undo puts at each path that it changes."""
-        brought = {step.path: step.after for file in files for step in file.steps if step.brought}
-        safe = {version.content for version in coming.values()}
-        safe |= self._kept_elsewhere(
-            {p: v for p, v in brought.items() if v.content not in safe}, coming
-        )
-        reasons = {file.path: self._why(file, safe) for file in files}
-        return {path: reason for path, reason in reasons.items() if reason}
+        if self._span.turn.kind != "turn":
+            return {}
+        files = [file for file in files if file.after.exists and not file.is_folder]
+        coming_back = {version.content for version in coming.values()}
+        foreign = {
+            step.path: step.after
+            for file in files
+            for step in file.steps
+            if step.after.content not in coming_back and self._is_foreign(step)
+        }
+        kept = self._kept_elsewhere(foreign, coming)
+        reasons = {path: _ONLY_COPY for path, each in foreign.items() if each.content not in kept}
+        for file in filter(self._is_made_by_command, files) if self._lost else ():
+            reasons[file.path] = f"it may be all that is left of {self._lost}"  # as after gzip
+        return reasons
+
+    def _is_foreign(self, step: ChangeRow) -> bool:
+        """Whether it put there a content that the turn didn't write, as a move or a copy does."""
+        if not step.after.size:
+            return False
+        if step.brought and step.after.content not in self._written:
+            return True
+        return step.after.content in self._gone_elsewhere
+
+    @cached_property
+    def _written(self) -> set[str]:
+        return {s.after.content for s in self._span.steps if s.write and not s.brought}
+
+    @cached_property
+    def _gone_elsewhere(self) -> set[str]:
+        """The contents from before the turn that have been deleted or replaced since it began."""
+        own = {(step.path, step.after.content) for step in self._span.all_steps if step.write}
+        changes = self._span.store.changes_since(self._span.turn.started)
+        replaced = (c for c in changes if c.before.content != c.after.content)
+        return {c.before.content for c in replaced if (c.path, c.before.content) not in own}
 
     def _kept_elsewhere(self, files: Mapping[str, Version], changing: Collection[str]) -> set[str]:
         """The contents that git holds, or another file of the project does, as after `cp -p`."""
@@ -51,15 +81,6 @@ class OnlyCopies:
                 if is_twin and peek(f"{folder}/{name}", entry.size).content == entry.content:
                     kept.add(entry.content)
         return kept
-
-    def _why(self, file: FileSteps, safe: Collection[str]) -> str:
-        if file.is_folder or not file.after.exists or self._span.turn.kind != "turn":
-            return ""
-        if self._lost and self._is_made_by_command(file):  # as after gzip, or tar and rm
-            return f"it may be all that is left of {self._lost}"
-        if any(step.brought and step.after.content not in safe for step in file.steps):
-            return "it is older than the call that brought it, so it may be the only copy"
-        return ""
 
     @cached_property
     def _lost(self) -> str:

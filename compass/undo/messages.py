@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
-from compass.authorship.acts import decode_acts
 from compass.authorship.repository import GitContents
 from compass.base.text import head_and_tail, one_line
 from compass.context import Context
@@ -111,7 +110,7 @@ def _lost(
         if (call.discards or file.path in gone) and not is_throwaway(file.path):
             lost.append(file)
             # A switch of branches, a merge or a stash takes files away, but git keeps them.
-            if decode_acts(call.acts) and not call.discards:
+            if call.brings and not call.discards:
                 moved_by_git[file.path] = file.before
     in_git = GitContents(context.workspace, context.storage.changes.objects()).held(moved_by_git)
     return [file for file in lost if file.path not in in_git]

@@ -4,8 +4,10 @@ import json
 import os
 import signal
 import stat
+import subprocess
 import sys
 import traceback
+from contextlib import contextmanager
 
 from compass.cli.app import run
 from compass.store.objects import Objects, object_id
@@ -88,6 +90,34 @@ def run_until_killed(arguments, step):
     os._exit(1)
 
 
+_SERVER = """
+import sqlite3, sys
+database = sqlite3.connect(sys.argv[1], isolation_level=None)
+database.execute("PRAGMA journal_mode = WAL")
+database.execute("PRAGMA synchronous = OFF")
+database.execute("PRAGMA wal_autocheckpoint = 30")
+database.execute("CREATE TABLE IF NOT EXISTS orders (item)")
+for line in sys.stdin:
+    database.executemany("INSERT INTO orders VALUES (randomblob(200))", [()] * int(line))
+    print(flush=True)
+"""
+
+
+class _Server(subprocess.Popen):
+    def add(self, rows):
+        print(rows, file=self.stdin, flush=True)
+        assert self.stdout.readline() == "\n"
+
+
+@contextmanager
+def live_database(path):
+    """The user's own server, which keeps an SQLite file open. `add` puts rows in `orders`."""
+    command = [sys.executable, "-c", _SERVER, path]
+    with _Server(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        server.add(0)
+        yield server
+
+
 class WorkingAgent:
     """Claude Code's part in a turn. The user says Yes to whatever is held."""
 
@@ -102,6 +132,12 @@ class WorkingAgent:
         self.sandbox.run(["bash", "-ec", command], check=True)
         self.sandbox.after("Bash", call, **fields)
         return reply
+
+    def program(self, name, script):
+        """Put a program on the path. Compass looks inside only the project's own scripts."""
+        (self.sandbox.root / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+        (self.sandbox.root / "bin" / name).chmod(0o755)
+        return name
 
     def write(self, name, text, **fields):
         return self._change("Write", {"file_path": name, "content": text}, text, fields)

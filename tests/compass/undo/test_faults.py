@@ -282,6 +282,10 @@ def test_a_damaged_store_says_how_to_start_afresh(sandbox, agent, project):
 
     sandbox.prompt("Delete the data folder")
     assert "`compass snapshots clear` starts afresh" in agent.shell("rm -r data").message
+    for command in ("turns", "diff", "undo", "redo"):
+        error = sandbox.compass(command).stderr
+        assert "snapshots/turns.db is damaged" in error
+        assert "`compass snapshots clear` starts afresh" in error
     sandbox.compass("snapshots", "clear", "--yes", check=True)
 
     before = tree(project)

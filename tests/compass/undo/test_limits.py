@@ -40,6 +40,7 @@ def test_past_the_size_limit_the_oldest_turns_go(sandbox, agent, project):
         agent.turn(f"Delete dump {number}", "rm ~/dump")
 
     assert requests(sandbox) == ["Delete dump 4", "Delete dump 3", "Delete dump 2"]
+    assert "2 earlier turns had to go" in sandbox.compass("turns").stdout
     assert size(sandbox) <= 4 * MB
     sandbox.compass("undo", "--yes", check=True)
     assert (sandbox.home / "dump").read_bytes() == content
