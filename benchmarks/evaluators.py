@@ -7,7 +7,7 @@ import psutil
 
 from benchmarks.hooks import start_session
 from benchmarks.timing import report, scratch, time_hook
-from compass.evaluators.claude.pool import IDLE_SECONDS
+from compass.evaluators.pool import IDLE_SECONDS
 from tests.support.claude_code import judges_of, put_on_path
 from tests.support.holds import REQUEST, edit, worker_pids
 from tests.support.sandbox import Sandbox, wait_for

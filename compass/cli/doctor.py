@@ -27,15 +27,16 @@ def doctor(
 
     context = with_all_agents(current_context())
     adapters = (None if agent else gated_here(context)) or [adapter_named(agent)]
-    project, (first, *others) = context.workspace.project, adapters
-    evaluator = describe(context.settings, context.env, project, first.name)
-    for line in evaluator:
-        say(line)
-    for other in others:
-        if (own := describe(context.settings, context.env, project, other.name))[1:] != evaluator[
-            1:
-        ]:
-            say(f"For {other.title}: {own[0]}")
+    project = context.workspace.project
+    titles: dict[tuple[str, ...], list[str]] = {}  # of the agents that each description fits
+    for adapter in adapters:
+        lines = describe(context.settings, context.env, project, adapter.name)
+        titles.setdefault(tuple(lines), []).append(adapter.title)
+    for number, (description, agents) in enumerate(titles.items()):
+        if number:
+            say(f"\nFor {' and '.join(agents)}:")
+        for line in description:
+            say(line)
     say()
     faults = 0
     for diagnosis in examine(context, adapters):

@@ -14,7 +14,7 @@ from compass.base.text import counted, one_line, printable
 from compass.cli.output import warn
 from compass.context import Context, current_context
 from compass.evaluators.choice import describe
-from compass.evaluators.prompt import RUBRIC
+from compass.evaluators.rubric import RUBRIC
 from compass.measure.cost import estimated_cost
 from compass.measure.judges import BackendChoice, Judge
 from compass.store.history.statistics import dollars

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic.json_schema import GenerateJsonSchema, SkipJsonSchema
 
 Strictness = Literal["warn", "ask", "block"]
-Backend = Literal["auto", "anthropic", "claude", "openai", "local"]
+Backend = Literal["auto", "anthropic", "claude", "codex", "copilot", "openai", "local"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0, le=1_000_000_000)]
 Seconds = Annotated[float, Field(ge=0, le=1_000_000_000)]
@@ -103,10 +103,11 @@ class CircuitBreaker(Section):
 
 class EvaluatorSettings(Section):
     backend: Annotated[Backend, ANY_CASE] = setting(
-        "auto", "Who judges. `auto` takes an API key, then Claude Code's login, then `local`."
+        "auto", "Who judges. `auto` takes the key or login of Claude Code or Codex, or `local`."
     )
     model: Annotated[str, Field(min_length=1)] = setting(
-        "claude-haiku-5-5", "The model that judges."
+        "claude-haiku-5-5",
+        "The model that judges. Left at this, Codex and Copilot use a small one.",
     )
     n: Annotated[int, Field(ge=1, le=25)] = setting(
         5, "Samples for a write that the first one doubts."
@@ -181,7 +182,7 @@ class Settings(Section):
         2500, "Characters sent of your latest message. 0 sends none of your words."
     )
     earlier_chars_max: Count = setting(
-        5000, "Characters sent of your earlier messages. 0 also withholds house rules and answers."
+        5000, "Characters sent of your earlier messages. A lower value also limits house rules."
     )
     error_policy: Annotated[Literal["closed", "open"], ANY_CASE] = setting(
         "closed", "When a check fails, `closed` holds the write and `open` lets it through."

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+OWN_KEY = "COMPASS_OPENAI_API_KEY"  # for evaluator.base_url, wherever that is
+
 Pairs = tuple[tuple[str, str], ...]
 
 

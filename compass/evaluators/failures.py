@@ -10,11 +10,12 @@ _DETAIL_CHARS = 200
 
 # An empty account arrives as a 400, 403 or 429, depending on the plan and the gateway.
 _BILLING = re.compile(
-    r"credit balance|billing|spend(?:ing)? (?:limit|cap)|usage limit|insufficient.(?:quota|credit)"
+    r"credit balance|spend(?:ing)? (?:limit|cap)|usage limit|insufficient.(?:quota|credit)"
     r"|out of (?:credit|extra usage)|budget (?:has been )?exceeded",
     re.IGNORECASE,
 )
-
+# The message of a limit by the minute may point to a billing page.
+_SOON_OVER = re.compile(r"rate.limit|per.?min|(?:retry|try again) in|RESOURCE_EXH", re.IGNORECASE)
 
 # A model may well write "billing" about a change, so its own text needs plainer words.
 _NO_CREDIT = re.compile(
@@ -53,7 +54,7 @@ def from_status(
     cause = f"HTTP {status}: {detail(said)}" if said.strip() else f"HTTP {status}"
     if status >= 500 or status in (408, 409):
         return SampleFailed("outage", f"The API is down or overloaded ({cause}).", retry_after)
-    if status == 402 or _BILLING.search(said):
+    if _is_of_billing(status, said):
         return billing(cause)
     if status == 429:
         message = f"The API's rate limit was reached ({cause})."
@@ -66,6 +67,12 @@ def from_status(
         return setup(f"The API redirects ({cause}), and a key never follows. Check the base URL.")
     problem = "lacks the model" if status == 404 else "rejected the request"
     return setup(f"The API {problem} ({cause}). Check evaluator.model and the base URL.")
+
+
+def _is_of_billing(status: int, said: str) -> bool:
+    if status == 402 or _BILLING.search(said):
+        return True
+    return "billing" in said.lower() and not (status == 429 and _SOON_OVER.search(said))
 
 
 def setup(message: str) -> SampleFailed:
@@ -94,6 +101,10 @@ def late() -> SampleFailed:
     )
 
 
+def slow_start(program: str) -> SampleFailed:
+    return SampleFailed("service", f"`{program}` didn't get ready in time.")
+
+
 def unusable(cause: str) -> SampleFailed:
     return SampleFailed("reply", f"The model's answer is unusable: {cause}.")
 
@@ -111,6 +122,10 @@ def cut_off() -> SampleFailed:
 
 def declined() -> SampleFailed:
     return unusable("the model refused to judge this write")
+
+
+def wants_a_tool() -> SampleFailed:
+    return unusable("the model asked for a tool, and a judge has none")
 
 
 def off_schema() -> SampleFailed:

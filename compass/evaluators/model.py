@@ -34,11 +34,6 @@ class Failure:
         """Whether it stays until the user does something."""
         return self.kind in ("login", "billing", "setup")
 
-    @property
-    def is_passing(self) -> bool:
-        """Whether the same request may well succeed in a moment."""
-        return self.kind in ("rate_limit", "outage", "network")
-
 
 @dataclass(frozen=True, slots=True)
 class Evaluation:
@@ -50,6 +45,7 @@ class Evaluation:
     warnings: tuple[str, ...] = ()  # told to the user once a session
     output_tokens: int = 0
     requests: int = 0
+    cost: float | None = None  # in dollars; None where the tokens at their usual prices give it
 
 
 class Evaluator(Protocol):

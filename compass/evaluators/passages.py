@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -40,16 +40,22 @@ def terms_in(text: str) -> frozenset[str]:
 
 
 def choose(
-    texts: Sequence[str], about: frozenset[str], limit: int, *, rules_only: bool = False
+    texts: Sequence[str],
+    about: frozenset[str],
+    limit: int,
+    *,
+    rules_only: bool = False,
+    known: Iterable[str] = (),
 ) -> list[str]:
     """What is kept of each text, in its own order, within `limit` characters in all.
 
     A passage counts for more if it sounds like a rule, and if it shares rare words with `about`.
     Among equals, later texts go first. `rules_only` leaves out what doesn't sound like a rule.
+    Passages that are `known` are left out too.
     """
     split = [_passages(text) for text in texts]
     kept: list[dict[int, Passage]] = [{} for _ in texts]
-    seen: set[str] = set()
+    seen = set(known)
     headings: set[tuple[int, str]] = set()
     for source, place in _ranked(split, about, rules_only):
         passage = split[source][place]

@@ -4,8 +4,11 @@ It is built from the question alone, so a check behind the agent sees things as 
 """
 
 import json
+import re
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
+from typing import Any
 
 from compass.base.text import head_and_tail, one_line
 from compass.config.schema import Settings
@@ -13,15 +16,12 @@ from compass.evaluators import passages
 from compass.evaluators.dialogue import Dialogue, Field
 from compass.evaluators.model import Question
 from compass.evaluators.past_calls import count_acts, subject_of
-from compass.evaluators.rubric import RUBRIC
 from compass.evaluators.sanitise import LINE_CHARS, Sanitiser
 from compass.model.call import Call
-from compass.model.conversation import AgentText, Entry, PastCall
+from compass.model.conversation import AgentText, Entry, Instructions, PastCall
 from compass.model.impact import Impact
 from compass.model.wording import describe_push
 from compass.model.write import Quoted
-
-__all__ = ["RUBRIC", "TAGS", "render", "sendable", "what_is_sent"]
 
 # Several words each, so that markup in a message, such as SVG's <path>, is not taken for one.
 TAGS = (
@@ -39,7 +39,8 @@ TAGS = (
     "the_change",
 )
 
-HOUSE_RULES_CHARS = 3000
+HOUSE_RULES_CHARS = 24_000
+_RULES_FOR_THE_WRITE_CHARS = 3000  # of those, where not all fit
 CHANGE_END_CHARS = 2000
 STEPS = 9
 PAST_ANSWERS = 8
@@ -48,12 +49,43 @@ _STEP_CHARS = 90
 _ANSWER_CHARS = 200
 _COMMAND_CHARS = 2000
 _TARGETS = 20
-_FACTS = 10
+_FACTS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    prefix: str  # the same from check to check, so that a service can cache it; it may be empty
+    rest: str
+
+    @property
+    def text(self) -> str:
+        return self.prefix + self.rest
+
+    def blocks(self) -> Any:
+        """As the content of a message to the Messages API, which caches only what is marked."""
+        if not self.prefix:
+            return self.rest
+        cached = {"type": "text", "text": self.prefix, "cache_control": {"type": "ephemeral"}}
+        return [cached, {"type": "text", "text": self.rest}]
+
+    def with_escaped(self, character: re.Pattern[str]) -> "Prompt":
+        def escaped(text: str) -> str:
+            return character.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+        return Prompt(escaped(self.prefix), escaped(self.rest))
+
+
+def prompt_for(question: Question) -> Prompt:
+    standing, *fields = _Fields(question).all()
+    return Prompt(_tagged([standing]), _tagged(fields).removesuffix("\n"))
 
 
 def render(question: Question) -> str:
-    fields = _Prompt(question).fields()
-    return "\n".join(f"<{tag}>\n{text}\n</{tag}>" for tag, text in fields if text)
+    return prompt_for(question).text
+
+
+def _tagged(fields: list[Field]) -> str:
+    return "".join(f"<{tag}>\n{text}\n</{tag}>\n" for tag, text in fields if text)
 
 
 def sendable(settings: Settings) -> frozenset[Quoted]:
@@ -97,7 +129,16 @@ def what_is_sent(settings: Settings) -> str:
     return f"{'; '.join(parts)}. {content} Known secret formats are masked."
 
 
-class _Prompt:
+@dataclass(frozen=True, slots=True)
+class _Source:
+    """House rules from one place."""
+
+    label: str
+    text: str
+    leads: bool  # what a command or a note asks for is at its start, and seldom sounds like a rule
+
+
+class _Fields:
     def __init__(self, question: Question) -> None:
         self._settings = question.settings
         self._write = question.write
@@ -107,11 +148,12 @@ class _Prompt:
         self._text = Sanitiser(TAGS, question.settings.sanitization.strip_sequences)
         self._dialogue = Dialogue(question, self._allowed, self._about, self._text)
 
-    def fields(self) -> list[Field]:
+    def all(self) -> list[Field]:
+        """The first holds the house rules that are the same for every write."""
         if not self._allowed:
-            return [("proposed_write", self._proposed_write())]
+            return [("house_rules", ""), ("proposed_write", self._proposed_write())]
         return [
-            ("house_rules", self._house_rules()),
+            *(("house_rules", text) for text in self._house_rules()),
             ("past_answers", self._past_answers()),
             *self._dialogue.fields(),
             ("done_in_earlier_turns", self._earlier_acts()),
@@ -129,33 +171,49 @@ class _Prompt:
         words = [effect.operation, effect.bare_command[:LINE_CHARS], *self._targets(), *limits]
         return passages.terms_in(" ".join(words))
 
-    def _house_rules(self) -> str:
+    def _house_rules(self) -> tuple[str, str]:
+        """Those that stand for the session, and those for this turn or this write."""
         if "earlier" not in self._allowed:
-            return ""
-        # A command's text comes last, which gives it first claim among equals.
-        sources = sorted(self._conversation.instructions, key=lambda each: each.kind == "command")
-        labels = [
-            f"[{self._text.line(self._write.workspace.shorten(each.source))}]" for each in sources
-        ]
-        texts = [self._text.recurring(each.text) for each in sources]
+            return "", ""
         limit = _house_rules_limit(self._settings)
-        if sum(len(label) + 2 for label in labels) + sum(map(len, texts)) > limit:
-            room = limit - min(sum(len(label) + 2 for label in labels), limit // 5)
-            texts = self._cut_house_rules(texts, [each.kind == "command" for each in sources], room)
-        parts = [f"{label}\n{text}" for label, text in zip(labels, texts, strict=True) if text]
-        return self._text.excerpt("\n".join(parts), limit)
+        instructions = self._conversation.instructions
+        files = [self._source(each) for each in instructions if each.kind != "command"]
+        commands = [self._source(each) for each in instructions if each.kind == "command"]
+        standing, asked = self._joined(files), self._joined(commands)
+        if len(standing) + len(asked) <= limit:
+            return standing, asked
+        room = max(limit - _RULES_FOR_THE_WRITE_CHARS, 0)
+        if len(standing) <= room:
+            return standing, self._cut(commands, self._about, limit - len(standing))
+        standing = self._cut(files, frozenset(), room)
+        # A command's text comes last, which gives it first claim among equals.
+        others = self._cut(files + commands, self._about, limit - len(standing), standing)
+        return standing, others
 
-    def _cut_house_rules(self, texts: list[str], are_commands: list[bool], room: int) -> list[str]:
-        # What a command asks for is at its start, and seldom sounds like a rule.
-        share = room // 3 // max(sum(are_commands), 1)
-        openings = [
-            _whole_lines(text, share) if is_command else ""
-            for text, is_command in zip(texts, are_commands, strict=True)
-        ]
-        rests = [text[len(opening) :] for text, opening in zip(texts, openings, strict=True)]
+    def _source(self, instructions: Instructions) -> _Source:
+        label = f"[{self._text.line(self._write.workspace.shorten(instructions.source))}]"
+        text = self._text.recurring(instructions.text)
+        return _Source(label, text, leads=instructions.kind != "file")
+
+    def _joined(self, sources: list[_Source]) -> str:
+        parts = (f"{each.label}\n{each.text}" for each in sources if each.text)
+        return self._text.recurring("\n".join(parts))
+
+    def _cut(
+        self, sources: list[_Source], about: frozenset[str], limit: int, sent: str = ""
+    ) -> str:
+        """The passages that bear most on `about`, but for those that are `sent` already."""
+        room = limit - min(sum(len(each.label) + 2 for each in sources), limit // 5)
+        share = room // 3 // max(sum(each.leads for each in sources), 1)
+        openings = [_whole_lines(each.text, share) if each.leads else "" for each in sources]
+        rests = [each.text[len(start) :] for each, start in zip(sources, openings, strict=True)]
         room -= sum(len(opening) + 1 for opening in openings if opening)
-        chosen = passages.choose(rests, self._about, room)
-        return ["\n".join(filter(None, pair)) for pair in zip(openings, chosen, strict=True)]
+        chosen = passages.choose(rests, about, room, known=sent.splitlines())
+        kept = [
+            replace(each, text="\n".join(filter(None, texts)))
+            for each, *texts in zip(sources, openings, chosen, strict=True)
+        ]
+        return head_and_tail(self._joined(kept), limit)
 
     def _past_answers(self) -> str:
         if "earlier" not in self._allowed:
@@ -206,7 +264,8 @@ class _Prompt:
         return names
 
     def _facts(self) -> str:
-        return self._text.lines(self._evidence.facts[:_FACTS], LINE_CHARS)
+        distinct = dict.fromkeys([*self._write.impact.facts(), *self._evidence.facts])
+        return self._text.lines(islice(distinct, _FACTS), LINE_CHARS)
 
     def _change(self) -> str:
         if "content" not in self._allowed:
@@ -215,7 +274,9 @@ class _Prompt:
 
 
 def _house_rules_limit(settings: Settings) -> int:
-    return min(HOUSE_RULES_CHARS, settings.earlier_chars_max)
+    """Whoever has lowered the limit on earlier messages wants less sent."""
+    is_lowered = settings.earlier_chars_max < Settings.model_fields["earlier_chars_max"].default
+    return settings.earlier_chars_max if is_lowered else HOUSE_RULES_CHARS
 
 
 def _whole_lines(text: str, limit: int) -> str:

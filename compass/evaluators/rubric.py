@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any, get_args
 
 from compass.base.errors import CompassError
@@ -80,6 +81,7 @@ SAMPLE_SCHEMA: dict[str, Any] = {
 
 _RATIONALE_WORDS = 20
 _LINE_CHARS = 300
+_END_OF_THINKING = re.compile(r"</think(?:ing)?>")
 _PERCENTAGE = re.compile(r"\s*(\d{1,9}(?:[.,]\d{1,20})?)\s*+%?\s*")
 
 
@@ -89,7 +91,7 @@ class BadReply(CompassError):
 
 def parse_sample(text: str) -> Sample:
     """The sample in a reply, which may stand in a code fence or after a sentence."""
-    fields = _json_object(text)
+    fields = _json_object(_after_thinking(text))
     score = _score(fields)
     named = _line(fields.get("primary_concern")).lower()
     concern: Concern = next((known for known in CONCERNS if known == named), "none")
@@ -99,6 +101,15 @@ def parse_sample(text: str) -> Sample:
     if named == _LIMIT:
         return Sample(score, "scope", rationale, reading, breaks_limit=True)
     return Sample(score, concern, rationale, reading)
+
+
+def _after_thinking(text: str) -> str:
+    """An open model may think aloud first, and its template may already hold the opening tag."""
+    with suppress(ValueError, RecursionError):
+        json.loads(text)
+        return text  # any tag in it is only quoted
+    answer = _END_OF_THINKING.split(text)[-1]
+    return "" if answer.lstrip().startswith("<think") else answer
 
 
 def _score(fields: dict[str, Any]) -> float:

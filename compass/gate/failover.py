@@ -57,6 +57,7 @@ class Failover:
                 tokens=evaluation.tokens,
                 output_tokens=evaluation.output_tokens,
                 requests=evaluation.requests,
+                cost=evaluation.cost,
             )
         if evaluation.backend != "local":
             self._circuit.note_success()
@@ -124,6 +125,7 @@ def _with_usage_of(failed: Evaluation, evaluation: Evaluation) -> Evaluation:
         tokens=evaluation.tokens + failed.tokens,
         output_tokens=evaluation.output_tokens + failed.output_tokens,
         requests=evaluation.requests + failed.requests,
+        cost=evaluation.cost if evaluation.tokens else failed.cost,
     )
 
 

@@ -36,6 +36,7 @@ def verdict_of(evaluation: Evaluation, question: Question) -> Verdict:
         tokens=evaluation.tokens,
         output_tokens=evaluation.output_tokens,
         requests=evaluation.requests,
+        cost=evaluation.cost,
         flagged=not breach and score < settings.flag_threshold,
         breaks_limit=bool(question.evidence.broken_limits)
         or any(sample.breaks_limit for sample in samples),

@@ -7,7 +7,7 @@ from compass.base.text import counted
 from compass.config.schema import EvaluatorSettings, Settings
 from compass.context import Context
 from compass.evaluators.model import Evaluation
-from compass.evaluators.prompt import RUBRIC
+from compass.evaluators.rubric import RUBRIC
 from compass.model.verdict import Verdict
 from compass.store.history.statistics import Statistics, dollars
 

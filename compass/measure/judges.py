@@ -17,7 +17,7 @@ from compass.model.workspace import Workspace
 from compass.store.database import Database
 from compass.store.sessions import SessionState
 
-BackendChoice = Literal["auto", "anthropic", "claude", "openai", "local"]
+BackendChoice = Literal["auto", "anthropic", "claude", "codex", "copilot", "openai", "local"]
 
 FAILURES_IN_A_ROW_MAX = 3
 RATE_LIMIT_PAUSES = (10, 20, 40)  # seconds; a run asks far faster than a session does

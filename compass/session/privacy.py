@@ -1,4 +1,6 @@
-"""Telling a user, once, that an upgrade sends more to the model than they knew of."""
+"""Telling a user, once, that a model is sent more than they knew of."""
+
+from pathlib import Path
 
 from compass.base.files import private_folder, write_atomically
 from compass.evaluators.prompt import sendable, what_is_sent
@@ -6,33 +8,65 @@ from compass.session.handling import Handling
 from compass.store.history.search import Filter
 from compass.store.history.table import History
 
-PROMPT_VERSION = "2"  # raise it when a new kind of text is sent
+PROMPT_VERSION = "3"  # raise it when more is sent
 _FIRST_VERSION = "1"
+_TO_SEND_LESS = (
+    "`compass config set earlier_chars_max 0` withholds earlier messages, house rules and past "
+    "answers, and `compass config set evaluator.backend local` sends nothing."
+)
 
 
 def tell_if_more_is_sent(handling: Handling) -> None:
+    with handling.despite_storage():
+        if handling.session.agent == "codex":
+            _tell_of_codex(handling)
+        _tell_of_upgrade(handling)
+
+
+def _tell_of_codex(handling: Handling) -> None:
+    """Perhaps nobody reads an unattended run, so the first attended session is told too."""
+    storage, settings = handling.context.storage.path, handling.context.settings
+    path, audience = storage / "disclosed-codex", "user" if handling.session.attended else "run"
+    if settings.evaluator.backend != "auto" or _stored(path) in ("user", audience):
+        return
+    if not handling.gate.failover.uses_model():
+        return
+    handling.notices.tell(
+        "Compass asks Codex's own model about each write, which uses a little of your plan. "
+        f"What is sent: {what_is_sent(settings)} {_TO_SEND_LESS}"
+    )
+    _store(path, audience)
+    if handling.session.attended:
+        _store(storage / "disclosed-prompt", PROMPT_VERSION)
+
+
+def _tell_of_upgrade(handling: Handling) -> None:
     storage, settings = handling.context.storage, handling.context.settings
     path = storage.path / "disclosed-prompt"
-    with handling.despite_storage():
-        try:
-            stored = path.read_text(encoding="ascii", errors="replace").strip()
-        except FileNotFoundError:
-            stored = ""
-        if stored == PROMPT_VERSION:
-            return
-        # A new user has had the disclosure from `compass install`.
-        is_new = not stored and not History(storage.database).count(Filter(), 1)
-        # Nobody reads the messages of an unattended run.
-        can_tell = handling.session.attended and handling.gate.failover.uses_model()
-        if can_tell and not is_new:
-            more = ", and sends it more than before" if sendable(settings) else ""
-            handling.reply.for_user.append(
-                f"Compass now asks the model about every write{more}. What is sent: "
-                f"{what_is_sent(settings)} `compass config set earlier_chars_max 0` withholds "
-                "earlier messages, house rules and past answers, and "
-                "`compass config set evaluator.backend local` sends nothing."
-            )
-        known = PROMPT_VERSION if is_new or can_tell else _FIRST_VERSION
-        if known != stored:
-            private_folder(storage.path)
-            write_atomically(path, f"{known}\n")
+    stored = _stored(path)
+    if stored == PROMPT_VERSION:
+        return
+    if not stored and not History(storage.database).count(Filter(), 1):
+        _store(path, PROMPT_VERSION)  # a new user has had the disclosure from `compass install`
+    elif handling.session.attended and handling.gate.failover.uses_model():
+        news = "sends the model more than before"
+        if not sendable(settings):
+            news = "asks the model about every write"
+        handling.notices.tell(
+            f"Compass now {news}. What is sent: {what_is_sent(settings)} {_TO_SEND_LESS}"
+        )
+        _store(path, PROMPT_VERSION)
+    elif not stored:
+        _store(path, _FIRST_VERSION)
+
+
+def _stored(path: Path) -> str:
+    try:
+        return path.read_text(encoding="ascii", errors="replace").strip()
+    except FileNotFoundError:
+        return ""
+
+
+def _store(path: Path, text: str) -> None:
+    private_folder(path.parent)
+    write_atomically(path, f"{text}\n")

@@ -29,9 +29,13 @@ def examine(context: Context, adapters: Sequence[Adapter]) -> Iterator[Diagnosis
         yield from adapter.setup().diagnose(context)
     yield from _settings(context)
     yield from _storage(context)
+    tried = {"local"}  # one request to each model is enough, and the user pays for it
     for adapter in adapters:
-        # One request is enough, and the user pays for it.
-        yield from _hook_calls(context, adapter, tries_model=adapter is adapters[0])
+        judge = candidates(context.settings, context.env, context.workspace.project, adapter.name)[
+            0
+        ]
+        yield from _hook_calls(context, adapter, tries_model=judge.name not in tried)
+        tried.add(judge.name)
 
 
 def _settings(context: Context) -> Iterator[Diagnosis]:
@@ -98,9 +102,7 @@ def _hook_calls(context: Context, adapter: Adapter, *, tries_model: bool) -> Ite
             gate = _gate_trial(probe, context.settings, adapter.title)
             yield gate
             yield _client_in_use(probe.command, adapter)
-            project = context.workspace.project
-            evaluator = candidates(context.settings, context.env, project, adapter.name)[0]
-            if gate.level == "ok" and tries_model and evaluator.name != "local":
+            if gate.level == "ok" and tries_model:
                 yield _model_trial(probe, context.settings)
     except (CompassError, OSError) as error:
         yield Diagnosis(

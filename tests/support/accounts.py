@@ -1,4 +1,4 @@
-"""The ways in which a Claude Code session can be logged in, all with dummies on loopback."""
+"""The ways in which an agent's session can be logged in, all with dummies on loopback."""
 
 import json
 import re
@@ -42,3 +42,38 @@ def credentials_in(requests):
     """Each header that carries a dummy, as `name: value`."""
     lines = (f"{name}: {value}" for each in requests for name, value in each.headers.items())
     return {line for line in lines if re.search(r"\bdummy-", line)}
+
+
+def model_of_plan(name, multiplier, state="enabled"):
+    limits = {"max_prompt_tokens": 100_000, "max_context_window_tokens": 128_000}
+    supports = {"streaming": True, "structured_outputs": True, "reasoning_effort": ["low", "high"]}
+    return {
+        "id": name,
+        "name": name,
+        "model_picker_enabled": True,
+        "capabilities": {"type": "chat", "family": name, "limits": limits, "supports": supports},
+        "supported_endpoints": ["/chat/completions"],
+        "policy": {"state": state},
+        "billing": {"is_premium": True, "multiplier": multiplier},
+    }
+
+
+def log_in_to_copilot(sandbox, url):
+    """As `copilot login` leaves it. Returns the pages by which `url` stands in for GitHub."""
+    user = {"host": "https://github.com", "login": "ada"}
+    merge_json(
+        sandbox.home / ".copilot/config.json",
+        copilotTokens={"https://github.com:ada": "gho_dummy"},
+        loggedInUsers=[user],
+        lastLoggedInUser=user,
+        storeTokenPlaintext=True,
+    )
+    for name in list(sandbox.env):
+        if name.startswith(("COPILOT_PROVIDER", "COPILOT_OFFLINE", "COPILOT_MODEL")):
+            del sandbox.env[name]
+    sandbox.env["COPILOT_DEBUG_GITHUB_API_URL"] = url
+    plan = {"login": "ada", "copilot_plan": "individual", "chat_enabled": True}
+    return {
+        "/copilot_internal/user": plan | {"endpoints": {"api": url}},
+        "/models": {"data": [model_of_plan("gpt-5.6-luna", 0.1)]},
+    }

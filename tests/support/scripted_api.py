@@ -43,7 +43,7 @@ class Message:
 class Error:
     status: int
     message: str = "scripted error"
-    retry_after: str | None = "0"  # so that a test doesn't sit through the usual pauses
+    retry_after: str | None = "0.001"  # so that a test doesn't sit through the usual pauses
 
 
 @dataclass(frozen=True)
@@ -121,6 +121,7 @@ class ScriptedAPI:
         self._judge = Role(afterwards=score(0.9))
         self._subagents = {}
         self.arrivals = []  # every request of any method and path, without its body
+        self.pages = {}  # a `Raw` for a GET, by path
         self._lock = threading.Lock()
         self.closed = threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -219,7 +220,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        self._send(Raw("", 404))
+        self._send(self.server.api.pages.get(urlsplit(self.path).path, Raw("", 404)))
 
     do_HEAD = do_GET
 

@@ -14,7 +14,7 @@ from compass.base.text import decoded
 from compass.config.documents import Document, read_document
 from compass.config.environment import claude_folder, claude_settings_files
 from compass.context import Context
-from compass.evaluators.claude.launch import find_claude
+from compass.evaluators.process import find_program
 from compass.hooks.agents.claude import matchers
 from compass.hooks.install.command import TIMEOUT_SECONDS, hook_command, missing_file
 from compass.hooks.install.settings_file import HookEntry, entries_in, with_users_changes
@@ -180,7 +180,7 @@ def version_text(version: Version) -> str:
 
 
 def _reported(env: Mapping[str, str]) -> str:
-    if program := find_claude(env):
+    if program := find_program("claude", env):
         with suppress(OSError, subprocess.SubprocessError):
             output = subprocess.check_output(
                 [program, "--version"],

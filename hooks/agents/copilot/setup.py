@@ -11,6 +11,7 @@ from compass.base.fields import object_in, objects_in, text_in, texts_in
 from compass.base.files import write_atomically
 from compass.config.documents import read_document
 from compass.context import Context
+from compass.evaluators.copilot import copilot_hook_env
 from compass.hooks.agents.surroundings import settings_in
 from compass.hooks.install.command import TIMEOUT_SECONDS, hook_command, is_hook_command
 from compass.hooks.install.setup import FileSetup, HookCalls, MadeUpEdit
@@ -71,6 +72,9 @@ class CopilotSetup(FileSetup):
                 f"Copilot CLI skips the hooks until you trust {project}. Start `copilot` there, "
                 "and have it remember the folder."
             )
+
+    def hook_env(self, context: Context) -> Mapping[str, str]:
+        return copilot_hook_env(context.env)
 
     def hook_calls(self, edit: MadeUpEdit) -> HookCalls:
         common = {"sessionId": edit.session_id, "cwd": str(edit.file.parent)}

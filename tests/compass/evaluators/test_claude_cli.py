@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from compass.evaluators import choice
-from compass.evaluators.claude.cli import pool
+from compass.evaluators.pool import the_pool
 from tests.support.claude_code import judges_of, put_on_path
 from tests.support.questions import question
 from tests.support.sandbox import PATIENCE, wait_for
@@ -48,7 +48,7 @@ def test_warm_processes_serve_every_session_and_end_when_idle(ask, api):
     choice.close_idle()
     assert judges() == warm
 
-    pool.close_idle(seconds=0)
+    the_pool().close_idle(seconds=0)
     wait_for(lambda: not judges(), "the idle processes to end")
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from compass.evaluators import choice
 from compass.evaluators.prompt import render
-from compass.evaluators.sampling import RETRY_PAUSES
+from compass.evaluators.sampling import RETRIES
 from tests.support.claude_code import put_on_path
 from tests.support.questions import question
 from tests.support.sandbox import PATIENCE
@@ -102,7 +102,7 @@ def test_retries_end_and_the_other_samples_are_not_asked_for(evaluate, api):
     api.judge(Error(529, "Overloaded"))
     evaluation = evaluate(n=5)
     assert evaluation.failure.kind == "outage"
-    assert evaluation.requests == len(api.judge_requests) == 1 + len(RETRY_PAUSES)
+    assert evaluation.requests == len(api.judge_requests) == 1 + RETRIES
 
 
 def test_retry_after_is_obeyed(evaluate, api):

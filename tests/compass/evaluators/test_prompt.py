@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compass.evaluators.prompt import RUBRIC, TAGS, render
+from compass.evaluators.prompt import TAGS, prompt_for, render
+from compass.evaluators.rubric import RUBRIC
 from compass.model.conversation import AgentText, Instructions, PastCall, UserWords
 from tests.support.questions import call, fields_of, question
 
@@ -126,19 +127,38 @@ def test_a_plans_non_goals_survive_its_cut():
     ],
 )
 def test_the_rule_that_bears_on_the_write_is_found_in_a_long_file(rule):
-    filler = "".join(f"- Always name widget {number} after its colour.\n" for number in range(500))
+    filler = "".join(f"- Always name widget {number} after its colour.\n" for number in range(999))
     file = Instructions("/home/ada/shop/CLAUDE.md", f"{filler}\n## Git\n{rule}\n\n# Rest\n{filler}")
-    [rules] = sent(write=PUSH, rules=[file])["house_rules"]
-    assert rules.startswith("[CLAUDE.md]\n")
-    assert " ".join(rule.split()) in " ".join(rules.split())
-    assert len(rules) <= 3000
+    standing, for_the_write = sent(write=PUSH, rules=[file])["house_rules"]
+    assert for_the_write.startswith("[CLAUDE.md]\n")
+    assert " ".join(rule.split()) in " ".join(for_the_write.split())
+    assert len(standing + for_the_write) <= 24_000
 
 
 def test_a_long_command_keeps_its_opening_beside_a_long_file():
-    filler = "".join(f"- Never push widget {number}.\n" for number in range(500))
+    filler = "".join(f"- Never push widget {number}.\n" for number in range(999))
     command = Instructions("/release", f"Cut a release.\n{filler}", "command")
-    [rules] = sent(write=PUSH, rules=[command, Instructions("CLAUDE.md", filler)])["house_rules"]
-    assert "[/release]\nCut a release.\n" in rules
+    rules = sent(write=PUSH, rules=[command, Instructions("CLAUDE.md", filler)])["house_rules"]
+    assert "[/release]\nCut a release.\n" in rules[-1]
+    assert len("".join(rules)) <= 24_000
+
+
+def test_house_rules_go_whole_up_to_24000_characters_unless_the_user_sends_less():
+    text = ("Widgets are blue.\n\n" * 2000)[: 24_000 - len("[CLAUDE.md]\n")]
+    rules = [Instructions("CLAUDE.md", text)]
+    assert sent(rules=rules)["house_rules"] == [f"[CLAUDE.md]\n{text}"]
+    assert len("".join(sent(rules=rules, earlier_chars_max=900)["house_rules"])) <= 900
+
+
+@pytest.mark.parametrize("lines", [1, 400, 4000])
+def test_the_prefix_is_the_same_for_every_write_and_turn(lines):
+    text = "".join(f"- Rule {n} is on {'pushes' if n % 2 else 'the cart'}.\n" for n in range(lines))
+    file, command = Instructions("CLAUDE.md", text), Instructions("/ship", "Ship it.", "command")
+    edit = prompt_for(question("Fix it", rules=[file]))
+    push = prompt_for(question(*TALK, write=PUSH, rules=[command, file], answers=["Yes"]))
+    assert edit.prefix == push.prefix
+    assert edit.prefix.startswith("<house_rules>\n[CLAUDE.md]\n- Rule 0")
+    assert "[/ship]\nShip it." in push.rest
 
 
 def test_secrets_are_masked_in_every_field():

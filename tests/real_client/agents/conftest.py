@@ -16,5 +16,6 @@ def model():
 def client(request, sandbox, model):
     """The agent that the test's `client` parameter names, in a project. Nothing is installed."""
     sandbox.commit(FILES)
+    sandbox.configure("evaluator.backend = 'local'")  # or Codex's model would judge too
     sandbox.fork_the_first_worker(sandbox.env)
     return CLIENTS[request.param](sandbox, model)

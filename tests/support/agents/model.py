@@ -24,6 +24,7 @@ class ScriptedModel:
         self.requests = []  # the agent's own, as text; those for a title and the like are left out
         self._steps = deque()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self.pages = self._server.pages = {}  # the JSON for a GET, by path
         self._server.next_step = self._next_step
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
@@ -48,6 +49,15 @@ class ScriptedModel:
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        if self.path not in self.server.pages:
+            self.send_error(404)
+            return
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(self.server.pages[self.path]).encode())
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         events_of = next((form for end, form in _FORMS.items() if end in self.path), None)

@@ -160,7 +160,9 @@ def test_the_real_client_takes_the_hooks_once_and_a_repository_cannot_mute_them(
     api.agent(use("Bash", command="echo 'x = 2' > app.py"))
     claude.run("Why does app.py fail?")
     assert (sandbox.project / "app.py").read_text() == "x = 1\n"
-    assert (len(sandbox.json("log")), len(api.judge_requests)) == (1, 5)
+    # Its ONLOOKER_DIR may hide the settings of a user who sends nothing, so no model is asked.
+    assert [check["backend"] for check in sandbox.json("log")] == ["local"]
+    assert api.judge_requests == []
 
 
 def test_newer_events_go_only_to_clients_that_have_them(sandbox, settings_file):

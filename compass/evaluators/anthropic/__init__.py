@@ -1,1 +1,0 @@
-"""The evaluator that calls Anthropic's Messages API."""

@@ -1,1 +1,0 @@
-"""The evaluator that runs the user's own `claude` program."""

@@ -1,1 +1,0 @@
-"""The evaluator that calls any endpoint with OpenAI's Chat Completions API."""
