@@ -17,6 +17,7 @@ from benchmarks import (
     large_commands,
     review,
     scale,
+    scripts,
     source_files,
     undo,
 )
@@ -38,6 +39,7 @@ def main() -> None:
         "marks": lambda: large_commands.repeated_marks(max(options.rounds // 70, 1)),
         "files": source_files.run,
         "undo": lambda: undo.run(options.rounds),
+        "scripts": lambda: scripts.run(options.rounds),
         "agents": lambda: agents.run(options.rounds),
         "soak": scale.soak,
         "idle": evaluators.idle_judges,

@@ -76,7 +76,7 @@ def large_repository(rounds: int) -> None:
         early = interleaved(
             {"small": hook_timer(small, edit()), "large": hook_timer(large, edit())}, 10
         )
-        first, later = _seconds_to_record(large), []
+        first, later = _seconds_for_snapshot(large), []
 
         def turn_timer(sandbox: Sandbox, call: tuple[str, dict[str, Any]]) -> Timer:
             def timer() -> float:
@@ -85,7 +85,7 @@ def large_repository(rounds: int) -> None:
                 elapsed = time_hook(sandbox, sandbox.tool_event("PreToolUse", *call), silent=False)
                 sandbox.after(*call)
                 sandbox.stop()
-                seconds = _seconds_to_record(sandbox)
+                seconds = _seconds_for_snapshot(sandbox)
                 later.extend([seconds] * (sandbox is large))
                 return elapsed
 
@@ -101,20 +101,19 @@ def large_repository(rounds: int) -> None:
         megabytes = _megabytes(large)
         # Reported here, since deleting the repository can take minutes.
         report(
-            f"recording {REPOSITORY_FILES:,} files at first", f"{first:.1f} s, {megabytes:.1f} MB"
+            f"the first snapshot of {REPOSITORY_FILES:,} files",
+            f"{first:.1f} s, {megabytes:.1f} MB",
         )
         report(
             "  an edit meanwhile",
             f"{early['large']:.1f} ms, {early['large'] / early['small']:.2f}x",
         )
-        report("recording them again", f"{statistics.median(later):.2f} s")
+        report("a later one of them all", f"{statistics.median(later):.2f} s")
         for name in calls:
             ratio = ms[f"{name} large"] / ms[f"{name} small"]
             figure = f"{ms[f'{name} large']:.1f} ms, {ratio:.2f}x"
             report(f"  {name} as a turn's first call", figure, "1.25x a small one", ratio <= 1.25)
-        report(
-            "  turns that were not recorded in time", f"{late} of {len(later)}", "none", not late
-        )
+        report("  turns whose snapshot was late", f"{late} of {len(later)}", "none", not late)
 
 
 def deleted_cache(rounds: int) -> None:
@@ -169,8 +168,8 @@ def ordinary_turns() -> None:
     report(f"{len(kept)} ordinary turns", f"{megabytes:.1f} MB on disk", "20 MB", is_met)
 
 
-def _seconds_to_record(sandbox: Sandbox) -> float:
-    """Waits for the record of the latest turn's end, or of its start while it runs."""
+def _seconds_for_snapshot(sandbox: Sandbox) -> float:
+    """Waits for the snapshot of the latest turn's end, or of its start while it runs."""
     store = ChangeStore(sandbox.storage / "snapshots")
     (turn,) = store.recent_turns(None, 1)
     project, since = turn.project, turn.ended or turn.started
