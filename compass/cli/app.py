@@ -2,44 +2,82 @@
 
 import importlib
 import os
+import re
 import sqlite3
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from compass import __version__
 from compass.base.errors import CompassError
 from compass.cli.output import warn
 
 # A command is the function, or the group of commands, of the same name in its module.
-COMMAND_MODULES = {
-    "demo": "demo",
-    "up": "up",
-    "install": "install",
-    "uninstall": "install",
-    "doctor": "doctor",
-    "pending": "pending",
-    "resolve": "pending",
-    "rules": "rules",
-    "turns": "turns",
-    "diff": "turns",
-    "undo": "undo",
-    "redo": "undo",
-    "snapshots": "undo",
-    "log": "log",
-    "explain": "explain",
-    "replay": "replay",
-    "eval": "eval",
-    "calibrate": "calibrate",
-    "config": "config",
-    "trust": "trust",
-    "guards": "guards",
-    "audit": "guards",
-    "statusline": "statusline",
-    "worker": "worker",
-    "hook": "hook",
+GROUPS = {
+    "Getting started": {
+        "demo": "demo",
+        "up": "up",
+        "install": "install",
+        "doctor": "doctor",
+        "uninstall": "install",
+    },
+    "Answering and steering the agent": {
+        "pending": "pending",
+        "resolve": "pending",
+        "rules": "rules",
+    },
+    "Looking back and undoing": {
+        "turns": "turns",
+        "diff": "turns",
+        "undo": "undo",
+        "redo": "undo",
+        "log": "log",
+        "snapshots": "undo",
+    },
+    "Settings and guards": {
+        "config": "config",
+        "trust": "trust",
+        "guards": "guards",
+        "audit": "guards",
+    },
+    "Measuring the gate": {
+        "explain": "explain",
+        "replay": "replay",
+        "eval": "eval",
+        "calibrate": "calibrate",
+    },
+    "Behind the scenes": {
+        "statusline": "statusline",
+        "worker": "worker",
+        "hook": "hook",
+    },
 }
+COMMAND_MODULES = {name: module for group in GROUPS.values() for name, module in group.items()}
+_TYPE_OF_ARGUMENT = re.compile(r"<list\[\w++\]>")
+
+
+class _Commands(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in GROUPS.items():
+            commands = [(name, self.commands[name]) for name in names if name in self.commands]
+            with formatter.section(title):
+                formatter.write_dl([(name, summary_of(each.help)) for name, each in commands])
+
+
+class _Command(TyperCommand):
+    def get_help(self, ctx: Any) -> str:
+        """Without Python's names for the types of its arguments."""
+        return _TYPE_OF_ARGUMENT.sub(lambda name: " " * len(name[0]), super().get_help(ctx))
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        pieces = super().collect_usage_pieces(ctx)
+        return [piece[1:-4] if piece.startswith("[[") else piece for piece in pieces]
+
+
+def summary_of(help: str | None) -> str:
+    return " ".join((help or "").partition("\n\n")[0].split())
 
 
 def run(arguments: list[str]) -> None:
@@ -67,6 +105,7 @@ def _show_storage_notices() -> None:
 
 def build_app(names: list[str]) -> typer.Typer:
     app = typer.Typer(
+        cls=_Commands,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
@@ -77,9 +116,17 @@ def build_app(names: list[str]) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            # Left to itself, the list of commands cuts a long summary short.
-            app.command(name, short_help=command.__doc__.partition("\n")[0])(command)
+            app.command(name)(command)
+    _use_plain_help(app)
     return app
+
+
+def _use_plain_help(app: typer.Typer) -> None:
+    for command in app.registered_commands:
+        command.cls = _Command
+    for group in app.registered_groups:
+        if group.typer_instance:
+            _use_plain_help(group.typer_instance)
 
 
 def _commands_needed(arguments: list[str]) -> list[str]:
@@ -95,7 +142,7 @@ def _root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
 ) -> None:
-    """Hold Claude Code's writes that don't follow from what you asked.
+    """Hold a coding agent's writes that don't follow from what you asked.
 
     With no command, open the dashboard.
     """

@@ -47,11 +47,13 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 def turns(
     limit: Annotated[
-        int, typer.Option("--limit", "-n", min=1, max=10**9, help="At most so many.")
+        int, typer.Option("--limit", "-n", metavar="N", min=1, max=10**9, help="At most so many.")
     ] = 20,
-    agent: Annotated[str | None, typer.Option(help="Only this agent's, such as claude.")] = None,
+    agent: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this agent's, such as claude.")
+    ] = None,
     search: Annotated[
-        str, typer.Option(help="Only those with this text in a path, a command or the request.")
+        str, typer.Option(metavar="TEXT", help="Only those with it in a path, command or request.")
     ] = "",
     as_json: JsonFlag = False,
 ) -> None:

@@ -49,6 +49,15 @@ def test_no_color_in_a_terminal(sandbox, command):
     assert shown.strip() and "\x1b[" not in shown
 
 
-def test_help_cuts_no_summary_short(sandbox):
-    commands = sandbox.compass("--help").stdout.partition("Commands:")[2]
-    assert "doctor" in commands and "..." not in commands
+def test_help_groups_the_commands_and_cuts_no_summary_short(sandbox):
+    commands = sandbox.compass("--help").stdout.partition("Getting started:")[2]
+    assert "undo" in commands.partition("Looking back and undoing:")[2]
+    assert all(f"\n  {name} " in commands for name in COMMAND_MODULES)
+    assert "..." not in commands
+
+
+@pytest.mark.parametrize("command", ["undo", "replay", "guards test", "rules add note"])
+def test_help_names_no_python_type(sandbox, command):
+    shown = sandbox.compass(*command.split(), "--help").stdout
+    assert "Arguments:" in shown
+    assert "list[" not in shown
