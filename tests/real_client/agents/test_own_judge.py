@@ -38,8 +38,9 @@ def test_a_write_is_passed_flagged_and_held_by_the_agents_own_model(client, mode
         model.pages |= log_in_to_copilot(sandbox, model.url)
         sandbox.env["COPILOT_MODEL"] = "gpt-5.6-luna"
     installed = sandbox.compass("install", "--agent", client.name, check=True).stdout
-    client.trust()
-    if client.name == "copilot":
+    if client.name == "codex":
+        client.trust()
+    else:
         assert "premium request" in installed
         sandbox.compass("config", "set", "evaluator.backend", "copilot", check=True)
     doctor = sandbox.compass("doctor", check=True).stdout
