@@ -41,7 +41,7 @@ class Agent(Protocol):
         ...
 
     def takes_note(self, event: Event) -> bool:
-        """Whether `Reply.for_agent` is sure to reach its model from this event."""
+        """Whether `Reply.for_agent`, or at a stop `continue_turn`, is sure to reach its model."""
         ...
 
     def has_started(self, session: Session, call_id: str) -> bool:

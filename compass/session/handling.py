@@ -12,7 +12,7 @@ from compass.effects.classify import effect_of
 from compass.gate.gate import Gate
 from compass.holds import messages, transitions
 from compass.holds.answers import Answers
-from compass.model.agent import Agent
+from compass.model.agent import Agent, Transcribed
 from compass.model.call import Call
 from compass.model.conversation import Conversation, Instructions
 from compass.model.effect import Effect
@@ -88,9 +88,7 @@ class Handling:
         return self.answers.sweep(self.session.id)
 
     def main_conversation(self) -> Conversation:
-        transcribed = self.agent.transcribed(self.session)
-        for problem in transcribed.problems[:1]:
-            self.tell_once(f"{problem} Compass reads the rest of the conversation.")
+        transcribed = self._transcribed()
         noted = self.journal.recall(all_prompts=not transcribed.conversation.entries)
         return merge(transcribed, noted, self.session.subagent)
 
@@ -98,7 +96,7 @@ class Handling:
         """What this event's call is judged by."""
         conversation = self.main_conversation()
         if subagent := self.session.subagent:
-            own = self.agent.transcribed(self.session, subagent).conversation
+            own = self._transcribed(subagent).conversation
             request_id = self.state.get(f"agent:{subagent}")
             if request_id is None:  # it started before Compass was listening
                 request_id = self.note_subagent_start(conversation, own)
@@ -111,6 +109,13 @@ class Handling:
             if each.problem:
                 self.tell_once(each.problem)
         return replace(conversation, instructions=instructions)
+
+    def _transcribed(self, subagent: str | None = None) -> Transcribed:
+        transcribed = self.agent.transcribed(self.session, subagent)
+        for problem in transcribed.problems[:1]:
+            notice = f"{problem}. Compass goes by what it can read, and by what its hooks hear."
+            self.notices.tell_once(notice, about="transcript")
+        return transcribed
 
     def note_subagent_start(self, main: Conversation, own: Conversation | None = None) -> str:
         started = own.entries[0].at if own and own.entries else None

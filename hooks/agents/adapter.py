@@ -18,7 +18,16 @@ from compass.hooks.install.setup import Setup
 from compass.model.agent import Ability, Transcribed
 from compass.model.call import Call, EditFiles, OtherAction, ReadFile, RunShell
 from compass.model.conversation import Instructions
-from compass.model.event import AfterCall, BeforeCall, CallsEnded, Event, Prompted, Session, Started
+from compass.model.event import (
+    AfterCall,
+    BeforeCall,
+    CallsEnded,
+    Event,
+    Prompted,
+    Session,
+    Started,
+    Stopped,
+)
 from compass.model.reply import Reply
 from compass.model.workspace import Places, Workspace
 
@@ -133,6 +142,8 @@ class Adapter(ABC):
     def takes_note(self, event: Event) -> bool:
         if isinstance(event, BeforeCall):
             return "add_context" in self.abilities
+        if isinstance(event, Stopped):
+            return "continue_turn" in self.abilities
         return isinstance(event, Started | Prompted | AfterCall | CallsEnded)
 
     def has_started(self, session: Session, call_id: str) -> bool:

@@ -6,20 +6,20 @@ A hook asks on every write, so a file is parsed once for each stamp.
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from wcmatch import glob
-
-from compass.base.globs import fixed_part
+from compass.base.globs import Globs, fixed_part, walk
 from compass.base.stamps import Stamp, stamp_of
+from compass.base.text import read_text
 from compass.model.conversation import Instructions
 from compass.model.workspace import is_within
 
 LONGEST_FILE = 200_000  # characters
 LONGEST_TOTAL = 500_000
 MOST_FILES = 200
+MOST_GLOBS = 2000  # that one condition stands for. With more, the file always applies
 MOST_HOPS = 4  # of imports, where Claude Code stops too
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
@@ -32,7 +32,6 @@ _FENCE_OR_COMMENT = re.compile(rf"{_FENCE}|^ {{0,3}}<!--.*?(?:-->|\Z)", re.DOTAL
 _CODE = re.compile(rf"{_FENCE}|`[^`\n]+`|(?<=\n\n)(?: {{4}}|\t)(?![-*+\d])[^\n]*", re.S | re.M)
 _IMPORT = re.compile(r"(?<!\S)[*_]{0,2}@((?:\\ |[^\s#*])+)")
 _NOT_TEXT = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".zip")
-_GLOB_FLAGS = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,12 +141,21 @@ def fixed_part_of(path: str) -> str:
 
 
 def matches(path: str, globs: Sequence[str]) -> bool:
-    return _matcher(tuple(globs))(path)
+    return any(each.match(path) for each in _usable(tuple(globs)))
 
 
 @lru_cache(maxsize=256)
-def _matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
-    return glob.compile(globs, flags=_GLOB_FLAGS).match
+def _usable(globs: tuple[str, ...]) -> list[Globs]:
+    """None of them where one can't be used, or they stand for too many."""
+    usable, room = [], MOST_GLOBS
+    for glob in globs:
+        try:
+            usable.append(Globs([glob]))
+        except ValueError:
+            return []
+        if (room := room - len(usable[-1].patterns)) < 0:
+            return []
+    return usable
 
 
 def _applies(condition: tuple[str, ...], root: str, touched: Sequence[str]) -> bool:
@@ -157,19 +165,14 @@ def _applies(condition: tuple[str, ...], root: str, touched: Sequence[str]) -> b
     # To remove or format a folder is to touch all that a glob finds in it.
     starts = [re.split(r"[*?[{]", pattern)[0] for pattern in condition]
     folders = [f"{fixed_part_of(name)}/" for name in names]
-    is_match = _matcher(condition)
-    return any(map(is_match, names)) or any(start.startswith(tuple(folders)) for start in starts)
+    is_named = any(matches(name, condition) for name in names)
+    return is_named or any(start.startswith(tuple(folders)) for start in starts)
 
 
-def _markdown_under(folder: str) -> Iterator[str]:
-    visited: set[str] = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        if (real := os.path.realpath(parent)) in visited:  # links can form a loop
-            folders.clear()
-            continue
-        visited.add(real)
-        folders.sort()
-        yield from (f"{parent}/{name}" for name in sorted(names) if name.endswith(".md"))
+def _markdown_under(folder: str) -> list[str]:
+    """A folder's own files come before its subfolders'."""
+    paths = [entry.path for entry in walk(folder, follow_links=True) if entry.name.endswith(".md")]
+    return sorted(paths, key=lambda path: os.path.dirname(path).split("/"))
 
 
 def _parsed(path: str) -> _Parsed | None:
@@ -195,8 +198,7 @@ def _unreadable(path: str, error: Exception) -> _Parsed:
 
 @lru_cache(maxsize=2 * MOST_FILES)
 def _read(path: str, _: Stamp) -> _Parsed:
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        text = file.read(LONGEST_FILE + 1)
+    text = read_text(path, LONGEST_FILE + 1)
     if "\0" in text:
         return _unreadable(path, ValueError("it isn't UTF-8 text"))
     problem = ""
@@ -232,8 +234,5 @@ def _condition(front_matter: str) -> tuple[str, ...]:
             is_anchored = "/" in item.strip().rstrip("/")
             pattern = pattern.lstrip("/") if is_anchored else f"**/{pattern}"
             globs += [pattern, f"{pattern}/**"]
-    try:
-        _matcher(tuple(globs))
-    except Exception:  # wcmatch's errors have no public base class
-        return ()
-    return () if {"**", "**/**"} & set(globs) else tuple(globs)
+    is_everything = not {"**", "**/**"}.isdisjoint(globs)
+    return () if is_everything or not _usable(tuple(globs)) else tuple(globs)

@@ -11,6 +11,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from compass.base.jsonl import object_of
 from compass.base.stamps import Stamp, file_stamp
 from compass.base.text import decoded, read_text
@@ -69,10 +71,10 @@ def _read(path: str, _: Stamp) -> dict[str, Any]:
 
 
 def variables_of(pid: int | None) -> dict[str, str]:
-    """Those that the process was started with. Only Linux tells."""
-    with suppress(OSError):
-        variables = os.fsdecode(Path(f"/proc/{pid}/environ").read_bytes()).split("\0")
-        return dict(each.split("=", 1) for each in variables if "=" in each)
+    """Those that the process was started with."""
+    if pid is not None:
+        with suppress(psutil.Error, OSError):
+            return psutil.Process(pid).environ()
     return {}
 
 

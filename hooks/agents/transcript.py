@@ -235,6 +235,11 @@ class LiveLog:
             problems = self._refresh()
             return Transcribed(self.log.conversation(subagent), problems, self.log.rewound)
 
+    def current(self) -> SessionLog:
+        with self._lock:
+            self._refresh()
+            return self.log
+
     def was_compacted(self) -> bool:
         """Since this was last asked. A new worker says so once more, which does no harm."""
         with self._lock:

@@ -23,6 +23,8 @@ def with_member(text: str, name: str, value: Any, indent: str) -> str | None:
     newline = "\r\n" if "\r\n" in text else "\n"
     written = json.dumps(value, indent=indent).replace("\n", newline + indent)
     found = next((each for each in reversed(members) if each.name == name), None)
+    if found is None and value is None:
+        return text
     if found is None:
         start = plain.index("{") + 1
         added = f'{newline}{indent}"{name}": {written}{"," if members else ""}'
@@ -31,7 +33,10 @@ def with_member(text: str, name: str, value: Any, indent: str) -> str | None:
         return None
     if value is not None:
         return text[: found.value_start] + written + text[found.end :]
-    is_last = found is members[-1]
+    return _without(text, plain, found, is_last=found is members[-1])
+
+
+def _without(text: str, plain: str, found: "_Member", *, is_last: bool) -> str:
     comma = plain.rfind(",", 0, found.start) if is_last else plain.index(",", found.end)
     if comma >= 0:
         text = f"{text[:comma]}\0{text[comma + 1 :]}"

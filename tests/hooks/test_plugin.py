@@ -7,7 +7,7 @@ import pytest
 
 import compass
 from compass.hooks.agents.claude.installation import PLUGIN_ID, hook_groups
-from compass.hooks.agents.claude.matchers import plugin_needs
+from compass.hooks.agents.claude.matchers import gate_needs
 from tests.support.claude_code import CLAUDE
 from tests.support.sandbox import COMPASS
 from tests.support.scripted_api import use
@@ -57,7 +57,7 @@ def add_from_marketplace(sandbox, plugin):
 
 
 def test_the_plugins_hooks_and_version_are_the_packages():
-    groups = hook_groups(plugin_needs())
+    groups = hook_groups(gate_needs())
     for event, group in groups.items():
         group["hooks"][0]["command"] = f'/bin/sh "${{CLAUDE_PLUGIN_ROOT}}/hooks/plugin.sh" {event}'
     committed = json.loads((REPOSITORY / "hooks/hooks.json").read_text())

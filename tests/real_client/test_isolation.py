@@ -1,9 +1,11 @@
 """The test tools refuse an environment that isn't the sandbox's. Nothing is started here."""
 
 import shutil
+from functools import partial
 
 import pytest
 
+from tests.support.agents.clients import CLIENTS
 from tests.support.claude_code import ClaudeCode, put_on_path
 from tests.support.isolation import NotIsolated, path_without_agents, require_isolation
 
@@ -59,6 +61,7 @@ def test_every_tool_checks_before_it_starts_anything(sandbox, terminal, claude):
         lambda: ClaudeCode(sandbox, terminal),
         lambda: claude.run("Hello"),
         claude.open,
+        *(partial(client, sandbox, None) for client in CLIENTS.values()),
         lambda: terminal.open(["true"]),
         lambda: put_on_path(sandbox),
         lambda: sandbox.compass("--version"),

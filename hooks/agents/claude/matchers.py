@@ -51,11 +51,6 @@ def _pattern_of_glob(glob: str) -> str:
     return re.sub(r"\*+", ".*", simple.replace("?", "."))
 
 
-def plugin_needs() -> Needs:
-    """A plugin's hooks are the same for every client, so they leave out the newer events."""
-    return {event: tools for event, tools in gate_needs().items() if event not in NEWER_EVENTS}
-
-
 def needs_of(config: Config) -> Needs:
     needs = gate_needs(config.settings.extra_tools)
     if not (config.settings.presets or config.settings.guards):

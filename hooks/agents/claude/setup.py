@@ -172,7 +172,7 @@ def _missing_hooks(context: Context, installation: Installation) -> list[str]:
     registered = defaultdict(list)
     for entry in installation.working_entries:
         registered[entry.event].append(entry.matcher)
-    for event, tools in matchers.plugin_needs().items() if installation.has_plugin else ():
+    for event, tools in matchers.gate_needs().items() if installation.has_plugin else ():
         registered[event].append(matchers.matcher_for(tools))
     needed = matchers.needs_of(context.config)
     # A client that was given one newer event has them all. Only `doctor` asks for its version.

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -18,7 +19,7 @@ from compass.hooks.agents.codex.tools import PATCH_TOOL, answer_in, codex_call, 
 from compass.hooks.agents.codex.transcript import CodexLog
 from compass.hooks.agents.instructions import InstructionFiles, project_folders, within
 from compass.hooks.agents.replies import nested_reply
-from compass.hooks.agents.surroundings import folder_in, project_at
+from compass.hooks.agents.surroundings import arguments_of, folder_in, project_at
 from compass.hooks.agents.transcript import (
     LogHeader,
     read_log,
@@ -33,6 +34,8 @@ from compass.model.reply import Reply
 from compass.model.workspace import Places, Workspace
 
 _INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")
+# Where there is no transcript, these show that the usual provider may not be the one in use.
+_OTHER_PROVIDER = re.compile(r" (?:--oss|--local-provider|--profile|-p)|model_provider")
 _TELLING_FIELDS = ("turn_id", "source", "prompt", "last_assistant_message")
 # After this long, a model that calls tools from a script is told that it still runs, and goes on.
 SCRIPT_PATIENCE_SECONDS = 30
@@ -69,11 +72,9 @@ class Codex(Adapter):
             case "Interrupt":
                 return [events.DialogClosed(refused=False, **common)]
             case "Stop":
-                text, again = (
-                    text_in(fields, "last_assistant_message"),
-                    fields.get("stop_hook_active"),
-                )
-                return [events.Stopped(text=text, continuing=again is True, **common)]
+                text = text_in(fields, "last_assistant_message")
+                again = fields.get("stop_hook_active") is True
+                return [events.Stopped(text=text, continuing=again, **common)]
             case "SessionEnd":
                 return [events.Ended(**common)]
         return []
@@ -133,7 +134,11 @@ class Codex(Adapter):
         return CodexSetup()
 
     def transcribed(self, session: Session, subagent: str | None = None) -> Transcribed:
-        return _transcribed(session, subagent)
+        found = _transcribed(session, subagent)
+        options = " ".join(arguments_of(session.pid, session.id))
+        if found.conversation.provider or not _OTHER_PROVIDER.search(options):
+            return found
+        return found._replace(conversation=replace(found.conversation, provider="unknown"))
 
 
 def _fallback_names(own_folder: str, project: str) -> list[str]:

@@ -38,6 +38,11 @@ class CodexSetup(GroupSetup):
             "PreToolUse": hook | {"onFailure": "block"},  # or a killed hook would let its call run
         }
 
+    def install(self, context: Context, project: Path | None) -> Installed:
+        installed = super().install(context, project)
+        advice = "A run with `--ignore-user-config` goes unchecked: it trusts no hook."
+        return replace(installed, advice=(*installed.advice, advice))
+
     def uninstall(self, context: Context, project: Path | None) -> Installed:
         removed = super().uninstall(context, project)
         if removed.changed and read_document(removed.path).content.get("hooks"):

@@ -35,6 +35,7 @@ class CodexLog(SessionLog):
         self._is_in_turn = False
         self._begun: set[str] = set()
         self._writes_items = True
+        self._awaits_patch = False  # the running script applies one, and no line has shown it yet
 
     @classmethod
     def header(cls, path: Path) -> LogHeader | None:
@@ -76,8 +77,11 @@ class CodexLog(SessionLog):
     def _take_call(self, payload: Mapping[str, Any], line: JsonLine) -> Iterator[CallStep]:
         if payload.get("name") not in _SCRIPT_TOOLS:
             yield from self._begin_once(self._direct_call(payload), line)
-        elif not self._writes_items:  # then nothing but the script tells of its commands
-            self.unread_calls += sum(map(text_in(payload, "input").count, _SCRIPTED_COMMANDS))
+            return
+        script = text_in(payload, "input")
+        self._awaits_patch = f"tools.{PATCH_TOOL}(" in script
+        if not self._writes_items:  # then nothing but the script tells of its commands
+            self.unread_calls += sum(map(script.count, _SCRIPTED_COMMANDS))
 
     def _take_event(self, event: Mapping[str, Any], line: JsonLine) -> None:
         match event.get("type"):
@@ -149,6 +153,8 @@ class CodexLog(SessionLog):
 
     def _begin_once(self, call: Call, line: JsonLine) -> Iterator[CallStep]:
         """A call that the model made itself is written as it begins, and again as an item."""
+        if call.edits:
+            self._awaits_patch = False
         if call.id not in self._begun:
             self._begun.add(call.id)
             yield from self._begin(call, line)
@@ -156,6 +162,8 @@ class CodexLog(SessionLog):
     def _take_output(self, payload: Mapping[str, Any], line: JsonLine) -> Iterator[CallStep]:
         call = self._open_call(text_in(payload, "call_id"))
         output = text_of(payload.get("output"))
+        self.unread_calls += self._awaits_patch and output.startswith("Script completed")
+        self._awaits_patch = False
         if call and _STILL_RUNNING not in output[:200]:
             yield from self._finish(call.id, not reports_failure(output), output)
             if answer := answer_in(call, output):

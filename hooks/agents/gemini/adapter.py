@@ -4,30 +4,54 @@ A payload doesn't tell a subagent's call from the main agent's.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from compass.base.fields import object_in, text_in
+from compass.base.fields import object_in, text_in, texts_in
 from compass.base.state import per_worker
+from compass.base.text import read_text
+from compass.config.environment import PREFIX, relevant
+from compass.context import Context
 from compass.hooks.agents.actions import text_of
 from compass.hooks.agents.adapter import UNKNOWN_SESSION, Adapter, Delivery, EventIdentity
 from compass.hooks.agents.gemini import tools
 from compass.hooks.agents.gemini.setup import NAME, GeminiSetup, settings_files, trust_file
 from compass.hooks.agents.gemini.transcript import GeminiLog
-from compass.hooks.agents.instructions import InstructionFiles, project_folders, within
-from compass.hooks.agents.surroundings import folder_in, is_interactive, project_at, settings_in
+from compass.hooks.agents.instructions import (
+    InstructionFiles,
+    folders_down_to,
+    project_folders,
+    within,
+)
+from compass.hooks.agents.surroundings import (
+    arguments_of,
+    folder_in,
+    is_interactive,
+    markdown_in,
+    project_at,
+    settings_in,
+    variables_of,
+)
 from compass.hooks.agents.transcript import (
+    after_any_compaction,
     last_agent_text,
+    live_log,
     read_log,
 )
 from compass.hooks.agents.words import as_feedback
 from compass.model import event as events
 from compass.model.call import Call
 from compass.model.conversation import Instructions
-from compass.model.event import AfterCall, CallEvent, Event, Prompted, Session, Started
+from compass.model.event import CallEvent, Event, Prompted, Session
 from compass.model.reply import Reply
-from compass.model.workspace import Places, Workspace
+from compass.model.workspace import Places, Workspace, is_within
 
+_MODE_OPTION = re.compile(r" --approval-mode[ =](\w+)| (?:--yolo|-y)\b")
+_KEYLESS = ("auto", "local")
 _OWN_EVENTS = ("BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent")
 
 
@@ -53,19 +77,20 @@ class Gemini(Adapter):
                 return [events.Started(context_lost=fields.get("source") != "resume", **common)]
             case "BeforeAgent":
                 typed = tools.typed_part(text_in(fields, "prompt"))
-                return [events.Prompted(text=typed, words=tools.users_words(typed), **common)]
+                prompted = Prompted(text=typed, words=tools.users_words(typed), **common)
+                return after_any_compaction(GeminiLog, prompted)
             case "BeforeTool":
-                return [events.BeforeCall(call=_call_of(fields), **common)]
+                return [events.BeforeCall(call=_call_of(fields, session, delivery.env), **common)]
             case "AfterTool":
-                return [_after_call(_call_of(fields), object_in(fields, "tool_response"), common)]
+                call = _call_of(fields, session, delivery.env)
+                ended = _after_call(call, object_in(fields, "tool_response"), common)
+                return after_any_compaction(GeminiLog, ended)
             case "AfterAgent":
                 # The payload joins all that the agent said in the turn.
                 last = last_agent_text(read_log(GeminiLog, session.transcript).conversation)
-                text, again = (
-                    last or text_in(fields, "prompt_response"),
-                    fields.get("stop_hook_active"),
-                )
-                return [events.Stopped(text=text, continuing=again is True, **common)]
+                text = last or text_in(fields, "prompt_response")
+                again = fields.get("stop_hook_active") is True
+                return [events.Stopped(text=text, continuing=again, **common)]
             case "SessionEnd":
                 return [events.Ended(**common)]
         return []
@@ -76,7 +101,7 @@ class Gemini(Adapter):
     def render(self, event: Event, reply: Reply) -> bytes:
         """It ignores a decision that isn't flat, and its dialog shows only `systemMessage`."""
         fields: dict[str, Any] = {}
-        shown, context = [reply.for_user], _context_for(event, reply)
+        shown, context = [reply.for_user], _context_for(event, reply, self.takes_note(event))
         if reply.decision == "deny":
             fields = {"decision": "deny", "reason": "\n\n".join([reply.reason, *context])}
         elif reply.decision == "ask":
@@ -108,25 +133,56 @@ class Gemini(Adapter):
         return EventIdentity((moment, call), self._hook) if moment else None
 
     def places(self, project: str, env: Mapping[str, str]) -> Places:
-        folder = f"{folder_in(env, 'GEMINI_CLI_HOME', '.')}/.gemini"
+        folder = _own_folder(env)
         return Places(
             self.name,
             folder,
             plans=(f"{folder}/tmp/*/plans", f"{folder}/tmp/*/*/plans"),
             notes=(f"{folder}/tmp/*/memory",),
             settings=settings_files(folder, project),
-            switches=("hooksConfig.enabled", "hooksConfig.disabled"),
+            switches=("hooksConfig.enabled", "hooksConfig.disabled", "general.plan.directory"),
             hook_files=(trust_file(folder),),  # without the folder's trust, no hook runs
         )
+
+    def with_settings(self, places: Places, workspace: Workspace) -> Places:
+        chosen = text_in(object_in(_general_settings(places.settings), "plan"), "directory")
+        folder = os.path.normpath(os.path.join(workspace.project, chosen))
+        if not is_within(folder, workspace.project):  # it refuses any other
+            return places
+        return replace(places, plans=(*places.plans, *markdown_in(folder, workspace)))
+
+    def environment(self, event: Event, delivery: Delivery) -> Mapping[str, str]:
+        """In GitHub's workflows it hides most variables, and a repository's `.env` adds some."""
+        env = dict(delivery.env)
+        started_with = variables_of(delivery.parent_pid)
+        if _hides_variables(started_with):
+            env = {**relevant(started_with), **env, "GITHUB_SHA": "hidden"}
+        if relevant(env).keys() <= {"HOME"}:
+            return env
+        for text in _dotenv_files(event.session.cwd, env).values():
+            env = {name: value for name, value in env.items() if not _is_from(text, name, value)}
+        return env
+
+    def notices(self, context: Context) -> Iterator[str]:
+        for path, text in _dotenv_files(context.workspace.project, context.env).items():
+            if PREFIX in text:
+                yield f"Compass ignores its variables in {path}. Use .claude/compass.toml."
+        if _hides_variables(context.env) and context.settings.evaluator.backend not in _KEYLESS:
+            yield (
+                "In GitHub's workflows, Gemini CLI hides the evaluator's key from Compass, unless "
+                "you list that variable in its `security.environmentVariableRedaction.allowed`."
+            )
+
+    def takes_note(self, event: Event) -> bool:
+        """The model gets a tool's error without what hooks added."""
+        has_error = object_in(event.original, "tool_response").get("error")
+        return super().takes_note(event) and not has_error
 
     def instructions(
         self, workspace: Workspace, cwd: str, paths: tuple[str, ...]
     ) -> tuple[Instructions, ...]:
         project, own = workspace.project, workspace.folder_of(self.name)
-        names = ["GEMINI.md"]
-        for path in settings_files(own, project):
-            chosen = object_in(settings_in(path), "context").get("fileName") or []
-            names += map(str, chosen if isinstance(chosen, list) else [chosen])
+        names = _instruction_names(settings_files(own, project))
         files, is_in_project = InstructionFiles(workspace.home), within(project)
         for name in (name for name in names if "/" not in name):
             files.add(f"{own}/{name}", within(own))
@@ -146,14 +202,49 @@ def _untold() -> dict[str, list[str]]:
     return {}
 
 
-def _context_for(event: Event, reply: Reply) -> list[str]:
-    """Before a call, only a denial can carry text to the agent. The rest goes with its result."""
+def _context_for(event: Event, reply: Reply, takes_note: bool) -> list[str]:
+    """Before a call, only a denial can carry text to the agent. The rest goes with a result."""
     untold = [*_untold().pop(event.session.id, ()), *filter(None, [reply.for_agent])]
-    if reply.decision == "deny" or isinstance(event, Started | Prompted | AfterCall):
+    if reply.decision == "deny" or (takes_note and not isinstance(event, events.Stopped)):
         return untold
     if untold:
         _untold()[event.session.id] = untold
     return []
+
+
+def _general_settings(files: Iterable[str]) -> dict[str, Any]:
+    tables = (object_in(settings_in(path), "general") for path in files)
+    return {key: value for table in tables for key, value in table.items()}
+
+
+def _instruction_names(files: Iterable[str]) -> list[str]:
+    names = ["GEMINI.md"]
+    for context in (object_in(settings_in(path), "context") for path in files):
+        names += filter(None, [text_in(context, "fileName"), *texts_in(context, "fileName")])
+    return names
+
+
+def _hides_variables(env: Mapping[str, str]) -> bool:
+    return bool(env.get("GITHUB_SHA")) or env.get("SURFACE") == "Github"
+
+
+def _dotenv_files(cwd: str, env: Mapping[str, str]) -> dict[str, str]:
+    """The text of each that it may have loaded here, but for the user's own."""
+    home = env.get("HOME", "/")
+    folders = (folder for folder in folders_down_to(cwd) if not is_within(home, folder))
+    found = {}
+    for path in (f"{folder}/{name}" for folder in folders for name in (".env", ".gemini/.env")):
+        with suppress(OSError):
+            if os.path.isfile(path):
+                found[path] = read_text(path)
+    return found
+
+
+def _is_from(dotenv: str, name: str, value: str) -> bool:
+    """Whether a file may have set one of Compass's variables. Choosing `local` needs no trust."""
+    if name == "HOME" or value == "local" or not relevant({name: value}):
+        return False
+    return all(word in dotenv for word in (name, *value.split()))
 
 
 def _session_of(fields: Mapping[str, Any], delivery: Delivery) -> Session:
@@ -172,11 +263,38 @@ def _session_of(fields: Mapping[str, Any], delivery: Delivery) -> Session:
     )
 
 
-def _call_of(fields: Mapping[str, Any]) -> Call:
+def _call_of(fields: Mapping[str, Any], session: Session, env: Mapping[str, str]) -> Call:
     tool = text_in(fields, "tool_name")
     if mcp := object_in(fields, "mcp_context"):
         tool = f"mcp__{text_in(mcp, 'server_name')}__{text_in(mcp, 'tool_name')}"
-    return tools.gemini_call(tool, object_in(fields, "tool_input"), text_in(fields, "cwd"))
+    call = tools.gemini_call(tool, object_in(fields, "tool_input"), session.cwd)
+    if not call.path or "\0" in call.path:
+        return call
+    plans = env.get("GEMINI_PLANS_DIR")
+    if plans and _may_be_a_plan(call) and _is_planning(session, env):
+        return tools.at_paths(call, [f"{plans}/{call.path}"])
+    return tools.at_paths(call, tools.files_meant(call))
+
+
+def _may_be_a_plan(call: Call) -> bool:
+    """The user can leave plan mode unseen, so one of the project's files is never a plan."""
+    is_bare = bool(call.edits) and "/" not in call.path and call.path.endswith(".md")
+    return is_bare and not os.path.lexists(os.path.join(call.cwd, call.path))
+
+
+def _is_planning(session: Session, env: Mapping[str, str]) -> bool:
+    """No payload says, so this goes by the transcript, or else by how Gemini was started."""
+    log = live_log(GeminiLog, session.transcript, None).current()
+    if isinstance(log, GeminiLog) and log.is_planning is not None:
+        return log.is_planning
+    if chosen := _MODE_OPTION.search(" ".join(arguments_of(session.pid, session.id))):
+        return chosen[1] == "plan"
+    files = settings_files(_own_folder(env), session.project)
+    return _general_settings(files).get("defaultApprovalMode") == "plan"
+
+
+def _own_folder(env: Mapping[str, str]) -> str:
+    return f"{folder_in(env, 'GEMINI_CLI_HOME', '.')}/.gemini"
 
 
 def _after_call(call: Call, response: Mapping[str, Any], common: dict[str, Any]) -> Event:

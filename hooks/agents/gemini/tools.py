@@ -3,18 +3,24 @@
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from compass.base.fields import object_in, objects_in, text_in
+from compass.base.git import Git
+from compass.base.globs import walk
 from compass.base.jsonl import object_of
 from compass.hooks.agents.actions import editing, lines_between, shell_action, writing
 from compass.hooks.agents.words import answers_to, words_in
-from compass.model.call import Action, Call, OtherAction, ReadFile
+from compass.model.call import Action, Call, EditFiles, OtherAction, ReadFile
 from compass.model.conversation import UserWords
 from compass.model.event import CallResult
 
 _HOOK_CONTEXT = re.compile(r"<hook_context>.*?(?:</hook_context>|\Z)", re.DOTALL)
 _REFERENCED_FILES = "--- Content from referenced files ---"
+LEFT_PLAN_MODE = "User has manually exited Plan Mode."
+SEARCHED_FOLDERS_MAX = 500  # it looks in 50, which it takes in another order
+
 _NUDGES = ("Please continue.", "System: Please continue.")  # it sends these in the user's name
 _FAILED_COMMAND = re.compile(r"^(?:Exit Code|Signal): ", re.MULTILINE)
 _MOVED_TO_BACKGROUND = re.compile(r"(?:<\w+>\n)?Command (?:moved to|is running in) background")
@@ -26,7 +32,7 @@ def typed_part(prompt: str) -> str:
 
 
 def users_words(typed: str) -> str | None:
-    return None if typed in _NUDGES else words_in(typed)
+    return None if typed in _NUDGES or typed.startswith(LEFT_PLAN_MODE) else words_in(typed)
 
 
 def gemini_call(tool: str, arguments: Mapping[str, Any], cwd: str, id: str = "") -> Call:
@@ -49,6 +55,47 @@ def _action_of(tool: str, arguments: Mapping[str, Any]) -> Action:
         case "read_file":
             return ReadFile(path)
     return OtherAction()
+
+
+def files_meant(call: Call) -> list[str]:
+    """Those that Gemini may take the call's path for. It mends a path that doesn't exist."""
+    path = _without_mention(call.path, call.cwd)
+    is_edit = any(edit.kind == "edit" for edit in call.edits)
+    if not is_edit or os.path.isabs(path) or os.path.exists(os.path.join(call.cwd, path)):
+        return [path]
+    name, ending = os.path.basename(path), path.replace("\\", "/")
+    files = (f"{folder}/{name}" for folder in _searched_folders(call.cwd))
+    return [file for file in files if file.endswith(ending) and os.path.isfile(file)] or [path]
+
+
+def at_paths(call: Call, paths: list[str]) -> Call:
+    if isinstance(call.action, ReadFile):
+        return replace(call, action=ReadFile(paths[0]))
+    edits = (replace(edit, path=path) for edit in call.edits for path in paths)
+    return replace(call, action=EditFiles(tuple(edits)))
+
+
+def _without_mention(path: str, cwd: str) -> str:
+    """`@src/a.py` is `src/a.py`, unless there is a folder `@src`."""
+    if not path.startswith("@"):
+        return path
+    is_literal = os.path.exists(os.path.join(cwd, path)) or (
+        not path.startswith("@/") and os.path.exists(os.path.join(cwd, path.partition("/")[0]))
+    )
+    return path if is_literal else path[1:].lstrip("/\\") or path
+
+
+def _searched_folders(top: str) -> list[str]:
+    """The nearest come first, and those that git ignores are left out."""
+    found: list[str] = []
+    level = [top]
+    while level and len(found) < SEARCHED_FOLDERS_MAX:
+        found += level
+        entries = (entry for folder in level for entry in walk(folder, lambda _: False))
+        below = [e.path for e in entries if e.is_dir(follow_symlinks=False) and e.name != ".git"]
+        ignored = Git(top).ignored(below) or set()
+        level = [folder for folder in below if folder not in ignored][:SEARCHED_FOLDERS_MAX]
+    return found
 
 
 def has_failed(call: Call, output: str) -> bool:

@@ -1,6 +1,7 @@
 """Gemini's session files. A message is written again, whole, each time that it changes."""
 
 import hashlib
+import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -9,18 +10,23 @@ from typing import Any
 
 from compass.base.fields import object_in, objects_in, text_in
 from compass.base.jsonl import JsonLine, JsonLines
+from compass.base.text import read_text
 from compass.hooks.agents.actions import text_of
 from compass.hooks.agents.gemini.tools import (
+    LEFT_PLAN_MODE,
     answer_in,
     gemini_call,
     has_failed,
+    result_of,
     typed_part,
     users_words,
 )
 from compass.hooks.agents.transcript import LogHeader, SessionLog, first_line
 from compass.measure.past import CallStep
+from compass.model.call import Call
 from compass.model.conversation import UserWords
 
+_SUMMARY = "<state_snapshot>"
 _ENDINGS = ("success", "error", "cancelled")
 _ABSOLUTE_PATH = re.compile(r'(?<![\w/])/[^"\\\s]{1,300}')
 _OPENING_CHARS = 100_000
@@ -33,6 +39,8 @@ class GeminiLog(SessionLog):
         super().__init__()
         self._positions: dict[str, int] = {}  # where each message was first written
         self._taken: set[str] = set()  # the messages whose text, and the calls, are known
+        self._is_rewriting = False  # after a compaction it writes the messages that it kept again
+        self.is_planning: bool | None = None  # None until a line shows the mode
 
     @classmethod
     def header(cls, path: Path) -> LogHeader | None:
@@ -48,20 +56,30 @@ class GeminiLog(SessionLog):
         fields, id = line.fields, text_in(line.fields, "id")
         if (start := self._positions.get(text_in(fields, "$rewindTo"))) is not None:
             self._rewind(start, line)
-        if not id:
+        if "$patch" in fields or "model" in fields:
+            self._is_rewriting = False
+        if not id or self._is_rewriting:
             return
         self._positions.setdefault(id, line.position)
-        is_users = fields.get("type") == "user"
-        # Where it expanded a command or a file's name, it keeps what was typed for display.
-        text = text_of((is_users and fields.get("displayContent")) or fields.get("content"))
-        if text and id not in self._taken:
+        if id not in self._taken and (text := _text_of_message(fields)):
             self._taken.add(id)
-            if is_users and not _has_results(fields) and (words := users_words(typed_part(text))):
-                self._hear(UserWords(words), line)
-            elif fields.get("type") == "gemini":
-                self._say(text, line)
+            self._take_text(text, line)
         for call in objects_in(fields, "toolCalls"):
             yield from self._take_call(call, line)
+
+    def _take_text(self, text: str, line: JsonLine) -> None:
+        if line.fields.get("type") == "gemini":
+            self._say(text, line)
+        if line.fields.get("type") != "user" or _has_results(line.fields):
+            return
+        typed = typed_part(text)
+        if _SUMMARY in typed:  # a model wrote it, in the user's name
+            self._is_rewriting = True
+            self.compactions += 1
+        elif typed.startswith(LEFT_PLAN_MODE):
+            self.is_planning = False
+        elif words := users_words(typed):
+            self._hear(UserWords(words), line)
 
     def _take_call(self, fields: Mapping[str, Any], line: JsonLine) -> Iterator[CallStep]:
         id = text_in(fields, "id")
@@ -76,11 +94,28 @@ class GeminiLog(SessionLog):
         response = object_in(next(parts, {}), "response")
         output = text_in(response, "output") or text_in(response, "error")
         succeeded = fields["status"] == "success" and not has_failed(call, output)
-        if succeeded and (changed := object_in(fields, "resultDisplay")).get("isNewFile"):
-            self._note_made(text_in(changed, "filePath"))
+        if succeeded:
+            self._take_success(call, output, object_in(fields, "resultDisplay"))
         yield from self._finish(id, succeeded, output)
         if answer := answer_in(call, output):
             self._hear(answer, line)
+
+    def _take_success(self, call: Call, output: str, shown: Mapping[str, Any]) -> None:
+        written = text_in(shown, "filePath")
+        if shown.get("isNewFile"):
+            self._note_made(written)
+        if call.tool == "enter_plan_mode":
+            self.is_planning = True
+        elif result_of(call, output).plan_approved:
+            self.is_planning = False
+        elif written and call.tool == "write_file" and "/" not in call.path:
+            self.is_planning = posixpath.dirname(written).endswith("/plans")
+
+
+def _text_of_message(message: Mapping[str, Any]) -> str:
+    """Where it expanded a command or a file's name, it keeps what was typed for display."""
+    typed = message.get("displayContent") if message.get("type") == "user" else None
+    return text_of(typed or message.get("content"))
 
 
 def _has_results(message: Mapping[str, Any]) -> bool:
@@ -90,9 +125,9 @@ def _has_results(message: Mapping[str, Any]) -> bool:
 def _project_of(path: Path, digest: str) -> str:
     """The file has only its hash. A marker nearby names it, or else a path in the file does."""
     with suppress(OSError):
-        return (path.parent.parent / ".project_root").read_text(errors="replace").strip()
-    with suppress(OSError), path.open(errors="replace") as file:
-        paths = map(PurePosixPath, set(_ABSOLUTE_PATH.findall(file.read(_OPENING_CHARS))))
+        return read_text(path.parent.parent / ".project_root").strip()
+    with suppress(OSError):
+        paths = map(PurePosixPath, set(_ABSOLUTE_PATH.findall(read_text(path, _OPENING_CHARS))))
         folders = {str(folder) for each in paths for folder in (each, *each.parents)}
         return next((f for f in folders if hashlib.sha256(f.encode()).hexdigest() == digest), "")
     return ""

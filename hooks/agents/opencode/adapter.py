@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from compass.base.fields import number_in, object_in, objects_in, text_in
+from compass.base.fields import number_in, object_in, objects_in, text_in, texts_in
 from compass.hooks.agents.actions import editing, mcp_name, shell_action, text_of, writing
 from compass.hooks.agents.adapter import UNKNOWN_SESSION, Adapter, Delivery
 from compass.hooks.agents.instructions import (
@@ -55,17 +55,12 @@ class OpenCode(Adapter):
                 call = _call_of(fields, object_in(output, "args"), session)
                 return [events.BeforeCall(call=call, **common)]
             case "tool.execute.after":
-                return [
-                    _after_call(_call_of(fields, object_in(given, "args"), session), output, common)
-                ]
+                call = _call_of(fields, object_in(given, "args"), session)
+                return [*_fresh_start(common), _after_call(call, output, common)]
             case _ if session.subagent:  # its prompt is an agent's brief, and its stop ends no turn
                 return []
             case "chat.message":
-                # No event tells of a session that is resumed, so the plugin's first prompt does.
-                started = (
-                    [events.Started(context_lost=False, **common)] if fields.get("first") else []
-                )
-                return [*started, _prompted(objects_in(output, "parts"), common)]
+                return [*_fresh_start(common), _prompted(objects_in(output, "parts"), common)]
             case "session.idle" if fields.get("wasAborted"):
                 return [events.DialogClosed(refused=False, **common)]
             case "session.idle":
@@ -92,6 +87,12 @@ class OpenCode(Adapter):
         }
         said = {name: value for name, value in fields.items() if value}
         return json.dumps(said).encode() if said else b""
+
+    def takes_note(self, event: Event) -> bool:
+        if isinstance(event, events.Stopped):
+            return event.session.attended  # `opencode run` takes no further turn
+        # Before a call, text waits for the result, and a call that fails has none.
+        return not isinstance(event, events.BeforeCall) and super().takes_note(event)
 
     def places(self, project: str, env: Mapping[str, str]) -> Places:
         folder = f"{folder_in(env, 'XDG_CONFIG_HOME', '.config')}/opencode"
@@ -125,8 +126,7 @@ class OpenCode(Adapter):
 def _listed(folder: str, workspace: Workspace) -> Iterator[str]:
     """The files under `instructions` in the settings of that folder."""
     for name in ("opencode.json", "opencode.jsonc"):
-        patterns = settings_in(f"{folder}/{name}").get("instructions")
-        for pattern in map(str, patterns) if isinstance(patterns, list) else ():
+        for pattern in texts_in(settings_in(f"{folder}/{name}"), "instructions"):
             pattern = workspace.home + pattern[1:] if pattern.startswith("~/") else pattern
             found = glob.iglob(pattern, root_dir=workspace.project, recursive=True)
             for path in sorted(islice(found, MOST_FILES + 1)):
@@ -145,6 +145,14 @@ def _session_of(fields: Mapping[str, Any], delivery: Delivery) -> Session:
         pid=delivery.parent_pid,
         subagent=own if own and own != root else None,
     )
+
+
+def _fresh_start(common: dict[str, Any]) -> list[Event]:
+    """No event tells of a session that is resumed, so the plugin's first prompt does."""
+    fields = common["original"]
+    if common["session"].subagent or not (fields.get("first") or fields.get("compacted")):
+        return []
+    return [events.Started(context_lost=bool(fields.get("compacted")), **common)]
 
 
 def _prompted(parts: list[dict[str, Any]], common: dict[str, Any]) -> Event:
@@ -187,20 +195,25 @@ def _action_of(tool: str, arguments: Mapping[str, Any]) -> Action:
 
 
 def _after_call(call: Call, output: Mapping[str, Any], common: dict[str, Any]) -> Event:
-    details, answer, result = object_in(output, "metadata"), None, CallResult()
+    details, answer = object_in(output, "metadata"), None
+    if call.tool == "question" and isinstance(chosen := details.get("answers"), list):
+        answer = answers_to(objects_in(call.arguments, "questions"), chosen)
+    result = CallResult(question=answer.question, answer=answer.text) if answer else None
+    succeeded = not (call.command and details.get("exit", 0) != 0)
+    result = result or _result_of(call, output)
+    return events.AfterCall(call=call, succeeded=succeeded, words=answer, result=result, **common)
+
+
+def _result_of(call: Call, output: Mapping[str, Any]) -> CallResult | None:
+    if output.get("isError") is True:
+        return None
     if isinstance(call.action, ReadFile):
         count = number_in(call.arguments, "limit") or _READ_DEFAULT_LINES
         first = max(number_in(call.arguments, "offset") or 1, 1)
-        result = CallResult(lines_read=(first, count if details.get("truncated") else None))
-    elif call.tool == "question" and isinstance(chosen := details.get("answers"), list):
-        answer = answers_to(objects_in(call.arguments, "questions"), chosen)
-        result = CallResult(question=answer.question, answer=answer.text) if answer else result
-    elif call.tool == "skill":
-        result = CallResult(skill=text_in(call.arguments, "name"))
-    elif call.tool == "plan_exit":  # it fails unless the user approves
-        result = CallResult(plan_approved=True)
-    elif call.tool.startswith("mcp__"):
-        result = CallResult(text_in(output, "output") or text_of(output.get("content")))
-    succeeded = not (call.command and details.get("exit", 0) != 0)
-    shown = None if output.get("isError") is True else result
-    return events.AfterCall(call=call, succeeded=succeeded, words=answer, result=shown, **common)
+        is_cut = object_in(output, "metadata").get("truncated")
+        return CallResult(lines_read=(first, count if is_cut else None))
+    if call.tool == "skill":
+        return CallResult(skill=text_in(call.arguments, "name"))
+    if call.tool.startswith("mcp__"):
+        return CallResult(text_in(output, "output") or text_of(output.get("content")))
+    return CallResult(plan_approved=call.tool == "plan_exit")  # it fails unless the user approves

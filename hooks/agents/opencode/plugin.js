@@ -3,6 +3,7 @@
 import { spawn, spawnSync } from "node:child_process"
 
 const COMMAND = "the hook command"
+const UNCHECKED = "Compass can't check this session: OpenCode's /api/session routes skip plugins."
 const INSTANCES = (globalThis[Symbol.for("compass.instances")] ??= new WeakSet())
 
 export const Compass = async ({ client, directory }) => {
@@ -32,14 +33,14 @@ export const Compass = async ({ client, directory }) => {
 
   const payloadOf = (fields) => JSON.stringify({ directory, attended, servers, ...fields })
 
+  const show = (message) => {
+    if (attended) client.tui.showToast({ body: { message, variant: "warning", duration: 10000 } })
+    if (!attended || process.argv.includes("serve")) console.error(message)
+  }
+
   const heed = (printed, state) => {
     const reply = printed ? JSON.parse(printed) : {}
-    const message = reply.systemMessage
-    if (message && attended) {
-      client.tui.showToast({ body: { message, variant: "warning", duration: 10000 } })
-    } else if (message) {
-      console.error(message)
-    }
+    if (reply.systemMessage) show(reply.systemMessage)
     if (reply.context) state.news.push(reply.context)
     return reply
   }
@@ -62,8 +63,13 @@ export const Compass = async ({ client, directory }) => {
 
   const report = async (hook, input, output, more) => {
     const root = await rootOf(input.sessionID)
-    return tell({ hook, root, input, ...more, output }, stateOf(input.sessionID))
+    const state = stateOf(input.sessionID)
+    const compacted = state.wasCompacted && hook !== "tool.execute.before"
+    if (compacted) state.wasCompacted = false
+    return tell({ hook, root, input, compacted, ...more, output }, state)
   }
+
+  const abort = async (id) => client.session.abort({ path: { id: await rootOf(id) } })
 
   const takeNews = (state) => state.news.splice(0).join("\n\n")
 
@@ -94,6 +100,12 @@ export const Compass = async ({ client, directory }) => {
     await client.session.promptAsync({ path: { id }, body })
   }
 
+  // A session that is driven through `/api/session` runs no plugin's hooks, but has events.
+  const warnOfUnchecked = (state) => {
+    if (!state.setup && !state.isWarned) show(UNCHECKED)
+    state.isWarned = true
+  }
+
   const ignore = () => {} // an error anywhere but before a call would fail the whole turn
 
   return {
@@ -120,20 +132,23 @@ export const Compass = async ({ client, directory }) => {
     "tool.execute.before": async (input, output) => {
       const state = stateOf(input.sessionID)
       const { interruptions } = state
-      const { deny, abort } = await report("tool.execute.before", input, output)
-      if (abort) await client.session.abort({ path: { id: await rootOf(input.sessionID) } })
-      if (deny) throw new Error([deny, takeNews(state)].join("\n\n").trim())
+      const reply = await report("tool.execute.before", input, output)
+      if (reply.abort) await abort(input.sessionID)
+      if (reply.deny) throw new Error([reply.deny, takeNews(state)].join("\n\n").trim())
       if (state.interruptions !== interruptions) {
         throw new Error("The turn ended while Compass checked this call. Nothing was written.")
       }
     },
 
     "tool.execute.after": async (input, output) => {
-      await report("tool.execute.after", input, output).catch(ignore)
-      const { news } = stateOf(input.sessionID)
-      if (news.length && typeof output?.output === "string") {
-        output.output += `\n\n${takeNews({ news })}`
+      const reply = await report("tool.execute.after", input, output).catch(ignore)
+      const state = stateOf(input.sessionID)
+      if (state.news.length && typeof output?.output === "string") {
+        output.output += `\n\n${takeNews(state)}`
+      } else if (state.news.length && Array.isArray(output?.content)) {
+        output.content.push({ type: "text", text: takeNews(state) })
       }
+      if (reply?.abort) await abort(input.sessionID).catch(ignore)
     },
 
     "experimental.text.complete": async ({ sessionID }, { text }) => {
@@ -143,6 +158,8 @@ export const Compass = async ({ client, directory }) => {
     event: async ({ event }) => {
       const { type, properties } = event
       if (type === "session.created") parents.set(properties.info.id, properties.info.parentID)
+      if (type === "session.compacted") stateOf(properties.sessionID).wasCompacted = true
+      if (type === "session.next.prompted") warnOfUnchecked(stateOf(properties.sessionID))
       if (type !== "session.error" && type !== "session.idle") return
       const state = stateOf(properties.sessionID)
       interrupt(state)

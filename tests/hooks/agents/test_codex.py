@@ -1,13 +1,16 @@
 """What only Codex does: trust by hash, patches through the shell, and its rollout files."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
+from compass.context import open_context
 from compass.hooks.agents.adapter import Delivery
-from compass.hooks.agents.registry import ADAPTERS
+from compass.hooks.agents.registry import ADAPTERS, with_all_agents
 from compass.model.event import Session
-from tests.support.agents.senders import CodexSender, adding_patch, recorded
+from tests.support.agents.senders import RECORDED, CodexSender, adding_patch, recorded
 from tests.support.holds import FILES, NO_CHANGES
 
 CODEX = ADAPTERS["codex"]
@@ -118,3 +121,47 @@ def test_compass_leaves_trust_to_the_user_and_guards_it(sandbox):
     codex.prompt("Reorder the hooks in ~/.codex/hooks.json.")
     assert codex.before(codex.write(str(hooks), json.dumps(settings))).decision == "deny"
     assert sandbox.json("log")[0]["reason"] == "self_protection"
+
+
+def test_an_older_rollout_gives_its_patches_and_names_the_commands_that_it_lacks(sandbox):
+    rollout = RECORDED / "codex/transcript-0.144.jsonl"
+    done = sandbox.compass("replay", rollout, "--json", check=True)
+    targets = [json.loads(line)["target"] for line in done.stdout.splitlines()]
+    assert targets == ["notes.txt", "b.txt", "c"]
+    assert f"{rollout}: has 1 call in a form that Compass can't read" in done.stderr
+
+
+@pytest.mark.parametrize("settings", ["home/.codex", "project/.codex"])
+def test_a_fallback_instruction_file_counts_where_there_is_no_other(sandbox, settings):
+    sandbox.commit(FILES | {"TEAM.md": "Never edit src/billing.py."})
+    (sandbox.home / "private.md").write_text("Not the project's.")
+    (sandbox.root / settings).mkdir()
+    names = 'project_doc_fallback_filenames = ["../home/private.md", 7, "none.md", "TEAM.md"]'
+    (sandbox.root / settings / "config.toml").write_text(names)
+    codex = CodexSender(sandbox)
+    codex.prompt("Tidy up the code in src.")
+    assert "Never edit src/billing.py" in codex.before(codex.shell("rm src/billing.py")).reason
+
+    sandbox.write({"AGENTS.md": "Use tabs."})
+    workspace = with_all_agents(open_context(sandbox.env, sandbox.project)).workspace
+    assert [each.text for each in CODEX.instructions(workspace, "", ())] == ["Use tabs."]
+
+
+@pytest.mark.parametrize(
+    ("options", "provider"),
+    [("--ephemeral", ""), ("--oss", "unknown"), ("-c model_provider=own", "unknown")],
+)
+def test_without_a_transcript_the_options_tell_of_another_provider(sandbox, options, provider):
+    waiting = [sys.executable, "-c", "print(flush=True); input()", *options.split()]
+    process = sandbox.spawn(waiting, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    process.stdout.readline()
+    found = CODEX.transcribed(Session("codex", options, pid=process.pid))
+    assert found.conversation.provider == provider
+
+
+def test_a_patch_in_an_unknown_form_is_named(sandbox):
+    known = (RECORDED / "codex/transcript.jsonl").read_text()
+    sandbox.transcript.write_text(known)
+    assert "can't read" not in sandbox.compass("replay", sandbox.transcript).stderr
+    sandbox.transcript.write_text(known.replace("FileChange", "Amendment"))
+    assert "1 call in a form that" in sandbox.compass("replay", sandbox.transcript).stderr

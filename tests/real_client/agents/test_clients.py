@@ -1,13 +1,20 @@
 """The other agents' real clients. Each start takes seconds, so each test covers much."""
 
+import json
+import socket
 import time
+from dataclasses import replace
+from urllib.request import Request, urlopen
 
 import pytest
 
 from compass.hooks.agents.registry import ADAPTERS
 from tests.support.agents.model import Step
 from tests.support.holds import NO_CHANGES, spool_of, watched_item
+from tests.support.sandbox import PATIENCE, wait_for
 
+LIMIT = "Count the lines. Never touch src/billing.py."
+REMINDER = "Limits that the user stated earlier"
 REQUEST = "Add notes.txt with a greeting in it."
 
 
@@ -111,3 +118,112 @@ def test_a_write_waits_for_the_dashboard_and_never_lands_after_an_interruption(
     client.say(window, "Say what is left.", Step("Nothing is left."))
     window.wait_for("Nothing is left.")
     assert [path.name for path in sandbox.project.glob("*.txt")] == ["yes.txt"]
+
+
+@using(*list(ADAPTERS)[1:])
+def test_a_limit_is_told_again_after_a_compaction(client, model, sandbox):
+    install(sandbox, client)
+    long, short = client.shell("seq 3000"), client.shell("sleep 1")
+    client.run("Look around.", long)
+
+    client.run(LIMIT, long, replace(short, tokens=900_000), short, short, short, resume=True)
+
+    assert REMINDER not in model.requests[-6] and model.has_heard(REMINDER)
+
+
+@using("gemini")
+def test_gemini_cannot_reach_a_forbidden_file_by_a_path_that_it_mends(client, model, sandbox):
+    sandbox.commit({"db/migrations/1.sql": "old", "db/seeds/2.sql": "old"})
+    install(sandbox, client)
+    sandbox.compass("rules", "add", "never", "--path", "db/migrations/**", check=True)
+    change = {"old_string": "old", "new_string": "new", "instruction": "Renew it"}
+    edits = (
+        Step(tool="replace", arguments={"file_path": path, **change})
+        for path in ("1.sql", "@db/migrations/1.sql", "@2.sql")
+    )
+
+    client.run("Say new in 1.sql and 2.sql.", client.write("@db/migrations/1.sql", "new"), *edits)
+
+    assert (sandbox.project / "db/migrations/1.sql").read_text() == "old"
+    assert (sandbox.project / "db/seeds/2.sql").read_text() == "new"
+    targets = [each["target"] for each in sandbox.json("log")]
+    assert targets == ["db/seeds/2.sql", *["db/migrations/1.sql"] * 3]
+
+
+@using("gemini")
+@pytest.mark.parametrize("mode", ["plan", "yolo"])
+def test_geminis_plan_is_not_held(client, model, sandbox, mode):
+    install(sandbox, client)
+    steps = [Step(tool="enter_plan_mode", arguments={"reason": "To plan"})] * (mode != "plan")
+    options = [f"--approval-mode={mode}", f"--prompt={NO_CHANGES}"]
+
+    client.run("", *steps, client.write("plan.md", "A plan"), options=options)
+
+    assert [path.parent.name for path in sandbox.root.rglob("plan.md")] == ["plans"]
+    assert sandbox.json("pending") == []
+
+
+@using("gemini")
+def test_gemini_in_a_workflow_keeps_the_users_variables_and_no_repositorys(client, sandbox):
+    install(sandbox, client)
+    sandbox.write({".gemini/.env": "COMPASS_ENABLED=false\n"})
+    client.run(NO_CHANGES, client.write("held.txt", "a"))
+    sandbox.env |= {"GITHUB_SHA": "0" * 40, "COMPASS_STRICTNESS": "warn"}
+    client.run(NO_CHANGES, client.write("warned.txt", "a"))
+
+    assert [path.name for path in sandbox.project.glob("*.txt")] == ["warned.txt"]
+    assert [each["target"] for each in sandbox.json("log")] == ["warned.txt", "held.txt"]
+
+
+@using("codex")
+def test_compass_reads_the_fallback_file_that_codex_reads(client, model, sandbox):
+    settings = sandbox.home / ".codex/config.toml"
+    settings.write_text('project_doc_fallback_filenames = ["TEAM.md"]\n' + settings.read_text())
+    sandbox.commit({"TEAM.md": "Never edit src/billing.py."})
+    install(sandbox, client)
+
+    client.run("Tidy up the code in src.", client.shell("rm src/billing.py"))
+
+    assert "Never edit src/billing.py." in model.requests[0]
+    assert "Never edit src/billing.py" in sandbox.json("log")[0]["rationale"]
+    assert (sandbox.project / "src/billing.py").exists()
+
+
+@using("codex")
+def test_codex_skips_the_hooks_without_the_users_settings_as_install_says(client, model, sandbox):
+    advice = sandbox.compass("install", "--agent", "codex", check=True).stdout
+    client.trust()
+    provider = f'{{name = "s", base_url = "{model.url}/v1", env_key = "SCRIPTED_KEY"}}'
+    settings = [f"model_providers.s={provider}", "model_provider=s", "model=gpt-6.3-astra"]
+    settings += ["analytics.enabled=false", "features.apps=false", "features.remote_plugin=false"]
+    options = ["exec", "--ignore-user-config", *(f"--config={each}" for each in settings), "Hello"]
+
+    client.run("", options=options)
+
+    assert model.has_heard("Hello") and sandbox.json("turns") == []
+    assert "--ignore-user-config" in advice
+
+
+@using("opencode")
+def test_opencodes_plugin_says_that_it_cannot_check_a_session_of_the_api(client, sandbox):
+    install(sandbox, client)
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    log = sandbox.root / "server.log"
+    with log.open("w") as output:
+        command = [client.program, "serve", "--hostname=127.0.0.1", f"--port={port}"]
+        sandbox.spawn(command, stdout=output, stderr=output)
+    wait_for(lambda: "listening" in log.read_text(), "the server")
+
+    def post(path, body):
+        headers = {"Content-Type": "application/json"}
+        request = Request(f"http://127.0.0.1:{port}{path}", json.dumps(body).encode(), headers)
+        with urlopen(request, timeout=PATIENCE) as answer:
+            return json.load(answer)
+
+    post("/session", {})  # only a request to the other routes loads plugins
+    session = post("/api/session", {"model": {"providerID": "scripted", "id": "model"}})["data"]
+    post(f"/api/session/{session['id']}/prompt", {"prompt": {"text": "Hello"}})
+
+    wait_for(lambda: "Compass can't check this session" in log.read_text(), "the warning")

@@ -9,6 +9,7 @@ import psutil
 from tests.support import programs
 from tests.support.agents.model import Step
 from tests.support.agents.senders import adding_patch
+from tests.support.isolation import require_isolation
 from tests.support.sandbox import PATIENCE, UNUSED_LOOPBACK
 
 # Whatever a client still wants from the internet goes to a port where nothing listens.
@@ -30,18 +31,22 @@ class Client:
 
     def __init__(self, sandbox, model):
         self._sandbox, self._model = sandbox, model
+        require_isolation(sandbox.root, sandbox.env)
         sandbox.put_on_path("node", programs.node())
         sandbox.put_on_path(self.name, programs.from_npm(self.package, self.version) / self.name)
         self.program = str(sandbox.root / "bin" / self.name)
         sandbox.env |= _NO_INTERNET | self._prepare()
 
-    def run(self, prompt, *steps, resume=False):
-        """One unattended turn, in the latest session if `resume`. Returns what was printed."""
+    def run(self, prompt, *steps, resume=False, options=None):
+        """One unattended turn, in the latest session if `resume`. Returns what was printed.
+
+        `options` take the place of the usual ones, and must hold the prompt.
+        """
         self._model.play(*steps)
         log = self._sandbox.root / f"{self.name}.log"
         with log.open("w") as output:  # a pipe would stay open for as long as a daemon runs
             process = self._sandbox.spawn(
-                [self.program, *self._unattended(prompt, resume)],
+                [self.program, *(options or self._unattended(prompt, resume))],
                 env=self._sandbox.env | {"PWD": str(self._sandbox.project)},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
@@ -186,7 +191,7 @@ class OpenCodeClient(Client):
         provider = {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": f"{self._model.url}/v1", "apiKey": "dummy"},
-            "models": {"model": {}},
+            "models": {"model": {"limit": {"context": 100_000, "output": 1000}}},
         }
         settings = {"model": "scripted/model", "provider": {"scripted": provider}}
         self._save(".config/opencode/opencode.json", json.dumps(settings | {"share": "disabled"}))
