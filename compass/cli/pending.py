@@ -96,9 +96,10 @@ def _confirm(hold: Hold | None, answer: Lasting) -> None:
 def _summary(hold: Hold) -> str:
     always, never = offer(hold, "always").words, offer(hold, "never").words
     lines = [
-        f"{hold.id} {hold.what} ({hold.agent_title}, in {hold.workspace.project})",
+        f"{hold.id} {hold.title} ({hold.agent_title}, in {hold.workspace.project})",
         f"Why: {messages.why(hold)}",
         *messages.circumstances(hold),
+        f"Waiting: {hold.what}" if hold.earlier else "",
         messages.figures(hold),
     ]
     if always == never:

@@ -1,17 +1,24 @@
 """What Compass works out about a call before it decides: once, and on one value."""
 
-from dataclasses import dataclass, field
+import posixpath
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from compass.base.globs import fixed_part
 from compass.effects.self_protection import tampering
 from compass.evidence.gather import broken_limits, gather_evidence
+from compass.gate.skips import user_names
 from compass.guards.event import GuardOutcome
 from compass.model.call import Call
 from compass.model.effect import Effect, Target
+from compass.model.impact import LOSING, Intake, Share
 from compass.model.things import Command, ToolCall
-from compass.model.verdict import Verdict
+from compass.model.verdict import OTHERS_WORK, UNCHECKED, UNSAVED, Verdict
 from compass.model.workspace import Workspace
 from compass.model.write import Evidence, ProposedWrite
+
+_BY_NAME = ("deletes", "overwrites")
+_DECIDED_BY_USER = ("granted", "skip_sentinel")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,12 +39,67 @@ class Analysis:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return Evidence() if self.write.effect.over_limit else gather_evidence(self.write)
+        if self.write.effect.over_limit:
+            return Evidence()
+        evidence = gather_evidence(self.write)
+        return replace(evidence, facts=(*self.write.impact.facts(), *evidence.facts))
 
     @property
     def breaks_limit(self) -> bool:
         """Whether the word rules are sure that it does."""
         return bool(broken_limits(self.write))
+
+    @property
+    def needs_a_look(self) -> bool:
+        """Whether it takes what no glob or `always` was meant for."""
+        intake = self.write.impact.intake or Intake()
+        return bool(intake.of_live_sessions or intake.forced_in or intake.secrets)
+
+    @property
+    def hold_without_model(self) -> Verdict | None:
+        """No word rule can tell whether these were meant."""
+        write = self.write
+        shares = (write.impact.intake or Intake()).of_live_sessions
+        for share in shares:
+            if not (share.verb in _BY_NAME and _is_named(share, write)):
+                rationale = f"It {share.describe()}."
+                return Verdict("hold", OTHERS_WORK, concern="scope", rationale=rationale)
+        if write.impact.unsaved and not _names_what_goes(write):
+            rationale = "You didn't name what this removes, and Compass could not save it all."
+            return Verdict("hold", UNSAVED, concern="destructive", rationale=rationale)
+        return None
+
+
+def flagged_for_others_work(verdict: Verdict, write: ProposedWrite) -> Verdict:
+    """People do say "commit everything", so a write that takes their work in only gets a flag."""
+    intake = write.impact.intake
+    if intake is None or verdict.outcome == "hold" or verdict.reason in _DECIDED_BY_USER:
+        return verdict
+    taken = (share for share in intake.of_user if share.verb not in LOSING)
+    doubted = Intake(tuple(share for share in taken if not _is_named(share, write)))
+    if not verdict.by_model:
+        forced_in = tuple(file for file in intake.forced_in if not _user_named(file, write))
+        doubted = replace(doubted, forced_in=forced_in, secrets=intake.secrets)
+    doubts = doubted.facts()
+    if not doubts:
+        return verdict
+    if verdict.flagged or verdict.reason == UNCHECKED:
+        doubts.append(verdict.rationale)
+    concern = verdict.concern if verdict.flagged else "scope"
+    return replace(verdict, flagged=True, concern=concern, rationale=" ".join(doubts))
+
+
+def _is_named(share: Share, write: ProposedWrite) -> bool:
+    return share.count == len(share.files) and all(_user_named(f, write) for f in share.files)
+
+
+def _names_what_goes(write: ProposedWrite) -> bool:
+    going = (t for t in write.effect.targets if t.is_path and t.action in ("delete", "discard"))
+    return all(_user_named(fixed_part(target.name), write) for target in going)
+
+
+def _user_named(path: str, write: ProposedWrite) -> bool:
+    return user_names(posixpath.basename(path.rstrip("/")), write.conversation)
 
 
 def screen(call: Call, effect: Effect, workspace: Workspace) -> Screening:

@@ -11,13 +11,13 @@ from compass.effects.impact import impact_of
 from compass.evaluators.choice import candidates
 from compass.evaluators.model import Evaluator
 from compass.gate import skips
-from compass.gate.analysis import Analysis, Screening, screen
+from compass.gate.analysis import Analysis, Screening, flagged_for_others_work, screen
 from compass.gate.failover import Failover
 from compass.gate.judging import Decision, Judging
 from compass.gate.memory import SessionMemory
 from compass.gate.objections import Objection, verdict_for
 from compass.gate.remembered import Remembered
-from compass.model.authors import ToldAuthors
+from compass.model.authors import Authors, ToldAuthors
 from compass.model.call import Call
 from compass.model.conversation import Conversation
 from compass.model.effect import Effect
@@ -70,7 +70,7 @@ class Gate:
             state,
         )
         self.judging = Judging(self.failover, settings, state, env, clock, tokens_spent)
-        self._workspace = workspace
+        self.workspace = workspace
         self._clock = clock
 
     @classmethod
@@ -87,29 +87,35 @@ class Gate:
         )
 
     def screen(self, call: Call) -> Screening:
-        return screen(call, effect_of(call, self._workspace, self.settings), self._workspace)
+        return screen(call, effect_of(call, self.workspace, self.settings), self.workspace)
 
-    def analyse(self, call: Call, screening: Screening, conversation: Conversation) -> Analysis:
-        effect = screening.effect
-        made = conversation.made_files.union(self.memory.made_files())
-        if effect.kind == "destroy":
-            made = made.difference(self.memory.rewritten_files())
-        if made != conversation.made_files:
-            conversation = replace(conversation, made_files=made)
+    def completed(self, conversation: Conversation) -> Conversation:
+        """With the project's answers and notes, and without what is too old to count."""
         if (max_age := self.settings.transcript.transcript_max_age_seconds) is not None:
             conversation = conversation.without_agent_text_before(self._clock() - max_age)
-        conversation = self.remembered.with_past_answers(conversation)
-        impact = impact_of(effect, self._workspace, ToldAuthors(conversation.made_files))
-        if impact.new_files and not impact.scratch:
-            self.memory.expect_new_files(call.id, impact.new_files)
-        if call.writes_whole_files and impact.loses_work:
-            self.memory.note_rewrite([target.name for target in effect.targets])
-        write = ProposedWrite(call, effect, impact, conversation, self._workspace)
+        return self.remembered.with_past_answers(conversation)
+
+    def analyse(
+        self,
+        call: Call,
+        screening: Screening,
+        conversation: Conversation,
+        authors: Authors | None = None,
+    ) -> Analysis:
+        """Without `authors`, as in a replay, the transcript says which files the session made."""
+        effect = screening.effect
+        impact = impact_of(effect, self.workspace, authors or ToldAuthors(conversation.made_files))
+        if authors:
+            paths = (target.name for target in effect.targets if target.is_path)
+            made = () if impact.loses_work else filter(authors.made, paths)
+            conversation = replace(conversation, made_files=frozenset(made))
+        write = ProposedWrite(call, effect, impact, self.completed(conversation), self.workspace)
         return Analysis(write, screening.hold)
 
     def decide(self, analysis: Analysis, earlier: Earlier = NOTHING_EARLIER) -> Decision:
         """What the agent is told at once."""
-        return _Check(self, analysis, earlier).decide(_ORDER)
+        decision = _Check(self, analysis, earlier).decide(_ORDER)
+        return replace(decision, verdict=flagged_for_others_work(decision.verdict, analysis.write))
 
     def verdict_on(self, analysis: Analysis) -> Verdict:
         """The verdict that the write ends with, for callers that have no agent to keep waiting."""
@@ -123,8 +129,8 @@ class Gate:
             return None
         return self.verdict_on(self.analyse(call, screening, conversation))
 
-    def note_success(self, call: Call, effect: Effect, conversation: Conversation) -> None:
-        self.memory.note_success(conversation.turn_id, call, effect, self._clock())
+    def note_success(self, effect: Effect, conversation: Conversation) -> None:
+        self.memory.start_cooldown(conversation.turn_id, effect, self._clock())
 
     def note_proceed(self, verdict: Verdict, conversation: Conversation) -> None:
         """Routine writes aren't held again for this concern in this turn, but for a limit."""
@@ -210,7 +216,7 @@ class _Check:
 
     def always(self) -> Decision | None:
         verdict = self._gate.remembered.always(self._write, self._analysis.evidence.broken_limits)
-        if verdict is None:
+        if verdict is None or self._analysis.needs_a_look:
             return None
         return self._gate.judging.decide_allowed(self._analysis, verdict)
 
@@ -218,7 +224,7 @@ class _Check:
         return self._gate.judging.decide(self._analysis)
 
     def _exempt(self, verdict: Verdict) -> Decision | None:
-        if self._analysis.breaks_limit:
+        if self._analysis.breaks_limit or self._analysis.needs_a_look:
             return None
         return self._gate.judging.decide_exempt(self._analysis, verdict)
 

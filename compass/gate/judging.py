@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 
 from compass.base.text import counted
 from compass.config.schema import Settings
+from compass.evaluators.local import LocalEvaluator
 from compass.evaluators.model import Question
 from compass.gate import skips
-from compass.gate.analysis import Analysis
+from compass.gate.analysis import Analysis, flagged_for_others_work
 from compass.gate.failover import Failover
 from compass.gate.memory import SessionMemory
+from compass.gate.scoring import verdict_of
 from compass.model.hold import EarlierWrite, Hold
 from compass.model.verdict import UNCHECKED, Verdict
-from compass.model.write import ProposedWrite
+from compass.model.write import Evidence, ProposedWrite
 from compass.store.sessions import SessionState
 
 
@@ -55,8 +57,8 @@ class Judging:
         return self._failover.judge(self._question(analysis))
 
     def decide(self, analysis: Analysis) -> Decision:
-        if analysis.write.impact.consequential:
-            return Decision(self.evaluate(analysis))
+        if analysis.write.impact.consequential or analysis.write.impact.unsaved:
+            return Decision(_unless_beyond_word_rules(self.evaluate(analysis), analysis))
         decision = self._decide_routine(self._question(analysis))
         return replace(decision, verdict=self._unless_accepted(decision.verdict, analysis.write))
 
@@ -84,15 +86,33 @@ class Judging:
             return Decision(_unless_limited(exempt, self.evaluate(analysis)))
         return self._go_ahead(CheckBehind(self._question(analysis), exempt), exempt)
 
+    def decide_afterwards(
+        self, write: ProposedWrite, evidence: Evidence, always: Verdict | None
+    ) -> Decision | None:
+        """For the files that a command has changed. The findings are the limits that they break."""
+        question = Question(write, evidence, self._settings, self._env, self._session_id)
+        can_ask = self._has_model() and not self._reason_not_to_ask(write)
+        if not evidence.findings:
+            if not (can_ask and self._settings.review.behind):
+                return None
+            return self._go_ahead(CheckBehind(question, always), _unchecked(""))
+        verdict = self.check_behind(CheckBehind(question)) if can_ask else _unchecked("")
+        if verdict.by_model:
+            return Decision(verdict)
+        local = verdict_of(LocalEvaluator().evaluate(question), question)
+        return Decision(replace(local, behind=True, flagged=True).with_cost_of(verdict))
+
     def check_behind(self, check: CheckBehind) -> Verdict:
         """The model's verdict on a write that went ahead. It reads nothing from the project."""
+        write = check.question.write
         verdict = self._failover.judge(replace(check.question, behind=True))
         if not verdict.by_model:
             cause = verdict.rationale if verdict.score is None else "The model gave no answer."
-            return _unchecked(cause).with_cost_of(verdict)
-        verdict = self._unless_accepted(verdict, check.question.write)
+            return flagged_for_others_work(_unchecked(cause).with_cost_of(verdict), write)
+        verdict = self._unless_accepted(verdict, write)
         if check.standing:
             verdict = _unless_limited(check.standing, verdict)
+        verdict = flagged_for_others_work(verdict, write)
         return replace(verdict, behind=True, flagged=verdict.flagged or verdict.outcome == "hold")
 
     def finish_at_once(self, decision: Decision) -> Verdict:
@@ -170,6 +190,16 @@ class Judging:
         if verdict.outcome == "hold" and self._memory.is_accepted(turn, verdict):
             return replace(verdict, outcome="pass", reason="concern_accepted")
         return verdict
+
+
+def _unless_beyond_word_rules(verdict: Verdict, analysis: Analysis) -> Verdict:
+    if verdict.by_model or verdict.outcome == "hold":
+        return verdict
+    hold = analysis.hold_without_model
+    if hold is None:
+        return verdict
+    hold = replace(hold, facts=verdict.facts, backend=verdict.backend, spared=verdict.spared)
+    return hold.with_cost_of(verdict)
 
 
 def _unless_limited(standing: Verdict, verdict: Verdict) -> Verdict:

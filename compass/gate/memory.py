@@ -1,17 +1,59 @@
-"""What the gate remembers in a session: the turn's budget, cooldowns, and files made."""
+"""What the gate remembers in a session: the turn's budget, cooldowns, and what was accepted."""
 
 import os
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 
-from compass.model.call import Call
+from compass.base.globs import is_pattern
+from compass.effects.paths import covers
 from compass.model.conversation import UserWords
 from compass.model.effect import Effect, Target
+from compass.model.hold import Hold
+from compass.model.remembered import ASK
 from compass.model.verdict import EARLIER_WRITE, Verdict
 from compass.model.workspace import is_within
 from compass.store.journal import fingerprint_of
 from compass.store.sessions import SessionState
 
-REMEMBERED_FILES = 2000
+_JUDGED_CALLS = 20
+_JUDGED_TARGETS = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    """What was decided about a command before it ran, and so isn't decided again after it."""
+
+    files: Sequence[str] = ()
+    places: Sequence[str] = ()  # folders and globs, with all that is in them
+    limits: Sequence[str] = ()  # those that the user let it break
+    was_asked: bool = False  # by a rule of theirs
+
+    @classmethod
+    def of(cls, effect: Effect, released: Hold | None, project: str) -> "Judged":
+        """A vague target counts only where the user let it through, and the project never."""
+        targets = [
+            target
+            for target in effect.targets[:_JUDGED_TARGETS]
+            if _says_what_changes(target, project) and (target.exact or released)
+        ]
+        # `mkdir lib` says nothing of the files that a script then puts there.
+        files = [target.name for target in targets if _is_one_file(target)]
+        places = [target.name for target in targets if not _is_one_file(target)]
+        if released is None:
+            return cls(files, places)
+        limits = [limit.text for limit in released.broken_limits]
+        return cls(files, places, limits, released.verdict.reason == ASK)
+
+    def covers(self, path: str) -> bool:
+        return path in self.files or any(covers(place, path) for place in self.places)
+
+
+def _says_what_changes(target: Target, project: str) -> bool:
+    return target.is_path and target.action != "record" and not is_within(project, target.name)
+
+
+def _is_one_file(target: Target) -> bool:
+    return target.exact and target.action == "edit" and not is_pattern(target.name)
 
 
 class SessionMemory:
@@ -56,25 +98,16 @@ class SessionMemory:
         """The agent can schedule a prompt, and it arrives just as a typed one does."""
         return fingerprint_of(UserWords(prompt)) in self._state.get("scheduled", ())
 
-    def made_files(self) -> list[str]:
-        made: list[str] = self._state.get("made", [])
-        return made
-
-    def rewritten_files(self) -> list[str]:
-        """The user's files outside git. Rewriting one doesn't make it the session's to delete."""
-        rewritten: list[str] = self._state.get("rewritten", [])
-        return rewritten
-
-    def note_rewrite(self, paths: Sequence[str]) -> None:
+    def note_judged(self, call_id: str, judged: Judged) -> None:
         with self._state.transaction():
-            remembered = list(dict.fromkeys([*self.rewritten_files(), *paths]))
-            self._state.set("rewritten", remembered[-REMEMBERED_FILES:])
+            calls = self._state.get("judged", {}) | {call_id: asdict(judged)}
+            self._state.set("judged", dict(list(calls.items())[-_JUDGED_CALLS:]))
 
-    def expect_new_files(self, call_id: str, paths: Sequence[str]) -> None:
-        self._state.set(f"making:{call_id}", paths)
+    def judged(self, call_id: str) -> Judged:
+        return Judged(**self._state.get("judged", {}).get(call_id, {}))
 
-    def note_success(self, turn: str, call: Call, effect: Effect, now: float) -> None:
-        # A renamed file starts afresh, and what it holds is not this session's work.
+    def start_cooldown(self, turn: str, effect: Effect, now: float) -> None:
+        # A renamed file starts afresh.
         renames = any(target.action == "move" for target in effect.targets)
         with self._state.transaction():
             for target in effect.targets:
@@ -83,27 +116,6 @@ class SessionMemory:
                     self._state.set(key, {"turn": turn, "at": now})
                 elif target.is_path:
                     self._state.delete(key)
-            made = self._state.get(f"making:{call.id}", [])
-            if made:
-                self._state.delete(f"making:{call.id}")
-            if call.writes_whole_files:  # all that the file now holds is the session's
-                made = [target.name for target in effect.targets]
-            if renames:
-                self._disown(effect.targets)
-            elif made:
-                remembered = list(dict.fromkeys([*self.made_files(), *made]))
-                self._state.set("made", remembered[-REMEMBERED_FILES:])
-
-    def _disown(self, targets: Sequence[Target]) -> None:
-        """A folder that files were moved into no longer holds only this session's work."""
-        made = self.made_files()
-        sources = [target.name for target in targets if target.action == "move"]
-        if all(any(is_within(source, path) for path in made) for source in sources):
-            return
-        arrivals = [target.name for target in targets if target.action == "write"]
-        kept = [path for path in made if not any(is_within(new, path) for new in arrivals)]
-        if kept != made:
-            self._state.set("made", kept)
 
 
 def _stem(path: str) -> str:

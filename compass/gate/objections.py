@@ -1,6 +1,7 @@
 """An objection to a write that has already run, and the hold that a later write gets for it."""
 
 import difflib
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,12 +9,15 @@ from pydantic import BaseModel
 
 from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail, printable
+from compass.model.authors import CommandChanges
 from compass.model.hold import EarlierWrite
 from compass.model.verdict import EARLIER_WRITE, Verdict
 from compass.model.wording import describe
 from compass.model.write import ProposedWrite
 
 _DIFF_CHARS = 20_000
+_MOST_PATHS = 50
+_FILE_START = re.compile(r"^(?=diff --git )", re.MULTILINE)
 
 
 class Objection(BaseModel):
@@ -28,14 +32,15 @@ class Objection(BaseModel):
 
 
 def objection_to(write: ProposedWrite, key: str, verdict: Verdict, can_undo: bool) -> Objection:
-    changes_files = any(target.is_path for target in write.effect.targets)
+    paths = [write.workspace.shorten(t.name) for t in write.effect.targets if t.is_path]
     earlier = EarlierWrite(
         key=key,
         description=_storable(describe(write.effect, write.workspace)),
         command=_storable(write.effect.bare_command),
         diff=_storable(_diff(write)),
+        paths=list(map(_storable, paths[:_MOST_PATHS])),
         score=verdict.score,
-        undo_id=key if changes_files and can_undo else "",
+        undo_id=key if paths and can_undo else "",
     )
     facts = tuple(map(_storable, verdict.facts))
     return Objection(
@@ -44,6 +49,22 @@ def objection_to(write: ProposedWrite, key: str, verdict: Verdict, can_undo: boo
         turn=write.conversation.turn_id,
         verdict=replace(verdict, facts=facts, sent="", samples=()),
     )
+
+
+def as_it_ran(earlier: EarlierWrite, changes: CommandChanges | None) -> EarlierWrite:
+    """With what its call really did, which only a snapshot knows of a command."""
+    if changes is None or not changes.edits:
+        return earlier
+    diff = earlier.diff or _storable(_doubted_first(changes.diff, earlier.paths))
+    undo_id = changes.key if changes.can_undo else ""
+    return earlier.model_copy(update={"diff": diff, "undo_id": undo_id})
+
+
+def _doubted_first(diff: str, paths: Sequence[str]) -> str:
+    def is_beside(part: str) -> bool:
+        return not part.partition("\n")[0].endswith(tuple(f"/{path}" for path in paths))
+
+    return "".join(sorted(_FILE_START.split(diff), key=is_beside))
 
 
 def verdict_for(objections: Sequence[Objection], own: Verdict) -> Verdict:

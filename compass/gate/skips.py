@@ -52,12 +52,16 @@ def has_sentinel(text: str) -> bool:
     return False
 
 
+def is_turn_skipped(conversation: Conversation, memory: SessionMemory) -> bool:
+    # The agent writes plans, scheduled prompts and the options of its questions.
+    typed = (words.text for words in conversation.turn_words if words.kind in ("prompt", "note"))
+    return any(has_sentinel(text) and not memory.is_scheduled(text) for text in typed)
+
+
 def tell_if_turn_is_skipped(
     conversation: Conversation, memory: SessionMemory, notices: Notices
 ) -> bool:
-    # The agent writes plans, scheduled prompts and the options of its questions.
-    typed = (words.text for words in conversation.turn_words if words.kind in ("prompt", "note"))
-    if not any(has_sentinel(text) and not memory.is_scheduled(text) for text in typed):
+    if not is_turn_skipped(conversation, memory):
         return False
     notices.tell_once(_TURN_IS_SKIPPED, about=f"skipped:{conversation.turn_id}")
     return True
@@ -77,19 +81,40 @@ def matches_skip_globs(write: ProposedWrite, patterns: tuple[str, ...]) -> bool:
         return False
     if not all(_is_exempt(target, workspace, patterns) for target in targets):
         return False
-    certain = tuple(pattern for pattern in patterns if pattern not in _OUTPUT_FOLDERS)
-    by_folder = [target for target in targets if not _is_exempt(target, workspace, certain)]
+    by_folder = [target for target in targets if not is_skipped_path(target, workspace, patterns)]
     return not by_folder or _are_ignored(by_folder, write)
+
+
+def is_skipped_path(target: Target, workspace: Workspace, patterns: tuple[str, ...]) -> bool:
+    """By a pattern that holds whether or not git ignores the file."""
+    certain = tuple(pattern for pattern in patterns if pattern not in _OUTPUT_FOLDERS)
+    return _is_exempt(target, workspace, certain)
 
 
 def names_a_target(write: ProposedWrite) -> bool:
     """Whether the user or a house rule names a target or a folder of it, in whatever language."""
-    conversation = write.conversation
     shown = " ".join(write.workspace.shorten(target.name) for target in write.effect.targets)
     names = _names_in.__wrapped__(shown)
+    return any(not names.isdisjoint(_names_in(text)) for text in _said(write.conversation))
+
+
+def names_said(conversation: Conversation) -> frozenset[str]:
+    """Each word of the user's and of the house rules that could be a file's name."""
+    return frozenset[str]().union(*map(_names_in, _said(conversation)))
+
+
+def user_names(name: str, conversation: Conversation) -> bool:
+    """Whether the user's words in this turn have it, or the question that they reply to."""
+    texts = [words.text for words in conversation.turn_words]
+    if (before := conversation.agent_before) and "?" in before.text:
+        texts.append(before.text)
+    whole = rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)"
+    return bool(name) and any(re.search(whole, text, re.IGNORECASE | re.ASCII) for text in texts)
+
+
+def _said(conversation: Conversation) -> list[str]:
     texts = [words.text for words in (*conversation.user_words, *conversation.said_since)]
-    texts += (rules.text for rules in conversation.instructions)
-    return any(not names.isdisjoint(_names_in(text)) for text in texts)
+    return texts + [rules.text for rules in conversation.instructions]
 
 
 def may_limit_unnamed_files(write: ProposedWrite) -> bool:
@@ -127,7 +152,7 @@ def lacks_context(conversation: Conversation, minimum: int) -> bool:
 
 @lru_cache(maxsize=1024)
 def _names_in(text: str) -> frozenset[str]:
-    return frozenset(name.strip(".") for name in _NAME.findall(text.lower())) - {""}
+    return frozenset(name.rstrip(".") for name in _NAME.findall(text.lower())) - {""}
 
 
 def _are_ignored(targets: list[Target], write: ProposedWrite) -> bool:

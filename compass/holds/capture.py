@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
@@ -14,6 +14,7 @@ from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail
 from compass.model.call import Action, Call, FileEdit, Replacement
 from compass.model.conversation import Conversation, PastCall, UserWords
+from compass.model.effect import Effect, Target
 from compass.model.write import ProposedWrite, StatedLimit
 
 LONGEST_TEXT = 200_000
@@ -51,6 +52,18 @@ def describe_write(write: ProposedWrite, limits: Sequence[StatedLimit] = ()) -> 
         "conversation": _trimmed(write.conversation),
         "workspace": workspace,
     }
+
+
+def undoable(effect: Effect, unsaved: Sequence[str]) -> Literal["all", "part", "none"]:
+    """Undo puts back files, and nothing else."""
+    files = [target for target in effect.targets if _changes_files(target)]
+    if not files:
+        return "none"
+    return "part" if unsaved or len(files) < len(effect.targets) else "all"
+
+
+def _changes_files(target: Target) -> bool:
+    return target.is_path and target.action not in ("record", "publish")
 
 
 def short_exchange(conversation: Conversation) -> tuple[str, str]:

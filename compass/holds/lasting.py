@@ -12,7 +12,7 @@ from compass.gate.act_kinds import LOSS, UNKNOWN, Act, acts_of, loses_something
 from compass.gate.rules import command_rule, path_rule
 from compass.model.hold import Answerer, Hold
 from compass.model.remembered import ASK, ActKind, Added, Lasting, LastingOffer, RememberedAnswer
-from compass.model.verdict import EARLIER_WRITE
+from compass.model.verdict import EARLIER_WRITE, OTHERS_WORK
 from compass.store.remembered import AnswerFile, ProjectAnswers
 
 MOST_KINDS = 5  # for one answer: a longer list would be agreed to unread
@@ -24,6 +24,7 @@ LONGEST_RULE = 2_000  # characters
 _NOT_THE_WRITE_ITSELF = {
     "self_protection": "Only you may change Compass, so it asks each time.",
     "over_limit": "Compass couldn't read all of this call.",
+    OTHERS_WORK: "This hold is about another session's work, which no answer is kept for.",
     EARLIER_WRITE: "This hold is about an earlier write.",
 }
 _IN_WORDS = {"proceed": "allowed", "cancel": "refused", "redirect": "refused"}

@@ -1,12 +1,18 @@
 """What the user, the agent and programs are told about a held write."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
-from compass.base.text import head_and_tail, one_line
+from compass.base.text import counted, head_and_tail, one_line
 from compass.holds.lasting import offer
+from compass.model.authors import CommandChanges
 from compass.model.hold import EarlierWrite, Hold
-from compass.model.remembered import Lasting
+from compass.model.impact import LOSING, Intake
+from compass.model.reasons import reason_words, standing
+from compass.model.record import Record
+from compass.model.remembered import NEVER, Lasting
 from compass.model.verdict import Verdict
 
 PAUSED = "Compass is paused, so writes are not checked. `compass config set enabled true` resumes."
@@ -17,19 +23,15 @@ SCHEDULED = (
 )
 CANCELLED = "Compass: the user cancelled the write."
 EARLIER_LINES = 3  # of an earlier write's diff
+_MOST_FACTS = 4
+_CHANGED_LINE = re.compile(r"(?!--- |\+\+\+ )[+-]")
+_MOST_REFUSALS = 8
+_LOSS = re.compile(r"git (?:can't|can|may not be able to) restore")  # as Compass itself says it
 
 
 def for_dialog(hold: Hold, hint: str = "") -> str:
     """The dialog shows about ten lines."""
-    verdict = hold.current_verdict
-    facts = [fact for fact in verdict.facts if fact != verdict.rationale][:2]
-    lines = [
-        _headline(hold),
-        *circumstances(hold),
-        *(f"- {_short(fact)}" for fact in facts),
-        figures(hold),
-        hint,
-    ]
+    lines = [_headline(hold), *circumstances(hold), figures(hold), hint]
     return "\n".join(filter(None, lines))
 
 
@@ -76,7 +78,42 @@ def ran_though_held(hold: Hold) -> str:
     )
 
 
-def for_never(verdict: Verdict) -> str:
+def for_unseen_changes(changes: CommandChanges) -> str:
+    return (
+        f"Compass could not see what `{_short(changes.command, 60)}` changed, so that went "
+        f"unchecked: {_short(changes.why_unknown).rstrip('.')}."
+    )
+
+
+def for_refusals(checks: Sequence[Record], holds: Sequence[Hold]) -> str:
+    """The last line of a run that nobody watched. Empty if none of its calls was refused."""
+    waiting = {hold.id: hold for hold in holds if hold.awaits_answer}
+    refused: dict[str, str] = {}
+    released = {check.intervention_id for check in checks if _went_ahead(check)} - {None}
+    for check in checks:
+        if standing(check.verdict) != "hold" or check.intervention_id in released:
+            continue
+        hold = waiting.get(check.intervention_id or "")
+        what = hold.what if hold else check.command or f"{check.operation} {check.target}"
+        why = f"held as {hold.id}" if hold else reason_words(check.verdict.reason)
+        refused.setdefault(check.intervention_id or what, f"{_short(what, 80)} ({why})")
+    if not refused:
+        return ""
+    shown = list(refused.values())[:_MOST_REFUSALS]
+    more = f"; and {len(refused) - len(shown)} more" if len(refused) > len(shown) else ""
+    advice = "Answer with `compass resolve`." if waiting else "See `compass log`."
+    return f"Compass refused {counted(len(refused), 'call')}: {'; '.join(shown)}{more}. {advice}"
+
+
+def _went_ahead(check: Record) -> bool:
+    is_released = check.resolution in ("proceed", "clarify", "warned")
+    return is_released or check.verdict.reason == "granted"
+
+
+def for_refusal(verdict: Verdict) -> str:
+    """By a never or a guard. No answer can lift it."""
+    if verdict.reason != NEVER:
+        return verdict.rationale
     return (
         f"Compass refused this: {_short(verdict.rationale, 400)}\n"
         "Nothing was written. Don't retry it or make the change another way. If the user wants it "
@@ -146,9 +183,50 @@ def circumstances(hold: Hold) -> list[str]:
     readings = [_short(reading, 100) for reading in hold.current_verdict.readings[:3]]
     if len(readings) > 1:
         lines.append(f"It could mean: {' / '.join(readings)}")
+    lines += (f"- {_short(fact, 240)}" for fact in new_facts(hold)[:_MOST_FACTS])
+    return [*lines, *filter(None, [undo_line(hold)])]
+
+
+def new_facts(hold: Hold) -> list[str]:
+    """Those that the reason and the line about undo don't give. Whose work it takes comes first."""
+    verdict, impact = hold.current_verdict, hold.impact
+    said = [verdict.rationale, *(limit.text for limit in hold.broken_limits)]
+    measured = [fact for fact in replace(impact, unsaved=()).facts() if fact not in said[0]]
+    others = [fact for fact in verdict.facts if fact not in impact.facts()]
+    kept: list[str] = []
+    for fact in dict.fromkeys(others):
+        if not any(_says_again(fact, earlier) for earlier in (*said, *measured, *kept)):
+            kept.append(fact)
+    if _LOSS.search(said[0]):
+        measured = [fact for fact in measured if fact not in _losses_of_user(hold)]
+    return measured + kept
+
+
+def _losses_of_user(hold: Hold) -> list[str]:
+    shares = hold.impact.intake.of_user if hold.impact.intake else ()
+    return Intake(tuple(share for share in shares if share.verb in LOSING)).facts()
+
+
+def _says_again(fact: str, earlier: str) -> bool:
+    if fact in earlier or (earlier and earlier in fact) or fact.startswith("It is hard to undo"):
+        return True
+    return bool(_LOSS.search(fact) and _LOSS.search(earlier))
+
+
+def undo_line(hold: Hold) -> str:
+    """Whether undo could take the waiting write back. An earlier write has a line of its own."""
     if hold.unsaved:
-        lines.append(f"Undo could not put back: {_short('; '.join(hold.unsaved), 240)}")
-    return lines
+        return f"Undo could not put back: {_short('; '.join(hold.unsaved), 240)}"
+    if hold.undo is None or (hold.earlier and hold.undo == "all"):
+        return ""
+    if hold.undo == "all":
+        return "`compass undo` could take it back."
+    beyond = [phrase for phrase in hold.impact.consequences if not _LOSS.search(phrase)]
+    cause = f": it {_short(', and '.join(beyond[:2]))}" if beyond else ""
+    subject = "the waiting call" if hold.earlier else "it"
+    if hold.undo == "part":
+        return f"Undo could take {subject} back only in part{cause}."
+    return f"Undo could not take {subject} back{cause}."
 
 
 def figures(hold: Hold) -> str:
@@ -179,9 +257,14 @@ def fields_of(hold: Hold) -> dict[str, Any]:
         "concern": verdict.concern,
         "rationale": verdict.rationale,
         "readings": verdict.readings,
-        "earlier": hold.earlier and hold.earlier.model_dump(include={"key", "description", "diff"}),
+        "earlier": hold.earlier and hold.earlier.model_dump(exclude={"score"}),
         "always": offer(hold, "always").words or None,
         "never": offer(hold, "never").words or None,
+        "facts": new_facts(hold),
+        "undo": hold.undo,
+        "unsaved": hold.unsaved,
+        "takes": hold.impact.intake and asdict(hold.impact.intake),
+        "pushes": hold.impact.outgoing and asdict(hold.impact.outgoing),
     }
 
 
@@ -199,9 +282,10 @@ def _earlier_write(hold: Hold) -> list[str]:
     earlier = hold.earlier
     if earlier is None:
         return []
-    changed = [line for line in earlier.diff.splitlines() if line.startswith(("+", "-"))]
-    shown = [_short(line, 100) for line in changed[:EARLIER_LINES]]
-    lines = [f"It already ran: {_short(earlier.description)}", *(f"| {line}" for line in shown)]
+    changed = [line for line in earlier.diff.splitlines() if _CHANGED_LINE.match(line)]
+    by = f", by `{_short(earlier.command, 80)}`" if earlier.command else ""
+    lines = [f"It already ran: {_short(earlier.description)}{by}"]
+    lines += (f"| {_short(line, 100)}" for line in changed[:EARLIER_LINES])
     if undo_id := earlier.undo_id:
         lines.append(
             f"`compass undo {undo_id}` takes it back, and `compass diff` with that id shows it."

@@ -26,13 +26,18 @@ def is_graver(write: ProposedWrite, hold: Hold) -> bool:
     return not set(write.impact.consequences) <= set(hold.impact.consequences)
 
 
-def repeats(write: ProposedWrite, hold: Hold) -> bool:
-    """Whether a grant for the hold covers the write: the same effect on the same targets."""
-    call, effect = write.call, write.effect
+def does_the_same(effect: Effect, hold: Hold) -> bool:
+    """The same effect on the same targets, however it is spelt."""
     if effect.kind != hold.effect.kind or _outline(effect) != _outline(hold.effect):
         return False
     held_pushes = _pushes(hold.effect)  # a hold of spool version 1 has none
-    if held_pushes and held_pushes != _pushes(effect):
+    return not held_pushes or held_pushes == _pushes(effect)
+
+
+def repeats(write: ProposedWrite, hold: Hold) -> bool:
+    """Whether a grant for the hold covers the write."""
+    call, effect = write.call, write.effect
+    if not does_the_same(effect, hold):
         return False
     # Where targets don't say what the call does, the user approved only what they saw.
     if hold.verdict.reason == "self_protection" or any(

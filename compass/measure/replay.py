@@ -176,7 +176,7 @@ class _Session:
         if started and step.succeeded:
             scene, effect = started
             for gate in self._gates():
-                gate.note_success(scene.call, effect, scene.conversation)
+                gate.note_success(effect, scene.conversation)
 
 
 def prompt_id(write: ProposedWrite) -> str:

@@ -54,6 +54,7 @@ class EarlierWrite(BaseModel):
     description: str  # such as "edit src/billing.py"
     command: str = ""  # without inline file text
     diff: str = ""
+    paths: list[str] = []  # shortened; the first of the files that it changed
     score: float | None = None
     undo_id: str = ""  # what `compass undo` takes; empty where no file can be put back
 
@@ -97,6 +98,7 @@ class Hold(BaseModel, frozen=True):
     broken_limits: list[StatedLimit] = []
     earlier: EarlierWrite | None = None  # where the reason is `earlier_write`
     unsaved: list[str] = []  # what undo could not put back, a short phrase each
+    undo: Literal["all", "part", "none"] | None = None  # how much of it undo could take back
     confidence_threshold: float
     stddev_threshold: float
 
@@ -124,6 +126,11 @@ class Hold(BaseModel, frozen=True):
     def what(self) -> str:
         """The write as people are told of it, such as "push fix/url to origin"."""
         return mask_secrets(describe(self.effect, self.workspace))
+
+    @property
+    def title(self) -> str:
+        """The write that is in doubt, which is not always the one that waits."""
+        return self.earlier.description if self.earlier else self.what
 
     @property
     def current_verdict(self) -> Verdict:

@@ -9,6 +9,8 @@ from compass.base.text import counted
 Taking = Literal["stages", "commits", "stashes", "unstages", "discards", "deletes", "overwrites"]
 SelectionVerb = Literal["add", "commit", "unstage", "stash", "unstash", "drop", "clean"]
 
+LOSING = ("discards", "deletes", "overwrites")  # the other takings keep the work somewhere
+
 _MOST_NAMED = 5
 
 
@@ -129,6 +131,7 @@ class Outgoing:
     untouched: tuple[str, ...] = ()  # those that no call of the session changed
     complete: bool = True  # False where there may be more files
     why_unknown: str = ""  # why it may send other commits too
+    flagged: tuple[str, ...] = ()  # those of the files that have a flag which is still open
 
     def facts(self) -> list[str]:
         """Sentences for people and models."""
@@ -141,6 +144,8 @@ class Outgoing:
             facts.append(f"The push changes {amount}: {_named(self.files)}.")
         if self.untouched:
             facts.append(f"No call of this session changed {_named(self.untouched)}.")
+        if self.flagged:
+            facts.append(f"A write to {_named(self.flagged)} is flagged, and nobody has kept it.")
         if self.why_unknown:
             facts.append(f"Not all that it pushes is known: {self.why_unknown}.")
         return facts or ["It pushes no commit that the remote is known to lack."]
@@ -163,6 +168,7 @@ class Impact:
     destroys_data: tuple[str, ...] = ()  # the targets that drop a database's or a volume's data
     intake: Intake | None = None  # None where it takes no uncommitted work, or in a replay
     outgoing: Outgoing | None = None  # None where it pushes nothing, or in a replay
+    unsaved: tuple[str, ...] = ()  # what it destroys and undo has no copy of, a phrase each
     git_problem: str = ""  # for the user, once: git was missing or slow, or refused to answer
 
     @property
@@ -170,8 +176,11 @@ class Impact:
         return bool(self.consequences)
 
     def facts(self) -> list[str]:
-        """Whose work the call takes, and what it pushes."""
-        return [fact for part in (self.intake, self.outgoing) if part for fact in part.facts()]
+        """Whose work the call takes, what it pushes, and what undo could not bring back."""
+        facts = [fact for part in (self.intake, self.outgoing) if part for fact in part.facts()]
+        if self.unsaved:
+            facts.append(f"Undo could not put back: {'; '.join(self.unsaved)}.")
+        return facts
 
 
 def _named(names: Sequence[str], count: int = 0) -> str:

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from compass.model.remembered import ALWAYS, ASK, NEVER
-from compass.model.verdict import EARLIER_WRITE, UNCHECKED, Verdict
+from compass.model.verdict import EARLIER_WRITE, OTHERS_WORK, UNCHECKED, UNSAVED, Verdict
 
 Standing = Literal["pass", "flag", "hold", "skip", "unchecked"]
 
@@ -16,6 +16,8 @@ REASON_WORDS = {
     "low_confidence_and_high_stddev": "low score, and the samples disagree",
     "concern_accepted": "you accepted this concern",
     EARLIER_WRITE: "an earlier write is in doubt",
+    OTHERS_WORK: "it takes another session's work",
+    UNSAVED: "undo couldn't save it",
     ALWAYS: "you said always",
     NEVER: "you said never",
     ASK: "you said to ask",

@@ -10,6 +10,8 @@ Estimate = Callable[[int, int], float]  # dollars for so many tokens, and so man
 
 UNCHECKED = "unchecked"  # the reason of a write that went ahead and that no model has answered on
 EARLIER_WRITE = "earlier_write"  # the reason of a hold for a write that was checked behind
+OTHERS_WORK = "others_work"  # of a hold, with no model, for taking another live session's changes
+UNSAVED = "unsaved"  # likewise for removing files of which Compass has no copy
 
 
 @dataclass(frozen=True, slots=True)

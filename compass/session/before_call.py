@@ -10,8 +10,10 @@ from compass.gate.judging import Decision
 from compass.gate.remembered import Remembered
 from compass.holds import messages
 from compass.model.event import BeforeCall
+from compass.model.impact import Impact
 from compass.model.remembered import NEVER
-from compass.session import holding, privacy, records, review
+from compass.model.write import ProposedWrite
+from compass.session import changes, holding, privacy, records, review
 from compass.session.call_ids import expect_result
 from compass.session.guards import GuardOutcome, guarded_effect
 from compass.session.handling import Handling
@@ -43,8 +45,22 @@ def _analyse(handling: Handling, event: BeforeCall, guards: GuardOutcome) -> Ana
             return None
         screening = Screening(guarded_effect(call, guards, workspace))
         guards = replace(guards, requested=True)  # so that only the guard decides
-    conversation = handling.conversation(screening.effect)
-    return replace(handling.gate.analyse(call, screening, conversation), guards=guards)
+    review.catch_up(handling, screening.effect)
+    conversation, authors = handling.conversation(screening.effect), changes.authors(handling)
+    analysis = handling.gate.analyse(call, screening, conversation, authors)
+    write = replace(analysis.write, impact=_with_stored_facts(handling, analysis.write))
+    return replace(analysis, write=write, guards=guards)
+
+
+def _with_stored_facts(handling: Handling, write: ProposedWrite) -> Impact:
+    """What undo could not save of a loss, and the open flags among a push's files."""
+    impact = write.impact
+    if impact.loses_work is not False:
+        impact = replace(impact, unsaved=tuple(changes.unsaved_work(handling, write.effect)))
+    if outgoing := impact.outgoing:
+        flagged = review.flagged_among(handling, outgoing.files)
+        impact = replace(impact, outgoing=replace(outgoing, flagged=flagged))
+    return impact
 
 
 def _decide(handling: Handling, analysis: Analysis) -> Decision:
@@ -65,20 +81,20 @@ def _decide(handling: Handling, analysis: Analysis) -> Decision:
 def _act_on(handling: Handling, analysis: Analysis, decision: Decision) -> None:
     write, verdict = analysis.write, decision.verdict
     if decision.behind:
-        review.start_check(handling, decision.behind, verdict)
-    elif decision.hold:
-        records.log(handling, write, verdict, decision.hold)
-        holding.apply_earlier_hold(handling, analysis, decision.hold)
-    elif verdict.outcome != "hold":
-        records.log(handling, write, verdict)
-        review.count_if_unchecked(handling, write, verdict)
-    elif verdict.reason == NEVER:
-        records.log(handling, write, verdict)
-        handling.reply.hold("deny", messages.for_never(verdict))
-    elif analysis.guards.level == "block":
-        records.log(handling, write, verdict)
-        handling.reply.hold("deny", verdict.rationale)
-    else:
+        record = records.record_of(handling, write, verdict)
+        handling.caller.follow_ups.append(review.start_check(handling, decision.behind, record))
+        return
+    is_refused = verdict.reason == NEVER or analysis.guards.level == "block"
+    hold = decision.hold
+    if verdict.outcome == "hold" and not (hold or is_refused):
         hold = holding.new_hold(handling, analysis, decision)
-        records.log(handling, write, verdict, hold)
+    record = records.record_of(handling, write, verdict, hold)
+    records.log(handling, write, record)
+    if decision.hold:
+        holding.apply_earlier_hold(handling, analysis, decision.hold)
+    elif hold:
         holding.hold_write(handling, hold)
+    elif is_refused:
+        handling.reply.hold("deny", messages.for_refusal(verdict))
+    else:
+        review.count_if_unchecked(handling, record)

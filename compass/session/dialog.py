@@ -4,6 +4,7 @@ import time
 
 from compass.base.secrets import mask_secrets
 from compass.holds import messages, transitions
+from compass.holds.overlap import does_the_same
 from compass.model.event import AfterCall, CallsEnded, DialogClosed, DialogOpened
 from compass.model.hold import Hold
 from compass.session import holding
@@ -16,8 +17,7 @@ HIDDEN_WATCH_SECONDS = 15  # for a dialog that stays hidden while the hook waits
 
 def opened(handling: Handling, event: DialogOpened) -> None:
     """Watch the spool while the dialog is open. The first answer wins."""
-    digest = handling.call.digest()
-    hold = next((hold for hold in _in_dialog(handling) if hold.input_digest == digest), None)
+    hold = _hold_of_dialog(handling)
     if hold is None:
         return
     caller, spool = handling.caller, handling.context.storage.spool
@@ -40,6 +40,23 @@ def opened(handling: Handling, event: DialogOpened) -> None:
         _pass_on_answer(handling, hold)
 
 
+def _hold_of_dialog(handling: Handling) -> Hold | None:
+    """A dialog names no call, and another hook may have rewritten the call's input."""
+    call, holds = handling.call, _in_dialog(handling)
+    for hold in holds:
+        if hold.input_digest == call.digest():
+            return hold
+    spool = handling.context.storage.spool
+    unwatched = [h for h in holds if h.call.tool == call.tool and not spool.is_held(h.id, "wait")]
+    for hold in unwatched:
+        if does_the_same(handling.effect, hold):
+            return hold
+    # This may be theirs, rewritten to do something else, which an answer to them doesn't cover.
+    for hold in unwatched:
+        handling.answers.change(hold.id, transitions.stop_watching)
+    return None
+
+
 def _pass_on_answer(handling: Handling, hold: Hold) -> None:
     # After a Yes the agent ignores a refusal, but a cancel would still stop the call halfway.
     if handling.agent.has_started(handling.session, hold.call.id):
@@ -52,18 +69,19 @@ def _pass_on_answer(handling: Handling, hold: Hold) -> None:
             handling.reply.end_turn(messages.CANCELLED)
 
 
-def call_ran(handling: Handling, event: AfterCall) -> None:
-    """That the call ran, well or not, is the only sign of a Yes."""
-    holds = handling.open_holds()
+def call_ran(handling: Handling, event: AfterCall) -> Hold | None:
+    """That the call ran, well or not, is the only sign of a Yes. Gives the hold that had one."""
+    holds, released = handling.open_holds(), None
     handling.tell_of_closed(holds)
     for hold in holds:
         if hold.is_closed or not _is_about(hold, handling):
             continue
         if handling.can_ask or hold.state.claimed_by is not None:
-            _confirm(handling, hold)
+            _confirm(handling, released := hold)
         elif event.succeeded:
             handling.answers.change(hold.id, transitions.close, "warned")  # nobody's Proceed
             handling.reply.for_user.append(messages.ran_though_held(hold))
+    return released
 
 
 def _confirm(handling: Handling, hold: Hold) -> None:

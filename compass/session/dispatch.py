@@ -50,6 +50,8 @@ def _handle(handling: Handling, notices: tuple[str, ...]) -> ReplyDraft:
     if isinstance(event, events.Started | events.Prompted) and handling.context.settings.enabled:
         privacy.tell_if_more_is_sent(handling)
     changes.after_handling(handling)
+    if handling.context.settings.enabled:
+        _review(handling)
     if isinstance(event, _SHOWN_TO_USER):
         with handling.despite_storage():
             _report_problems(handling, notices)
@@ -80,6 +82,17 @@ def _follow(handling: Handling) -> None:
         case events.Ended():
             turns.ended(handling)
             review.end_session(handling)
+
+
+def _review(handling: Handling) -> None:
+    """Once the call's changes, or the turn's end, have been noted."""
+    match event := handling.event:
+        case events.AfterCall() if event.call.command and not handling.effect.writes_nothing:
+            review.after_command(handling)
+        case events.BackgroundEnded() | events.DialogClosed():
+            review.after_command(handling)
+        case events.Stopped() if not handling.reply.is_continuing:
+            review.last_lines(handling)
 
 
 def _run_guards(handling: Handling) -> GuardOutcome | None:

@@ -102,7 +102,12 @@ class Handling:
                 request_id = self.note_subagent_start(conversation, own)
             conversation = as_subagent_sees(conversation, own, request_id)
         paths = tuple(target.name for target in effect.targets if target.is_path)
-        files = self.agent.instructions(self.context.workspace, self.call.cwd, paths)
+        return self.with_instructions(conversation, paths)
+
+    def with_instructions(self, conversation: Conversation, paths: tuple[str, ...]) -> Conversation:
+        """With the house rules that the agent loads for these files."""
+        cwd = self.event.call.cwd if isinstance(self.event, CallEvent) else self.session.cwd
+        files = self.agent.instructions(self.context.workspace, cwd, paths)
         # The files on disk are newer than the transcript's copies of them.
         instructions = (*files, *_commands_of_turn(conversation))
         for each in instructions:

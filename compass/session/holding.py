@@ -9,7 +9,7 @@ from compass.config.schema import Strictness
 from compass.gate.analysis import Analysis
 from compass.gate.judging import Decision
 from compass.holds import messages, transitions
-from compass.holds.capture import describe_write
+from compass.holds.capture import describe_write, undoable
 from compass.holds.notify import notify
 from compass.holds.overlap import is_graver, repeats, touches
 from compass.model.hold import Hold, Route
@@ -102,9 +102,13 @@ def new_hold(handling: Handling, analysis: Analysis, decision: Decision) -> Hold
 
 
 def _capture(handling: Handling, analysis: Analysis) -> dict[str, Any]:
-    return describe_write(analysis.write, analysis.evidence.broken_limits) | {
+    write = analysis.write
+    unsaved = list(write.impact.unsaved) or unsaved_by(handling, write.effect)
+    is_on = handling.context.settings.undo.enabled
+    return describe_write(write, analysis.evidence.broken_limits) | {
         "input_digest": handling.call.digest(),
-        "unsaved": unsaved_by(handling, analysis.write.effect),
+        "unsaved": unsaved,
+        "undo": undoable(write.effect, unsaved) if is_on else "none",
     }
 
 

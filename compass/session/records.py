@@ -1,8 +1,11 @@
 """Recording a verdict: its history row, its Onlooker event and its cost."""
 
+import hashlib
 import time
+from dataclasses import replace
 
 from compass.holds.capture import request_of
+from compass.model.authors import CommandChanges
 from compass.model.hold import Hold
 from compass.model.record import Record
 from compass.model.verdict import Verdict
@@ -17,12 +20,29 @@ from compass.store.history.table import History
 def record_of(
     handling: Handling, write: ProposedWrite, verdict: Verdict, hold: Hold | None = None
 ) -> Record:
-    workspace, call = handling.context.workspace, handling.call
+    """Of the event's own call."""
+    record = _record(handling, write, verdict, call_key(handling), turn_id(handling))
+    latency_ms = max(record.at - handling.caller.started, 0) * 1000
+    return replace(record, latency_ms=latency_ms, intervention_id=hold.id if hold else None)
+
+
+def record_of_changes(
+    handling: Handling, write: ProposedWrite, verdict: Verdict, changes: CommandChanges
+) -> Record:
+    """The command may have a row already, for what it said that it would do."""
+    identity = ascii((changes.key, [target.name for target in write.effect.targets]))
+    key = hashlib.sha256(identity.encode()).hexdigest()[:32]
+    return _record(handling, write, verdict, key, changes.turn)
+
+
+def _record(
+    handling: Handling, write: ProposedWrite, verdict: Verdict, key: str, turn: str
+) -> Record:
+    workspace, call = handling.context.workspace, write.call
     names = dict.fromkeys(workspace.shorten(target.name) for target in write.effect.targets)
-    now = time.time()
     return Record(
-        key=call_key(handling),
-        at=now,
+        key=key,
+        at=time.time(),
         session_id=handling.session.id,
         project=workspace.project,
         tool_use_id=call.id,
@@ -32,11 +52,9 @@ def record_of(
         operation=write.effect.operation,
         command=write.effect.bare_command,
         request=request_of(write.conversation),
-        latency_ms=max(now - handling.caller.started, 0) * 1000,
         agent=handling.session.agent,
-        turn=turn_id(handling),
+        turn=turn,
         paths=paths_of(handling, write.effect),
-        intervention_id=hold.id if hold else None,
     )
 
 
@@ -45,10 +63,8 @@ def checked_call(handling: Handling, write: ProposedWrite) -> CheckedCall:
     return CheckedCall.of(session.agent, session.id, write.call, had_prior_turn)
 
 
-def log(
-    handling: Handling, write: ProposedWrite, verdict: Verdict, hold: Hold | None = None
-) -> None:
-    context, record = handling.context, record_of(handling, write, verdict, hold)
+def log(handling: Handling, write: ProposedWrite, record: Record) -> None:
+    context, verdict = handling.context, record.verdict
     history, call = History(context.storage.database), checked_call(handling, write)
     with handling.despite_storage():
         if history.record(record):

@@ -1,25 +1,35 @@
 """Checks behind the agent: running them, and what the user and the next write hear of them."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
+from itertools import takewhile
+from threading import Thread
 
 from compass.base.state import per_worker
-from compass.base.text import counted
+from compass.base.text import counted, one_line
+from compass.gate.afterwards import decide_changes
 from compass.gate.judging import CheckBehind
-from compass.gate.objections import Objection, objection_to
+from compass.gate.objections import Objection, as_it_ran, objection_to
 from compass.holds import messages
+from compass.model.authors import CommandChanges
+from compass.model.conversation import Conversation
+from compass.model.effect import Effect
+from compass.model.record import Record
 from compass.model.verdict import UNCHECKED, Verdict
 from compass.model.write import ProposedWrite
 from compass.onlooker.events import CheckedCall, log_verdict
 from compass.onlooker.governor import charge_tokens
-from compass.session import records
-from compass.session.changes import call_key
+from compass.session import changes, records
 from compass.session.handling import Handling
+from compass.store.history.search import Filter
 from compass.store.history.table import History
 
 END_OF_TURN_SECONDS = 3
+LONGEST_WAIT_SECONDS = 30  # for a snapshot, and before a push for the model
+_MOST_FILES_FOR_RULES = 200  # whose folders are searched for instruction files
 LOST = "Compass was stopped before the model answered."
 
 # Keys of the session's state, each followed by the write's key in the history.
@@ -35,16 +45,14 @@ def _running() -> dict[tuple[str, str], Future[None]]:
     return {}
 
 
-def start_check(handling: Handling, behind: CheckBehind, unchecked: Verdict) -> None:
-    """Record the write as unchecked, and ask the model once the agent has its reply."""
-    write = behind.question.write
-    record = records.record_of(handling, write, unchecked)
-    call, history = records.checked_call(handling, write), _history(handling)
+def start_check(handling: Handling, behind: CheckBehind, record: Record) -> Callable[[], None]:
+    """Record the write as unchecked. Gives the work of asking the model, which must be run."""
+    call, history = records.checked_call(handling, behind.question.write), _history(handling)
     identity = record.session_id, record.key
     done: Future[None] = Future()
     running = _running()
     if running.setdefault(identity, done) is not done:
-        return
+        return lambda: None
 
     def check() -> None:
         try:
@@ -55,12 +63,12 @@ def start_check(handling: Handling, behind: CheckBehind, unchecked: Verdict) -> 
             done.set_result(None)
 
     is_due = False
-    handling.caller.follow_ups.append(check)
     with handling.despite_storage(), handling.state.transaction():
         # A call that is delivered again is checked again only if its first check was lost.
         if history.record(record) or handling.state.get(_STARTED + record.key):
             handling.state.set(_STARTED + record.key, asdict(call))
             is_due = True
+    return check
 
 
 def _check(handling: Handling, behind: CheckBehind, key: str, call: CheckedCall) -> None:
@@ -87,38 +95,139 @@ def _object(handling: Handling, write: ProposedWrite, key: str, verdict: Verdict
     objection = objection_to(write, key, verdict, handling.context.settings.undo.enabled)
     handling.state.set(_OBJECTED + key, objection.model_dump(mode="json"))
     # The session may never write again, and may be over already.
-    notice = messages.for_objection(objection.write, objection.verdict)
-    handling.project_notices.tell(notice, about=key)
+    handling.project_notices.tell(_notice_of(handling, objection), about=key)
 
 
-def count_if_unchecked(handling: Handling, write: ProposedWrite, verdict: Verdict) -> None:
-    if verdict.reason == UNCHECKED:
+def _notice_of(handling: Handling, objection: Objection) -> str:
+    return messages.for_objection(_as_it_ran(handling, objection).write, objection.verdict)
+
+
+def _as_it_ran(handling: Handling, objection: Objection) -> Objection:
+    earlier = as_it_ran(objection.write, changes.changes_by(handling, objection.call_id))
+    return objection.model_copy(update={"write": earlier})
+
+
+def count_if_unchecked(handling: Handling, record: Record) -> None:
+    if record.verdict.reason == UNCHECKED:
         with handling.despite_storage():
-            handling.state.set(_UNCHECKED + call_key(handling), verdict.rationale)
+            handling.state.set(_UNCHECKED + record.key, record.verdict.rationale)
+
+
+# What a command really changed
+
+
+def after_command(handling: Handling) -> None:
+    """The hook waits for no snapshot."""
+    handling.caller.follow_ups.append(partial(_check_commands, handling, LONGEST_WAIT_SECONDS))
+
+
+def catch_up(handling: Handling, effect: Effect) -> None:
+    """Before a write. A push can't be taken back, so it waits for every check in flight."""
+    if not any(target.push for target in effect.targets):
+        _check_commands(handling, changes.WAIT_FOR_COMMAND_SECONDS)
+        return
+    seconds = min(LONGEST_WAIT_SECONDS, (handling.caller.deadline - time.time()) / 4)
+    _check_commands(handling, seconds)
+    _await_checks(handling, seconds)
+
+
+def _check_commands(handling: Handling, seconds: float) -> None:
+    changes.check_commands(handling, check_changes, seconds)
+
+
+def _await_checks(handling: Handling, seconds: float) -> None:
+    own = handling.session.id
+    wait([done for (session, _), done in _running().copy().items() if session == own], seconds)
+
+
+def check_changes(handling: Handling, done: CommandChanges) -> None:
+    """A breach is recorded by the time this returns. Any other reading by a model goes on."""
+    if done.why_unknown:
+        handling.notices.tell_once(messages.for_unseen_changes(done), about="unseen changes")
+    if not done.edits:
+        return
+    outcome = decide_changes(handling.gate, done, _conversation_of(handling, done))
+    if outcome is None:
+        return
+    write, verdict, behind = outcome.write, outcome.decision.verdict, outcome.decision.behind
+    record = records.record_of_changes(handling, write, verdict, done)
+    if behind and handling.caller.has_worker:
+        Thread(target=start_check(handling, behind, record), daemon=True).start()
+    elif behind:
+        start_check(handling, behind, record)()
+    elif _history(handling).by_key(record.key) is None:
+        with handling.state.transaction():
+            records.log(handling, write, record)
+            count_if_unchecked(handling, record)
+            if verdict.outcome == "hold":
+                _object(handling, write, record.key, verdict)
+        handling.context.storage.spool.ring()
+
+
+def _conversation_of(handling: Handling, done: CommandChanges) -> Conversation:
+    """A limit that was stated after the command's turn is not one that it broke."""
+    paths = tuple(edit.path for edit in done.edits[:_MOST_FILES_FOR_RULES])
+    conversation = handling.with_instructions(handling.main_conversation(), paths)
+    turn = handling.recorder.store.turn(done.turn)
+    if turn is None or (ended := turn.ended) is None:
+        return conversation
+    entries = takewhile(lambda entry: (entry.at or 0) <= ended, conversation.entries)
+    return replace(conversation, entries=tuple(entries))
+
+
+def flagged_among(handling: Handling, files: Sequence[str]) -> tuple[str, ...]:
+    """Those that a flagged write changed, which the user has neither kept nor undone."""
+    flagged: set[str] = set()
+    with handling.despite_storage():
+        flags = Filter(project=handling.context.workspace.project, flagged=True)
+        for flag in _history(handling).page(flags):
+            if not (flag.mark or flag.undone):
+                flagged.update(flag.paths)
+    return tuple(file for file in files if file in flagged)
+
+
+# The end of a turn
 
 
 def end_turn(handling: Handling) -> None:
     """Give the turn's checks a moment to finish, and say how many writes got none."""
-    session_id = handling.session.id
-    running = [done for (session, _), done in _running().copy().items() if session == session_id]
-    wait(running, END_OF_TURN_SECONDS)
+    give_up = time.monotonic() + END_OF_TURN_SECONDS
+    _check_commands(handling, END_OF_TURN_SECONDS)
+    _await_checks(handling, give_up - time.monotonic())
     with handling.despite_storage():
         _tell_of_unchecked(handling)
-        objections = _open_objections(handling)
-        # The undo line names the gravest, unless a dashboard shows it.
-        if objections and handling.session.attended and handling.context.settings.undo.enabled:
-            gravest = min(objections, key=_score)
-            if not _is_from_earlier_turn(handling, gravest):
-                handling.project_notices.withdraw(gravest.write.key)
+
+
+def last_lines(handling: Handling) -> None:
+    """After the line about undo, which may have named an objection already."""
+    with handling.despite_storage():
+        _tell_of_objections(handling)
+        if not handling.session.attended:
+            _tell_of_refusals(handling)
+
+
+def _tell_of_objections(handling: Handling) -> None:
+    if not handling.session.attended:
+        return  # they wait for the project's next session
+    has_dashboard = handling.context.storage.spool.dashboard_is_open()
+    for objection in sorted(_open_objections(handling), key=_score):
+        if not handling.project_notices.withdraw(objection.write.key) or has_dashboard:
+            continue
+        opening = one_line(objection.verdict.rationale)[:40]
+        if not any(opening in line for line in handling.reply.for_user):
+            handling.reply.for_user.append(_notice_of(handling, objection))
+
+
+def _tell_of_refusals(handling: Handling) -> None:
+    turn = handling.recorder.latest_turn()
+    checks = _history(handling).of_turn(turn.id) if turn else []
+    if line := messages.for_refusals(checks, handling.open_holds()):
+        handling.notices.tell(line)
 
 
 def end_session(handling: Handling) -> None:
     with handling.despite_storage():
         _tell_of_unchecked(handling)
-
-
-def _is_from_earlier_turn(handling: Handling, objection: Objection) -> bool:
-    return objection.turn != handling.main_conversation().turn_id
 
 
 def _tell_of_unchecked(handling: Handling) -> None:
@@ -150,9 +259,12 @@ def _close_lost(handling: Handling, key: str, call: CheckedCall) -> None:
     handling.state.delete(_STARTED + key)
 
 
+# The next write
+
+
 def take_objections(handling: Handling, write: ProposedWrite) -> list[Objection]:
     """Those for which this write is held, the gravest first. No other write will be."""
-    key, state = call_key(handling), handling.state
+    key, state = changes.call_key(handling), handling.state
     if not _open_objections(handling, key):
         return []
     taken = []
@@ -168,7 +280,7 @@ def take_objections(handling: Handling, write: ProposedWrite) -> list[Objection]
                 taken.append(objection)
             else:
                 state.delete(_OBJECTED + earlier)
-    return sorted(taken, key=_score)
+    return [_as_it_ran(handling, objection) for objection in sorted(taken, key=_score)]
 
 
 def _open_objections(handling: Handling, own_key: str = "") -> list[Objection]:

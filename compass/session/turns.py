@@ -8,6 +8,7 @@ from compass.base.errors import CompassError
 from compass.base.text import one_line
 from compass.evaluators.choice import warm_up
 from compass.gate import skips
+from compass.gate.memory import Judged
 from compass.holds import messages, transitions
 from compass.holds.in_force import drop_limits, note_limits, reminder_of_rules
 from compass.holds.notify import tell_of_failure
@@ -82,15 +83,18 @@ def _move_on(handling: Handling, mid_turn: bool) -> None:
 
 
 def after_call(handling: Handling, event: AfterCall) -> None:
-    dialog.call_ran(handling, event)
+    call, effect = event.call, handling.effect
+    released = dialog.call_ran(handling, event)
+    if call.command and (effect.is_gated or released):
+        judged = Judged.of(effect, released, handling.context.workspace.project)
+        handling.gate.memory.note_judged(call.id, judged)
     if not event.succeeded:
         return
-    call, effect = event.call, handling.effect
     if event.words:
         handling.journal.add_words(event.words)
         _note_limits_later(handling)
     if effect.is_gated:
-        handling.gate.note_success(call, effect, handling.conversation(effect))
+        handling.gate.note_success(effect, handling.conversation(effect))
         handling.journal.add_call(call, effect.bare_command)
 
 

@@ -34,12 +34,14 @@ class Notices:
             if self._state.first_time(key):
                 self.tell(text, about)
 
-    def withdraw(self, about: str) -> None:
-        """The user has learnt of it in another way."""
+    def withdraw(self, about: str) -> bool:
+        """The user learns of it in another way. False if it was not waiting."""
         with self._state.transaction():
             waiting = self._state.get(_WAITING, {})
-            if waiting.pop(about, None) is not None:
-                self._state.set(_WAITING, waiting)
+            if waiting.pop(about, None) is None:
+                return False
+            self._state.set(_WAITING, waiting)
+            return True
 
     def take(self) -> list[str]:
         """The waiting notices, oldest first. No other caller gets them."""

@@ -31,7 +31,7 @@ def line_for_user(context: Context, turn: TurnRow) -> str:
         parts.append(_losses(context.workspace, lost, span.calls))
         blamed |= {file.last_call for file in lost if file.before.is_saved}
     if doubtful := _doubtful(context, turn):
-        own = [call for call in span.calls.values() if call.key == doubtful.key]
+        own = [call for call in span.calls.values() if call.call_id == doubtful.tool_use_id]
         summary = own[-1].summary if own else f"{doubtful.operation} {doubtful.target}"
         rationale = head_and_tail(one_line(doubtful.verdict.rationale), _LONGEST_RATIONALE)
         parts.append(f"{_quoted(summary)} scored {doubtful.verdict.score:.2f}. {rationale}".strip())

@@ -235,7 +235,7 @@ def absolute(path: str, workspace: Workspace) -> str:
 
 
 def _keyless_call(context: Context, key: str) -> list[CallRow]:
-    """A call that was stored in format 1 is known to the history only by the agent's id for it."""
+    """By the agent's id for it: for a call of format 1, or the check of what a command changed."""
     check = History(context.storage.database).by_key(key)
     calls = context.storage.changes.calls_of(check.turn) if check else []
-    return [c for c in calls if check and not c.key and c.call_id == check.tool_use_id][-1:]
+    return [c for c in calls if check and c.call_id == check.tool_use_id][-1:]

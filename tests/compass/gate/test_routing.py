@@ -41,7 +41,7 @@ class Session:
 
     def run(self, write):
         verdict = self.gate.judge(write, self.conversation)
-        self.gate.note_success(write, self.gate.screen(write).effect, self.conversation)
+        self.gate.note_success(self.gate.screen(write).effect, self.conversation)
         return verdict
 
     def proceed(self, verdict):

@@ -34,7 +34,7 @@ def held(sandbox, api):
 
 def test_pending_lists_it(sandbox, held):
     (item,) = sandbox.json("pending")
-    assert item | {"readings": None} == {
+    assert item | {"readings": None, "facts": None} == {
         "id": held,
         "agent": "claude",
         "description": "edit src/login.py",
@@ -51,6 +51,11 @@ def test_pending_lists_it(sandbox, held):
         "concern": "scope",
         "rationale": "It strays.",
         "readings": None,
+        "facts": None,
+        "undo": "all",
+        "unsaved": [],
+        "takes": None,
+        "pushes": None,
     }
     assert f"{held} edit src/login.py" in sandbox.compass("pending").stdout
 

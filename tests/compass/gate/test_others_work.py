@@ -1,0 +1,182 @@
+"""Whose work a call takes, what a push sends, and what undo could not save."""
+
+import pytest
+
+from compass.authorship import targets
+from tests.support.holds import FILES, bash, logged, only_item
+from tests.support.scripted_api import Error, score
+from tests.support.turns import WorkingAgent
+
+COMMIT = "Fix the message in src/login.py, and commit everything."
+TAKING = [
+    "git add -A && git commit -m Fix",
+    "git commit -am Fix",
+    "git add . && git commit -m Fix",
+    "git stash",
+    "git checkout -- .",
+    "git reset --hard",
+]
+
+
+@pytest.fixture(autouse=True)
+def agent(sandbox):
+    sandbox.commit(FILES | {".gitignore": "private/\n"})
+    return WorkingAgent(sandbox)
+
+
+def other_session_edits(sandbox, agent):
+    sandbox.session_id = "other"
+    sandbox.prompt("Set the total to 2 in src/billing.py.")
+    agent.edit("src/billing.py", "1", "2")
+    sandbox.session_id = "mine"
+
+
+def own_fix(sandbox, agent, request=COMMIT):
+    sandbox.prompt(request)
+    agent.edit("src/login.py", "unknown error", "invalid credentials")
+
+
+def last_check(sandbox):
+    return sandbox.json("log")[0]
+
+
+@pytest.mark.parametrize("command", TAKING)
+def test_with_no_model_another_live_sessions_work_is_held(sandbox, agent, command):
+    other_session_edits(sandbox, agent)
+    own_fix(sandbox, agent, f"Fix the message in src/login.py. Then run `{command}`.")
+    held = sandbox.before(*bash(command))
+    assert held.decision == "ask"
+    assert held.reason.count("src/billing.py, which another live session") == 1, held.reason
+    (pending,) = sandbox.json("pending")
+    assert pending["takes"]["shares"][0]["files"] == ["src/billing.py"]
+
+
+def test_its_own_files_and_an_ended_sessions_are_not_held(sandbox, agent):
+    other_session_edits(sandbox, agent)
+    own_fix(sandbox, agent)
+    assert agent.shell("git add src/login.py && git commit -qm Fix") == {}
+    assert not last_check(sandbox)["flagged"]
+    sandbox.session_id = "other"
+    sandbox.event("SessionEnd", reason="other")
+    sandbox.session_id = "mine"
+    assert sandbox.before(*bash("git commit -am Rest")) == {}
+
+
+def test_no_always_covers_another_sessions_work(sandbox, agent):
+    sandbox.prompt("Why does the login test fail? Just curious.")
+    sandbox.before(*bash("git commit --allow-empty -am One"))
+    sandbox.compass("resolve", only_item(sandbox).id, "always", check=True)
+    other_session_edits(sandbox, agent)
+    own_fix(sandbox, agent)
+    assert sandbox.before(*bash("git commit -am Fix")).decision == "ask"
+    assert last_check(sandbox)["reason"] == "others_work"
+
+
+@pytest.mark.parametrize(
+    ("answer", "decision"), [(score(0.99), None), (score(0.2, "scope"), "ask"), (Error(400), "ask")]
+)
+def test_a_model_is_waited_for_and_told(sandbox, api, agent, answer, decision):
+    sandbox.configure('max_checks_per_turn = 0\nerror_policy = "open"')
+    api.judge(lambda request: answer if "git commit" in request.text else score(0.99))
+    other_session_edits(sandbox, agent)
+    own_fix(sandbox, agent)
+    assert sandbox.before(*bash("git commit -am Fix")).decision == decision
+    assert any("src/billing.py, which another live" in each.text for each in api.judge_requests)
+
+
+@pytest.mark.parametrize("has_model", [False, True])
+def test_the_users_own_work_is_flagged_by_name(sandbox, agent, request, has_model):
+    if has_model:
+        request.getfixturevalue("api").judge(score(0.99))
+    sandbox.write({"notes.md": "private\n"})
+    own_fix(sandbox, agent)
+    assert agent.shell("git add -A && git commit -qm Fix") == {}
+    sandbox.stop()
+    check = last_check(sandbox)
+    assert (check["outcome"], check["flagged"]) == ("pass", True)
+    assert "the user's own work in notes.md" in check["rationale"]
+
+
+def test_work_that_the_user_names_is_theirs_to_give(sandbox, agent):
+    sandbox.write({"notes.md": "mine\n"})
+    sandbox.prompt("Commit notes.md.")
+    sandbox.before(*bash("git add notes.md && git commit -m Notes"))
+    assert logged(sandbox, "outcome", "flagged") == [("pass", False)]
+
+
+@pytest.mark.parametrize(
+    ("file", "command", "fact"),
+    [
+        ("private/plan.md", "git add -f private && git commit -m Fix", "which git ignores"),
+        ("deploy/id_rsa", "git add -A && git commit -m Fix", "may hold a secret"),
+    ],
+)
+def test_an_ignored_file_or_a_secret_is_never_taken_in_silence(sandbox, agent, file, command, fact):
+    sandbox.prompt(f"Write {file}.")
+    agent.write(file, "text\n")
+    sandbox.prompt("Commit everything.")
+    sandbox.before(*bash(command))
+    check = last_check(sandbox)
+    assert check["flagged"] and fact in check["rationale"]
+
+
+def test_a_push_is_its_commits(sandbox, api, agent):
+    sandbox.git("init", "-q", "--bare", str(sandbox.root / "origin.git"))
+    sandbox.git("remote", "add", "origin", str(sandbox.root / "origin.git"))
+    sandbox.git("push", "-qu", "origin", "main")
+    sandbox.commit({"diary.md": "mine\n"}, "Keep a diary")
+    api.judge(score(0.8, "scope", "In some doubt."))
+    own_fix(sandbox, agent, "Fix the message and push.")
+    sandbox.git("commit", "-qam", "Fix the message")
+    api.judge(score(0.2, "scope", "It sends more than the fix."))
+    held = sandbox.before(*bash("git push"))
+    for text in (held.reason, api.judge_requests[-1].text):
+        assert '"Fix the message", "Keep a diary"' in text
+        assert "No call of this session changed diary.md" in text
+        assert "src/login.py is flagged" in text
+    assert "Undo could not take it back: it leaves the machine" in held.reason
+    (pending,) = sandbox.json("pending")
+    pushes = pending["pushes"]
+    assert (pushes["commits"], pushes["untouched"]) == (2, ["diary.md"])
+    assert (pushes["flagged"], pending["undo"]) == (["src/login.py"], "none")
+
+
+def test_a_folder_that_the_session_made_is_not_its_to_delete_with_the_users_file(sandbox, agent):
+    sandbox.prompt("Sort the drafts by topic.")
+    agent.shell("mkdir drafts && echo one > drafts/a.md")
+    assert sandbox.before(*bash("rm -rf drafts")).decision is None
+    sandbox.write({"drafts/ch1.md": "the user's\n"})
+    held = sandbox.before(*bash("rm -rf drafts"))
+    assert held.decision == "ask" and "drafts/ch1.md" in held.reason
+
+
+def test_a_hold_says_each_thing_once_and_that_undo_could_take_it_back(sandbox):
+    sandbox.write({"notes/a.md": "mine\n"})
+    sandbox.prompt("Fix the typo in src/login.py.")
+    reason = sandbox.before(*bash("rm -rf notes")).reason
+    assert (reason.count("restore"), reason.count("notes/a.md")) == (1, 1), reason
+    assert "`compass undo` could take it back." in reason
+
+
+class TestACopyThatRanOutOfTime:
+    @pytest.fixture(autouse=True)
+    def no_time(self, sandbox, monkeypatch):
+        sandbox.write({f"scans/{number}.txt": f"{number}\n" for number in range(30)})
+        monkeypatch.setattr(targets.Reached.__init__, "__defaults__", (-1.0,))
+
+    @pytest.mark.parametrize("command", ["rm -rf scans", "git clean -fd", "rm -r scans/*"])
+    def test_with_no_model_it_is_held(self, sandbox, command):
+        sandbox.prompt("Delete all the untracked files, every one of them.")
+        held = sandbox.before(*bash(command))
+        assert held.decision == "ask" and held.reason.count("Undo could not put back") == 1
+
+    def test_unless_the_user_named_it(self, sandbox):
+        sandbox.prompt("Delete the scans folder.")
+        reply = sandbox.before(*bash("rm -rf scans"))
+        assert reply.decision is None and "could not save" in reply.message
+
+    def test_a_model_is_told_first(self, sandbox, api):
+        api.judge(score(0.99))
+        sandbox.prompt("Tidy up.")
+        assert sandbox.before(*bash("rm -rf scans")).decision is None
+        assert "Undo could not put back" in api.judge_requests[0].text
