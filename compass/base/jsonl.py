@@ -48,27 +48,37 @@ class JsonLines:
                     yield JsonLine(fields, position, _seconds(fields.get("timestamp")))
 
     def _take(self, line: bytes, file: BinaryIO) -> dict[str, Any] | None:
-        ended = line.endswith(b"\n")
+        is_ended = line.endswith(b"\n")
+        if len(line) == LINE_BYTES_MAX and not is_ended:
+            self._pass_over(line, file)
+            return None
         fields = None
-        if len(line) == LINE_BYTES_MAX and not ended:
-            self._complain(f"is over {LINE_BYTES_MAX >> 20} MB")
-            while line and not line.endswith(b"\n"):
-                self.offset += len(line)
-                line = file.readline(_BUFFER_BYTES)
-            ended = bool(line)
-        elif not (ended and self._is_ballast(line)):
+        if not (is_ended and self._is_ballast(line)):
             text = decoded(line)
             fields = object_of(text)
-            if fields is None and not ended:
+            if fields is None and not is_ended:
                 self.unfinished = bool(text.strip())
                 return None
-            if fields is None and text.strip():
-                self._complain("is not a JSON object")
-                fields = self._line_after_crash(text)
-            elif fields and self._lacks_content(fields):
-                self._complain("is a message without content")
+            fields = self._checked(fields, text)
         self.offset += len(line)
-        self.line_number += ended
+        self.line_number += is_ended
+        return fields
+
+    def _pass_over(self, start: bytes, file: BinaryIO) -> None:
+        self._complain(f"is over {LINE_BYTES_MAX >> 20} MB")
+        piece = start
+        while piece and not piece.endswith(b"\n"):
+            self.offset += len(piece)
+            piece = file.readline(_BUFFER_BYTES)
+        self.offset += len(piece)
+        self.line_number += bool(piece)
+
+    def _checked(self, fields: dict[str, Any] | None, text: str) -> dict[str, Any] | None:
+        if fields is None and text.strip():
+            self._complain("is not a JSON object")
+            return self._line_after_crash(text)
+        if fields and self._lacks_content(fields):
+            self._complain("is a message without content")
         return fields
 
     def _is_wanted(self, fields: dict[str, Any]) -> bool:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from compass.base.stamps import Stamp, file_stamp
+from compass.base.text import decoded
 from compass.config import keys
 from compass.config.documents import Document, read_document
 from compass.config.environment import claude_folder, claude_settings_files, home_folder
@@ -170,7 +171,7 @@ def _settings_option(pid: str) -> str:
             command = subprocess.check_output(["/bin/ps", "-ww", "-o", "args=", "-p", pid])
     except (OSError, subprocess.SubprocessError):
         return ""
-    words = " ".join(command.decode(errors="replace").split("\0"))
+    words = " ".join(decoded(command).split("\0"))
     if re.search(r" --settings[ =](?!\{)", words) or _HELPER in words:
         return "--settings"
     return "--setting-sources" if re.search(r" --setting-sources[ =](?!\S*user)", words) else ""

@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from importlib.metadata import version
 
 from compass.base.stamps import file_stamp
+from compass.base.text import decoded
 from compass.config.environment import user_path
 from compass.evaluators import failures
 from compass.evaluators.failures import SampleFailed
@@ -107,7 +108,7 @@ class _Codex(RpcProcess):
         """A model that Codex doesn't know gets the small one's entry, under its own name."""
         listing, complaint = self._spawn(self.launch.argv[0], "debug", "models").communicate()
         if not listing.strip():
-            raise self._too_old(complaint.decode(errors="replace"))
+            raise self._too_old(decoded(complaint))
         entries: dict[str, Message] = {each["slug"]: each for each in json.loads(listing)["models"]}
         asked = self.launch.model
         small = next((entry for name, entry in entries.items() if _SMALL_MODEL in name), None)

@@ -18,6 +18,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, ClassVar, TypeVar, cast
 
+from compass.base.text import decoded
 from compass.evaluators import failures
 from compass.evaluators.failures import SampleFailed
 from compass.evaluators.prompt import Prompt
@@ -205,12 +206,12 @@ class Process(ABC):
             if isinstance(message, dict):
                 yield message
             else:
-                self._complaints.append(body.decode(errors="replace"))
+                self._complaints.append(decoded(body))
 
     def _read_complaints(self) -> None:
         with cast(IO[bytes], self._process.stderr) as pipe:
             for line in filter(bytes.strip, pipe):
-                self._complaints.append(line.decode(errors="replace"))
+                self._complaints.append(decoded(line))
 
 
 class RpcProcess(Process):

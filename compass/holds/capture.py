@@ -11,7 +11,7 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 
 from compass.base.secrets import mask_secrets
-from compass.base.text import head_and_tail
+from compass.base.text import head_and_tail, read_text
 from compass.model.call import Action, Call, FileEdit, Replacement
 from compass.model.conversation import Conversation, PastCall, UserWords
 from compass.model.effect import Effect, Target
@@ -130,14 +130,13 @@ def _read(path: str) -> str:
     if not os.path.isfile(path):
         return ""
     try:
-        with open(path, encoding="utf-8", errors="replace") as file:
-            return file.read(LONGEST_TEXT * 5)
+        return read_text(path, LONGEST_TEXT * 5)
     except OSError:
         return ""
 
 
 def _masked(text: str) -> str:
-    return mask_secrets(head_and_tail(text, LONGEST_TEXT)).encode(errors="replace").decode()
+    return mask_secrets(head_and_tail(text, LONGEST_TEXT))
 
 
 def _masked_throughout(value: Any, depth: int = 0) -> Any:

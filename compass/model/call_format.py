@@ -30,10 +30,6 @@ def call_of(
     return Call(tool, arguments, _action_of(tool, arguments), id, cwd, subagent)
 
 
-def shell_call(command: str, cwd: str = "") -> Call:
-    return call_of("Bash", {"command": command}, cwd=cwd)
-
-
 def stored_call(fields: Mapping[str, Any]) -> Call:
     """A call as spool 1 and the journal of database 3 kept it."""
     return call_of(

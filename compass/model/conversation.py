@@ -70,10 +70,6 @@ class Conversation:
     brief: str = ""  # what the main agent told it: a claim, never consent
     provider: str = ""  # the service that the session's own model runs on, where the agent says
 
-    @property
-    def instruction_text(self) -> str:
-        return "\n\n".join(each.text for each in self.instructions)
-
     @cached_property
     def user_words(self) -> tuple[UserWords, ...]:
         return tuple(entry for entry in self.entries if isinstance(entry, UserWords))

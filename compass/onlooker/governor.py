@@ -48,7 +48,7 @@ def charge_tokens(context: Context, session_id: str, verdict: Verdict, duration_
 
 
 def _ledger(env: Mapping[str, str], session_id: str) -> Path:
-    name = re.sub(rb"[^A-Za-z0-9-]", b"_", session_id.encode(errors="replace")).decode()
+    name = re.sub(rb"[^A-Za-z0-9-]", b"_", session_id.encode()).decode()
     return onlooker_root(env) / "governance" / "ledgers" / f"{name}.jsonl"
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from compass.base.files import private_folder, write_atomically
+from compass.base.text import read_text
 from compass.evaluators.prompt import sendable, what_is_sent
 from compass.session.handling import Handling
 from compass.store.history.search import Filter
@@ -62,7 +63,7 @@ def _tell_of_upgrade(handling: Handling) -> None:
 
 def _stored(path: Path) -> str:
     try:
-        return path.read_text(encoding="ascii", errors="replace").strip()
+        return read_text(path).strip()
     except FileNotFoundError:
         return ""
 

@@ -13,6 +13,7 @@ from functools import lru_cache
 from compass.base.globs import Globs, fixed_part, walk
 from compass.base.stamps import Stamp, stamp_of
 from compass.base.text import read_text
+from compass.hooks.agents.surroundings import from_home
 from compass.model.conversation import Instructions
 from compass.model.workspace import is_within
 
@@ -90,23 +91,27 @@ class InstructionFiles:
         return (*self._found.values(), Instructions(first, "", problem=problem))
 
     def _take(self, parsed: _Parsed, may_import: Callable[[str], bool] | None, hops: int) -> None:
-        found = parsed.instructions
-        if found.source in self._seen or self._is_excluded(found.source):
+        source = parsed.instructions.source
+        if source in self._seen or self._is_excluded(source):
             return
-        self._seen.add(found.source)
-        identity = found.problem or found.text  # a link, or a worktree's copy, says nothing new
-        if identity.strip() and identity not in self._found:
-            if len(self._found) >= MOST_FILES or len(found.text) > self._room:
-                self._left_out.append(found.source)
-                return
-            self._found[identity] = found
-            self._room -= len(found.text)
-        if may_import is None or hops == MOST_HOPS:
+        self._seen.add(source)
+        if not self._keep(parsed.instructions) or may_import is None or hops == MOST_HOPS:
             return
-        for name in parsed.imports:
-            path = self._home + name[1:] if name.startswith("~/") else name
+        for path in (from_home(name, self._home) for name in parsed.imports):
             if os.path.isfile(path) and may_import(path) and (imported := _parsed(path)):
                 self._take(imported, may_import, hops + 1)
+
+    def _keep(self, found: Instructions) -> bool:
+        """False if there is no room for it."""
+        identity = found.problem or found.text  # a link, or a worktree's copy, says nothing new
+        if not identity.strip() or identity in self._found:
+            return True
+        if len(self._found) >= MOST_FILES or len(found.text) > self._room:
+            self._left_out.append(found.source)
+            return False
+        self._found[identity] = found
+        self._room -= len(found.text)
+        return True
 
 
 def folders_down_to(folder: str, top: str = "/") -> list[str]:

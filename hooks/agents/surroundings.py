@@ -41,6 +41,10 @@ def _resolved(path: str) -> str:
     return os.path.realpath(path)
 
 
+def from_home(path: str, home: str) -> str:
+    return home + path[1:] if path.startswith("~/") else path
+
+
 def markdown_in(folder: str, workspace: Workspace) -> tuple[str, ...]:
     """A glob for what an agent keeps in a folder that its settings name, if that can be used.
 

@@ -60,15 +60,7 @@ def replace_entries(path: Path, groups: Groups, allows_comments: bool = False) -
     if not isinstance(events, dict | None):
         raise CompassError(f"{path}: hooks: should be an object. Compass left the file as it is.")
 
-    changed = dict(events or {})
-    for event in dict.fromkeys([*changed, *groups]):
-        before = changed.get(event, [])
-        if isinstance(before, list):
-            changed[event] = _with_group(before, groups.get(event))
-            if before and not changed[event]:
-                del changed[event]
-        elif event in groups:
-            raise CompassError(f"{path}: hooks.{event}: should be a list. The file is unchanged.")
+    changed = _with_groups(events or {}, groups, path)
     if changed == (events or {}):
         return False
 
@@ -84,6 +76,19 @@ def with_users_changes(wanted: Mapping[str, Any], old: Mapping[str, Any]) -> dic
     timeout = old.get("timeout")
     is_longer = isinstance(timeout, int | float) and timeout > wanted["timeout"]
     return {**wanted, **added, "timeout": timeout if is_longer else wanted["timeout"]}
+
+
+def _with_groups(events: Mapping[str, Any], groups: Groups, path: Path) -> dict[str, Any]:
+    changed = dict(events)
+    for event in dict.fromkeys([*changed, *groups]):
+        before = changed.get(event, [])
+        if isinstance(before, list):
+            changed[event] = _with_group(before, groups.get(event))
+            if before and not changed[event]:
+                del changed[event]
+        elif event in groups:
+            raise CompassError(f"{path}: hooks.{event}: should be a list. The file is unchanged.")
+    return changed
 
 
 def _with_group(groups: list[Any], wanted: Mapping[str, Any] | None) -> list[Any]:

@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Mapping
 
+from compass.base.text import decoded
 from compass.context import current_context
 from compass.holds.answers import Answers
 from compass.tui.reading import REPORTED_ERRORS
@@ -50,7 +51,7 @@ class Rechecks:
 
 
 def _failure(process: "subprocess.Popen[bytes]") -> str:
-    lines = process.communicate()[1].decode(errors="replace").strip().splitlines()
+    lines = decoded(process.communicate()[1]).strip().splitlines()
     if process.returncode == 0:
         return ""
     return lines[-1] if lines else "The re-check was stopped."

@@ -10,17 +10,29 @@ from urllib.parse import quote
 from compass.base.fields import number_in, object_in, objects_in, text_in
 from compass.config.environment import claude_folder
 from compass.context import Context
-from compass.hooks.agents.adapter import UNKNOWN_SESSION, Adapter, Delivery, MalformedPayload
+from compass.hooks.agents.adapter import (
+    UNKNOWN_SESSION,
+    Adapter,
+    Delivery,
+    MalformedPayload,
+    nested_reply,
+)
 from compass.hooks.agents.archive import Archive
-from compass.hooks.agents.claude import tools, transcript
+from compass.hooks.agents.claude import transcript
 from compass.hooks.agents.claude.installation import Installation
 from compass.hooks.agents.claude.instructions import instructions_for
 from compass.hooks.agents.claude.matchers import SKILL_EVENT, TOOL_EVENTS
 from compass.hooks.agents.claude.setup import ClaudeSetup
+from compass.hooks.agents.claude.tools import (
+    claude_call,
+    fault_of,
+    is_refusal,
+    result_of,
+    words_of_prompt,
+    words_of_refusal,
+)
 from compass.hooks.agents.claude.transcript import ClaudeLog
-from compass.hooks.agents.claude.words import is_refusal, words_of_prompt, words_of_refusal
-from compass.hooks.agents.replies import nested_reply
-from compass.hooks.agents.surroundings import markdown_in, settings_in
+from compass.hooks.agents.surroundings import from_home, markdown_in, settings_in
 from compass.hooks.agents.transcript import read_log
 from compass.model import event as events
 from compass.model.agent import Ability, Transcribed
@@ -81,7 +93,7 @@ class ClaudeCode(Adapter):
         return {**strings, "tool_input": paths}
 
     def fault_of(self, call: Call) -> str:
-        return tools.fault_of(call)
+        return fault_of(call)
 
     def claim(self, delivery: Delivery) -> Adapter | None:
         if SKILL_EVENT.encode() not in delivery.payload:
@@ -102,8 +114,7 @@ class ClaudeCode(Adapter):
         plans = os.path.join(workspace.project, text_in(chosen, "plansDirectory"))
         if is_within(os.path.normpath(plans), workspace.project):  # or it ignores the setting
             places = replace(places, plans=(*places.plans, *markdown_in(plans, workspace)))
-        memory = text_in(chosen, "autoMemoryDirectory")
-        memory = workspace.home + memory[1:] if memory.startswith("~/") else memory
+        memory = from_home(text_in(chosen, "autoMemoryDirectory"), workspace.home)
         return replace(places, notes=(*places.notes, *markdown_in(memory, workspace)))
 
     def instructions(
@@ -187,7 +198,7 @@ def _call_event(name: str, fields: Mapping[str, Any], common: dict[str, Any]) ->
     arguments, call_id = object_in(fields, "tool_input"), text_in(fields, "tool_use_id")
     if name == SKILL_EVENT:
         arguments = {**arguments, "description": f"Part of /{text_in(fields, 'command_name')}"}
-    call = tools.claude_call(tool, arguments, call_id, session.cwd, session.subagent)
+    call = claude_call(tool, arguments, call_id, session.cwd, session.subagent)
     if name in ("PreToolUse", SKILL_EVENT):
         return events.BeforeCall(call=call, ends_silently=name == SKILL_EVENT, **common)
     if name == "PermissionRequest":
@@ -200,7 +211,7 @@ def _call_event(name: str, fields: Mapping[str, Any], common: dict[str, Any]) ->
     return replace(
         ended,
         words=None if call.subagent else words_of_result(call.tool, response),
-        result=tools.result_of(call, response),
+        result=result_of(call, response),
         still_running=has_task and bool(call.command),
     )
 

@@ -10,9 +10,9 @@ from typing import Any, Literal
 
 from compass.base.fields import object_in, objects_in, text_in
 from compass.base.jsonl import JsonLine, JsonLines, object_of
-from compass.hooks.agents.claude.tools import claude_call
-from compass.hooks.agents.claude.words import (
+from compass.hooks.agents.claude.tools import (
     body_of_command,
+    claude_call,
     typed_command,
     words_of_prompt,
     words_of_refusal,

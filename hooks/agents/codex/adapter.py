@@ -13,12 +13,17 @@ from typing import Any
 from compass.base.fields import object_in, text_in, texts_in
 from compass.config.documents import read_document
 from compass.hooks.agents.actions import text_of
-from compass.hooks.agents.adapter import UNKNOWN_SESSION, Adapter, Delivery, EventIdentity
+from compass.hooks.agents.adapter import (
+    UNKNOWN_SESSION,
+    Adapter,
+    Delivery,
+    EventIdentity,
+    nested_reply,
+)
 from compass.hooks.agents.codex.setup import NAME, CodexSetup
 from compass.hooks.agents.codex.tools import PATCH_TOOL, answer_in, codex_call, reports_failure
 from compass.hooks.agents.codex.transcript import CodexLog
 from compass.hooks.agents.instructions import InstructionFiles, project_folders, within
-from compass.hooks.agents.replies import nested_reply
 from compass.hooks.agents.surroundings import arguments_of, folder_in, project_at
 from compass.hooks.agents.transcript import (
     LogHeader,

@@ -32,10 +32,8 @@ class CopilotLog(SessionLog):
         data = object_in(line.fields, "data")
         self.subagent = text_in(line.fields, "agentId") or None
         match line.fields.get("type"):
-            case "session.start" | "session.resume":
-                self.cwd = text_in(object_in(data, "context"), "cwd") or self.cwd
-            case "session.context_changed":
-                self.cwd = text_in(data, "cwd") or self.cwd
+            case "session.start" | "session.resume" | "session.context_changed":
+                self.cwd = text_in(object_in(data, "context") or data, "cwd") or self.cwd
             case "session.compaction_complete" if self.subagent is None:
                 self.compactions += data.get("success") is True
             case "user.message":

@@ -91,11 +91,15 @@ def _searched_folders(top: str) -> list[str]:
     level = [top]
     while level and len(found) < SEARCHED_FOLDERS_MAX:
         found += level
-        entries = (entry for folder in level for entry in walk(folder, lambda _: False))
-        below = [e.path for e in entries if e.is_dir(follow_symlinks=False) and e.name != ".git"]
+        below = [subfolder for folder in level for subfolder in _subfolders(folder)]
         ignored = Git(top).ignored(below) or set()
         level = [folder for folder in below if folder not in ignored][:SEARCHED_FOLDERS_MAX]
     return found
+
+
+def _subfolders(folder: str) -> list[str]:
+    entries = walk(folder, enters=lambda _: False)
+    return [e.path for e in entries if e.is_dir(follow_symlinks=False) and e.name != ".git"]
 
 
 def has_failed(call: Call, output: str) -> bool:

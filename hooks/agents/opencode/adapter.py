@@ -21,7 +21,7 @@ from compass.hooks.agents.instructions import (
     within,
 )
 from compass.hooks.agents.opencode.setup import NAME, OpenCodeSetup, plugin_file
-from compass.hooks.agents.surroundings import folder_in, project_at, settings_in
+from compass.hooks.agents.surroundings import folder_in, from_home, project_at, settings_in
 from compass.hooks.agents.words import answers_to, as_feedback, words_in
 from compass.model import event as events
 from compass.model.call import Action, Call, EditFiles, OtherAction, ReadFile
@@ -127,7 +127,7 @@ def _listed(folder: str, workspace: Workspace) -> Iterator[str]:
     """The files under `instructions` in the settings of that folder."""
     for name in ("opencode.json", "opencode.jsonc"):
         for pattern in texts_in(settings_in(f"{folder}/{name}"), "instructions"):
-            pattern = workspace.home + pattern[1:] if pattern.startswith("~/") else pattern
+            pattern = from_home(pattern, workspace.home)
             found = glob.iglob(pattern, root_dir=workspace.project, recursive=True)
             for path in sorted(islice(found, MOST_FILES + 1)):
                 yield os.path.join(workspace.project, path)

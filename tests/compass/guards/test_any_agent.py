@@ -7,7 +7,7 @@ from compass.guards import paths
 from compass.guards.dry_run import dry_run
 from compass.guards.event import GuardEvent
 from compass.model.call import Call, EditFiles, ReadFile, RunShell
-from compass.model.call_format import shell_call
+from compass.model.call_format import call_of
 from compass.model.event import BeforeCall, Session
 from compass.model.patch import edits_of_patch
 from compass.session.guards import run_guards
@@ -101,7 +101,9 @@ def test_path_guards_hold_in_a_worktree(agent):
 )
 def test_a_crash_lets_no_blocked_call_through_in_silence(context, monkeypatch, broken, level):
     monkeypatch.setattr(broken, lambda *_: 1 / 0)
-    event = BeforeCall(session=Session("claude", "a"), call=shell_call("git push --force"))
+    event = BeforeCall(
+        session=Session("claude", "a"), call=call_of("Bash", {"command": "git push --force"})
+    )
     outcome = run_guards(event, None, context)
     assert outcome.level == level
     assert "ZeroDivisionError" in outcome.reason + outcome.user_message

@@ -9,7 +9,7 @@ from compass.guards import conditions, paths
 from compass.guards.dry_run import dry_run
 from compass.guards.event import GuardEvent
 from compass.guards.state import observing
-from compass.model.call_format import shell_call
+from compass.model.call_format import call_of
 
 NO_FORCE = """
 [guards.force]
@@ -54,7 +54,7 @@ def test_a_limit_on_files_is_named_once(agent, sandbox, monkeypatch, module, lim
     agent.configure(WATCHING)
     sandbox.write({f"notes/{name}.md": "a" for name in "abc"})
     monkeypatch.setattr(module, limit, 2)
-    call = shell_call("touch notes/a.md notes/b.md notes/c.md")
+    call = call_of("Bash", {"command": "touch notes/a.md notes/b.md notes/c.md"})
     events = [GuardEvent("start", "a"), GuardEvent("after", "a", call=call)] * 2
     outcomes = dry_run(events, open_context(sandbox.env, sandbox.project), ())
     assert sum(words in outcome.user_message for _, outcome in outcomes) == 1

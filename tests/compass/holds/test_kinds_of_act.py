@@ -9,7 +9,7 @@ from compass.evidence.gather import gather_evidence
 from compass.gate.remembered import Remembered
 from compass.holds import lasting
 from compass.holds.capture import describe_write
-from compass.model.call_format import shell_call
+from compass.model.call_format import call_of
 from compass.model.conversation import Conversation, Instructions, UserWords
 from compass.model.hold import Hold
 from compass.model.verdict import Verdict
@@ -141,7 +141,7 @@ class Project:
 
     def write(self, command, said="Have a look.", rules=""):
         workspace = self.context.workspace
-        call = shell_call(command, workspace.project)
+        call = call_of("Bash", {"command": command}, cwd=workspace.project)
         effect = effect_of(call, workspace, self.context.settings)
         conversation = Conversation((UserWords(said),), (Instructions("CLAUDE.md", rules),))
         return ProposedWrite(call, effect, impact_of(effect, workspace), conversation, workspace)

@@ -2,8 +2,8 @@
 
 import pytest
 
+from compass.hooks.agents.claude.tools import words_of_prompt, words_of_refusal
 from compass.hooks.agents.claude.transcript import ClaudeLog
-from compass.hooks.agents.claude.words import words_of_prompt, words_of_refusal
 from compass.hooks.agents.transcript import LiveLog
 from compass.model.conversation import Instructions
 from compass.model.tool_words import words_of_result
@@ -292,7 +292,7 @@ def test_instructions_are_standing_rules_but_the_agents_memory_is_not(read):
     transcript = (
         Transcript().attach("instructions", files=files).attach("instructions", files=files)
     )
-    assert read(transcript).instruction_text == "Never push."
+    assert [each.text for each in read(transcript).instructions] == ["Never push."]
 
 
 def test_a_subagents_prompts_are_its_brief_and_never_consent(read):
