@@ -25,6 +25,7 @@ _LISTED = 20
 _MOST_READ = 200  # new files searched for a key
 _CHARS_READ = 16_000
 _MOST_STASHES = 20
+_MOST_REMOVALS = 200  # past as many, the loss is unknown anyway
 _WHOLE_TREE = (":/",)
 _SECRET_NAME = re.compile(
     r"""\.env(?:\.(?!.*(?:example|sample|template|dist|defaults|schema|test|ci)$)[\w.-]+)?
@@ -82,14 +83,19 @@ class _Line:
 
     def _note_file(self, target: Target) -> None:
         if target.action in ("delete", "discard", "move"):
-            self._removals += [target] if target.exact else []
+            self._note_removal(target)
+            return
+        self._ignores_more |= target.name.endswith(("/.gitignore", "/info/exclude"))
+        if target.exact and not os.path.lexists(target.name):
+            self.taken.upcoming.add(target.name)
+
+    def _note_removal(self, target: Target) -> None:
+        if not target.exact or len(self._removals) >= _MOST_REMOVALS:
+            return
+        self._removals.append(target)
         if "modified" in target.only:  # to git, a file that the line has staged is tracked
             added = self.taken.new.intersection(self._staged_by_line())
             self.taken.dropped.update(path for path in added if covers(target.name, path))
-        elif target.name.endswith(("/.gitignore", "/info/exclude")):
-            self._ignores_more = True
-        if target.action in ("write", "edit") and target.exact:
-            self.taken.upcoming |= set() if os.path.lexists(target.name) else {target.name}
 
     def _git(self, folder: str) -> Git | None:
         if git := self._workspace.git(folder):

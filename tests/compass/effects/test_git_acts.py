@@ -237,3 +237,44 @@ def test_no_form_of_a_new_git_that_passes_for_a_read_changes_the_repository(sand
     before = state()
     sandbox.run(["bash", "-c", "\n".join(f"{form} </dev/null &>/dev/null" for form in reads)])
     assert len(reads) > 200 and state() == before
+
+
+@pytest.mark.usefixtures("repository")
+@pytest.mark.parametrize("command", ["rm -rf drafts", "git clean -fd drafts", "rm drafts/*"])
+def test_the_users_file_in_a_folder_that_the_session_made_is_still_theirs(sandbox, command):
+    WorkingAgent(sandbox).turn(REQUEST, "mkdir drafts && echo x > drafts/mine.md")
+    sandbox.prompt(REQUEST)
+    assert sandbox.before(*bash(command)).decision is None
+    sandbox.write({"drafts/ch1.md": "Chapter one\n"})
+    reply = sandbox.before(*bash(command))
+    assert reply.decision == "ask" and "1 file (drafts/ch1.md)" in reply.reason
+
+
+@pytest.mark.usefixtures("repository")
+def test_the_sessions_own_work_may_be_rewritten_stashed_and_dropped(sandbox):
+    agent = WorkingAgent(sandbox)
+    sandbox.prompt(REQUEST)
+    agent.edit("src/login.py", "unknown error", "bad")
+    assert agent.write("src/login.py", "message = 'invalid credentials'\n") == {}
+    assert agent.shell("git stash").decision is None
+    assert sandbox.before(*bash("git stash drop")).decision is None
+
+
+@pytest.mark.usefixtures("repository")
+def test_a_dropped_stash_is_a_loss_where_the_user_shares_a_file_with_the_session(sandbox):
+    sandbox.write({"src/login.py": "message = 'unknown error'\nmine = 1\n"})
+    agent = WorkingAgent(sandbox)
+    sandbox.prompt(REQUEST)
+    agent.edit("src/login.py", "unknown error", "bad")
+    agent.shell("git stash")
+    assert sandbox.before(*bash("git stash drop")).decision == "ask"
+
+
+@pytest.mark.usefixtures("repository")
+@pytest.mark.parametrize("command", ["git add -f store", "git add --force -A && git commit -m x"])
+def test_forcing_in_ignored_files_does_not_pass_in_silence(sandbox, command):
+    sandbox.write({"store/data": "x"})
+    ask(sandbox, command, "Commit the change.")
+    (check,) = sandbox.json("log")
+    assert check["outcome"] == "hold" or check["flagged"]
+    assert "store/data" in str(check)
