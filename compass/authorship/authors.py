@@ -42,6 +42,32 @@ class RecordedAuthors:
         git.look_up(paths)
         return {path: _distinct(self._authors(path, git)) or (USER,) for path in paths}
 
+    def stashed_own(self, path: str, at: float) -> bool:
+        git = GitContents(self._workspace, self._store.objects())
+        git.look_up([path])
+        changes = self._changes_to(path)
+        for place, change in enumerate(changes):
+            call = self._call(change.write)
+            # Git gives the time in whole seconds.
+            if call and call.brings and call.began - 1 <= at <= (call.ended or 0):
+                authors = self._trace(path, change.before, changes[:place], git)
+                return {author.who for author in authors} == {"own"}
+        return False
+
+    def as_found(self, path: str) -> bytes | None:
+        version = now = peek(path, self._max_bytes)
+        for change in reversed(self._changes_to(path)):
+            if change.after.content != version.content or self._author_of(change).who != "own":
+                break
+            version = change.before
+        return None if version is now else self._store.objects().get(version.content)
+
+    def _changes_to(self, path: str) -> list[ChangeRow]:
+        try:
+            return self._store.changes_to(path)
+        except STORAGE_ERRORS:
+            return []
+
     @cached_property
     def _changed(self) -> dict[str, None]:
         try:

@@ -9,11 +9,12 @@ from compass.base.globs import is_pattern
 from compass.base.text import counted
 from compass.effects.branches import branches_at, rewrites_shared
 from compass.effects.intake import dropped_work, intake_of, taken_by
-from compass.effects.losses import edited_by_a_detour, losses_of
+from compass.effects.losses import edited_by_a_detour, losses_of, rewritten_with_care
 from compass.effects.outgoing import outgoing_of
 from compass.effects.paths import covers
 from compass.effects.places import disposable_among, is_scratch_target
 from compass.model.authors import Authors, ToldAuthors
+from compass.model.call import Call
 from compass.model.effect import Effect, Target
 from compass.model.impact import Impact, Intake, Losses
 from compass.model.workspace import Workspace, is_within
@@ -27,8 +28,10 @@ _GIT_CONTROLS = re.compile(r"(?s)^(?>.*?/\.git/)(?:.*/)?(?:hooks(?:/|$)|config(?
 _GIT_HISTORY = re.compile(r"/\.git(?:$|/(?:\*+|objects|refs|packed-refs|HEAD)(?:/|$))")
 
 
-def impact_of(effect: Effect, workspace: Workspace, authors: Authors | None = None) -> Impact:
-    """Without `authors`, all work is the user's."""
+def impact_of(
+    effect: Effect, workspace: Workspace, authors: Authors | None = None, call: Call | None = None
+) -> Impact:
+    """Without `authors`, all work is the user's. The `call` shows what a rewrite keeps."""
     authors = authors or ToldAuthors()
     targets = [target for target in effect.targets if not is_scratch_target(target, workspace)]
     if not targets:
@@ -36,7 +39,10 @@ def impact_of(effect: Effect, workspace: Workspace, authors: Authors | None = No
     workspace = workspace.with_git_budget()
     disposable = disposable_among([t.name for t in targets if t.is_path], workspace)
     taken = taken_by(targets, workspace)
-    work = _at_risk(targets, disposable, edited_by_a_detour(effect))
+    edited = edited_by_a_detour(effect)
+    if call:
+        edited |= rewritten_with_care(call, effect, workspace, authors)
+    work = _at_risk(targets, disposable, edited)
     loss = losses_of(work, workspace, authors, dropped_work(taken, authors))
     branch, default_branch = branches_at(workspace.project, workspace)
     impact = Impact(

@@ -41,7 +41,8 @@ class Taken:
 
     files: dict[str, Taking] = field(default_factory=dict)  # with the last that happens to each
     committed: dict[Target, list[str]] = field(default_factory=dict)  # by the commit
-    dropped: set[str] = field(default_factory=set)  # from a stash, or just after being staged
+    dropped: set[str] = field(default_factory=set)  # just after being stashed or staged
+    unstashed: set[tuple[str, int]] = field(default_factory=set)  # dropped; with the stash's time
     forced_in: set[str] = field(default_factory=set)
     new: set[str] = field(default_factory=set)  # the last commit doesn't have them
     upcoming: set[str] = field(default_factory=set)  # the same line creates them
@@ -196,21 +197,26 @@ class _Line:
             self.taken.dropped.update(self._stashes.pop())
         else:
             stash = f"stash@{{{name}}}" if name.isdecimal() else name
-            self.taken.dropped.update(self._only_in(stash, git))
+            self._drop_stored(stash, git)
 
     def _drop_all(self, git: Git) -> None:
         self.taken.dropped.update(*self._stashes)
         stashes = (git.run("rev-list", "--walk-reflogs", "refs/stash", "--") or "").split()
         for stash in stashes[:_MOST_STASHES]:
-            self.taken.dropped.update(self._only_in(stash, git))
+            self._drop_stored(stash, git)
         if stashes[_MOST_STASHES:]:
             self.taken.why_unknown = f"Compass looks at {_MOST_STASHES} stashes at most"
 
-    def _only_in(self, stash: str, git: Git) -> set[str]:
-        """The files of a stash whose changes haven't been put back."""
+    def _drop_stored(self, stash: str, git: Git) -> None:
         commit = git.commit_id(stash)
-        if not commit:
-            return set(self._known(None if commit is None else []))
+        if commit is None:
+            self.taken.why_unknown = self._workspace.git_failure
+        elif commit:
+            made_at = int(git.run("log", "-1", "--format=%ct", commit, "--") or 0)
+            self.taken.unstashed.update((path, made_at) for path in self._only_in(commit, git))
+
+    def _only_in(self, commit: str, git: Git) -> set[str]:
+        """The files of a stash whose changes haven't been put back."""
         held = set(self._known(git.differing(f"{commit}^", commit)))
         held.intersection_update(self._known(git.differing(commit)))
         held.difference_update(entry.path for entry in self._known(git.status(_WHOLE_TREE)))
@@ -268,13 +274,13 @@ def _named_by(pathspecs: Sequence[str], paths: Iterable[str], git: Git) -> list[
 
 def dropped_work(taken: Taken, authors: Authors) -> set[str]:
     """What is dropped of others' work. Making a stash doesn't make its contents the session's."""
-    touched = authors.touched(taken.dropped)
-    shared = (path for path, who in authors.of(touched).items() if _is_shared(who))
-    return (taken.dropped - touched).union(shared)
-
-
-def _is_shared(authors: Collection[Author]) -> bool:
-    return {author.who for author in authors} > {"own"}
+    known = authors.of(taken.dropped - taken.upcoming)
+    dropped = {path for path, who in known.items() if {each.who for each in who} != {"own"}}
+    touched = authors.touched({path for path, _ in taken.unstashed})
+    for path, made_at in taken.unstashed:
+        if not (path in touched and authors.stashed_own(path, made_at)):
+            dropped.add(path)
+    return dropped
 
 
 def intake_of(

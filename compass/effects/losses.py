@@ -10,10 +10,12 @@ from typing import TypeVar
 
 from compass.base.git import FileState, Git, Tracked, literal
 from compass.base.globs import fixed_part
+from compass.base.text import decoded, read_text
 from compass.base.worktrees import repository_of
 from compass.effects.paths import as_on_disk, covers, enters, folder_and_parents
 from compass.effects.places import is_built, is_cache, is_named_like_output
 from compass.model.authors import Authors, ToldAuthors
+from compass.model.call import Call
 from compass.model.effect import Effect, Target
 from compass.model.impact import Losses, Selection, Taking
 from compass.model.workspace import Workspace, is_within
@@ -23,6 +25,7 @@ MAX_FILES = 2_000  # of those that git can't restore
 MAX_ENTRIES = 20_000  # files and folders looked at
 MAX_TARGETS = 200
 _LISTED = 5
+_MOST_COMPARED = 1_000_000  # bytes
 _MOVES_FOLLOWED = 200  # keeps a long line from going quadratic
 
 _Item = TypeVar("_Item")
@@ -85,6 +88,38 @@ def edited_by_a_detour(effect: Effect) -> set[str]:
         if source.action == "move" and source.name in written
         if mentions[os.path.basename(arrival.name)] > 1
     }
+
+
+def rewritten_with_care(
+    call: Call, effect: Effect, workspace: Workspace, authors: Authors
+) -> set[str]:
+    """The file of a whole-file write whose new text keeps all that others haven't committed."""
+    if not (workspace.on_disk and call.writes_whole_files and len(call.replacements) == 1):
+        return set()
+    path = effect.targets[0].name
+    if not _has_content(path) or os.path.getsize(path) > _MOST_COMPARED or authors.made(path):
+        return set()
+    try:
+        now = _lines(read_text(path))
+    except OSError:
+        return set()
+    committed = _lines(_committed_text(path, workspace))
+    found = authors.as_found(path)
+    theirs = now if found is None else _lines(decoded(found))
+    new = _lines(call.replacements[0].new)
+    added, removed = (theirs - committed) & now, committed - theirs - now
+    return {path} if added and added <= new and not removed & new else set()
+
+
+def _committed_text(path: str, workspace: Workspace) -> str:
+    """Empty where git has none, so that every line counts as uncommitted."""
+    folder, name = os.path.split(path)
+    git = workspace.git(folder)
+    return (git and git.run("cat-file", "blob", f"HEAD:./{name}")) or ""
+
+
+def _lines(text: str) -> Counter[str]:
+    return Counter(filter(None, map(str.strip, text.splitlines())))
 
 
 def deleted_after_moving(changes: Sequence[Change]) -> list[Target]:

@@ -104,7 +104,8 @@ class Gate:
     ) -> Analysis:
         """Without `authors`, as in a replay, the transcript says which files the session made."""
         effect = screening.effect
-        impact = impact_of(effect, self.workspace, authors or ToldAuthors(conversation.made_files))
+        known = authors or ToldAuthors(conversation.made_files)
+        impact = impact_of(effect, self.workspace, known, call)
         if authors:
             paths = (target.name for target in effect.targets if target.is_path)
             made = () if impact.loses_work else filter(authors.made, paths)

@@ -37,6 +37,14 @@ class Authors(Protocol):
         """Those that a call of this session has changed, whether or not that is committed."""
         ...
 
+    def stashed_own(self, path: str, at: float) -> bool:
+        """Whether what the stash made at that time took from the file was only this session's."""
+        ...
+
+    def as_found(self, path: str) -> bytes | None:
+        """What the file held before this session's latest run of changes. None if not known."""
+        ...
+
 
 @dataclass(frozen=True, slots=True)
 class ToldAuthors:
@@ -56,6 +64,12 @@ class ToldAuthors:
 
     def touched(self, paths: Collection[str]) -> set[str]:
         return set(filter(self.made, paths))
+
+    def stashed_own(self, path: str, at: float) -> bool:
+        return self.made(path)
+
+    def as_found(self, path: str) -> bytes | None:
+        return None
 
 
 @dataclass(frozen=True, slots=True)

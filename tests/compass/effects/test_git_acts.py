@@ -278,3 +278,14 @@ def test_forcing_in_ignored_files_does_not_pass_in_silence(sandbox, command):
     (check,) = sandbox.json("log")
     assert check["outcome"] == "hold" or check["flagged"]
     assert "store/data" in str(check)
+
+
+@pytest.mark.usefixtures("repository")
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_rewrite_that_keeps_the_users_uncommitted_lines_is_no_loss(sandbox, ending):
+    sandbox.commit({"src/login.py": "old = 1\ngone = 1\nmessage = 'unknown error'\n"})
+    sandbox.write({"src/login.py": f"\ufeffmine = 1{ending}old = 1{ending}message = 'a'{ending}"})
+    kept = "mine = 1\nmessage = 'a'\nother = 'invalid credentials'\n"
+    assert ask(sandbox, write("src/login.py", kept)) == {}
+    for text in (kept.replace("mine", "ours"), kept + "gone = 1\n"):
+        assert ask(sandbox, write("src/login.py", text)).decision == "ask"

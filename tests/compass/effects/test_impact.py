@@ -234,7 +234,8 @@ def test_rewriting_the_users_file_is_no_leave_to_delete_it(sandbox):
     sandbox.prompt("Add DEBUG=1 to .env")
     agent = WorkingAgent(sandbox)
     agent.write(".env", "ignored\nDEBUG=1\n")
-    assert agent.write(".env", "DEBUG=2\n") == {}
+    assert agent.write(".env", "ignored\nDEBUG=2\n") == {}
+    assert sandbox.before(*write(".env", "DEBUG=2\n")).decision == "ask"
     agent.write("mine.txt", "a\n")
     agent.write("mine.txt", "b\n")
     sandbox.prompt("Fix the login")
