@@ -298,7 +298,7 @@ def _model_use(use: ModelUse, judge: Judge) -> Iterator[str]:
 
     is_estimate = judge.evaluator.name in ("local", OutsideJudge.name)
     about = "about " if is_estimate else ""
-    cost = dollars(judge.settings.evaluator.cost(use.tokens, use.output_tokens))
+    cost = dollars(use.cost(judge.settings.evaluator))
     yield f"Of the {counted(use.writes, 'write')} that are neither scratch nor skipped by a glob:"
     yield from table(
         [

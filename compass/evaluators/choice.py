@@ -172,12 +172,11 @@ def _description(
     then = ", then ".join(_stand_in(each, first.payer) for each in fallbacks)
     lasting = f" On a lasting error: {then}." if then else ""
     more = f", or {settings.evaluator.n} where it is in doubt" * (settings.evaluator.n > 1)
-    remarks = [each.remark for each in (first, *fallbacks) if isinstance(each, _WithModel)]
     return [
         f"Evaluator: {first.name}, which asks {first.model} {first.route}.{lasting}",
         f"Who pays: {first.payer}, for one request per checked write{more}.",
         f"What is sent: {what_is_sent(settings)}",
-        *remarks,
+        first.remark,
         _hidden_token(first, env),
     ]
 

@@ -174,6 +174,8 @@ def _failure(error: Message) -> SampleFailed:
     kind = error.get("codexErrorInfo")
     if kind == "usageLimitExceeded":
         return failures.billing(failures.detail(said))
+    if "Missing environment variable" in said:
+        return failures.login(failures.detail(said), _LOGIN_FIX)
     if "max_output_tokens" in said:
         return failures.cut_off()
     if status := _status(kind, said):

@@ -339,7 +339,8 @@ class RpcProcess(Process):
                 else:
                     result.set_result(message.get("result") or {})
 
-    def _refusal(self, error: Message) -> SampleFailed:
+    def _refusal(self, error: object) -> SampleFailed:
+        error = error if isinstance(error, dict) else {"message": error}
         said = str(error.get("message"))
         if error.get("code") == _METHOD_NOT_FOUND or "unknown variant" in said:
             return self._too_old(said)

@@ -25,7 +25,8 @@ class ModelUse:
     waited: int = 0
     behind: int = 0
     requests: int = 0
-    tokens: int = 0
+    billed: float = 0.0  # dollars, of the checks whose service gave figures for a cost
+    tokens: int = 0  # of the other checks
     output_tokens: int = 0
 
     @property
@@ -37,8 +38,14 @@ class ModelUse:
         self.waited += verdict.waited
         self.behind += verdict.behind
         self.requests += verdict.requests
-        self.tokens += verdict.tokens
-        self.output_tokens += verdict.output_tokens
+        if verdict.cost is None:
+            self.tokens += verdict.tokens
+            self.output_tokens += verdict.output_tokens
+        else:
+            self.billed += verdict.cost
+
+    def cost(self, prices: EvaluatorSettings) -> float:
+        return self.billed + prices.cost(self.tokens, self.output_tokens)
 
 
 def with_estimated_use(evaluation: Evaluation, settings: Settings) -> Evaluation:
@@ -71,6 +78,10 @@ def cost_line(context: Context) -> str:
         return f"1,000 model requests would cost about {likely}, {basis}"
     spent = dollars(totals.cost(prices.cost))
     checks = counted(totals.model_checks + totals.behind, "model check")
+    if totals.billed_tokens == totals.tokens:
+        basis = "by the service's own figures."
+    elif totals.billed_tokens:
+        basis = f"by the service's own figures where it gave any, and else {basis}"
     return f"{checks} in the last {RECENT_DAYS} days cost {spent}, {basis}"
 
 

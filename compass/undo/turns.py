@@ -177,8 +177,8 @@ class Turns:
         return [write for write in writes if write.files or write.acts or write.record]
 
     def _cost(self, checks: Sequence[Record]) -> float:
-        tokens = [(check.verdict.tokens, check.verdict.output_tokens) for check in checks]
-        return sum((self._context.settings.evaluator.cost(*pair) for pair in tokens), 0.0)
+        estimate = self._context.settings.evaluator.cost
+        return sum((check.verdict.cost_or(estimate) for check in checks), 0.0)
 
 
 def is_running_turn(row: TurnRow) -> bool:

@@ -75,5 +75,5 @@ def log_in_to_copilot(sandbox, url):
     plan = {"login": "ada", "copilot_plan": "individual", "chat_enabled": True}
     return {
         "/copilot_internal/user": plan | {"endpoints": {"api": url}},
-        "/models": {"data": [model_of_plan("gpt-5.6-luna", 0.1)]},
+        "/models": {"data": [model_of_plan("gpt-5.6-luna", 0.1), model_of_plan("large", 1)]},
     }

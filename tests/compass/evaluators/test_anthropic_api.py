@@ -4,16 +4,17 @@ import pytest
 
 from compass.evaluators import choice
 from compass.evaluators.rubric import SAMPLE_SCHEMA
+from compass.model.conversation import Instructions
 from tests.support.questions import question
 from tests.support.sandbox import PATIENCE, UNUSED_LOOPBACK
-from tests.support.scripted_api import DUMMY_KEY, Error, ScriptedAPI, score
+from tests.support.scripted_api import DUMMY_KEY, Error, ScriptedAPI, as_json, score
 
 
 @pytest.fixture
 def evaluate(sandbox, api):
-    def evaluate(env=None, **options):
+    def evaluate(env=None, rules=(), **options):
         options = {"backend": "anthropic", "n": 1, "sample_timeout_seconds": PATIENCE} | options
-        asked = question(env=sandbox.env | (env or {}), evaluator=options)
+        asked = question(rules=rules, env=sandbox.env | (env or {}), evaluator=options)
         [evaluator] = choice.candidates(asked.settings, asked.env)
         return evaluator.evaluate(asked)
 
@@ -49,6 +50,24 @@ def test_an_older_model_or_gateway_gets_a_plainer_request(evaluate, api):
     api.judge(lambda request: refusal if "output_config" in request.body else score(0.9))
     evaluation = evaluate()
     assert (evaluation.failure, evaluation.warnings) == (None, ())
+
+
+def test_a_gateway_that_refuses_cache_marks_gets_none(evaluate, api):
+    refusal = Error(400, "messages.0.content.0.cache_control: Extra inputs are not permitted")
+    api.judge(lambda request: refusal if "cache_control" in str(request.body) else score(0.9))
+    assert evaluate(rules=[Instructions("CLAUDE.md", "Never push.")]).failure is None
+    assert "Never push." in api.judge_requests[-1].text
+
+
+@pytest.mark.parametrize(
+    ("field", "cost"),
+    [("cache_read_input_tokens", 0.00007), ("cache_creation_input_tokens", 0.000645)],
+)
+def test_cached_tokens_have_their_own_price(evaluate, api, field, cost):
+    usage = {"input_tokens": 100, "output_tokens": 20, field: 5000}
+    api.judge(as_json({"content": list(score(0.9).blocks), "usage": usage}))
+    evaluation = evaluate()
+    assert (evaluation.tokens, evaluation.cost) == (5120, pytest.approx(cost))
 
 
 def test_a_request_that_is_always_rejected_ends(evaluate, api):

@@ -9,6 +9,7 @@ import pytest
 from compass.evaluators import choice
 from compass.evaluators.prompt import render
 from compass.evaluators.sampling import RETRIES
+from compass.model.conversation import Instructions
 from tests.support.claude_code import put_on_path
 from tests.support.questions import question
 from tests.support.sandbox import PATIENCE
@@ -28,11 +29,12 @@ def backend(request):
 def evaluate(backend, sandbox, api):
     put_on_path(sandbox)
 
-    def evaluate(*entries, env=None, **options):
+    def evaluate(*entries, env=None, rules=(), **options):
         defaults = {"backend": backend, "n": 1, "sample_timeout_seconds": PATIENCE}
         if backend == "openai":
             defaults |= {"base_url": f"{api.url}/v1", "model": "small"}
-        asked = question(*entries, env=sandbox.env | (env or {}), evaluator=defaults | options)
+        env = sandbox.env | (env or {})
+        asked = question(*entries, env=env, rules=rules, evaluator=defaults | options)
         [evaluator] = choice.candidates(asked.settings, asked.env)
         return evaluator.evaluate(asked)
 
@@ -193,3 +195,13 @@ def test_evaluations_are_independent(evaluate, api):
 def test_no_credentials_is_a_login_failure(evaluate, api):
     assert evaluate(env={"ANTHROPIC_API_KEY": ""}).failure.kind == "login"
     assert api.judge_requests == []
+
+
+@of_anthropic
+def test_house_rules_are_marked_for_the_cache_and_nothing_after_them_is(evaluate, api):
+    evaluate(rules=[Instructions("CLAUDE.md", "Never push.")])
+    [request] = api.judge_requests
+    *_, rules, rest = request.messages[0]["content"]
+    assert rules["text"].strip() == "<house_rules>\n[CLAUDE.md]\nNever push.\n</house_rules>"
+    assert ("cache_control" in rules, "<proposed_write>" in rest["text"]) == (True, True)
+    assert str(request.body).count("cache_control") == 1

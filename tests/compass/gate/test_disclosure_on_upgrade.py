@@ -1,5 +1,8 @@
+import json
+
 import pytest
 
+from tests.support.agents.senders import CodexSender
 from tests.support.holds import FILES, REQUEST, edit
 
 NOTICE = "house rules such as CLAUDE.md"
@@ -34,3 +37,27 @@ def test_an_existing_user_is_told_once_when_a_model_is_used_and_somebody_reads_i
     sandbox.attended = True
     assert messages_of_a_session(sandbox, "first").count(NOTICE) == 1
     assert NOTICE not in messages_of_a_session(sandbox, "second")
+
+
+def test_a_user_of_the_last_release_is_told_that_house_rules_go_whole(sandbox, api, upgraded):
+    sandbox.configure("")
+    (sandbox.storage / "disclosed-prompt").write_text("2\n")
+    assert f"{NOTICE} (24,000)" in messages_of_a_session(sandbox, "first")
+    assert NOTICE not in messages_of_a_session(sandbox, "second")
+
+
+def test_that_codex_judges_is_told_once_to_a_run_and_once_to_a_person(sandbox):
+    sandbox.commit(FILES)
+    codex = CodexSender(sandbox)
+    codex.transcript.parent.mkdir(parents=True)
+
+    def is_told(originator):
+        header = {"type": "session_meta", "payload": {"id": "1", "originator": originator}}
+        codex.transcript.write_text(json.dumps(header) + "\n")
+        sandbox.restart_worker()
+        return "Codex's own model" in codex.prompt(REQUEST).for_user
+
+    assert not is_told("codex-tui")
+    sandbox.put_on_path("codex", "/bin/false")
+    told = [is_told(each) for each in ("codex_exec", "codex_exec", "codex-tui", "codex-tui")]
+    assert told == [True, False, True, False]

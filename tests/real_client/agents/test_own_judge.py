@@ -36,7 +36,7 @@ def test_a_write_is_passed_flagged_and_held_by_the_agents_own_model(client, mode
     sandbox.configure(f"max_checks_per_turn = 3\nevaluator.sample_timeout_seconds = {PATIENCE}")
     if client.name == "copilot":
         model.pages |= log_in_to_copilot(sandbox, model.url)
-        sandbox.env["COPILOT_MODEL"] = "gpt-5.6-luna"
+        sandbox.env["COPILOT_MODEL"] = "large"
     installed = sandbox.compass("install", "--agent", client.name, check=True).stdout
     if client.name == "codex":
         client.trust()
