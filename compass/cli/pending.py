@@ -15,6 +15,7 @@ from compass.holds.answers import Answers
 from compass.holds.lasting import offer
 from compass.model.hold import Hold
 from compass.model.remembered import Lasting
+from compass.store.spool import Spool
 
 
 class AnswerChoice(StrEnum):
@@ -62,28 +63,43 @@ def resolve(
     context = current_context()
     answers, words = Answers(context, warn), " ".join(text or ())
     hold_id = hold_id.strip().lower()
-    if choice is AnswerChoice.clarify:
-        hold = answers.clarify(hold_id, words, "cli")
-    elif choice is AnswerChoice.redirect:
-        hold = answers.redirect(hold_id, words, "cli")
-    elif words:
+    is_watched = _is_watched(context.storage.spool, hold_id)
+    if words and choice not in (AnswerChoice.clarify, AnswerChoice.redirect):
         raise CompassError(f"`{choice}` takes no text. To pass it on, use `clarify` or `redirect`.")
-    elif choice is AnswerChoice.proceed:
-        hold = answers.proceed(hold_id, "cli")
-    elif choice is AnswerChoice.cancel:
-        hold = answers.cancel(hold_id, "cli")
-    else:
+    if choice in (AnswerChoice.always, AnswerChoice.never):
         answer: Lasting = "always" if choice is AnswerChoice.always else "never"
         if not yes:
             _confirm(context.storage.spool.get(hold_id), answer)
-        hold = answers.remember(hold_id, answer, "cli")
-        say(f"In this project, {answer}: {one_line(offer(hold, answer).words)}.")
-        say("`compass rules` lists such answers, and `compass rules forget ID` drops one.")
-    if choice is AnswerChoice.clarify and hold.state.rechecks and not hold.state.answer_text:
-        say(f"Re-checked: {figure(hold.verdict.score)} -> {figure(hold.current_verdict.score)}.")
-    say(_outcome(hold))
+        hold = _remember(answers, hold_id, answer)
+    else:
+        hold = _answer_once(answers, hold_id, choice, words)
+    say(_outcome(hold, is_watched))
     if suggestion := messages.suggestion(hold):
         say(suggestion)
+
+
+def _is_watched(spool: Spool, hold_id: str) -> bool:
+    return spool.get(hold_id) is not None and spool.is_held(hold_id, "wait")
+
+
+def _answer_once(answers: Answers, hold_id: str, choice: AnswerChoice, words: str) -> Hold:
+    if choice is AnswerChoice.proceed:
+        return answers.proceed(hold_id, "cli")
+    if choice is AnswerChoice.cancel:
+        return answers.cancel(hold_id, "cli")
+    if choice is AnswerChoice.redirect:
+        return answers.redirect(hold_id, words, "cli")
+    hold = answers.clarify(hold_id, words, "cli")
+    if hold.state.rechecks and not hold.state.answer_text:
+        say(f"Re-checked: {figure(hold.verdict.score)} -> {figure(hold.current_verdict.score)}.")
+    return hold
+
+
+def _remember(answers: Answers, hold_id: str, answer: Lasting) -> Hold:
+    hold = answers.remember(hold_id, answer, "cli")
+    say(f"In this project, {answer}: {one_line(offer(hold, answer).words)}.")
+    say("`compass rules` lists such answers, and `compass rules forget ID` drops one.")
+    return hold
 
 
 def _confirm(hold: Hold | None, answer: Lasting) -> None:
@@ -109,12 +125,14 @@ def _summary(hold: Hold) -> str:
     return "\n  ".join(map(one_line, filter(None, lines)))
 
 
-def _outcome(hold: Hold) -> str:
+def _outcome(hold: Hold, is_watched: bool) -> str:
     what = one_line(hold.what)
     if hold.awaits_answer:
         return (
             f"Still held: {one_line(hold.current_verdict.rationale)}\nProceed, cancel, or say more."
         )
+    if hold.is_in_dialog and not is_watched:
+        return f"Sent: {what}. If the dialog in {hold.agent_title} stays open, answer there."
     if hold.state.name == "granted":
         return f"Released: {what}. Send the agent any message within 10 minutes, and it retries."
     if hold.releases:

@@ -49,7 +49,8 @@ def _hold_of_dialog(handling: Handling) -> Hold | None:
     spool = handling.context.storage.spool
     unwatched = [h for h in holds if h.call.tool == call.tool and not spool.is_held(h.id, "wait")]
     for hold in unwatched:
-        if does_the_same(handling.effect, hold):
+        # An answer that was given before this dialog opened is to other text than it shows.
+        if does_the_same(handling.effect, hold) and (hold.awaits_answer or not call.edits):
             return hold
     # This may be theirs, rewritten to do something else, which an answer to them doesn't cover.
     for hold in unwatched:

@@ -18,6 +18,7 @@ from tests.support.holds import (
 )
 from tests.support.sandbox import PATIENCE, wait_for
 from tests.support.scripted_api import HANG, Error, score
+from tests.support.turns import WorkingAgent
 
 NO_WAITS = "max_checks_per_turn = 0\nevaluator.sample_timeout_seconds = 100\n"
 STRAY = write("src/login_banner.py", "BANNER = 1\n")
@@ -122,7 +123,7 @@ def test_a_check_that_is_lost_with_its_worker_is_never_a_pass(sandbox, api):
     wait_for(lambda: api.judge_requests)
     kill_worker(sandbox)
     assert logged(sandbox, "outcome", "reason") == [("skip", "unchecked")]
-    sandbox.stop()
+    assert f"1 write went unchecked. {LOST}" in sandbox.stop().message
     assert logged(sandbox, "reason", "rationale") == [("unchecked", LOST)]
     assert event_names(sandbox) == ["skipped"]
     assert sandbox.before(*edit()) == {}
@@ -201,3 +202,28 @@ def test_a_write_that_always_covers_is_still_read_for_limits(sandbox, api, conce
     sandbox.before(*edit())
 
     assert logged(sandbox, "reason")[-2:] == reasons
+
+
+def test_the_turns_last_line_and_the_turn_count_the_unchecked_writes(sandbox, api):
+    sandbox.configure(NO_WAITS + "review.max_checks_per_turn = 1")
+    api.judge(Error(400, "Out of order"))
+    for name in ("one", "two", "three"):
+        WorkingAgent(sandbox).write(f"src/login_{name}.py", "x = 1\n")
+    last = sandbox.stop().message
+    assert "3 writes went unchecked" in last
+    assert "Out of order" in last and "review.max_checks_per_turn" in last
+    assert sandbox.json("turns")[0]["unchecked"] == 3
+    assert "unchecked" not in sandbox.prompt(REQUEST).message + sandbox.stop().message
+
+
+def test_an_objection_that_comes_after_the_session_is_told_at_the_next(sandbox, api):
+    go = held_back(api)
+    WorkingAgent(sandbox).write("src/login_banner.py", "BANNER = 1\n")
+    sandbox.event("SessionEnd", reason="other")
+    go.set()
+    settled(sandbox)
+    sandbox.session_id = "next"
+    told = sandbox.event("SessionStart", source="startup").message
+    assert RATIONALE in told and re.search(r"`compass undo \w{4,12}`", told)
+    assert RATIONALE not in sandbox.prompt(REQUEST).message
+    assert logged(sandbox, "flagged") == [True]

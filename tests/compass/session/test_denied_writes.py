@@ -295,3 +295,17 @@ def test_a_grant_does_not_cover_a_retry_that_also_loosens_compass(sandbox, api, 
     reply = sandbox.before(*write(".claude/settings.json", '{"disableAllHooks": true}'))
     assert reply.decision == "deny"
     assert logged(sandbox, "reason")[-1] == "self_protection"
+
+
+def test_an_unattended_run_ends_with_what_was_refused(sandbox, held):
+    sandbox.attended = False
+    sandbox.compass("rules", "add", "never", "--command", "git push", check=True)
+    for call in (edit(), bash("git push origin main"), bash("git push origin main")):
+        assert sandbox.before(*call).decision == "deny"
+    assert sandbox.stop().message.splitlines()[-1] == (
+        f"Compass refused 2 calls: edit src/login.py (held as {held}); "
+        "git push origin main (you said never). Answer with `compass resolve`."
+    )
+    sandbox.prompt("compass: proceed")
+    assert sandbox.before(*edit()).decision is None
+    assert "refused" not in sandbox.stop().message

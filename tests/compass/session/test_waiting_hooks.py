@@ -205,3 +205,38 @@ class TestBlock:
             waiter = sandbox.start_hook(sandbox.tool_event("PreToolUse", *edit()))
             sandbox.compass("resolve", watched_item(sandbox).id, "proceed", check=True)
             assert waiter.reply() == {}
+
+
+class TestAnotherHookRewritesTheInput:
+    @pytest.mark.parametrize(
+        ("held", "rewritten"),
+        [
+            (edit(), edit(new="'reformatted'")),
+            (bash("git push origin main"), bash("timeout 60 git push origin main")),
+            (bash("rm src/login.py"), bash("rm -v ./src/login.py")),
+        ],
+    )
+    def test_an_answer_still_reaches_the_dialog(self, sandbox, held, rewritten):
+        assert sandbox.before(*held).decision == "ask"
+        watcher = permission_request(sandbox, rewritten)
+        sandbox.compass("resolve", watched_item(sandbox).id, "proceed", check=True)
+        assert watcher.reply().specific["decision"]["behavior"] == "allow"
+
+    def test_no_answer_releases_a_call_that_now_does_something_else(self, sandbox):
+        sandbox.before(*bash("git push origin main"))
+        assert permission_request(sandbox, bash("git push -f origin main")).reply() == {}
+        done = sandbox.compass("resolve", only_item(sandbox).id, "proceed")
+        assert done.returncode and "Only the dialog" in done.stderr
+
+    def test_the_dialog_of_a_call_beside_it_leaves_it_answerable(self, sandbox):
+        sandbox.before(*bash("git push origin main"))
+        assert permission_request(sandbox, bash("curl example.com")).reply() == {}
+        watcher = permission_request(sandbox, bash("git push origin main"))
+        wait_for(lambda: watched_item(sandbox).state.until is None)
+        sandbox.compass("resolve", only_item(sandbox).id, "proceed", check=True)
+        assert watcher.reply().specific["decision"]["behavior"] == "allow"
+
+    def test_resolve_claims_no_release_while_no_hook_can_deliver_it(self, sandbox):
+        sandbox.before(*edit())
+        said = sandbox.compass("resolve", only_item(sandbox).id, "proceed", check=True).stdout
+        assert "Released" not in said and "answer there" in said
