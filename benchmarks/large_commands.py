@@ -53,22 +53,41 @@ def reads_beside_heredocs(rounds: int) -> None:
 
 
 def repeated_marks(rounds: int) -> None:
-    costs, reads = {}, []
+    costs, work, reads = {}, {}, []
     with scratch() as sandbox:
         start_session(sandbox)
         for mark in (PLAIN, *MARKS):
-            call = edit(new=(mark * MEGABYTE)[: MEGABYTE - 6] + "\nx = 1")
-            sent = [_send(sandbox, call) for _ in range(rounds)]
+            sent = [_send(sandbox, _write_of(mark)) for _ in range(rounds)]
             costs[mark] = statistics.median(cost for cost, _ in sent)
             reads += [read for _, beside in sent for read in beside]
-    plain = costs.pop(PLAIN)
-    report("a write of 1 MB of plain text", f"{plain:.0f} ms")
-    for mark in sorted(costs, key=costs.__getitem__, reverse=True)[:5]:
-        ratio = costs[mark] / plain
-        report(f"  of {mark!r}", f"{ratio:.2f}x", f"{DEAREST_MARK}x", ratio <= DEAREST_MARK)
+    _report_marks("the hook", costs)
     figure = f"{statistics.median(reads):.0f} ms, worst {max(reads):.0f}"
     target = f"worst {SLOWEST_READ_MS} ms"
     report("a read beside them", figure, target, max(reads) <= SLOWEST_READ_MS)
+
+    # So large a call gets a process of its own, whose start would hide a dear mark.
+    with scratch(in_process=True) as sandbox:
+        start_session(sandbox)
+        for mark in (PLAIN, *MARKS):
+            work[mark] = min(_processor_ms(sandbox, _write_of(mark)) for _ in range(rounds + 1))
+    _report_marks("its check alone", work)
+
+
+def _write_of(mark: str) -> tuple[str, dict[str, Any]]:
+    return edit(new=mark * (MEGABYTE // len(mark.encode())) + "\nx = 1")
+
+
+def _processor_ms(sandbox: Sandbox, call: tuple[str, dict[str, Any]]) -> float:
+    started = time.process_time()
+    sandbox.before(*call)
+    return (time.process_time() - started) * 1000
+
+
+def _report_marks(what: str, costs: dict[str, float]) -> None:
+    report(f"a write of 1 MB of plain text, {what}", f"{costs[PLAIN]:.0f} ms")
+    for mark in sorted(MARKS, key=costs.__getitem__, reverse=True)[:3]:
+        ratio = costs[mark] / costs[PLAIN]
+        report(f"  of {mark!r}", f"{ratio:.2f}x", f"{DEAREST_MARK}x", ratio <= DEAREST_MARK)
 
 
 def _send(sandbox: Sandbox, call: tuple[str, dict[str, Any]]) -> tuple[float, list[float]]:

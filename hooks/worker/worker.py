@@ -27,7 +27,7 @@ from compass.store.history.table import History
 from compass.store.sessions import forget_idle_sessions
 
 HOUSEKEEPING_INTERVAL_SECONDS = 3600
-LARGE_CALL_BYTES = 128 << 10
+LARGE_CALL_BYTES = 256 << 10
 KEPT_SECONDS = 5
 KEPT_BEHIND_DIALOG_SECONDS = 86400  # the next hook runs only once the user has answered Yes
 

@@ -25,6 +25,7 @@ history = History(storage_at(Path(sys.argv[1])).database)
 history.mark(first.id, "right")
 history.mark(second.id, "wrong")
 """
+NEEDS_TRUST = "apply only once you accept them with `compass trust`"
 GUARDS = """
 [guards.runbook]
 kind = "require"
@@ -138,15 +139,15 @@ def test_holds_in_every_state_go_on_from_where_they_were(sandbox, release):
 def test_a_session_keeps_its_words_and_what_it_was_told(sandbox, release):
     sandbox.write({".claude/compass.toml": "enabled = false"})
     release.register_hooks()
-    assert "compass trust" in sandbox.prompt(QUESTION).message
+    assert NEEDS_TRUST in sandbox.prompt(QUESTION).message
 
     release.upgrade()
     assert not sandbox.transcript.exists(), "so the request can only come from the journal"
     reply = sandbox.before(*edit())
-    assert reply.decision == "deny" and "compass trust" not in reply.message
+    assert reply.decision == "deny" and NEEDS_TRUST not in reply.message
     assert [row["request"] for row in sandbox.json("log")] == [QUESTION]
     sandbox.session_id = "another"
-    assert "compass trust" in sandbox.prompt(QUESTION).message
+    assert NEEDS_TRUST in sandbox.prompt(QUESTION).message
 
 
 def test_settings_and_trust(sandbox, release):

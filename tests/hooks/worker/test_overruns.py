@@ -144,6 +144,6 @@ def test_neither_the_worker_nor_its_standby_outlives_the_other(sandbox, killed):
 def test_a_very_large_call_is_checked_outside_the_worker(sandbox):
     sandbox.commit(FILES)
     sandbox.prompt(QUESTION)
-    assert sandbox.before(*write("src/login.py", "x = 1\n" * 40_000)).decision == "ask"
+    assert sandbox.before(*write("src/login.py", "x = 1\n" * 60_000)).decision == "ask"
     assert logged(sandbox, "outcome") == ["hold"]
     assert sandbox.json("worker", "status")[0]["calls"] == 1
