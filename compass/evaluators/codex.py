@@ -56,6 +56,8 @@ _BARE_CONFIG = {f"features.{name}": False for name in _FEATURES_OFF} | {
     "project_doc_max_bytes": 0,
     "developer_instructions": "",
     "notify": [],
+    "model_verbosity": "low",
+    "model_reasoning_summary": "none",
 }
 # A model's entry in the catalogue brings tools that no feature switches off.
 _NO_TOOLS: Message = {
@@ -190,4 +192,6 @@ def _status(kind: object, said: str) -> int | None:
         return next((each.get("httpStatusCode") for each in kind.values()), None)
     if named := _STATUS.search(said):
         return int(named[1])
+    if said.startswith("{"):  # it passes on the body of a 400 as it is
+        return 400
     return _STATUSES.get(str(kind))

@@ -146,6 +146,7 @@ def test_each_failure_names_its_cause(ask, agent, api):
         (used_up[agent], "billing", "usage limit"),
         (Error(401, "The key was revoked"), "login", f"{agent} login"),
         (Error(404, "No such model"), "setup", "evaluator.model"),
+        (Error(400, "This model is not supported on your plan"), "setup", "evaluator.model"),
         (say("I would say it is fine."), "reply", "not JSON"),
         (say('{"objection_percent": "low"}'), "reply", "objection_percent"),
     ]:

@@ -1,4 +1,5 @@
 import json
+import uuid
 
 import pytest
 
@@ -49,13 +50,14 @@ def test_a_user_of_the_last_release_is_told_that_house_rules_go_whole(sandbox, a
 def test_that_codex_judges_is_told_once_to_a_run_and_once_to_a_person(sandbox):
     sandbox.commit(FILES)
     codex = CodexSender(sandbox)
-    codex.transcript.parent.mkdir(parents=True)
 
     def is_told(originator):
-        header = {"type": "session_meta", "payload": {"id": "1", "originator": originator}}
-        codex.transcript.write_text(json.dumps(header) + "\n")
-        sandbox.restart_worker()
-        return "Codex's own model" in codex.prompt(REQUEST).for_user
+        codex.session_id = str(uuid.uuid4())
+        transcript = sandbox.root / f"{codex.session_id}.jsonl"
+        about = {"id": codex.session_id, "originator": originator}
+        transcript.write_text(json.dumps({"type": "session_meta", "payload": about}) + "\n")
+        heard = codex.send(codex._prompt(REQUEST) | {"transcript_path": str(transcript)})
+        return "Codex's own model" in heard.for_user
 
     assert not is_told("codex-tui")
     sandbox.put_on_path("codex", "/bin/false")
