@@ -7,10 +7,9 @@ from dataclasses import replace
 
 from compass.base.globs import is_pattern
 from compass.base.text import counted
-from compass.effects.branches import branches_at, rewrites_shared
+from compass.effects.branches import branches_at, outgoing_of, rewrites_shared
 from compass.effects.intake import dropped_work, intake_of, taken_by
 from compass.effects.losses import edited_by_a_detour, losses_of, rewritten_with_care
-from compass.effects.outgoing import outgoing_of
 from compass.effects.paths import covers
 from compass.effects.places import disposable_among, is_scratch_target
 from compass.model.authors import Authors, ToldAuthors

@@ -339,7 +339,7 @@ class _Survey:
                 continue
             if is_folder:
                 waiting += self._entries(path, target.name)
-            elif os.path.lexists(path) and not self._authors.made(path):
+            elif _is_only_here(path) and not self._authors.made(path):
                 self._lose(path, verb, state)
 
     def _entries(self, folder: str, pattern: str) -> Iterator[str]:
@@ -400,6 +400,14 @@ def _is_output(path: str, state: FileState | None) -> bool:
     if is_cache(path):
         return True
     return is_built(path) if state is None else state == "ignored" and is_named_like_output(path)
+
+
+def _is_only_here(path: str) -> bool:
+    """A clone on the same disk shares git's objects with its source."""
+    try:
+        return os.lstat(path).st_nlink == 1 or "/.git/objects/" not in path
+    except (OSError, ValueError):
+        return False
 
 
 def _has_content(path: str) -> bool:

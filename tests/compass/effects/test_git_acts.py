@@ -289,3 +289,11 @@ def test_a_rewrite_that_keeps_the_users_uncommitted_lines_is_no_loss(sandbox, en
     assert ask(sandbox, write("src/login.py", kept)) == {}
     for text in (kept.replace("mine", "ours"), kept + "gone = 1\n"):
         assert ask(sandbox, write("src/login.py", text)).decision == "ask"
+
+
+@pytest.mark.usefixtures("repository")
+def test_a_clone_that_the_session_made_is_its_own_to_delete(sandbox):
+    sandbox.prompt(REQUEST)
+    WorkingAgent(sandbox).shell("git clone -q . copy")
+    assert sandbox.before(*bash("rm -rf copy")).decision is None
+    assert sandbox.before(*bash("rm -rf .git")).decision == "ask"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from compass.effects import outgoing
+from compass.effects import branches
 from compass.effects.impact import impact_of
 from compass.model.authors import USER, Author, ToldAuthors
 from tests.support.effects import IMAGINARY, effect, rows
@@ -282,6 +282,6 @@ def test_a_push_that_cannot_be_listed_says_so(ahead, monkeypatch):
         assert impact(command, ahead).outgoing.why_unknown, command
     assert impact("git push origin :fix", ahead).outgoing is None
     assert impact("git push", IMAGINARY).outgoing is None
-    monkeypatch.setattr(outgoing, "MAX_COMMITS", 1)
+    monkeypatch.setattr(branches, "MAX_COMMITS", 1)
     found = impact("git push", ahead).outgoing
     assert (found.commits, found.subjects, found.complete) == (2, ("Mine",), False)
