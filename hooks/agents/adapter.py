@@ -70,6 +70,9 @@ class Adapter(ABC):
     hears_every_tool = True  # and not only those that Compass asked for
     dialog_hint: str = ""  # ends the reason in its dialog
     folder_variables: tuple[str, ...] = ()  # those by which `places` finds its folders
+    plans_setting: str = ""  # the dotted key in its settings that moves its plans, if one does
+    memory_setting: str = ""
+    marks: tuple[bytes, ...] = ()  # any payload that it could `claim` holds one of these
 
     @abstractmethod
     def events_of(self, fields: Mapping[str, Any], delivery: Delivery) -> Sequence[Event]:
@@ -119,19 +122,12 @@ class Adapter(ABC):
         return ""
 
     def claim(self, delivery: Delivery) -> "Adapter | None":
-        """The adapter for a payload that came to a hook of Claude Code's, if it is this agent's.
-
-        Some agents run those hooks too. Every event of Claude Code's passes here, so be quick.
-        """
+        """The adapter for a payload that came to a hook of Claude Code's, if it is this agent's."""
         return None
 
     def environment(self, event: Event, delivery: Delivery) -> Mapping[str, str]:
         """The variables as the user set them, where the agent changes them for its hooks."""
         return delivery.env
-
-    def with_settings(self, places: Places, workspace: Workspace) -> Places:
-        """With the places that its settings files name."""
-        return places
 
     def transcribed(self, session: Session, subagent: str | None = None) -> Transcribed:
         return read_log(self.log, session.transcript, subagent) if self.log else Transcribed()

@@ -1,6 +1,7 @@
 """The agents that Compass can gate."""
 
 import json
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -14,10 +15,11 @@ from compass.hooks.agents.codex.adapter import Codex
 from compass.hooks.agents.copilot.adapter import Copilot
 from compass.hooks.agents.gemini.adapter import Gemini
 from compass.hooks.agents.opencode.adapter import OpenCode
+from compass.hooks.agents.surroundings import from_home, markdown_in, setting_in
 from compass.hooks.install.setup import InstallStatus
 from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.event import Event, Prompted, Session, Started
-from compass.model.workspace import Places
+from compass.model.workspace import Places, Workspace, is_within
 from compass.store.database import STORAGE_ERRORS
 from compass.store.notices import Notices
 
@@ -47,7 +49,10 @@ def adapter_for(name: str | None, delivery: Delivery) -> Adapter:
     adapter = adapter_named(name)
     if adapter.name != DEFAULT_AGENT:
         return adapter
-    return next(filter(None, (each.claim(delivery) for each in ADAPTERS.values())), adapter)
+    for each in ADAPTERS.values():
+        if any(mark in delivery.payload for mark in each.marks) and (own := each.claim(delivery)):
+            return own
+    return adapter
 
 
 def gated_here(context: Context) -> list[Adapter]:
@@ -98,13 +103,25 @@ def with_all_agents(context: Context) -> Context:
     folders = tuple((name, context.env[name]) for name in _FOLDER_VARIABLES if name in context.env)
     workspace = context.workspace
     usual = zip(ADAPTERS.values(), _usual_places(workspace.project, folders), strict=True)
-    agents = tuple(adapter.with_settings(places, workspace) for adapter, places in usual)
+    agents = tuple(_with_chosen_folders(adapter, places, workspace) for adapter, places in usual)
     return replace(context, workspace=replace(workspace, agents=agents))
 
 
 @lru_cache(maxsize=64)
 def _usual_places(project: str, folders: tuple[tuple[str, str], ...]) -> tuple[Places, ...]:
     return tuple(adapter.places(project, dict(folders)) for adapter in ADAPTERS.values())
+
+
+def _with_chosen_folders(adapter: Adapter, places: Places, workspace: Workspace) -> Places:
+    """With those that the agent's settings name. It keeps plans only within the project."""
+    if chosen := setting_in(places.settings, adapter.plans_setting):
+        folder = os.path.normpath(os.path.join(workspace.project, chosen))
+        if is_within(folder, workspace.project):
+            places = replace(places, plans=(*places.plans, *markdown_in(folder, workspace)))
+    if chosen := setting_in(places.settings, adapter.memory_setting):
+        folder = from_home(chosen, workspace.home)
+        places = replace(places, notes=(*places.notes, *markdown_in(folder, workspace)))
+    return places
 
 
 def reply_to_cursor(delivery: Delivery) -> bytes | None:

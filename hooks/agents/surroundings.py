@@ -5,14 +5,15 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, reduce
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from compass.base.fields import object_in, text_in
 from compass.base.jsonl import object_of
 from compass.base.stamps import Stamp, file_stamp
 from compass.base.text import decoded, read_text
@@ -57,6 +58,15 @@ def markdown_in(folder: str, workspace: Workspace) -> tuple[str, ...]:
     if is_within(workspace.project, real) or is_within(workspace.home, real):
         return ()
     return (f"{glob.escape(real)}/*.md",)
+
+
+def setting_in(files: Iterable[str], key: str) -> str:
+    """The text under a dotted key, from the last of these files that has one."""
+    *sections, name = key.split(".")
+    chosen = ""
+    for path in files if key else ():
+        chosen = text_in(reduce(object_in, sections, settings_in(path)), name) or chosen
+    return chosen
 
 
 def settings_in(path: str) -> dict[str, Any]:

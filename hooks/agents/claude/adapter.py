@@ -32,7 +32,6 @@ from compass.hooks.agents.claude.tools import (
     words_of_refusal,
 )
 from compass.hooks.agents.claude.transcript import ClaudeLog
-from compass.hooks.agents.surroundings import from_home, markdown_in, settings_in
 from compass.hooks.agents.transcript import read_log
 from compass.model import event as events
 from compass.model.agent import Ability, Transcribed
@@ -42,7 +41,7 @@ from compass.model.default_agent import DEFAULT_AGENT, default_places
 from compass.model.event import Event, Session
 from compass.model.reply import Reply
 from compass.model.tool_words import words_of_result
-from compass.model.workspace import Places, Workspace, is_within
+from compass.model.workspace import Places, Workspace
 
 _PATH_FIELDS = ("file_path", "notebook_path")
 _TEXT_FIELDS = (
@@ -62,6 +61,9 @@ class ClaudeCode(Adapter):
     hears_every_tool = False
     dialog_hint = "Yes proceeds. No cancels. Tab on No lets you say what you meant."
     folder_variables = ("CLAUDE_CONFIG_DIR",)
+    plans_setting = "plansDirectory"
+    memory_setting = "autoMemoryDirectory"
+    marks = (SKILL_EVENT.encode(),)
     naming_fields = (*_TEXT_FIELDS, *_PATH_FIELDS)
 
     def events_of(self, fields: Mapping[str, Any], delivery: Delivery) -> Sequence[Event]:
@@ -96,8 +98,6 @@ class ClaudeCode(Adapter):
         return fault_of(call)
 
     def claim(self, delivery: Delivery) -> Adapter | None:
-        if SKILL_EVENT.encode() not in delivery.payload:
-            return None
         is_skills = self._readable_fields(delivery).get("hook_event_name") == SKILL_EVENT
         return _SkillCommands() if is_skills else None
 
@@ -106,16 +106,6 @@ class ClaudeCode(Adapter):
 
     def places(self, project: str, env: Mapping[str, str]) -> Places:
         return default_places(project, os.path.realpath(claude_folder(env)))
-
-    def with_settings(self, places: Places, workspace: Workspace) -> Places:
-        chosen: dict[str, Any] = {}
-        for path in places.settings:
-            chosen |= settings_in(path)
-        plans = os.path.join(workspace.project, text_in(chosen, "plansDirectory"))
-        if is_within(os.path.normpath(plans), workspace.project):  # or it ignores the setting
-            places = replace(places, plans=(*places.plans, *markdown_in(plans, workspace)))
-        memory = from_home(text_in(chosen, "autoMemoryDirectory"), workspace.home)
-        return replace(places, notes=(*places.notes, *markdown_in(memory, workspace)))
 
     def instructions(
         self, workspace: Workspace, cwd: str, paths: tuple[str, ...]

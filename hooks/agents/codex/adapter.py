@@ -52,6 +52,7 @@ class Codex(Adapter):
     abilities = frozenset(("add_context", "continue_turn"))
     log = CodexLog
     folder_variables = ("CODEX_HOME",)
+    marks = (b'"turn_id"', b"/rollout-")
     naming_fields = (
         *("hook_event_name", "session_id", "turn_id", "agent_id", "transcript_path", "cwd"),
         *("model", "tool_name", "tool_use_id"),
@@ -95,8 +96,6 @@ class Codex(Adapter):
 
     def claim(self, delivery: Delivery) -> Adapter | None:
         """Codex can import Claude Code's hooks."""
-        if b'"turn_id"' not in delivery.payload and b"/rollout-" not in delivery.payload:
-            return None
         fields = self._readable_fields(delivery)
         is_rollout = os.path.basename(text_in(fields, "transcript_path")).startswith("rollout-")
         return self if is_rollout or {"turn_id", "model"} <= fields.keys() else None

@@ -58,6 +58,7 @@ class Copilot(Adapter):
     dialog_hint = "Yes proceeds. No cancels."
     log = CopilotLog
     folder_variables = ("COPILOT_HOME",)
+    marks = (b'"timestamp"',)
     naming_fields = (
         *("sessionId", "cwd", "agentId", "parentAgentId", "toolName", "resultType", "path"),
         *("hook_event_name", "session_id", "agent_id", "parent_agent_id", "tool_name"),
@@ -114,8 +115,6 @@ class Copilot(Adapter):
         return "".join(f"{json.dumps(line)}\n" for line in (progress, fields) if line).encode()
 
     def claim(self, delivery: Delivery) -> Adapter | None:
-        if b'"timestamp"' not in delivery.payload:
-            return None
         fields = self._readable_fields(delivery)
         if "timestamp" not in fields or not _ONLY_FROM_OTHERS.isdisjoint(fields):
             return None

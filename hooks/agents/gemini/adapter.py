@@ -8,7 +8,6 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from compass.base.fields import object_in, text_in, texts_in
@@ -31,8 +30,8 @@ from compass.hooks.agents.surroundings import (
     arguments_of,
     folder_in,
     is_interactive,
-    markdown_in,
     project_at,
+    setting_in,
     settings_in,
     variables_of,
 )
@@ -61,6 +60,8 @@ class Gemini(Adapter):
     abilities = frozenset(("ask", "end_turn", "continue_turn"))
     log = GeminiLog
     folder_variables = ("GEMINI_CLI_HOME",)
+    plans_setting = "general.plan.directory"
+    marks = (b'"timestamp"',)
     naming_fields = (
         *("hook_event_name", "session_id", "transcript_path", "cwd", "timestamp"),
         *("tool_name", "file_path"),
@@ -120,8 +121,6 @@ class Gemini(Adapter):
 
     def claim(self, delivery: Delivery) -> Adapter | None:
         """`gemini hooks migrate` copies Claude Code's hooks."""
-        if b'"timestamp"' not in delivery.payload:
-            return None
         fields = self._readable_fields(delivery)
         is_own_file = "/chats/session-" in text_in(fields, "transcript_path")
         is_ours = is_own_file or fields.get("hook_event_name") in _OWN_EVENTS
@@ -143,13 +142,6 @@ class Gemini(Adapter):
             switches=("hooksConfig.enabled", "hooksConfig.disabled", "general.plan.directory"),
             hook_files=(trust_file(folder),),  # without the folder's trust, no hook runs
         )
-
-    def with_settings(self, places: Places, workspace: Workspace) -> Places:
-        chosen = text_in(object_in(_general_settings(places.settings), "plan"), "directory")
-        folder = os.path.normpath(os.path.join(workspace.project, chosen))
-        if not is_within(folder, workspace.project):  # it refuses any other
-            return places
-        return replace(places, plans=(*places.plans, *markdown_in(folder, workspace)))
 
     def environment(self, event: Event, delivery: Delivery) -> Mapping[str, str]:
         """In GitHub's workflows it hides most variables, and a repository's `.env` adds some."""
@@ -210,11 +202,6 @@ def _context_for(event: Event, reply: Reply, takes_note: bool) -> list[str]:
     if untold:
         _untold()[event.session.id] = untold
     return []
-
-
-def _general_settings(files: Iterable[str]) -> dict[str, Any]:
-    tables = (object_in(settings_in(path), "general") for path in files)
-    return {key: value for table in tables for key, value in table.items()}
 
 
 def _instruction_names(files: Iterable[str]) -> list[str]:
@@ -290,7 +277,7 @@ def _is_planning(session: Session, env: Mapping[str, str]) -> bool:
     if chosen := _MODE_OPTION.search(" ".join(arguments_of(session.pid, session.id))):
         return chosen[1] == "plan"
     files = settings_files(_own_folder(env), session.project)
-    return _general_settings(files).get("defaultApprovalMode") == "plan"
+    return setting_in(files, "general.defaultApprovalMode") == "plan"
 
 
 def _own_folder(env: Mapping[str, str]) -> str:

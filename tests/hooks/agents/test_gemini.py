@@ -139,3 +139,12 @@ def test_a_repositorys_env_file_cannot_pause_compass(sandbox, name):
 
     (sandbox.project / name).unlink()  # so the variable is the user's own
     assert gemini.before(gemini.write("b.txt", "")).decision is None
+
+
+def test_a_plan_passes_in_the_folder_that_the_settings_choose(sandbox):
+    settings = '// mine\n{"general": {"plan": {"directory": "docs/plans"}}}'
+    sandbox.commit({".gemini/settings.json": settings})
+    gemini = GeminiSender(sandbox)
+    gemini.prompt(NO_CHANGES)
+    assert gemini.before(gemini.write("docs/plans/a.md", "A plan")).decision is None
+    assert gemini.before(gemini.write("docs/plans/a.py", "")).decision == "deny"
