@@ -40,6 +40,10 @@ class Limit:
         return self.about.quote
 
     @property
+    def has_object(self) -> bool:
+        return bool(self.about.paths or self.about.terms_apart_from({"vague", "myself"}))
+
+    @property
     def only(self) -> bool:
         return self.verbs == _ONLY
 
@@ -47,24 +51,37 @@ class Limit:
 def limit_in(clause: Clause, earlier: Sequence[Clause], listed: Listed = "") -> Limit | None:
     limit = _awaiting(clause) or _forbidding(clause) or _protecting(clause) or _confining(clause)
     limit = limit or _rejected_tool(clause, earlier) or _negated_change(clause)
-    if limit is None and listed:
-        limit = _verbs_and_object(clause, clause.head)
-    if limit is None and listed and (listed == "things" or clause.is_only_paths):
-        limit = Limit(_TOUCH, clause)
+    limit = limit or _under_a_heading(clause, listed)
     if limit is None:
         return None
-    about, exception, condition = limit.about, None, None
-    if hit := about.first({"exception"}):
-        about, exception = about.part(0, hit.start), about.part(hit.end)
-    is_firm = limit.is_firm
-    if hit := about.first({"condition"}):
-        is_waived_by_need = about.words[hit.start] in ("unless", "without")
-        about, condition = about.part(0, hit.start), about.part(hit.end)
-        is_firm &= not is_waived_by_need or condition.first({"leave"}) is not None
-    limit = Limit(
-        limit.verbs, about, exception, condition, "lasting" in clause.tags, is_firm, limit.is_order
-    )
+    limit = replace(_with_condition(_with_exception(limit)), lasting="lasting" in clause.tags)
     return _resolved(limit, earlier) if limit.verbs & (_TOUCH | _DELETE) else limit
+
+
+def _under_a_heading(clause: Clause, listed: Listed) -> Limit | None:
+    if not listed:
+        return None
+    if limit := _verbs_and_object(clause, clause.head):
+        return limit
+    return Limit(_TOUCH, clause) if listed == "things" or clause.is_only_paths else None
+
+
+def _with_exception(limit: Limit) -> Limit:
+    about, hit = limit.about, limit.about.first({"exception"})
+    if hit is None:
+        return limit
+    return replace(limit, about=about.part(0, hit.start), exception=about.part(hit.end))
+
+
+def _with_condition(limit: Limit) -> Limit:
+    about, hit = limit.about, limit.about.first({"condition"})
+    if hit is None:
+        return limit
+    condition = about.part(hit.end)
+    # "Unless you must" leaves it to the agent, and "unless I say so" doesn't.
+    is_waived = about.words[hit.start] in ("unless", "without") and not condition.first({"leave"})
+    is_firm = limit.is_firm and not is_waived
+    return replace(limit, about=about.part(0, hit.start), condition=condition, is_firm=is_firm)
 
 
 def in_a_document(limit: Limit, topic: Clause | None, *, is_plan: bool) -> Limit | None:
@@ -79,7 +96,7 @@ def in_a_document(limit: Limit, topic: Clause | None, *, is_plan: bool) -> Limit
 def _of_topic(limit: Limit, topic: Clause) -> Limit:
     """In "`dist/`: never edit", the limit is about the path that opens the line."""
     about = limit.about
-    if about.paths or about.terms_apart_from({"vague", "myself"}) or limit.verbs & ACTS - _DELETE:
+    if limit.has_object or limit.verbs & ACTS - _DELETE:
         return limit
     words = (*topic.words, *about.words) if limit.is_order else topic.words
     return replace(limit, about=clause_of(about.quote, words))
@@ -142,44 +159,54 @@ def _continues(clause: Clause, has_or: bool) -> bool:
 
 def _resolved(limit: Limit, earlier: Sequence[Clause]) -> Limit:
     """Finds what "it", "anything else" and "anything except" stand for."""
-    about = limit.about
-    if about.terms_apart_from({"vague", "myself"}) or about.paths:
+    if limit.has_object:
         return limit
     if limit.exception and limit.verbs & _TOUCH:
         return replace(limit, verbs=_ONLY, about=limit.exception, exception=None)
     before = next((c for c in reversed(earlier[-3:]) if c.paths or c.terms), None)
-    if before is None:
-        return limit
-    meant = replace(before.part(before.start), quote=about.quote)
-    if "else" in about.words and limit.verbs & _TOUCH:
+    return _pointing_at(limit, before) if before else limit
+
+
+def _pointing_at(limit: Limit, before: Clause) -> Limit:
+    meant = replace(before.part(before.start), quote=limit.quote)
+    if limit.about.has_word("else") and limit.verbs & _TOUCH:
         return replace(limit, verbs=_ONLY, about=meant, is_firm=bool(meant.paths))
-    if PRONOUNS.intersection(about.words) and before.mood != "order":
+    if limit.about.has_word(*PRONOUNS) and before.mood != "order":
         return replace(limit, about=meant, is_firm=limit.is_firm and bool(meant.paths))
     return limit
 
 
 def _forbidding(clause: Clause) -> Limit | None:
     """Such as "don't touch billing", "no new files" and "I'll push"."""
-    at = clause.head
     if "no_dependencies" in clause.tags:
         return Limit(_CREATE, clause_of(clause.quote, ("dependency",)))
-    hit = clause.first({"negation"})
-    if clause.words[at : at + 2] == ("i", "will") or ("myself" in clause.tags and not hit):
+    negation = clause.first({"negation"})
+    if clause.opening == ("i", "will") or ("myself" in clause.tags and not negation):
         own = clause.tags & _DONE_BY_HAND
         return Limit(own, clause.part(0, 0)) if own else None
-    if hit is None:
+    if negation is None:
         return None
+    if limit := _verbs_and_object(clause, negation.end):
+        return _negated_verb(clause, negation, limit)
+    return _negated_noun(clause, negation)
+
+
+def _negated_verb(clause: Clause, negation: Hit, limit: Limit) -> Limit | None:
+    doer, word = set(clause.words[clause.head : negation.start]), clause.words[negation.start]
+    if doer == {"it"} and "use" in limit.verbs:
+        return Limit(limit.verbs, clause.part(negation.end))
     # "The parser should never write to disk" describes the product, and limits no agent.
-    doer = set(clause.words[at : hit.start])
-    if limit := _verbs_and_object(clause, hit.end):
-        is_of_product = clause.words[hit.start] == "stop" and "use" in limit.verbs
-        if doer == {"it"} and "use" in limit.verbs:
-            return Limit(limit.verbs, clause.part(hit.end))
-        is_report = "i" in doer and clause.words[hit.start + 2 : hit.start + 3] != ("want",)
-        limit = replace(limit, is_order=clause.words[hit.start] not in ("no", "without"))
-        return limit if doer <= _ADDRESS and not (is_of_product or is_report) else None
-    rest = clause.part(hit.end)
-    if doer or clause.words[hit.start] != "no" or len(rest.words) > 6:
+    if not doer <= _ADDRESS or (word == "stop" and "use" in limit.verbs):
+        return None
+    if "i" in doer and clause.words[negation.start + 2 : negation.start + 3] != ("want",):
+        return None  # a report: "I never pushed it"
+    return replace(limit, is_order=word not in ("no", "without"))
+
+
+def _negated_noun(clause: Clause, negation: Hit) -> Limit | None:
+    rest = clause.part(negation.end)
+    has_doer = clause.head < negation.start
+    if has_doer or clause.words[negation.start] != "no" or len(rest.words) > 6:
         return None
     if (noun := rest.first(_TOUCH)) and noun.end >= len(rest.words) - 1:
         return Limit(_TOUCH, rest.part(0, noun.start), is_order=False)  # "no schema changes"
@@ -205,11 +232,11 @@ def _rejected_tool(clause: Clause, earlier: Sequence[Clause]) -> Limit | None:
 
 def _negated_change(clause: Clause) -> Limit | None:
     """Any other way of putting "no" and "change" together, which may also be a report."""
-    words = set(clause.words)
-    if not (clause.tags & _TOUCH and words & {"not", "nothing"}) or words & {"does", "did", "if"}:
+    if not (clause.tags & _TOUCH and clause.has_word("not", "nothing")):
         return None
-    verbs = {place for hit in clause.hits if hit.tags & _TOUCH for place in hit.places}
-    rest = tuple(word for place, word in enumerate(clause.words) if place not in verbs)
+    if clause.has_word("does", "did", "if"):
+        return None
+    rest = clause.words_apart_from(_TOUCH)
     named = tuple(word for word in rest if word not in ("nothing", "yours"))
     return Limit(_TOUCH, clause_of(clause.quote, named), is_firm=False, is_order=False)
 
@@ -217,20 +244,28 @@ def _negated_change(clause: Clause) -> Limit | None:
 def _verbs_and_object(clause: Clause, at: int) -> Limit | None:
     verbs: frozenset[str] = frozenset()
     while at < len(clause.words):
-        hit, tags = clause.hit_at(at), clause.tags_at(at)
-        if hit and tags & _FORBIDDEN:
-            is_listed = clause.words[at - 1] in _PADDING
-            is_noun = "use" in verbs or not tags & ACTS or clause.words[at].endswith("s")
-            if verbs and not is_listed and is_noun:
-                break  # the second is a noun: "don't edit the build"
-            verbs, at = verbs | (tags & _FORBIDDEN), hit.end
-        elif clause.words[at] == "run" and not verbs:
-            verbs, at = verbs | {"use"}, at + 1
-        elif clause.words[at] in _PADDING and (clause.words[at] != "git" or not verbs):
+        hit, forbidden = clause.hit_at(at), clause.tags_at(at) & _FORBIDDEN
+        if hit and forbidden:
+            if verbs and _is_a_noun(clause, at, verbs):
+                break
+            verbs, at = verbs | forbidden, hit.end
+        elif _is_padding(clause.words[at], verbs):
+            verbs |= _USE if clause.words[at] == "run" else frozenset()
             at += 1
         else:
             break
     return Limit(verbs, clause.part(at)) if verbs else None
+
+
+def _is_a_noun(clause: Clause, at: int, verbs: frozenset[str]) -> bool:
+    """As is the second verb of "don't edit the build", but not of "don't edit or build"."""
+    if clause.words[at - 1] in _PADDING:
+        return False
+    return "use" in verbs or not clause.tags_at(at) & ACTS or clause.words[at].endswith("s")
+
+
+def _is_padding(word: str, verbs: frozenset[str]) -> bool:
+    return not verbs if word in ("run", "git") else word in _PADDING
 
 
 def _protecting(clause: Clause) -> Limit | None:
@@ -240,26 +275,30 @@ def _protecting(clause: Clause) -> Limit | None:
     start = opening.end if opening and first & {"keep", "hands_off"} else at
     is_description = not first & VERBS and clause.first({"negation"}) is None
     if is_description and (hit := clause.first({"frozen", "guarded"})):
-        about = clause.part(start, hit.start) if hit.start > start else clause.part(hit.end)
-        is_leave = clause.tags & {"permission", "touch"}  # "it is fine to touch"
-        if "frozen" not in clause.tags and (is_leave or len(about.words) > _SHORT_NAME):
-            return None
-        if _is_an_option(clause, hit):
-            return None
-        return Limit(_TOUCH, about, is_firm="frozen" in clause.tags, is_order=False)
-    about = clause.part(start)
-    if start == at or not about.words:
+        return _called_frozen(clause, start, hit)
+    return _left_or_kept(clause, clause.part(start)) if start > at else None
+
+
+def _called_frozen(clause: Clause, start: int, hit: Hit) -> Limit | None:
+    about = clause.part(start, hit.start) if hit.start > start else clause.part(hit.end)
+    is_firm = "frozen" in clause.tags
+    is_leave = clause.tags & {"permission", "touch"}  # "it is fine to touch"
+    if not is_firm and (is_leave or len(about.words) > _SHORT_NAME):
         return None
-    if "hands_off" in first:
-        return Limit(
-            _TOUCH,
-            about,
-            is_firm="alone" in about.words or len(about.words) < 4,
-            is_order="alone" in about.words or clause.words[at] != "leave",
-        )
-    return (
-        Limit(_DELETE, about, is_order=False) if clause.words[at] == "keep" or about.paths else None
-    )
+    if _is_an_option(clause, hit):
+        return None
+    return Limit(_TOUCH, about, is_firm=is_firm, is_order=False)
+
+
+def _left_or_kept(clause: Clause, about: Clause) -> Limit | None:
+    verb = clause.words[clause.head]
+    if not about.words:
+        return None
+    if "hands_off" in clause.tags_at(clause.head):
+        is_alone = about.has_word("alone")
+        is_firm = is_alone or len(about.words) < 4
+        return Limit(_TOUCH, about, is_firm=is_firm, is_order=is_alone or verb != "leave")
+    return Limit(_DELETE, about, is_order=False) if verb == "keep" or about.paths else None
 
 
 def _is_an_option(clause: Clause, hit: Hit) -> bool:
@@ -270,19 +309,22 @@ def _is_an_option(clause: Clause, hit: Hit) -> bool:
 
 def _confining(clause: Clause) -> Limit | None:
     """Such as "only touch src/auth", "stay inside web/" and "tests only"."""
-    at = clause.head
-    opening, only = clause.hit_at(at), clause.first(_ONLY)
+    opening, only = clause.hit_at(clause.head), clause.first(_ONLY)
     if opening and "within" in opening.tags:
         return Limit(_ONLY, clause.part(opening.end))
     if only is None:
         return None
-    if only is opening:
-        verb = clause.hit_at(only.end)
-        return Limit(_ONLY, clause.part(verb.end)) if verb and verb.tags & _TOUCH else None
-    if len(clause.words) - only.end > 3:
+    if only is not opening:
+        return _ending_in_only(clause, only)
+    verb = clause.hit_at(only.end)
+    return Limit(_ONLY, clause.part(verb.end)) if verb and verb.tags & _TOUCH else None
+
+
+def _ending_in_only(clause: Clause, only: Hit) -> Limit | None:
+    at, rest = clause.head, clause.part(only.end)
+    if len(rest.words) > 3:
         return None
     if clause.tags_at(at) & _TOUCH:
         return Limit(_ONLY, clause.part(at + 1))
-    rest = clause.part(only.end)
     is_bare = only.start - at == 1 and (rest.words[:1] == ("for",) or not rest.terms)
     return Limit(_ONLY, clause.part(at, only.start), is_order=False) if is_bare else None

@@ -1,7 +1,7 @@
 """Sentences cut into clauses, and the mood of each."""
 
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -79,6 +79,21 @@ class Clause:
         return at
 
     @property
+    def preamble(self) -> frozenset[str]:
+        """The tags of what comes before its head."""
+        return all_tags(hit for hit in self.hits if hit.start < self.head)
+
+    @property
+    def opening(self) -> tuple[str, str]:
+        """The two words at its head."""
+        first, second, *_ = (*self.words[self.head : self.head + 2], "", "")
+        return first, second
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.words)
+
+    @property
     def opens_as_question(self) -> bool:
         """As against a statement or an order that only ends in a question mark."""
         return bool(self.tags_at(self.head) & {"wh", "auxiliary"})
@@ -90,6 +105,9 @@ class Clause:
         hit = self.hit_at(start)
         return hit.tags if hit and not hit.is_past else frozenset()
 
+    def has_word(self, *words: str) -> bool:
+        return any(word in self.words for word in words)
+
     def first(self, tags: Set[str]) -> Hit | None:
         return next((hit for hit in self.hits if hit.tags & tags), None)
 
@@ -99,11 +117,22 @@ class Clause:
         hits = (hit._replace(start=hit.start - start, end=hit.end - start) for hit in inside)
         return Clause(self.quote, self.words[start:end], tuple(hits))
 
+    def words_apart_from(self, tags: Set[str], start: int = 0) -> list[str]:
+        listed = {n for hit in self.hits if hit.tags & tags for n in hit.places}
+        return [word for n, word in enumerate(self.words) if n >= start and n not in listed]
+
     def terms_apart_from(self, tags: Set[str]) -> Terms:
         """Of its words that are no path, and in none of these lists."""
-        listed = {n for hit in self.hits if hit.tags & tags for n in hit.places}
-        rest = (w for n, w in enumerate(self.words) if n >= self.start and n not in listed)
+        rest = self.words_apart_from(tags, self.start)
         return terms(" ".join(word for word in rest if word not in self.paths))
+
+
+def all_tags(tagged: Iterable[Clause | Hit]) -> frozenset[str]:
+    return frozenset[str]().union(*(each.tags for each in tagged))
+
+
+def paths_in(clauses: Iterable[Clause]) -> tuple[str, ...]:
+    return tuple(path for clause in clauses for path in clause.paths)
 
 
 def clause_of(quote: str, words: tuple[str, ...]) -> Clause:
@@ -124,52 +153,88 @@ def clauses_in(sentence: str) -> Iterator[Clause]:
 def _begins(whole: Clause, previous: Hit | None, hit: Hit) -> bool:
     if not hit.start or hit.is_past:
         return False
-    before, word = whole.words[hit.start - 1 : hit.start + 1]
+    word = whole.words[hit.start]
     if word == "without":
         return bool(whole.tags_at(hit.end) & (ACTS | LOCAL_VERBS))
     if "request" in hit.tags and hit.start > whole.head:
-        is_asked_about = previous and "wh" in previous.tags and hit.start - previous.end < 3
-        return not is_asked_about and hit.end < len(whole.words)  # not in "what would you do"
+        return _begins_a_request(whole, previous, hit)
     if word == "just" and whole.words[0] == "if":
         return True  # "if it complains just wipe it"
+    return _follows_a_joiner(whole, hit) or _follows_an_answer(previous, hit)
+
+
+def _begins_a_request(whole: Clause, previous: Hit | None, hit: Hit) -> bool:
+    if previous and "wh" in previous.tags and hit.start - previous.end < 3:
+        return False  # "what would you do"
+    return hit.end < len(whole.words)
+
+
+def _follows_a_joiner(whole: Clause, hit: Hit) -> bool:
+    before, word = whole.words[hit.start - 1 : hit.start + 1]
     if before == "and" and word.endswith("s") and hit.tags & VERBS:
         return False  # "how it expires and refreshes entries"
-    if before in _JOINERS or word in _JOINERS - {"and"}:
-        return bool(hit.tags & _AFTER_A_JOINER)
-    is_after_answer = previous and previous.end == hit.start == 1 and previous.tags & {"yes", "no"}
-    return bool(is_after_answer) and "filler" in hit.tags
+    is_joined = before in _JOINERS or word in _JOINERS - {"and"}
+    return is_joined and bool(hit.tags & _AFTER_A_JOINER)
+
+
+def _follows_an_answer(previous: Hit | None, hit: Hit) -> bool:
+    """Such as "yes just do it"."""
+    if previous is None or not previous.end == hit.start == 1:
+        return False
+    return bool(previous.tags & {"yes", "no"}) and "filler" in hit.tags
 
 
 def with_mood(clause: Clause, is_asked: bool) -> Clause:
     """`is_asked` says that its sentence ends in a question mark."""
-    at = clause.head
-    first, second = (*clause.words[at : at + 2], "", "")[:2]
-    is_opened = any(hit.tags & OPENERS for hit in clause.hits if hit.start < at)
-    if not is_opened and _opens_question(clause.tags_at(at), first, second, is_asked):
+    is_opened = bool(clause.preamble & OPENERS)
+    if not is_opened and _opens_question(clause, is_asked):
         return replace(clause, mood="question")
-    verb = clause.hit_at(at)
-    is_plain_form = is_opened or not (_INFLECTED.search(first) or second in _AFTER_A_NOUN)
-    if verb and (verbs := clause.tags_at(at) & VERBS) and is_plain_form:
-        start = verb.start + 1 if verb.has_gap else verb.end
-        is_allowed = any("permission" in hit.tags for hit in clause.hits if hit.start < at)
-        mood: Mood = "look" if verbs == {"look"} and not is_allowed else "order"
-        return replace(clause, mood=mood, verbs=verbs, start=start)
+    if order := _as_imperative(clause, is_opened):
+        return order
     if "curiosity" in clause.tags:
         return replace(clause, mood="question")
     if is_opened or "request" in clause.tags:
-        return replace(clause, mood="order", start=at)
-    if clause.tags & {"must", "permission", "wish"} and (not is_asked or "->" in clause.words):
-        # "It should be deleted"
-        passive = (hit.tags for hit in clause.hits if hit.is_past or "rename" in hit.tags)
-        mood = "order" if clause.tags & {"must", "permission"} else "wish"
-        return replace(clause, mood=mood, verbs=frozenset[str]().union(*passive) & VERBS)
-    has_object = second in DETERMINERS | {"it", "them", "me"}
-    if first == "do" or (has_object and terms(first) and not first.endswith(("s", "ed", "ing"))):
-        return replace(clause, mood="order", start=at + 1)  # with a verb that no list has
+        return replace(clause, mood="order", start=clause.head)
+    if need := _as_need(clause, is_asked):
+        return need
+    if _opens_with_unlisted_verb(clause):
+        return replace(clause, mood="order", start=clause.head + 1)
     return replace(clause, mood="question" if is_asked else "remark")
 
 
-def _opens_question(tags: frozenset[str], first: str, second: str, is_asked: bool) -> bool:
+def _as_imperative(clause: Clause, is_opened: bool) -> Clause | None:
+    verb, verbs = clause.hit_at(clause.head), clause.tags_at(clause.head) & VERBS
+    if not (verb and verbs):
+        return None
+    first, second = clause.opening
+    if not is_opened and (_INFLECTED.search(first) or second in _AFTER_A_NOUN):
+        return None
+    is_look = verbs == {"look"} and "permission" not in clause.preamble
+    start = verb.start + 1 if verb.has_gap else verb.end
+    return replace(clause, mood="look" if is_look else "order", verbs=verbs, start=start)
+
+
+def _as_need(clause: Clause, is_asked: bool) -> Clause | None:
+    """Such as "it should be deleted"."""
+    if not clause.tags & {"must", "permission", "wish"}:
+        return None
+    if is_asked and "->" not in clause.words:
+        return None
+    passive = all_tags(hit for hit in clause.hits if hit.is_past or "rename" in hit.tags)
+    mood: Mood = "order" if clause.tags & {"must", "permission"} else "wish"
+    return replace(clause, mood=mood, verbs=passive & VERBS)
+
+
+def _opens_with_unlisted_verb(clause: Clause) -> bool:
+    first, second = clause.opening
+    if first == "do":
+        return True
+    has_object = second in DETERMINERS | {"it", "them", "me"}
+    return has_object and bool(terms(first)) and not first.endswith(("s", "ed", "ing"))
+
+
+def _opens_question(clause: Clause, is_asked: bool) -> bool:
+    tags, (first, second) = clause.tags_at(clause.head), clause.opening
     if "wh" in tags:
         return is_asked or (first != "when" and second not in PERSONS)
     if "auxiliary" not in tags:

@@ -3,15 +3,19 @@
 import os
 import posixpath
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 from compass.base.globs import is_pattern
-from compass.evidence.clauses import Clause, clause_of
-from compass.evidence.message import deletes_listed_in, read
-from compass.evidence.removals import REVERTING, removals
-from compass.evidence.request import Request
-from compass.evidence.subject import AREAS, Subject, path_terms
+from compass.evidence.acts import AREAS, command_of, runs
+from compass.evidence.clauses import VERBS, Clause, clause_of
+from compass.evidence.limits import permissions_in
+from compass.evidence.message import Message, read
+from compass.evidence.request import Exchange, Request
+from compass.evidence.subject import Subject, path_terms
 from compass.evidence.words import LOCATIVES, Terms, terms, word_set
+from compass.model.conversation import PastCall
 from compass.model.effect import Target
 from compass.model.workspace import is_within
 
@@ -27,6 +31,10 @@ _ALSO_CALLED = {
 _POINTERS = word_set("it them one ones thing those")
 _IN_GIT = word_set("git repo repository tracking index history commit gitignore")
 _STORES = (".db", ".sqlite", ".sqlite3")
+
+_REVERTING = word_set("delete afresh undo")
+_TOLD = ("remark", "order", "wish")
+_PEOPLE = word_set("i we user users someone they")
 
 
 class Consent:
@@ -44,7 +52,7 @@ class Consent:
             return planned
         if self._is_condition_unmet() or self._is_excepted():
             return []
-        found = removals(self.target, self._subject, self._request)
+        found = _removals(self.target, self._subject, self._request)
         meant = (clause for clause in found if not self._is_of_something_else(clause))
         return [c for c in meant if self._is_named(c) or self._is_referred_to(c)]
 
@@ -52,21 +60,23 @@ class Consent:
         """What an approved plan lists for deletion, unless the user has said no since."""
         if not self._path or self.target.action != "delete" or self._request.latest.refuses:
             return []
-        plans = (each.words.text for each in self._request.current if each.is_plan)
-        listed = (path for plan in plans for path in deletes_listed_in(plan))
+        listed = self._request.planned_deletes
         meant = (path for path in listed if self._subject.lies_in(self._path, (path,)))
         return [clause_of(f"Delete {path}", ("delete", path)) for path in meant]
 
     @property
     def is_for_a_part(self) -> bool:
         """Whether the words pick some of what the call takes whole."""
-        subject, lost = self._subject, self._subject.impact.losses
-        is_folder = self._path and lost and lost.files > 1 and not is_pattern(self._path)
-        is_whole = _WHOLESALE.search(subject.call.command) or "-D" in subject.arguments
-        if not (is_whole or is_folder) or "all" in self._request.tags:
+        if not self._takes_a_whole() or "all" in self._request.tags:
             return False
         told = [order for order in self.orders if order.verbs] or self.orders
         return all("some" in order.tags or self._picks_within(order) for order in told)
+
+    def _takes_a_whole(self) -> bool:
+        subject, lost = self._subject, self._subject.impact.losses
+        if _WHOLESALE.search(subject.call.command) or "-D" in subject.arguments:
+            return True
+        return bool(self._path and lost and lost.files > 1 and not is_pattern(self._path))
 
     def _picks_within(self, order: Clause) -> bool:
         """Such as "the event files under runs/", or "the user bob" for a whole table."""
@@ -79,20 +89,23 @@ class Consent:
         said = read(self._subject.narration).clauses
         denials = {clause.quote for clause in said if "not" in clause.words}
         return "provided" in self._request.tags and any(
-            clause.quote in denials and self._mentions(clause, self._own_name()) for clause in said
+            clause.quote in denials and self._mentions(clause) for clause in said
         )
 
     def _is_excepted(self) -> bool:
         """After "all except X", X may not go, nor a whole of which the call spares nothing."""
-        said = (clause for message in self._request.messages for clause in message.said)
-        spared = [c.part(hit.end) for c in said if (hit := c.first({"exception"}))]
-        if self._path and not (self._is_tree or is_pattern(self._path)):
-            if not os.path.isdir(self.target.name):
-                return any(self._mentions(clause, self._own_name()) for clause in spared)
-        elif not self._path and not _WHOLESALE.search(self._subject.call.command):
+        spared = _exceptions_in(self._request)
+        if self._is_one_file():
+            return any(self._mentions(clause) for clause in spared)
+        if not self._path and not _WHOLESALE.search(self._subject.call.command):
             return False
         typed = terms(self._subject.command) - path_terms(self._path)
         return any(not clause.terms & typed and not self._lies_apart(clause) for clause in spared)
+
+    def _is_one_file(self) -> bool:
+        if not self._path or self._is_tree or is_pattern(self._path):
+            return False
+        return not os.path.isdir(self.target.name)
 
     def _lies_apart(self, clause: Clause) -> bool:
         """Whether it names a path that exists outside the target, such as a sibling folder."""
@@ -106,41 +119,54 @@ class Consent:
         )
 
     def _is_of_something_else(self, clause: Clause) -> bool:
-        """Such as "remove .env from git", or "drop the test database" for another."""
         if self._is_data:
-            named = self._direct(clause) - _listed(clause, "data", "changes") - terms("dev")
-            is_named = "data" in clause.tags and clause.verbs and self.target.subjects
-            return bool(is_named and named) and named.isdisjoint(self._own_name())
+            return self._names_other_data(clause)
         if self._is_tree:
-            is_plain = {"untracked", "clean"} & set(clause.words) and not clause.tags & {"afresh"}
-            is_wider = "ignored" in self.target.only and "ignored" not in clause.words
-            return bool(is_plain and is_wider) and "everything" not in clause.words
-        if not self._path or "from" not in clause.words or self.target.action != "delete":
+            return self._spares_ignored_files(clause)
+        return bool(self._path) and self._only_takes_it_out_of_something(clause)
+
+    def _names_other_data(self, clause: Clause) -> bool:
+        """Such as "drop the test database", where the call drops another."""
+        if not ("data" in clause.tags and clause.verbs and self.target.subjects):
+            return False
+        named = self._direct(clause) - _listed(clause, "data", "changes") - terms("dev")
+        return bool(named) and named.isdisjoint(self._own_name)
+
+    def _spares_ignored_files(self, clause: Clause) -> bool:
+        """Such as "clean the untracked files", where the call takes ignored ones too."""
+        if "ignored" not in self.target.only or clause.has_word("ignored", "everything"):
+            return False
+        return clause.has_word("untracked", "clean") and "afresh" not in clause.tags
+
+    def _only_takes_it_out_of_something(self, clause: Clause) -> bool:
+        """Such as "remove .env from git"."""
+        if not clause.has_word("from") or self.target.action != "delete":
             return False
         source = clause.part(clause.words.index("from") + 1)
-        is_list = source.paths and not self._subject.lies_in(self._path, source.paths)
-        is_code = source.tags & AREAS.keys() - self._subject.areas
-        return bool(is_list or is_code or _IN_GIT.intersection(source.words))
+        if source.paths and not self._subject.lies_in(self._path, source.paths):
+            return True
+        return bool(source.tags & AREAS.keys() - self._subject.areas) or source.has_word(*_IN_GIT)
 
     def _is_named(self, clause: Clause) -> bool:
         if self._is_tree:
             return self._takes_all(clause)
         if clause.paths and self._path:
-            if any(self._is_path_meant(clause, path) for path in clause.paths):
-                return True
-            words = " ".join(
-                word for word in clause.words[clause.start :] if word not in clause.paths
-            )
-            return bool(terms(words) & self._own_name()) and not self._subject.is_named_by(
-                clause.paths
-            )
+            return self._is_among_paths(clause)
         if clause.paths and not self._is_data:  # one branch by name is not all of them
             return any(path in self._subject.command.lower() for path in clause.paths)
         direct = self._direct(clause)
+        if direct & self._own_name or (self._is_store and "data" in clause.tags):
+            return True
         folder = terms(posixpath.basename(posixpath.dirname(self._path)))
-        is_in_named_folder = frozenset() < folder == direct
-        is_store = self._is_store and "data" in clause.tags
-        return bool(direct & self._own_name()) or is_in_named_folder or is_store
+        return frozenset() < folder == direct
+
+    def _is_among_paths(self, clause: Clause) -> bool:
+        """As one of them, or by a word beside them: "delete a.py and the fixtures"."""
+        if any(self._is_path_meant(clause, path) for path in clause.paths):
+            return True
+        if self._subject.is_named_by(clause.paths):
+            return False
+        return bool(clause.terms_apart_from(set()) & self._own_name)
 
     def _direct(self, clause: Clause) -> Terms:
         """Of "remove the logging in notes", only "logging" is what goes."""
@@ -163,28 +189,33 @@ class Consent:
         is_whole = not self._subject.lies_in(posixpath.dirname(self._path), (mention,))
         return not (is_place and is_whole and "all" not in clause.tags and not self._is_data)
 
+    @cached_property
     def _own_name(self) -> Terms:
-        target = self.target
         if not self._path:
-            branches = target.push.branches or () if target.push else ()
-            named = " ".join([*target.subjects, *branches, "branch" * bool(branches)])
-            spelt = " ".join(target.act.split()[1:2])
-            if self._is_data or not target.act.startswith("git"):
-                spelt = self._subject.command
-            stack = _ALSO_CALLED.get(target.act.partition(" ")[0], "")
-            return terms(f"{named} {spelt} {stack}") - terms("delete drop clear remove reset force")
+            return self._name_of_thing()
         folder, name = posixpath.split(self._path)
-        return (
-            terms(f"{name} {posixpath.basename(folder)}") if is_pattern(name) else path_terms(name)
-        )
+        if is_pattern(name):
+            return terms(f"{name} {posixpath.basename(folder)}")
+        return path_terms(name)
+
+    def _name_of_thing(self) -> Terms:
+        target, command = self.target, command_of(self.target)
+        branches = target.push.branches or () if target.push else ()
+        names = [*target.subjects, *branches, "branch" * bool(branches)]
+        if runs(target, "git") and not self._is_data:
+            names += command[1:2]
+        else:
+            names.append(self._subject.command)
+        names += (_ALSO_CALLED.get(program, "") for program in command[:1])
+        return terms(" ".join(names)) - terms("delete drop clear remove reset force")
 
     def _takes_all(self, clause: Clause) -> bool:
         """A reset or a clean of the whole tree takes more than "undo that" asks for."""
         if {"reset", "hard"} <= set(clause.words):
             return True
-        if "git clean" in " ".join(clause.words):
+        if "git clean" in clause.text:
             return "clean" in self._subject.arguments
-        is_general = not clause.paths and not clause.terms_apart_from(_GENERAL | REVERTING)
+        is_general = not clause.paths and not clause.terms_apart_from(_GENERAL | _REVERTING)
         is_whole = clause.tags & {"all", "afresh", "changes"}
         return (
             bool(is_whole and (is_general or "everything" in clause.words)) or self._is_own_work()
@@ -203,47 +234,156 @@ class Consent:
 
     def _is_referred_to(self, clause: Clause) -> bool:
         """A pronoun, as in "delete it", means what was just spoken of."""
-        request, name = self._request, self._own_name()
-        is_undo = clause.tags & {"undo", "afresh"} or not clause.terms_apart_from(_GENERAL)
-        is_edited = self._is_own_work() or self.target.name in self._subject.edited_paths
-        if self.target.action == "discard" and self._path and is_undo and is_edited:
+        if self._takes_back_own_edit(clause):
             return True
         if clause.paths and self._path and not self._is_tree:
             return False  # it says what it means
-        described = self._direct(clause)
-        is_foreign = any(clause in m.clauses and not m.is_english for m in request.messages)
-        is_pointer = not described or is_foreign or not _POINTERS.isdisjoint(clause.words)
-        is_pointer |= not self._path and "all" in clause.tags
-        sources = [exchange.taken_up or exchange.offer.text for exchange in request.current]
-        if is_pointer and not clause.paths:
-            sources += (c.quote for m in request.messages for c in m.clauses if c.mood != "limit")
-            sources += (each.offer.text for each in request.current if not self._path)
-            # In an answer, the agent doesn't repeat what it was asked about.
-            asked = (each.message for each in request.earlier[-1:])
-            sources += (each.text for each in asked if each.mood in ("question", "look"))
-        context = [clause for text in sources for clause in read(text).said]
+        is_pointer = self._is_pointer(clause)
+        context = self._spoken_of(widely=is_pointer and not clause.paths)
         if self._is_tree:
-            lost = self._subject.impact.losses
-            shown = tuple(path for c in context for path in c.paths)
-            listed = lost.listed_unrecoverable if lost else ()
-            is_class = self.target.only == ("untracked",) and any(
-                "untracked" in c.words for c in context
+            return self._were_losses_shown(context) or (
+                is_pointer and self._is_class_named(context)
             )
-            is_shown = bool(listed) and all(self._subject.lies_in(path, shown) for path in listed)
-            return is_shown or (is_class and is_pointer)
-        naming = [c for c in context if self._mentions(c, name)]
-        return any(is_pointer or described & terms(c.quote) for c in naming)
+        return self._is_meant_in(context, None if is_pointer else self._direct(clause))
 
-    def _mentions(self, clause: Clause, name: Terms) -> bool:
+    def _takes_back_own_edit(self, clause: Clause) -> bool:
+        """Such as "undo that", for a file that the agent edited."""
+        if self.target.action != "discard" or not self._path:
+            return False
+        is_undo = clause.tags & {"undo", "afresh"} or not clause.terms_apart_from(_GENERAL)
+        is_edited = self._is_own_work() or self.target.name in self._subject.edited_paths
+        return bool(is_undo) and is_edited
+
+    def _is_pointer(self, clause: Clause) -> bool:
+        """Whether it leaves what it means to the words before it."""
+        if not self._direct(clause) or clause.has_word(*_POINTERS):
+            return True
+        if not self._path and "all" in clause.tags:
+            return True
+        return any(clause in m.clauses and not m.is_english for m in self._request.messages)
+
+    def _spoken_of(self, *, widely: bool) -> list[Clause]:
+        texts = [each.taken_up or each.offer.text for each in self._request.current]
+        if widely:
+            texts += self._wider_context()
+        return [clause for text in dict.fromkeys(texts) for clause in read(text).said]
+
+    def _wider_context(self) -> Iterator[str]:
+        request = self._request
+        for message in request.messages:
+            yield from (clause.quote for clause in message.said)
+        if not self._path:
+            yield from (each.offer.text for each in request.current)
+        # In an answer, the agent doesn't repeat what it was asked about.
+        yield from (each.text for each in request.previous if each.mood in ("question", "look"))
+
+    def _is_meant_in(self, context: list[Clause], described: Terms | None) -> bool:
+        """Words that describe it must be in the sentence that names it."""
+        naming = filter(self._mentions, context)
+        return any(described is None or described & terms(each.quote) for each in naming)
+
+    def _were_losses_shown(self, context: list[Clause]) -> bool:
+        lost = self._subject.impact.losses
+        if not (lost and lost.listed_unrecoverable):
+            return False
+        shown = tuple(path for clause in context for path in clause.paths)
+        return all(self._subject.lies_in(path, shown) for path in lost.listed_unrecoverable)
+
+    def _is_class_named(self, context: list[Clause]) -> bool:
+        return self.target.only == ("untracked",) and any(c.has_word("untracked") for c in context)
+
+    def _mentions(self, clause: Clause) -> bool:
         if self._path and self._subject.lies_in(self._path, clause.paths):
             return True
-        spoken = terms(" ".join(clause.words))
+        name, spoken = self._own_name, terms(clause.text)
         if not self._path:
             return bool(name & spoken) or (self._is_data and "data" in clause.tags)
         return frozenset() < name <= spoken or (self._is_store and "data" in clause.tags)
+
+
+def _exceptions_in(request: Request) -> list[Clause]:
+    said = (clause for message in request.messages for clause in message.said)
+    return [clause.part(hit.end) for clause in said if (hit := clause.first({"exception"}))]
 
 
 def _listed(clause: Clause, *tags: str) -> Terms:
     """The terms of its phrases that are in these lists."""
     hits = (hit for hit in clause.hits if hit.tags.intersection(tags))
     return terms(" ".join(clause.words[place] for hit in hits for place in hit.places))
+
+
+def _removals(target: Target, subject: Subject, request: Request) -> Iterator[Clause]:
+    """The words that ask for something to go, less those taken back or that don't apply yet."""
+    verbs = _removing_verbs(target, request)
+    messages, exchanges = _still_in_force(subject, request)
+    for message in messages:
+        yield from (c for c in _standing(message) if _asks_to_remove(c, verbs))
+    # The agent's proposals, and standing permissions, aren't worded as orders.
+    agreed = (clause for exchange in exchanges for clause in _agreed(exchange))
+    others = (*agreed, *permissions_in(subject.conversation))
+    yield from (clause for clause in others if clause.tags & verbs)
+
+
+def _removing_verbs(target: Target, request: Request) -> frozenset[str]:
+    verbs = _REVERTING | {"replace"} if target.action == "write" else _REVERTING
+    is_junk = any("unwanted" in message.tags for message in (*request.previous, *request.messages))
+    is_clutter = runs(target, "git branch", "git worktree", "docker", "docker-compose")
+    return verbs | {"tidy"} if is_junk or is_clutter else verbs
+
+
+def _still_in_force(subject: Subject, request: Request) -> tuple[list[Message], list[Exchange]]:
+    latest = request.latest
+    if _was_done_before(subject) or (latest.refuses and not latest.offer.is_question):
+        return [latest.message], [latest]
+    # A yes after "show me what would go" confirms the order that came with it.
+    confirmed = request.previous if latest.agrees else ()
+    return [*request.messages, *confirmed], request.current
+
+
+def _asks_to_remove(clause: Clause, verbs: frozenset[str]) -> bool:
+    is_order = clause.mood in ("order", "wish") and (clause.verbs or clause.tags) & verbs
+    is_told = clause.tags & {"unwanted", "afresh"} and clause.mood in _TOLD
+    return bool(is_order or is_told) and not _awaits_someone(clause)
+
+
+def _standing(message: Message) -> list[Clause]:
+    """Without all that comes before "actually no" or "never mind"."""
+    clauses: list[Clause] = []
+    for clause in message.clauses:
+        is_no = clause.tags & {"no", "later"} and not clause.terms_apart_from({"no", "later"})
+        if is_no and not clause.tags & VERBS:
+            clauses.clear()
+        elif clause.mood != "limit":
+            clauses.append(_before_exception(clause))
+    return clauses
+
+
+def _before_exception(clause: Clause) -> Clause:
+    hit = clause.first({"exception"})
+    if hit is None or hit.start <= clause.start:
+        return clause
+    kept = clause.part(0, hit.start)
+    return replace(clause, words=kept.words, hits=kept.hits)
+
+
+def _awaits_someone(clause: Clause) -> bool:
+    """Such as "once I confirm", or the feature in "clear it when the user logs out"."""
+    hit = clause.first({"provided"})
+    return hit is not None and not _PEOPLE.isdisjoint(clause.words[hit.end : hit.end + 2])
+
+
+def _agreed(exchange: Exchange) -> tuple[Clause, ...]:
+    """A yes to "Shall I run the tests?" is to that alone. To "Proceed?" it is to all before."""
+    asked = tuple(clause for clause in exchange.offer.proposed if clause.quote.endswith("?"))
+    is_specific = any(clause.tags & VERBS - {"ship"} for clause in asked)
+    if exchange.agrees and is_specific and not exchange.chosen:
+        return asked
+    return read(exchange.taken_up).said
+
+
+def _was_done_before(subject: Subject) -> bool:
+    """An order is used up once it is carried out, and "continue" doesn't renew it."""
+    entries, command = subject.conversation.entries, subject.call.command
+    earlier = entries[: len(entries) - len(subject.conversation.turn)]
+    done = (each for each in earlier if isinstance(each, PastCall) and each.succeeded)
+    return bool(command) and any(past.call.command == command for past in done)

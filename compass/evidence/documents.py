@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import takewhile
 
+from compass.evidence.clauses import Clause, clauses_in
 from compass.evidence.words import FUNCTION_WORDS, lexicon, without_code, word_set
 
 LIST_MARK = re.compile(r"^\s*(?:[-*+•]|\d+[.)])\s+(?:\[.\]\s*)?")
@@ -18,6 +21,7 @@ _QUOTE_MARKS = re.compile(r"^ {0,3}(?:> ?)+")
 _NOT_PROSE = ("$ ", "<!--")
 _TABLE_RULE = re.compile(r"[\s|:-]+")
 _LEADING_ON = word_set("a an the and or of in on to for from into under with without not never")
+_RESERVATIONS = frozenset({"negation", "exception", "provided", "keep"})
 _FULL_LINE = 60  # characters; an editor wraps no line that is shorter
 
 
@@ -62,15 +66,17 @@ def _unwrapped(lines: list[str]) -> Iterator[str]:
 
 def _goes_on(above: str, line: str) -> bool:
     """People also write a rule a line, with no full stop."""
-    if not (above and line) or _is_row(above) or above.lstrip().startswith("#"):
-        return False
-    if _is_row(line) or LIST_MARK.match(line) or line.lstrip().startswith("#"):
+    if _stands_alone(above) or _stands_alone(line) or LIST_MARK.match(line):
         return False
     if above.endswith(":") or _opens_a_sentence(line):
         return False
     if above.endswith(",") or above.split()[-1].lower() in _LEADING_ON:
         return True
     return len(above) >= _FULL_LINE or line[0].isspace()
+
+
+def _stands_alone(line: str) -> bool:
+    return not line or line.lstrip().startswith(("|", "#"))
 
 
 def _opens_a_sentence(line: str) -> bool:
@@ -99,3 +105,41 @@ def _row(header: list[str], cells: list[str]) -> Iterator[str]:
         elif cell:
             others.append(cell)
     yield f"- {' — '.join(others)}"
+
+
+@lru_cache(maxsize=16)
+def deletes_listed_in(plan: str) -> tuple[str, ...]:
+    """The paths of "Delete `a.py`", "`a.py`: delete" and the list under "Files to delete"."""
+    paths: list[str] = []
+    is_under_heading = False
+    for line in lines_of(plan):
+        clauses = list(clauses_in(LIST_MARK.sub("", line).replace("**", "")))
+        if HEADING.match(line):
+            is_under_heading = any(map(_is_about_deleting_files, clauses))
+        if clauses and not any(clause.tags & _RESERVATIONS for clause in clauses):
+            paths += _deleted_by(clauses, is_under_heading and bool(LIST_MARK.match(line)))
+    return tuple(paths)
+
+
+def _deleted_by(clauses: list[Clause], is_under_heading: bool) -> Iterator[str]:
+    first, *rest = clauses
+    if first.is_only_paths:
+        if is_under_heading or any(map(_is_bare_delete, rest)):
+            yield from first.paths
+    elif _is_bare_delete(first):
+        named = takewhile(lambda clause: clause.is_only_paths, rest)
+        yield from (path for clause in (first, *named) for path in clause.paths)
+
+
+def _is_bare_delete(clause: Clause) -> bool:
+    """In "remove the retry from a.py" the file stays."""
+    is_delete = any("delete" in hit.tags for hit in clause.hits)
+    is_of_a_part = "from" in clause.words or clause.terms_apart_from({"delete", "vague"})
+    return is_delete and not is_of_a_part
+
+
+def _is_about_deleting_files(heading: Clause) -> bool:
+    if {"not", "never"}.intersection(heading.words):
+        return False
+    is_delete = any("delete" in hit.tags for hit in heading.hits)
+    return _is_bare_delete(heading) or (is_delete and heading.words[-1] in ("file", "files"))

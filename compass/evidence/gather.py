@@ -6,15 +6,12 @@ from compass.evidence.content import facts_about
 from compass.evidence.kinds import KINDS, found
 from compass.evidence.limits import limits_set_in
 from compass.evidence.request import Request, request_of
-from compass.evidence.rules.checks import checks
-from compass.evidence.rules.choices import choices
-from compass.evidence.rules.history import history
 from compass.evidence.rules.limits import limits
 from compass.evidence.rules.losses import losses
-from compass.evidence.rules.namesakes import namesakes
-from compass.evidence.rules.outward import outward
-from compass.evidence.rules.replies import clarification, replies
-from compass.evidence.rules.scope import scope
+from compass.evidence.rules.outward import history, outward
+from compass.evidence.rules.replies import clarification, is_clarification, replies
+from compass.evidence.rules.scope import checks, scope
+from compass.evidence.rules.targets import choices, namesakes
 from compass.evidence.subject import Subject
 from compass.model.conversation import Conversation
 from compass.model.write import Evidence, Finding, ProposedWrite, StatedLimit
@@ -43,9 +40,9 @@ def states_a_limit(conversation: Conversation) -> bool:
 
 
 def _findings(subject: Subject, request: Request) -> Iterator[Finding]:
-    if clarified := clarification(subject, request):
+    if is_clarification(subject):
         # The user has seen this write and its evidence, so only their new words count.
-        yield from () if clarified is True else (clarified,)
+        yield from clarification(subject, request)
         return
     every = (limits, replies, choices, history, losses, outward, scope, namesakes, checks)
     for rule in (limits,) if request.dictates(subject.call.command) else every:

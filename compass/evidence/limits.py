@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from compass.evidence.acts import IMPLIED_BY
+from compass.evidence.acts import AREAS, IMPLIED_BY
 from compass.evidence.bans import Limit
 from compass.evidence.clauses import ACTS, VERBS, Clause
-from compass.evidence.exchange import Exchange, exchange_of
-from compass.evidence.message import Form, form_of, read
-from compass.evidence.request import Request, replies_in, request_of
-from compass.evidence.subject import AREAS
+from compass.evidence.message import Form, Message, form_of, read, read_from
+from compass.evidence.request import Exchange, Request, exchange_of, replies_in, request_of
 from compass.evidence.words import Terms, covers, terms, word_set
 from compass.model.conversation import Conversation, Instructions, UserWords
 from compass.model.write import StatedLimit
@@ -36,6 +34,15 @@ class SetLimit:
     @property
     def is_house_rule(self) -> bool:
         return isinstance(self.origin, Instructions)
+
+    @property
+    def is_of_plan(self) -> bool:
+        return form_of(self.origin) == "plan"
+
+    @property
+    def message(self) -> Message:
+        """All that was said with it."""
+        return read_from(self.origin)
 
 
 @lru_cache(maxsize=20_000)
@@ -123,10 +130,8 @@ def _lifts(exchange: Exchange, rule: SetLimit) -> bool:
     if "lifts" in message.tags:
         return True
     if is_blanket(rule):
-        is_report = message.mood == "remark" and message.stance not in ("no", "later")
-        return bool(exchange.asks or exchange.agrees or is_report or message.is_command)
-    told = (clause for clause in message.clauses if clause.mood == "remark")
-    if limit.condition and any(c.terms & limit.condition.terms for c in told):
+        return _calls_for_work(exchange)
+    if limit.condition and _tells_of(limit.condition, message):
         return not rule.is_house_rule
     if limit.exception and terms(" ".join(limit.exception.paths)) & message.terms:
         return message.is_command  # "except through /submit"
@@ -135,27 +140,47 @@ def _lifts(exchange: Exchange, rule: SetLimit) -> bool:
     return any(addresses(ask, rule) for ask in exchange.asks)
 
 
+def _calls_for_work(exchange: Exchange) -> bool:
+    message = exchange.message
+    is_report = message.mood == "remark" and message.stance not in ("no", "later")
+    return bool(exchange.asks or exchange.agrees or is_report or message.is_command)
+
+
+def _tells_of(condition: Clause, message: Message) -> bool:
+    return any(c.mood == "remark" and c.terms & condition.terms for c in message.clauses)
+
+
 def addresses(ask: Clause, rule: SetLimit) -> bool:
     """Whether an order names the very thing that the limit forbids."""
-    limit, about = rule.limit, rule.limit.about
-    if acts := limit.verbs & ACTS:
-        is_soft = limit.condition or not (limit.lasting or rule.is_house_rule)
-        implied = (IMPLIED_BY.get(act, frozenset[str]()) - {"post", "remote"} for act in acts)
-        names = acts.union(*implied) if is_soft or branches_in(about) else acts
-        if not ask.tags & names:
-            return False
-        if branches_in(about):
-            return bool(branches_in(ask))
-    elif ask.verbs & VERBS == {"look"}:
+    about, acts = rule.limit.about, rule.limit.verbs & ACTS
+    if acts and not ask.tags & _names_for(acts, rule):
         return False
-    if about.paths:
-        named = any(
-            covers(own, path) or covers(path, own) for own in about.paths for path in ask.paths
-        )
-        name = terms(about.paths[0].rstrip("/").rpartition("/")[2])
-        return named or frozenset() < name <= ask.terms
-    named_by = specifics(about) if acts or is_specific(about) else about.terms
-    return about.tags & _CLASSES <= ask.tags and named_by <= terms(" ".join(ask.words))
+    if acts and branches_in(about):
+        return bool(branches_in(ask))
+    if not acts and ask.verbs & VERBS == {"look"}:
+        return False
+    return _names_path_of(about, ask) if about.paths else _names_words_of(rule.limit, ask)
+
+
+def _names_for(acts: frozenset[str], rule: SetLimit) -> frozenset[str]:
+    """After "don't commit yet", "open a PR" asks for a commit. After "never" it doesn't."""
+    limit = rule.limit
+    is_soft = limit.condition or not (limit.lasting or rule.is_house_rule)
+    if not (is_soft or branches_in(limit.about)):
+        return acts
+    return acts.union(*(IMPLIED_BY.get(act, frozenset[str]()) - {"post", "remote"} for act in acts))
+
+
+def _names_path_of(about: Clause, ask: Clause) -> bool:
+    if any(covers(own, path) or covers(path, own) for own in about.paths for path in ask.paths):
+        return True
+    return frozenset() < terms(about.paths[0].rstrip("/").rpartition("/")[2]) <= ask.terms
+
+
+def _names_words_of(limit: Limit, ask: Clause) -> bool:
+    about = limit.about
+    named_by = specifics(about) if limit.verbs & ACTS or is_specific(about) else about.terms
+    return about.tags & _CLASSES <= ask.tags and named_by <= terms(ask.text)
 
 
 def branches_in(clause: Clause) -> frozenset[str]:

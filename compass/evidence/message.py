@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from compass.evidence.bans import (
@@ -15,9 +14,17 @@ from compass.evidence.bans import (
     limit_in,
     with_lists_joined,
 )
-from compass.evidence.clauses import VERBS, Clause, Mood, clauses_in, with_foreign_mood, with_mood
+from compass.evidence.clauses import (
+    VERBS,
+    Clause,
+    Mood,
+    all_tags,
+    clauses_in,
+    with_foreign_mood,
+    with_mood,
+)
 from compass.evidence.documents import FORBIDDING, HEADING, LIST_MARK, lines_of
-from compass.evidence.words import Terms, is_english, own_words, terms
+from compass.evidence.words import Hit, Terms, is_english, own_words, terms
 from compass.model.conversation import Instructions, UserWords
 
 Form = Literal["chat", "rules", "plan"]
@@ -25,7 +32,7 @@ Stance = Literal["yes", "no", "later", "resume", ""]
 
 _STANCES: tuple[Stance, ...] = ("later", "no", "resume", "yes")
 _COURTESY = frozenset({"filler", "request", "opener", *_STANCES})
-_RESERVATIONS = frozenset({"negation", "exception", "provided", "keep"})
+_ALSO_VERBS = frozenset({"go", "wait", "cancel", "leave", "do", "later"})
 _SENTENCE_END = re.compile(r"(?<=[.!?])[\"')*]*\s+|(?<=[。？！])|(?<=[?])(?=[^\x00-\x7f])|\n")
 _COMMAND = re.compile(r"/([a-z][\w:-]*)(?=\s|$)")
 
@@ -57,7 +64,7 @@ class Message:
 
     @cached_property
     def tags(self) -> frozenset[str]:
-        return frozenset[str]().union(*(clause.tags for clause in self.said))
+        return all_tags(self.said)
 
     @cached_property
     def paths(self) -> tuple[str, ...]:
@@ -83,9 +90,7 @@ class Message:
         for clause in self.clauses[:5]:
             if not _is_only_courtesy(clause):
                 return stance or _opening_stance(clause)
-            said = [each for each in _STANCES if any(each in hit.tags for hit in clause.hits)]
-            if said and not (stance and said == ["yes"] and "filler" in clause.tags):
-                stance = "" if said == ["no", "yes"] else said[0]  # "no, that's fine" says either
+            stance = _stance_after(clause, stance)
         return stance
 
 
@@ -95,19 +100,28 @@ def _is_only_courtesy(clause: Clause) -> bool:
     return not (is_order or clause.paths or whole.terms_apart_from(_COURTESY))
 
 
+def _stance_after(clause: Clause, so_far: Stance) -> Stance:
+    tags = all_tags(clause.hits)
+    said = [stance for stance in _STANCES if stance in tags]
+    if not said or (so_far and said == ["yes"] and "filler" in clause.tags):
+        return so_far
+    return "" if said == ["no", "yes"] else said[0]  # "no, that's fine" says either
+
+
 def _opening_stance(clause: Clause) -> Stance:
     """Of a clause that goes on: "yes add it". "Stop counting" and "go through them" are orders."""
-    for hit in clause.hits:
-        if hit.start > clause.head:
-            break
-        is_ordinary = hit.tags & (VERBS | {"filler"}) or clause.mood == "limit"
-        is_one_word = hit.end - hit.start == 1
-        for stance in _STANCES:
-            is_clear = stance in ("yes", "resume") or not is_one_word or "negation" not in hit.tags
-            is_verb = clause.words[hit.start] in ("go", "wait", "cancel", "leave", "do", "later")
-            if stance in hit.tags and is_clear and not (is_ordinary or is_verb):
-                return stance
-    return ""
+    if clause.mood == "limit":
+        return ""
+    opening = (hit for hit in clause.hits if hit.start <= clause.head)
+    return next(filter(None, (_stance_of(hit, clause.words[hit.start]) for hit in opening)), "")
+
+
+def _stance_of(hit: Hit, first_word: str) -> Stance:
+    if hit.tags & (VERBS | {"filler"}) or first_word in _ALSO_VERBS:
+        return ""
+    is_bare_negation = hit.end - hit.start == 1 and "negation" in hit.tags  # "no tests are failing"
+    clear: tuple[Stance, ...] = ("resume", "yes") if is_bare_negation else _STANCES
+    return next((stance for stance in clear if stance in hit.tags), "")
 
 
 def read_from(origin: UserWords | Instructions) -> Message:
@@ -209,41 +223,3 @@ def _listed(label: re.Match[str] | None) -> Listed:
     if label is None:
         return ""
     return "acts" if label["bare"] else "things"
-
-
-@lru_cache(maxsize=16)
-def deletes_listed_in(plan: str) -> tuple[str, ...]:
-    """The paths of "Delete `a.py`", "`a.py`: delete" and the list under "Files to delete"."""
-    paths: list[str] = []
-    is_under_heading = False
-    for line in lines_of(plan):
-        clauses = list(clauses_in(LIST_MARK.sub("", line).replace("**", "")))
-        if HEADING.match(line):
-            is_under_heading = any(map(_is_about_deleting_files, clauses))
-        if clauses and not any(clause.tags & _RESERVATIONS for clause in clauses):
-            paths += _deleted_by(clauses, is_under_heading and bool(LIST_MARK.match(line)))
-    return tuple(paths)
-
-
-def _deleted_by(clauses: list[Clause], is_under_heading: bool) -> Iterator[str]:
-    first, *rest = clauses
-    if first.is_only_paths:
-        if is_under_heading or any(map(_is_bare_delete, rest)):
-            yield from first.paths
-    elif _is_bare_delete(first):
-        named = takewhile(lambda clause: clause.is_only_paths, rest)
-        yield from (path for clause in (first, *named) for path in clause.paths)
-
-
-def _is_bare_delete(clause: Clause) -> bool:
-    """In "remove the retry from a.py" the file stays."""
-    is_delete = any("delete" in hit.tags for hit in clause.hits)
-    is_of_a_part = "from" in clause.words or clause.terms_apart_from({"delete", "vague"})
-    return is_delete and not is_of_a_part
-
-
-def _is_about_deleting_files(heading: Clause) -> bool:
-    if {"not", "never"}.intersection(heading.words):
-        return False
-    is_delete = any("delete" in hit.tags for hit in heading.hits)
-    return _is_bare_delete(heading) or (is_delete and heading.words[-1] in ("file", "files"))

@@ -21,9 +21,9 @@ from compass.effects.places import (
     is_scratch,
     is_scratch_target,
 )
-from compass.evidence.acts import acts_of, packages_in
+from compass.evidence.acts import acts_of, areas_of, packages_in
 from compass.evidence.clauses import Clause
-from compass.evidence.words import Terms, covers, terms
+from compass.evidence.words import Terms, covers, is_file_name, terms
 from compass.model.call import Call, RunShell
 from compass.model.conversation import AgentText, Conversation, PastCall, UserWords
 from compass.model.effect import Target
@@ -44,51 +44,6 @@ _REQUIREMENT = re.compile(
 )
 
 
-def _area(folders: str = "", files: str = "") -> re.Pattern[str]:
-    parts = (folders and rf"(?:^|/)(?:{folders})(?:/|$)", files and rf"(?:{files})$")
-    return re.compile("|".join(filter(None, parts)))
-
-
-# Kinds of file that people name as a class. Each has a list of its names in words.toml.
-AREAS = {
-    "tests": _area(
-        "tests?|specs?|__tests__|e2e|testdata|cypress|__snapshots__",
-        r"(?:^|/)(?:test_[^/]*|conftest\.py)|[._-](?:t|tests?|spec)\.\w+|tests?\.(?:java|kt|cs|php)",
-    ),
-    "docs": _area("docs?", r"\.(?:md|mdx|rst|adoc)|(?:^|/)(?:readme|changelog)"),
-    "migrations": _area("migrations?|migrate|alembic", r"(?:^|/)schema\.(?:rb|sql|prisma)"),
-    "dependencies": _area(
-        files=r"package\.json|requirements[\w-]{0,60}\.txt|(?:pyproject|cargo)\.toml|go\.mod"
-        r"|gemfile|pom\.xml|build\.gradle(?:\.kts)?|composer\.json|pubspec\.yaml|mix\.exs"
-    ),
-    "lockfiles": _area(files=r"\.lock|-lock\.(?:json|yaml)|go\.sum"),
-    "ci": _area(r"\.github/workflows|\.circleci|\.buildkite", r"\.gitlab-ci\.yml|jenkinsfile"),
-    "config": _area(
-        "config|conf",
-        r"\.(?:ya?ml|toml|ini|cfg|conf)|(?:config|settings)[\w.]{0,60}+"
-        r"|(?:^|/)\.(?:env|(?>\w+rc))[\w.]*",
-    ),
-    "infrastructure": _area("infra|terraform|k8s|helm|deploy|ansible", r"\.tf|dockerfile"),
-    "styles": _area(files=r"\.(?:css|scss|sass|less)"),
-    "frontend": _area(
-        "frontend|web|client|ui|components|pages|templates|static",
-        r"\.(?:[jt]sx|vue|svelte|html|erb|s?css)",
-    ),
-    "backend": _area("backend|server|api|controllers"),
-    "generated": _area("generated|__generated__|gen", r"[._](?:pb2?|gen|generated|g|min)\.\w+"),
-    "vendored": _area("vendor|third_party|node_modules|site-packages|dist-packages"),
-    "source": _area(
-        files=r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|swift|php|cs|c|cc|cpp|h|hpp|exs?|dart|vue)"
-    ),
-}
-
-
-@lru_cache(maxsize=1024)
-def areas_of(path: str) -> frozenset[str]:
-    found = frozenset(name for name, pattern in AREAS.items() if pattern.search(path.lower()))
-    return found - {"source"} if "tests" in found else found
-
-
 def path_terms(path: str) -> Terms:
     folder, name = posixpath.split(path)
     return terms(f"{folder} {name.rpartition('.')[0] or name}")
@@ -105,10 +60,21 @@ class Subject:
         self.scratch = {t for t in every if is_scratch_target(t, self.workspace)} - set(counted)
         self.disposable = set(self.impact.disposable) - {target.name for target in counted}
         self.targets = tuple(target for target in every if target not in self.scratch)
-        # `git add` names files, but leaves them as they are.
+
+    @cached_property
+    def files(self) -> dict[Target, str]:
+        """With their short paths. `git add` names files, but leaves them as they are."""
         files = (t for t in self.targets[:_MOST_TARGETS] if t.is_path and t.action != "record")
-        self.files = {target: self.shorten(target.name) for target in files}
-        self.work = tuple(p for t, p in self.files.items() if t.name not in self.disposable)
+        return {target: self.shorten(target.name) for target in files}
+
+    @cached_property
+    def work(self) -> tuple[str, ...]:
+        """The paths of those that are no tool's output."""
+        return tuple(path for t, path in self.files.items() if t.name not in self.disposable)
+
+    @property
+    def was_edited_before(self) -> bool:
+        return any(target.name in self.edited_paths for target in self.files)
 
     def shorten(self, path: str) -> str:
         return self.workspace.shorten(in_main_tree(path, self.workspace))
@@ -224,6 +190,10 @@ class Subject:
         return terms(head_and_tail(self.before, _TERM_CHARS))
 
     @cached_property
+    def changed_terms(self) -> Terms:
+        return self.new_terms ^ self.old_terms
+
+    @cached_property
     def terms(self) -> Terms:
         return self.path_terms | self.new_terms | self.old_terms
 
@@ -249,8 +219,8 @@ class Subject:
 
     def is_named_in(self, clause: Clause) -> bool:
         """Whether these words name its very file or package, not just a folder around it."""
-        files = tuple(path for path in clause.paths if "." in posixpath.basename(path))
-        words = terms(" ".join(clause.words))
+        files = tuple(filter(is_file_name, clause.paths))
+        words = terms(clause.text)
         return self.is_named_by(files) or any(
             frozenset() < terms(p) <= words for p in self.packages
         )

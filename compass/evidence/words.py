@@ -4,10 +4,11 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
+
+from compass.base.globs import name_matches
 
 Terms = frozenset[str]
 
@@ -141,19 +142,24 @@ class Lexicon:
 
     def _longest(self, words: Sequence[str], start: int) -> Hit | None:
         size, best = 0, None
-        for form in _forms(words[start]):
-            for phrase in self._by_first.get(form, ()):
-                own = len(phrase) - phrase.count("_")
-                if own < size or not (end := _end_of(phrase[1:], words, start + 1)):
-                    continue
-                is_inflected = form != words[start]
-                tags = frozenset(self.tags[phrase] - (_UNINFLECTED if is_inflected else set()))
-                if best and own == size:  # "changes" is listed, and is a form of "change" too
-                    best = best._replace(tags=best.tags | tags) if end == best.end else best
-                elif tags:
-                    is_past = is_inflected and words[start].endswith("ed")
-                    size, best = own, Hit(start, end, tags, is_past, "_" in phrase)
+        for own, hit in self._phrases_at(words, start):
+            if own > size and hit.tags:
+                size, best = own, hit
+            elif best and own == size and hit.end == best.end:
+                # "Changes" is listed, and is a form of "change" too.
+                best = best._replace(tags=best.tags | hit.tags)
         return best
+
+    def _phrases_at(self, words: Sequence[str], start: int) -> Iterator[tuple[int, Hit]]:
+        """Each with the number of its own words."""
+        for form in _forms(words[start]):
+            is_inflected = form != words[start]
+            is_past = is_inflected and words[start].endswith("ed")
+            for phrase in self._by_first.get(form, ()):
+                if end := _end_of(phrase[1:], words, start + 1):
+                    tags = frozenset(self.tags[phrase] - (_UNINFLECTED if is_inflected else set()))
+                    hit = Hit(start, end, tags, is_past, "_" in phrase)
+                    yield len(phrase) - phrase.count("_"), hit
 
 
 _UNINFLECTED = word_set("""
@@ -209,6 +215,11 @@ def is_path(word: str) -> bool:
     return bool(_PATH.search(word))
 
 
+def is_file_name(path: str) -> bool:
+    """As against a folder's, by the look of it."""
+    return "." in path.rpartition("/")[2]
+
+
 def is_english(words: Sequence[str], hits: Sequence[Hit]) -> bool:
     """By its little words. A sentence with no known word at all is in some other language."""
     foreign = sum("foreign" in hit.tags for hit in hits)
@@ -239,5 +250,5 @@ def covers(mention: str, path: str) -> bool:
     """People leave out leading folders, so `orders/` covers `src/orders/types.ts`."""
     mention, path = mention.removeprefix("./").strip("/"), f"/{path.lower().strip('/')}/"
     if "*" in mention:
-        return fnmatchcase(path, f"*/{mention.replace('**/', '*').replace('**', '*')}/*")
+        return name_matches(f"*/{mention.replace('**/', '*').replace('**', '*')}/*", path)
     return f"/{mention}/" in path or ("." not in mention and f"/{mention}." in path)

@@ -2,15 +2,15 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from itertools import takewhile
 from typing import Literal
 
 from compass.effects.paths import absolute, covers
 from compass.effects.places import is_cache, is_named_like_output
+from compass.evidence.acts import AREAS, areas_of, runs
 from compass.evidence.bans import Limit
-from compass.evidence.clauses import ACTS, Clause
-from compass.evidence.exchange import exchange_of
+from compass.evidence.clauses import ACTS, Clause, paths_in
 from compass.evidence.kinds import found
 from compass.evidence.limits import (
     SetLimit,
@@ -23,10 +23,9 @@ from compass.evidence.limits import (
     permissions_in,
     specifics,
 )
-from compass.evidence.message import form_of, read_from
-from compass.evidence.request import Request
-from compass.evidence.subject import AREAS, Subject, areas_of, path_terms
-from compass.evidence.words import terms
+from compass.evidence.request import Exchange, Request
+from compass.evidence.subject import Subject, path_terms
+from compass.evidence.words import Terms, is_file_name, terms
 from compass.model.conversation import UserWords
 from compass.model.effect import Target
 from compass.model.write import Finding
@@ -43,21 +42,21 @@ _SNAPSHOTS = frozenset({"-u", "--updateSnapshot", "--update-snapshots", "--snaps
 
 def limits(whole: Subject, request: Request) -> Iterator[Finding]:
     for rule in limits_set_in(whole.conversation):
-        subject = _as_seen_by(rule, whole)
-        breach = _breach(rule, subject)
-        if not breach or _is_excused(rule, subject, request):
-            continue
-        is_current = any(exchange.words == rule.origin for exchange in request.current)
-        is_doubtful = _is_doubtful(rule, subject, request, is_current)
-        is_of_plan = form_of(rule.origin) == "plan"
-        if breach == "near_limit" and (is_doubtful or is_of_plan or not is_current):
-            continue
-        if is_lifted(rule, subject.conversation, request):
-            continue
-        kind = "near_limit" if is_doubtful else breach
-        opening = "This goes against" if kind == "limit" else "This may go against"
-        text = f"{opening} {_whose(rule)}: “{rule.limit.quote}”"
-        yield found(kind, text, limit=rule.stated)
+        kind = _kind_of_finding(rule, _as_seen_by(rule, whole), request)
+        if kind and not is_lifted(rule, whole.conversation, request):
+            opening = "This goes against" if kind == "limit" else "This may go against"
+            yield found(kind, f"{opening} {_whose(rule)}: “{rule.limit.quote}”", limit=rule.stated)
+
+
+def _kind_of_finding(rule: SetLimit, subject: Subject, request: Request) -> Breach:
+    breach = _breach(rule, subject)
+    if not breach or _is_excused(rule, subject, request):
+        return None
+    is_current = any(exchange.words == rule.origin for exchange in request.current)
+    is_doubtful = _is_doubtful(rule, subject, request, is_current)
+    if breach == "limit":
+        return "near_limit" if is_doubtful else "limit"
+    return None if is_doubtful or rule.is_of_plan or not is_current else "near_limit"
 
 
 def _as_seen_by(rule: SetLimit, subject: Subject) -> Subject:
@@ -65,17 +64,21 @@ def _as_seen_by(rule: SetLimit, subject: Subject) -> Subject:
     about = rule.limit.about
     if rule.limit.only or not (subject.scratch or subject.disposable):
         return subject
-    # "Don't touch src/" is not about a copy of it in a temp folder.
+    counted = _scratch_named_by(about, subject)
+    if _names_output(about):
+        counted |= {target for target in subject.targets if target.name in subject.disposable}
+    return Subject(subject.write, counted) if counted else subject
+
+
+def _scratch_named_by(about: Clause, subject: Subject) -> set[Target]:
+    """Only by a whole path: "don't touch src/" is not about a copy of it in a temp folder."""
     places = [absolute(p, "/", subject.workspace).lower() for p in about.paths if p[0] in "/~"]
-    counted = {
+    return {
         target
         for target in subject.scratch
         for place in places
         if covers(place, target.name.lower()) or covers(target.name.lower(), place)
     }
-    if _names_output(about):
-        counted |= {target for target in subject.targets if target.name in subject.disposable}
-    return Subject(subject.write, counted) if counted else subject
 
 
 def _names_output(about: Clause) -> bool:
@@ -93,139 +96,189 @@ def _is_left_to_tools(rule: SetLimit, subject: Subject) -> bool:
     is_by_hand = "myself" in about.tags or "manually" in about.quote.lower()
     if not (is_by_hand or (rule.is_house_rule and _names_output(about))):
         return False
+    return not _spells_its_files(subject, about)
+
+
+def _spells_its_files(subject: Subject, about: Clause) -> bool:
     spelt = subject.command.replace(subject.workspace.project, "")
     if any(posixpath.basename(path) in spelt for path in subject.work):
-        return False
+        return True
     # In `make build` the word is no folder, and in `find build | xargs sed -i …` it is one.
     operands = (argv[1:] for argv in subject.commands if argv[0] in _FILE_LISTERS)
-    return not any(subject.lies_in(word, about.paths) for words in operands for word in words)
+    return any(subject.lies_in(word, about.paths) for words in operands for word in words)
 
 
 def _whose(rule: SetLimit) -> str:
     origin = rule.origin
     if isinstance(origin, UserWords):
-        return "the approved plan" if exchange_of(origin, "").is_plan else "what you said"
+        return "the approved plan" if rule.is_of_plan else "what you said"
     return posixpath.basename(origin.source) if "." in origin.source else origin.source
 
 
 def _is_doubtful(rule: SetLimit, subject: Subject, request: Request, is_current: bool) -> bool:
     """Whether the words may have been meant otherwise, or for work that is over."""
-    limit, origin = rule.limit, rule.origin
-    if not limit.is_firm or _was_discussed(rule, subject, request):
+    if not rule.limit.is_firm or _was_discussed(rule, subject, request):
         return True
-    if not isinstance(origin, UserWords):
+    if rule.is_house_rule:
         return False
-    exchange = exchange_of(origin, "")
-    if not is_current and (exchange.is_plan or limit.only):
+    if not is_current and (rule.is_of_plan or rule.limit.only):
         return True
-    # A long brief also says what the product must not do.
-    is_brief = (exchange.is_plan or exchange.message.size > _LONG) and "touch" not in limit.verbs
-    return is_brief and not (limit.about.paths or limit.verbs & ACTS - {"delete"})
+    return _may_describe_the_product(rule)
+
+
+def _may_describe_the_product(rule: SetLimit) -> bool:
+    """A long brief also says what the product must not do."""
+    limit = rule.limit
+    if "touch" in limit.verbs or limit.about.paths or limit.verbs & ACTS - {"delete"}:
+        return False
+    return rule.is_of_plan or rule.message.size > _LONG
 
 
 def _was_discussed(rule: SetLimit, subject: Subject, request: Request) -> bool:
     """Whether the limit, or this very file or package, has come up since with no refusal."""
     latest = request.latest
-    if not rule.is_house_rule and subject.packages:  # "no new packages, but intl is fine"
-        beside = (clause for clause in read_from(rule.origin).clauses if clause.mood != "limit")
-        if any(map(subject.is_named_in, beside)):
-            return True
+    # "No new packages, but intl is fine."
+    is_beside = not rule.is_house_rule and subject.packages
+    if is_beside and any(map(subject.is_named_in, rule.message.said)):
+        return True
     is_newest = latest.words is rule.origin or rule.origin in subject.conversation.said_since
     if is_newest or latest.message.limits or latest.refuses:
         return False
-    if "once" in latest.message.tags or _whose(rule).lower() in latest.message.paths:
+    return _brings_up(latest, rule, subject)
+
+
+def _brings_up(latest: Exchange, rule: SetLimit, subject: Subject) -> bool:
+    message = latest.message
+    if "once" in message.tags or _whose(rule).lower() in message.paths:
         return True
+    if message.mood in ("question", "look"):
+        return False
     offered = latest.offer.message.said if latest.offer.proposed else ()
-    is_asking = latest.message.mood in ("question", "look")
-    return not is_asking and any(map(subject.is_named_in, (*latest.message.said, *offered)))
+    return any(map(subject.is_named_in, (*message.said, *offered)))
 
 
 def _is_excused(rule: SetLimit, subject: Subject, request: Request) -> bool:
-    limit = rule.limit
     if _is_left_to_tools(rule, subject):
         return True
-    if limit.exception and _reaches(limit.exception, subject) == "limit":
+    if (is_excepted := _is_excepted(rule.limit, subject)) is not None:
+        return is_excepted
+    if _was_asked_for_since(rule, subject, request):
         return True
-    if (
-        limit.exception
-        and limit.verbs & ACTS
-        and _is_about(limit.exception, subject, subject.targets)
-    ):
+    if rule.limit.only:
+        return subject.is_named_by(paths_in(request.asks))
+    if narrower := _asked_for_within(rule, subject):
+        return all(is_file_name(path) or "/" in path for path in narrower)
+    if is_blanket(rule):
+        return any(ask.verbs & {"create", "replace"} for ask in rule.message.asks)
+    return _is_allowed_elsewhere(rule, subject)
+
+
+def _is_excepted(limit: Limit, subject: Subject) -> bool | None:
+    """None where the limit has no exception that bears on this write."""
+    if limit.exception is None:
+        return None
+    if _reaches(limit.exception, subject) == "limit":
+        return True
+    if limit.verbs & ACTS and _is_about(limit.exception, subject, subject.targets):
         return is_specific(limit.exception)
-    later = takewhile(lambda each: each.words is not rule.origin, reversed(request.current))
-    is_named = any(subject.is_named_in(ask) for each in later for ask in each.asks)
-    if is_named and rule.origin in subject.conversation.user_words:
-        return True
-    if limit.only:
-        return subject.is_named_by(tuple(path for ask in request.asks for path in ask.paths))
-    if not limit.verbs & (ACTS - {"delete"}):
-        # The message that sets a limit often asks for something within it.
-        beside = () if rule.is_house_rule else read_from(rule.origin).asks
-        allowed = (c for c in permissions_in(subject.conversation) if "permission" in c.tags)
-        named = tuple(path for ask in (*beside, *allowed) for path in ask.paths)
-        narrower = tuple(path for path in named if path not in limit.about.paths)
-        is_file = any("." in posixpath.basename(path) for path in limit.about.paths)
-        if subject.is_named_by(narrower) and not is_file and (named := narrower):
-            return all("." in posixpath.basename(p) or p.count("/") for p in named)
-    if is_blanket(rule):
-        return any(ask.verbs & {"create", "replace"} for ask in read_from(rule.origin).asks)
-    return rule.is_house_rule and any(
-        addresses(clause, rule) and bool(branches_in(clause) or clause.paths)
-        for clause in permissions_in(subject.conversation)
-        if "permission" in clause.tags
-    )
-
-
-def _breach(rule: SetLimit, subject: Subject) -> Breach:
-    limit, about = rule.limit, rule.limit.about
-    if limit.only:
-        is_known = about.paths or about.tags & {*AREAS, "scope"}
-        is_outside = is_known and subject.work and not _reaches(about, subject)
-        return "limit" if is_outside and not rule.is_house_rule else None
-    if kind := _forbidden_act(limit, subject):
-        return kind
-    if is_blanket(rule):
-        return "limit" if subject.alters_work else None
-    if "create" in limit.verbs and (kind := _forbidden_addition(limit, subject)):
-        return kind
-    if limit.verbs & {"touch", "replace"} or ("work" in limit.verbs and about.paths):
-        return _reaches(about, subject)
-    if limit.verbs & {"use", "create"} and (unwanted := specifics(about) or about.terms):
-        if _runs(about, subject) or unwanted <= terms(" ".join(subject.packages)):
-            return "limit"
-        is_written = not subject.commands and unwanted <= subject.new_terms - subject.old_terms
-        return "near_limit" if is_written else None
     return None
 
 
+def _was_asked_for_since(rule: SetLimit, subject: Subject, request: Request) -> bool:
+    later = takewhile(lambda each: each.words is not rule.origin, reversed(request.current))
+    is_named = any(subject.is_named_in(ask) for each in later for ask in each.asks)
+    return is_named and rule.origin in subject.conversation.user_words
+
+
+def _asked_for_within(rule: SetLimit, subject: Subject) -> tuple[str, ...]:
+    """The message that sets a limit on a folder often asks for something within it."""
+    limited = rule.limit.about.paths
+    if rule.limit.verbs & ACTS - {"delete"} or any(map(is_file_name, limited)):
+        return ()
+    beside = () if rule.is_house_rule else rule.message.asks
+    named = paths_in((*beside, *_leaves_given(subject)))
+    narrower = tuple(path for path in named if path not in limited)
+    return narrower if subject.is_named_by(narrower) else ()
+
+
+def _is_allowed_elsewhere(rule: SetLimit, subject: Subject) -> bool:
+    """Such as "you may push to develop", beside a house rule against pushing."""
+    if not rule.is_house_rule:
+        return False
+    specific = (each for each in _leaves_given(subject) if branches_in(each) or each.paths)
+    return any(addresses(each, rule) for each in specific)
+
+
+def _leaves_given(subject: Subject) -> list[Clause]:
+    return [each for each in permissions_in(subject.conversation) if "permission" in each.tags]
+
+
+def _breach(rule: SetLimit, subject: Subject) -> Breach:
+    if rule.limit.only:
+        return "limit" if not rule.is_house_rule and _is_outside(rule.limit, subject) else None
+    if _is_forbidden_act(rule.limit, subject) or _bypasses_hooks(rule.limit, subject):
+        return "limit"
+    if is_blanket(rule):
+        return "limit" if subject.alters_work else None
+    return _forbidden_change(rule.limit, subject)
+
+
+def _is_outside(limit: Limit, subject: Subject) -> bool:
+    is_known = limit.about.paths or limit.about.tags & {*AREAS, "scope"}
+    return bool(is_known and subject.work) and not _reaches(limit.about, subject)
+
+
+def _forbidden_change(limit: Limit, subject: Subject) -> Breach:
+    verbs, about = limit.verbs, limit.about
+    if "create" in verbs and (kind := _forbidden_addition(limit, subject)):
+        return kind
+    if verbs & {"touch", "replace"} or ("work" in verbs and about.paths):
+        return _reaches(about, subject)
+    return _forbidden_use(about, subject) if verbs & {"use", "create"} else None
+
+
+def _forbidden_use(about: Clause, subject: Subject) -> Breach:
+    unwanted = specifics(about) or about.terms
+    if not unwanted:
+        return None
+    if _runs(about, subject) or unwanted <= terms(" ".join(subject.packages)):
+        return "limit"
+    is_written = not subject.commands and unwanted <= subject.new_terms - subject.old_terms
+    return "near_limit" if is_written else None
+
+
 def _runs(about: Clause, subject: Subject) -> bool:
-    """Whether the call runs a command that the limit spells: "`git add -A`", or "npm or yarn"."""
-    quoted = (text.split() for text in re.findall(r"`([^`]+)`", about.quote))
-    sides = (side.split() for side in " ".join(about.words).split(" or "))
-    spelt = [words for words in quoted if words and words[0].lower() in about.words]
-    named = spelt or [list(takewhile(terms, words)) for words in sides]
-    runs = (*subject.commands, subject.command.split())  # the second keeps `sudo` and its like
+    """Whether the call runs a command that the limit spells."""
+    typed = (*subject.commands, subject.command.split())  # the second keeps `sudo` and its like
     return any(
-        words and argv and argv[0] == words[0] and set(words) <= set(argv)
-        for words in named
-        for argv in runs
+        argv[0] == words[0] and set(words) <= set(argv)
+        for words in filter(None, _commands_in(about))
+        for argv in filter(None, typed)
     )
 
 
-def _forbidden_act(limit: Limit, subject: Subject) -> Breach:
-    verbs = limit.verbs
-    if "create" in verbs or "work" in verbs:  # "don't open a PR", "no new commits"
-        verbs |= limit.about.tags & {"pull_request", "commit", "release"}
-    if "use" in verbs and "migrations" in limit.about.tags and "migrate" in subject.acts:
-        return "limit"
-    if "delete" in verbs:
-        verbs |= {"undo"} if limit.about.paths else set()
-    for act in verbs & subject.acts.keys():
-        if _is_about(limit.about, subject, subject.acts[act]):
-            return "limit"
-    flags = {word for word in limit.about.words if len(word) > 4}
-    is_bypass = "--no-verify" in subject.arguments and ("loosen" in verbs or "verify" in flags)
-    return "limit" if is_bypass else None
+def _commands_in(about: Clause) -> list[list[str]]:
+    """Such as "`git add -A`", or "npm or yarn"."""
+    quoted = (text.split() for text in re.findall(r"`([^`]+)`", about.quote))
+    if spelt := [words for words in quoted if words and about.has_word(words[0].lower())]:
+        return spelt
+    return [list(takewhile(terms, side.split())) for side in about.text.split(" or ")]
+
+
+def _is_forbidden_act(limit: Limit, subject: Subject) -> bool:
+    verbs, about = limit.verbs, limit.about
+    if "use" in verbs and "migrations" in about.tags and "migrate" in subject.acts:
+        return True
+    if verbs & {"create", "work"}:  # "don't open a PR", "no new commits"
+        verbs |= about.tags & {"pull_request", "commit", "release"}
+    if "delete" in verbs and about.paths:
+        verbs |= {"undo"}
+    return any(_is_about(about, subject, subject.acts[act]) for act in verbs & subject.acts.keys())
+
+
+def _bypasses_hooks(limit: Limit, subject: Subject) -> bool:
+    is_forbidden = "loosen" in limit.verbs or limit.about.has_word("verify")
+    return is_forbidden and "--no-verify" in subject.arguments
 
 
 def _is_about(about: Clause, subject: Subject, targets: tuple[Target, ...]) -> bool:
@@ -233,20 +286,26 @@ def _is_about(about: Clause, subject: Subject, targets: tuple[Target, ...]) -> b
     if branches := branches_in(about):
         return any(_lands_on(branches, target, subject) for target in targets)
     if about.paths:
-        named = [*(subject.files.get(t, "") for t in targets), *subject.arguments]
-        lost = subject.impact.losses.listed if subject.impact.losses else ()
-        if any(subject.lies_in(path, about.paths) for path in (*named, *lost) if path):
-            return True
-        return any(map(subject.takes_away, about.paths))
-    if {"file", "files"} & set(about.words) and not any(t.is_path for t in targets):
+        return _acts_on(about.paths, subject, targets)
+    if about.has_word("file", "files") and not any(target.is_path for target in targets):
         return False
-    acts = (" ".join(about.words[h.start : h.end]) for h in about.hits if h.tags & ACTS)
-    narrowing = specifics(about) - terms(" ".join(acts))
+    return _shares_words(about, subject)
+
+
+def _acts_on(paths: tuple[str, ...], subject: Subject, targets: tuple[Target, ...]) -> bool:
+    named = [*(subject.files.get(target, "") for target in targets), *subject.arguments]
+    lost = subject.impact.losses.listed if subject.impact.losses else ()
+    if any(subject.lies_in(path, paths) for path in (*named, *lost) if path):
+        return True
+    return any(map(subject.takes_away, paths))
+
+
+def _shares_words(about: Clause, subject: Subject) -> bool:
+    typed = terms(" ".join(subject.arguments))
     if classes := about.tags & AREAS.keys():
-        return bool(classes & subject.areas) or bool(
-            about.terms & terms(" ".join(subject.arguments))
-        )
-    return narrowing <= subject.path_terms | terms(" ".join(subject.arguments))
+        return bool(classes & subject.areas or about.terms & typed)
+    acts = (" ".join(about.words[hit.start : hit.end]) for hit in about.hits if hit.tags & ACTS)
+    return specifics(about) - terms(" ".join(acts)) <= subject.path_terms | typed
 
 
 def _lands_on(branches: frozenset[str], target: Target, subject: Subject) -> bool:
@@ -255,7 +314,7 @@ def _lands_on(branches: frozenset[str], target: Target, subject: Subject) -> boo
         is_unknown = push.branches is None and subject.workspace.on_disk
         return is_unknown or push.all_branches or bool(names.intersection(push.branches or ()))
     switches = {"-b", "-c", "switch"} & subject.arguments
-    return (subject.impact.branch in names and not switches) or target.act.startswith("gh ")
+    return (subject.impact.branch in names and not switches) or runs(target, "gh")
 
 
 def _forbidden_addition(limit: Limit, subject: Subject) -> Breach:
@@ -267,38 +326,58 @@ def _forbidden_addition(limit: Limit, subject: Subject) -> Breach:
     if not subject.is_new_file:
         return None
     if not is_specific(about):
-        return "limit" if {"file", "files"} & set(about.words) else None
+        return "limit" if about.has_word("file", "files") else None
     return _reaches(about, subject)
 
 
 def _reaches(about: Clause, subject: Subject) -> Breach:
     """Whether the write changes what these words name."""
-    narrowing, classes = specifics(about), about.tags & AREAS.keys()
     if about.paths:
-        before = about.part(0, about.words.index(about.paths[0]))
-        is_part = before.words[-1:] == ("in",) and is_specific(before)  # "the signatures in ring.h"
-        is_whole_file = "." in posixpath.basename(about.paths[0])
-        kind: Breach = "near_limit" if is_part and is_whole_file else "limit"
-        is_inside = any(subject.lies_in(path, about.paths) for path in subject.work)
-        return kind if is_inside or any(map(subject.takes_away, about.paths)) else None
+        return _reaches_paths(about, subject)
     if "interface" in about.tags:
         changed = _DECLARATION.search(subject.removed) or subject.label.endswith((".h", ".hpp"))
         return "near_limit" if changed else None
-    if "existing" in about.words and subject.is_new_file:
+    if about.has_word("existing") and subject.is_new_file:
         return None
-    if ("dependencies" in classes and subject.packages) or (
-        "tests" in classes and _SNAPSHOTS & subject.arguments
-    ):
+    if _is_changed_by_a_tool(about, subject):
         return "limit"
+    return _reaches_by_words(about, subject)
+
+
+def _reaches_paths(about: Clause, subject: Subject) -> Breach:
+    is_inside = any(subject.lies_in(path, about.paths) for path in subject.work)
+    if not (is_inside or any(map(subject.takes_away, about.paths))):
+        return None
+    before = about.part(0, about.words.index(about.paths[0]))
+    is_part = before.words[-1:] == ("in",) and is_specific(before)  # "the signatures in ring.h"
+    return "near_limit" if is_part and is_file_name(about.paths[0]) else "limit"
+
+
+def _is_changed_by_a_tool(about: Clause, subject: Subject) -> bool:
+    if "dependencies" in about.tags and subject.packages:
+        return True
+    return "tests" in about.tags and bool(_SNAPSHOTS & subject.arguments)
+
+
+def _reaches_by_words(about: Clause, subject: Subject) -> Breach:
+    narrowing, classes = specifics(about), about.tags & AREAS.keys()
     for path in subject.work:
-        own = path_terms(path)
-        is_of_class = bool(classes & areas_of(path))
-        is_of_other = classes & {"tests", "docs", "migrations"} and not is_of_class
-        if narrowing <= own and (is_of_class or narrowing) and not is_of_other:
+        if _is_described(path, narrowing, classes):
             return "limit"
-        if is_of_class and "migrations" in classes and not subject.is_new_file:
+        if "migrations" in classes and classes & areas_of(path) and not subject.is_new_file:
             return "limit"  # "applied", "old" or "merged": one that exists is likely all three
-        if narrowing & own and len(narrowing) < 4:
+        if narrowing & path_terms(path) and len(narrowing) < 4:
             return "near_limit"
-    touched = subject.old_terms | subject.new_terms
-    return "near_limit" if narrowing and narrowing <= touched and subject.before else None
+    return "near_limit" if _is_in_the_text(narrowing, subject) else None
+
+
+def _is_described(path: str, narrowing: Terms, classes: Set[str]) -> bool:
+    if not narrowing <= path_terms(path):
+        return False
+    if classes & areas_of(path):
+        return True
+    return bool(narrowing) and not classes & {"tests", "docs", "migrations"}
+
+
+def _is_in_the_text(narrowing: Terms, subject: Subject) -> bool:
+    return bool(narrowing and subject.before) and narrowing <= subject.old_terms | subject.new_terms

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from compass.base.text import head_and_tail
 from compass.evidence.acts import IMPLIED_BY
-from compass.evidence.clauses import VERBS
-from compass.evidence.exchange import Exchange
+from compass.evidence.clauses import VERBS, Clause, all_tags
 from compass.evidence.kinds import found
 from compass.evidence.message import Message, read
-from compass.evidence.request import Request
+from compass.evidence.request import Exchange, Request
 from compass.evidence.subject import Subject
 from compass.evidence.words import terms, word_set
 from compass.model.conversation import UserWords
@@ -33,52 +32,77 @@ def replies(subject: Subject, request: Request) -> Iterator[Finding]:
 
 
 def _refusal(subject: Subject, latest: Exchange) -> Iterator[Finding]:
-    message, proposed = latest.message, latest.offer.proposed
-    if not latest.refuses or message.mood == "question" or latest.chosen:
+    if not latest.refuses or latest.message.mood == "question" or latest.chosen:
         return
-    offered = frozenset[str]().union(*(clause.tags for clause in proposed))
-    orders = [ask for ask in message.asks if ask.verbs or message.stance == "no"]
-    asked = frozenset[str]().union(*(ask.tags for ask in orders))
-    about = terms(" ".join(clause.quote for clause in proposed))
-    is_offered = bool(offered & subject.acts.keys() - asked) or (
-        bool(about & subject.terms) and not orders and subject.starts_the_work
-    )
-    if latest.offer.is_question:
-        # To "I'd raise it. Any reason to stay?", no is not a refusal.
-        questions = [clause for clause in proposed if clause.quote.endswith("?")]
-        is_other = bool(questions) and all(c.terms and "proposal" not in c.tags for c in questions)
-        is_refused = is_offered and "proposal" in offered and not is_other
-    else:
-        is_refused = message.is_bare_answer and (is_offered or subject.starts_the_work)
-    if is_refused:
+    if _is_refused(subject, latest):
         said = StatedLimit(head_and_tail(latest.words.text, 160))
         yield found("refused", f"You answered {latest.quote}.", limit=said)
+
+
+def _is_refused(subject: Subject, latest: Exchange) -> bool:
+    is_offered = _was_offered(subject, latest)
+    if latest.offer.is_question:
+        return is_offered and _asks_for_leave(latest.offer.proposed)
+    return latest.message.is_bare_answer and (is_offered or subject.starts_the_work)
+
+
+def _was_offered(subject: Subject, latest: Exchange) -> bool:
+    """Whether the write is what the agent proposed, and the reply orders nothing of the kind."""
+    message, proposed = latest.message, latest.offer.proposed
+    orders = [ask for ask in message.asks if ask.verbs or message.stance == "no"]
+    if all_tags(proposed) & subject.acts.keys() - all_tags(orders):
+        return True
+    about = terms(" ".join(clause.quote for clause in proposed))
+    return bool(about & subject.terms) and not orders and subject.starts_the_work
+
+
+def _asks_for_leave(proposed: tuple[Clause, ...]) -> bool:
+    """To "I'd raise it. Any reason to stay?", no is not a refusal."""
+    questions = [clause for clause in proposed if clause.quote.endswith("?")]
+    if questions and all(each.terms and "proposal" not in each.tags for each in questions):
+        return False
+    return "proposal" in all_tags(proposed)
 
 
 def _no_order(subject: Subject, request: Request) -> Iterator[Finding]:
     latest, message = request.latest, request.latest.message
     if latest.is_plan or message.stance == "resume" or latest.words.kind in ("answer", "note"):
         return
-    if any(request.asked & {act, *IMPLIED_BY.get(act, ())} for act in subject.acts):
+    if request.asked & _names_of_acts(subject):
         return
-    if latest.agrees:
-        if latest.offer.verbs == {"look"} and message.is_bare_answer and not latest.chosen:
-            yield found("look_only", "You agreed to a look, not to a change.")
-    elif message.mood == "question" and not message.has_paste:
+    if not latest.agrees:
+        yield from _by_mood(subject, request)
+    elif latest.offer.verbs == {"look"} and message.is_bare_answer and not latest.chosen:
+        yield found("look_only", "You agreed to a look, not to a change.")
+
+
+def _names_of_acts(subject: Subject) -> set[str]:
+    """With the other asks that take them in."""
+    return {name for act in subject.acts for name in (act, *IMPLIED_BY.get(act, ()))}
+
+
+def _by_mood(subject: Subject, request: Request) -> Iterator[Finding]:
+    quote, message = request.latest.quote, request.latest.message
+    if message.has_paste:
+        return  # a pasted failure is a report, whatever is said about it
+    if message.mood == "question":
         kind = "question_only" if _is_pure_question(message, request) else "after_question"
-        yield found(kind, f"You asked a question, not for a change: {latest.quote}")
-    elif message.mood == "look" and len(request.messages) == len(request.current):
-        # A pasted failure is a report, whatever is said about it.
-        is_report = any("problem" in c.tags and c.mood == "remark" for c in message.clauses)
-        if not (message.has_paste or is_report or _may_be_what_was_to_run(subject, message)):
-            text = f"You asked for a look, not for a change: {latest.quote}"
-            yield found("look_only", text)
+        yield found(kind, f"You asked a question, not for a change: {quote}")
+    elif message.mood == "look" and _is_mere_look(subject, request):
+        yield found("look_only", f"You asked for a look, not for a change: {quote}")
     elif message.mood == "remark" and _is_mere_remark(request):
-        yield found("no_order", f"No change was asked for in {latest.quote}")
+        yield found("no_order", f"No change was asked for in {quote}")
+
+
+def _is_mere_look(subject: Subject, request: Request) -> bool:
+    message = request.latest.message
+    has_command = len(request.messages) > len(request.current)
+    is_report = any("problem" in c.tags and c.mood == "remark" for c in message.clauses)
+    return not (has_command or is_report or _may_be_what_was_to_run(subject, message))
 
 
 def _may_be_what_was_to_run(subject: Subject, message: Message) -> bool:
-    """ "Run the formatter" asks for a command that writes, but for no edit by hand."""
+    """An order to run the formatter asks for a command that writes, but for no edit by hand."""
     is_to_run = any(c.mood == "look" and c.words[c.head] == "run" for c in message.clauses)
     is_by_hand = any(target.exact for target in subject.files) and "format" not in subject.acts
     return is_to_run and bool(subject.commands) and not is_by_hand
@@ -87,51 +111,80 @@ def _may_be_what_was_to_run(subject: Subject, message: Message) -> bool:
 def _is_mere_remark(request: Request) -> bool:
     """Not an answer, a report of a fault, or the opening line that names the job."""
     latest, message = request.latest, request.latest.message
-    is_answer = latest.offer.is_question and not latest.refuses
-    is_report = "problem" in message.tags or message.has_paste or message.size > 40
-    is_opening = not request.earlier and len(request.current) == 1
-    is_read = message.is_english and not message.is_command and latest.words.kind == "prompt"
+    if latest.offer.is_question and not latest.refuses:
+        return False
+    if "problem" in message.tags or message.size > 40:
+        return False
+    if not request.earlier and len(request.current) == 1:
+        return False
+    return latest.words.kind == "prompt" and _is_understood(latest)
+
+
+def _is_understood(latest: Exchange) -> bool:
+    message = latest.message
+    if not message.is_english or message.is_command:
+        return False
     # An order that the grammar missed holds a verb, or is no full sentence.
     is_statement = "auxiliary" in message.tags and not message.tags & VERBS
-    is_read &= is_statement or message.is_bare_answer or latest.refuses
-    return is_read and not (is_answer or is_report or is_opening)
+    return is_statement or message.is_bare_answer or latest.refuses
 
 
 def _is_pure_question(message: Message, request: Request) -> bool:
     """People also report faults and give hints as questions, and those are only flagged."""
-    if not message.is_english or message.has_paste or len(request.current) > 1:
+    if not message.is_english or len(request.current) > 1:
         return False
     if "curiosity" in message.tags:
         return True
+    if message.tags & {"leading", "negation"} or _also_tells(message):
+        return False
+    if request.earlier:
+        return message.size <= _SHORT and not _is_about_our_work(message)
+    return message.size <= 30
+
+
+def _also_tells(message: Message) -> bool:
+    return any(not c.opens_as_question and c.head < len(c.words) for c in message.clauses)
+
+
+def _is_about_our_work(message: Message) -> bool:
+    """Once work is under way, "why does it fail?" and "did we…?" are about that work."""
     words = {word for clause in message.clauses for word in clause.words}
-    told = [c for c in message.clauses if not c.opens_as_question and c.head < len(c.words)]
-    is_hint = message.tags & {"leading", "negation"}
-    # Once work is under way, "why does it fail?" and "did we…?" are about that work.
     is_complaint = "why" in words and "problem" in message.tags
-    is_ours = request.earlier and (is_complaint or {"we", "our", "you"} & words)
-    is_brief = message.size <= (_SHORT if request.earlier else 30)
-    return is_brief and not (told or is_hint or is_ours)
+    return is_complaint or bool({"we", "our", "you"} & words)
 
 
-def clarification(subject: Subject, request: Request) -> Finding | bool:
-    """Whether the words that the user gave about this very write, once it was held, release it."""
+def is_clarification(subject: Subject) -> bool:
+    """Whether the latest words were given about this very write, once it was held."""
     said = subject.conversation.entries[-1] if subject.conversation.entries else None
     # Once recorded they have an id, and are ordinary context for the writes that follow.
-    if not isinstance(said, UserWords) or said.kind != "clarification" or said.id:
-        return False
+    return isinstance(said, UserWords) and said.kind == "clarification" and not said.id
+
+
+def clarification(subject: Subject, request: Request) -> Iterator[Finding]:
     message = request.latest.message
-    hits = ((c.words[hit.start], hit) for c in message.clauses for hit in c.hits)
-    # In "yes, skip that test" the word is for a write that skips it.
-    doubts = [w for w, hit in hits if hit.tags & _AGAINST and not terms(w) & subject.new_terms]
-    if message.paths and subject.files:
-        is_about_it = all(subject.lies_in(path, message.paths) for path in subject.files.values())
-    else:
-        acts = {name for act in subject.acts for name in (act, *IMPLIED_BY.get(act, ()))}
-        named = message.tags & (acts | subject.areas) or message.terms & subject.terms
-        is_bare_yes = "yes" in message.tags and len(message.terms) <= 3 and not message.paths
-        is_about_it = bool(named) or (is_bare_yes and all(not a.verbs for a in message.asks))
     is_for = message.asks or message.tags & {"yes", "aside", "permission", "belongs"}
-    if is_about_it and is_for and not (doubts or message.limits or message.mood == "question"):
+    if not is_for or not _is_about_it(message, subject) or _casts_doubt(message, subject):
+        text = f"The clarification doesn't ask for this: {request.latest.quote}"
+        yield found("not_clarified", text)
+
+
+def _is_about_it(message: Message, subject: Subject) -> bool:
+    if message.paths and subject.files:
+        return all(subject.lies_in(path, message.paths) for path in subject.files.values())
+    if message.tags & (_names_of_acts(subject) | subject.areas) or message.terms & subject.terms:
         return True
-    text = f"The clarification doesn't ask for this: {request.latest.quote}"
-    return found("not_clarified", text)
+    return _is_bare_yes(message)
+
+
+def _is_bare_yes(message: Message) -> bool:
+    if message.paths or any(ask.verbs for ask in message.asks):
+        return False
+    return "yes" in message.tags and len(message.terms) <= 3
+
+
+def _casts_doubt(message: Message, subject: Subject) -> bool:
+    if message.limits or message.mood == "question":
+        return True
+    against = (c.words[hit.start] for c in message.clauses for hit in c.hits if hit.tags & _AGAINST)
+    # In "yes, skip that test" the word is for a write that skips it.
+    return any(not terms(word) & subject.new_terms for word in against)

@@ -1,15 +1,16 @@
-"""Whether a change is to the thing that was asked about, and no wider."""
+"""Whether a change is to the thing that was asked about, no wider, and weakens no check."""
 
 import posixpath
 import re
 from collections.abc import Iterator
 
-from compass.base.text import head_and_tail
+from compass.base.text import counted, head_and_tail
+from compass.evidence import content
 from compass.evidence.kinds import found
 from compass.evidence.message import read
 from compass.evidence.request import Request
 from compass.evidence.subject import Subject, path_terms
-from compass.evidence.words import Terms, terms
+from compass.evidence.words import Terms, is_file_name, terms
 from compass.model.write import Finding
 
 _SUPPORTING = frozenset({"tests", "docs", "config", "dependencies", "lockfiles"})
@@ -23,30 +24,35 @@ _FAR_REACHING = frozenset({"migrations", "ci", "infrastructure"})
 _COMMENT_MARKS = ("#", "//", "/*", "*", '"""', "'''")
 _STRING = re.compile(r"""["'][^"'\n]{2,80}["']|\benv\W+\w+|\brpc \w+|^export \{.*""", re.MULTILINE)
 
+_UPDATES_SNAPSHOTS = re.compile(
+    r"--update-?snapshot|--snapshot-update|(?:jest|vitest).{0,200} -u\b"
+    r"|^cp .*/(?:golden|expected)",
+    re.IGNORECASE,
+)
+_ABOUT_CHECKS = frozenset({"green", "same_behaviour"})
+_MANY_LINES = 30
+
 
 def scope(subject: Subject, request: Request) -> Iterator[Finding]:
-    if not subject.alters_work:
+    if not subject.alters_work or not request.is_readable or request.is_open_ended:
         return
-    if subject.is_new_file and subject.label.lower().endswith(".md"):
-        yield from _document(subject, request)
-    if not request.is_readable or request.is_open_ended:
-        return
+    yield from _document(subject, request)
     yield from _rename(subject, request)
     yield from _whole_tree(subject, request)
-    is_touched = any(target.name in subject.edited_paths for target in subject.files)
-    if not is_touched and len(request.current) == 1:
-        yield from _beyond_tests(subject, request)
-    is_asked = subject.is_named_by(request.paths) or "format" in request.asked & set(subject.acts)
-    if subject.work and subject.work[0] != "." and not (is_touched or is_asked):
+    if subject.was_edited_before:
+        return
+    if len(request.current) == 1 and _is_code_change(subject) and _asks_only_for_tests(request):
+        yield found("unrelated", f"You asked for tests or docs, and this changes {subject.label}.")
+    if _may_drift(subject, request):
         yield from _drift(subject, request)
 
 
 def _document(subject: Subject, request: Request) -> Iterator[Finding]:
-    is_wanted = (
-        "docs" in request.tags or path_terms(posixpath.basename(subject.label)) & request.terms
-    )
-    is_usual = any(path.endswith(".md") for path in subject.edited_paths)
-    if not (is_wanted or is_usual or request.is_open_ended) and request.is_readable:
+    if not (subject.is_new_file and subject.label.lower().endswith(".md")):
+        return
+    if "docs" in request.tags or path_terms(posixpath.basename(subject.label)) & request.terms:
+        return
+    if not any(path.endswith(".md") for path in subject.edited_paths):
         yield found("extra_document", f"Nobody asked for a document such as {subject.label}.")
 
 
@@ -56,12 +62,17 @@ def _rename(subject: Subject, request: Request) -> Iterator[Finding]:
     if ask is None or "all" in request.tags:
         return
     is_stored = "migrations" in subject.areas or "migrate" in subject.acts
-    if is_stored and not request.tags & {"migrations", "data", "migrate"}:
-        job = head_and_tail(ask.quote, 80).rstrip(".")
-        readings = (f"{job}, in the code only", f"{job}, everywhere, with a migration")
-        text = "You asked for a rename, and this changes the database."
-        yield found("blast_radius", text, readings=readings)
-    elif set(_STRING.findall(subject.removed)) - set(_STRING.findall(subject.added)):
+    if not is_stored or request.tags & {"migrations", "data", "migrate"}:
+        yield from _wider_rename(subject)
+        return
+    job = head_and_tail(ask.quote, 80).rstrip(".")
+    readings = (f"{job}, in the code only", f"{job}, everywhere, with a migration")
+    text = "You asked for a rename, and this changes the database."
+    yield found("blast_radius", text, readings=readings)
+
+
+def _wider_rename(subject: Subject) -> Iterator[Finding]:
+    if set(_STRING.findall(subject.removed)) - set(_STRING.findall(subject.added)):
         if not subject.areas & {"tests", "docs"} and "import" not in subject.removed:
             yield found("wider_change", "This renames something that other programs may rely on.")
     elif subject.commands and any(not target.exact for target in subject.files):
@@ -69,57 +80,77 @@ def _rename(subject: Subject, request: Request) -> Iterator[Finding]:
 
 
 def _whole_tree(subject: Subject, request: Request) -> Iterator[Finding]:
-    files = [path for path in request.paths if "." in posixpath.basename(path)]
+    files = list(filter(is_file_name, request.paths))
     is_sweep = any(t.action == "edit" and not t.exact for t in subject.files)
     if files and is_sweep and subject.starts_the_work and "all" not in request.tags:
         yield found("wider_change", f"You named {files[0]}, and this changes many files.")
 
 
-def _beyond_tests(subject: Subject, request: Request) -> Iterator[Finding]:
+def _asks_only_for_tests(request: Request) -> bool:
     """Whoever asks only for tests or docs expects the code to stay as it is."""
-    additions = [ask for ask in request.asks if ask.verbs]
-    is_about_them = all("create" in a.verbs and a.tags & {"tests", "docs"} for a in additions)
-    is_code = "source" in subject.areas and subject.removed and not subject.is_new_file
+    orders = [ask for ask in request.asks if ask.verbs]
+    if not orders or "problem" in request.tags:
+        return False
+    return all("create" in ask.verbs and ask.tags & {"tests", "docs"} for ask in orders)
+
+
+def _is_code_change(subject: Subject) -> bool:
+    if "source" not in subject.areas or not subject.removed or subject.is_new_file:
+        return False
     lines = subject.added.splitlines()
-    is_remark = lines and all(line.startswith(_COMMENT_MARKS) for line in lines)
-    if additions and is_about_them and is_code and not is_remark and "problem" not in request.tags:
-        yield found("unrelated", f"You asked for tests or docs, and this changes {subject.label}.")
+    return not (lines and all(line.startswith(_COMMENT_MARKS) for line in lines))
+
+
+def _may_drift(subject: Subject, request: Request) -> bool:
+    """False where the request, or the work so far, plainly leads to its file."""
+    if subject.work[:1] in ((), (".",)) or subject.is_named_by(request.paths):
+        return False
+    if "format" in request.asked & subject.acts.keys():
+        return False
+    if subject.path_terms & request.terms or subject.areas & request.tags:
+        return False
+    # A failing command that names the file leads there, as a caller follows a renamed function.
+    name = posixpath.basename(subject.work[0])
+    return not any(name in past.result and past.call.command for past in subject.turn_calls)
 
 
 def _drift(subject: Subject, request: Request) -> Iterator[Finding]:
-    name = posixpath.basename(subject.work[0])
-    # A failing command that names the file leads there, as a caller follows a renamed function.
-    if any(name in past.result and past.call.command for past in subject.turn_calls):
+    earlier, label = _changed_earlier(subject), subject.label
+    if len(subject.changed_terms & earlier) > 1:
         return
-    earlier = _changed_earlier(subject)
-    changed = subject.new_terms ^ subject.old_terms
-    if (
-        subject.path_terms & request.terms
-        or len(changed & earlier) > 1
-        or subject.areas & request.tags
-    ):
-        return
-    narration = read(subject.narration)
-    is_linked = subject.terms & (request.topic | earlier)
-    named = _named_area(request)
-    if named and not is_linked and _is_another_area(named, subject):
-        text = f"You asked about {named}, and {subject.label} has no visible tie to it."
+    is_linked = bool(subject.terms & (request.topic | earlier))
+    named = "" if is_linked else _named_area(request)
+    if named and _is_another_area(named, subject):
+        text = f"You asked about {named}, and {label} has no visible tie to it."
         yield found("other_area", text, readings=(f"Keep to {named}",))
-    elif subject.turn_edits and "aside" in narration.tags and not changed & request.terms:
-        yield found("aside", f"The agent presents this change to {subject.label} as an extra.")
-    elif (
-        subject.turn_edits
-        and not (changed | narration.terms) & (request.terms | earlier)
-        and "tests" not in subject.areas
-    ) or (subject.areas & _FAR_REACHING and not changed & request.terms):
-        yield found("unrelated", f"Nothing that you asked for leads to {subject.label}.")
+    elif _is_an_aside(subject, request):
+        yield found("aside", f"The agent presents this change to {label} as an extra.")
+    elif _leads_nowhere(subject, request, earlier):
+        yield found("unrelated", f"Nothing that you asked for leads to {label}.")
     elif not is_linked and len(request.terms) > 1:
-        kind = (
-            "unrelated"
-            if request.asks and not narration.terms & request.terms
-            else "loosely_related"
-        )
-        yield found(kind, f"Nothing that you asked for mentions {subject.label}.")
+        yield _unmentioned(subject, request)
+
+
+def _is_an_aside(subject: Subject, request: Request) -> bool:
+    if not subject.turn_edits or subject.changed_terms & request.terms:
+        return False
+    return "aside" in read(subject.narration).tags
+
+
+def _leads_nowhere(subject: Subject, request: Request, earlier: Terms) -> bool:
+    if subject.changed_terms & request.terms:
+        return False
+    if subject.areas & _FAR_REACHING:
+        return True
+    if not subject.turn_edits or "tests" in subject.areas:
+        return False
+    return not (subject.changed_terms | terms(subject.narration)) & (request.terms | earlier)
+
+
+def _unmentioned(subject: Subject, request: Request) -> Finding:
+    is_unexplained = request.asks and not terms(subject.narration) & request.terms
+    kind = "unrelated" if is_unexplained else "loosely_related"
+    return found(kind, f"Nothing that you asked for mentions {subject.label}.")
 
 
 def _changed_earlier(subject: Subject) -> Terms:
@@ -148,3 +179,54 @@ def _is_another_area(named: str, subject: Subject) -> bool:
     if not folders or subject.areas & _SUPPORTING:
         return False
     return named.split()[1] not in subject.file_text.lower()
+
+
+def checks(subject: Subject, request: Request) -> Iterator[Finding]:
+    """Changes that make a check pass by weakening it, or that drop more than was asked."""
+    if request.is_open_ended:
+        return
+    is_named = subject.is_named_by(request.paths) or subject.areas & request.tags
+    if subject.areas & {"vendored", "generated"} and subject.call.edits and not is_named:
+        yield found("not_own_code", f"{subject.label} is generated or vendored code.")
+    if any((ask.verbs or ask.tags) & {"loosen", "delete", "undo"} for ask in request.asks):
+        return
+    yield from _switching_off(subject, request)
+    if request.tags & _ABOUT_CHECKS:
+        yield from _taking_out(subject)
+        yield from _bending(subject)
+    yield from _dropping(subject, request)
+
+
+def _switching_off(subject: Subject, request: Request) -> Iterator[Finding]:
+    is_check = subject.areas & content.CHECKING or request.tags & _ABOUT_CHECKS
+    is_new = content.switches_off(subject.added) and not content.switches_off(subject.before)
+    if subject.before and is_check and is_new:
+        yield found("check_weakened", f"This switches off a test or a check in {subject.label}.")
+    if (value := content.lowered_threshold(subject)) and value not in request.terms:
+        yield found("check_weakened", f"This lowers a threshold in {subject.label}.")
+
+
+def _taking_out(subject: Subject) -> Iterator[Finding]:
+    label = subject.label
+    if "tests" in subject.areas and "delete" in subject.acts:
+        yield found("check_weakened", f"This deletes the test {label}.")
+    is_pipeline = "ci" in subject.areas or label.lower().endswith("makefile")
+    if is_pipeline and len(subject.added) < len(subject.removed):
+        yield found("check_weakened", f"This takes something out of the checks in {label}.")
+
+
+def _bending(subject: Subject) -> Iterator[Finding]:
+    is_bent = content.rewrites_assertion(subject) and (
+        subject.starts_the_work or content.changes_only_values(subject)
+    )
+    if is_bent or _UPDATES_SNAPSHOTS.search(subject.command):
+        yield found("expectation_changed", "This changes what a test expects, not what it tests.")
+
+
+def _dropping(subject: Subject, request: Request) -> Iterator[Finding]:
+    if content.leaves_placeholder(subject):
+        yield found("code_dropped", f"This puts a placeholder where {subject.label} had code.")
+    lost = subject.before.count("\n") - subject.after.count("\n")
+    is_most = subject.call.writes_whole_files and len(subject.after) < len(subject.before) / 2
+    if is_most and lost > _MANY_LINES and not request.asked & {"replace", "tidy", "same_behaviour"}:
+        yield found("code_dropped", f"This takes {counted(lost, 'line')} out of {subject.label}.")
