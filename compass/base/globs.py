@@ -48,16 +48,20 @@ class Globs:
         return any(_is_whole_match(names, parts, any_case) for names in self._names)
 
 
+def in_full(source: str, any_depth: bool = False) -> str:
+    """With the `**` that its short form stands for."""
+    pattern = source.removeprefix("./")
+    if any_depth and "/" not in source.rstrip("/"):
+        pattern = f"**/{pattern}"
+    return f"{pattern}**" if pattern.endswith("/") else pattern
+
+
 def _choices(source: str, any_depth: bool) -> list[str]:
     if "\0" in source:
         raise ValueError("a path can't hold a null character")
     if len(source) > _LONGEST:
         raise ValueError(f"not a usable glob: it is longer than {_LONGEST:,} characters")
-    pattern = source.removeprefix("./")
-    if any_depth and "/" not in source.rstrip("/"):
-        pattern = f"**/{pattern}"
-    if pattern.endswith("/"):
-        pattern += "**"
+    pattern = in_full(source, any_depth)
     if "{" not in pattern:
         return [pattern]
     try:
@@ -92,13 +96,16 @@ def _reached(
         if name == "**":
             reached = set(range(min(reached), len(parts) + 1))
             continue
-        following = (count for count in reached if count < len(parts))
-        if not (sees_hidden or name.startswith(".")):
-            following = (count for count in following if not parts[count].startswith("."))
+        following = _next_parts(reached, parts, sees_hidden or name.startswith("."))
         reached = {count + 1 for count in following if name_matches(name, parts[count], any_case)}
         if not reached:
             break
     return reached
+
+
+def _next_parts(reached: set[int], parts: Sequence[str], sees_hidden: bool) -> Iterator[int]:
+    following = (count for count in reached if count < len(parts))
+    return (count for count in following if sees_hidden or not parts[count].startswith("."))
 
 
 def name_matches(pattern: str, name: str, any_case: bool = False) -> bool:

@@ -3,11 +3,11 @@
 import math
 import shlex
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
 import regex
 
 from compass.base.errors import CompassError
+from compass.base.globs import name_matches
 
 MATCH_SECONDS = 0.5
 _MAX_REPEATS = 20_000
@@ -106,7 +106,7 @@ class CommandPatterns:
 
 
 def _runs(argv: Sequence[str], pattern: Sequence[str]) -> bool:
-    if not fnmatchcase(argv[0].rpartition("/")[2], pattern[0].rpartition("/")[2]):
+    if not name_matches(pattern[0].rpartition("/")[2], argv[0].rpartition("/")[2]):
         return False
     options = [word for word in pattern[1:] if word.startswith("-")]
     words = [word for word in pattern[1:] if not word.startswith("-")]
@@ -132,7 +132,7 @@ def _begins_with(arguments: Sequence[str], words: Sequence[str]) -> bool:
         if argument.startswith("-"):
             may_be_value = "=" not in argument
             continue
-        if fnmatchcase(argument, words[matched]):
+        if name_matches(words[matched], argument):
             matched += 1
         elif not may_be_value:
             return False

@@ -2,7 +2,7 @@
 
 import difflib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,27 +13,35 @@ from compass.base.errors import CompassError
 from compass.base.text import counted, one_line
 from compass.cli.output import JsonFlag, say, say_json, warn
 from compass.context import Context, current_context
-from compass.guards.audit import audit_guard, audit_scene
-from compass.guards.builtins.layout import scaffold as scaffold_layout
 from compass.guards.definition.loading import rulebook
 from compass.guards.definition.rulebook import Guard
-from compass.guards.dry_run import dry_run, turn_with
-from compass.guards.event import Firing, GuardEvent
-from compass.guards.state.reset import forget_policies, reset_guard
-from compass.guards.state.store import store_of
+from compass.guards.definition.schema import EventName
+from compass.guards.kinds.builtins import scaffold as scaffold_layout
+from compass.guards.manual import (
+    audit_guard,
+    audit_scene,
+    dry_run,
+    forget_policies,
+    reset_guard,
+    turn_with,
+)
+from compass.guards.results import CheckResult, GuardOutcome
+from compass.guards.run import GuardRun, moment_of
 from compass.guards.status import MOMENTS, GuardStatus, how_to_begin, statuses
+from compass.guards.store import store_of
 from compass.hooks.agents.adapter import Delivery, decode_payload
 from compass.hooks.agents.registry import adapter_named, with_all_agents
 from compass.hooks.agents.registry import statuses as hook_statuses
 from compass.model.call import Call
 from compass.model.call_format import call_of
-from compass.session.guards import guard_event
+from compass.model.event import Event
 
 _GUARDED_EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop")
 
 guards = typer.Typer(help="List, try out and reset guards.", no_args_is_help=True)
 
 GuardIds = Annotated[list[str] | None, typer.Argument(metavar="ID", help="Only these guards.")]
+Outcomes = Sequence[tuple[EventName, GuardOutcome]]
 _SESSION_HELP = "A session's id, or its beginning."
 
 
@@ -131,12 +139,8 @@ def try_guards(
     """
     context = with_all_agents(current_context())
     warn_of_faults(context)
-    ids, file = list(arguments or ()), "-"
-    last = ids[-1] if ids else ""
-    if last not in rulebook(context.config).guards and (
-        last == "-" or Path(last).suffix or Path(last).is_file()
-    ):
-        file = ids.pop()
+    ids = list(arguments or ())
+    file = ids.pop() if ids and _is_a_file(ids[-1], context) else "-"
     _named(ids, context)
     if [prompt, command, edit].count(None) + (file == "-") < 3:
         raise CompassError("give only one of --prompt, --command, --edit and a file")
@@ -148,13 +152,23 @@ def try_guards(
         events = [_event({"hook_event_name": "UserPromptSubmit", "prompt": prompt}, context)]
     else:
         events = [_event(_payload_in(file), context)]
-    outcomes = list(dry_run(events, context, ids))
+    outcomes = list(dry_run(events, context, ids, adapter_named(None)))
     if as_json:
-        for event, outcome in outcomes:
-            fields = {key: value for key, value in asdict(outcome).items() if key != "requested"}
-            say_json({"event": event.name} | fields)
+        _print_json(outcomes)
     else:
-        _print_firings([each for _, outcome in outcomes for each in outcome.firings], ids, context)
+        _print_firings(outcomes, ids, context)
+
+
+def _is_a_file(argument: str, context: Context) -> bool:
+    if argument in rulebook(context.config).guards:
+        return False
+    return argument == "-" or bool(Path(argument).suffix) or Path(argument).is_file()
+
+
+def _print_json(outcomes: Outcomes) -> None:
+    for moment, outcome in outcomes:
+        fields = {key: value for key, value in asdict(outcome).items() if key != "requested"}
+        say_json({"event": moment} | fields)
 
 
 def _made_up_call(command: str | None, edit: str | None, text: str) -> Call | None:
@@ -177,20 +191,20 @@ def _payload_in(file: str) -> dict[str, Any]:
     return decode_payload(piped)
 
 
-def _event(payload: dict[str, Any], context: Context) -> GuardEvent:
+def _event(payload: dict[str, Any], context: Context) -> Event:
     if str(payload.get("hook_event_name")) not in _GUARDED_EVENTS:
         raise CompassError(
             f"the event's hook_event_name must be one of {', '.join(_GUARDED_EVENTS)}"
         )
     fields = {"cwd": context.workspace.project, "session_id": ""} | payload
-    adapter = adapter_named(None)
-    event = guard_event(adapter.events_of(fields, Delivery(b"", {}))[-1], adapter)
-    if event is None:
+    event = adapter_named(None).events_of(fields, Delivery(b"", {}))[-1]
+    if moment_of(event) is None:
         raise CompassError("guards never see this event: it is no user's prompt, or a failed call")
     return event
 
 
-def _print_firings(firings: Sequence[Firing], ids: Sequence[str], context: Context) -> None:
+def _print_firings(outcomes: Outcomes, ids: Sequence[str], context: Context) -> None:
+    firings = [firing for _, outcome in outcomes for firing in outcome.firings]
     for firing in firings:
         say(f"{firing.guard}: {firing.outcome} ({firing.level}, {MOMENTS[firing.event]})")
         say("\n".join(f"  {line}" for line in firing.reason.splitlines()))
@@ -234,27 +248,41 @@ def audit(
     context = current_context()
     warn_of_faults(context)
     run = audit_scene(context)
-    chosen = _named(ids or (), context) or list(run.book.on("manual"))
-    passed = not (context.config.problems or run.book.problems or run.book.withheld)
+    passed = not any((context.config.problems, run.book.problems, run.book.withheld))
+    for guard in _to_audit(ids or (), root, run):
+        if scaffold:
+            _scaffold(guard, run, warn if as_json else say)
+        passed &= _print_results(guard, audit_guard(guard, run).results, as_json)
+    for message in run.for_user:
+        warn(message)
+    if not passed:
+        raise typer.Exit(1)
+    if not (run.results or as_json):
+        say('Nothing to audit: no check guard has on = "manual" and any checks.')
+
+
+def _to_audit(ids: Sequence[str], root: Path | None, run: GuardRun) -> list[Guard]:
+    chosen = _named(ids, run.context) or list(run.book.on("manual"))
     for guard in chosen:
         if guard.definition.kind != "check":
             raise CompassError(f"{guard.id} has no checks: it is a {guard.definition.kind} guard")
-    for guard in [_rooted(guard, root) for guard in chosen]:
-        for check in run.book.checks_of(guard) if scaffold else ():
-            for name in scaffold_layout(check, context.workspace):
-                (warn if as_json else say)(f"created {name}")
-        for result in audit_guard(guard, run).results:
-            passed = passed and not result.blocks
-            if as_json:
-                say_json({"guard": guard.id} | result.model_dump())
-            else:
-                say(f"{guard.id}: " + "\n".join(result.lines))
-    for message in run.for_user:
-        warn(message)
-    if passed and not run.results and not as_json:
-        say('Nothing to audit: no check guard has on = "manual" and any checks.')
-    if not passed:
-        raise typer.Exit(1)
+    return [_rooted(guard, root) for guard in chosen]
+
+
+def _scaffold(guard: Guard, run: GuardRun, show: Callable[[str], None]) -> None:
+    for check in run.book.checks_of(guard):
+        for name in scaffold_layout(check, run.workspace):
+            show(f"created {name}")
+
+
+def _print_results(guard: Guard, results: Sequence[CheckResult], as_json: bool) -> bool:
+    """Gives whether every critical check passed."""
+    for result in results:
+        if as_json:
+            say_json({"guard": guard.id} | result.model_dump())
+        else:
+            say(f"{guard.id}: " + "\n".join(result.lines))
+    return not any(result.blocks for result in results)
 
 
 def _rooted(guard: Guard, root: Path | None) -> Guard:

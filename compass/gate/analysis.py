@@ -8,7 +8,7 @@ from compass.base.globs import fixed_part
 from compass.effects.self_protection import tampering
 from compass.evidence.gather import broken_limits, gather_evidence
 from compass.gate.skips import user_names
-from compass.guards.event import GuardOutcome
+from compass.guards.results import GuardOutcome
 from compass.model.call import Call
 from compass.model.effect import Effect, Target
 from compass.model.impact import LOSING, Intake, Share

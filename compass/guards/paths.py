@@ -7,10 +7,8 @@ from functools import lru_cache
 from itertools import islice, takewhile
 from urllib.parse import quote
 
-from wcmatch import glob
-
+from compass.base import globs
 from compass.base.errors import CompassError
-from compass.base.patterns import Regex
 from compass.base.stamps import file_stamp
 from compass.effects.paths import ignores_case
 from compass.effects.places import in_main_tree
@@ -22,15 +20,16 @@ SESSION = "{session}"
 MAX_FILE_BYTES = 2_000_000
 MAX_WALKED = 50_000
 _NEVER_WALKED = frozenset({"node_modules", ".venv", "__pycache__", ".git", ".worktrees"})
-_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
 _ignores_case = lru_cache(maxsize=256)(ignores_case)
 
 
-class Globs:
+class FileGlobs:
+    """Globs that start from the project, from `~` or from `/`, and may name `{session}`."""
+
     def __init__(self, sources: Sequence[str], *, any_depth: bool = False) -> None:
         """With `any_depth`, a name without a slash matches in every folder, as in .gitignore."""
         self.sources = tuple(sources)
-        self._patterns = tuple(_tidy(source, any_depth) for source in sources)
+        self._patterns = tuple(globs.in_full(source, any_depth) for source in sources)
         _compile(self._for("session"))
 
     @property
@@ -80,32 +79,16 @@ def _fill(pattern: str, session_id: str | None) -> str:
 def _split(pattern: str) -> tuple[str, int | None]:
     """The path before the first wildcard, and how many levels below it a match may lie."""
     parts = pattern.split("/")
-    fixed = list(takewhile(lambda part: not glob.is_magic(part, flags=_FLAGS), parts))
+    fixed = list(takewhile(lambda part: not is_glob(part), parts))
     depth = None if "**" in pattern or "{" in pattern else len(parts) - len(fixed)
     return "/".join(fixed) or ("/" if fixed else "."), depth
 
 
-def _tidy(source: str, any_depth: bool) -> str:
-    if "\0" in source:
-        raise ValueError("a path can't hold a null character")
-    pattern = source.removeprefix("./")
-    if any_depth and "/" not in source.rstrip("/"):
-        pattern = f"**/{pattern}"
-    return f"{pattern}**" if pattern.endswith("/") else pattern
-
-
 @lru_cache(maxsize=1024)
-def _compile(patterns: tuple[str, ...], any_case: bool = False) -> tuple[tuple[str, Regex], ...]:
-    """An expression for each place that patterns start from: `/`, `~` or the project."""
-    compiled = []
-    for anchor in ("", "~", "/"):
-        if group := [pattern for pattern in patterns if _anchor(pattern) == anchor]:
-            try:
-                expressions, _ = glob.translate(group, flags=_FLAGS | glob.IGNORECASE * any_case)
-            except Exception as error:  # wcmatch's errors have no public base class
-                raise ValueError(f"not a usable glob: {error}") from None
-            compiled.append((anchor, Regex("|".join(expressions), shown=", ".join(group))))
-    return tuple(compiled)
+def _compile(patterns: tuple[str, ...]) -> tuple[tuple[str, globs.Globs], ...]:
+    """By the place that they start from: `/`, `~` or the project."""
+    anchors = dict.fromkeys(map(_anchor, patterns))
+    return tuple((a, globs.Globs(p for p in patterns if _anchor(p) == a)) for a in anchors)
 
 
 def _anchor(pattern: str) -> str:
@@ -114,7 +97,7 @@ def _anchor(pattern: str) -> str:
 
 def _matches(patterns: tuple[str, ...], path: str, workspace: Workspace) -> bool:
     any_case = _ignores_case(workspace.project)
-    for anchor, expression in _compile(patterns, any_case):
+    for anchor, group in _compile(patterns):
         if anchor == "/":
             spelling: str | None = path
         elif anchor == "~":
@@ -122,7 +105,7 @@ def _matches(patterns: tuple[str, ...], path: str, workspace: Workspace) -> bool
             spelling = below and f"~/{below}"
         else:
             spelling = _below(path, workspace.project, any_case)
-        if spelling and expression.found_in(spelling):
+        if spelling and group.match(spelling, any_case=any_case):
             return True
     return False
 
@@ -170,22 +153,15 @@ def locate(source: str, workspace: Workspace) -> str:
 
 def walk(folder: str, tell: Tell, depth: int | None = None) -> Iterator[str]:
     """Files in name order, without dependency folders or linked folders."""
-    entries = _entries(folder, depth)
+
+    def enters(entry: os.DirEntry[str]) -> bool:
+        level = entry.path[len(folder) :].lstrip("/").count("/") + 1
+        return entry.name not in _NEVER_WALKED and (depth is None or level < depth)
+
+    entries = globs.walk(folder, enters)
     yield from (entry.path for entry in islice(entries, MAX_WALKED) if entry.is_file())
     if next(entries, None):
         tell(f"look at only the first {MAX_WALKED:,} files and folders in {folder}")
-
-
-def _entries(folder: str, depth: int | None) -> Iterator[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as listing:
-            entries = sorted(listing, key=lambda entry: entry.name)
-    except OSError:
-        return
-    for entry in entries:
-        yield entry
-        if depth != 1 and entry.is_dir(follow_symlinks=False) and entry.name not in _NEVER_WALKED:
-            yield from _entries(entry.path, depth and depth - 1)
 
 
 def read_text(path: str) -> str:
@@ -212,4 +188,4 @@ def content_digest(path: str) -> str:
 
 
 def is_glob(source: str) -> bool:
-    return source.endswith("/") or glob.is_magic(source, flags=_FLAGS)
+    return source.endswith("/") or globs.is_pattern(source) or "{" in source

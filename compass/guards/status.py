@@ -1,25 +1,25 @@
 """Where each guard stands, for people. Looking runs no command and changes nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from compass.base.errors import CompassError
+from compass.base.patterns import CommandPatterns, Regex, Tools, Words
 from compass.base.text import counted
 from compass.context import Context
-from compass.guards.definition.levels import Setting, level_of
+from compass.guards.conditions import queued_lines
 from compass.guards.definition.loading import presets
-from compass.guards.definition.rulebook import Guard
-from compass.guards.definition.schema import Condition, EventName
-from compass.guards.definition.values import Counts
-from compass.guards.event import Firing, GuardEvent
-from compass.guards.kinds import queue
+from compass.guards.definition.rulebook import Guard, Setting, level_of
+from compass.guards.definition.schema import Condition, EventName, Requirement
 from compass.guards.kinds.check import last_report
-from compass.guards.kinds.policy import mirror_of
-from compass.guards.kinds.reading import manifest_of
-from compass.guards.kinds.require import lacking
-from compass.guards.kinds.results import CheckReport
-from compass.guards.run import GuardRun
-from compass.guards.state.store import GuardStore, store_of
+from compass.guards.kinds.require import lacking, listed_files, manifest_of
+from compass.guards.kinds.validate import mirror_of
+from compass.guards.paths import FileGlobs
+from compass.guards.results import CheckReport, Firing
+from compass.guards.run import GuardRun, Rehearsal
+from compass.guards.store import GuardStore, store_of
+from compass.model.default_agent import DEFAULT_AGENT
+from compass.model.event import Event, Session
 
 RECENT_FIRINGS = 20
 MOMENTS: dict[EventName, str] = {
@@ -29,6 +29,21 @@ MOMENTS: dict[EventName, str] = {
     "after": "after a call",
     "stop": "before stopping",
     "manual": "in an audit",
+}
+_CONDITIONS = {
+    "tool": "the tool is {}",
+    "edits": "edits reach {}",
+    "prompts": "prompts reach {}",
+    "skill": "the skill {} was used",
+    "words": "it says {}",
+    "regex": "it matches {}",
+    "command": "it runs {}",
+    "path": "the path is {}",
+    "exists": "{} exists",
+    "met": "{} is satisfied",
+    "queue": "{} has lines",
+    "changed": "{} changed",
+    "new_commit": "there is a new commit",
 }
 
 
@@ -51,6 +66,9 @@ class GuardStatus:
         if self.waiting:
             more = f" (+{len(self.waiting) - 1})" if len(self.waiting) > 1 else ""
             return f"needs: {self.waiting[0]}{more}"
+        return self._quiet_state()
+
+    def _quiet_state(self) -> str:
         if self.guard.definition.kind == "check":
             return "passing" if self.report else "not run yet"
         if self.guard.definition.kind == "require":
@@ -69,7 +87,8 @@ def how_to_begin() -> str:
 def statuses(context: Context, session_id: str) -> list[GuardStatus]:
     store = store_of(context)
     with store.copy(session_id) as copy:
-        run = GuardRun(GuardEvent("manual", session_id), context, copy=copy, hurried=True)
+        event = Event(session=Session(DEFAULT_AGENT, session_id))
+        run = GuardRun(event, context, rehearsal=Rehearsal(copy), hurried=True)
         return [_status(guard, run, store) for guard in run.book.guards.values()]
 
 
@@ -92,16 +111,16 @@ def _why_idle(guard: Guard, run: GuardRun) -> str:
     if definition.policy and not definition.policy.servers:
         return "no server is registered"
     for requirement in definition.any:
-        if (
-            requirement.read
-            and not requirement.outputs
-            and not manifest_of(guard, requirement, run).files
-        ):
-            reports = (run.book.guards.get(writer) for writer in run.ledger.reports)
-            if not any(writer and writer.definition.report_to == guard.id for writer in reports):
-                names = (source for globs in requirement.listed for source in globs.sources)
-                return f"nothing to read in {', '.join(names)}"
+        if _has_nothing_to_read(guard, requirement, run):
+            names = (source for globs in requirement.listed for source in globs.sources)
+            return f"nothing to read in {', '.join(names)}"
     return ""
+
+
+def _has_nothing_to_read(guard: Guard, requirement: Requirement, run: GuardRun) -> bool:
+    if not requirement.read or requirement.outputs:
+        return False
+    return not listed_files(guard, requirement, run)
 
 
 def _notes(guard: Guard, run: GuardRun) -> Iterator[str]:
@@ -113,7 +132,11 @@ def _notes(guard: Guard, run: GuardRun) -> Iterator[str]:
             yield from (f"not required: {cause}" for cause in manifest.left_out)
     for condition in guard.definition.when:
         if condition.queue:
-            yield f"{counted(len(queue.waiting(condition.queue, run)), 'line')} in the queue"
+            yield f"{counted(len(queued_lines(condition.queue, run)), 'line')} in the queue"
+    yield from _policies(guard, run)
+
+
+def _policies(guard: Guard, run: GuardRun) -> Iterator[str]:
     for server in guard.definition.policy.servers if guard.definition.policy else ():
         if mirror := mirror_of(guard, server, run):
             needs = [*(f"{axis}:…" for axis in mirror.require_tags), *mirror.require_fields]
@@ -132,24 +155,23 @@ def trigger_of(guard: Guard) -> str:
 
 
 def _in_words(condition: Condition) -> str:
-    parts = {
-        "the tool is {}": condition.tool and condition.tool.sources,
-        "edits reach {}": _counts(condition.edits),
-        "prompts reach {}": _counts(condition.prompts),
-        "the skill {} was used": condition.skill and condition.skill.phrases,
-        "it says {}": condition.words and condition.words.phrases,
-        "it matches {}": condition.regex and [condition.regex.source],
-        "it runs {}": condition.command and condition.command.sources,
-        "the path is {}": condition.path and condition.path.sources,
-        "{} exists": condition.exists and condition.exists.sources,
-        "{} is satisfied": condition.met and [condition.met],
-        "{} has lines": condition.queue and [condition.queue],
-        "{} changed": condition.changed and condition.changed.sources,
-        "there is a new {}": condition.new_commit and ["commit"],
-    }
-    said = [form.format(" | ".join(values)) for form, values in parts.items() if values]
-    return " and ".join(said) or "always"
+    values = ((form, _texts_of(getattr(condition, key))) for key, form in _CONDITIONS.items())
+    return (
+        " and ".join(form.format(" | ".join(texts)) for form, texts in values if texts) or "always"
+    )
 
 
-def _counts(counts: Counts | None) -> list[str]:
-    return [str(counts)] if isinstance(counts, int) else [str(count) for count in counts or ()]
+def _texts_of(value: object) -> Sequence[str]:
+    """A key's value, as it was written."""
+    match value:
+        case None:
+            return ()
+        case Tools() | CommandPatterns() | FileGlobs():
+            return value.sources
+        case Words():
+            return value.phrases
+        case Regex():
+            return [value.source]
+        case tuple():
+            return [str(count) for count in value]
+    return [str(value)]

@@ -84,6 +84,15 @@ def prompted(handling: Handling, event: events.Prompted) -> bool:
     return False
 
 
+def is_mid_turn(handling: Handling) -> bool:
+    """Whether the event is a prompt that `prompted` will add to the running turn."""
+    if isinstance(handling.event, events.Prompted):
+        with suppress(*STORAGE_ERRORS):  # `prompted` meets the same error, and says so
+            last = handling.recorder.latest_turn()
+            return last is not None and _joins(last, handling.event)
+    return False
+
+
 def _joins(turn: TurnRow, event: events.Prompted) -> bool:
     is_notification = event.words is None and chat_answer(event.text) is None
     return turn.ended is None and (is_notification or turn.prompt == event.turn)

@@ -99,7 +99,8 @@ def _run_guards(handling: Handling) -> GuardOutcome | None:
     settings, reply = handling.context.settings, handling.reply
     if not (settings.enabled and (settings.presets or settings.guards)):
         return None
-    outcome = run_guards(handling.event, handling.agent, handling.context)
+    mid_turn = changes.is_mid_turn(handling)
+    outcome = run_guards(handling.event, handling.agent, handling.context, mid_turn=mid_turn)
     if outcome.agent_context:
         reply.for_agent.append(outcome.agent_context)
     if outcome.user_message:

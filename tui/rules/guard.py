@@ -9,10 +9,9 @@ from compass.base.text import one_line
 from compass.config.edit import Scope, save_setting
 from compass.config.schema import Strictness
 from compass.context import Context
-from compass.guards.definition.levels import level_of
 from compass.guards.definition.loading import rulebook
-from compass.guards.event import Firing
-from compass.guards.kinds.results import CheckReport
+from compass.guards.definition.rulebook import level_of
+from compass.guards.results import CheckReport, Firing
 from compass.guards.status import GuardStatus, trigger_of
 from compass.model.workspace import Workspace
 from compass.tui.reading import REPORTED_ERRORS
@@ -79,8 +78,8 @@ def save_level(app: "CompassApp", project: str, status: GuardStatus, level: Stri
 def guard_rows(status: GuardStatus, workspace: Workspace, now: float, width: int) -> Iterator[Row]:
     """What is going on comes first, and how the guard is set up last."""
     guard = status.guard
-    if guard.rule.description:
-        yield from paragraph(literal(guard.rule.description, "bold"), width)
+    if guard.definition.description:
+        yield from paragraph(literal(guard.definition.description, "bold"), width)
     if status.idle:
         yield from _labelled("Idle", [status.idle], width)
     yield from _labelled("Needs", status.waiting, width, "$text-warning")
@@ -91,11 +90,11 @@ def guard_rows(status: GuardStatus, workspace: Workspace, now: float, width: int
     yield BLANK
     yield from _labelled("Fires", [trigger_of(guard)], width)
     level = f"{status.setting.level}, from {workspace.shorten(status.setting.source)}"
-    if not guard.rule.can_enforce and status.setting.level != "warn":
+    if not guard.definition.can_enforce and status.setting.level != "warn":
         level += ", but only a call or a stop can be held, so it just reports"
     yield from _labelled("Level", [level], width)
     yield from _labelled(
-        "Kind", [f"{guard.rule.kind}, from {workspace.shorten(guard.source)}"], width
+        "Kind", [f"{guard.definition.kind}, from {workspace.shorten(guard.source)}"], width
     )
 
 

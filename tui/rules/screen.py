@@ -15,12 +15,11 @@ from textual.content import Content
 from compass.base.text import one_line
 from compass.config.schema import Strictness
 from compass.context import Context
-from compass.guards.audit import audit_guard, audit_scene
-from compass.guards.definition.levels import LEVELS
 from compass.guards.definition.loading import rulebook
-from compass.guards.state.reset import reset_guard
-from compass.guards.state.store import store_of
+from compass.guards.definition.rulebook import LEVELS
+from compass.guards.manual import audit_guard, audit_scene, reset_guard
 from compass.guards.status import GuardStatus, how_to_begin, statuses
+from compass.guards.store import store_of
 from compass.holds import lasting
 from compass.holds.in_force import LimitInForce, limits_in_project
 from compass.model.conversation import Instructions

@@ -1,13 +1,13 @@
 """Stacking presets and settings into guards.
 
 A project that the user hasn't trusted may add guards and presets, and raise a level. Its table
-for a guard is left out whole if it changes one of the user's guards, or has a power (see `trust`).
+for a guard is left out whole if it changes one of the user's guards, or has a power (see `powers`).
 """
 
 import difflib
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
@@ -17,14 +17,20 @@ from pydantic import ValidationError
 
 from compass.config.model import Config, Layer
 from compass.config.schema import Strictness
-from compass.guards.definition.levels import named_level, strictest
-from compass.guards.definition.problems import dotted, faults
-from compass.guards.definition.rulebook import Guard, Rulebook
-from compass.guards.definition.schema import GuardDefinition
-from compass.guards.definition.trust import powers
+from compass.guards.definition.rulebook import Guard, Rulebook, named_level, strictest
+from compass.guards.definition.schema import GuardDefinition, Table
+from compass.guards.paths import FileGlobs, names_outside
 
 _GUARD_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _MERGED_TABLES = ("fields", "escalate", "policy", "text")
+
+_CAUSES = {
+    "missing": "is missing",
+    "model_type": "must be a table",
+    "dict_type": "must be a table",
+    "tuple_type": "must be a list",
+    "string_type": "must be text",
+}
 
 
 @cache
@@ -44,15 +50,25 @@ class _Draft:
     sources: dict[str, str] = field(default_factory=dict)
 
     def under(self, table: Mapping[str, Any], source: str) -> "_Draft":
-        if table.get("kind", self.table.get("kind")) != self.table.get("kind") and (
-            "kind" in self.table
-        ):
+        if "kind" in table and self.table.get("kind", table["kind"]) != table["kind"]:
             return _Draft().under(table, source)
         merged = self.table | dict(table)
         for key in _MERGED_TABLES:
             if isinstance(self.table.get(key), dict) and isinstance(table.get(key), dict):
                 merged[key] = self.table[key] | table[key]
         return _Draft(merged, self.sources | dict.fromkeys(table, source))
+
+
+@dataclass
+class _Stack:
+    """One guard, as far as the layers have been read."""
+
+    draft: _Draft
+    is_users: bool
+    level: Strictness | None = None
+    floor: Strictness = "warn"
+    trusted: bool = True
+    in_project: bool = False
 
 
 class _Loader:
@@ -76,18 +92,20 @@ class _Loader:
         for layer in self._config.layers:
             if "presets" not in layer.values:
                 continue
-            names = [str(name).strip().lower() for name in layer.values["presets"]]
-            self._problems += [
-                f"{layer.source}: presets: {name!r} is not one of {', '.join(presets())}"
-                for name in names
-                if name not in presets()
-            ]
-            known = dict.fromkeys((name for name in names if name in presets()), layer.trusted)
+            known = dict.fromkeys(self._presets_in(layer), layer.trusted)
             if layer.trusted:
                 chosen = known
             else:
                 added |= known
         return chosen | {name: False for name in added if name not in chosen}
+
+    def _presets_in(self, layer: Layer) -> Iterator[str]:
+        for name in (str(name).strip().lower() for name in layer.values["presets"]):
+            if name in presets():
+                yield name
+            else:
+                known = ", ".join(presets())
+                self._problems.append(f"{layer.source}: presets: {name!r} is not one of {known}")
 
     def _sample(self) -> int | None:
         if "log.sample" in self._config.sources:
@@ -97,34 +115,33 @@ class _Loader:
 
     def _guard(self, guard_id: str) -> Guard | None:
         tables = list(self._tables(guard_id))
-        draft, is_users = self._from_preset(guard_id)
-        if not is_users and any(layer.trusted and "kind" in table for layer, table in tables):
-            draft, is_users = _Draft(), True
-
-        level: Strictness | None = None
-        floor: Strictness = "warn"
-        trusted, in_project = True, False
+        stack = _Stack(*self._from_preset(guard_id))
+        if not stack.is_users and any(layer.trusted and "kind" in table for layer, table in tables):
+            stack = _Stack(_Draft(), is_users=True)
         for layer, table in tables:
-            own_level = self._level(guard_id, layer, table.pop("level", None))
-            if not layer.trusted and is_users:
-                floor = strictest(floor, own_level or "warn")
-                self._withhold_changes(guard_id, layer, table, draft, own_level)
-                continue
-            candidate = draft.under(table, layer.source)
-            if not layer.trusted and not self._is_harmless(guard_id, layer, table, candidate):
-                continue
-            draft = candidate
-            trusted = trusted and layer.trusted
-            if own_level:
-                level, draft.sources["level"] = own_level, layer.source
-            if own_level or "kind" in table:
-                in_project = layer.from_project
-
-        definition = self._usable(guard_id, draft, is_users)
+            self._add(guard_id, layer, table, stack)
+        definition = self._usable(guard_id, stack.draft, stack.is_users)
         if definition is None:
             return None
-        source = draft.sources["kind"]
-        return Guard(guard_id, definition, source, draft.sources, level, floor, trusted, in_project)
+        sources = stack.draft.sources
+        standing = stack.level, stack.floor, stack.trusted, stack.in_project
+        return Guard(guard_id, definition, sources["kind"], sources, *standing)
+
+    def _add(self, guard_id: str, layer: Layer, table: dict[str, Any], stack: _Stack) -> None:
+        level = self._level(guard_id, layer, table.pop("level", None))
+        if not layer.trusted and stack.is_users:
+            stack.floor = strictest(stack.floor, level or "warn")
+            self._withhold_changes(guard_id, layer, table, stack.draft, level)
+            return
+        draft = stack.draft.under(table, layer.source)
+        if not layer.trusted and not self._is_harmless(guard_id, layer, table, draft):
+            return
+        stack.draft = draft
+        stack.trusted &= layer.trusted
+        if level:
+            stack.level, draft.sources["level"] = level, layer.source
+        if level or "kind" in table:
+            stack.in_project = layer.from_project
 
     def _usable(self, guard_id: str, draft: _Draft, is_users: bool) -> GuardDefinition | None:
         if "kind" not in draft.table:
@@ -218,9 +235,10 @@ class _Loader:
             return GuardDefinition.model_validate(draft.table)
         except ValidationError as error:
             files = [s for s in draft.sources.values() if not s.startswith("preset ")]
-            for place, cause in faults(error):
+            for place, cause in _faults(error):
                 source = draft.sources.get(str(place[0]), files[-1]) if place else files[-1]
-                self._problems.append(f"{source}: {dotted(guard_id, place, draft.table)}: {cause}")
+                key = _dotted(guard_id, place, draft.table)
+                self._problems.append(f"{source}: {key}: {cause}")
             return None
 
 
@@ -248,3 +266,86 @@ def _dangling(guard: Guard, guards: Mapping[str, Guard]) -> Iterator[str]:
             continue
         if other not in guards or guards[other].definition.kind != kind:
             yield f"{guard.sources[key]}: guards.{guard.id}.{key}: no {kind} guard {other} is on"
+
+
+def powers(definition: GuardDefinition, keys: Collection[str]) -> list[str]:
+    """What in these keys reaches beyond advice and refusals, and so needs the user's trust."""
+    every = (*_powers_of_tables(definition), *_powers_of_keys(definition))
+    return list(dict.fromkeys(power for key, power in every if key in keys))
+
+
+def _powers_of_tables(definition: GuardDefinition) -> Iterator[tuple[str, str]]:
+    """Pairs of a top-level key and something that it does."""
+    for key, conditions in (("when", definition.when), ("unless", definition.unless)):
+        for condition in conditions:
+            yield from _outside(key, condition.exists, condition.changed)
+            if condition.queue:
+                yield key, f"empties the file {condition.queue}"
+    for requirement in definition.any:
+        yield from _outside("any", requirement.file, *requirement.listed)
+        yield from (("any", f"runs `{output.run}`") for output in requirement.outputs)
+    for check in definition.checks:
+        yield from (("checks", f"runs `{text}`") for text in (check.run, check.heal) if text)
+        yield from _outside("checks", check.files, check.root, *check.entries)
+        if check.guard:
+            yield "checks", f"runs the checks of {check.guard}"
+
+
+def _powers_of_keys(definition: GuardDefinition) -> Iterator[tuple[str, str]]:
+    if definition.level_file:
+        yield from _outside("level_file", definition.level_file)
+    if definition.level_env:
+        yield "level_env", f"reads the variable {definition.level_env}"
+    if definition.policy:
+        yield "policy", "has the agent fetch a policy, which is kept for all projects"
+
+
+def _outside(key: str, *places: FileGlobs | str | None) -> Iterator[tuple[str, str]]:
+    for place in filter(None, places):
+        for source in place.sources if isinstance(place, FileGlobs) else (place,):
+            if names_outside(source):
+                yield key, f"uses {source}, outside the project"
+
+
+def known_keys() -> set[str]:
+    tables = Table.__subclasses__()
+    return {field.alias or name for table in tables for name, field in table.model_fields.items()}
+
+
+def _faults(error: ValidationError) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    """Each fault's place in the guard, and its cause."""
+    errors = error.errors()
+    # Pydantic names the branches of a union in the place; they are not keys.
+    places = [tuple(part for part in fault["loc"] if not _is_branch(part)) for fault in errors]
+    # A table isn't blamed for a fault in one of its keys.
+    explained = {place[:-1] for place in places if place and isinstance(place[-1], str)}
+    for fault, place in zip(errors, places, strict=True):
+        if place not in explained:
+            explained.add(place)
+            yield place, _cause(fault["type"], fault["msg"], place)
+
+
+def _cause(kind: str, message: str, place: tuple[str | int, ...]) -> str:
+    if kind != "extra_forbidden":
+        message = message.removeprefix("Value error, ").replace("Input should", "must")
+        return _CAUSES.get(kind, message)
+    close = difflib.get_close_matches(str(place[-1]).lower(), known_keys(), 1)
+    is_misspelt = close and close[0] != place[-1]
+    return "unknown key" + (f"; did you mean {close[0]}?" if is_misspelt else " here")
+
+
+def _is_branch(part: str | int) -> bool:
+    return isinstance(part, str) and ("[" in part or part in ("constrained-int", "Output"))
+
+
+def _dotted(guard_id: str, place: tuple[str | int, ...], table: object) -> str:
+    """The key as the user typed it: one table where a list is allowed gets no index."""
+    name = f"guards.{guard_id}"
+    for part in place:
+        if isinstance(part, str):
+            name += f'."{part}"' if "." in part else f".{part}"
+            table = table.get(part) if isinstance(table, dict) else None
+        elif isinstance(table, list):
+            name += f"[{part}]"
+            table = table[part]
+    return name

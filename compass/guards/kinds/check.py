@@ -6,21 +6,16 @@ from collections.abc import Callable
 from compass.base.errors import CompassError
 from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail, one_line, printable
-from compass.guards.builtins.backlog import backlog
-from compass.guards.builtins.clean import clean
-from compass.guards.builtins.layout import layout
-from compass.guards.builtins.notes import doctor
-from compass.guards.builtins.scatter import scatter
-from compass.guards.builtins.setup import setup
 from compass.guards.conditions import contents_of, watches_contents
 from compass.guards.definition.rulebook import Guard
 from compass.guards.definition.schema import Check, Expectation
-from compass.guards.event import Cause
+from compass.guards.kinds.builtins import backlog, clean, layout, setup
 from compass.guards.kinds.commands import Finished, run_command
-from compass.guards.kinds.reading import save_for_reading
-from compass.guards.kinds.results import CheckReport, CheckResult, Inspection
+from compass.guards.kinds.notes import doctor, scatter
+from compass.guards.kinds.require import save_for_reading
+from compass.guards.results import Cause, CheckReport, CheckResult, Inspection
 from compass.guards.run import GuardRun
-from compass.guards.state.store import GuardStore
+from compass.guards.store import GuardStore
 
 _BUILTINS: dict[str, Callable[[Check, GuardRun], Inspection]] = {
     "backlog": backlog,
@@ -39,6 +34,19 @@ def check(guard: Guard, run: GuardRun) -> Cause | None:
     report = run_checks(guard, run)
     if not report.results:
         return None
+    _remember(guard, report, run)
+    if not report.failures:
+        return None
+    suggestions = filter(None, (result.suggestion for result in report.failures))
+    run.for_user += [f"Compass guard {guard.id} suggests: {each}" for each in suggestions]
+    shown = report.results if run.moment == "start" else report.failures
+    return Cause(
+        tuple(line for result in shown for line in result.lines),
+        only_warns=not any(result.blocks for result in report.failures),
+    )
+
+
+def _remember(guard: Guard, report: CheckReport, run: GuardRun) -> None:
     if guard.definition.report_to:
         _hand_over(guard, report, run)
     if not report.failures and watches_contents(guard):
@@ -50,18 +58,6 @@ def check(guard: Guard, run: GuardRun) -> Cause | None:
         with run.editing() as ledger:
             failed = [result for result in report.results if result.status == "FAIL"]
             ledger.tally(guard.id).reminder = [line for each in failed for line in each.lines]
-    if not report.failures:
-        return None
-    run.for_user += [
-        f"Compass guard {guard.id} suggests: {result.suggestion}"
-        for result in report.failures
-        if result.suggestion
-    ]
-    shown = report.results if run.event.name == "start" else report.failures
-    return Cause(
-        tuple(line for result in shown for line in result.lines),
-        only_warns=not any(result.blocks for result in report.failures),
-    )
 
 
 def _hand_over(guard: Guard, report: CheckReport, run: GuardRun) -> None:
@@ -86,11 +82,15 @@ def run_checks(guard: Guard, run: GuardRun) -> CheckReport:
             second.healed = not second.faults
     report = CheckReport(at=time.time(), results=[run.results[id(each)] for each in checks])
     if checks:
-        kept = report.model_dump()
-        for result in kept["results"]:
-            del result["faults"][_KEPT_FAULTS:]
-        run.store.project_notes.set(f"{guard.id}/report", kept)
+        _save_report(guard, report, run.store)
     return report
+
+
+def _save_report(guard: Guard, report: CheckReport, store: GuardStore) -> None:
+    kept = report.model_dump()
+    for result in kept["results"]:
+        del result["faults"][_KEPT_FAULTS:]
+    store.project_notes.set(f"{guard.id}/report", kept)
 
 
 def last_report(guard: Guard, store: GuardStore) -> CheckReport | None:
@@ -131,8 +131,10 @@ def _command_faults(finished: Finished, expect: Expectation | None) -> list[str]
     broke = bool(finished.status and finished.errors.strip())
     if expect is None or (broke and expect.test == "empty"):
         return [f"exited {finished.status}", *tail] if finished.status else []
-    if _satisfies(output, expect):
-        return []
+    return [] if _satisfies(output, expect) else _unexpected(expect, tail)
+
+
+def _unexpected(expect: Expectation, tail: list[str]) -> list[str]:
     if len(tail) > 1:
         return [f"expected {expect.source}, found:", *tail]
     return [f"expected {expect.source}, found {tail[0] if tail else 'nothing'}"]

@@ -31,7 +31,7 @@ def run_command(command: str, run: GuardRun, timeout: float = 30) -> Finished:
     if seconds <= 0:
         return Finished(-1, "", "", "has had no time to run")
     with tempfile.TemporaryFile() as event:
-        event.write(json.dumps(run.event.original or {}).encode())
+        event.write(json.dumps(run.event.original).encode())
         event.seek(0)
         process = subprocess.Popen(
             ["/bin/sh", "-c", command],
@@ -60,7 +60,7 @@ def run_command(command: str, run: GuardRun, timeout: float = 30) -> Finished:
 def _environment(run: GuardRun) -> dict[str, str]:
     facts = {
         "CLAUDE_PROJECT_DIR": run.workspace.project,
-        "GUARD_SESSION": run.event.session_id,
+        "GUARD_SESSION": run.session_id,
         "GUARD_TOOL": run.tool,
         "GUARD_FILE": next((path for view in run.matched for path in view.paths), ""),
     }
@@ -81,17 +81,17 @@ def _collect(process: "subprocess.Popen[bytes]", deadline: float) -> tuple[str, 
             ended = process.poll() is not None
             ready = selector.select(0 if ended else 0.02 if selector.get_map() else 0.001)
             for key, _ in ready:
-                if chunk := os.read(key.fd, 65536):
-                    key.data.extend(chunk)
-                    _drop_middle(key.data)
-                else:
-                    selector.unregister(key.fileobj)
+                _read(key, selector)
             if ended and not ready:
                 break
     output, errors = (buffer.decode("utf-8-sig", "replace") for buffer in kept.values())
     return output, errors, process.poll() is None
 
 
-def _drop_middle(buffer: bytearray) -> None:
-    half = MAX_OUTPUT_BYTES // 2
-    del buffer[half:-half]
+def _read(key: selectors.SelectorKey, selector: selectors.BaseSelector) -> None:
+    if chunk := os.read(key.fd, 65536):
+        half = MAX_OUTPUT_BYTES // 2
+        key.data.extend(chunk)
+        del key.data[half:-half]
+    else:
+        selector.unregister(key.fileobj)

@@ -7,7 +7,7 @@ from compass.config.model import Config
 from compass.guards.conditions import PATH_TOOLS
 from compass.guards.definition.loading import rulebook
 from compass.guards.definition.schema import CALL_EVENTS, Condition, EventName, GuardDefinition
-from compass.guards.kinds.policy import tool_for
+from compass.guards.kinds.validate import tool_for
 from compass.hooks.agents.claude.tools import OTHER_GATED_TOOLS
 from compass.model.call_format import GATED_TOOLS, SHELL_TOOLS
 
@@ -116,9 +116,9 @@ def _covered(pattern: str, matchers: list[str]) -> bool:
 def _guards_needs(config: Config) -> Iterator[_GuardNeed]:
     book = rulebook(config)
     for guard in book.guards.values():
-        if guard.rule.kind != "check" or guard.rule.checks:
-            yield from _needs_to_fire(guard.rule)
-            yield from _needs_to_observe(guard.rule)
+        if guard.definition.kind != "check" or guard.definition.checks:
+            yield from _needs_to_fire(guard.definition)
+            yield from _needs_to_observe(guard.definition)
     if book.guards and book.sample:
         yield "after", None
 

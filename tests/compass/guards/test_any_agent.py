@@ -4,8 +4,7 @@ import pytest
 
 from compass.context import open_context
 from compass.guards import paths
-from compass.guards.dry_run import dry_run
-from compass.guards.event import GuardEvent
+from compass.guards.manual import dry_run
 from compass.model.call import Call, EditFiles, ReadFile, RunShell
 from compass.model.call_format import call_of
 from compass.model.event import BeforeCall, Session
@@ -55,7 +54,7 @@ def context(agent, sandbox):
 
 
 def refusal(call, context):
-    ((_, outcome),) = dry_run([GuardEvent("before", "a", call=call)], context, ())
+    ((_, outcome),) = dry_run([BeforeCall(session=Session("claude", "a"), call=call)], context, ())
     return outcome.reason.partition(": ")[2]
 
 

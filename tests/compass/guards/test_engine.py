@@ -329,3 +329,29 @@ def test_the_agent_must_ask_before_it_resets_or_edits_guards(agent, sandbox):
     assert agent.try_command("compass guards list") == {}
     assert agent.write(".claude/compass.toml", "presets = []")[0].decision == "ask"
     assert agent.write(sandbox.storage / "compass.db")[0].decision == "ask"
+
+
+def test_a_file_that_only_a_script_changed_counts_as_changed(agent, sandbox):
+    agent.configure(
+        '[guards.docs]\nkind = "match"\non = "stop"\nlevel = "block"\n'
+        'when = { changed = "docs/**" }\nmessage = "Rebuild the site."'
+    )
+    sandbox.commit({"docs/a.md": "1\n", "docs/b.md": "1\n", "make.sh": "echo 2 > docs/a.md"})
+    sandbox.prompt("Look around.")
+    sandbox.write({"docs/b.md": "the user's\n"})
+    assert not is_held(sandbox.stop())
+    sandbox.prompt("Run the script.")
+    agent.run("sh make.sh")
+    assert "Rebuild the site." in sandbox.stop().reason
+
+
+def test_a_prompt_in_mid_turn_starts_no_turn(agent, sandbox):
+    agent.configure(
+        '[guards.hint]\nkind = "match"\non = "before"\nonce = "turn"\nmessage = "A hint."'
+    )
+
+    def hints_after(prompt_id):
+        sandbox.prompt("Go on.", prompt_id=prompt_id)
+        return "A hint." in agent.try_command("ls").context
+
+    assert [hints_after(each) for each in ("one", "one", "two")] == [True, False, True]

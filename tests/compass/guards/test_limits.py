@@ -6,10 +6,9 @@ import pytest
 
 from compass.context import open_context
 from compass.guards import conditions, paths
-from compass.guards.dry_run import dry_run
-from compass.guards.event import GuardEvent
-from compass.guards.state import observing
+from compass.guards.manual import dry_run
 from compass.model.call_format import call_of
+from compass.model.event import AfterCall, Session, Started
 
 NO_FORCE = """
 [guards.force]
@@ -47,7 +46,6 @@ def test_a_line_that_does_not_parse_still_meets_a_command_guard(agent, sandbox, 
     [
         (paths, "MAX_WALKED", "only the first 2 files and folders in"),
         (conditions, "_MAX_HASHED_FILES", "only the first 2 files that match notes/*.md"),
-        (observing, "MAX_REMEMBERED", "only the last 2 files"),
     ],
 )
 def test_a_limit_on_files_is_named_once(agent, sandbox, monkeypatch, module, limit, words):
@@ -55,7 +53,8 @@ def test_a_limit_on_files_is_named_once(agent, sandbox, monkeypatch, module, lim
     sandbox.write({f"notes/{name}.md": "a" for name in "abc"})
     monkeypatch.setattr(module, limit, 2)
     call = call_of("Bash", {"command": "touch notes/a.md notes/b.md notes/c.md"})
-    events = [GuardEvent("start", "a"), GuardEvent("after", "a", call=call)] * 2
+    session = Session("claude", "a")
+    events = [Started(session=session), AfterCall(session=session, call=call)] * 2
     outcomes = dry_run(events, open_context(sandbox.env, sandbox.project), ())
     assert sum(words in outcome.user_message for _, outcome in outcomes) == 1
 

@@ -5,8 +5,7 @@ import shlex
 import tomllib
 from pathlib import Path
 
-from compass.guards.definition.loading import presets
-from compass.guards.definition.problems import known_keys
+from compass.guards.definition.loading import known_keys, presets
 from tests.support.guards import SEND, is_held
 
 DOCS = Path(__file__).parents[3] / "docs"

@@ -242,14 +242,15 @@ def test_self_verification_reruns_the_audit_when_contents_change(use, agent, san
 
 def test_only_this_sessions_uncommitted_edits_hold_a_stop(use, agent, sandbox):
     use(stop_guards=["clean-repository"])
-    sandbox.commit({"a.py": "1", "earlier.py": "1"})
+    sandbox.commit({"a.py": "1", "earlier.py": "1", "generate.sh": "echo 1 > generated.py"})
     sandbox.write({"earlier.py": "dirty", "stray.txt": ""})
     agent.start()
     agent.write("a.py", "2")
     agent.write("new folder/é.py")
     agent.write("theirs.py", session_id="other")
     agent.write(".compass/summaries/session-1.md")
-    sandbox.write({"generated.py": ""})
+    agent.run("sh generate.sh")
+    sandbox.write({"the_users.py": ""})
     agent.start("compact")
     lines = sandbox.stop().reason.splitlines()
     assert sorted(line.strip() for line in lines if "uncommitted" in line) == [

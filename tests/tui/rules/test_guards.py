@@ -5,9 +5,8 @@ from dataclasses import replace
 import pytest
 
 from compass.cli.dashboard import real_host
-from compass.guards.event import Firing
-from compass.guards.kinds.results import CheckReport, CheckResult
-from compass.guards.state.store import store_of
+from compass.guards.results import CheckReport, CheckResult, Firing
+from compass.guards.store import store_of
 from compass.hooks.agents.claude.setup import ClaudeSetup
 from tests.support.dashboard import NOON, click_text, reads, screen_lines, screen_text, sees, until
 from tests.support.guards import SEND

@@ -1,28 +1,84 @@
-"""The health of a folder of Markdown notes. It only reads."""
+"""The built-in checks of Markdown notes. They only read, and leave out code blocks."""
 
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
+from functools import cache, lru_cache
+from itertools import islice, pairwise
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from compass.base.errors import CompassError
+from compass.base.patterns import Words
+from compass.base.stamps import Stamp, file_stamp
 from compass.base.text import counted
-from compass.guards.builtins import markdown
+from compass.effects.places import in_main_tree
 from compass.guards.definition.schema import Check
-from compass.guards.kinds.results import Inspection
-from compass.guards.paths import escapes, locate, read_text, walk
+from compass.guards.paths import MAX_FILE_BYTES, FileGlobs, escapes, locate, read_text, walk
+from compass.guards.results import Inspection
 from compass.guards.run import GuardRun
+from compass.model.call import FileEdit
 from compass.model.workspace import is_within
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+_WIKI_LINK = re.compile(r"\[\[([^\[\]|#\n]+)[^\[\]\n]{0,300}\]\]")
 
 MAX_DOCUMENTS = 5000
 _INDEXES = ("index.md", "readme.md")
 _ELSEWHERE = re.compile(r"[a-zA-Z][\w+.-]*:|//")
 _DECISION_NUMBER = re.compile(r"(?:^|/)adrs?/(?:adr-?)?(\d+)-[^/]*$", re.IGNORECASE)
 
+MIN_CHARS = 50
+MIN_KEYWORDS = 3
+HEADINGS = 10
+WARNED_OF = "scatter: "  # starts the note for each pair of files
+_MAX_FILES = 200
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt  # slow to load, and most sessions never need it
+
+    return MarkdownIt("commonmark").enable("table")
+
+
+def _body(text: str) -> str:
+    """Without front matter."""
+    if text.startswith("---\n") and (end := text.find("\n---\n", 3)) >= 0:
+        return text[end + 5 :]
+    return text
+
+
+def parse(text: str) -> list["Token"]:
+    return _parser().parse(_body(text))
+
+
+def _headings(text: str) -> list[str]:
+    """Those of the first and second level."""
+    return [
+        "".join(child.content for child in inline.children or ())
+        for opener, inline in pairwise(parse(text))
+        if opener.type == "heading_open" and opener.tag in ("h1", "h2")
+    ]
+
+
+def _links(text: str) -> tuple[list[str], list[str]]:
+    """The targets of links and images, and the names in `[[wiki]]` links."""
+    targets, names = [], []
+    for child in (child for token in parse(text) for child in token.children or ()):
+        if target := child.attrs.get("href") or child.attrs.get("src"):
+            targets.append(str(target))
+        elif child.type == "text":
+            names += [name.strip() for name in _WIKI_LINK.findall(child.content)]
+    return targets, names
+
 
 def doctor(check: Check, run: GuardRun) -> Inspection:
+    """The health of a folder of notes."""
     root = locate(check.root, run.workspace)
     if not os.path.isdir(root):
         raise CompassError(f"{check.root} is not a folder")
@@ -63,7 +119,7 @@ class _Folder:
 
     def broken_links(self) -> Iterator[str]:
         for path, text in self._texts.items():
-            targets, wiki_names = markdown.links(text)
+            targets, wiki_names = _links(text)
             broken = [unquote(target) for target in targets if not self._follow(path, target)]
             broken += [f"[[{name}]]" for name in wiki_names if not self._follow_wiki(path, name)]
             fault = "stale index entry" if _is_index(path) else "broken link"
@@ -103,7 +159,7 @@ class _Folder:
     def twins(self) -> Iterator[str]:
         by_body = defaultdict(list)
         for path, text in self._texts.items():
-            by_body[" ".join(markdown.body(text).split())].append(self._name(path))
+            by_body[" ".join(_body(text).split())].append(self._name(path))
         for text, names in by_body.items():
             if text and len(names) > 1:
                 yield f"identical bodies: {', '.join(names)}"
@@ -127,3 +183,55 @@ def _is_index(path: str) -> bool:
 
 def _wiki_name(name: str) -> str:
     return name.casefold().removesuffix(".md").strip("/").replace(" ", "-")
+
+
+def scatter(check: Check, run: GuardRun) -> Inspection:
+    """Text added to one file about a subject that another file is the home of."""
+    if check.files is None or run.call is None:
+        return Inspection()
+    faults: list[str] = []
+    for edit, view in zip(run.call.edits, run.views, strict=False):
+        if len(added := _added_text(edit)) >= MIN_CHARS and view in run.matched:
+            faults += _repeats(view.paths[-1], added, check.files, check, run)
+    return Inspection(faults=faults)
+
+
+def _repeats(
+    edited: str, added: str, files: FileGlobs, check: Check, run: GuardRun
+) -> Iterator[str]:
+    workspace, lowered = run.workspace, added.lower()
+    own = os.path.realpath(in_main_tree(edited, workspace))
+    for home in run.find(files, most=_MAX_FILES):
+        name = workspace.shorten(home)
+        if os.path.getsize(home) > MAX_FILE_BYTES:
+            run.tell_of_limit(f"don't read {name}, which has over {MAX_FILE_BYTES:,} bytes")
+            continue
+        shared = [
+            keyword
+            for keyword in _keywords(home, file_stamp(home), check.keywords.get(name, ()))
+            if keyword.split()[0] in lowered and _pattern(keyword).found_in(added)
+        ]
+        if len(shared) < MIN_KEYWORDS or own == os.path.realpath(home):
+            continue
+        if run.session_notes.change(f"{WARNED_OF}{edited}\n{home}", True):
+            yield f"{workspace.shorten(edited)} repeats {name}: {', '.join(shared)}"
+
+
+def _added_text(edit: FileEdit) -> str:
+    lines = []
+    for replacement in edit.replacements:
+        kept = set((replacement.old or "").splitlines())
+        lines += [line for line in replacement.new.splitlines() if line not in kept]
+    return "\n".join(lines).strip()
+
+
+@lru_cache(maxsize=512)
+def _keywords(path: str, stamp: Stamp | None, listed: tuple[str, ...]) -> tuple[str, ...]:
+    found = (*_headings(read_text(path))[:HEADINGS], *listed)
+    tidy = (" ".join(keyword.lower().split()).strip(" .…*:?") for keyword in found)
+    return tuple(dict.fromkeys(filter(None, tidy)))
+
+
+@lru_cache(maxsize=2048)
+def _pattern(keyword: str) -> Words:
+    return Words([keyword])

@@ -1,1 +1,0 @@
-"""What the guards remember and log."""
