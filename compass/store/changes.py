@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -31,6 +32,7 @@ SILENCE_SECONDS = 3600
 
 _Row = TypeVar("_Row", TurnRow, CallRow, ChangeRow)
 _TABLES = {TurnRow: "turns", CallRow: "writes", ChangeRow: "changes", ProjectRow: "projects"}
+_NEXT_REVISION = "UPDATE totals SET revision = revision + 1"
 _IS_FILE = "before NOT LIKE '4%' AND after NOT LIKE '4%'"  # a folder's mode starts so
 _MATCHES = """holds(request, ?5)
     OR EXISTS (SELECT 1 FROM writes WHERE turn = turns.id AND holds(summary, ?5))
@@ -66,15 +68,14 @@ class ChangeStore:
     # Any row
 
     @contextmanager
-    def transaction(self, objects: Objects | None = None) -> Iterator[None]:
+    def transaction(self, objects: Objects | None = None) -> Iterator[sqlite3.Connection]:
         """What `objects` has added is counted with it. An inner one joins the outer one."""
-        self._make_folders()
-        with self.database.transaction() as connection:
-            yield
-            added = objects.added_bytes if objects else 0
-            connection.execute(
-                "UPDATE totals SET revision = revision + 1, bytes = bytes + ?", (added,)
-            )
+        if not self._path.exists():
+            self._make_folders()
+        with self.database.transaction(first=_NEXT_REVISION) as connection:
+            yield connection
+            if objects and objects.added_bytes:
+                connection.execute("UPDATE totals SET bytes = bytes + ?", (objects.added_bytes,))
 
     def add(self, rows: Sequence[_Row]) -> None:
         if rows:
@@ -488,7 +489,7 @@ class ChangeStore:
         self._run_each(sql, [parameters])
 
     def _run_each(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
-        with self.transaction(), self.database.transaction() as connection:
+        with self.transaction() as connection:
             connection.executemany(sql, map(_storable, rows))
 
 

@@ -69,8 +69,11 @@ class Database:
             return connection.execute(sql, parameters).fetchall()
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
-        """Write atomically, one process at a time. An inner transaction joins the outer one."""
+    def transaction(self, first: str = "") -> Iterator[sqlite3.Connection]:
+        """Write atomically, one process at a time. An inner transaction joins the outer one.
+
+        The outer one begins with the statement `first`.
+        """
         with self._connected() as connection:
             if connection.in_transaction:
                 yield connection
@@ -79,6 +82,7 @@ class Database:
             self._wait_up_to(BUSY_SECONDS)
             with connection:
                 _readable_version(connection, self.path, self._schema)  # it can outlive an upgrade
+                connection.execute(first)
                 yield connection
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """An undo is never the cause of a loss, and does whatever Compass says that it can."""
 
+import itertools
 import os
 import re
 import shutil
@@ -10,7 +11,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.turns import latest_turn, left_alone, live_database, tree
+from tests.support.turns import latest_turn, left_alone, live_database, run_until_killed, tree
 
 MB = 1 << 20
 LAST_WEEK = (1e9, 1e9)
@@ -417,3 +418,19 @@ def test_a_nested_repository_that_the_projects_script_removes_comes_back(sandbox
     assert "deleted library/.gitignore, library/README.md" in agent.turn("Tidy", "sh wipe").message
     sandbox.compass("undo", "--yes", check=True)
     assert tree(project, skip=()) == before
+
+
+@pytest.mark.processes
+def test_an_interrupted_undo_still_closes_a_read_only_folder(sandbox, agent, project):
+    (project / "notes").chmod(0o555)
+    before = tree(project)
+    agent.turn("Delete the notes", "chmod u+w notes && rm -r notes")
+    latest_turn(sandbox)
+
+    for step in itertools.count(step=3):
+        if not run_until_killed(["undo", "--yes"], step):
+            break
+
+    assert step > 3
+    sandbox.compass("undo", "--yes")
+    assert tree(project) == before
