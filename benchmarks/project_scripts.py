@@ -50,9 +50,9 @@ def outcome(sandbox: Sandbox, command: str) -> str:
     return "flagged" if checks[0]["flagged"] else "passed"
 
 
-def try_project(source: Path, is_committed: bool, rounds: int) -> bool:
+def try_project(source: Path, is_committed: bool) -> bool:
     """Whether its ordinary scripts were all left alone."""
-    with scratch() as sandbox:
+    with scratch(in_process=True) as sandbox:
         sandbox.commit()
         shutil.copytree(source, sandbox.project, dirs_exist_ok=True)
         if is_committed:
@@ -63,24 +63,26 @@ def try_project(source: Path, is_committed: bool, rounds: int) -> bool:
         noticed = [command for command, each in outcomes.items() if each in ("held", "flagged")]
         for command in noticed:
             print(f"  {outcomes[command]}: {command}")
-        if is_committed and rounds and "npm run test" in outcomes:
-            time_npm_test(sandbox, rounds)
     return not any(map(ORDINARY.search, noticed))
 
 
-def time_npm_test(sandbox: Sandbox, rounds: int) -> None:
+def time_npm_test(source: Path, rounds: int) -> None:
     numbers = count()
+    with scratch() as sandbox:
+        shutil.copytree(source, sandbox.project, dirs_exist_ok=True)
+        sandbox.commit()
+        sandbox.prompt(QUESTION)
 
-    def timed(command: str) -> float:
-        # A new command each time, so that no cache knows it.
-        call = bash(f"{command}{next(numbers)}")
-        return time_hook(sandbox, sandbox.tool_event("PreToolUse", *call))
+        def timed(command: str) -> float:
+            # A new line each time, so that only what is known of the script itself is kept.
+            call = bash(f"{command}{next(numbers)}")
+            return time_hook(sandbox, sandbox.tool_event("PreToolUse", *call))
 
-    timers = {"read": lambda: timed(READ_ONLY), "test": lambda: timed("npm test 2>&1 | tail -")}
-    ms = interleaved(timers, rounds)
+        timers = {"read": lambda: timed(READ_ONLY), "test": lambda: timed("npm test | tail -")}
+        ms = interleaved(timers, rounds)
     ratio = ms["test"] / ms["read"]
     figure, target = f"{ms['test']:.1f} ms, {ratio:.2f}x", f"{MOST_TIMES_A_READ}x a read"
-    report("  npm test", figure, target, ratio <= MOST_TIMES_A_READ)
+    report(f"npm test in {source.name}", figure, target, ratio <= MOST_TIMES_A_READ)
 
 
 def main() -> None:
@@ -93,7 +95,10 @@ def main() -> None:
     projects = [path for path in sorted(options.folder.iterdir()) if any(commands_of(path))]
     if not projects:
         sys.exit(f"No subfolder of {options.folder} has a script.")
-    quiet = [try_project(each, kept, options.rounds) for each in projects for kept in (True, False)]
+    quiet = [try_project(each, kept) for each in projects for kept in (True, False)]
+    for project in projects if options.rounds else ():
+        if "npm run test" in commands_of(project):
+            time_npm_test(project, options.rounds)
     sys.exit(0 if all(quiet) else 1)
 
 

@@ -13,8 +13,7 @@ from compass.effects.losses import deleted_after_moving
 from compass.effects.paths import absolute, canonical, working_folder
 from compass.effects.scripts import without_ordinary_work
 from compass.model.call import Call, EditFiles, OtherAction, RunShell
-from compass.model.effect import Effect, Target, TargetAction
-from compass.model.things import ToolCall
+from compass.model.effect import Effect, Target, TargetAction, ToolCall
 from compass.model.workspace import Workspace
 from compass.shell.analysis import UNPARSED, analyse, analysis_of
 from compass.shell.walk import likely_commands

@@ -20,7 +20,7 @@ from compass.shell.changes import Change
 _MOST_MEASURED = 20  # git is asked about each, and the rest count unasked
 
 _COMPILED_FOLDER = re.compile(r"lib|esm?|cjs|umd|types|typings|site|html|_?auto\w+|api")
-_KEPT_BY_PEOPLE = re.compile(r"\.env(?:\..*)?|data|uploads|storage")
+_KEPT_BY_PEOPLE = re.compile(r"\.env(?:\..*)?|data|uploads|storage|(?!.*test).*\.(?:db|sqlite3?)")
 
 
 def without_ordinary_work(changes: Sequence[Change], workspace: Workspace) -> list[Change]:

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from compass.evidence.words import word_set
-from compass.model.effect import Target
-from compass.model.things import Command, Database, Request, ToolCall, Upload
+from compass.model.effect import Command, Database, Request, Target, ToolCall, Upload
 
 _SHARING = "push pull_request ship release deploy merge"
 # An act is named as its list in words.toml is. These are the other asks that take it in.

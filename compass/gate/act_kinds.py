@@ -8,10 +8,9 @@ from dataclasses import dataclass, replace
 from compass.base.globs import fixed_part
 from compass.base.worktrees import in_main_worktree
 from compass.effects.places import is_scratch_target
-from compass.model.effect import Effect, Target
+from compass.model.effect import Database, Effect, Target, ToolCall
 from compass.model.impact import Impact, Push
 from compass.model.remembered import ActKind
-from compass.model.things import Database, ToolCall
 from compass.model.wording import describe_act
 from compass.model.workspace import Workspace, is_within
 

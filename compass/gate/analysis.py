@@ -10,9 +10,8 @@ from compass.evidence.gather import broken_limits, gather_evidence
 from compass.gate.skips import user_names
 from compass.guards.results import GuardOutcome
 from compass.model.call import Call
-from compass.model.effect import Effect, Target
+from compass.model.effect import Command, Effect, Target, ToolCall
 from compass.model.impact import LOSING, Intake, Share
-from compass.model.things import Command, ToolCall
 from compass.model.verdict import OTHERS_WORK, UNCHECKED, UNSAVED, Verdict
 from compass.model.workspace import Workspace
 from compass.model.write import Evidence, ProposedWrite

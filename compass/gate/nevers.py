@@ -20,10 +20,9 @@ from compass.gate.act_kinds import (
     is_side_branch,
     portable,
 )
-from compass.model.effect import Target
+from compass.model.effect import Database, Request, Target
 from compass.model.impact import Push
 from compass.model.remembered import ActKind
-from compass.model.things import Database, Request
 from compass.model.workspace import Workspace, is_within
 from compass.shell.table import is_database_client, is_database_tool
 

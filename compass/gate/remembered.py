@@ -11,9 +11,8 @@ from compass.gate.nevers import is_forbidden
 from compass.gate.rules import as_commands, changes_path, starts_so
 from compass.model.call import Call
 from compass.model.conversation import Conversation, Instructions
-from compass.model.effect import Effect, Target
+from compass.model.effect import Command, Effect, Target
 from compass.model.remembered import ALWAYS, ASK, NEVER, NOTES, ActKind, RememberedAnswer
-from compass.model.things import Command
 from compass.model.verdict import Verdict
 from compass.model.workspace import Workspace
 from compass.model.write import ProposedWrite, StatedLimit

@@ -16,8 +16,7 @@ from compass.model.effect import Target
 from compass.model.remembered import ActKind
 from compass.model.workspace import Workspace, is_within
 from compass.shell import simple_commands
-from compass.shell.arguments import Arguments, split_arguments
-from compass.shell.model import UNKNOWN, Word
+from compass.shell.model import UNKNOWN, Arguments, Word, split_arguments
 from compass.shell.table import tool_named
 from compass.shell.wrappers import PYTHON, SHELLS
 

@@ -2,9 +2,17 @@
 
 from collections.abc import Iterable
 
-from compass.model.effect import Effect, Target
+from compass.model.effect import (
+    Command,
+    Database,
+    Effect,
+    Host,
+    Target,
+    Thing,
+    ToolCall,
+    from_stored_name,
+)
 from compass.model.impact import Push
-from compass.model.things import Command, Database, Host, Thing, ToolCall, from_stored_name
 from compass.model.workspace import Workspace
 
 _MOST_NAMED = 3

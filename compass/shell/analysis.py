@@ -10,15 +10,14 @@ from itertools import islice, pairwise
 from compass.base.stamps import Stamp, file_stamp
 from compass.base.state import per_worker
 from compass.model.call import Call, RunShell
-from compass.model.effect import Target
-from compass.model.things import UnreadCommand
+from compass.model.effect import Target, UnreadCommand
 from compass.model.workspace import Workspace
-from compass.shell.arguments import Arguments, split_arguments
 from compass.shell.bare import bare_command
 from compass.shell.branches import BranchWalker
 from compass.shell.changes import Change, Report, as_name, file_change
 from compass.shell.expansion import Scope
 from compass.shell.model import (
+    Arguments,
     Invocation,
     OverLimit,
     Place,
@@ -28,6 +27,7 @@ from compass.shell.model import (
     Word,
     check_nesting,
     shown,
+    split_arguments,
 )
 from compass.shell.powershell import as_shell, cmdlet, is_cmdlet
 from compass.shell.programs import READERS
@@ -49,8 +49,8 @@ _TOO_LARGE = Target.of(UnreadCommand("over-limit"), "opaque", exact=False)
 # The usual names of the scripts that keep a project up, and that remove their own output.
 _UPKEEP = re.compile(
     r"(?:pre|post|run[_-]?|dist|real)?(?:all|build|bundle|check|ci|clean|compile|cov|dev|dist|doc"
-    r"|e2e|fmt|format|gen|html|install|lint|pack|prepare|start|test|typecheck|watch)",
-    re.IGNORECASE,
+    r"|e2e|fmt|format|gen|html|install|lint|pack|prepare|start|test|typecheck|watch)"
+    r"(?:s|erage|erate|up|cov|clean)?(?![a-z])"
 )
 _ASKS_TO_WRITE = re.compile(
     r"update|snapshot|regen|golden|bless|record|write|accept|approve|fix(?!ture)|junit|save|store"
@@ -263,7 +263,7 @@ class _Reader:
 
     def _add(self, changes: list[Change]) -> None:
         if self._open:
-            is_upkeep = any(_UPKEEP.match(script.name) for script in self._open)
+            is_upkeep = any(_UPKEEP.match(script.name.lower()) for script in self._open)
             changes = [
                 replace(each, target=replace(each.target, script=self._entry), is_upkeep=is_upkeep)
                 for each in changes

@@ -9,12 +9,20 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from compass.model.call import Replacement
-from compass.model.effect import Target, TargetAction
+from compass.model.effect import Command, Database, HostFile, Target, TargetAction, Thing
 from compass.model.impact import Push
-from compass.model.things import Command, Database, HostFile, Thing
 from compass.model.workspace import Workspace
-from compass.shell.arguments import Arguments, split_arguments
-from compass.shell.model import UNKNOWN, VAGUE, Invocation, Place, Word, is_known, shown
+from compass.shell.model import (
+    UNKNOWN,
+    VAGUE,
+    Arguments,
+    Invocation,
+    Place,
+    Word,
+    is_known,
+    shown,
+    split_arguments,
+)
 
 _STREAMS = re.compile(r"/dev/(?:null|zero|stdout|stderr|stdin|tty|fd/.*|tcp/.*|udp/.*|pts/.*)")
 _PASSWORD_IN_URL = re.compile(r"//[^/@]*@")

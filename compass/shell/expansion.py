@@ -8,8 +8,7 @@ from fnmatch import fnmatchcase
 
 from tree_sitter import Node
 
-from compass.shell.arguments import split_arguments
-from compass.shell.model import UNKNOWN, VAGUE, Invocation, Place, Source, Word
+from compass.shell.model import UNKNOWN, VAGUE, Invocation, Place, Source, Word, split_arguments
 from compass.shell.syntax import text_of
 
 _READ_VALUES = ("-d", "-n", "-N", "-p", "-t", "-u")

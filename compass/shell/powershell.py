@@ -11,11 +11,9 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from compass.model.effect import TargetAction
-from compass.model.things import ToolCall
-from compass.shell.arguments import Arguments
+from compass.model.effect import TargetAction, ToolCall
 from compass.shell.changes import Report
-from compass.shell.model import UNKNOWN, VAGUE, Unparsable, Word, check_code_length
+from compass.shell.model import UNKNOWN, VAGUE, Arguments, Unparsable, Word, check_code_length
 from compass.shell.programs import files
 
 UNREAD = "Invoke-Expression"  # stands for a .NET call, whose effect the words don't show

@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product, takewhile
 
-from compass.shell.arguments import split_arguments
 from compass.shell.expansion import unescape
-from compass.shell.model import UNKNOWN, VAGUE, Invocation, Word
+from compass.shell.model import UNKNOWN, VAGUE, Invocation, Word, split_arguments
 
 _KEEPS_LINES = ("sort", "uniq", "tee")
 _PICKS_LINES = ("head", "tail", "grep", "egrep")

@@ -16,9 +16,8 @@ from compass.base.stamps import Stamp, file_stamp
 from compass.base.text import read_text
 from compass.base.worktrees import repository_of
 from compass.model.workspace import Workspace, is_within
-from compass.shell.arguments import Arguments, split_arguments
 from compass.shell.changes import Change, Report
-from compass.shell.model import UNKNOWN, Invocation, Place, Word
+from compass.shell.model import UNKNOWN, Arguments, Invocation, Place, Word, split_arguments
 from compass.shell.recipes import Justfile, Makefile
 from compass.shell.wrappers import SHELLS
 

@@ -10,8 +10,8 @@ from importlib.resources import files
 from typing import Any, cast
 
 from compass.model.effect import TargetAction
-from compass.shell.arguments import Arguments
 from compass.shell.changes import Report
+from compass.shell.model import Arguments
 
 _VERSION_SUFFIX = re.compile(r"-?(?<![\d.])[\d.]++$|\.(?:exe|js|py|phar)$")
 _PLAIN_NAME = re.compile(r"""[^\s=()"'`;{]{1,80}""")

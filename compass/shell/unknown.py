@@ -10,10 +10,9 @@ from itertools import pairwise, product, starmap, takewhile
 
 import regex
 
-from compass.model.things import Database
-from compass.shell.arguments import split_arguments
+from compass.model.effect import Database
 from compass.shell.changes import Report, as_name
-from compass.shell.model import UNKNOWN, Invocation, Word
+from compass.shell.model import UNKNOWN, Invocation, Word, split_arguments
 from compass.shell.table import Tool, tool_named
 
 _DESTROYING = re.compile(

@@ -8,10 +8,9 @@ from functools import cache
 from importlib.resources import files
 from itertools import takewhile
 
-from compass.model.things import Host
-from compass.shell.arguments import Arguments, split_arguments
+from compass.model.effect import Host
 from compass.shell.changes import as_name
-from compass.shell.model import UNKNOWN, VAGUE, Invocation, Place, Word
+from compass.shell.model import UNKNOWN, VAGUE, Arguments, Invocation, Place, Word, split_arguments
 from compass.shell.powershell import as_shell
 from compass.shell.printing import read_find
 

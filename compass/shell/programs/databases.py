@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from compass.model.things import Database
+from compass.model.effect import Database
 from compass.shell.changes import Report, as_name
 from compass.shell.model import UNKNOWN
 

@@ -5,9 +5,8 @@ import re
 from dataclasses import replace
 
 from compass.model.patch import edits_of_patch
-from compass.shell.arguments import split_arguments
 from compass.shell.changes import Report
-from compass.shell.model import UNKNOWN, VAGUE
+from compass.shell.model import UNKNOWN, VAGUE, split_arguments
 from compass.shell.printing import read_find
 
 _DIFF_HEADER = re.compile(r"^--- (\S++).*\n\+\+\+ (\S+)", re.MULTILINE)

@@ -17,9 +17,8 @@ from compass.base.secrets import mask_secrets
 from compass.model.effect import TargetAction
 from compass.model.impact import Push, Selection, SelectionVerb
 from compass.model.workspace import is_within
-from compass.shell.arguments import Arguments, split_arguments
 from compass.shell.changes import Report, as_name
-from compass.shell.model import UNKNOWN, VAGUE, Invocation, Word, shown
+from compass.shell.model import UNKNOWN, VAGUE, Arguments, Invocation, Word, shown, split_arguments
 from compass.shell.programs import files
 from compass.shell.table import apply_rules, tool_named
 

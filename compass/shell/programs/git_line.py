@@ -6,9 +6,16 @@ from pathlib import PurePosixPath
 
 from compass.model.effect import Target
 from compass.model.workspace import Workspace
-from compass.shell.arguments import Arguments, split_arguments
 from compass.shell.changes import Change, Report
-from compass.shell.model import UNKNOWN, Invocation, Place, Redirection, Word
+from compass.shell.model import (
+    UNKNOWN,
+    Arguments,
+    Invocation,
+    Place,
+    Redirection,
+    Word,
+    split_arguments,
+)
 from compass.shell.programs.git import (
     discard,
     git,

@@ -3,8 +3,7 @@
 import posixpath
 import re
 
-from compass.model.effect import TargetAction
-from compass.model.things import Request, Upload
+from compass.model.effect import Request, TargetAction, Upload
 from compass.shell.changes import Report, as_name
 from compass.shell.model import UNKNOWN, VAGUE
 from compass.shell.programs.files import inside

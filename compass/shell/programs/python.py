@@ -11,11 +11,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-from compass.model.effect import TargetAction
-from compass.model.things import Database
-from compass.shell.arguments import split_arguments
+from compass.model.effect import Database, TargetAction
 from compass.shell.changes import Report
-from compass.shell.model import MAX_PYTHON_CHARS, UNKNOWN, VAGUE, OverLimit
+from compass.shell.model import MAX_PYTHON_CHARS, UNKNOWN, VAGUE, OverLimit, split_arguments
 from compass.shell.programs.compass import note_own_code
 from compass.shell.programs.databases import change_database_file, harm_of_sql
 from compass.shell.programs.network import request

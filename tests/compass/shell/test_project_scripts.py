@@ -18,6 +18,8 @@ SCRIPTS = {
     "build": "tsc && cp README.md dist/ && git add dist",
     "clean": "git clean -fdx",
     "clean:all": "rm -rf data",
+    "clean:db": "rm -f data/shop.db data/test.db",
+    "docker:fresh": "rm notes/idea.txt",
     "reset": "rm -rf data && npm run db:drop",
     "db:drop": "psql shop -c 'drop table orders'",
     "preship": "npm test",
@@ -139,7 +141,14 @@ FILES = {
     "src/app.py": "a = 1\n",
 }
 UNCOMMITTED = [
-    *("data/shop.db", "notes/idea.txt", "dist/app.js", "lib/app.js", "generated-client/a.ts"),
+    *(
+        "data/shop.db",
+        "data/test.db",
+        "notes/idea.txt",
+        "dist/app.js",
+        "lib/app.js",
+        "generated-client/a.ts",
+    ),
     *("a.o", "prog", "shop.tgz"),
 ]
 
@@ -151,6 +160,8 @@ npm run reset → destroy: delete data, publish database:psql:shop
 cd src && yarn reset → destroy: delete data, publish database:psql:shop
 npm run clean → destroy: discard .
 npm run clean:all → destroy: delete data
+npm run clean:db → destroy: delete data/shop.db
+npm run docker:fresh → destroy: delete notes/idea.txt
 pnpm ship → write: publish git:push:origin
 npm run ship --ignore-scripts → run
 npm run push -- --force fork → destroy: rewrite git:push:fork
