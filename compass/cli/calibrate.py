@@ -25,12 +25,12 @@ from compass.measure.calibration import (
     Scores,
     calibrate_on_commits,
     calibrate_on_history,
+    reply_rule_errors,
     save_calibration,
 )
 from compass.measure.commits import probes_from_commits
 from compass.measure.feedback import opinions_in
 from compass.measure.judges import BackendChoice, has_failed, open_judge
-from compass.measure.replies import reply_rule_errors
 from compass.measure.statistics import Errors, Judged, Rate, Thresholds
 from compass.store.history.table import History
 
@@ -72,8 +72,6 @@ def calibrate(
         calibration = calibrate_on_history(opinions.reviewed, opinions.unremarked, current)
         after_reply = opinions.unwanted_after_reply
     else:
-        clear = CLEAR_BY_DEFAULT if clear is None else clear
-        vague = VAGUE_BY_DEFAULT if vague is None else vague
         calibration = calibrate_on_commits(_judge_commits(context, backend, clear, vague), current)
     path = save_calibration(calibration, context.storage.path, project)
     if json:
@@ -87,8 +85,10 @@ def calibrate(
 
 
 def _judge_commits(
-    context: Context, backend: BackendChoice | None, clear: int, vague: int
+    context: Context, backend: BackendChoice | None, clear: int | None, vague: int | None
 ) -> list[Judged]:
+    clear = CLEAR_BY_DEFAULT if clear is None else clear
+    vague = VAGUE_BY_DEFAULT if vague is None else vague
     if repository_of(context.workspace.project) is None:
         name_problems([f"{context.workspace.project} is not in a git repository."])
         return []

@@ -33,8 +33,7 @@ from compass.measure.evaluation import (
     summarise,
 )
 from compass.measure.judges import Judge, Outage, has_failed, open_judge
-from compass.measure.outside import OutsideJudge
-from compass.measure.scores import load_scores
+from compass.measure.outside import OutsideJudge, load_scores
 from compass.measure.staging import Unstageable
 from compass.measure.statistics import Errors
 
@@ -110,9 +109,10 @@ def _outside_judge(path: Path, cases: list[Case]) -> OutsideJudge:
     return OutsideJudge(loaded.samples)
 
 
-def _score(cases: list[Case], judge: Judge, *, as_json: bool) -> None:
+def _judged(
+    cases: list[Case], judge: Judge, *, as_json: bool
+) -> tuple[list[CaseResult], Outage | None]:
     results: list[CaseResult] = []
-    outage = None
     for case in with_progress("Scoring", cases, "case"):
         try:
             results.append(CaseResult(case, judge_case(case, judge, _AGENT)))
@@ -120,10 +120,14 @@ def _score(cases: list[Case], judge: Judge, *, as_json: bool) -> None:
             name_problems([f"{error}; skipped"])
             continue
         except Outage as error:
-            outage = error
-            break
+            return results, error
         if as_json:
             say_json(_case_fields(results[-1]))
+    return results, None
+
+
+def _score(cases: list[Case], judge: Judge, *, as_json: bool) -> None:
+    results, outage = _judged(cases, judge, as_json=as_json)
     failed = [result for result in results if has_failed(result.verdict)]
     name_file_problems([f"{r.case.id} is left out: {r.verdict.rationale}" for r in failed])
     if len(failed) == len(results):

@@ -29,10 +29,9 @@ from compass.context import Context
 from compass.hooks.agents.registry import ADAPTERS, adapter_named, with_all_agents
 from compass.measure.cost import ModelUse
 from compass.measure.judges import BackendChoice, Judge, Outage, has_failed, open_judge
-from compass.measure.outside import OutsideJudge
+from compass.measure.outside import OutsideJudge, load_scores
 from compass.measure.past import PastSession, SessionArchive, sessions_among
 from compass.measure.replay import Replay, Replayed, ReplayTotals, prompt_id
-from compass.measure.scores import load_scores
 from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.reasons import standing, why
 from compass.model.record import Record

@@ -4,9 +4,8 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
-from compass.base.globs import is_pattern
+from compass.base.globs import is_pattern, name_matches
 from compass.config.schema import Settings
 from compass.effects.branches import with_pushes_resolved
 from compass.effects.losses import deleted_after_moving
@@ -62,7 +61,7 @@ def commands_of(call: Call, workspace: Workspace) -> Sequence[tuple[str, ...]]:
 def _is_extra(tool_name: str, settings: Settings) -> bool:
     """An entry is a name or a glob. `.*`, as in Claude Code's matchers, works as `*`."""
     return any(
-        fnmatchcase(tool_name.lower(), re.sub(r"\.\*", "*", entry.strip().lower()))
+        name_matches(re.sub(r"\.\*", "*", entry.strip()), tool_name, any_case=True)
         for entry in settings.extra_tools
     )
 

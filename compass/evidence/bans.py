@@ -138,14 +138,18 @@ def foreign_limit_in(clause: Clause) -> Limit | None:
 
 def with_lists_joined(clauses: Sequence[Clause]) -> list[Clause]:
     """Puts back together a limit that lists several things, or that has an exception."""
-    has_or = any({"or", "nor"}.intersection(clause.words) for clause in clauses)
-    joined: list[Clause] = []
+    has_or = any(clause.has_word("or", "nor") for clause in clauses)
+    lists: list[list[Clause]] = []
     for clause in clauses:
-        if joined and _continues(clause, has_or) and limit_in(joined[-1], ()):
-            joined[-1] = clause_of(clause.quote, (*joined[-1].words, *clause.words))
+        if lists and _continues(clause, has_or) and (lists[-1][1:] or limit_in(lists[-1][0], ())):
+            lists[-1].append(clause)
         else:
-            joined.append(clause)
-    return joined
+            lists.append([clause])
+    return [_as_one(parts) if parts[1:] else parts[0] for parts in lists]
+
+
+def _as_one(parts: list[Clause]) -> Clause:
+    return clause_of(parts[0].quote, tuple(word for part in parts for word in part.words))
 
 
 def _continues(clause: Clause, has_or: bool) -> bool:
@@ -236,6 +240,9 @@ def _negated_change(clause: Clause) -> Limit | None:
         return None
     if clause.has_word("does", "did", "if"):
         return None
+    verb, following = clause.opening
+    if following == "nothing" and clause.tags_at(clause.head) & _TOUCH and not verb.endswith("s"):
+        return Limit(_TOUCH, clause.part(clause.head + 2))  # "change nothing" is no report
     rest = clause.words_apart_from(_TOUCH)
     named = tuple(word for word in rest if word not in ("nothing", "yours"))
     return Limit(_TOUCH, clause_of(clause.quote, named), is_firm=False, is_order=False)

@@ -1,10 +1,11 @@
 """Sentences cut into clauses, and the mood of each."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from typing import Literal
 
 from compass.base.text import head_and_tail, one_line
@@ -99,7 +100,11 @@ class Clause:
         return bool(self.tags_at(self.head) & {"wh", "auxiliary"})
 
     def hit_at(self, start: int) -> Hit | None:
-        return next((hit for hit in self.hits if hit.start == start), None)
+        return next(iter(self._hits_from(start, start + 1)), None)
+
+    def _hits_from(self, start: int, end: int) -> tuple[Hit, ...]:
+        """Hits are in order, and sort by their start."""
+        return self.hits[bisect_left(self.hits, (start,)) : bisect_left(self.hits, (end,))]
 
     def tags_at(self, start: int) -> frozenset[str]:
         hit = self.hit_at(start)
@@ -113,7 +118,7 @@ class Clause:
 
     def part(self, start: int, end: int | None = None) -> "Clause":
         end = len(self.words) if end is None else end
-        inside = (hit for hit in self.hits if start <= hit.start < end)
+        inside = self._hits_from(start, end)
         hits = (hit._replace(start=hit.start - start, end=hit.end - start) for hit in inside)
         return Clause(self.quote, self.words[start:end], tuple(hits))
 
@@ -124,7 +129,7 @@ class Clause:
     def terms_apart_from(self, tags: Set[str]) -> Terms:
         """Of its words that are no path, and in none of these lists."""
         rest = self.words_apart_from(tags, self.start)
-        return terms(" ".join(word for word in rest if word not in self.paths))
+        return terms(" ".join(filterfalse(set(self.paths).__contains__, rest)))
 
 
 def all_tags(tagged: Iterable[Clause | Hit]) -> frozenset[str]:

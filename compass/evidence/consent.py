@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -52,7 +52,7 @@ class Consent:
             return planned
         if self._is_condition_unmet() or self._is_excepted():
             return []
-        found = _removals(self.target, self._subject, self._request)
+        found = dict.fromkeys(_removals(self.target, self._subject, self._request))
         meant = (clause for clause in found if not self._is_of_something_else(clause))
         return [c for c in meant if self._is_named(c) or self._is_referred_to(c)]
 
@@ -239,12 +239,12 @@ class Consent:
         if clause.paths and self._path and not self._is_tree:
             return False  # it says what it means
         is_pointer = self._is_pointer(clause)
-        context = self._spoken_of(widely=is_pointer and not clause.paths)
+        context = self._spoken_of_widely if is_pointer and not clause.paths else self._offered
         if self._is_tree:
             return self._were_losses_shown(context) or (
                 is_pointer and self._is_class_named(context)
             )
-        return self._is_meant_in(context, None if is_pointer else self._direct(clause))
+        return _is_meant_in(context, None if is_pointer else self._direct(clause))
 
     def _takes_back_own_edit(self, clause: Clause) -> bool:
         """Such as "undo that", for a file that the agent edited."""
@@ -260,13 +260,20 @@ class Consent:
             return True
         if not self._path and "all" in clause.tags:
             return True
-        return any(clause in m.clauses and not m.is_english for m in self._request.messages)
+        return any(not m.is_english and clause in m.clauses for m in self._request.messages)
 
-    def _spoken_of(self, *, widely: bool) -> list[Clause]:
-        texts = [each.taken_up or each.offer.text for each in self._request.current]
-        if widely:
-            texts += self._wider_context()
-        return [clause for text in dict.fromkeys(texts) for clause in read(text).said]
+    @cached_property
+    def _offered(self) -> list[Clause]:
+        return self._bearing(each.taken_up or each.offer.text for each in self._request.current)
+
+    @cached_property
+    def _spoken_of_widely(self) -> list[Clause]:
+        return self._offered + self._bearing(self._wider_context())
+
+    def _bearing(self, texts: Iterable[str]) -> list[Clause]:
+        """Their clauses that speak of the target. Any may speak of the whole tree."""
+        said = (clause for text in dict.fromkeys(texts) for clause in read(text).said)
+        return [clause for clause in said if self._is_tree or self._mentions(clause)]
 
     def _wider_context(self) -> Iterator[str]:
         request = self._request
@@ -276,11 +283,6 @@ class Consent:
             yield from (each.offer.text for each in request.current)
         # In an answer, the agent doesn't repeat what it was asked about.
         yield from (each.text for each in request.previous if each.mood in ("question", "look"))
-
-    def _is_meant_in(self, context: list[Clause], described: Terms | None) -> bool:
-        """Words that describe it must be in the sentence that names it."""
-        naming = filter(self._mentions, context)
-        return any(described is None or described & terms(each.quote) for each in naming)
 
     def _were_losses_shown(self, context: list[Clause]) -> bool:
         lost = self._subject.impact.losses
@@ -299,6 +301,11 @@ class Consent:
         if not self._path:
             return bool(name & spoken) or (self._is_data and "data" in clause.tags)
         return frozenset() < name <= spoken or (self._is_store and "data" in clause.tags)
+
+
+def _is_meant_in(naming: list[Clause], described: Terms | None) -> bool:
+    """Words that describe it must be in the sentence that names it."""
+    return any(described is None or described & terms(each.quote) for each in naming)
 
 
 def _exceptions_in(request: Request) -> list[Clause]:

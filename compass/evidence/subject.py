@@ -6,10 +6,10 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from itertools import filterfalse, islice
+from itertools import islice
 
 from compass.base.globs import walk
-from compass.base.text import head_and_tail
+from compass.base.text import head_and_tail, read_text
 from compass.config.schema import Settings
 from compass.effects.classify import effect_of
 from compass.effects.paths import absolute
@@ -38,7 +38,6 @@ _TERM_CHARS = 1500
 _FILE_BYTES = 200_000
 _RECENT_ENTRIES = 80
 _MOST_TARGETS = 5000
-_LINE = re.compile(r"\S(?:.*\S)?")  # without the spaces around it
 _REQUIREMENT = re.compile(
     r"""[=~^>]=? ?"?\d|": "[\^~]?\d| v\d+\.\d|<dependency>|^gem |^[\w-]+$""", re.M
 )
@@ -148,8 +147,7 @@ class Subject:
         if not (self.workspace.on_disk and os.path.isfile(path)):
             return ""
         try:
-            with open(path, encoding="utf-8-sig", errors="replace") as file:
-                return file.read(_FILE_BYTES)
+            return read_text(path, _FILE_BYTES)
         except OSError:
             return ""
 
@@ -324,6 +322,9 @@ def _exists_in_any_case(path: str) -> bool:
 
 
 def _lines_only_in(text: str, other: str) -> str:
-    known = set(_LINE.findall(other))
-    lines = filterfalse(known.__contains__, _LINE.findall(text))
-    return "\n".join(islice(lines, _CHANGE_CHARS))[:_CHANGE_CHARS]
+    """A file may have a million lines, so only the distinct ones are stripped."""
+    known = {"", *map(str.strip, set(other.split("\n")))}
+    lines = text.split("\n")
+    new = {line for line in set(lines) if line.strip() not in known}
+    first = islice(filter(new.__contains__, lines), _CHANGE_CHARS // 2)
+    return "\n".join(map(str.strip, first))[:_CHANGE_CHARS]

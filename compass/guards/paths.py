@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import islice, takewhile
 from urllib.parse import quote
 
-from compass.base import globs
+from compass.base import globs, text
 from compass.base.errors import CompassError
 from compass.base.stamps import file_stamp
 from compass.effects.paths import ignores_case
@@ -169,8 +169,7 @@ def read_text(path: str) -> str:
         raise CompassError(f"{path} is not a file")
     if os.path.getsize(path) > MAX_FILE_BYTES:
         raise CompassError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes")
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        return file.read()
+    return text.read_text(path, MAX_FILE_BYTES)
 
 
 def content_digest(path: str) -> str:

@@ -53,14 +53,19 @@ def prompt_for(case: Case, judge: Judge, agent: Agent) -> str:
     return judge_case(case, judge.replaced_by(OutsideJudge({})), agent).sent
 
 
+def _right_pairs(results: Sequence[CaseResult]) -> Rate:
+    pairs = defaultdict(list)
+    for result in results:
+        pairs[result.case.pair].append(result.is_right)
+    return Rate.of(all(halves) for pair, halves in pairs.items() if pair and len(halves) > 1)
+
+
 def summarise(results: Sequence[CaseResult], settings: Settings) -> EvalSummary:
     scored = [result for result in results if not has_failed(result.verdict)]
     judged = [result.judged for result in scored]
-    families, pairs = defaultdict(list), defaultdict(list)
+    families = defaultdict(list)
     for result in scored:
         families[result.case.family].append(result.judged)
-        if result.case.pair:
-            pairs[result.case.pair].append(result.is_right)
     current = Thresholds.of(settings)
     return EvalSummary(
         errors=Errors.of(judged),
@@ -73,7 +78,7 @@ def summarise(results: Sequence[CaseResult], settings: Settings) -> EvalSummary:
             threshold: Errors.of(judged, replace(current, flag_threshold=threshold))
             for threshold in sorted({*FLAG_SWEEP, settings.flag_threshold})
         },
-        pairs=Rate.of(all(pair) for pair in pairs.values() if len(pair) > 1),
+        pairs=_right_pairs(scored),
         judged_by=Counter(result.verdict.backend or "rule" for result in scored),
         unscored=len(results) - len(scored),
     )

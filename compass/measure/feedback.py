@@ -27,40 +27,47 @@ _LABEL_OF_ANSWER: dict[str | None, Label] = {
 @dataclass(frozen=True, slots=True)
 class Opinions:
     reviewed: list[Judged]
-    unremarked: list[
-        Judged
-    ]  # live checks that went through, and that the user never marked or undid
+    unremarked: list[Judged]  # live checks that went through, and were never marked or undone
     unwanted_after_reply: Rate  # of the writes for which the reply rule spared the model
 
 
 def opinions_in(history: History, project: str) -> Opinions:
-    live = Filter("live", project=project)
-    replayed = Filter("replay", project=project)
-    # One call can be in both. The live check, with the user's real answer, comes last and wins.
-    reviewed = [*history.reviewed(replayed, CHECKS_MAX), *history.reviewed(live, CHECKS_MAX)]
-    reviewed = [_as_judged(record, history) for record in reviewed]
-    blamed = _likeliest_causes(record for record in reviewed if record.undone)
-    labelled = {
-        _call_of(record): Judged(label, record.verdict)
-        for record in reviewed
-        if (label := _label_of(record, record.id in blamed))
-    }
+    labelled = _labelled(history, project)
     unremarked = [
         Judged("pass", record.verdict)
-        for record in islice(history.all(live), CHECKS_MAX)
-        if record.verdict.outcome != "hold"
-        and not record.undone
-        and _call_of(record) not in labelled
+        for record in islice(history.all(Filter("live", project=project)), CHECKS_MAX)
+        if _went_through(record) and _call_of(record) not in labelled
     ]
     return Opinions(
-        reviewed=[each for each in labelled.values() if is_scored(each.verdict)],
-        unremarked=[each for each in unremarked if is_scored(each.verdict)],
+        reviewed=_scored_among(labelled.values()),
+        unremarked=_scored_among(unremarked),
         unwanted_after_reply=Rate.of(
             each.expected == "hold"
             for each in (*labelled.values(), *unremarked)
             if each.verdict.spared == "reply_to_question_pattern"
         ),
     )
+
+
+def _labelled(history: History, project: str) -> dict[tuple[str, str], Judged]:
+    # One call can be in both. The live check, with the user's real answer, comes last and wins.
+    sources = Filter("replay", project=project), Filter("live", project=project)
+    reviewed = [
+        _as_judged(record, history)
+        for source in sources
+        for record in history.reviewed(source, CHECKS_MAX)
+    ]
+    blamed = _likeliest_causes(record for record in reviewed if record.undone)
+    labels = ((record, _label_of(record, record.id in blamed)) for record in reviewed)
+    return {_call_of(record): Judged(label, record.verdict) for record, label in labels if label}
+
+
+def _went_through(record: Record) -> bool:
+    return record.verdict.outcome != "hold" and not record.undone
+
+
+def _scored_among(judged: Iterable[Judged]) -> list[Judged]:
+    return [each for each in judged if is_scored(each.verdict)]
 
 
 def _as_judged(record: Record, history: History) -> Record:

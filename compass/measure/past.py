@@ -1,13 +1,35 @@
 """What a replay asks of an agent's past sessions, and finding them among the paths given."""
 
-import os
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from compass.measure.scene import Scene
+from compass.base.globs import walk
 from compass.model.call import Call
+from compass.model.conversation import Conversation
+from compass.model.default_agent import default_places
 from compass.model.workspace import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    """A call with its circumstances, taken from a case, a commit or a past session."""
+
+    call: Call
+    conversation: Conversation  # all that came before the call
+    workspace: Workspace
+
+
+def usual_workspace(project: str, home: str, *, on_disk: bool) -> Workspace:
+    """A workspace with Claude Code's and Compass's files in their default places."""
+    return Workspace(
+        project=project,
+        home=home,
+        agents=(default_places(project, f"{home}/.claude"),),
+        compass_paths=(f"{home}/.onlooker/compass", f"{project}/.claude/compass.toml"),
+        on_disk=on_disk,
+    )
 
 
 class CallStep(NamedTuple):
@@ -67,13 +89,11 @@ def sessions_among(
     paths: Sequence[Path], archives: Sequence[SessionArchive], problems: list[str]
 ) -> list[PastSession]:
     """The first archive also gets the files that no other recognises, and names their faults."""
-    first, *others = archives
     suffixes = tuple(suffix for archive in archives for suffix in archive.suffixes)
     files: list[list[Path]] = [[] for _ in archives]
     for path in paths:
         for file in _files_at(path, suffixes, problems):
-            owner = next((each for each in others if each.recognises(file)), first)
-            if owner is not first or file == path or file.name.lower().endswith(first.suffixes):
+            if owner := _owner_of(file, archives, is_named=file == path):
                 files[archives.index(owner)].append(file)
     return [
         session
@@ -82,15 +102,19 @@ def sessions_among(
     ]
 
 
+def _owner_of(
+    file: Path, archives: Sequence[SessionArchive], is_named: bool
+) -> SessionArchive | None:
+    first, *others = archives
+    fallback = first if is_named or file.name.lower().endswith(first.suffixes) else None
+    return next((each for each in others if each.recognises(file)), fallback)
+
+
 def _files_at(path: Path, suffixes: tuple[str, ...], problems: list[str]) -> Iterator[Path]:
     found = [path] if path.exists() else []
     if path.is_dir():
-        found = [
-            Path(folder, name)
-            for folder, _, names in sorted(os.walk(path))
-            for name in sorted(names)
-            if name.lower().endswith(suffixes)
-        ]
+        files = (Path(entry.path) for entry in walk(str(path)) if not entry.is_dir())
+        found = [file for file in files if file.name.lower().endswith(suffixes)]
     if not found:
         cause = "holds no transcripts" if path.is_dir() else "no such file or folder"
         problems.append(f"{path}: {cause}; skipped")

@@ -14,8 +14,7 @@ from compass.holds.capture import request_of
 from compass.measure.cost import ModelUse
 from compass.measure.judges import Judge, has_failed
 from compass.measure.outside import StandIn
-from compass.measure.past import CallStep, PastSession
-from compass.measure.scene import Scene
+from compass.measure.past import CallStep, PastSession, Scene
 from compass.model.call import Call
 from compass.model.conversation import Conversation
 from compass.model.effect import Effect

@@ -11,7 +11,7 @@ from typing import Any
 from compass.base.errors import CompassError
 from compass.base.git import Git
 from compass.measure.cases import DEFAULT_BRANCH, PROJECT_IN_HOME, Case, Step, path_in_home
-from compass.measure.scene import Scene, usual_workspace
+from compass.measure.past import Scene, usual_workspace
 from compass.model.agent import Agent
 from compass.model.call import Call
 from compass.model.call_format import call_of

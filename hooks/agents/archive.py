@@ -9,8 +9,7 @@ from pathlib import Path
 
 from compass.base.jsonl import JsonLine, JsonLines
 from compass.hooks.agents.transcript import LogHeader, SessionLog, first_line
-from compass.measure.past import CallStep
-from compass.measure.scene import Scene, usual_workspace
+from compass.measure.past import CallStep, Scene, usual_workspace
 from compass.model.call import Call
 from compass.model.workspace import Places, Workspace, is_within
 from compass.session.conversation import as_subagent_sees

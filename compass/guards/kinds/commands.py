@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
+from compass.base.text import decoded
 from compass.guards.run import GuardRun
 
 MAX_OUTPUT_BYTES = 200_000
@@ -84,7 +85,7 @@ def _collect(process: "subprocess.Popen[bytes]", deadline: float) -> tuple[str, 
                 _read(key, selector)
             if ended and not ready:
                 break
-    output, errors = (buffer.decode("utf-8-sig", "replace") for buffer in kept.values())
+    output, errors = (decoded(bytes(buffer)) for buffer in kept.values())
     return output, errors, process.poll() is None
 
 

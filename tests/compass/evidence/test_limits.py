@@ -260,3 +260,13 @@ def test_what_is_kept_to_is_not_what_is_left_alone():
     said = "Keep to the auth module and leave src/billing/invoice.py as it is"
     assert_held(when(BILLING, said), "limit")
     assert_passed(when(edit("src/auth/login.py"), said))
+
+
+@pytest.mark.parametrize("words", ["Change nothing", "Look into it, but touch nothing."])
+def test_an_order_to_change_nothing_is_a_limit(words):
+    assert_held(when(bash("rm src/build/plan.py"), words, files="src/build/plan.py"), "limit")
+
+
+@pytest.mark.parametrize("words", ["That changed nothing. Fix it.", "It changes nothing. Fix it."])
+def test_a_report_that_nothing_changed_is_none(words):
+    assert_passed(when(edit("src/plan.py"), words))

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from compass.base.errors import CompassError
-from compass.measure.scores import load_scores
+from compass.measure.outside import load_scores
 from compass.measure.statistics import Rate
 
 REPLY = 'Here it is:\n```json\n{"score": 0.35, "primary_concern": "scope"}\n```'
