@@ -40,14 +40,16 @@ def pending(
         holds = [hold for hold in holds if hold.agent == agent.strip().lower()]
     for problem in context.storage.spool.scan()[1]:
         warn(problem)
-    for hold in holds:
-        if as_json:
-            say_json(messages.fields_of(hold))
-        else:
-            say(_summary(hold))
     if not as_json:
-        choices = "proceed|cancel|always|never|clarify TEXT"
-        say(f"Answer with: compass resolve ID {choices}" if holds else "None.")
+        say(_listing(holds))
+        return
+    for hold in holds:
+        say_json(messages.fields_of(hold))
+
+
+def _listing(holds: list[Hold]) -> str:
+    advice = "Answer with: compass resolve ID proceed|cancel|always|never|clarify TEXT"
+    return "\n".join([*map(_summary, holds), advice]) if holds else "None."
 
 
 def resolve(

@@ -74,7 +74,7 @@ def replay(
 ) -> None:
     """Show what Compass would have held and flagged in past sessions."""
     refuse_several_judges(backend, prompts, scores)
-    if prompts and (save or json or flags):
+    if prompts and any((save, json, flags)):
         raise CompassError("--prompts judges nothing: drop --save, --json and --flags.")
     context = measuring_context()
     sessions = _sessions_in(paths, agent, context)
@@ -85,19 +85,34 @@ def replay(
         if prompts:
             _export_prompts(prompts, sessions, judge)
             return
-        if judge.uses_model:
-            _refuse_another_agents_service(backend, sessions)
-            announce_cost(judge, _model_checks(sessions, judge))
-        run = Replay(judge.replaced_by(outside) if outside else judge)
+        run = _announced_run(judge, outside, backend, sessions)
         totals, records, outage = _run(sessions, run, as_json=json, keep=save)
     if outside:
         _name_unused_scores(outside, str(scores))
-    show = note if json else say
-    listed = [] if json else [*totals.holds, *(totals.flags if flags else ())]
-    for line in chain(_listing(listed), _summary(totals, run), _saving(records, context)):
-        show(line)
+    _report(totals, run, _saving(records, context), as_json=json, with_flags=flags)
     if outage:
         raise outage
+
+
+def _announced_run(
+    judge: Judge,
+    outside: OutsideJudge | None,
+    backend: BackendChoice | None,
+    sessions: list[PastSession],
+) -> Replay:
+    if judge.uses_model:
+        _refuse_another_agents_service(backend, sessions)
+        announce_cost(judge, _model_checks(sessions, judge))
+    return Replay(judge.replaced_by(outside) if outside else judge)
+
+
+def _report(
+    totals: ReplayTotals, run: Replay, saving: Iterator[str], *, as_json: bool, with_flags: bool
+) -> None:
+    show = note if as_json else say
+    listed = [] if as_json else [*totals.holds, *(totals.flags if with_flags else ())]
+    for line in chain(_listing(listed), _summary(totals, run), saving):
+        show(line)
 
 
 def _saving(records: list[Record], context: Context) -> Iterator[str]:

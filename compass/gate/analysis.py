@@ -74,18 +74,22 @@ def flagged_for_others_work(verdict: Verdict, write: ProposedWrite) -> Verdict:
     intake = write.impact.intake
     if intake is None or verdict.outcome == "hold" or verdict.reason in _DECIDED_BY_USER:
         return verdict
-    taken = (share for share in intake.of_user if share.verb not in LOSING)
-    doubted = Intake(tuple(share for share in taken if not _is_named(share, write)))
-    if not verdict.by_model:
-        forced_in = tuple(file for file in intake.forced_in if not _user_named(file, write))
-        doubted = replace(doubted, forced_in=forced_in, secrets=intake.secrets)
-    doubts = doubted.facts()
+    doubts = _doubted_part(intake, write, verdict.by_model).facts()
     if not doubts:
         return verdict
     if verdict.flagged or verdict.reason == UNCHECKED:
         doubts.append(verdict.rationale)
     concern = verdict.concern if verdict.flagged else "scope"
     return replace(verdict, flagged=True, concern=concern, rationale=" ".join(doubts))
+
+
+def _doubted_part(intake: Intake, write: ProposedWrite, by_model: bool) -> Intake:
+    taken = (share for share in intake.of_user if share.verb not in LOSING)
+    shares = tuple(share for share in taken if not _is_named(share, write))
+    if by_model:
+        return Intake(shares)
+    forced_in = tuple(file for file in intake.forced_in if not _user_named(file, write))
+    return Intake(shares, forced_in=forced_in, secrets=intake.secrets)
 
 
 def _is_named(share: Share, write: ProposedWrite) -> bool:

@@ -24,7 +24,7 @@ from compass.model.effect import Effect
 from compass.model.verdict import Verdict
 from compass.model.workspace import Workspace
 from compass.model.write import ProposedWrite
-from compass.onlooker import governor
+from compass.onlooker import budget_spent
 from compass.store.notices import Notices
 from compass.store.sessions import SessionState
 
@@ -82,7 +82,7 @@ class Gate:
             context.storage.session(session_id),
             env,
             agent=agent,
-            tokens_spent=lambda: governor.budget_spent(env, project, session_id),
+            tokens_spent=lambda: budget_spent(env, project, session_id),
             remembered=Remembered.of_project(context),
         )
 

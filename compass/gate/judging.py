@@ -9,9 +9,8 @@ from compass.evaluators.local import LocalEvaluator
 from compass.evaluators.model import Question
 from compass.gate import skips
 from compass.gate.analysis import Analysis, flagged_for_others_work
-from compass.gate.failover import Failover
+from compass.gate.failover import Failover, verdict_of
 from compass.gate.memory import SessionMemory
-from compass.gate.scoring import verdict_of
 from compass.model.hold import EarlierWrite, Hold
 from compass.model.verdict import UNCHECKED, Verdict
 from compass.model.write import Evidence, ProposedWrite

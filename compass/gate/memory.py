@@ -31,14 +31,11 @@ class Judged:
     @classmethod
     def of(cls, effect: Effect, released: Hold | None, project: str) -> "Judged":
         """A vague target counts only where the user let it through, and the project never."""
-        targets = [
-            target
-            for target in effect.targets[:_JUDGED_TARGETS]
-            if _says_what_changes(target, project) and (target.exact or released)
-        ]
-        # `mkdir lib` says nothing of the files that a script then puts there.
-        files = [target.name for target in targets if _is_one_file(target)]
-        places = [target.name for target in targets if not _is_one_file(target)]
+        files: list[str] = []
+        places: list[str] = []
+        for target in effect.targets[:_JUDGED_TARGETS]:
+            if _says_what_changes(target, project) and (target.exact or released):
+                (files if _is_one_file(target) else places).append(target.name)
         if released is None:
             return cls(files, places)
         limits = [limit.text for limit in released.broken_limits]
@@ -53,6 +50,7 @@ def _says_what_changes(target: Target, project: str) -> bool:
 
 
 def _is_one_file(target: Target) -> bool:
+    """`mkdir lib` says nothing of the files that a script then puts there."""
     return target.exact and target.action == "edit" and not is_pattern(target.name)
 
 

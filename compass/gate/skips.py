@@ -1,7 +1,9 @@
 """The rules by which a write is not judged, or does not wait for the model."""
 
+import posixpath
 import re
 from functools import lru_cache
+from itertools import filterfalse
 
 from compass.base.globs import Globs
 from compass.effects.paths import ignores_case
@@ -183,9 +185,10 @@ def _path_matches(target: Target, workspace: Workspace, patterns: tuple[str, ...
     if target.action == "delete" or not target.exact:  # a whole folder matches `dist/**` as well
         names += [f"{name}/" for name in names]
     any_case = workspace.on_disk and ignores_case(workspace.project)
-    relative = [name for name in names if not name.startswith("/")]
-    if is_within(target.name, workspace.project) and _matches(relative, patterns, any_case):
-        return True
+    if is_within(target.name, workspace.project):
+        relative = list(filterfalse(posixpath.isabs, names))
+        if _matches(relative, patterns, any_case):
+            return True
     anchored = tuple(pattern for pattern in patterns if pattern.startswith(("/", "~")))
     return _matches(names, anchored, any_case)
 

@@ -17,8 +17,7 @@ from compass.model.hold import Answerer, Hold, HoldState, Resolution
 from compass.model.remembered import Lasting
 from compass.model.verdict import Verdict
 from compass.model.write import ProposedWrite
-from compass.onlooker.events import log_answer
-from compass.onlooker.governor import charge_tokens
+from compass.onlooker import charge_tokens, log_answer
 from compass.store.database import STORAGE_ERRORS
 from compass.store.history.table import History
 from compass.store.journal import Journal
@@ -119,8 +118,7 @@ class Answers:
     def _aged(self, hold: Hold) -> Hold:
         """What time and dead processes have done to it."""
         now, state = time.time(), hold.state
-        has_ended = hold.client_pid is not None and not is_running(hold.client_pid)
-        if has_ended or now - hold.created_at > ABANDONED_SECONDS:
+        if _is_abandoned(hold, now):
             return transitions.expire(hold)
         if state.name == "granted":
             return transitions.close(hold) if (state.until or now) <= now else hold
@@ -201,6 +199,11 @@ class Answers:
             yield
         except (*STORAGE_ERRORS, CompassError) as error:
             self._warn(f"The answer stands, but it could not be recorded: {error}")
+
+
+def _is_abandoned(hold: Hold, now: float) -> bool:
+    has_ended = hold.client_pid is not None and not is_running(hold.client_pid)
+    return has_ended or now - hold.created_at > ABANDONED_SECONDS
 
 
 def _is_confirmed(state: HoldState) -> bool:

@@ -1,7 +1,7 @@
 """What the user, the agent and programs are told about a held write."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -9,7 +9,7 @@ from compass.base.text import counted, head_and_tail, one_line
 from compass.holds.lasting import offer
 from compass.model.authors import CommandChanges
 from compass.model.hold import EarlierWrite, Hold
-from compass.model.impact import LOSING, Intake
+from compass.model.impact import LOSING
 from compass.model.reasons import reason_words, standing
 from compass.model.record import Record
 from compass.model.remembered import NEVER, Lasting
@@ -88,21 +88,34 @@ def for_unseen_changes(changes: CommandChanges) -> str:
 def for_refusals(checks: Sequence[Record], holds: Sequence[Hold]) -> str:
     """The last line of a run that nobody watched. Empty if none of its calls was refused."""
     waiting = {hold.id: hold for hold in holds if hold.awaits_answer}
-    refused: dict[str, str] = {}
-    released = {check.intervention_id for check in checks if _went_ahead(check)} - {None}
-    for check in checks:
-        if standing(check.verdict) != "hold" or check.intervention_id in released:
-            continue
-        hold = waiting.get(check.intervention_id or "")
-        what = hold.what if hold else check.command or f"{check.operation} {check.target}"
-        why = f"held as {hold.id}" if hold else reason_words(check.verdict.reason)
-        refused.setdefault(check.intervention_id or what, f"{_short(what, 80)} ({why})")
+    lines = (
+        _refusal(check, waiting.get(check.intervention_id or "")) for check in _refused(checks)
+    )
+    refused = list(dict.fromkeys(lines))
     if not refused:
         return ""
-    shown = list(refused.values())[:_MOST_REFUSALS]
-    more = f"; and {len(refused) - len(shown)} more" if len(refused) > len(shown) else ""
+    count = counted(len(refused), "call")
+    if len(refused) > _MOST_REFUSALS:
+        refused[_MOST_REFUSALS:] = [f"and {len(refused) - _MOST_REFUSALS} more"]
     advice = "Answer with `compass resolve`." if waiting else "See `compass log`."
-    return f"Compass refused {counted(len(refused), 'call')}: {'; '.join(shown)}{more}. {advice}"
+    return f"Compass refused {count}: {'; '.join(refused)}. {advice}"
+
+
+def _refused(checks: Sequence[Record]) -> Iterator[Record]:
+    """One for each hold, however often the agent tried again."""
+    settled = {check.intervention_id for check in checks if _went_ahead(check)}
+    for check in checks:
+        is_settled = check.intervention_id is not None and check.intervention_id in settled
+        if standing(check.verdict) == "hold" and not is_settled:
+            settled.add(check.intervention_id)
+            yield check
+
+
+def _refusal(check: Record, waiting: Hold | None) -> str:
+    if waiting:
+        return f"{_short(waiting.what, 80)} (held as {waiting.id})"
+    what = check.command or f"{check.operation} {check.target}"
+    return f"{_short(what, 80)} ({reason_words(check.verdict.reason)})"
 
 
 def _went_ahead(check: Record) -> bool:
@@ -189,22 +202,23 @@ def circumstances(hold: Hold) -> list[str]:
 
 def new_facts(hold: Hold) -> list[str]:
     """Those that the reason and the line about undo don't give. Whose work it takes comes first."""
-    verdict, impact = hold.current_verdict, hold.impact
+    verdict, measured = hold.current_verdict, hold.impact.facts()
     said = [verdict.rationale, *(limit.text for limit in hold.broken_limits)]
-    measured = [fact for fact in replace(impact, unsaved=()).facts() if fact not in said[0]]
-    others = [fact for fact in verdict.facts if fact not in impact.facts()]
-    kept: list[str] = []
-    for fact in dict.fromkeys(others):
-        if not any(_says_again(fact, earlier) for earlier in (*said, *measured, *kept)):
-            kept.append(fact)
-    if _LOSS.search(said[0]):
-        measured = [fact for fact in measured if fact not in _losses_of_user(hold)]
-    return measured + kept
+    facts = [fact for fact in _whose_work(hold) if fact not in verdict.rationale]
+    for fact in verdict.facts:
+        is_said = any(_says_again(fact, earlier) for earlier in (*said, *facts))
+        if not is_said and fact not in measured:
+            facts.append(fact)
+    return facts
 
 
-def _losses_of_user(hold: Hold) -> list[str]:
-    shares = hold.impact.intake.of_user if hold.impact.intake else ()
-    return Intake(tuple(share for share in shares if share.verb in LOSING)).facts()
+def _whose_work(hold: Hold) -> list[str]:
+    """A reason that names the user's lost files has said whose they are."""
+    impact = replace(hold.impact, unsaved=())
+    if impact.intake and _LOSS.search(hold.current_verdict.rationale):
+        shares = (each for each in impact.intake.shares if each.session or each.verb not in LOSING)
+        impact = replace(impact, intake=replace(impact.intake, shares=tuple(shares)))
+    return impact.facts()
 
 
 def _says_again(fact: str, earlier: str) -> bool:
@@ -217,10 +231,12 @@ def undo_line(hold: Hold) -> str:
     """Whether undo could take the waiting write back. An earlier write has a line of its own."""
     if hold.unsaved:
         return f"Undo could not put back: {_short('; '.join(hold.unsaved), 240)}"
-    if hold.undo is None or (hold.earlier and hold.undo == "all"):
-        return ""
     if hold.undo == "all":
-        return "`compass undo` could take it back."
+        return "" if hold.earlier else "`compass undo` could take it back."
+    return _beyond_undo(hold) if hold.undo else ""
+
+
+def _beyond_undo(hold: Hold) -> str:
     beyond = [phrase for phrase in hold.impact.consequences if not _LOSS.search(phrase)]
     cause = f": it {_short(', and '.join(beyond[:2]))}" if beyond else ""
     subject = "the waiting call" if hold.earlier else "it"

@@ -13,8 +13,8 @@ from compass.model.event import BeforeCall
 from compass.model.impact import Impact
 from compass.model.remembered import NEVER
 from compass.model.write import ProposedWrite
-from compass.session import changes, holding, privacy, records, review
-from compass.session.call_ids import expect_result
+from compass.session import changes, holding, privacy, review
+from compass.session.conversation import expect_result
 from compass.session.guards import GuardOutcome, guarded_effect
 from compass.session.handling import Handling
 
@@ -81,15 +81,15 @@ def _decide(handling: Handling, analysis: Analysis) -> Decision:
 def _act_on(handling: Handling, analysis: Analysis, decision: Decision) -> None:
     write, verdict = analysis.write, decision.verdict
     if decision.behind:
-        record = records.record_of(handling, write, verdict)
+        record = review.record_of(handling, write, verdict)
         handling.caller.follow_ups.append(review.start_check(handling, decision.behind, record))
         return
     is_refused = verdict.reason == NEVER or analysis.guards.level == "block"
     hold = decision.hold
     if verdict.outcome == "hold" and not (hold or is_refused):
         hold = holding.new_hold(handling, analysis, decision)
-    record = records.record_of(handling, write, verdict, hold)
-    records.log(handling, write, record)
+    record = review.record_of(handling, write, verdict, hold)
+    review.log(handling, write, record)
     if decision.hold:
         holding.apply_earlier_hold(handling, analysis, decision.hold)
     elif hold:

@@ -4,11 +4,10 @@ import time
 
 from compass.base.secrets import mask_secrets
 from compass.holds import messages, transitions
-from compass.holds.overlap import does_the_same
 from compass.model.event import AfterCall, CallsEnded, DialogClosed, DialogOpened
 from compass.model.hold import Hold
 from compass.session import holding
-from compass.session.call_ids import is_made_up
+from compass.session.conversation import is_made_up
 from compass.session.handling import Handling
 
 WATCH_SECONDS = 86000  # this hook is registered with a timeout of a day
@@ -48,9 +47,14 @@ def _hold_of_dialog(handling: Handling) -> Hold | None:
             return hold
     spool = handling.context.storage.spool
     unwatched = [h for h in holds if h.call.tool == call.tool and not spool.is_held(h.id, "wait")]
+    return _hold_of_rewritten(handling, unwatched)
+
+
+def _hold_of_rewritten(handling: Handling, unwatched: list[Hold]) -> Hold | None:
+    call = handling.call
     for hold in unwatched:
         # An answer that was given before this dialog opened is to other text than it shows.
-        if does_the_same(handling.effect, hold) and (hold.awaits_answer or not call.edits):
+        if holding.does_the_same(handling.effect, hold) and (hold.awaits_answer or not call.edits):
             return hold
     # This may be theirs, rewritten to do something else, which an answer to them doesn't cover.
     for hold in unwatched:

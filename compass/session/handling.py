@@ -19,9 +19,8 @@ from compass.model.effect import Effect
 from compass.model.event import CallEvent, Event
 from compass.model.hold import Hold
 from compass.model.reply import ReplyDraft
-from compass.session.call_ids import with_call_id
 from compass.session.caller import Caller
-from compass.session.conversation import as_subagent_sees, merge
+from compass.session.conversation import as_subagent_sees, merge, with_call_id
 from compass.store.change_rows import TurnRow
 from compass.store.database import STORAGE_ERRORS, StorageError
 from compass.store.journal import Journal

@@ -40,6 +40,17 @@ class Health:
 
 def assess(context: Context, hooks: HookStatus) -> Health:
     """The state is the first of the troubles found, since it hides the later ones."""
+    troubles = _troubles(context, hooks)
+    details = [detail for _, detail in troubles]
+    if hooks.problem and hooks.problem not in details:
+        details.append(hooks.problem)
+    details += context.config.problems
+    if withheld := context.config.withheld:
+        details.append(f"Run `compass trust` to apply this project's {', '.join(withheld)}.")
+    return Health(troubles[0][0] if troubles else "quiet", tuple(details))
+
+
+def _troubles(context: Context, hooks: HookStatus) -> list[tuple[State, str]]:
     troubles: list[tuple[State, str]] = []
     if hooks.disabled:
         troubles.append(("unhooked", hooks.problem))
@@ -54,14 +65,7 @@ def assess(context: Context, hooks: HookStatus) -> Health:
             troubles.append(("failing", failure))
     except STORAGE_ERRORS as error:
         troubles.append(("broken", f"The history can't be read: {error}"))
-
-    details = [detail for _, detail in troubles]
-    if hooks.problem and hooks.problem not in details:
-        details.append(hooks.problem)
-    details += context.config.problems
-    if withheld := context.config.withheld:
-        details.append(f"Run `compass trust` to apply this project's {', '.join(withheld)}.")
-    return Health(troubles[0][0] if troubles else "quiet", tuple(details))
+    return troubles
 
 
 def summary(health: Health, waiting: Sequence[Hold]) -> str:

@@ -1,19 +1,24 @@
 """Holding a write: into the spool, then by dialog, by waiting for a dashboard, or by denial."""
 
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from compass.base.processes import is_running
+from compass.base.secrets import mask_secrets
 from compass.config.schema import Strictness
+from compass.effects.paths import covers
 from compass.gate.analysis import Analysis
 from compass.gate.judging import Decision
 from compass.holds import messages, transitions
 from compass.holds.capture import describe_write, undoable
 from compass.holds.notify import notify
-from compass.holds.overlap import is_graver, repeats, touches
+from compass.model.effect import Effect, Target
 from compass.model.hold import Hold, Route
+from compass.model.impact import Push
 from compass.model.verdict import EARLIER_WRITE, Verdict
+from compass.model.workspace import is_within
 from compass.model.write import ProposedWrite
 from compass.session.changes import call_key, unsaved_by
 from compass.session.handling import Handling, storage_advice
@@ -21,28 +26,34 @@ from compass.store.database import STORAGE_ERRORS
 
 # No evaluator can lift these, or a guard's objection, so text given in answer is a redirect.
 _BEYOND_RECHECK = ("self_protection", "over_limit", EARLIER_WRITE)
+_REMOVING = ("delete", "discard", "move")
 
 
 def earlier_hold(handling: Handling, analysis: Analysis) -> Decision | None:
     """What is cancelled, granted or pending for the write's targets."""
     write, holds = analysis.write, handling.open_holds()
     _pass_on_news(handling, holds)
-    related = [hold for hold in holds if not hold.is_closed and touches(write, hold)]
+    related = [hold for hold in holds if not hold.is_closed and _touches(write, hold)]
     for hold in related:
         if hold.resolution == "cancel":
             return Decision(_repeat_of(hold, "cancelled"), hold=hold)
     alike = [hold for hold in related if _shows_objections_of(hold, analysis)]
-    for hold in alike:
-        if repeats(write, hold) and _claim_grant(handling, hold):
+    return _granted(handling, write, alike) or _pending_hold(write, alike)
+
+
+def _granted(handling: Handling, write: ProposedWrite, holds: list[Hold]) -> Decision | None:
+    for hold in holds:
+        if _repeats(write, hold) and _claim_grant(handling, hold):
             return Decision(Verdict("pass", "granted"), hold=hold)
-    return _pending_hold(write, [hold for hold in alike if hold.awaits_answer])
+    return None
 
 
-def _pending_hold(write: ProposedWrite, pending: list[Hold]) -> Decision | None:
+def _pending_hold(write: ProposedWrite, holds: list[Hold]) -> Decision | None:
+    pending = [hold for hold in holds if hold.awaits_answer]
     if not pending:
         return None
     for hold in pending:
-        if not is_graver(write, hold):
+        if not _is_graver(write, hold):
             return Decision(_repeat_of(hold, "pending"), hold=hold)
     rationale = f"It reaches {pending[0].target}, where a write still waits for your answer."
     return Decision(Verdict("hold", "pending", concern="scope", rationale=rationale))
@@ -243,3 +254,71 @@ def _wait_for_dashboard(handling: Handling, hold: Hold) -> None:
         _refuse(handling, hold)
     else:
         handling.reply.hold("deny", messages.for_denial(hold))
+
+
+# Whether a new call is, by any tool, a write that was held before
+
+
+def _touches(write: ProposedWrite, hold: Hold) -> bool:
+    if write.impact.scratch and not hold.impact.scratch:
+        return False  # the held call only used that file on its way
+    return any(_overlap(new, held) for new in write.effect.targets for held in hold.effect.targets)
+
+
+def _is_graver(write: ProposedWrite, hold: Hold) -> bool:
+    """Whether it does harm of which the hold says nothing."""
+    if write.effect.kind == "destroy" and hold.effect.kind != "destroy":
+        return True
+    return not set(write.impact.consequences) <= set(hold.impact.consequences)
+
+
+def does_the_same(effect: Effect, hold: Hold) -> bool:
+    """The same effect on the same targets, however it is spelt."""
+    if effect.kind != hold.effect.kind or _outline(effect) != _outline(hold.effect):
+        return False
+    held_pushes = _pushes(hold.effect)  # a hold of spool version 1 has none
+    return not held_pushes or held_pushes == _pushes(effect)
+
+
+def _repeats(write: ProposedWrite, hold: Hold) -> bool:
+    """Whether a grant for the hold covers the write."""
+    call, effect = write.call, write.effect
+    if not does_the_same(effect, hold):
+        return False
+    # Where targets don't say what the call does, the user approved only what they saw.
+    if hold.verdict.reason == "self_protection" or any(
+        target.action == "opaque" for target in effect.targets
+    ):
+        if not call.command:
+            return call.digest() == hold.input_digest
+        return mask_secrets(call.command).strip() == hold.call.command.strip()
+    return True
+
+
+def _outline(effect: Effect) -> set[tuple[str, str]]:
+    return {
+        (target.name, "write" if target.action == "edit" else target.action)
+        for target in effect.targets
+    }
+
+
+def _pushes(effect: Effect) -> set[Push]:
+    """A push's name has only its remote, and another branch is another write."""
+    pushes = (target.push for target in effect.targets if target.push)
+    return {replace(push, current_branch=None, folder="") for push in pushes}
+
+
+def _overlap(new: Target, held: Target) -> bool:
+    if not (new.is_path and held.is_path):
+        shorter, longer = sorted((f"{new.name}:", f"{held.name}:"), key=len)
+        return longer.startswith(shorter)
+    if new.name == held.name or _covers(new, held.name):
+        return True
+    # A held folder is not reached by an ordinary edit inside it, but by removing it piecemeal.
+    return held.action in _REMOVING and new.action in _REMOVING and _covers(held, new.name)
+
+
+def _covers(target: Target, path: str) -> bool:
+    if target.exact and target.action in ("write", "edit") and is_within(path, target.name):
+        return False  # such as making the folder that holds it
+    return covers(target.name, path)

@@ -1,5 +1,6 @@
-"""Checks behind the agent: running them, and what the user and the next write hear of them."""
+"""Recording checks, running those behind the agent, and telling of what they find."""
 
+import hashlib
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
@@ -14,16 +15,18 @@ from compass.gate.afterwards import decide_changes
 from compass.gate.judging import CheckBehind
 from compass.gate.objections import Objection, as_it_ran, objection_to
 from compass.holds import messages
+from compass.holds.capture import request_of
 from compass.model.authors import CommandChanges
 from compass.model.conversation import Conversation
 from compass.model.effect import Effect
+from compass.model.hold import Hold
 from compass.model.record import Record
 from compass.model.verdict import UNCHECKED, Verdict
 from compass.model.write import ProposedWrite
-from compass.onlooker.events import CheckedCall, log_verdict
-from compass.onlooker.governor import charge_tokens
-from compass.session import changes, records
+from compass.onlooker import CheckedCall, charge_tokens, log_verdict
+from compass.session import changes
 from compass.session.handling import Handling
+from compass.store.database import STORAGE_ERRORS
 from compass.store.history.search import Filter
 from compass.store.history.table import History
 
@@ -47,7 +50,7 @@ def _running() -> dict[tuple[str, str], Future[None]]:
 
 def start_check(handling: Handling, behind: CheckBehind, record: Record) -> Callable[[], None]:
     """Record the write as unchecked. Gives the work of asking the model, which must be run."""
-    call, history = records.checked_call(handling, behind.question.write), _history(handling)
+    call, history = _checked_call(handling, behind.question.write), _history(handling)
     identity = record.session_id, record.key
     done: Future[None] = Future()
     running = _running()
@@ -132,7 +135,17 @@ def catch_up(handling: Handling, effect: Effect) -> None:
 
 
 def _check_commands(handling: Handling, seconds: float) -> None:
-    changes.check_commands(handling, check_changes, seconds)
+    changes.check_commands(handling, _check_changes_or_tell, seconds)
+
+
+def _check_changes_or_tell(handling: Handling, done: CommandChanges) -> None:
+    try:
+        check_changes(handling, done)
+    except STORAGE_ERRORS:
+        raise
+    except Exception as error:  # or each later write would meet it again, and be held for it
+        failed = replace(done, why_unknown=f"its check failed with {error!r}")
+        handling.notices.tell_once(messages.for_unseen_changes(failed), about="failed changes")
 
 
 def _await_checks(handling: Handling, seconds: float) -> None:
@@ -150,14 +163,14 @@ def check_changes(handling: Handling, done: CommandChanges) -> None:
     if outcome is None:
         return
     write, verdict, behind = outcome.write, outcome.decision.verdict, outcome.decision.behind
-    record = records.record_of_changes(handling, write, verdict, done)
+    record = _record_of_changes(handling, write, verdict, done)
     if behind and handling.caller.has_worker:
         Thread(target=start_check(handling, behind, record), daemon=True).start()
     elif behind:
         start_check(handling, behind, record)()
     elif _history(handling).by_key(record.key) is None:
         with handling.state.transaction():
-            records.log(handling, write, record)
+            log(handling, write, record)
             count_if_unchecked(handling, record)
             if verdict.outcome == "hold":
                 _object(handling, write, record.key, verdict)
@@ -306,3 +319,65 @@ def _stands(handling: Handling, objection: Objection, write: ProposedWrite) -> b
 
 def _history(handling: Handling) -> History:
     return History(handling.context.storage.database)
+
+
+# The history's rows
+
+
+def record_of(
+    handling: Handling, write: ProposedWrite, verdict: Verdict, hold: Hold | None = None
+) -> Record:
+    """Of the event's own call."""
+    record = _record(
+        handling, write, verdict, changes.call_key(handling), changes.turn_id(handling)
+    )
+    latency_ms = max(record.at - handling.caller.started, 0) * 1000
+    return replace(record, latency_ms=latency_ms, intervention_id=hold.id if hold else None)
+
+
+def _record_of_changes(
+    handling: Handling, write: ProposedWrite, verdict: Verdict, done: CommandChanges
+) -> Record:
+    """The command may have a row already, for what it said that it would do."""
+    identity = ascii((done.key, [target.name for target in write.effect.targets]))
+    key = hashlib.sha256(identity.encode()).hexdigest()[:32]
+    return _record(handling, write, verdict, key, done.turn)
+
+
+def _record(
+    handling: Handling, write: ProposedWrite, verdict: Verdict, key: str, turn: str
+) -> Record:
+    workspace, call = handling.context.workspace, write.call
+    names = dict.fromkeys(workspace.shorten(target.name) for target in write.effect.targets)
+    return Record(
+        key=key,
+        at=time.time(),
+        session_id=handling.session.id,
+        project=workspace.project,
+        tool_use_id=call.id,
+        tool_name=call.tool,
+        target=", ".join(names),
+        verdict=verdict,
+        operation=write.effect.operation,
+        command=write.effect.bare_command,
+        request=request_of(write.conversation),
+        agent=handling.session.agent,
+        turn=turn,
+        paths=changes.paths_of(handling, write.effect),
+    )
+
+
+def _checked_call(handling: Handling, write: ProposedWrite) -> CheckedCall:
+    session, had_prior_turn = handling.session, write.conversation.agent_before is not None
+    return CheckedCall.of(session.agent, session.id, write.call, had_prior_turn)
+
+
+def log(handling: Handling, write: ProposedWrite, record: Record) -> None:
+    context, verdict = handling.context, record.verdict
+    history, call = History(context.storage.database), _checked_call(handling, write)
+    with handling.despite_storage():
+        if history.record(record):
+            log_verdict(context, call, verdict, record.key)
+        elif first := history.by_key(record.key):  # its worker may have died before the event
+            log_verdict(context, call, first.verdict, record.key, unless_logged=True)
+        charge_tokens(context, record.session_id, verdict, record.latency_ms)

@@ -205,7 +205,8 @@ def test_a_write_that_always_covers_is_still_read_for_limits(sandbox, api, conce
 
 
 def test_the_turns_last_line_and_the_turn_count_the_unchecked_writes(sandbox, api):
-    sandbox.configure(NO_WAITS + "review.max_checks_per_turn = 1")
+    keeps_asking = 'evaluator.backend = "anthropic"\ncircuit_breaker.enabled = false\n'
+    sandbox.configure(NO_WAITS + keeps_asking + "review.max_checks_per_turn = 1")
     api.judge(Error(400, "Out of order"))
     for name in ("one", "two", "three"):
         WorkingAgent(sandbox).write(f"src/login_{name}.py", "x = 1\n")

@@ -7,8 +7,7 @@ import pytest
 from jsonschema import validate
 
 from compass.model.call import Call, EditFiles, FileEdit, OtherAction, RunShell
-from compass.onlooker import project_key
-from compass.onlooker.events import CheckedCall
+from compass.onlooker import CheckedCall, project_key
 from tests.support.scripted_api import Error, score
 
 EDIT = {"file_path": "app.py", "old_string": "1", "new_string": "2"}

@@ -1,12 +1,14 @@
-"""The five `compass.check.*` events in Onlooker's shared log, whose schema is closed."""
+"""The files and conventions that Compass shares with other Onlooker plugins."""
 
 import hashlib
+import json
 import os
 import re
 import threading
+import time
 import uuid
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -14,12 +16,13 @@ from pathlib import Path
 from typing import Any
 
 from compass.base.files import write_atomically
+from compass.base.git import Git
 from compass.config.environment import onlooker_root, user_path
+from compass.config.load import load_config
 from compass.context import Context
 from compass.model.call import Call, EditFiles, RunShell
 from compass.model.hold import Hold
 from compass.model.verdict import UNCHECKED, Verdict
-from compass.onlooker import append_line
 
 SKIP_REASONS = (
     "skip_sentinel",
@@ -44,6 +47,39 @@ SEARCHED_BYTES = 1 << 20  # of the log's end, for an event that may be there alr
 
 _UUID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _shared_files_lock = threading.Lock()
+DEFAULT_BUDGET_TOKENS = 100_000
+AGENT = "plugin:compass"
+LOCK_WAIT_SECONDS = 0.3
+LOCK_RETRY_SECONDS = 0.01
+
+
+def project_key(project: str) -> str:
+    """The name that all Onlooker plugins give this project. Worktrees share it."""
+    if origin := Git(project).remote_url():
+        basis = f"remote:{origin}"
+    elif common := (Git(project).run("rev-parse", "--git-common-dir") or "").strip():
+        basis = f"root:{os.path.dirname(os.path.realpath(os.path.join(project, common)))}"
+    else:
+        basis = f"cwd:{project}"
+    return hashlib.sha256(os.fsencode(basis)).hexdigest()[:12]
+
+
+def append_line(path: Path, record: Mapping[str, Any]) -> None:
+    """One compact line in one write, so that writers never interleave."""
+    line = json.dumps(record, separators=(",", ":")) + "\n"
+    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+    try:
+        descriptor = os.open(path, flags, 0o600)
+    except FileNotFoundError:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        descriptor = os.open(path, flags, 0o600)
+    try:
+        os.write(descriptor, line.encode())
+    finally:
+        os.close(descriptor)
+
+
+# The five `compass.check.*` events in the shared log, whose schema is closed
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,14 +144,17 @@ def _event_for(call: CheckedCall, verdict: Verdict) -> tuple[str, dict[str, Any]
         why = {"reason": verdict.reason} if verdict.reason in FAILURE_REASONS else {}
         measured = figures or {"confidence": None, "stddev": None}
         return "failed", measured | subject | why | {"primary_concern": verdict.concern} | sampling
-    if verdict.reason == UNCHECKED:
-        reason = "sampler_error" if verdict.behind else "turn_budget_exhausted"
+    if reason := _skip_reason(verdict):
         return "skipped", {"reason": reason} | subject
-    if verdict.reason in SKIP_REASONS:
-        return "skipped", {"reason": verdict.reason} | subject
     if verdict.outcome == "pass" and figures and call.tool_name:
         return "passed", figures | subject | sampling
     return None
+
+
+def _skip_reason(verdict: Verdict) -> str | None:
+    if verdict.reason == UNCHECKED:
+        return "sampler_error" if verdict.behind else "turn_budget_exhausted"
+    return verdict.reason if verdict.reason in SKIP_REASONS else None
 
 
 def _figures(verdict: Verdict) -> dict[str, Any]:
@@ -195,3 +234,80 @@ def _next_sequence(root: Path) -> int:
         finally:
             os.close(descriptor)
     return number
+
+
+# A session's token budget, shared with the governor plugin through its ledger
+
+
+def budget_spent(env: Mapping[str, str], project: str, session_id: str) -> bool:
+    """Whether the session's tokens, as governor counts them, have reached its budget."""
+    return _tokens_used(_ledger(env, session_id)) >= _budget(env, project)
+
+
+def charge_tokens(context: Context, session_id: str, verdict: Verdict, duration_ms: float) -> None:
+    """Add a model check to the ledger, if the user has opted in."""
+    if not context.settings.onlooker.governor_ledger or verdict.tokens <= 0:
+        return
+    record = {
+        "ts": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        "session_id": session_id,
+        "agent_id": AGENT,
+        "agent_type": AGENT,
+        "estimated_tokens": 0,
+        "cost_usd_estimated": 0,
+        "actual_tokens": verdict.tokens,
+        "duration_ms": round(duration_ms),
+        "record_type": "completion",
+    }
+    ledger = _ledger(context.env, session_id)
+    with suppress(OSError):
+        ledger.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with _ledger_lock(ledger):
+            append_line(ledger, record)
+
+
+def _ledger(env: Mapping[str, str], session_id: str) -> Path:
+    name = re.sub(rb"[^A-Za-z0-9-]", b"_", session_id.encode()).decode()
+    return onlooker_root(env) / "governance" / "ledgers" / f"{name}.jsonl"
+
+
+@contextmanager
+def _ledger_lock(ledger: Path) -> Iterator[None]:
+    """Governor's lock, if it comes soon. A stale one mustn't stall a hook: the line is whole."""
+    lock = ledger.with_name(f"{ledger.name}.lock.d")
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    taken = False
+    while not taken and time.monotonic() < deadline:
+        try:
+            lock.mkdir()
+            taken = True
+        except FileExistsError:
+            time.sleep(LOCK_RETRY_SECONDS)
+    try:
+        yield
+    finally:
+        if taken:
+            lock.rmdir()
+
+
+def _tokens_used(ledger: Path) -> float:
+    total = 0.0
+    with suppress(OSError):
+        for line in ledger.read_bytes().splitlines():
+            with suppress(ValueError, AttributeError):
+                record = json.loads(line)
+                total += sum(
+                    _number(record.get(name)) or 0 for name in ("estimated_tokens", "actual_tokens")
+                )
+    return total
+
+
+def _budget(env: Mapping[str, str], project: str) -> float:
+    if (override := env.get("ONLOOKER_SESSION_BUDGET_TOKENS", "").strip()).isdecimal():
+        return int(override)
+    stated = load_config(env, project).token_budget
+    return DEFAULT_BUDGET_TOKENS if stated is None else stated
+
+
+def _number(value: Any) -> float | None:
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
