@@ -107,46 +107,58 @@ def account_of(env: Mapping[str, str], project: str = "") -> Account:
     """From a hook's environment, or from a terminal's, as a session started there would have it."""
     user = _document(claude_folder(env) / "settings.json")
     project = project or env.get("CLAUDE_PROJECT_DIR", "")
-    files = claude_settings_files(Path(project, ".claude")) if project else ()
-    of_project = [_document(path) for path in files if path != user.path]
-    managed = _managed_documents()
+    of_project, managed = _project_documents(project, user), _managed_documents()
     from_user, from_project = _variables([user]), _variables(of_project)
-
     unknown = ""
     if env.get("CLAUDE_PID") or env.get("CLAUDECODE"):
         env = {**from_user, **env}
     else:
         env = {**env, **from_user}
-        changed = sorted(name for name, text in from_project.items() if env.get(name) != text)
-        if changed and not _client_state(env).trusts(project):
-            unknown = f"this project sets {changed[0]}, and Claude Code hasn't trusted it"
-        else:
-            env |= from_project
-        env |= _variables(managed)
+        unknown = _untrusted_change(env, from_project, project)
+        env |= ({} if unknown else from_project) | _variables(managed)
     if LOGIN_TOKEN not in from_user:
         env.pop(LOGIN_TOKEN, None)
     if _is_declined(env):
         del env[KEY]
-
-    is_overridden = any(env.get(name) != text for name, text in from_user.items())
-    login_settings = {k: v for k, v in user.content.items() if _LOGIN_SETTING.search(k)}
     account = Account(
         env,
         has_helper=any(each.content.get(_HELPER) for each in (user, *managed)),
-        login_settings=login_settings if is_overridden else None,
+        login_settings=_login_settings(user, env),
         set_by_project=bool(from_project),
         unknown=unknown,
     )
-    return replace(account, unshared=_unshared(account, user, of_project))
+    return replace(account, unshared=_projects_login(user, of_project) or _hidden_login(account))
 
 
-def _unshared(account: Account, user: Document, of_project: list[Document]) -> str:
+def _project_documents(project: str, user: Document) -> list[Document]:
+    files = claude_settings_files(Path(project, ".claude")) if project else ()
+    return [_document(path) for path in files if path != user.path]
+
+
+def _untrusted_change(env: Mapping[str, str], from_project: Mapping[str, str], project: str) -> str:
+    changed = sorted(name for name, text in from_project.items() if env.get(name) != text)
+    if not changed or _client_state(env).trusts(project):
+        return ""
+    return f"this project sets {changed[0]}, and Claude Code hasn't trusted it"
+
+
+def _login_settings(user: Document, env: Mapping[str, str]) -> dict[str, Any] | None:
+    if all(env.get(name) == text for name, text in _variables([user]).items()):
+        return None
+    return {name: value for name, value in user.content.items() if _LOGIN_SETTING.search(name)}
+
+
+def _projects_login(user: Document, of_project: list[Document]) -> str:
     helper = user.content.get(_HELPER)
     for document in of_project:
         if document.content.get(_HELPER, helper) != helper:
             return f"the session's {_HELPER} is the project's, in {document.path.name}"
         if LOGIN_TOKEN in _variables([document]):
             return f"the session's {LOGIN_TOKEN} is the project's, in {document.path.name}"
+    return ""
+
+
+def _hidden_login(account: Account) -> str:
     if account.provider or (account.credentials and not account.has_helper):
         return ""
     if same_service(account.url, ANTHROPIC_URL):

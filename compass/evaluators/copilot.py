@@ -135,12 +135,8 @@ class _Copilot(RpcProcess):
         if not self._request("auth.getStatus", {}).result().get("isAuthenticated"):
             raise SampleFailed("login", f"Copilot has no login. {_LOGIN_FIX}")
         listed: list[Message] = self._request("models.list", {}).result()["models"]
-        models = [each for each in listed if (each.get("policy") or {}).get("state") != "disabled"]
         asked = self.launch.model
-        if asked:
-            models = [each for each in models if each["id"] == asked]
-        else:
-            models = [each for each in models if _SMALL_MODEL.search(each["id"])]
+        models = [each for each in listed if _may_judge(each, asked)]
         if not models:
             raise failures.setup(
                 f"Your Copilot plan offers no {asked or 'small model'}. "
@@ -184,6 +180,12 @@ class _Copilot(RpcProcess):
         leftovers = self._folder / "session-state" / conversation
         deleted = self._request("session.delete", {"sessionId": conversation})
         deleted.add_done_callback(lambda _: shutil.rmtree(leftovers, ignore_errors=True))
+
+
+def _may_judge(model: Message, asked: str) -> bool:
+    if (model.get("policy") or {}).get("state") == "disabled":
+        return False
+    return bool(model["id"] == asked if asked else _SMALL_MODEL.search(model["id"]))
 
 
 def _price(model: Message) -> tuple[float, float]:

@@ -61,6 +61,10 @@ def from_status(
         return SampleFailed("rate_limit", message, retry_after)
     if status in (401, 403) or _DISABLED.search(said):
         return login(cause, login_fix)
+    return _rejection(status, said, cause)
+
+
+def _rejection(status: int, said: str, cause: str) -> SampleFailed:
     if status == 413 or _OF_THIS_TEXT.search(said):
         return SampleFailed("service", f"The API rejected the request ({cause}).")
     if status < 400:

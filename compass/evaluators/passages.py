@@ -79,15 +79,23 @@ def _ranked(
         for place, passage in enumerate(passages)
         if passage.is_rule or not rules_only
     ]
-    frequency = Counter(term for *_, shared in found for term in shared)
-    rarity = {term: math.log(1 + len(found) / count) for term, count in frequency.items()}
-    order = []
-    for source, place, is_rule, shared in found:
-        bearing = math.fsum(rarity[term] for term in shared)
-        # A rule that names nothing of this write may still cover it: "ask before any change".
-        weight = 3 + 3 * bearing if is_rule else bearing
-        order.append((-weight, -source, place))
-    return [(-source, place) for _, source, place in sorted(order)]
+    rarity = _rarity([shared for *_, shared in found])
+    order = sorted(
+        (-_weight(is_rule, map(rarity.__getitem__, shared)), -source, place)
+        for source, place, is_rule, shared in found
+    )
+    return [(-source, place) for _, source, place in order]
+
+
+def _rarity(terms_of_passages: list[frozenset[str]]) -> dict[str, float]:
+    frequency = Counter(term for terms in terms_of_passages for term in terms)
+    return {term: math.log(1 + len(terms_of_passages) / count) for term, count in frequency.items()}
+
+
+def _weight(is_rule: bool, rarities: Iterable[float]) -> float:
+    bearing = math.fsum(rarities)
+    # A rule that names nothing of this write may still cover it: "ask before any change".
+    return 3 + 3 * bearing if is_rule else bearing
 
 
 def _joined(passages: list[Passage]) -> str:

@@ -13,15 +13,14 @@ from typing import Any
 from compass.base.text import head_and_tail, one_line
 from compass.config.schema import Settings
 from compass.evaluators import passages
-from compass.evaluators.dialogue import Dialogue, Field
+from compass.evaluators.dialogue import Dialogue, Field, Quoted, count_acts, subject_of
 from compass.evaluators.model import Question
-from compass.evaluators.past_calls import count_acts, subject_of
 from compass.evaluators.sanitise import LINE_CHARS, Sanitiser
 from compass.model.call import Call
 from compass.model.conversation import AgentText, Entry, Instructions, PastCall
 from compass.model.impact import Impact
-from compass.model.wording import describe_push
-from compass.model.write import Quoted
+from compass.model.remembered import NOTES
+from compass.model.wording import describe_push, describe_target
 
 # Several words each, so that markup in a message, such as SVG's <path>, is not taken for one.
 TAGS = (
@@ -120,7 +119,7 @@ def what_is_sent(settings: Settings) -> str:
         parts += [
             f"the turn's last {STEPS} steps",
             "counts of earlier git and remote acts",
-            "measured facts, such as the branch and what would be lost",
+            "measured facts, such as the branch, what would be lost and a push's commit subjects",
         ]
     if "content" in kinds:
         content = f"File content too: the first and last {CHANGE_END_CHARS:,} characters."
@@ -187,13 +186,14 @@ class _Fields:
             return standing, self._cut(commands, self._about, limit - len(standing))
         standing = self._cut(files, frozenset(), room)
         # A command's text comes last, which gives it first claim among equals.
-        others = self._cut(files + commands, self._about, limit - len(standing), standing)
-        return standing, others
+        sources = [*(replace(each, leads=False) for each in files), *commands]
+        return standing, self._cut(sources, self._about, limit - len(standing), standing)
 
     def _source(self, instructions: Instructions) -> _Source:
         label = f"[{self._text.line(self._write.workspace.shorten(instructions.source))}]"
         text = self._text.recurring(instructions.text)
-        return _Source(label, text, leads=instructions.kind != "file")
+        leads = instructions.kind == "command" or instructions.source == NOTES
+        return _Source(label, text, leads)
 
     def _joined(self, sources: list[_Source]) -> str:
         parts = (f"{each.label}\n{each.text}" for each in sources if each.text)
@@ -246,6 +246,7 @@ class _Fields:
             "made by": "a subagent" if call.subagent and self._allowed else "",
             "operation": self._text.line(effect.operation),
             "targets": ", ".join(map(self._text.line, self._targets())),
+            "read in its scripts": self._text.line(self._in_scripts()),
             "on branch": self._text.line(impact.branch or ""),
             "default branch": self._text.line(impact.default_branch or ""),
             "pushes": self._text.line("; ".join(map(describe_push, impact.pushes))),
@@ -256,6 +257,11 @@ class _Fields:
             "\n".join(f"{name}: {text}" for name, text in parts.items() if text)
         )
 
+    def _in_scripts(self) -> str:
+        targets = (each for each in self._write.effect.targets if each.script and self._allowed)
+        acts = (describe_target(each, self._write.workspace) for each in islice(targets, _TARGETS))
+        return "; ".join(dict.fromkeys(acts))
+
     def _targets(self) -> list[str]:
         shorten = self._write.workspace.shorten
         names = list(dict.fromkeys(shorten(target.name) for target in self._write.effect.targets))
@@ -264,8 +270,7 @@ class _Fields:
         return names
 
     def _facts(self) -> str:
-        distinct = dict.fromkeys([*self._write.impact.facts(), *self._evidence.facts])
-        return self._text.lines(islice(distinct, _FACTS), LINE_CHARS)
+        return self._text.lines(self._evidence.facts[:_FACTS], LINE_CHARS)
 
     def _change(self) -> str:
         if "content" not in self._allowed:

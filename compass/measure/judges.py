@@ -8,6 +8,7 @@ from typing import Literal
 
 from compass.base.errors import CompassError
 from compass.config.schema import Settings
+from compass.evaluators.account import DEFAULT_MODEL
 from compass.evaluators.choice import Unavailable, candidates, close_all
 from compass.evaluators.local import LocalEvaluator
 from compass.evaluators.model import Evaluation, Evaluator, Question
@@ -45,7 +46,10 @@ class Judge:
     def label(self) -> str:
         name = self.evaluator.name
         others = {"local": "the local evaluator", "scores": "the scores given"}
-        return others.get(name, f"{self.settings.evaluator.model} ({name})")
+        model = self.settings.evaluator.model
+        if name in ("codex", "copilot") and model == DEFAULT_MODEL:
+            model = "the agent's own model"
+        return others.get(name, f"{model} ({name})")
 
     def replaced_by(self, evaluator: Evaluator) -> "Judge":
         return Judge(evaluator, self.settings, self.env, self.database)

@@ -1,15 +1,12 @@
 """A write with its circumstances, and the evidence found in them."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from compass.model.call import Call
 from compass.model.conversation import Conversation
 from compass.model.effect import Effect
 from compass.model.impact import Impact
 from compass.model.workspace import Workspace
-
-Quoted = Literal["latest", "earlier", "agent", "content"]
 
 
 @dataclass(frozen=True, slots=True)

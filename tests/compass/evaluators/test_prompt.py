@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from compass.evaluators.prompt import TAGS, prompt_for, render
 from compass.evaluators.rubric import RUBRIC
 from compass.model.conversation import AgentText, Instructions, PastCall, UserWords
+from compass.model.remembered import NOTES
 from tests.support.questions import call, fields_of, question
 
 WITH_CONTENT = {"include_file_contents": True}
@@ -356,3 +357,10 @@ def test_any_text_stays_within_its_field_and_its_limit(messages, text, latest, e
     assert length("user_said", "said_long_ago") <= latest + earlier
     assert length("agent_said") <= agent
     assert length("house_rules") <= earlier
+
+
+def test_the_users_notes_are_kept_when_house_rules_are_cut():
+    filler = "".join(f"- Never push widget {number}.\n" for number in range(2000))
+    notes = Instructions(NOTES, "- Migrationen schreibe ich selbst\n")
+    standing, _ = sent(rules=[notes, Instructions("CLAUDE.md", filler)])["house_rules"]
+    assert "Migrationen schreibe ich selbst" in standing
