@@ -8,6 +8,7 @@ from itertools import islice
 
 from compass.effects.paths import folder_and_parents
 from compass.effects.places import disposable_among, ignored_among, is_scratch
+from compass.evaluators.dialogue import subject_of
 from compass.evidence.content import facts_about
 from compass.evidence.gather import broken_limits, gather_evidence, states_a_limit
 from compass.evidence.subject import Subject
@@ -151,7 +152,9 @@ class _Files:
         call = Call(self._tool, {}, action, changes.call_id, workspace.project)
         targets = tuple(map(_target, edits))
         operation = ", ".join(dict.fromkeys(target.action for target in targets))
-        effect = Effect("write", targets, operation, changes.command)
+        # A command in which no write was seen still has all of its text, which may be a file's.
+        bare_command = subject_of(replace(call, action=RunShell(changes.command)), workspace)
+        effect = Effect("write", targets, operation, bare_command)
         impact = Impact(
             new_files=tuple(edit.path for edit in edits if edit.kind == "write"),
             disposable=tuple(edit.path for edit in edits if edit.path in self._disposable),
