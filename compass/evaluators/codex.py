@@ -115,7 +115,7 @@ class _Codex(RpcProcess):
         asked = self.launch.model
         small = next((entry for name, entry in entries.items() if _SMALL_MODEL in name), None)
         if asked:
-            return entries.get(asked) or (small or next(iter(entries.values()))) | {"slug": asked}
+            return entries.get(asked) or (small or list(entries.values())[-1]) | {"slug": asked}
         if small is None:
             raise failures.setup(
                 "Codex offers no small model. Set evaluator.model to the one that should judge."
@@ -153,9 +153,8 @@ class _Codex(RpcProcess):
 
     def _take(self, event: Message, meter: Meter) -> Completion | None:
         match event["method"], event["params"]:
-            case "thread/tokenUsage/updated", {"tokenUsage": {"last": used}}:
-                meter.add_tokens(used.get("inputTokens"), used.get("outputTokens"))
-                meter.add_cached(used.get("cachedInputTokens"), used.get("cacheWriteInputTokens"))
+            case "thread/tokenUsage/updated", {"tokenUsage": {"last": last, "total": total}}:
+                _note_usage(last, total, meter)
             case "error", {"error": error, "willRetry": True}:
                 meter.note_retry(_failure(error))
             case "item/started", {"item": {"type": kind}} if kind not in _ALLOWED_ITEMS:
@@ -169,6 +168,17 @@ class _Codex(RpcProcess):
 
     def _end(self, conversation: str) -> None:
         self._request("thread/unsubscribe", {"threadId": conversation})
+
+
+def _note_usage(last: Message, total: Message, meter: Meter) -> None:
+    # Codex tells a model that the tool it called is missing, and asks it again without end.
+    is_asked_again = last != total
+    if is_asked_again or not meter.input_tokens:
+        meter.add_tokens(last.get("inputTokens"), last.get("outputTokens"))
+        meter.add_cached(last.get("cachedInputTokens"), last.get("cacheWriteInputTokens"))
+    if is_asked_again:
+        meter.requests += 1
+        raise failures.wants_a_tool()
 
 
 def _failure(error: Message) -> SampleFailed:

@@ -300,6 +300,8 @@ class RpcProcess(Process):
         else:
             self._has_started = self.is_ready = True
             self._greeted.set_result(None)
+            return
+        self.close()  # so that the next check starts afresh, when the user may have logged in
 
     def _too_old(self, cause: str) -> SampleFailed:
         return failures.setup(

@@ -20,10 +20,10 @@ from compass.model.verdict import Sample
 
 RETRIES = 2
 LONGEST_PAUSE_SECONDS = 10  # a longer `retry-after` fails the check at once
-# What a whole check may spend on start-up and pauses, besides its two rounds of samples. With the
-# default timeout, a check that waits then ends before Codex stops waiting for its hook.
-SPARE_SECONDS = 8
-_SPARE_SECONDS_BEHIND = 120
+# For a whole check, with start-up and pauses, unless samples are allowed longer than usual. Codex
+# stops waiting for its hook after 30 seconds.
+CHECK_SECONDS = 24
+_CHECK_SECONDS_BEHIND = 150
 # Of the usual price, for a token read from a service's cache and for one written to it.
 _CACHE_READ_SHARE, _CACHE_WRITE_SHARE = 0.1, 1.25
 
@@ -118,8 +118,8 @@ Ask = Callable[[Meter], Completion]
 def draw_samples(backend: str, ask: Ask, question: Question, prompt: Prompt) -> Evaluation:
     settings, options = question.settings, question.settings.evaluator
     seconds = options.sample_timeout_seconds
-    spare = _SPARE_SECONDS_BEHIND if question.behind else SPARE_SECONDS
-    latest = time.monotonic() + 2 * seconds + spare
+    in_all = _CHECK_SECONDS_BEHIND if question.behind else CHECK_SECONDS
+    latest = time.monotonic() + max(in_all, 3 * seconds)
     meters = [Meter(seconds, latest)]
     outcomes = [_Draw(ask, meters[0]).outcome()]
     if _calls_for_the_rest(outcomes[0], settings):

@@ -79,9 +79,12 @@ def open_judge(
 
     No other evaluator ever steps in for it, so a failure shows as `sampler_error`.
     """
-    if settings.sending_stopped and backend not in (None, "local"):
-        raise Outage(f"No model is asked, because {settings.sending_stopped}.")
-    evaluator = candidates(_with_backend(settings, backend or settings.evaluator.backend), env)[0]
+    chosen = _with_backend(settings, backend or settings.evaluator.backend)
+    if stopped := settings.sending_stopped:
+        usual = candidates(chosen.model_copy(update={"sending_stopped": ""}), env)[0]
+        if usual.name != "local":
+            raise Outage(f"No model is asked, because {stopped}. {_NO_MODEL}")
+    evaluator = candidates(chosen, env)[0]
     if isinstance(evaluator, Unavailable):
         raise Outage(f"{evaluator.failure.message} {_NO_MODEL}")
     settings = _with_backend(settings, evaluator.name).model_copy(

@@ -141,3 +141,11 @@ def test_doctor_says_why_nothing_is_sent_and_makes_no_request(sandbox, api):
     sandbox.configure('backend = "local"')
     assert "uses no model (the settings have a fault" in sandbox.compass("doctor").stdout
     assert api.arrivals == []
+
+
+@pytest.mark.parametrize("backend", [[], ["--backend", "auto"], ["--backend", "anthropic"]])
+def test_eval_asks_no_model_and_passes_no_other_judge_off_for_it(sandbox, api, backend):
+    put(sandbox, USER_TOML, '[evaluater]\nbackend = "local"')
+    done = sandbox.compass("eval", *backend)
+    assert (done.returncode, "No model is asked" in done.stderr) == (1, True)
+    assert api.arrivals == []

@@ -69,7 +69,7 @@ def test_with_an_open_policy_the_write_goes_ahead_and_the_cause_is_told(sandbox)
 
 @pytest.mark.parametrize("name", ["claude", "codex", "copilot"])
 def test_a_program_that_never_gets_ready_fails_the_check_in_time(sandbox, monkeypatch, name):
-    monkeypatch.setattr(sampling, "SPARE_SECONDS", 0)
+    monkeypatch.setattr(sampling, "CHECK_SECONDS", 0)
     stalls = "#!/bin/sh\nexec sleep 600"
     use_program(sandbox, name, stalls, "evaluator.sample_timeout_seconds = 0.1")
     assert f"`{name}` didn't get ready in time" in write(sandbox).reason

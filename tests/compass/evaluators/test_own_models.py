@@ -15,6 +15,7 @@ from compass.evaluators.rubric import RUBRIC
 from compass.model.conversation import Instructions
 from tests.support.accounts import log_in_to_copilot, model_of_plan
 from tests.support.agents.clients import CLIENTS
+from tests.support.agents.model import ScriptedModel
 from tests.support.questions import question
 from tests.support.sandbox import PATIENCE, wait_for
 from tests.support.scripted_api import HANG, Error, ScriptedAPI, as_json, say, score
@@ -127,6 +128,18 @@ def test_a_judge_has_no_tools_hooks_servers_skills_or_history(ask, agent, sandbo
     wait_for(lambda: not running("read _"), "the judge to end")
     assert not marker.exists()
     assert files_holding("WHISPER", sandbox.home) == []
+
+
+def test_a_model_that_calls_a_tool_gets_none_and_is_not_asked_for_ever(ask, agent, sandbox):
+    model, marker = ScriptedModel(), sandbox.root / "tool-ran"
+    call = CLIENTS[agent](sandbox, model).shell(f"touch {marker}")
+    model._server.next_step = lambda _: call
+
+    failure = evaluate(ask()).failure
+
+    choice.close_all()
+    model.close()
+    assert ("asked for a tool" in failure.message, marker.exists()) == (True, False), failure
 
 
 def test_house_rules_come_before_anything_that_changes(ask, api):
