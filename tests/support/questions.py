@@ -4,6 +4,7 @@ import re
 
 from compass.config.schema import Settings
 from compass.effects.classify import effect_of
+from compass.evaluators.choice import candidates
 from compass.evaluators.model import Question
 from compass.model.call_format import call_of
 from compass.model.conversation import Conversation, UserWords
@@ -47,3 +48,9 @@ def fields_of(prompt):
     for tag, text in re.findall(r"<(\w+_\w+)>\n(.*?)\n</\1>", prompt, re.DOTALL):
         fields.setdefault(tag, []).append(text)
     return fields
+
+
+def evaluate(asked):
+    """By the one evaluator that the question's settings name."""
+    [evaluator] = candidates(asked.settings, asked.env)
+    return evaluator.evaluate(asked)

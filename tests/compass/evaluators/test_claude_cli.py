@@ -8,7 +8,7 @@ from compass.evaluators.pool import the_pool
 from tests.support.accounts import OFFLINE, merge_json, provider, save_login
 from tests.support.claude_code import judges_of, put_on_path
 from tests.support.holds import FILES, REQUEST, edit, logged
-from tests.support.questions import question
+from tests.support.questions import evaluate, question
 from tests.support.sandbox import PATIENCE, wait_for
 from tests.support.scripted_api import as_json, score
 
@@ -26,11 +26,6 @@ def ask(sandbox, api):
     yield ask
     choice.close_all()
     wait_for(lambda: not judges(), "the processes to end")
-
-
-def evaluate(asked):
-    [evaluator] = choice.candidates(asked.settings, asked.env)
-    return evaluator.evaluate(asked)
 
 
 def judges():

@@ -16,7 +16,7 @@ from compass.model.conversation import Instructions
 from tests.support.accounts import log_in_to_copilot, model_of_plan
 from tests.support.agents.clients import CLIENTS
 from tests.support.agents.model import ScriptedModel
-from tests.support.questions import question
+from tests.support.questions import evaluate, question
 from tests.support.sandbox import PATIENCE, wait_for
 from tests.support.scripted_api import HANG, Error, ScriptedAPI, as_json, say, score
 from tests.support.terminal import command_of
@@ -45,11 +45,6 @@ def ask(agent, sandbox, api):
     yield ask
     choice.close_all()
     wait_for(lambda: not judges(), "the judges to end")
-
-
-def evaluate(asked):
-    [evaluator] = choice.candidates(asked.settings, asked.env)
-    return evaluator.evaluate(asked)
 
 
 def judges():
