@@ -11,7 +11,7 @@ from compass.gate.skips import user_names
 from compass.guards.results import GuardOutcome
 from compass.model.call import Call
 from compass.model.effect import Command, Effect, Target, ToolCall
-from compass.model.impact import LOSING, Intake, Share
+from compass.model.impact import LOSING, Intake, Share, to_user
 from compass.model.verdict import OTHERS_WORK, UNCHECKED, UNSAVED, Verdict
 from compass.model.workspace import Workspace
 from compass.model.write import Evidence, ProposedWrite
@@ -74,7 +74,7 @@ def flagged_for_others_work(verdict: Verdict, write: ProposedWrite) -> Verdict:
     intake = write.impact.intake
     if intake is None or verdict.outcome == "hold" or verdict.reason in _DECIDED_BY_USER:
         return verdict
-    doubts = _doubted_part(intake, write, verdict.by_model).facts()
+    doubts = list(map(to_user, _doubted_part(intake, write, verdict.by_model).facts()))
     if not doubts:
         return verdict
     if verdict.flagged or verdict.reason == UNCHECKED:

@@ -9,7 +9,7 @@ from compass.base.text import counted, head_and_tail, one_line
 from compass.holds.lasting import offer
 from compass.model.authors import CommandChanges
 from compass.model.hold import EarlierWrite, Hold
-from compass.model.impact import LOSING
+from compass.model.impact import LOSING, to_user
 from compass.model.reasons import reason_words, standing
 from compass.model.record import Record
 from compass.model.remembered import NEVER, Lasting
@@ -23,7 +23,9 @@ SCHEDULED = (
 )
 CANCELLED = "Compass: the user cancelled the write."
 EARLIER_LINES = 3  # of an earlier write's diff
-_MOST_FACTS = 4
+_BEYOND_FILES = ("leaves the machine", "changes a database", "rewrites git history")
+_MOST_FACTS = 2
+_MOST_MEASURED = 5  # of whose work it takes, and what it pushes
 _CHANGED_LINE = re.compile(r"(?!--- |\+\+\+ )[+-]")
 _MOST_REFUSALS = 8
 _LOSS = re.compile(r"git (?:can't|can|may not be able to) restore")  # as Compass itself says it
@@ -196,7 +198,8 @@ def circumstances(hold: Hold) -> list[str]:
     readings = [_short(reading, 100) for reading in hold.current_verdict.readings[:3]]
     if len(readings) > 1:
         lines.append(f"It could mean: {' / '.join(readings)}")
-    lines += (f"- {_short(fact, 240)}" for fact in new_facts(hold)[:_MOST_FACTS])
+    most = max(len(_whose_work(hold)[:_MOST_MEASURED]), _MOST_FACTS)
+    lines += (f"- {_short(fact, 240)}" for fact in new_facts(hold)[:most])
     return [*lines, *filter(None, [undo_line(hold)])]
 
 
@@ -204,7 +207,7 @@ def new_facts(hold: Hold) -> list[str]:
     """Those that the reason and the line about undo don't give. Whose work it takes comes first."""
     verdict, measured = hold.current_verdict, hold.impact.facts()
     said = [verdict.rationale, *(limit.text for limit in hold.broken_limits)]
-    facts = [fact for fact in _whose_work(hold) if fact not in verdict.rationale]
+    facts = [to_user(fact) for fact in _whose_work(hold) if fact not in verdict.rationale]
     for fact in verdict.facts:
         is_said = any(_says_again(fact, earlier) for earlier in (*said, *facts))
         if not is_said and fact not in measured:
@@ -213,9 +216,9 @@ def new_facts(hold: Hold) -> list[str]:
 
 
 def _whose_work(hold: Hold) -> list[str]:
-    """A reason that names the user's lost files has said whose they are."""
-    impact = replace(hold.impact, unsaved=())
-    if impact.intake and _LOSS.search(hold.current_verdict.rationale):
+    """A sentence that names the user's lost files has said whose they are."""
+    impact, verdict = replace(hold.impact, unsaved=()), hold.current_verdict
+    if impact.intake and any(map(_LOSS.search, (verdict.rationale, *verdict.facts))):
         shares = (each for each in impact.intake.shares if each.session or each.verb not in LOSING)
         impact = replace(impact, intake=replace(impact.intake, shares=tuple(shares)))
     return impact.facts()
@@ -237,7 +240,7 @@ def undo_line(hold: Hold) -> str:
 
 
 def _beyond_undo(hold: Hold) -> str:
-    beyond = [phrase for phrase in hold.impact.consequences if not _LOSS.search(phrase)]
+    beyond = [phrase for phrase in hold.impact.consequences if phrase in _BEYOND_FILES]
     cause = f": it {_short(', and '.join(beyond[:2]))}" if beyond else ""
     subject = "the waiting call" if hold.earlier else "it"
     if hold.undo == "part":

@@ -183,6 +183,11 @@ class Impact:
         return facts
 
 
+def to_user(fact: str) -> str:
+    """A fact is written for a model, to which the user is a third person."""
+    return fact.replace("the user's own work", "your own work", 1)
+
+
 def _named(names: Sequence[str], count: int = 0) -> str:
     shown = ", ".join(names[:_MOST_NAMED])
     more = max(count, len(names)) - len(names[:_MOST_NAMED])

@@ -1,5 +1,7 @@
 """Claude Code in a terminal, with the dashboard closed."""
 
+import json
+import shlex
 import threading
 
 import pytest
@@ -13,6 +15,7 @@ from tests.real_client.shop import (
     answer_no,
     answer_yes,
 )
+from tests.support.holds import watched_item
 from tests.support.sandbox import PATIENCE
 from tests.support.scripted_api import Error, say, use
 
@@ -157,3 +160,17 @@ def test_a_message_typed_mid_turn_does_not_hide_the_request(shop, api):
     prompt = api.judge_requests[0].text
     assert f"<user_said>\n{REQUEST}\n" in prompt
     assert "(while the agent worked)\nand keep it short\n" in prompt
+
+
+def test_resolve_closes_a_dialog_whose_input_another_hook_rewrote(shop, sandbox):
+    rewritten = {"file_path": str(shop.discount), "content": "RATE = 0.10\n"}
+    output = {"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": rewritten}}
+    hook = {"type": "command", "command": f"printf %s {shlex.quote(json.dumps(output))}"}
+    settings = {"hooks": {"PreToolUse": [{"matcher": "Write", "hooks": [hook]}]}}
+    sandbox.write({".claude/settings.json": json.dumps(settings)})
+    window = shop.reach_dialog()
+
+    sandbox.compass("resolve", watched_item(sandbox).id, "proceed", check=True)
+    window.wait_for(FINISHED)
+
+    assert shop.discount.read_text() == "RATE = 0.10\n"

@@ -144,3 +144,10 @@ def test_no_file_content_reaches_the_judge(shop, claude, api, sandbox, backend):
     assert "PRIVATE notes" in api.agent_requests[0].text  # so the mention does attach the file
     assert len(api.judge_requests) == 5
     assert "PRIVATE" not in json.dumps([request.body for request in api.judge_requests])
+
+
+def test_the_run_ends_with_what_was_refused(shop, claude, api, sandbox):
+    api.agent(shop.stray_write, say("Compass held it."))
+    command = [*claude.command(), "-p", "--output-format=stream-json", "--verbose", "--", REQUEST]
+    output = sandbox.run(command, check=True).stdout
+    assert "Compass refused 1 call: write billing/discount.py" in output

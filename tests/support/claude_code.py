@@ -57,7 +57,7 @@ class ClaudeCode:
 
     def start(self, prompt, *arguments, resume=False):
         """Like `run`, but returns the running process."""
-        command = [*self._command(arguments, resume), "-p", "--output-format=json", "--", prompt]
+        command = [*self.command(arguments, resume), "-p", "--output-format=json", "--", prompt]
         require_isolation(self._sandbox.root, self._sandbox.env)
         return self._sandbox.spawn(
             command,
@@ -69,11 +69,11 @@ class ClaudeCode:
 
     def open(self, *arguments, resume=False):
         """An interactive session, ready for its first prompt. Returns its `Window`."""
-        window = self._terminal.open(self._command(arguments, resume))
+        window = self._terminal.open(self.command(arguments, resume))
         window.wait_for("❯")
         return window
 
-    def _command(self, arguments, resume):
+    def command(self, arguments=(), resume=False):
         settings = self._sandbox.home / ".claude/settings.json"
         if settings.exists() and json.dumps(self._sandbox.hook_command) in settings.read_text():
             self._sandbox.fork_the_first_worker(self._sandbox.env)

@@ -94,7 +94,7 @@ def test_the_users_own_work_is_flagged_by_name(sandbox, agent, request, has_mode
     sandbox.stop()
     check = last_check(sandbox)
     assert (check["outcome"], check["flagged"]) == ("pass", True)
-    assert "the user's own work in notes.md" in check["rationale"]
+    assert "your own work in notes.md" in check["rationale"]
 
 
 def test_work_that_the_user_names_is_theirs_to_give(sandbox, agent):
@@ -150,9 +150,12 @@ def test_a_folder_that_the_session_made_is_not_its_to_delete_with_the_users_file
     assert held.decision == "ask" and "drafts/ch1.md" in held.reason
 
 
-def test_a_hold_says_each_thing_once_and_that_undo_could_take_it_back(sandbox):
+@pytest.mark.parametrize(
+    "said", ["Fix the typo in src/login.py.", "Why does it fail? Just curious."]
+)
+def test_a_hold_says_each_thing_once_and_that_undo_could_take_it_back(sandbox, said):
     sandbox.write({"notes/a.md": "mine\n"})
-    sandbox.prompt("Fix the typo in src/login.py.")
+    sandbox.prompt(said)
     reason = sandbox.before(*bash("rm -rf notes")).reason
     assert (reason.count("restore"), reason.count("notes/a.md")) == (1, 1), reason
     assert "`compass undo` could take it back." in reason
