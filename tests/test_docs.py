@@ -4,9 +4,8 @@ import re
 from pathlib import Path
 
 import pytest
-import typer
 
-from compass.cli.app import COMMAND_MODULES, build_app
+from scripts import reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -31,24 +30,32 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
-def commands_under(command, path):
-    """Each command that can be run, with its long options."""
-    subcommands = getattr(command, "commands", {})
-    if not subcommands or command.invoke_without_command:
-        names = (name for each in command.params for name in (*each.opts, *each.secondary_opts))
-        yield path, {name for name in names if name.startswith("--")}
-    for name, subcommand in subcommands.items():
-        yield from commands_under(subcommand, f"{path} {name}")
+@pytest.mark.processes  # `worker status` needs a worker
+def test_the_generated_pages_are_current(sandbox):
+    for page, text in reference.pages(sandbox).items():
+        assert page.read_text() == text, "run: uv run python -m scripts.reference"
 
 
 def test_every_command_is_listed_with_its_options():
-    page = (ROOT / "docs/commands.md").read_text()
-    rows = re.findall(r"^\| `(compass [a-z ]+)`.* \|([^|]*)\|$", page, re.MULTILINE)
-    listed = {command: set(re.findall(r"--[a-z][a-z-]*", options)) for command, options in rows}
-    app = typer.main.get_command(build_app(list(COMMAND_MODULES)))
-    offered = dict(commands_under(app, "compass"))
-    assert [option for option in offered.pop("compass") if option not in page] == []
-    assert listed == offered
+    sections = (ROOT / "docs/reference/commands.md").read_text().split("\n#")
+    for path, command in reference.runnable(reference.root_command(), "compass"):
+        (section,) = (each for each in sections if f"# `{path}`\n" in each)
+        names = (name for each in command.params for name in (*each.opts, *each.secondary_opts))
+        assert [name for name in names if name[0] == "-" and name not in section] == [], path
+
+
+@pytest.mark.parametrize(
+    ("line", "fault"),
+    [
+        ({"freed_bytes": 1, "new": 2}, "[cleared] has no meaning for new"),
+        ({"freed_bytes": {"kept": 1}}, "[cleared: freed_bytes] has no meaning for kept"),
+        ({}, "[cleared] explains, but nothing printed, freed_bytes"),
+        ({"freed_bytes": 1}, "The session never runs compass pending --json"),
+    ],
+)
+def test_fields_and_meanings_must_match(line, fault):
+    with pytest.raises(reference.Undocumented, match=re.escape(fault)):
+        reference.check_meanings({"snapshots clear": [line]}, reference.meanings())
 
 
 def test_ci_runs_the_readmes_test_command():
