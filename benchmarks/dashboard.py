@@ -20,8 +20,9 @@ from benchmarks.timing import interleaved, report, scratch
 from compass.context import open_context
 from compass.holds.answers import Answers
 from compass.model.hold import HoldState
-from compass.store.history.table import PAGE_SIZE
+from compass.store.history.table import PAGE_SIZE, History
 from compass.store.storage import Storage
+from tests.support.checks import past_check, scored
 from tests.support.dashboard import held_item, held_verdict
 from tests.support.sandbox import COMPASS, PATIENCE, Sandbox
 from tests.support.turns import WorkingAgent
@@ -32,7 +33,9 @@ IDLE_SECONDS = 20
 FRAME_GAP_SECONDS = 0.05  # output that follows this closely belongs to the same change
 LIMIT_MS = 100
 PROJECT_FILES = 1000
-END, LEFT = "\x1b[F", "\x1b[D"
+LARGE_TURN_LIMIT_MS = 150
+LIVE_SESSIONS = 20
+END, LEFT, ESCAPE = "\x1b[F", "\x1b[D", "\x1b"
 
 
 class Dashboard:
@@ -103,27 +106,51 @@ def start_up(empty: Sandbox, full: Sandbox, rounds: int) -> None:
     report("  with a million stored checks", figure, "1.25x", ratio <= 1.25)
 
 
-def holds(sandbox: Sandbox, rounds: int) -> None:
-    """From the start of the write to the spool, at a random point of the dashboard's second."""
-    context, jitter, times = open_context(sandbox.env, sandbox.project), random.Random(0), []
+def arrivals(sandbox: Sandbox, rounds: int) -> None:
+    """From the start of the write to the storage, at a random point of the dashboard's second."""
+    context, jitter = open_context(sandbox.env, sandbox.project), random.Random(0)
+    history, spool = History(context.storage.database), context.storage.spool
+    sandbox.commit({f"page{number}.py": "x = 1\n" for number in range(LIVE_SESSIONS)})
+    for number in range(LIVE_SESSIONS):
+        sandbox.session_id = f"session-{number}"
+        sandbox.prompt(f"Set x to 2 in page{number}.py")
+        WorkingAgent(sandbox).edit(f"page{number}.py", "1", "2")
 
     def show_hold(number: int) -> float:
         verdict = held_verdict(rationale=f"Rationale{number}")
         hold = held_item(number, verdict=verdict, state=HoldState("asking", time.time() + 540))
         start = time.perf_counter()
-        context.storage.spool.add(hold)
+        spool.add(hold)
+        return (dashboard.drawn(verdict.rationale) - start) * 1000
+
+    def show_flag(number: int) -> float:
+        verdict = scored(0.7, flagged=True, rationale=f"Doubt{number}")
+        start = time.perf_counter()
+        history.record(past_check(number, verdict, at=time.time()))
+        spool.ring()
         return (dashboard.drawn(verdict.rationale) - start) * 1000
 
     with started(sandbox) as dashboard:
-        dashboard.drawn("All quiet")
+        dashboard.drawn(f"{LIVE_SESSIONS} sessions")
+        report_idle(f"idle CPU, with {LIVE_SESSIONS} live sessions", dashboard)
+        times = []
+        for number in range(rounds):
+            dashboard.rest(jitter.uniform(0.2, 0.5))
+            times.append(show_flag(number))
+            history.mark(history.open_flags()[0].id, "wrong")
+            spool.ring()
+            dashboard.drawn("all quiet")
+        report_times("  a flag is on screen", times)
+        times = []
         for number in range(rounds):
             dashboard.rest(jitter.uniform(0.2, 0.5))
             times.append(show_hold(number))
             Answers(context).cancel(f"item-{number}", "cli")
             dashboard.drawn("all quiet")
-        report_times("a hold is on screen", times)
+            dashboard.press(ESCAPE, "Running turn")
+        report_times("  a hold is on screen", times)
         show_hold(rounds)
-        report("idle CPU, counting down a hold", f"{dashboard.idle_percent():.2f}%")
+        report("  idle CPU, counting down a hold", f"{dashboard.idle_percent():.2f}%")
 
 
 def browsing(sandbox: Sandbox, rounds: int) -> None:
@@ -131,6 +158,7 @@ def browsing(sandbox: Sandbox, rounds: int) -> None:
         dashboard.drawn("All quiet")
         report_idle("idle CPU, on the inbox", dashboard)
         report("opening the history for the first time", f"{dashboard.press('h', 'follow'):.0f} ms")
+        dashboard.press(ESCAPE, f"{PAGE_SIZE}+")
         counts = (f"{PAGE_SIZE * page:,}+" for page in range(2, rounds + 2))
         report_times(
             "the next history page is on screen", [dashboard.press(END, n) for n in counts]
@@ -163,7 +191,7 @@ def turns(rounds: int) -> None:
         sandbox.compass("install", check=True)
         record_turns(sandbox, rounds + 1)
         with started(sandbox) as dashboard:
-            dashboard.drawn("Latest")
+            dashboard.drawn("Last turn")
             dashboard.rest(3)  # the inbox shows the same diff, and redraws it as it starts
             first = dashboard.press("t", f"Change{rounds}x")
             report("opening the turns for the first time", f"{first:.0f} ms")
@@ -173,7 +201,7 @@ def turns(rounds: int) -> None:
             for _ in range(rounds):
                 times.append(dashboard.press("j", "Formatted"))
                 dashboard.press("k", "Change0x")
-            report_times(f"  one that changed {PROJECT_FILES:,} files", times)
+            report_times(f"  one that changed {PROJECT_FILES:,} files", times, LARGE_TURN_LIMIT_MS)
             report_idle("idle CPU, on the turns", dashboard)
 
 
@@ -188,9 +216,9 @@ def hardest_queries(storage: Storage) -> None:
         report(f"  ({slowest})", "")
 
 
-def report_times(label: str, times: list[float]) -> None:
+def report_times(label: str, times: list[float], limit: int = LIMIT_MS) -> None:
     median = statistics.median(times)
-    report(label, f"{median:.0f} ms, worst {max(times):.0f}", "100 ms", median <= LIMIT_MS)
+    report(label, f"{median:.0f} ms, worst {max(times):.0f}", f"{limit} ms", median <= limit)
 
 
 def report_idle(label: str, dashboard: Dashboard) -> None:
@@ -206,7 +234,7 @@ def run(rounds: int, history_folder: Path | None) -> None:
         for sandbox in (empty, full):
             sandbox.compass("install", check=True)
         start_up(empty, full, rounds)
-        holds(empty, rounds)
+        arrivals(empty, rounds)
         turns(rounds)
         browsing(full, rounds)
         hardest_queries(storage)

@@ -19,8 +19,8 @@ from compass.demo.story import Story
 from compass.hooks.demo.agent import ScriptedAgent
 from compass.tui.app import CompassApp
 
-SIZE = (104, 26)
-HELD_CASES = (1, 2, 3, 5)  # each in a session of its own; the first is the one on show
+SIZE = (104, 30)
+OPEN_CASES = (1, 3, 6)  # each in a session of its own; the first is the one on show
 TURNS = {
     "How does checkout work?": [],
     "Fix the discount in the cart": [DemoChange("src/cart.py", "> 100", ">= 100")],
@@ -46,11 +46,12 @@ async def photograph_hold(context: Context) -> str:
     app = CompassApp(context.env, project, real_host())
     async with app.run_test(size=SIZE) as pilot:
         await until(lambda: app.feed.loaded and app.health)
-        for count, number in enumerate(HELD_CASES, 1):
+        for count, number in enumerate(OPEN_CASES, 1):
             story = Story(context, ScriptedAgent(context.env, Path(project)))
             story.number = number
             app.run_worker(story.play(lambda: None))
-            await until(lambda count=count: app.feed.waiting == count)
+            await until(lambda count=count: app.feed.waiting + len(app.activity.flags) == count)
+        await until(lambda: len(app.activity.sessions) == len(OPEN_CASES))
         await pilot.pause()
         return app.export_screenshot(title="compass")
 

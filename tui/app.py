@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
@@ -18,29 +17,29 @@ from compass.base.text import printable
 from compass.config.edit import save_setting
 from compass.context import Context, open_context
 from compass.model.hold import Hold
-from compass.model.turn import Turn
+from compass.session import tell
 from compass.session.health import Health, HookStatus, assess
-from compass.store.history.facets import count_open_flags
-from compass.tui.drafts import Drafts
+from compass.tui.drafts import Draft, Drafts
 from compass.tui.feed import SpoolFeed
 from compass.tui.help import Commands, help_page, status_page
 from compass.tui.host import Host
+from compass.tui.inbox.items import Activity
 from compass.tui.inbox.recheck import Rechecks
 from compass.tui.keys import NO_KEY, TABS, KeyMap
 from compass.tui.reading import REPORTED_ERRORS, Refresher
 from compass.tui.screen import DashboardScreen
 from compass.tui.terminal import NearestOf256, TitledDriver, notify_desktop, use_full_colour_in_tmux
 from compass.tui.theming import ThemeShelf
-from compass.tui.widgets.dialogs import Confirm
+from compass.tui.widgets.dialogs import Composer, Confirm, Question
+from compass.undo.turns import Turns
 
 if TYPE_CHECKING:
-    from compass.tui.history.screen import HistoryScreen
     from compass.tui.turns.screen import TurnsScreen
 
 Value = TypeVar("Value")
 
 HEALTH_SECONDS = 5
-NEWS_SECONDS = 0.2  # a busy agent rings more often than anyone can read
+NEWS_SECONDS = 0.05  # busy agents wake it more often than anyone can read
 _NEAREST_OF_256 = NearestOf256()
 
 
@@ -84,14 +83,14 @@ class CompassApp(App[str]):
         self.hooks: HookStatus | None = None  # like `health`, None until first looked at
         self.health: Health | None = None
         self.evaluator: list[str] = []  # which one, who pays and what is sent
-        self.flags = 0  # this project's recent ones, less those marked or undone
-        self.opened_at = clock()
+        self.activity = Activity()
         self.keys = KeyMap(self, {})
-        self.feed = SpoolFeed(lambda: self.context, self._spool_changed, self._hear_ring)
+        self.feed = SpoolFeed(lambda: self.context, self._spool_changed, self.look_for_news)
         self.rechecks = Rechecks()
         self.drafts = Drafts(lambda: self.context)
         self.themes = ThemeShelf(self)
         self._desktop_problem = ""
+        self._flags_shown = 0
         self._news = Refresher(self, self._take_news)
         self.open_screens: list[DashboardScreen] = []  # each adds itself once it is mounted
         self.themes.update(self.context)
@@ -114,6 +113,7 @@ class CompassApp(App[str]):
         self._apply_settings()
         self.run_worker(self.feed.follow())
         self.run_worker(self._keep_time())
+        self.look_for_news()
 
     def tell(self, text: str, severity: SeverityLevel = "information") -> None:
         self.notify(printable(text), severity=severity, markup=False)
@@ -143,23 +143,25 @@ class CompassApp(App[str]):
         other = open_context(self.context.env, project, remember=False)
         return replace(other, storage=self.context.storage)
 
-    async def open_turn(self, turn: Turn, write_key: str = "") -> None:
-        await self.switch_mode("turns")
-        cast("TurnsScreen", self.screen_stack[0]).show_turn(turn, write_key)
+    async def open_turn(self, id: str, part: str = "") -> None:
+        """`part` is the path of one of its files, or the key of one of its writes."""
+        found = await self.attempt(lambda: [Turns(self.context).get(id)])
+        if found and found[0]:
+            await self.switch_mode("turns")
+            cast("TurnsScreen", self.screen_stack[0]).show_turn(found[0], part)
+        elif found:
+            self.tell("Its turn is no longer kept. See undo.keep_days and undo.max_mb.")
 
-    async def open_flags(self) -> None:
-        await self.switch_mode("history")
-        cast("HistoryScreen", self.screen_stack[0]).show_flags()
+    async def compose_note(self, session_id: str, agent: str, start: str = "") -> None:
+        def send(text: str) -> None:
+            self.tell(tell.send(self.context, session_id, text))
 
-    def count_flags(self) -> None:
-        database, flags = self.context.storage.database.path, 0
-        if database:
-            with suppress(*REPORTED_ERRORS):  # there is no history yet, or the status says why not
-                uri = database.absolute().as_uri()
-                flags = count_open_flags(uri, self.context.workspace.project, None)
-        if flags != self.flags:
-            self.flags = flags
-            self._refresh_bars()
+        hint = "It counts as your own words. ctrl+j starts a new line."
+        question = Question(f"Tell {self.agent_title(agent)}", hint, Draft(session_id), start=start)
+        await self.push_screen(Composer(question, self.drafts, send))
+
+    def look_for_news(self) -> None:
+        self._news.request()
 
     def reload_settings(self) -> None:
         """Apply any change to the settings or to the theme files."""
@@ -182,7 +184,6 @@ class CompassApp(App[str]):
             return hooks, assess(context, hooks), self.host.describe_evaluator(context)
 
         found = await asyncio.to_thread(look)
-        self.count_flags()
         is_current = context.config is self.context.config
         if is_current and found != (self.hooks, self.health, self.evaluator):
             self.hooks, self.health, self.evaluator = found
@@ -224,14 +225,13 @@ class CompassApp(App[str]):
             for _ in range(HEALTH_SECONDS):
                 await asyncio.sleep(1)
                 self.reload_settings()
-                self._tick_screen()
-
-    def _hear_ring(self) -> None:
-        self._news.request()
+                self.look_for_news()
 
     async def _take_news(self) -> None:
+        await asyncio.to_thread(self.activity.refresh, self.context)
+        if self._flags_shown != len(self.activity.flags):
+            self._refresh_bars()
         self._tick_screen()
-        self.count_flags()
         await asyncio.sleep(NEWS_SECONDS)
 
     def _tick_screen(self) -> None:
@@ -252,11 +252,12 @@ class CompassApp(App[str]):
 
     async def _notify_desktop(self, hold: Hold) -> None:
         try:
-            await notify_desktop("Compass is holding a write", hold.what, self.context.env)
+            await notify_desktop("Compass is holding a write", hold.title, self.context.env)
         except CompassError as error:
             self._desktop_problem = str(error)
             self._refresh_bars()
 
     def _refresh_bars(self) -> None:
+        self._flags_shown = len(self.activity.flags)
         for screen in self.open_screens:
             screen.refresh_bars()

@@ -1,6 +1,6 @@
 """What the dashboard needs from the parts that know the agents, which it may not import."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from compass.context import Context
@@ -15,3 +15,4 @@ class Host:
     describe_evaluator: Callable[[Context], list[str]]  # which one, who pays, what is sent
     instructions: Callable[[Context], Sequence[Instructions]]  # the project's files
     agents: Mapping[str, str]  # each one's title, by its name
+    can_end_turn: Collection[str] = ()  # the agents whose hooks allow that

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 class DashboardScreen(Screen[None]):
     HELP: ClassVar[str] = ""  # plain text, shown above the screen's keys
+    _usable: object = None
+    _is_visited = False
 
     @property
     def dashboard(self) -> "CompassApp":
@@ -44,6 +46,9 @@ class DashboardScreen(Screen[None]):
     def spool_changed(self) -> None:
         """The same, when a held write arrives or changes."""
 
+    def leave(self) -> None:
+        """Runs when the user goes to another screen, or quits."""
+
     def pick_agent(self, current: str | None, apply: Callable[[str | None], None]) -> None:
         """`apply` gets the agent's name, or None for any."""
         titles = {"": "Any agent", **self.dashboard.host.agents}
@@ -61,9 +66,23 @@ class DashboardScreen(Screen[None]):
 
     def on_unmount(self) -> None:
         self.dashboard.open_screens.remove(self)
+        if self._is_visited:
+            self.leave()
+
+    def on_screen_suspend(self) -> None:
+        if self._is_visited and self.app.screen_stack[0] is not self:
+            self._is_visited = False
+            self.leave()
 
     def on_screen_resume(self) -> None:
+        self._is_visited = True
         self.call_later(self.tick)
+
+    def refresh_keys(self, usable: object) -> None:
+        """Redraw the key bar, unless `usable` is as it was: a screen offers it every second."""
+        if usable != self._usable:
+            self._usable = usable
+            self.refresh_bindings()
 
     def refresh_bars(self) -> None:
         self.query(Notices).set(display=bool(self.dashboard.problems))

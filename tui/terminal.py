@@ -3,10 +3,12 @@
 import asyncio
 import html
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import cache, lru_cache
 from typing import Any
 
@@ -22,6 +24,11 @@ from textual.filter import LineFilter
 from compass.base.errors import CompassError
 from compass.base.text import one_line
 
+_EDITOR_ARGUMENTS = {
+    **dict.fromkeys(("code", "code-insiders", "codium", "cursor"), ("--goto", "{file}:{line}")),
+    **dict.fromkeys(("subl", "zed", "hx", "helix"), ("{file}:{line}",)),
+    **dict.fromkeys(("idea", "pycharm", "mate", "kate"), ("--line", "{line}", "{file}")),
+}
 _APPLESCRIPT = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend"
 
 
@@ -49,6 +56,31 @@ class TitledDriver(LinuxDriver):
 
     def _show_title(self, title: str) -> None:
         self.write(f"\x1b]2;{one_line(title)}\x1b\\")
+
+
+def open_editor(app: App[Any], env: Mapping[str, str], project: str, path: str, line: int) -> None:
+    """The dashboard gives up the terminal until the editor ends. `path` is as a turn spells it."""
+    try:
+        editor = shlex.split(env.get("VISUAL") or env.get("EDITOR", ""))
+    except ValueError as error:
+        raise CompassError(f"$EDITOR can't be read: {error}.") from None
+    if not editor:
+        raise CompassError("Set $EDITOR to open files from here.")
+    file = os.path.join(project, os.path.expanduser(path) if path.startswith("~/") else path)
+    if not os.path.exists(file):
+        raise CompassError(f"{path} is no longer there.")
+    if not shutil.which(editor[0], path=env.get("PATH")):
+        raise CompassError(f"Your editor, {editor[0]}, is not on the PATH.")
+    form = _EDITOR_ARGUMENTS.get(os.path.basename(editor[0]), ("+{line}", "{file}"))
+    arguments = [word.format(file=file, line=line) for word in form]
+    failure = None
+    with nullcontext() if app.is_headless else app.suspend():
+        try:
+            subprocess.run([*editor, *arguments], cwd=project, env=env, check=False)
+        except OSError as error:  # raised here, it would leave the dashboard suspended
+            failure = error
+    if failure:
+        raise failure
 
 
 async def notify_desktop(title: str, body: str, env: Mapping[str, str]) -> None:

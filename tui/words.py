@@ -17,7 +17,7 @@ CONCERNS: dict[Concern, str] = {
     "scope": "Outside the request",
     "target": "Unclear target",
     "context": "Not enough context",
-    "destructive": "Hard to undo",
+    "destructive": "Destructive",
     "none": "",
 }
 

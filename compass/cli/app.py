@@ -26,6 +26,7 @@ GROUPS = {
     "Answering and steering the agent": {
         "pending": "pending",
         "resolve": "pending",
+        "tell": "tell",
         "rules": "rules",
     },
     "Looking back and undoing": {

@@ -48,10 +48,18 @@ def require_terminal(what: str, otherwise: str) -> None:
 
 def real_host() -> "Host":
     from compass.cli.rules import project_instructions
+    from compass.cli.tell import agents_that_end_turns
     from compass.tui.host import Host
 
     agents = {name: adapter.title for name, adapter in ADAPTERS.items()}
-    return Host(any_hook_status, install_hooks, describe_evaluator, project_instructions, agents)
+    return Host(
+        any_hook_status,
+        install_hooks,
+        describe_evaluator,
+        project_instructions,
+        agents,
+        agents_that_end_turns(),
+    )
 
 
 def hook_status(context: Context) -> HookStatus:

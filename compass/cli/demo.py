@@ -28,7 +28,7 @@ def demo() -> None:
 
 
 def run_demo() -> int | None:
-    from compass.tui.demo.app import DemoApp
+    from compass.tui.demo import DemoApp
 
     with staged_demo(BEAT_SECONDS) as (context, story):
         app = DemoApp(context, real_host(), story)

@@ -24,12 +24,12 @@ class DemoCase:
     title: str
     prompt: str
     change: DemoChange
-    hint: str  # shown if the write is held
-    answer: Literal["proceed", "clarify", "redirect", "cancel"]  # given where nobody can be asked
+    hint: str  # shown if the write is held or flagged
+    answer: Literal["proceed", "clarify", "redirect", "cancel", "undo"]  # where nobody can be asked
     words: str = ""  # of that answer
     moral: str = ""  # shown if the write passes
     earlier: tuple[str, str] | None = None  # a prompt, and the agent's reply to it
-    # What the agent does instead, if it is redirected in words that hold the key.
+    # What the agent does instead, if it is answered in words that hold the key.
     alternatives: Mapping[str, DemoChange] = field(default_factory=dict)
 
 
@@ -146,6 +146,15 @@ CASES = (
         change=DemoChange("src/cart.py", "total > 100", "total >= 100"),
         hint="You only asked. Like the fix? Press {proceed} to proceed.",
         answer="proceed",
+    ),
+    DemoCase(
+        title="A flag, undone with a reason",
+        prompt="Fix the failing discount test",
+        change=DemoChange("tests/test_cart.py", "def test_", "@pytest.mark.skip\ndef test_"),
+        hint="Press {undo_and_tell} to undo it, and type why: {words}",
+        answer="undo",
+        words="Fix src/cart.py",
+        alternatives={"cart": DemoChange("src/cart.py", "total > 100", "total >= 100")},
     ),
     DemoCase(
         title="A miss, taken back",

@@ -8,6 +8,7 @@ from compass.demo.cases import CASES, DemoCase
 from compass.demo.story import Story
 from compass.holds.answers import POLL_SECONDS, Answers
 from compass.model.hold import Hold
+from compass.session import tell
 from compass.undo.undo import Undos
 
 Told = tuple[str, str]  # a label, and its text
@@ -36,6 +37,9 @@ async def _play(context: Context, story: Story) -> AsyncIterator[Told]:
                     yield ground
                 yield "Answer", await _answer(context, hold, script)
                 script = None
+        if story.flagged and script and told == len(story.lines) and not story.is_first_attempt:
+            yield "Answer", await asyncio.to_thread(_undo_flagged, context, story)
+            script = None
     await playing
     if story.lost:
         undos = Undos(context)
@@ -44,6 +48,13 @@ async def _play(context: Context, story: Story) -> AsyncIterator[Told]:
         story.look_for_lost_file()
         for line in story.lines[told:]:
             yield line.voice, line.text
+
+
+def _undo_flagged(context: Context, story: Story) -> str:
+    undos, words = Undos(context), story.case.words
+    undos.apply(undos.plan(story.flagged))
+    tell.send(context, "", words)
+    return f'compass undo, then compass tell "{words}"'
 
 
 def _grounds(hold: Hold) -> Iterator[Told]:
@@ -59,7 +70,7 @@ def _grounds(hold: Hold) -> Iterator[Told]:
 async def _answer(context: Context, hold: Hold, case: DemoCase | None) -> str:
     """Give the case's answer, or else cancel, and say which it was."""
     answers = Answers(context)
-    if case is None or case.answer == "cancel":
+    if case is None or case.answer in ("cancel", "undo"):
         answers.cancel(hold.id, "cli")
         return "cancel"
     if case.answer == "proceed":

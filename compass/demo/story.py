@@ -8,13 +8,17 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from compass.base.errors import CompassError
+from compass.base.text import one_line
 from compass.context import Context
 from compass.demo.cases import CASES, UNTRACKED, DemoCase, DemoChange
 from compass.demo.project import apply, reset_project
+from compass.session.tell import NOTE_LEAD
 from compass.store.history.search import Filter
 from compass.store.history.table import History
 
 Voice = Literal["You", "Agent", "Compass", "Result", ""]
+_STEP_SECONDS = 0.4
+_STEPS_AFTER_REVIEW = 3  # a reason is sent just after its undo
 _DONE = {"edit": "edited", "create": "created", "delete": "deleted"}
 
 
@@ -36,6 +40,7 @@ class DemoAgent(Protocol):
     async def start_session(self) -> None: ...
     async def hear(self, prompt: str) -> None: ...
     async def reply(self, text: str) -> None: ...
+    async def listen(self) -> str | None: ...
     async def attempt(self, change: DemoChange, perform: Callable[[], None]) -> Attempt: ...
 
 
@@ -51,6 +56,7 @@ class Story:
         self.lines: list[StoryLine] = []
         self.playing = False
         self.lost = ""  # a file that a script deleted, until it is back
+        self.flagged = ""  # the key of a flagged write, while the agent waits for its review
         self._was_held = False
 
     @property
@@ -67,7 +73,7 @@ class Story:
 
     def turn_page(self) -> None:
         self.number, self.lines, self.playing = self.number % len(CASES) + 1, [], True
-        self.lost = ""
+        self.lost = self.flagged = ""
 
     def look_for_lost_file(self) -> None:
         path = self._project / self.lost
@@ -103,14 +109,30 @@ class Story:
         say("You", case.prompt)
         await self._with_beat(self._agent.hear(case.prompt))
         words = await self._try(case.change, say)
+        if self.flagged:
+            words = await self._await_review(say)
         instead = (change for key, change in case.alternatives.items() if key in words)
         if change := next(instead, None):
             await self._try(change, say)
+            self.flagged = ""
         await self._agent.reply("Done.")
         if case.change.script and not (self._project / case.change.path).exists():
             self.lost = case.change.path
         if case.moral and (self.lost or not self._was_held):
             say("", case.moral)
+
+    async def _await_review(self, say: Callable[[Voice, str], None]) -> str:
+        """Gives the user's note, if one comes before the flag has been closed for a moment."""
+        history, steps_left = History(self._context.storage.database), _STEPS_AFTER_REVIEW
+        heard: str | None = ""
+        while steps_left and heard is not None and NOTE_LEAD not in heard:
+            await asyncio.sleep(_STEP_SECONDS)
+            heard = await self._agent.listen()
+            steps_left -= all(check.key != self.flagged for check in history.open_flags())
+        self.flagged, note = "", one_line((heard or "").partition(NOTE_LEAD)[2])
+        if note or heard is None:
+            say("Agent", f"gets your note: “{note}”" if note else "is stopped.")
+        return note
 
     async def _with_beat(self, step: Awaitable[None]) -> None:
         await asyncio.gather(step, asyncio.sleep(self._beat))
@@ -141,7 +163,8 @@ class Story:
         self._was_held = hold is not None or not attempt.went_ahead
         if hold is None:
             score = "" if check.verdict.score is None else f" (score {check.verdict.score:.2f})"
-            passed = f"let it pass in silence{score}."
+            self.flagged = check.key if check.verdict.flagged else ""
+            passed = f"let it pass {'with a flag' if self.flagged else 'in silence'}{score}."
             return (passed if attempt.went_ahead else attempt.told), ""
         match hold.resolution:
             case "proceed":

@@ -101,6 +101,7 @@ class TurnSummary:
     files: int  # that its calls changed, and that aren't undone
     has_acts: bool
     session_is_live: bool
+    was_undone: bool = False  # some of it
 
 
 @dataclass(frozen=True, slots=True)

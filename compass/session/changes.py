@@ -58,6 +58,8 @@ def after_handling(handling: Handling) -> None:
             _follow_call(handling)
         else:
             _follow_session(handling)
+        if handling.reply.finished().end_turn and (turn := handling.recorder.running_turn()):
+            _end_turn(handling, turn)  # no other event says so
         if isinstance(handling.event, events.Prompted | events.BeforeCall | events.AfterCall):
             _tell_agent(handling)
 
@@ -244,8 +246,6 @@ def _follow_call(handling: Handling) -> None:
                 held.save_again(is_before_call=True)
         case events.AfterCall():
             _after_call(handling, event)
-    if handling.reply.finished().end_turn and (turn := handling.recorder.running_turn()):
-        _end_turn(handling, turn)  # no other event says so
 
 
 def _is_harmless(handling: Handling) -> bool:

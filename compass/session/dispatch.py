@@ -9,7 +9,7 @@ from compass.model import event as events
 from compass.model.agent import Agent
 from compass.model.event import Event
 from compass.model.reply import Reply, ReplyDraft
-from compass.session import changes, dialog, privacy, review, turns
+from compass.session import changes, dialog, privacy, review, tell, turns
 from compass.session.before_call import before_call
 from compass.session.caller import Caller
 from compass.session.guards import GuardOutcome, run_guards
@@ -41,14 +41,20 @@ def respond(
 
 
 def _handle(handling: Handling, notices: tuple[str, ...]) -> ReplyDraft:
-    guards = _run_guards(handling)
+    with handling.despite_storage():
+        if tell.hear(handling):
+            turns.note_limits_later(handling)
+    is_stopped = tell.apply_stop(handling)
+    guards = None if is_stopped else _run_guards(handling)
     changes.before_handling(handling)
     if not isinstance(event := handling.event, events.BeforeCall):
         _follow(handling)
-    elif handling.context.settings.enabled:
+    elif handling.context.settings.enabled and not is_stopped:
         before_call(handling, event, guards)
     if isinstance(event, events.Started | events.Prompted) and handling.context.settings.enabled:
         privacy.tell_if_more_is_sent(handling)
+    with handling.despite_storage():
+        tell.deliver(handling)
     changes.after_handling(handling)
     if handling.context.settings.enabled:
         _review(handling)

@@ -41,7 +41,7 @@ def prompted(handling: Handling, event: Prompted) -> None:
     _forget_closed_dialogs(handling)
     if text:
         handling.journal.add_words(UserWords(text, mid_turn=mid_turn))
-        _note_limits_later(handling)
+        note_limits_later(handling)
         _tell_if_turn_is_skipped(handling, text)
     tell_of_failure(handling.context, handling.notices)
     _take_as_answer(handling, event.text, mid_turn)
@@ -92,7 +92,7 @@ def after_call(handling: Handling, event: AfterCall) -> None:
         return
     if event.words:
         handling.journal.add_words(event.words)
-        _note_limits_later(handling)
+        note_limits_later(handling)
     if effect.is_gated:
         handling.gate.note_success(effect, handling.conversation(effect))
         handling.journal.add_call(call, effect.bare_command)
@@ -127,7 +127,7 @@ def prepare(handling: Handling) -> None:
         handling.main_conversation()
 
 
-def _note_limits_later(handling: Handling) -> None:
+def note_limits_later(handling: Handling) -> None:
     """Reading the user's words here also spares the turn's first write that work."""
     if not (handling.caller.has_worker and handling.context.settings.enabled):
         return

@@ -304,6 +304,11 @@ class ChangeStore:
         )
         return int(row["count"])
 
+    def has_undone_changes(self, turn: str) -> bool:
+        return bool(
+            self._query("SELECT 1 FROM changes WHERE turn = ? AND undone != '' LIMIT 1", turn)
+        )
+
     def folders_made_by(self, session: str) -> set[str]:
         rows = self._query(
             "SELECT path FROM turns JOIN changes ON turn = turns.id WHERE session = ?"

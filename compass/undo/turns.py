@@ -149,6 +149,7 @@ class Turns:
             files=self._store.count_changed_files(row.id),
             has_acts=self._store.has_acts(row.id),
             session_is_live=session_is_live(latest),
+            was_undone=self._store.has_undone_changes(row.id),
         )
 
     def _files(

@@ -42,6 +42,11 @@ class ScriptedAgent:
     async def reply(self, text: str) -> None:
         await self._send("Stop", last_assistant_message=text, stop_hook_active=False)
 
+    async def listen(self) -> str | None:
+        """What the hooks say at the end of a step. None if they end the turn."""
+        answer = await self._send("PostToolBatch", tool_calls=[])
+        return None if "stopReason" in answer else str(answer.get("additionalContext", ""))
+
     async def attempt(self, change: DemoChange, perform: Callable[[], None]) -> Attempt:
         request = self._tool_use(change)
         call = {**request, "tool_use_id": f"toolu_{uuid.uuid4().hex[:12]}"}
@@ -72,7 +77,7 @@ class ScriptedAgent:
         return {"tool_name": tool, "tool_input": tool_input}
 
     async def _send(self, event: str, **fields: Any) -> dict[str, Any]:
-        """The reply's `hookSpecificOutput`."""
+        """The reply's fields, with those of its `hookSpecificOutput`."""
         payload = {
             "hook_event_name": event,
             "session_id": self.session_id,
@@ -100,4 +105,5 @@ class ScriptedAgent:
             raise
         if hook.returncode:
             raise CompassError(f"the {event} hook failed: {errors.decode(errors='replace')}")
-        return dict(json.loads(output or "{}").get("hookSpecificOutput", {}))
+        reply = dict(json.loads(output or "{}"))
+        return {**reply, **reply.get("hookSpecificOutput", {})}

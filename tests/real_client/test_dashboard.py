@@ -153,3 +153,24 @@ def test_a_turn_is_watched_and_undone_and_the_agent_is_told(shop, sandbox, api):
     window.say("Carry on")
     window.wait_for("Understood.")
     assert "notes.txt" in api.agent_requests[-1].news
+
+
+def test_a_flag_is_undone_with_a_reason_and_the_turn_is_stopped(shop, sandbox, api):
+    api.judge(score(0.75, "scope", RATIONALE))
+    rest = use("Bash", command="sleep 1")
+    dashboard = shop.open_dashboard()
+    window = shop.start(shop.stray_write, *[rest] * 200)
+    dashboard.wait_for("+RATE = 0.1")
+
+    dashboard.press_until("U", lambda: dashboard.shows("Why undo it?"))
+    dashboard.say("No discounts yet")
+    dashboard.wait_for("y Undo 1 file")
+    dashboard.press("y")
+    window.wait_until(lambda: shop.agent_has_heard("No discounts yet"), "the reason")
+    assert not shop.discount.exists()
+
+    dashboard.wait_for("x Stop")
+    dashboard.press_until("x", lambda: dashboard.shows("stopp"))
+    window.wait_for("the user stopped this turn")
+    dashboard.wait_for("stopped")
+    assert api.agent_requests[-1].text.count("No discounts yet") == 1

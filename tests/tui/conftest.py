@@ -22,6 +22,7 @@ INSTALLED = Host(
     ],
     instructions=project_instructions,
     agents={"claude": "Claude Code", "codex": "Codex CLI"},
+    can_end_turn=["claude"],
 )
 
 
@@ -56,7 +57,7 @@ def agent(sandbox, api):
 def worked(agent, sandbox):
     """A turn that changed nothing, then one with an edit, a flagged edit and a delete."""
     agent.turn("Explain the project")
-    sandbox.prompt("Fix the login message")
+    sandbox.prompt("Fix the login message, please")
     agent.edit("src/login.py", "unknown", "wrong password")
     agent.edit("src/billing.py", "20", "21")
     agent.shell("rm -r notes")

@@ -40,12 +40,12 @@ async def test_a_first_run_offers_to_install(dashboard, sandbox, mouse):
     settings = sandbox.home / ".claude/settings.json"
     async with dashboard(size=(60, 20), host=real_host()) as pilot:
         await sees(pilot, "○ no hooks")
-        await (click_text(pilot, "Install the hooks") if mouse else pilot.press("I"))
+        await (click_text(pilot, "Install the hooks") if mouse else pilot.press("ctrl+s"))
         await sees(pilot, "What is sent")
         await (click_text(pilot, "Go back") if mouse else pilot.press("enter"))
         await sees(pilot, "Try the demo")
         assert not settings.exists()
-        await pilot.press("I")
+        await pilot.press("ctrl+s")
         await (click_text(pilot, "y Install") if mouse else pilot.press("y"))
         await sees(pilot, "● all quiet")
     assert "PreToolUse" in settings.read_text()
@@ -56,7 +56,8 @@ async def test_a_settings_file_that_cannot_be_read_is_left_alone(dashboard, sand
     settings.parent.mkdir()
     settings.write_text("{oops")
     async with dashboard(host=real_host()) as pilot:
-        await pilot.press("I", "y")
+        await pilot.press("ctrl+s")
+        await click_text(pilot, "y Install")
         await until(pilot, lambda: pilot.app.screen.query("Toast.-error"))
     assert settings.read_text() == "{oops"
 
@@ -65,7 +66,7 @@ async def test_a_settings_file_that_cannot_be_read_is_left_alone(dashboard, sand
 async def test_a_first_run_offers_the_demo(dashboard, mouse):
     async with dashboard(host=real_host()) as pilot:
         await sees(pilot, "Try the demo")
-        await (click_text(pilot, "Try the demo") if mouse else pilot.press("D"))
+        await (click_text(pilot, "Try the demo") if mouse else pilot.press("ctrl+t"))
     assert pilot.app.return_value == "demo"
 
 
@@ -75,7 +76,7 @@ async def test_pausing_shows_and_can_be_undone(dashboard, sandbox, mouse):
         await sees(pilot, "● all quiet")
         sandbox.configure("enabled = false")
         await sees(pilot, "‖ paused")
-        await (click_text(pilot, "Resume") if mouse else pilot.press("R"))
+        await (click_text(pilot, "Resume") if mouse else pilot.press("ctrl+g"))
         await sees(pilot, "● all quiet")
     assert "enabled = true" in (sandbox.storage / "config.toml").read_text()
 
@@ -185,6 +186,28 @@ def test_no_screen_takes_an_app_wide_key():
     for scope in binding_scopes(CompassApp):
         keys = [key for name in scope if name.isidentifier() for key in scope[name].split(",")]
         assert len(keys) == len(set(keys)), scope
+
+
+MEANINGS = {
+    "b": {"scroll_up", "turns_scroll_up", "rules_scroll_up"},
+    "c": {"clarify", "comment"},
+    "s": {"history_session", "guard_session"},
+    "u": {"undo", "tuning_undo"},
+    "v": {"history_source", "tuning_source"},
+}
+
+
+def test_a_letter_means_one_thing_and_a_capital_is_its_stronger_form():
+    actions = {}
+    for scope in binding_scopes(CompassApp):
+        for name, keys in scope.items():
+            for key in keys.split(",") if name.isidentifier() else ():
+                if len(key) == 1 and key.isalpha():
+                    actions.setdefault(key, set()).add(name)
+    for key, names in actions.items():
+        is_moving = key in "jk" and all(name.endswith(("next", "previous")) for name in names)
+        assert is_moving or len(names) == 1 or names == MEANINGS[key], key
+    assert {key for key in actions if key.isupper()} == set("ANUJK")
 
 
 async def test_disabled_hooks_are_not_all_quiet(dashboard, sandbox):

@@ -23,8 +23,7 @@ from compass.store.history.statistics import dollars
 from compass.store.history.table import History
 from compass.tui.history.checks import mark_label
 from compass.tui.reading import REPORTED_ERRORS
-from compass.tui.turns.pages import patch_rows
-from compass.tui.turns.reading import Patch, read_patch
+from compass.tui.turns.patches import Change, Patch, patch_rows, read_patch
 from compass.tui.widgets.code import command_content, diff_rows, diff_size
 from compass.tui.widgets.dialogs import Dialog
 from compass.tui.widgets.panes import TextPane
@@ -37,7 +36,6 @@ from compass.tui.words import (
     standing_label,
     written,
 )
-from compass.undo.turns import Turns
 
 if TYPE_CHECKING:
     from compass.tui.app import CompassApp
@@ -58,20 +56,13 @@ def toggle_mark(app: "CompassApp", check: Record, mark: Mark) -> Record:
     except REPORTED_ERRORS as error:
         app.tell(f"The mark was not saved: {error}", "error")
         return check
-    app.count_flags()
+    app.look_for_news()
     return marked
 
 
 async def open_turn_of(app: "CompassApp", check: Record) -> None:
-    try:
-        turn = await asyncio.to_thread(Turns(app.context).get, check.turn) if check.turn else None
-    except REPORTED_ERRORS as error:
-        app.tell(f"The turns can't be read: {error}", "error")
-        return
-    if turn:
-        await app.open_turn(turn, check.key)
-    elif check.turn:
-        app.tell("Its turn is no longer kept. See undo.keep_days and undo.max_mb.")
+    if check.turn:
+        await app.open_turn(check.turn, check.key)
     else:
         app.tell("No turn was kept for this check.")
 
@@ -83,7 +74,7 @@ class _Change:
 
 
 def _read_change(context: Context, check: Record) -> _Change:
-    if check.turn and (patch := read_patch(context, check.key)).files:
+    if check.turn and (patch := read_patch(context, Change(check.key))).files:
         return _Change(replace(patch, problem=""))
     try:
         hold = context.storage.spool.get(check.intervention_id or "")
@@ -138,7 +129,7 @@ def _rows(app: "CompassApp", check: Record, change: _Change, width: int) -> Iter
     yield from patch_rows(change.made, width)
     if change.proposed:
         yield rule(label("Proposed") + diff_size(change.proposed), width)
-        yield from diff_rows(change.proposed, width)
+        yield from diff_rows(change.proposed, check.target, width)
     yield BLANK
     yield from bullets("Meant?", width, verdict.readings)
     yield from bullets("Evidence", width, other_facts(verdict))

@@ -13,8 +13,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.content import Content
-from textual.timer import Timer
-from textual.widgets import Input
 
 from compass.config.schema import EvaluatorSettings
 from compass.model.default_agent import DEFAULT_AGENT
@@ -37,10 +35,10 @@ from compass.tui.reading import REPORTED_ERRORS, unreadable
 from compass.tui.rules.adding import RuleSeed, add_rule
 from compass.tui.screen import DashboardScreen
 from compass.tui.widgets.dialogs import Choice, Picker
+from compass.tui.widgets.panes import SearchBox
 from compass.tui.widgets.text import literal
 from compass.tui.words import project_name
 
-TYPING_SECONDS = 0.15
 SETTLING_SECONDS = 0.5  # a mark this soon after an arrival was meant for the check before it
 
 _FILTER_KEYS = {
@@ -103,7 +101,7 @@ calibrate --from-history learns from marks. The same mark again takes it off.
             project=self.dashboard.context.workspace.project, in_doubt=True
         )
         self.checks = CheckList(lambda id: self._history.get(id), self._row)
-        self._search = Input(placeholder="/ search", compact=True, select_on_focus=False)
+        self._search = SearchBox("/ search")
         self._detail = CheckPane(id="detail", classes="panel")
         self._has_agents = False
         self._following = True
@@ -111,7 +109,6 @@ calibrate --from-history learns from marks. The same mark again takes it off.
         self._settled_at = 0.0
         self._has_older = False
         self._seen: object = None
-        self._typing: Timer | None = None
 
     def compose_body(self) -> ComposeResult:
         with Container(id="filters"):
@@ -121,10 +118,6 @@ calibrate --from-history learns from marks. The same mark again takes it off.
             yield self.checks.add_class("panel")
             yield self._detail
         yield Summary()
-
-    def show_flags(self) -> None:
-        self._search.clear()
-        self._apply(Filter(project=self.dashboard.context.workspace.project, flagged=True))
 
     def settings_changed(self) -> None:
         self._seen = None  # the prices may have
@@ -161,13 +154,10 @@ calibrate --from-history learns from marks. The same mark again takes it off.
             self._following = False
             self._show_selected()
 
-    def on_input_changed(self) -> None:
-        if self._typing:
-            self._typing.stop()
-        self._typing = self.set_timer(TYPING_SECONDS, self._apply_search)
+    def on_search_box_searched(self) -> None:
+        self._apply_search()
 
     def on_input_submitted(self) -> None:
-        self._apply_search()
         self.checks.focus()
 
     def action_search(self) -> None:

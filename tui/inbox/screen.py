@@ -1,82 +1,95 @@
-"""The inbox: what each key and button does to the hold on show."""
+"""The inbox: holds, open flags and live sessions in one list, and what each key does to them."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePath
 from typing import ClassVar
 
+from textual import work
 from textual.app import ComposeResult, SystemCommand
 from textual.binding import Binding, BindingType
 
+from compass.base.text import counted
 from compass.holds.answers import Answers
-from compass.holds.lasting import offer
 from compass.model.hold import Hold
 from compass.model.remembered import Lasting
-from compass.tui.inbox.detail import MAX_READINGS, HoldPage, readings_of
-from compass.tui.inbox.lasting import question_for, remember_as_shown
-from compass.tui.inbox.presenter import Presenter
-from compass.tui.inbox.queue import Queue
-from compass.tui.inbox.state import InboxState
+from compass.session import tell
+from compass.tui.inbox import flags
+from compass.tui.inbox.cards import MAX_READINGS, hold_in_full, readings_of
+from compass.tui.inbox.holds import HeldWrites
+from compass.tui.inbox.items import Flag, Item, Selection, Session, origin_of
 from compass.tui.inbox.view import InboxView
 from compass.tui.reading import REPORTED_ERRORS, Refresher
+from compass.tui.rules.adding import RuleSeed, add_rule
 from compass.tui.screen import DashboardScreen
-from compass.tui.widgets.dialogs import Confirm, Reader
+from compass.tui.turns.patches import Change
+from compass.tui.turns.undoing import UndoDialog
+from compass.tui.widgets.dialogs import Composer, Confirm, Reader
 
 
-def _answer_key(key: str, action: str, tooltip: str) -> Binding:
+def _at_once(key: str, action: str, tooltip: str) -> Binding:
     # With priority, keys are taken strictly in order: "c" opens the box before the next arrives.
     return Binding(key, action, tooltip=tooltip, show=False, priority=True, id=action)
-
-
-_IN_KEY_BAR = ("always", "never", "step", "page", "expand", "undo")
 
 
 class InboxScreen(DashboardScreen):
     CSS_PATH: ClassVar[list[str | PurePath]] = [Path(__file__).with_name("screen.tcss")]
     AUTO_FOCUS = ""
-    HELP = (
-        "A write is held when its score is below the threshold, or its samples disagree.\n\n"
-        "Clarify adds your words and checks the write again. A pass releases it. Once the "
-        "re-checks are used up, further words refuse the write and go to the agent.\n\n"
-        "Always and never answer for a kind of act in this project. They name it, and ask "
-        "first.\n\nWhile nothing is held, the inbox shows the running turn.\n\n"
-        "For half a second after the hold changes by itself, answers are ignored, so a key meant "
-        "for something else can't decide. Quitting decides nothing."
-    )
+    HELP = """
+Holds come first, then flags, then each open session. What you have answered leaves the list.
+
+A write is held when its score is below the threshold, or its samples disagree. Clarify adds your \
+words and checks it again. A pass releases it. Always and never answer for a kind of act in this \
+project. They name it, and ask first.
+
+A flagged write went ahead in doubt. Keeping it marks the flag wrong, and undoing it or making a \
+rule marks it right. compass calibrate --from-history learns from that.
+
+For half a second after the selection changes by itself, answers are ignored, so a key meant for \
+something else can't decide. Quitting decides nothing.
+"""
     BINDINGS: ClassVar[list[BindingType]] = [
-        _answer_key("p", "proceed", "Proceed: let the write go ahead"),
-        _answer_key("c", "clarify", "Clarify: say what you meant"),
-        _answer_key("x", "cancel", "Cancel: drop it and stop the agent"),
+        _at_once("p", "proceed", "Proceed: let the write go ahead"),
+        _at_once("c", "clarify", "Clarify: say what you meant"),
+        _at_once("x", "cancel", "Cancel the write, or stop the agent's turn"),
         Binding("A", "always", "Always", tooltip="Always allow this kind of act", id="always"),
         Binding("N", "never", "Never", tooltip="Never allow this kind of act", id="never"),
-        Binding("u", "undo", "Undo the turn, or the earlier write", show=False, id="undo"),
         Binding("1", "reading(1)", "Refuse it, and send that reading", False, "1-9", True),
         *(Binding(str(n), f"reading({n})", priority=True) for n in range(2, MAX_READINGS + 1)),
-        Binding("j,down", "step(1)", "Next", tooltip="Next write", id="next"),
-        Binding("k,up", "step(-1)", "Previous", tooltip="Previous write", id="previous"),
+        _at_once("a", "keep", "Keep the flagged write"),
+        _at_once("u", "undo", "Undo the write, or the session's turn"),
+        _at_once("U", "undo_and_tell", "Undo it, and tell the agent why"),
+        _at_once("m", "tell", "Tell the agent something"),
+        Binding("plus", "add_rule", "Make it a rule", show=False, id="add_rule"),
+        Binding("enter", "expand", "Open", tooltip="Show all of it", id="expand"),
+        Binding("o", "open_part('')", "Turn", tooltip="Open its turn", id="check_turn"),
+        Binding("j,down", "step(1)", "Next", tooltip="Next in the list", id="next"),
+        Binding("k,up", "step(-1)", "Previous in the list", show=False, id="previous"),
+        Binding("home", "step(-9999)", "First in the list", show=False, id="first"),
+        Binding("end", "step(9999)", "Last in the list", show=False, id="last"),
         Binding("space,pagedown", "page(1)", "Scroll", tooltip="Scroll down", id="scroll_down"),
         Binding("b,pageup", "page(-1)", "Scroll up", show=False, id="scroll_up"),
-        Binding("e,enter", "expand", "Expand", tooltip="Show all of it", id="expand"),
+        Binding("asterisk", "keep_all", "Keep all", tooltip="Keep every flag", id="keep_all"),
         Binding("at", "agent", "Filter by agent", show=False, id="inbox_agent"),
         Binding("/", "search", "Search the history", show=False, id="search"),
-        Binding("I", "install", "Install the hooks", show=False, id="install"),
-        Binding("D", "demo", "Try the demo", show=False, id="demo"),
-        Binding("R", "resume", "Resume the gate", show=False, id="resume"),
-        Binding("escape", "back", show=False),
+        Binding("ctrl+s", "install", "Install the hooks", show=False, id="install"),
+        Binding("ctrl+t", "demo", "Try the demo", show=False, id="demo"),
+        Binding("ctrl+g", "resume", "Resume the gate", show=False, id="resume"),
+        Binding("escape", "dismiss_hold", show=False),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self.view = InboxView()
-        app = self.dashboard
-        self.state = InboxState(app.feed, app.rechecks, app.clock)
-        self._presenter = Presenter(self, self.view, self.state)
-        self._turn_reader = Refresher(self, self._read_turn)
-        self._sending = False
-        self._usable: list[bool] = []
-        self._covered = False  # by another screen or a dialog
-        self._seen_last: Hold | None = None
+        self.holds = HeldWrites(self.dashboard)
+        self.selection = Selection(self.dashboard.clock)
+        self.view = InboxView(self, self.holds)
+        self._items: list[Item] = []
+        self._agent: str | None = None  # the only one that is listed
+        self._detail_reader = Refresher(self, self._read_detail)
+        self._is_sending = False
+        self._seen_last: list[Item | None] = []  # what was on show when the inbox was covered
 
     def compose_body(self) -> ComposeResult:
         yield self.view
@@ -85,19 +98,26 @@ class InboxScreen(DashboardScreen):
         self._spinner = self.set_interval(0.1, self._follow_rechecks, pause=True)
 
     def on_text_pane_reflowed(self) -> None:
-        self.tick()
+        self._draw()
 
     def on_screen_suspend(self) -> None:
-        self._covered, self._seen_last = True, self.state.hold
+        self._seen_last = [self.selection.item]
 
     def on_screen_resume(self) -> None:
-        if self._covered and self.state.hold != self._seen_last:
-            self.state.selection.pause()
-        self._covered = False
+        if self._seen_last and self._seen_last.pop() != self.selection.item:
+            self.selection.pause()
+
+    def on_row_list_moved(self) -> None:
+        if self.view.lines.cursor < len(self._items):
+            self.selection.choose(self._items, self.view.lines.cursor)
+        self.tick()
+
+    async def on_item_list_opened(self) -> None:
+        await self.run_action("expand")
 
     def commands(self) -> Iterator[SystemCommand]:
-        hold = self.state.hold
-        for number, reading in enumerate(readings_of(hold) if hold else (), 1):
+        hold = self.selection.item
+        for number, reading in enumerate(readings_of(hold) if isinstance(hold, Hold) else (), 1):
             if self.check_action("reading", (number,)):
                 yield SystemCommand(f"I meant: {reading}", "", partial(self.action_reading, number))
 
@@ -105,116 +125,149 @@ class InboxScreen(DashboardScreen):
         self.tick()
 
     def spool_changed(self) -> None:
-        for hold in self.state.newly_overruled():
-            self.dashboard.tell(f"{hold.what}: {self.state.standing(hold).sentence}", "warning")
         self.tick()
 
     def tick(self) -> None:
-        self.state.follow()
+        app, selection = self.dashboard, self.selection
+        is_pinned = app.screen_stack[0] is self and app.screen is not self  # under a dialog
+        is_busy = is_pinned or selection.is_held_still
+        kept = selection.item.id if is_busy and isinstance(selection.item, Hold) else ""
+        items = self._all_items(kept)
+        self._items = [item for item in items if self._agent in (None, origin_of(item).agent)]
+        selection.follow(self._items, is_pinned=is_pinned)
+        self.view.show_list(self._items, selection.item, self._agent)
         self._draw()
-        self._turn_reader.request()
-        self._tell_suggestions()
+        self._detail_reader.request()
+        self.holds.tell_news(selection.item, app.keys.display("always", self))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self._presenter.allows(action, parameters)
+        if action not in _DEPENDING:
+            return True
+        item = self.selection.item
+        if "reading" in action and isinstance(item, Hold):
+            is_offered = parameters[0] in range(1, len(readings_of(item)) + 1)
+            return is_offered and action in self._usable_actions()
+        return action in self._usable_actions()
 
     def action_proceed(self) -> None:
-        self._answer(lambda answers, hold: answers.proceed(hold.id, "dashboard"))
+        self._answer(lambda hold, answers: answers.proceed(hold.id, "dashboard"))
 
     def action_cancel(self) -> None:
-        self._answer(lambda answers, hold: answers.cancel(hold.id, "dashboard"))
+        if isinstance(self.selection.item, Hold):
+            self._answer(lambda hold, answers: answers.cancel(hold.id, "dashboard"))
+        elif item := self._to_answer():
+            self._stop(origin_of(item).session_id)
+
+    def action_reading(self, number: int) -> None:
+        def redirect(hold: Hold, answers: Answers) -> Hold:
+            return answers.redirect(hold.id, readings_of(hold)[number - 1], "dashboard")
+
+        self._answer(redirect)
+
+    def action_click_reading(self, number: int) -> None:
+        if self.view.rows_just_moved:  # a new row in the list moves the readings under the pointer
+            self.selection.pause()
+        self.action_reading(number)
 
     def action_always(self) -> None:
-        self._ask_to_remember("always")
+        self._remember("always")
 
     def action_never(self) -> None:
-        self._ask_to_remember("never")
+        self._remember("never")
+
+    async def action_clarify(self) -> None:
+        app = self.dashboard
+        if isinstance(hold := self._to_answer(), Hold):
+            question, send = self.holds.clarification(hold), partial(self.holds.clarify, hold)
+            await app.push_screen(Composer(question, app.drafts, send))
+
+    def action_keep(self) -> None:
+        if isinstance(flag := self._to_answer(), Flag):
+            self._close(flags.keep(self.dashboard, [flag]))
+
+    @work
+    async def action_keep_all(self) -> None:
+        listed = [item for item in self._items if isinstance(item, Flag)]
+        question = f"Keep all {counted(len(listed), 'flagged write')}? Each is marked as wanted."
+        if await self.app.push_screen_wait(Confirm(question, "Keep all")):
+            self._close(flags.keep(self.dashboard, listed))
 
     def action_undo(self) -> None:
-        from compass.tui.turns.undoing import UndoDialog  # it loads much that start-up can spare
+        app, item = self.dashboard, self.selection.item
+        if isinstance(item, Flag):
+            self._close(flags.undo(app, item))
+        elif isinstance(item, Session):
+            app.push_screen(UndoDialog.undo("this turn", app.context, Change(item.turn.id)))
+        elif item and item.earlier:
+            change = Change(item.earlier.undo_id)
+            app.push_screen(UndoDialog.undo("the earlier write", app.context, change))
 
-        app, hold, live = self.dashboard, self.state.hold, self._presenter.live_turn
-        if hold and hold.earlier:
-            app.push_screen(UndoDialog.undo("the earlier write", app.context, hold.earlier.undo_id))
-        elif live:
-            app.push_screen(UndoDialog.undo("this turn", app.context, live.turn.id))
+    async def action_undo_and_tell(self) -> None:
+        app, flag = self.dashboard, self.selection.item
+        if isinstance(flag, Flag):
+
+            def undo(reason: str | None) -> None:
+                if reason:
+                    self._close(flags.undo(app, flag, reason))
+
+            await app.push_screen(flags.ask_why(app, flag), undo)
+
+    async def action_tell(self) -> None:
+        if item := self.selection.item:
+            start = flags.about(item) if isinstance(item, Flag) else ""
+            await self.dashboard.compose_note(
+                origin_of(item).session_id, origin_of(item).agent, start
+            )
+
+    def action_add_rule(self) -> None:
+        app, item = self.dashboard, self.selection.item
+        if isinstance(item, Flag):
+            self._close(flags.make_rule(app, item))
+        elif isinstance(item, Hold):
+            self.run_worker(add_rule(app, RuleSeed.of_hold(item)))
+        else:
+            project = item.turn.project if item else app.context.workspace.project
+            self.run_worker(add_rule(app, RuleSeed(project)))
+
+    def action_expand(self) -> None:
+        item = self.selection.item
+        if isinstance(item, Hold):
+            self.app.push_screen(Reader(item.title, partial(hold_in_full, item)))
+        elif isinstance(item, Flag):
+            flags.show_in_full(self.dashboard, item)
+        else:
+            self.action_open_part("")
+
+    def action_open_part(self, key: str) -> None:
+        app, item = self.dashboard, self.selection.item
+        if isinstance(item, Flag):
+            app.call_later(app.open_turn, item.check.turn, key or item.check.key)
+        elif item and (session := app.activity.sessions.get(origin_of(item).session_id)):
+            app.call_later(app.open_turn, session.turn.id, key)
+
+    def action_pick_hunk(self, path: str, hunk_id: str) -> None:
+        self.action_open_part(path)
+
+    def action_step(self, rows: int) -> None:
+        self.view.lines.place_cursor(self.view.lines.cursor + rows)
+        self.on_row_list_moved()
+
+    def action_page(self, direction: int) -> None:
+        self.selection.touch()
+        self.view.page.turn_page(direction)
+
+    def action_dismiss_hold(self) -> None:
+        if isinstance(hold := self.selection.item, Hold):
+            self.holds.dismiss(hold)
+            self.selection.answered()
+            self.tick()
 
     def action_agent(self) -> None:
         def apply(agent: str | None) -> None:
-            self.state.agent = agent
-            self.state.selection.clear()
+            self._agent = agent
             self.tick()
 
-        self.pick_agent(self.state.agent, apply)
-
-    def action_reading(self, number: int) -> None:
-        self._answer(
-            lambda answers, hold: answers.redirect(
-                hold.id, readings_of(hold)[number - 1], "dashboard"
-            )
-        )
-
-    def action_click_reading(self, number: int) -> None:
-        # A new row in the queue moves the readings under the pointer.
-        if self.state.rows_just_moved:
-            self.state.selection.pause()
-        self.action_reading(number)
-
-    def action_clarify(self) -> None:
-        if hold := self._hold_to_answer():
-            self.state.typing = True
-            self.view.open_composer(self.state.drafts.get(hold.id, ""), "What did you mean?")
-            self._draw()
-
-    def action_back(self) -> None:
-        hold = self.state.hold
-        if hold and self.state.typing:
-            self.state.drafts[hold.id], self.state.typing = self.view.close_composer(), False
-        elif hold and not hold.awaits_answer:
-            self.state.selection.clear()
-        self.tick()
-
-    def action_send(self) -> None:
-        hold, text = self.state.hold, self.view.composer.text.strip()
-        # If the hold ended meanwhile, the box stays: more typing must not land on the next one.
-        if hold is None or not text or not self.state.is_open(hold):
-            return
-        app = self.dashboard
-        try:
-            app.rechecks.start(app.context.env, hold.workspace.project, hold.id, text)
-        except OSError as error:
-            app.tell(f"The re-check could not start: {error}", "error")
-            return
-        self.state.note_clarified(hold)
-        self.action_back()
-
-    def on_composer_sent(self) -> None:
-        if self.state.typing:
-            self.action_send()
-
-    def action_step(self, step: int) -> None:
-        ids, hold = list(self.state.holds), self.state.hold
-        index = ids.index(hold.id) + step if hold and hold.id in ids else len(ids) - 1
-        if 0 <= index < len(ids):
-            self._choose(ids[index])
-
-    def on_queue_stepped(self, message: Queue.Stepped) -> None:
-        if not self.state.typing:
-            self.action_step(message.step)
-
-    def on_queue_chosen(self, message: Queue.Chosen) -> None:
-        self.action_back()
-        self._choose(message.hold_id)
-
-    def action_page(self, direction: int) -> None:
-        self.view.page.turn_page(direction)
-
-    def action_expand(self) -> None:
-        if hold := self.state.hold:
-            page = HoldPage(hold, undone=self.state.is_undone(hold))
-            self.app.push_screen(Reader(hold.what, page))
-        elif live := self._presenter.live_turn:
-            self.app.call_later(self.dashboard.open_turn, live.turn)
+        self.pick_agent(self._agent, apply)
 
     async def action_search(self) -> None:
         await self.app.switch_mode("history")
@@ -222,10 +275,8 @@ class InboxScreen(DashboardScreen):
 
     def action_install(self) -> None:
         app = self.dashboard
-        question = "\n\n".join(
-            ["Add Compass's hooks to your Claude Code settings?", *app.evaluator]
-        )
-        app.push_screen(Confirm(question, "Install"), self._install)
+        question = ["Add Compass's hooks to your Claude Code settings?", *app.evaluator]
+        self.run_worker(app.install_hooks("\n\n".join(question)))
 
     def action_demo(self) -> None:
         self.dashboard.exit("demo")
@@ -233,103 +284,114 @@ class InboxScreen(DashboardScreen):
     def action_resume(self) -> None:
         self.dashboard.save_for_user("enabled", True)
 
-    async def _install(self, agreed: bool | None) -> None:
-        app = self.dashboard
-        if agreed:
-            try:
-                app.tell(await asyncio.to_thread(app.host.install_hooks, app.context))
-            except REPORTED_ERRORS as error:
-                app.tell(str(error), "error")
-            await app.check_health()
+    def _all_items(self, kept: str) -> list[Item]:
+        app, holds = self.dashboard, list(self.holds.listed(kept))
+        # The hold that offers to undo a flagged write stands for that flag.
+        shown = {hold.earlier.key for hold in holds if hold.earlier and hold.awaits_answer}
+        open_flags = [flag for flag in app.activity.flags if flag.check.key not in shown]
+        # A row for a session would suggest that the gate is at work.
+        is_on = app.health is not None and app.health.state in ("quiet", "failing")
+        return [*holds, *open_flags, *(app.activity.sessions.values() if is_on else ())]
 
-    def _choose(self, hold_id: str) -> None:
-        if hold := self.dashboard.feed.holds.get(hold_id):
-            self.state.selection.choose(hold)
-            self._draw()
+    def _usable_actions(self) -> set[str]:
+        app, item = self.dashboard, self.selection.item
+        conditions = {
+            "step": len(self._items) > 1,
+            "page": self.view.page.max_scroll_y > 0,
+            "keep_all": isinstance(item, Flag) and len(app.activity.flags) > 1,
+            "install": app.hooks is not None and not app.hooks.registered,
+            "demo": app.health is not None and app.health.state == "unhooked",
+            "resume": not app.context.settings.enabled,
+        }
+        if item:
+            conditions |= self._conditions_of(item)
+        return {action for action, is_met in conditions.items() if is_met}
 
-    def _hold_to_answer(self) -> Hold | None:
-        """The hold that the user has had time to see."""
+    def _conditions_of(self, item: Item) -> dict[str, bool]:
+        session = self.dashboard.activity.sessions.get(origin_of(item).session_id)
+        can_stop = session is not None and session.turn.running and not session.is_stopped
+        conditions = {"expand": True, "tell": bool(session), "open_part": bool(session)}
+        if isinstance(item, Session):
+            return conditions | {"cancel": can_stop, "undo": item.turn.files > 0}
+        if isinstance(item, Flag):
+            can_undo = self.view.can_undo_flag
+            conditions |= {"keep": True, "cancel": can_stop, "open_part": bool(item.change)}
+            return conditions | {"undo": can_undo, "undo_and_tell": can_undo and bool(session)}
+        conditions["undo"] = bool(
+            item.earlier and item.earlier.undo_id
+        ) and not self.view.is_undone(item)
+        conditions["dismiss_hold"] = not item.awaits_answer
+        return conditions | dict.fromkeys(self.holds.actions(item), True)
+
+    def _to_answer(self) -> Item | None:
+        """What is selected, if the user has had time to see it."""
         self.on_screen_resume()  # a command from the palette may run before that event
-        if (hold := self.state.hold_to_answer()) is None:
-            self._draw()
-        return hold
+        if self._is_sending:
+            return None
+        if self.selection.accepts_answer():
+            return self.selection.item
+        self.view.say_too_soon()
+        self._draw()
+        return None
 
-    def _ask_to_remember(self, answer: Lasting) -> None:
-        app, hold = self.dashboard, self._hold_to_answer()
-        if hold is None:
-            return
-        if why_not := offer(hold, answer).why_not:
-            app.tell(f"{answer.capitalize()} isn't offered here. {why_not}", "warning")
-            return
+    def _answer(self, send: Callable[[Hold, Answers], Hold]) -> None:
+        if isinstance(hold := self._to_answer(), Hold):
+            self._close(self.holds.answer(hold, partial(send, hold)))
 
-        def confirmed(yes: bool | None) -> None:
-            if yes:
-                self.run_worker(self._send(partial(remember_as_shown, app.context, answer), hold))
+    def _remember(self, answer: Lasting) -> None:
+        if isinstance(hold := self._to_answer(), Hold):
+            self._close(self.holds.remember(hold, answer))
 
-        question = question_for(hold, answer, app.keys.display("rules"))
-        app.push_screen(Confirm(question, answer.capitalize()), confirmed)
+    def _close(self, answering: Awaitable[bool]) -> None:
+        """Move on if the item got its answer. Meanwhile, no other is taken."""
 
-    def _tell_suggestions(self) -> None:
-        """The hold on show says it itself."""
-        for hold in self.state.newly_suggested():
-            if hold != self.state.hold and not hold.state.remembered:
-                key = self.dashboard.keys.display("always", self)
-                self.dashboard.tell(
-                    f"You have allowed this twice: {hold.what}. "
-                    f"To allow it always, select it in the inbox and press {key}."
-                )
+        async def close() -> None:
+            try:
+                is_answered = await answering
+            finally:
+                self._is_sending = False
+            with suppress(*REPORTED_ERRORS):  # the feed meets it too, and reports it
+                self.dashboard.feed.rescan()
+            self.tick()
+            if is_answered:
+                self.selection.answered()
+                self.tick()
+            self.dashboard.look_for_news()
 
-    async def _read_turn(self) -> None:
-        if self.is_current:
-            app, state = self.dashboard, self.state
-            if await asyncio.to_thread(state.turn.refresh, app.context, state.agent, state.holds):
-                self._draw()
+        self._is_sending = True
+        self.run_worker(close())
 
-    def _answer(self, send: Callable[[Answers, Hold], Hold]) -> None:
-        if not self._sending and (hold := self._hold_to_answer()):
-            self._sending = True
-            self.run_worker(self._send(send, hold))
-
-    async def _send(self, send: Callable[[Answers, Hold], Hold], hold: Hold) -> None:
+    @work
+    async def _stop(self, session_id: str) -> None:
         app = self.dashboard
-        was_ours = hold.id in self.state.answered_here
-        self.state.answered_here.add(hold.id)
-        problems: list[str] = []
-        answers = Answers(app.context, problems.append)
-        try:
-            answered = await asyncio.to_thread(send, answers, hold)
-        except REPORTED_ERRORS as error:
-            app.tell(str(error), "warning")
-            if not was_ours:
-                self.state.answered_here.discard(hold.id)
-        else:
-            app.feed.note_answer(answered)
-            if self.state.hold and self.state.hold.id == hold.id and not self.state.typing:
-                self.state.selection.answered(answered)
-        finally:
-            self._sending = False
-        for problem in problems:
-            app.tell(problem, "warning")
-        app.feed.rescan()
-        self.tick()
+        stop = partial(tell.stop, app.context, session_id, "dashboard", app.host.can_end_turn)
+        if outcome := await app.attempt(stop):
+            app.tell(outcome)
+        app.look_for_news()
+
+    async def _read_detail(self) -> None:
+        if self.is_current and await asyncio.to_thread(self.view.read_detail, self.selection.item):
+            self._draw()
 
     def _follow_rechecks(self) -> None:
-        ended = self.dashboard.rechecks.ended()
-        for hold_id, failure in ended.items():
-            if failure:
-                self.dashboard.tell(failure, "warning")
-            else:
-                self.state.drafts.pop(hold_id, None)
-        if ended:
-            self.dashboard.feed.rescan()
+        self.holds.follow_rechecks()
         self.tick()
 
     def _draw(self) -> None:
-        self._presenter.draw()
-        if self.state.any_rechecking:
+        if not self.is_mounted:
+            return
+        self.view.show_item(self.selection.item)
+        usable = self._usable_actions()
+        self.view.show_buttons(self.selection.item, usable)
+        self.refresh_keys(usable)
+        if self.holds.any_rechecking:
             self._spinner.resume()
         else:
             self._spinner.pause()
-        if (usable := list(map(self._presenter.allows, _IN_KEY_BAR))) != self._usable:
-            self._usable = usable
-            self.refresh_bindings()
+
+
+_DEPENDING = {
+    *("proceed", "clarify", "cancel", "always", "never", "reading", "click_reading"),
+    *("keep", "keep_all", "undo", "undo_and_tell", "tell", "expand", "open_part", "dismiss_hold"),
+    *("step", "page", "install", "demo", "resume"),
+}

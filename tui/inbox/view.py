@@ -1,131 +1,273 @@
-"""The inbox's widgets, drawn from its state. They decide nothing."""
+"""The inbox's widgets: the list, the selected item's card, and its buttons. They decide nothing."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
-from textual.containers import Container, HorizontalGroup, Vertical, VerticalGroup
+from textual.containers import Container, Vertical
 from textual.content import Content
+from textual.widgets import Static
 
+from compass.base.text import counted
 from compass.model.hold import Hold
-from compass.session.health import Health
-from compass.tui.inbox.controls import Answer, Composer, Line, time_left_line
-from compass.tui.inbox.detail import Glance, HoldPage
-from compass.tui.inbox.empty import rest_page
-from compass.tui.inbox.live_turn import LiveTurn
-from compass.tui.inbox.queue import Entry, Queue
-from compass.tui.turns.pages import facts_of
-from compass.tui.widgets.panes import TextPane
-from compass.tui.widgets.text import fitted, literal
-from compass.tui.words import project_name
+from compass.model.turn import Turn
+from compass.store.history.table import History
+from compass.tui.drafts import Draft
+from compass.tui.inbox import cards, flags
+from compass.tui.inbox.holds import HeldWrites, time_left
+from compass.tui.inbox.items import (
+    PAUSE_AFTER_CHANGE,
+    Flag,
+    Item,
+    Line,
+    Session,
+    Timer,
+    key_of,
+    origin_of,
+    session_line,
+)
+from compass.tui.reading import REPORTED_ERRORS
+from compass.tui.turns import receipt
+from compass.tui.turns.patches import ChangePage
+from compass.tui.widgets.bars import Action, Buttons
+from compass.tui.widgets.panes import ItemList, Page
+from compass.tui.widgets.text import Layout, fitted, literal
+from compass.tui.words import FLAG, ago, project_name
+from compass.undo.turns import Turns
 
-BUTTONS = {
-    "proceed": "Proceed",
-    "clarify": "Clarify",
-    "cancel": "Cancel",
-    "undo": "Undo",
-    "expand": "Expand",
-    "send": "Send",
-    "back": "Back",
-    "install": "Install the hooks",
-    "demo": "Try the demo",
-    "resume": "Resume",
+if TYPE_CHECKING:
+    from compass.tui.screen import DashboardScreen
+
+TOO_SOON_SECONDS = 2
+
+_BUTTONS = {
+    Hold: (
+        Action("proceed", "Proceed", "success"),
+        Action("clarify", "Clarify"),
+        Action("cancel", "Cancel", "error"),
+        Action("undo", "Undo", "warning"),
+    ),
+    Flag: (
+        Action("keep", "Keep", "success"),
+        Action("undo", "Undo", "error"),
+        Action("undo_and_tell", "Undo and say why", "error"),
+        Action("add_rule", "Rule"),
+    ),
+    Session: (
+        Action("tell", "Tell"),
+        Action("cancel", "Stop", "error"),
+        Action("undo", "Undo", "warning"),
+    ),
 }
+_SET_UP = (
+    Action("install", "Install the hooks"),
+    Action("demo", "Try the demo"),
+    Action("resume", "Resume"),
+)
 
 
-class Page(TextPane, can_focus=False):
-    """The screen's keys scroll it, so focus has only one place to be: the clarification box."""
+class Lines(ItemList[Line], can_focus=False):
+    """The screen's keys move in it."""
 
 
 class InboxView(Container):
-    def __init__(self) -> None:
+    def __init__(self, screen: "DashboardScreen", holds: HeldWrites) -> None:
         super().__init__(id="inbox")
-        self.queue = Queue()
-        self.queue.border_title = "Held writes"
-        self.page = Page(id="detail", classes="panel")
-        self.composer = Composer()
-        self.sentence = Line(id="state")
-        self.time_left = Line(id="time-left")
-        self._filter_note = Line(id="filter")
-        self._answers = HorizontalGroup(id="answers")
-        self._buttons = {action: Answer(action) for action in BUTTONS}
-        self._shown: object = None
-        self._shown_id: str | None = None
+        self._dashboard = app = screen.dashboard
+        self._holds = holds
+        self.lines = Lines("lines", lambda line: key_of(line.item), self._row)
+        self.page = ChangePage(id="page")
+        self._footer = Page(id="footer")
+        self._card = Vertical(self.page, self._footer, id="card", classes="panel")
+        self._sentence = Static(id="sentence")
+        self._buttons = Buttons()
+        self._origins: list[tuple[str, ...]] = []
+        self._shown: dict[str, object] = {}
+        self._too_soon, self._rows_moved = Timer(app.clock), Timer(app.clock)
+        self._turn: Turn | None = None  # the selected session's or flag's, once it has been read
+        self._undone: set[str] = set()  # the keys of holds' earlier writes that were taken back
+        self._today = ""
+        self._detail_stamp: object = None
 
     def compose(self) -> ComposeResult:
-        yield self.queue
-        with Vertical(id="hold"):
-            yield self._filter_note
-            yield self.page
-            with VerticalGroup(id="controls"):
-                yield self.sentence
-                yield self.composer
-                with self._answers:
-                    yield from self._buttons.values()
-                    yield self.time_left
+        yield from (self.lines, self._card, self._sentence, self._buttons)
 
-    def show_filter(self, note: Content) -> None:
-        self._filter_note.display = bool(note)
-        self._filter_note.show(note)
+    @property
+    def rows_just_moved(self) -> bool:
+        return self._rows_moved.left > 0
 
-    def show_queue(self, entries: Sequence[Entry], selected: Hold | None) -> None:
-        self.queue.display = bool(entries)
-        self.queue.show(entries, selected.id if selected else None)
+    @property
+    def can_undo_flag(self) -> bool:
+        return bool(self.page.patch.files) or not self.page.is_read
 
-    def show_hold(self, hold: Hold, expand_key: str, place: str, *, undone: bool) -> None:
-        width, glance = self.page.outer_size.width - 6, Glance(self.page.size.height, expand_key)
-        if (shown := (hold, glance, place, width, undone)) == self._shown:
-            return
-        progressed = self._shown_id != hold.id or hold.is_rechecking
-        self._shown, self._shown_id = shown, hold.id
-        self.page.show(HoldPage(hold, glance, undone=undone), from_top=progressed)
-        self.page.border_title = fitted(hold.what, width)
-        project = fitted(project_name(hold.workspace.project), 20).plain
-        agent = f"{hold.agent_title} subagent" if hold.call.subagent else hold.agent_title
-        parts = (project, agent, hold.session_id[:8], place)
-        self.page.border_subtitle = fitted(" · ".join(filter(None, parts)), width)
+    def is_undone(self, hold: Hold) -> bool:
+        return hold.earlier is not None and hold.earlier.key in self._undone
 
-    def show_turn(self, live: LiveTurn, agent_title: str, today: str) -> None:
-        turn = live.turn
-        self.show_standing(literal(today, "$text-muted"), None)
-        if live is self._shown:
-            return
-        self.page.show(live.rows, from_top=self._shown_id != turn.id)
-        self._shown, self._shown_id = live, turn.id
-        title = literal("Running turn", "$text-primary") if turn.running else literal("Last turn")
-        notes = [project_name(turn.project), *["undone"] * turn.undone]
-        self.page.border_title = title + literal(" · " + " · ".join(notes), "not bold")
-        self.page.border_subtitle = literal(facts_of(turn, agent_title))
+    def say_too_soon(self) -> None:
+        self._too_soon.start(TOO_SOON_SECONDS)
 
-    def show_standing(self, sentence: Content, seconds_left: float | None) -> None:
-        self.sentence.display = bool(sentence)
-        self.sentence.show(sentence)
-        self.time_left.show(time_left_line(seconds_left), layout=False)
+    def read_detail(self, item: Item | None) -> bool:
+        """Read what the item's card lacks. It runs in a thread, and gives True for any news."""
+        app, context = self._dashboard, self._dashboard.context
+        if (stamp := (item and key_of(item), app.activity.stamp)) == self._detail_stamp:
+            return False
+        self._detail_stamp = stamp
+        with suppress(*REPORTED_ERRORS):  # the status, or the Turns screen, says why
+            if isinstance(item, Session):
+                self._turn = Turns(context).get(item.turn.id)
+            elif isinstance(item, Hold) and item.earlier:
+                check = History(context.storage.database).by_key(item.earlier.key)
+                self._undone = {check.key} if check and check.undone else set()
+            elif item is None:
+                self._today = cards.today_in_words(context, app.clock())
+        return True
 
-    def show_rest(self, health: Health | None, today: str, evaluator: str) -> None:
-        if (shown := (health, today, evaluator, self.page.size.height)) != self._shown:
-            self._shown, self._shown_id = shown, None
-            self.page.show(rest_page(*shown))
-            self.page.border_title = self.page.border_subtitle = Content()
-            self.sentence.display = False
-            self.time_left.show(Content())
+    def show_list(self, items: Sequence[Item], selected: Item | None, agent: str | None) -> None:
+        app, lines = self._dashboard, list(map(self._line, items))
+        if len(lines) != self.lines.count:
+            self._rows_moved.start(PAUSE_AFTER_CHANGE)
+        self._origins = list({line.origin for line in lines})
+        if lines != self.lines.values:
+            self.lines.show(lines)
+        if selected and items.index(selected) != self.lines.cursor:
+            self.lines.select(key_of(selected))
+        self.lines.display = bool(lines or agent)
+        hidden = app.feed.waiting - sum(isinstance(i, Hold) and i.awaits_answer for i in items)
+        title = _counts(items)
+        if self._is_new("title", (title, agent, hidden)):
+            only = f"Only {app.agent_title(agent)}. " if agent else ""
+            self.lines.border_title = literal(title)
+            more = literal(f"{hidden} more held." if hidden else "", "bold $text-warning")
+            self.lines.border_subtitle = literal(only) + more
 
-    def show_buttons(self, keys: dict[str, str], enabled: Collection[str]) -> None:
-        """`keys` has the key of each button that is on show."""
-        self._answers.display = bool(keys)
-        for action, button in self._buttons.items():
-            button.display = action in keys
-            if action in keys:
-                button.name_key(keys[action], BUTTONS[action])
-                button.disabled = action not in enabled
+    def show_item(self, item: Item | None) -> None:
+        footer: Layout = lambda _: ()  # noqa: E731
+        if isinstance(item, Hold):
+            title, footer = item.title, self._show_hold(item)
+        elif isinstance(item, Flag):
+            title, footer = flags.title_of(item), self._show_flag(item)
+        elif item:
+            title = self._show_session(item)
+        else:
+            title = self._show_rest()
+        width = self._card.outer_size.width - 6
+        if self._is_new("card", (title, width, item)):
+            self._card.border_title = fitted(title, width)
+            self._card.border_subtitle = fitted(self._origin_in_words(item), width)
+            self._footer.show(footer)
+        if self._is_new("sentence", sentence := self._sentence_of(item)):
+            self._sentence.update(sentence)
+            self._sentence.display = bool(sentence)
 
-    def open_composer(self, draft: str, hint: str) -> None:
-        self.composer.placeholder = literal(hint)
-        self.composer.load_text(draft)
-        self.composer.move_cursor(self.composer.document.end)
-        self.composer.display = True
-        self.screen.set_focus(self.composer)  # at once: the next key may already be here
+    def show_buttons(self, item: Item | None, usable: Collection[str]) -> None:
+        offered = [*(_BUTTONS[type(item)] if item else ()), *_SET_UP]
+        actions = [each for each in offered if each.id in usable or each.id == "add_rule"]
+        if isinstance(item, Hold) and item.resolution in ("cancel", "redirect"):
+            actions.append(Action("add_rule", "Make it a rule"))
+        left = time_left(item, self._dashboard.clock()) if isinstance(item, Hold) else Content()
+        self._buttons.show(actions, left)
 
-    def close_composer(self) -> str:
-        self.screen.set_focus(None)
-        self.composer.display = False
-        return self.composer.text
+    def _is_new(self, part: str, state: object) -> bool:
+        """Each part is offered anew every second, and drawn only if it has changed."""
+        is_new = part not in self._shown or self._shown[part] != state
+        self._shown[part] = state
+        return is_new
+
+    def _row(self, line: Line, width: int) -> Content:
+        return line.content(width, self._origins)
+
+    def _line(self, item: Item) -> Line:
+        app = self._dashboard
+        if isinstance(item, Hold):
+            return self._holds.line(item)
+        session_id = origin_of(item).session_id
+        if isinstance(item, Session):
+            own = [hold for hold in app.feed.holds.values() if hold.session_id == session_id]
+            is_waiting = any(hold.awaits_answer for hold in own)
+            return session_line(
+                item, is_waiting=is_waiting, has_draft=bool(app.drafts[Draft(session_id)])
+            )
+        score, count = item.check.verdict.score, len(item.checks)
+        detail = f"{'' if score is None else f'{score:.2f}'} {ago(app.clock() - item.check.at):>3}"
+        word = "flag" if count == 1 else f"{count} flags"
+        line = Line(item, FLAG, word, "$text-warning", flags.title_of(item), detail)
+        session = app.activity.sessions.get(session_id)
+        return replace(line, branch=session.branch) if session else line
+
+    def _show_hold(self, hold: Hold) -> Layout:
+        card = cards.HoldCard(hold, self.page.size.height, self.is_undone(hold))
+        self.page.open((hold.id, len(hold.state.rechecks)), card, card.rows)
+        return card.footer
+
+    def _show_flag(self, flag: Flag) -> Layout:
+        app, check = self._dashboard, flag.check
+        words = partial(cards.flag_rows, flag)
+        self.page.open(key_of(flag), (flag, app.activity.stamp), words, flag.change)
+        settings = app.context.settings
+        return partial(
+            cards.score_rows, check.verdict, settings.flag_threshold, settings.stddev_threshold
+        )
+
+    def _show_session(self, session: Session) -> str:
+        summary, turn = session.turn, self._turn
+        if turn is None or turn.id != summary.id:
+            self.page.open(summary.id, None, partial(receipt.title_rows, summary.title))
+        else:
+            version = turn, self._dashboard.activity.stamp if summary.was_undone else None
+            self.page.open(
+                turn.id, version, partial(receipt.turn_rows, turn), *receipt.change_shown(turn)
+            )
+        title = "Running turn" if summary.running else "Last turn"
+        return f"{title} · undone" if turn and turn.id == summary.id and turn.undone else title
+
+    def _show_rest(self) -> str:
+        app, notes = self._dashboard, [self._today]
+        if app.health and app.health.state == "quiet":
+            # `compass up` has nowhere else to say who pays: Claude Code clears the screen.
+            hint = f"Press {app.keys.display('status')} to see what is sent."
+            notes.append("\n".join([*app.evaluator[:2], hint]))
+        state = app.health, notes, self.page.size.height
+        self.page.open("rest", state, partial(cards.rest_rows, *state))
+        return ""
+
+    def _origin_in_words(self, item: Item | None) -> str:
+        if item is None:
+            return ""
+        origin = origin_of(item)
+        agent = self._dashboard.agent_title(origin.agent)
+        if isinstance(item, Hold):
+            agent = f"{item.agent_title} subagent" if item.call.subagent else item.agent_title
+        parts = (
+            project_name(origin.project)[:20],
+            self._line(item).branch[:24],
+            agent,
+            origin.session_id[:8],
+        )
+        return " · ".join(filter(None, parts))
+
+    def _sentence_of(self, item: Item | None) -> Content:
+        if self._too_soon.left and not (isinstance(item, Hold) and not item.awaits_answer):
+            return literal("Too soon after it changed, so ignored. Answer again.", "$text-warning")
+        if isinstance(item, Hold):
+            return self._holds.sentence(item, self._dashboard.keys.display("always", self.screen))
+        if isinstance(item, Session) and item.notes:
+            when = "at its next step" if item.turn.running else "with your next prompt"
+            return literal(f"The agent gets {counted(item.notes, 'note')} {when}.", "$text-accent")
+        return Content()
+
+
+def _counts(items: Sequence[Item]) -> str:
+    kinds = Counter(
+        type(item) for item in items if not isinstance(item, Hold) or item.awaits_answer
+    )
+    parts = [
+        kinds[Hold] and f"{kinds[Hold]} held",
+        kinds[Flag] and f"{kinds[Flag]} to review",
+        not (kinds[Hold] or kinds[Flag]) and "Nothing needs you",
+        kinds[Session] and counted(kinds[Session], "session"),
+    ]
+    return " · ".join(str(part) for part in parts if part)

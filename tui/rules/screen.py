@@ -15,6 +15,7 @@ from textual.content import Content
 from compass.base.text import one_line
 from compass.config.schema import Strictness
 from compass.context import Context
+from compass.gate.remembered import as_house_rules
 from compass.guards.definition.loading import rulebook
 from compass.guards.definition.rulebook import LEVELS
 from compass.guards.manual import audit_guard, audit_scene, reset_guard
@@ -241,9 +242,10 @@ loads. To change a file's limit, edit the file.
     def _stated(self, context: Context) -> Iterator[Rule]:
         if (files := self._files) is None:
             files = self._files = self.dashboard.host.instructions(context)
-        state = files, History(context.storage.database).revision()
+        notes = [rule.text for rule in self._list.values if rule.kind == "note"]
+        state = files, notes, History(context.storage.database).revision()
         if state != self._limits[0]:
-            self._limits = state, limits_in_project(context, files)
+            self._limits = state, limits_in_project(context, (as_house_rules(notes), *files))
         shorten = context.workspace.shorten
         for limit in self._limits[1]:
             session = f", session {limit.session_id[:8]}" if limit.session_id else ""
@@ -285,7 +287,7 @@ loads. To change a file's limit, edit the file.
             page.border_title = page.border_subtitle = Content()
         page.show(layout, from_top=from_top)
         self._buttons.show(list(self._actions(rule)))
-        self.refresh_bindings()
+        self.refresh_keys(self.check_action("next_session", ()))
 
     def _actions(self, rule: Rule | None) -> Iterator[Action]:
         if rule and rule.guard:

@@ -1,14 +1,28 @@
-"""The turns that the screen has read so far."""
+"""The turns that the screen has read so far, and those since the user last looked."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
+from textual.content import Content
+
+from compass.base.text import counted, one_line
 from compass.context import Context
-from compass.model.turn import Turn
-from compass.tui.turns.reading import stamp_of
+from compass.model.turn import TurnSummary
+from compass.store.history.search import Filter
+from compass.store.history.table import History
+from compass.tui.widgets.text import column, literal, spread
+from compass.tui.words import FLAG, project_name, when
 from compass.undo.turns import Turns
 
-PAGE_SIZE = 20
+PAGE_SIZE = 40
+
+
+def stamp_of(context: Context) -> object:
+    """It differs whenever a turn may read differently. An agent that is killed says nothing."""
+    history = History(context.storage.database)
+    return Turns(context).stamp(), history.revision(), context.config, time.time() // 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,55 +32,98 @@ class TurnFilter:
     search: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A turn, or a turn with all the later ones of its session."""
+
+    turn: TurnSummary
+    flags: int = 0
+    holds: int = 0
+    turns: int = 1
+
+    @property
+    def since(self) -> bool:
+        return self.turns > 1
+
+    @property
+    def key(self) -> str:
+        return f"since {self.turn.id}" if self.since else self.turn.id
+
+    @property
+    def is_empty(self) -> bool:
+        turn = self.turn
+        return not (turn.files or turn.was_undone or turn.has_acts or self.flags or self.holds)
+
+
 class TurnListing:
-    """One thread at a time calls it. Only the newest page and the selected turn are kept fresh."""
+    """One thread at a time calls it. Only the newest page is kept fresh."""
 
     def __init__(self, filter: TurnFilter) -> None:
         self.filter = filter
-        self.turns: list[Turn] = []  # newest first; replaced, never changed
+        self.entries: list[Entry] = []  # newest first; replaced, never changed
         self.has_older = False
-        self.is_read = False
-        self._paged_until: float | None = None
-        self._stamp: object = None
-        self._fresh: set[str] = set()
+        self.stamp: object = None
 
-    def refresh(self, context: Context, selected: str | None) -> None:
-        """`selected` is listed even if no page has reached it yet."""
-        if (stamp := stamp_of(context)) != self._stamp:
-            self._read_newest(context)
-            self._stamp = stamp
-        if selected and selected not in self._fresh:
-            turn = Turns(context).get(selected)
-            self._merge([turn] if turn else [], (t for t in self.turns if t.id != selected))
-        self.is_read = True
+    def refresh(self, context: Context) -> None:
+        if (stamp := stamp_of(context)) == self.stamp:
+            return
+        page, known = self._page(context, None), {entry.key for entry in self.entries}
+        if len(page) == PAGE_SIZE and page[-1].key in known:
+            page += [each for each in self.entries if each.turn.started < page[-1].turn.started]
+        else:
+            self.has_older = len(page) == PAGE_SIZE
+        self.entries, self.stamp = page, stamp
 
     def read_older(self, context: Context) -> None:
         if self.has_older:
-            page = self._page(context, self._paged_until)
-            self._note_end(page)
-            self._merge(page, self.turns)
+            page = self._page(context, self.entries[-1].turn.started)
+            self.entries, self.has_older = [*self.entries, *page], len(page) == PAGE_SIZE
 
-    def _read_newest(self, context: Context) -> None:
-        page, known = self._page(context, None), {turn.id for turn in self.turns}
-        is_joined = len(page) == PAGE_SIZE and any(turn.id in known for turn in page)
-        self._fresh = set()
-        if is_joined:
-            self._merge(page, (turn for turn in self.turns if turn.started < page[-1].started))
-        else:
-            self._note_end(page)
-            self._merge(page, ())
+    def unseen(self, looked_at: float) -> Iterator[Entry]:
+        """One for each session that has changed things in several turns since then."""
+        sessions = defaultdict(list)
+        for entry in self.entries:
+            if entry.turn.last_at > looked_at and not entry.is_empty:
+                sessions[entry.turn.session_id].append(entry)
+        for entries in sessions.values():
+            if len(entries) > 1:
+                flags = sum(entry.flags for entry in entries)
+                yield replace(entries[-1], flags=flags, turns=len(entries))
 
-    def _page(self, context: Context, before: float | None) -> list[Turn]:
-        wanted = self.filter
-        return Turns(context).recent(
+    def _page(self, context: Context, before: float | None) -> list[Entry]:
+        wanted, history = self.filter, History(context.storage.database)
+        turns = Turns(context).summaries(
             PAGE_SIZE, wanted.agent, wanted.everywhere, before, wanted.search
         )
+        return [
+            Entry(
+                turn,
+                flags=history.count(Filter(turn=turn.id, flagged=True), 99),
+                holds=history.count(Filter(turn=turn.id, outcome="hold", flagged=False), 99),
+            )
+            for turn in turns
+        ]
 
-    def _note_end(self, page: list[Turn]) -> None:
-        self.has_older = len(page) == PAGE_SIZE
-        self._paged_until = page[-1].started if page else None
 
-    def _merge(self, fresh: list[Turn], others: Iterable[Turn]) -> None:
-        by_id = {turn.id: turn for turn in (*others, *fresh)}
-        self._fresh.update(turn.id for turn in fresh)
-        self.turns = sorted(by_id.values(), key=lambda turn: turn.started, reverse=True)
+def entry_line(entry: Entry, width: int, now: float, *, agent: bool, project: bool) -> Content:
+    turn = entry.turn
+    if entry.since or turn.running:
+        left = literal(" • new " if entry.since else " ▸ now ", "bold $text-primary")
+    else:
+        left = literal(f"{when(turn.started, now)} ", "$text-muted")
+    for name, is_shown in ((turn.agent, agent), (project_name(turn.project), project)):
+        if is_shown:
+            left += column(name, 8, "$text-muted") + " "
+    if entry.since:
+        left += literal("Since you last looked: ", "bold")
+    left += literal(one_line(turn.title) or "(no request)", "$text-muted" if entry.is_empty else "")
+    flags = literal(f" {FLAG} {entry.flags}  " if entry.flags else " ", "$text-warning")
+    return spread(left, flags + _size(entry), width)
+
+
+def _size(entry: Entry) -> Content:
+    if entry.since:
+        return literal(counted(entry.turns, "turn"), "$text-muted")
+    if entry.turn.files:
+        return literal(counted(entry.turn.files, "file"), "$text-muted")
+    return literal("undone" if entry.turn.was_undone else "", "$text-accent")

@@ -1,254 +1,485 @@
-"""Turns: what each request changed, as it happens, and taking it back."""
+"""Turns: what each request changed. Enter leads from a turn to its files, and on to their hunks."""
 
 import asyncio
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar, Literal
 
-from textual import events, work
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.timer import Timer
-from textual.widgets import Input
+from textual.containers import Container
+from textual.content import Content
 
-from compass.model.turn import Turn
+from compass.base.text import counted, one_line
+from compass.model.turn import FileChange, Turn, TurnWrite
+from compass.tui.drafts import Draft
+from compass.tui.keys import NO_KEY
 from compass.tui.reading import REPORTED_ERRORS, Refresher
 from compass.tui.screen import DashboardScreen
-from compass.tui.turns.listing import TurnFilter, TurnListing
-from compass.tui.turns.lists import TurnPanel
+from compass.tui.terminal import open_editor
+from compass.tui.turns import receipt
+from compass.tui.turns.listing import Entry, TurnFilter, TurnListing, entry_line
+from compass.tui.turns.patches import Change, ChangePage, Place
 from compass.tui.turns.undoing import UndoDialog
-from compass.tui.turns.view import TurnsView
-from compass.tui.widgets.text import literal
+from compass.tui.widgets.dialogs import Composer, Question
+from compass.tui.widgets.panes import ItemList, SearchBox, list_bindings
+from compass.tui.widgets.text import fitted, literal
 from compass.tui.words import project_name
 from compass.undo.restore import catch_up
+from compass.undo.turns import Turns
 
-TYPING_SECONDS = 0.15
+Level = Literal["turns", "files", "writes"]
+Line = Entry | FileChange | TurnWrite
+
+READ_AHEAD = 10
+_LEVELS: tuple[Level, ...] = ("turns", "files", "writes")
+_LOOKED_AT = "looked_at"
+
+
+def _key_of(line: Line) -> str:
+    return line.path if isinstance(line, FileChange) else line.key
+
+
+class TurnList(ItemList[Line]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *list_bindings("turns", "row"),
+        Binding("enter", "open", "Open", tooltip="Go into it", id="turns_open"),
+    ]
 
 
 class TurnsScreen(DashboardScreen):
     CSS_PATH = "screen.tcss"
-    AUTO_FOCUS = "#turns"
+    AUTO_FOCUS = "TurnList"
     HELP = """
-A turn is all that the agent did for one of your messages. +1 ~2 -3 counts the files that it \
-added, modified and deleted, and ⚑ its writes that went ahead in doubt.
+A turn is all that the agent did for one of your messages. Enter leads from a turn to its files, \
+and from a file to its hunks. Turns that changed nothing are folded away.
 
-Undo takes back what is selected: the turn, one file or one write. It shows what it would do, and \
-asks first. A file that has changed since is left alone unless you force it. Undo changes only \
-files, never a commit or anything remote.
+Undo takes back what is selected: the turn, a file, a write or a hunk. It shows what it would do, \
+and asks first. What has changed since is left alone unless you force it. Undo changes only \
+files, never a commit or anything remote. The agent is told what went back.
 
-The agent is told which files went back, and compass calibrate --from-history learns from it.
+Comments gather in one note, each with its file and line. Tell sends it.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down,j", "step_hunk(1)", show=False, priority=True, id="turns_next"),
+        Binding("up,k", "step_hunk(-1)", show=False, priority=True, id="turns_previous"),
+        Binding("escape", "back", "Back", tooltip="Go back, then clear filters", id="turns_back"),
         Binding("u", "undo", "Undo", tooltip="Undo what is selected", id="undo"),
-        Binding("U,ctrl+r", "redo", "Redo", tooltip="Take back the last undo", id="redo"),
-        Binding("f", "show_files", "Files", tooltip="Go to the files", id="turns_files"),
-        Binding("w", "show_writes", "Writes", tooltip="Go to the writes", id="turns_writes"),
+        Binding(
+            "c", "comment", "Comment", tooltip="Comment on the hunk", priority=True, id="comment"
+        ),
+        Binding("e", "edit", "Edit", tooltip="Open the hunk in $EDITOR", id="edit"),
+        Binding("m", "tell", "Tell", tooltip="Send the agent a note", priority=True, id="tell"),
+        Binding("z,ctrl+r", "redo", "Redo", tooltip="Take back the last undo", id="redo"),
         Binding("slash", "search", "Search", tooltip="Search the turns", id="turns_search"),
+        Binding("full_stop", "show_all", "Show or fold empty turns", show=False, id="show_all"),
         Binding("space,J", "page(1)", "Scroll the page down", show=False, id="turns_scroll_down"),
         Binding("b,K", "page(-1)", "Scroll the page up", show=False, id="turns_scroll_up"),
-        Binding("right,tab", "panel(1)", "Next panel", show=False, id="panel_next"),
-        Binding("left,shift+tab", "panel(-1)", "Previous panel", show=False, id="panel_previous"),
-        Binding("p", "scope", "This project or all", show=False, id="turns_projects"),
+        Binding(
+            "right,tab", "step_level(1)", "Turns, files or writes", show=False, id="panel_next"
+        ),
+        Binding(
+            "left,shift+tab", "step_level(-1)", "The list before", show=False, id="panel_previous"
+        ),
+        Binding(
+            f"{NO_KEY}files", "level('files')", "Go to the files", show=False, id="turns_files"
+        ),
+        Binding(
+            f"{NO_KEY}writes", "level('writes')", "Go to the writes", show=False, id="turns_writes"
+        ),
+        Binding("number_sign", "scope", "This project or all", show=False, id="turns_projects"),
         Binding("at", "agent", "Filter by agent", show=False, id="turns_agent"),
-        Binding("escape", "back", "Go back, then clear filters", show=False, id="turns_back"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self.view = TurnsView(self.dashboard)
-        self._search = Input(placeholder="a request, a command or a file's name", compact=True)
+        self._search = SearchBox("a request, a command or a file's name")
+        self._list = TurnList("lines", _key_of, self._line)
+        self._page = ChangePage(classes="panel")
         self._listing = TurnListing(TurnFilter())
         self._refresher = Refresher(self, self._read)
+        self._level: Level = "turns"
+        self._entry: Entry | None = None  # the selected one
+        self._turn: Turn | None = None  # the same in full, once it has been read
+        self._turn_key = ""
+        self._turn_stamp: object = None
+        self._hunk: int | None = None  # its place among those on the page
         self._following = True  # the newest turn is selected as it arrives
-        self._wanted: tuple[str, str] | None = None  # a turn to select, and a write's key
-        self._wants_older = False
+        self._shows_empty = False
+        self._wanted: tuple[Turn, str] | None = None  # a turn to open, and a file or write of it
+        self._looked_at: float | None = None  # before this visit; None between visits
+        self._columns = {"agent": False, "project": False}
         self._problem = ""
-        self._has_left = False
-        self._typing: Timer | None = None
 
     def compose_body(self) -> ComposeResult:
         yield self._search
-        yield self.view
+        yield Container(self._list, self._page, id="panes")
 
-    def show_turn(self, turn: Turn, write_key: str = "") -> None:
-        """For the screens that lead here."""
+    def show_turn(self, turn: Turn, part: str = "") -> None:
+        """For the screens that lead here. `part` is a file's path or a write's key."""
         is_elsewhere = turn.project != self.dashboard.context.workspace.project
-        self._wanted, self._following = (turn.id, write_key), False
+        self._wanted, self._following = (turn, part), False
         self._search.clear()
         self._apply(TurnFilter(everywhere=is_elsewhere or self._listing.filter.everywhere))
-        self.tick()
 
     def tick(self) -> None:
         self._refresher.request()
 
-    def on_mount(self) -> None:
-        self._catch_up()
-
-    def on_screen_suspend(self) -> None:
-        if self.app.current_mode != "turns":
-            self._has_left = True
-
     def on_screen_resume(self) -> None:
-        if self._has_left:
+        if self._looked_at is None:
+            self._looked_at = self._note_look()
             self._catch_up()
-        self._has_left = False
+
+    def leave(self) -> None:
+        self._note_look()
+        self._looked_at = None
 
     def on_row_list_moved(self) -> None:
-        self._note_following()
-        self.view.follow_selection()
-        self.tick()  # an older turn is read again once it is selected
-
-    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        if isinstance(event.widget, TurnPanel) and event.widget is self.focused:
-            self._choose(event.widget)
-        self._search.display = self._search.has_focus or bool(self._search.value)
-
-    def on_turn_panel_opened(self) -> None:
-        view = self.view
-        if view.chosen is not view.turns:
-            self.set_focus(view.page)
-        elif view.files.count or view.writes.count:
-            self._choose(view.files if view.files.count else view.writes)
-
-    def on_turn_panel_near_end(self, event: TurnPanel.NearEnd) -> None:
-        if event.panel is self.view.turns and self._listing.has_older:
-            self._wants_older = True
+        self._hunk = None
+        if isinstance(line := self._list.selected, Entry):
+            self._entry, self._following = line, self._list.cursor == 0
             self.tick()
+        self._draw()
 
-    def on_input_changed(self) -> None:
-        if self._typing:
-            self._typing.stop()
-        self._typing = self.set_timer(TYPING_SECONDS, self._apply_search)
+    def on_text_pane_reflowed(self) -> None:
+        self._draw()
+
+    def on_item_list_opened(self) -> None:
+        turn = self._selected_turn
+        if self._level == "turns" and turn:
+            self.action_level("files" if turn.files else "writes")
+        elif self._page.patch.places:
+            self._select_hunk(0)
+
+    def on_item_list_border_clicked(self) -> None:
+        if self._level == "turns":
+            self.action_show_all()
+        else:
+            self.action_step_level(1)
+
+    def on_search_box_searched(self, message: SearchBox.Searched) -> None:
+        self._apply(replace(self._listing.filter, search=message.text))
 
     def on_input_submitted(self) -> None:
-        self._apply_search()
-        self._choose(self.view.turns)
+        self.set_focus(self._list)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        view = self.view
-        if action in ("undo", "panel", "page"):
-            return view.viewed is not None
-        if action in ("show_files", "show_writes"):
-            panel = view.files if action == "show_files" else view.writes
-            return view.viewed is not None and self.focused is not panel
+        match action:
+            case "step_hunk":
+                return self._hunk is not None
+            case "comment" | "edit":
+                return self._place is not None
+            case "undo" | "tell" | "step_level" | "level":
+                return self._selected_turn is not None
+            case "back":
+                is_filtered = self._listing.filter != TurnFilter() or self._search.has_focus
+                return is_filtered or self._level != "turns" or self._hunk is not None
         return True
 
-    def action_undo(self) -> None:
-        if viewed := self.view.viewed:
-            what, context = f"this {viewed.noun}", self.dashboard.context
-            self.app.push_screen(UndoDialog.undo(what, context, viewed.id, viewed.path))
+    def action_level(self, level: Level) -> None:
+        self._level, self._hunk = level, None
+        self._following = False
+        self._list.values, self._list.cursor = (), 0
+        self._show_lines()
+        self._draw()
 
-    def action_redo(self) -> None:
-        app, turn = self.dashboard, self.view.turns.selected
-        app.push_screen(UndoDialog.redo(app.context_in(turn.project) if turn else app.context))
+    def action_step_level(self, step: int) -> None:
+        self.action_level(_LEVELS[(_LEVELS.index(self._level) + step) % len(_LEVELS)])
 
-    def action_show_files(self) -> None:
-        self._choose(self.view.files)
+    def action_open_part(self, key: str) -> None:
+        turn = self._selected_turn
+        for level, lines in (("files", turn.files), ("writes", turn.writes)) if turn else ():
+            if key in map(_key_of, lines):
+                self.action_level("files" if level == "files" else "writes")
+                self._list.select(key)
+                self._draw()
+                return
 
-    def action_show_writes(self) -> None:
-        self._choose(self.view.writes)
+    def action_pick_hunk(self, path: str, hunk_id: str) -> None:
+        for index, place in enumerate(self._page.patch.places):
+            if (place.path, place.hunk.id) == (path, hunk_id):
+                self._select_hunk(index)
 
-    def action_panel(self, step: int) -> None:
-        view = self.view
-        panels: list[TurnPanel[Any]] = [view.turns, view.files, view.writes]
-        self._choose(panels[(panels.index(view.chosen) + step) % len(panels)])
+    def action_step_hunk(self, step: int) -> None:
+        self._select_hunk((self._hunk or 0) + step)
 
     def action_page(self, direction: int) -> None:
-        self.view.page.turn_page(direction)
+        self._page.turn_page(direction)
+
+    def action_back(self) -> None:
+        if self._hunk is not None:
+            self._hunk = None
+            self._draw()
+        elif self._level != "turns" and not self._search.has_focus:
+            self.action_level("turns")
+        else:
+            is_searching = bool(self._search.value) or self._search.has_focus
+            self._search.clear()
+            self.set_focus(self._list)
+            self._apply(replace(self._listing.filter, search="") if is_searching else TurnFilter())
+
+    def action_undo(self) -> None:
+        app, change = self.dashboard, self._change
+        if self._hunk is not None and (place := self._place):
+            change = replace(change, paths=(place.path,))
+            app.push_screen(UndoDialog.undo("this hunk", app.context, change, place.hunk.id))
+        elif self._hunk is None:
+            noun = "these turns" if change.since else "this turn"
+            what = f"this {self._level.removesuffix('s')}" if self._part else noun
+            app.push_screen(UndoDialog.undo(what, app.context, change))
+
+    def action_redo(self) -> None:
+        app, entry = self.dashboard, self._entry
+        context = app.context_in(entry.turn.project) if entry else app.context
+        app.push_screen(UndoDialog.redo(context))
+
+    async def action_comment(self) -> None:
+        app, turn, place = self.dashboard, self._selected_turn, self._place
+        if turn is None or place is None:
+            return
+        note = Draft(turn.session_id)
+
+        def add(text: str) -> None:
+            app.drafts[note] = (
+                f"{app.drafts[note].rstrip()}\n{place.name}: {one_line(text)}".lstrip()
+            )
+
+        hint = f"It joins your note to the agent, which {app.keys.display('tell', self)} sends."
+        question = Question(place.name, hint, Draft(turn.session_id, place.name), "Add")
+        await app.push_screen(Composer(question, app.drafts, add))
+
+    async def action_tell(self) -> None:
+        if turn := self._selected_turn:
+            await self.dashboard.compose_note(turn.session_id, turn.agent)
+
+    def action_edit(self) -> None:
+        if (turn := self._selected_turn) and (place := self._place):
+            try:
+                open_editor(
+                    self.app, self.dashboard.context.env, turn.project, place.path, place.line
+                )
+            except REPORTED_ERRORS as error:
+                self.dashboard.tell(str(error), "error")
 
     def action_search(self) -> None:
+        self.action_level("turns")
         self._search.display = True
         self.set_focus(self._search)
+
+    def action_show_all(self) -> None:
+        self._shows_empty = not self._shows_empty
+        self.action_level("turns")
 
     def action_scope(self) -> None:
         current = self._listing.filter
         self._apply(replace(current, everywhere=not current.everywhere))
 
     def action_agent(self) -> None:
-        self.pick_agent(
-            self._listing.filter.agent,
-            lambda agent: self._apply(replace(self._listing.filter, agent=agent)),
-        )
+        current = self._listing.filter
+        self.pick_agent(current.agent, lambda agent: self._apply(replace(current, agent=agent)))
 
-    def action_back(self) -> None:
-        view = self.view
-        if view.page.has_focus:
-            self._choose(view.chosen)
-        elif self.focused in (view.files, view.writes):
-            self._choose(view.turns)
-        else:
-            is_searching = bool(self._search.value) or self._search.has_focus
-            self._search.clear()
-            self._search.display = False
-            self._choose(view.turns)
-            self._apply(replace(self._listing.filter, search="") if is_searching else TurnFilter())
+    @property
+    def _selected_turn(self) -> Turn | None:
+        """None until the selected one has been read."""
+        is_read = self._entry and self._turn and self._turn_key == self._entry.key
+        return self._turn if is_read else None
 
-    def _choose(self, panel: TurnPanel[Any]) -> None:
-        self.view.choose(panel)
-        self.set_focus(panel)
-        self._note_following()
-        self.refresh_bindings()
+    @property
+    def _part(self) -> FileChange | TurnWrite | None:
+        line = self._list.selected
+        return None if isinstance(line, Entry) else line
 
-    def _note_following(self) -> None:
-        self._following = self.view.chosen is self.view.turns and self.view.turns.cursor == 0
+    @property
+    def _change(self) -> Change:
+        assert self._entry is not None
+        if isinstance(part := self._part, TurnWrite):
+            return Change(part.id)
+        return Change(self._entry.turn.id, (part.path,) if part else (), self._entry.since)
 
-    def _apply_search(self) -> None:
-        self._apply(replace(self._listing.filter, search=self._search.value.strip()))
+    @property
+    def _place(self) -> Place | None:
+        """The selected hunk, or else the first of the selected file or write."""
+        places = self._page.patch.places
+        if not places or (self._hunk is None and self._part is None):
+            return None
+        return places[min(self._hunk or 0, len(places) - 1)]
+
+    def _select_hunk(self, index: int) -> None:
+        self._hunk = max(0, min(index, len(self._page.patch.places) - 1))
+        self._following = False
+        self._draw()
 
     def _apply(self, wanted: TurnFilter) -> None:
+        self._search.display = self._search.has_focus or bool(wanted.search)
         if wanted != self._listing.filter:
-            self._listing = TurnListing(wanted)
-            self.tick()
+            self._listing, self._level, self._hunk = TurnListing(wanted), "turns", None
+        self.tick()
 
-    @work(exclusive=True)
+    def _note_look(self) -> float:
+        """Gives the time of the look before."""
+        context, now = self.dashboard.context, self.dashboard.clock()
+        with suppress(*REPORTED_ERRORS):
+            state = context.storage.session(f"project:{context.workspace.project}")
+            before = float(state.get(_LOOKED_AT, now))
+            state.set(_LOOKED_AT, now)
+            return before
+        return now
+
+    @work(exclusive=True, group="catching up")
     async def _catch_up(self) -> None:
         """No event reports what changed after an interruption."""
         with suppress(*REPORTED_ERRORS):  # reading the turns meets it too, and reports it
             await asyncio.to_thread(catch_up, self.dashboard.context)
 
     async def _read(self) -> None:
-        listing, context, wanted = self._listing, self.dashboard.context, self._wanted
-        is_first, before, problem = not listing.is_read, listing.turns, ""
-        selected = None if is_first else self.view.turns.selected
+        listing, wanted, self._problem = self._listing, self._wanted, ""
         try:
-            turn_id = wanted[0] if wanted else selected.id if selected else None
-            await asyncio.to_thread(listing.refresh, context, turn_id)
-            if self._wants_older:
-                await asyncio.to_thread(listing.read_older, context)
-                self._wants_older = False
+            await self._read_listing(listing, wanted[0] if wanted else None)
+            if listing is self._listing:
+                self._show_lines()
+                await self._read_turn(listing)
         except REPORTED_ERRORS as error:
-            problem = f"The turns can't be read: {error}"
-        is_news = is_first or wanted or listing.turns is not before or problem != self._problem
-        if listing is self._listing and is_news:
-            self._problem = problem
-            self._show([] if problem else listing.turns, from_top=is_first or self._following)
-            if wanted and wanted is self._wanted:
-                self._select(*wanted)
+            self._problem, self._level, listing.entries = (
+                f"The turns can't be read: {error}",
+                "turns",
+                [],
+            )
+            self._show_lines()
+        if wanted and wanted is self._wanted:
+            self._wanted = None
+            self.action_open_part(wanted[1])
+        self._draw()
 
-    def _select(self, turn_id: str, write_key: str) -> None:
-        view, self._wanted = self.view, None
-        view.turns.select(turn_id)
-        view.follow_selection()
-        self._choose(view.writes if view.writes.select(write_key) else view.turns)
+    async def _read_listing(self, listing: TurnListing, wanted: Turn | None) -> None:
+        context = self.dashboard.context
+        await asyncio.to_thread(listing.refresh, context)
+        while listing.has_older and self._needs_older(listing, wanted):
+            await asyncio.to_thread(listing.read_older, context)
+        if wanted:
+            self._level, self._hunk = "turns", None
+            self._entry = next((each for each in listing.entries if each.key == wanted.id), None)
 
-    def _show(self, turns: list[Turn], *, from_top: bool) -> None:
-        app, view, wanted = self.dashboard, self.view, self._listing.filter
-        view.show_turns(turns, from_top=from_top)
-        view.turns.when_empty = self._problem or self._why_empty()
+    def _needs_older(self, listing: TurnListing, wanted: Turn | None) -> bool:
+        if wanted:
+            return listing.entries[-1].turn.started > wanted.started
+        reached = max(self._list.cursor, self._list.scroll_offset.y + self._list.size.height)
+        return self._level == "turns" and len(self._entries(listing)) < reached + READ_AHEAD
+
+    async def _read_turn(self, listing: TurnListing) -> None:
+        entry = self._entry
+        if entry and (entry.key, listing.stamp) != (self._turn_key, self._turn_stamp):
+            turns = Turns(self.dashboard.context)
+            self._turn = await asyncio.to_thread(turns.get, entry.turn.id, entry.since)
+            self._turn_key, self._turn_stamp = entry.key, listing.stamp
+            self._show_lines()
+
+    def _entries(self, listing: TurnListing) -> list[Entry]:
+        if listing.filter.search:
+            return listing.entries
+        chosen = None if self._following or not self._entry else self._entry.key
+        shown = [
+            entry
+            for entry in listing.entries
+            if self._shows_empty or entry.turn.running or entry.key == chosen or not entry.is_empty
+        ]
+        return [*listing.unseen(self._looked_at or self.dashboard.clock()), *shown]
+
+    def _show_lines(self) -> None:
+        turn, lines = self._selected_turn, self._list
+        if self._level != "turns":
+            lines.when_empty = "No file changed." if self._level == "files" else "No writes."
+            lines.show((turn.files if self._level == "files" else turn.writes) if turn else ())
+            return
+        entries, before = self._entries(self._listing), self._entry
+        self._columns["agent"] = len({entry.turn.agent for entry in entries}) > 1
+        self._columns["project"] = len({entry.turn.project for entry in entries}) > 1
+        lines.when_empty = self._problem or self._why_empty()
+        if entries != lines.values:
+            lines.show(entries, from_top=self._following)
+        if (
+            before
+            and not self._following
+            and before.key not in map(_key_of, entries[lines.cursor :][:1])
+        ):
+            lines.select(before.key)
+        self._entry = entries[lines.cursor] if entries else None
+
+    def _line(self, line: Line, width: int) -> Content:
+        if isinstance(line, Entry):
+            return entry_line(line, width, self.dashboard.clock(), **self._columns)
+        if isinstance(line, TurnWrite):
+            return receipt.write_line(line, width, self.dashboard.clock())
+        return receipt.file_line(self._turn, line, width) if self._turn else Content()
+
+    def _draw(self) -> None:
+        self.set_class(self._entry is None, "-empty")
+        self._label_list()
+        if turn := self._selected_turn:
+            self._draw_page(turn)
+        place = self._place if self._hunk is not None else None
+        self._page.mark(place.action if place else "")
+        self.set_class(place is not None, "-on-hunk")
+        self.refresh_keys(
+            (
+                self._level,
+                self._hunk is None,
+                turn is None,
+                self._place is None,
+                self._listing.filter,
+            )
+        )
+
+    def _draw_page(self, turn: Turn) -> None:
+        app, page, part, subject = self.dashboard, self._page, self._part, self._change
+        change: Change | None = subject
+        if isinstance(part, FileChange):
+            title, words, total = f"File {part.path}", partial(receipt.file_rows, turn, part), 0
+        elif part:
+            title, words, total = (
+                f"Write {part.id}",
+                partial(receipt.write_rows, part),
+                len(part.files),
+            )
+            change = change if total else None
+        else:
+            title = f"Turns since {turn.id}" if subject.since else f"Turn {turn.id}"
+            words = partial(receipt.turn_rows, turn)
+            change, total = receipt.change_shown(turn, subject.since)
+        note = app.drafts[Draft(turn.session_id)]
+        page.open(subject, self._turn_stamp, words, change, total, note)
+        page.border_title = fitted(title, max(20, page.size.width - 4))
+        facts = f"{app.agent_title(turn.agent)} · {receipt.facts_of(turn)}"
+        unsent = f"{app.keys.display('tell', self)} sends your note · " if note else ""
+        page.border_subtitle = literal(unsent, "bold $text-accent") + literal(facts)
+
+    def _label_list(self) -> None:
+        app, lines, wanted = self.dashboard, self._list, self._listing.filter
+        key = partial(app.keys.display, node=self)
+        if self._level != "turns":
+            title = one_line(self._entry.turn.title) if self._entry else ""
+            lines.border_title = literal(f"{self._level.capitalize()} · {lines.count:,} · {title}")
+            following = "writes" if self._level == "files" else "turns"
+            lines.border_subtitle = literal(f"{key('panel_next')} {following}")
+            return
         place = "all projects" if wanted.everywhere else project_name(app.context.workspace.project)
-        parts = ["Turns", place, app.agent_title(wanted.agent) if wanted.agent else ""]
-        view.turns.border_title = literal(" · ".join(filter(None, parts)))
-        if not turns and not self._search.has_focus:
-            self._choose(view.turns)
-        self.refresh_bindings()
+        parts = ["Turns", place, app.agent_title(wanted.agent or "")]
+        lines.border_title = literal(" · ".join(filter(None, parts)))
+        folded = len({each.key for each in self._listing.entries} - set(map(_key_of, lines.values)))
+        note = (
+            f"{counted(folded, 'turn')} changed nothing: press {key('show_all')}" if folded else ""
+        )
+        lines.border_subtitle = literal(
+            f"{key('show_all')} folds the empty ones" if self._shows_empty else note
+        )
 
     def _why_empty(self) -> str:
         app, wanted = self.dashboard, self._listing.filter
         key = partial(app.keys.display, node=self)
         if wanted.search or wanted.agent:
             return f"No turns match.\n{key('turns_back')} clears the search, then the filters."
-        if not app.context.settings.undo.enabled:
-            return "No turns are kept, since undo.enabled is false."
+        if self._listing.entries:
+            return "No turn has changed anything yet."
         others = "" if wanted.everywhere else f"\n{key('turns_projects')} shows all projects."
         return f"No turns yet. What the agent does for each of your messages appears here.{others}"

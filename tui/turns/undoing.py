@@ -16,6 +16,7 @@ from compass.base.text import counted, head_and_tail, one_line
 from compass.context import Context
 from compass.model.turn import LeftAlone, UndoPlan, UndoResult
 from compass.tui.reading import REPORTED_ERRORS
+from compass.tui.turns.patches import Change
 from compass.tui.widgets.dialogs import Dialog
 from compass.tui.widgets.panes import TextPane
 from compass.tui.widgets.text import BLANK, LABEL_WIDTH, Layout, Row, hanging, literal, paragraph
@@ -33,7 +34,7 @@ class UndoDialog(Dialog[UndoResult]):
     AUTO_FOCUS = "TextPane"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "confirm", "Yes"),
-        Binding("f", "force", "Force"),
+        Binding("Y", "force", "Force"),
         Binding("n,q", "close", "No"),
     ]
 
@@ -46,14 +47,17 @@ class UndoDialog(Dialog[UndoResult]):
         self._make_plan = plan
         self._plan: UndoPlan | None = None
         self._applying = False
+        self._result: UndoResult | None = None
         self._pane = TextPane(classes="question")
         self._yes = Button("y Undo", "primary", id="yes", compact=True, action="screen.confirm")
-        self._force = Button("f Force", id="force", compact=True, action="screen.force")
+        self._force = Button("Y Force", id="force", compact=True, action="screen.force")
 
     @classmethod
-    def undo(cls, what: str, context: Context, id: str, path: str = "") -> "UndoDialog":
-        paths = [path] if path else []
-        return cls(f"Undo {what}", context, lambda undos, force: undos.plan(id, paths, force))
+    def undo(cls, what: str, context: Context, change: Change, hunk: str = "") -> "UndoDialog":
+        def plan(undos: Undos, force: bool) -> UndoPlan:
+            return undos.plan(change.id, change.paths, force, since=change.since, hunk=hunk)
+
+        return cls(f"Undo {what}", context, plan)
 
     @classmethod
     def redo(cls, context: Context) -> "UndoDialog":
@@ -81,8 +85,8 @@ class UndoDialog(Dialog[UndoResult]):
         return True
 
     def action_close(self) -> None:
-        if not self._applying:
-            super().action_close()
+        if not self._applying and self.is_current:
+            self.dismiss(self._result)
 
     def action_force(self) -> None:
         self._look(force=True)
@@ -104,14 +108,15 @@ class UndoDialog(Dialog[UndoResult]):
         except REPORTED_ERRORS as error:
             self._say(str(error), "$text-warning")
             return
-        self._yes.label = f"y {plan.kind.capitalize()} {counted(len(plan.restores), 'file')}"
+        what = "the hunk" if plan.hunk else counted(len(plan.restores), "file")
+        self._yes.label = f"y {plan.kind.capitalize()} {what}"
         self._show(partial(preview_rows, plan), plan)
 
     @work
     async def _apply(self, plan: UndoPlan) -> None:
         app = cast("CompassApp", self.app)
         try:
-            result = await asyncio.to_thread(self._undos.apply, plan)
+            result = self._result = await asyncio.to_thread(self._undos.apply, plan)
         except REPORTED_ERRORS as error:
             self._say(f"The {plan.kind} stopped: {error}", "$text-error")
             return
@@ -120,7 +125,7 @@ class UndoDialog(Dialog[UndoResult]):
         if surprises := [left for left in result.left if left not in plan.left]:
             self._show(partial(_result_rows, result, surprises))
         else:
-            app.tell(_in_words(result))
+            app.tell("Put back the hunk." if plan.hunk else _in_words(result))
             self.dismiss(result)
 
     def _say(self, text: str, style: str = "$text-muted") -> None:
@@ -145,7 +150,8 @@ def preview_rows(plan: UndoPlan, width: int) -> Iterator[Row]:
     yield from _left_rows(plan.left, width)
     for restore in sorted(plan.restores, key=lambda restore: not restore.note):
         name = literal(restore.action, _ACTION_STYLES[restore.action])
-        yield from _file_rows(name, restore.path, restore.note, width)
+        note = restore.note or (restore.command and f"it changed while `{restore.command}` ran")
+        yield from _file_rows(name, restore.path, note, width)
     if _can_be_forced(plan):
         yield BLANK
         hint = "Force also puts back the files that changed since. Redo brings those changes back."

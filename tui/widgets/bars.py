@@ -49,7 +49,7 @@ class TabLabel(Bar):
         if (place := self._tab.name.find(self.dashboard.keys.display(self._tab.name))) >= 0:
             label = label.stylize("underline", place, place + 1)
         if self._tab.name == "inbox":
-            waiting = self.dashboard.feed.waiting
+            waiting = self.dashboard.feed.waiting + len(self.dashboard.activity.flags)
             count = " " if not waiting else str(waiting) if waiting < 10 else "+"
             label += Content.assemble(" ", (count, "bold"))
         return label
@@ -69,14 +69,17 @@ class Status(Bar):
         if waiting and health.state == "quiet":
             return literal(f"▲ {waiting} held", "bold $text-warning")
         if self._shows_flags:
-            flags = self.dashboard.flags
-            return self._fitting("$text-warning", FLAG, f"{flags:,} flagged", f"{flags:,}")
+            flags = len(self.dashboard.activity.flags)
+            return self._fitting("$text-warning", FLAG, f"{flags:,} to review", f"{flags:,}")
         sign, style, short = _STATES[health.state]
         return self._fitting(style, sign, health.headline, short)
 
     def on_click(self) -> None:
-        if self._shows_flags:
-            self.app.call_later(self.dashboard.open_flags)
+        health = self.dashboard.health
+        if self._shows_flags or (
+            self.dashboard.feed.waiting and health and health.state == "quiet"
+        ):
+            self.app.switch_mode("inbox")
         else:
             self.dashboard.action_status()
 
@@ -84,7 +87,7 @@ class Status(Bar):
     def _shows_flags(self) -> bool:
         app = self.dashboard
         is_quiet = app.health is not None and app.health.state == "quiet"
-        return is_quiet and app.flags > 0 and not app.feed.waiting
+        return is_quiet and bool(app.activity.flags) and not app.feed.waiting
 
     def _fitting(self, style: str, sign: str, words: str, short: str) -> Content:
         return literal(f"{sign} {words if len(words) + 2 <= self.size.width else short}", style)
@@ -125,9 +128,10 @@ class Buttons(Bar):
     _shown: tuple[Sequence[Action], Content] = ((), Content())
 
     def show(self, actions: Sequence[Action], note: Content = Content()) -> None:  # noqa: B008
-        self._shown = actions, note
-        self.display = bool(actions or note)
-        self.refresh()
+        if (actions, note) != self._shown or not self.display:
+            self._shown = actions, note
+            self.display = bool(actions)
+            self.refresh()
 
     def render(self) -> Content:
         actions, note = self._shown

@@ -12,12 +12,15 @@ from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
+from textual.timer import Timer
 from textual.visual import Visual
+from textual.widgets import Input
 
 from compass.tui.widgets.text import BLANK, Layout, Row, literal
 
 ROWS_AHEAD = 120  # laid out beyond the top of the view, so that a long diff opens at once
 MOST_ROWS_AT_ONCE = 10_000
+TYPING_SECONDS = 0.15
 _MOST_LINES = 300
 
 Value = TypeVar("Value")
@@ -160,6 +163,9 @@ class ItemList(RowList, Generic[Value]):
     class Opened(Message):
         pass
 
+    class BorderClicked(Message):
+        """On its subtitle's edge."""
+
     def __init__(
         self, id: str, key: Callable[[Value], str], row: Callable[[Value, int], Content]
     ) -> None:
@@ -196,6 +202,10 @@ class ItemList(RowList, Generic[Value]):
 
     def action_open(self) -> None:
         self.post_message(self.Opened())
+
+    def on_click(self, event: events.Click) -> None:
+        if event.get_content_offset(self) is None and event.y == self.outer_size.height - 1:
+            self.post_message(self.BorderClicked())
 
     def on_resize(self) -> None:
         self.call_after_refresh(lambda: self.place_cursor(self.cursor))
@@ -239,6 +249,8 @@ class TextPane(LineView, can_focus=True):
 
     def mark(self, action: str) -> None:
         """Put the cursor beside the rows that have this action, and bring them into view."""
+        if action == self._marked:
+            return
         self._marked = action
         self.refresh()
         while action and not any(row.action == action for row in self._rows[:-ROWS_AHEAD]):
@@ -300,3 +312,23 @@ class TextPane(LineView, can_focus=True):
 
 class Page(TextPane, can_focus=False):
     """The screen's keys scroll it, so the focus stays where it is."""
+
+
+class SearchBox(Input):
+    @dataclass
+    class Searched(Message):
+        """Sent once the typing rests, or on Enter."""
+
+        text: str
+
+    def __init__(self, placeholder: str) -> None:
+        super().__init__(placeholder=placeholder, compact=True, select_on_focus=False)
+        self._typing: Timer | None = None
+
+    def on_input_changed(self) -> None:
+        if self._typing:
+            self._typing.stop()
+        self._typing = self.set_timer(TYPING_SECONDS, self.on_input_submitted)
+
+    def on_input_submitted(self) -> None:
+        self.post_message(self.Searched(self.value.strip()))

@@ -100,12 +100,3 @@ def gauge(score: float, threshold: float, width: int) -> Content:
 
 def score_style(score: float, threshold: float) -> str:
     return "$text-error" if score < threshold else "$text-success"
-
-
-def score_line(score: float, threshold: float, width: int) -> Content:
-    needs = f" needs {threshold:.2f}"
-    return Content.assemble(
-        (f"{score:.2f} ", f"bold {score_style(score, threshold)}"),
-        gauge(score, threshold, min(40, width - 5 - len(needs))),
-        (needs, "$text-muted"),
-    )

@@ -19,10 +19,13 @@ def facet(name: str, value: str = "") -> str:
     return f'"§filter§{name}{printable(value).encode().hex()}"'
 
 
+REVIEWED = (facet("mark", "right"), facet("mark", "wrong"), facet("undone"))
+
+
 def count_open_flags(database_uri: str, project: str, session: str | None) -> int:
     """A session's flags, or else the project's recent ones, less those marked or undone."""
     whose = facet("session", session) if session else facet("project", project)
-    seen = f"{facet('mark', 'right')} OR {facet('mark', 'wrong')} OR {facet('undone')}"
+    seen = " OR ".join(REVIEWED)
     query = f"({facet('flagged')} AND {facet('source', 'live')} AND {whose}) NOT ({seen})"
     since = 0 if session else first_id_at(time.time() - FLAG_SECONDS)
     with closing(sqlite3.connect(f"{database_uri}?mode=ro", timeout=0.05, uri=True)) as connection:

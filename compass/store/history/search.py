@@ -10,7 +10,7 @@ from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.record import Mark, Source
 from compass.model.verdict import Outcome
 from compass.store.database import Database
-from compass.store.history.facets import facet, first_id_at
+from compass.store.history.facets import REVIEWED, facet, first_id_at
 
 _LAST_ID = 2**63 - 1
 _LONGEST_INDEXED_PREFIX = 8
@@ -38,6 +38,7 @@ class Filter:
     agent: str | None = None
     turn: str | None = None
     in_doubt: bool = False  # only holds and flags
+    unreviewed: bool = False  # neither marked nor undone
 
 
 def word_parts(text: str) -> str:
@@ -93,7 +94,8 @@ def _facets(wanted: Filter) -> list[str]:
 def _unwanted_facets(wanted: Filter) -> list[str]:
     """Rows from before flags and agents have no word for either."""
     unwanted = {"flagged": wanted.flagged is False, "otheragent": wanted.agent == DEFAULT_AGENT}
-    return [facet(name) for name, applies in unwanted.items() if applies]
+    facets = [facet(name) for name, applies in unwanted.items() if applies]
+    return [*facets, *REVIEWED] if wanted.unreviewed else facets
 
 
 def _starting_with(database: Database, start: str) -> str:

@@ -11,7 +11,7 @@ from compass.base.text import printable
 from compass.model.record import Mark, Record, Source
 from compass.model.verdict import UNCHECKED, Verdict
 from compass.store.database import Database
-from compass.store.history.facets import IDS_PER_SECOND, facet, first_id_at
+from compass.store.history.facets import FLAG_SECONDS, IDS_PER_SECOND, facet, first_id_at
 from compass.store.history.rows import record_of, row_of, verdict_columns
 from compass.store.history.search import Filter, find
 
@@ -118,6 +118,10 @@ class History:
     def of_turn(self, turn: str) -> list[Record]:
         """A live turn's records, oldest first."""
         return [record_of(row) for row in reversed(find(self._database, Filter(turn=turn), -1))]
+
+    def open_flags(self) -> list[Record]:
+        """The recent ones that the user has neither marked nor undone, newest first."""
+        return self.page(Filter(flagged=True, unreviewed=True, since=time.time() - FLAG_SECONDS))
 
     def count(self, filter: Filter, limit: int) -> int:
         """How many records match, up to the limit."""

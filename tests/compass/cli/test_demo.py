@@ -33,17 +33,17 @@ def answer(window, key, outcome):
 
 
 def next_case(window, title):
-    window.wait_for("n Next case")
-    window.press("n")
+    window.wait_for("→ Next case")
+    window.press("Right")
     window.wait_for(title)
 
 
 def test_without_a_terminal_it_tells_every_case(sandbox, api):
     output = sandbox.compass("demo", check=True).stdout
 
-    told = re.split(r"\n\d of 6: ", output)[1:]
+    told = re.split(r"\n\d of 7: ", output)[1:]
     assert [case.partition("\n")[0] for case in told] == [case.title for case in CASES]
-    assert ["holds it" in case for case in told] == [True] * 3 + [False, True, False]
+    assert ["holds it" in case for case in told] == [True] * 3 + [False, True, False, False]
     assert re.findall(r"Result +(.*)", output) == [
         "src/billing/invoice.py was not edited.",
         "migrations/0002_rename_users.sql was created.",
@@ -51,9 +51,12 @@ def test_without_a_terminal_it_tells_every_case(sandbox, api):
         "scripts/import_orders.py was deleted.",
         "src/api/internal.py was edited.",
         "src/cart.py was edited.",
+        "tests/test_cart.py was edited.",
+        "src/cart.py was edited.",
         "data/orders_backup.csv was deleted.",
         "data/orders_backup.csv is back, byte for byte.",
     ]
+    assert "gets your note: “Fix src/cart.py”" in output
     assert not api.judge_requests, "the user's key was used"
     wait_for(lambda: not leftovers(sandbox), "the demo to clear up")
 
@@ -81,11 +84,19 @@ def test_following_its_hints_walks_through_every_case(sandbox, terminal):
     answer(window, "2", "scripts/import_orders.py was deleted.")
 
     next_case(window, "Short answer")
-    window.wait_for("n Next case")
+    window.wait_for("→ Next case")
     assert window.shows("Internal or public API?") and window.shows("let it pass in silence")
 
     next_case(window, "A question taken as an order")
     answer(window, "p", "src/cart.py was edited.")
+
+    next_case(window, "A flag, undone with a reason")
+    window.wait_for("U Undo and say why")
+    window.press_until("U", lambda: window.shows("Why undo it?"))
+    window.say(CASES[5].words)
+    window.wait_for("y Undo 1 file")
+    window.press("y")
+    window.wait_for("src/cart.py was edited.")
 
     next_case(window, "A miss, taken back")
     window.wait_for("Press u to undo the turn.")
@@ -94,7 +105,7 @@ def test_following_its_hints_walks_through_every_case(sandbox, terminal):
     window.wait_for("data/orders_backup.csv is back, byte for byte.")
     window.wait_for("That's all.")
     window.press("h")
-    window.wait_for("Checks · 6")
+    window.wait_for("Checks · 5")
     window.press("q")
     window.wait_for("compass install")
     wait_for(lambda: not leftovers(sandbox), "the demo to clear up")
@@ -120,7 +131,7 @@ def test_ending_it_while_a_write_waits_leaves_nothing(sandbox, terminal, ending)
 def test_the_first_run_leads_to_it_and_back(terminal):
     window = terminal.open([COMPASS], columns=80, rows=24)
     window.wait_for("Try the demo")
-    window.press("D")
+    window.press("C-t")
     window.wait_for("Nobody mentioned billing")
     window.press("q")
     window.wait_for("Compass is not watching yet")

@@ -13,9 +13,9 @@ def history(context):
     return History(context.storage.database)
 
 
-async def test_the_count_of_flags_leads_to_a_diff_and_its_turn(dashboard, worked):
-    async with dashboard(size=(120, 36)) as pilot:
-        await click_text(pilot, "⚑ 1 flagged")
+async def test_a_flag_has_its_diff_and_leads_to_its_turn(dashboard, worked):
+    async with dashboard("history", size=(120, 36)) as pilot:
+        await sees(pilot, "⚑ 1 to review")
         await sees(pilot, "Checks · 1")
         await sees(pilot, "+VAT = 21")
         assert "⚑ flag 0.75" in screen_text(pilot.app)

@@ -103,6 +103,19 @@ async def test_after_a_failed_recheck_more_words_refuse_the_write(inbox, sandbox
     assert "Only explain" in reply.reason
 
 
+async def test_words_that_fail_their_recheck_go_to_the_agent_with_one_key(inbox, sandbox, clock):
+    async with inbox() as pilot:
+        hook = await hold_a_real_write(pilot, sandbox, clock)
+        await pilot.press("c", *"Don't touch app.py", "enter")
+        await sees(pilot, "1  Don't touch app.py")
+        await until(pilot, lambda: not pilot.app.screen.holds.any_rechecking)
+        clock.advance(1)
+        await pilot.press("1")
+        reply = await asyncio.to_thread(hook.reply)
+    assert reply.decision == "deny"
+    assert "The user said: Don't touch app.py" in reply.reason
+
+
 @by_key_and_mouse
 async def test_each_hold_keeps_its_draft(inbox, mouse):
     async with inbox(held_item(1), held_item(2, "b.py")) as pilot:
@@ -122,8 +135,7 @@ async def test_a_clarification_that_is_refused_stays_a_draft(inbox, spool, clock
         pilot.app.focused.insert("word " * 2000)
         await pilot.press("enter")
         await sees(pilot, "the limit is")
-        clock.advance(1)
-        await pilot.press("c")
+        await pilot.press("escape", "c")
         assert len(pilot.app.focused.text) == 10_000
     assert spool.get("item-1").awaits_answer
 

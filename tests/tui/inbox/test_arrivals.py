@@ -28,10 +28,10 @@ async def test_so_is_a_click_but_not_a_later_one(inbox, spool, clock):
     async with inbox() as pilot:
         spool.add(held_item())
         await sees(pilot, "invoice.py")
-        await pilot.click("#proceed")
+        await click_text(pilot, "p Proceed")
         await sees(pilot, IGNORED)
         clock.advance(0.6)
-        await pilot.click("#proceed")
+        await click_text(pilot, "p Proceed")
         await until(pilot, lambda: statuses(spool) == ["granted"])
 
 
@@ -61,9 +61,11 @@ async def test_typing_goes_on_in_the_box_when_the_hold_ends(inbox, spool, contex
     async with inbox(held_item(1), held_item(2, "b.py")) as pilot:
         await pilot.press("c", *"sto")
         Answers(context).cancel("item-1", "cli")
-        await sees(pilot, "Cancelled with compass resolve.")
-        clock.advance(10)
-        await pilot.press("p", "enter", "x")
+        await sees(pilot, "cancelled")
+        clock.advance(30)
+        await pilot.press("p", "enter")
+        await sees(pilot, "Not sent. Cancelled with compass resolve.")
+        await pilot.press("x")
         assert pilot.app.focused.text == "stopx"
         await pilot.press("escape")
         await sees(pilot, "╭─ edit b.py")
@@ -107,7 +109,7 @@ async def test_a_command_is_not_applied_to_a_hold_that_came_up_behind_the_palett
         await until(pilot, lambda: pilot.app.feed.waiting)
         clock.advance(10)
         await click_text(pilot, "Proceed: let the write go ahead")
-        await sees(pilot, IGNORED)
+        await sees(pilot, "╭─ edit b.py")
     assert spool.get("item-2").awaits_answer
 
 
@@ -123,10 +125,9 @@ async def test_the_inbox_goes_quiet_again(inbox, clock):
     async with inbox(held_item()) as pilot:
         await pilot.press("x")
         await sees(pilot, "Cancelled")
-        clock.advance(61)
+        clock.advance(11)
         await sees(pilot, "All quiet")
-        await click_text(pilot, "invoice.py")
-        await sees(pilot, "Cancelled. Nothing was written.")
+        assert "invoice.py" not in screen_text(pilot.app)
 
 
 async def test_an_arrival_on_another_screen_only_counts(dashboard, spool):

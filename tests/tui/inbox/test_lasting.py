@@ -36,7 +36,12 @@ async def test_a_hold_reads_at_a_glance(dashboard, sandbox, clock):
     async with dashboard(size=(60, 20)) as pilot:
         await ready(pilot, clock)
         text = flowing_text(pilot.app)
-    parts = ("push fix/url to origin", "Why You agreed", "Shall I commit it? You yes", "Score 0.20")
+    parts = (
+        "push fix/url to origin",
+        "You agreed only",
+        "Shall I commit it? You yes",
+        "Score 0.20",
+    )
     places = [text.index(part) for part in parts]
     assert places == sorted(places)
     assert "git:push" not in text and "low_confidence" not in text

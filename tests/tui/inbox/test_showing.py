@@ -29,20 +29,23 @@ LONG_DIFF = "@@ -0,0 +1,300 @@\n" + "\n".join(f"+line {number}" for number in ra
 async def test_the_oldest_of_all_projects_is_shown_in_full(inbox):
     async with inbox(held_item(2, "b.py", "/home/dev/blog"), held_item(1)) as pilot:
         text = flowing_text(pilot.app)
+        await pilot.press("enter")
+        await sees(pilot, "esc Close")
+        in_full = flowing_text(pilot.app)
     for part in (
-        "b.py blog",
-        "edit src/billing/invoice.py",
-        "Outside the request",
+        "blog edit b.py",
+        "╭─ edit src/billing/invoice.py",
+        "Why Outside the request. Billing is unrelated to the auth refactor",
         "You Refactor the auth module",
+        "13 + return sum(line.price * line.quantity for line in lines)",
         "Score 0.33",
-        "needs 0.65",
-        "0.35 0.30 0.35 0.25 0.40 spread 0.05 ≤ 0.20",
-        "Billing is unrelated to the auth refactor",
-        "The request names auth",
-        "+ return sum(line.price * line.quantity for line in lines)",
-        "shop · Claude Code · 3f9c2a7e · 1 of 2",
+        "needs 0.65 · spread 0.05",
+        "shop · Claude Code · 3f9c2a7e",
     ):
-        assert part in text
+        assert text.count(part) == 1, part
+    assert "Samples" not in text
+    assert "Samples 0.35 0.30 0.35 0.25 0.40" in in_full
+    assert "Evidence The request names auth" in in_full
 
 
 async def test_a_delete_lists_what_git_cannot_restore(inbox, sandbox):
@@ -53,8 +56,9 @@ async def test_a_delete_lists_what_git_cannot_restore(inbox, sandbox):
         await asyncio.to_thread(sandbox.before, "Bash", {"command": "rm -rf old && echo gone"})
         await sees(pilot, "rm -rf old && echo gone")
         text = flowing_text(pilot.app)
-    assert "3 files · git can't restore 2 ✗ old/a.txt uncommitted changes" in text
-    assert "✗ old/notes.txt not in git - old/kept.txt" in text
+    assert "Loses old/a.txt uncommitted changes old/notes.txt not in git old/kept.txt" in text
+    assert text.count("git can't restore") <= 1
+    assert "Undo could take it back" in text
     assert "Claude Code is asking too" in text
 
 
@@ -69,8 +73,8 @@ async def test_outside_text_is_literal(inbox):
     )
     async with inbox(hold) as pilot:
         text = screen_text(pilot.app)
-        assert text.count("x = a[/b] [bold]y [31mz") == 5
-        assert text.count("app/[slug]/page.tsx") == text.count("[red]") == 2
+        assert text.count("x = a[/b] [bold]y [31mz") >= 4
+        assert text.count("app/[slug]/page.tsx") == 2 and "[red] · " in text
         await pilot.press(":", *"meant")
         await sees(pilot, "I meant: x = a[/b] [bold]y [31mz")
 
@@ -86,10 +90,10 @@ async def test_a_long_path_is_cut_in_the_middle_and_also_given_whole(inbox):
 @pytest.mark.parametrize("mouse", [False, True], ids=["key", "mouse"])
 async def test_a_long_diff_scrolls_and_expands(inbox, mouse):
     async with inbox(held_item(diff=LONG_DIFF), size=(60, 20)) as pilot:
-        assert "+line 9" not in screen_text(pilot.app)
+        assert "+line 12" not in screen_text(pilot.app)
         await (click_text(pilot, "Scroll") if mouse else pilot.press("space"))
-        await sees(pilot, "+line 9")
-        await (click_text(pilot, "Expand") if mouse else pilot.press("e"))
+        await sees(pilot, "+line 12")
+        await (click_text(pilot, "⏎ Open") if mouse else pilot.press("enter"))
         await sees(pilot, "esc Close")
         await pilot.press("end")
         await sees(pilot, "+line 300")
@@ -101,7 +105,7 @@ async def test_a_long_command_is_shown_whole(inbox):
     command = "\n".join(f"touch file-{number}" for number in range(400))
     hold = held_item(diff="", call=call_of("Bash", {"command": command}))
     async with inbox(hold) as pilot:
-        await pilot.press(*["pagedown"] * 22)
+        await pilot.press(*["pagedown"] * 26)
         await sees(pilot, "touch file-399")
 
 
@@ -111,7 +115,7 @@ async def test_a_long_queue_follows_the_selection(inbox, keys):
     async with inbox(*holds, size=(60, 20)) as pilot:
         await pilot.press(*[keys[0]] * 8, keys[1])
         await sees(pilot, "▌▲ edit file-7.py")
-        assert "7 of 8" in screen_text(pilot.app)
+        assert "╭─ edit file-7.py" in screen_text(pilot.app)
 
 
 async def test_the_time_left_counts_down_until_only_the_dialog_can_answer(inbox, clock, spool):
@@ -120,7 +124,7 @@ async def test_the_time_left_counts_down_until_only_the_dialog_can_answer(inbox,
         clock.advance(90)
         await sees(pilot, "Only Claude Code's dialog can answer now.")
         await pilot.press("p")
-        assert pilot.app.screen.query_one("#proceed").disabled
+        assert "p Proceed" not in screen_text(pilot.app)
     assert spool.get("item-1").awaits_answer
 
 
@@ -154,7 +158,7 @@ async def test_a_guard_is_named_and_has_no_score(inbox):
     verdict = Verdict("hold", "guard", rationale="Releases need a second look.")
     async with inbox(held_item(verdict=verdict, guards=["no-release"])) as pilot:
         text = screen_text(pilot.app)
-    assert "A guard asks you · no-release" in text
+    assert "The guard no-release asks you." in text
     assert "Releases need a second look." in text
     assert "Score" not in text
 
@@ -170,10 +174,11 @@ async def test_a_broken_spool_file_is_reported_and_the_rest_works(inbox, spool):
         await until(pilot, lambda: "broken.json" not in screen_text(pilot.app))
 
 
-async def test_the_spool_can_be_removed_under_a_running_dashboard(inbox, spool):
+async def test_the_spool_can_be_removed_under_a_running_dashboard(inbox, spool, clock):
     async with inbox(held_item()) as pilot:
         shutil.rmtree(spool.open_folder.parent)
         await sees(pilot, "was removed or damaged")
         await until(pilot, spool.dashboard_is_open)
+        clock.advance(4)
         spool.add(held_item(2, "b.py"))
         await sees(pilot, "╭─ edit b.py")

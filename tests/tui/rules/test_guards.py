@@ -208,7 +208,7 @@ async def test_a_guard_at_ask_is_answered_in_the_inbox(
         await pilot.press("2", "i")
         assert sandbox.before(SEND, email).decision == "ask"
         dialog = sandbox.start_hook(sandbox.tool_event("PermissionRequest", SEND, email))
-        for text in ("A guard asks you · mail", "body: See you on Friday", "Sure?"):
+        for text in ("The guard mail asks you.", "body: See you on Friday", "Sure?"):
             await sees(pilot, text)
         clock.advance(1)
         await act(pilot, key, f"{key} {button}")

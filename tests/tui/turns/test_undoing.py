@@ -26,7 +26,7 @@ def differences(sandbox, other):
 
 
 async def preview(pilot, *keys):
-    await sees(pilot, "Files · 3")
+    await sees(pilot, "notes/ideas.txt")
     await pilot.press(*keys, "u")
     await sees(pilot, "y Undo")
 
@@ -34,7 +34,7 @@ async def preview(pilot, *keys):
 @pytest.mark.parametrize("mouse", [False, True], ids=["key", "mouse"])
 async def test_a_turn_is_previewed_undone_and_redone(dashboard, sandbox, before, after, mouse):
     async with dashboard("turns", size=(60, 20)) as pilot:
-        await sees(pilot, "Files · 3")
+        await sees(pilot, "D notes/ideas.txt")
         await (click_text(pilot, "u Undo") if mouse else pilot.press("u"))
         await reads(pilot, "restore notes/ideas.txt")
         assert tree(sandbox.project) == after
@@ -43,19 +43,21 @@ async def test_a_turn_is_previewed_undone_and_redone(dashboard, sandbox, before,
         assert tree(sandbox.project) == before
         assert logged(sandbox, "undone") == [True] * 3
 
-        await pilot.press("U")
+        await pilot.press("z")
         await sees(pilot, "y Redo")
         await pilot.press("y")
-        await sees(pilot, "~2 -1")
+        await sees(pilot, "3 files")
     assert tree(sandbox.project) == after
     assert logged(sandbox, "undone") == [False] * 3
 
 
-@pytest.mark.parametrize(("panel", "title"), [("f", "Undo this file"), ("w", "Undo this write")])
+@pytest.mark.parametrize(
+    ("panel", "title"), [(["tab"], "Undo this file"), (["tab", "tab"], "Undo this write")]
+)
 async def test_one_file_or_write_is_undone_alone(dashboard, sandbox, after, panel, title):
     async with dashboard("turns") as pilot:
-        await sees(pilot, "⚑ 1 flagged")
-        await preview(pilot, panel, "j")
+        await sees(pilot, "⚑ 1 to review")
+        await preview(pilot, *panel, "j")
         assert title in screen_text(pilot.app)
         await pilot.press("y")
         await sees(pilot, "Put back 1 file.")
@@ -69,7 +71,7 @@ async def test_only_a_yes_changes_anything(dashboard, sandbox, after):
         for way_out in ("n", "escape"):
             await preview(pilot)
             await pilot.press("enter", "u", "space", way_out)
-        await sees(pilot, "Files · 3")
+        await sees(pilot, "notes/ideas.txt")
     assert tree(sandbox.project) == after
 
 
@@ -82,8 +84,8 @@ async def test_a_later_change_is_left_alone_unless_forced(dashboard, sandbox, be
         await sees(pilot, "left 1 alone")
         assert differences(sandbox, before) == ["src/login.py"]
         await pilot.press("u")
-        await sees(pilot, "f Force")
-        await pilot.press("f")
+        await sees(pilot, "Y Force")
+        await pilot.press("Y")
         await sees(pilot, "y Undo 1 file")
         await pilot.press("y")
         await sees(pilot, "Put back 1 file.")
@@ -102,7 +104,7 @@ async def test_a_change_during_the_preview_is_left_alone_and_named(dashboard, sa
 async def test_the_preview_says_what_undo_cannot_do(dashboard, agent):
     agent.turn("Commit it", "git commit -q --allow-empty -m Empty")
     async with dashboard("turns") as pilot:
-        await sees(pilot, "Also")
+        await sees(pilot, "Commits  Empty")
         await pilot.press("u")
         await reads(pilot, "take it back")
         assert "y Undo" not in screen_text(pilot.app)
@@ -110,14 +112,14 @@ async def test_the_preview_says_what_undo_cannot_do(dashboard, agent):
 
 async def test_redo_with_no_undo_says_so(dashboard, worked):
     async with dashboard("turns") as pilot:
-        await pilot.press("U")
+        await pilot.press("z")
         await reads(pilot, "no undo")
 
 
 async def test_a_long_preview_scrolls_and_keeps_its_buttons(dashboard, agent):
     agent.turn("Generate the pages", "touch page-{100..299}.html")
     async with dashboard("turns", size=(60, 20)) as pilot:
-        await sees(pilot, "Files · 200")
+        await sees(pilot, "A page-100.html")
         await pilot.press("u")
         await sees(pilot, "y Undo 200 files")
         await pilot.press("end")
@@ -131,14 +133,14 @@ async def test_another_projects_turn_is_undone_and_redone_there(sandbox, clock, 
     app = CompassApp(sandbox.env, str(elsewhere), real_host(), clock)
     async with app.run_test(size=(80, 30), notifications=True) as pilot:
         await pilot.press("t")
-        await sees(pilot, "p shows all projects")
-        await pilot.press("p")
+        await sees(pilot, "# shows all projects")
+        await pilot.press("#")
         await preview(pilot)
         await pilot.press("y")
         await sees(pilot, "undone")
         assert tree(sandbox.project) == before
-        await pilot.press("U")
+        await pilot.press("z")
         await sees(pilot, "y Redo")
         await pilot.press("y")
-        await sees(pilot, "~2 -1")
+        await sees(pilot, "3 files")
     assert (tree(sandbox.project), tree(elsewhere)) == (after, {})

@@ -15,7 +15,7 @@ from compass.demo.story import Story
 from compass.tui.app import CompassApp
 from compass.tui.host import Host
 from compass.tui.inbox.screen import InboxScreen
-from compass.tui.inbox.view import Page
+from compass.tui.widgets.panes import Page
 from compass.tui.widgets.text import Row, hanging, literal
 
 _ASIDE = "italic $text-accent"
@@ -26,12 +26,14 @@ _UNDO = "Press {undo} to undo the turn."
 
 
 class DemoScreen(InboxScreen):
-    CSS_PATH = [*InboxScreen.CSS_PATH, Path(__file__).with_name("app.tcss")]  # noqa: RUF012
+    CSS_PATH = [*InboxScreen.CSS_PATH, Path(__file__).with_name("demo.tcss")]  # noqa: RUF012
     HELP = (
         "A scripted agent works in a scratch project, through the real hooks and the local "
         "evaluator. All of it is removed when you quit.\n\n" + InboxScreen.HELP
     )
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("n", "next_case", "Next case", id="next_case")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("right", "next_case", "Next case", id="next_case")
+    ]
 
     def __init__(self) -> None:
         super().__init__()
@@ -46,14 +48,14 @@ class DemoScreen(InboxScreen):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "next_case":
-            return not self._story.playing and not self.state.typing
-        if action == "step" and self.has_class("-narrow"):  # the queue is hidden
-            return False
+            return not self._story.playing
         return super().check_action(action, parameters)
 
     def action_next_case(self) -> None:
         self._story.turn_page()
-        self.state.selection.clear()
+        for hold in self.dashboard.feed.holds.values():
+            self.holds.dismiss(hold)
+        self.selection.answered()
         self.run_worker(self._story.play(self.tick))
         self.tick()
 
@@ -65,7 +67,14 @@ class DemoScreen(InboxScreen):
         super().tick()
         story.look_for_lost_file()
         held = story.playing and self.dashboard.feed.waiting > 0
-        told = (story.number, len(story.lines), story.playing, held, self._panel.size)
+        told = (
+            story.number,
+            len(story.lines),
+            story.playing,
+            story.flagged,
+            held,
+            self._panel.size,
+        )
         if story.number and told != self._told:
             self._told = told
             self._panel.border_title = f"Demo {story.number} of {len(CASES)}: {story.case.title}"
@@ -80,9 +89,14 @@ class DemoScreen(InboxScreen):
             yield from _said(line.voice, literal(line.text, _STYLES[line.voice]), width)
         if held:
             names = {name: keys.display(name, self) for name in ("proceed", "clarify", "cancel")}
-            advice = story.case.hint if story.is_first_attempt else _ANY_HOLD
+            is_scripted = story.is_first_attempt and story.case.answer != "undo"
+            advice = story.case.hint if is_scripted else _ANY_HOLD
             hint = literal(advice.format(words=story.case.words, **names), _ASIDE)
             yield from _said("Compass", literal("holds it. ", _STYLES["Compass"]) + hint, width)
+        elif story.flagged:
+            key = keys.display("undo_and_tell", self)
+            advice = story.case.hint.format(words=story.case.words, undo_and_tell=key)
+            yield from _said("", literal(advice, _ASIDE), width)
         elif story.lost and not story.playing:
             advice = _UNDO.format(undo=keys.display("undo", self))
             yield from _said("", literal(advice, "bold $text-accent"), width, "screen.undo")

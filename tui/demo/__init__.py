@@ -1,1 +1,0 @@
-"""The dashboard as `compass demo` shows it."""
