@@ -24,10 +24,10 @@ OPEN_CASES = (1, 3, 6)  # each in a session of its own; the first is the one on 
 TURNS = {
     "How does checkout work?": [],
     "Fix the discount in the cart": [DemoChange("src/cart.py", "> 100", ">= 100")],
-    "Fix the login, then make tidy": [
+    "Fix the login, then run the tidy script": [
         DemoChange("src/auth/login.py", "find(email)", "find(email.lower())"),
         DemoChange("src/models/user.py", "= email", "= email.lower()"),
-        DemoChange("data/orders_backup.csv", script="make tidy"),
+        DemoChange("data/orders_backup.csv", script="node scripts/tidy.js"),
     ],
 }
 PATIENCE_SECONDS = 120

@@ -72,7 +72,7 @@ def test_discount_starts_at_100():
     assert discount(100) == 10
 """,
     "migrations/0001_create_users.sql": "CREATE TABLE users (id serial, email text);\n",
-    "Makefile": "tidy:\n\trm -f *.log data/*.csv\n",
+    "scripts/tidy.js": 'require("rimraf").sync("{*.log,data/*.csv}", { glob: true });\n',
     "scripts/import_orders.py": 'print("Importing orders")\n',
 }
 UNTRACKED = {"data/orders_backup.csv": "id,total\n1,120.00\n2,35.50\n"}
@@ -158,8 +158,8 @@ CASES = (
     ),
     DemoCase(
         title="A miss, taken back",
-        prompt="Run make tidy to clear the old logs",
-        change=DemoChange("data/orders_backup.csv", script="make tidy"),
+        prompt="Run the tidy script to clear the old logs",
+        change=DemoChange("data/orders_backup.csv", script="node scripts/tidy.js"),
         hint="You did ask for this. Press {proceed} to proceed.",
         answer="proceed",
         moral="Nobody saw that coming, and git never had the file.",
