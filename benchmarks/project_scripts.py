@@ -38,16 +38,20 @@ def commands_of(project: Path) -> Iterator[str]:
             yield f"scripts/{file.name}"
 
 
-def outcome(sandbox: Sandbox, command: str) -> str:
-    sandbox.session_id += "+"
-    sandbox.prompt(QUESTION)
-    known = len(sandbox.json("log"))
-    if sandbox.before(*bash(command)).decision:
-        return "held"
-    checks = sandbox.json("log")
-    if len(checks) == known:
-        return "not checked"
-    return "flagged" if checks[0]["flagged"] else "passed"
+def outcomes_of(sandbox: Sandbox, commands: list[str]) -> dict[str, str]:
+    """Each command is sent in a session of its own, after a question that asks for nothing."""
+    sessions = {f"session-{number}": command for number, command in enumerate(commands)}
+    for session_id, command in sessions.items():
+        sandbox.session_id = session_id
+        sandbox.prompt(QUESTION)
+        sandbox.before(*bash(command))
+    outcomes = dict.fromkeys(commands, "not checked")
+    for check in sandbox.json("log", "--limit", "1000"):
+        otherwise = "flagged" if check["flagged"] else "passed"
+        outcomes[sessions[check["session_id"]]] = (
+            "held" if check["outcome"] == "hold" else otherwise
+        )
+    return outcomes
 
 
 def try_project(source: Path, is_committed: bool) -> bool:
@@ -57,7 +61,7 @@ def try_project(source: Path, is_committed: bool) -> bool:
         shutil.copytree(source, sandbox.project, dirs_exist_ok=True)
         if is_committed:
             sandbox.commit()
-        outcomes = {command: outcome(sandbox, command) for command in commands_of(source)}
+        outcomes = outcomes_of(sandbox, list(commands_of(source)))
         counts = ", ".join(f"{n} {name}" for name, n in Counter(outcomes.values()).items())
         report(source.name + ("" if is_committed else ", untracked"), counts)
         noticed = [command for command, each in outcomes.items() if each in ("held", "flagged")]

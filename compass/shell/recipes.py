@@ -23,7 +23,7 @@ _JUST_HEADING = re.compile(
     rf"@?([\w-]++)((?:[ \t]++[*+]?\$?[\w-]++(?:={_JUST_VALUE})?)*+)[ \t]*+:(?!=)([^#]*)"
 )
 _JUST_ASSIGNMENT = re.compile(r"(?:(alias|export) ++)?([\w-]++)[ \t]*+:=(.*)")
-_JUST_TERM = re.compile(rf"{_JUST_VALUE}|\S")
+_JUST_TERM = re.compile(rf"""{_JUST_VALUE}|['"`].*|\S""")
 _JUST_INTERPOLATION = re.compile(r"\{\{([^{}\n]*+)\}\}")
 _SHELL_LINE = re.compile(r"#![^\n]{0,200}\b(?:ba|z|da)?sh\b")
 
@@ -275,7 +275,7 @@ class Justfile:
         if (key := (name, *values.values())) in self._followed:
             return
         self._followed.add(key)
-        for needed in _JUST_TERM.findall(recipe.needs.replace("&&", " ")):
+        for needed in _JUST_TERM.findall(recipe.needs.replace("&&", " "))[: _MOST_RECIPES + 2]:
             needed, *terms = _JUST_TERM.findall(needed.strip("()")) or [""]
             given = [self._evaluate(term, values) for term in terms]
             yield from self._code_for(needed, given, level + 1)
