@@ -72,7 +72,7 @@ def clear(context: Context) -> None:
         for folder in store.objects().folders():
             shutil.rmtree(folder)
     store.database.close()
-    context.storage.spool.ring()
+    context.storage.spool.wake()
 
 
 def tidy(context: Context) -> None:

@@ -135,7 +135,7 @@ def _scan_and_store(
         for turn in {change.turn for change in changes}:
             store.note_activity(turn, 0, objects.added_bytes)
     if changes:
-        context.storage.spool.ring()
+        context.storage.spool.wake()
     return scan
 
 

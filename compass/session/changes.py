@@ -220,7 +220,7 @@ def _snapshot(handling: Handling, since: float, wait: float = 0.0, whole: bool =
 
 
 def _wake_dashboards(handling: Handling) -> None:
-    handling.caller.follow_ups.append(handling.context.storage.spool.ring)
+    handling.caller.follow_ups.append(handling.context.storage.spool.wake)
 
 
 def _turn(handling: Handling) -> TurnRow:

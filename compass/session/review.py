@@ -90,7 +90,7 @@ def _check(handling: Handling, behind: CheckBehind, key: str, call: CheckedCall)
     # A newer worker takes a check for lost while the old one still finishes it.
     log_verdict(context, call, verdict, key, unless_logged=not state.get(_STARTED + key))
     state.delete(_STARTED + key)
-    context.storage.spool.ring()
+    context.storage.spool.wake()
     charge_tokens(context, call.session_id, verdict, (time.perf_counter() - started) * 1000)
 
 
@@ -174,7 +174,7 @@ def check_changes(handling: Handling, done: CommandChanges) -> None:
             count_if_unchecked(handling, record)
             if verdict.outcome == "hold":
                 _object(handling, write, record.key, verdict)
-        handling.context.storage.spool.ring()
+        handling.context.storage.spool.wake()
 
 
 def _conversation_of(handling: Handling, done: CommandChanges) -> Conversation:

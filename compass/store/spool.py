@@ -94,7 +94,7 @@ class Spool:
         if hold.is_finished:
             path.replace(self._subfolder("done") / path.name)
 
-    def ring(self) -> None:
+    def wake(self) -> None:
         """Wake the dashboards, which watch the open folder, for a change that is not a hold's."""
         with suppress(OSError):  # without the folder, no dashboard is open
             (self._folder / "open/.wake").touch(mode=0o600)

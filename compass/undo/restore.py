@@ -81,7 +81,7 @@ def conclude(
         store.update(undo, ended=now, interrupted=interrupted, told=False)
     with suppress(*STORAGE_ERRORS):  # the files are back, whatever is wrong with the history
         _mark_history(context, store.origin_of(undo))
-    context.storage.spool.ring()
+    context.storage.spool.wake()
 
 
 def _last_attempt(context: Context, undo: TurnRow) -> list[ChangeRow]:

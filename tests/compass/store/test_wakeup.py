@@ -10,7 +10,7 @@ from tests.support.dashboard import held_item
 from tests.support.sandbox import PATIENCE
 
 
-@pytest.mark.parametrize("change", [Spool.ring, lambda spool: spool.add(held_item(1))])
+@pytest.mark.parametrize("change", [Spool.wake, lambda spool: spool.add(held_item(1))])
 async def test_each_change_wakes_every_dashboard(change):
     context = current_context()
     wakes = [asyncio.Event(), asyncio.Event()]
@@ -29,5 +29,5 @@ async def test_each_change_wakes_every_dashboard(change):
 
 
 def test_waking_nobody_makes_nothing(tmp_path):
-    Spool(tmp_path / "spool").ring()
+    Spool(tmp_path / "spool").wake()
     assert os.listdir(tmp_path) == []

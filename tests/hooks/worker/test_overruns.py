@@ -1,6 +1,7 @@
 """Work that never ends is decided once, keeps no other session waiting, and leaves no process."""
 
 import signal
+import sys
 
 import psutil
 import pytest
@@ -35,6 +36,14 @@ def effect_of(call, *more, **options):
             print(__import__("os").getpid(), file=notes)
         {spin}
     return _effect_of(call, *more, **options)
+"""
+SHORT_DEADLINE = """
+_answer = Worker.answer
+def answer(self, request):
+    if b'"spin"' in request.delivery.payload:
+        request.caller.deadline = time.time() + 2
+    return _answer(self, request)
+Worker.answer = answer
 """
 
 
@@ -85,14 +94,10 @@ def test_it_is_ended_and_the_error_policy_decides(
     if not has_worker:
         (sandbox.storage / "run").touch()
     plant(sandbox, package, spin)
-    limits = {
-        "in C": ("hooks/worker/standby.py", "STUCK_SECONDS = 0.5"),
-        "in Python": ("hooks/worker/server.py", "WORK_SECONDS = 0.5"),
-        "asleep": ("session/caller.py", "ANSWER_WITHIN_SECONDS = 5"),
-    }
-    patch(package / limits[spin][0], limits[spin][1])
-    if spin == "in Python":  # macOS has only the deadline
-        patch(package / "session/caller.py", "ANSWER_WITHIN_SECONDS = 20")
+    patch(package / "hooks/worker/standby.py", "STUCK_SECONDS = 1")
+    patch(package / "hooks/worker/server.py", "WORK_SECONDS = 1")
+    if spin == "asleep" or sys.platform == "darwin":  # which has only the deadline
+        patch(package / "hooks/worker/worker.py", SHORT_DEADLINE)
     reply = start_spin(sandbox).reply()
     assert reply.decision == decision
     assert reply.message.count("no answer after") == 1
