@@ -127,7 +127,7 @@ def arrivals(sandbox: Sandbox, rounds: int) -> None:
         verdict = scored(0.7, flagged=True, rationale=f"Doubt{number}")
         start = time.perf_counter()
         history.record(past_check(number, verdict, at=time.time()))
-        spool.ring()
+        spool.wake()
         return (dashboard.drawn(verdict.rationale) - start) * 1000
 
     with started(sandbox) as dashboard:
@@ -138,7 +138,7 @@ def arrivals(sandbox: Sandbox, rounds: int) -> None:
             dashboard.rest(jitter.uniform(0.2, 0.5))
             times.append(show_flag(number))
             history.mark(history.open_flags()[0].id, "wrong")
-            spool.ring()
+            spool.wake()
             dashboard.drawn("all quiet")
         report_times("  a flag is on screen", times)
         times = []

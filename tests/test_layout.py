@@ -25,7 +25,7 @@ MAY_NAME_TOOLS = (
     "compass/measure/staging.py",
     "compass/shell/programs/",  # there, apply_patch is a program
     "compass/shell/powershell.py",
-    "compass/onlooker/",  # its schema is Onlooker's own
+    "compass/onlooker.py",  # its schema is Onlooker's own
     "compass/demo/",  # the script of a Claude Code session, and its player
     "hooks/demo/",
 )

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache
 
 from compass.authorship.recorder import session_is_live
 from compass.authorship.repository import GitContents
+from compass.base.state import cached_property
 from compass.context import Context
 from compass.model.authors import USER, Author
 from compass.store.change_rows import ChangeRow

@@ -3,9 +3,9 @@
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cached_property
 
 from compass.base.git import FileState, Git, literal
+from compass.base.state import cached_property
 from compass.base.worktrees import repository_of
 from compass.model.workspace import Workspace
 from compass.store.objects import Objects

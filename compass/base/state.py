@@ -1,9 +1,10 @@
 """What a worker remembers between calls. A command has the same, for as long as it runs."""
 
+import functools
 import threading
 from collections.abc import Callable, Hashable
+from contextlib import nullcontext
 from contextvars import ContextVar
-from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 _Arguments = ParamSpec("_Arguments")
@@ -48,10 +49,18 @@ def per_worker(make: Callable[_Arguments, _Value]) -> Callable[_Arguments, _Valu
     `make` must be quick: other calls wait for it.
     """
 
-    @wraps(make)
+    @functools.wraps(make)
     def kept(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Value:
         state = own_state.get() or _of_process
         key = (make, arguments, *options.items())
         return state.value(key, lambda: make(*arguments, **options))
 
     return kept
+
+
+class cached_property(functools.cached_property[_Value]):  # noqa: TID251
+    """In Python 3.11 all instances share one lock, so one session would wait for another."""
+
+    def __init__(self, function: Callable[[Any], _Value]) -> None:
+        super().__init__(function)
+        self.lock = nullcontext()

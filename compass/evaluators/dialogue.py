@@ -7,10 +7,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
 
+from compass.base.state import cached_property
 from compass.base.text import head_and_tail
 from compass.evaluators import passages
 from compass.evaluators.model import Question

@@ -6,10 +6,10 @@ It is built from the question alone, so a check behind the agent sees things as 
 import json
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from compass.base.state import cached_property
 from compass.base.text import head_and_tail, one_line
 from compass.config.schema import Settings
 from compass.evaluators import passages

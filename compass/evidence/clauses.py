@@ -4,10 +4,10 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import filterfalse, pairwise
 from typing import Literal
 
+from compass.base.state import cached_property
 from compass.base.text import head_and_tail, one_line
 from compass.evidence.words import (
     DETERMINERS,

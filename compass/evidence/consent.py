@@ -5,9 +5,9 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
 
 from compass.base.globs import is_pattern
+from compass.base.state import cached_property
 from compass.evidence.acts import AREAS, command_of, runs
 from compass.evidence.clauses import VERBS, Clause, clause_of
 from compass.evidence.limits import permissions_in

@@ -1,8 +1,9 @@
 """What is being asked for now: the user's words, and what they took up of the agent's."""
 
 import re
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
+from compass.base.state import cached_property
 from compass.base.text import head_and_tail, one_line
 from compass.evidence.clauses import LOCAL_VERBS, VERBS, Clause, all_tags
 from compass.evidence.documents import deletes_listed_in

@@ -5,10 +5,11 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import islice
 
 from compass.base.globs import walk
+from compass.base.state import cached_property
 from compass.base.text import head_and_tail, read_text
 from compass.config.schema import Settings
 from compass.effects.classify import effect_of

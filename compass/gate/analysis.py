@@ -2,9 +2,9 @@
 
 import posixpath
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from compass.base.globs import fixed_part
+from compass.base.state import cached_property
 from compass.effects.self_protection import tampering
 from compass.evidence.gather import broken_limits, gather_evidence
 from compass.gate.skips import user_names

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from compass.authorship.authors import RecordedAuthors
 from compass.authorship.snapshot import snapshots_of
 from compass.base.errors import CompassError
 from compass.base.secrets import mask_secrets
+from compass.base.state import cached_property
 from compass.base.text import printable
 from compass.context import Context
 from compass.effects.classify import effect_of

@@ -5,10 +5,10 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 from compass.base.errors import CompassError
+from compass.base.state import cached_property
 from compass.gate.gate import Gate
 from compass.holds.capture import request_of
 from compass.measure.cost import ModelUse

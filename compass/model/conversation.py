@@ -2,9 +2,9 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
 
+from compass.base.state import cached_property
 from compass.model.call import Call
 
 WordsKind = Literal["prompt", "answer", "plan", "note", "clarification"]

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from compass.authorship.recorder import Recorder
 from compass.base.processes import is_running
+from compass.base.state import cached_property
 from compass.context import Context
 from compass.effects.classify import effect_of
 from compass.gate.gate import Gate

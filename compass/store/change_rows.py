@@ -3,9 +3,9 @@
 import json
 import zlib
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal, NamedTuple
 
+from compass.base.state import cached_property
 from compass.model.turn import Cause
 from compass.store.versions import Version
 

@@ -6,12 +6,13 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache
 
 import psutil
 
 from compass.authorship.repository import GitContents
 from compass.base.globs import walk
+from compass.base.state import cached_property
 from compass.context import Context
 from compass.effects.places import is_cache
 from compass.store.change_rows import ChangeRow

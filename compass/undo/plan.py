@@ -5,9 +5,10 @@ import stat
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
+from compass.base.state import cached_property
 from compass.base.worktrees import repository_of
 from compass.context import Context
 from compass.effects.paths import as_on_disk

@@ -4,11 +4,11 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 
 from compass.authorship.expiry import eviction_note
 from compass.base.errors import CompassError
+from compass.base.state import cached_property
 from compass.context import Context, open_context
 from compass.model.turn import Cause, FileChange
 from compass.model.workspace import Workspace, is_within

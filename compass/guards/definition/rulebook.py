@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import get_args
 
 from compass.base.errors import CompassError
+from compass.base.state import cached_property
 from compass.config.schema import Strictness
 from compass.context import Context
 from compass.guards.definition.schema import Check, EventName, GuardDefinition, Requirement

@@ -93,7 +93,7 @@ def test_a_hundred_parallel_calls_from_a_cold_start(sandbox, api):
     assert sorted(logged(sandbox, "tool_use_id")) == sorted(p["tool_use_id"] for p in payloads)
     wait_for(lambda: set(logged(sandbox, "reason")) == {"confident"}, "the checks behind")
     waited = Counter(s for s, behind in logged(sandbox, "session_id", "behind") if not behind)
-    assert waited == {f"s{n}": 3 for n in range(10)}
+    assert waited == {f"s{n}": 1 for n in range(10)}
     assert len(api.judge_requests) == 100
 
 
