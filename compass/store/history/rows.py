@@ -1,5 +1,6 @@
 """A record as a row of the `checks` table, and back."""
 
+import hashlib
 import json
 import sqlite3
 import time
@@ -15,6 +16,7 @@ from compass.store.history.steps import steps_of
 
 TEXT_LIMIT = 4000
 MOST_PATHS = 200  # each word costs the index nine entries, while a hook waits
+_END_OF_PREFIX = "</house_rules>\n"
 _LATEST_TIME = 2**33  # a transcript can claim any year, but ids and dates can't hold them all
 
 
@@ -82,8 +84,32 @@ def verdict_columns(verdict: Verdict) -> dict[str, Any]:
         "readings": json.dumps([_safe(reading) for reading in verdict.readings]),
         "facts": json.dumps([_safe(fact) for fact in verdict.facts]),
         "samples": json.dumps(samples),
-        "sent": mask_secrets(printable(verdict.sent)),
+        "sent": mask_secrets(printable(verdict.sent.removeprefix(_prefix_of(verdict)))),
+        "prefix_hash": _hash_of(_prefix_of(verdict)),
     }
+
+
+def keep_prefix(connection: sqlite3.Connection, verdict: Verdict, kept_since: float) -> None:
+    if prefix := _prefix_of(verdict):
+        connection.execute(
+            "INSERT INTO prefixes VALUES (?1, ?2, ?3)"
+            " ON CONFLICT (hash) DO UPDATE SET kept_until_day = ?2 WHERE kept_until_day < ?2",
+            (_hash_of(prefix), kept_since // 86400 + 1, _masked_prefix(prefix)),
+        )
+
+
+def _prefix_of(verdict: Verdict) -> str:
+    rules, end, _ = verdict.sent.partition(_END_OF_PREFIX)
+    return rules + end if end else ""
+
+
+def _hash_of(prefix: str) -> str | None:
+    return hashlib.sha256(_masked_prefix(prefix).encode()).hexdigest() if prefix else None
+
+
+@lru_cache(maxsize=16)
+def _masked_prefix(prefix: str) -> str:
+    return mask_secrets(printable(prefix))
 
 
 def record_of(row: sqlite3.Row) -> Record:
@@ -99,7 +125,7 @@ def record_of(row: sqlite3.Row) -> Record:
         facts=tuple(json.loads(row["facts"])),
         backend=row["backend"],
         spared=row["spared"],
-        sent=row["sent"],
+        sent=(row["prefix"] or "") + row["sent"],
         tokens=row["tokens"],
         output_tokens=row["output_tokens"],
         requests=row["requests"],

@@ -12,6 +12,7 @@ from compass.model.verdict import Outcome
 from compass.store.database import Database
 from compass.store.history.facets import REVIEWED, facet, first_id_at
 
+ALL_COLUMNS = "*, (SELECT text FROM prefixes WHERE hash = prefix_hash) AS prefix"
 _LAST_ID = 2**63 - 1
 _LONGEST_INDEXED_PREFIX = 8
 _MOST_COMPLETIONS = 32
@@ -53,7 +54,7 @@ def find(
     *,
     before: int | None = None,
     any_of: Sequence[str] = (),
-    columns: str = "*",
+    columns: str = ALL_COLUMNS,
 ) -> list[sqlite3.Row]:
     """The newest rows that match the filter and, if any are given, one of the index's words."""
     words = dict.fromkeys(_SEARCH_WORD.findall(unicodedata.normalize("NFC", wanted.search)))

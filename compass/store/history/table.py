@@ -12,8 +12,8 @@ from compass.model.record import Mark, Record, Source
 from compass.model.verdict import UNCHECKED, Verdict
 from compass.store.database import Database
 from compass.store.history.facets import FLAG_SECONDS, IDS_PER_SECOND, facet, first_id_at
-from compass.store.history.rows import record_of, row_of, verdict_columns
-from compass.store.history.search import Filter, find
+from compass.store.history.rows import keep_prefix, record_of, row_of, verdict_columns
+from compass.store.history.search import ALL_COLUMNS, Filter, find
 
 PAGE_SIZE = 200
 PRUNE_BATCH = 100
@@ -32,9 +32,9 @@ class History:
 
     def record_many(self, records: Iterable[Record]) -> int:
         """Store the records in one transaction, and count those that were new."""
-        rows = [row_of(record, _kept_since(record)) for record in records]
+        rows = [(row_of(record, _kept_since(record)), record.verdict) for record in records]
         with self._database.transaction() as connection:
-            return sum(_insert(connection, row) for row in rows)
+            return sum(_insert(connection, *row) for row in rows)
 
     def save_replay(self, records: Iterable[Record]) -> None:
         """Replace what earlier replays saved of these sessions, keeping the user's marks."""
@@ -52,13 +52,14 @@ class History:
             with self._database.transaction() as connection:
                 ids = [(record.id,) for record in earlier]
                 connection.executemany("DELETE FROM checks WHERE id = ?", ids)
-                for row in rows:
-                    _insert(connection, row)
+                for row, record in zip(rows, replayed, strict=True):
+                    _insert(connection, row, record.verdict)
 
     def complete(self, key: str, verdict: Verdict) -> bool:
         """Give an unchecked write the verdict of its check behind. False if none awaits one."""
         columns = verdict_columns(verdict)
         with self._database.transaction() as connection:
+            keep_prefix(connection, verdict, time.time())
             cursor = connection.execute(
                 f"UPDATE checks SET {', '.join(f'{name} = ?' for name in columns)}"
                 " WHERE source = 'live' AND key = ? AND reason = ?",
@@ -103,15 +104,19 @@ class History:
                 connection.executemany("DELETE FROM checks WHERE id = ?", map(tuple, expired))
                 for table in _SUMMARIES:
                     connection.execute(f"DELETE FROM {table} WHERE checks = 0")
+                connection.execute(
+                    "DELETE FROM prefixes WHERE kept_until_day * 86400"
+                    " <= coalesce((SELECT min(kept_since) FROM checks), 1e18)"
+                )
         return len(expired)
 
     def get(self, id: int) -> Record | None:
-        rows = self._database.query("SELECT * FROM checks WHERE id = ?", (id,))
+        rows = self._database.query(f"SELECT {ALL_COLUMNS} FROM checks WHERE id = ?", (id,))
         return record_of(rows[0]) if rows else None
 
     def by_key(self, key: str) -> Record | None:
         rows = self._database.query(
-            "SELECT * FROM checks WHERE source = 'live' AND key = ?", (printable(key),)
+            f"SELECT {ALL_COLUMNS} FROM checks WHERE source = 'live' AND key = ?", (printable(key),)
         )
         return record_of(rows[0]) if rows else None
 
@@ -227,7 +232,8 @@ def _kept_since(record: Record) -> float:
     return record.at if record.source == "live" else time.time()
 
 
-def _insert(connection: sqlite3.Connection, row: dict[str, Any]) -> int:
+def _insert(connection: sqlite3.Connection, row: dict[str, Any], verdict: Verdict) -> int:
+    keep_prefix(connection, verdict, row["kept_since"])
     first = first_id_at(row["at"])
     next_id = "(SELECT coalesce(max(id) + 1, ?1) FROM checks WHERE id >= ?1 AND id < ?2)"
     cursor = connection.execute(

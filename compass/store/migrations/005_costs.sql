@@ -21,3 +21,12 @@ CREATE TRIGGER cost_tallied INSTEAD OF INSERT ON check_tally BEGIN
         billed_tokens = billed_tokens + excluded.billed_tokens,
         billed_output_tokens = billed_output_tokens + excluded.billed_output_tokens;
 END;
+
+-- The house rules that open a prompt are long and the same in many checks, so they are kept once.
+-- A check's `sent` is the rest of its prompt.
+CREATE TABLE prefixes (
+    hash TEXT PRIMARY KEY,
+    kept_until_day INTEGER NOT NULL,  -- days since 1970; none of its checks is `kept_since` later
+    text TEXT NOT NULL
+);
+ALTER TABLE checks ADD COLUMN prefix_hash TEXT;

@@ -226,6 +226,26 @@ def test_pruning_works_in_batches_and_leaves_nothing_behind(history, database):
     database.query("INSERT INTO check_index (check_index, rank) VALUES ('integrity-check', 1)")
 
 
+def test_house_rules_are_kept_once_and_for_as_long_as_a_check_has_them(history, database):
+    def sent(rules, rest):
+        return f"<house_rules>\n{rules}\n</house_rules>\n{rest}"
+
+    def stored():
+        return [row["text"] for row in database.query("SELECT text FROM prefixes")]
+
+    old, secret = time.time() - 95 * DAY, "ghp_" + "Q7" * 18
+    history.record(past_check(1, scored(0.9, sent=sent(secret, "one")), at=old))
+    history.record(past_check(2, scored(0.9, sent=sent("Rules", "two")), at=old))
+    history.record(past_check(3, Verdict("skip", "unchecked"), key="late", at=time.time()))
+    history.complete("late", scored(0.9, sent=sent("Rules", "three")))
+
+    assert stored() == [sent("[REDACTED]", ""), sent("Rules", "")]
+    assert history.prune(90) == 2
+    assert stored() == [sent("Rules", "")]
+    assert [each.verdict.sent for each in history.page()] == [sent("Rules", "three")]
+    assert history.by_key("late").verdict.sent == sent("Rules", "three")
+
+
 def test_calibration_gets_what_the_user_answered_or_marked(history):
     history.record_many(
         [
