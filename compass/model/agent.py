@@ -11,6 +11,7 @@ Ability = Literal[
     "answer_dialog",  # a hook can answer that dialog while it is open
     "add_context",  # text for the agent reaches it even before a call that goes ahead
     "end_turn",
+    "keep_context",  # text in a reply that ends its turn reaches it with the next prompt
     "continue_turn",
     "list_background",  # `Stopped.background_work` is false only if no call is still running
 ]

@@ -142,6 +142,8 @@ def _can_carry(handling: "Handling", notes: AgentNotes) -> bool:
         return False
     if isinstance(event, events.Stopped):
         is_over = notes.is_stopped or bool(reply.end_turn)
-        return "continue_turn" in handling.agent.abilities and not is_over
+        return handling.agent.takes_note(event) and not is_over
+    if reply.end_turn and "keep_context" not in handling.agent.abilities:
+        return False
     # A No in the dialog would drop it.
     return reply.decision != "ask" and handling.agent.takes_note(event)

@@ -100,6 +100,9 @@ class Copilot(Adapter):
     def render(self, event: Event, reply: Reply) -> bytes:
         """It shows the user only lines of progress, and ignores a decision that isn't flat."""
         fields: dict[str, Any] = {}
+        if reply.decision == "deny":  # the model gets only the reason
+            reason = f"{reply.reason}\n\n{reply.for_agent}".strip()
+            reply = replace(reply, reason=reason, for_agent="")
         if reply.decision in ("ask", "deny"):
             fields = {
                 "permissionDecision": reply.decision,

@@ -160,3 +160,12 @@ def test_a_removed_environment_says_so_and_blocks_nothing(agent):
     heard = agent.before(agent.shell("ls"))
     assert heard.decision is None
     assert f"compass install --agent {agent.name}" in heard.for_user
+
+
+@pytest.mark.parametrize("agent", ["gemini", "opencode"], indirect=True)
+def test_a_note_waits_for_the_next_prompt_where_a_stop_would_lose_it(agent, sandbox):
+    agent.prompt(REQUEST)
+    sandbox.compass("tell", "--stop", "Keep it short.", check=True)
+    call = agent.shell("ls")
+    assert "Keep it short." not in str([agent.after(call), agent.before(call), agent.stop()])
+    assert agent.prompt("Go on.").for_agent.count("Keep it short.") == 1

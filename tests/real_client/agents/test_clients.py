@@ -227,3 +227,28 @@ def test_opencodes_plugin_says_that_it_cannot_check_a_session_of_the_api(client,
     post(f"/api/session/{session['id']}/prompt", {"prompt": {"text": "Hello"}})
 
     wait_for(lambda: "Compass can't check this session" in log.read_text(), "the warning")
+
+
+@using(*list(ADAPTERS)[1:])
+def test_a_note_arrives_once_and_a_stop_lets_nothing_more_run(client, model, sandbox):
+    install(sandbox, client)
+    told = []
+
+    def telling(step, *arguments):
+        return replace(step, meanwhile=lambda: told.append(sandbox.compass("tell", *arguments)))
+
+    client.run(
+        "Add a.txt, b.txt and c.txt.",
+        telling(client.read("missing.txt"), "Keep it short."),  # a call that fails
+        client.write("a.txt", "a\n"),
+        telling(client.write("b.txt", "b\n"), "--stop", "Use the other file."),
+        client.write("c.txt", "c\n"),
+        may_fail=True,
+    )
+
+    can_end_turn = "end_turn" in ADAPTERS[client.name].abilities
+    assert model.requests[2].count("Keep it short.") == 1
+    assert [path.name for path in sandbox.project.glob("*.txt")] == ["a.txt"]
+    assert len(model.requests) == (3 if can_end_turn else 5)
+    assert ("can't end a turn" not in told[-1].stdout) is can_end_turn
+    assert model.requests[-1].count("Use the other file.") == (0 if can_end_turn else 1)

@@ -37,7 +37,7 @@ class Client:
         self.program = str(sandbox.root / "bin" / self.name)
         sandbox.env |= _NO_INTERNET | self._prepare()
 
-    def run(self, prompt, *steps, resume=False, options=None):
+    def run(self, prompt, *steps, resume=False, options=None, may_fail=False):
         """One unattended turn, in the latest session if `resume`. Returns what was printed.
 
         `options` take the place of the usual ones, and must hold the prompt.
@@ -53,7 +53,7 @@ class Client:
                 stderr=output,
             )
         try:
-            assert process.wait(PATIENCE * 2) == 0, log.read_text()
+            assert process.wait(PATIENCE * 2) == 0 or may_fail, log.read_text()
         except subprocess.TimeoutExpired:
             for child in psutil.Process(process.pid).children(recursive=True):
                 with suppress(psutil.NoSuchProcess):
@@ -107,6 +107,9 @@ class CopilotClient(Client):
     def write(self, name, text):
         path = str(self._sandbox.project / name)
         return Step(tool="create", arguments={"path": path, "file_text": text})
+
+    def read(self, name):
+        return Step(tool="view", arguments={"path": str(self._sandbox.project / name)})
 
     def shell(self, command):
         return Step(tool="bash", arguments={"command": command, "description": "Run it"})
@@ -168,6 +171,9 @@ class CodexClient(Client):
     def write(self, name, text):
         return self._script("apply_patch", adding_patch(name, text))
 
+    def read(self, name):
+        return self.shell(f"cat {name}")
+
     def shell(self, command):
         return self._script("exec_command", {"cmd": command})
 
@@ -205,6 +211,9 @@ class OpenCodeClient(Client):
     def write(self, name, text):
         return Step(tool="write", arguments={"filePath": name, "content": text})
 
+    def read(self, name):
+        return Step(tool="read", arguments={"filePath": name})
+
     def shell(self, command):
         return Step(tool="bash", arguments={"command": command, "description": "Run it"})
 
@@ -236,6 +245,9 @@ class GeminiClient(Client):
 
     def write(self, name, text):
         return Step(tool="write_file", arguments={"file_path": name, "content": text})
+
+    def read(self, name):
+        return Step(tool="read_file", arguments={"file_path": name})
 
     def shell(self, command):
         return Step(tool="run_shell_command", arguments={"command": command})
