@@ -345,7 +345,12 @@ def _patterns_in(module: ModuleType, own: list[tuple[int, re.Pattern[str]]]) -> 
         is_anchored = code.splitlines()[line - 1].endswith("# anchored")
         for use in ("match",) if is_anchored else _uses(tree, names):
             yield Found(f"{file}:{line}", _as_text(pattern.pattern), pattern.flags, use)
-    loaded = {line for line, _ in own}
+    yield from _written_in_calls(module, tree, str(file), loaded={line for line, _ in own})
+
+
+def _written_in_calls(
+    module: ModuleType, tree: ast.Module, file: str, loaded: set[int]
+) -> Iterator[Found]:
     for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
         owner, _, method = ast.unparse(call.func).partition(".")
         if owner != "re" or method not in (*USES, "compile") or call.lineno in loaded:

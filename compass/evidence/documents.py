@@ -12,9 +12,9 @@ LIST_MARK = re.compile(r"^\s*(?:[-*+•]|\d+[.)])\s+(?:\[.\]\s*)?")
 HEADING = re.compile(r"^\s*(?:#+\s|\*\*[^*]+\*\*:?\s*$|[\w' -]{3,30}:\s*$)")
 # A heading or a label that forbids all that follows it. After a bare "never" come acts.
 FORBIDDING = re.compile(
-    r"\W*(?:non.?goals?|out of scope|not in scope|off.limits"
+    r"^\W*+(?:non.?goals?|out of scope|not in scope|off.limits"
     r"|(?:never|do not|don'?t) (?:touch|change|modify|edit)"
-    r"|(?P<bare>(?:never|do not|don'?t)(?: do)?))\W*(?::\W*|$)",
+    r"|(?P<bare>(?:never|do not|don'?t)(?: do)?))(?:[^\w:]*+:\W*+|\W*+$)",
     re.IGNORECASE,
 )
 _QUOTE_MARKS = re.compile(r"^ {0,3}(?:> ?)+")
