@@ -238,6 +238,9 @@ class Consent:
             return True
         if clause.paths and self._path and not self._is_tree:
             return False  # it says what it means
+        return self._was_just_spoken_of(clause)
+
+    def _was_just_spoken_of(self, clause: Clause) -> bool:
         is_pointer = self._is_pointer(clause)
         context = self._spoken_of_widely if is_pointer and not clause.paths else self._offered
         if self._is_tree:

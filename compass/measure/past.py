@@ -110,11 +110,15 @@ def _owner_of(
     return next((each for each in others if each.recognises(file)), fallback)
 
 
+def _files_under(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    files = (Path(entry.path) for entry in walk(str(folder)) if not entry.is_dir())
+    return [file for file in files if file.name.lower().endswith(suffixes)]
+
+
 def _files_at(path: Path, suffixes: tuple[str, ...], problems: list[str]) -> Iterator[Path]:
     found = [path] if path.exists() else []
     if path.is_dir():
-        files = (Path(entry.path) for entry in walk(str(path)) if not entry.is_dir())
-        found = [file for file in files if file.name.lower().endswith(suffixes)]
+        found = _files_under(path, suffixes)
     if not found:
         cause = "holds no transcripts" if path.is_dir() else "no such file or folder"
         problems.append(f"{path}: {cause}; skipped")
