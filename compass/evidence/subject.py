@@ -325,7 +325,7 @@ def _exists_in_any_case(path: str) -> bool:
 def _lines_only_in(text: str, other: str) -> str:
     """A file may have a million lines, so only the distinct ones are stripped."""
     known = {"", *map(str.strip, set(other.split("\n")))}
-    lines = text.split("\n")
+    lines = text.strip().split("\n")
     new = {line for line in set(lines) if line.strip() not in known}
     first = islice(filter(new.__contains__, lines), _CHANGE_CHARS // 2)
     return "\n".join(map(str.strip, first))[:_CHANGE_CHARS]
