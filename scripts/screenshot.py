@@ -13,8 +13,7 @@ from pathlib import Path
 from compass.cli.dashboard import real_host
 from compass.cli.demo import staged_demo
 from compass.context import Context
-from compass.demo.cases import DemoChange
-from compass.demo.project import apply, reset_project
+from compass.demo.cases import DemoChange, apply, reset_project
 from compass.demo.story import Story
 from compass.hooks.demo.agent import ScriptedAgent
 from compass.tui.app import CompassApp

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
 
@@ -16,16 +16,16 @@ from compass.base.errors import CompassError
 from compass.base.text import printable
 from compass.config.edit import save_setting
 from compass.context import Context, open_context
+from compass.model.conversation import Instructions
 from compass.model.hold import Hold
 from compass.session import tell
 from compass.session.health import Health, HookStatus, assess
 from compass.tui.drafts import Draft, Drafts
 from compass.tui.feed import SpoolFeed
 from compass.tui.help import Commands, help_page, status_page
-from compass.tui.host import Host
 from compass.tui.inbox.items import Activity
 from compass.tui.inbox.recheck import Rechecks
-from compass.tui.keys import NO_KEY, TABS, KeyMap
+from compass.tui.keys import NO_KEY, TABS, KeyMap, bind
 from compass.tui.reading import REPORTED_ERRORS, Refresher
 from compass.tui.screen import DashboardScreen
 from compass.tui.terminal import NearestOf256, TitledDriver, notify_desktop, use_full_colour_in_tmux
@@ -43,6 +43,18 @@ NEWS_SECONDS = 0.05  # busy agents wake it more often than anyone can read
 _NEAREST_OF_256 = NearestOf256()
 
 
+@dataclass(frozen=True, slots=True)
+class Host:
+    """What the dashboard needs from the parts that know the agents, which it may not import."""
+
+    hook_status: Callable[[Context], HookStatus]
+    install_hooks: Callable[[Context], str]  # says what it did, or raises `CompassError`
+    describe_evaluator: Callable[[Context], list[str]]  # which one, who pays, what is sent
+    instructions: Callable[[Context], Sequence[Instructions]]  # the project's files
+    agents: Mapping[str, str]  # each one's title, by its name
+    can_end_turn: Collection[str] = ()  # the agents whose hooks allow that
+
+
 class CompassApp(App[str]):
     """Exits with "demo" if the user asks for the demo."""
 
@@ -54,17 +66,17 @@ class CompassApp(App[str]):
     COMMANDS = {Commands}  # noqa: RUF012
     DEFAULT_MODE = "inbox"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("i", "switch_mode('inbox')", "Open the inbox", show=False, id="inbox"),
-        Binding("t", "switch_mode('turns')", "Open the turns", show=False, id="turns"),
-        Binding("h", "switch_mode('history')", "Open the history", show=False, id="history"),
-        Binding("l", "switch_mode('rules')", "Open the rules", show=False, id="rules"),
-        Binding("g", "switch_mode('tuning')", "Open tuning", show=False, id="tuning"),
-        Binding("]", "step_tab(1)", "Next screen", show=False, id="next_screen"),
-        Binding("[", "step_tab(-1)", "Previous screen", show=False, id="previous_screen"),
-        Binding("!", "status", "Show status and problems", show=False, id="status"),
-        Binding("q,ctrl+c", "quit", "Quit", tooltip="Quit, which decides nothing", id="quit"),
-        Binding(":,ctrl+p", "command_palette", "Commands", id="commands"),
-        Binding("?", "help", "Help", id="help"),
+        bind("inbox", "i", "switch_mode('inbox')", "Open the inbox"),
+        bind("turns", "t", "switch_mode('turns')", "Open the turns"),
+        bind("history", "h", "switch_mode('history')", "Open the history"),
+        bind("rules", "l", "switch_mode('rules')", "Open the rules"),
+        bind("tuning", "g", "switch_mode('tuning')", "Open tuning"),
+        bind("next_screen", "]", "step_tab(1)", "Next screen"),
+        bind("previous_screen", "[", "step_tab(-1)", "Previous screen"),
+        bind("status", "!", "status", "Show status and problems"),
+        bind("quit", "q,ctrl+c", "quit", "Quit, which decides nothing", "Quit"),
+        bind("commands", ":,ctrl+p", "command_palette", "Commands", "Commands"),
+        bind("help", "?", "help", "Help", "Help"),
     ]
 
     def __init__(

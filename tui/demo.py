@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import ClassVar, cast
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.content import Content
 
 from compass.context import Context
 from compass.demo.cases import CASES
 from compass.demo.story import Story
-from compass.tui.app import CompassApp
-from compass.tui.host import Host
+from compass.tui.app import CompassApp, Host
 from compass.tui.inbox.screen import InboxScreen
+from compass.tui.keys import bind
 from compass.tui.widgets.panes import Page
 from compass.tui.widgets.text import Row, hanging, literal
 
@@ -32,7 +32,7 @@ class DemoScreen(InboxScreen):
         "evaluator. All of it is removed when you quit.\n\n" + InboxScreen.HELP
     )
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("right", "next_case", "Next case", id="next_case")
+        bind("next_case", "right", "next_case", "Next case", "Next case")
     ]
 
     def __init__(self) -> None:
@@ -84,29 +84,34 @@ class DemoScreen(InboxScreen):
             self.refresh_bindings()
 
     def _lay_out(self, width: int, held: bool) -> Iterator[Row]:
-        story, keys = self._story, self.dashboard.keys
+        story = self._story
         for line in story.lines:
             yield from _said(line.voice, literal(line.text, _STYLES[line.voice]), width)
         if held:
-            names = {name: keys.display(name, self) for name in ("proceed", "clarify", "cancel")}
             is_scripted = story.is_first_attempt and story.case.answer != "undo"
-            advice = story.case.hint if is_scripted else _ANY_HOLD
-            hint = literal(advice.format(words=story.case.words, **names), _ASIDE)
+            hint = self._hint(story.case.hint if is_scripted else _ANY_HOLD)
             yield from _said("Compass", literal("holds it. ", _STYLES["Compass"]) + hint, width)
         elif story.flagged:
-            key = keys.display("undo_and_tell", self)
-            advice = story.case.hint.format(words=story.case.words, undo_and_tell=key)
-            yield from _said("", literal(advice, _ASIDE), width)
-        elif story.lost and not story.playing:
-            advice = _UNDO.format(undo=keys.display("undo", self))
-            yield from _said("", literal(advice, "bold $text-accent"), width, "screen.undo")
+            yield from _said("", self._hint(story.case.hint), width)
         elif not story.playing:
-            if story.is_last:
-                names = {name: keys.display(name) for name in ("turns", "history", "quit")}
-                yield from _said("", literal(_ENDING.format(**names), _ASIDE), width)
-            label = "Start again" if story.is_last else "Next case"
-            button = literal(f" {keys.display('next_case', self)} {label} ", "bold reverse $accent")
-            yield from _said("", button, width, "screen.next_case")
+            yield from self._way_on(width)
+
+    def _way_on(self, width: int) -> Iterator[Row]:
+        if self._story.lost:
+            yield from _said("", self._hint(_UNDO).stylize("bold"), width, "screen.undo")
+            return
+        if self._story.is_last:
+            yield from _said("", self._hint(_ENDING), width)
+        label = "Start again" if self._story.is_last else "Next case"
+        button = literal(f" {self.key_for('next_case')} {label} ", "bold reverse $accent")
+        yield from _said("", button, width, "screen.next_case")
+
+    def _hint(self, text: str) -> Content:
+        """With the user's own keys, by their actions' names."""
+        keys = self.dashboard.keys
+        bindings = [*keys.bindings_of(self), *keys.bindings_of(self.app)]
+        names = {each.id: keys.display_all(each).partition(" ")[0] for each in bindings if each.id}
+        return literal(text.format(words=self._story.case.words, **names), _ASIDE)
 
 
 def _said(voice: str, text: Content, width: int, action: str = "") -> Iterator[Row]:

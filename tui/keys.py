@@ -3,7 +3,7 @@
 import importlib
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from textual.app import App
@@ -40,6 +40,16 @@ _FIXED = {"proceed", "clarify", "cancel", "quit", "help", "commands"}
 
 _NAMED_KEYS = {key.value for key in Keys}
 _MODIFIERS = re.compile(r"^((ctrl|alt|shift|super)\+)+")
+
+
+def bind(id: str, keys: str, action: str, help: str, label: str = "") -> Binding:
+    """A binding that users can remap by its id. With a label, it shows in the key bar."""
+    return Binding(keys, action, label or help, show=bool(label), tooltip=help, id=id)
+
+
+def at_once(binding: Binding) -> Binding:
+    """Such keys are taken strictly in order: one opens its box before the next arrives."""
+    return replace(binding, priority=True)
 
 
 class KeyMap:

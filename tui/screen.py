@@ -46,6 +46,9 @@ class DashboardScreen(Screen[None]):
     def spool_changed(self) -> None:
         """The same, when a held write arrives or changes."""
 
+    def key_for(self, binding_id: str) -> str:
+        return self.dashboard.keys.display(binding_id, self)
+
     def leave(self) -> None:
         """Runs when the user goes to another screen, or quits."""
 

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Mapping
 from contextlib import nullcontext
 from functools import cache, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.color import Color as RichColor
 from rich.palette import Palette
@@ -23,6 +23,9 @@ from textual.filter import LineFilter
 
 from compass.base.errors import CompassError
 from compass.base.text import one_line
+
+if TYPE_CHECKING:
+    from compass.tui.app import CompassApp
 
 _EDITOR_ARGUMENTS = {
     **dict.fromkeys(("code", "code-insiders", "codium", "cursor"), ("--goto", "{file}:{line}")),
@@ -58,19 +61,24 @@ class TitledDriver(LinuxDriver):
         self.write(f"\x1b]2;{one_line(title)}\x1b\\")
 
 
-def open_editor(app: App[Any], env: Mapping[str, str], project: str, path: str, line: int) -> None:
-    """The dashboard gives up the terminal until the editor ends. `path` is as a turn spells it."""
+def _editor_in(env: Mapping[str, str]) -> list[str]:
     try:
         editor = shlex.split(env.get("VISUAL") or env.get("EDITOR", ""))
     except ValueError as error:
         raise CompassError(f"$EDITOR can't be read: {error}.") from None
     if not editor:
         raise CompassError("Set $EDITOR to open files from here.")
+    if not shutil.which(editor[0], path=env.get("PATH")):
+        raise CompassError(f"Your editor, {editor[0]}, is not on the PATH.")
+    return editor
+
+
+def open_editor(app: "CompassApp", project: str, path: str, line: int) -> None:
+    """The dashboard gives up the terminal until the editor ends. `path` is as a turn spells it."""
+    editor = _editor_in(env := app.context.env)
     file = os.path.join(project, os.path.expanduser(path) if path.startswith("~/") else path)
     if not os.path.exists(file):
         raise CompassError(f"{path} is no longer there.")
-    if not shutil.which(editor[0], path=env.get("PATH")):
-        raise CompassError(f"Your editor, {editor[0]}, is not on the PATH.")
     form = _EDITOR_ARGUMENTS.get(os.path.basename(editor[0]), ("+{line}", "{file}"))
     arguments = [word.format(file=file, line=line) for word in form]
     failure = None

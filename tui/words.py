@@ -1,6 +1,7 @@
 """How the dashboard words times, verdicts and past checks."""
 
 import os
+import re
 import time
 
 from textual.content import Content
@@ -12,6 +13,9 @@ from compass.model.wording import describe_name
 from compass.tui.widgets.text import literal
 
 FLAG = "⚑"
+RELEASES = ("proceed", "clarify", "always", "warned")  # a hold that ended so went ahead
+
+_EMPTIED_TEXT = re.compile(r"\$\(cat <<[-\w'\"]{1,40}\s{1,40}\)")
 
 CONCERNS: dict[Concern, str] = {
     "scope": "Outside the request",
@@ -50,11 +54,17 @@ def resolution_word(check: Record) -> str:
     return RESOLUTIONS.get(check.resolution or "", check.resolution or "")
 
 
+def without_emptied_text(command: str) -> str:
+    """The history keeps no inline text, which leaves a commit's message as `$(cat <<EOF )`."""
+    return _EMPTIED_TEXT.sub("…", command)
+
+
 def written(check: Record) -> str:
     """The command, or else the act in plain words."""
     target = describe_name(check.target)
     is_path = target == check.target
-    return check.command or (f"{check.operation} {target}".strip() if is_path else target)
+    command = without_emptied_text(check.command)
+    return command or (f"{check.operation} {target}".strip() if is_path else target)
 
 
 def project_name(project: str) -> str:

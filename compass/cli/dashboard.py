@@ -13,7 +13,7 @@ from compass.hooks.install.setup import is_gated_run_live
 from compass.session.health import HookStatus
 
 if TYPE_CHECKING:
-    from compass.tui.host import Host
+    from compass.tui.app import Host
 
 # A frame makes thousands of short-lived objects, and by default Python collects after every 700.
 _OBJECTS_PER_COLLECTION = 50_000
@@ -49,7 +49,7 @@ def require_terminal(what: str, otherwise: str) -> None:
 def real_host() -> "Host":
     from compass.cli.rules import project_instructions
     from compass.cli.tell import agents_that_end_turns
-    from compass.tui.host import Host
+    from compass.tui.app import Host
 
     agents = {name: adapter.title for name, adapter in ADAPTERS.items()}
     return Host(

@@ -54,7 +54,7 @@ def print_demo() -> None:
 @contextmanager
 def staged_demo(beat: float = 0) -> Iterator[tuple[Context, "Story"]]:
     from compass.config.edit import save_setting
-    from compass.demo.project import create_project
+    from compass.demo.cases import create_project
     from compass.demo.story import Story
     from compass.hooks.agents.registry import adapter_named
     from compass.hooks.demo.agent import ScriptedAgent

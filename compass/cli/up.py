@@ -5,7 +5,8 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Annotated
 
 import typer
@@ -14,7 +15,7 @@ from compass.base.errors import CompassError
 from compass.cli import tmux
 from compass.cli.dashboard import describe_evaluator, require_terminal
 from compass.cli.output import say
-from compass.context import current_context
+from compass.context import Context, current_context
 
 
 def up(
@@ -45,19 +46,28 @@ def up(
     if not context.settings.enabled:
         env["COMPASS_ENABLED"] = "true"
     with marking_gated_run(context), ExitStack() as panes:
-        if attended and has_tmux:
-            panes.enter_context(tmux.dashboard_pane(env))
-        elif attended:
-            for line in describe_evaluator(context):
-                say(line)
-            say("\ntmux is not installed. For the dashboard, run `compass` in a second terminal.")
-            input("Press Enter to start Claude Code. ")  # which clears the screen
+        if attended:
+            panes.enter_context(tmux.dashboard_pane(env) if has_tmux else _without_pane(context))
         status = _run_in_foreground(command, env)
-    if status and attended and tmux.is_own_server(env):
+    if attended:
+        _show_failure(status, env)
+    sys.exit(status)
+
+
+@contextmanager
+def _without_pane(context: Context) -> Iterator[None]:
+    for line in describe_evaluator(context):
+        say(line)
+    say("\ntmux is not installed. For the dashboard, run `compass` in a second terminal.")
+    input("Press Enter to start Claude Code. ")  # which clears the screen
+    yield
+
+
+def _show_failure(status: int, env: dict[str, str]) -> None:
+    if status and tmux.is_own_server(env):
         tmux.pass_status_out(env, status)
         with suppress(EOFError, KeyboardInterrupt):  # the window, and its error, close with us
             input(f"Claude Code ended with status {status}. Press Enter to close. ")
-    sys.exit(status)
 
 
 def _run_in_foreground(command: list[str], env: dict[str, str]) -> int:

@@ -10,8 +10,7 @@ from typing import Literal, Protocol
 from compass.base.errors import CompassError
 from compass.base.text import one_line
 from compass.context import Context
-from compass.demo.cases import CASES, UNTRACKED, DemoCase, DemoChange
-from compass.demo.project import apply, reset_project
+from compass.demo.cases import CASES, UNTRACKED, DemoCase, DemoChange, apply, reset_project
 from compass.session.tell import NOTE_LEAD
 from compass.store.history.search import Filter
 from compass.store.history.table import History
@@ -19,6 +18,13 @@ from compass.store.history.table import History
 Voice = Literal["You", "Agent", "Compass", "Result", ""]
 _STEP_SECONDS = 0.4
 _STEPS_AFTER_REVIEW = 3  # a reason is sent just after its undo
+_OUTCOMES: dict[str | None, str] = {
+    "proceed": "let it through, as you said.",
+    "clarify": "passed it with your words, and gave them to the agent.",
+    "cancel": "dropped it, and stopped the agent.",
+    "redirect": "refused it, and told the agent: “{words}”",
+    "warned": "only warned, since strictness is “warn”.",
+}
 _DONE = {"edit": "edited", "create": "created", "delete": "deleted"}
 
 
@@ -166,18 +172,6 @@ class Story:
             self.flagged = check.key if check.verdict.flagged else ""
             passed = f"let it pass {'with a flag' if self.flagged else 'in silence'}{score}."
             return (passed if attempt.went_ahead else attempt.told), ""
-        match hold.resolution:
-            case "proceed":
-                return "let it through, as you said.", ""
-            case "clarify":
-                return "passed it with your words, and gave them to the agent.", ""
-            case "cancel":
-                return "dropped it, and stopped the agent.", ""
-            case "redirect":
-                return (
-                    f"refused it, and told the agent: “{hold.state.answer_text}”",
-                    hold.state.answer_text,
-                )
-            case "warned":
-                return "only warned, since strictness is “warn”.", ""
-        return "had no answer in time, so it refused the write.", ""
+        words = hold.state.answer_text
+        outcome = _OUTCOMES.get(hold.resolution, "had no answer in time, so it refused the write.")
+        return outcome.format(words=words), words

@@ -28,10 +28,7 @@ def find_session(context: Context, start: str = "") -> TurnSummary:
     """The session whose id starts so, or else the one at work in the project."""
     turns = Turns(context)
     if not start:
-        live = turns.live_sessions(everywhere=False)
-        if not live:
-            raise CompassError(f"No session is open in {context.workspace.project}.")
-        return _only([session for session in live if session.running] or live)
+        return _at_work(context)
     named = turns.sessions_named(start) or turns.sessions_named(start.lower())
     named = [session for session in named if session.session_id == start] or named
     if not named:
@@ -39,6 +36,13 @@ def find_session(context: Context, start: str = "") -> TurnSummary:
     if not (session := _only(named)).session_is_live:
         raise CompassError(f"Session {session.session_id[:8]} has ended.")
     return session
+
+
+def _at_work(context: Context) -> TurnSummary:
+    live = Turns(context).live_sessions(everywhere=False)
+    if not live:
+        raise CompassError(f"No session is open in {context.workspace.project}.")
+    return _only([session for session in live if session.running] or live)
 
 
 def _only(sessions: list[TurnSummary]) -> TurnSummary:

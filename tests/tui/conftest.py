@@ -6,8 +6,7 @@ import pytest
 from compass.cli.rules import project_instructions
 from compass.context import open_context
 from compass.session.health import HookStatus
-from compass.tui.app import CompassApp
-from compass.tui.host import Host
+from compass.tui.app import CompassApp, Host
 from tests.support.dashboard import Clock, until
 from tests.support.scripted_api import score
 from tests.support.turns import WorkingAgent

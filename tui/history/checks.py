@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.content import Content
 from textual.message import Message
 
 from compass.model.reasons import standing, why
 from compass.model.record import Mark, Record
+from compass.tui.keys import bind
 from compass.tui.reading import REPORTED_ERRORS
 from compass.tui.widgets.panes import RowList, list_bindings
 from compass.tui.widgets.text import column, literal
@@ -23,7 +23,7 @@ READ_AHEAD = 60
 class CheckList(RowList):
     BINDINGS: ClassVar[list[BindingType]] = [
         *list_bindings("check", "check"),
-        Binding("enter", "open", "Open", tooltip="Open the check", id="check_open"),
+        bind("check_open", "enter", "open", "Open the check", "Open"),
     ]
 
     @dataclass
@@ -83,11 +83,6 @@ class CheckList(RowList):
     def reached(self, index: int) -> None:
         if self.ids and index + READ_AHEAD >= len(self.ids):
             self.post_message(self.NearEnd(self.ids[-1]))
-
-    def on_click(self, event: events.Click) -> None:
-        is_on_border = event.get_content_offset(self) is None
-        if is_on_border and event.y == self.outer_size.height - 1:  # where new checks are counted
-            self.action_first()
 
     def action_open(self) -> None:
         if check := self.selected:

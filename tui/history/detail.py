@@ -1,18 +1,15 @@
 """One past check in full, and the user's mark on it."""
 
-import asyncio
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, cast
 
-from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import HorizontalGroup, Vertical
 from textual.content import Content
-from textual.widgets import Button
 
 from compass.base.text import counted
 from compass.context import Context
@@ -22,14 +19,15 @@ from compass.store.history.export import public_id
 from compass.store.history.statistics import dollars
 from compass.store.history.table import History
 from compass.tui.history.checks import mark_label
+from compass.tui.keys import bind
 from compass.tui.reading import REPORTED_ERRORS
-from compass.tui.turns.patches import Change, Patch, patch_rows, read_patch
-from compass.tui.widgets.code import command_content, diff_rows, diff_size
-from compass.tui.widgets.dialogs import Dialog
-from compass.tui.widgets.panes import TextPane
-from compass.tui.widgets.text import BLANK, Row, bullets, field, label, literal, paragraph, rule
+from compass.tui.turns.patches import Change, ChangePage
+from compass.tui.widgets.code import command_content, titled_diff
+from compass.tui.widgets.dialogs import Dialog, button, framed
+from compass.tui.widgets.text import BLANK, Row, bullets, field, literal, paragraph, rule
 from compass.tui.words import (
     CONCERNS,
+    RELEASES,
     other_facts,
     resolution_word,
     sample_lines,
@@ -42,9 +40,9 @@ if TYPE_CHECKING:
 
 LISTED_PATHS = 8
 CHECK_BINDINGS: list[BindingType] = [
-    Binding("r", "mark('right')", "Right", tooltip="Mark the verdict right", id="mark_right"),
-    Binding("w", "mark('wrong')", "Wrong", tooltip="Mark the verdict wrong", id="mark_wrong"),
-    Binding("o", "turn", "Turn", tooltip="Open its turn, to see or undo it", id="check_turn"),
+    bind("mark_right", "r", "mark('right')", "Mark the verdict right", "Right"),
+    bind("mark_wrong", "w", "mark('wrong')", "Mark the verdict wrong", "Wrong"),
+    bind("check_turn", "o", "turn", "Open its turn, to see or undo it", "Turn"),
 ]
 
 
@@ -67,52 +65,23 @@ async def open_turn_of(app: "CompassApp", check: Record) -> None:
         app.tell("No turn was kept for this check.")
 
 
-@dataclass(frozen=True, slots=True)
-class _Change:
-    made: Patch = Patch()  # noqa: RUF009
-    proposed: str = ""  # the diff of a write that was held and never ran
-
-
-def _read_change(context: Context, check: Record) -> _Change:
-    if check.turn and (patch := read_patch(context, Change(check.key))).files:
-        return _Change(replace(patch, problem=""))
-    try:
-        hold = context.storage.spool.get(check.intervention_id or "")
-    except REPORTED_ERRORS:  # the inbox reports it
-        hold = None
-    return _Change(proposed=hold.diff if hold else "")
-
-
-class CheckPane(TextPane):
-    """The check shows at once, and its diff as soon as that is read."""
-
-    _check: Record | None = None
-    _change = _Change()
-
+class CheckPane(ChangePage, can_focus=True):
     def show_check(self, check: Record | None) -> None:
-        before, self._check = self._check, check
-        is_same = bool(check and before and check.id == before.id)
-        if not is_same:
-            self._change = _Change()
-        if check != before:
-            self._draw(from_top=not is_same)
-        if check and self._change == _Change() and (check.turn or check.intervention_id):
-            self._read(check)
-
-    @work(exclusive=True)
-    async def _read(self, check: Record) -> None:
-        change = await asyncio.to_thread(_read_change, cast("CompassApp", self.app).context, check)
-        if check is self._check and change != self._change:
-            self._change = change
-            self._draw(from_top=False)
-
-    def _draw(self, *, from_top: bool) -> None:
-        app, check = cast("CompassApp", self.app), self._check
-        layout = partial(_rows, app, check, self._change) if check else lambda _: ()
-        self.show(layout, from_top=from_top)
+        if check is None:
+            self.open(None, None, lambda _: ())
+            return
+        app, held = cast("CompassApp", self.app), None
+        ran = (
+            check.verdict.outcome != "hold" or check.verdict.behind or check.resolution in RELEASES
+        )
+        with suppress(*REPORTED_ERRORS):  # the inbox reports it
+            held = None if ran else app.context.storage.spool.get(check.intervention_id or "")
+        change = Change(check.key, is_optional=True) if check.turn and ran else None
+        rest = partial(_particulars, app, check, held.diff if held else "")
+        self.open(check.id, check, partial(_rows, check), change, after=rest)
 
 
-def _rows(app: "CompassApp", check: Record, change: _Change, width: int) -> Iterator[Row]:
+def _rows(check: Record, width: int) -> Iterator[Row]:
     verdict, stands = check.verdict, standing(check.verdict)
     concern = CONCERNS[verdict.concern] if stands in ("hold", "flag") else ""
     grounds = "".join(f" · {part}" for part in (concern, why(verdict)) if part)
@@ -126,10 +95,12 @@ def _rows(app: "CompassApp", check: Record, change: _Change, width: int) -> Iter
     yield from field("Command", width, command_content(check.command))
     yield from field("Files", width, _other_paths(check))
     yield from field("Score", width, _figures(check))
-    yield from patch_rows(change.made, width)
-    if change.proposed:
-        yield rule(label("Proposed") + diff_size(change.proposed), width)
-        yield from diff_rows(change.proposed, check.target, width)
+
+
+def _particulars(app: "CompassApp", check: Record, proposed: str, width: int) -> Iterator[Row]:
+    """`proposed` is the diff of a write that was held and never ran."""
+    verdict = check.verdict
+    yield from titled_diff("Proposed", proposed, check.target, width)
     yield BLANK
     yield from bullets("Meant?", width, verdict.readings)
     yield from bullets("Evidence", width, other_facts(verdict))
@@ -192,7 +163,7 @@ def _sent(sent: str, width: int) -> Iterator[Row]:
 
 
 class CheckDialog(Dialog[None]):
-    AUTO_FOCUS = "TextPane"
+    AUTO_FOCUS = "CheckPane"
     BINDINGS: ClassVar[list[BindingType]] = [
         *CHECK_BINDINGS,
         Binding("q,enter", "close", show=False),
@@ -205,17 +176,13 @@ class CheckDialog(Dialog[None]):
 
     def compose(self) -> ComposeResult:
         key = partial(self._dashboard.keys.display, node=self)
-        with Vertical(classes="dialog -full") as box:
-            box.border_title = "Check"
-            yield CheckPane()
-            with HorizontalGroup(classes="buttons"):
-                for mark in ("right", "wrong"):
-                    name = literal(f"{key(f'mark_{mark}')} {mark.capitalize()}")
-                    yield Button(name, id=mark, compact=True, action=f"screen.mark('{mark}')")
-                if self._check.turn:
-                    name = literal(f"{key('check_turn')} Turn")
-                    yield Button(name, id="turn", compact=True, action="screen.turn")
-                yield Button("esc Close", id="close", compact=True, action="screen.close")
+        marks = ("right", "wrong")
+        buttons = [
+            button(f"{key(f'mark_{mark}')} {mark.capitalize()}", f"mark('{mark}')")
+            for mark in marks
+        ]
+        buttons += [button(f"{key('check_turn')} Turn", "turn"), button("esc Close", "close")]
+        yield framed("Check", CheckPane(), buttons=buttons, is_full=True)
 
     def on_mount(self) -> None:
         self.query_one(CheckPane).show_check(self._check)

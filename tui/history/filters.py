@@ -132,18 +132,23 @@ def on_day(filter: Filter, day: date) -> Filter:
 
 def set_values(filter: Filter) -> dict[str, str]:
     """Each filter's value in a few words, or else nothing."""
-    answer = f"marked {filter.mark}" if filter.mark else RESOLUTIONS.get(filter.resolution or "")
-    outcome = "flag" if filter.flagged else filter.outcome or _IN_DOUBT * filter.in_doubt
+    answer = (
+        f"marked {filter.mark}" if filter.mark else RESOLUTIONS.get(filter.resolution or "", "")
+    )
     is_unchecked = filter.reason == UNCHECKED
     return {
         "project": project_name(filter.project or ""),
         "session": one_line(filter.session or "")[:8],
-        "outcome": UNCHECKED if is_unchecked else outcome,
+        "outcome": UNCHECKED if is_unchecked else _outcome_word(filter),
         "reason": "" if is_unchecked else reason_words(filter.reason or ""),
         "time": _period(filter),
-        "answer": answer or "",
+        "answer": answer,
         "agent": filter.agent or "",
     }
+
+
+def _outcome_word(filter: Filter) -> str:
+    return "flag" if filter.flagged else filter.outcome or _IN_DOUBT * filter.in_doubt
 
 
 def _period(filter: Filter) -> str:

@@ -5,12 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
-from functools import partial
 from typing import ClassVar
 
-from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.containers import Container
 from textual.content import Content
 
@@ -28,9 +26,10 @@ from compass.tui.history.detail import (
     open_turn_of,
     toggle_mark,
 )
-from compass.tui.history.exporting import FORMATS, ExportDialog, write_export
+from compass.tui.history.exporting import export_checks
 from compass.tui.history.filters import Choices, FilterBar, on_day, set_values, without
 from compass.tui.history.statistics import Days, StatisticsPage, Summary
+from compass.tui.keys import bind
 from compass.tui.reading import REPORTED_ERRORS, unreadable
 from compass.tui.rules.adding import RuleSeed, add_rule
 from compass.tui.screen import DashboardScreen
@@ -71,35 +70,24 @@ calibrate --from-history learns from marks. The same mark again takes it off.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
         *CHECK_BINDINGS,
-        Binding(
-            "full_stop", "show_all", "All", tooltip="All checks, or holds and flags", id="show_all"
-        ),
-        Binding("plus", "add_rule", "Make it a rule", show=False, id="add_rule"),
-        Binding("slash", "search", "Search", id="history_search"),
-        Binding("f", "choose_filter", "Filter", tooltip="Choose a filter", id="history_filter"),
-        Binding("ctrl+e", "export", "Export", tooltip="Export these checks", id="history_export"),
-        Binding(
-            "percent_sign",
-            "statistics",
-            "Stats",
-            tooltip="Show statistics",
-            id="history_statistics",
-        ),
+        bind("show_all", "full_stop", "show_all", "All checks, or holds and flags", "All"),
+        bind("add_rule", "plus", "add_rule", "Make it a rule"),
+        bind("history_search", "slash", "search", "Search", "Search"),
+        bind("history_filter", "f", "choose_filter", "Choose a filter", "Filter"),
+        bind("history_export", "ctrl+e", "export", "Export these checks", "Export"),
+        bind("history_statistics", "percent_sign", "statistics", "Show statistics", "Stats"),
         *(
-            Binding(key, f"filter('{name}')", f"Filter by {name}", show=False, id=f"history_{name}")
+            bind(f"history_{name}", key, f"filter('{name}')", f"Filter by {name}")
             for name, key in _FILTER_KEYS.items()
         ),
-        Binding("v", "switch_source", "Live or replayed checks", show=False, id="history_source"),
-        Binding(
-            "escape", "clear", "Clear the search, then the filters", show=False, id="history_clear"
-        ),
+        bind("history_source", "v", "switch_source", "Live or replayed checks"),
+        bind("history_clear", "escape", "clear", "Clear the search, then the filters"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self.filter = self._home = Filter(
-            project=self.dashboard.context.workspace.project, in_doubt=True
-        )
+        project = self.dashboard.context.workspace.project
+        self.filter = self._home = Filter(project=project, in_doubt=True)
         self.checks = CheckList(lambda id: self._history.get(id), self._row)
         self._search = SearchBox("/ search")
         self._detail = CheckPane(id="detail", classes="panel")
@@ -136,6 +124,9 @@ calibrate --from-history learns from marks. The same mark again takes it off.
                 self._load_newest(self._history.page(self.filter))
             self._show_selected()
 
+    def on_row_list_border_clicked(self) -> None:
+        self.checks.action_first()
+
     def on_check_list_near_end(self, event: CheckList.NearEnd) -> None:
         # One key can ask twice, by moving the cursor and by scrolling.
         if self._has_older and self.checks.ids[-1:] == [event.last_id]:
@@ -160,6 +151,9 @@ calibrate --from-history learns from marks. The same mark again takes it off.
     def on_input_submitted(self) -> None:
         self.checks.focus()
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action not in ("mark", "turn", "add_rule", "export") or bool(self.checks.ids)
+
     def action_search(self) -> None:
         self.set_focus(self._search)
 
@@ -180,13 +174,12 @@ calibrate --from-history learns from marks. The same mark again takes it off.
         self._apply(replace(self.filter, source=source))
 
     def action_choose_filter(self) -> None:
-        key = partial(self.dashboard.keys.display, node=self)
         other = "Replayed" if self.filter.source == "live" else "Live"
         entries = [
-            (f"{name.capitalize():9}{value}", f"filter('{name}')", key(f"history_{name}"))
+            (f"{name.capitalize():9}{value}", f"filter('{name}')", self.key_for(f"history_{name}"))
             for name, value in set_values(self.filter).items()
         ]
-        entries.append((f"{other} checks", "switch_source", key("history_source")))
+        entries.append((f"{other} checks", "switch_source", self.key_for("history_source")))
         entries.append(("Clear", "clear", ""))  # its key would close the menu
         choices = [Choice(label, action, key=shortcut) for label, action, shortcut in entries]
 
@@ -208,11 +201,9 @@ calibrate --from-history learns from marks. The same mark again takes it off.
 
     def action_mark(self, mark: Mark) -> None:
         self._following = False
-        if (check := self.checks.selected) is None:
-            self.dashboard.tell("There is no check to mark.")
-        elif time.monotonic() < self._settled_at:
+        if time.monotonic() < self._settled_at:
             self.dashboard.tell("Not marked: a new check had just arrived.", "warning")
-        else:
+        elif check := self.checks.selected:
             toggle_mark(self.dashboard, check, mark)
             self.checks.reread()
         self._show_selected()
@@ -237,15 +228,8 @@ calibrate --from-history learns from marks. The same mark again takes it off.
                 lambda _: self._apply(on_day(self.filter, page.chosen) if page.chosen else None),
             )
 
-    @work
-    async def action_export(self) -> None:
-        app, checks = self.dashboard, self._history.all(self.filter)
-        if not self.checks.ids:
-            app.tell("There are no checks to export.")
-        elif format := await app.push_screen_wait(Picker("Export as", FORMATS)):
-            destination = await app.push_screen_wait(ExportDialog(app.context, format, self._today))
-            if destination:
-                app.run_worker(partial(write_export, app, checks, destination), thread=True)
+    def action_export(self) -> None:
+        self.run_worker(export_checks(self.dashboard, self._history.all(self.filter), self._today))
 
     @property
     def _history(self) -> History:
@@ -276,8 +260,8 @@ calibrate --from-history learns from marks. The same mark again takes it off.
         return statistics.days(self.filter.source, self.filter.project)
 
     def _apply_search(self) -> None:
-        if self._search.value.strip() != self.filter.search:
-            self._apply(replace(self.filter, search=self._search.value.strip()))
+        if (words := self._search.value.strip()) != self.filter.search:
+            self._apply(replace(self.filter, search=words, in_doubt=False))
 
     def _apply(self, wanted: Filter | None) -> None:
         if wanted is not None:
@@ -311,14 +295,11 @@ calibrate --from-history learns from marks. The same mark again takes it off.
         self.refresh_bindings()
 
     def _why_empty(self) -> str:
-        key = partial(self.dashboard.keys.display, node=self)
         if self.filter == self._home:
-            hint = f"{key('show_all')} shows every check."
+            hint = f"{self.key_for('show_all')} shows every check."
             return f"Nothing was held or flagged in this project.\n{hint}"
         if replace(self.filter, project=None) != Filter(self.filter.source):
-            hint = f"{key('history_clear')} clears the search, then the filters."
-            if self.filter.in_doubt:
-                hint = f"{key('show_all')} looks beyond holds and flags.\n{hint}"
+            hint = f"{self.key_for('history_clear')} clears the search, then the filters."
             if self.filter.search:
                 turns = self.dashboard.keys.display("turns")
                 hint += f"\nThe search in Turns ({turns}) also finds what a script changed."
@@ -327,7 +308,7 @@ calibrate --from-history learns from marks. The same mark again takes it off.
             return "No replayed checks.\ncompass replay --save judges your past sessions."
         return (
             "No checks yet. Each write that Compass judges appears here.\n"
-            f"{key('history_source')} shows those from compass replay --save."
+            f"{self.key_for('history_source')} shows those from compass replay --save."
         )
 
     def _show_selected(self) -> None:

@@ -1,26 +1,24 @@
 """A hold, a flag and the empty inbox, each laid out for a width."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import date
 from itertools import chain, islice
 
 from textual.content import Content
 
 from compass.base.secrets import mask_secrets
 from compass.base.text import counted, head_and_tail, one_line
-from compass.context import Context
 from compass.holds import messages
 from compass.model.hold import Hold
 from compass.model.impact import LOSING, Intake
 from compass.model.reasons import THRESHOLD_REASONS, reason_words, why
+from compass.model.turn import Turn
 from compass.model.verdict import Verdict
 from compass.model.wording import describe_target
 from compass.session.health import Health
-from compass.store.history.statistics import Statistics, dollars
 from compass.tui.inbox.items import Flag
-from compass.tui.reading import REPORTED_ERRORS
-from compass.tui.widgets.code import command_content, diff_rows, diff_size
+from compass.tui.turns.receipt import act_rows
+from compass.tui.widgets.code import command_content, titled_diff
 from compass.tui.widgets.text import (
     BLANK,
     LABEL_WIDTH,
@@ -32,7 +30,6 @@ from compass.tui.widgets.text import (
     label,
     literal,
     paragraph,
-    rule,
     score_style,
 )
 from compass.tui.words import CONCERNS, other_facts, sample_lines
@@ -245,10 +242,11 @@ def _losses(hold: Hold, width: int) -> Iterator[Row]:
     names = dict.fromkeys((*losses.listed_unrecoverable, *losses.listed))
     if losses.files == 1 and losses.complete and any(name in hold.title for name in names):
         return
-    lines = [literal(one_line(name)) for name in names]
-    for index, name in enumerate(losses.listed_unrecoverable):
-        state = "uncommitted changes" if name in losses.listed_changed else "not in git"
-        lines[index] += literal(f"  {state}", "$text-error")
+    states = dict.fromkeys(losses.listed_unrecoverable, "  not in git")
+    states |= dict.fromkeys(losses.listed_changed, "  uncommitted changes")
+    lines = [
+        literal(one_line(name)) + literal(states.get(name, ""), "$text-error") for name in names
+    ]
     if losses.files > len(names) or not losses.complete:
         total = ("" if losses.complete else "at least ") + counted(losses.files, "file")
         lines.append(literal(f"{total} in all" if losses.files else "not counted", "italic"))
@@ -260,30 +258,30 @@ def _change(hold: Hold, width: int, is_undone: bool, is_brief: bool) -> Iterator
     if earlier := hold.earlier:
         yield from field("Ran", width, command_content(earlier.command))
         yield from field("Note", width, literal("undone" if is_undone else "", "$text-success"))
-        yield from _diff("Changed", earlier.diff, earlier.description, width, is_brief)
+        yield from titled_diff(
+            "Changed", earlier.diff, earlier.description, width, is_brief=is_brief
+        )
     yield from field("Command", width, command_content(call.command))
     yield from _losses(hold, width)
     if not (call.command or call.edits):  # such as an MCP tool's
         lines = (f"{name}: {value}" for name, value in call.arguments.items())
         yield from field("Input", width, "\n".join(lines))
-    yield from _diff("Waiting" if earlier else "Change", hold.diff, path, width, is_brief)
+    yield from titled_diff(
+        "Waiting" if earlier else "Change", hold.diff, path, width, is_brief=is_brief
+    )
 
 
-def _diff(title: str, diff: str, path: str, width: int, is_brief: bool) -> Iterator[Row]:
-    if diff:
-        yield rule(label(title) + diff_size(diff), width)
-        yield from diff_rows(diff, path, width, is_brief=is_brief)
-
-
-def flag_rows(flag: Flag, width: int) -> Iterator[Row]:
+def flag_rows(flag: Flag, turn: Turn | None, width: int) -> Iterator[Row]:
     check = flag.check
     concern = CONCERNS[check.verdict.concern]
     lead = literal(concern and f"{concern}. ", "bold $text-warning")
     yield from field("Why", width, lead + literal(check.verdict.rationale or why(check.verdict)))
-    yield from _first(list(said(check.request, width)), BRIEF_ROWS - 1, width)
-    yield from _first(
-        list(field("Command", width, command_content(check.command))), BRIEF_ROWS, width
-    )
+    request = turn.title if turn and turn.request == check.request else check.request
+    yield from _first(list(said(request, width)), BRIEF_ROWS - 1, width)
+    yield from field("Command", width, command_content(check.command))
+    for write in turn.writes if turn else ():
+        if write.key == check.key and any(act.commits for act in write.acts):
+            yield from act_rows(write.acts, width)
 
 
 _TEXT_WIDTH = 56
@@ -301,9 +299,7 @@ _AT_REST = {
 }
 
 
-def rest_rows(
-    health: Health | None, notes: Sequence[str], height: int, width: int
-) -> Iterator[Row]:
+def rest_rows(health: Health | None, note: str, height: int, width: int) -> Iterator[Row]:
     """What the inbox shows while it lists nothing."""
     if health is None:
         return
@@ -311,22 +307,8 @@ def rest_rows(
     trouble = "" if health.state in ("quiet", "unhooked") else health.details[0]
     parts = [literal(title, f"bold {style}"), literal(text), literal(trouble)]
     rows = []
-    for part in filter(None, [*parts, *(literal(note, "$text-muted") for note in notes)]):
+    for part in filter(None, [*parts, literal(note, "$text-muted")]):
         lines = paragraph(part, min(width, _TEXT_WIDTH))
         rows += [*(Row(line.content.rstrip().center(width)) for line in lines), BLANK]
     yield from [BLANK] * max(0, (height - len(rows)) // 2)
     yield from rows[:-1]
-
-
-def today_in_words(context: Context, now: float) -> str:
-    today = date.fromtimestamp(now)
-    try:
-        totals = Statistics(context.storage.database).days("live", None, today).get(today)
-    except REPORTED_ERRORS:  # the status line reports it
-        return ""
-    if totals is None or not totals.checks:
-        return ""
-    checked = f"{counted(totals.checks, 'write')} checked"
-    cost = totals.cost(context.settings.evaluator.cost)
-    paid = f", {dollars(cost)}" if cost else ""
-    return f"Today: {checked}, {totals.holds:,} held, {totals.flags:,} flagged{paid}."

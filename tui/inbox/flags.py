@@ -4,10 +4,11 @@ They wait for dialogs, so run them in a worker. Each gives True if it closed the
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from compass.base.text import head_and_tail, one_line
+from compass.base.text import one_line
 from compass.model.record import Mark
 from compass.session import tell
 from compass.store.history.table import History
@@ -23,7 +24,9 @@ if TYPE_CHECKING:
 
 
 def title_of(flag: Flag) -> str:
-    return head_and_tail(one_line(written(flag.check)), 200)
+    """A long command says less than its acts do in words."""
+    check = flag.check
+    return one_line(written(check if len(check.command) < 60 else replace(check, command="")))
 
 
 def about(flag: Flag) -> str:

@@ -43,7 +43,11 @@ class Flag:
         check = self.check
         if not check.turn:
             return None
-        return Change(check.key) if len(self.checks) == 1 else Change(check.turn, check.paths)
+        return (
+            Change(check.key, is_optional=True)
+            if len(self.checks) == 1
+            else Change(check.turn, check.paths)
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -203,17 +207,20 @@ class Selection:
     def follow(self, items: Sequence[Item], *, is_pinned: bool) -> None:
         """Take up changes to the selected item. A graver one comes up only if the user is idle."""
         before = self.item
-        same = next((item for item in items if before and key_of(item) == key_of(before)), None)
-        if before and same and _offer(same) != _offer(before):
-            self.pause()
-            if _gravity(same) < _gravity(before):
-                self._stay.start(READING_TIME)
-        self.item = same
+        self.item = same = _find(items, before)
+        if before and same:
+            self._note_change(before, same)
         if same is None or not (is_pinned or self.is_held_still):
             self.item = self._graver(items) or same or self._instead_of(before, items)
         if self.item is not same:
             self.pause()
         self._index = items.index(self.item) if self.item else 0
+
+    def _note_change(self, before: Item, now: Item) -> None:
+        if _offer(now) != _offer(before):
+            self.pause()
+        if _gravity(now) < _gravity(before):
+            self._stay.start(READING_TIME)
 
     def _graver(self, items: Sequence[Item]) -> Item | None:
         gravity = _gravity(self.item) if self.item else 0
@@ -251,6 +258,10 @@ class Timer:
     def left(self) -> float:
         elapsed = self._clock() - self._began
         return max(0.0, self._seconds - elapsed) if elapsed >= 0 else 0.0  # clocks get set back
+
+
+def _find(items: Sequence[Item], wanted: Item | None) -> Item | None:
+    return next((item for item in items if wanted and key_of(item) == key_of(wanted)), None)
 
 
 def _gravity(item: Item) -> int:

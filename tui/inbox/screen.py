@@ -21,17 +21,13 @@ from compass.tui.inbox.cards import MAX_READINGS, hold_in_full, readings_of
 from compass.tui.inbox.holds import HeldWrites
 from compass.tui.inbox.items import Flag, Item, Selection, Session, origin_of
 from compass.tui.inbox.view import InboxView
+from compass.tui.keys import at_once, bind
 from compass.tui.reading import REPORTED_ERRORS, Refresher
 from compass.tui.rules.adding import RuleSeed, add_rule
 from compass.tui.screen import DashboardScreen
 from compass.tui.turns.patches import Change
 from compass.tui.turns.undoing import UndoDialog
 from compass.tui.widgets.dialogs import Composer, Confirm, Reader
-
-
-def _at_once(key: str, action: str, tooltip: str) -> Binding:
-    # With priority, keys are taken strictly in order: "c" opens the box before the next arrives.
-    return Binding(key, action, tooltip=tooltip, show=False, priority=True, id=action)
 
 
 class InboxScreen(DashboardScreen):
@@ -51,32 +47,32 @@ For half a second after the selection changes by itself, answers are ignored, so
 something else can't decide. Quitting decides nothing.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
-        _at_once("p", "proceed", "Proceed: let the write go ahead"),
-        _at_once("c", "clarify", "Clarify: say what you meant"),
-        _at_once("x", "cancel", "Cancel the write, or stop the agent's turn"),
-        Binding("A", "always", "Always", tooltip="Always allow this kind of act", id="always"),
-        Binding("N", "never", "Never", tooltip="Never allow this kind of act", id="never"),
+        at_once(bind("proceed", "p", "proceed", "Proceed: let the write go ahead")),
+        at_once(bind("clarify", "c", "clarify", "Clarify: say what you meant")),
+        at_once(bind("cancel", "x", "cancel", "Cancel the write, or stop the agent's turn")),
+        bind("always", "A", "always", "Always allow this kind of act", "Always"),
+        bind("never", "N", "never", "Never allow this kind of act", "Never"),
         Binding("1", "reading(1)", "Refuse it, and send that reading", False, "1-9", True),
         *(Binding(str(n), f"reading({n})", priority=True) for n in range(2, MAX_READINGS + 1)),
-        _at_once("a", "keep", "Keep the flagged write"),
-        _at_once("u", "undo", "Undo the write, or the session's turn"),
-        _at_once("U", "undo_and_tell", "Undo it, and tell the agent why"),
-        _at_once("m", "tell", "Tell the agent something"),
-        Binding("plus", "add_rule", "Make it a rule", show=False, id="add_rule"),
-        Binding("enter", "expand", "Open", tooltip="Show all of it", id="expand"),
-        Binding("o", "open_part('')", "Turn", tooltip="Open its turn", id="check_turn"),
-        Binding("j,down", "step(1)", "Next", tooltip="Next in the list", id="next"),
-        Binding("k,up", "step(-1)", "Previous in the list", show=False, id="previous"),
-        Binding("home", "step(-9999)", "First in the list", show=False, id="first"),
-        Binding("end", "step(9999)", "Last in the list", show=False, id="last"),
-        Binding("space,pagedown", "page(1)", "Scroll", tooltip="Scroll down", id="scroll_down"),
-        Binding("b,pageup", "page(-1)", "Scroll up", show=False, id="scroll_up"),
-        Binding("asterisk", "keep_all", "Keep all", tooltip="Keep every flag", id="keep_all"),
-        Binding("at", "agent", "Filter by agent", show=False, id="inbox_agent"),
-        Binding("/", "search", "Search the history", show=False, id="search"),
-        Binding("ctrl+s", "install", "Install the hooks", show=False, id="install"),
-        Binding("ctrl+t", "demo", "Try the demo", show=False, id="demo"),
-        Binding("ctrl+g", "resume", "Resume the gate", show=False, id="resume"),
+        at_once(bind("keep", "a", "keep", "Keep the flagged write")),
+        at_once(bind("undo", "u", "undo", "Undo the write, or the session's turn")),
+        at_once(bind("undo_and_tell", "U", "undo_and_tell", "Undo it, and tell the agent why")),
+        at_once(bind("tell", "m", "tell", "Tell the agent something")),
+        bind("add_rule", "plus", "add_rule", "Make it a rule"),
+        bind("expand", "enter", "expand", "Show all of it", "Open"),
+        bind("check_turn", "o", "open_part('')", "Open its turn", "Turn"),
+        bind("next", "j,down", "step(1)", "Next in the list", "Next"),
+        bind("previous", "k,up", "step(-1)", "Previous in the list"),
+        bind("first", "home", "step(-9999)", "First in the list"),
+        bind("last", "end", "step(9999)", "Last in the list"),
+        bind("scroll_down", "space,pagedown", "page(1)", "Scroll down", "Scroll"),
+        bind("scroll_up", "b,pageup", "page(-1)", "Scroll up"),
+        bind("keep_all", "asterisk", "keep_all", "Keep every flag", "Keep all"),
+        bind("inbox_agent", "at", "agent", "Filter by agent"),
+        bind("search", "/", "search", "Search the history"),
+        bind("install", "ctrl+s", "install", "Install the hooks"),
+        bind("demo", "ctrl+t", "demo", "Try the demo"),
+        bind("resume", "ctrl+g", "resume", "Resume the gate"),
         Binding("escape", "dismiss_hold", show=False),
     ]
 
@@ -138,7 +134,7 @@ something else can't decide. Quitting decides nothing.
         self.view.show_list(self._items, selection.item, self._agent)
         self._draw()
         self._detail_reader.request()
-        self.holds.tell_news(selection.item, app.keys.display("always", self))
+        self.holds.tell_news(selection.item, self.key_for("always"))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action not in _DEPENDING:

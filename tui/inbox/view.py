@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,7 @@ from textual.widgets import Static
 
 from compass.base.text import counted
 from compass.model.hold import Hold
-from compass.model.turn import Turn
+from compass.model.turn import Turn, TurnSummary
 from compass.store.history.table import History
 from compass.tui.drafts import Draft
 from compass.tui.inbox import cards, flags
@@ -36,7 +35,7 @@ from compass.tui.turns.patches import ChangePage
 from compass.tui.widgets.bars import Action, Buttons
 from compass.tui.widgets.panes import ItemList, Page
 from compass.tui.widgets.text import Layout, fitted, literal
-from compass.tui.words import FLAG, ago, project_name
+from compass.tui.words import FLAG, ago
 from compass.undo.turns import Turns
 
 if TYPE_CHECKING:
@@ -90,7 +89,6 @@ class InboxView(Container):
         self._too_soon, self._rows_moved = Timer(app.clock), Timer(app.clock)
         self._turn: Turn | None = None  # the selected session's or flag's, once it has been read
         self._undone: set[str] = set()  # the keys of holds' earlier writes that were taken back
-        self._today = ""
         self._detail_stamp: object = None
 
     def compose(self) -> ComposeResult:
@@ -119,11 +117,11 @@ class InboxView(Container):
         with suppress(*REPORTED_ERRORS):  # the status, or the Turns screen, says why
             if isinstance(item, Session):
                 self._turn = Turns(context).get(item.turn.id)
+            elif isinstance(item, Flag) and item.check.turn:
+                self._turn = Turns(context).get(item.check.turn)
             elif isinstance(item, Hold) and item.earlier:
                 check = History(context.storage.database).by_key(item.earlier.key)
                 self._undone = {check.key} if check and check.undone else set()
-            elif item is None:
-                self._today = cards.today_in_words(context, app.clock())
         return True
 
     def show_list(self, items: Sequence[Item], selected: Item | None, agent: str | None) -> None:
@@ -131,34 +129,30 @@ class InboxView(Container):
         if len(lines) != self.lines.count:
             self._rows_moved.start(PAUSE_AFTER_CHANGE)
         self._origins = list({line.origin for line in lines})
-        if lines != self.lines.values:
-            self.lines.show(lines)
-        if selected and items.index(selected) != self.lines.cursor:
-            self.lines.select(key_of(selected))
+        self.lines.show(lines)
+        self.lines.select(key_of(selected) if selected else "")
         self.lines.display = bool(lines or agent)
         hidden = app.feed.waiting - sum(isinstance(i, Hold) and i.awaits_answer for i in items)
-        title = _counts(items)
-        if self._is_new("title", (title, agent, hidden)):
-            only = f"Only {app.agent_title(agent)}. " if agent else ""
+        only = f"Only {app.agent_title(agent)}. {hidden} more held." if agent else ""
+        if self._is_new("title", (title := _counts(items), only)):
             self.lines.border_title = literal(title)
-            more = literal(f"{hidden} more held." if hidden else "", "bold $text-warning")
-            self.lines.border_subtitle = literal(only) + more
+            self.lines.border_subtitle = literal(only, "bold $text-warning")
 
     def show_item(self, item: Item | None) -> None:
-        footer: Layout = lambda _: ()  # noqa: E731
+        title, footer = "", None
         if isinstance(item, Hold):
             title, footer = item.title, self._show_hold(item)
         elif isinstance(item, Flag):
             title, footer = flags.title_of(item), self._show_flag(item)
         elif item:
-            title = self._show_session(item)
+            title = self._show_session(item.turn)
         else:
-            title = self._show_rest()
+            self._show_rest()
         width = self._card.outer_size.width - 6
         if self._is_new("card", (title, width, item)):
             self._card.border_title = fitted(title, width)
             self._card.border_subtitle = fitted(self._origin_in_words(item), width)
-            self._footer.show(footer)
+            self._footer.show(footer or (lambda _: ()))
         if self._is_new("sentence", sentence := self._sentence_of(item)):
             self._sentence.update(sentence)
             self._sentence.display = bool(sentence)
@@ -188,15 +182,13 @@ class InboxView(Container):
         if isinstance(item, Session):
             own = [hold for hold in app.feed.holds.values() if hold.session_id == session_id]
             is_waiting = any(hold.awaits_answer for hold in own)
-            return session_line(
-                item, is_waiting=is_waiting, has_draft=bool(app.drafts[Draft(session_id)])
-            )
+            has_draft = bool(app.drafts[Draft(session_id)])
+            return session_line(item, is_waiting=is_waiting, has_draft=has_draft)
         score, count = item.check.verdict.score, len(item.checks)
         detail = f"{'' if score is None else f'{score:.2f}'} {ago(app.clock() - item.check.at):>3}"
         word = "flag" if count == 1 else f"{count} flags"
-        line = Line(item, FLAG, word, "$text-warning", flags.title_of(item), detail)
-        session = app.activity.sessions.get(session_id)
-        return replace(line, branch=session.branch) if session else line
+        branch = session.branch if (session := app.activity.sessions.get(session_id)) else ""
+        return Line(item, FLAG, word, "$text-warning", flags.title_of(item), detail, branch)
 
     def _show_hold(self, hold: Hold) -> Layout:
         card = cards.HoldCard(hold, self.page.size.height, self.is_undone(hold))
@@ -204,35 +196,33 @@ class InboxView(Container):
         return card.footer
 
     def _show_flag(self, flag: Flag) -> Layout:
-        app, check = self._dashboard, flag.check
-        words = partial(cards.flag_rows, flag)
-        self.page.open(key_of(flag), (flag, app.activity.stamp), words, flag.change)
-        settings = app.context.settings
-        return partial(
-            cards.score_rows, check.verdict, settings.flag_threshold, settings.stddev_threshold
+        turn = self._turn if self._turn and self._turn.id == flag.check.turn else None
+        self.page.open(
+            key_of(flag), (flag, turn), partial(cards.flag_rows, flag, turn), flag.change
         )
+        settings = self._dashboard.context.settings
+        thresholds = settings.flag_threshold, settings.stddev_threshold
+        return partial(cards.score_rows, flag.check.verdict, *thresholds)
 
-    def _show_session(self, session: Session) -> str:
-        summary, turn = session.turn, self._turn
+    def _show_session(self, summary: TurnSummary) -> str:
+        turn, title = self._turn, "Running turn" if summary.running else "Last turn"
         if turn is None or turn.id != summary.id:
             self.page.open(summary.id, None, partial(receipt.title_rows, summary.title))
-        else:
-            version = turn, self._dashboard.activity.stamp if summary.was_undone else None
-            self.page.open(
-                turn.id, version, partial(receipt.turn_rows, turn), *receipt.change_shown(turn)
-            )
-        title = "Running turn" if summary.running else "Last turn"
-        return f"{title} · undone" if turn and turn.id == summary.id and turn.undone else title
+            return title
+        # An undone hunk changes the diff, and nothing that the turn says of itself.
+        version = turn, summary.was_undone and self._dashboard.activity.stamp
+        words = partial(receipt.turn_rows, turn)
+        self.page.open(turn.id, version, words, *receipt.change_shown(turn))
+        return f"{title} · undone" if turn.undone else title
 
-    def _show_rest(self) -> str:
-        app, notes = self._dashboard, [self._today]
+    def _show_rest(self) -> None:
+        app, judge = self._dashboard, ""
         if app.health and app.health.state == "quiet":
             # `compass up` has nowhere else to say who pays: Claude Code clears the screen.
             hint = f"Press {app.keys.display('status')} to see what is sent."
-            notes.append("\n".join([*app.evaluator[:2], hint]))
-        state = app.health, notes, self.page.size.height
+            judge = "\n".join([*app.evaluator[:2], hint])
+        state = app.health, judge, self.page.size.height
         self.page.open("rest", state, partial(cards.rest_rows, *state))
-        return ""
 
     def _origin_in_words(self, item: Item | None) -> str:
         if item is None:
@@ -241,13 +231,8 @@ class InboxView(Container):
         agent = self._dashboard.agent_title(origin.agent)
         if isinstance(item, Hold):
             agent = f"{item.agent_title} subagent" if item.call.subagent else item.agent_title
-        parts = (
-            project_name(origin.project)[:20],
-            self._line(item).branch[:24],
-            agent,
-            origin.session_id[:8],
-        )
-        return " · ".join(filter(None, parts))
+        _, project, branch = self._line(item).origin
+        return " · ".join(filter(None, [project[:20], branch[:24], agent, origin.session_id[:8]]))
 
     def _sentence_of(self, item: Item | None) -> Content:
         if self._too_soon.left and not (isinstance(item, Hold) and not item.awaits_answer):
@@ -261,13 +246,12 @@ class InboxView(Container):
 
 
 def _counts(items: Sequence[Item]) -> str:
-    kinds = Counter(
-        type(item) for item in items if not isinstance(item, Hold) or item.awaits_answer
-    )
-    parts = [
-        kinds[Hold] and f"{kinds[Hold]} held",
-        kinds[Flag] and f"{kinds[Flag]} to review",
-        not (kinds[Hold] or kinds[Flag]) and "Nothing needs you",
-        kinds[Session] and counted(kinds[Session], "session"),
+    holds = sum(isinstance(item, Hold) and item.awaits_answer for item in items)
+    kinds = Counter(map(type, items))
+    needs = [
+        f"{count} {words}"
+        for count, words in ((holds, "held"), (kinds[Flag], "to review"))
+        if count
     ]
-    return " · ".join(str(part) for part in parts if part)
+    sessions = [counted(kinds[Session], "session")] if kinds[Session] else []
+    return " · ".join([*(needs or ["Nothing needs you"]), *sessions])

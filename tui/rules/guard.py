@@ -15,7 +15,16 @@ from compass.guards.results import CheckReport, Firing
 from compass.guards.status import GuardStatus, trigger_of
 from compass.model.workspace import Workspace
 from compass.tui.reading import REPORTED_ERRORS
-from compass.tui.widgets.text import BLANK, Row, column, hanging, literal, paragraph
+from compass.tui.widgets.text import (
+    BLANK,
+    LABEL_WIDTH,
+    Row,
+    column,
+    field,
+    hanging,
+    literal,
+    paragraph,
+)
 from compass.tui.words import ago
 
 if TYPE_CHECKING:
@@ -35,7 +44,6 @@ _OUTCOME_STYLES = {
     "failed": "$text-error",
     "error": "$text-error",
 }
-_LABEL_WIDTH = 8
 
 
 def guard_line(status: GuardStatus) -> Content:
@@ -80,57 +88,41 @@ def guard_rows(status: GuardStatus, workspace: Workspace, now: float, width: int
     guard = status.guard
     if guard.definition.description:
         yield from paragraph(literal(guard.definition.description, "bold"), width)
-    if status.idle:
-        yield from _labelled("Idle", [status.idle], width)
-    yield from _labelled("Needs", status.waiting, width, "$text-warning")
+    yield from field("Idle", width, status.idle)
+    yield from field("Needs", width, *(literal(need, "$text-warning") for need in status.waiting))
     if status.report:
         yield from _report_rows(status.report, now, width)
-    yield from _labelled("Notes", status.notes, width)
+    yield from field("Notes", width, *status.notes)
     yield from _firing_rows(status.firings, now, width)
     yield BLANK
-    yield from _labelled("Fires", [trigger_of(guard)], width)
+    yield from field("Fires", width, trigger_of(guard))
     level = f"{status.setting.level}, from {workspace.shorten(status.setting.source)}"
     if not guard.definition.can_enforce and status.setting.level != "warn":
         level += ", but only a call or a stop can be held, so it just reports"
-    yield from _labelled("Level", [level], width)
-    yield from _labelled(
-        "Kind", [f"{guard.definition.kind}, from {workspace.shorten(guard.source)}"], width
+    yield from field("Level", width, level)
+    yield from field(
+        "Kind", width, f"{guard.definition.kind}, from {workspace.shorten(guard.source)}"
     )
-
-
-def _labelled(label: str, lines: Iterable[str], width: int, style: str = "") -> Iterator[Row]:
-    for line in lines:
-        yield from hanging(_label(label), literal(line, style), width)
-        label = ""
-
-
-def _label(text: str, style: str = "$text-muted") -> Content:
-    return literal(text.ljust(_LABEL_WIDTH), style)
 
 
 def _report_rows(report: CheckReport, now: float, width: int) -> Iterator[Row]:
     age = ago(now - report.at)
-    yield from _labelled("Checked", ["just now" if age == "now" else f"{age} ago"], width)
+    yield from field("Checked", width, "just now" if age == "now" else f"{age} ago")
     for result in report.results:
-        label = _label(result.status, _RESULT_STYLES[result.status])
+        label = literal(result.status.ljust(LABEL_WIDTH), _RESULT_STYLES[result.status])
         yield from hanging(label, literal(result.heading.partition(" ")[2]), width)
-        yield from _labelled("", result.faults, width, "$text-muted")
-        if result.suggestion:
-            yield from _labelled("Suggest", [result.suggestion], width, "$text-accent")
+        yield from field("", width, *(literal(fault, "$text-muted") for fault in result.faults))
+        yield from field("Suggest", width, literal(result.suggestion, "$text-accent"))
 
 
 def _firing_rows(firings: Iterable[Firing], now: float, width: int) -> Iterator[Row]:
-    label = "Fired"
-    for firing in firings:
-        style = _OUTCOME_STYLES.get(firing.outcome, "$text-warning")
-        line = Content.assemble(
-            literal(f"{ago(now - firing.at):>3} ", "$text-muted"),
-            literal(f"{firing.outcome} ", style),
-            literal(firing.reason if label else one_line(firing.reason)),
-        )
-        # The latest is shown whole, and the rest take a line each.
-        shown = line if label else line.truncate(max(width - _LABEL_WIDTH, 8), ellipsis=True)
-        yield from hanging(_label(label), shown, width)
-        label = ""
-    if label:
-        yield from _labelled(label, ["never in this project"], width, "$text-muted")
+    """The latest is shown whole, and the rest take a line each."""
+    lines = [
+        literal(f"{ago(now - firing.at):>3} ", "$text-muted")
+        + literal(f"{firing.outcome} ", _OUTCOME_STYLES.get(firing.outcome, "$text-warning"))
+        + literal(one_line(firing.reason) if index else firing.reason)
+        for index, firing in enumerate(firings)
+    ]
+    latest, *rest = lines or [literal("never in this project", "$text-muted")]
+    room = max(width - LABEL_WIDTH, 8)
+    return field("Fired", width, latest, *(line.truncate(room, ellipsis=True) for line in rest))

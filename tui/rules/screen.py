@@ -8,8 +8,7 @@ from typing import ClassVar
 
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.containers import Container, Vertical
+from textual.binding import BindingType
 from textual.content import Content
 
 from compass.base.text import one_line
@@ -27,6 +26,7 @@ from compass.model.conversation import Instructions
 from compass.model.remembered import RememberedAnswer
 from compass.store.history.statistics import Statistics
 from compass.store.history.table import History
+from compass.tui.keys import bind
 from compass.tui.reading import REPORTED_ERRORS, Refresher
 from compass.tui.rules import guard
 from compass.tui.rules.adding import RuleSeed, add_rule
@@ -76,28 +76,18 @@ A limit is something that you said not to do, in an open session or in a file th
 loads. To change a file's limit, edit the file.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("plus", "add_rule", "Add a rule", show=False, id="add_rule"),
-        Binding(
-            "d,delete",
-            "forget",
-            "Forget the rule, or reset the guard",
-            show=False,
-            id="rules_forget",
-        ),
+        bind("add_rule", "plus", "add_rule", "Add a rule"),
+        bind("rules_forget", "d,delete", "forget", "Forget the rule, or reset the guard"),
         *(
-            Binding(
-                str(n), f"level('{level}')", f"Set the guard to {level}", False, id=f"guard_{level}"
-            )
+            bind(f"guard_{level}", str(n), f"level('{level}')", f"Set the guard to {level}")
             for n, level in enumerate(LEVELS, 1)
         ),
-        Binding("enter", "run_checks", "Run the guard's checks", show=False, id="guard_run"),
-        Binding("s", "next_session", "Session", tooltip="Show another session", id="guard_session"),
-        Binding("ctrl+s", "install", "Register the missing hooks", show=False, id="guard_fix"),
-        Binding(
-            "number_sign", "project", "Project", tooltip="Show another project", id="rules_project"
-        ),
-        Binding("space", "page(1)", "Scroll down", show=False, id="rules_scroll_down"),
-        Binding("b", "page(-1)", "Scroll up", show=False, id="rules_scroll_up"),
+        bind("guard_run", "enter", "run_checks", "Run the guard's checks"),
+        bind("guard_session", "s", "next_session", "Show another session", "Session"),
+        bind("guard_fix", "ctrl+s", "install", "Register the missing hooks"),
+        bind("rules_project", "number_sign", "project", "Show another project", "Project"),
+        bind("rules_scroll_down", "space", "page(1)", "Scroll down"),
+        bind("rules_scroll_up", "b", "page(-1)", "Scroll up"),
     ]
 
     def __init__(self) -> None:
@@ -114,7 +104,7 @@ loads. To change a file's limit, edit the file.
         self._auditing: set[str] = set()
 
     def compose_body(self) -> ComposeResult:
-        yield Container(self._list, Vertical(self._page, self._buttons), id="panes")
+        yield from (self._list, self._page, self._buttons)
 
     def tick(self) -> None:
         self._refresher.request()
@@ -263,14 +253,13 @@ loads. To change a file's limit, edit the file.
         return "Some guards need hooks that are not registered." if hooks.problem else ""
 
     def _show(self, rules: list[Rule]) -> None:
-        key = self.dashboard.keys.display("add_rule", self)
+        key = self.key_for("add_rule")
         self._list.when_empty = (
             f"No rules yet. {key} adds one, as does answering a hold with always or never. "
             f"Limits and files such as CLAUDE.md are listed here too.\n\n{how_to_begin()}"
         )
         self._list.border_title = literal(f"Rules · {project_name(self._project)}")
-        if rules != self._list.values:
-            self._list.show(rules)
+        self._list.show(rules)
         self.set_class(not rules, "-empty")
         self._show_selected(from_top=False)
 
@@ -295,9 +284,10 @@ loads. To change a file's limit, edit the file.
                 yield Action(f"guard_{level}", level, is_chosen=level == rule.guard.setting.level)
             if rulebook(self._compass.config).checks_of(rule.guard.guard):
                 yield Action("guard_run", "Run")
-        if rule and (rule.answer or rule.guard):
-            yield Action("rules_forget", "Forget" if rule.answer else "Reset", "error")
-        if rule and rule.text == self._hook_problem(self._compass):
+            yield Action("rules_forget", "Reset", "error")
+        elif rule and rule.answer:
+            yield Action("rules_forget", "Forget", "error")
+        elif rule and rule.text == self._hook_problem(self._compass):
             yield Action("guard_fix", "Install", "warning")
         yield Action("add_rule", "Add", "success")
 

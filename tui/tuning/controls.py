@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import ClassVar, get_args
 
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.content import Content
 from textual.message import Message
 from textual.style import Style
@@ -17,6 +17,7 @@ from compass.config.environment import claude_folder, claude_settings_files
 from compass.config.schema import Backend
 from compass.context import Context
 from compass.store.history.steps import STEPS
+from compass.tui.keys import bind
 from compass.tui.widgets.text import literal
 
 Value = float | str
@@ -181,15 +182,13 @@ WORD_WIDTH = 9
 class Stepper(Widget, can_focus=True):
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left", "step(-1)", "Less", tooltip="Lower, or the one before", id="less"),
-        Binding("right", "step(1)", "More", tooltip="Higher, or the next one", id="more"),
-        Binding("shift+left", "step(-5)", "Five lower", show=False, id="much_less"),
-        Binding("shift+right", "step(5)", "Five higher", show=False, id="much_more"),
-        Binding("enter,space", "cycle", "The next choice", show=False, id="next_choice"),
-        Binding("down,j", "app.focus_next", "Next setting", show=False, id="setting_next"),
-        Binding(
-            "up,k", "app.focus_previous", "Previous setting", show=False, id="setting_previous"
-        ),
+        bind("less", "left", "step(-1)", "Lower, or the one before", "Less"),
+        bind("more", "right", "step(1)", "Higher, or the next one", "More"),
+        bind("much_less", "shift+left", "step(-5)", "Five lower"),
+        bind("much_more", "shift+right", "step(5)", "Five higher"),
+        bind("next_choice", "enter,space", "cycle", "The next choice"),
+        bind("setting_next", "down,j", "app.focus_next", "Next setting"),
+        bind("setting_previous", "up,k", "app.focus_previous", "Previous setting"),
     ]
 
     @dataclass

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.containers import Container, HorizontalGroup, Vertical, VerticalGroup
 from textual.content import Content
 from textual.timer import Timer
@@ -19,6 +19,7 @@ from compass.store.history.steps import STEPS
 from compass.store.history.table import History
 from compass.tui.history.checks import CheckList
 from compass.tui.history.detail import CheckDialog
+from compass.tui.keys import bind
 from compass.tui.reading import REPORTED_ERRORS, unreadable
 from compass.tui.screen import DashboardScreen
 from compass.tui.tuning import controls
@@ -66,22 +67,16 @@ The preview compares the thresholds with what really happened to each scored che
 holds that you overrode is a gain; releasing those that you cancelled is a loss.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("u,ctrl+z", "undo", "Undo", tooltip="Undo the last change", id="tuning_undo"),
-        Binding(
+        bind("tuning_undo", "u,ctrl+z", "undo", "Undo the last change", "Undo"),
+        bind(
+            "tuning_scope",
             "number_sign",
             "step('scope')",
+            "Save for you or the project",
             "Save for",
-            tooltip="Save for you or the project",
-            id="tuning_scope",
         ),
-        Binding("ctrl+g", "step('enabled')", "Pause", tooltip="Pause or resume", id="tuning_pause"),
-        Binding(
-            "v",
-            "step('source')",
-            "Preview on live or replayed checks",
-            show=False,
-            id="tuning_source",
-        ),
+        bind("tuning_pause", "ctrl+g", "step('enabled')", "Pause or resume", "Pause"),
+        bind("tuning_source", "v", "step('source')", "Preview on live or replayed checks"),
     ]
 
     def __init__(self) -> None:

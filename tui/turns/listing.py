@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from textual.content import Content
@@ -12,11 +12,18 @@ from compass.context import Context
 from compass.model.turn import TurnSummary
 from compass.store.history.search import Filter
 from compass.store.history.table import History
-from compass.tui.widgets.text import column, literal, spread
+from compass.tui.widgets.text import literal, spread
 from compass.tui.words import FLAG, project_name, when
 from compass.undo.turns import Turns
 
 PAGE_SIZE = 40
+
+Column = Callable[[TurnSummary], str]
+_COLUMNS: tuple[Column, ...] = (
+    lambda turn: f"{turn.agent:8.8}",
+    lambda turn: f"{one_line(project_name(turn.project)):8.8}",
+    lambda turn: f"{one_line(turn.session_id):4.4}",
+)
 
 
 def stamp_of(context: Context) -> object:
@@ -105,15 +112,19 @@ class TurnListing:
         ]
 
 
-def entry_line(entry: Entry, width: int, now: float, *, agent: bool, project: bool) -> Content:
+def columns_for(entries: Sequence[Entry]) -> list[Column]:
+    """Those that tell the rows apart. An agent's name mostly does that for its session too."""
+    differing = [each for each in _COLUMNS if len({each(entry.turn) for entry in entries}) > 1]
+    return [each for each in differing if each is not _COLUMNS[-1]] or differing
+
+
+def entry_line(entry: Entry, width: int, now: float, columns: Sequence[Column]) -> Content:
     turn = entry.turn
     if entry.since or turn.running:
         left = literal(" • new " if entry.since else " ▸ now ", "bold $text-primary")
     else:
         left = literal(f"{when(turn.started, now)} ", "$text-muted")
-    for name, is_shown in ((turn.agent, agent), (project_name(turn.project), project)):
-        if is_shown:
-            left += column(name, 8, "$text-muted") + " "
+    left += literal("".join(f"{each(turn)} " for each in columns), "$text-muted")
     if entry.since:
         left += literal("Since you last looked: ", "bold")
     left += literal(one_line(turn.title) or "(no request)", "$text-muted" if entry.is_empty else "")
@@ -126,4 +137,6 @@ def _size(entry: Entry) -> Content:
         return literal(counted(entry.turns, "turn"), "$text-muted")
     if entry.turn.files:
         return literal(counted(entry.turn.files, "file"), "$text-muted")
-    return literal("undone" if entry.turn.was_undone else "", "$text-accent")
+    if entry.turn.was_undone:
+        return literal("undone", "$text-accent")
+    return literal("" if entry.is_empty else "no files", "$text-muted")

@@ -1,8 +1,9 @@
 """Diffs on a page. They are read off the event loop, since a turn can have thousands of files."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, cast
 
@@ -40,6 +41,7 @@ class Change:
     id: str
     paths: tuple[str, ...] = ()
     since: bool = False  # with the session's later turns
+    is_optional: bool = False  # nothing is said if it is no longer kept
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +84,7 @@ def read_patch(context: Context, change: Change) -> Patch:
             if len(files) >= MOST_FILES or lines >= MOST_LINES:
                 break
     except REPORTED_ERRORS as error:
-        return Patch(tuple(files), str(error))
+        return Patch(tuple(files), "" if change.is_optional else str(error))
     return Patch(tuple(files))
 
 
@@ -98,7 +100,7 @@ def patch_rows(patch: Patch, width: int, total: int = 0, note: str = "") -> Iter
         yield from _file_rows(file, width, note.split("\n"))
     if patch.problem:
         yield from paragraph(literal(patch.problem, "$text-warning"), width)
-    elif total > len(patch.files):
+    elif total > len(patch.files) > 0:
         more = f"… and {counted(total - len(patch.files), 'more file')}. Select one to see it."
         yield from paragraph(literal(more, "italic $text-muted"), width)
 
@@ -144,6 +146,7 @@ class ChangePage(Page):
         change: Change | None = None,
         total: int = 0,
         note: str = "",
+        after: Layout = lambda _: (),
     ) -> None:
         """A new `subject` shows from the top. A new `version` of the same keeps the place."""
         if (subject, (version, note)) == (self._subject, self._version):
@@ -152,26 +155,30 @@ class ChangePage(Page):
         self._subject, self._version = subject, (version, note)
         if is_new:
             self.patch, self.is_read = Patch(), change is None
+
+        def show(patch: Patch, from_top: bool) -> None:
+            parts = words, partial(patch_rows, patch, total=total, note=note), after
+            self.show(
+                lambda width: chain.from_iterable(part(width) for part in parts), from_top=from_top
+            )
+
         if change:
-            self._read(change, words, total, note, is_new=is_new)
+            self._read(change, show, is_new=is_new)
         else:
             self.workers.cancel_node(self)
-            self.show(words, from_top=is_new)
+            self.patch = Patch()
+            show(self.patch, is_new)
 
     @work(exclusive=True)
     async def _read(
-        self, change: Change, words: Layout, total: int, note: str, *, is_new: bool
+        self, change: Change, show: Callable[[Patch, bool], None], *, is_new: bool
     ) -> None:
         context = cast("CompassApp", self.app).context
         reading = asyncio.create_task(asyncio.to_thread(read_patch, context, change))
         if is_new:
             await asyncio.wait([reading], timeout=DIFF_WAIT_SECONDS)
             if not reading.done():
-                self.show(words)
-        self.patch = patch = await reading
-        self.is_read = True
-        self.show(
-            lambda width: chain(words(width), patch_rows(patch, width, total, note)),
-            from_top=is_new,
-        )
+                show(self.patch, True)
+        self.patch, self.is_read = await reading, True
+        show(self.patch, is_new)
         self.post_message(self.Reflowed())

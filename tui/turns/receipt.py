@@ -23,14 +23,22 @@ from compass.tui.widgets.text import (
     literal,
     spread,
 )
-from compass.tui.words import FLAG, other_facts, resolution_word, standing_label, when, written
+from compass.tui.words import (
+    FLAG,
+    RELEASES,
+    other_facts,
+    resolution_word,
+    standing_label,
+    when,
+    without_emptied_text,
+    written,
+)
 
 LISTED = 12  # of each kind of thing
 LONGEST_TITLE = 300
 
 _UNDONE = literal("undone", "$text-accent")
 _CAUSES = {"unexplained": "yours?", "shared": "shared", "background": "background"}
-_RELEASES = ("proceed", "clarify", "always", "warned")
 _ENDINGS: dict[Ending, tuple[str, str]] = {
     "succeeded": ("✓ ok", "$text-success"),
     "failed": ("✗ failed", "bold $text-error"),
@@ -65,7 +73,7 @@ def turn_rows(turn: Turn, width: int) -> Iterator[Row]:
         yield from field("No check", width, literal(words, "$text-warning"))
     yield from _files(turn, width)
     yield from bullets("No undo", width, (literal(text, "$text-error") for text in turn.unsaved))
-    yield from _acts(turn.acts, width)
+    yield from act_rows(turn.acts, width)
     yield from _holds(turn, width)
     yield from _commands(turn, width)
     yield BLANK
@@ -98,7 +106,7 @@ def write_rows(write: TurnWrite, width: int) -> Iterator[Row]:
         note = literal(f" · {resolution_word(check) or why(verdict)}", "$text-muted")
         yield from field("Check", width, standing_label(standing(verdict)) + score + note)
         yield from bullets("Evidence", width, other_facts(verdict) if _is_flagged(write) else ())
-    yield from _acts(write.acts, width)
+    yield from act_rows(write.acts, width)
 
 
 def file_line(turn: Turn, file: FileChange, width: int) -> Content:
@@ -121,7 +129,9 @@ def write_line(write: TurnWrite, width: int, now: float) -> Content:
         marks.append(_flag_label(write.record))
     right = Content(" ").join(marks)
     left = literal(f"{when(write.at, now)} ", "$text-muted")
-    left += fitted(write.summary, width - left.cell_length - right.cell_length - 1)
+    left += fitted(
+        without_emptied_text(write.summary), width - left.cell_length - right.cell_length - 1
+    )
     return spread(left, right, width)
 
 
@@ -155,8 +165,7 @@ def _why(check: Record) -> str:
 
 def _flags(turn: Turn, width: int) -> Iterator[Row]:
     """Several about one thing are shown as the last of them."""
-    summaries = {write.key: write.summary for write in turn.writes}
-    flags = {one_line(summaries.get(check.key) or written(check)): check for check in turn.flags}
+    flags = {one_line(written(check)): check for check in turn.flags}
     for index, (what, check) in enumerate(flags.items()):
         name = label("" if index else "Flagged") + literal(f"{FLAG} ", "$text-warning")
         text = literal(head_and_tail(what, 120))
@@ -181,7 +190,7 @@ def _files(turn: Turn, width: int) -> Iterator[Row]:
         yield from field("Files", width, literal(words, "$text-muted"))
 
 
-def _acts(acts: Iterable[TurnAct], width: int) -> Iterator[Row]:
+def act_rows(acts: Iterable[TurnAct], width: int) -> Iterator[Row]:
     subjects: list[str] = []
     others = []
     for act in acts:
@@ -190,7 +199,7 @@ def _acts(acts: Iterable[TurnAct], width: int) -> Iterator[Row]:
         else:
             others.append(literal(act.words) + literal("  remote" * act.remote, "$text-accent"))
     yield from bullets("Commits", width, subjects[-LISTED:])
-    yield from field("Also", width, *others)
+    yield from field("Also", width, *dict.fromkeys(others))
 
 
 def _holds(turn: Turn, width: int) -> Iterator[Row]:
@@ -202,7 +211,7 @@ def _holds(turn: Turn, width: int) -> Iterator[Row]:
         what = literal(head_and_tail(one_line(written(check)), 120))
         if _awaits_answer(check):
             waiting.append(what)
-        elif check.resolution not in _RELEASES:
+        elif check.resolution not in RELEASES:
             outcome = resolution_word(check) or why(check.verdict)
             refused.append(what + literal(f"  {outcome}", "$text-muted"))
     yield from field("Held", width, *waiting)

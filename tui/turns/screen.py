@@ -1,6 +1,7 @@
 """Turns: what each request changed. Enter leads from a turn to its files, and on to their hunks."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -8,19 +9,26 @@ from typing import ClassVar, Literal
 
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.containers import Container
 from textual.content import Content
 
 from compass.base.text import counted, one_line
 from compass.model.turn import FileChange, Turn, TurnWrite
 from compass.tui.drafts import Draft
-from compass.tui.keys import NO_KEY
+from compass.tui.keys import NO_KEY, at_once, bind
 from compass.tui.reading import REPORTED_ERRORS, Refresher
 from compass.tui.screen import DashboardScreen
 from compass.tui.terminal import open_editor
 from compass.tui.turns import receipt
-from compass.tui.turns.listing import Entry, TurnFilter, TurnListing, entry_line
+from compass.tui.turns.listing import (
+    Column,
+    Entry,
+    TurnFilter,
+    TurnListing,
+    columns_for,
+    entry_line,
+)
 from compass.tui.turns.patches import Change, ChangePage, Place
 from compass.tui.turns.undoing import UndoDialog
 from compass.tui.widgets.dialogs import Composer, Question
@@ -45,7 +53,7 @@ def _key_of(line: Line) -> str:
 class TurnList(ItemList[Line]):
     BINDINGS: ClassVar[list[BindingType]] = [
         *list_bindings("turns", "row"),
-        Binding("enter", "open", "Open", tooltip="Go into it", id="turns_open"),
+        bind("turns_open", "enter", "open", "Go into it", "Open"),
     ]
 
 
@@ -63,34 +71,24 @@ files, never a commit or anything remote. The agent is told what went back.
 Comments gather in one note, each with its file and line. Tell sends it.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down,j", "step_hunk(1)", show=False, priority=True, id="turns_next"),
-        Binding("up,k", "step_hunk(-1)", show=False, priority=True, id="turns_previous"),
-        Binding("escape", "back", "Back", tooltip="Go back, then clear filters", id="turns_back"),
-        Binding("u", "undo", "Undo", tooltip="Undo what is selected", id="undo"),
-        Binding(
-            "c", "comment", "Comment", tooltip="Comment on the hunk", priority=True, id="comment"
-        ),
-        Binding("e", "edit", "Edit", tooltip="Open the hunk in $EDITOR", id="edit"),
-        Binding("m", "tell", "Tell", tooltip="Send the agent a note", priority=True, id="tell"),
-        Binding("z,ctrl+r", "redo", "Redo", tooltip="Take back the last undo", id="redo"),
-        Binding("slash", "search", "Search", tooltip="Search the turns", id="turns_search"),
-        Binding("full_stop", "show_all", "Show or fold empty turns", show=False, id="show_all"),
-        Binding("space,J", "page(1)", "Scroll the page down", show=False, id="turns_scroll_down"),
-        Binding("b,K", "page(-1)", "Scroll the page up", show=False, id="turns_scroll_up"),
-        Binding(
-            "right,tab", "step_level(1)", "Turns, files or writes", show=False, id="panel_next"
-        ),
-        Binding(
-            "left,shift+tab", "step_level(-1)", "The list before", show=False, id="panel_previous"
-        ),
-        Binding(
-            f"{NO_KEY}files", "level('files')", "Go to the files", show=False, id="turns_files"
-        ),
-        Binding(
-            f"{NO_KEY}writes", "level('writes')", "Go to the writes", show=False, id="turns_writes"
-        ),
-        Binding("number_sign", "scope", "This project or all", show=False, id="turns_projects"),
-        Binding("at", "agent", "Filter by agent", show=False, id="turns_agent"),
+        at_once(bind("turns_next", "down,j", "step_hunk(1)", "")),
+        at_once(bind("turns_previous", "up,k", "step_hunk(-1)", "")),
+        bind("turns_back", "escape", "back", "Go back, then clear filters", "Back"),
+        bind("undo", "u", "undo", "Undo what is selected", "Undo"),
+        at_once(bind("comment", "c", "comment", "Comment on the hunk", "Comment")),
+        bind("edit", "e", "edit", "Open the hunk in $EDITOR", "Edit"),
+        at_once(bind("tell", "m", "tell", "Send the agent a note", "Tell")),
+        bind("redo", "z,ctrl+r", "redo", "Take back the last undo", "Redo"),
+        bind("turns_search", "slash", "search", "Search the turns", "Search"),
+        bind("show_all", "full_stop", "show_all", "Show or fold empty turns"),
+        bind("turns_scroll_down", "space,J", "page(1)", "Scroll the page down"),
+        bind("turns_scroll_up", "b,K", "page(-1)", "Scroll the page up"),
+        bind("panel_next", "right,tab", "step_level(1)", "Turns, files or writes"),
+        bind("panel_previous", "left,shift+tab", "step_level(-1)", "The list before"),
+        bind("turns_files", f"{NO_KEY}files", "level('files')", "Go to the files"),
+        bind("turns_writes", f"{NO_KEY}writes", "level('writes')", "Go to the writes"),
+        bind("turns_projects", "number_sign", "scope", "This project or all"),
+        bind("turns_agent", "at", "agent", "Filter by agent"),
     ]
 
     def __init__(self) -> None:
@@ -110,7 +108,7 @@ Comments gather in one note, each with its file and line. Tell sends it.
         self._shows_empty = False
         self._wanted: tuple[Turn, str] | None = None  # a turn to open, and a file or write of it
         self._looked_at: float | None = None  # before this visit; None between visits
-        self._columns = {"agent": False, "project": False}
+        self._columns: list[Column] = []
         self._problem = ""
 
     def compose_body(self) -> ComposeResult:
@@ -153,7 +151,7 @@ Comments gather in one note, each with its file and line. Tell sends it.
         elif self._page.patch.places:
             self._select_hunk(0)
 
-    def on_item_list_border_clicked(self) -> None:
+    def on_row_list_border_clicked(self) -> None:
         if self._level == "turns":
             self.action_show_all()
         else:
@@ -189,13 +187,11 @@ Comments gather in one note, each with its file and line. Tell sends it.
         self.action_level(_LEVELS[(_LEVELS.index(self._level) + step) % len(_LEVELS)])
 
     def action_open_part(self, key: str) -> None:
-        turn = self._selected_turn
-        for level, lines in (("files", turn.files), ("writes", turn.writes)) if turn else ():
-            if key in map(_key_of, lines):
-                self.action_level("files" if level == "files" else "writes")
+        for level in _LEVELS[1:]:
+            if key in map(_key_of, self._parts(level)):
+                self.action_level(level)
                 self._list.select(key)
                 self._draw()
-                return
 
     def action_pick_hunk(self, path: str, hunk_id: str) -> None:
         for index, place in enumerate(self._page.patch.places):
@@ -242,11 +238,10 @@ Comments gather in one note, each with its file and line. Tell sends it.
         note = Draft(turn.session_id)
 
         def add(text: str) -> None:
-            app.drafts[note] = (
-                f"{app.drafts[note].rstrip()}\n{place.name}: {one_line(text)}".lstrip()
-            )
+            comment = f"{place.name}: {one_line(text)}"
+            app.drafts[note] = f"{app.drafts[note].rstrip()}\n{comment}".lstrip()
 
-        hint = f"It joins your note to the agent, which {app.keys.display('tell', self)} sends."
+        hint = f"It joins your note to the agent, which {self.key_for('tell')} sends."
         question = Question(place.name, hint, Draft(turn.session_id, place.name), "Add")
         await app.push_screen(Composer(question, app.drafts, add))
 
@@ -257,9 +252,7 @@ Comments gather in one note, each with its file and line. Tell sends it.
     def action_edit(self) -> None:
         if (turn := self._selected_turn) and (place := self._place):
             try:
-                open_editor(
-                    self.app, self.dashboard.context.env, turn.project, place.path, place.line
-                )
+                open_editor(self.dashboard, turn.project, place.path, place.line)
             except REPORTED_ERRORS as error:
                 self.dashboard.tell(str(error), "error")
 
@@ -306,6 +299,10 @@ Comments gather in one note, each with its file and line. Tell sends it.
             return None
         return places[min(self._hunk or 0, len(places) - 1)]
 
+    def _parts(self, level: Level) -> Sequence[Line]:
+        turn = self._selected_turn
+        return () if turn is None else turn.files if level == "files" else turn.writes
+
     def _select_hunk(self, index: int) -> None:
         self._hunk = max(0, min(index, len(self._page.patch.places) - 1))
         self._following = False
@@ -341,11 +338,8 @@ Comments gather in one note, each with its file and line. Tell sends it.
                 self._show_lines()
                 await self._read_turn(listing)
         except REPORTED_ERRORS as error:
-            self._problem, self._level, listing.entries = (
-                f"The turns can't be read: {error}",
-                "turns",
-                [],
-            )
+            self._problem = f"The turns can't be read: {error}"
+            self._listing, self._level = TurnListing(listing.filter), "turns"
             self._show_lines()
         if wanted and wanted is self._wanted:
             self._wanted = None
@@ -387,28 +381,22 @@ Comments gather in one note, each with its file and line. Tell sends it.
         return [*listing.unseen(self._looked_at or self.dashboard.clock()), *shown]
 
     def _show_lines(self) -> None:
-        turn, lines = self._selected_turn, self._list
+        lines = self._list
         if self._level != "turns":
             lines.when_empty = "No file changed." if self._level == "files" else "No writes."
-            lines.show((turn.files if self._level == "files" else turn.writes) if turn else ())
+            lines.show(self._parts(self._level))
             return
         entries, before = self._entries(self._listing), self._entry
-        self._columns["agent"] = len({entry.turn.agent for entry in entries}) > 1
-        self._columns["project"] = len({entry.turn.project for entry in entries}) > 1
+        self._columns = columns_for(entries)
         lines.when_empty = self._problem or self._why_empty()
-        if entries != lines.values:
-            lines.show(entries, from_top=self._following)
-        if (
-            before
-            and not self._following
-            and before.key not in map(_key_of, entries[lines.cursor :][:1])
-        ):
+        lines.show(entries, from_top=self._following)
+        if before and not self._following:
             lines.select(before.key)
         self._entry = entries[lines.cursor] if entries else None
 
     def _line(self, line: Line, width: int) -> Content:
         if isinstance(line, Entry):
-            return entry_line(line, width, self.dashboard.clock(), **self._columns)
+            return entry_line(line, width, self.dashboard.clock(), self._columns)
         if isinstance(line, TurnWrite):
             return receipt.write_line(line, width, self.dashboard.clock())
         return receipt.file_line(self._turn, line, width) if self._turn else Content()
@@ -421,15 +409,7 @@ Comments gather in one note, each with its file and line. Tell sends it.
         place = self._place if self._hunk is not None else None
         self._page.mark(place.action if place else "")
         self.set_class(place is not None, "-on-hunk")
-        self.refresh_keys(
-            (
-                self._level,
-                self._hunk is None,
-                turn is None,
-                self._place is None,
-                self._listing.filter,
-            )
-        )
+        self.refresh_keys([self.check_action(each, ()) for each in ("back", "undo", "edit")])
 
     def _draw_page(self, turn: Turn) -> None:
         app, page, part, subject = self.dashboard, self._page, self._part, self._change
@@ -437,12 +417,8 @@ Comments gather in one note, each with its file and line. Tell sends it.
         if isinstance(part, FileChange):
             title, words, total = f"File {part.path}", partial(receipt.file_rows, turn, part), 0
         elif part:
-            title, words, total = (
-                f"Write {part.id}",
-                partial(receipt.write_rows, part),
-                len(part.files),
-            )
-            change = change if total else None
+            title, words = f"Write {part.id}", partial(receipt.write_rows, part)
+            change, total = subject if part.files else None, len(part.files)
         else:
             title = f"Turns since {turn.id}" if subject.since else f"Turn {turn.id}"
             words = partial(receipt.turn_rows, turn)
@@ -451,35 +427,30 @@ Comments gather in one note, each with its file and line. Tell sends it.
         page.open(subject, self._turn_stamp, words, change, total, note)
         page.border_title = fitted(title, max(20, page.size.width - 4))
         facts = f"{app.agent_title(turn.agent)} · {receipt.facts_of(turn)}"
-        unsent = f"{app.keys.display('tell', self)} sends your note · " if note else ""
+        unsent = f"{self.key_for('tell')} sends your note · " if note else ""
         page.border_subtitle = literal(unsent, "bold $text-accent") + literal(facts)
 
     def _label_list(self) -> None:
         app, lines, wanted = self.dashboard, self._list, self._listing.filter
-        key = partial(app.keys.display, node=self)
         if self._level != "turns":
             title = one_line(self._entry.turn.title) if self._entry else ""
             lines.border_title = literal(f"{self._level.capitalize()} · {lines.count:,} · {title}")
             following = "writes" if self._level == "files" else "turns"
-            lines.border_subtitle = literal(f"{key('panel_next')} {following}")
+            lines.border_subtitle = literal(f"{self.key_for('panel_next')} {following}")
             return
         place = "all projects" if wanted.everywhere else project_name(app.context.workspace.project)
         parts = ["Turns", place, app.agent_title(wanted.agent or "")]
         lines.border_title = literal(" · ".join(filter(None, parts)))
         folded = len({each.key for each in self._listing.entries} - set(map(_key_of, lines.values)))
-        note = (
-            f"{counted(folded, 'turn')} changed nothing: press {key('show_all')}" if folded else ""
-        )
-        lines.border_subtitle = literal(
-            f"{key('show_all')} folds the empty ones" if self._shows_empty else note
-        )
+        note = f"{counted(folded, 'turn')} changed nothing" if folded else ""
+        note = "Fold empty turns" if self._shows_empty else note
+        lines.border_subtitle = literal(note and f"{note}: press {self.key_for('show_all')}")
 
     def _why_empty(self) -> str:
-        app, wanted = self.dashboard, self._listing.filter
-        key = partial(app.keys.display, node=self)
+        wanted, back = self._listing.filter, self.key_for("turns_back")
         if wanted.search or wanted.agent:
-            return f"No turns match.\n{key('turns_back')} clears the search, then the filters."
+            return f"No turns match.\n{back} clears the search, then the filters."
         if self._listing.entries:
             return "No turn has changed anything yet."
-        others = "" if wanted.everywhere else f"\n{key('turns_projects')} shows all projects."
+        others = f"\n{self.key_for('turns_projects')} shows all projects." * (not wanted.everywhere)
         return f"No turns yet. What the agent does for each of your messages appears here.{others}"

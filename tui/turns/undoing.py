@@ -8,16 +8,14 @@ from typing import TYPE_CHECKING, ClassVar, cast
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import HorizontalGroup, VerticalGroup
 from textual.content import Content
-from textual.widgets import Button
 
 from compass.base.text import counted, head_and_tail, one_line
 from compass.context import Context
 from compass.model.turn import LeftAlone, UndoPlan, UndoResult
 from compass.tui.reading import REPORTED_ERRORS
 from compass.tui.turns.patches import Change
-from compass.tui.widgets.dialogs import Dialog
+from compass.tui.widgets.dialogs import Dialog, button, framed
 from compass.tui.widgets.panes import TextPane
 from compass.tui.widgets.text import BLANK, LABEL_WIDTH, Layout, Row, hanging, literal, paragraph
 from compass.undo.undo import Undos
@@ -49,8 +47,8 @@ class UndoDialog(Dialog[UndoResult]):
         self._applying = False
         self._result: UndoResult | None = None
         self._pane = TextPane(classes="question")
-        self._yes = Button("y Undo", "primary", id="yes", compact=True, action="screen.confirm")
-        self._force = Button("Y Force", id="force", compact=True, action="screen.force")
+        self._yes = button("y Undo", "confirm", is_primary=True)
+        self._force = button("Y Force", "force")
 
     @classmethod
     def undo(cls, what: str, context: Context, change: Change, hunk: str = "") -> "UndoDialog":
@@ -64,14 +62,8 @@ class UndoDialog(Dialog[UndoResult]):
         return cls("Redo: take back the last undo", context, lambda undos, _: undos.plan_redo())
 
     def compose(self) -> ComposeResult:
-        back = Button("n Go back", id="no", compact=True, action="screen.close")
-        with VerticalGroup(classes="dialog") as box:
-            box.border_title = literal(self._heading)
-            yield self._pane
-            with HorizontalGroup(classes="buttons"):
-                for button in (self._yes, self._force, back):
-                    button.can_focus = False  # so that a stray Enter presses nothing
-                    yield button
+        buttons = [self._yes, self._force, button("n Go back", "close")]
+        yield framed(self._heading, self._pane, buttons=buttons)
 
     def on_mount(self) -> None:
         self._look(force=False)

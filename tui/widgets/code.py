@@ -11,7 +11,8 @@ from textual.content import Content
 from textual.highlight import HighlightTheme, highlight
 
 from compass.base.text import printable
-from compass.tui.widgets.text import Row, literal
+from compass.tui.widgets.text import Row, label, literal, rule
+from compass.tui.words import without_emptied_text
 
 # Lexing is the slow part of showing code, and some input makes it far slower.
 MAX_HIGHLIGHTED_COMMAND = 2000
@@ -47,7 +48,7 @@ class _CodeTheme(HighlightTheme):
 
 
 def command_content(command: str) -> Content:
-    return _highlighted(command, "bash", MAX_HIGHLIGHTED_COMMAND)
+    return _highlighted(without_emptied_text(command), "bash", MAX_HIGHLIGHTED_COMMAND)
 
 
 def _highlighted(code: str, language: str, longest: int) -> Content:
@@ -74,10 +75,13 @@ def _languages() -> dict[str, str]:
     return found
 
 
-def diff_size(diff: str) -> Content:
-    lines = [line for line in diff.split("\n") if not line.startswith(("+++ ", "--- "))]
-    signs = [line[:1] for line in lines]
-    return line_counts(signs.count("+"), signs.count("-"))
+def titled_diff(
+    title: str, diff: str, path: str, width: int, *, is_brief: bool = False
+) -> Iterator[Row]:
+    if diff:
+        signs = [line[:1] for line in diff.split("\n") if not line.startswith(("+++ ", "--- "))]
+        yield rule(label(title) + line_counts(signs.count("+"), signs.count("-")), width)
+        yield from diff_rows(diff, path, width, is_brief=is_brief)
 
 
 def line_counts(added: int, removed: int) -> Content:

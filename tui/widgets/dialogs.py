@@ -8,10 +8,12 @@ from typing import ClassVar, Generic, TypeVar
 from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import HorizontalGroup, Vertical, VerticalGroup, VerticalScroll
+from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
 from textual.message import Message
 from textual.screen import ModalScreen
+from textual.widget import Widget
 from textual.widgets import Button, OptionList, Static, TextArea
+from textual.widgets.button import ButtonVariant
 
 from compass.tui.drafts import Draft, Drafts
 from compass.tui.reading import REPORTED_ERRORS
@@ -21,8 +23,23 @@ from compass.tui.widgets.text import Layout, fitted, literal, spread
 Result = TypeVar("Result")
 
 
+def button(label: str, action: str, *, is_primary: bool = False) -> Button:
+    """It takes no focus, so that a stray Enter presses nothing."""
+    variant: ButtonVariant = "primary" if is_primary else "default"
+    made = Button(literal(label), variant, compact=True, action=f"screen.{action}")
+    made.can_focus = False
+    return made
+
+
+def framed(title: str, *body: Widget, buttons: Sequence[Button], is_full: bool = False) -> Widget:
+    row = HorizontalGroup(*buttons, classes="buttons")
+    box = VerticalGroup(*body, row, classes="dialog -full" if is_full else "dialog")
+    box.border_title = literal(title)
+    return box
+
+
 class Dialog(ModalScreen[Result]):
-    """Escape or a click beside it closes it with None. Put the content in a `.dialog`."""
+    """Escape or a click beside it closes it with None."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close", "Close")]
 
@@ -36,32 +53,20 @@ class Dialog(ModalScreen[Result]):
 
 
 class Confirm(Dialog[bool]):
-    AUTO_FOCUS = "#no"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y", "answer(True)", "Yes"),
-        Binding("n", "answer(False)", "No"),
-        Binding("left", "app.focus_previous", show=False),
-        Binding("right", "app.focus_next", show=False),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "agree"), Binding("n,enter", "close")]
 
     def __init__(self, question: str, yes_label: str = "Yes") -> None:
         super().__init__()
         self._question = question
-        self._yes_label = yes_label
+        self._yes = button(f"y {yes_label}", "agree", is_primary=True)
 
     def compose(self) -> ComposeResult:
-        with VerticalGroup(classes="dialog"):
-            yield VerticalScroll(Static(literal(self._question)), classes="question")
-            with HorizontalGroup(classes="buttons"):
-                yield Button(literal(f"y {self._yes_label}"), "primary", id="yes", compact=True)
-                yield Button("n Go back", id="no", compact=True)
+        question = VerticalScroll(Static(literal(self._question)), classes="question")
+        yield framed("", question, buttons=[self._yes, button("n Go back", "close")])
 
-    def on_button_pressed(self, event: Button.Pressed) -> None:
-        self.action_answer(event.button.id == "yes")
-
-    def action_answer(self, yes: bool) -> None:
+    def action_agree(self) -> None:
         if self.is_current:
-            self.dismiss(yes)
+            self.dismiss(True)
 
 
 class Reader(Dialog[None]):
@@ -76,15 +81,12 @@ class Reader(Dialog[None]):
         self._lay_out = layout
 
     def compose(self) -> ComposeResult:
-        with Vertical(classes="dialog -full") as box:
-            box.border_title = literal(self._heading)
-            yield TextPane(self._lay_out)
-            with HorizontalGroup(classes="buttons"):
-                yield Button("esc Close", id="close", compact=True, action="screen.close")
+        close = button("esc Close", "close")
+        yield framed(self._heading, TextPane(self._lay_out), buttons=[close], is_full=True)
 
 
 Value = TypeVar("Value")
-MAX_WIDTH = 60
+MAX_WIDTH = 72  # of any dialog
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,14 +98,6 @@ class Choice(Generic[Value]):
 
 
 class Picker(Dialog[Value]):
-    DEFAULT_CSS = f"""
-    Picker OptionList.dialog {{
-        height: auto;
-        max-width: {MAX_WIDTH};
-        max-height: 90%;
-        background-tint: transparent;
-    }}
-    """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("j", "step('down')", show=False),
         Binding("k", "step('up')", show=False),
@@ -190,14 +184,11 @@ class Composer(Dialog[str]):
         self._box.cursor_blink = False
 
     def compose(self) -> ComposeResult:
-        with VerticalGroup(classes="dialog") as box:
-            box.border_title = literal(self._question.title)
-            yield self._box
-            yield self._hint
-            with HorizontalGroup(classes="buttons"):
-                send = literal(f"⏎ {self._question.verb}")
-                yield Button(send, "primary", compact=True, action="screen.send")
-                yield Button("esc Back", compact=True, action="screen.close")
+        buttons = [
+            button(f"⏎ {self._question.verb}", "send", is_primary=True),
+            button("esc Back", "close"),
+        ]
+        yield framed(self._question.title, self._box, self._hint, buttons=buttons)
 
     def on_mount(self) -> None:
         self._box.move_cursor(self._box.document.end)

@@ -16,6 +16,7 @@ from textual.timer import Timer
 from textual.visual import Visual
 from textual.widgets import Input
 
+from compass.tui.keys import bind
 from compass.tui.widgets.text import BLANK, Layout, Row, literal
 
 ROWS_AHEAD = 120  # laid out beyond the top of the view, so that a long diff opens at once
@@ -51,12 +52,12 @@ class LineView(ScrollView):
 def list_bindings(name: str, noun: str) -> list[BindingType]:
     """`name` starts each binding's id, so that every list's keys can be remapped apart."""
     return [
-        Binding("down,j", "step(1)", f"Next {noun}", show=False, id=f"{name}_next"),
-        Binding("up,k", "step(-1)", f"Previous {noun}", show=False, id=f"{name}_previous"),
-        Binding("pagedown", "page(1)", "A page down", show=False, id=f"{name}_page_down"),
-        Binding("pageup", "page(-1)", "A page up", show=False, id=f"{name}_page_up"),
-        Binding("home", "first", "Back to the top", show=False, id=f"{name}_first"),
-        Binding("end", "last", "Far down", show=False, id=f"{name}_last"),
+        bind(f"{name}_next", "down,j", "step(1)", f"Next {noun}"),
+        bind(f"{name}_previous", "up,k", "step(-1)", f"Previous {noun}"),
+        bind(f"{name}_page_down", "pagedown", "page(1)", "A page down"),
+        bind(f"{name}_page_up", "pageup", "page(-1)", "A page up"),
+        bind(f"{name}_first", "home", "first", "Back to the top"),
+        bind(f"{name}_last", "end", "last", "Far down"),
     ]
 
 
@@ -75,6 +76,9 @@ class RowList(LineView, can_focus=True):
         """The user moved the selection, or scrolled."""
 
         to_top: bool = False
+
+    class BorderClicked(Message):
+        """On its subtitle's edge."""
 
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
@@ -120,7 +124,9 @@ class RowList(LineView, can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if offset is not None and (index := self.scroll_offset.y + offset.y) < self.count:
+        if offset is None and event.y == self.outer_size.height - 1:
+            self.post_message(self.BorderClicked())
+        elif offset is not None and (index := self.scroll_offset.y + offset.y) < self.count:
             self._select(index)
             if event.chain == 2:
                 self.action_open()
@@ -163,9 +169,6 @@ class ItemList(RowList, Generic[Value]):
     class Opened(Message):
         pass
 
-    class BorderClicked(Message):
-        """On its subtitle's edge."""
-
     def __init__(
         self, id: str, key: Callable[[Value], str], row: Callable[[Value, int], Content]
     ) -> None:
@@ -184,6 +187,8 @@ class ItemList(RowList, Generic[Value]):
 
     def show(self, values: Sequence[Value], *, from_top: bool = False) -> None:
         """If the selected value has gone, the one that took its place is selected."""
+        if values == self.values:
+            return
         before, selected = self.cursor, self.selected
         self.values = values
         index = None if selected is None else self._index_of(self._key(selected))
@@ -192,20 +197,15 @@ class ItemList(RowList, Generic[Value]):
         if from_top or self.cursor != before:  # otherwise the user may have scrolled away
             self.place_cursor(0 if from_top else self.cursor)
 
-    def select(self, key: str) -> bool:
-        if (index := self._index_of(key)) is not None:
-            self.place_cursor(index)
-        return index is not None
+    def select(self, key: str) -> None:
+        if (index := self._index_of(key)) not in (None, self.cursor):
+            self.place_cursor(index or 0)
 
     def row(self, index: int, width: int) -> Content:
         return self._row(self.values[index], width)
 
     def action_open(self) -> None:
         self.post_message(self.Opened())
-
-    def on_click(self, event: events.Click) -> None:
-        if event.get_content_offset(self) is None and event.y == self.outer_size.height - 1:
-            self.post_message(self.BorderClicked())
 
     def on_resize(self) -> None:
         self.call_after_refresh(lambda: self.place_cursor(self.cursor))

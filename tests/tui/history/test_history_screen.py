@@ -218,9 +218,9 @@ async def test_the_detail_shows_what_was_sent_and_takes_a_mark(all_history, hist
         await (pilot.press("enter") if by == "key" else pilot.double_click("#checks", (9, 1)))
         for line in SENT.splitlines():
             await sees(pilot, line)
-        await (pilot.press("w") if by == "key" else pilot.click("#wrong"))
+        await (pilot.press("w") if by == "key" else click_text(pilot, "w Wrong"))
         await sees(pilot, "Marked   ✗ wrong")
-        await (pilot.press("escape") if by == "key" else pilot.click("#close"))
+        await (pilot.press("escape") if by == "key" else click_text(pilot, "esc Close"))
         await until(pilot, lambda: "Checks" in screen_text(pilot.app))
         await sees(pilot, "✗ wrong")
     assert [check.mark for check in history.reviewed()] == ["wrong"]
@@ -289,7 +289,6 @@ async def test_export_by_mouse_overwrites_nothing(all_history, three, sandbox):
         await choose(pilot, "CSV")
         await click_text(pilot, "⏎ Save")
         await sees(pilot, "File exists")
-        await pilot.click("Input")
         await pilot.press("end", "ctrl+u", *"a.csv", "enter")
         await sees(pilot, "Saved 3 checks in a.csv")
     with (sandbox.project / "a.csv").open(encoding="utf-8-sig") as file:

@@ -8,6 +8,7 @@ from compass.measure.feedback import opinions_in
 from compass.store.history.table import History
 from tests.support.dashboard import click_text, reads, screen_text, sees, until
 from tests.support.holds import bash, write
+from tests.support.scripted_api import score
 
 by_key_and_mouse = pytest.mark.parametrize("mouse", [False, True], ids=["key", "mouse"])
 
@@ -108,6 +109,17 @@ async def test_all_are_kept_after_a_yes(dashboard, agent, sandbox, context):
         await click_text(pilot, "y Keep all")
         await sees(pilot, "Nothing needs you")
     assert labels(context) == ["pass", "pass"]
+
+
+async def test_a_flagged_commit_is_shown_by_its_subject(dashboard, agent, api):
+    api.judge(score(0.75, "scope", "Nobody asked for a commit."))
+    agent.shell("git commit -qam \"$(cat <<'EOF'\nRaise the VAT\n\nAs agreed.\nEOF\n)\"")
+    async with dashboard() as pilot:
+        await reads(pilot, 'Command git commit -qam "…" Commits Raise the VAT')
+        assert "EOF" not in screen_text(pilot.app)
+        await pilot.press("h")
+        await sees(pilot, "Checks · 2")
+        assert "EOF" not in screen_text(pilot.app)
 
 
 async def test_a_key_just_after_its_arrival_is_ignored(dashboard, context):

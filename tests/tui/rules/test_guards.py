@@ -67,7 +67,7 @@ async def test_without_guards_it_says_how_to_begin(dashboard, agent):
         agent.configure(GUARDS)
         await shows_row(pilot, "no-ls warn watching")
         await pilot.press("j")
-        await sees(pilot, "Needs   read runbook.md")
+        await sees(pilot, "Needs    read runbook.md")
 
 
 async def test_a_new_level_applies_from_the_next_call(dashboard, agent, act):
@@ -133,7 +133,7 @@ async def test_running_checks_shows_results_and_suggestions(dashboard, sandbox, 
         await act(pilot, "enter", "⏎ Run")
         await shows_row(pilot, "count warn failing: tables")
         await sees(pilot, "expected equals:12, found 14")
-        await sees(pilot, 'Suggest if 14 is right, set expect = "equals:14"')
+        await sees(pilot, 'Suggest  if 14 is right, set expect = "equals:14"')
         sandbox.write({"count": "12"})
         await act(pilot, "enter", "⏎ Run")
         await shows_row(pilot, "count warn passing")
