@@ -65,7 +65,7 @@ class _Files:
         self._judged = judged
         self._workspace = gate.workspace
         calls = (past.call for past in conversation.calls if past.call.id == changes.call_id)
-        self._tool = next((call.tool for call in calls), "Bash")
+        self._tool = next((call.tool for call in calls), "shell")
         paths = [edit.path for edit in changes.edits]
         self._disposable = frozenset(disposable_among(paths, self._workspace))
         # A limit that the command breaks with no file at all is about its spelling.

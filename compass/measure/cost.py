@@ -16,7 +16,7 @@ RECENT_DAYS = 30
 _CHARS_A_TOKEN = 4
 _USUAL_PROMPT_CHARS = 2500
 _USUAL_REPLY_TOKENS = 100
-_NEVER_ASKED = ("scratch", "skip_glob")
+_SELDOM_ASKED = ("scratch", "skip_glob")  # only where a limit may be about them
 
 
 @dataclass(slots=True)
@@ -34,7 +34,7 @@ class ModelUse:
         return self.waited + self.behind
 
     def add(self, verdict: Verdict) -> None:
-        self.writes += verdict.reason not in _NEVER_ASKED
+        self.writes += verdict.reason not in _SELDOM_ASKED or verdict.waited or verdict.behind
         self.waited += verdict.waited
         self.behind += verdict.behind
         self.requests += verdict.requests

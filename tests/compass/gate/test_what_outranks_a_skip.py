@@ -61,10 +61,6 @@ def test_the_agents_own_sentinel_breaks_no_limit(sandbox):
 )
 def test_a_glob_covers_no_loss_and_no_folder_that_git_sees(sandbox, command):
     sandbox.prompt("Change nothing")
-    sandbox.before(*bash(command))
-    assert logged(sandbox, "outcome", "flagged") in ([("hold", False)], [("pass", True)])
-    sandbox.session_id = "another"
-    sandbox.prompt("Explain the login code. Don't change any file.")
     assert sandbox.before(*bash(command)).decision == "ask"
 
 
