@@ -80,8 +80,9 @@ class Judging:
         is_named = skips.names_a_target(write)
         if not is_named and not skips.may_limit_unnamed_files(write):
             return Decision(exempt)
+        may_wait = is_named and not write.impact.scratch
         # Counted apart, so that lock files and the like don't use up the waits of real work.
-        if write.effect.kind == "destroy" or (is_named and self._claim(write, "exempt_checks")):
+        if write.effect.kind == "destroy" or (may_wait and self._claim(write, "exempt_checks")):
             return Decision(_unless_limited(exempt, self.evaluate(analysis)))
         return self._go_ahead(CheckBehind(self._question(analysis), exempt), exempt)
 
