@@ -35,6 +35,7 @@ def main() -> None:
         "guards": lambda: guards.run(options.rounds),
         "scale": lambda: scale.large_cases(options.rounds, options.history),
         "dashboard": lambda: dashboard.run(max(options.rounds // 5, 3), options.history),
+        "inbox": lambda: dashboard.inbox_and_turns(max(options.rounds // 5, 3)),
         "heredocs": lambda: large_commands.reads_beside_heredocs(max(options.rounds // 40, 3)),
         "marks": lambda: large_commands.repeated_marks(max(options.rounds // 70, 1)),
         "files": source_files.run,

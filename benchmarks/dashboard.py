@@ -226,6 +226,13 @@ def report_idle(label: str, dashboard: Dashboard) -> None:
     report(label, f"{percent:.2f}%", "1%", percent < 1)
 
 
+def inbox_and_turns(rounds: int) -> None:
+    with scratch() as sandbox:
+        sandbox.compass("install", check=True)
+        arrivals(sandbox, rounds)
+    turns(rounds)
+
+
 def run(rounds: int, history_folder: Path | None) -> None:
     with scratch() as empty, scratch() as full:
         storage = Storage(history_folder or full.storage)
@@ -234,8 +241,6 @@ def run(rounds: int, history_folder: Path | None) -> None:
         for sandbox in (empty, full):
             sandbox.compass("install", check=True)
         start_up(empty, full, rounds)
-        arrivals(empty, rounds)
-        turns(rounds)
         browsing(full, rounds)
         hardest_queries(storage)
         storage.database.close()

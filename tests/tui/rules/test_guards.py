@@ -88,7 +88,7 @@ async def test_a_projects_guard_is_saved_there_and_nothing_else_gets_trusted(
     agent.configure()
     agent.configure_project(GUARDS)
     async with dashboard("rules") as pilot:
-        await shows_row(pilot, "no-ls warn")
+        await click_text(pilot, "no-ls")
         await pilot.press("3")
         await shows_row(pilot, "no-ls block")
         await sees(pilot, "Saved in .claude/compass.toml")
