@@ -26,6 +26,7 @@ def respond(
     """`notices` are for the user, once a session."""
 
     def attempt(context: Context) -> ReplyDraft:
+        context.storage.database.require_unlocked()
         return _handle(Handling(event, agent, caller, context), notices)
 
     try:

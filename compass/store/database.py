@@ -85,6 +85,12 @@ class Database:
                 connection.execute(first)
                 yield connection
 
+    def require_unlocked(self) -> None:
+        """Raise if a lock has kept writes out and still does. What is stored is then stale."""
+        if self._patience != BUSY_SECONDS:
+            with self.transaction():
+                pass
+
     def close(self) -> None:
         with self._turn:
             if self._connection is not None:
