@@ -9,6 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -34,6 +35,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.is_relative_to(_REAL_CLIENTS) or _E2E_FIXTURES & set(item.fixturenames):
             item.add_marker("e2e")
+
+
+def pytest_xdist_auto_num_workers(config):
+    """The dashboard's tests spend half of their time waiting, which leaves a core free."""
+    return (psutil.cpu_count(logical=False) or 1) + 2
 
 
 def pytest_collection_finish():

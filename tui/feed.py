@@ -24,6 +24,19 @@ def is_settled(hold: Hold) -> bool:
     return hold.is_closed or hold.state.name == "cancelled"
 
 
+class _Cancellation:
+    """Ends the watcher's thread with the current task. Quitting would wait for its timeout."""
+
+    def __init__(self) -> None:
+        self._task = asyncio.current_task()
+
+    def is_set(self) -> bool:
+        return bool(self._task and self._task.cancelling())
+
+    def set(self) -> None:
+        """watchfiles calls this once the task is cancelled."""
+
+
 class SpoolFeed:
     """Holds every open hold, and those that closed while this dashboard watched."""
 
@@ -46,7 +59,7 @@ class SpoolFeed:
         return sum(hold.awaits_answer for hold in self.holds.values())
 
     async def follow(self) -> None:
-        while True:
+        while not _Cancellation().is_set():
             try:
                 await self._follow_folder()
             except (*REPORTED_ERRORS, RuntimeError) as error:  # watchfiles raises RuntimeError
@@ -89,6 +102,7 @@ class SpoolFeed:
                 rust_timeout=RESCAN_SECONDS * 1000,
                 yield_on_timeout=True,
                 recursive=False,
+                stop_event=_Cancellation(),
             )
             async with aclosing(changes):
                 async for changed in changes:

@@ -2,6 +2,7 @@ import inspect
 from contextlib import asynccontextmanager
 
 import pytest
+from textual.css import stylesheet
 
 from compass.cli.rules import project_instructions
 from compass.context import open_context
@@ -117,3 +118,20 @@ def snapshot_of(request, make_app, snap_compare):
         return snap_compare(make_app(host), terminal_size=request.param, run_before=run_before)
 
     return compare
+
+
+@pytest.fixture(scope="session", autouse=True)
+def stylesheets_parsed_once():
+    """Each app would parse the same text again, which is a sixth of a test's work."""
+    parse, parsed = stylesheet.parse, {}
+
+    def parse_once(*source, variable_tokens, **options):
+        variables = [[token.value for token in each] for each in variable_tokens.values()]
+        key = repr((source, options, list(variable_tokens), variables))
+        if key not in parsed:
+            parsed[key] = list(parse(*source, variable_tokens=variable_tokens, **options))
+        return parsed[key]
+
+    with pytest.MonkeyPatch.context() as textual:
+        textual.setattr(stylesheet, "parse", parse_once)
+        yield
