@@ -7,8 +7,8 @@ from radon.complexity import cc_visit
 from radon.visitors import Function
 
 COMPLEX = 10
-LARGEST_SHARE_COMPLEX = 0.065
-MOST_COMPLEX = 43
+LARGEST_SHARE_COMPLEX = 0.04
+MOST_COMPLEX = 24
 
 ROOT = Path(__file__).resolve().parents[1]
 
