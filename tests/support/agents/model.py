@@ -47,7 +47,7 @@ class ScriptedModel:
 
     def _next_step(self, body):
         has_tools = any("tools" in part for part in (body, *body.get("input", ())))
-        if not has_tools or "format" in body.get("text", {}):
+        if not has_tools or body.get("tool_choice") == "none" or "format" in body.get("text", {}):
             return Step("A title")
         self.requests.append(json.dumps(body))
         step = self._steps.popleft() if self._steps else Step("That is all from me.")
