@@ -6,6 +6,7 @@ import signal
 import stat
 import subprocess
 import sys
+import time
 import traceback
 from contextlib import contextmanager
 
@@ -34,8 +35,14 @@ def tree(*roots, skip=(".git",)):
     return found
 
 
+def let_the_clock_tick():
+    """Within one tick of the kernel's clock, a file's time can't tell what came first."""
+    time.sleep(0.012)
+
+
 def latest_turn(sandbox):
-    """The command also waits for the record of the turn's end."""
+    """The command also waits for the snapshot of the turn's end."""
+    let_the_clock_tick()
     return sandbox.json("turns")[0]
 
 

@@ -79,6 +79,7 @@ def test_switched_off_it_saves_nothing_and_what_was_saved_still_expires(sandbox,
     agent.turn("Delete .env", "rm .env")
     latest_turn(sandbox)
     sandbox.configure("undo.enabled = false")
+    agent.turn("Tidy up", "touch begun")  # it waits for any snapshot that makes copies
     sandbox.write({"notes/new.txt": "new\n"})
 
     sandbox.prompt(QUESTION)

@@ -197,6 +197,7 @@ def test_a_command_that_writes_nothing_explains_nothing(sandbox, agent, project,
     sandbox.before("Bash", {"command": command})
     sandbox.write({"README.md": "the user's\n"})
     sandbox.after("Bash", {"command": command})
+    latest_turn(sandbox)
     sandbox.stop()
 
     assert "no call explains" in left_alone(sandbox, "--yes")["README.md"]

@@ -4,7 +4,6 @@ import os
 import random
 import re
 import sqlite3
-import time
 from contextlib import closing
 
 import pytest
@@ -13,6 +12,7 @@ from tests.support.agents.senders import ClaudeSender, CodexSender
 from tests.support.turns import (
     WorkingAgent,
     kill_first_worker,
+    let_the_clock_tick,
     live_database,
     run_until_killed,
     tree,
@@ -31,7 +31,6 @@ COMMANDS = [
     "git checkout -q -- .",
 ]
 USERS_WORDS = re.compile(rb"<user \d+>")
-TICK = 0.012  # a file's time can't tell what came first within the kernel's tick
 
 
 class Game:
@@ -74,15 +73,15 @@ class Game:
         self.clock += 1
         path = self.sandbox.project / self.random.choice([*NAMES, f"new-{self.clock}"])
         path.parent.mkdir(parents=True, exist_ok=True)
-        time.sleep(TICK)
+        let_the_clock_tick()
         with path.open("a") as file:
             file.write(f"<user {self.clock}>\n")
-        time.sleep(TICK)
+        let_the_clock_tick()
 
     def download(self):
         self.clock += 1
         (self.sandbox.home / f"Downloads/{self.clock}.pdf").write_text(f"<user {self.clock}>")
-        time.sleep(TICK)
+        let_the_clock_tick()
 
     def order(self):
         self.server.add(rows := self.random.randrange(1, 200))
