@@ -1,6 +1,7 @@
 """Following one session's turns and calls as they happen."""
 
 import json
+import os
 import secrets
 import stat
 import time
@@ -13,6 +14,7 @@ from compass.authorship.acts import acts_after, acts_before, brings
 from compass.authorship.projects import Identity, follow_rename, identity_of
 from compass.authorship.targets import Copies, Reached
 from compass.authorship.titles import closing_question, subject_of
+from compass.base.globs import is_pattern
 from compass.base.processes import is_running
 from compass.base.secrets import mask_secrets
 from compass.base.state import per_worker
@@ -346,9 +348,16 @@ def _unchanged(call: CallRow, versions: Mapping[str, Version]) -> list[ChangeRow
 def _may_change_unnamed_files(effect: Effect) -> bool:
     """Git is asked beforehand what its own commands reach."""
     return effect.may_write_more or any(
-        not (target.exact or target.only) if target.is_path else not target.is_command("git")
+        _is_vague(target) if target.is_path else not target.is_command("git")
         for target in effect.targets
     )
+
+
+def _is_vague(target: Target) -> bool:
+    if target.only or target.action == "record":
+        return False
+    is_in_a_folder = target.action in ("write", "edit") and os.path.isdir(target.name)
+    return not target.exact or is_pattern(target.name) or is_in_a_folder
 
 
 def _shown(text: str) -> str:

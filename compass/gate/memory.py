@@ -1,7 +1,7 @@
 """What the gate remembers in a session: the turn's budget, cooldowns, and what was accepted."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 
 from compass.base.globs import is_pattern
@@ -30,16 +30,13 @@ class Judged:
 
     @classmethod
     def of(cls, effect: Effect, released: Hold | None, project: str) -> "Judged":
-        """A vague target counts only where the user let it through, and the project never."""
-        files: list[str] = []
-        places: list[str] = []
-        for target in effect.targets[:_JUDGED_TARGETS]:
-            if _says_what_changes(target, project) and (target.exact or released):
-                (files if _is_one_file(target) else places).append(target.name)
-        if released is None:
-            return cls(files, places)
+        """The verdict on a glob or a folder says nothing of a file in it, unless that goes."""
+        targets = [t for t in effect.targets[:_JUDGED_TARGETS] if _says_what_changes(t, project)]
+        files = _names(filter(_is_plain, targets))
+        if released is None or not _was_about_a_rule(released):
+            return cls(files, _names(filter(_goes_whole, targets)))
         limits = [limit.text for limit in released.broken_limits]
-        return cls(files, places, limits, released.verdict.reason == ASK)
+        return cls(files, _names(targets), limits, released.verdict.reason == ASK)
 
     def covers(self, path: str) -> bool:
         return path in self.files or any(covers(place, path) for place in self.places)
@@ -49,9 +46,20 @@ def _says_what_changes(target: Target, project: str) -> bool:
     return target.is_path and target.action != "record" and not is_within(project, target.name)
 
 
-def _is_one_file(target: Target) -> bool:
-    """`mkdir lib` says nothing of the files that a script then puts there."""
-    return target.exact and target.action == "edit" and not is_pattern(target.name)
+def _names(targets: Iterable[Target]) -> list[str]:
+    return [target.name for target in targets]
+
+
+def _is_plain(target: Target) -> bool:
+    return target.exact and not is_pattern(target.name)
+
+
+def _goes_whole(target: Target) -> bool:
+    return _is_plain(target) and target.action in ("delete", "move")
+
+
+def _was_about_a_rule(hold: Hold) -> bool:
+    return bool(hold.broken_limits) or hold.verdict.breaks_limit or hold.verdict.reason == ASK
 
 
 class SessionMemory:

@@ -54,6 +54,8 @@ def assert_quiet(sandbox):
         "cat files.txt | xargs sed -i s/old/fresh/",
         'while read -r f; do sed -i s/old/fresh/ "$f"; done < files.txt',
         "sed -i s/old/fresh/ $(cat files.txt)",
+        "sed -i s/old/fresh/ */*.ts",
+        "find . -name '*.ts' -exec sed -i s/old/fresh/ {} +",
         None,
     ],
 )
@@ -103,6 +105,35 @@ def test_with_no_later_write_the_turns_last_line_says_it_once(sandbox, agent, sa
     assert (last.count("goes against"), last.count("`compass undo ")) == (1, 1), last
     assert flags(sandbox) == [paths]
     assert sandbox.prompt("Thanks.").message == ""
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cp -r template/. src",
+        "cp template/* src/",
+        "tar -C template -c . | tar -x -C src",
+        "sed -i s/old/fresh/ src/*",
+        "rm */keep.ts",
+        "rm src/k*",
+        "chmod -R 700 src",
+        "mv template/keep.ts src",
+        "truncate -s 0 */*.ts",
+        "find src -type f -exec sed -i s/old/fresh/ {} +",
+    ],
+)
+@pytest.mark.parametrize("is_a_rule", [False, True])
+def test_a_folder_or_a_glob_hides_no_file_in_it(sandbox, agent, command, is_a_rule):
+    sandbox.commit({"src/keep.ts": "let old = 0\n", "template/keep.ts": "let fresh = 0\n"})
+    if is_a_rule:
+        sandbox.compass("rules", "add", "never", "--path", "src/keep.ts", check=True)
+    sandbox.prompt("Update the files in src." + ("" if is_a_rule else " Don't touch src/keep.ts."))
+    if sandbox.before(*bash(command)).decision is None:
+        sandbox.run(["bash", "-ec", command], check=True)
+        sandbox.after(*bash(command))
+        sandbox.stop()
+    held = [row for row in sandbox.json("log") if row["outcome"] == "hold"]
+    assert ["keep.ts" in row["rationale"] for row in held] == [True]
 
 
 def test_a_house_rule_counts_with_undo_off_too(sandbox, agent):
