@@ -95,11 +95,14 @@ class InstructionFiles:
         if source in self._seen or self._is_excluded(source):
             return
         self._seen.add(source)
-        if not self._keep(parsed.instructions) or may_import is None or hops == MOST_HOPS:
-            return
-        for path in (from_home(name, self._home) for name in parsed.imports):
+        if self._keep(parsed.instructions) and may_import and hops < MOST_HOPS:
+            self._import(parsed, may_import, hops + 1)
+
+    def _import(self, parsed: _Parsed, may_import: Callable[[str], bool], hops: int) -> None:
+        for name in parsed.imports:
+            path = from_home(name, self._home)
             if os.path.isfile(path) and may_import(path) and (imported := _parsed(path)):
-                self._take(imported, may_import, hops + 1)
+                self._take(imported, may_import, hops)
 
     def _keep(self, found: Instructions) -> bool:
         """False if there is no room for it."""

@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache, reduce
 from pathlib import Path
@@ -90,6 +90,14 @@ def variables_of(pid: int | None) -> dict[str, str]:
         with suppress(psutil.Error, OSError):
             return psutil.Process(pid).environ()
     return {}
+
+
+def variables_of_those_in(folder: str, program: str) -> Iterator[dict[str, str]]:
+    """Of each running process of that name whose working folder is within this one."""
+    for process in psutil.process_iter(["name"]):
+        with suppress(psutil.Error, OSError):
+            if process.info["name"] == program and is_within(process.cwd(), folder):
+                yield process.environ()
 
 
 def arguments_of(pid: int | None, session_id: str) -> list[str]:

@@ -177,7 +177,8 @@ def _prompt_events(fields: Mapping[str, Any], common: dict[str, Any]) -> Iterato
     is_notification = prompt.startswith("<task-notification>")
     for notification in prompt.split("</task-notification>") if is_notification else ():
         told = dict(_TASK_FIELD.findall(notification.partition("<summary>")[0]))
-        if told.get("status") in _FINISHED and "tool-use-id" in told:
+        # Not one that was stopped: a server would be blamed for all that the user saved meanwhile.
+        if told.get("status") in ("completed", "failed") and "tool-use-id" in told:
             succeeded = told["status"] == "completed"
             yield events.BackgroundEnded(call_id=told["tool-use-id"], succeeded=succeeded, **common)
     yield events.Prompted(text=prompt, words=words_of_prompt(prompt), turn=turn, **common)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from compass.base.fields import object_in, text_in, texts_in
+from compass.base.state import per_worker
 from compass.config.documents import read_document
 from compass.hooks.agents.actions import text_of
 from compass.hooks.agents.adapter import (
@@ -24,7 +25,12 @@ from compass.hooks.agents.codex.setup import NAME, CodexSetup
 from compass.hooks.agents.codex.tools import PATCH_TOOL, answer_in, codex_call, reports_failure
 from compass.hooks.agents.codex.transcript import CodexLog
 from compass.hooks.agents.instructions import InstructionFiles, project_folders, within
-from compass.hooks.agents.surroundings import arguments_of, folder_in, project_at
+from compass.hooks.agents.surroundings import (
+    arguments_of,
+    folder_in,
+    project_at,
+    variables_of_those_in,
+)
 from compass.hooks.agents.transcript import (
     LogHeader,
     read_log,
@@ -38,6 +44,7 @@ from compass.model.event import CallEvent, CallResult, DialogClosed, Ended, Even
 from compass.model.reply import Reply
 from compass.model.workspace import Places, Workspace
 
+_BACKEND = "COMPASS_EVALUATOR__BACKEND"
 _INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")
 # Where there is no transcript, these show that the usual provider may not be the one in use.
 _OTHER_PROVIDER = re.compile(r" (?:--oss|--local-provider|--profile|-p)|model_provider")
@@ -106,6 +113,20 @@ class Codex(Adapter):
         told = (text_in(event.original, name) for name in _TELLING_FIELDS)
         return EventIdentity((*told, isinstance(event, Stopped) and event.continuing))
 
+    def environment(self, event: Event, delivery: Delivery) -> Mapping[str, str]:
+        """Its terminals share a daemon, whose hooks get the first one's variables.
+
+        Nothing says which terminal a session is in, so `local` counts from any in the project.
+        """
+        session, chose_local = event.session, _chose_local()
+        if not (session.attended and session.project):
+            return delivery.env
+        if session.id not in chose_local or isinstance(event, events.Started | events.Prompted):
+            terminals = variables_of_those_in(session.project, NAME)
+            backends = (each.get(_BACKEND, "").strip().lower() for each in terminals)
+            chose_local[session.id] = "local" in backends
+        return {**delivery.env, _BACKEND: "local"} if chose_local[session.id] else delivery.env
+
     def places(self, project: str, env: Mapping[str, str]) -> Places:
         folder = folder_in(env, "CODEX_HOME", ".codex")
         names = ("hooks.json", "config.toml")
@@ -143,6 +164,12 @@ class Codex(Adapter):
         if found.conversation.provider or not _OTHER_PROVIDER.search(options):
             return found
         return found._replace(conversation=replace(found.conversation, provider="unknown"))
+
+
+@per_worker
+def _chose_local() -> dict[str, bool]:
+    """By session. Looking through the processes is too slow for every call."""
+    return {}
 
 
 def _fallback_names(own_folder: str, project: str) -> list[str]:

@@ -54,6 +54,7 @@ def test_a_notification_tells_which_calls_have_ended():
         [
             notification("one", "completed"),
             notification("still-watching", "", summary="<status>failed</status>"),
+            notification("server", "killed"),
             notification("two", "failed"),
         ]
     )

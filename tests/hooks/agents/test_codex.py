@@ -9,7 +9,7 @@ import pytest
 from compass.context import open_context
 from compass.hooks.agents.adapter import Delivery
 from compass.hooks.agents.registry import ADAPTERS, with_all_agents
-from compass.model.event import Session
+from compass.model.event import Session, Started
 from tests.support.agents.senders import RECORDED, CodexSender, adding_patch, recorded
 from tests.support.holds import FILES, NO_CHANGES
 
@@ -165,3 +165,20 @@ def test_a_patch_in_an_unknown_form_is_named(sandbox):
     assert "can't read" not in sandbox.compass("replay", sandbox.transcript).stderr
     sandbox.transcript.write_text(known.replace("FileChange", "Amendment"))
     assert "1 call in a form that" in sandbox.compass("replay", sandbox.transcript).stderr
+
+
+@pytest.mark.parametrize(("folder", "backend"), [("project/src", "local"), ("home", None)])
+def test_local_counts_from_a_terminal_that_did_not_start_the_daemon(sandbox, folder, backend):
+    sandbox.commit(FILES)
+    program = sandbox.root / "tmp/codex"
+    program.write_text("#!/bin/sh\necho\nread line\n")
+    program.chmod(0o755)
+    name = "COMPASS_EVALUATOR__BACKEND"
+    options = {"env": sandbox.env | {name: "local"}, "cwd": sandbox.root / folder}
+    terminal = sandbox.spawn([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
+    terminal.stdout.readline()
+    session = Session("codex", folder, project=str(sandbox.project))
+
+    env = CODEX.environment(Started(session=session), Delivery(b"", sandbox.env))
+
+    assert env.get(name) == backend
