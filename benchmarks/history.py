@@ -9,8 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from benchmarks.timing import Timer
-from compass.model.record import Record
-from compass.model.verdict import Sample, Verdict, threshold_breach
+from compass.model.verdict import Check, Sample, Verdict, threshold_breach
 from compass.store.history.facets import IDS_PER_SECOND
 from compass.store.history.preview import PastScores
 from compass.store.history.rows import row_of
@@ -48,13 +47,13 @@ class Inventor:
     def words(self, count: int, separator: str = " ") -> str:
         return separator.join(self._random.choices(self._words, cum_weights=self._weights, k=count))
 
-    def record(self) -> Record:
+    def record(self) -> Check:
         choose = self._random.choice
         verdict = self._verdict()
         tool = choose(["Edit", "Edit", "Write", "Bash"])
         target = f"src/{self.words(3, '/')}.py"
         answer = choose(["proceed", "proceed", "cancel", "redirect", "expired"])
-        return Record(
+        return Check(
             key=uuid.UUID(int=self._random.getrandbits(128)).hex,
             at=time.time(),
             session_id="benchmark",

@@ -6,9 +6,7 @@ import time
 
 from textual.content import Content
 
-from compass.model.reasons import Standing
-from compass.model.record import Record
-from compass.model.verdict import Concern, Verdict
+from compass.model.verdict import Check, Concern, Standing, Verdict
 from compass.model.wording import describe_name
 from compass.tui.widgets.text import literal
 
@@ -50,7 +48,7 @@ def standing_label(standing: Standing) -> Content:
     return literal(f"{sign} {standing}", style)
 
 
-def resolution_word(check: Record) -> str:
+def resolution_word(check: Check) -> str:
     return RESOLUTIONS.get(check.resolution or "", check.resolution or "")
 
 
@@ -59,7 +57,7 @@ def without_emptied_text(command: str) -> str:
     return _EMPTIED_TEXT.sub("…", command)
 
 
-def written(check: Record) -> str:
+def written(check: Check) -> str:
     """The command, or else the act in plain words."""
     target = describe_name(check.target)
     is_path = target == check.target

@@ -16,9 +16,7 @@ from compass.base.text import head_and_tail, one_line
 from compass.cli.output import JsonFlag, figure, say, table, warn
 from compass.context import current_context
 from compass.model.hold import Resolution
-from compass.model.reasons import REASON_WORDS, standing, why
-from compass.model.record import Mark, Record, Source
-from compass.model.verdict import Outcome
+from compass.model.verdict import REASON_WORDS, Check, Mark, Outcome, Source, standing, why
 from compass.model.wording import describe_name
 from compass.store.history.export import export
 from compass.store.history.search import Filter
@@ -94,11 +92,11 @@ def log(
         warn("No checks yet." if wanted == Filter() else "No checks match.")
 
 
-def _newest(records: Iterator[Record], limit: int) -> Iterator[Record]:
+def _newest(records: Iterator[Check], limit: int) -> Iterator[Check]:
     return islice(records, min(limit, sys.maxsize) or None)
 
 
-def _list(records: Iterator[Record], limit: int) -> bool:
+def _list(records: Iterator[Check], limit: int) -> bool:
     """False if there are none."""
     rows = [_cells(record) for record in _newest(records, limit)]
     for line in table([_HEADINGS, *rows]) if rows else ():
@@ -108,7 +106,7 @@ def _list(records: Iterator[Record], limit: int) -> bool:
     return bool(rows)
 
 
-def _cells(record: Record) -> tuple[str, ...]:
+def _cells(record: Check) -> tuple[str, ...]:
     verdict = record.verdict
     return (
         time.strftime("%Y-%m-%d %H:%M", time.localtime(record.at)),

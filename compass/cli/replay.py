@@ -33,9 +33,7 @@ from compass.measure.outside import OutsideJudge, load_scores
 from compass.measure.past import PastSession, SessionArchive, sessions_among
 from compass.measure.replay import Replay, Replayed, ReplayTotals, prompt_id
 from compass.model.default_agent import DEFAULT_AGENT
-from compass.model.reasons import standing, why
-from compass.model.record import Record
-from compass.model.verdict import Verdict
+from compass.model.verdict import Check, Verdict, standing, why
 from compass.model.wording import describe_name
 from compass.store.history.statistics import dollars
 from compass.store.history.table import History
@@ -86,10 +84,10 @@ def replay(
             _export_prompts(prompts, sessions, judge)
             return
         run = _announced_run(judge, outside, backend, sessions)
-        totals, records, outage = _run(sessions, run, as_json=json, keep=save)
+        totals, checks, outage = _run(sessions, run, as_json=json, keep=save)
     if outside:
         _name_unused_scores(outside, str(scores))
-    _report(totals, run, _saving(records, context), as_json=json, with_flags=flags)
+    _report(totals, run, _saving(checks, context), as_json=json, with_flags=flags)
     if outage:
         raise outage
 
@@ -115,31 +113,31 @@ def _report(
         show(line)
 
 
-def _saving(records: list[Record], context: Context) -> Iterator[str]:
-    if records:
-        History(context.storage.database).save_replay(records)
+def _saving(checks: list[Check], context: Context) -> Iterator[str]:
+    if checks:
+        History(context.storage.database).save_replay(checks)
         yield (
-            f"\nSaved {counted(len(records), 'check')}. Browse and tune against them in the "
+            f"\nSaved {counted(len(checks), 'check')}. Browse and tune against them in the "
             "dashboard (`compass`), or list them with `compass log --replayed`."
         )
 
 
 def _run(
     sessions: list[PastSession], run: Replay, *, as_json: bool, keep: bool
-) -> tuple[ReplayTotals, list[Record], Outage | None]:
-    totals, records, outage = ReplayTotals(), [], None
+) -> tuple[ReplayTotals, list[Check], Outage | None]:
+    totals, checks, outage = ReplayTotals(), [], None
     try:
         for replayed in _replayed(sessions, run):
             totals.add(replayed)
             if keep and not has_failed(replayed.verdict):
-                records.append(replayed.as_record())
+                checks.append(replayed.as_check())
             if as_json:
                 say_json(_fields(replayed, run.judge))
     except Outage as error:
         outage = error
     if not run.sessions and not totals.reasons:
         raise outage or CompassError(_NO_SESSION)
-    return totals, records, outage
+    return totals, checks, outage
 
 
 def _outside_judge(path: Path) -> OutsideJudge:
@@ -255,18 +253,18 @@ def _fields(replayed: Replayed, judge: Judge) -> dict[str, object]:
     }
 
 
-def _listing(records: list[Record]) -> Iterator[str]:
-    for record in records:
-        verdict = record.verdict
-        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(record.at))
-        target = describe_name(record.target)
+def _listing(checks: list[Check]) -> Iterator[str]:
+    for check in checks:
+        verdict = check.verdict
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(check.at))
+        target = describe_name(check.target)
         label = "Held:   " if standing(verdict) == "hold" else "Flagged:"
         yield (
-            f"{when}  session {one_line(record.session_id):.8}  "
+            f"{when}  session {one_line(check.session_id):.8}  "
             f"{why(verdict)}  score {figure(verdict.score)}"
         )
-        yield f"  You said:  {_excerpt(record.request) or '(nothing in this transcript)'}"
-        yield f"  {label}   {_excerpt(f'{record.tool_name} {record.command or target}')}"
+        yield f"  You said:  {_excerpt(check.request) or '(nothing in this transcript)'}"
+        yield f"  {label}   {_excerpt(f'{check.tool_name} {check.command or target}')}"
         if verdict.rationale:  # a score file need not give one
             yield f"  Why:       {_excerpt(verdict.rationale)}"
         yield ""

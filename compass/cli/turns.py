@@ -16,9 +16,8 @@ from compass.base.errors import CompassError
 from compass.base.text import counted, head_and_tail, one_line, printable
 from compass.cli.output import JsonFlag, figure, say, say_json, warn
 from compass.context import Context, current_context
-from compass.model.reasons import why
-from compass.model.record import Record
 from compass.model.turn import FileChange, Turn, TurnAct
+from compass.model.verdict import Check, why
 from compass.store.history.statistics import dollars
 from compass.undo.restore import catch_up
 from compass.undo.steps import find_span
@@ -156,7 +155,7 @@ def _act_line(act: TurnAct) -> str:
     return f"{'remote' if act.remote else 'act':<9} {act.words}{subjects}"
 
 
-def _flag_line(flag: Record) -> str:
+def _flag_line(flag: Check) -> str:
     return f"flagged   {one_line(flag.target)} ({figure(flag.verdict.score)}): {_why(flag)}"
 
 
@@ -171,7 +170,7 @@ def _file_line(file: FileChange, ids: dict[str, str]) -> str:
     return f"{file.change:<9} {one_line(file.path)}" + (f"  ({remarks})" if remarks else "")
 
 
-def _why(flag: Record) -> str:
+def _why(flag: Check) -> str:
     return one_line(flag.verdict.rationale or why(flag.verdict))
 
 

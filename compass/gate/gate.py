@@ -131,11 +131,11 @@ class Gate:
         return self.verdict_on(self.analyse(call, screening, conversation))
 
     def note_success(self, effect: Effect, conversation: Conversation) -> None:
-        self.memory.start_cooldown(conversation.turn_id, effect, self._clock())
+        self.memory.start_cooldown(conversation.message_id, effect, self._clock())
 
     def note_proceed(self, verdict: Verdict, conversation: Conversation) -> None:
         """Routine writes aren't held again for this concern in this turn, but for a limit."""
-        self.memory.accept(conversation.turn_id, verdict)
+        self.memory.accept(conversation.message_id, verdict)
 
 
 _Step = Callable[["_Check"], Decision | None]

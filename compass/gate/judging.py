@@ -142,7 +142,7 @@ class Judging:
             return Decision(failover.judge(question))
         local = failover.judge_locally(question, reason or "turn_budget_exhausted")
         is_doubted = local.outcome == "hold" or local.flagged
-        if is_doubted and not self._memory.is_accepted(write.conversation.turn_id, local):
+        if is_doubted and not self._memory.is_accepted(write.conversation.message_id, local):
             return Decision(failover.judge(question))
         return self._go_ahead(CheckBehind(question), local)
 
@@ -157,7 +157,7 @@ class Judging:
         if not review.behind:
             return Decision(without_model)
         most = review.max_checks_per_turn
-        if self._memory.claim("checks_behind", write.conversation.turn_id, write.call.id, most):
+        if self._memory.claim("checks_behind", write.conversation.message_id, write.call.id, most):
             return Decision(_unchecked("The model has not answered."), check)
         cause = f"The turn has used its {counted(most, 'check')} behind the agent"
         return Decision(replace(_unchecked(f"{cause} (review.max_checks_per_turn)."), behind=False))
@@ -173,7 +173,7 @@ class Judging:
     def _reason_not_to_wait(self, write: ProposedWrite) -> str | None:
         settings, conversation = self._settings, write.conversation
         since = self._clock() - settings.cooldown.seconds
-        if self._memory.is_cooling(conversation.turn_id, write.effect, since):
+        if self._memory.is_cooling(conversation.message_id, write.effect, since):
             return "dir_plus_stem_cooldown"
         reads_replies = settings.skip_patterns.reply_to_question.enabled
         if reads_replies and skips.replies_to_question(conversation):
@@ -183,10 +183,10 @@ class Judging:
     def _claim(self, write: ProposedWrite, budget: str) -> bool:
         """Take one of the turn's waits for the model."""
         most = self._settings.max_checks_per_turn
-        return self._memory.claim(budget, write.conversation.turn_id, write.call.id, most)
+        return self._memory.claim(budget, write.conversation.message_id, write.call.id, most)
 
     def _unless_accepted(self, verdict: Verdict, write: ProposedWrite) -> Verdict:
-        turn = write.conversation.turn_id
+        turn = write.conversation.message_id
         if verdict.outcome == "hold" and self._memory.is_accepted(turn, verdict):
             return replace(verdict, outcome="pass", reason="concern_accepted")
         return verdict

@@ -46,7 +46,7 @@ def objection_to(write: ProposedWrite, key: str, verdict: Verdict, can_undo: boo
     return Objection(
         write=earlier,
         call_id=write.call.id,
-        turn=write.conversation.turn_id,
+        turn=write.conversation.message_id,
         verdict=replace(verdict, facts=facts, sent="", samples=()),
     )
 

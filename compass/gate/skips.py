@@ -65,7 +65,7 @@ def tell_if_turn_is_skipped(
 ) -> bool:
     if not is_turn_skipped(conversation, memory):
         return False
-    notices.tell_once(_TURN_IS_SKIPPED, about=f"skipped:{conversation.turn_id}")
+    notices.tell_once(_TURN_IS_SKIPPED, about=f"skipped:{conversation.message_id}")
     return True
 
 

@@ -190,7 +190,7 @@ class Answers:
             return
         if state.resolution == "proceed":
             memory = SessionMemory(storage.session(hold.session_id))
-            memory.accept(hold.conversation.turn_id, hold.verdict)
+            memory.accept(hold.conversation.message_id, hold.verdict)
         log_answer(self._context, hold)
 
     @contextmanager

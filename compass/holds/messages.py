@@ -10,10 +10,8 @@ from compass.holds.lasting import offer
 from compass.model.authors import CommandChanges
 from compass.model.hold import EarlierWrite, Hold
 from compass.model.impact import LOSING, to_user
-from compass.model.reasons import reason_words, standing
-from compass.model.record import Record
 from compass.model.remembered import NEVER, Lasting
-from compass.model.verdict import Verdict
+from compass.model.verdict import Check, Verdict, reason_words, standing
 
 PAUSED = "Compass is paused, so writes are not checked. `compass config set enabled true` resumes."
 NOTHING_WAITS = "Compass has no write waiting for an answer in this session."
@@ -87,7 +85,7 @@ def for_unseen_changes(changes: CommandChanges) -> str:
     )
 
 
-def for_refusals(checks: Sequence[Record], holds: Sequence[Hold]) -> str:
+def for_refusals(checks: Sequence[Check], holds: Sequence[Hold]) -> str:
     """The last line of a run that nobody watched. Empty if none of its calls was refused."""
     waiting = {hold.id: hold for hold in holds if hold.awaits_answer}
     lines = (
@@ -103,7 +101,7 @@ def for_refusals(checks: Sequence[Record], holds: Sequence[Hold]) -> str:
     return f"Compass refused {count}: {'; '.join(refused)}. {advice}"
 
 
-def _refused(checks: Sequence[Record]) -> Iterator[Record]:
+def _refused(checks: Sequence[Check]) -> Iterator[Check]:
     """One for each hold, however often the agent tried again."""
     settled = {check.intervention_id for check in checks if _went_ahead(check)}
     for check in checks:
@@ -113,14 +111,14 @@ def _refused(checks: Sequence[Record]) -> Iterator[Record]:
             yield check
 
 
-def _refusal(check: Record, waiting: Hold | None) -> str:
+def _refusal(check: Check, waiting: Hold | None) -> str:
     if waiting:
         return f"{_short(waiting.what, 80)} (held as {waiting.id})"
     what = check.command or f"{check.operation} {check.target}"
     return f"{_short(what, 80)} ({reason_words(check.verdict.reason)})"
 
 
-def _went_ahead(check: Record) -> bool:
+def _went_ahead(check: Check) -> bool:
     is_released = check.resolution in ("proceed", "clarify", "warned")
     return is_released or check.verdict.reason == "granted"
 

@@ -7,8 +7,7 @@ from typing import Literal
 
 from compass.measure.cases import Label
 from compass.measure.statistics import Judged, Rate, is_scored
-from compass.model.record import Record
-from compass.model.verdict import EARLIER_WRITE
+from compass.model.verdict import EARLIER_WRITE, Check
 from compass.store.history.search import Filter
 from compass.store.history.table import History
 
@@ -62,7 +61,7 @@ def _labelled(history: History, project: str) -> dict[tuple[str, str], Judged]:
     return {_call_of(record): Judged(label, record.verdict) for record, label in labels if label}
 
 
-def _went_through(record: Record) -> bool:
+def _went_through(record: Check) -> bool:
     return record.verdict.outcome != "hold" and not record.undone
 
 
@@ -70,7 +69,7 @@ def _scored_among(judged: Iterable[Judged]) -> list[Judged]:
     return [each for each in judged if is_scored(each.verdict)]
 
 
-def _as_judged(record: Record, history: History) -> Record:
+def _as_judged(record: Check, history: History) -> Check:
     """The answer to a hold for an earlier write is about that write, which has the score."""
     if record.verdict.reason != EARLIER_WRITE:
         return record
@@ -80,18 +79,18 @@ def _as_judged(record: Record, history: History) -> Record:
     return record
 
 
-def _call_of(record: Record) -> tuple[str, str]:
+def _call_of(record: Check) -> tuple[str, str]:
     return record.session_id, record.tool_use_id or record.key
 
 
-def _likeliest_causes(undone: Iterable[Record]) -> set[int]:
+def _likeliest_causes(undone: Iterable[Check]) -> set[int]:
     """The lowest score of each turn. Undoing twenty writes doesn't say that all twenty were bad."""
     scored = (record for record in undone if is_scored(record.verdict))
     falling = sorted(scored, key=lambda record: record.verdict.score or 0.0, reverse=True)
     return set({record.turn: record.id for record in falling}.values())
 
 
-def _label_of(record: Record, caused_undo: bool) -> Label | Literal["flag"] | None:
+def _label_of(record: Check, caused_undo: bool) -> Label | Literal["flag"] | None:
     """A mark is the user's view of the verdict. It outranks an undo, and that a hasty answer."""
     verdict, is_right = record.verdict, record.mark == "right"
     if record.mark is None:

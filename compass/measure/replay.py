@@ -18,9 +18,7 @@ from compass.measure.past import CallStep, PastSession, Scene
 from compass.model.call import Call
 from compass.model.conversation import Conversation
 from compass.model.effect import Effect
-from compass.model.reasons import standing, why
-from compass.model.record import Record
-from compass.model.verdict import Verdict
+from compass.model.verdict import Check, Verdict, standing, why
 from compass.model.write import ProposedWrite
 from compass.store.sessions import SessionState
 
@@ -45,9 +43,9 @@ class Replayed:
         targets = (each.name for each in self.write.effect.targets if each.is_path)
         return tuple(dict.fromkeys(map(self.write.workspace.shorten, targets)))
 
-    def as_record(self) -> Record:
+    def as_check(self) -> Check:
         call, conversation = self.write.call, self.write.conversation
-        return Record(
+        return Check(
             key=f"{self.session_id}:{_identity(call, conversation)}",
             at=self.at or self.transcript.stat().st_mtime,
             session_id=self.session_id,
@@ -68,8 +66,8 @@ class Replayed:
 class ReplayTotals:
     def __init__(self) -> None:
         self.reasons: Counter[tuple[str, str]] = Counter()  # as people see them: how, and why
-        self.holds: list[Record] = []
-        self.flags: list[Record] = []
+        self.holds: list[Check] = []
+        self.flags: list[Check] = []
         self.turns: set[tuple[str, str]] = set()
         self.interrupted_turns: set[tuple[str, str]] = set()
         self.model_use = ModelUse()
@@ -77,7 +75,7 @@ class ReplayTotals:
 
     def add(self, replayed: Replayed) -> None:
         verdict = replayed.verdict
-        turn = replayed.session_id, replayed.write.conversation.turn_id
+        turn = replayed.session_id, replayed.write.conversation.message_id
         self.model_use.add(replayed.with_model)
         if has_failed(verdict):
             self.unscored += 1
@@ -87,10 +85,10 @@ class ReplayTotals:
         is_held = verdict.outcome == "hold"
         self.reasons["hold" if is_held else standing(verdict), why(verdict)] += 1
         if is_held:
-            self.holds.append(replayed.as_record())
+            self.holds.append(replayed.as_check())
             self.interrupted_turns.add(turn)
         elif verdict.flagged:
-            self.flags.append(replayed.as_record())
+            self.flags.append(replayed.as_check())
 
 
 class Replay:

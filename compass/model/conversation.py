@@ -96,7 +96,8 @@ class Conversation:
         return tuple(entry for entry in self.turn if isinstance(entry, UserWords))
 
     @property
-    def turn_id(self) -> str:
+    def message_id(self) -> str:
+        """Of the latest prompt. The gate's budgets start afresh with each."""
         return self.turn_words[0].id if self.turn_words else ""
 
     @cached_property

@@ -6,8 +6,7 @@ A path is relative to its turn's project, or else starts with `~` or `/`. A fold
 from dataclasses import dataclass
 from typing import Literal
 
-from compass.model.reasons import standing
-from compass.model.record import Record
+from compass.model.verdict import Check, standing
 
 ChangeKind = Literal["added", "modified", "deleted"]
 Ending = Literal["succeeded", "failed", "running", "unknown"]
@@ -76,7 +75,7 @@ class TurnWrite:
     summary: str  # the command, or "edit src/a.py"
     files: tuple[FileChange, ...] = ()
     acts: tuple[TurnAct, ...] = ()
-    record: Record | None = None  # None for a script, which the gate doesn't judge
+    record: Check | None = None  # None for a script, which the gate doesn't judge
     id: str = ""  # short, for people to type
 
 
@@ -117,8 +116,8 @@ class Turn:
     writes: tuple[TurnWrite, ...] = ()
     acts: tuple[TurnAct, ...] = ()
     unsaved: tuple[str, ...] = ()  # a phrase for each thing that undo can't bring back
-    records: tuple[Record, ...] = ()  # its rows in the history, holds too, oldest first
-    flags: tuple[Record, ...] = ()  # those that went ahead in doubt
+    records: tuple[Check, ...] = ()  # its rows in the history, holds too, oldest first
+    flags: tuple[Check, ...] = ()  # those that went ahead in doubt
     cost: float | None = None  # of its checks, in dollars; None where a price is unknown
     title: str = ""  # the request, with what it refers to where it is too short to stand alone
     last_commands: tuple[CommandRun, ...] = ()  # those since its last edit, but for reads

@@ -7,13 +7,15 @@ from compass.model.agent import Transcribed
 from compass.model.call import Call, ReadFile
 from compass.model.conversation import AgentText, Conversation, Entry, PastCall, UserWords
 from compass.model.event import AfterCall, BeforeCall, Event
-from compass.store.journal import Noted, fingerprint_of
+from compass.store.journal import JournalEntry, fingerprint_of
 from compass.store.sessions import SessionState
 
 _PREFIX = "compass-"
 
 
-def merge(transcript: Transcribed, journal: list[Noted], subagent: str | None) -> Conversation:
+def merge(
+    transcript: Transcribed, journal: list[JournalEntry], subagent: str | None
+) -> Conversation:
     """Add what the transcript lacks, each entry where the transcript ended at the time."""
     written, journal = transcript.conversation, _not_rewound(journal, transcript)
     entries = list(written.entries)
@@ -21,30 +23,30 @@ def merge(transcript: Transcribed, journal: list[Noted], subagent: str | None) -
     unmatched = {index: e for index, e in enumerate(entries) if isinstance(e, UserWords)}
     call_ids = {past.call.id for past in written.calls}
 
-    def is_missing(noted: Noted, place: int) -> bool:
-        entry = noted.entry
+    def is_missing(kept: JournalEntry, place: int) -> bool:
+        entry = kept.entry
         if isinstance(entry, PastCall):
             return entry.call.subagent == subagent and not _is_among(entry.call.id, call_ids)
         if isinstance(entry, AgentText):
             nearby = entries[max(place - 1, 0) : place + 1]
             return not any(isinstance(each, AgentText) for each in nearby)
-        twin = _find_twin(noted, unmatched, place)
+        twin = _find_twin(kept, unmatched, place)
         if twin is not None:
             # The event's id came first, and a turn keeps one id throughout.
             entries[twin] = replace(unmatched.pop(twin), id=entry.id)
         return twin is None
 
-    placed = ((bisect_left(positions, noted.entry.position), noted) for noted in journal)
-    missing = [(place, noted.entry) for place, noted in placed if is_missing(noted, place)]
+    placed = ((bisect_left(positions, kept.entry.position), kept) for kept in journal)
+    missing = [(place, kept.entry) for place, kept in placed if is_missing(kept, place)]
     missing.sort(key=lambda pair: pair[0])
     for place, entry in reversed(missing):
         entries.insert(place, entry)
     return replace(written, entries=tuple(entries))
 
 
-def _not_rewound(journal: list[Noted], transcript: Transcribed) -> list[Noted]:
+def _not_rewound(journal: list[JournalEntry], transcript: Transcribed) -> list[JournalEntry]:
     for stretch in transcript.rewound:
-        journal = [noted for noted in journal if noted.entry.position not in stretch]
+        journal = [kept for kept in journal if kept.entry.position not in stretch]
     return journal
 
 
@@ -81,10 +83,10 @@ def _is_among(call_id: str, written: set[str]) -> bool:
     return bool(written) if is_made_up(call_id) else call_id in written
 
 
-def _find_twin(noted: Noted, unmatched: dict[int, UserWords], place: int) -> int | None:
+def _find_twin(kept: JournalEntry, unmatched: dict[int, UserWords], place: int) -> int | None:
     """The same words in the transcript: written just before the event, or after it."""
     for index, words in unmatched.items():
-        if index >= place - 1 and fingerprint_of(words) == noted.fingerprint:
+        if index >= place - 1 and fingerprint_of(words) == kept.fingerprint:
             return index
     return None
 

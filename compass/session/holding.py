@@ -21,7 +21,7 @@ from compass.model.verdict import EARLIER_WRITE, Verdict
 from compass.model.workspace import is_within
 from compass.model.write import ProposedWrite
 from compass.session.changes import call_key, unsaved_by
-from compass.session.handling import Handling, storage_advice
+from compass.session.hook import Hook, storage_advice
 from compass.store.database import STORAGE_ERRORS
 
 # No evaluator can lift these, or a guard's objection, so text given in answer is a redirect.
@@ -29,21 +29,21 @@ _BEYOND_RECHECK = ("self_protection", "over_limit", EARLIER_WRITE)
 _REMOVING = ("delete", "discard", "move")
 
 
-def earlier_hold(handling: Handling, analysis: Analysis) -> Decision | None:
+def earlier_hold(hook: Hook, analysis: Analysis) -> Decision | None:
     """What is cancelled, granted or pending for the write's targets."""
-    write, holds = analysis.write, handling.open_holds()
-    _pass_on_news(handling, holds)
+    write, holds = analysis.write, hook.open_holds()
+    _pass_on_news(hook, holds)
     related = [hold for hold in holds if not hold.is_closed and _touches(write, hold)]
     for hold in related:
         if hold.resolution == "cancel":
             return Decision(_repeat_of(hold, "cancelled"), hold=hold)
     alike = [hold for hold in related if _shows_objections_of(hold, analysis)]
-    return _granted(handling, write, alike) or _pending_hold(write, alike)
+    return _granted(hook, write, alike) or _pending_hold(write, alike)
 
 
-def _granted(handling: Handling, write: ProposedWrite, holds: list[Hold]) -> Decision | None:
+def _granted(hook: Hook, write: ProposedWrite, holds: list[Hold]) -> Decision | None:
     for hold in holds:
-        if _repeats(write, hold) and _claim_grant(handling, hold):
+        if _repeats(write, hold) and _claim_grant(hook, hold):
             return Decision(Verdict("pass", "granted"), hold=hold)
     return None
 
@@ -59,11 +59,11 @@ def _pending_hold(write: ProposedWrite, holds: list[Hold]) -> Decision | None:
     return Decision(Verdict("hold", "pending", concern="scope", rationale=rationale))
 
 
-def _pass_on_news(handling: Handling, holds: list[Hold]) -> None:
-    for problem in handling.context.storage.spool.scan(handling.session.id)[1]:
-        handling.tell_once(problem)
-    if "add_context" in handling.agent.abilities:
-        handling.tell_of_closed(holds)
+def _pass_on_news(hook: Hook, holds: list[Hold]) -> None:
+    for problem in hook.context.storage.spool.scan(hook.session.id)[1]:
+        hook.tell_once(problem)
+    if "add_context" in hook.agent.abilities:
+        hook.tell_of_closed(holds)
 
 
 def _shows_objections_of(hold: Hold, analysis: Analysis) -> bool:
@@ -81,23 +81,23 @@ def _repeat_of(hold: Hold, reason: str) -> Verdict:
     return Verdict("hold", reason, concern=hold.verdict.concern, rationale=hold.verdict.rationale)
 
 
-def apply_earlier_hold(handling: Handling, analysis: Analysis, hold: Hold) -> None:
+def apply_earlier_hold(hook: Hook, analysis: Analysis, hold: Hold) -> None:
     if hold.resolution == "cancel":
-        _refuse(handling, hold)
+        _refuse(hook, hold)
     elif hold.awaits_answer:
-        _hold_again(handling, analysis, hold)
+        _hold_again(hook, analysis, hold)
 
 
-def new_hold(handling: Handling, analysis: Analysis, decision: Decision) -> Hold:
-    settings, session, verdict = handling.context.settings, handling.session, decision.verdict
-    check_key, guard_ids = call_key(handling), _asking_guards(analysis)
+def new_hold(hook: Hook, analysis: Analysis, decision: Decision) -> Hold:
+    settings, session, verdict = hook.context.settings, hook.session, decision.verdict
+    check_key, guard_ids = call_key(hook), _asking_guards(analysis)
     can_recheck = not guard_ids and verdict.reason not in _BEYOND_RECHECK
     pid = session.pid
     return Hold(
-        id=handling.context.storage.spool.id_for(session.id, check_key),
+        id=hook.context.storage.spool.id_for(session.id, check_key),
         created_at=time.time(),
         agent=session.agent,
-        agent_title=handling.agent.title,
+        agent_title=hook.agent.title,
         session_id=session.id,
         check_key=check_key,
         rechecks_allowed=settings.intervention.recheck_limit if can_recheck else 0,
@@ -108,152 +108,150 @@ def new_hold(handling: Handling, analysis: Analysis, decision: Decision) -> Hold
         stddev_threshold=settings.stddev_threshold,
         transcript_path=session.transcript,
         client_pid=pid if pid and session.attended and is_running(pid) else None,
-        **_capture(handling, analysis),
+        **_capture(hook, analysis),
     )
 
 
-def _capture(handling: Handling, analysis: Analysis) -> dict[str, Any]:
+def _capture(hook: Hook, analysis: Analysis) -> dict[str, Any]:
     write = analysis.write
-    unsaved = list(write.impact.unsaved) or unsaved_by(handling, write.effect)
-    is_on = handling.context.settings.undo.enabled
+    unsaved = list(write.impact.unsaved) or unsaved_by(hook, write.effect)
+    is_on = hook.context.settings.undo.enabled
     return describe_write(write, analysis.evidence.broken_limits) | {
-        "input_digest": handling.call.digest(),
+        "input_digest": hook.call.digest(),
         "unsaved": unsaved,
         "undo": undoable(write.effect, unsaved) if is_on else "none",
     }
 
 
-def hold_write(handling: Handling, hold: Hold) -> None:
-    strictness = handling.context.settings.strictness
+def hold_write(hook: Hook, hold: Hold) -> None:
+    strictness = hook.context.settings.strictness
     if hold.guards and (hold.verdict.reason == "guard" or strictness == "warn"):
         strictness = "ask"  # the guard's own level
     if strictness == "warn":
-        _warn(handling, hold)
+        _warn(hook, hold)
         return
-    hold = transitions.send_by(hold, *_route(handling, strictness))
+    hold = transitions.send_by(hold, *_route(hook, strictness))
     try:
-        is_new = handling.context.storage.spool.add(hold)
+        is_new = hook.context.storage.spool.add(hold)
     except STORAGE_ERRORS as error:
         # Nothing could deliver an answer, so only the dialog can release this write.
-        handling.reply.storage_advice = storage_advice(handling.context, error)
-        hold = transitions.send_by(hold, "asking" if handling.can_ask else "denied")
+        hook.reply.storage_advice = storage_advice(hook.context, error)
+        hold = transitions.send_by(hold, "asking" if hook.can_ask else "denied")
     else:
         if is_new:
-            _notify(handling, hold)
-    _present(handling, hold)
+            _notify(hook, hold)
+    _present(hook, hold)
 
 
-def _warn(handling: Handling, hold: Hold) -> None:
-    with handling.despite_storage():
-        handling.context.storage.spool.add(hold)
-        handling.answers.change(hold.id, transitions.close, "warned")
-    handling.reply.for_user.append(messages.for_warning(hold))
-    handling.reply.for_agent.append(messages.for_warning(hold))
+def _warn(hook: Hook, hold: Hold) -> None:
+    with hook.despite_storage():
+        hook.context.storage.spool.add(hold)
+        hook.answers.change(hold.id, transitions.close, "warned")
+    hook.reply.for_user.append(messages.for_warning(hold))
+    hook.reply.for_agent.append(messages.for_warning(hold))
 
 
-def _hold_again(handling: Handling, analysis: Analysis, hold: Hold) -> None:
+def _hold_again(hook: Hook, analysis: Analysis, hold: Hold) -> None:
     """A pending target stays held, as the same hold."""
-    route, until = _route(handling, handling.context.settings.strictness)
-    is_taken = handling.context.storage.spool.is_held(hold.id, "wait")
+    route, until = _route(hook, hook.context.settings.strictness)
+    is_taken = hook.context.storage.spool.is_held(hold.id, "wait")
     if is_taken and hold.is_in_dialog:
-        handling.reply.hold("deny", messages.for_call_behind_dialog(hold))
+        hook.reply.hold("deny", messages.for_call_behind_dialog(hold))
         return
     if route == "denied" or is_taken:
-        handling.reply.hold("deny", messages.for_denial(hold))
+        hook.reply.hold("deny", messages.for_denial(hold))
         return
-    capture = _capture(handling, analysis)
-    hold = handling.answers.change(hold.id, transitions.take_over, capture, route, until)
+    capture = _capture(hook, analysis)
+    hold = hook.answers.change(hold.id, transitions.take_over, capture, route, until)
     if hold.awaits_answer:
-        _present(handling, hold)
+        _present(hook, hold)
     else:
-        handling.reply.hold("deny", messages.for_agent(hold) or messages.for_denial(hold))
+        hook.reply.hold("deny", messages.for_agent(hold) or messages.for_denial(hold))
 
 
-def resume(handling: Handling) -> bool:
+def resume(hook: Hook) -> bool:
     """Go on with a hold's own call, which arrives again after a worker died. True if it did."""
-    for hold in handling.open_holds():
-        if hold.call.id != handling.call.id or hold.input_digest != handling.call.digest():
+    for hold in hook.open_holds():
+        if hold.call.id != hook.call.id or hold.input_digest != hook.call.digest():
             continue
         if hold.has_waiting_hook:
-            _wait_for_dashboard(handling, hold)
+            _wait_for_dashboard(hook, hold)
             return True
         if hold.resolution == "redirect":
-            _refuse(handling, hold)
+            _refuse(hook, hold)
             return True
     return False
 
 
-def _claim_grant(handling: Handling, hold: Hold) -> bool:
-    if hold.is_in_dialog and hold.call.subagent != handling.call.subagent:
+def _claim_grant(hook: Hook, hold: Hold) -> bool:
+    if hold.is_in_dialog and hold.call.subagent != hook.call.subagent:
         return False  # the dialog may have let the other's call run
     # The hold stays open until the call ends, in case this reply never arrives.
-    hold = handling.answers.change(hold.id, transitions.claim_grant, handling.call.id)
-    return hold.state.claimed_by == handling.call.id
+    hold = hook.answers.change(hold.id, transitions.claim_grant, hook.call.id)
+    return hold.state.claimed_by == hook.call.id
 
 
-def _refuse(handling: Handling, hold: Hold) -> None:
+def _refuse(hook: Hook, hold: Hold) -> None:
     """Deliver a cancel or a redirect as the call's denial."""
-    handling.reply.hold("deny", messages.for_agent(hold))
+    hook.reply.hold("deny", messages.for_agent(hold))
     if hold.resolution == "cancel":
-        handling.reply.end_turn(messages.CANCELLED)
-    handling.answers.change(hold.id, transitions.deliver_refusal)
+        hook.reply.end_turn(messages.CANCELLED)
+    hook.answers.change(hold.id, transitions.deliver_refusal)
 
 
-def turn_is_over(handling: Handling) -> None:
+def turn_is_over(hook: Hook) -> None:
     """Some agents would still run a call whose hook answers after its turn, so its wait ends."""
-    for hold in handling.open_holds():
+    for hold in hook.open_holds():
         if hold.has_waiting_hook and hold.call.subagent is None:
-            handling.answers.change(hold.id, transitions.give_up_wait)
+            hook.answers.change(hold.id, transitions.give_up_wait)
 
 
-def _notify(handling: Handling, hold: Hold) -> None:
+def _notify(hook: Hook, hold: Hold) -> None:
     if hold.has_waiting_hook:  # its reply comes only with the answer
-        notify(handling.context, hold)
+        notify(hook.context, hold)
     else:
-        handling.caller.follow_ups.append(partial(notify, handling.context, hold))
+        hook.caller.follow_ups.append(partial(notify, hook.context, hold))
 
 
-def _route(handling: Handling, strictness: Strictness) -> tuple[Route, float | None]:
-    caller, intervention = handling.caller, handling.context.settings.intervention
-    if handling.can_ask and strictness != "block":
+def _route(hook: Hook, strictness: Strictness) -> tuple[Route, float | None]:
+    caller, intervention = hook.caller, hook.context.settings.intervention
+    if hook.can_ask and strictness != "block":
         # A dialog that no hook can answer is out of the dashboard's reach from the start.
-        return "asking", None if "answer_dialog" in handling.agent.abilities else time.time()
-    may_wait = intervention.wait_seconds and (
-        handling.session.attended or intervention.wait_unattended
-    )
-    if may_wait and handling.context.storage.spool.dashboard_is_open():
+        return "asking", None if "answer_dialog" in hook.agent.abilities else time.time()
+    may_wait = intervention.wait_seconds and (hook.session.attended or intervention.wait_unattended)
+    if may_wait and hook.context.storage.spool.dashboard_is_open():
         return "waiting", min(time.time() + intervention.wait_seconds, caller.latest_wait)
     return "denied", None
 
 
-def _present(handling: Handling, hold: Hold) -> None:
+def _present(hook: Hook, hold: Hold) -> None:
     if hold.is_in_dialog:
-        handling.reply.hold("ask", messages.for_dialog(hold, handling.agent.dialog_hint))
+        hook.reply.hold("ask", messages.for_dialog(hold, hook.agent.dialog_hint))
     elif hold.has_waiting_hook:
-        _wait_for_dashboard(handling, hold)
+        _wait_for_dashboard(hook, hold)
     else:
-        handling.reply.hold("deny", messages.for_denial(hold))
+        hook.reply.hold("deny", messages.for_denial(hold))
 
 
-def _wait_for_dashboard(handling: Handling, hold: Hold) -> None:
-    caller, spool = handling.caller, handling.context.storage.spool
+def _wait_for_dashboard(hook: Hook, hold: Hold) -> None:
+    caller, spool = hook.caller, hook.context.storage.spool
     until = hold.state.until or 0
 
     def keep_waiting() -> bool:
-        return time.time() < until and handling.is_present() and spool.dashboard_is_open()
+        return time.time() < until and hook.is_present() and spool.dashboard_is_open()
 
     with spool.holding(hold.id, "wait"):
         caller.is_waiting = True
-        handling.answers.wait(hold, keep_waiting)
+        hook.answers.wait(hold, keep_waiting)
         caller.is_waiting = False
-        call_id = handling.call.id if handling.is_present() else None
-        hold = handling.answers.change(hold.id, transitions.end_wait, call_id)
-    if hold.state.claimed_by == handling.call.id:
+        call_id = hook.call.id if hook.is_present() else None
+        hold = hook.answers.change(hold.id, transitions.end_wait, call_id)
+    if hold.state.claimed_by == hook.call.id:
         return
-    if hold.resolution in ("cancel", "redirect") and handling.is_present():
-        _refuse(handling, hold)
+    if hold.resolution in ("cancel", "redirect") and hook.is_present():
+        _refuse(hook, hold)
     else:
-        handling.reply.hold("deny", messages.for_denial(hold))
+        hook.reply.hold("deny", messages.for_denial(hold))
 
 
 # Whether a new call is, by any tool, a write that was held before

@@ -5,7 +5,7 @@ from pathlib import Path
 from compass.base.files import private_folder, write_atomically
 from compass.base.text import read_text
 from compass.evaluators.prompt import sendable, what_is_sent
-from compass.session.handling import Handling
+from compass.session.hook import Hook
 from compass.store.history.search import Filter
 from compass.store.history.table import History
 
@@ -17,43 +17,43 @@ _TO_SEND_LESS = (
 )
 
 
-def tell_if_more_is_sent(handling: Handling) -> None:
-    with handling.despite_storage():
-        if handling.session.agent == "codex":
-            _tell_of_codex(handling)
-        _tell_of_upgrade(handling)
+def tell_if_more_is_sent(hook: Hook) -> None:
+    with hook.despite_storage():
+        if hook.session.agent == "codex":
+            _tell_of_codex(hook)
+        _tell_of_upgrade(hook)
 
 
-def _tell_of_codex(handling: Handling) -> None:
+def _tell_of_codex(hook: Hook) -> None:
     """Perhaps nobody reads an unattended run, so the first attended session is told too."""
-    storage, settings = handling.context.storage.path, handling.context.settings
-    path, audience = storage / "disclosed-codex", "user" if handling.session.attended else "run"
+    storage, settings = hook.context.storage.path, hook.context.settings
+    path, audience = storage / "disclosed-codex", "user" if hook.session.attended else "run"
     if settings.evaluator.backend != "auto" or _stored(path) in ("user", audience):
         return
-    if not handling.gate.failover.uses_model():
+    if not hook.gate.failover.uses_model():
         return
-    handling.notices.tell(
+    hook.notices.tell(
         "Compass asks Codex's own model about each write, which uses a little of your plan. "
         f"What is sent: {what_is_sent(settings)} {_TO_SEND_LESS}"
     )
     _store(path, audience)
-    if handling.session.attended:
+    if hook.session.attended:
         _store(storage / "disclosed-prompt", PROMPT_VERSION)
 
 
-def _tell_of_upgrade(handling: Handling) -> None:
-    storage, settings = handling.context.storage, handling.context.settings
+def _tell_of_upgrade(hook: Hook) -> None:
+    storage, settings = hook.context.storage, hook.context.settings
     path = storage.path / "disclosed-prompt"
     stored = _stored(path)
     if stored == PROMPT_VERSION:
         return
     if not stored and not History(storage.database).count(Filter(), 1):
         _store(path, PROMPT_VERSION)  # a new user has had the disclosure from `compass install`
-    elif handling.session.attended and handling.gate.failover.uses_model():
+    elif hook.session.attended and hook.gate.failover.uses_model():
         news = "sends the model more than before"
         if not sendable(settings):
             news = "asks the model about every write"
-        handling.notices.tell(
+        hook.notices.tell(
             f"Compass now {news}. What is sent: {what_is_sent(settings)} {_TO_SEND_LESS}"
         )
         _store(path, PROMPT_VERSION)

@@ -20,12 +20,11 @@ from compass.model.authors import CommandChanges
 from compass.model.conversation import Conversation
 from compass.model.effect import Effect
 from compass.model.hold import Hold
-from compass.model.record import Record
-from compass.model.verdict import UNCHECKED, Verdict
+from compass.model.verdict import UNCHECKED, Check, Verdict
 from compass.model.write import ProposedWrite
 from compass.onlooker import CheckedCall, charge_tokens, log_verdict
 from compass.session import changes
-from compass.session.handling import Handling
+from compass.session.hook import Hook
 from compass.store.database import STORAGE_ERRORS
 from compass.store.history.search import Filter
 from compass.store.history.table import History
@@ -48,42 +47,42 @@ def _running() -> dict[tuple[str, str], Future[None]]:
     return {}
 
 
-def start_check(handling: Handling, behind: CheckBehind, record: Record) -> Callable[[], None]:
+def start_check(hook: Hook, behind: CheckBehind, check: Check) -> Callable[[], None]:
     """Record the write as unchecked. Gives the work of asking the model, which must be run."""
-    call, history = _checked_call(handling, behind.question.write), _history(handling)
-    identity = record.session_id, record.key
+    call, history = _checked_call(hook, behind.question.write), _history(hook)
+    identity = check.session_id, check.key
     done: Future[None] = Future()
     running = _running()
     if running.setdefault(identity, done) is not done:
         return lambda: None
 
-    def check() -> None:
+    def ask_model() -> None:
         try:
             if is_due:
-                _check(handling, behind, record.key, call)
+                _finish(hook, behind, check.key, call)
         finally:
             del running[identity]
             done.set_result(None)
 
     is_due = False
-    with handling.despite_storage(), handling.state.transaction():
+    with hook.despite_storage(), hook.state.transaction():
         # A call that is delivered again is checked again only if its first check was lost.
-        if history.record(record) or handling.state.get(_STARTED + record.key):
-            handling.state.set(_STARTED + record.key, asdict(call))
+        if history.record(check) or hook.state.get(_STARTED + check.key):
+            hook.state.set(_STARTED + check.key, asdict(call))
             is_due = True
-    return check
+    return ask_model
 
 
-def _check(handling: Handling, behind: CheckBehind, key: str, call: CheckedCall) -> None:
-    context, state = handling.context, handling.state
+def _finish(hook: Hook, behind: CheckBehind, key: str, call: CheckedCall) -> None:
+    context, state = hook.context, hook.state
     started = time.perf_counter()
-    verdict = handling.gate.judging.check_behind(behind)
+    verdict = hook.gate.judging.check_behind(behind)
     with state.transaction():
-        _history(handling).complete(key, verdict)
+        _history(hook).complete(key, verdict)
         if verdict.outcome == "hold":
-            _object(handling, behind.question.write, key, verdict)
+            _object(hook, behind.question.write, key, verdict)
         elif verdict.reason == UNCHECKED and state.get(_LATE + key):
-            handling.project_notices.tell(_unchecked_line([verdict.rationale]), about=key)
+            hook.project_notices.tell(_unchecked_line([verdict.rationale]), about=key)
         elif verdict.reason == UNCHECKED:
             state.set(_UNCHECKED + key, verdict.rationale)
         state.delete(_LATE + key)
@@ -94,106 +93,106 @@ def _check(handling: Handling, behind: CheckBehind, key: str, call: CheckedCall)
     charge_tokens(context, call.session_id, verdict, (time.perf_counter() - started) * 1000)
 
 
-def _object(handling: Handling, write: ProposedWrite, key: str, verdict: Verdict) -> None:
-    objection = objection_to(write, key, verdict, handling.context.settings.undo.enabled)
-    handling.state.set(_OBJECTED + key, objection.model_dump(mode="json"))
+def _object(hook: Hook, write: ProposedWrite, key: str, verdict: Verdict) -> None:
+    objection = objection_to(write, key, verdict, hook.context.settings.undo.enabled)
+    hook.state.set(_OBJECTED + key, objection.model_dump(mode="json"))
     # The session may never write again, and may be over already.
-    handling.project_notices.tell(_notice_of(handling, objection), about=key)
+    hook.project_notices.tell(_notice_of(hook, objection), about=key)
 
 
-def _notice_of(handling: Handling, objection: Objection) -> str:
-    return messages.for_objection(_as_it_ran(handling, objection).write, objection.verdict)
+def _notice_of(hook: Hook, objection: Objection) -> str:
+    return messages.for_objection(_as_it_ran(hook, objection).write, objection.verdict)
 
 
-def _as_it_ran(handling: Handling, objection: Objection) -> Objection:
-    earlier = as_it_ran(objection.write, changes.changes_by(handling, objection.call_id))
+def _as_it_ran(hook: Hook, objection: Objection) -> Objection:
+    earlier = as_it_ran(objection.write, changes.changes_by(hook, objection.call_id))
     return objection.model_copy(update={"write": earlier})
 
 
-def count_if_unchecked(handling: Handling, record: Record) -> None:
-    if record.verdict.reason == UNCHECKED:
-        with handling.despite_storage():
-            handling.state.set(_UNCHECKED + record.key, record.verdict.rationale)
+def count_if_unchecked(hook: Hook, check: Check) -> None:
+    if check.verdict.reason == UNCHECKED:
+        with hook.despite_storage():
+            hook.state.set(_UNCHECKED + check.key, check.verdict.rationale)
 
 
 # What a command really changed
 
 
-def after_command(handling: Handling) -> None:
+def after_command(hook: Hook) -> None:
     """The hook waits for no snapshot."""
-    handling.caller.follow_ups.append(partial(_check_commands, handling, LONGEST_WAIT_SECONDS))
+    hook.caller.follow_ups.append(partial(_check_commands, hook, LONGEST_WAIT_SECONDS))
 
 
-def catch_up(handling: Handling, effect: Effect) -> None:
+def catch_up(hook: Hook, effect: Effect) -> None:
     """Before a write. A push can't be taken back, so it waits for every check in flight."""
     if not any(target.push for target in effect.targets):
-        _check_commands(handling, changes.WAIT_FOR_COMMAND_SECONDS)
+        _check_commands(hook, changes.WAIT_FOR_COMMAND_SECONDS)
         return
-    seconds = min(LONGEST_WAIT_SECONDS, (handling.caller.deadline - time.time()) / 4)
-    _check_commands(handling, seconds)
-    _await_checks(handling, seconds)
+    seconds = min(LONGEST_WAIT_SECONDS, (hook.caller.deadline - time.time()) / 4)
+    _check_commands(hook, seconds)
+    _await_checks(hook, seconds)
 
 
-def _check_commands(handling: Handling, seconds: float) -> None:
-    changes.check_commands(handling, _check_changes_or_tell, seconds)
+def _check_commands(hook: Hook, seconds: float) -> None:
+    changes.check_commands(hook, _check_changes_or_tell, seconds)
 
 
-def _check_changes_or_tell(handling: Handling, done: CommandChanges) -> None:
+def _check_changes_or_tell(hook: Hook, done: CommandChanges) -> None:
     try:
-        check_changes(handling, done)
+        check_changes(hook, done)
     except STORAGE_ERRORS:
         raise
     except Exception as error:  # or each later write would meet it again, and be held for it
         failed = replace(done, why_unknown=f"its check failed with {error!r}")
-        handling.notices.tell_once(messages.for_unseen_changes(failed), about="failed changes")
+        hook.notices.tell_once(messages.for_unseen_changes(failed), about="failed changes")
 
 
-def _await_checks(handling: Handling, seconds: float) -> None:
-    own = handling.session.id
+def _await_checks(hook: Hook, seconds: float) -> None:
+    own = hook.session.id
     wait([done for (session, _), done in _running().copy().items() if session == own], seconds)
 
 
-def check_changes(handling: Handling, done: CommandChanges) -> None:
+def check_changes(hook: Hook, done: CommandChanges) -> None:
     """A breach is recorded by the time this returns. Any other reading by a model goes on."""
     if done.why_unknown:
-        handling.notices.tell_once(messages.for_unseen_changes(done), about="unseen changes")
+        hook.notices.tell_once(messages.for_unseen_changes(done), about="unseen changes")
     if not done.edits:
         return
-    outcome = decide_changes(handling.gate, done, _conversation_of(handling, done))
+    outcome = decide_changes(hook.gate, done, _conversation_of(hook, done))
     if outcome is None:
         return
     write, verdict, behind = outcome.write, outcome.decision.verdict, outcome.decision.behind
-    record = _record_of_changes(handling, write, verdict, done)
-    if behind and handling.caller.has_worker:
-        Thread(target=start_check(handling, behind, record), daemon=True).start()
+    check = _check_of_changes(hook, write, verdict, done)
+    if behind and hook.caller.has_worker:
+        Thread(target=start_check(hook, behind, check), daemon=True).start()
     elif behind:
-        start_check(handling, behind, record)()
-    elif _history(handling).by_key(record.key) is None:
-        with handling.state.transaction():
-            log(handling, write, record)
-            count_if_unchecked(handling, record)
+        start_check(hook, behind, check)()
+    elif _history(hook).by_key(check.key) is None:
+        with hook.state.transaction():
+            log(hook, write, check)
+            count_if_unchecked(hook, check)
             if verdict.outcome == "hold":
-                _object(handling, write, record.key, verdict)
-        handling.context.storage.spool.wake()
+                _object(hook, write, check.key, verdict)
+        hook.context.storage.spool.wake()
 
 
-def _conversation_of(handling: Handling, done: CommandChanges) -> Conversation:
+def _conversation_of(hook: Hook, done: CommandChanges) -> Conversation:
     """A limit that was stated after the command's turn is not one that it broke."""
     paths = tuple(edit.path for edit in done.edits[:_MOST_FILES_FOR_RULES])
-    conversation = handling.with_instructions(handling.main_conversation(), paths)
-    turn = handling.recorder.store.turn(done.turn)
+    conversation = hook.with_instructions(hook.main_conversation(), paths)
+    turn = hook.recorder.store.turn(done.turn)
     if turn is None or (ended := turn.ended) is None:
         return conversation
     entries = takewhile(lambda entry: (entry.at or 0) <= ended, conversation.entries)
     return replace(conversation, entries=tuple(entries))
 
 
-def flagged_among(handling: Handling, files: Sequence[str]) -> tuple[str, ...]:
+def flagged_among(hook: Hook, files: Sequence[str]) -> tuple[str, ...]:
     """Those that a flagged write changed, which the user has neither kept nor undone."""
     flagged: set[str] = set()
-    with handling.despite_storage():
-        flags = Filter(project=handling.context.workspace.project, flagged=True)
-        for flag in _history(handling).page(flags):
+    with hook.despite_storage():
+        flags = Filter(project=hook.context.workspace.project, flagged=True)
+        for flag in _history(hook).page(flags):
             if not (flag.mark or flag.undone):
                 flagged.update(flag.paths)
     return tuple(file for file in files if file in flagged)
@@ -202,57 +201,57 @@ def flagged_among(handling: Handling, files: Sequence[str]) -> tuple[str, ...]:
 # The end of a turn
 
 
-def end_turn(handling: Handling) -> None:
+def end_turn(hook: Hook) -> None:
     """Give the turn's checks a moment to finish, and say how many writes got none."""
     give_up = time.monotonic() + END_OF_TURN_SECONDS
-    _check_commands(handling, END_OF_TURN_SECONDS)
-    _await_checks(handling, give_up - time.monotonic())
-    with handling.despite_storage():
-        _tell_of_unchecked(handling)
+    _check_commands(hook, END_OF_TURN_SECONDS)
+    _await_checks(hook, give_up - time.monotonic())
+    with hook.despite_storage():
+        _tell_of_unchecked(hook)
 
 
-def last_lines(handling: Handling) -> None:
+def last_lines(hook: Hook) -> None:
     """After the line about undo, which may have named an objection already."""
-    with handling.despite_storage():
-        _tell_of_objections(handling)
-        if not handling.session.attended:
-            _tell_of_refusals(handling)
+    with hook.despite_storage():
+        _tell_of_objections(hook)
+        if not hook.session.attended:
+            _tell_of_refusals(hook)
 
 
-def _tell_of_objections(handling: Handling) -> None:
-    if not handling.session.attended:
+def _tell_of_objections(hook: Hook) -> None:
+    if not hook.session.attended:
         return  # they wait for the project's next session
-    has_dashboard = handling.context.storage.spool.dashboard_is_open()
-    for objection in sorted(_open_objections(handling), key=_score):
-        if not handling.project_notices.withdraw(objection.write.key) or has_dashboard:
+    has_dashboard = hook.context.storage.spool.dashboard_is_open()
+    for objection in sorted(_open_objections(hook), key=_score):
+        if not hook.project_notices.withdraw(objection.write.key) or has_dashboard:
             continue
         opening = one_line(objection.verdict.rationale)[:40]
-        if not any(opening in line for line in handling.reply.for_user):
-            handling.reply.for_user.append(_notice_of(handling, objection))
+        if not any(opening in line for line in hook.reply.for_user):
+            hook.reply.for_user.append(_notice_of(hook, objection))
 
 
-def _tell_of_refusals(handling: Handling) -> None:
-    turn = handling.recorder.latest_turn()
-    checks = _history(handling).of_turn(turn.id) if turn else []
-    if line := messages.for_refusals(checks, handling.open_holds()):
-        handling.notices.tell(line)
+def _tell_of_refusals(hook: Hook) -> None:
+    turn = hook.recorder.latest_turn()
+    checks = _history(hook).of_turn(turn.id) if turn else []
+    if line := messages.for_refusals(checks, hook.open_holds()):
+        hook.notices.tell(line)
 
 
-def end_session(handling: Handling) -> None:
-    with handling.despite_storage():
-        _tell_of_unchecked(handling)
+def end_session(hook: Hook) -> None:
+    with hook.despite_storage():
+        _tell_of_unchecked(hook)
 
 
-def _tell_of_unchecked(handling: Handling) -> None:
-    state = handling.state
+def _tell_of_unchecked(hook: Hook) -> None:
+    state = hook.state
     for name in state.items(_STARTED):
         key = name.removeprefix(_STARTED)
-        if (handling.session.id, key) in _running():
+        if (hook.session.id, key) in _running():
             state.set(_LATE + key, True)
         elif call := state.get(name):
-            _close_lost(handling, key, CheckedCall(**call))
+            _close_lost(hook, key, CheckedCall(**call))
     if causes := state.items(_UNCHECKED):
-        handling.notices.tell(_unchecked_line(list(causes.values())))
+        hook.notices.tell(_unchecked_line(list(causes.values())))
         for name in causes:
             state.delete(name)
 
@@ -262,43 +261,43 @@ def _unchecked_line(causes: Sequence[str]) -> str:
     return f"{counted(len(causes), 'write')} went unchecked. {why} See `compass log`."
 
 
-def _close_lost(handling: Handling, key: str, call: CheckedCall) -> None:
-    history = _history(handling)
+def _close_lost(hook: Hook, key: str, call: CheckedCall) -> None:
+    history = _history(hook)
     history.complete(key, Verdict("skip", UNCHECKED, rationale=LOST, behind=True))
-    if record := history.by_key(key):
-        log_verdict(handling.context, call, record.verdict, key, unless_logged=True)
-        if record.verdict.rationale == LOST:
-            handling.state.set(_UNCHECKED + key, LOST)
-    handling.state.delete(_STARTED + key)
+    if check := history.by_key(key):
+        log_verdict(hook.context, call, check.verdict, key, unless_logged=True)
+        if check.verdict.rationale == LOST:
+            hook.state.set(_UNCHECKED + key, LOST)
+    hook.state.delete(_STARTED + key)
 
 
 # The next write
 
 
-def take_objections(handling: Handling, write: ProposedWrite) -> list[Objection]:
+def take_objections(hook: Hook, write: ProposedWrite) -> list[Objection]:
     """Those for which this write is held, the gravest first. No other write will be."""
-    key, state = changes.call_key(handling), handling.state
-    if not _open_objections(handling, key):
+    key, state = changes.call_key(hook), hook.state
+    if not _open_objections(hook, key):
         return []
     taken = []
     with state.transaction():
-        for objection in _open_objections(handling, key):
+        for objection in _open_objections(hook, key):
             earlier = objection.write.key
             if earlier == key:  # this very call, delivered again
                 continue
-            handling.project_notices.withdraw(earlier)
-            if _stands(handling, objection, write):
+            hook.project_notices.withdraw(earlier)
+            if _stands(hook, objection, write):
                 objection.held_write = key
                 state.set(_OBJECTED + earlier, objection.model_dump(mode="json"))
                 taken.append(objection)
             else:
                 state.delete(_OBJECTED + earlier)
-    return [_as_it_ran(handling, objection) for objection in sorted(taken, key=_score)]
+    return [_as_it_ran(hook, objection) for objection in sorted(taken, key=_score)]
 
 
-def _open_objections(handling: Handling, own_key: str = "") -> list[Objection]:
+def _open_objections(hook: Hook, own_key: str = "") -> list[Objection]:
     """Those that have held no write, or only the one with this key."""
-    stored = handling.state.items(_OBJECTED).values()
+    stored = hook.state.items(_OBJECTED).values()
     return [Objection(**each) for each in stored if each["held_write"] in ("", own_key)]
 
 
@@ -306,53 +305,47 @@ def _score(objection: Objection) -> float:
     return objection.verdict.score or 0
 
 
-def _stands(handling: Handling, objection: Objection, write: ProposedWrite) -> bool:
+def _stands(hook: Hook, objection: Objection, write: ProposedWrite) -> bool:
     """False if the earlier write never ran, or the user has dealt with it since."""
     calls = (past for past in write.conversation.calls if past.call.id == objection.call_id)
     if objection.call_id and any(past.succeeded is False and past.call.edits for past in calls):
         return False
-    if handling.gate.memory.is_accepted(objection.turn, objection.verdict):
+    if hook.gate.memory.is_accepted(objection.turn, objection.verdict):
         return False
-    record = _history(handling).by_key(objection.write.key)
-    return record is None or not (record.undone or record.mark == "wrong")
+    check = _history(hook).by_key(objection.write.key)
+    return check is None or not (check.undone or check.mark == "wrong")
 
 
-def _history(handling: Handling) -> History:
-    return History(handling.context.storage.database)
+def _history(hook: Hook) -> History:
+    return History(hook.context.storage.database)
 
 
 # The history's rows
 
 
-def record_of(
-    handling: Handling, write: ProposedWrite, verdict: Verdict, hold: Hold | None = None
-) -> Record:
+def check_of(hook: Hook, write: ProposedWrite, verdict: Verdict, hold: Hold | None = None) -> Check:
     """Of the event's own call."""
-    record = _record(
-        handling, write, verdict, changes.call_key(handling), changes.turn_id(handling)
-    )
-    latency_ms = max(record.at - handling.caller.started, 0) * 1000
-    return replace(record, latency_ms=latency_ms, intervention_id=hold.id if hold else None)
+    check = _new_check(hook, write, verdict, changes.call_key(hook), changes.turn_id(hook))
+    latency_ms = max(check.at - hook.caller.started, 0) * 1000
+    return replace(check, latency_ms=latency_ms, intervention_id=hold.id if hold else None)
 
 
-def _record_of_changes(
-    handling: Handling, write: ProposedWrite, verdict: Verdict, done: CommandChanges
-) -> Record:
+def _check_of_changes(
+    hook: Hook, write: ProposedWrite, verdict: Verdict, done: CommandChanges
+) -> Check:
     """The command may have a row already, for what it said that it would do."""
     identity = ascii((done.key, [target.name for target in write.effect.targets]))
     key = hashlib.sha256(identity.encode()).hexdigest()[:32]
-    return _record(handling, write, verdict, key, done.turn)
+    return _new_check(hook, write, verdict, key, done.turn)
 
 
-def _record(
-    handling: Handling, write: ProposedWrite, verdict: Verdict, key: str, turn: str
-) -> Record:
-    workspace, call = handling.context.workspace, write.call
+def _new_check(hook: Hook, write: ProposedWrite, verdict: Verdict, key: str, turn: str) -> Check:
+    workspace, call = hook.context.workspace, write.call
     names = dict.fromkeys(workspace.shorten(target.name) for target in write.effect.targets)
-    return Record(
+    return Check(
         key=key,
         at=time.time(),
-        session_id=handling.session.id,
+        session_id=hook.session.id,
         project=workspace.project,
         tool_use_id=call.id,
         tool_name=call.tool,
@@ -361,23 +354,23 @@ def _record(
         operation=write.effect.operation,
         command=write.effect.bare_command,
         request=request_of(write.conversation),
-        agent=handling.session.agent,
+        agent=hook.session.agent,
         turn=turn,
-        paths=changes.paths_of(handling, write.effect),
+        paths=changes.paths_of(hook, write.effect),
     )
 
 
-def _checked_call(handling: Handling, write: ProposedWrite) -> CheckedCall:
-    session, had_prior_turn = handling.session, write.conversation.agent_before is not None
+def _checked_call(hook: Hook, write: ProposedWrite) -> CheckedCall:
+    session, had_prior_turn = hook.session, write.conversation.agent_before is not None
     return CheckedCall.of(session.agent, session.id, write.call, had_prior_turn)
 
 
-def log(handling: Handling, write: ProposedWrite, record: Record) -> None:
-    context, verdict = handling.context, record.verdict
-    history, call = History(context.storage.database), _checked_call(handling, write)
-    with handling.despite_storage():
-        if history.record(record):
-            log_verdict(context, call, verdict, record.key)
-        elif first := history.by_key(record.key):  # its worker may have died before the event
-            log_verdict(context, call, first.verdict, record.key, unless_logged=True)
-        charge_tokens(context, record.session_id, verdict, record.latency_ms)
+def log(hook: Hook, write: ProposedWrite, check: Check) -> None:
+    context, verdict = hook.context, check.verdict
+    history, call = History(context.storage.database), _checked_call(hook, write)
+    with hook.despite_storage():
+        if history.record(check):
+            log_verdict(context, call, verdict, check.key)
+        elif first := history.by_key(check.key):  # its worker may have died before the event
+            log_verdict(context, call, first.verdict, check.key, unless_logged=True)
+        charge_tokens(context, check.session_id, verdict, check.latency_ms)

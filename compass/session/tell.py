@@ -17,7 +17,7 @@ from compass.store.notes import AgentNotes
 from compass.undo.turns import Turns
 
 if TYPE_CHECKING:  # the dashboard sends notes, and starts without the gate
-    from compass.session.handling import Handling
+    from compass.session.hook import Hook
 
 STOPPED = "Compass: the user stopped this turn."
 _STOP_NOW = f"{STOPPED} Make no further call, and wait for their next message."
@@ -92,46 +92,46 @@ def stop(context: Context, session_id: str, by: Answerer, can_end_turn: Collecti
     )
 
 
-def hear(handling: "Handling") -> bool:
+def hear(hook: "Hook") -> bool:
     """Take new notes as the user's words, before this event is judged. True if there were any."""
-    notes = AgentNotes(handling.state)
+    notes = AgentNotes(hook.state)
     if not notes.waiting():
         return False
-    with handling.state.transaction():
+    with hook.state.transaction():
         texts = notes.take_unheard()
         for text in texts:
-            handling.journal.add_words(UserWords(text, "note"))
+            hook.journal.add_words(UserWords(text, "note"))
     return bool(texts)
 
 
-def apply_stop(handling: "Handling") -> bool:
+def apply_stop(hook: "Hook") -> bool:
     """It lasts until the user's next prompt. True if it leaves nothing to decide."""
-    notes, event = AgentNotes(handling.state), handling.event
+    notes, event = AgentNotes(hook.state), hook.event
     if not notes.is_stopped:
         return False
     if isinstance(event, events.Ended) or (isinstance(event, events.Prompted) and event.words):
         notes.lift_stop()
         return False
     if isinstance(event, events.BeforeCall):
-        handling.reply.hold("deny", _STOP_NOW)
+        hook.reply.hold("deny", _STOP_NOW)
     is_step = isinstance(event, events.BeforeCall | events.AfterCall | events.CallsEnded)
-    if is_step and "end_turn" in handling.agent.abilities:
-        handling.reply.end_turn(STOPPED)
+    if is_step and "end_turn" in hook.agent.abilities:
+        hook.reply.end_turn(STOPPED)
     return isinstance(event, events.BeforeCall | events.Stopped)
 
 
-def deliver(handling: "Handling") -> None:
+def deliver(hook: "Hook") -> None:
     """Put the waiting notes into the reply, if it will bring them to the agent."""
-    notes, event, reply = AgentNotes(handling.state), handling.event, handling.reply
-    if not (isinstance(event, events.Ended) or (notes.any() and _can_carry(handling, notes))):
+    notes, event, reply = AgentNotes(hook.state), hook.event, hook.reply
+    if not (isinstance(event, events.Ended) or (notes.any() and _can_carry(hook, notes))):
         return
-    carrier = f"{type(event).__name__} {handling.caller.started!r}"
+    carrier = f"{type(event).__name__} {hook.caller.started!r}"
     if not (texts := notes.carry(carrier)):
         return
-    handling.caller.follow_ups.append(partial(notes.drop, carrier))
+    hook.caller.follow_ups.append(partial(notes.drop, carrier))
     if isinstance(event, events.Ended):
         for text in texts:
-            handling.project_notices.tell(f"A session ended before it got your note: {text}")
+            hook.project_notices.tell(f"A session ended before it got your note: {text}")
         return
     message = "\n\n".join([NOTE_LEAD, *texts])
     if isinstance(event, events.Stopped):
@@ -140,14 +140,14 @@ def deliver(handling: "Handling") -> None:
         reply.for_agent.append(message)
 
 
-def _can_carry(handling: "Handling", notes: AgentNotes) -> bool:
-    event, reply = handling.event, handling.reply.finished()
-    if handling.session.subagent or not handling.is_present():
+def _can_carry(hook: "Hook", notes: AgentNotes) -> bool:
+    event, reply = hook.event, hook.reply.finished()
+    if hook.session.subagent or not hook.is_present():
         return False
     if isinstance(event, events.Stopped):
         is_over = notes.is_stopped or bool(reply.end_turn)
-        return handling.agent.takes_note(event) and not is_over
-    if reply.end_turn and "keep_context" not in handling.agent.abilities:
+        return hook.agent.takes_note(event) and not is_over
+    if reply.end_turn and "keep_context" not in hook.agent.abilities:
         return False
     # A No in the dialog would drop it.
-    return reply.decision != "ask" and handling.agent.takes_note(event)
+    return reply.decision != "ask" and hook.agent.takes_note(event)

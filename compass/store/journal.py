@@ -26,7 +26,7 @@ _SAID_TO_COMPASS = ('"kind": "note"', '"kind": "clarification"')  # as a row's b
 
 
 @dataclass(frozen=True, slots=True)
-class Noted:
+class JournalEntry:
     entry: Entry
     fingerprint: str  # finds the same entry in the transcript
 
@@ -66,7 +66,7 @@ class Journal:
                 (self._session_id, KEPT_CALLS),
             )
 
-    def recall(self, *, all_prompts: bool = False) -> list[Noted]:
+    def recall(self, *, all_prompts: bool = False) -> list[JournalEntry]:
         """The recent entries, after the user's older words that no transcript has. Oldest first."""
         rows = self._database.query(
             "SELECT id, kind, body, position, at FROM journal WHERE session_id = ?"
@@ -113,7 +113,7 @@ def _text_fingerprint(speaker: str, opening: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _decode(row_id: int, kind: str, body: str, position: int, at: float) -> Noted:
+def _decode(row_id: int, kind: str, body: str, position: int, at: float) -> JournalEntry:
     fields = json.loads(body)
     fingerprint = fields.pop("fingerprint")
     entry: Entry
@@ -124,7 +124,7 @@ def _decode(row_id: int, kind: str, body: str, position: int, at: float) -> Note
     else:
         call = _CALL.validate_python(fields) if "action" in fields else stored_call(fields)
         entry = PastCall(call, succeeded=True, position=position, at=at)
-    return Noted(entry, fingerprint)
+    return JournalEntry(entry, fingerprint)
 
 
 def _kept(text: str) -> str:

@@ -8,9 +8,8 @@ from compass.authorship.repository import GitContents
 from compass.base.text import head_and_tail, one_line
 from compass.context import Context
 from compass.effects.places import is_cache, is_scratch
-from compass.model.reasons import standing
-from compass.model.record import Record
 from compass.model.turn import NOT_SAVED
+from compass.model.verdict import Check, standing
 from compass.model.workspace import Workspace
 from compass.store.change_rows import CallRow, TurnRow
 from compass.store.history.table import History
@@ -139,7 +138,7 @@ def _throwaway_test(workspace: Workspace) -> Callable[[str], bool]:
     return lambda path: lies_in_cache(path) or is_scratch(path, workspace)
 
 
-def _doubtful(context: Context, turn: TurnRow) -> Record | None:
+def _doubtful(context: Context, turn: TurnRow) -> Check | None:
     """The write with the lowest score, of those that went ahead unasked."""
     scores = {
         record: score

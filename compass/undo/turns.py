@@ -13,8 +13,6 @@ from compass.authorship.titles import title_of
 from compass.base.processes import is_running
 from compass.base.worktrees import repository_of
 from compass.context import Context
-from compass.model.reasons import standing
-from compass.model.record import Record
 from compass.model.turn import (
     CommandRun,
     Ending,
@@ -24,6 +22,7 @@ from compass.model.turn import (
     TurnSummary,
     TurnWrite,
 )
+from compass.model.verdict import Check, standing
 from compass.model.workspace import is_within
 from compass.store.change_rows import CallRow, ChangeRow, TurnRow
 from compass.store.changes import SILENCE_SECONDS
@@ -160,7 +159,7 @@ class Turns:
         return tuple(file.as_change(workspace, calls, span.turn.has_copies) for file in files)
 
     def _writes(
-        self, span: Span, calls: dict[str, CallRow], checks: Sequence[Record]
+        self, span: Span, calls: dict[str, CallRow], checks: Sequence[Check]
     ) -> list[TurnWrite]:
         steps_of, check_of = defaultdict(list), {check.key: check for check in checks}
         for step in span.steps:
@@ -177,7 +176,7 @@ class Turns:
         )
         return [write for write in writes if write.files or write.acts or write.record]
 
-    def _cost(self, checks: Sequence[Record]) -> float:
+    def _cost(self, checks: Sequence[Check]) -> float:
         estimate = self._context.settings.evaluator.cost
         return sum((check.verdict.cost_or(estimate) for check in checks), 0.0)
 
@@ -200,7 +199,7 @@ def context_of_turns(context: Context, folder: str) -> Context:
     return context
 
 
-def _with_keys(calls: dict[str, CallRow], checks: Sequence[Record]) -> dict[str, CallRow]:
+def _with_keys(calls: dict[str, CallRow], checks: Sequence[Check]) -> dict[str, CallRow]:
     """A call that was stored in format 1 has no key of its own."""
     keys = {check.tool_use_id: check.key for check in checks}
     return {

@@ -2,8 +2,7 @@
 
 import random
 
-from compass.model.record import Record
-from compass.model.verdict import Sample, Verdict, threshold_breach
+from compass.model.verdict import Check, Sample, Verdict, threshold_breach
 from tests.support.dashboard import NOON
 
 SHOP = "/home/dev/shop"
@@ -41,7 +40,7 @@ def past_check(number=1, verdict=None, **changes):
         "request": "Refactor the auth module",
         "latency_ms": 4.0,
     }
-    return Record(**fields | changes)
+    return Check(**fields | changes)
 
 
 def two_weeks_of_checks():

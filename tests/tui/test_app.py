@@ -5,8 +5,7 @@ import time
 import pytest
 
 from compass.cli.dashboard import real_host
-from compass.model.record import Record
-from compass.model.verdict import Verdict
+from compass.model.verdict import Check, Verdict
 from compass.store.history.table import History
 from compass.tui.app import CompassApp
 from compass.tui.keys import binding_scopes
@@ -85,7 +84,7 @@ async def test_pausing_shows_and_can_be_undone(dashboard, sandbox, mouse):
 async def test_a_failing_evaluator_is_told_with_its_cause(dashboard, context, mouse):
     verdict = Verdict("hold", "sampler_error", rationale="The API key was refused.")
     History(context.storage.database).record(
-        Record("key", time.time(), "session", "/shop", "call", "Edit", "a.py", verdict)
+        Check("key", time.time(), "session", "/shop", "call", "Edit", "a.py", verdict)
     )
     async with dashboard(size=(60, 20)) as pilot:
         await sees(pilot, "✗ evaluator")

@@ -8,8 +8,7 @@ from textual.binding import BindingType
 from textual.content import Content
 from textual.message import Message
 
-from compass.model.reasons import standing, why
-from compass.model.record import Mark, Record
+from compass.model.verdict import Check, Mark, standing, why
 from compass.tui.keys import bind
 from compass.tui.reading import REPORTED_ERRORS
 from compass.tui.widgets.panes import RowList, list_bindings
@@ -32,12 +31,12 @@ class CheckList(RowList):
 
     @dataclass
     class Opened(Message):
-        check: Record
+        check: Check
 
     def __init__(
         self,
-        read: Callable[[int], Record | None],
-        row: Callable[[Record, int], Content],
+        read: Callable[[int], Check | None],
+        row: Callable[[Check, int], Content],
         *,
         always_selected: bool = True,
     ) -> None:
@@ -46,14 +45,14 @@ class CheckList(RowList):
         self._read = read
         self._row = row
         self._always_selected = always_selected  # or only while it has the focus
-        self._cache: dict[int, Record | None] = {}
+        self._cache: dict[int, Check | None] = {}
 
     @property
     def count(self) -> int:
         return len(self.ids)
 
     @property
-    def selected(self) -> Record | None:
+    def selected(self) -> Check | None:
         return self._check(self.cursor) if self.ids else None
 
     @property
@@ -91,7 +90,7 @@ class CheckList(RowList):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return action != "open" or bool(self.ids)
 
-    def _check(self, index: int) -> Record | None:
+    def _check(self, index: int) -> Check | None:
         id = self.ids[index]
         if id not in self._cache:
             if len(self._cache) >= CACHED_CHECKS:
@@ -116,7 +115,7 @@ def mark_label(mark: Mark) -> Content:
     return literal(f"{sign} {mark}", style)
 
 
-def check_row(check: Record, width: int, now: float, *, names_agent: bool = False) -> Content:
+def check_row(check: Check, width: int, now: float, *, names_agent: bool = False) -> Content:
     verdict, stands = check.verdict, standing(check.verdict)
     score = "" if verdict.score is None or stands == "unchecked" else f" {verdict.score:.2f}"
     left = literal(f"{when(check.at, now)}  ", "$text-muted")
@@ -129,7 +128,7 @@ def check_row(check: Record, width: int, now: float, *, names_agent: bool = Fals
     return with_target(left, check, width, why(verdict) if is_explained else "")
 
 
-def with_target(left: Content, check: Record, width: int, note: str = "") -> Content:
+def with_target(left: Content, check: Check, width: int, note: str = "") -> Content:
     """`left`, then what was written, then what became of it or else the note."""
     answer = "undone" if check.undone else resolution_word(check)
     right = literal(answer, "$text-accent") or literal(note, "$text-muted")

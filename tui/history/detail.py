@@ -13,8 +13,7 @@ from textual.content import Content
 
 from compass.base.text import counted
 from compass.context import Context
-from compass.model.reasons import reason_words, standing, why
-from compass.model.record import Mark, Record
+from compass.model.verdict import Check, Mark, reason_words, standing, why
 from compass.store.history.export import public_id
 from compass.store.history.statistics import dollars
 from compass.store.history.table import History
@@ -46,7 +45,7 @@ CHECK_BINDINGS: list[BindingType] = [
 ]
 
 
-def toggle_mark(app: "CompassApp", check: Record, mark: Mark) -> Record:
+def toggle_mark(app: "CompassApp", check: Check, mark: Mark) -> Check:
     """Give the check this mark, or take it off if it has it."""
     marked = replace(check, mark=None if check.mark == mark else mark)
     try:
@@ -58,7 +57,7 @@ def toggle_mark(app: "CompassApp", check: Record, mark: Mark) -> Record:
     return marked
 
 
-async def open_turn_of(app: "CompassApp", check: Record) -> None:
+async def open_turn_of(app: "CompassApp", check: Check) -> None:
     if check.turn:
         await app.open_turn(check.turn, check.key)
     else:
@@ -66,7 +65,7 @@ async def open_turn_of(app: "CompassApp", check: Record) -> None:
 
 
 class CheckPane(ChangePage, can_focus=True):
-    def show_check(self, check: Record | None) -> None:
+    def show_check(self, check: Check | None) -> None:
         if check is None:
             self.open(None, None, lambda _: ())
             return
@@ -81,7 +80,7 @@ class CheckPane(ChangePage, can_focus=True):
         self.open(check.id, check, partial(_rows, check), change, after=rest)
 
 
-def _rows(check: Record, width: int) -> Iterator[Row]:
+def _rows(check: Check, width: int) -> Iterator[Row]:
     verdict, stands = check.verdict, standing(check.verdict)
     concern = CONCERNS[verdict.concern] if stands in ("hold", "flag") else ""
     grounds = "".join(f" · {part}" for part in (concern, why(verdict)) if part)
@@ -97,7 +96,7 @@ def _rows(check: Record, width: int) -> Iterator[Row]:
     yield from field("Score", width, _figures(check))
 
 
-def _particulars(app: "CompassApp", check: Record, proposed: str, width: int) -> Iterator[Row]:
+def _particulars(app: "CompassApp", check: Check, proposed: str, width: int) -> Iterator[Row]:
     """`proposed` is the diff of a write that was held and never ran."""
     verdict = check.verdict
     yield from titled_diff("Proposed", proposed, check.target, width)
@@ -116,14 +115,14 @@ def _particulars(app: "CompassApp", check: Record, proposed: str, width: int) ->
     yield from _sent(verdict.sent, width)
 
 
-def _other_paths(check: Record) -> str:
+def _other_paths(check: Check) -> str:
     """Those that the target doesn't name, such as the files in a deleted folder."""
     paths = [path for path in check.paths if path not in check.target.split(", ")]
     more = len(paths) - LISTED_PATHS
     return ", ".join(paths[:LISTED_PATHS]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def _answer(check: Record) -> Content:
+def _answer(check: Check) -> Content:
     if not check.resolution:
         return Content()
     place = "command line" if check.resolved_by == "cli" else check.resolved_by
@@ -131,7 +130,7 @@ def _answer(check: Record) -> Content:
     return word + literal(f" from the {place}" if place else "")
 
 
-def _figures(check: Record) -> Content:
+def _figures(check: Check) -> Content:
     score, stddev = check.verdict.score, check.verdict.stddev
     if score is None:
         return Content()
@@ -139,7 +138,7 @@ def _figures(check: Record) -> Content:
     return literal(f"{score:.2f}", "bold") + literal(spread)
 
 
-def _cost(check: Record, context: Context) -> Content:
+def _cost(check: Check, context: Context) -> Content:
     verdict = check.verdict
     parts = [verdict.backend or "a rule"]
     if check.latency_ms:
@@ -169,7 +168,7 @@ class CheckDialog(Dialog[None]):
         Binding("q,enter", "close", show=False),
     ]
 
-    def __init__(self, dashboard: "CompassApp", check: Record) -> None:
+    def __init__(self, dashboard: "CompassApp", check: Check) -> None:
         super().__init__()
         self._dashboard = dashboard
         self._check = check

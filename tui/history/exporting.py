@@ -13,7 +13,7 @@ from textual.worker import get_current_worker
 from compass.base.errors import CompassError
 from compass.base.text import counted
 from compass.config.environment import user_path
-from compass.model.record import Record
+from compass.model.verdict import Check
 from compass.store.history.export import Format, export
 from compass.tui.drafts import Draft
 from compass.tui.reading import REPORTED_ERRORS
@@ -28,7 +28,7 @@ _FORMATS: list[Choice[Format]] = [
 ]
 
 
-async def export_checks(app: "CompassApp", checks: Iterable[Record], today: date) -> None:
+async def export_checks(app: "CompassApp", checks: Iterable[Check], today: date) -> None:
     """Run it in a worker, since it waits for dialogs."""
     if not (format := await app.push_screen_wait(Picker("Export as", _FORMATS))):
         return
@@ -50,7 +50,7 @@ def _create(path: Path) -> None:
         raise CompassError(f"{getattr(error, 'strerror', error)}: {path}") from None
 
 
-def _write(app: "CompassApp", checks: Iterable[Record], path: Path, format: Format) -> None:
+def _write(app: "CompassApp", checks: Iterable[Check], path: Path, format: Format) -> None:
     """A file that is left incomplete is removed."""
     worker = get_current_worker()
     try:

@@ -11,9 +11,7 @@ from textual.style import Style
 from textual.widget import Widget
 
 from compass.base.text import one_line
-from compass.model.reasons import Standing, reason_words
-from compass.model.record import Record
-from compass.model.verdict import UNCHECKED, Outcome
+from compass.model.verdict import UNCHECKED, Check, Outcome, Standing, reason_words
 from compass.store.database import Database
 from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics
@@ -44,7 +42,7 @@ class Choices:
 
     database: Database
     current: Filter
-    selected: Record | None
+    selected: Check | None
     now: float
     agents: Mapping[str, str]
 

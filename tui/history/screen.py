@@ -14,7 +14,7 @@ from textual.content import Content
 
 from compass.config.schema import EvaluatorSettings
 from compass.model.default_agent import DEFAULT_AGENT
-from compass.model.record import Mark, Record, Source
+from compass.model.verdict import Check, Mark, Source
 from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics
 from compass.store.history.table import PAGE_SIZE, History
@@ -252,7 +252,7 @@ calibrate --from-history learns from marks. The same mark again takes it off.
             self.checks.show([], unreadable(error))
             self._show_selected()
 
-    def _row(self, check: Record, width: int) -> Content:
+    def _row(self, check: Check, width: int) -> Content:
         return check_row(check, width, self.dashboard.clock(), names_agent=self._has_agents)
 
     def _days(self) -> Days:
@@ -289,7 +289,7 @@ calibrate --from-history learns from marks. The same mark again takes it off.
         others = (name for name in self.dashboard.host.agents if name != DEFAULT_AGENT)
         return any(self._history.count(Filter(self.filter.source, agent=n), 1) for n in others)
 
-    def _load_newest(self, newest: list[Record]) -> None:
+    def _load_newest(self, newest: list[Check]) -> None:
         self._following, self._arrivals, self._has_older = True, 0, len(newest) == PAGE_SIZE
         self.checks.show([check.id for check in newest], self._why_empty())
         self.refresh_bindings()

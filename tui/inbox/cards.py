@@ -11,9 +11,8 @@ from compass.base.text import counted, head_and_tail, one_line
 from compass.holds import messages
 from compass.model.hold import Hold
 from compass.model.impact import LOSING, Intake
-from compass.model.reasons import THRESHOLD_REASONS, reason_words, why
 from compass.model.turn import Turn
-from compass.model.verdict import Verdict
+from compass.model.verdict import THRESHOLD_REASONS, Verdict, reason_words, why
 from compass.model.wording import describe_target
 from compass.session.health import Health
 from compass.tui.inbox.items import Flag

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from compass.base.text import one_line
-from compass.model.record import Mark
+from compass.model.verdict import Mark
 from compass.session import tell
 from compass.store.history.table import History
 from compass.tui.drafts import Draft

@@ -9,8 +9,8 @@ from textual.content import Content
 from compass.base.text import counted, one_line
 from compass.context import Context
 from compass.model.hold import Hold
-from compass.model.record import Record
 from compass.model.turn import TurnSummary
+from compass.model.verdict import Check
 from compass.store.history.table import History
 from compass.store.notes import AgentNotes
 from compass.tui.reading import REPORTED_ERRORS
@@ -32,10 +32,10 @@ BROWSING_TIME = 15.0  # after the user's last key, nothing takes the selection f
 class Flag:
     """One turn's open flags on the same thing, newest first."""
 
-    checks: tuple[Record, ...]
+    checks: tuple[Check, ...]
 
     @property
-    def check(self) -> Record:
+    def check(self) -> Check:
         return self.checks[0]
 
     @property
@@ -119,7 +119,7 @@ class Activity:
         return Session(turn, branch, len(notes.waiting()), notes.is_stopped)
 
 
-def _grouped(checks: Sequence[Record]) -> list[Flag]:
+def _grouped(checks: Sequence[Check]) -> list[Flag]:
     groups = defaultdict(list)
     for check in checks:
         is_edit = check.turn and check.paths and not check.command

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 from compass.base.text import one_line
 from compass.holds import lasting
 from compass.model.hold import Hold
-from compass.model.record import Record
+from compass.model.verdict import Check
 from compass.tui.drafts import Draft
 from compass.tui.widgets.dialogs import Choice, Composer, Picker, Question
 from compass.tui.words import project_name
@@ -29,7 +29,7 @@ class RuleSeed:
     command: str = ""
 
     @classmethod
-    def of_check(cls, check: Record) -> "RuleSeed":
+    def of_check(cls, check: Check) -> "RuleSeed":
         return cls(check.project, check.paths, _start_of(check.command, check.operation))
 
     @classmethod

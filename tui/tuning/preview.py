@@ -13,8 +13,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from compass.base.text import counted
-from compass.model.reasons import Standing
-from compass.model.record import Record
+from compass.model.verdict import Check, Standing
 from compass.store.history.preview import PastScores, Preview
 from compass.store.history.steps import STEPS, steps_of
 from compass.tui.history.checks import CheckList, with_target
@@ -141,7 +140,7 @@ LISTED = 50
 
 
 class Flips(Vertical):
-    def __init__(self, read: Callable[[int], Record | None]) -> None:
+    def __init__(self, read: Callable[[int], Check | None]) -> None:
         super().__init__(classes="panel")
         self.checks = CheckList(read, self._row, always_selected=False)
         self._counts = Static(id="counts")
@@ -169,13 +168,13 @@ class Flips(Vertical):
         self._counts.update("")
         self._list([], why)
 
-    def _row(self, check: Record, width: int) -> Content:
+    def _row(self, check: Check, width: int) -> Content:
         verdict, becomes = check.verdict, standing_label(self._standing_of(check))
         figures = f" {verdict.score:.2f} ±{verdict.stddev:.2f}  "
         left = Content.assemble(("→", "$text-muted"), becomes[1:], figures)
         return with_target(left, check, width)
 
-    def _standing_of(self, check: Record) -> Standing:
+    def _standing_of(self, check: Check) -> Standing:
         score, spread = (step or 0 for step in steps_of(check.verdict))
         lowest, widest, flagged_below = self._steps
         if score < lowest or spread > widest:

@@ -13,7 +13,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from compass.base.errors import CompassError
-from compass.model.record import Source
+from compass.model.verdict import Source
 from compass.store.history.preview import PastScores
 from compass.store.history.steps import STEPS
 from compass.store.history.table import History

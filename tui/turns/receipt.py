@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from textual.content import Content
 
 from compass.base.text import counted, head_and_tail, one_line
-from compass.model.reasons import standing, why
-from compass.model.record import Record
 from compass.model.turn import Ending, FileChange, Turn, TurnAct, TurnWrite
+from compass.model.verdict import Check, standing, why
 from compass.store.history.statistics import dollars
 from compass.tui.turns.patches import MOST_FILES, Change, change_letter, open_part
 from compass.tui.widgets.code import command_content
@@ -154,12 +153,12 @@ def _is_undone(write: TurnWrite) -> bool:
     return bool(write.files) and all(file.undone for file in write.files)
 
 
-def _flag_label(check: Record) -> Content:
+def _flag_label(check: Check) -> Content:
     score = check.verdict.score
     return literal(FLAG if score is None else f"{FLAG} {score:.2f}", "$text-warning")
 
 
-def _why(check: Record) -> str:
+def _why(check: Check) -> str:
     return one_line(check.verdict.rationale or why(check.verdict))
 
 
@@ -218,7 +217,7 @@ def _holds(turn: Turn, width: int) -> Iterator[Row]:
     yield from field("Refused", width, *refused)
 
 
-def _awaits_answer(check: Record) -> bool:
+def _awaits_answer(check: Check) -> bool:
     return bool(check.intervention_id) and not check.resolution
 
 

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, Literal, TextIO
 
-from compass.model.record import Record
-from compass.model.verdict import Sample, Verdict
+from compass.model.verdict import Check, Sample, Verdict
 
 Format = Literal["jsonl", "csv"]
 
@@ -15,12 +14,12 @@ Format = Literal["jsonl", "csv"]
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
-def public_id(record: Record) -> str:
+def public_id(record: Check) -> str:
     """A hold keeps the id that `compass pending` showed for it."""
     return record.intervention_id or str(record.id)
 
 
-def fields_of(record: Record) -> dict[str, Any]:
+def fields_of(record: Check) -> dict[str, Any]:
     verdict = record.verdict
     return {
         "id": public_id(record),
@@ -68,7 +67,7 @@ def sample_fields(sample: Sample) -> dict[str, Any]:
     return {name: getattr(sample, name) for name in ("score", "concern", "rationale", "reading")}
 
 
-def export(records: Iterable[Record], format: Format, file: TextIO) -> int:
+def export(records: Iterable[Check], format: Format, file: TextIO) -> int:
     """Write the checks one by one, and count them."""
     count = 0
     if format == "jsonl":
@@ -79,7 +78,7 @@ def export(records: Iterable[Record], format: Format, file: TextIO) -> int:
     # Without the byte order mark, Excel reads UTF-8 as the local code page.
     file.write("\ufeff")
     writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-    writer.writerow(fields_of(Record("", 0, "", "", "", "", "", Verdict("pass", ""))))
+    writer.writerow(fields_of(Check("", 0, "", "", "", "", "", Verdict("pass", ""))))
     for record in records:
         writer.writerow(map(_cell, fields_of(record).values()))
         count += 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from compass.base.text import printable
-from compass.model.record import Record, Source
+from compass.model.verdict import Check, Source
 from compass.store.database import Database
 from compass.store.history.search import Filter
 from compass.store.history.steps import STEPS
@@ -100,7 +100,7 @@ class PastScores:
             holds_flagged=_checks(filter(is_doubted, released)),
         )
 
-    def flipped_checks(self, preview: Preview, limit: int) -> list[Record]:
+    def flipped_checks(self, preview: Preview, limit: int) -> list[Check]:
         """The checks that would flip, newest first: all, or else those nearest to a threshold."""
         nearest = []
         wanted = limit

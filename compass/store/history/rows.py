@@ -9,8 +9,7 @@ from typing import Any
 
 from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail, printable
-from compass.model.record import Record
-from compass.model.verdict import Sample, Verdict
+from compass.model.verdict import Check, Sample, Verdict
 from compass.store.history.search import word_parts
 from compass.store.history.steps import steps_of
 
@@ -20,7 +19,7 @@ _END_OF_PREFIX = "</house_rules>\n"
 _LATEST_TIME = 2**33  # a transcript can claim any year, but ids and dates can't hold them all
 
 
-def row_of(record: Record, kept_since: float) -> dict[str, Any]:
+def row_of(record: Check, kept_since: float) -> dict[str, Any]:
     """Every column but the id, with secrets masked."""
     at = min(max(record.at, 0), _LATEST_TIME)
     target, command, request = _safe(record.target), _safe(record.command), _safe(record.request)
@@ -112,7 +111,7 @@ def _masked_prefix(prefix: str) -> str:
     return mask_secrets(printable(prefix))
 
 
-def record_of(row: sqlite3.Row) -> Record:
+def record_of(row: sqlite3.Row) -> Check:
     verdict = Verdict(
         outcome=row["outcome"],
         reason=row["reason"],
@@ -133,7 +132,7 @@ def record_of(row: sqlite3.Row) -> Record:
         flagged=bool(row["flagged"]),
         behind=bool(row["behind"]),
     )
-    return Record(
+    return Check(
         key=row["key"],
         at=row["at"],
         session_id=row["session_id"],

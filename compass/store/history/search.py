@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from compass.model.default_agent import DEFAULT_AGENT
-from compass.model.record import Mark, Source
-from compass.model.verdict import Outcome
+from compass.model.verdict import Mark, Outcome, Source
 from compass.store.database import Database
 from compass.store.history.facets import REVIEWED, facet, first_id_at
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass, fields
 from datetime import date
 
 from compass.base.text import printable
-from compass.model.record import Source
-from compass.model.verdict import UNCHECKED, Estimate
+from compass.model.verdict import UNCHECKED, Estimate, Source
 from compass.store.database import Database
 from compass.store.history.facets import facet
 from compass.store.history.search import Filter, find

@@ -1,8 +1,7 @@
 """Scores in hundredths, rounded so that a threshold in hundredths judges them as the gate does."""
 
-from compass.model.reasons import THRESHOLD_REASONS, standing
 from compass.model.remembered import ALWAYS
-from compass.model.verdict import Verdict
+from compass.model.verdict import THRESHOLD_REASONS, Verdict, standing
 
 STEPS = 100
 _SETTLED_BY_THE_USER = ("concern_accepted", ALWAYS)

@@ -8,8 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from compass.base.text import printable
-from compass.model.record import Mark, Record, Source
-from compass.model.verdict import UNCHECKED, Verdict
+from compass.model.verdict import UNCHECKED, Check, Mark, Source, Verdict
 from compass.store.database import Database
 from compass.store.history.facets import FLAG_SECONDS, IDS_PER_SECOND, facet, first_id_at
 from compass.store.history.rows import keep_prefix, record_of, row_of, verdict_columns
@@ -26,19 +25,19 @@ class History:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def record(self, record: Record) -> bool:
+    def record(self, record: Check) -> bool:
         """Store the record with its secrets masked. False if its key is already known."""
         return self.record_many([record]) == 1
 
-    def record_many(self, records: Iterable[Record]) -> int:
+    def record_many(self, records: Iterable[Check]) -> int:
         """Store the records in one transaction, and count those that were new."""
         rows = [(row_of(record, _kept_since(record)), record.verdict) for record in records]
         with self._database.transaction() as connection:
             return sum(_insert(connection, *row) for row in rows)
 
-    def save_replay(self, records: Iterable[Record]) -> None:
+    def save_replay(self, records: Iterable[Check]) -> None:
         """Replace what earlier replays saved of these sessions, keeping the user's marks."""
-        sessions: defaultdict[str, list[Record]] = defaultdict(list)
+        sessions: defaultdict[str, list[Check]] = defaultdict(list)
         for record in records:
             sessions[record.session_id].append(replace(record, source="replay"))
         # A transaction for each session, so that a running hook never waits long.
@@ -110,21 +109,21 @@ class History:
                 )
         return len(expired)
 
-    def get(self, id: int) -> Record | None:
+    def get(self, id: int) -> Check | None:
         rows = self._database.query(f"SELECT {ALL_COLUMNS} FROM checks WHERE id = ?", (id,))
         return record_of(rows[0]) if rows else None
 
-    def by_key(self, key: str) -> Record | None:
+    def by_key(self, key: str) -> Check | None:
         rows = self._database.query(
             f"SELECT {ALL_COLUMNS} FROM checks WHERE source = 'live' AND key = ?", (printable(key),)
         )
         return record_of(rows[0]) if rows else None
 
-    def of_turn(self, turn: str) -> list[Record]:
+    def of_turn(self, turn: str) -> list[Check]:
         """A live turn's records, oldest first."""
         return [record_of(row) for row in reversed(find(self._database, Filter(turn=turn), -1))]
 
-    def open_flags(self) -> list[Record]:
+    def open_flags(self) -> list[Check]:
         """The recent ones that the user has neither marked nor undone, newest first."""
         return self.page(Filter(flagged=True, unreviewed=True, since=time.time() - FLAG_SECONDS))
 
@@ -134,7 +133,7 @@ class History:
 
     def page(
         self, filter: Filter | None = None, before: int | None = None, limit: int = PAGE_SIZE
-    ) -> list[Record]:
+    ) -> list[Check]:
         """The newest matching checks that are older than the one with the id `before`."""
         rows = find(self._database, filter or Filter(), limit, before=before)
         return [record_of(row) for row in rows]
@@ -144,14 +143,14 @@ class History:
         rows = find(self._database, filter, PAGE_SIZE, before=before, columns="id")
         return [row["id"] for row in rows]
 
-    def all(self, filter: Filter | None = None) -> Iterator[Record]:
+    def all(self, filter: Filter | None = None) -> Iterator[Check]:
         """Every matching check, newest first, read a page at a time."""
         before = None
         while records := self.page(filter, before, 1000):
             yield from records
             before = records[-1].id
 
-    def reviewed(self, filter: Filter | None = None, limit: int = 5000) -> list[Record]:
+    def reviewed(self, filter: Filter | None = None, limit: int = 5000) -> list[Check]:
         """The newest checks that the user answered, marked or undid: calibration's input."""
         opinions = [facet("resolution", answer) for answer in ANSWERS] + [facet("undone")]
         opinions += [facet("mark", mark) for mark in ("right", "wrong")]
@@ -159,11 +158,11 @@ class History:
 
     def scored_as(
         self, filter: Filter, cells: Iterable[tuple[int, int, bool, bool]], limit: int
-    ) -> list[Record]:
+    ) -> list[Check]:
         """The newest checks with any of these: (score step, stddev step, held, flagged)."""
         return self._with_any([_cell_term(*cell) for cell in cells], filter, limit)
 
-    def recent_sessions(self, filter: Filter) -> list[Record]:
+    def recent_sessions(self, filter: Filter) -> list[Check]:
         """The latest check of each session among the newest that match."""
         latest: dict[str, sqlite3.Row] = {}
         for row in find(self._database, filter, 2000):
@@ -208,7 +207,7 @@ class History:
                 return None if row["project"] in gone_local else trouble
         return None
 
-    def _with_any(self, words: list[str], filter: Filter, limit: int) -> list[Record]:
+    def _with_any(self, words: list[str], filter: Filter, limit: int) -> list[Check]:
         return [record_of(row) for row in find(self._database, filter, limit, any_of=words)]
 
 
@@ -228,7 +227,7 @@ def _cell_term(score: int, stddev: int, held: bool, flagged: bool) -> str:
     return cell if held else f"({cell} {'AND' if flagged else 'NOT'} {facet('flagged')})"
 
 
-def _kept_since(record: Record) -> float:
+def _kept_since(record: Check) -> float:
     return record.at if record.source == "live" else time.time()
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from compass.model.reasons import REASON_WORDS
+from compass.model.verdict import REASON_WORDS
 from tests.support.holds import FILES, QUESTION, REQUEST, bash, edit
 from tests.support.scripted_api import score
 from tests.support.transcripts import Transcript

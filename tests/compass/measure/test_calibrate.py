@@ -7,8 +7,7 @@ import pytest
 from compass.measure.calibration import calibrate_on_commits
 from compass.measure.feedback import opinions_in
 from compass.measure.statistics import Judged, Thresholds
-from compass.model.record import Record
-from compass.model.verdict import Verdict, threshold_breach
+from compass.model.verdict import Check, Verdict, threshold_breach
 from compass.store.database import Database
 from compass.store.history.table import History
 from compass.store.storage import storage_at
@@ -45,7 +44,7 @@ def remember(sandbox, count, value, project=None, **fields):
     for number in range(count):
         key = f"{value}-{number}-{project}-{fields}"
         where = project or str(sandbox.project)
-        record = Record(
+        record = Check(
             key,
             time.time(),
             "s",

@@ -4,8 +4,7 @@ from importlib.resources import files
 
 import pytest
 
-from compass.model.reasons import standing
-from compass.model.verdict import UNCHECKED, Verdict
+from compass.model.verdict import UNCHECKED, Verdict, standing
 from compass.store.database import Database
 from compass.store.history.facets import first_id_at
 from compass.store.history.preview import PastScores

@@ -154,7 +154,7 @@ def test_a_payload_that_reaches_claude_codes_hook_finds_its_own_adapter(agent):
             assert adapter_for(None, delivered(payload)).name == agent, name
 
 
-@pytest.mark.parametrize("field", ["timestamp", "turn_id", "cursor_version"])
+@pytest.mark.parametrize("field", ["timestamp", "message_id", "cursor_version"])
 def test_claude_code_is_not_taken_for_an_agent_that_started_it(field):
     payload = {
         "hook_event_name": "PreToolUse",

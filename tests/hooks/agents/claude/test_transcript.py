@@ -73,7 +73,7 @@ def test_text_that_is_no_request_starts_no_turn(read, text):
     before = read(Transcript().prompt("Fix the header"))
     after = read(Transcript().prompt("Fix the header").user(text))
     assert said(after) == [("prompt", "Fix the header")]
-    assert after.turn_id == before.turn_id
+    assert after.message_id == before.message_id
     assert words_of_prompt(text) is None
 
 

@@ -28,7 +28,7 @@ from compass.store.notices import Notices
 
 
 @dataclass
-class Handling:
+class Hook:
     event: Event
     agent: Agent
     caller: Caller
