@@ -133,7 +133,8 @@ something else can't decide. Quitting decides nothing.
         selection.follow(self._items, is_pinned=is_pinned)
         self.view.show_list(self._items, selection.item, self._agent)
         self._draw()
-        self._detail_reader.request()
+        if self.is_current and self.view.needs_detail(selection.item):
+            self._detail_reader.request()
         self.holds.tell_news(selection.item, self.key_for("always"))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -366,8 +367,8 @@ something else can't decide. Quitting decides nothing.
         app.look_for_news()
 
     async def _read_detail(self) -> None:
-        if self.is_current and await asyncio.to_thread(self.view.read_detail, self.selection.item):
-            self._draw()
+        await asyncio.to_thread(self.view.read_detail, self.selection.item)
+        self._draw()
 
     def _follow_rechecks(self) -> None:
         self.holds.follow_rechecks()

@@ -89,7 +89,6 @@ class InboxView(Container):
         self._too_soon, self._rows_moved = Timer(app.clock), Timer(app.clock)
         self._turn: Turn | None = None  # the selected session's or flag's, once it has been read
         self._undone: set[str] = set()  # the keys of holds' earlier writes that were taken back
-        self._detail_stamp: object = None
 
     def compose(self) -> ComposeResult:
         yield from (self.lines, self._card, self._sentence, self._buttons)
@@ -108,12 +107,15 @@ class InboxView(Container):
     def say_too_soon(self) -> None:
         self._too_soon.start(TOO_SOON_SECONDS)
 
-    def read_detail(self, item: Item | None) -> bool:
-        """Read what the item's card lacks. It runs in a thread, and gives True for any news."""
-        app, context = self._dashboard, self._dashboard.context
-        if (stamp := (item and key_of(item), app.activity.stamp)) == self._detail_stamp:
-            return False
-        self._detail_stamp = stamp
+    def needs_detail(self, item: Item | None) -> bool:
+        """True once for each item, and again after each change to the turns or the history."""
+        return item is not None and self._is_new(
+            "detail", (key_of(item), self._dashboard.activity.stamp)
+        )
+
+    def read_detail(self, item: Item | None) -> None:
+        """Read what the item's card lacks. It runs in a thread."""
+        context = self._dashboard.context
         with suppress(*REPORTED_ERRORS):  # the status, or the Turns screen, says why
             if isinstance(item, Session):
                 self._turn = Turns(context).get(item.turn.id)
@@ -122,7 +124,6 @@ class InboxView(Container):
             elif isinstance(item, Hold) and item.earlier:
                 check = History(context.storage.database).by_key(item.earlier.key)
                 self._undone = {check.key} if check and check.undone else set()
-        return True
 
     def show_list(self, items: Sequence[Item], selected: Item | None, agent: str | None) -> None:
         app, lines = self._dashboard, list(map(self._line, items))
