@@ -76,7 +76,7 @@ Comments gather in one note, each with its file and line. Tell sends it.
         bind("turns_back", "escape", "back", "Go back, then clear filters", "Back"),
         bind("undo", "u", "undo", "Undo what is selected", "Undo"),
         at_once(bind("comment", "c", "comment", "Comment on the hunk", "Comment")),
-        bind("edit", "e", "edit", "Open the hunk in $EDITOR", "Edit"),
+        bind("edit", "e", "edit", "Open the hunk in $EDITOR", "Editor"),
         at_once(bind("tell", "m", "tell", "Send the agent a note", "Tell")),
         bind("redo", "z,ctrl+r", "redo", "Take back the last undo", "Redo"),
         bind("turns_search", "slash", "search", "Search the turns", "Search"),
