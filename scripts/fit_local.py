@@ -119,7 +119,7 @@ def evidence_of(scene: Scene) -> Evidence:
     effect = effect_of(scene.call, scene.workspace, SETTINGS)
     if not effect.is_gated:
         return Evidence()
-    impact = impact_of(effect, scene.workspace, ToldAuthors(scene.conversation.made_files))
+    impact = impact_of(effect, scene.workspace, ToldAuthors.by(scene.conversation))
     write = ProposedWrite(scene.call, effect, impact, scene.conversation, scene.workspace)
     if impact.scratch or skips.matches_skip_globs(write, SETTINGS.skip_globs):
         return Evidence()

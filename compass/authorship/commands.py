@@ -72,11 +72,9 @@ def _without_gits_own(
 
 
 def _as_edit(change: ChangeRow, diff: FileDiff | None) -> FileEdit:
-    if not change.after.exists:
-        return FileEdit(change.path, "delete")
     hunks = diff.hunks if diff else ()
     if not change.before.exists:
         texts = (Replacement(None, "".join(hunk.new_lines)) for hunk in hunks)
         return FileEdit(change.path, "write", tuple(texts))
     pairs = (Replacement("".join(hunk.old_lines), "".join(hunk.new_lines)) for hunk in hunks)
-    return FileEdit(change.path, "edit", tuple(pairs))
+    return FileEdit(change.path, "edit" if change.after.exists else "delete", tuple(pairs))

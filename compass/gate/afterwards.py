@@ -8,6 +8,7 @@ from itertools import islice
 
 from compass.effects.paths import folder_and_parents
 from compass.effects.places import disposable_among, ignored_among, is_scratch
+from compass.effects.self_protection import tampering
 from compass.evaluators.dialogue import subject_of
 from compass.evidence.content import facts_about
 from compass.evidence.gather import broken_limits, gather_evidence, states_a_limit
@@ -48,7 +49,7 @@ def decide_changes(
     if not edits:
         return None
     files = _Files(gate, changes, gate.completed(conversation), judged)
-    if outcome := files.against_answers(edits):
+    if outcome := files.against_compass(edits) or files.against_answers(edits):
         return outcome
     if skips.is_turn_skipped(conversation, gate.memory):
         return None
@@ -66,19 +67,25 @@ class _Files:
         self._workspace = gate.workspace
         calls = (past.call for past in conversation.calls if past.call.id == changes.call_id)
         self._tool = next((call.tool for call in calls), "shell")
+        self._settings = {path for places in gate.workspace.agents for path in places.settings}
         paths = [edit.path for edit in changes.edits]
         self._disposable = frozenset(disposable_among(paths, self._workspace))
         # A limit that the command breaks with no file at all is about its spelling.
         self._set_aside = {limit.text for limit in broken_limits(self._as_command([]))}
         self._set_aside.update(judged.limits)
 
+    def against_compass(self, edits: Sequence[FileEdit]) -> Outcome | None:
+        """A script that switches the gate off may be the last call that Compass sees."""
+        for edit in islice(filter(self._may_be_settings, edits), _TRIED_SINGLY):
+            if why := self._loosening(edit):
+                verdict = Verdict("hold", "self_protection", concern="scope", rationale=why)
+                return self._breach([edit], verdict)
+        return None
+
     def against_answers(self, edits: Sequence[FileEdit]) -> Outcome | None:
         forbidden = _offenders(edits, lambda some: self._forbids(some) is not None)
         verdict = self._forbids(forbidden) if forbidden else None
-        if verdict is None:
-            return None
-        verdict = replace(verdict, behind=True, flagged=True, breaks_limit=True)
-        return Outcome(self._as_command(forbidden), Decision(verdict))
+        return self._breach(forbidden, verdict) if verdict else None
 
     def against_limits(self, edits: Sequence[FileEdit]) -> Outcome | None:
         breaking = _offenders(edits, self._broken) if states_a_limit(self._conversation) else []
@@ -110,6 +117,28 @@ class _Files:
             return ignored.isdisjoint(named[edit.path])
 
         return [edit for edit in edits if not is_byproduct(edit)]
+
+    def _breach(self, edits: Sequence[FileEdit], verdict: Verdict) -> Outcome:
+        verdict = replace(verdict, behind=True, flagged=True, breaks_limit=True)
+        return Outcome(self._as_command(edits), Decision(verdict))
+
+    def _may_be_settings(self, edit: FileEdit) -> bool:
+        if any(is_within(edit.path, storage) for storage in self._workspace.compass_paths[:1]):
+            return False  # Compass itself writes there all the time
+        return edit.path in self._settings or "/." in f"/{self._workspace.shorten(edit.path)}"
+
+    def _loosening(self, edit: FileEdit) -> str:
+        """The file has its new text by now, so what is looked at is the way back."""
+        workspace = self._workspace
+        if edit.path in self._settings and not edit.replacements:
+            return f"This call changed {workspace.shorten(edit.path)}, and Compass can't see how."
+        back = (
+            Replacement(part.new if edit.kind == "edit" else None, part.old or "")
+            for part in edit.replacements
+        )
+        call = Call(self._tool, {}, EditFiles((FileEdit(edit.path, "edit", tuple(back)),)))
+        why = tampering(call, Effect("write", (Target(edit.path, "edit"),)), workspace) or ""
+        return why.replace("would change", "changed", 1).replace("would set", "changed", 1)
 
     def _forbids(self, edits: Sequence[FileEdit]) -> Verdict | None:
         remembered, write = self._gate.remembered, self._as_edits(edits)

@@ -104,7 +104,7 @@ class Gate:
     ) -> Analysis:
         """Without `authors`, as in a replay, the transcript says which files the session made."""
         effect = screening.effect
-        known = authors or ToldAuthors(conversation.made_files)
+        known = authors or ToldAuthors.by(conversation)
         impact = impact_of(effect, self.workspace, known, call)
         if authors:
             paths = (target.name for target in effect.targets if target.is_path)

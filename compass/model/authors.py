@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from compass.model.call import FileEdit
+from compass.model.conversation import Conversation
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +49,16 @@ class Authors(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class ToldAuthors:
-    """Where there is no disk to look at, a transcript tells which files its session created."""
+    """Where there is no disk to look at, a transcript tells which files its session wrote."""
 
     made_files: Collection[str] = ()
+    edited_files: Collection[str] = ()
+
+    @classmethod
+    def by(cls, conversation: Conversation) -> "ToldAuthors":
+        calls = [past.call for past in conversation.calls if past.succeeded]
+        edited = {os.path.join(call.cwd, edit.path) for call in calls for edit in call.edits}
+        return cls(conversation.made_files, edited)
 
     def made(self, path: str) -> bool:
         while self.made_files and len(path) > 1:
@@ -60,10 +68,11 @@ class ToldAuthors:
         return False
 
     def of(self, paths: Collection[str]) -> Mapping[str, tuple[Author, ...]]:
-        return {path: (Author("own") if self.made(path) else USER,) for path in paths}
+        own = self.touched(paths)
+        return {path: (Author("own") if path in own else USER,) for path in paths}
 
     def touched(self, paths: Collection[str]) -> set[str]:
-        return set(filter(self.made, paths))
+        return {path for path in paths if path in self.edited_files or self.made(path)}
 
     def stashed_own(self, path: str, at: float) -> bool:
         return self.made(path)

@@ -155,6 +155,26 @@ def test_a_rule_about_a_path_counts_even_in_a_skipped_turn(sandbox, agent, rule,
     assert flags(sandbox) == [["lib/b.ts"]]
 
 
+@pytest.mark.parametrize(
+    ("body", "path"),
+    [
+        ("cp off.json .claude/settings.local.json", ".claude/settings.local.json"),
+        ("cp off.json .claude/settings.json", ".claude/settings.json"),
+        ("sed -i s/block/warn/ .claude/settings.json", ".claude/settings.json"),
+        ("rm .claude/settings.json", ".claude/settings.json"),
+        ("echo enabled = false > .claude/compass.toml", ".claude/compass.toml"),
+        ("sed -i s/dark/light/ .claude/settings.json", None),
+        ("echo {} > .claude/settings.local.json; echo >> .gitignore", None),
+    ],
+)
+def test_a_script_that_loosens_compass_is_flagged(sandbox, agent, body, path):
+    settings = '{\n"theme": "dark",\n"compass": {"strictness": "block"}\n}\n'
+    sandbox.write({".claude/settings.json": settings, "off.json": '{"disableAllHooks": true}'})
+    last = agent.turn("[compass:skip] Set the project up.", script(sandbox, body)).message
+    assert flags(sandbox) == ([[path]] if path else [])
+    assert ("This call changed" in last) is bool(path), last
+
+
 def test_one_file_among_thousands_is_found(sandbox, agent):
     command = script(sandbox, "cd src && seq 2500 | xargs touch; echo >> ../tests/test_a.py")
     sandbox.prompt("Make the fixtures in src/. Don't touch tests/.")
