@@ -14,7 +14,7 @@ AGENT_TOOLS = re.compile(
     r"|AskUserQuestion|ExitPlanMode|TodoWrite|WebFetch"  # Claude Code
     r"|apply_patch|exec_command|run_shell_command|write_file|read_file|str_replace_editor"
 )
-LABELLED = ("Binding", "Button", "field")
+LABELLED = ("Binding", "bind", "Button", "field")
 MAY_NAME_TOOLS = (
     "hooks/agents/",
     "compass/cli/",
