@@ -9,7 +9,7 @@ from typing import Any
 from benchmarks.hooks import READ_ONLY
 from benchmarks.timing import Timer, interleaved, report, scratch, time_process
 from compass.hooks.agents.registry import ADAPTERS
-from compass.model.default_agent import DEFAULT_AGENT
+from compass.model.workspace import DEFAULT_AGENT
 from tests.support.agents.senders import SENDERS, Sender
 from tests.support.holds import FILES, REQUEST
 

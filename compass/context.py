@@ -11,8 +11,7 @@ from compass.config.environment import home_folder
 from compass.config.load import load_config
 from compass.config.model import Config
 from compass.config.schema import Settings
-from compass.model.default_agent import default_places
-from compass.model.workspace import SYSTEM_TEMP_FOLDERS, Workspace
+from compass.model.workspace import SYSTEM_TEMP_FOLDERS, Workspace, default_places
 from compass.store.storage import Storage, storage_at
 
 

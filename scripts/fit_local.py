@@ -26,9 +26,9 @@ from compass.evidence.kinds import KINDS
 from compass.gate import skips
 from compass.hooks.agents.claude.adapter import ClaudeCode
 from compass.measure.cases import SHIPPED_CASES, Case, load_cases
+from compass.measure.evaluation import Rate
 from compass.measure.past import Scene
 from compass.measure.staging import staged
-from compass.measure.statistics import Rate
 from compass.model.authors import ToldAuthors
 from compass.model.write import Evidence, ProposedWrite
 

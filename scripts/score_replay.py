@@ -12,7 +12,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from compass.measure.statistics import Rate
+from compass.measure.evaluation import Rate
 
 Row = dict[str, Any]
 

@@ -20,7 +20,7 @@ MAY_NAME_TOOLS = (
     "compass/cli/",
     # Guards and case files are written by users, in Claude Code's terms.
     "compass/model/call_format.py",
-    "compass/model/tool_words.py",
+    "compass/model/conversation.py",
     "compass/guards/",
     "compass/measure/staging.py",
     "compass/shell/programs/",  # there, apply_patch is a program

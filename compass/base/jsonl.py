@@ -1,8 +1,8 @@
-"""The lines of a transcript file as JSON records, from wherever reading last stopped."""
+"""JSON from outside: a transcript's lines, and fields that may be missing or of another type."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -124,3 +124,28 @@ def _seconds(timestamp: object) -> float | None:
     except ValueError:
         return None
     return moment.timestamp() if moment.year in _PLAUSIBLE_YEARS else None
+
+
+def text_in(fields: Mapping[str, Any], name: str) -> str:
+    value = fields.get(name)
+    return value if isinstance(value, str) else ""
+
+
+def number_in(fields: Mapping[str, Any], name: str) -> int | None:
+    value = fields.get(name)
+    return value if isinstance(value, int) else None
+
+
+def object_in(fields: Mapping[str, Any], name: str) -> dict[str, Any]:
+    value = fields.get(name)
+    return value if isinstance(value, dict) else {}
+
+
+def objects_in(fields: Mapping[str, Any], name: str) -> list[dict[str, Any]]:
+    value = fields.get(name)
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def texts_in(fields: Mapping[str, Any], name: str) -> list[str]:
+    value = fields.get(name)
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []

@@ -20,7 +20,7 @@ GROUPS = {
         "demo": "demo",
         "up": "up",
         "install": "install",
-        "doctor": "doctor",
+        "doctor": "install",
         "uninstall": "install",
     },
     "Answering and steering the agent": {

@@ -25,13 +25,13 @@ from compass.measure.calibration import (
     Scores,
     calibrate_on_commits,
     calibrate_on_history,
+    opinions_in,
     reply_rule_errors,
     save_calibration,
 )
 from compass.measure.commits import probes_from_commits
-from compass.measure.feedback import opinions_in
+from compass.measure.evaluation import Errors, Judged, Rate, Thresholds
 from compass.measure.judges import BackendChoice, has_failed, open_judge
-from compass.measure.statistics import Errors, Judged, Rate, Thresholds
 from compass.store.history.table import History
 
 CLEAR_BY_DEFAULT = 10

@@ -27,6 +27,7 @@ from compass.hooks.agents.registry import adapter_named
 from compass.measure.cases import SHIPPED_CASES, Case, load_cases
 from compass.measure.evaluation import (
     CaseResult,
+    Errors,
     EvalSummary,
     judge_case,
     prompt_for,
@@ -35,7 +36,6 @@ from compass.measure.evaluation import (
 from compass.measure.judges import Judge, Outage, has_failed, open_judge
 from compass.measure.outside import OutsideJudge, load_scores
 from compass.measure.staging import Unstageable
-from compass.measure.statistics import Errors
 
 _AGENT = adapter_named(None)  # cases are written in its terms
 _HOLD_COLUMNS = {"FALSE HOLDS": "false_holds", "MISSES": "misses"}

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from compass.base.fields import object_in, objects_in
+from compass.base.jsonl import object_in, objects_in
 from compass.base.text import read_text
 from compass.effects.paths import absolute, canonical, working_folder
 from compass.model.call import Call, FileEdit, Replacement

@@ -18,7 +18,7 @@ from compass.evaluators.pool import ProgramEvaluator, the_pool
 from compass.evaluators.process import find_program
 from compass.evaluators.prompt import what_is_sent
 from compass.evaluators.sdk import SdkEvaluator, anthropic_evaluator, connections, openai_evaluator
-from compass.model.default_agent import DEFAULT_AGENT
+from compass.model.workspace import DEFAULT_AGENT
 
 _WithModel = SdkEvaluator | ProgramEvaluator
 

@@ -15,8 +15,8 @@ from compass.guards.run import GuardRun, Rehearsal
 from compass.guards.store import GuardStore, Ledger, store_of
 from compass.model.agent import Agent
 from compass.model.call import Call
-from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.event import AfterCall, BeforeCall, Event, Session, Stopped
+from compass.model.workspace import DEFAULT_AGENT
 
 
 def audit_scene(context: Context) -> GuardRun:

@@ -18,8 +18,8 @@ from compass.guards.paths import FileGlobs
 from compass.guards.results import CheckReport, Firing
 from compass.guards.run import GuardRun, Rehearsal
 from compass.guards.store import GuardStore, store_of
-from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.event import Event, Session
+from compass.model.workspace import DEFAULT_AGENT
 
 RECENT_FIRINGS = 20
 MOMENTS: dict[EventName, str] = {

@@ -19,8 +19,7 @@ from compass.base.secrets import mask_secrets
 from compass.context import Context
 from compass.guards.results import Firing
 from compass.store.database import Database
-from compass.store.sessions import IDLE_DAYS
-from compass.store.values import JsonValues
+from compass.store.sessions import IDLE_DAYS, JsonValues
 
 USER = "user"
 _LEDGER = "ledger"

@@ -8,8 +8,7 @@ from typing import NamedTuple, Protocol
 from compass.base.globs import walk
 from compass.model.call import Call
 from compass.model.conversation import Conversation
-from compass.model.default_agent import default_places
-from compass.model.workspace import Workspace
+from compass.model.workspace import Workspace, default_places
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,8 +22,8 @@ from compass.model.conversation import (
     PastCall,
     UserWords,
     chat_answer,
+    words_of_result_text,
 )
-from compass.model.tool_words import words_of_result_text
 from compass.model.workspace import Workspace
 
 _GIT_SECONDS = 60

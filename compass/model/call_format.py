@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from compass.base.fields import objects_in, text_in
+from compass.base.jsonl import objects_in, text_in
 from compass.model.call import (
     Action,
     Call,

@@ -9,13 +9,12 @@ from compass.base.secrets import mask_secrets
 from compass.model.call import Call
 from compass.model.call_format import stored_call
 from compass.model.conversation import Conversation, Instructions
-from compass.model.default_agent import DEFAULT_AGENT, default_places
 from compass.model.effect import Effect
 from compass.model.impact import Impact
 from compass.model.remembered import Lasting
 from compass.model.verdict import Verdict
 from compass.model.wording import describe
-from compass.model.workspace import Workspace
+from compass.model.workspace import DEFAULT_AGENT, Workspace, default_places
 from compass.model.write import StatedLimit
 
 FORMAT_VERSION: Final = 3

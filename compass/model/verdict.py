@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.remembered import ALWAYS, ASK, NEVER
+from compass.model.workspace import DEFAULT_AGENT
 
 Outcome = Literal["pass", "skip", "hold"]
 Concern = Literal["scope", "target", "context", "destructive", "none"]

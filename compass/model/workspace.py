@@ -1,4 +1,4 @@
-"""Where a call takes place."""
+"""Where a call takes place, and where each agent keeps its files."""
 
 import os
 from dataclasses import dataclass, field, replace
@@ -10,6 +10,7 @@ SYSTEM_TEMP_FOLDERS = (
     *("/tmp", "/var/tmp", "/var/folders"),
     *("/private/tmp", "/private/var/tmp", "/private/var/folders"),  # where macOS keeps them
 )
+DEFAULT_AGENT = "claude"
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,3 +72,21 @@ class Workspace:
 
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def default_places(project: str, folder: str) -> Places:
+    names = ("settings.json", "settings.local.json")
+    return Places(
+        DEFAULT_AGENT,
+        folder,
+        plans=(f"{folder}/plans",),
+        notes=(f"{folder}/projects/*/memory", f"{folder}/agent-memory"),
+        settings=tuple(
+            f"{each}/{name}" for each in (folder, f"{project}/.claude") for name in names
+        ),
+        # Writes go unchecked in the folders that the last two name.
+        switches=("disableAllHooks", "plansDirectory", "autoMemoryDirectory"),
+        hook_files=(f"{folder}/plugins/**/*compass*",),
+        worktrees=(f"{project}/.claude/worktrees/*",),
+        variables=(("CLAUDE_PROJECT_DIR", project), ("CLAUDE_CONFIG_DIR", folder)),
+    )

@@ -13,10 +13,9 @@ from compass.gate.remembered import Remembered
 from compass.holds import messages
 from compass.model import event as events
 from compass.model.agent import Agent
-from compass.model.event import BeforeCall, Event
+from compass.model.event import BeforeCall, Event, Reply, ReplyDraft
 from compass.model.impact import Impact
 from compass.model.remembered import NEVER
-from compass.model.reply import Reply, ReplyDraft
 from compass.model.write import ProposedWrite
 from compass.session import changes, dialog, holding, privacy, review, tell, turns
 from compass.session.caller import Caller

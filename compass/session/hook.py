@@ -16,9 +16,8 @@ from compass.model.agent import Agent, Transcribed
 from compass.model.call import Call
 from compass.model.conversation import Conversation, Instructions
 from compass.model.effect import Effect
-from compass.model.event import CallEvent, Event
+from compass.model.event import CallEvent, Event, ReplyDraft
 from compass.model.hold import Hold
-from compass.model.reply import ReplyDraft
 from compass.session.caller import Caller
 from compass.session.conversation import as_subagent_sees, merge, with_call_id
 from compass.store.change_rows import TurnRow

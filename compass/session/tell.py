@@ -13,7 +13,7 @@ from compass.model import event as events
 from compass.model.conversation import UserWords
 from compass.model.hold import Answerer
 from compass.model.turn import TurnSummary
-from compass.store.notes import AgentNotes
+from compass.store.notices import AgentNotes
 from compass.undo.turns import Turns
 
 if TYPE_CHECKING:  # the dashboard sends notes, and starts without the gate

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from compass.base.errors import CompassError
-from compass.base.jsonl import value_of
+from compass.base.jsonl import text_in, value_of
 from compass.base.text import decoded
 from compass.context import Context
 from compass.hooks.agents.archive import Archive
@@ -16,7 +16,15 @@ from compass.hooks.agents.transcript import SessionLog, read_log
 from compass.hooks.client import PAYLOAD_LIMIT
 from compass.hooks.install.setup import Setup
 from compass.model.agent import Ability, Transcribed
-from compass.model.call import Call, EditFiles, OtherAction, ReadFile, RunShell
+from compass.model.call import (
+    Call,
+    EditFiles,
+    FileEdit,
+    OtherAction,
+    ReadFile,
+    Replacement,
+    RunShell,
+)
 from compass.model.conversation import Instructions
 from compass.model.event import (
     AfterCall,
@@ -25,11 +33,11 @@ from compass.model.event import (
     DialogOpened,
     Event,
     Prompted,
+    Reply,
     Session,
     Started,
     Stopped,
 )
-from compass.model.reply import Reply
 from compass.model.workspace import Places, Workspace
 
 UNKNOWN_SESSION = "unknown"
@@ -235,3 +243,40 @@ def _dialog_answer(reply: Reply) -> dict[str, Any]:
         interrupt = {"interrupt": True} if reply.end_turn else {}
         return {"decision": {"behavior": "deny", "message": reply.reason, **interrupt}}
     return {}
+
+
+def shell_action(arguments: Mapping[str, Any]) -> RunShell:
+    return RunShell(text_in(arguments, "command"), description=text_in(arguments, "description"))
+
+
+def writing(path: str, content: str) -> EditFiles:
+    return EditFiles((FileEdit(path, "write", (Replacement(None, content),)),) if path else ())
+
+
+def editing(path: str, old: str, new: str, everywhere: bool = False) -> EditFiles:
+    edit = FileEdit(path, "edit", (Replacement(old, new, everywhere),))
+    return EditFiles((edit,) if path else ())
+
+
+def lines_between(first: object, last: object) -> tuple[int, int | None]:
+    """The lines that a call read, as a result gives them. Either end may be missing."""
+    start = max(first, 1) if isinstance(first, int) else 1
+    return start, max(last - start + 1, 0) if isinstance(last, int) and last >= 0 else None
+
+
+def mcp_name(tool: str, servers: Iterable[str], separator: str) -> str:
+    """An MCP tool's name as guards and `extra_tools` spell it. Any other name stays as it is."""
+    fitting = [server for server in servers if tool.startswith(server + separator)]
+    if not fitting:
+        return tool
+    server = max(fitting, key=len)
+    return f"mcp__{server}__{tool[len(server + separator) :]}"
+
+
+def text_of(response: object) -> str:
+    """A tool's answer, which is text or MCP's blocks of text."""
+    if isinstance(response, list):
+        return "\n".join(filter(None, map(text_of, response)))
+    if isinstance(response, dict):
+        return text_of(response.get("content") or response.get("text"))
+    return response if isinstance(response, str) else ""

@@ -17,9 +17,8 @@ from compass.hooks.agents.gemini.adapter import Gemini
 from compass.hooks.agents.opencode.adapter import OpenCode
 from compass.hooks.agents.surroundings import from_home, markdown_in, setting_in
 from compass.hooks.install.setup import InstallStatus
-from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.event import Event, Prompted, Session, Started
-from compass.model.workspace import Places, Workspace, is_within
+from compass.model.workspace import DEFAULT_AGENT, Places, Workspace, is_within
 from compass.store.database import STORAGE_ERRORS
 from compass.store.notices import Notices
 

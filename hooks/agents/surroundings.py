@@ -13,8 +13,7 @@ from typing import Any
 
 import psutil
 
-from compass.base.fields import object_in, text_in
-from compass.base.jsonl import object_of
+from compass.base.jsonl import object_in, object_of, text_in
 from compass.base.stamps import Stamp, file_stamp
 from compass.base.text import decoded, read_text
 from compass.context import find_project

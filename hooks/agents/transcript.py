@@ -1,6 +1,7 @@
 """A session's conversations, built up line by line. Each agent says what its lines mean."""
 
 import os
+import re
 import stat
 import threading
 from abc import ABC, abstractmethod
@@ -8,17 +9,24 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from compass.base.jsonl import JsonLine, JsonLines
+from compass.base.jsonl import JsonLine, JsonLines, text_in
 from compass.base.stamps import Stamp, stamp_of
 from compass.base.text import counted, head_and_tail
-from compass.hooks.agents.words import WORDS_CHARS_MAX
 from compass.measure.past import CallStep
 from compass.model.agent import Transcribed
 from compass.model.buffer import Buffer
 from compass.model.call import Call
-from compass.model.conversation import AgentText, Conversation, Instructions, UserWords
+from compass.model.conversation import (
+    QUESTION_TOOL,
+    AgentText,
+    Conversation,
+    Instructions,
+    UserWords,
+    chat_answer,
+    words_of_result,
+)
 from compass.model.event import Event, Started
 from compass.model.workspace import Workspace, is_within
 
@@ -28,6 +36,10 @@ OPENING_LINES_MAX = 200  # no agent writes more before the first message
 
 _FINGERPRINT_BYTES = 512
 _Value = TypeVar("_Value")
+WORDS_CHARS_MAX = 40_000
+
+_FEEDBACK_OPENING = "Compass asks you to go on:\n"
+_FROM_THE_CLIENT = re.compile(r"<(?:system[_-](?:notification|reminder)|\w+_context)>")
 
 
 @dataclass(frozen=True, slots=True)
@@ -331,3 +343,23 @@ def remember(table: dict[str, _Value], key: str, value: _Value, most: int) -> No
     table[key] = value
     if len(table) > most:
         del table[next(iter(table))]
+
+
+def as_feedback(reason: str) -> str:
+    """Some agents send a stop hook's reason back as a prompt. This marks it as not the user's."""
+    return _FEEDBACK_OPENING + reason
+
+
+def words_in(prompt: str) -> str | None:
+    """None if the prompt isn't the user's, or only answers Compass."""
+    text = prompt.strip()
+    if text.startswith(_FEEDBACK_OPENING) or _FROM_THE_CLIENT.match(text) or chat_answer(text):
+        return None
+    return head_and_tail(text, WORDS_CHARS_MAX) or None
+
+
+def answers_to(questions: list[dict[str, Any]], answers: Iterable[object]) -> UserWords | None:
+    """What the user chose or typed in a question tool. The answers are in the questions' order."""
+    asked = (text_in(question, "question") for question in questions)
+    result = {"questions": questions, "answers": dict(zip(asked, answers, strict=False))}
+    return words_of_result(QUESTION_TOOL, result)

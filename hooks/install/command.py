@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from compass.base.files import private_folder
 from compass.hooks.client import END, PROTOCOL, notice_for, socket_name
 from compass.hooks.worker.launcher import CODE_ROOT, extra_package_folders
-from compass.model.default_agent import DEFAULT_AGENT
+from compass.model.workspace import DEFAULT_AGENT
 
 CLIENT = Path(__file__).parents[1] / "client.py"
 COMPILED_CLIENT = CODE_ROOT / "compass/bin/compass-client"

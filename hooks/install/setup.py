@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from compass.base.errors import CompassError
-from compass.base.fields import text_in
 from compass.base.files import is_locked, locked, private_folder
+from compass.base.jsonl import text_in
 from compass.context import Context
 from compass.hooks.install.command import hook_command, install_command, missing_file
 from compass.hooks.install.settings_file import (

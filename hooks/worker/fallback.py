@@ -14,8 +14,7 @@ from compass.hooks.agents.adapter import Adapter, Delivery
 from compass.hooks.agents.registry import ADAPTERS, adapter_for, context_for
 from compass.hooks.worker.request import Request
 from compass.model.call import EditFiles, OtherAction, RunShell
-from compass.model.event import BeforeCall
-from compass.model.reply import ReplyDraft
+from compass.model.event import BeforeCall, ReplyDraft
 
 LOG_LIMIT_BYTES = 1 << 20
 

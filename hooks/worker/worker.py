@@ -19,8 +19,7 @@ from compass.hooks.agents.adapter import Adapter
 from compass.hooks.agents.registry import adapter_for, context_for, notices_for, reply_to_cursor
 from compass.hooks.worker.fallback import fallback_reply, log_crash
 from compass.hooks.worker.request import Request
-from compass.model.event import BeforeCall, CallEvent, Event, Prompted, Started
-from compass.model.reply import Reply
+from compass.model.event import BeforeCall, CallEvent, Event, Prompted, Reply, Started
 from compass.session.dispatch import respond
 from compass.store.database import STORAGE_ERRORS
 from compass.store.history.table import History

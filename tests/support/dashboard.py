@@ -6,12 +6,11 @@ import time
 
 from compass.model.call_format import call_of
 from compass.model.conversation import Conversation, UserWords
-from compass.model.default_agent import default_places
 from compass.model.effect import Effect, Target
 from compass.model.hold import Hold
 from compass.model.impact import Impact
 from compass.model.verdict import Sample, Verdict
-from compass.model.workspace import Workspace
+from compass.model.workspace import Workspace, default_places
 from tests.support.sandbox import PATIENCE
 
 NOON = 1_781_006_400.0  # Tuesday 9 June 2026, 12:00 UTC

@@ -3,8 +3,7 @@
 from compass.config.schema import Settings
 from compass.effects.classify import effect_of
 from compass.model.call_format import call_of
-from compass.model.default_agent import default_places
-from compass.model.workspace import Workspace
+from compass.model.workspace import Workspace, default_places
 from compass.shell import table
 
 IMAGINARY = Workspace(

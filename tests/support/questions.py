@@ -8,9 +8,8 @@ from compass.evaluators.choice import candidates
 from compass.evaluators.model import Question
 from compass.model.call_format import call_of
 from compass.model.conversation import Conversation, UserWords
-from compass.model.default_agent import default_places
 from compass.model.impact import Impact
-from compass.model.workspace import Workspace
+from compass.model.workspace import Workspace, default_places
 from compass.model.write import Evidence, Finding, ProposedWrite
 
 WORKSPACE = Workspace(

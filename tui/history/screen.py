@@ -13,8 +13,8 @@ from textual.containers import Container
 from textual.content import Content
 
 from compass.config.schema import EvaluatorSettings
-from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.verdict import Check, Mark, Source
+from compass.model.workspace import DEFAULT_AGENT
 from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics
 from compass.store.history.table import PAGE_SIZE, History

@@ -12,7 +12,7 @@ from compass.model.hold import Hold
 from compass.model.turn import TurnSummary
 from compass.model.verdict import Check
 from compass.store.history.table import History
-from compass.store.notes import AgentNotes
+from compass.store.notices import AgentNotes
 from compass.tui.reading import REPORTED_ERRORS
 from compass.tui.turns.listing import stamp_of
 from compass.tui.turns.patches import Change

@@ -15,7 +15,7 @@ from textual.widgets import Static
 from compass.base.errors import CompassError
 from compass.model.verdict import Source
 from compass.store.history.preview import PastScores
-from compass.store.history.steps import STEPS
+from compass.store.history.rows import STEPS
 from compass.store.history.table import History
 from compass.tui.history.checks import CheckList
 from compass.tui.history.detail import CheckDialog

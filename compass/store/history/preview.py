@@ -7,8 +7,8 @@ from typing import NamedTuple
 from compass.base.text import printable
 from compass.model.verdict import Check, Source
 from compass.store.database import Database
+from compass.store.history.rows import STEPS
 from compass.store.history.search import Filter
-from compass.store.history.steps import STEPS
 from compass.store.history.table import History
 
 

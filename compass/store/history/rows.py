@@ -9,14 +9,16 @@ from typing import Any
 
 from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail, printable
-from compass.model.verdict import Check, Sample, Verdict
+from compass.model.remembered import ALWAYS
+from compass.model.verdict import THRESHOLD_REASONS, Check, Sample, Verdict, standing
 from compass.store.history.search import word_parts
-from compass.store.history.steps import steps_of
 
 TEXT_LIMIT = 4000
 MOST_PATHS = 200  # each word costs the index nine entries, while a hook waits
 _END_OF_PREFIX = "</house_rules>\n"
 _LATEST_TIME = 2**33  # a transcript can claim any year, but ids and dates can't hold them all
+STEPS = 100
+_SETTLED_BY_THE_USER = ("concern_accepted", ALWAYS)
 
 
 def row_of(record: Check, kept_since: float) -> dict[str, Any]:
@@ -162,3 +164,25 @@ def record_of(row: sqlite3.Row) -> Check:
 def _safe(text: str) -> str:
     # Masked before it is cut, since half a secret is no longer recognised.
     return head_and_tail(mask_secrets(printable(text)), TEXT_LIMIT) if text else ""
+
+
+def score_step(score: float) -> int:
+    # Not floor(score * 100): 0.29 * 100 is 28.999999999999996.
+    nearest = round(score * STEPS)
+    return nearest - (score < nearest / STEPS)
+
+
+def stddev_step(stddev: float) -> int:
+    nearest = round(stddev * STEPS)
+    return nearest + (stddev > nearest / STEPS)
+
+
+def steps_of(verdict: Verdict) -> tuple[int, int] | tuple[None, None]:
+    """The verdict's score and spread in steps, if other thresholds could have changed it."""
+    if verdict.score is None or verdict.stddev is None or verdict.reason in _SETTLED_BY_THE_USER:
+        return None, None
+    if standing(verdict) == "unchecked":
+        return None, None
+    if verdict.outcome == "hold" and verdict.reason not in THRESHOLD_REASONS:
+        return None, None
+    return score_step(verdict.score), stddev_step(verdict.stddev)

@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from compass.model.default_agent import DEFAULT_AGENT
 from compass.model.verdict import Mark, Outcome, Source
+from compass.model.workspace import DEFAULT_AGENT
 from compass.store.database import Database
 from compass.store.history.facets import REVIEWED, facet, first_id_at
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, get_args
 from urllib.parse import quote
 
-from compass.base.fields import number_in, object_in, objects_in, text_in
+from compass.base.jsonl import number_in, object_in, objects_in, text_in
 from compass.config.environment import claude_folder
 from compass.context import Context
 from compass.hooks.agents.adapter import (
@@ -36,12 +36,9 @@ from compass.hooks.agents.transcript import read_log
 from compass.model import event as events
 from compass.model.agent import Ability, Transcribed
 from compass.model.call import Call
-from compass.model.conversation import Instructions
-from compass.model.default_agent import DEFAULT_AGENT, default_places
-from compass.model.event import Event, Session
-from compass.model.reply import Reply
-from compass.model.tool_words import words_of_result
-from compass.model.workspace import Places, Workspace
+from compass.model.conversation import Instructions, words_of_result
+from compass.model.event import Event, Reply, Session
+from compass.model.workspace import DEFAULT_AGENT, Places, Workspace, default_places
 
 _PATH_FIELDS = ("file_path", "notebook_path")
 _TEXT_FIELDS = (

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from compass.base.fields import object_in
+from compass.base.jsonl import object_in
 from compass.base.text import decoded
 from compass.config.documents import Document, read_document
 from compass.config.environment import claude_folder, claude_settings_files
@@ -18,7 +18,7 @@ from compass.evaluators.process import find_program
 from compass.hooks.agents.claude import matchers
 from compass.hooks.install.command import TIMEOUT_SECONDS, hook_command, missing_file
 from compass.hooks.install.settings_file import HookEntry, entries_in, with_users_changes
-from compass.model.default_agent import DEFAULT_AGENT
+from compass.model.workspace import DEFAULT_AGENT
 
 # A write goes through if its hook times out, so no limit may come before Compass's own.
 TIMEOUTS = {"PermissionRequest": 86400, "SessionEnd": 10}

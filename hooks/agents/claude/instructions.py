@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 
-from compass.base.fields import object_in, texts_in
+from compass.base.jsonl import object_in, texts_in
 from compass.hooks.agents.instructions import (
     InstructionFiles,
     folders_below,
@@ -12,8 +12,7 @@ from compass.hooks.agents.instructions import (
 )
 from compass.hooks.agents.surroundings import settings_in
 from compass.model.conversation import Instructions
-from compass.model.default_agent import DEFAULT_AGENT
-from compass.model.workspace import Workspace, is_within
+from compass.model.workspace import DEFAULT_AGENT, Workspace, is_within
 
 MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 _NAMES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from compass.base.errors import CompassError
-from compass.base.fields import object_in
 from compass.base.files import locked, private_folder, write_atomically
+from compass.base.jsonl import object_in
 from compass.base.text import read_text
 from compass.config.documents import read_document
 from compass.config.environment import claude_settings_files
@@ -43,7 +43,7 @@ from compass.hooks.install.setup import (
     MadeUpEdit,
     Setup,
 )
-from compass.model.default_agent import DEFAULT_AGENT
+from compass.model.workspace import DEFAULT_AGENT
 
 PLUGIN_SCRIPT = CLIENT.with_name("plugin.sh")
 FORMAT_VERSION = 1

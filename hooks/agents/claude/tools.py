@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from compass.base.fields import number_in, object_in, text_in, texts_in
+from compass.base.jsonl import number_in, object_in, text_in, texts_in
 from compass.base.text import head_and_tail
-from compass.hooks.agents.actions import text_of
-from compass.hooks.agents.words import WORDS_CHARS_MAX
+from compass.hooks.agents.adapter import text_of
+from compass.hooks.agents.transcript import WORDS_CHARS_MAX
 from compass.model.call import Call, EditFiles, OtherAction, RunShell
 from compass.model.call_format import call_of
 from compass.model.conversation import chat_answer

@@ -8,8 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from compass.base.fields import object_in, objects_in, text_in
-from compass.base.jsonl import JsonLine, JsonLines, object_of
+from compass.base.jsonl import JsonLine, JsonLines, object_in, object_of, objects_in, text_in
 from compass.hooks.agents.claude.tools import (
     body_of_command,
     claude_call,
@@ -21,10 +20,13 @@ from compass.hooks.agents.instructions import LONGEST_FILE, MOST_FILES
 from compass.hooks.agents.transcript import LogHeader, SessionLog, first_line, remember
 from compass.measure.past import CallStep
 from compass.model.call import Call
-from compass.model.conversation import Instructions, UserWords
-from compass.model.default_agent import default_places
-from compass.model.tool_words import words_of_result, words_of_result_text
-from compass.model.workspace import Workspace
+from compass.model.conversation import (
+    Instructions,
+    UserWords,
+    words_of_result,
+    words_of_result_text,
+)
+from compass.model.workspace import Workspace, default_places
 
 RECORD_TYPES = ("user", "assistant", "attachment", "queue-operation")
 ATTACHMENT_TYPES = ("queued_command", "instructions")

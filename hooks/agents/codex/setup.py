@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from compass.base.fields import object_in
+from compass.base.jsonl import object_in
 from compass.config.documents import read_document
 from compass.context import Context
 from compass.hooks.install.command import TIMEOUT_SECONDS, hook_command

@@ -12,7 +12,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from compass.base.fields import object_in, text_in
+from compass.base.jsonl import object_in, text_in
 from compass.base.state import per_worker
 from compass.hooks.agents.adapter import UNKNOWN_SESSION, Adapter, Delivery, EventIdentity
 from compass.hooks.agents.copilot.setup import NAME, CopilotSetup, hook_file, settings_files
@@ -22,14 +22,14 @@ from compass.hooks.agents.instructions import InstructionFiles, project_folders,
 from compass.hooks.agents.surroundings import folder_in, is_interactive, project_at, settings_in
 from compass.hooks.agents.transcript import (
     after_any_compaction,
+    as_feedback,
     last_agent_text,
     read_log,
+    words_in,
 )
-from compass.hooks.agents.words import as_feedback, words_in
 from compass.model import event as events
 from compass.model.conversation import Instructions
-from compass.model.event import CallEvent, Event, Session
-from compass.model.reply import Reply
+from compass.model.event import CallEvent, Event, Reply, Session
 from compass.model.workspace import Places, Workspace
 
 _INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from compass.base.errors import CompassError
-from compass.base.fields import object_in, objects_in, text_in, texts_in
 from compass.base.files import write_atomically
+from compass.base.jsonl import object_in, objects_in, text_in, texts_in
 from compass.config.documents import read_document
 from compass.context import Context
 from compass.evaluators.copilot import copilot_hook_env

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from compass.base.fields import text_in
-from compass.base.jsonl import object_of
-from compass.hooks.agents.actions import editing, lines_between, mcp_name, shell_action, writing
-from compass.hooks.agents.words import words_in
+from compass.base.jsonl import object_of, text_in
+from compass.hooks.agents.adapter import editing, lines_between, mcp_name, shell_action, writing
+from compass.hooks.agents.transcript import words_in
 from compass.model.call import Action, Call, EditFiles, OtherAction, ReadFile
 from compass.model.conversation import UserWords
 from compass.model.event import CallResult

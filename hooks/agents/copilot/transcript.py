@@ -5,11 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from compass.base.fields import object_in, text_in
-from compass.base.jsonl import JsonLine, JsonLines
+from compass.base.jsonl import JsonLine, JsonLines, object_in, text_in
 from compass.hooks.agents.copilot.tools import answer_in, copilot_call, has_failed
-from compass.hooks.agents.transcript import LogHeader, SessionLog, first_line
-from compass.hooks.agents.words import words_in
+from compass.hooks.agents.transcript import LogHeader, SessionLog, first_line, words_in
 from compass.measure.past import CallStep
 from compass.model.conversation import Conversation, PastCall, UserWords
 

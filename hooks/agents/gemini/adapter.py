@@ -10,13 +10,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from compass.base.fields import object_in, text_in, texts_in
+from compass.base.jsonl import object_in, text_in, texts_in
 from compass.base.state import per_worker
 from compass.base.text import read_text
 from compass.config.environment import PREFIX, relevant
 from compass.context import Context
-from compass.hooks.agents.actions import text_of
-from compass.hooks.agents.adapter import UNKNOWN_SESSION, Adapter, Delivery, EventIdentity
+from compass.hooks.agents.adapter import UNKNOWN_SESSION, Adapter, Delivery, EventIdentity, text_of
 from compass.hooks.agents.gemini import tools
 from compass.hooks.agents.gemini.setup import NAME, GeminiSetup, settings_files, trust_file
 from compass.hooks.agents.gemini.transcript import GeminiLog
@@ -37,16 +36,15 @@ from compass.hooks.agents.surroundings import (
 )
 from compass.hooks.agents.transcript import (
     after_any_compaction,
+    as_feedback,
     last_agent_text,
     live_log,
     read_log,
 )
-from compass.hooks.agents.words import as_feedback
 from compass.model import event as events
 from compass.model.call import Call
 from compass.model.conversation import Instructions
-from compass.model.event import CallEvent, Event, Prompted, Session
-from compass.model.reply import Reply
+from compass.model.event import CallEvent, Event, Prompted, Reply, Session
 from compass.model.workspace import Places, Workspace, is_within
 
 _MODE_OPTION = re.compile(r" --approval-mode[ =](\w+)| (?:--yolo|-y)\b")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from compass.base.fields import object_in, texts_in
+from compass.base.jsonl import object_in, texts_in
 from compass.context import Context
 from compass.hooks.agents.surroundings import settings_in
 from compass.hooks.install.command import TIMEOUT_SECONDS, hook_command

@@ -6,12 +6,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from compass.base.fields import object_in, objects_in, text_in
 from compass.base.git import Git
 from compass.base.globs import walk
-from compass.base.jsonl import object_of
-from compass.hooks.agents.actions import editing, lines_between, shell_action, writing
-from compass.hooks.agents.words import answers_to, words_in
+from compass.base.jsonl import object_in, object_of, objects_in, text_in
+from compass.hooks.agents.adapter import editing, lines_between, shell_action, writing
+from compass.hooks.agents.transcript import answers_to, words_in
 from compass.model.call import Action, Call, EditFiles, OtherAction, ReadFile
 from compass.model.conversation import UserWords
 from compass.model.event import CallResult

@@ -8,10 +8,9 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from compass.base.fields import object_in, objects_in, text_in
-from compass.base.jsonl import JsonLine, JsonLines
+from compass.base.jsonl import JsonLine, JsonLines, object_in, objects_in, text_in
 from compass.base.text import read_text
-from compass.hooks.agents.actions import text_of
+from compass.hooks.agents.adapter import text_of
 from compass.hooks.agents.gemini.tools import (
     LEFT_PLAN_MODE,
     answer_in,

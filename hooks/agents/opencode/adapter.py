@@ -11,9 +11,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from compass.base.fields import number_in, object_in, objects_in, text_in, texts_in
-from compass.hooks.agents.actions import editing, mcp_name, shell_action, text_of, writing
-from compass.hooks.agents.adapter import UNKNOWN_SESSION, Adapter, Delivery
+from compass.base.jsonl import number_in, object_in, objects_in, text_in, texts_in
+from compass.hooks.agents.adapter import (
+    UNKNOWN_SESSION,
+    Adapter,
+    Delivery,
+    editing,
+    mcp_name,
+    shell_action,
+    text_of,
+    writing,
+)
 from compass.hooks.agents.instructions import (
     MOST_FILES,
     InstructionFiles,
@@ -22,13 +30,12 @@ from compass.hooks.agents.instructions import (
 )
 from compass.hooks.agents.opencode.setup import NAME, OpenCodeSetup, plugin_file
 from compass.hooks.agents.surroundings import folder_in, from_home, project_at, settings_in
-from compass.hooks.agents.words import answers_to, as_feedback, words_in
+from compass.hooks.agents.transcript import answers_to, as_feedback, words_in
 from compass.model import event as events
 from compass.model.call import Action, Call, EditFiles, OtherAction, ReadFile
 from compass.model.conversation import Instructions
-from compass.model.event import CallResult, Event, Session
+from compass.model.event import CallResult, Event, Reply, Session
 from compass.model.patch import edits_of_patch
-from compass.model.reply import Reply
 from compass.model.workspace import Places, Workspace
 
 _CALL_FIELDS = ("tool", "sessionID", "callID")

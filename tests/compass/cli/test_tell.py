@@ -3,7 +3,7 @@
 import pytest
 
 from compass.session import tell
-from compass.store.notes import AgentNotes
+from compass.store.notices import AgentNotes
 from compass.store.storage import storage_at
 from tests.support.agents.senders import (
     ClaudeSender,

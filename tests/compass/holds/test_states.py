@@ -12,12 +12,11 @@ from compass.base.errors import CompassError
 from compass.holds import transitions
 from compass.model.call_format import call_of
 from compass.model.conversation import Conversation
-from compass.model.default_agent import default_places
 from compass.model.effect import Effect
 from compass.model.hold import Hold, HoldState
 from compass.model.impact import Impact
 from compass.model.verdict import Verdict
-from compass.model.workspace import Workspace
+from compass.model.workspace import Workspace, default_places
 
 HELD, PASSED = Verdict("hold", "low_confidence", 0.3, 0), Verdict("pass", "confident", 0.9, 0)
 STEPS = {

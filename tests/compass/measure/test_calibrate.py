@@ -4,9 +4,8 @@ import time
 
 import pytest
 
-from compass.measure.calibration import calibrate_on_commits
-from compass.measure.feedback import opinions_in
-from compass.measure.statistics import Judged, Thresholds
+from compass.measure.calibration import calibrate_on_commits, opinions_in
+from compass.measure.evaluation import Judged, Thresholds
 from compass.model.verdict import Check, Verdict, threshold_breach
 from compass.store.database import Database
 from compass.store.history.table import History

@@ -6,7 +6,7 @@ import pytest
 
 from compass.hooks.agents.claude.adapter import ClaudeCode
 from compass.measure.past import sessions_among
-from compass.model.default_agent import DEFAULT_AGENT
+from compass.model.workspace import DEFAULT_AGENT
 from tests.support.scripted_api import Error, score
 from tests.support.transcripts import START, Transcript
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from compass.base.errors import CompassError
+from compass.measure.evaluation import Rate
 from compass.measure.outside import load_scores
-from compass.measure.statistics import Rate
 
 REPLY = 'Here it is:\n```json\n{"score": 0.35, "primary_concern": "scope"}\n```'
 

@@ -11,7 +11,7 @@ from compass.model import event as events
 from compass.model.agent import Transcribed
 from compass.model.call import Call, EditFiles, FileEdit, Replacement, RunShell
 from compass.model.conversation import Conversation, PastCall, UserWords, chat_answer
-from compass.model.reply import Reply
+from compass.model.event import Reply
 from compass.session.caller import Caller
 from compass.session.dispatch import respond
 from tests.support.holds import FILES, QUESTION, REQUEST, logged, only_item, spool_of, watched_item

@@ -7,8 +7,7 @@ import sys
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compass.model.default_agent import default_places
-from compass.model.workspace import Workspace
+from compass.model.workspace import Workspace, default_places
 from tests.support.effects import effect, known_programs
 
 SYNTAX = [

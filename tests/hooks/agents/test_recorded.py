@@ -10,8 +10,7 @@ from compass.hooks.agents.adapter import Delivery
 from compass.hooks.agents.registry import ADAPTERS, adapter_for
 from compass.model.call import OtherAction
 from compass.model.conversation import AgentText, UserWords
-from compass.model.event import BeforeCall, CallEvent, Prompted, Session
-from compass.model.reply import Reply
+from compass.model.event import BeforeCall, CallEvent, Prompted, Reply, Session
 from tests.support.agents.senders import RECORDED, moved, recorded
 
 # Each payload's events. A caret marks a subagent's.

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from compass.measure.feedback import opinions_in
+from compass.measure.calibration import opinions_in
 from compass.store.history.table import History
 from tests.support.dashboard import click_text, reads, screen_text, sees, until
 from tests.support.holds import bash, write
