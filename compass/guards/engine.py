@@ -19,8 +19,9 @@ from compass.guards.kinds.require import (
     serves_a_waiting_guard,
 )
 from compass.guards.kinds.validate import enforcing_server, field_faults, mirror_of, policy_faults
+from compass.guards.messages import merge, message_for
 from compass.guards.observing import announce, brief, observe, observe_for, tell_of_idle_guards
-from compass.guards.results import Cause, Firing, GuardOutcome, Outcome, merge, message_for
+from compass.guards.results import Cause, Firing, GuardOutcome, Outcome
 from compass.guards.run import GuardRun
 from compass.guards.store import log_crash
 from compass.model.call import EditFiles, ReadFile

@@ -1,33 +1,22 @@
 """`check`: running commands and built-in inspections, and keeping their results."""
 
-import json
-import os
-import selectors
-import signal
-import subprocess
-import tempfile
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import IO
 
 from compass.base.errors import CompassError
 from compass.base.secrets import mask_secrets
-from compass.base.text import decoded, head_and_tail, one_line, printable
+from compass.base.text import head_and_tail, one_line, printable
 from compass.guards.conditions import contents_of, watches_contents
 from compass.guards.definition.rulebook import Guard
 from compass.guards.definition.schema import Check, Expectation
 from compass.guards.kinds.builtins import backlog, clean, layout, setup
+from compass.guards.kinds.commands import Finished, run_command
 from compass.guards.kinds.notes import doctor, scatter
 from compass.guards.kinds.require import save_for_reading
 from compass.guards.results import Cause, CheckReport, CheckResult, Inspection
 from compass.guards.run import GuardRun
 from compass.guards.store import GuardStore
 
-MAX_OUTPUT_BYTES = 200_000
-_MAX_VARIABLE_CHARS = 4096
-_NOT_RUN = (126, 127)  # what a shell answers when it can't find or start the program
 _BUILTINS: dict[str, Callable[[Check, GuardRun], Inspection]] = {
     "backlog": backlog,
     "clean": clean,
@@ -39,85 +28,6 @@ _BUILTINS: dict[str, Callable[[Check, GuardRun], Inspection]] = {
 _OUTPUT_LINES = 15
 _LINE_CHARS = 300
 _KEPT_FAULTS = 200
-
-
-@dataclass(frozen=True, slots=True)
-class Finished:
-    status: int
-    output: str
-    errors: str
-    trouble: str = ""  # why the output means nothing
-
-
-def run_command(command: str, run: GuardRun, timeout: float = 30) -> Finished:
-    seconds = min(timeout, run.seconds_left)
-    if seconds <= 0:
-        return Finished(-1, "", "", "has had no time to run")
-    with tempfile.TemporaryFile() as event:
-        event.write(json.dumps(run.event.original).encode())
-        event.seek(0)
-        process = subprocess.Popen(
-            ["/bin/sh", "-c", command],
-            cwd=run.workspace.project,
-            env=_environment(run),
-            stdin=event,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-        )
-    with process:
-        try:
-            output, errors, timed_out = _collect(process, time.monotonic() + seconds)
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-    if len(output.encode()) >= MAX_OUTPUT_BYTES:
-        half = MAX_OUTPUT_BYTES // 2
-        run.tell_of_limit(f"read only the first and last {half:,} bytes that `{command}` prints")
-    if timed_out:
-        return Finished(-1, output, errors, f"timed out after {seconds:.3g} s")
-    trouble = "could not be run" if process.returncode in _NOT_RUN else ""
-    return Finished(process.returncode, output, errors, trouble)
-
-
-def _environment(run: GuardRun) -> dict[str, str]:
-    facts = {
-        "CLAUDE_PROJECT_DIR": run.workspace.project,
-        "GUARD_SESSION": run.session_id,
-        "GUARD_TOOL": run.tool,
-        "GUARD_FILE": next((path for view in run.matched for path in view.paths), ""),
-    }
-    return {
-        **run.context.env,
-        **{name: text.replace("\0", "")[:_MAX_VARIABLE_CHARS] for name, text in facts.items()},
-    }
-
-
-def _collect(process: "subprocess.Popen[bytes]", deadline: float) -> tuple[str, str, bool]:
-    """Read until the shell ends. A child that it leaves behind may hold the pipes open."""
-    assert process.stdout and process.stderr
-    kept: dict[IO[bytes], bytearray] = {process.stdout: bytearray(), process.stderr: bytearray()}
-    with selectors.DefaultSelector() as selector:
-        for pipe, buffer in kept.items():
-            selector.register(pipe, selectors.EVENT_READ, buffer)
-        while time.monotonic() < deadline:
-            ended = process.poll() is not None
-            ready = selector.select(0 if ended else 0.02 if selector.get_map() else 0.001)
-            for key, _ in ready:
-                _read(key, selector)
-            if ended and not ready:
-                break
-    output, errors = (decoded(bytes(buffer)) for buffer in kept.values())
-    return output, errors, process.poll() is None
-
-
-def _read(key: selectors.SelectorKey, selector: selectors.BaseSelector) -> None:
-    if chunk := os.read(key.fd, 65536):
-        half = MAX_OUTPUT_BYTES // 2
-        key.data.extend(chunk)
-        del key.data[half:-half]
-    else:
-        selector.unregister(key.fileobj)
 
 
 def check(guard: Guard, run: GuardRun) -> Cause | None:

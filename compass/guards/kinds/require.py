@@ -13,7 +13,7 @@ from compass.base.text import printable
 from compass.effects.places import in_main_tree, is_plan
 from compass.guards.definition.rulebook import Guard
 from compass.guards.definition.schema import Output, Requirement
-from compass.guards.kinds.check import run_command
+from compass.guards.kinds.commands import run_command
 from compass.guards.kinds.validate import value_at
 from compass.guards.paths import FileGlobs, file_name_of, is_glob, locate, read_text
 from compass.guards.results import Cause

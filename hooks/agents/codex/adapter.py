@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from compass.base.jsonl import object_in, object_of, objects_in, text_in, texts_in
+from compass.base.jsonl import object_in, text_in, texts_in
 from compass.base.state import per_worker
 from compass.config.documents import read_document
 from compass.hooks.agents.adapter import (
@@ -19,10 +19,10 @@ from compass.hooks.agents.adapter import (
     Delivery,
     EventIdentity,
     nested_reply,
-    shell_action,
     text_of,
 )
 from compass.hooks.agents.codex.setup import NAME, CodexSetup
+from compass.hooks.agents.codex.tools import PATCH_TOOL, answer_in, codex_call, reports_failure
 from compass.hooks.agents.codex.transcript import CodexLog
 from compass.hooks.agents.instructions import InstructionFiles, project_folders, within
 from compass.hooks.agents.surroundings import (
@@ -33,14 +33,13 @@ from compass.hooks.agents.surroundings import (
 )
 from compass.hooks.agents.transcript import (
     LogHeader,
-    answers_to,
     read_log,
     words_in,
 )
 from compass.model import event as events
 from compass.model.agent import Transcribed
-from compass.model.call import Action, Call, EditFiles, OtherAction
-from compass.model.conversation import Instructions, UserWords
+from compass.model.call import Call
+from compass.model.conversation import Instructions
 from compass.model.event import (
     CallEvent,
     CallResult,
@@ -51,7 +50,6 @@ from compass.model.event import (
     Session,
     Stopped,
 )
-from compass.model.patch import edits_of_patch
 from compass.model.workspace import Places, Workspace
 
 _BACKEND = "COMPASS_EVALUATOR__BACKEND"
@@ -61,14 +59,6 @@ _OTHER_PROVIDER = re.compile(r" (?:--oss|--local-provider|--profile|-p)|model_pr
 _TELLING_FIELDS = ("turn_id", "source", "prompt", "last_assistant_message")
 # After this long, a model that calls tools from a script is told that it still runs, and goes on.
 SCRIPT_PATIENCE_SECONDS = 30
-PATCH_TOOL = "apply_patch"
-QUESTION_TOOL = "request_user_input"
-
-_PATCH_BY_SHELL = re.compile(r"""\s*apply_?patch +<< *(['"])(\w+)\1\n""")
-_FAILURE = re.compile(
-    r"(?:Chunk ID: .*\n|Wall time: .*\n)*(?:Exit code:|Process exited with code) (?!0\b)"
-    r"|Command blocked by|apply_patch verification failed|aborted|.{0,30}rejected"
-)
 
 
 class Codex(Adapter):
@@ -277,39 +267,3 @@ def _after_call(call: Call, response: object, common: dict[str, Any]) -> Event:
         return events.AfterCall(call=call, words=answer, result=result, **common)
     is_error = isinstance(response, dict) and response.get("isError") is True
     return events.AfterCall(call=call, result=None if is_error else CallResult(output), **common)
-
-
-def codex_call(tool: str, arguments: Mapping[str, Any], id: str, cwd: str) -> Call:
-    return Call(tool, arguments, _action_of(tool, arguments), id, cwd)
-
-
-def _action_of(tool: str, arguments: Mapping[str, Any]) -> Action:
-    command = text_in(arguments, "command")
-    if tool == PATCH_TOOL:
-        return EditFiles(edits_of_patch(command))
-    if tool != "Bash":
-        return OtherAction()
-    edits = edits_of_patch(_patch_alone(command))
-    return EditFiles(edits) if edits else shell_action(arguments)
-
-
-def _patch_alone(command: str) -> str:
-    """The patch, if the line does nothing but apply one. Codex then runs no shell."""
-    opening = _PATCH_BY_SHELL.match(command)
-    if opening is None:
-        return ""
-    patch, end, rest = f"\n{command[opening.end() :]}\n".partition(f"\n{opening[2]}\n")
-    return patch if end and not rest.strip() else ""
-
-
-def reports_failure(output: str) -> bool:
-    return _FAILURE.match(output) is not None
-
-
-def answer_in(call: Call, output: str) -> UserWords | None:
-    if call.tool != QUESTION_TOOL:
-        return None
-    questions = objects_in(call.arguments, "questions")
-    given = object_in(object_of(output) or {}, "answers")
-    answers = (object_in(given, text_in(question, "id")).get("answers") for question in questions)
-    return answers_to(questions, answers)
