@@ -8,7 +8,7 @@ import pytest
 from scripts import reference
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def anchors_of(page):
@@ -16,7 +16,7 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_every_link_leads_somewhere(page):
     prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
     for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
@@ -27,7 +27,23 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
+
+
+def test_the_guides_stay_short():
+    assert sum(len(page.read_text().split()) for page in ROOT.glob("docs/guides/*.md")) <= 7000
+
+
+def test_every_command_that_the_manual_shows_exists():
+    commands = dict(reference.runnable(reference.root_command(), "compass"))
+    for page in PAGES:
+        for line in re.findall(r"(?:`|^|^\$ )(compass [a-z][^`#\n]*)", page.read_text(), re.M):
+            unquoted = re.sub(r"""(['"]).*?\1""", "", line)
+            path = max((each for each in commands if line.startswith(each)), key=len)
+            names_a_group = any(each.startswith(f"{line} ") for each in commands)
+            assert path != "compass" or names_a_group, f"{page.name}: {line}"
+            options = {name for each in commands[path].params for name in each.opts}
+            assert set(re.findall(r"--[a-z-]+", unquoted)) <= options, f"{page.name}: {line}"
 
 
 @pytest.mark.processes  # `worker status` needs a worker

@@ -154,7 +154,7 @@ class Dashboard(Section):
 class Log(Section):
     archive_days: Count = setting(30, "Age at which the guards' event log is archived.")
     sample: Annotated[int, Field(ge=1)] = setting(
-        1, "Log one call in this many. Decisions and edits are always logged."
+        1, "Once you set it, guards log one call in this many, besides decisions and edits."
     )
 
 

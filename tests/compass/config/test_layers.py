@@ -295,7 +295,7 @@ def test_the_committed_json_schema_is_current_and_checks_settings(sandbox):
 
 
 def test_every_setting_is_described_and_documented():
-    manual = (REPOSITORY / "docs/settings.md").read_text()
+    manual = (REPOSITORY / "docs/reference/settings.md").read_text()
     for key, field in keys.FIELDS.items():
         assert field.description, key
         assert f"| `{keys.dotted(key)}` |" in manual

@@ -1,4 +1,4 @@
-"""The examples in docs/guards.md and docs/presets.md, as they stand there."""
+"""The examples in guards.md and presets.md of docs/reference, as they stand there."""
 
 import re
 import shlex
@@ -8,7 +8,7 @@ from pathlib import Path
 from compass.guards.definition.loading import known_keys, presets
 from tests.support.guards import SEND, is_held
 
-DOCS = Path(__file__).parents[3] / "docs"
+DOCS = Path(__file__).parents[3] / "docs/reference"
 GUARDS, PRESETS = ((DOCS / page).read_text() for page in ("guards.md", "presets.md"))
 
 
