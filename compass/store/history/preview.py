@@ -1,6 +1,6 @@
 """What other thresholds would have made of past checks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +10,9 @@ from compass.store.database import Database
 from compass.store.history.rows import STEPS
 from compass.store.history.search import Filter
 from compass.store.history.table import History
+
+_AHEAD = ("pass", "flag")
+_ANY = (*_AHEAD, "hold")
 
 
 class Cell(NamedTuple):
@@ -22,6 +25,12 @@ class Cell(NamedTuple):
     overridden: int
     cancelled: int
     flagged: bool = False
+
+    @property
+    def outcome(self) -> str:
+        if self.held:
+            return "hold"
+        return "flag" if self.flagged else "pass"
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,34 +79,41 @@ class PastScores:
     ) -> Preview:
         """Without `flag_step`, a write that goes ahead keeps the flag that it had."""
 
-        def holds(cell: Cell) -> bool:
-            return cell.score_step < confidence_step or cell.stddev_step > stddev_step
+        def outcome(cell: Cell) -> str:
+            if cell.score_step < confidence_step or cell.stddev_step > stddev_step:
+                return "hold"
+            is_doubted = cell.flagged if flag_step is None else cell.score_step < flag_step
+            return "flag" if is_doubted else "pass"
 
-        def is_doubted(cell: Cell) -> bool:
-            return cell.flagged if flag_step is None else cell.score_step < flag_step
-
-        def distance(cell: Cell) -> float:
+        def from_holding(cell: Cell) -> float:
             return abs(max(confidence_step - cell.score_step, cell.stddev_step - stddev_step) - 0.5)
 
-        ahead = [cell for cell in self.cells if not holds(cell)]
-        newly_held = [cell for cell in self.cells if not cell.held and holds(cell)]
-        released = [cell for cell in ahead if cell.held]
-        reflagged = [cell for cell in ahead if not cell.held and is_doubted(cell) != cell.flagged]
-        reflagged.sort(key=lambda cell: abs((flag_step or 0) - cell.score_step - 0.5))
+        def from_flagging(cell: Cell) -> float:
+            return abs((flag_step or 0) - cell.score_step - 0.5)
+
+        def moving(was: Sequence[str], now: Sequence[str]) -> list[Cell]:
+            return [cell for cell, new in outcomes if cell.outcome in was and new in now]
+
+        outcomes = [(cell, outcome(cell)) for cell in self.cells]
+        newly_held, released = moving(_AHEAD, ["hold"]), moving(["hold"], _AHEAD)
+        newly_flagged, unflagged = moving(["pass"], ["flag"]), moving(["flag"], ["pass"])
         return Preview(
             checks=_checks(self.cells),
-            were_held=_checks(cell for cell in self.cells if cell.held),
+            were_held=_checks(moving(["hold"], _ANY)),
             newly_held=_checks(newly_held),
             released=_checks(released),
             released_overridden=sum(cell.overridden for cell in released),
             released_cancelled=sum(cell.cancelled for cell in released),
-            flipped=(*sorted(newly_held + released, key=distance), *reflagged),
-            were_flagged=_checks(cell for cell in self.cells if cell.flagged),
-            would_flag=_checks(filter(is_doubted, ahead)),
-            newly_flagged=_checks(cell for cell in reflagged if not cell.flagged),
-            unflagged=_checks(cell for cell in reflagged if cell.flagged),
-            flags_held=_checks(cell for cell in newly_held if cell.flagged),
-            holds_flagged=_checks(filter(is_doubted, released)),
+            flipped=(
+                *sorted(newly_held + released, key=from_holding),
+                *sorted(newly_flagged + unflagged, key=from_flagging),
+            ),
+            were_flagged=_checks(moving(["flag"], _ANY)),
+            would_flag=_checks(moving(_ANY, ["flag"])),
+            newly_flagged=_checks(newly_flagged),
+            unflagged=_checks(unflagged),
+            flags_held=_checks(moving(["flag"], ["hold"])),
+            holds_flagged=_checks(moving(["hold"], ["flag"])),
         )
 
     def flipped_checks(self, preview: Preview, limit: int) -> list[Check]:
