@@ -1,4 +1,4 @@
-"""Which service a Claude Code session talks to, and as whom.
+"""Which service a session talks to, as whom, and by which way.
 
 A judge may repeat the session's own pairing of address and credential. It never makes a new one.
 """
@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from compass.base.stamps import Stamp, file_stamp
 from compass.base.text import decoded
@@ -19,7 +20,6 @@ from compass.config import keys
 from compass.config.documents import Document, read_document
 from compass.config.environment import claude_folder, claude_settings_files, home_folder
 from compass.config.schema import EvaluatorSettings
-from compass.evaluators.endpoint import same_service
 
 ANTHROPIC_URL = "https://api.anthropic.com"
 KEY, TOKEN = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"
@@ -53,6 +53,9 @@ _UNSHARED = re.compile(
 )
 _LOGIN_SETTING = re.compile(r"Helper$|AuthRefresh$|CredentialExport$|^forceLogin|^modelOverrides$")
 _HELPER = "apiKeyHelper"
+OWN_KEY = "COMPASS_OPENAI_API_KEY"  # for evaluator.base_url, wherever that is
+
+Pairs = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True)
@@ -254,3 +257,69 @@ def _variables(documents: list[Document]) -> dict[str, str]:
 
 def _is_on(value: str) -> bool:
     return value.lower() in ("1", "true", "yes", "on")
+
+
+@dataclass(frozen=True)
+class Network:
+    proxies: Pairs = field(repr=False)  # by scheme, with "all" and "no"
+    ca_file: str
+    ca_folder: str
+    extra_ca_file: str
+    client_certificate: str
+    client_key: str
+    client_key_passphrase: str = field(repr=False)
+
+    @classmethod
+    def of(cls, env: Mapping[str, str]) -> "Network":
+        def value(name: str) -> str:
+            return env.get(name, "").strip()
+
+        proxies = (
+            (scheme, value(f"{scheme}_proxy") or value(f"{scheme.upper()}_PROXY"))
+            for scheme in ("http", "https", "all", "no")
+        )
+        return cls(
+            proxies=tuple((scheme, proxy) for scheme, proxy in proxies if proxy),
+            ca_file=value("SSL_CERT_FILE"),
+            ca_folder=value("SSL_CERT_DIR"),
+            extra_ca_file=value("NODE_EXTRA_CA_CERTS"),
+            client_certificate=value("CLAUDE_CODE_CLIENT_CERT"),
+            client_key=value("CLAUDE_CODE_CLIENT_KEY"),
+            client_key_passphrase=env.get("CLAUDE_CODE_CLIENT_KEY_PASSPHRASE", ""),
+        )
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """All that shapes a connection, so equal endpoints can share one."""
+
+    url: str = field(repr=False)
+    variables: tuple[str, ...]  # those that its credentials come from
+    headers: Pairs = field(repr=False)  # by lower-case name, the credentials among them
+    network: Network
+
+
+def host_of(url: str) -> str:
+    """The host and port, without any password."""
+    try:
+        return urlsplit(url).netloc.rpartition("@")[2] or "an invalid base URL"
+    except ValueError:
+        return "an invalid base URL"
+
+
+def same_service(one: str, other: str) -> bool:
+    """Whether two URLs have the same scheme, host and port."""
+    try:
+        first, second = (
+            (url.scheme, url.hostname, url.port or {"http": 80, "https": 443}.get(url.scheme))
+            for url in (urlsplit(one), urlsplit(other))
+        )
+    except ValueError:
+        return False
+    return first == second
+
+
+def headers_in(text: str) -> dict[str, str]:
+    """From lines of `Name: value`."""
+    lines = (line.partition(":") for line in text.splitlines())
+    return {name.strip().lower(): value.strip() for name, colon, value in lines if colon}

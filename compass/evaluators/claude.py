@@ -7,8 +7,7 @@ from collections.abc import Iterable
 
 from compass.config.schema import EvaluatorSettings
 from compass.evaluators import failures
-from compass.evaluators.account import ANTHROPIC_URL, OF_ACCOUNT, Account
-from compass.evaluators.endpoint import host_of, same_service
+from compass.evaluators.account import ANTHROPIC_URL, OF_ACCOUNT, Account, host_of, same_service
 from compass.evaluators.failures import SampleFailed
 from compass.evaluators.pool import ProgramEvaluator
 from compass.evaluators.process import Events, Launch, Message, Process, require_program

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from concurrent.futures import Future
 
 from compass.evaluators import failures
-from compass.evaluators.endpoint import OWN_KEY, headers_in, host_of
+from compass.evaluators.account import OWN_KEY, headers_in, host_of
 from compass.evaluators.failures import SampleFailed
 from compass.evaluators.pool import ProgramEvaluator
 from compass.evaluators.process import (

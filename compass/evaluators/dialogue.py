@@ -15,7 +15,7 @@ from compass.base.state import cached_property
 from compass.base.text import head_and_tail
 from compass.evaluators import passages
 from compass.evaluators.model import Question
-from compass.evaluators.sanitise import Sanitiser
+from compass.evaluators.passages import Sanitiser
 from compass.model.call import Call, OtherAction, RunShell
 from compass.model.conversation import AgentText, Entry, PastCall, UserWords
 from compass.model.workspace import Workspace

@@ -10,7 +10,7 @@ from openai.types.chat import ChatCompletion
 from openai.types.shared_params import ResponseFormatJSONSchema
 
 from compass.evaluators import failures
-from compass.evaluators.endpoint import OWN_KEY
+from compass.evaluators.account import OWN_KEY
 from compass.evaluators.rubric import RUBRIC, SAMPLE_SCHEMA
 from compass.evaluators.sampling import RETRIES, Completion, Meter
 from compass.evaluators.sdk_client import ModelRequest, SdkClient

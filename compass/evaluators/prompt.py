@@ -15,7 +15,7 @@ from compass.config.schema import Settings
 from compass.evaluators import passages
 from compass.evaluators.dialogue import Dialogue, Field, Quoted, count_acts, subject_of
 from compass.evaluators.model import Question
-from compass.evaluators.sanitise import LINE_CHARS, Sanitiser
+from compass.evaluators.passages import LINE_CHARS, Sanitiser
 from compass.model.call import Call
 from compass.model.conversation import AgentText, Entry, Instructions, PastCall
 from compass.model.impact import Impact

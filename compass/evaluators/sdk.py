@@ -12,9 +12,12 @@ from urllib.parse import urlsplit
 from compass.base.state import per_worker
 from compass.config.schema import EvaluatorSettings
 from compass.evaluators import failures
-from compass.evaluators.account import DEFAULT_MODEL, KEY, TOKEN, Account
-from compass.evaluators.endpoint import (
+from compass.evaluators.account import (
+    DEFAULT_MODEL,
+    KEY,
     OWN_KEY,
+    TOKEN,
+    Account,
     Endpoint,
     Network,
     headers_in,

@@ -19,7 +19,7 @@ import httpx2
 
 from compass.config.schema import EvaluatorSettings
 from compass.evaluators import failures
-from compass.evaluators.endpoint import Endpoint, Network, host_of
+from compass.evaluators.account import Endpoint, Network, host_of
 from compass.evaluators.failures import SampleFailed
 from compass.evaluators.prompt import Prompt
 from compass.evaluators.sampling import LONGEST_PAUSE_SECONDS, Completion, Meter

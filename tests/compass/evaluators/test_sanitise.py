@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from compass.config.schema import Sanitization
+from compass.evaluators.passages import STRIPPED, Sanitiser
 from compass.evaluators.prompt import TAGS
-from compass.evaluators.sanitise import STRIPPED, Sanitiser
 
 SEQUENCES = Sanitization().strip_sequences
 FORBIDDEN = [*SEQUENCES, *(f"<{tag}>" for tag in TAGS), *(f"</{tag}>" for tag in TAGS)]
