@@ -6,6 +6,7 @@ The way back from a git command is worked out from where the branches stood befo
 import json
 import shlex
 from dataclasses import asdict, astuple, dataclass, field, replace
+from itertools import islice
 from typing import Literal
 
 from compass.base.git import Git
@@ -39,11 +40,8 @@ def acts_before(effect: Effect, workspace: Workspace) -> tuple[str, str]:
     """The call's acts and the branches that it may move, each as it is stored."""
     acts: list[TurnAct] = []
     repositories: dict[str, _Branches | None] = {}
-    named = [t for t in effect.targets if not (t.is_path or t.is_command("git", "add"))]
-    for target in named[:_MOST_ACTS]:
-        words = mask_secrets(one_line(describe_target(target, workspace)))
-        act = TurnAct(words, remote=target.push is not None or target.action == "publish")
-        if act not in acts:
+    for target in islice(filter(_is_act, effect.targets), _MOST_ACTS):
+        if (act := _as_act(target, workspace)) not in acts:
             acts.append(act)
         repository = repository_of(target.folder or workspace.project)
         if repository and _subcommand(target) in ("commit", *_SWITCHES, *_BRING_COMMITS):
@@ -52,6 +50,15 @@ def acts_before(effect: Effect, workspace: Workspace) -> tuple[str, str]:
             _note_act(repositories[repository], _subcommand(target), acts.index(act))
     known = {path: asdict(branches) for path, branches in repositories.items() if branches}
     return _encode(acts), json.dumps(known) if known else ""
+
+
+def _is_act(target: Target) -> bool:
+    return not (target.is_path or target.is_command("git", "add"))
+
+
+def _as_act(target: Target, workspace: Workspace) -> TurnAct:
+    words = mask_secrets(one_line(describe_target(target, workspace)))
+    return TurnAct(words, remote=target.push is not None or target.action == "publish")
 
 
 def acts_after(call: CallRow, workspace: Workspace, succeeded: bool) -> tuple[str, str]:

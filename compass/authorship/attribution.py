@@ -18,6 +18,7 @@ from compass.store.changes import SILENCE_SECONDS, ChangeStore
 from compass.store.versions import CLOCK_TICK, UNKNOWN, Version, latest_time, was_brought
 
 _INSTANT = 1e-4
+_MUCH_LONGER = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +62,7 @@ class Attribution:
         since = self._old.began
         self._turns = {turn.id: turn for turn in store.turns_since(since - SILENCE_SECONDS)}
         self._calls = [call for call in store.calls_since(since) if call.turn in self._turns]
-        self._commands = [call for call in self._calls if call.open_ended]
+        self._commands = [call for call in self._calls if call.open_ended and call.reach]
 
     def changes(self) -> list[ChangeRow]:
         saved = self._saved_targets()
@@ -124,14 +125,25 @@ class Attribution:
     def _commands_during(self, gap: _Gap) -> list[CallRow]:
         """Of each session, the last command that may have made the change."""
         earliest = gap.earliest - (CLOCK_TICK if gap.earliest == gap.latest else 0)
-        by_session = {
-            self._turns[call.turn].session: call
+        running = [
+            call
             for call in self._commands
             if call.began <= gap.latest
             and earliest <= _end_of(call)
             and is_within(gap.path, self._turns[call.turn].project)
-        }
-        return list(by_session.values())
+        ]
+        widest = max((call.reach for call in running), default=0)
+        by_session = {self._turns[c.turn].session: c for c in running if c.reach == widest}
+        return self._likeliest(list(by_session.values()))
+
+    def _likeliest(self, calls: list[CallRow]) -> list[CallRow]:
+        """A brief command, rather than a server or a call in a dialog that was there all along."""
+        if len(calls) < 2:
+            return calls
+        *others, last = sorted(calls, key=lambda call: call.began)
+        lead = _MUCH_LONGER * (_end_of(last) - last.began)
+        is_brief = all(c.began < last.began - lead and _end_of(c) > _end_of(last) for c in others)
+        return [last] if is_brief else calls
 
     def _change(
         self, gap: _Gap, turn: TurnRow, call: CallRow | None, cause: Cause, at: float

@@ -17,8 +17,8 @@ from compass.store.versions import ABSENT, CLOCK_TICK, Version, is_still, latest
 class RecordedAuthors:
     """One session's view, for one event. A file's changes are followed back from what it holds."""
 
-    def __init__(self, context: Context, session: str) -> None:
-        self._workspace, self._session = context.workspace, session
+    def __init__(self, context: Context, session: str, last_commit: str = "HEAD") -> None:
+        self._workspace, self._session, self._last_commit = context.workspace, session, last_commit
         self._store = context.storage.changes
         self._max_bytes = context.settings.undo.max_file_mb << 20
         self._turn, self._call = cache(self._store.turn), cache(self._store.call)
@@ -39,7 +39,7 @@ class RecordedAuthors:
         return bool(authors) and all(author.who == "own" for author in authors)
 
     def of(self, paths: Collection[str]) -> Mapping[str, tuple[Author, ...]]:
-        git = GitContents(self._workspace, self._store.objects())
+        git = GitContents(self._workspace, self._store.objects(), self._last_commit)
         git.look_up(paths)
         return {path: _distinct(self._authors(path, git)) or (USER,) for path in paths}
 

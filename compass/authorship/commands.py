@@ -1,14 +1,18 @@
 """What a finished call really did to files, for the gate to check."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from compass.authorship.authors import RecordedAuthors
 from compass.authorship.diffs import diff_of
-from compass.base.git import literal
+from compass.authorship.repository import GitContents, HeadMoves
 from compass.context import Context
+from compass.effects.intake import Taken, intake_of
 from compass.effects.places import is_cache
 from compass.model.authors import CommandChanges
 from compass.model.call import FileEdit, Replacement
+from compass.model.impact import Intake, to_user
 from compass.model.turn import FileDiff
 from compass.store.change_rows import CallRow, ChangeRow
 
@@ -18,17 +22,10 @@ _LARGEST_COMPARED = 100_000
 
 def changes_of_command(context: Context, call: CallRow, failure: str = "") -> CommandChanges:
     """`failure` says why no snapshot could be taken after it."""
-    store = context.storage.changes
-    changes = [change for change in store.changes_by(call.id) if _is_its_work(change)]
-    if call.brings and changes:
+    changes = list(filter(_is_its_work, context.storage.changes.changes_by(call.id)))
+    if changes and (call.brings or call.discards):
         changes = _without_gits_own(context, call, changes)
-    diffs = {
-        change.path: diff_of(
-            context.workspace.shorten(change.path), change.before, change.after, store.objects()
-        )
-        for change in changes[:_MOST_COMPARED]
-        if max(change.before.size, change.after.size) <= _LARGEST_COMPARED
-    }
+    diffs = _diffs(context, changes)
     is_saved = all(change.before.is_saved for change in changes)
     return CommandChanges(
         *(call.id, call.call_id, call.turn, call.summary),
@@ -37,6 +34,54 @@ def changes_of_command(context: Context, call: CallRow, failure: str = "") -> Co
         can_undo=is_saved and context.settings.undo.enabled,
         why_unknown=failure,
     )
+
+
+def unforeseen_commits(context: Context, call: CallRow, session: str) -> Iterator[tuple[str, str]]:
+    """Each commit of the session's work that took in others' with no warning, and a line on it."""
+    if call.shows_commit or not (git := context.workspace.git()):
+        return
+    moves = HeadMoves(git, call)
+    for commit in moves.commits:
+        taken = Taken(dict.fromkeys(moves.files_of(commit), "commits"))
+        authors = RecordedAuthors(context, session, last_commit=f"{commit}^")
+        intake = intake_of(taken, {}, context.workspace, authors) or Intake()
+        if intake.own and (shares := (*intake.of_live_sessions, *intake.of_user)):
+            facts = to_user(" ".join(Intake(shares).facts()))
+            yield commit, f"Commit {commit[:8]} was made while `{call.summary}` ran. {facts}"
+
+
+def without_what_git_brought(context: Context, changes: list[ChangeRow]) -> list[ChangeRow]:
+    """A script, or the user, may pull or switch branches as a command runs. No call wrote that."""
+    calls = filter(None, map(context.storage.changes.call, {change.write for change in changes}))
+    brought = {
+        (call.id, path)
+        for call in calls
+        if not call.brings
+        for path in _brought(context, call, [c for c in changes if c.write == call.id])
+    }
+    return [
+        replace(c, write="", cause="unexplained") if (c.write, c.path) in brought else c
+        for c in changes
+    ]
+
+
+def _brought(context: Context, call: CallRow, changes: Sequence[ChangeRow]) -> set[str]:
+    git = context.workspace.git()
+    if not (git and (moves := HeadMoves(git, call)).arrival):
+        return set()
+    moved = set(git.differing(moves.start, moves.arrival) or ()) - (moves.own_writing() or set())
+    replaced = {c.path: c.before for c in changes if c.path in moved and c.before.exists}
+    held = GitContents(context.workspace, context.storage.changes.objects()).held(replaced)
+    return moved - (replaced.keys() - held)  # uncommitted work that it overwrote must come back
+
+
+def _diffs(context: Context, changes: Sequence[ChangeRow]) -> dict[str, FileDiff]:
+    objects, shorten = context.storage.changes.objects(), context.workspace.shorten
+    return {
+        change.path: diff_of(shorten(change.path), change.before, change.after, objects)
+        for change in changes[:_MOST_COMPARED]
+        if max(change.before.size, change.after.size) <= _LARGEST_COMPARED
+    }
 
 
 def _is_its_work(change: ChangeRow) -> bool:
@@ -61,11 +106,9 @@ def _without_gits_own(
 ) -> list[ChangeRow]:
     """What a pull, a switch or a stash brought is not the command's writing."""
     git = context.workspace.git()
-    uncommitted = git.status(literal([context.workspace.project]), untracked="all") if git else None
-    if uncommitted is not None:
-        paths = {entry.path for entry in uncommitted}
+    if git and (paths := HeadMoves(git, call).own_writing()) is not None:
         changes = [change for change in changes if change.path in paths]
-    if call.brings == "commits":
+    if call.brings != "stash":
         return list(changes)
     history = context.storage.changes.changes_to
     return [c for c in changes if all(old.before != c.after for old in history(c.path))]

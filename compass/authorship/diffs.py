@@ -74,7 +74,7 @@ def _compare(before: Version, after: Version, objects: Objects) -> list[Hunk] | 
     old, new = (objects.get(side.content) if side.content else b"" for side in (before, after))
     if old is None or new is None:
         return f"its {'earlier' if old is None else 'new'} content wasn't saved"
-    if b"\0" in old or b"\0" in new:
+    if b"\0" in old + new:
         return f"binary, {before.size:,} bytes before and {after.size:,} after"
     return _hunks(_lines(old), _lines(new))
 
@@ -92,12 +92,15 @@ def _hunks(old: list[bytes], new: list[bytes]) -> list[Hunk] | str:
         lines = []
         for tag, old_from, old_to, new_from, new_to in group:
             if tag == "equal":
-                lines += [b" " + line for line in old[old_from:old_to]]
+                lines += _marked(b" ", old[old_from:old_to])
             else:
-                lines += [b"-" + line for line in old[old_from:old_to]]
-                lines += [b"+" + line for line in new[new_from:new_to]]
+                lines += _marked(b"-", old[old_from:old_to]) + _marked(b"+", new[new_from:new_to])
         hunks.append(_hunk(start + group[0][1] + 1, start + group[0][3] + 1, lines))
     return hunks
+
+
+def _marked(sign: bytes, lines: list[bytes]) -> list[bytes]:
+    return [sign + line for line in lines]
 
 
 def _hunk(old_start: int, new_start: int, lines: list[bytes]) -> Hunk:

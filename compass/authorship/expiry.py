@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from compass.base.files import locked
@@ -104,8 +105,8 @@ def _sweep(store: ChangeStore, max_bytes: int, oldest: float) -> None:
 def _drop_oldest(store: ChangeStore, max_bytes: int, oldest: float) -> Counter[str]:
     """Gives how many of the remaining turns and snapshots use each object."""
     sizes, owners = _object_sizes(store), _owners(store)
-    uses = Counter(name for owner in owners for name in owner.objects)
-    total = sum(size for name, size in sizes.items() if name in uses)
+    uses = Counter(chain.from_iterable(owner.objects for owner in owners))
+    total = sum(sizes.get(name, 0) for name in uses)
     room = max_bytes - _table_bytes(store)
     room = room if total <= room else int(room * _FILL_AFTER_SWEEP)
     for owner in owners:

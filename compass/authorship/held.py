@@ -51,16 +51,18 @@ class HeldFiles:
         self._stopped.set()
         self._all.pop(self._call.id, None)
 
-    def began(self, started: float | None) -> float:
-        """The earliest moment at which the call can have begun."""
-        sure = max(copy.at for copy in self._copies if copy.is_before_call)
-        return max(sure, (started or 0) - _HOOK_DELAY_SECONDS)
+    def released(self, ended: float, duration_ms: int | None) -> CallRow:
+        """The call has run. Gives it with the earliest moment at which it can have begun."""
+        self.stop()
+        began = max(copy.at for copy in self._copies if copy.is_before_call)
+        if duration_ms is not None:
+            began = max(began, ended - duration_ms / 1000 - _HOOK_DELAY_SECONDS)
+        return self._recorder.began_later(self._call, began, self._replaced(began))
 
-    def replaced(self, started: float | None) -> dict[str, Version]:
+    def _replaced(self, began: float) -> dict[str, Version]:
         """The versions that the call found, or nothing where they are those first saved."""
         copies = list(self._copies)
-        latest = (started or 0) - _HOOK_DELAY_SECONDS
-        sure = max(i for i, copy in enumerate(copies) if copy.is_before_call or copy.at < latest)
+        sure = max(i for i, copy in enumerate(copies) if copy.at <= began)
         versions = dict(copies[sure].versions)
         # A deleted file was whole whenever it was seen, even if the call had begun by then.
         for copy in copies[sure + 1 :]:

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from compass.authorship.acts import acts_after, acts_before, brings
 from compass.authorship.projects import Identity, follow_rename, identity_of
+from compass.authorship.repository import reflog_size
 from compass.authorship.targets import Copies, Reached
 from compass.authorship.titles import closing_question, subject_of
-from compass.base.globs import is_pattern
 from compass.base.processes import is_running
 from compass.base.secrets import mask_secrets
 from compass.base.state import per_worker
@@ -24,7 +24,8 @@ from compass.model.call import Call
 from compass.model.effect import Effect, Target
 from compass.model.event import AfterCall
 from compass.model.wording import describe
-from compass.store.change_rows import CallRow, ChangeRow, TurnRow
+from compass.model.workspace import is_within
+from compass.store.change_rows import ANY_FILE, NAMED_FILES, NO_FILE, CallRow, ChangeRow, TurnRow
 from compass.store.changes import SILENCE_SECONDS
 from compass.store.objects import Objects, object_id
 from compass.store.versions import (
@@ -198,6 +199,9 @@ class Recorder:
                 branches=branches,
                 lost_work=effect.kind == "destroy" and bool(reached.unsaved_work),
                 unchecked=not call.edits and _may_change_unnamed_files(effect),
+                reach=_reach(effect, turn.project),
+                shows_commit=_shows_commit(effect),
+                reflog_size=0 if call.edits else reflog_size(turn.project),
             )
             with self.store.transaction(objects):
                 self.store.add([row])
@@ -346,7 +350,7 @@ def _unchanged(call: CallRow, versions: Mapping[str, Version]) -> list[ChangeRow
 
 
 def _may_change_unnamed_files(effect: Effect) -> bool:
-    """Git is asked beforehand what its own commands reach."""
+    """Git is asked beforehand what its commands reach, but not what a restore brings."""
     return effect.may_write_more or any(
         _is_vague(target) if target.is_path else not target.is_command("git")
         for target in effect.targets
@@ -354,10 +358,23 @@ def _may_change_unnamed_files(effect: Effect) -> bool:
 
 
 def _is_vague(target: Target) -> bool:
-    if target.only or target.action == "record":
-        return False
-    is_in_a_folder = target.action in ("write", "edit") and os.path.isdir(target.name)
-    return not target.exact or is_pattern(target.name) or is_in_a_folder
+    """A path that is inexact or a pattern has set `may_write_more` already."""
+    if target.action in ("write", "edit"):
+        return os.path.isdir(target.name)
+    return target.action == "discard"
+
+
+def _reach(effect: Effect, project: str) -> int:
+    paths = [target.name for target in effect.targets if target.is_path]
+    if _may_change_unnamed_files(effect) or any(map(os.path.isdir, paths)):
+        return ANY_FILE
+    return NAMED_FILES if any(is_within(path, project) for path in paths) else NO_FILE
+
+
+def _shows_commit(effect: Effect) -> bool:
+    selections = [target.selection for target in effect.targets if target.selection]
+    commits = any(selection.verb == "commit" for selection in selections)
+    return commits and all(selection.pathspecs is not None for selection in selections)
 
 
 def _shown(text: str) -> str:

@@ -1,19 +1,25 @@
 """What the user's git is asked. It is only ever read."""
 
+import math
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 
 from compass.base.git import FileState, Git, literal
 from compass.base.state import cached_property
-from compass.base.worktrees import repository_of
+from compass.base.worktrees import git_folder, repository_of
 from compass.model.workspace import Workspace
+from compass.store.change_rows import CallRow
 from compass.store.objects import Objects
 from compass.store.versions import Version
 
 _PATIENCE_SECONDS = 20  # in the background
 _BATCH_BYTES = 16 << 20
 _MOST_REHASHED = 200  # each takes a process
+_MOST_MOVES = 100
+_MOVE = re.compile(r"^(\w+) HEAD@\{(\d+)\} (\w*)", re.MULTILINE)
 
 
 class WorkingTree:
@@ -49,8 +55,8 @@ class WorkingTree:
 class GitContents:
     """Which versions git holds. Its name for one may not be ours: line ends and hashes vary."""
 
-    def __init__(self, workspace: Workspace, objects: Objects) -> None:
-        self._workspace, self._objects = workspace, objects
+    def __init__(self, workspace: Workspace, objects: Objects, last_commit: str = "HEAD") -> None:
+        self._workspace, self._objects, self._last_commit = workspace, objects, last_commit
         self._committed: dict[str, str] = {}
         self._commit_times: dict[str, float] = {}
         self._rehashes_left = _MOST_REHASHED
@@ -59,8 +65,8 @@ class GitContents:
         """Ask about many at once, ahead of `is_committed`."""
         for git, inside in self._by_repository(set(paths) - self._committed.keys()):
             inside = [path for path in inside if "\n" not in path]
-            names = _object_names(git, [f"HEAD:{path[len(git.top) + 1 :]}" for path in inside])
-            self._committed.update(zip(inside, names, strict=True))
+            asked = [f"{self._last_commit}:{path[len(git.top) + 1 :]}" for path in inside]
+            self._committed.update(zip(inside, _object_names(git, asked), strict=True))
 
     def is_committed(self, path: str, version: Version) -> bool:
         """Whether the last commit has this version at this path."""
@@ -72,7 +78,8 @@ class GitContents:
         """The time of the last commit, if that has the path. Otherwise 0."""
         git = self._workspace.git(os.path.dirname(path)) if self._committed.get(path) else None
         if git and git.top not in self._commit_times:
-            seconds = Git(git.top, self._workspace.git_variables).run("log", "-1", "--format=%ct")
+            asked = ("log", "-1", "--format=%ct", self._last_commit, "--")
+            seconds = Git(git.top, self._workspace.git_variables).run(*asked)
             self._commit_times[git.top] = float(seconds or 0)
         return self._commit_times[git.top] if git else 0
 
@@ -109,6 +116,62 @@ class GitContents:
         for repository, inside in grouped.items():
             if repository and (git := self._workspace.git(repository)):
                 yield git, inside
+
+
+class HeadMoves:
+    """Where git took the project while a call ran, whoever told it to."""
+
+    def __init__(self, git: Git, call: CallRow) -> None:
+        self._git = git
+        self.commits: list[str] = []  # those that were made, newest first
+        self.arrival = ""  # the last that came some other way: a pull, a switch, a reset
+        self.start = ""
+        count = _moves_since(git.top, call.reflog_size)
+        layout = ("--walk-reflogs", "--date=unix", "--format=%H %gd %gs")
+        log = git.run("log", f"-{count + 1}", *layout, "HEAD", "--") if count else None
+        for place, (commit, at, how) in enumerate(_MOVE.findall(log or "")):
+            self.start = commit
+            if place == count or int(at) < int(call.began):
+                break
+            if int(at) <= (call.ended or math.inf):
+                self._note(commit, how)
+
+    def _note(self, commit: str, how: str) -> None:
+        if how == "commit":
+            self.commits.append(commit)
+        elif not self.arrival:
+            self.arrival = commit
+
+    def own_writing(self) -> set[str] | None:
+        """The files that are not simply as git left them. None where git gives no answer."""
+        if self._git.run("ls-files", "--unmerged"):  # it stopped at a conflict
+            return set()
+        differing = self._git.differing(self.arrival or self.start or "HEAD")
+        uncommitted = self._git.status(literal([self._git.folder]), untracked="all")
+        if differing is None or uncommitted is None:
+            return None
+        files = {*differing, *(entry.path for entry in uncommitted)}
+        return files.union(*map(self.files_of, self.commits))
+
+    def files_of(self, commit: str) -> list[str]:
+        return [path for each in self._git.commits(commit, most=1) or () for path in each.files]
+
+
+def reflog_size(project: str) -> int:
+    repository = repository_of(project)
+    with suppress(OSError):
+        return os.path.getsize(f"{git_folder(repository)}/logs/HEAD") if repository else 0
+    return 0
+
+
+def _moves_since(repository: str, size: int) -> int:
+    """The log's times are whole seconds, so they can't tell one call's moves from the last's."""
+    try:
+        with open(f"{git_folder(repository)}/logs/HEAD", "rb") as log:
+            log.seek(size)
+            return log.read().count(b"\n")
+    except OSError:  # git keeps it some other way
+        return _MOST_MOVES
 
 
 def uncommitted(workspace: Workspace, root: str, states: Collection[FileState]) -> list[str] | None:

@@ -135,7 +135,7 @@ class Scan:
         self.listings[folder.path] = self._listing(folder, statuses, left_out, began)
         names = (name for name, status in statuses.items() if stat.S_ISDIR(status.st_mode))
         inside = (self._inner(folder, name) for name in set(names) - left_out - {".git"})
-        return [each for each in inside if each]
+        return list(filter(None, inside))
 
     def _statuses(self, folder: str) -> dict[str, os.stat_result]:
         statuses = {}
@@ -205,7 +205,7 @@ class Scan:
     ) -> Listing:
         stamp = _stamp(statuses, left_out)
         earlier = self._earlier.get(folder.path) if self._reader.trusts_earlier else None
-        recalled = self._reader.no_longer_committed(folder, earlier) if earlier else set()
+        recalled = self._reader.no_longer_committed(folder, earlier)
         if earlier and earlier.stamp == stamp and not recalled:
             return earlier
         known = earlier.unpack() if earlier else {}
@@ -217,8 +217,7 @@ class Scan:
                 entries[name] = known[name]
             else:
                 entries[name] = self._reader.read(folder, name, status, began)
-        is_unsettled = any(entry.modified_ns == _UNSETTLED for entry in entries.values())
-        return Listing.of("" if is_unsettled else stamp, entries)
+        return _stamped(entries, stamp)
 
 
 class Reader:
@@ -250,9 +249,9 @@ class Reader:
             self._trees[repository] = WorkingTree(self._workspace, repository)
         return self._trees[repository]
 
-    def no_longer_committed(self, folder: Folder, listing: Listing) -> set[str]:
+    def no_longer_committed(self, folder: Folder, listing: Listing | None) -> set[str]:
         """The names whose content the listing left in a commit, and the current one lacks."""
-        if not (listing.borrows and self.may_borrow):
+        if not (listing and listing.borrows and self.may_borrow):
             return set()
         committed: frozenset[str] = frozenset()
         if folder.repository:
@@ -313,6 +312,11 @@ class Reader:
             return self._objects.has(content_id)
         self._room[is_large] -= on_disk(size)
         return True
+
+
+def _stamped(entries: dict[str, Listed], stamp: str) -> Listing:
+    is_unsettled = any(entry.modified_ns == _UNSETTLED for entry in entries.values())
+    return Listing.of("" if is_unsettled else stamp, entries)
 
 
 def _stamp(statuses: Mapping[str, os.stat_result], left_out: set[str]) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from compass.authorship.attribution import Attribution, Snapshot
+from compass.authorship.commands import without_what_git_brought
 from compass.authorship.expiry import tidy
 from compass.authorship.projects import follow_rename
 from compass.authorship.recorder import end_abandoned_turns, look_again
@@ -92,7 +93,7 @@ def _take(context: Context, last: ProjectRow, watch: Watch | None, whole: bool) 
         raise TooLarge("it is your home folder, or holds it")
     began = time.time()
     news = watch.take() if watch else None
-    if whole or last.failure or not last.began or last.has_copies != context.settings.undo.enabled:
+    if whole or not _can_go_on_from(last, context):
         news = None
     if watch and news and not news.changed:
         context.storage.changes.save_project(replace(last, began=began, ended=time.time()))
@@ -101,6 +102,11 @@ def _take(context: Context, last: ProjectRow, watch: Watch | None, whole: bool) 
     scan = _scan_and_store(context, last, began, watch, news)
     if watch:
         watch.scanned(scan.folders)
+
+
+def _can_go_on_from(last: ProjectRow, context: Context) -> bool:
+    is_sound = bool(last.began) and not last.failure
+    return is_sound and last.has_copies == context.settings.undo.enabled
 
 
 def _scan_and_store(
@@ -118,7 +124,7 @@ def _scan_and_store(
     old = Snapshot(last.began or began, last.ended, earlier)
     new = Snapshot(began, time.time(), scan.listings)
     changes = Attribution(store, project, (old, new), scan.folder_times).changes()
-    changes = _with_own_copies(context, changes, objects)
+    changes = without_what_git_brought(context, _with_own_copies(context, changes, objects))
     head = reader.tree(project).head if scan.folders[project].repository and not news else ""
     row = ProjectRow(
         *(project, began, new.ended),

@@ -16,7 +16,7 @@ from compass.base.text import read_text
 from compass.effects.paths import covers
 from compass.model.authors import USER, Author, Authors
 from compass.model.effect import Target
-from compass.model.impact import Intake, Selection, Share, Taking
+from compass.model.impact import LOSING, Intake, Selection, Share, Taking
 from compass.model.workspace import Workspace
 
 _Item = TypeVar("_Item")
@@ -27,6 +27,7 @@ _CHARS_READ = 16_000
 _MOST_STASHES = 20
 _MOST_REMOVALS = 200  # past as many, the loss is unknown anyway
 _WHOLE_TREE = (":/",)
+_WRITTEN_BY_TEST_RUNS = (".lock", "-lock.json", "-lock.yaml", "/go.sum", ".snap")
 _SECRET_NAME = re.compile(
     r"""\.env(?:\.(?!.*(?:example|sample|template|dist|defaults|schema|test|ci)$)[\w.-]+)?
     |id_(?:rsa|dsa|ecdsa|ed25519)|.+\.(?:p12|pfx|jks|tfstate)|\.(?:netrc|pgpass|htpasswd)
@@ -312,11 +313,18 @@ def _shares(
     groups: dict[tuple[str, Taking], dict[str, Author]] = {}
     for path in existing:
         for author in known.get(path) or (USER,):
+            if author == USER and _is_a_tools_output(path, files[path]):
+                continue
             if author.who != "own":
                 groups.setdefault((author.session, files[path]), {}).setdefault(path, author)
     shares = [_share(verb, group, workspace) for (_, verb), group in groups.items()]
     shares.sort(key=lambda share: (not share.is_live, bool(share.session)))
     return tuple(shares), len(files) - len(set[str]().union(*groups.values()))
+
+
+def _is_a_tools_output(path: str, verb: Taking) -> bool:
+    """A plain test run writes these, and no change is put down to such a run."""
+    return verb not in LOSING and path.endswith(_WRITTEN_BY_TEST_RUNS)
 
 
 def _share(verb: Taking, group: Mapping[str, Author], workspace: Workspace) -> Share:

@@ -25,6 +25,7 @@ _KEPT_BY_PEOPLE = re.compile(r"\.env(?:\..*)?|data|uploads|storage|(?!.*test).*\
 
 def without_ordinary_work(changes: Sequence[Change], workspace: Workspace) -> list[Change]:
     pushes = any(change.target.push for change in changes)
+    commits = any(_is_commit(change.target) and not change.is_upkeep for change in changes)
     measured: dict[Target, bool] = {}
 
     def counts(change: Change) -> bool:
@@ -32,7 +33,7 @@ def without_ordinary_work(changes: Sequence[Change], workspace: Workspace) -> li
         if not target.script or _bears_on_compass(target, workspace):
             return True
         if target.action == "record":
-            return pushes  # then it tells which commits go
+            return pushes or commits  # then it tells whose work goes
         if not _may_count(change, workspace):
             return False
         if target not in measured and len(measured) < _MOST_MEASURED:
@@ -40,6 +41,10 @@ def without_ordinary_work(changes: Sequence[Change], workspace: Workspace) -> li
         return measured.get(target, True)
 
     return list(filter(counts, changes))
+
+
+def _is_commit(target: Target) -> bool:
+    return bool(target.script) and target.is_command("git", "commit")
 
 
 def _bears_on_compass(target: Target, workspace: Workspace) -> bool:

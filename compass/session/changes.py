@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from compass.authorship.authors import RecordedAuthors
-from compass.authorship.commands import changes_of_command
+from compass.authorship.commands import changes_of_command, unforeseen_commits
 from compass.authorship.expiry import tidy
 from compass.authorship.held import HeldFiles, held_files
 from compass.authorship.snapshot import QUICK_SECONDS, failure_note, is_quick, snapshots_of
@@ -73,8 +73,8 @@ def prompted(hook: Hook, event: events.Prompted) -> bool:
         recorder.note_what_was_missed()
     with _never_silent(hook):
         last = recorder.latest_turn()
-        if last and last.started >= hook.caller.started and last.prompt == (event.turn or ""):
-            return False  # this very prompt began it, and is being handled again
+        if last and _was_begun_by(last, event, hook.caller.started):
+            return False  # the prompt is being handled again
         if last and _joins(last, event):
             if event.words:
                 recorder.add_to_request(last, event.words)
@@ -93,6 +93,10 @@ def is_mid_turn(hook: Hook) -> bool:
             last = hook.recorder.latest_turn()
             return last is not None and _joins(last, hook.event)
     return False
+
+
+def _was_begun_by(turn: TurnRow, event: events.Prompted, sent: float) -> bool:
+    return turn.started >= sent and turn.prompt == (event.turn or "")
 
 
 def _joins(turn: TurnRow, event: events.Prompted) -> bool:
@@ -179,6 +183,8 @@ def check_commands(hook: Hook, check: CheckChanges, wait: float | None) -> None:
             for call in store.unchecked_calls(session):
                 if last.began >= (call.ended or 0) or last.failure:
                     check(hook, changes_of_command(context, call, last.failure))
+                    for commit, line in unforeseen_commits(context, call, session):
+                        hook.notices.tell_once(line, about=commit)
                     store.update(call, unchecked=False)
 
 
@@ -310,9 +316,7 @@ def _after_call(hook: Hook, event: events.AfterCall) -> None:
             recorder.note_run(turn, event, hook.effect, ended)
         return
     if held := held_files(call):
-        held.stop()
-        started = None if event.duration_ms is None else ended - event.duration_ms / 1000
-        call = recorder.began_later(call, held.began(started), held.replaced(started))
+        call = held.released(ended, event.duration_ms)
     snapshots = snapshots_of(hook.context)
     snapshots.watch.explain([change.path for change in recorder.store.targets_of(call.id)])
     call = recorder.finish(call, ended, succeeded=event.succeeded)

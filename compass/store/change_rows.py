@@ -10,6 +10,7 @@ from compass.model.turn import Cause
 from compass.store.versions import Version
 
 LEFT_OUT = "-"  # in place of the content of a cache or of output
+NO_FILE, NAMED_FILES, ANY_FILE = range(3)  # what a call can change in its project
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,9 @@ class CallRow:
     left_branch: str = ""
     lost_work: bool = False
     unchecked: bool = False
+    reach: int = ANY_FILE
+    shows_commit: bool = False
+    reflog_size: int = 0
 
 
 @dataclass(frozen=True, slots=True)

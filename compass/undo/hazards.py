@@ -20,6 +20,7 @@ from compass.store.versions import Version, latest_time, peek
 from compass.undo.steps import FileSteps, Span
 
 _ONLY_COPY = "it came from elsewhere, and may be the only copy"
+_OUT_OF_STASH = "it came out of a stash, and may be the only copy of that work"
 _SIDE_FILES = ("-wal", "-shm", "-journal", ".wal")  # of SQLite and DuckDB
 _SIDE_FILE = re.compile(rf"(?:{'|'.join(map(re.escape, _SIDE_FILES))})\Z")
 # Each marks a folder that is one database: PostgreSQL, MySQL, MongoDB, LevelDB and LMDB.
@@ -38,6 +39,15 @@ class OnlyCopies:
         if self._span.turn.kind != "turn":
             return {}
         files = [file for file in files if file.after.exists and not file.is_folder]
+        reasons = dict.fromkeys(self._from_elsewhere(files, coming), _ONLY_COPY)
+        reasons |= dict.fromkeys(self._from_a_stash(files), _OUT_OF_STASH)
+        for file in filter(self._is_made_by_command, files) if self._lost else ():
+            reasons[file.path] = f"it may be all that is left of {self._lost}"  # as after gzip
+        return reasons
+
+    def _from_elsewhere(
+        self, files: Sequence[FileSteps], coming: Mapping[str, Version]
+    ) -> list[str]:
         coming_back = {version.content for version in coming.values()}
         foreign = {
             step.path: step.after
@@ -46,10 +56,16 @@ class OnlyCopies:
             if step.after.content not in coming_back and self._is_foreign(step)
         }
         kept = self._kept_elsewhere(foreign, coming)
-        reasons = {path: _ONLY_COPY for path, each in foreign.items() if each.content not in kept}
-        for file in filter(self._is_made_by_command, files) if self._lost else ():
-            reasons[file.path] = f"it may be all that is left of {self._lost}"  # as after gzip
-        return reasons
+        return [path for path, version in foreign.items() if version.content not in kept]
+
+    def _from_a_stash(self, files: Sequence[FileSteps]) -> Iterator[str]:
+        """Not what the turn had stashed itself. Git soon forgets a stash that was popped."""
+        git = GitContents(self._workspace, self._objects)
+        for file in files:
+            calls = (self._span.calls.get(step.write) for step in file.steps)
+            brought = [call.brings for call in calls if call and call.brings]
+            if brought[:1] == ["stash"] and not git.is_committed(file.path, file.after):
+                yield file.path
 
     def _is_foreign(self, step: ChangeRow) -> bool:
         """Whether it put there a content that the turn didn't write, as a move or a copy does."""

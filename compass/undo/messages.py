@@ -24,20 +24,23 @@ _MOST_FOR_AGENT = 30
 def line_for_user(context: Context, turn: TurnRow) -> str:
     """Empty unless the turn lost files or made a doubtful write."""
     span = Span(context.storage.changes, turn)
-    steps = [step for step in span.steps if not step.undone]
     parts, blamed = [], set()
-    if lost := _lost(context, by_file(steps), span.calls):
+    if lost := _lost(context, by_file(span.standing_steps), span.calls):
         parts.append(_losses(context.workspace, lost, span.calls))
         blamed |= {file.last_call for file in lost if file.before.is_saved}
     if doubtful := _doubtful(context, turn):
-        own = [call for call in span.calls.values() if call.call_id == doubtful.tool_use_id]
-        summary = own[-1].summary if own else f"{doubtful.operation} {doubtful.target}"
-        rationale = head_and_tail(one_line(doubtful.verdict.rationale), _LONGEST_RATIONALE)
-        parts.append(f"{_quoted(summary)} scored {doubtful.verdict.score:.2f}. {rationale}".strip())
-        blamed |= {call.id for call in own[-1:]}
+        call = {call.call_id: call for call in span.calls.values()}.get(doubtful.tool_use_id)
+        parts.append(_doubt(doubtful, call))
+        blamed.update([call.id] if call else [])
     if blamed and turn.has_copies:
         parts.append(_offer(context, span, blamed))
     return one_line(f"Compass: {' '.join(parts)}") if parts else ""
+
+
+def _doubt(record: Record, call: CallRow | None) -> str:
+    summary = call.summary if call else f"{record.operation} {record.target}"
+    rationale = head_and_tail(one_line(record.verdict.rationale), _LONGEST_RATIONALE)
+    return f"{_quoted(summary)} scored {record.verdict.score:.2f}. {rationale}".strip()
 
 
 def _losses(workspace: Workspace, lost: Sequence[FileSteps], calls: Mapping[str, CallRow]) -> str:
@@ -51,7 +54,7 @@ def _losses(workspace: Workspace, lost: Sequence[FileSteps], calls: Mapping[str,
 
 def _offer(context: Context, span: Span, blamed: set[str]) -> str:
     """It promises only what an undo would now do."""
-    steps = [step for step in span.steps if not step.undone]
+    steps = span.standing_steps
     touched = {step.path for step in steps if step.write in blamed}
     # One write can be undone alone only if no other has changed its files.
     calls = {step.write for step in steps if step.path in touched} | blamed
@@ -76,17 +79,11 @@ def news_for_agent(context: Context, undo: TurnRow) -> str:
             f"The user undid one of your changes to {files[0].shown(context.workspace)} with "
             "Compass, and kept the others. Read it again before you edit it."
         )
-    states = {
-        "put back as they were before your changes" if undo.kind == "undo" else "changed again": [
-            file for file in files if file.after.exists
-        ],
-        "removed": [file for file in files if not file.after.exists],
-    }
-    listed = "; ".join(
-        f"{state}: {_some([file.shown(context.workspace) for file in own], _MOST_FOR_AGENT)}"
-        for state, own in states.items()
-        if own
-    )
+    kept = "put back as they were before your changes" if undo.kind == "undo" else "changed again"
+    names: dict[str, list[str]] = {kept: [], "removed": []}
+    for file in files:
+        names[kept if file.after.exists else "removed"].append(file.shown(context.workspace))
+    listed = "; ".join(f"{how}: {_some(own, _MOST_FOR_AGENT)}" for how, own in names.items() if own)
     if undo.kind == "redo":
         return (
             f"The user took back an undo with Compass, so your changes stand again. Files {listed}."
@@ -102,10 +99,8 @@ def _lost(
 ) -> list[FileSteps]:
     gone, is_throwaway = _gone(files), _throwaway_test(context.workspace)
     lost, moved_by_git = [], {}
-    for file in files:
-        call = calls.get(file.steps[-1].write)
-        if not (call and file.before.content and file.steps[-1].cause in ("call", "shared")):
-            continue
+    for file in filter(_had_content_that_a_call_changed, files):
+        call = calls[file.steps[-1].write]
         if (call.discards or file.path in gone) and not is_throwaway(file.path):
             lost.append(file)
             # A switch of branches, a merge or a stash takes files away, but git keeps them.
@@ -113,6 +108,10 @@ def _lost(
                 moved_by_git[file.path] = file.before
     in_git = GitContents(context.workspace, context.storage.changes.objects()).held(moved_by_git)
     return [file for file in lost if file.path not in in_git]
+
+
+def _had_content_that_a_call_changed(file: FileSteps) -> bool:
+    return bool(file.before.content) and file.steps[-1].cause in ("call", "shared")
 
 
 def _gone(files: Sequence[FileSteps]) -> set[str]:

@@ -20,6 +20,7 @@ from compass.undo.restore import CHANGED_SINCE
 from compass.undo.steps import FileSteps, Span, absolute, by_file, chosen, worth_showing
 
 _NEW_FOLDER = Version(stat.S_IFDIR | 0o755)
+_UNREPORTED = "its call may never have run, so it may be your own change"
 _PART_OF_DATABASE = "it is part of a database, and the rest of that can't go back with it"
 
 
@@ -62,7 +63,7 @@ class Planner(Swaps):
         self._git_obstacle = cache(self._find_git_obstacle)
         picked = chosen(_whole_span(span.steps), paths, self._workspace)
         reach = {path for file in picked for path in (file.path, *_parents(file.path))}
-        live = [step for step in span.steps if not step.undone and step.path in reach]
+        live = [step for step in span.standing_steps if step.path in reach]
         self._decide(_whole_span(live) if force else by_file(live))
 
     def _decide(self, files: list[FileSteps]) -> None:
@@ -222,17 +223,22 @@ class Planner(Swaps):
 
     def _keep_databases_whole(self) -> None:
         for database, parts in self._databases.changed_parts().items():
-            waiting = [part for part in parts if part in self.swaps or part in self._refusals]
-            going = [part for part in waiting if part in self.swaps]
-            may_go = going or any(self._refusals[part].forcible for part in waiting)
-            if may_go and (reason := self._databases.in_use(database)):
-                for part in waiting:
-                    self._leave(part, _Refusal(reason))
-            elif going and self._would_be_torn(database, parts):
-                for part in going:
-                    self._leave(part, _Refusal(_PART_OF_DATABASE, forcible=not self._force))
-            elif len(going) > 1:
-                self.wholes.append(going)
+            if any(map(self._may_go, parts)):
+                self._keep_whole(database, parts)
+
+    def _may_go(self, path: str) -> bool:
+        return path in self.swaps or (path in self._refusals and self._refusals[path].forcible)
+
+    def _keep_whole(self, database: str, parts: Sequence[str]) -> None:
+        going = [part for part in parts if part in self.swaps]
+        if reason := self._databases.in_use(database):
+            for part in {*going, *filter(self._refusals.get, parts)}:
+                self._leave(part, _Refusal(reason))
+        elif going and self._would_be_torn(database, parts):
+            for part in going:
+                self._leave(part, _Refusal(_PART_OF_DATABASE, forcible=not self._force))
+        elif len(going) > 1:
+            self.wholes.append(going)
 
     def _would_be_torn(self, database: str, changed_parts: Sequence[str]) -> bool:
         as_before = {part for part in changed_parts if part in self.swaps or part in self.in_place}
@@ -253,7 +259,7 @@ class Planner(Swaps):
     def _find_git_obstacle(self, top: str) -> str:
         """A `.git` that was deleted whole may come back, but none that is in use is touched."""
         own = [step for step in self._span.steps if _git_folder_of(step.path) == top]
-        was_deleted = any(step.path == top and not step.after.exists for step in own)
+        was_deleted = (top, ABSENT) in {(step.path, step.after) for step in own}
         if was_deleted and not os.path.lexists(top):
             return ""
         if not repository_as_saved(self._span, top):
@@ -293,7 +299,9 @@ class Planner(Swaps):
 
 
 def _cause_note(file: FileSteps) -> str:
-    return MIXED if file.cause == "unexplained" and file.last_call else CAUSE_NOTES[file.cause]
+    if file.cause != "unexplained" or not file.last_call:
+        return CAUSE_NOTES[file.cause]
+    return MIXED if any(step.cause == "call" for step in file.steps) else _UNREPORTED
 
 
 def _whole_span(steps: Sequence[ChangeRow]) -> list[FileSteps]:

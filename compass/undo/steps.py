@@ -66,6 +66,10 @@ class Span:
             return self.all_steps
         return [step for step in self.all_steps if step.write == self.call.id]
 
+    @property
+    def standing_steps(self) -> list[ChangeRow]:
+        return [step for step in self.steps if not step.undone]
+
     def _steps_of(self, turn: TurnRow) -> list[ChangeRow]:
         steps = [
             self._as_known(change)

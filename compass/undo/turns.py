@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from compass.authorship.acts import decode_acts
 from compass.authorship.diffs import diff_of
@@ -124,7 +125,7 @@ class Turns:
             files=self._files(span, calls, span.steps),
             writes=tuple(writes),
             acts=tuple(act for write in writes for act in write.acts),
-            unsaved=tuple(note for turn in span.turns for note in self._store.notes(turn.id)),
+            unsaved=tuple(chain.from_iterable(self._store.notes(t.id) for t in span.turns)),
             records=tuple(checks),
             flags=tuple(check for check in checks if standing(check.verdict) == "flag"),
             cost=self._cost(checks),

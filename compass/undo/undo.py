@@ -216,7 +216,7 @@ class Undos:
 
 def _is_undone(span: Span) -> bool:
     """Whether an undo has put back all that it can."""
-    left = by_file(step for step in span.steps if not step.undone)
+    left = by_file(span.standing_steps)
     could_be_undone = any(file.before.is_saved and file.cause == "call" for file in left)
     return any(step.undone for step in span.steps) and not could_be_undone
 

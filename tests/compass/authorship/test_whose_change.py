@@ -1,0 +1,171 @@
+"""Changes that are easily put down to the wrong one: git's, a test run's, another command's."""
+
+import time
+
+import pytest
+
+from tests.support.holds import bash, write
+from tests.support.turns import WorkingAgent, left_alone
+
+LIMITED = "Fix src/a.ts, and commit. Don't touch lib/."
+
+
+@pytest.fixture(autouse=True)
+def agent(sandbox):
+    sandbox.commit({"src/a.ts": "a\n", "lib/b.ts": "b\n", "lib/c.ts": "c\n"})
+    sandbox.git("switch", "-qc", "other")
+    sandbox.git("rm", "-q", "lib/c.ts")
+    sandbox.commit({"lib/b.ts": "theirs\n", "lib/new.ts": "theirs\n"})
+    sandbox.git("switch", "-q", "main")
+    agent = WorkingAgent(sandbox)
+    agent.program("tool", "echo x >> lib/b.ts")
+    return agent
+
+
+def is_breach(sandbox):
+    return "Don't touch lib/" in sandbox.before(*write("src/a.ts")).reason
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git switch -qc fix && tool && git commit -qam Fix",
+        "git merge -q other && tool && git commit -qam Fix",
+        "tool && git commit -qam Fix && git switch -qc fix",
+        "git checkout other -- .",
+    ],
+)
+def test_git_does_not_hide_a_breach(sandbox, agent, command):
+    sandbox.prompt(LIMITED)
+    agent.shell(command)
+    assert is_breach(sandbox)
+
+
+@pytest.mark.parametrize("body", ["git merge -q other", "git switch -q other"])
+def test_what_git_brought_during_a_script_is_no_breach_and_stays(sandbox, agent, body):
+    command = agent.program("update", f"{body}; echo x >> src/a.ts")
+    assert agent.turn(LIMITED, command).message == ""
+
+    sandbox.compass("undo", "--yes", check=True)
+    assert sandbox.git("status", "--short") == ""
+
+
+def test_the_users_work_that_a_script_reset_comes_back(sandbox, agent):
+    sandbox.write({"lib/b.ts": "mine\n"})
+    agent.turn("Update", agent.program("update", "git reset -q --hard other"))
+
+    sandbox.compass("undo", "--yes", check=True)
+    assert (sandbox.project / "lib/b.ts").read_text() == "mine\n"
+
+
+def test_discarding_a_change_is_no_breach(sandbox, agent):
+    agent.turn("Extend b", "tool")
+    sandbox.prompt("Discard all changes. Don't edit lib/.")
+    agent.shell("git checkout .")
+    assert "already ran" not in sandbox.before(*write("src/a.ts")).reason
+
+
+def test_a_conflict_is_no_breach(sandbox, agent):
+    sandbox.commit({"lib/b.ts": "ours\n"})
+    sandbox.prompt(f"Merge other. {LIMITED}")
+    agent.shell("git merge other || true")
+    assert not is_breach(sandbox)
+
+
+def test_work_that_came_out_of_a_stash_stays(sandbox, agent):
+    sandbox.write({"src/a.ts": "mine\n", "notes.md": "mine\n"})
+    sandbox.git("stash", "-u")
+    agent.turn("Pop my stash", "git stash pop")
+
+    assert "out of a stash" in left_alone(sandbox, "--yes")["notes.md"]
+    assert (sandbox.project / "src/a.ts").read_text() == "mine\n"
+
+
+def test_the_turns_own_work_is_undone_though_it_was_stashed(sandbox, agent):
+    agent.turn("Extend a", "echo x >> src/a.ts", "git stash", "git stash pop")
+
+    sandbox.compass("undo", "--yes", check=True)
+    assert sandbox.git("status", "--short") == ""
+
+
+@pytest.mark.parametrize("command", ["git push", "pytest -q > /tmp/report.txt"])
+def test_a_command_that_writes_only_elsewhere_explains_nothing(sandbox, agent, command):
+    sandbox.prompt("Extend a, test it and push")
+    agent.write("src/a.ts", "x\n")
+    sandbox.before(*bash(command))
+    sandbox.write({"lib/b.ts": "mine\n"})
+    sandbox.after(*bash(command))
+    sandbox.stop()
+
+    assert "no call explains" in left_alone(sandbox, "--yes")["lib/b.ts"]
+
+
+@pytest.mark.parametrize("session", ["session-1", "other"])
+def test_a_command_that_names_its_files_does_not_hide_a_script(sandbox, agent, session):
+    sandbox.prompt(LIMITED)
+    sandbox.before(*bash("tool"), tool_use_id="script")
+    plain = {"tool_use_id": "plain", "session_id": session}
+    sandbox.before(*bash("mkdir src/new"), **plain)
+    sandbox.run(["tool"])
+    sandbox.after(*bash("mkdir src/new"), **plain)
+    sandbox.after(*bash("tool"), tool_use_id="script")
+    assert is_breach(sandbox)
+
+
+def test_another_sessions_long_command_does_not_hide_a_brief_one(sandbox, agent, monkeypatch):
+    monkeypatch.setattr("compass.authorship.attribution._MUCH_LONGER", 0.001)
+    sandbox.before(*bash("serve"), session_id="other")
+    time.sleep(0.1)
+    sandbox.prompt(LIMITED)
+    agent.shell("tool")
+    assert is_breach(sandbox)
+
+    sandbox.compass("undo", "--yes", check=True)
+    assert sandbox.git("status", "--short") == ""
+
+
+def with_work_of(sandbox, agent, who):
+    if who == "another live session":
+        agent.write("lib/b.ts", "half done\n", session_id="other")
+    else:
+        sandbox.write({"lib/b.ts": "mine\n"})
+    sandbox.prompt("Fix src/a.ts, and commit.")
+    agent.write("src/a.ts", "fixed\n")
+
+
+def test_a_commit_in_the_projects_script_is_held_like_any_other(sandbox, agent):
+    sandbox.commit({"ship.sh": "git add -A\ngit commit -qm Ship\n"})
+    with_work_of(sandbox, agent, "another live session")
+    assert "lib/b.ts, which another live session" in sandbox.before(*bash("sh ship.sh")).reason
+
+
+@pytest.mark.parametrize("who", ["another live session", "your own work"])
+@pytest.mark.parametrize("command", ["ship", "git ls-files -m | xargs git add; git commit -m Fix"])
+def test_a_commit_that_could_not_be_foreseen_is_told_of(sandbox, agent, command, who):
+    agent.program("ship", "git commit -qam Ship")
+    with_work_of(sandbox, agent, who)
+    agent.shell(command)
+
+    said = sandbox.stop().message
+    assert said.count("was made while") == 1 and who in said and "lib/b.ts" in said
+
+
+def test_a_scripts_commit_of_the_sessions_own_work_is_not_mentioned(sandbox, agent):
+    with_work_of(sandbox, agent, "another live session")
+    agent.shell(agent.program("ship", "git commit -qm Ship src"))
+    assert sandbox.stop().message == ""
+
+
+def test_what_a_test_run_leaves_is_not_flagged_as_the_users_work(sandbox, agent):
+    agent.program("cargo", "echo 1 > Cargo.lock; echo 1 > src/a.snap")
+    agent.turn("Test it, and commit", "cargo test", "git add -A && git commit -qm Test")
+    assert [row for row in sandbox.json("log") if row["flagged"]] == []
+
+
+def test_the_change_of_a_call_that_was_never_reported_says_so(sandbox, agent):
+    sandbox.prompt("Run the tool")
+    sandbox.before(*bash("tool"))
+    sandbox.run(["tool"])
+    sandbox.prompt("Stop that")
+
+    assert "may never have run" in left_alone(sandbox, "--yes")["lib/b.ts"]
