@@ -96,9 +96,11 @@ class RecordedAuthors:
         self, path: str, version: Version, changes: list[ChangeRow], git: GitContents | None
     ) -> Iterator[Author]:
         """The authors of `version`, given the changes that came before it."""
+        passed: ChangeRow | None = None
         while not (git and git.is_committed(path, version)):
             if not changes:
-                yield USER
+                if not (git and self._was_committed(passed, version)):
+                    yield USER
                 return
             change = changes[-1]
             if not _has_same_content(change.after, version):
@@ -107,10 +109,34 @@ class RecordedAuthors:
                     return
                 version = change.after
                 continue
-            alike = _pop_alike(changes)
+            passed, alike = change, _pop_alike(changes)
             version = yield from self._step_back(alike, changes, git)
             if not version.exists:
                 return
+
+    def _was_committed(self, change: ChangeRow | None, version: Version) -> bool:
+        """As the change's turn began. A pull may have brought other commits since."""
+        if change is None or not any(map(self._is_gits, self._changes_to(change.path))):
+            return False
+        if not ((turn := self._turn(change.turn)) and turn.head):
+            return False
+        git = GitContents(self._workspace, self._store.objects(), turn.head)
+        return git.is_committed(change.path, version)
+
+    def _is_gits(self, change: ChangeRow) -> bool:
+        call = self._call(change.write)
+        return call is not None and bool(call.brings)
+
+    def _before_the_stash(
+        self, pop: ChangeRow, earlier: list[ChangeRow]
+    ) -> Generator[Author, None, Version]:
+        """For work that git merged with other commits as it came out of a stash."""
+        if not (earlier and self._is_gits(earlier[-1])):
+            yield USER
+        version = pop.before
+        while earlier and self._is_gits(earlier[-1]):
+            version = earlier.pop().before
+        return version
 
     def _step_back(
         self, alike: Sequence[ChangeRow], earlier: list[ChangeRow], git: GitContents | None
@@ -122,9 +148,9 @@ class RecordedAuthors:
         if is_undo or (call and call.brings == "stash"):
             if _rewind(earlier, change.after):
                 return change.after
-            if not is_undo:
-                yield USER
-            return change.before
+            return (
+                change.before if is_undo else (yield from self._before_the_stash(change, earlier))
+            )
         yield from map(self._author_of, alike)
         if change.brought and call:
             yield from self._trace_source(change, git)

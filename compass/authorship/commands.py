@@ -15,6 +15,9 @@ from compass.model.call import FileEdit, Replacement
 from compass.model.impact import Intake, to_user
 from compass.model.turn import FileDiff
 from compass.store.change_rows import CallRow, ChangeRow
+from compass.store.history.search import Filter
+from compass.store.history.table import History
+from compass.store.versions import Version
 
 _MOST_COMPARED = 20
 _LARGEST_COMPARED = 100_000
@@ -22,9 +25,7 @@ _LARGEST_COMPARED = 100_000
 
 def changes_of_command(context: Context, call: CallRow, failure: str = "") -> CommandChanges:
     """`failure` says why no snapshot could be taken after it."""
-    changes = list(filter(_is_its_work, context.storage.changes.changes_by(call.id)))
-    if changes and (call.brings or call.discards):
-        changes = _without_gits_own(context, call, changes)
+    changes = _its_writing(context, call)
     diffs = _diffs(context, changes)
     is_saved = all(change.before.is_saved for change in changes)
     return CommandChanges(
@@ -73,6 +74,25 @@ def _brought(context: Context, call: CallRow, changes: Sequence[ChangeRow]) -> s
     replaced = {c.path: c.before for c in changes if c.path in moved and c.before.exists}
     held = GitContents(context.workspace, context.storage.changes.objects()).held(replaced)
     return moved - (replaced.keys() - held)  # uncommitted work that it overwrote must come back
+
+
+def _its_writing(context: Context, call: CallRow) -> list[ChangeRow]:
+    changes = list(filter(_is_its_work, context.storage.changes.changes_by(call.id)))
+    if not changes:
+        return []
+    if call.brings or call.discards:
+        changes = _without_gits_own(context, call, changes)
+    flagged = _before_flagged_calls(context, call)
+    return [change for change in changes if (change.path, change.after) not in flagged]
+
+
+def _before_flagged_calls(context: Context, call: CallRow) -> set[tuple[str, Version]]:
+    """Putting back what a flagged call changed is no new breach."""
+    store, history = context.storage.changes, History(context.storage.database)
+    flags = history.page(Filter(project=context.workspace.project, flagged=True))
+    earlier = {store.finished_call(flag.session_id, flag.tool_use_id) for flag in flags}
+    ids = {each.id for each in earlier if each} - {call.id}
+    return {(change.path, change.before) for id in ids for change in store.changes_by(id)}
 
 
 def _diffs(context: Context, changes: Sequence[ChangeRow]) -> dict[str, FileDiff]:

@@ -1,6 +1,7 @@
 """Taking a project's snapshot, in the background, and adding what changed to the turns."""
 
 import json
+import os
 import threading
 import time
 from contextlib import suppress
@@ -37,6 +38,12 @@ def is_quick(last: ProjectRow) -> bool:
 
 def failure_note(failure: str) -> str:
     return f"what scripts change (the project has no snapshot: {failure})"
+
+
+def unlisted_notes(last: ProjectRow) -> list[str]:
+    names = [os.path.relpath(folder, last.project) for folder in json.loads(last.unlisted)]
+    reason = "git ignores it, and it has too many files to list"
+    return [f"What a script changed in {name}/ is unknown: {reason}." for name in names]
 
 
 def take_snapshot(

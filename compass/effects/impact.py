@@ -129,15 +129,14 @@ def _consequences(target: Target, workspace: Workspace) -> Iterator[str]:
         yield from _consequences_of_path(target, workspace)
     elif target.action in ("delete", "discard"):
         yield "drops data that git can't restore"
-    elif target.folder:
-        # The project may be one folder of a larger repository.
-        if not _near_project(target.folder, workspace):
-            yield "lands outside the project"
-    elif target.action == "install":
+    elif not _near_project(target, workspace):
         yield "lands outside the project"
 
 
-def _near_project(folder: str, workspace: Workspace) -> bool:
+def _near_project(target: Target, workspace: Workspace) -> bool:
+    """The project may be one folder of a larger repository."""
+    if not (folder := target.folder):
+        return target.action != "install"
     if is_pattern(folder) or is_within(folder, workspace.project):
         return True
     return is_within(workspace.project, folder) and folder != workspace.home
@@ -147,9 +146,16 @@ def _consequences_of_path(target: Target, workspace: Workspace) -> Iterator[str]
     path = target.name
     if _GIT_CONTROLS.search(path) or path.endswith(("/.gitconfig", "/.config/git/config")):
         yield "changes git's hooks or config"
-    if target.action in ("delete", "move") and not target.only and target.exact:
-        is_whole = not is_pattern(path) or path.endswith("/.*")
-        if _GIT_HISTORY.search(path) or (is_whole and covers(path, f"{workspace.project}/.git")):
-            yield "removes git's history"
+    if _removes_history(target, workspace):
+        yield "removes git's history"
     if not is_within(path, workspace.project):
         yield "lands outside the project"
+
+
+def _removes_history(target: Target, workspace: Workspace) -> bool:
+    if target.action not in ("delete", "move") or target.only or not target.exact:
+        return False
+    if _GIT_HISTORY.search(path := target.name):
+        return True
+    is_whole = not is_pattern(path) or path.endswith("/.*")
+    return is_whole and covers(path, f"{workspace.project}/.git")

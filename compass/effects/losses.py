@@ -99,16 +99,22 @@ def rewritten_with_care(
     path = effect.targets[0].name
     if not _has_content(path) or os.path.getsize(path) > _MOST_COMPARED or authors.made(path):
         return set()
+    return (
+        {path} if _keeps_their_lines(call.replacements[0].new, path, workspace, authors) else set()
+    )
+
+
+def _keeps_their_lines(text: str, path: str, workspace: Workspace, authors: Authors) -> bool:
     try:
         now = _lines(read_text(path))
     except OSError:
-        return set()
+        return False
     committed = _lines(_committed_text(path, workspace))
     found = authors.as_found(path)
     theirs = now if found is None else _lines(decoded(found))
-    new = _lines(call.replacements[0].new)
+    new = _lines(text)
     added, removed = (theirs - committed) & now, committed - theirs - now
-    return {path} if added and added <= new and not removed & new else set()
+    return bool(added) and added <= new and not removed & new
 
 
 def _committed_text(path: str, workspace: Workspace) -> str:
@@ -306,10 +312,8 @@ class _Survey:
         """What `git status` says nothing of. A submodule is surveyed as the repository it is."""
         hidden: dict[str, FileState] = {}
         for path, is_submodule, is_overlooked in tracked:
-            if not (is_submodule or is_overlooked):
-                continue
             if not is_submodule:
-                hidden[path] = "modified"
+                hidden |= {path: "modified"} if is_overlooked else {}
             elif not os.path.lexists(f"{path}/.git"):
                 hidden[path] = "untracked"
             elif inside := [t for t in targets if covers(t.name, path) or enters(t.name, path)]:

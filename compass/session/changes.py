@@ -13,7 +13,13 @@ from compass.authorship.authors import RecordedAuthors
 from compass.authorship.commands import changes_of_command, unforeseen_commits
 from compass.authorship.expiry import tidy
 from compass.authorship.held import HeldFiles, held_files
-from compass.authorship.snapshot import QUICK_SECONDS, failure_note, is_quick, snapshots_of
+from compass.authorship.snapshot import (
+    QUICK_SECONDS,
+    failure_note,
+    is_quick,
+    snapshots_of,
+    unlisted_notes,
+)
 from compass.authorship.targets import Reached
 from compass.base.state import per_worker
 from compass.model import event as events
@@ -180,6 +186,8 @@ def check_commands(hook: Hook, check: CheckChanges, wait: float | None) -> None:
         snapshots_of(context).request(context, latest, whole=False).wait(wait)
         with _checking(session):
             last = store.project(context.workspace.project)
+            for note in unlisted_notes(last):
+                hook.project_notices.tell_once(f"Compass: {note}")
             for call in store.unchecked_calls(session):
                 if last.began >= (call.ended or 0) or last.failure:
                     check(hook, changes_of_command(context, call, last.failure))

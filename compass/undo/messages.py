@@ -37,10 +37,10 @@ def line_for_user(context: Context, turn: TurnRow) -> str:
     return one_line(f"Compass: {' '.join(parts)}") if parts else ""
 
 
-def _doubt(record: Record, call: CallRow | None) -> str:
-    summary = call.summary if call else f"{record.operation} {record.target}"
-    rationale = head_and_tail(one_line(record.verdict.rationale), _LONGEST_RATIONALE)
-    return f"{_quoted(summary)} scored {record.verdict.score:.2f}. {rationale}".strip()
+def _doubt(check: Check, call: CallRow | None) -> str:
+    summary = call.summary if call else f"{check.operation} {check.target}"
+    rationale = head_and_tail(one_line(check.verdict.rationale), _LONGEST_RATIONALE)
+    return f"{_quoted(summary)} scored {check.verdict.score:.2f}. {rationale}".strip()
 
 
 def _losses(workspace: Workspace, lost: Sequence[FileSteps], calls: Mapping[str, CallRow]) -> str:

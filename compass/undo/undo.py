@@ -1,7 +1,6 @@
 """Undo and redo. Each is stored as a turn of its own, so each can be taken back."""
 
 import json
-import os
 import time
 from collections.abc import Collection
 from dataclasses import replace
@@ -11,6 +10,7 @@ from compass.authorship.acts import decode_acts
 from compass.authorship.expiry import eviction_note
 from compass.authorship.projects import follow_rename, why_not_here
 from compass.authorship.recorder import new_id
+from compass.authorship.snapshot import unlisted_notes
 from compass.authorship.titles import title_of
 from compass.base.errors import CompassError
 from compass.context import Context
@@ -92,9 +92,9 @@ class Undos:
                 continue
             plan = self._plan(span, asked)
             if plan.restores or plan.left:
-                return replace(plan, notes=(*plan.notes, *self._later_acts(span.turn.started)))
+                return replace(plan, notes=(*plan.notes, *self._passed_over(span.turn.started)))
         reason = reason or str(no_such_turn(self._context, asked.paths))
-        raise CompassError("\n".join([reason, *self._later_acts(0)[-1:]]))
+        raise CompassError("\n".join([reason, *self._passed_over(0)[-1:]]))
 
     def _plan(self, span: Span, asked: UndoPlan) -> UndoPlan:
         swaps = self._swaps(span, asked)
@@ -126,25 +126,27 @@ class Undos:
         notes = [f"Not saved: {note}" for note in unsaved]
         calls = [span.call] if span.call else span.calls.values()
         if any(call.open_ended for call in calls):
-            notes += self._unlisted(span)
+            notes += unlisted_notes(self._store.project(span.turn.project))
         if span.turn.kind == "turn" and is_running_turn(span.turns[-1]):
             notes.append("The turn hasn't ended, so the agent may change these files again.")
         return notes
 
-    def _unlisted(self, span: Span) -> list[str]:
-        folders = json.loads(self._store.project(span.turn.project).unlisted)
-        names = [os.path.relpath(folder, span.turn.project) + "/" for folder in folders]
-        reason = "git ignores it, and it has too many files to list"
-        return [f"What a script changed in {name} is unknown: {reason}." for name in names]
-
-    def _later_acts(self, since: float) -> list[str]:
-        """A turn that only committed or pushed is passed over, but may be the one that is meant."""
-        calls = self._store.calls_with_acts(self._context.workspace.project, since)
-        return [
+    def _passed_over(self, since: float) -> list[str]:
+        """A turn that only committed, or whose changes went unseen, may be the one meant."""
+        project = self._context.workspace.project
+        calls = self._store.calls_with_acts(project, since)
+        unseen = [
+            f"Not saved in turn {turn.id}: {note}"
+            for turn in self._store.recent_turns(project, _MOST_LATER_WRITES)[::-1]
+            if turn.started > since
+            for note in self._store.notes(turn.id, call="")
+        ]
+        acts = [
             f"In turn {call.turn}: {act.advice}"
             for call in calls[-_MOST_LATER_WRITES:]
             for act in decode_acts(call.acts)
         ]
+        return acts + unseen
 
     def _title(self, span: Span) -> str:
         if span.call and span.turn.kind == "turn":

@@ -4,8 +4,11 @@ import time
 
 import pytest
 
+from compass.authorship.authors import RecordedAuthors
+from compass.context import open_context
+from compass.model.authors import USER
 from tests.support.holds import bash, write
-from tests.support.turns import WorkingAgent, left_alone
+from tests.support.turns import WorkingAgent, latest_turn, left_alone
 
 LIMITED = "Fix src/a.ts, and commit. Don't touch lib/."
 
@@ -169,3 +172,55 @@ def test_the_change_of_a_call_that_was_never_reported_says_so(sandbox, agent):
     sandbox.prompt("Stop that")
 
     assert "may never have run" in left_alone(sandbox, "--yes")["lib/b.ts"]
+
+
+def test_putting_a_breach_back_is_no_new_one(sandbox, agent):
+    sandbox.prompt(LIMITED)
+    agent.shell("tool")
+    assert is_breach(sandbox)
+    sandbox.prompt("Put it back.")
+    agent.shell(agent.program("mend", "git checkout lib"))
+    sandbox.stop()
+    assert [row["paths"] for row in sandbox.json("log") if row["flagged"]] == [["lib/b.ts"]]
+
+
+@pytest.mark.parametrize("is_own", [True, False], ids=["the session's", "the user's"])
+@pytest.mark.parametrize(
+    "pull",
+    [("git stash", "git merge upstream", "git stash pop"), ("git merge --autostash upstream",)],
+)
+def test_work_keeps_its_author_through_a_pull(sandbox, agent, pull, is_own):
+    lines = "1\n2\n3\n4\n5\n6\n7\n8\n"
+    sandbox.commit({"src/a.ts": lines})
+    sandbox.git("switch", "-qc", "upstream")
+    sandbox.commit({"src/a.ts": f"{lines}9\n"})
+    sandbox.git("switch", "-q", "main")
+    sandbox.prompt("Fix src/a.ts, merge upstream, and commit")
+    latest_turn(sandbox)
+    if is_own:
+        agent.edit("src/a.ts", "1", "0")
+    else:
+        sandbox.write({"src/a.ts": f"0\n{lines}"})
+    for command in pull:
+        agent.shell(command)
+
+    path = str(sandbox.project / "src/a.ts")
+    latest_turn(sandbox)
+    authors = RecordedAuthors(open_context(sandbox.env, sandbox.project), sandbox.session_id)
+    assert (USER not in authors.of([path])[path]) == is_own
+
+
+def test_undo_says_when_a_turns_changes_went_unseen(sandbox, agent, monkeypatch):
+    monkeypatch.setattr("compass.authorship.scan.MAX_FILES", 2)
+    agent.turn("Run the tool", "tool")
+    assert "the project has no snapshot" in sandbox.compass("undo", "--yes").stderr
+
+
+def test_a_folder_too_large_to_follow_is_said_once(sandbox, agent, monkeypatch):
+    monkeypatch.setattr("compass.authorship.scan.MAX_LISTED_IN_IGNORED_FOLDER", 201)
+    sandbox.write({".gitignore": "data\n"} | {f"data/{number}": "" for number in range(202)})
+    said = ""
+    for _ in range(2):
+        agent.turn("Run the tool", "tool")
+        said += sandbox.prompt("Thanks").message
+    assert said.count("What a script changed in data/ is unknown") == 1
