@@ -14,7 +14,7 @@ from compass.model.verdict import Check
 from compass.store.history.table import History
 from compass.store.notices import AgentNotes
 from compass.tui.reading import REPORTED_ERRORS
-from compass.tui.turns.listing import stamp_of
+from compass.tui.turns.listing import Stamp, stamp_of
 from compass.tui.turns.patches import Change
 from compass.tui.widgets.text import column, fitted, literal, spread
 from compass.tui.words import project_name
@@ -87,19 +87,17 @@ class Activity:
     def __init__(self) -> None:
         self.flags: list[Flag] = []
         self.sessions: dict[str, Session] = {}  # in the order in which they were first seen
-        self.stamp: object = None
+        self.stamp = Stamp()
 
-    def refresh(self, context: Context) -> bool:
-        """True if anything may have changed."""
+    def refresh(self, context: Context) -> None:
         try:
             if (stamp := stamp_of(context)) == self.stamp:
-                return False
+                return
             self.flags = _grouped(History(context.storage.database).open_flags())
             self.sessions = self._read_sessions(context)
         except REPORTED_ERRORS:  # the status, or the Turns screen, says why
-            stamp, self.sessions = None, {}
+            stamp, self.sessions = Stamp(), {}
         self.stamp = stamp
-        return True
 
     def _read_sessions(self, context: Context) -> dict[str, Session]:
         live = {turn.session_id: turn for turn in reversed(Turns(context).live_sessions())}

@@ -109,9 +109,7 @@ class InboxView(Container):
 
     def needs_detail(self, item: Item | None) -> bool:
         """True once for each item, and again after each change to the turns or the history."""
-        return item is not None and self._is_new(
-            "detail", (key_of(item), self._dashboard.activity.stamp)
-        )
+        return self._is_new("detail", (item, self._dashboard.activity.stamp.stored))
 
     def read_detail(self, item: Item | None) -> None:
         """Read what the item's card lacks. It runs in a thread."""
@@ -211,7 +209,7 @@ class InboxView(Container):
             self.page.open(summary.id, None, partial(receipt.title_rows, summary.title))
             return title
         # An undone hunk changes the diff, and nothing that the turn says of itself.
-        version = turn, summary.was_undone and self._dashboard.activity.stamp
+        version = turn, summary.was_undone and self._dashboard.activity.stamp.stored
         words = partial(receipt.turn_rows, turn)
         self.page.open(turn.id, version, words, *receipt.change_shown(turn))
         return f"{title} · undone" if turn.undone else title

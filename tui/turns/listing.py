@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from textual.content import Content
 
@@ -26,10 +27,16 @@ _COLUMNS: tuple[Column, ...] = (
 )
 
 
-def stamp_of(context: Context) -> object:
-    """It differs whenever a turn may read differently. An agent that is killed says nothing."""
-    history = History(context.storage.database)
-    return Turns(context).stamp(), history.revision(), context.config, time.time() // 10
+class Stamp(NamedTuple):
+    """It differs whenever a turn may read differently."""
+
+    stored: object = None
+    period: float = 0  # an agent that is killed says nothing, so lists are read again in time
+
+
+def stamp_of(context: Context) -> Stamp:
+    revision = History(context.storage.database).revision()
+    return Stamp((Turns(context).stamp(), revision, context.config), time.time() // 10)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +76,7 @@ class TurnListing:
         self.filter = filter
         self.entries: list[Entry] = []  # newest first; replaced, never changed
         self.has_older = False
-        self.stamp: object = None
+        self.stamp = Stamp()
 
     def refresh(self, context: Context) -> None:
         if (stamp := stamp_of(context)) == self.stamp:

@@ -110,6 +110,7 @@ Comments gather in one note, each with its file and line. Tell sends it.
         self._looked_at: float | None = None  # before this visit; None between visits
         self._columns: list[Column] = []
         self._problem = ""
+        self._seen: object = None  # what the last read found
 
     def compose_body(self) -> ComposeResult:
         yield self._search
@@ -334,6 +335,10 @@ Comments gather in one note, each with its file and line. Tell sends it.
         listing, wanted, self._problem = self._listing, self._wanted, ""
         try:
             await self._read_listing(listing, wanted[0] if wanted else None)
+            state = listing, listing.entries, listing.stamp.stored, self._entry, self._looked_at
+            if state == self._seen and not wanted:
+                return
+            self._seen = state
             if listing is self._listing:
                 self._show_lines()
                 await self._read_turn(listing)
@@ -363,10 +368,10 @@ Comments gather in one note, each with its file and line. Tell sends it.
 
     async def _read_turn(self, listing: TurnListing) -> None:
         entry = self._entry
-        if entry and (entry.key, listing.stamp) != (self._turn_key, self._turn_stamp):
+        if entry and (stamp := (entry, listing.stamp.stored)) != self._turn_stamp:
             turns = Turns(self.dashboard.context)
             self._turn = await asyncio.to_thread(turns.get, entry.turn.id, entry.since)
-            self._turn_key, self._turn_stamp = entry.key, listing.stamp
+            self._turn_key, self._turn_stamp = entry.key, stamp
             self._show_lines()
 
     def _entries(self, listing: TurnListing) -> list[Entry]:
