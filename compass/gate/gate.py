@@ -13,9 +13,8 @@ from compass.evaluators.model import Evaluator
 from compass.gate import skips
 from compass.gate.analysis import Analysis, Screening, flagged_for_others_work, screen
 from compass.gate.failover import Failover
-from compass.gate.judging import Decision, Judging
+from compass.gate.judging import Decision, Judging, Objection, verdict_for
 from compass.gate.memory import SessionMemory
-from compass.gate.objections import Objection, verdict_for
 from compass.gate.remembered import Remembered
 from compass.model.authors import Authors, ToldAuthors
 from compass.model.call import Call

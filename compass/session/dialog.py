@@ -7,8 +7,7 @@ from compass.holds import messages, transitions
 from compass.model.event import AfterCall, CallsEnded, DialogClosed, DialogOpened
 from compass.model.hold import Hold
 from compass.session import holding
-from compass.session.conversation import is_made_up
-from compass.session.hook import Hook
+from compass.session.hook import Hook, is_made_up
 
 WATCH_SECONDS = 86000  # this hook is registered with a timeout of a day
 HIDDEN_WATCH_SECONDS = 15  # for a dialog that stays hidden while the hook waits

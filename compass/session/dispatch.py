@@ -19,9 +19,8 @@ from compass.model.remembered import NEVER
 from compass.model.write import ProposedWrite
 from compass.session import changes, dialog, holding, privacy, review, tell, turns
 from compass.session.caller import Caller
-from compass.session.conversation import expect_result
 from compass.session.guards import GuardOutcome, guarded_effect, run_guards
-from compass.session.hook import Hook, storage_advice
+from compass.session.hook import Hook, expect_result, storage_advice
 from compass.store.database import STORAGE_ERRORS, Database, DatabaseSetAside
 from compass.store.storage import Storage
 

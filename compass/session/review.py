@@ -12,8 +12,7 @@ from threading import Thread
 from compass.base.state import per_worker
 from compass.base.text import counted, one_line
 from compass.gate.afterwards import decide_changes
-from compass.gate.judging import CheckBehind
-from compass.gate.objections import Objection, as_it_ran, objection_to
+from compass.gate.judging import CheckBehind, Objection, as_it_ran, objection_to
 from compass.holds import messages
 from compass.holds.capture import request_of
 from compass.model.authors import CommandChanges

@@ -12,7 +12,7 @@ from compass.hooks.agents.transcript import LogHeader, SessionLog, first_line
 from compass.measure.past import CallStep, Scene, usual_workspace
 from compass.model.call import Call
 from compass.model.workspace import Places, Workspace, is_within
-from compass.session.conversation import as_subagent_sees
+from compass.session.hook import as_subagent_sees
 
 UNKNOWN_PROJECT = "/unknown/project"
 UNKNOWN_HOME = "/unknown/home"
