@@ -8,7 +8,7 @@ from radon.visitors import Function
 
 COMPLEX = 10
 LARGEST_SHARE_COMPLEX = 0.04
-MOST_COMPLEX = 24
+MOST_COMPLEX = 20
 
 ROOT = Path(__file__).resolve().parents[1]
 
