@@ -20,7 +20,6 @@ from compass.model.conversation import Instructions
 from compass.model.hold import Hold
 from compass.session import tell
 from compass.session.health import Health, HookStatus, assess
-from compass.tui.drafts import Draft, Drafts
 from compass.tui.feed import SpoolFeed
 from compass.tui.help import Commands, help_page, status_page
 from compass.tui.inbox.items import Activity
@@ -30,7 +29,7 @@ from compass.tui.reading import REPORTED_ERRORS, Refresher
 from compass.tui.screen import DashboardScreen
 from compass.tui.terminal import NearestOf256, TitledDriver, notify_desktop, use_full_colour_in_tmux
 from compass.tui.theming import ThemeShelf
-from compass.tui.widgets.dialogs import Composer, Confirm, Question
+from compass.tui.widgets.dialogs import Composer, Confirm, Draft, Drafts, Question
 from compass.undo.turns import Turns
 
 if TYPE_CHECKING:

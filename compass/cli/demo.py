@@ -42,7 +42,7 @@ def run_demo() -> int | None:
 def print_demo() -> None:
     import asyncio
 
-    from compass.demo.narration import narrate
+    from compass.demo.story import narrate
 
     say("A scripted agent works in a scratch project, through Compass's real hooks.")
     say("Here your answers are scripted too. In a terminal, you give them in the dashboard.")

@@ -190,6 +190,7 @@ def test_no_screen_takes_an_app_wide_key():
 MEANINGS = {
     "b": {"scroll_up", "turns_scroll_up", "rules_scroll_up"},
     "c": {"clarify", "comment"},
+    "o": {"check_turn", "inbox_turn"},
     "s": {"history_session", "guard_session"},
     "u": {"undo", "tuning_undo"},
     "v": {"history_source", "tuning_source"},

@@ -1,25 +1,58 @@
-"""Past checks in a list. It keeps only their ids, and reads the rows that are on screen."""
+"""Past checks in a list and in full, and the user's marks on them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar, cast
 
-from textual.binding import BindingType
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.message import Message
 
-from compass.model.verdict import Check, Mark, standing, why
+from compass.base.text import counted
+from compass.context import Context
+from compass.model.verdict import Check, Mark, reason_words, standing, why
+from compass.store.history.export import public_id
+from compass.store.history.statistics import dollars
+from compass.store.history.table import History
 from compass.tui.keys import bind
 from compass.tui.reading import REPORTED_ERRORS
+from compass.tui.turns.patches import Change, ChangePage
+from compass.tui.widgets.code import command_content, titled_diff
+from compass.tui.widgets.dialogs import Dialog, button, framed
 from compass.tui.widgets.panes import RowList, list_bindings
-from compass.tui.widgets.text import column, literal
-from compass.tui.words import project_name, resolution_word, standing_label, when, written
+from compass.tui.widgets.text import BLANK, Row, bullets, column, field, literal, paragraph, rule
+from compass.tui.words import (
+    CONCERNS,
+    RELEASES,
+    other_facts,
+    project_name,
+    resolution_word,
+    sample_lines,
+    standing_label,
+    when,
+    written,
+)
 
 CACHED_CHECKS = 300
 READ_AHEAD = 60
+if TYPE_CHECKING:
+    from compass.tui.app import CompassApp
+
+LISTED_PATHS = 8
+CHECK_BINDINGS: list[BindingType] = [
+    bind("mark_right", "r", "mark('right')", "Mark the verdict right", "Right"),
+    bind("mark_wrong", "w", "mark('wrong')", "Mark the verdict wrong", "Wrong"),
+    bind("check_turn", "o", "turn", "Open its turn, to see or undo it", "Turn"),
+]
 
 
 class CheckList(RowList):
+    """It keeps only their ids, and reads the rows that are on screen."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         *list_bindings("check", "check"),
         bind("check_open", "enter", "open", "Open the check", "Open"),
@@ -137,3 +170,153 @@ def with_target(left: Content, check: Check, width: int, note: str = "") -> Cont
         right += (" " if right else "") + mark_label(check.mark)
     room = width - left.cell_length - right.cell_length - (2 if right else 0)
     return left + column(written(check), room) + ("  " if right else "") + right
+
+
+def toggle_mark(app: "CompassApp", check: Check, mark: Mark) -> Check:
+    """Give the check this mark, or take it off if it has it."""
+    marked = replace(check, mark=None if check.mark == mark else mark)
+    try:
+        History(app.context.storage.database).mark(check.id, marked.mark)
+    except REPORTED_ERRORS as error:
+        app.tell(f"The mark was not saved: {error}", "error")
+        return check
+    app.look_for_news()
+    return marked
+
+
+async def open_turn_of(app: "CompassApp", check: Check) -> None:
+    if check.turn:
+        await app.open_turn(check.turn, check.key)
+    else:
+        app.tell("No turn was kept for this check.")
+
+
+class CheckPane(ChangePage, can_focus=True):
+    def show_check(self, check: Check | None) -> None:
+        if check is None:
+            self.open(None, None, lambda _: ())
+            return
+        app, held = cast("CompassApp", self.app), None
+        ran = (
+            check.verdict.outcome != "hold" or check.verdict.behind or check.resolution in RELEASES
+        )
+        with suppress(*REPORTED_ERRORS):  # the inbox reports it
+            held = None if ran else app.context.storage.spool.get(check.intervention_id or "")
+        change = Change(check.key, is_optional=True) if check.turn and ran else None
+        rest = partial(_particulars, app, check, held.diff if held else "")
+        self.open(check.id, check, partial(_rows, check), change, after=rest)
+
+
+def _rows(check: Check, width: int) -> Iterator[Row]:
+    verdict, stands = check.verdict, standing(check.verdict)
+    concern = CONCERNS[verdict.concern] if stands in ("hold", "flag") else ""
+    grounds = "".join(f" · {part}" for part in (concern, why(verdict)) if part)
+    headline = standing_label(stands).stylize("bold") + literal(grounds, "$text-muted")
+    yield from paragraph(headline, width)
+    yield from field("Why", width, verdict.rationale)
+    yield from field("Answer", width, _answer(check), "undone" if check.undone else "")
+    yield from field("Marked", width, mark_label(check.mark) if check.mark else "")
+    yield from field("You", width, literal(check.request, "bold"))
+    yield from field("Write", width, written(replace(check, command="")))
+    yield from field("Command", width, command_content(check.command))
+    yield from field("Files", width, _other_paths(check))
+    yield from field("Score", width, _figures(check))
+
+
+def _particulars(app: "CompassApp", check: Check, proposed: str, width: int) -> Iterator[Row]:
+    """`proposed` is the diff of a write that was held and never ran."""
+    verdict = check.verdict
+    yield from titled_diff("Proposed", proposed, check.target, width)
+    yield BLANK
+    yield from bullets("Meant?", width, verdict.readings)
+    yield from bullets("Evidence", width, other_facts(verdict))
+    yield from field("Samples", width, *sample_lines(verdict))
+    yield from field("Time", width, time.strftime("%a %d %b %Y %X", time.localtime(check.at)))
+    yield from field("Judge", width, _cost(check, app.context))
+    yield from field("Agent", width, app.agent_title(check.agent))
+    yield from field("Project", width, check.project)
+    yield from field("Session", width, check.session_id)
+    yield from field("Call", width, f"{check.tool_name} {check.tool_use_id}")
+    yield from field("Id", width, public_id(check))
+    yield BLANK
+    yield from _sent(verdict.sent, width)
+
+
+def _other_paths(check: Check) -> str:
+    """Those that the target doesn't name, such as the files in a deleted folder."""
+    paths = [path for path in check.paths if path not in check.target.split(", ")]
+    more = len(paths) - LISTED_PATHS
+    return ", ".join(paths[:LISTED_PATHS]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _answer(check: Check) -> Content:
+    if not check.resolution:
+        return Content()
+    place = "command line" if check.resolved_by == "cli" else check.resolved_by
+    word = literal(resolution_word(check), "$text-accent")
+    return word + literal(f" from the {place}" if place else "")
+
+
+def _figures(check: Check) -> Content:
+    score, stddev = check.verdict.score, check.verdict.stddev
+    if score is None:
+        return Content()
+    spread = "" if stddev is None else f"  spread {stddev:.2f}"
+    return literal(f"{score:.2f}", "bold") + literal(spread)
+
+
+def _cost(check: Check, context: Context) -> Content:
+    verdict = check.verdict
+    parts = [verdict.backend or "a rule"]
+    if check.latency_ms:
+        parts.append(f"{check.latency_ms:,.0f} ms")
+    if verdict.tokens:
+        cost = verdict.cost_or(context.settings.evaluator.cost)
+        parts += [counted(verdict.tokens, "token"), dollars(cost)]
+    if verdict.behind:
+        parts.append("behind the agent")
+    if verdict.spared:
+        parts.append(f"no wait for a model: {reason_words(verdict.spared)}")
+    return literal(" · ".join(parts))
+
+
+def _sent(sent: str, width: int) -> Iterator[Row]:
+    if not sent:
+        yield from paragraph(literal("Nothing was sent to a model.", "$text-muted"), width)
+        return
+    yield rule(literal("Sent to the model ", "bold"), width)
+    yield from paragraph(literal(sent), width)
+
+
+class CheckDialog(Dialog[None]):
+    AUTO_FOCUS = "CheckPane"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *CHECK_BINDINGS,
+        Binding("q,enter", "close", show=False),
+    ]
+
+    def __init__(self, dashboard: "CompassApp", check: Check) -> None:
+        super().__init__()
+        self._dashboard = dashboard
+        self._check = check
+
+    def compose(self) -> ComposeResult:
+        key = partial(self._dashboard.keys.display, node=self)
+        marks = ("right", "wrong")
+        buttons = [
+            button(f"{key(f'mark_{mark}')} {mark.capitalize()}", f"mark('{mark}')")
+            for mark in marks
+        ]
+        buttons += [button(f"{key('check_turn')} Turn", "turn"), button("esc Close", "close")]
+        yield framed("Check", CheckPane(), buttons=buttons, is_full=True)
+
+    def on_mount(self) -> None:
+        self.query_one(CheckPane).show_check(self._check)
+
+    def action_turn(self) -> None:
+        self.action_close()
+        self.app.call_later(open_turn_of, self._dashboard, self._check)
+
+    def action_mark(self, mark: Mark) -> None:
+        self._check = toggle_mark(self._dashboard, self._check, mark)
+        self.query_one(CheckPane).show_check(self._check)

@@ -15,9 +15,8 @@ from compass.base.text import counted
 from compass.config.environment import user_path
 from compass.model.verdict import Check
 from compass.store.history.export import Format, export
-from compass.tui.drafts import Draft
 from compass.tui.reading import REPORTED_ERRORS
-from compass.tui.widgets.dialogs import Choice, Composer, Picker, Question
+from compass.tui.widgets.dialogs import Choice, Composer, Draft, Picker, Question
 
 if TYPE_CHECKING:
     from compass.tui.app import CompassApp

@@ -18,11 +18,12 @@ from compass.model.workspace import DEFAULT_AGENT
 from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics
 from compass.store.history.table import PAGE_SIZE, History
-from compass.tui.history.checks import CheckList, check_row
-from compass.tui.history.detail import (
+from compass.tui.history.checks import (
     CHECK_BINDINGS,
     CheckDialog,
+    CheckList,
     CheckPane,
+    check_row,
     open_turn_of,
     toggle_mark,
 )

@@ -12,11 +12,10 @@ from compass.base.text import one_line
 from compass.model.verdict import Mark
 from compass.session import tell
 from compass.store.history.table import History
-from compass.tui.drafts import Draft
 from compass.tui.inbox.items import Flag
 from compass.tui.rules.adding import RuleSeed, add_rule
 from compass.tui.turns.undoing import UndoDialog
-from compass.tui.widgets.dialogs import Composer, Question
+from compass.tui.widgets.dialogs import Composer, Draft, Question
 from compass.tui.words import written
 
 if TYPE_CHECKING:
@@ -65,7 +64,7 @@ async def make_rule(app: "CompassApp", flag: Flag) -> bool:
 
 
 def show_in_full(app: "CompassApp", flag: Flag) -> None:
-    from compass.tui.history.detail import CheckDialog  # start-up can spare it
+    from compass.tui.history.checks import CheckDialog  # start-up can spare it
 
     app.push_screen(CheckDialog(app, flag.check))
 

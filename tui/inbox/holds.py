@@ -13,10 +13,9 @@ from compass.holds.answers import LONGEST_TEXT, Answers
 from compass.holds.lasting import offer
 from compass.model.hold import Answerer, Hold, Resolution, StateName
 from compass.model.remembered import Lasting
-from compass.tui.drafts import Draft
 from compass.tui.inbox.items import Line
 from compass.tui.reading import REPORTED_ERRORS
-from compass.tui.widgets.dialogs import Confirm, Question
+from compass.tui.widgets.dialogs import Confirm, Draft, Question
 from compass.tui.widgets.text import literal
 from compass.tui.words import ago, countdown, project_name
 

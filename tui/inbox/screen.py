@@ -60,7 +60,7 @@ something else can't decide. Quitting decides nothing.
         at_once(bind("tell", "m", "tell", "Tell the agent something")),
         bind("add_rule", "plus", "add_rule", "Make it a rule"),
         bind("expand", "enter", "expand", "Show all of it", "Open"),
-        bind("check_turn", "o", "open_part('')", "Open its turn", "Turn"),
+        bind("inbox_turn", "o", "open_part('')", "Open its turn", "Turn"),
         bind("next", "j,down", "step(1)", "Next in the list", "Next"),
         bind("previous", "k,up", "step(-1)", "Previous in the list"),
         bind("first", "home", "step(-9999)", "First in the list"),

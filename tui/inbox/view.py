@@ -15,7 +15,6 @@ from compass.base.text import counted
 from compass.model.hold import Hold
 from compass.model.turn import Turn, TurnSummary
 from compass.store.history.table import History
-from compass.tui.drafts import Draft
 from compass.tui.inbox import cards, flags
 from compass.tui.inbox.holds import HeldWrites, time_left
 from compass.tui.inbox.items import (
@@ -33,6 +32,7 @@ from compass.tui.reading import REPORTED_ERRORS
 from compass.tui.turns import receipt
 from compass.tui.turns.patches import ChangePage
 from compass.tui.widgets.bars import Action, Buttons
+from compass.tui.widgets.dialogs import Draft
 from compass.tui.widgets.panes import ItemList, Page
 from compass.tui.widgets.text import Layout, fitted, literal
 from compass.tui.words import FLAG, ago

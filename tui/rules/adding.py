@@ -12,8 +12,7 @@ from compass.base.text import one_line
 from compass.holds import lasting
 from compass.model.hold import Hold
 from compass.model.verdict import Check
-from compass.tui.drafts import Draft
-from compass.tui.widgets.dialogs import Choice, Composer, Picker, Question
+from compass.tui.widgets.dialogs import Choice, Composer, Draft, Picker, Question
 from compass.tui.words import project_name
 
 if TYPE_CHECKING:

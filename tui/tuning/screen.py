@@ -17,8 +17,7 @@ from compass.model.verdict import Source
 from compass.store.history.preview import PastScores
 from compass.store.history.rows import STEPS
 from compass.store.history.table import History
-from compass.tui.history.checks import CheckList
-from compass.tui.history.detail import CheckDialog
+from compass.tui.history.checks import CheckDialog, CheckList
 from compass.tui.keys import bind
 from compass.tui.reading import REPORTED_ERRORS, unreadable
 from compass.tui.screen import DashboardScreen

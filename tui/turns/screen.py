@@ -15,7 +15,6 @@ from textual.content import Content
 
 from compass.base.text import counted, one_line
 from compass.model.turn import FileChange, Turn, TurnWrite
-from compass.tui.drafts import Draft
 from compass.tui.keys import NO_KEY, at_once, bind
 from compass.tui.reading import REPORTED_ERRORS, Refresher
 from compass.tui.screen import DashboardScreen
@@ -31,7 +30,7 @@ from compass.tui.turns.listing import (
 )
 from compass.tui.turns.patches import Change, ChangePage, Place
 from compass.tui.turns.undoing import UndoDialog
-from compass.tui.widgets.dialogs import Composer, Question
+from compass.tui.widgets.dialogs import Composer, Draft, Question
 from compass.tui.widgets.panes import ItemList, SearchBox, list_bindings
 from compass.tui.widgets.text import fitted, literal
 from compass.tui.words import project_name
