@@ -156,11 +156,11 @@ class Subject:
     def before(self) -> str:
         if self.call.writes_whole_files:
             return self.file_text
-        return "\n".join(part.old or "" for part in self.call.replacements)
+        return _joined(part.old or "" for part in self.call.replacements)
 
     @cached_property
     def after(self) -> str:
-        return "\n".join(part.new for part in self.call.replacements)
+        return _joined(part.new for part in self.call.replacements)
 
     @cached_property
     def added(self) -> str:
@@ -329,3 +329,9 @@ def _lines_only_in(text: str, other: str) -> str:
     new = {line for line in set(lines) if line.strip() not in known}
     first = islice(filter(new.__contains__, lines), _CHANGE_CHARS // 2)
     return "\n".join(map(str.strip, first))[:_CHANGE_CHARS]
+
+
+def _joined(parts: Iterable[str]) -> str:
+    """Each part starts a line. A hunk ends its own, and an edit's text seldom does."""
+    *others, last = [*parts] or [""]
+    return "\n".join([*(part.removesuffix("\n") for part in others), last])

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from compass.base.text import counted, head_and_tail, one_line
+from compass.gate.afterwards import ALREADY_RAN
 from compass.holds.lasting import offer
 from compass.model.authors import CommandChanges
 from compass.model.hold import EarlierWrite, Hold
@@ -22,7 +23,7 @@ SCHEDULED = (
 CANCELLED = "Compass: the user cancelled the write."
 EARLIER_LINES = 3  # of an earlier write's diff
 _BEYOND_FILES = ("leaves the machine", "changes a database", "rewrites git history")
-_MOST_FACTS = 2
+_MOST_FACTS = 1  # the rules' further findings mostly say the same in other words
 _MOST_MEASURED = 5  # of whose work it takes, and what it pushes
 _CHANGED_LINE = re.compile(r"(?!--- |\+\+\+ )[+-]")
 _MOST_REFUSALS = 8
@@ -208,7 +209,7 @@ def new_facts(hold: Hold) -> list[str]:
     facts = [to_user(fact) for fact in _whose_work(hold) if fact not in verdict.rationale]
     for fact in verdict.facts:
         is_said = any(_says_again(fact, earlier) for earlier in (*said, *facts))
-        if not is_said and fact not in measured:
+        if not is_said and fact not in (*measured, ALREADY_RAN):
             facts.append(fact)
     return facts
 
@@ -299,7 +300,8 @@ def _earlier_write(hold: Hold) -> list[str]:
     earlier = hold.earlier
     if earlier is None:
         return []
-    changed = [line for line in earlier.diff.splitlines() if _CHANGED_LINE.match(line)]
+    doubted_file = earlier.diff.partition("\ndiff --git ")[0]
+    changed = [line for line in doubted_file.splitlines() if _CHANGED_LINE.match(line)]
     by = f", by `{_short(earlier.command, 80)}`" if earlier.command else ""
     lines = [f"It already ran: {_short(earlier.description)}{by}"]
     lines += (f"| {_short(line, 100)}" for line in changed[:EARLIER_LINES])

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from compass.base.errors import CompassError
 from compass.context import Context
+from compass.effects.classify import commands_of
+from compass.evidence.acts import target_by_name
 from compass.gate.analysis import Analysis, Screening, screen, screen_unread
 from compass.gate.gate import Earlier
 from compass.gate.judging import Decision
@@ -13,6 +15,7 @@ from compass.gate.remembered import Remembered
 from compass.holds import messages
 from compass.model import event as events
 from compass.model.agent import Agent
+from compass.model.effect import Effect
 from compass.model.event import BeforeCall, Event, Reply, ReplyDraft
 from compass.model.impact import Impact
 from compass.model.remembered import NEVER
@@ -176,6 +179,8 @@ def _analyse(hook: Hook, event: BeforeCall, guards: GuardOutcome) -> Analysis | 
     else:
         effect = Remembered.of_project(hook.context).gated(call, hook.effect, workspace)
         screening = screen(call, effect, workspace)
+    if screening.effect.may_write_more and not screening.effect.is_gated:
+        screening = _forbidden_by_name(hook, screening.effect) or screening
     if not screening.effect.is_gated:
         if guards.level not in ("ask", "block"):
             return None
@@ -186,6 +191,18 @@ def _analyse(hook: Hook, event: BeforeCall, guards: GuardOutcome) -> Analysis | 
     analysis = hook.gate.analyse(call, screening, conversation, authors)
     write = replace(analysis.write, impact=_with_stored_facts(hook, analysis.write))
     return replace(analysis, write=write, guards=guards)
+
+
+def _forbidden_by_name(hook: Hook, run: Effect) -> Screening | None:
+    """A script that shows no effect is an ordinary run, unless a limit forbids it by name."""
+    call, workspace = hook.call, hook.context.workspace
+    targets = tuple(filter(None, map(target_by_name, commands_of(call, workspace))))
+    if not targets:
+        return None
+    named = replace(run, kind="write", targets=targets[:1], operation=targets[0].act)
+    screening = Screening(replace(named, bare_command=" ".join(targets[0].command)))
+    analysis = hook.gate.analyse(call, screening, hook.conversation(screening.effect))
+    return screening if analysis.breaks_limit else None
 
 
 def _with_stored_facts(hook: Hook, write: ProposedWrite) -> Impact:
