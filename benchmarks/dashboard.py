@@ -91,10 +91,16 @@ def started(sandbox: Sandbox) -> Iterator[Dashboard]:
         os.close(theirs)
 
 
+def first_words(sandbox: Sandbox) -> str:
+    """What the inbox says once it has loaded."""
+    database = open_context(sandbox.env, sandbox.project).storage.database
+    return "Keep" if History(database).open_flags() else "All quiet"
+
+
 def time_start(sandbox: Sandbox) -> float:
-    start = time.perf_counter()
+    words, start = first_words(sandbox), time.perf_counter()
     with started(sandbox) as dashboard:
-        return (dashboard.drawn("All quiet") - start) * 1000
+        return (dashboard.drawn(words) - start) * 1000
 
 
 def start_up(empty: Sandbox, full: Sandbox, rounds: int) -> None:
@@ -155,7 +161,7 @@ def arrivals(sandbox: Sandbox, rounds: int) -> None:
 
 def browsing(sandbox: Sandbox, rounds: int) -> None:
     with started(sandbox) as dashboard:
-        dashboard.drawn("All quiet")
+        dashboard.drawn(first_words(sandbox))
         report_idle("idle CPU, on the inbox", dashboard)
         report("opening the history for the first time", f"{dashboard.press('h', 'follow'):.0f} ms")
         dashboard.press(ESCAPE, f"{PAGE_SIZE}+")
