@@ -407,6 +407,7 @@ Comments gather in one note, each with its file and line. Tell sends it.
 
     def _draw(self) -> None:
         self.set_class(self._entry is None, "-empty")
+        self.set_class(self._level != "turns", "-in-turn")
         self._label_list()
         if turn := self._selected_turn:
             self._draw_page(turn)

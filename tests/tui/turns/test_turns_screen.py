@@ -45,9 +45,7 @@ async def test_keys_lead_from_a_turn_to_its_files_and_writes(dashboard, worked, 
         await pilot.press("j")
         await reads(pilot, "Why Nobody mentioned billing.")
         await pilot.press("escape", ".", "j")
-        await reads(
-            pilot, "You Explain the project Files none changed" if size[0] < 100 else "none changed"
-        )
+        await reads(pilot, "You Explain the project Files none changed")
 
 
 async def test_a_turn_shows_before_its_diffs_if_they_are_slow(dashboard, worked, monkeypatch):
