@@ -6,7 +6,7 @@ from compass.base.text import head_and_tail, one_line
 from compass.store.change_rows import TurnRow
 
 _LONGEST_ANSWER = 60  # characters: a longer message says by itself what it is about
-_LONGEST_FOLLOW_UP = 24  # "yes", "go on", "commit that"
+_LONGEST_FOLLOW_UP = 16  # "yes", "go on", "commit and push"
 _LONGEST_SUBJECT = 140
 _SENTENCE_END = re.compile(r"(?<=[.!?:。！？])\s|\n")
 

@@ -6,6 +6,7 @@ It also sends payloads, in another spelling, to a project's hooks for Claude Cod
 import json
 import os
 import re
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -28,7 +29,7 @@ from compass.hooks.agents.transcript import (
     words_in,
 )
 from compass.model import event as events
-from compass.model.conversation import Instructions
+from compass.model.conversation import Conversation, Instructions
 from compass.model.event import CallEvent, Event, Reply, Session
 from compass.model.workspace import Places, Workspace
 
@@ -49,6 +50,7 @@ _EVENT_BY_FIELD = {
     "source": "SessionStart",
     "reason": "SessionEnd",
 }
+_LOG_DELAY_SECONDS = 1.0
 
 
 class Copilot(Adapter):
@@ -238,13 +240,23 @@ def _servers(project: str, env: Mapping[str, str]) -> list[str]:
 
 def _stop_events(is_continuing: bool, common: dict[str, Any]) -> list[Event]:
     session, ending = common["session"], list[Event]()
-    conversation = read_log(CopilotLog, session.transcript, session.subagent).conversation
+    conversation = _conversation_at_stop(session)
     if was_refused(conversation):
         ending.append(events.DialogClosed(refused=True, **common))
     if session.subagent is None:  # a subagent's stop ends no turn
         text = last_agent_text(conversation)
         ending.append(events.Stopped(text=text, continuing=is_continuing, **common))
     return ending
+
+
+def _conversation_at_stop(session: Session) -> Conversation:
+    """Copilot writes its log a moment late, and only that tells of a refusal."""
+    give_up = time.monotonic() + _LOG_DELAY_SECONDS
+    while True:
+        conversation = read_log(CopilotLog, session.transcript, session.subagent).conversation
+        if not conversation.entries or last_agent_text(conversation) or time.monotonic() > give_up:
+            return conversation
+        time.sleep(0.02)
 
 
 @per_worker
