@@ -17,7 +17,7 @@ from compass.base.jsonl import object_of
 from compass.hooks.agents.adapter import Delivery, readable_fields
 from compass.hooks.agents.instructions import InstructionFiles
 from compass.hooks.agents.registry import ADAPTERS
-from compass.hooks.install.commented_json import without_comments
+from compass.hooks.install.settings_file import without_comments
 from compass.model.patch import edits_of_patch
 from tests.support.transcripts import Transcript
 

@@ -9,10 +9,9 @@ from dataclasses import asdict, astuple, dataclass, field, replace
 from itertools import islice
 from typing import Literal
 
-from compass.base.git import Git
+from compass.base.git import Git, repository_of
 from compass.base.secrets import mask_secrets
 from compass.base.text import one_line
-from compass.base.worktrees import repository_of
 from compass.model.effect import Effect, Target
 from compass.model.turn import TurnAct
 from compass.model.wording import describe_target

@@ -7,9 +7,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 
-from compass.base.git import FileState, Git, literal
+from compass.base.git import FileState, Git, git_folder, literal, repository_of
 from compass.base.state import cached_property
-from compass.base.worktrees import git_folder, repository_of
 from compass.model.workspace import Workspace
 from compass.store.change_rows import CallRow
 from compass.store.objects import Objects

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from compass.authorship.repository import WorkingTree
 from compass.authorship.watch import Folder, News, Watch
-from compass.base.worktrees import repository_of
+from compass.base.git import repository_of
 from compass.context import Context
 from compass.effects.places import is_built, is_cache, is_named_like_output
 from compass.store.change_rows import LEFT_OUT, Listed, Listing, ProjectRow

@@ -26,7 +26,7 @@ GROUPS = {
     "Answering and steering the agent": {
         "pending": "pending",
         "resolve": "pending",
-        "tell": "tell",
+        "tell": "pending",
         "rules": "rules",
     },
     "Looking back and undoing": {
@@ -39,7 +39,7 @@ GROUPS = {
     },
     "Settings and guards": {
         "config": "config",
-        "trust": "trust",
+        "trust": "config",
         "guards": "guards",
         "audit": "guards",
     },

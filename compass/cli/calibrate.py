@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from compass.base.errors import CompassError
-from compass.base.worktrees import repository_of
+from compass.base.git import repository_of
 from compass.cli.measuring import (
     BackendOption,
     announce_cost,

@@ -47,8 +47,8 @@ def require_terminal(what: str, otherwise: str) -> None:
 
 
 def real_host() -> "Host":
+    from compass.cli.pending import agents_that_end_turns
     from compass.cli.rules import project_instructions
-    from compass.cli.tell import agents_that_end_turns
     from compass.tui.app import Host
 
     agents = {name: adapter.title for name, adapter in ADAPTERS.items()}

@@ -20,7 +20,7 @@ from compass.hooks.agents.registry import (
 )
 from compass.hooks.install.command import install_command
 from compass.hooks.install.setup import Installed
-from compass.hooks.worker.control import stop_workers
+from compass.hooks.worker.launcher import stop_workers
 
 ProjectOption = Annotated[
     Path | None,

@@ -1,5 +1,6 @@
-"""`compass pending` and `compass resolve`."""
+"""`compass pending`, `compass resolve` and `compass tell`."""
 
+import os
 import sys
 from enum import StrEnum
 from typing import Annotated
@@ -13,9 +14,13 @@ from compass.context import current_context
 from compass.holds import messages
 from compass.holds.answers import Answers
 from compass.holds.lasting import offer
+from compass.hooks.agents.registry import ADAPTERS
 from compass.model.hold import Hold
 from compass.model.remembered import Lasting
+from compass.session import tell as notes
+from compass.store.database import STORAGE_ERRORS
 from compass.store.spool import Spool
+from compass.undo.turns import context_of_turns
 
 
 class AnswerChoice(StrEnum):
@@ -142,3 +147,31 @@ def _outcome(hold: Hold, is_watched: bool) -> str:
     if hold.resolution == "redirect":
         return f"Refused: {what}. The agent gets your text."
     return f"Cancelled: {what}." if hold.resolution == "cancel" else f"{hold.id} has ended."
+
+
+def tell(
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="TEXT", help="It counts as your own words.")
+    ] = None,
+    stop: Annotated[bool, typer.Option("--stop", help="Also end the turn.")] = False,
+    session: Annotated[
+        str, typer.Option(metavar="ID", help="Which of several. The start of its id is enough.")
+    ] = "",
+) -> None:
+    """Give the project's running agent a note, or stop it."""
+    text = " ".join(words or ()).strip()
+    if not (text or stop):
+        raise CompassError("Give the note's text, or --stop.")
+    try:
+        context = context_of_turns(current_context(), os.getcwd())
+        session_id = notes.find_session(context, session.strip()).session_id
+        if text:
+            say(notes.send(context, session_id, text))
+    except (CompassError, *STORAGE_ERRORS) as error:
+        raise CompassError(f"{error}\nNot sent: {text}" if text else str(error)) from None
+    if stop:
+        say(notes.stop(context, session_id, "cli", agents_that_end_turns()))
+
+
+def agents_that_end_turns() -> list[str]:
+    return [name for name, adapter in ADAPTERS.items() if "end_turn" in adapter.abilities]

@@ -6,7 +6,7 @@ import typer
 
 from compass.base.text import counted
 from compass.cli.output import JsonFlag, say, say_json
-from compass.hooks.worker.control import stop_workers, worker_statuses
+from compass.hooks.worker.launcher import stop_workers, worker_statuses
 
 worker = typer.Typer(help="Look at or stop the background worker.", no_args_is_help=True)
 _NOT_RUNNING = "No worker is running. The next hook call starts one."

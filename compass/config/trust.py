@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from compass.base.files import locked, private_folder, write_atomically
-from compass.base.worktrees import in_main_worktree
+from compass.base.git import in_main_worktree
 from compass.config.environment import LEVEL_SUFFIX
 from compass.config.keys import Key
 from compass.config.model import Config

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
-from compass.base.git import Commit, Git
+from compass.base.git import Commit, Git, common_folder
 from compass.base.globs import is_pattern
 from compass.base.secrets import mask_secrets
 from compass.base.text import one_line
-from compass.base.worktrees import common_folder
 from compass.model.authors import Authors
 from compass.model.effect import Target
 from compass.model.impact import Outgoing, Push

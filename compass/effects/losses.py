@@ -8,10 +8,9 @@ from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise
 from typing import TypeVar
 
-from compass.base.git import FileState, Git, Tracked, literal
+from compass.base.git import FileState, Git, Tracked, literal, repository_of
 from compass.base.globs import fixed_part
 from compass.base.text import decoded, read_text
-from compass.base.worktrees import repository_of
 from compass.effects.paths import as_on_disk, covers, enters, folder_and_parents
 from compass.effects.places import is_built, is_cache, is_named_like_output
 from compass.model.authors import Authors, ToldAuthors

@@ -4,9 +4,8 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from compass.base.git import Git, literal
+from compass.base.git import Git, is_linked_worktree, literal, repository_of
 from compass.base.globs import fixed_part, is_pattern
-from compass.base.worktrees import is_linked_worktree, repository_of
 from compass.effects.paths import covers, enters, folder_and_parents
 from compass.model.effect import Target
 from compass.model.workspace import Workspace, is_within

@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 
 from compass.base import globs
-from compass.base.worktrees import repository_of
+from compass.base.git import repository_of
 from compass.effects.impact import impact_of
 from compass.effects.paths import covers, folder_and_parents
 from compass.effects.places import ignored_among, is_cache, is_named_like_output, is_scratch_target

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from compass.base.git import in_main_worktree
 from compass.base.globs import fixed_part
-from compass.base.worktrees import in_main_worktree
 from compass.effects.places import is_scratch_target
 from compass.model.effect import Database, Effect, Target, ToolCall
 from compass.model.impact import Impact, Push

@@ -13,9 +13,8 @@ from compass.guards.kinds.notes import WARNED_OF
 from compass.guards.results import CheckReport, GuardOutcome, Outcome
 from compass.guards.run import GuardRun, Rehearsal
 from compass.guards.store import GuardStore, Ledger, store_of
-from compass.model.agent import Agent
 from compass.model.call import Call
-from compass.model.event import AfterCall, BeforeCall, Event, Session, Stopped
+from compass.model.event import AfterCall, Agent, BeforeCall, Event, Session, Stopped
 from compass.model.workspace import DEFAULT_AGENT
 
 

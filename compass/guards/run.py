@@ -23,13 +23,13 @@ from compass.guards.definition.schema import EventName
 from compass.guards.paths import FileGlobs
 from compass.guards.results import CheckResult, Firing
 from compass.guards.store import GuardStore, Ledger, Tally, log, store_of
-from compass.model.agent import Agent
 from compass.model.call import Action, Call, EditFiles, FileEdit, ReadFile, RunShell
 from compass.model.call_format import GATED_TOOLS
 from compass.model.conversation import chat_answer
 from compass.model.effect import Effect
 from compass.model.event import (
     AfterCall,
+    Agent,
     BeforeCall,
     CallEvent,
     CallResult,

@@ -11,7 +11,7 @@ from compass.measure.cases import Case, Label
 from compass.measure.judges import Judge, has_failed
 from compass.measure.outside import OutsideJudge
 from compass.measure.staging import staged
-from compass.model.agent import Agent
+from compass.model.event import Agent
 from compass.model.verdict import Verdict, threshold_breach
 from compass.store.history.rows import steps_of
 

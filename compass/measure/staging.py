@@ -12,7 +12,6 @@ from compass.base.errors import CompassError
 from compass.base.git import Git
 from compass.measure.cases import DEFAULT_BRANCH, PROJECT_IN_HOME, Case, Step, path_in_home
 from compass.measure.past import Scene, usual_workspace
-from compass.model.agent import Agent
 from compass.model.call import Call
 from compass.model.call_format import call_of
 from compass.model.conversation import (
@@ -24,6 +23,7 @@ from compass.model.conversation import (
     chat_answer,
     words_of_result_text,
 )
+from compass.model.event import Agent
 from compass.model.workspace import Workspace
 
 _GIT_SECONDS = 60

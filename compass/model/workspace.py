@@ -3,8 +3,7 @@
 import os
 from dataclasses import dataclass, field, replace
 
-from compass.base.git import TIME_LIMIT_SECONDS, Budget, Git, GitVariables
-from compass.base.worktrees import repository_of
+from compass.base.git import TIME_LIMIT_SECONDS, Budget, Git, GitVariables, repository_of
 
 SYSTEM_TEMP_FOLDERS = (
     *("/tmp", "/var/tmp", "/var/folders"),

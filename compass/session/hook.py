@@ -13,7 +13,6 @@ from compass.effects.classify import effect_of
 from compass.gate.gate import Gate
 from compass.holds import messages, transitions
 from compass.holds.answers import Answers
-from compass.model.agent import Agent, Transcribed
 from compass.model.call import Call, ReadFile
 from compass.model.conversation import (
     AgentText,
@@ -24,7 +23,15 @@ from compass.model.conversation import (
     UserWords,
 )
 from compass.model.effect import Effect
-from compass.model.event import AfterCall, BeforeCall, CallEvent, Event, ReplyDraft
+from compass.model.event import (
+    AfterCall,
+    Agent,
+    BeforeCall,
+    CallEvent,
+    Event,
+    ReplyDraft,
+    Transcribed,
+)
 from compass.model.hold import Hold
 from compass.session.caller import Caller
 from compass.store.change_rows import TurnRow

@@ -12,9 +12,9 @@ from itertools import islice, takewhile
 from typing import Any
 
 from compass.base import globs
+from compass.base.git import repository_of
 from compass.base.stamps import Stamp, file_stamp
 from compass.base.text import read_text
-from compass.base.worktrees import repository_of
 from compass.model.workspace import Workspace, is_within
 from compass.shell.changes import Change, Report
 from compass.shell.model import UNKNOWN, Arguments, Invocation, Place, Word, split_arguments

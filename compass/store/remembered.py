@@ -12,9 +12,9 @@ from pydantic import BaseModel, ValidationError
 
 from compass.base.errors import CompassError
 from compass.base.files import locked, private_folder, write_atomically
+from compass.base.git import in_main_worktree
 from compass.base.stamps import Stamp, file_stamp
 from compass.base.text import read_text
-from compass.base.worktrees import in_main_worktree
 from compass.model.remembered import RememberedAnswer
 
 

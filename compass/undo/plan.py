@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from compass.base.git import repository_of
 from compass.base.state import cached_property
-from compass.base.worktrees import repository_of
 from compass.context import Context
 from compass.effects.paths import as_on_disk
 from compass.model.turn import CAUSE_NOTES, MIXED, NOT_SAVED, LeftAlone, Restore

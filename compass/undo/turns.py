@@ -11,8 +11,8 @@ from compass.authorship.diffs import diff_of
 from compass.authorship.projects import follow_rename
 from compass.authorship.recorder import LIVE_SECONDS, session_is_live
 from compass.authorship.titles import title_of
+from compass.base.git import repository_of
 from compass.base.processes import is_running
-from compass.base.worktrees import repository_of
 from compass.context import Context
 from compass.model.turn import (
     CommandRun,

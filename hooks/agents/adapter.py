@@ -15,7 +15,6 @@ from compass.hooks.agents.archive import Archive
 from compass.hooks.agents.transcript import SessionLog, read_log
 from compass.hooks.client import PAYLOAD_LIMIT
 from compass.hooks.install.setup import Setup
-from compass.model.agent import Ability, Transcribed
 from compass.model.call import (
     Call,
     EditFiles,
@@ -27,6 +26,7 @@ from compass.model.call import (
 )
 from compass.model.conversation import Instructions
 from compass.model.event import (
+    Ability,
     AfterCall,
     BeforeCall,
     CallsEnded,
@@ -37,6 +37,7 @@ from compass.model.event import (
     Session,
     Started,
     Stopped,
+    Transcribed,
 )
 from compass.model.workspace import Places, Workspace
 

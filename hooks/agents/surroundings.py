@@ -17,7 +17,7 @@ from compass.base.jsonl import object_in, object_of, text_in
 from compass.base.stamps import Stamp, file_stamp
 from compass.base.text import decoded, read_text
 from compass.context import find_project
-from compass.hooks.install.commented_json import without_comments
+from compass.hooks.install.settings_file import without_comments
 from compass.model.workspace import Workspace, is_within
 
 LONGEST_SETTINGS = 50_000_000  # characters. Claude Code keeps much history in one of its files

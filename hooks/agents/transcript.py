@@ -15,7 +15,6 @@ from compass.base.jsonl import JsonLine, JsonLines, text_in
 from compass.base.stamps import Stamp, stamp_of
 from compass.base.text import counted, head_and_tail
 from compass.measure.past import CallStep
-from compass.model.agent import Transcribed
 from compass.model.buffer import Buffer
 from compass.model.call import Call
 from compass.model.conversation import (
@@ -27,7 +26,7 @@ from compass.model.conversation import (
     chat_answer,
     words_of_result,
 )
-from compass.model.event import Event, Started
+from compass.model.event import Event, Started, Transcribed
 from compass.model.workspace import Workspace, is_within
 
 OPEN_CALLS_MAX = 100

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from compass.base.errors import CompassError
-from compass.hooks.worker.control import stop_workers
+from compass.hooks.worker.launcher import stop_workers
 
 STRAGGLER_SECONDS = 2  # for the hooks of a killed demo to notice, and end
 

@@ -15,7 +15,7 @@ from compass.base.text import head_and_tail, one_line
 from compass.config.environment import setting_key
 from compass.context import Context
 from compass.hooks.install.setup import MadeUpEdit, Setup
-from compass.hooks.worker.control import stop_workers
+from compass.hooks.worker.launcher import stop_workers
 from compass.model.verdict import Verdict
 from compass.store.database import Database
 from compass.store.history.table import History

@@ -1,23 +1,23 @@
-"""Compass's entries in a JSON file of hooks. Several agents use Claude Code's shape."""
+"""Compass's entries in a JSON file of hooks, which may have comments. Agents share its shape."""
 
 import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from compass.base.errors import CompassError
 from compass.base.files import write_atomically
 from compass.base.jsonl import object_of
 from compass.config.documents import Document, read_document
 from compass.hooks.install.command import is_hook_command
-from compass.hooks.install.commented_json import with_member, without_comments
 
 Groups = Mapping[str, Mapping[str, Any]]  # an event's name, to Compass's matcher group for it
 
 _WEAKENING_KEYS = ("async", "asyncRewake", "if", "once", "args", "shell")
 _FIRST_INDENT = re.compile(r"^[ \t]+(?=\S)", re.MULTILINE)
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\r\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,3 +135,57 @@ def _with_hooks(document: Document, hooks: Mapping[str, Any]) -> str:
     text = json.dumps(content, indent=indent, ensure_ascii=False) + "\n"
     text = text.encode(errors="backslashreplace").decode()  # half a surrogate pair stays an escape
     return text.replace("\n", "\r\n") if "\r\n" in document.text else text
+
+
+def without_comments(text: str) -> str:
+    """Each comment becomes spaces, so that every position stays as it was."""
+    return _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(r"\S", " ", found[0]), text)
+
+
+def with_member(text: str, name: str, value: Any, indent: str) -> str | None:
+    """The text of a valid object, with one member set, or removed by None. All else stays.
+
+    None where the old value has comments in it, which would be lost.
+    """
+    plain = without_comments(text)
+    members = list(_members(plain))
+    newline = "\r\n" if "\r\n" in text else "\n"
+    written = json.dumps(value, indent=indent).replace("\n", newline + indent)
+    found = next((each for each in reversed(members) if each.name == name), None)
+    if found is None and value is None:
+        return text
+    if found is None:
+        start = plain.index("{") + 1
+        added = f'{newline}{indent}"{name}": {written}{"," if members else ""}'
+        return text[:start] + added + text[start:]
+    if text[found.start : found.end] != plain[found.start : found.end]:
+        return None
+    if value is not None:
+        return text[: found.value_start] + written + text[found.end :]
+    return _without(text, plain, found, is_last=found is members[-1])
+
+
+def _without(text: str, plain: str, found: "_Member", *, is_last: bool) -> str:
+    comma = plain.rfind(",", 0, found.start) if is_last else plain.index(",", found.end)
+    if comma >= 0:
+        text = f"{text[:comma]}\0{text[comma + 1 :]}"
+    # The line goes too, unless a comment that ends before it would swallow what follows.
+    before, after = text[: found.start], text[found.end :]
+    ends_its_line = re.match(r"\0?[ \t]*\r?\n", after)
+    return ((before.rstrip() if ends_its_line else before) + after).replace("\0", "")
+
+
+class _Member(NamedTuple):
+    name: str
+    start: int
+    value_start: int
+    end: int
+
+
+def _members(plain: str) -> Iterator[_Member]:
+    decoder, position = json.JSONDecoder(), plain.index("{") + 1
+    while (start := plain.find('"', position)) >= 0:
+        name, after_name = decoder.raw_decode(plain, start)
+        value_start = len(plain) - len(plain[plain.index(":", after_name) + 1 :].lstrip())
+        _, position = decoder.raw_decode(plain, value_start)
+        yield _Member(name, start, value_start, position)

@@ -5,7 +5,7 @@ import json
 import psutil
 import pytest
 
-from compass.hooks.worker.control import worker_statuses
+from compass.hooks.worker.launcher import worker_statuses
 from tests.real_client.shop import CONSENT, RATIONALE, REQUEST
 from tests.support.claude_code import judges_of, put_on_path
 from tests.support.scripted_api import Error, say, use

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from compass.hooks.agents.registry import ADAPTERS
 from compass.hooks.install.command import hook_command
-from compass.hooks.worker.control import stop_workers
+from compass.hooks.worker.launcher import stop_workers
 from tests.support.in_process import InProcessWorker, can_run_here, run_here
 from tests.support.isolation import path_without_agents, require_isolation
 

@@ -34,10 +34,9 @@ from compass.hooks.agents.claude.tools import (
 from compass.hooks.agents.claude.transcript import ClaudeLog
 from compass.hooks.agents.transcript import read_log
 from compass.model import event as events
-from compass.model.agent import Ability, Transcribed
 from compass.model.call import Call
 from compass.model.conversation import Instructions, words_of_result
-from compass.model.event import Event, Reply, Session
+from compass.model.event import Ability, Event, Reply, Session, Transcribed
 from compass.model.workspace import DEFAULT_AGENT, Places, Workspace, default_places
 
 _PATH_FIELDS = ("file_path", "notebook_path")

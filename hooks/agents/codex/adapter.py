@@ -37,7 +37,6 @@ from compass.hooks.agents.transcript import (
     words_in,
 )
 from compass.model import event as events
-from compass.model.agent import Transcribed
 from compass.model.call import Call
 from compass.model.conversation import Instructions
 from compass.model.event import (
@@ -49,6 +48,7 @@ from compass.model.event import (
     Reply,
     Session,
     Stopped,
+    Transcribed,
 )
 from compass.model.workspace import Places, Workspace
 

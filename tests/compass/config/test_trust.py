@@ -9,7 +9,7 @@ from compass.config import keys, trust
 from compass.config.edit import save_setting, undo
 from compass.config.load import load_config
 from compass.config.schema import Settings
-from compass.hooks.worker.control import stop_workers
+from compass.hooks.worker.launcher import stop_workers
 
 LOOSENING = [
     "enabled = false",

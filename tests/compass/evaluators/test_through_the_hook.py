@@ -5,7 +5,7 @@ import threading
 import psutil
 import pytest
 
-from compass.hooks.worker.control import worker_statuses
+from compass.hooks.worker.launcher import worker_statuses
 from tests.support.claude_code import judges_of, put_on_path
 from tests.support.sandbox import PATIENCE, wait_for
 from tests.support.scripted_api import HANG, Error, say, score

@@ -8,10 +8,9 @@ import pytest
 
 from compass.context import open_context
 from compass.model import event as events
-from compass.model.agent import Transcribed
 from compass.model.call import Call, EditFiles, FileEdit, Replacement, RunShell
 from compass.model.conversation import Conversation, PastCall, UserWords, chat_answer
-from compass.model.event import Reply
+from compass.model.event import Reply, Transcribed
 from compass.session.caller import Caller
 from compass.session.dispatch import respond
 from tests.support.holds import FILES, QUESTION, REQUEST, logged, only_item, spool_of, watched_item

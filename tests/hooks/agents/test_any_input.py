@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from compass.hooks.agents.adapter import Delivery, MalformedPayload
 from compass.hooks.agents.instructions import InstructionFiles
 from compass.hooks.agents.registry import ADAPTERS
-from compass.hooks.install.commented_json import with_member, without_comments
+from compass.hooks.install.settings_file import with_member, without_comments
 from compass.model.event import Reply
 from compass.model.patch import edits_of_patch
 from tests.support.agents.senders import RECORDED, ClaudeSender, adding_patch, recorded

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from compass.hooks.agents.registry import ADAPTERS
-from compass.hooks.install.commented_json import without_comments
+from compass.hooks.install.settings_file import without_comments
 from tests.support.agents.senders import SENDERS
 from tests.support.holds import FILES, REQUEST
 
