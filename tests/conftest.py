@@ -44,6 +44,7 @@ def pytest_xdist_auto_num_workers(config):
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks every imported module and collected test
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

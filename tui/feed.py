@@ -15,7 +15,7 @@ from compass.holds.answers import Answers
 from compass.model.hold import Hold
 from compass.tui.reading import REPORTED_ERRORS
 
-WATCH_STEP_MS = 25  # a change waits up to two steps, and each step costs idle CPU
+WATCH_STEP_MS = 15  # a change waits up to two steps, and each step costs idle CPU
 RESCAN_SECONDS = 1
 KEPT_SETTLED = 20
 

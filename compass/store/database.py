@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -170,6 +170,8 @@ def _connect(path: Path | None, schema: Schema, patience: float) -> sqlite3.Conn
     )
     try:
         connection.row_factory = sqlite3.Row
+        if path is None:
+            connection.deserialize(_empty(schema))
         version = _readable_version(connection, path, schema)
         first = () if version else schema.first_pragmas
         for pragma in (*first, "journal_mode = WAL", "synchronous = NORMAL", *schema.pragmas):
@@ -184,6 +186,15 @@ def _connect(path: Path | None, schema: Schema, patience: float) -> sqlite3.Conn
         raise
     connection.create_function("holds", 2, _holds, deterministic=True)
     return connection
+
+
+@cache
+def _empty(schema: Schema) -> bytes:
+    """`compass eval` needs a new database for each case, and migrating one takes longer."""
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.executescript(";\n".join(_scripts_in(schema.migrations).values()))
+        connection.execute(f"PRAGMA user_version = {schema.version}")
+        return connection.serialize()
 
 
 def _readable_version(connection: sqlite3.Connection, path: Path | None, schema: Schema) -> int:

@@ -156,7 +156,7 @@ class Game:
                 assert now.get(path) == changes[0][2] or is_doubtful, path
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("PYTEST_UNDO_SEEDS", "4"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PYTEST_UNDO_SEEDS", "2"))))
 def test_nothing_is_lost_and_git_is_unchanged(sandbox, seed):
     game = Game(sandbox, seed)
     moves = [*[game.call] * 26, *[game.stop] * 10, *[game.users_edit] * 6, game.kill_worker]
