@@ -47,6 +47,10 @@ def pytest_collection_finish():
     gc.set_threshold(50_000)
 
 
+def pytest_sessionfinish():
+    gc.freeze()  # pytest collects several times as it ends, which would take seconds
+
+
 @pytest.fixture(scope="session")
 def fork_server(tmp_path_factory, pytestconfig):
     env = scratch_environment(tmp_path_factory.mktemp("compass-forks"))
