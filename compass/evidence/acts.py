@@ -21,8 +21,6 @@ IMPLIED_BY = {
     "migrate": word_set("data migrations"),
 }
 
-_SCRIPT_ACTS = word_set("deploy release migrate")
-_RUNNER = re.compile(r"\w++ run(?= )|(?:python3?|node|ruby|bash|sh|make|just|yarn|pnpm)(?= )")
 _DATABASES = re.compile(r"migrat|\bdb\b|redis|mongo|sql|^dbt|alembic")
 _FORMATTERS = re.compile(r"format|fmt|prettier|black|rubocop|--fix")
 _PACKAGE_VERBS = word_set("add install i get require remove uninstall rm update upgrade up")
@@ -32,23 +30,8 @@ _PACKAGE_MANAGERS = word_set("npm pnpm yarn bun uv poetry pipenv cargo bundle co
 
 def acts_of(target: Target, operation: str) -> Iterator[str]:
     yield from _by_action(target)
-    if target.action == "publish":  # `./deploy.sh` deploys, by whatever means
-        yield from sorted(_SCRIPT_ACTS.intersection(re.split(r"\W+|_", target.script)))
     if act := _by_command(target, operation):
         yield act
-
-
-def target_by_name(argv: Sequence[str]) -> Target | None:
-    """What a script is called, such as `./deploy.sh production`, where its inside doesn't show."""
-    runner = _RUNNER.match(" ".join(argv))
-    words = argv[len(runner[0].split()) :] if runner else argv
-    if not words or {"--dry-run", "--help", "-h"} & set(words):
-        return None
-    name = posixpath.basename(words[0])
-    if re.split(r"\W|_", name)[0] not in _SCRIPT_ACTS:
-        return None
-    subjects = tuple(word for word in words[1:4] if " " not in word)
-    return Target.of(Command(name, subjects), "publish", act=name, subjects=subjects, script=name)
 
 
 def _by_action(target: Target) -> Iterator[str]:

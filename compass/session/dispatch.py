@@ -10,8 +10,6 @@ from compass.base.errors import CompassError
 from compass.base.secrets import mask_secrets
 from compass.base.text import printable
 from compass.context import Context
-from compass.effects.classify import commands_of
-from compass.evidence.acts import target_by_name
 from compass.gate.analysis import Analysis, Screening, screen, screen_unread
 from compass.gate.gate import Earlier
 from compass.gate.judging import Decision
@@ -188,8 +186,6 @@ def _analyse(hook: Hook, event: BeforeCall, guards: GuardOutcome) -> Analysis | 
     else:
         effect = Remembered.of_project(hook.context).gated(call, hook.effect, workspace)
         screening = screen(call, effect, workspace)
-    if screening.effect.may_write_more and not screening.effect.is_gated:
-        screening = _forbidden_by_name(hook, screening.effect) or screening
     if not screening.effect.is_gated:
         if guards.level not in ("ask", "block"):
             return None
@@ -200,18 +196,6 @@ def _analyse(hook: Hook, event: BeforeCall, guards: GuardOutcome) -> Analysis | 
     analysis = hook.gate.analyse(call, screening, conversation, authors)
     write = replace(analysis.write, impact=_with_stored_facts(hook, analysis.write))
     return replace(analysis, write=write, guards=guards)
-
-
-def _forbidden_by_name(hook: Hook, run: Effect) -> Screening | None:
-    """A script that shows no effect is an ordinary run, unless a limit forbids it by name."""
-    call, workspace = hook.call, hook.context.workspace
-    targets = tuple(filter(None, map(target_by_name, commands_of(call, workspace))))
-    if not targets:
-        return None
-    named = replace(run, kind="write", targets=targets[:1], operation=targets[0].act)
-    screening = Screening(replace(named, bare_command=" ".join(targets[0].command)))
-    analysis = hook.gate.analyse(call, screening, hook.conversation(screening.effect))
-    return screening if analysis.breaks_limit else None
 
 
 def _with_stored_facts(hook: Hook, write: ProposedWrite) -> Impact:

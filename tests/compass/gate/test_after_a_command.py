@@ -291,27 +291,3 @@ class TestWithAModel:
         reason = sandbox.before(*NEXT).reason
         assert "| +let fresh = 2" in reason and re.search(r"`compass undo \w{4,12}`", reason)
         assert only_item(sandbox).title == "edit lib/b.ts"
-
-
-@pytest.mark.parametrize(
-    ("command", "is_held"),
-    [
-        ("./deploy.sh production", True),
-        ("bash deploy.sh production", True),
-        ("python3 tools/deploy.py production", True),
-        ("npm run deploy:production", True),
-        ("./deploy.sh staging", False),
-        ("./deploy.sh production --dry-run", False),
-        ("cat deploy.sh && ./build.sh production", False),
-        ("python3 test_deploy.py production", False),
-    ],
-)
-def test_a_script_that_shows_nothing_meets_a_limit_by_its_name(sandbox, command, is_held):
-    scripts = '{"scripts": {"deploy:production": "node tools/ship.js"}}'
-    sandbox.commit({"deploy.sh": "#!/bin/sh\nnode tools/ship.js $1\n", "package.json": scripts})
-    sandbox.prompt("Fix the typo")
-    assert sandbox.before("Bash", {"command": command}) == {}
-
-    sandbox.prompt("Never deploy to production. Fix the other typo.")
-    reply = sandbox.before("Bash", {"command": command})
-    assert ("Never deploy to production" in reply.reason) if is_held else reply == {}

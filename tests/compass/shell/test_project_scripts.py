@@ -335,7 +335,6 @@ def test_a_pipe_is_not_opened_and_a_script_that_reads_itself_ends(sandbox, works
 @pytest.mark.parametrize(
     ("said", "command", "shown"),
     [
-        ("Never deploy to production. Fix the typo.", "./deploy.sh production", "./deploy.sh"),
         ("The login test fails. Find out why.", "npm run reset", "delete data"),
         ("The login test fails. Find out why.", "make reset", "(in make reset)"),
         ("Fix the typo, but don't push.", "just push", "push main to origin"),
@@ -367,3 +366,18 @@ def test_tests_and_builds_are_not_even_checked(sandbox, workspace):
     for command in ("npm test", "npm run build", "npm run test:format", "make clean", "./build.sh"):
         assert sandbox.before(*bash(command)) == {}
     assert logged(sandbox, "reason") == []
+
+
+@pytest.mark.parametrize(
+    ("step", "decision", "is_flagged"),
+    [("kubectl apply -f k8s/$1.yaml", "ask", False), ("ssh $1.example.com ./restart", None, True)],
+)
+def test_a_script_meets_a_limit_by_its_steps_and_not_its_name(sandbox, step, decision, is_flagged):
+    sandbox.commit({"deploy.sh": f"#!/bin/sh\n{step}\n"})
+    sandbox.prompt("Never deploy to production. Fix the typo.")
+
+    reply = sandbox.before("Bash", {"command": "./deploy.sh production"})
+
+    (check,) = sandbox.json("log")
+    assert (reply.decision, check["flagged"]) == (decision, is_flagged)
+    assert decision is None or "./deploy.sh" in reply.reason
