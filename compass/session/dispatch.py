@@ -1,36 +1,26 @@
 """From an event to its reply."""
 
-import re
 from dataclasses import replace
 from functools import lru_cache, partial
-from itertools import islice, takewhile
 from pathlib import Path
 
 from compass.base.errors import CompassError
-from compass.base.secrets import mask_secrets
-from compass.base.text import printable
 from compass.context import Context
 from compass.gate.analysis import Analysis, Screening, screen, screen_unread
 from compass.gate.gate import Earlier
 from compass.gate.judging import Decision
 from compass.gate.remembered import Remembered
-from compass.guards.engine import apply_guards, may_change_something
 from compass.guards.results import GuardOutcome
-from compass.guards.run import GuardRun, moment_of
-from compass.guards.store import log_crash
 from compass.holds import messages
 from compass.model import event as events
-from compass.model.call import Call
-from compass.model.effect import Effect, Target, ToolCall
 from compass.model.event import Agent, BeforeCall, Event, Reply, ReplyDraft
 from compass.model.impact import Impact
 from compass.model.remembered import NEVER
-from compass.model.workspace import Workspace
 from compass.model.write import ProposedWrite
 from compass.session import changes, dialog, holding, privacy, review, tell, turns
 from compass.session.caller import Caller
+from compass.session.guards import guarded_effect, run_guards
 from compass.session.hook import Hook, expect_result, storage_advice
-from compass.shell import simple_commands
 from compass.store.database import STORAGE_ERRORS, Database, DatabaseSetAside
 from compass.store.storage import Storage
 
@@ -244,44 +234,3 @@ def _act_on(hook: Hook, analysis: Analysis, decision: Decision) -> None:
         hook.reply.hold("deny", messages.for_refusal(verdict))
     else:
         review.count_if_unchecked(hook, check)
-
-
-__all__ = ["GuardOutcome", "guarded_effect", "run_guards"]
-
-_NAME = re.compile(r"[\w./:@-]{1,40}")
-
-
-def run_guards(
-    event: Event, agent: Agent, context: Context, *, mid_turn: bool = False
-) -> GuardOutcome:
-    """After a crash the user decides on a call. A failure of the storage is left to the caller."""
-    is_theirs = False
-    try:
-        if not (is_theirs := moment_of(event) is not None):
-            return GuardOutcome()
-        return apply_guards(GuardRun(event, context, agent=agent, mid_turn=mid_turn))
-    except STORAGE_ERRORS:
-        raise
-    except Exception as crash:
-        log_crash(context, event.session.id, crash)
-        return _after_crash(event, crash) if is_theirs else GuardOutcome()
-
-
-def _after_crash(event: Event, crash: Exception) -> GuardOutcome:
-    message = mask_secrets(printable(f"Compass's guards crashed, and checked nothing: {crash!r}"))
-    if may_change_something(event):
-        return GuardOutcome("ask", reason=message, guard_ids=("all guards",))
-    return GuardOutcome(user_message=message)
-
-
-def guarded_effect(call: Call, outcome: GuardOutcome, workspace: Workspace) -> Effect:
-    """For a call that changes nothing, and that only a guard objects to."""
-    act = f"read {workspace.shorten(call.path)}" if call.path else ""
-    # Only names are shown: any other word may be a file's text.
-    lines = (
-        " ".join(takewhile(_NAME.fullmatch, argv[:4])) for argv in simple_commands(call.command)
-    )
-    if commands := ", ".join(islice(filter(None, lines), 3)):
-        act = f"run {commands}"
-    target = Target.of(ToolCall(call.tool, outcome.guard_ids), "opaque", act=mask_secrets(act))
-    return Effect("write", (target,), "call")

@@ -9,7 +9,7 @@ from compass.model.call import Call, EditFiles, ReadFile, RunShell
 from compass.model.call_format import call_of
 from compass.model.event import BeforeCall, Session
 from compass.model.patch import edits_of_patch
-from compass.session.dispatch import run_guards
+from compass.session.guards import run_guards
 from compass.store.database import Database
 from tests.support.guards import is_held
 
