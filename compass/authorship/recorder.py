@@ -30,11 +30,9 @@ from compass.store.changes import SILENCE_SECONDS
 from compass.store.objects import Objects, object_id
 from compass.store.versions import (
     ABSENT,
-    UNKNOWN,
     Version,
-    read_version,
+    peek,
     status_of,
-    unread,
     was_brought,
 )
 
@@ -328,18 +326,14 @@ def _new_files(context: Context, call: CallRow, objects: Objects, room: int) -> 
 
 def _current_version(context: Context, path: str, objects: Objects, room: int) -> Version:
     """Only a diff needs this content, so without room it is only named."""
-    try:
-        status = status_of(path)
-    except OSError:
-        return UNKNOWN
-    if status is None:
-        return ABSENT
-    if status.st_size > context.settings.undo.max_file_mb << 20:
-        return unread(status)
-    with suppress(OSError):  # a full disk
-        if objects.added_bytes + status.st_size <= room:
-            return read_version(path, status, objects.put)
-    return read_version(path, status, object_id)
+
+    def keep(content: bytes) -> str:
+        with suppress(OSError):  # a full disk
+            if objects.added_bytes + len(content) <= room:
+                return objects.put(content)
+        return object_id(content)
+
+    return peek(path, context.settings.undo.max_file_mb << 20, keep)
 
 
 def _unchanged(call: CallRow, versions: Mapping[str, Version]) -> list[ChangeRow]:

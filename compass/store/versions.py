@@ -90,15 +90,15 @@ def read_version(path: str, status: os.stat_result, keep: Callable[[bytes], str]
     return Version(status.st_mode, len(content), keep(content))
 
 
-def peek(path: str, max_bytes: int) -> Version:
-    """What is there now. Nothing is stored."""
+def peek(path: str, max_bytes: int, keep: Callable[[bytes], str] = object_id) -> Version:
+    """What is there now. Nothing is stored, unless by `keep`."""
     try:
         status = status_of(path)
     except OSError:
         return UNKNOWN
     if status is None:
         return ABSENT
-    return unread(status) if status.st_size > max_bytes else read_version(path, status, object_id)
+    return unread(status) if status.st_size > max_bytes else read_version(path, status, keep)
 
 
 def is_still(version: Version, path: str, now: Version) -> bool:
