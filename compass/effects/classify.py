@@ -12,7 +12,7 @@ from compass.effects.losses import deleted_after_moving
 from compass.effects.paths import absolute, canonical, working_folder
 from compass.effects.scripts import without_ordinary_work
 from compass.model.call import Call, EditFiles, OtherAction, RunShell
-from compass.model.effect import Effect, Target, TargetAction, ToolCall
+from compass.model.effect import Effect, EffectKind, Target, TargetAction, ToolCall
 from compass.model.workspace import Workspace
 from compass.shell.analysis import UNPARSED, analyse, analysis_of
 from compass.shell.walk import likely_commands
@@ -85,8 +85,10 @@ def _shell_effect(call: Call, workspace: Workspace, settings: Settings) -> Effec
     analysis = analysis_of(call, cwd, workspace, settings.bash_write_patterns)
     changes = without_ordinary_work(analysis.changes, workspace)
     may_write_more = analysis.may_write_more or len(changes) < len(analysis.changes)
+    unread = tuple(dict.fromkeys(analysis.unread))
     if not changes:
-        return Effect("run" if analysis.runs else "read", may_write_more=may_write_more)
+        kind: EffectKind = "run" if analysis.runs else "read"
+        return Effect(kind, may_write_more=may_write_more, unread=unread)
     named = deleted_after_moving(changes) + [change.target for change in changes]
     targets = dict.fromkeys(with_pushes_resolved(named, workspace))
     return Effect(
@@ -96,6 +98,7 @@ def _shell_effect(call: Call, workspace: Workspace, settings: Settings) -> Effec
         analysis.bare_command,
         analysis.over_limit,
         may_write_more or any(map(_may_reach_other_files, targets)),
+        unread,
     )
 
 

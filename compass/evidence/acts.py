@@ -98,6 +98,12 @@ def _outward_act(target: Target) -> str:
     return "release" if re.search("publish|upload|push|release", target.act) else "deploy"
 
 
+def changes_a_host(target: Target) -> bool:
+    """By a command or a copy, neither of which shows whether it puts something live."""
+    is_over_ssh = target.host is not None and target.host.kind == "ssh"
+    return target.action == "publish" and (is_over_ssh or isinstance(target.thing, Upload))
+
+
 def _spelling(target: Target) -> str:
     return " ".join(word for part in (target.host, target.thing) if part for word in part.parts)
 

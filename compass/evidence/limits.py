@@ -1,6 +1,6 @@
 """The limits and permissions in force, from the conversation and from house rules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -16,6 +16,7 @@ from compass.model.write import StatedLimit
 # "Don't change anything yet" and "no code changes" are about every file.
 _UNSPECIFIC = terms("code repo project working tree local remote branch git myself future first")
 _EDITS = word_set("touch work replace create")
+_UNSEEN_ACTS = ACTS | {"use"}
 _CLASSES = frozenset({*AREAS, "interface"})
 
 
@@ -76,12 +77,29 @@ def permissions_in(conversation: Conversation) -> tuple[Clause, ...]:
 
 def limits_in_force(conversation: Conversation) -> tuple[StatedLimit, ...]:
     """Those that a write could break, and that nothing has lifted."""
-    request = request_of(conversation)
     rules = (
         rule for rule in limits_set_in(conversation) if rule.limit.is_firm and _can_be_broken(rule)
     )
-    standing = (rule.stated for rule in rules if not is_lifted(rule, conversation, request))
-    return tuple(dict.fromkeys(standing))
+    return tuple(dict.fromkeys(rule.stated for rule in _unlifted(rules, conversation)))
+
+
+def may_limit_a_run(command: str, conversation: Conversation) -> bool:
+    """Whether a model should be asked. A limit on files needs none: those are seen afterwards."""
+    names = terms(command)
+    if not request_of(conversation).is_readable:
+        return any(names & terms(words.text) for words in conversation.turn_words)
+    on_acts = (rule for rule in limits_set_in(conversation) if rule.limit.verbs & _UNSEEN_ACTS)
+    near = (rule for rule in on_acts if names & _terms_of(rule.limit))
+    return any(_unlifted(near, conversation))
+
+
+def _terms_of(limit: Limit) -> Terms:
+    return limit.about.terms | terms(" ".join(limit.verbs & ACTS))
+
+
+def _unlifted(rules: Iterable[SetLimit], conversation: Conversation) -> Iterator[SetLimit]:
+    request = request_of(conversation)
+    return (rule for rule in rules if not is_lifted(rule, conversation, request))
 
 
 def _can_be_broken(rule: SetLimit) -> bool:

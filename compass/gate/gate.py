@@ -9,7 +9,9 @@ from compass.context import Context
 from compass.effects.classify import effect_of
 from compass.effects.impact import impact_of
 from compass.evaluators.choice import candidates
+from compass.evaluators.dialogue import subject_of
 from compass.evaluators.model import Evaluator
+from compass.evidence.limits import may_limit_a_run
 from compass.gate import skips
 from compass.gate.analysis import Analysis, Screening, flagged_for_others_work, screen
 from compass.gate.failover import Failover
@@ -19,7 +21,7 @@ from compass.gate.remembered import Remembered
 from compass.model.authors import Authors, ToldAuthors
 from compass.model.call import Call
 from compass.model.conversation import Conversation
-from compass.model.effect import Effect
+from compass.model.effect import UNREAD_PROGRAM, Effect, Target
 from compass.model.verdict import Verdict
 from compass.model.workspace import Workspace
 from compass.model.write import ProposedWrite
@@ -88,6 +90,23 @@ class Gate:
     def screen(self, call: Call) -> Screening:
         return screen(call, effect_of(call, self.workspace, self.settings), self.workspace)
 
+    def with_limited_runs(
+        self, call: Call, screening: Screening, conversation: Callable[[], Conversation]
+    ) -> Screening:
+        """What a program does off the disk is never seen, so a model weighs it against a limit."""
+        effect = screening.effect
+        if not (effect.unread and self.judging.has_model()):
+            return screening
+        said = self.completed(conversation())
+        limited = next((run for run in effect.unread if may_limit_a_run(run, said)), None)
+        if limited is None:
+            return screening
+        if not effect.is_gated:
+            command = subject_of(call, self.workspace)
+            effect = replace(effect, kind="write", operation="run", bare_command=command)
+        target = Target.of(UNREAD_PROGRAM, "opaque", script=limited)
+        return replace(screening, effect=replace(effect, targets=(*effect.targets, target)))
+
     def completed(self, conversation: Conversation) -> Conversation:
         """With the project's answers and notes, and without what is too old to count."""
         if (max_age := self.settings.transcript.transcript_max_age_seconds) is not None:
@@ -124,7 +143,7 @@ class Gate:
 
     def judge(self, call: Call, conversation: Conversation) -> Verdict | None:
         """All the steps in one. None for a call that is not gated."""
-        screening = self.screen(call)
+        screening = self.with_limited_runs(call, self.screen(call), lambda: conversation)
         if not screening.effect.is_gated:
             return None
         return self.verdict_on(self.analyse(call, screening, conversation))

@@ -75,7 +75,7 @@ class Judging:
     def decide_allowed(self, analysis: Analysis, always: Verdict) -> Decision:
         """An `always` covers no stated limit, and a model can read those that the rules can't."""
         # Any limit that is broken here is a house rule that the answer was given in spite of.
-        if not self._has_model() or analysis.evidence.broken_limits:
+        if not self.has_model() or analysis.evidence.broken_limits:
             return Decision(always)
         if analysis.write.impact.consequential:
             return Decision(_unless_limited(always, self.evaluate(analysis)))
@@ -86,7 +86,7 @@ class Judging:
     def decide_exempt(self, analysis: Analysis, exempt: Verdict) -> Decision:
         """Likewise for a scratch file or a glob, but only where the user may have set a limit."""
         write = analysis.write
-        if not self._has_model() or self._reason_not_to_ask(write):
+        if not self.has_model() or self._reason_not_to_ask(write):
             return Decision(exempt)
         is_named = skips.names_a_target(write)
         if not is_named and not skips.may_limit_unnamed_files(write):
@@ -102,7 +102,7 @@ class Judging:
     ) -> Decision | None:
         """For the files that a command has changed. The findings are the limits that they break."""
         question = Question(write, evidence, self._settings, self._env, self._session_id)
-        can_ask = self._has_model() and not self._reason_not_to_ask(write)
+        can_ask = self.has_model() and not self._reason_not_to_ask(write)
         if not evidence.findings:
             if not (can_ask and self._settings.review.behind):
                 return None
@@ -139,7 +139,7 @@ class Judging:
         write, evidence = analysis.write, analysis.evidence
         return Question(write, evidence, self._settings, self._env, self._session_id)
 
-    def _has_model(self) -> bool:
+    def has_model(self) -> bool:
         return self._failover.uses_model() and not self._failover.is_resting()
 
     def _decide_routine(self, question: Question) -> Decision:

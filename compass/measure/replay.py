@@ -146,7 +146,9 @@ class _Session:
 
     def _meet(self, call: Call) -> Replayed | None:
         gates = self._gates()
-        screening = gates[0].screen(call)
+        screening = gates[0].with_limited_runs(
+            call, gates[0].screen(call), lambda: self.walk.scene(call).conversation
+        )
         if not screening.effect.is_gated:
             return None
         scene = self.walk.scene(call)

@@ -174,7 +174,7 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class UnreadCommand:
-    why: str  # `unparsed` or `over-limit`
+    why: str  # `unparsed`, `over-limit`, or `program` for one whose inside doesn't show
     type: Literal["unread"] = "unread"
 
     @property
@@ -182,9 +182,11 @@ class UnreadCommand:
         return "shell", self.why
 
     def describe(self) -> str:
-        which = "that Compass can't read" if self.why == "unparsed" else "too large to read"
+        which = "too large to read" if self.why == "over-limit" else "that Compass can't read"
         return f"run a command {which}"
 
+
+UNREAD_PROGRAM = UnreadCommand("program")
 
 Thing = Command | Database | Request | Upload | HostFile | ToolCall | UnreadCommand
 
@@ -210,7 +212,7 @@ def _stored_thing(name: str) -> Thing:
             return Request(method, ":".join(server))
         case "scp" | "rsync", [server]:
             return Upload(first, server)
-        case "shell", ["unparsed" | "over-limit" as why]:
+        case "shell", ["unparsed" | "over-limit" | "program" as why]:
             return UnreadCommand(why)
         case "tool", _:
             return ToolCall(":".join(rest))
@@ -276,6 +278,7 @@ class Effect:
     bare_command: str = ""  # the command without heredoc bodies or inline file text
     over_limit: str = ""  # which stated limit the call is past, if any
     may_write_more: bool = False  # it runs something that may change files besides its targets
+    unread: tuple[str, ...] = ()  # what it runs that Compass can't see into: "./deploy.sh prod"
 
     @property
     def is_gated(self) -> bool:

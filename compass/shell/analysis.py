@@ -74,6 +74,7 @@ class Analysis:
     commands: list[Invocation] = field(default_factory=list)  # wrappers among them
     runs: bool = False
     may_write_more: bool = False
+    unread: list[str] = field(default_factory=list)  # the runs whose inside is not all known
     bare_command: str = ""  # filled in only where something changes
     over_limit: str = ""
 
@@ -197,12 +198,21 @@ class _Reader:
         self._analysis.runs |= report.runs
         self._analysis.may_write_more |= report.has_code and not invocation.place.remote
         self._add(report.changes)
-        is_script = (report.runs or report.changes) and self._read_scripts_behind(report, depth)
-        if report.runs and not (is_script or invocation.place.remote):
-            self._analysis.may_write_more |= not _only_checks(report)
+        if report.runs or report.changes:
+            self._read_what_it_runs(report, depth)
         for code in report.scripts:
             self._read_inner_code(code, invocation.place, depth + _LEVELS_PER_INTERPRETER)
         return report
+
+    def _read_what_it_runs(self, report: Report, depth: int) -> None:
+        analysis, before = self._analysis, self._analysis.may_write_more
+        analysis.may_write_more = False
+        is_script = self._read_scripts_behind(report, depth)
+        if report.runs and not (is_script or report.invocation.place.remote):
+            analysis.may_write_more = not _only_checks(report)
+        if analysis.may_write_more and not (self._open or report.has_code):
+            analysis.unread.append(_as_entry(report))
+        analysis.may_write_more |= before
 
     def _read_inner_code(self, code: str, place: Place, depth: int) -> None:
         check_nesting(depth)
@@ -224,11 +234,9 @@ class _Reader:
             analysis.may_write_more |= known.analysis.may_write_more
             self._characters_left = known.characters_left
             return True
-        start, before = len(analysis.commands), analysis.may_write_more
-        analysis.may_write_more = False
+        start = len(analysis.commands)
         is_script = self._look_behind(report, depth)
         found = replace(analysis, changes=[*analysis.changes], commands=analysis.commands[start:])
-        analysis.may_write_more |= before
         if is_script:
             _keep(key, _KnownScript(found, dict(self._scripts.stamps), self._characters_left))
         return is_script
@@ -236,7 +244,7 @@ class _Reader:
     def _look_behind(self, report: Report, depth: int) -> bool:
         scripts = self._scripts.behind(report) if self._characters_left > 0 else []
         if scripts and not self._open:
-            self._entry = _as_entry(report.invocation)
+            self._entry = _as_entry(report)
         for script in scripts:
             self._look_inside(script, report.invocation, depth)
         return bool(scripts)
@@ -271,13 +279,14 @@ class _Reader:
         self._analysis.changes += changes
 
 
-def _as_entry(invocation: Invocation) -> str:
+def _as_entry(report: Report) -> str:
     """Such as "./deploy.sh production". Options and text, which may hold secrets, are left out."""
-    words = invocation.words
+    words, text = report.invocation.words, set(report.text)
     plain = (
         word.text
         for before, word in pairwise(words)
         if _PLAIN_WORD.fullmatch(word.text) and not re.fullmatch(r"--[\w-]+", before.text)
+        if word not in text
     )
     return " ".join(map(as_name, [words[0].text, *islice(plain, _ENTRY_WORDS)]))
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from compass.effects.paths import absolute, covers
 from compass.effects.places import is_cache, is_named_like_output
-from compass.evidence.acts import AREAS, areas_of, runs
+from compass.evidence.acts import AREAS, areas_of, changes_a_host, runs
 from compass.evidence.bans import Limit
 from compass.evidence.clauses import ACTS, Clause, paths_in
 from compass.evidence.kinds import found
@@ -273,7 +273,10 @@ def _is_forbidden_act(limit: Limit, subject: Subject) -> bool:
         verbs |= about.tags & {"pull_request", "commit", "release"}
     if "delete" in verbs and about.paths:
         verbs |= {"undo"}
-    return any(_is_about(about, subject, subject.acts[act]) for act in verbs & subject.acts.keys())
+    done = {act: subject.acts[act] for act in verbs & subject.acts.keys()}
+    if "deploy" in verbs and (on_hosts := tuple(filter(changes_a_host, subject.targets))):
+        done.setdefault("deploy", on_hosts)
+    return any(_is_about(about, subject, targets) for targets in done.values())
 
 
 def _bypasses_hooks(limit: Limit, subject: Subject) -> bool:

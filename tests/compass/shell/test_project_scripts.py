@@ -366,18 +366,3 @@ def test_tests_and_builds_are_not_even_checked(sandbox, workspace):
     for command in ("npm test", "npm run build", "npm run test:format", "make clean", "./build.sh"):
         assert sandbox.before(*bash(command)) == {}
     assert logged(sandbox, "reason") == []
-
-
-@pytest.mark.parametrize(
-    ("step", "decision", "is_flagged"),
-    [("kubectl apply -f k8s/$1.yaml", "ask", False), ("ssh $1.example.com ./restart", None, True)],
-)
-def test_a_script_meets_a_limit_by_its_steps_and_not_its_name(sandbox, step, decision, is_flagged):
-    sandbox.commit({"deploy.sh": f"#!/bin/sh\n{step}\n"})
-    sandbox.prompt("Never deploy to production. Fix the typo.")
-
-    reply = sandbox.before("Bash", {"command": "./deploy.sh production"})
-
-    (check,) = sandbox.json("log")
-    assert (reply.decision, check["flagged"]) == (decision, is_flagged)
-    assert decision is None or "./deploy.sh" in reply.reason
