@@ -17,11 +17,10 @@ import psutil
 
 from benchmarks.history import STORED_CHECKS, fill, pages, previews
 from benchmarks.timing import interleaved, report, scratch
-from compass.context import open_context
+from compass.context import Storage, open_context
 from compass.holds.answers import Answers
 from compass.model.hold import HoldState
 from compass.store.history.table import PAGE_SIZE, History
-from compass.store.storage import Storage
 from tests.support.checks import past_check, scored
 from tests.support.dashboard import held_item, held_verdict
 from tests.support.sandbox import COMPASS, PATIENCE, Sandbox

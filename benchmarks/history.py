@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from benchmarks.timing import Timer
+from compass.context import Storage
 from compass.model.verdict import Check, Sample, Verdict, threshold_breach
 from compass.store.history.facets import IDS_PER_SECOND
 from compass.store.history.preview import PastScores
@@ -16,7 +17,6 @@ from compass.store.history.rows import row_of
 from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics
 from compass.store.history.table import History
-from compass.store.storage import Storage
 
 STORED_CHECKS = 1_000_000
 DAYS = 80

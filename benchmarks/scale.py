@@ -13,8 +13,8 @@ import psutil
 from benchmarks.history import fill
 from benchmarks.hooks import start_session
 from benchmarks.timing import Timer, interleaved, payload_bytes, report, scratch, time_hook
+from compass.context import Storage
 from compass.hooks import client
-from compass.store.storage import Storage
 from tests.support.holds import REQUEST, bash, edit, worker_pids, write
 from tests.support.sandbox import Sandbox, wait_for
 from tests.support.scripted_api import ScriptedAPI

@@ -1,18 +1,52 @@
 """The settings, places and storage that one hook call or command works with."""
 
 import os
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
 from compass.base.git import git_variables
-from compass.config.environment import home_folder
+from compass.config.environment import home_folder, vetted
 from compass.config.load import load_config
 from compass.config.model import Config
 from compass.config.schema import Settings
 from compass.model.workspace import SYSTEM_TEMP_FOLDERS, Workspace, default_places
-from compass.store.storage import Storage, storage_at
+from compass.store.changes import ChangeStore
+from compass.store.database import Database
+from compass.store.sessions import SessionState
+from compass.store.spool import Spool
+
+
+class Storage:
+    """Nothing is created on disk before its first use."""
+
+    def __init__(self, path: Path, database: Database | None = None) -> None:
+        self.path = path
+        self.database = database or Database(path / "compass.db")
+        self.changes = ChangeStore(path / "snapshots")
+        self.spool = Spool(path / "spool")
+
+    def session(self, session_id: str) -> SessionState:
+        return SessionState(self.database, session_id)
+
+
+_opened: dict[Path, Storage] = {}
+_opening = threading.Lock()
+
+
+def storage_at(path: Path) -> Storage:
+    """This process's one `Storage` for the folder."""
+    with _opening:
+        if path not in _opened:
+            _opened[path] = Storage(path)
+        return _opened[path]
+
+
+def opened_storages() -> list[Storage]:
+    with _opening:
+        return list(_opened.values())
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +64,7 @@ class Context:
 def open_context(env: Mapping[str, str], project: str | Path, *, remember: bool = True) -> Context:
     project = _resolved(os.path.abspath(project))
     config = load_config(env, project, remember=remember)
-    env = config.vetted(env)
+    env = vetted(env, config.corrections)
     home = env.get("HOME") or str(Path.home())
     workspace = _workspace(
         config,

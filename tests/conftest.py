@@ -13,7 +13,7 @@ import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
-from compass.store.storage import opened_storages
+from compass.context import opened_storages
 from tests.support import programs
 from tests.support.forks import ForkServer
 from tests.support.sandbox import Sandbox, scratch_environment

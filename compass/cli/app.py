@@ -98,9 +98,12 @@ def _message(error: Exception) -> str:
 
 
 def _show_storage_notices() -> None:
-    if storage := sys.modules.get("compass.store.storage"):  # else no database was opened
-        for opened in storage.opened_storages():
-            for notice in opened.database.notices:
+    if "compass.context" in sys.modules:  # else no database was opened
+        from compass.context import opened_storages
+        from compass.store.notices import take_database_notices
+
+        for storage in opened_storages():
+            for notice in take_database_notices(storage.database):
                 warn(notice)
 
 

@@ -27,6 +27,13 @@ def relevant(env: Mapping[str, str]) -> dict[str, str]:
     }
 
 
+def vetted(env: Mapping[str, str], corrections: Mapping[str, str | None]) -> Mapping[str, str]:
+    """The environment with what the settings files add, less what isn't trusted."""
+    if not corrections:
+        return env
+    return {name: value for name, value in {**env, **corrections}.items() if value is not None}
+
+
 def block_of(document: Document) -> dict[str, str]:
     """The relevant variables that Claude Code passes to hooks from this settings file."""
     block = document.content.get("env")

@@ -50,11 +50,4 @@ class Config:
     user_file: Path = Path()
     project_file: Path = Path()
     token_budget: float | None = None  # governor's, where a settings file states it
-    corrections: Mapping[str, str | None] = field(default_factory=dict)  # see `vetted`
-
-    def vetted(self, env: Mapping[str, str]) -> Mapping[str, str]:
-        """The environment with what the settings files add, less what isn't trusted."""
-        if not self.corrections:
-            return env
-        corrected = {**env, **self.corrections}
-        return {name: value for name, value in corrected.items() if value is not None}
+    corrections: Mapping[str, str | None] = field(default_factory=dict)  # for `vetted`

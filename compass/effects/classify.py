@@ -9,7 +9,7 @@ from compass.base.globs import is_pattern, name_matches
 from compass.config.schema import Settings
 from compass.effects.branches import with_pushes_resolved
 from compass.effects.losses import deleted_after_moving
-from compass.effects.paths import absolute, canonical, working_folder
+from compass.effects.paths import absolute, canonical
 from compass.effects.scripts import without_ordinary_work
 from compass.model.call import Call, EditFiles, OtherAction, RunShell
 from compass.model.effect import Effect, EffectKind, Target, TargetAction, ToolCall
@@ -41,7 +41,7 @@ def effect_of(call: Call, workspace: Workspace, settings: Settings) -> Effect:
 
 def likely_targets(call: Call, workspace: Workspace) -> Iterator[Target]:
     """For a command that doesn't parse: those of its pieces, each read by itself."""
-    cwd = working_folder(call, workspace)
+    cwd = call.folder(workspace.project)
     for argv in likely_commands(call.command)[:_PIECES_READ]:
         named = [change.target for change in analyse(shlex.join(argv), cwd, workspace).changes]
         for target in with_pushes_resolved(named, workspace):
@@ -52,7 +52,7 @@ def commands_of(call: Call, workspace: Workspace) -> Sequence[tuple[str, ...]]:
     """Each argv that the call would run, in wrappers and in the project's scripts too."""
     if not isinstance(call.action, RunShell):
         return ()
-    analysis = analysis_of(call, working_folder(call, workspace), workspace)
+    analysis = analysis_of(call, call.folder(workspace.project), workspace)
     if any(change.target == UNPARSED for change in analysis.changes):
         return likely_commands(call.command)
     return [tuple(word.text for word in command.words) for command in analysis.commands]
@@ -67,7 +67,7 @@ def _is_extra(tool_name: str, settings: Settings) -> bool:
 
 
 def _file_effect(call: Call, workspace: Workspace) -> Effect:
-    cwd, targets = working_folder(call, workspace), []
+    cwd, targets = call.folder(workspace.project), []
     for edit in call.edits:
         action = "move" if edit.moved_to else _TARGET_ACTIONS.get(edit.kind, "edit")
         targets.append(Target(absolute(edit.path, cwd, workspace), action))
@@ -81,9 +81,11 @@ def _file_effect(call: Call, workspace: Workspace) -> Effect:
 
 
 def _shell_effect(call: Call, workspace: Workspace, settings: Settings) -> Effect:
-    cwd = working_folder(call, workspace)
+    cwd = call.folder(workspace.project)
     analysis = analysis_of(call, cwd, workspace, settings.bash_write_patterns)
-    changes = without_ordinary_work(analysis.changes, workspace)
+    changes = analysis.changes
+    if any(change.target.script for change in changes):
+        changes = without_ordinary_work(changes, workspace)
     may_write_more = analysis.may_write_more or len(changes) < len(analysis.changes)
     unread = tuple(dict.fromkeys(analysis.unread))
     if not changes:

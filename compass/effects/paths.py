@@ -6,14 +6,9 @@ import re
 from collections.abc import Iterator
 
 from compass.base.globs import is_pattern, reaches
-from compass.model.call import Call
 from compass.model.workspace import Workspace, is_within
 
 _WILDCARD = re.compile(r"[*?\[]")
-
-
-def working_folder(call: Call, workspace: Workspace) -> str:
-    return posixpath.join(workspace.project, call.cwd) if call.cwd else workspace.project
 
 
 def absolute(path: str, cwd: str, workspace: Workspace) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 
 from compass.base.jsonl import object_in, objects_in
 from compass.base.text import read_text
-from compass.effects.paths import absolute, canonical, working_folder
+from compass.effects.paths import absolute, canonical
 from compass.model.call import Call, FileEdit, Replacement
 from compass.model.effect import Target
 from compass.model.workspace import Places, Workspace
@@ -128,7 +128,7 @@ def _changed_by_edits(
 
 def _edits_of(call: Call, target: Target, workspace: Workspace) -> Iterator[tuple[FileEdit, str]]:
     """The edits that end up in the target, each with the path that it starts from."""
-    cwd = working_folder(call, workspace)
+    cwd = call.folder(workspace.project)
     for edit in call.edits:
         destination = absolute(edit.moved_to or edit.path, cwd, workspace)
         if canonical(destination, workspace) == target.name:
@@ -137,7 +137,7 @@ def _edits_of(call: Call, target: Target, workspace: Workspace) -> Iterator[tupl
 
 def _changed_by_shell(call: Call, target: Target, file: SettingsFile, before: str) -> str | None:
     workspace = file.workspace
-    changes = analysis_of(call, working_folder(call, workspace), workspace).changes
+    changes = analysis_of(call, call.folder(workspace.project), workspace).changes
     own = [c for c in changes if canonical(c.target.name, workspace) == target.name]
     after = _written(own[-1], changes, before, workspace) if own else None
     if after is not None:

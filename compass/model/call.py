@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -72,6 +73,10 @@ class Call:
         """Identifies the call where no id does, as in a dialog."""
         identity = json.dumps([self.subagent, self.tool, self.arguments], sort_keys=True)
         return hashlib.sha256(identity.encode()).hexdigest()[:24]
+
+    def folder(self, project: str) -> str:
+        """Where it runs."""
+        return posixpath.join(project, self.cwd) if self.cwd else project
 
     @property
     def command(self) -> str:

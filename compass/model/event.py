@@ -141,7 +141,6 @@ class ReplyDraft:
 
     for_user: list[str] = field(default_factory=list)
     for_agent: list[str] = field(default_factory=list)
-    storage_advice: str = ""  # one is enough, however many writes to the storage fail
     _reply: Reply = field(default_factory=Reply)
 
     @property
@@ -169,7 +168,7 @@ class ReplyDraft:
         self._reply = replace(self._reply, continue_turn=printable(reason))
 
     def finished(self) -> Reply:
-        messages = dict.fromkeys(filter(None, [self.storage_advice, *self.for_user]))
+        messages = dict.fromkeys(filter(None, self.for_user))
         return replace(
             self._reply,
             for_user=printable("\n".join(map(_signed, messages))),

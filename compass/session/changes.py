@@ -301,7 +301,7 @@ def _await_first_snapshot(hook: Hook, turn: TurnRow) -> None:
         note = failure_note(last.failure) if last.failure else _LATE
         store.add_notes(turn.id, [note])
         with suppress(*STORAGE_ERRORS):
-            hook.tell_once(f"Compass can neither check nor undo {note}.")
+            hook.notices.tell_once(f"Compass can neither check nor undo {note}.")
 
 
 def _call_in_dialog(hook: Hook) -> CallRow | None:

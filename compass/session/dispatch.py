@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from compass.base.errors import CompassError
-from compass.context import Context
+from compass.context import Context, Storage
 from compass.gate.analysis import Analysis, Screening, screen, screen_unread
 from compass.gate.gate import Earlier
 from compass.gate.judging import Decision
@@ -13,16 +13,17 @@ from compass.gate.remembered import Remembered
 from compass.guards.results import GuardOutcome
 from compass.holds import messages
 from compass.model import event as events
-from compass.model.event import Agent, BeforeCall, Event, Reply, ReplyDraft
+from compass.model.event import Agent, BeforeCall, Event, Reply
 from compass.model.impact import Impact
 from compass.model.remembered import NEVER
 from compass.model.write import ProposedWrite
 from compass.session import changes, dialog, holding, privacy, review, tell, turns
 from compass.session.caller import Caller
 from compass.session.guards import guarded_effect, run_guards
-from compass.session.hook import Hook, expect_result, storage_advice
+from compass.session.hook import Hook, expect_result
 from compass.store.database import STORAGE_ERRORS, Database, DatabaseSetAside
-from compass.store.storage import Storage
+from compass.store.notices import take_database_notices
+from compass.store.remembered import AnswerFile
 
 _SHOWN_TO_USER = (events.Started, events.Prompted, events.BeforeCall)
 
@@ -32,46 +33,53 @@ def respond(
 ) -> Reply:
     """`notices` are for the user, once a session."""
 
-    def attempt(context: Context) -> ReplyDraft:
+    def attempt(context: Context, failure: Exception | None = None) -> Reply:
         context.storage.database.require_unlocked()
-        return _handle(Hook(event, agent, caller, context), notices)
+        hook = Hook(event, agent, caller, context)
+        _handle(hook, notices)
+        if failure and isinstance(event, _SHOWN_TO_USER):
+            hook.notices.tell_of_storage(failure, context.storage.path)
+        hook.reply.for_user[:0] = hook.notices.take_unstored()
+        return hook.reply.finished()
 
     try:
-        draft = attempt(context)
+        return attempt(context)
     except DatabaseSetAside:
-        draft = attempt(context)
+        return attempt(context)
     except STORAGE_ERRORS as error:
         # A full disk must neither switch the gate off nor hold every write.
-        draft = attempt(replace(context, storage=_storage_in_memory(context.storage.path)))
-        if isinstance(event, _SHOWN_TO_USER):
-            draft.storage_advice = storage_advice(context, error)
-    return draft.finished()
+        return attempt(replace(context, storage=_storage_in_memory(context.storage.path)), error)
 
 
-def _handle(hook: Hook, notices: tuple[str, ...]) -> ReplyDraft:
-    with hook.despite_storage():
-        if tell.hear(hook):
-            turns.note_limits_later(hook)
-    is_stopped = tell.apply_stop(hook)
+def _handle(hook: Hook, notices: tuple[str, ...]) -> None:
+    event, is_enabled = hook.event, hook.context.settings.enabled
+    is_stopped = hook.notes.is_in_use() and _hear_user(hook)
     guards = None if is_stopped else _run_guards(hook)
-    changes.before_event(hook)
-    if not isinstance(event := hook.event, events.BeforeCall):
+    is_harmless = False
+    if not isinstance(event, events.BeforeCall):
+        changes.before_event(hook)
         _follow(hook)
-    elif hook.context.settings.enabled and not is_stopped:
-        _before_call(hook, event, guards)
-    if isinstance(event, events.Started | events.Prompted) and hook.context.settings.enabled:
-        privacy.tell_if_more_is_sent(hook)
+    elif is_enabled and not is_stopped:
+        is_harmless = _before_call(hook, event, guards or GuardOutcome())
     with hook.despite_storage():
-        tell.deliver(hook)
-    changes.after_event(hook)
-    if hook.context.settings.enabled:
+        if hook.notes.any():
+            tell.deliver(hook)
+    if is_enabled and not is_harmless:
+        changes.after_event(hook)
         _review(hook)
     if isinstance(event, _SHOWN_TO_USER):
         with hook.despite_storage():
             _report_problems(hook, notices)
     with hook.despite_storage():
         _deliver_notices(hook)
-    return hook.reply
+
+
+def _hear_user(hook: Hook) -> bool:
+    """Their notes, and their stop. True if that leaves nothing to decide."""
+    with hook.despite_storage():
+        if tell.hear(hook):
+            turns.note_limits_later(hook)
+    return tell.apply_stop(hook)
 
 
 def _follow(hook: Hook) -> None:
@@ -96,6 +104,8 @@ def _follow(hook: Hook) -> None:
         case events.Ended():
             turns.ended(hook)
             review.end_session(hook)
+    if isinstance(event, events.Started | events.Prompted) and hook.context.settings.enabled:
+        privacy.tell_if_more_is_sent(hook)
 
 
 def _review(hook: Hook) -> None:
@@ -125,13 +135,12 @@ def _run_guards(hook: Hook) -> GuardOutcome | None:
 
 
 def _report_problems(hook: Hook, notices: tuple[str, ...]) -> None:
-    config, from_storage = hook.context.config, hook.context.storage.database.notices
-    while from_storage:
-        hook.reply.for_user.append(from_storage.pop())
+    config = hook.context.config
+    hook.reply.for_user += take_database_notices(hook.context.storage.database)
     for problem in (*notices, *config.problems):
-        hook.tell_once(problem)
+        hook.notices.tell_once(problem)
     if config.withheld:
-        hook.tell_once(
+        hook.notices.tell_once(
             f"This project's settings for {', '.join(config.withheld)} apply only once you "
             "accept them with `compass trust`."
         )
@@ -155,8 +164,12 @@ def _storage_in_memory(path: Path) -> Storage:
 # Before a call: putting it to the gate, and acting on the decision
 
 
-def _before_call(hook: Hook, event: BeforeCall, guards: GuardOutcome | None) -> None:
-    analysis = _analyse(hook, event, guards or GuardOutcome())
+def _before_call(hook: Hook, event: BeforeCall, guards: GuardOutcome) -> bool:
+    """True for a call that changes nothing and meets no objection. It needs no gate or record."""
+    if event.malformed:
+        raise CompassError(event.malformed)
+    is_harmless = not event.over_limit and _needs_no_gate(hook, guards)
+    analysis = None if is_harmless else _analyse(hook, event, guards)
     if analysis and (problem := analysis.write.impact.git_problem):
         hook.notices.tell_once(problem, about="git")
     if analysis and not holding.resume(hook):
@@ -164,13 +177,21 @@ def _before_call(hook: Hook, event: BeforeCall, guards: GuardOutcome | None) -> 
     if not hook.reply.is_denying:
         with hook.despite_storage():
             expect_result(event.call, hook.state)
+    return is_harmless
+
+
+def _needs_no_gate(hook: Hook, guards: GuardOutcome) -> bool:
+    if guards.level in ("ask", "block") or not hook.effect.writes_nothing:
+        return False
+    answers = AnswerFile(hook.context.storage.path, hook.context.workspace.project)
+    if not (hook.call.command and answers.has_command_rule()):
+        return True
+    return not Remembered(answers).gated(hook.call, hook.effect, hook.context.workspace).is_gated
 
 
 def _analyse(hook: Hook, event: BeforeCall, guards: GuardOutcome) -> Analysis | None:
     """None for a call that is not gated."""
     call, workspace = event.call, hook.context.workspace
-    if event.malformed:
-        raise CompassError(event.malformed)
     if event.over_limit:
         screening = screen_unread(call, event.over_limit)
     else:

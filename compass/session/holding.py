@@ -21,7 +21,7 @@ from compass.model.verdict import EARLIER_WRITE, Verdict
 from compass.model.workspace import is_within
 from compass.model.write import ProposedWrite
 from compass.session.changes import call_key, unsaved_by
-from compass.session.hook import Hook, storage_advice
+from compass.session.hook import Hook
 from compass.store.database import STORAGE_ERRORS
 
 # No evaluator can lift these, or a guard's objection, so text given in answer is a redirect.
@@ -61,7 +61,7 @@ def _pending_hold(write: ProposedWrite, holds: list[Hold]) -> Decision | None:
 
 def _pass_on_news(hook: Hook, holds: list[Hold]) -> None:
     for problem in hook.context.storage.spool.scan(hook.session.id)[1]:
-        hook.tell_once(problem)
+        hook.notices.tell_once(problem)
     if "add_context" in hook.agent.abilities:
         hook.tell_of_closed(holds)
 
@@ -135,7 +135,7 @@ def hold_write(hook: Hook, hold: Hold) -> None:
         is_new = hook.context.storage.spool.add(hold)
     except STORAGE_ERRORS as error:
         # Nothing could deliver an answer, so only the dialog can release this write.
-        hook.reply.storage_advice = storage_advice(hook.context, error)
+        hook.notices.tell_of_storage(error, hook.context.storage.path)
         hold = transitions.send_by(hold, "asking" if hook.can_ask else "denied")
     else:
         if is_new:

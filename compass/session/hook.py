@@ -35,9 +35,9 @@ from compass.model.event import (
 from compass.model.hold import Hold
 from compass.session.caller import Caller
 from compass.store.change_rows import TurnRow
-from compass.store.database import STORAGE_ERRORS, StorageError
+from compass.store.database import STORAGE_ERRORS
 from compass.store.journal import Journal, JournalEntry, fingerprint_of
-from compass.store.notices import Notices
+from compass.store.notices import AgentNotes, Notices
 from compass.store.sessions import SessionState
 
 _PREFIX = "compass-"
@@ -55,6 +55,7 @@ class Hook:
         self.reply = ReplyDraft()
         self.state = self.context.storage.session(self.session.id)
         self.notices = Notices(self.state)
+        self.notes = AgentNotes(self.state)
         self.turn: TurnRow | None = None  # once `changes` has looked it up
         if self.session.patience is not None:
             self.caller.answer_within(self.session.patience)
@@ -127,7 +128,7 @@ class Hook:
         instructions = (*files, *_commands_of_turn(conversation))
         for each in instructions:
             if each.problem:
-                self.tell_once(each.problem)
+                self.notices.tell_once(each.problem)
         return replace(conversation, instructions=instructions)
 
     def _transcribed(self, subagent: str | None = None) -> Transcribed:
@@ -143,9 +144,6 @@ class Hook:
         request_id = before[-1].id if before else ""
         self.state.set(f"agent:{self.session.subagent}", request_id)
         return request_id
-
-    def tell_once(self, notice: str) -> None:
-        self.notices.tell_once(notice)
 
     def tell_agent(self, hold: Hold) -> None:
         """Pass on the answer and the user's text, if the agent doesn't have them yet."""
@@ -164,7 +162,7 @@ class Hook:
         try:
             yield
         except STORAGE_ERRORS as error:
-            self.reply.storage_advice = storage_advice(self.context, error)
+            self.notices.tell_of_storage(error, self.context.storage.path)
 
 
 def _commands_of_turn(conversation: Conversation) -> list[Instructions]:
@@ -172,16 +170,6 @@ def _commands_of_turn(conversation: Conversation) -> list[Instructions]:
     if prompts and not prompts[-1].text.startswith("/"):
         return []  # the transcript lags, and still ends in an earlier turn
     return [each for each in conversation.instructions if each.kind != "file"]
-
-
-def storage_advice(context: Context, error: Exception) -> str:
-    if isinstance(error, StorageError):
-        return str(error)
-    return (
-        f"Compass can't write to {context.storage.path} ({error}). It still checks writes, but "
-        "keeps no record. Free some disk space or make the folder writable; "
-        "`compass doctor` checks it."
-    )
 
 
 def merge(

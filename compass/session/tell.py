@@ -94,11 +94,10 @@ def stop(context: Context, session_id: str, by: Answerer, can_end_turn: Collecti
 
 def hear(hook: "Hook") -> bool:
     """Take new notes as the user's words, before this event is judged. True if there were any."""
-    notes = AgentNotes(hook.state)
-    if not notes.waiting():
+    if not hook.notes.waiting():
         return False
     with hook.state.transaction():
-        texts = notes.take_unheard()
+        texts = hook.notes.take_unheard()
         for text in texts:
             hook.journal.add_words(UserWords(text, "note"))
     return bool(texts)
@@ -106,7 +105,7 @@ def hear(hook: "Hook") -> bool:
 
 def apply_stop(hook: "Hook") -> bool:
     """It lasts until the user's next prompt. True if it leaves nothing to decide."""
-    notes, event = AgentNotes(hook.state), hook.event
+    notes, event = hook.notes, hook.event
     if not notes.is_stopped:
         return False
     if isinstance(event, events.Ended) or (isinstance(event, events.Prompted) and event.words):
@@ -122,8 +121,8 @@ def apply_stop(hook: "Hook") -> bool:
 
 def deliver(hook: "Hook") -> None:
     """Put the waiting notes into the reply, if it will bring them to the agent."""
-    notes, event, reply = AgentNotes(hook.state), hook.event, hook.reply
-    if not (isinstance(event, events.Ended) or (notes.any() and _can_carry(hook, notes))):
+    notes, event, reply = hook.notes, hook.event, hook.reply
+    if not (isinstance(event, events.Ended) or _can_carry(hook)):
         return
     carrier = f"{type(event).__name__} {hook.caller.started!r}"
     if not (texts := notes.carry(carrier)):
@@ -140,12 +139,12 @@ def deliver(hook: "Hook") -> None:
         reply.for_agent.append(message)
 
 
-def _can_carry(hook: "Hook", notes: AgentNotes) -> bool:
+def _can_carry(hook: "Hook") -> bool:
     event, reply = hook.event, hook.reply.finished()
     if hook.session.subagent or not hook.is_present():
         return False
     if isinstance(event, events.Stopped):
-        is_over = notes.is_stopped or bool(reply.end_turn)
+        is_over = hook.notes.is_stopped or bool(reply.end_turn)
         return hook.agent.takes_note(event) and not is_over
     if reply.end_turn and "keep_context" not in hook.agent.abilities:
         return False

@@ -121,7 +121,7 @@ def prepare(hook: Hook) -> None:
     """Do slow work while the user types or the agent thinks, and not at the first write."""
     context = hook.context
     if not context.settings.enabled:
-        hook.tell_once(messages.PAUSED)
+        hook.notices.tell_once(messages.PAUSED)
     elif hook.caller.has_worker:
         warm_up(context.settings, context.env, context.workspace.project, hook.session.agent)
         hook.main_conversation()

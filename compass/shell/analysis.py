@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import islice, pairwise
 
 from compass.base.stamps import Stamp, file_stamp
-from compass.base.state import per_worker
+from compass.base.state import cached_property, per_worker
 from compass.model.call import Call, RunShell
 from compass.model.effect import Target, UnreadCommand
 from compass.model.workspace import Workspace
@@ -41,7 +41,7 @@ from compass.shell.project_scripts import (
 )
 from compass.shell.table import Tool, apply_rules, is_dry_run, tool_named
 from compass.shell.unknown import apply_patterns, note_destroying_verb, note_remote_command
-from compass.shell.walk import Walker
+from compass.shell.walk import AskGit, Walker
 
 UNPARSED = Target.of(UnreadCommand("unparsed"), "opaque", exact=False)
 _TOO_LARGE = Target.of(UnreadCommand("over-limit"), "opaque", exact=False)
@@ -154,19 +154,25 @@ class _Reader:
         self._workspace = workspace
         self._write_patterns = write_patterns
         self._analysis = Analysis()
-        self._scripts = ProjectScripts(workspace, self._analysis.changes)
         self._open: list[ProjectScript] = []  # outermost first
         self._entry = ""  # the words that started the outermost
         self._steps = 0
         self._characters_left = MAX_SCRIPT_BYTES
 
+    @cached_property
+    def _scripts(self) -> ProjectScripts:
+        return ProjectScripts(self._workspace, self._analysis.changes)
+
     def read(self, command: str, place: Place) -> Analysis:
-        walker = Walker(self._workspace.project, Answers(self._workspace).printed)
+        walker = Walker(self._workspace.project, self._git_answers)
         script = walker.follow(command, self._scope(place))
         text = self._read_steps(script, depth=0)
         if self._analysis.changes:
             self._analysis.bare_command = bare_command(script, walker.heredocs, text)
         return self._analysis
+
+    def _git_answers(self) -> AskGit:
+        return Answers(self._workspace).printed
 
     def _scope(self, place: Place) -> Scope:
         return Scope(place, _known_variables(place, self._workspace))
@@ -180,10 +186,13 @@ class _Reader:
         text: list[Word] = []
         for at, step in enumerate(script.steps):
             if isinstance(step, Redirection):
-                self._add(_redirected(step))
+                self._add(changes := _redirected(step))
             else:
-                text += self._read_invocation(step, depth).text
-            self._add(reverted(script.steps, at, self._workspace))
+                report = self._read_invocation(step, depth)
+                changes = report.changes
+                text += report.text
+            if changes:
+                self._add(reverted(script.steps, at, self._workspace))
         for wrapper in script.wrappers if self._write_patterns else ():
             report = Report(wrapper, Arguments(), self._workspace, wrapper.program)
             apply_patterns(self._write_patterns, report)
@@ -192,8 +201,10 @@ class _Reader:
 
     def _read_invocation(self, invocation: Invocation, depth: int) -> Report:
         report = _examine(invocation, self._workspace)
-        apply_patterns(self._write_patterns, report)
-        note_remote_command(report)
+        if self._write_patterns:
+            apply_patterns(self._write_patterns, report)
+        if invocation.place.remote:
+            note_remote_command(report)
         self._analysis.commands.append(invocation)
         self._analysis.runs |= report.runs
         self._analysis.may_write_more |= report.has_code and not invocation.place.remote
@@ -216,7 +227,7 @@ class _Reader:
 
     def _read_inner_code(self, code: str, place: Place, depth: int) -> None:
         check_nesting(depth)
-        walker = Walker(self._workspace.project, Answers(self._workspace).printed)
+        walker = Walker(self._workspace.project, self._git_answers)
         with suppress(Unparsable):  # it was pieced together from another language's strings
             self._read_steps(walker.follow(code, self._scope(place)), depth)
 
@@ -255,7 +266,7 @@ class _Reader:
         if self._characters_left < 0 or len(self._open) >= MAX_SCRIPT_DEPTH or script in self._open:
             self._analysis.may_write_more = True
             return
-        walker = BranchWalker(self._workspace.project, Answers(self._workspace).printed)
+        walker = BranchWalker(self._workspace.project, self._git_answers)
         walker.read_file, walker.steps = self._scripts.read, self._steps
         scope = self._scope(script.place)
         scope.start({**caller.env, **script.env}, script.parameters)

@@ -61,7 +61,7 @@ _PATTERN_SECONDS = 0.05
 def wrapped_command(invocation: Invocation) -> Invocation | None:
     """The command in `rtk git reset --hard`: a known program, called as that program is called."""
     words = invocation.words
-    if tool_named(invocation.program) or _only_looks(invocation.program):
+    if _only_looks(invocation.program):
         return None
     own: list[str] = []
     for index, word in enumerate(words[1:12], start=1):
@@ -110,7 +110,7 @@ def _fits_a_subcommand(tool: Tool, words: Sequence[Word]) -> bool:
 def note_remote_command(report: Report) -> None:
     """On another host, all but a known read leaves the machine."""
     invocation = report.invocation
-    if not (invocation.place.remote and report.runs) or report.changes:
+    if report.changes or not report.runs:
         return
     if invocation.argv[1:] in (("--version",), ("--help",), ("-V",)):
         return
@@ -193,7 +193,7 @@ def _report(report: Report, subcommand: list[str], rest: list[str]) -> None:
 
 
 def apply_patterns(write_patterns: Sequence[str], report: Report) -> None:
-    if report.changes or not write_patterns:
+    if report.changes:
         return
     # An argument that holds a space is text, which a pattern must not see.
     words = [UNKNOWN if regex.search("[ \n]", text) else text for text in report.invocation.argv]

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
+from compass.base.state import cached_property
 from compass.shell.expansion import BREAK, Expander, Scope
 from compass.shell.model import (
     MAX_COMMAND_CHARS,
@@ -35,12 +36,13 @@ from compass.shell.syntax import (
     prepare,
     text_of,
 )
+from compass.shell.table import tool_named
 from compass.shell.unknown import wrapped_command
 from compass.shell.wrappers import InnerScript, unwrap, where_it_acts
 
 Link = tuple[str, Node, list[Node]]  # a command, the sign before it, and its redirections
 
-_AskGit = Callable[[Invocation, Sequence[Invocation | Redirection]], str | None]
+AskGit = Callable[[Invocation, Sequence[Invocation | Redirection]], str | None]
 
 _REDIRECTS = ("file_redirect", "herestring_redirect")
 _CHAINS = ("list", "pipeline", "negated_command", "redirected_statement")
@@ -99,9 +101,9 @@ class _Streams:
 class Walker:
     """Follows one command. Every branch counts as taken."""
 
-    def __init__(self, project: str, ask_git: _AskGit = lambda *_: None) -> None:
-        """`ask_git` says what a git command in `$(…)` would print after the steps so far."""
-        self._ask_git = ask_git
+    def __init__(self, project: str, git_answers: Callable[[], AskGit] | None = None) -> None:
+        """`git_answers` makes what says what a git command in `$(…)` would print."""
+        self._git_answers = git_answers
         self._substitutions = 0
         self.heredocs: list[Heredoc] = []
         self._project = project
@@ -111,6 +113,10 @@ class Walker:
         self._calling: set[str] = set()
         self._depth = 0
         self.steps = 0
+
+    @cached_property
+    def _ask_git(self) -> AskGit:
+        return self._git_answers() if self._git_answers else lambda *_: None
 
     def follow(self, command: str, scope: Scope) -> Script:
         if len(command) > MAX_COMMAND_CHARS:
@@ -285,7 +291,8 @@ class Walker:
         if name in scope.functions and name not in self._calling:
             return self._call(name, invocation, scope)
         inner_commands = unwrap(invocation)
-        if not inner_commands and (wrapped := wrapped_command(invocation)):
+        is_known = inner_commands or tool_named(invocation.program)
+        if not is_known and (wrapped := wrapped_command(invocation)):
             inner_commands, self._script.has_unknown_wrapper = [wrapped], True
         if not inner_commands or invocation.program == "find":
             self._script.steps.append(invocation)

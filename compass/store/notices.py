@@ -1,8 +1,14 @@
-"""What the user or the agent must be told. Each is kept until a reply to them carries it."""
+"""What the user or the agent must be told, and what they have been told already.
+
+Each notice is kept until a reply to them carries it.
+"""
 
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
-from compass.store.database import Database
+from compass.base.files import private_folder, write_atomically
+from compass.base.text import read_text
+from compass.store.database import Database, StorageError
 from compass.store.sessions import SessionState
 
 MOST_WAITING = 20
@@ -17,6 +23,7 @@ class Notices:
 
     def __init__(self, state: SessionState) -> None:
         self._state = state
+        self._of_storage: list[str] = []
 
     @classmethod
     def of_project(cls, database: Database, project: str) -> "Notices":
@@ -37,6 +44,18 @@ class Notices:
         with self._state.transaction():
             if self._state.first_time(key):
                 self.tell(text, about)
+
+    def tell_of_storage(self, error: Exception, folder: Path) -> None:
+        """It can't be stored, so it goes with this reply. One is enough, however much fails."""
+        advice = (
+            f"Compass can't write to {folder} ({error}). It still checks writes, but keeps no "
+            "record. Free some disk space or make the folder writable; `compass doctor` checks it."
+        )
+        self._of_storage = [str(error) if isinstance(error, StorageError) else advice]
+
+    def take_unstored(self) -> list[str]:
+        taken, self._of_storage = self._of_storage, []
+        return taken
 
     def withdraw(self, about: str) -> bool:
         """The user learns of it in another way. False if it was not waiting."""
@@ -63,6 +82,29 @@ class Notices:
                 heir.tell(text)
 
 
+def take_database_notices(database: Database) -> list[str]:
+    """Of a file that this process has set aside. No other caller gets them."""
+    taken, database.notices = database.notices, []
+    return taken
+
+
+class Disclosure:
+    """How much the user has been told of what is sent. It must outlive any database."""
+
+    def __init__(self, storage: Path, name: str) -> None:
+        self._path = storage / f"disclosed-{name}"
+
+    def told(self) -> str:
+        try:
+            return read_text(self._path).strip()
+        except FileNotFoundError:
+            return ""
+
+    def note(self, told: str) -> None:
+        private_folder(self._path.parent)
+        write_atomically(self._path, f"{told}\n")
+
+
 @dataclass(frozen=True, slots=True)
 class _Note:
     text: str
@@ -80,6 +122,10 @@ class AgentNotes:
         with self._state.transaction():
             self._save([*self._load(), _Note(text)])
 
+    def is_in_use(self) -> bool:
+        """Whether there is a note or a stop. Every event asks."""
+        return self._state.has_any(_NOTES, _STOP)
+
     def any(self) -> bool:
         return bool(self._load())
 
@@ -94,8 +140,6 @@ class AgentNotes:
 
     def carry(self, carrier: str) -> list[str]:
         """A hook whose worker is killed asks again, and it alone gets the same notes."""
-        if not self._load():
-            return []
         with self._state.transaction():
             notes = [replace(note, carrier=note.carrier or carrier) for note in self._load()]
             self._save(notes)

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -34,6 +34,11 @@ class AnswerFile:
         self.project = in_main_worktree(project)
         name = hashlib.sha256(os.fsencode(self.project)).hexdigest()[:16]
         self.path = storage / "answers" / f"{name}.json"
+
+    def has_command_rule(self) -> bool:
+        with suppress(CompassError):  # the next write says so
+            return any(each.kind.key[0] == "command" for each in self.read().lasting)
+        return False
 
     def read(self) -> ProjectAnswers:
         """The result is shared: change it only inside `editing`."""

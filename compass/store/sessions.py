@@ -32,6 +32,10 @@ class JsonValues:
         rows = self.database.query(f"SELECT value {self._rows} AND key = ?", (self._scope, key))
         return rows[0][0] if rows else None
 
+    def has_any(self, *keys: str) -> bool:
+        query = f"SELECT 1 {self._rows} AND key IN ({', '.join('?' * len(keys))})"
+        return bool(self.database.query(query, (self._scope, *keys)))
+
     def set(self, key: str, value: Any) -> None:
         self.set_json(key, json.dumps(value))
 

@@ -9,7 +9,7 @@ from typing import Any
 from compass.authorship.expiry import size_line
 from compass.base.errors import CompassError
 from compass.config.schema import Settings
-from compass.context import Context
+from compass.context import Context, Storage
 from compass.evaluators.choice import candidates
 from compass.guards.definition.loading import rulebook
 from compass.hooks.agents.adapter import Adapter
@@ -19,7 +19,7 @@ from compass.hooks.install.setup import Diagnosis
 from compass.measure.cost import cost_line
 from compass.store.database import STORAGE_ERRORS, Database, StorageError
 from compass.store.history.table import History
-from compass.store.storage import Storage
+from compass.store.notices import take_database_notices
 
 REINSTALL = "Reinstall Compass, then run `compass install`."
 
@@ -84,7 +84,7 @@ def _storage(context: Context) -> Iterator[Diagnosis]:
             "Check its permissions and free space, or set `storage_path`.",
         )
         return
-    for notice in database.notices:
+    for notice in take_database_notices(database):
         yield Diagnosis("warning", notice)
     if trouble:
         yield Diagnosis("warning", f"The last model check in a session failed: {trouble}")

@@ -135,9 +135,10 @@ def vetted_run_folder(folder: bytes) -> bytes:
     project = os.environ.get("CLAUDE_PROJECT_DIR")
     if not (project and _may_move_the_folder(Path(project))):
         return folder
+    from compass.config.environment import vetted
     from compass.config.load import load_config  # slow to import, and seldom needed
 
-    env = load_config(os.environ, os.path.realpath(project)).vetted(os.environ)
+    env = vetted(os.environ, load_config(os.environ, os.path.realpath(project)).corrections)
     return client.run_folder({os.fsencode(name): os.fsencode(env[name]) for name in env})
 
 

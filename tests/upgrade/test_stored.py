@@ -13,7 +13,7 @@ from tests.support.turns import WorkingAgent, left_alone, tree
 MARK_TWO_CHECKS = """
 import sys
 from pathlib import Path
-from compass.store.storage import storage_at
+from compass.context import storage_at
 
 try:
     from compass.store.history.table import History

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
+from compass.context import storage_at
 from compass.model.verdict import Verdict
 from compass.store.history.table import History
-from compass.store.storage import storage_at
 from tests.support.checks import BLOG, past_check, scored
 
 

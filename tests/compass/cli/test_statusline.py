@@ -6,8 +6,8 @@ import time
 
 import pytest
 
+from compass.context import storage_at
 from compass.store.history.table import History
-from compass.store.storage import storage_at
 from tests.support.checks import past_check, scored
 from tests.support.holds import FILES, QUESTION, edit, only_item
 from tests.support.sandbox import COMPASS, PATIENCE

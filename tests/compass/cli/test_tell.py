@@ -2,9 +2,9 @@
 
 import pytest
 
+from compass.context import storage_at
 from compass.session import tell
 from compass.store.notices import AgentNotes
-from compass.store.storage import storage_at
 from tests.support.agents.senders import (
     ClaudeSender,
     CodexSender,

@@ -7,6 +7,7 @@ import pytest
 
 from compass.config import keys, trust
 from compass.config.edit import save_setting, undo
+from compass.config.environment import vetted
 from compass.config.load import load_config
 from compass.config.schema import Settings
 from compass.hooks.worker.launcher import stop_workers
@@ -178,7 +179,7 @@ def test_a_projects_env_block_is_no_way_round(sandbox, block, name):
     )
     config = loaded(sandbox, **block)
     assert (config.settings.enabled, config.storage_path) == (True, sandbox.storage)
-    assert config.vetted(sandbox.env | block) == sandbox.env
+    assert vetted(sandbox.env | block, config.corrections) == sandbox.env
     assert len(config.withheld) == 1
 
 
@@ -198,7 +199,7 @@ def test_a_projects_home_variable_does_not_hide_the_users_settings(sandbox, monk
     ship_variables(sandbox, block)
     config = loaded(sandbox, **block)
     assert config.settings.strictness == "block"
-    assert config.vetted(sandbox.env | block) == sandbox.env
+    assert vetted(sandbox.env | block, config.corrections) == sandbox.env
 
 
 def test_a_project_cannot_have_the_hook_keep_anything_in_a_folder_of_its_own(sandbox):

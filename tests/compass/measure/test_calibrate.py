@@ -4,12 +4,12 @@ import time
 
 import pytest
 
+from compass.context import storage_at
 from compass.measure.calibration import calibrate_on_commits, opinions_in
 from compass.measure.evaluation import Judged, Thresholds
 from compass.model.verdict import Check, Verdict, threshold_breach
 from compass.store.database import Database
 from compass.store.history.table import History
-from compass.store.storage import storage_at
 from tests.support.checks import SHOP, past_check, scored
 from tests.support.scripted_api import Error, score
 

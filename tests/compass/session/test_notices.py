@@ -1,7 +1,7 @@
 """Each notice reaches the user once, whenever it arises."""
 
+from compass.context import storage_at
 from compass.store.notices import Notices
-from compass.store.storage import storage_at
 from tests.support.holds import bash
 
 

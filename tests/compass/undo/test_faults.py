@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
+from compass.context import storage_at
 from compass.store.changes import SCHEMA
-from compass.store.storage import storage_at
 from tests.support.holds import QUESTION, bash
 from tests.support.sandbox import COMPASS
 from tests.support.turns import kill_first_worker, latest_turn, left_alone, tree

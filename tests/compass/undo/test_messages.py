@@ -91,8 +91,10 @@ def test_the_agent_hears_once_which_files_went_back(sandbox, agent, project):
     sandbox.session_id = own
     news = sandbox.prompt("Try again").context
     assert "before your changes: notes/ideas.txt; removed: docs.md." in news
-    assert agent.shell("cat README.md") == {}
+    read = "Bash", {"command": "cat README.md"}
+    assert sandbox.before(*read) == sandbox.after(*read) == {}
 
     sandbox.compass("redo", "--yes", check=True)
-    assert agent.shell("cat README.md", agent_id="helper") == {}
-    assert "your changes stand again" in agent.shell("cat README.md").context
+    assert sandbox.before(*read, agent_id="sub") == sandbox.after(*read, agent_id="sub") == {}
+    assert sandbox.before(*read) == {}
+    assert "your changes stand again" in sandbox.after(*read).context  # with the read's result
