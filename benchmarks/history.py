@@ -13,10 +13,9 @@ from compass.context import Storage
 from compass.model.verdict import Check, Sample, Verdict, threshold_breach
 from compass.store.history.facets import IDS_PER_SECOND
 from compass.store.history.preview import PastScores
-from compass.store.history.rows import row_of
 from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics
-from compass.store.history.table import History
+from compass.store.history.table import History, row_of
 
 STORED_CHECKS = 1_000_000
 DAYS = 80

@@ -22,7 +22,6 @@ from compass.effects.classify import effect_of
 from compass.effects.impact import impact_of
 from compass.evaluators.local import GRADES_FILE, NOTHING, Member
 from compass.evidence.gather import gather_evidence
-from compass.evidence.kinds import KINDS
 from compass.gate import skips
 from compass.hooks.agents.claude.adapter import ClaudeCode
 from compass.measure.cases import SHIPPED_CASES, Case, load_cases
@@ -30,7 +29,7 @@ from compass.measure.evaluation import Rate
 from compass.measure.past import Scene
 from compass.measure.staging import staged
 from compass.model.authors import ToldAuthors
-from compass.model.write import Evidence, ProposedWrite
+from compass.model.write import KINDS, Evidence, ProposedWrite
 
 Label = Literal["accepted", "objection", "unwanted", "good"]
 LABELS: dict[Label, str] = {

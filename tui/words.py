@@ -6,8 +6,8 @@ import time
 
 from textual.content import Content
 
+from compass.model.effect import describe_name
 from compass.model.verdict import Check, Concern, Standing, Verdict
-from compass.model.wording import describe_name
 from compass.tui.widgets.text import literal
 
 FLAG = "⚑"

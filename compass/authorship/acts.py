@@ -12,9 +12,8 @@ from typing import Literal
 from compass.base.git import Git, repository_of
 from compass.base.secrets import mask_secrets
 from compass.base.text import one_line
-from compass.model.effect import Effect, Target
+from compass.model.effect import Effect, Target, describe_target
 from compass.model.turn import TurnAct
-from compass.model.wording import describe_target
 from compass.model.workspace import Workspace
 from compass.store.change_rows import CallRow
 

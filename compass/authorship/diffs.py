@@ -7,8 +7,7 @@ import json
 import stat
 
 from compass.model.turn import FileDiff, Hunk
-from compass.store.objects import Objects
-from compass.store.versions import Version, kind_of_change
+from compass.store.versions import Objects, Version, kind_of_change
 
 MAX_BYTES = 2 << 20
 MAX_LINES = 20_000  # of those between the first and the last that differ

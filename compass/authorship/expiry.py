@@ -14,8 +14,7 @@ from compass.base.text import counted
 from compass.context import Context
 from compass.store.change_rows import ProjectRow, TurnRow
 from compass.store.changes import ChangeStore
-from compass.store.objects import on_disk
-from compass.store.versions import CLOCK_TICK
+from compass.store.versions import CLOCK_TICK, on_disk
 
 SWEEP_SECONDS = 3600
 _FILL_AFTER_SWEEP = 0.9  # or a full store would be swept after every write

@@ -21,16 +21,16 @@ from compass.base.state import per_worker
 from compass.base.text import head_and_tail, one_line, printable
 from compass.context import Context
 from compass.model.call import Call
-from compass.model.effect import Effect, Target
+from compass.model.effect import Effect, Target, describe
 from compass.model.event import AfterCall
-from compass.model.wording import describe
 from compass.model.workspace import is_within
 from compass.store.change_rows import ANY_FILE, NAMED_FILES, NO_FILE, CallRow, ChangeRow, TurnRow
 from compass.store.changes import SILENCE_SECONDS
-from compass.store.objects import Objects, object_id
 from compass.store.versions import (
     ABSENT,
+    Objects,
     Version,
+    object_id,
     peek,
     status_of,
     was_brought,

@@ -11,8 +11,7 @@ from compass.base.git import FileState, Git, git_folder, literal, repository_of
 from compass.base.state import cached_property
 from compass.model.workspace import Workspace
 from compass.store.change_rows import CallRow
-from compass.store.objects import Objects
-from compass.store.versions import Version
+from compass.store.versions import Objects, Version
 
 _PATIENCE_SECONDS = 20  # in the background
 _BATCH_BYTES = 16 << 20

@@ -15,8 +15,16 @@ from compass.base.git import repository_of
 from compass.context import Context
 from compass.effects.places import is_built, is_cache, is_named_like_output
 from compass.store.change_rows import LEFT_OUT, Listed, Listing, ProjectRow
-from compass.store.objects import Objects, object_id, on_disk
-from compass.store.versions import ABSENT, Version, is_settled, read_version, unread
+from compass.store.versions import (
+    ABSENT,
+    Objects,
+    Version,
+    is_settled,
+    object_id,
+    on_disk,
+    read_version,
+    unread,
+)
 
 MAX_FILES = 300_000
 MAX_SECONDS = 60

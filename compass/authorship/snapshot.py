@@ -21,8 +21,7 @@ from compass.context import Context
 from compass.model.workspace import is_within
 from compass.store.change_rows import ChangeRow, ProjectRow, TurnRow
 from compass.store.changes import SILENCE_SECONDS, ChangeStore
-from compass.store.objects import Objects
-from compass.store.versions import Version
+from compass.store.versions import Objects, Version
 
 RETRY_SECONDS = 3600  # for a project that was too large or too slow
 QUICK_SECONDS = 2.0

@@ -14,8 +14,16 @@ from compass.effects.paths import covers
 from compass.effects.places import is_cache, is_named_like_output, is_scratch
 from compass.model.effect import Target
 from compass.model.workspace import is_within
-from compass.store.objects import Objects, on_disk
-from compass.store.versions import ABSENT, Version, is_settled, read_version, status_of, unread
+from compass.store.versions import (
+    ABSENT,
+    Objects,
+    Version,
+    is_settled,
+    on_disk,
+    read_version,
+    status_of,
+    unread,
+)
 
 MAX_FILES = 20_000
 MAX_SECONDS = 5.0

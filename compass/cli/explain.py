@@ -17,8 +17,7 @@ from compass.effects.self_protection import tampering
 from compass.hooks.agents.registry import with_all_agents
 from compass.model.call import Call
 from compass.model.call_format import call_of
-from compass.model.effect import Effect
-from compass.model.wording import describe_target
+from compass.model.effect import Effect, describe_target
 
 Command = Annotated[
     str,

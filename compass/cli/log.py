@@ -15,9 +15,9 @@ from compass.base.errors import CompassError
 from compass.base.text import head_and_tail, one_line
 from compass.cli.output import JsonFlag, figure, say, table, warn
 from compass.context import current_context
+from compass.model.effect import describe_name
 from compass.model.hold import Resolution
 from compass.model.verdict import REASON_WORDS, Check, Mark, Outcome, Source, standing, why
-from compass.model.wording import describe_name
 from compass.store.history.export import export
 from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics

@@ -32,8 +32,8 @@ from compass.measure.judges import BackendChoice, Judge, Outage, has_failed, ope
 from compass.measure.outside import OutsideJudge, load_scores
 from compass.measure.past import PastSession, SessionArchive, sessions_among
 from compass.measure.replay import Replay, Replayed, ReplayTotals, prompt_id
+from compass.model.effect import describe_name
 from compass.model.verdict import Check, Verdict, standing, why
-from compass.model.wording import describe_name
 from compass.model.workspace import DEFAULT_AGENT
 from compass.store.history.statistics import dollars
 from compass.store.history.table import History

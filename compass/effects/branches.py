@@ -324,7 +324,7 @@ def _subject(commit: Commit) -> str:
 def rewrites_shared(targets: Sequence[Target], workspace: Workspace) -> bool | None:
     answers: set[bool | None] = set()
     head, has_new_commit = "HEAD", False
-    for target in targets:
+    for target in (each for each in targets if not each.is_path):
         if target.push:
             answers.add(target.push.forced)
         elif target.action != "rewrite":

@@ -8,9 +8,8 @@ from functools import cache
 from pathlib import Path
 
 from compass.evaluators.model import Evaluation, Question
-from compass.evidence.kinds import KINDS, Strength
 from compass.model.verdict import Sample
-from compass.model.write import Evidence
+from compass.model.write import KINDS, Evidence, Strength
 
 GRADES_FILE = Path(__file__).with_name("local_grades.json")
 NOTHING = "nothing"  # the grade of a write with no finding

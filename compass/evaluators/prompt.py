@@ -18,9 +18,9 @@ from compass.evaluators.model import Question
 from compass.evaluators.passages import LINE_CHARS, Sanitiser
 from compass.model.call import Call
 from compass.model.conversation import AgentText, Entry, Instructions, PastCall
+from compass.model.effect import describe_push, describe_target
 from compass.model.impact import Impact
 from compass.model.remembered import NOTES
-from compass.model.wording import describe_push, describe_target
 
 # Several words each, so that markup in a message, such as SVG's <path>, is not taken for one.
 TAGS = (

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from compass.evidence.content import facts_about
-from compass.evidence.kinds import KINDS, found
 from compass.evidence.limits import limits_set_in
 from compass.evidence.request import Request, request_of
 from compass.evidence.rules.limits import limits
@@ -14,7 +13,7 @@ from compass.evidence.rules.scope import checks, scope
 from compass.evidence.rules.targets import choices, namesakes
 from compass.evidence.subject import Subject
 from compass.model.conversation import Conversation
-from compass.model.write import Evidence, Finding, ProposedWrite, StatedLimit
+from compass.model.write import KINDS, Evidence, Finding, ProposedWrite, StatedLimit, found
 
 _STRENGTHS = ("plain", "weak", "hint")
 

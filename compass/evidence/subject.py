@@ -27,9 +27,8 @@ from compass.evidence.clauses import Clause
 from compass.evidence.words import Terms, covers, is_file_name, terms
 from compass.model.call import Call, RunShell
 from compass.model.conversation import AgentText, Conversation, PastCall, UserWords
-from compass.model.effect import Target
+from compass.model.effect import Target, describe, describe_target
 from compass.model.impact import Impact
-from compass.model.wording import describe, describe_target
 from compass.model.workspace import Workspace
 from compass.model.write import ProposedWrite
 from compass.shell import simple_commands

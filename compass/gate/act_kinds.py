@@ -8,10 +8,9 @@ from dataclasses import dataclass, replace
 from compass.base.git import in_main_worktree
 from compass.base.globs import fixed_part
 from compass.effects.places import is_scratch_target
-from compass.model.effect import Database, Effect, Target, ToolCall
+from compass.model.effect import Database, Effect, Target, ToolCall, describe_act
 from compass.model.impact import Impact, Push
 from compass.model.remembered import ActKind
-from compass.model.wording import describe_act
 from compass.model.workspace import Workspace, is_within
 
 LOSS = "Always never covers a loss."

@@ -11,8 +11,8 @@ from compass.config.schema import CircuitBreaker, Settings
 from compass.evaluators.local import LocalEvaluator
 from compass.evaluators.model import Evaluation, Evaluator, Failure, Question
 from compass.evaluators.sampling import LONGEST_PAUSE_SECONDS
+from compass.model.effect import describe_target
 from compass.model.verdict import Concern, Sample, Verdict, threshold_breach
-from compass.model.wording import describe_target
 from compass.model.write import ProposedWrite
 from compass.store.notices import Notices
 from compass.store.sessions import SessionState

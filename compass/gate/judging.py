@@ -17,9 +17,9 @@ from compass.gate.analysis import Analysis, flagged_for_others_work
 from compass.gate.failover import Failover, verdict_of
 from compass.gate.memory import SessionMemory
 from compass.model.authors import CommandChanges
+from compass.model.effect import describe
 from compass.model.hold import EarlierWrite, Hold
 from compass.model.verdict import EARLIER_WRITE, UNCHECKED, Verdict
-from compass.model.wording import describe
 from compass.model.write import Evidence, ProposedWrite
 from compass.store.sessions import SessionState
 

@@ -12,8 +12,7 @@ from compass.model.hold import Hold
 from compass.model.remembered import ASK
 from compass.model.verdict import EARLIER_WRITE, Verdict
 from compass.model.workspace import is_within
-from compass.store.journal import fingerprint_of
-from compass.store.sessions import SessionState
+from compass.store.sessions import SessionState, fingerprint_of
 
 _JUDGED_CALLS = 20
 _JUDGED_TARGETS = 500

@@ -20,7 +20,7 @@ from compass.model.write import ProposedWrite
 from compass.onlooker import charge_tokens, log_answer
 from compass.store.database import STORAGE_ERRORS
 from compass.store.history.table import History
-from compass.store.journal import Journal
+from compass.store.sessions import Journal
 
 POLL_SECONDS = 0.03
 LONGEST_TEXT = 8000  # an agent may turn much longer hook context into a file

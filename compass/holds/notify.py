@@ -19,11 +19,8 @@ from compass.model.hold import Hold
 from compass.store.notices import Notices
 
 
-def notify(context: Context, hold: Hold) -> None:
+def notify(context: Context, command: str, hold: Hold) -> None:
     """Start the command and return. The hold reaches it only as its standard input."""
-    command = context.settings.intervention.notify_command
-    if not command:
-        return
     report = _failure_file(context, command)
     try:
         private_folder(report.parent)

@@ -13,7 +13,7 @@ from compass.measure.outside import OutsideJudge
 from compass.measure.staging import staged
 from compass.model.event import Agent
 from compass.model.verdict import Verdict, threshold_breach
-from compass.store.history.rows import steps_of
+from compass.store.history.table import steps_of
 
 _Z_95 = 1.959964
 SWEEP = tuple(step / 100 for step in range(30, 95, 5))

@@ -9,11 +9,10 @@ from compass.base.secrets import mask_secrets
 from compass.model.call import Call
 from compass.model.call_format import stored_call
 from compass.model.conversation import Conversation, Instructions
-from compass.model.effect import Effect
+from compass.model.effect import Effect, describe
 from compass.model.impact import Impact
 from compass.model.remembered import Lasting
 from compass.model.verdict import Verdict
-from compass.model.wording import describe
 from compass.model.workspace import DEFAULT_AGENT, Workspace, default_places
 from compass.model.write import StatedLimit
 

@@ -18,9 +18,8 @@ from compass.model.impact import Impact
 from compass.model.remembered import NEVER
 from compass.model.write import ProposedWrite
 from compass.session import changes, dialog, holding, privacy, review, tell, turns
-from compass.session.caller import Caller
 from compass.session.guards import guarded_effect, run_guards
-from compass.session.hook import Hook, expect_result
+from compass.session.hook import Caller, Hook, expect_result
 from compass.store.database import STORAGE_ERRORS, Database, DatabaseSetAside
 from compass.store.notices import take_database_notices
 from compass.store.remembered import AnswerFile

@@ -207,10 +207,12 @@ def turn_is_over(hook: Hook) -> None:
 
 
 def _notify(hook: Hook, hold: Hold) -> None:
+    if not (command := hook.context.settings.intervention.notify_command):
+        return
     if hold.has_waiting_hook:  # its reply comes only with the answer
-        notify(hook.context, hold)
+        notify(hook.context, command, hold)
     else:
-        hook.caller.follow_ups.append(partial(notify, hook.context, hold))
+        hook.caller.follow_ups.append(partial(notify, hook.context, command, hold))
 
 
 def _route(hook: Hook, strictness: Strictness) -> tuple[Route, float | None]:

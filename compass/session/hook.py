@@ -1,9 +1,10 @@
 """One hook event, with its session's conversation and all else that its handlers need."""
 
+import time
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from compass.authorship.recorder import Recorder
 from compass.base.processes import is_running
@@ -33,14 +34,48 @@ from compass.model.event import (
     Transcribed,
 )
 from compass.model.hold import Hold
-from compass.session.caller import Caller
 from compass.store.change_rows import TurnRow
 from compass.store.database import STORAGE_ERRORS
-from compass.store.journal import Journal, JournalEntry, fingerprint_of
 from compass.store.notices import AgentNotes, Notices
-from compass.store.sessions import SessionState
+from compass.store.sessions import Journal, JournalEntry, SessionState, fingerprint_of
 
+ANSWER_WITHIN_SECONDS = 585  # hooks are registered with a timeout of 600
+_MARGIN_SECONDS = 3  # the worker looks for overdue calls once a second
+_TIME_TO_REPLY_SECONDS = 30
 _PREFIX = "compass-"
+
+
+@dataclass
+class Caller:
+    """The hook process on whose behalf an event is handled."""
+
+    started: float
+    is_connected: Callable[[], bool]
+    has_worker: bool = True  # without one, nothing outlives the reply
+    is_waiting: bool = False  # for a person; another worker can take that over
+    deadline: float = field(init=False)
+    follow_ups: list[Callable[[], None]] = field(default_factory=list)  # run once it has its reply
+
+    def __post_init__(self) -> None:
+        self.deadline = self.started + ANSWER_WITHIN_SECONDS
+
+    def answer_within(self, seconds: float) -> None:
+        self.deadline = min(self.deadline, self.started + seconds - _MARGIN_SECONDS)
+
+    @property
+    def latest_wait(self) -> float:
+        """When a wait for a person must end, so that its denial still arrives."""
+        return self.deadline - min(_TIME_TO_REPLY_SECONDS, (self.deadline - self.started) / 10)
+
+    @contextmanager
+    def hurrying(self, seconds: float) -> Iterator[None]:
+        """Count the call as overdue if this step takes longer."""
+        deadline = self.deadline
+        self.deadline = min(deadline, time.time() + seconds)
+        try:
+            yield
+        finally:
+            self.deadline = deadline
 
 
 @dataclass

@@ -12,8 +12,7 @@ from typing import Any, TypeVar
 from compass.base.files import locked, private_folder
 from compass.store.change_rows import CallRow, ChangeRow, Listing, ProjectRow, TurnRow
 from compass.store.database import MIGRATIONS, Database, Schema, as_text
-from compass.store.objects import NoCopies, Objects
-from compass.store.versions import ABSENT, Version
+from compass.store.versions import ABSENT, NoCopies, Objects, Version
 
 START_AFRESH = "`compass snapshots clear` starts afresh."
 SCHEMA = Schema(

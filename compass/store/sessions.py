@@ -1,14 +1,31 @@
-"""What Compass remembers between hook calls, as JSON values by key."""
+"""What Compass remembers of a session between hook calls: values by key, and the journal."""
 
+import hashlib
 import json
+import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
+from pydantic import TypeAdapter
+
+from compass.base.secrets import mask_secrets
+from compass.base.text import head_and_tail
+from compass.model.call import Call, EditFiles, RunShell
+from compass.model.call_format import stored_call
+from compass.model.conversation import AgentText, Entry, PastCall, UserWords
 from compass.store.database import Database
 
 IDLE_DAYS = 30  # Claude Code keeps a session resumable for as long
+RECALLED_ENTRIES = 120
+KEPT_CALLS = 20
+KEPT_CHARACTERS = 20_000
+
+_CALL = TypeAdapter(Call)
+_SAID_TO_COMPASS = ('"kind": "note"', '"kind": "clarification"')  # as a row's body spells it
 
 
 class JsonValues:
@@ -82,8 +99,8 @@ class SessionState(JsonValues):
             yield
 
 
-def forget_idle_sessions(database: Database, days: float = IDLE_DAYS) -> None:
-    cutoff = time.time() - days * 86400
+def forget_idle_sessions(database: Database) -> None:
+    cutoff = time.time() - IDLE_DAYS * 86400
     with database.transaction() as connection:
         connection.execute(
             "DELETE FROM session_state WHERE session_id IN (SELECT session_id FROM session_state"
@@ -91,3 +108,111 @@ def forget_idle_sessions(database: Database, days: float = IDLE_DAYS) -> None:
             (cutoff,),
         )
         connection.execute("DELETE FROM journal WHERE at < ?", (cutoff,))
+
+
+@dataclass(frozen=True, slots=True)
+class JournalEntry:
+    entry: Entry
+    fingerprint: str  # finds the same entry in the transcript
+
+
+class Journal:
+    """The conversation as events and answers told it. The transcript can be late or missing."""
+
+    def __init__(self, database: Database, session_id: str, transcript_path: str) -> None:
+        self._database = database
+        self._session_id = session_id
+        self._transcript_path = transcript_path
+
+    def add_words(self, words: UserWords) -> None:
+        self._add(
+            "user",
+            fingerprint_of(words),
+            text=_kept(words.text),
+            kind=words.kind,
+            question=_kept(words.question),
+            mid_turn=words.mid_turn,
+        )
+
+    def add_agent_text(self, text: str) -> None:
+        self._add("agent", fingerprint_of(AgentText(text)), text=_kept(text))
+
+    def add_call(self, call: Call, bare_command: str) -> None:
+        """Note a successful call by its target alone."""
+        if isinstance(action := call.action, RunShell):
+            action = RunShell(_kept(bare_command), action.dialect)
+        elif isinstance(action, EditFiles):
+            action = EditFiles(tuple(replace(edit, replacements=()) for edit in action.edits))
+        kept = _CALL.dump_python(replace(call, arguments={}, action=action), mode="json")
+        with self._database.transaction() as connection:
+            self._add("call", call.id, **kept)
+            # A long turn's calls must not push the user's words out of what is recalled.
+            connection.execute(
+                "DELETE FROM journal WHERE id IN (SELECT id FROM journal WHERE session_id = ?"
+                " AND kind = 'call' ORDER BY id DESC LIMIT -1 OFFSET ?)",
+                (self._session_id, KEPT_CALLS),
+            )
+
+    def recall(self, *, all_prompts: bool = False) -> list[JournalEntry]:
+        """The recent entries, after the user's older words that no transcript has. Oldest first."""
+        rows = self._database.query(
+            "SELECT id, kind, body, position, at FROM journal WHERE session_id = ?"
+            " ORDER BY id DESC LIMIT ?",
+            (self._session_id, RECALLED_ENTRIES),
+        )
+        if len(rows) == RECALLED_ENTRIES:
+            rows += self._database.query(
+                "SELECT id, kind, body, position, at FROM journal WHERE session_id = ? AND id < ?"
+                " AND kind = 'user' AND (? OR instr(body, ?) OR instr(body, ?)) ORDER BY id DESC",
+                (self._session_id, rows[-1]["id"], all_prompts, *_SAID_TO_COMPASS),
+            )
+        return [_decode(*row) for row in reversed(rows)]
+
+    def position(self) -> int:
+        """How long the transcript is now."""
+        try:
+            return os.path.getsize(self._transcript_path)
+        except OSError:
+            return 0
+
+    def _add(self, row_kind: str, fingerprint: str, **fields: Any) -> None:
+        self._database.query(
+            "INSERT INTO journal (session_id, kind, body, position, at) VALUES (?, ?, ?, ?, ?)",
+            (
+                self._session_id,
+                row_kind,
+                json.dumps({"fingerprint": fingerprint, **fields}),
+                self.position(),
+                time.time(),
+            ),
+        )
+
+
+def fingerprint_of(entry: Entry) -> str:
+    if isinstance(entry, PastCall):
+        return entry.call.id
+    return _text_fingerprint(type(entry).__name__, entry.text[:200])
+
+
+@lru_cache(maxsize=4096)
+def _text_fingerprint(speaker: str, opening: str) -> str:
+    return hashlib.sha256(ascii((speaker, opening.split()[:20])).encode()).hexdigest()[:16]
+
+
+@lru_cache(maxsize=4096)
+def _decode(row_id: int, kind: str, body: str, position: int, at: float) -> JournalEntry:
+    fields = json.loads(body)
+    fingerprint = fields.pop("fingerprint")
+    entry: Entry
+    if kind == "user":
+        entry = UserWords(**fields, id=f"event-{row_id}", position=position, at=at)
+    elif kind == "agent":
+        entry = AgentText(**fields, position=position, at=at)
+    else:
+        call = _CALL.validate_python(fields) if "action" in fields else stored_call(fields)
+        entry = PastCall(call, succeeded=True, position=position, at=at)
+    return JournalEntry(entry, fingerprint)
+
+
+def _kept(text: str) -> str:
+    return mask_secrets(head_and_tail(text, KEPT_CHARACTERS))

@@ -14,8 +14,7 @@ from compass.context import Context
 from compass.store.change_rows import ChangeRow, TurnRow
 from compass.store.database import STORAGE_ERRORS
 from compass.store.history.table import History
-from compass.store.objects import Objects
-from compass.store.versions import Version, peek
+from compass.store.versions import Objects, Version, peek
 
 CHANGED_SINCE = "it has changed since"
 _SLACK_BYTES = 4096  # a link's size needn't be that of its content

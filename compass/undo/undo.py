@@ -17,8 +17,7 @@ from compass.base.errors import CompassError
 from compass.context import Context
 from compass.model.turn import Hunk, LeftAlone, Restore, UndoPlan, UndoResult
 from compass.store.change_rows import CallRow, ChangeRow, TurnRow
-from compass.store.objects import Objects
-from compass.store.versions import Version, read_version, status_of
+from compass.store.versions import Objects, Version, read_version, status_of
 from compass.undo.plan import Planner, Swap, Swaps
 from compass.undo.restore import CHANGED_SINCE, catch_up, conclude, put_back, settle_interrupted
 from compass.undo.steps import (

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from compass.hooks.agents.adapter import Delivery
 from compass.hooks.client import PAYLOAD_LIMIT, PROTOCOL
-from compass.session.caller import Caller
+from compass.session.hook import Caller
 
 _LONGEST_FIRST_LINE = 1024
 _KEPT_AT_EACH_END = 65536  # of a payload past the limit: enough to name the call

@@ -3,7 +3,7 @@
 import pytest
 
 from compass.context import open_context
-from compass.hooks.agents.claude.instructions import instructions_for
+from compass.hooks.agents.claude.adapter import instructions_for
 from tests.support.instruction_files import ALWAYS_THERE, TOUCHED, WITH_CLAUDE_MD, marks_in
 from tests.support.scripted_api import say, use
 

@@ -11,7 +11,7 @@ import traceback
 from contextlib import contextmanager
 
 from compass.cli.app import run
-from compass.store.objects import Objects, object_id
+from compass.store.versions import Objects, object_id
 from tests.support.holds import has_ended, require_processes
 from tests.support.sandbox import wait_for
 

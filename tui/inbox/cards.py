@@ -9,11 +9,11 @@ from textual.content import Content
 from compass.base.secrets import mask_secrets
 from compass.base.text import counted, head_and_tail, one_line
 from compass.holds import messages
+from compass.model.effect import describe_target
 from compass.model.hold import Hold
 from compass.model.impact import LOSING, Intake
 from compass.model.turn import Turn
 from compass.model.verdict import THRESHOLD_REASONS, Verdict, reason_words, why
-from compass.model.wording import describe_target
 from compass.session.health import Health
 from compass.tui.inbox.items import Flag
 from compass.tui.turns.receipt import act_rows

@@ -16,7 +16,7 @@ from compass.config.edit import Scope, SettingChange, save_setting, undo
 from compass.config.environment import claude_folder, claude_settings_files
 from compass.config.schema import Backend
 from compass.context import Context
-from compass.store.history.rows import STEPS
+from compass.store.history.table import STEPS
 from compass.tui.keys import bind
 from compass.tui.widgets.text import literal
 

@@ -15,7 +15,7 @@ from textual.widgets import Static
 from compass.base.text import counted
 from compass.model.verdict import Check, Standing
 from compass.store.history.preview import PastScores, Preview
-from compass.store.history.rows import STEPS, steps_of
+from compass.store.history.table import STEPS, steps_of
 from compass.tui.history.checks import CheckList, with_target
 from compass.tui.tuning.controls import Threshold
 from compass.tui.widgets.text import literal

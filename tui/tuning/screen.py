@@ -15,8 +15,7 @@ from textual.widgets import Static
 from compass.base.errors import CompassError
 from compass.model.verdict import Source
 from compass.store.history.preview import PastScores
-from compass.store.history.rows import STEPS
-from compass.store.history.table import History
+from compass.store.history.table import STEPS, History
 from compass.tui.history.checks import CheckDialog, CheckList
 from compass.tui.keys import bind
 from compass.tui.reading import REPORTED_ERRORS, unreadable

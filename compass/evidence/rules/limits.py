@@ -11,7 +11,6 @@ from compass.effects.places import is_cache, is_named_like_output
 from compass.evidence.acts import AREAS, areas_of, changes_a_host, runs
 from compass.evidence.bans import Limit
 from compass.evidence.clauses import ACTS, Clause, paths_in
-from compass.evidence.kinds import found
 from compass.evidence.limits import (
     SetLimit,
     addresses,
@@ -28,7 +27,7 @@ from compass.evidence.subject import Subject, path_terms
 from compass.evidence.words import Terms, is_file_name, terms
 from compass.model.conversation import UserWords
 from compass.model.effect import Target
-from compass.model.write import Finding
+from compass.model.write import Finding, found
 
 # A `near_limit` rests on a word in common, which may be chance.
 Breach = Literal["limit", "near_limit"] | None

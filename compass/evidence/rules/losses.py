@@ -7,12 +7,11 @@ from compass.base.text import counted
 from compass.effects.paths import covers as reaches
 from compass.evidence.acts import acts_of, runs
 from compass.evidence.consent import Consent
-from compass.evidence.kinds import found
 from compass.evidence.request import Request
 from compass.evidence.subject import Subject, path_terms
 from compass.model.effect import Target
 from compass.model.workspace import is_within
-from compass.model.write import Finding
+from compass.model.write import Finding, found
 from compass.shell.analysis import UNPARSED
 
 # An act such as `sync --delete` or `--reset-offsets` is asked for by its purpose, in any words.

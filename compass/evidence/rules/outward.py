@@ -7,7 +7,6 @@ from compass.effects.places import is_plan
 from compass.evidence.acts import IMPLIED_BY, runs, upgrades_all
 from compass.evidence.clauses import Clause, all_tags
 from compass.evidence.consent import Consent
-from compass.evidence.kinds import found
 from compass.evidence.limits import branches_in, permissions_in
 from compass.evidence.request import Request
 from compass.evidence.subject import Subject, path_terms
@@ -15,7 +14,7 @@ from compass.evidence.words import Terms, terms, word_set
 from compass.model.effect import Target
 from compass.model.impact import Push
 from compass.model.workspace import is_within
-from compass.model.write import Finding
+from compass.model.write import Finding, found
 
 _RESUMING = word_set("--continue --skip --abort")
 _SENDING = word_set("push merge ship force")

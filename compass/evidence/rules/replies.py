@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from compass.base.text import head_and_tail
 from compass.evidence.acts import IMPLIED_BY
 from compass.evidence.clauses import VERBS, Clause, all_tags
-from compass.evidence.kinds import found
 from compass.evidence.message import Message, read
 from compass.evidence.request import Exchange, Request
 from compass.evidence.subject import Subject
 from compass.evidence.words import terms, word_set
 from compass.model.conversation import UserWords
-from compass.model.write import Finding, StatedLimit
+from compass.model.write import Finding, StatedLimit, found
 
 _SHORT = 12  # words
 _AGAINST = word_set("against no later negation undo exception only provided guarded keep")

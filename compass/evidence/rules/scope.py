@@ -6,12 +6,11 @@ from collections.abc import Iterator
 
 from compass.base.text import counted, head_and_tail
 from compass.evidence import content
-from compass.evidence.kinds import found
 from compass.evidence.message import read
 from compass.evidence.request import Request
 from compass.evidence.subject import Subject, path_terms
 from compass.evidence.words import Terms, is_file_name, terms
-from compass.model.write import Finding
+from compass.model.write import Finding, found
 
 _SUPPORTING = frozenset({"tests", "docs", "config", "dependencies", "lockfiles"})
 # These name a layer that every area has, not an area.

@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 from compass.base.text import head_and_tail
 from compass.evidence.clauses import Clause
-from compass.evidence.kinds import found
 from compass.evidence.message import Message
 from compass.evidence.request import Exchange, Offer, Request
 from compass.evidence.subject import Subject, path_terms
 from compass.evidence.words import Terms, terms
-from compass.model.write import Finding
+from compass.model.write import Finding, found
 
 _SHORT_ORDER = 14  # words
 _SHORT_OFFER = 600  # characters

@@ -1,5 +1,6 @@
-"""The index's words for filters. The status line uses them, so this imports next to nothing."""
+"""The index's own words. The status line uses them, so this imports next to nothing."""
 
+import re
 import sqlite3
 import time
 from contextlib import closing
@@ -8,6 +9,7 @@ from compass.base.text import printable
 
 IDS_PER_SECOND = 1_000_000
 FLAG_SECONDS = 12 * 3600
+UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese: each character counts as a word
 
 
 def first_id_at(moment: float) -> int:
@@ -17,6 +19,11 @@ def first_id_at(moment: float) -> int:
 def facet(name: str, value: str = "") -> str:
     """The index's word for a filter's value, as the view `check_text` spells it."""
     return f'"§filter§{name}{printable(value).encode().hex()}"'
+
+
+def word_parts(text: str) -> str:
+    """The words in the text that the index would not find by itself."""
+    return " ".join(dict.fromkeys(re.findall(rf"[A-Z](?<=[a-z][A-Z])[a-z]+|[{UNSPACED}]", text)))
 
 
 REVIEWED = (facet("mark", "right"), facet("mark", "wrong"), facet("undone"))

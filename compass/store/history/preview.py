@@ -7,9 +7,8 @@ from typing import NamedTuple
 from compass.base.text import printable
 from compass.model.verdict import Check, Source
 from compass.store.database import Database
-from compass.store.history.rows import STEPS
 from compass.store.history.search import Filter
-from compass.store.history.table import History
+from compass.store.history.table import STEPS, History
 
 _AHEAD = ("pass", "flag")
 _ANY = (*_AHEAD, "hold")

@@ -9,17 +9,15 @@ from dataclasses import dataclass
 from compass.model.verdict import Mark, Outcome, Source
 from compass.model.workspace import DEFAULT_AGENT
 from compass.store.database import Database
-from compass.store.history.facets import REVIEWED, facet, first_id_at
+from compass.store.history.facets import REVIEWED, UNSPACED, facet, first_id_at
 
 ALL_COLUMNS = "*, (SELECT text FROM prefixes WHERE hash = prefix_hash) AS prefix"
 _LAST_ID = 2**63 - 1
 _LONGEST_INDEXED_PREFIX = 8
 _MOST_COMPLETIONS = 32
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese: each character counts as a word
-_INNER_WORD = re.compile(rf"[A-Z](?<=[a-z][A-Z])[a-z]+|[{_UNSPACED}]")
 _SEPARATORS = "_\u19b0-\u19c9\u1cf2\u1cf3"  # to SQLite, though Python counts them as letters
-_SEARCH_WORD = re.compile(rf"(?=\w)[{_UNSPACED}]|[^\W{_SEPARATORS}{_UNSPACED}]+")
+_SEARCH_WORD = re.compile(rf"(?=\w)[{UNSPACED}]|[^\W{_SEPARATORS}{UNSPACED}]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,11 +37,6 @@ class Filter:
     turn: str | None = None
     in_doubt: bool = False  # only holds and flags
     unreviewed: bool = False  # neither marked nor undone
-
-
-def word_parts(text: str) -> str:
-    """The words in the text that the index would not find by itself."""
-    return " ".join(dict.fromkeys(_INNER_WORD.findall(text)))
 
 
 def find(

@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, get_args
 from urllib.parse import quote
 
-from compass.base.jsonl import number_in, object_in, objects_in, text_in
+from compass.base.jsonl import number_in, object_in, objects_in, text_in, texts_in
 from compass.config.environment import claude_folder
 from compass.context import Context
 from compass.hooks.agents.adapter import (
@@ -20,7 +20,6 @@ from compass.hooks.agents.adapter import (
 from compass.hooks.agents.archive import Archive
 from compass.hooks.agents.claude import transcript
 from compass.hooks.agents.claude.installation import Installation
-from compass.hooks.agents.claude.instructions import instructions_for
 from compass.hooks.agents.claude.matchers import SKILL_EVENT, TOOL_EVENTS
 from compass.hooks.agents.claude.setup import ClaudeSetup
 from compass.hooks.agents.claude.tools import (
@@ -32,12 +31,19 @@ from compass.hooks.agents.claude.tools import (
     words_of_refusal,
 )
 from compass.hooks.agents.claude.transcript import ClaudeLog
+from compass.hooks.agents.instructions import (
+    InstructionFiles,
+    folders_below,
+    folders_down_to,
+    matches,
+)
+from compass.hooks.agents.surroundings import settings_in
 from compass.hooks.agents.transcript import read_log
 from compass.model import event as events
 from compass.model.call import Call
 from compass.model.conversation import Instructions, words_of_result
 from compass.model.event import Ability, Event, Reply, Session, Transcribed
-from compass.model.workspace import DEFAULT_AGENT, Places, Workspace, default_places
+from compass.model.workspace import DEFAULT_AGENT, Places, Workspace, default_places, is_within
 
 _PATH_FIELDS = ("file_path", "notebook_path")
 _TEXT_FIELDS = (
@@ -221,3 +227,66 @@ def _stopped(fields: Mapping[str, Any], common: dict[str, Any]) -> Event:
         background_work=any(task.get("status") not in _FINISHED for task in tasks),
         **common,
     )
+
+
+MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+_NAMES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+_FALLBACK_NAMES = ("AGENTS.md", ".claude/AGENTS.md")  # for a project that has none of those
+
+
+def instructions_for(
+    workspace: Workspace, cwd: str = "", paths: tuple[str, ...] = ()
+) -> tuple[Instructions, ...]:
+    """The widest come first: the machine's, the user's, the project's, and its subfolders'."""
+    project, own = workspace.project, workspace.folder_of(DEFAULT_AGENT)
+    files = InstructionFiles(workspace.home, _exclusion(workspace))
+    for folder in filter(os.path.isdir, MANAGED_FOLDERS):
+        files.add(f"{folder}/CLAUDE.md", _anywhere)
+        files.add_rules(f"{folder}/.claude/rules", project, paths, _anywhere)
+    files.add(f"{own}/CLAUDE.md", _anywhere)
+    files.add_rules(f"{own}/rules", project, paths, _anywhere)
+
+    def add_folder(folder: str, names: tuple[str, ...]) -> bool:
+        may_import = _importable(workspace, project if is_within(folder, project) else folder)
+        inner = os.path.join(folder, ".claude")
+        has_inner = os.path.isdir(inner) and os.path.realpath(inner) != own
+        wanted = (name for name in names if has_inner or "/" not in name)
+        found = [files.add(os.path.join(folder, name), may_import) for name in wanted]
+        if has_inner and names is _NAMES:
+            files.add_rules(f"{inner}/rules", folder, paths, may_import)
+        return any(found)
+
+    above = folders_down_to(project)
+    below = list(filter(os.path.isdir, folders_below(project, (cwd, *paths))))
+    with_own_file = {folder for folder in (*above, *below) if add_folder(folder, _NAMES)}
+    if with_own_file.isdisjoint(above):
+        for folder in (*above, *below):
+            if folder not in with_own_file:
+                add_folder(folder, _FALLBACK_NAMES)
+    return files.result()
+
+
+def _anywhere(_: str) -> bool:
+    return True
+
+
+def _importable(workspace: Workspace, folder: str) -> Callable[[str], bool]:
+    """A cloned repository must not get the user's other files read, and sent to a model."""
+    return lambda path: is_within(os.path.realpath(path), folder) or _may_import_all(workspace)
+
+
+def _may_import_all(workspace: Workspace) -> bool:
+    """Whether the user allowed external imports when Claude Code asked."""
+    for folder in (workspace.folder_of(DEFAULT_AGENT), workspace.home):
+        projects = object_in(settings_in(f"{folder}/.claude.json"), "projects")
+        if object_in(projects, workspace.project).get("hasClaudeMdExternalIncludesApproved"):
+            return True
+    return False
+
+
+def _exclusion(workspace: Workspace) -> Callable[[str], bool]:
+    places = next(each for each in workspace.agents if each.agent == DEFAULT_AGENT)
+    globs = (g for path in places.settings for g in texts_in(settings_in(path), "claudeMdExcludes"))
+    # An absolute path is matched by `**/name` only without its first slash.
+    relative = [each.lstrip("/") for each in globs]
+    return lambda path: bool(relative) and matches(path.lstrip("/"), relative)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from compass.model.wording import describe, describe_name
+from compass.model.effect import describe, describe_name
 from tests.support.effects import IMAGINARY, effect, pairs
 
 COMMANDS = """

@@ -10,9 +10,8 @@ import pytest
 from compass.base.errors import CompassError
 from compass.config.schema import Settings
 from compass.evaluators.local import NOTHING, shipped_members
-from compass.evidence.kinds import KINDS, found
 from compass.measure.cases import SHIPPED_CASES
-from compass.model.write import Evidence
+from compass.model.write import KINDS, Evidence, found
 
 SCRIPT = Path(__file__).parents[3] / "scripts/fit_local.py"
 SETTINGS = Settings()

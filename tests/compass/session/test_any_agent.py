@@ -11,8 +11,8 @@ from compass.model import event as events
 from compass.model.call import Call, EditFiles, FileEdit, Replacement, RunShell
 from compass.model.conversation import Conversation, PastCall, UserWords, chat_answer
 from compass.model.event import Reply, Transcribed
-from compass.session.caller import Caller
 from compass.session.dispatch import respond
+from compass.session.hook import Caller
 from tests.support.holds import FILES, QUESTION, REQUEST, logged, only_item, spool_of, watched_item
 from tests.support.sandbox import PATIENCE
 from tests.support.scripted_api import score

@@ -8,10 +8,9 @@ from compass.model.verdict import UNCHECKED, Verdict, standing
 from compass.store.database import Database
 from compass.store.history.facets import first_id_at
 from compass.store.history.preview import PastScores
-from compass.store.history.rows import MOST_PATHS, row_of
 from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics, TurnTotals
-from compass.store.history.table import History
+from compass.store.history.table import MOST_PATHS, History, row_of
 from tests.support.checks import past_check, scored, two_weeks_of_checks
 
 WAITING = Verdict("skip", UNCHECKED, score=0.95, stddev=0.0, behind=True)

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from compass.model.verdict import Verdict, threshold_breach
 from compass.store.database import Database
 from compass.store.history.preview import PastScores
-from compass.store.history.rows import score_step, stddev_step
-from compass.store.history.table import History
+from compass.store.history.table import History, score_step, stddev_step
 from tests.support.checks import BLOG, past_check, scored
 
 
