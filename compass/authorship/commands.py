@@ -1,8 +1,11 @@
 """What a finished call really did to files, for the gate to check."""
 
+import json
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from compass.authorship.authors import RecordedAuthors
 from compass.authorship.diffs import diff_of
@@ -11,10 +14,11 @@ from compass.context import Context
 from compass.effects.intake import Taken, intake_of
 from compass.effects.places import is_cache
 from compass.model.authors import CommandChanges
-from compass.model.call import FileEdit, Replacement
+from compass.model.call import Call, FileEdit, Replacement
 from compass.model.impact import Intake, to_user
 from compass.model.turn import FileDiff
-from compass.store.change_rows import CallRow, ChangeRow
+from compass.store.change_rows import CallRow, ChangeRow, TurnRow
+from compass.store.changes import ChangeStore
 from compass.store.history.search import Filter
 from compass.store.history.table import History
 from compass.store.versions import Version
@@ -35,6 +39,52 @@ def changes_of_command(context: Context, call: CallRow, failure: str = "") -> Co
         can_undo=is_saved and context.settings.undo.enabled,
         why_unknown=failure,
     )
+
+
+def may_change_files_unseen(store: ChangeStore, turn: TurnRow) -> bool:
+    """Whether a command of the turn has an end that no event marked."""
+    is_unreported = any(call.open_ended and not call.reported for call in store.calls_of(turn.id))
+    return is_unreported or bool(_lingering(store, turn))
+
+
+def uncertain_changes(
+    context: Context, turn: TurnRow, tools: Sequence[Call]
+) -> Iterator[CommandChanges]:
+    """Those of the turn that a call may have made, though so may the user or another session.
+
+    `tools` are its calls that no hook followed. Such a call may have changed a file that it names.
+    """
+    store = context.storage.changes
+    calls, lingering = {call.id: call for call in store.calls_of(turn.id)}, _lingering(store, turn)
+    given: defaultdict[str, str] = defaultdict(str)
+    for tool in tools:
+        given[tool.tool] += json.dumps(tool.arguments, ensure_ascii=False)
+
+    def suspect(change: ChangeRow) -> str:
+        if call := calls.get(change.write):
+            is_unsure = change.cause == "shared" or (call.ended and not call.reported)
+            return call.summary if is_unsure and call.open_ended else ""
+        naming = (tool for tool, text in given.items() if os.path.basename(change.path) in text)
+        running = (call.summary for call in reversed(lingering) if call.began <= change.at)
+        return next(chain(naming, running), "")
+
+    by_suspect = defaultdict(list)
+    for change in filter(_is_to_a_file, store.changes_of(turn.id)):
+        by_suspect[suspect(change)].append(change)
+    by_suspect.pop("", None)
+    for command, changes in by_suspect.items():
+        edits = tuple(_as_edit(change, None) for change in changes)
+        yield CommandChanges(turn.id, "", turn.id, command, edits)
+
+
+def _lingering(store: ChangeStore, turn: TurnRow) -> list[CallRow]:
+    """The commands that may have run on into the turn or past it, the oldest first."""
+    before = store.turn_before(turn)
+    if before and before.background_until:
+        calls = store.commands_of(turn.session)
+    else:
+        calls = store.calls_of(turn.id)
+    return [c for c in calls if c.open_ended and c.reach and (c.in_background or c.detached)]
 
 
 def unforeseen_commits(context: Context, call: CallRow, session: str) -> Iterator[tuple[str, str]]:
@@ -77,7 +127,8 @@ def _brought(context: Context, call: CallRow, changes: Sequence[ChangeRow]) -> s
 
 
 def _its_writing(context: Context, call: CallRow) -> list[ChangeRow]:
-    changes = list(filter(_is_its_work, context.storage.changes.changes_by(call.id)))
+    rows = context.storage.changes.changes_by(call.id)
+    changes = [change for change in rows if change.cause == "call" and _is_to_a_file(change)]
     if not changes:
         return []
     if call.brings or call.discards:
@@ -104,8 +155,8 @@ def _diffs(context: Context, changes: Sequence[ChangeRow]) -> dict[str, FileDiff
     }
 
 
-def _is_its_work(change: ChangeRow) -> bool:
-    if change.cause != "call" or change.undone or change.before == change.after:
+def _is_to_a_file(change: ChangeRow) -> bool:
+    if change.undone or change.before == change.after:
         return False
     is_plain_folder = change.after.is_folder or (change.before.is_folder and change.before.is_saved)
     return not (is_plain_folder or "/.git/" in change.path or _lies_in_cache(change))

@@ -129,17 +129,19 @@ class Recorder:
         self, turn: TurnRow, *, reported: bool = True, background: bool = False, text: str = ""
     ) -> TurnRow:
         """Unreported, it ends with its last event: what came later may be the user's work."""
-        for call in self.store.calls_of(turn.id):
+        calls = self.store.calls_of(turn.id)
+        for call in calls:
             if call.ended is None and not background:  # a subagent's call may still be running
                 self.finish(call, reported=call.reported)
         at = time.time() if reported else turn.last_at
+        lingers = background or any(call.detached for call in calls)
         remade = identity_of(turn.project)  # the turn may have replaced its own folder
         return self.store.update(
             turn,
             folder_id=remade.folder_id if remade and reported else turn.folder_id,
             last_at=at,
             ended=at,
-            background_until=at + SILENCE_SECONDS if background else 0,
+            background_until=at + SILENCE_SECONDS if lingers else 0,
             question=closing_question(_shown(text)),
         )
 
@@ -193,6 +195,7 @@ class Recorder:
                 watched=json.dumps(reached.watched),
                 acts=acts,
                 key=key,
+                detached=effect.detaches and effect.may_write_more,
                 brings=brings(effect),
                 branches=branches,
                 lost_work=effect.kind == "destroy" and bool(reached.unsaved_work),

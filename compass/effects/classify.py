@@ -12,7 +12,7 @@ from compass.effects.losses import deleted_after_moving
 from compass.effects.paths import absolute, canonical
 from compass.effects.scripts import without_ordinary_work
 from compass.model.call import Call, EditFiles, OtherAction, RunShell
-from compass.model.effect import Effect, EffectKind, Target, TargetAction, ToolCall
+from compass.model.effect import Effect, Target, TargetAction, ToolCall
 from compass.model.workspace import Workspace
 from compass.shell.analysis import UNPARSED, analyse, analysis_of
 from compass.shell.walk import likely_commands
@@ -87,20 +87,24 @@ def _shell_effect(call: Call, workspace: Workspace, settings: Settings) -> Effec
     if any(change.target.script for change in changes):
         changes = without_ordinary_work(changes, workspace)
     may_write_more = analysis.may_write_more or len(changes) < len(analysis.changes)
-    unread = tuple(dict.fromkeys(analysis.unread))
+    run = Effect(
+        "run" if analysis.runs else "read",
+        may_write_more=may_write_more,
+        unread=tuple(dict.fromkeys(analysis.unread)),
+        detaches=analysis.detaches,
+    )
     if not changes:
-        kind: EffectKind = "run" if analysis.runs else "read"
-        return Effect(kind, may_write_more=may_write_more, unread=unread)
+        return run
     named = deleted_after_moving(changes) + [change.target for change in changes]
     targets = dict.fromkeys(with_pushes_resolved(named, workspace))
-    return Effect(
-        "destroy" if any(change.destroys for change in changes) else "write",
-        tuple(dict.fromkeys(_canonical_target(target, workspace) for target in targets)),
-        _summary(change.operation for change in changes),
-        analysis.bare_command,
-        analysis.over_limit,
-        may_write_more or any(map(_may_reach_other_files, targets)),
-        unread,
+    return replace(
+        run,
+        kind="destroy" if any(change.destroys for change in changes) else "write",
+        targets=tuple(dict.fromkeys(_canonical_target(target, workspace) for target in targets)),
+        operation=_summary(change.operation for change in changes),
+        bare_command=analysis.bare_command,
+        over_limit=analysis.over_limit,
+        may_write_more=may_write_more or any(map(_may_reach_other_files, targets)),
     )
 
 

@@ -56,13 +56,23 @@ def decide_changes(
     return files.against_limits(files.without_byproducts(edits))
 
 
+def doubt_about(gate: Gate, changes: CommandChanges, conversation: Conversation) -> Outcome | None:
+    """For changes that may not be the agent's. Their paths are sent to no model."""
+    files = _Files(gate, changes, gate.completed(conversation), Judged())
+    if outcome := files.against_answers(changes.edits):
+        return outcome
+    if skips.is_turn_skipped(conversation, gate.memory) or not states_a_limit(files.conversation):
+        return None
+    return files.against_word_rules(files.without_byproducts(changes.edits))
+
+
 class _Files:
     def __init__(
         self, gate: Gate, changes: CommandChanges, conversation: Conversation, judged: Judged
     ) -> None:
         self._gate = gate
         self._changes = changes
-        self._conversation = conversation
+        self.conversation = conversation
         self._judged = judged
         self._workspace = gate.workspace
         calls = (past.call for past in conversation.calls if past.call.id == changes.call_id)
@@ -88,7 +98,7 @@ class _Files:
         return self._breach(forbidden, verdict) if verdict else None
 
     def against_limits(self, edits: Sequence[FileEdit]) -> Outcome | None:
-        breaking = _offenders(edits, self._broken) if states_a_limit(self._conversation) else []
+        breaking = _offenders(edits, self._broken) if states_a_limit(self.conversation) else []
         others = [edit for edit in edits if edit not in breaking and not self._is_exempt(edit)]
         if not (breaking or others):
             return None
@@ -98,9 +108,15 @@ class _Files:
         )
         return Outcome(self._as_command(breaking or others), decision) if decision else None
 
+    def against_word_rules(self, edits: Sequence[FileEdit]) -> Outcome | None:
+        breaking = _offenders(edits, self._broken)
+        for finding in self._evidence(breaking, []).findings[:1] if breaking else ():
+            return self._breach(breaking, Verdict("hold", "limit", rationale=finding.text))
+        return None
+
     def without_byproducts(self, edits: Sequence[FileEdit]) -> list[FileEdit]:
         """Builds and tests write what git ignores. That counts only where someone has named it."""
-        names, project = skips.names_said(self._conversation), self._workspace.project
+        names, project = skips.names_said(self.conversation), self._workspace.project
         named = {
             edit.path: [
                 path
@@ -188,7 +204,7 @@ class _Files:
             new_files=tuple(edit.path for edit in edits if edit.kind == "write"),
             disposable=tuple(edit.path for edit in edits if edit.path in self._disposable),
         )
-        return ProposedWrite(call, effect, impact, self._conversation, workspace)
+        return ProposedWrite(call, effect, impact, self.conversation, workspace)
 
 
 def _target(edit: FileEdit) -> Target:

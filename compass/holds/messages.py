@@ -86,6 +86,13 @@ def for_unseen_changes(changes: CommandChanges) -> str:
     )
 
 
+def for_uncertain_breach(changes: CommandChanges, what: str, why: str) -> str:
+    return (
+        f"Compass can't tell whether `{_short(changes.command, 60)}` or someone else did this: "
+        f"{_short(what)}. {_short(why, 400)} `compass diff {changes.turn}` shows it."
+    )
+
+
 def for_refusals(checks: Sequence[Check], holds: Sequence[Hold]) -> str:
     """The last line of a run that nobody watched. Empty if none of its calls was refused."""
     waiting = {hold.id: hold for hold in holds if hold.awaits_answer}

@@ -288,6 +288,7 @@ class Effect:
     over_limit: str = ""  # which stated limit the call is past, if any
     may_write_more: bool = False  # it runs something that may change files besides its targets
     unread: tuple[str, ...] = ()  # what it runs that Compass can't see into: "./deploy.sh prod"
+    detaches: bool = False  # it leaves something running, as `&` does
 
     @property
     def is_gated(self) -> bool:

@@ -8,9 +8,15 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 
 from compass.authorship.authors import RecordedAuthors
-from compass.authorship.commands import changes_of_command, unforeseen_commits
+from compass.authorship.commands import (
+    changes_of_command,
+    may_change_files_unseen,
+    uncertain_changes,
+    unforeseen_commits,
+)
 from compass.authorship.expiry import tidy
 from compass.authorship.held import HeldFiles, held_files
 from compass.authorship.snapshot import (
@@ -24,8 +30,9 @@ from compass.authorship.targets import Reached
 from compass.base.state import per_worker
 from compass.model import event as events
 from compass.model.authors import CommandChanges
+from compass.model.call import Call
 from compass.model.conversation import chat_answer
-from compass.model.effect import Effect
+from compass.model.effect import Effect, ToolCall
 from compass.session.hook import Hook
 from compass.store.change_rows import CallRow, TurnRow
 from compass.store.changes import START_AFRESH
@@ -196,6 +203,22 @@ def check_commands(hook: Hook, check: CheckChanges, wait: float | None) -> None:
                     store.update(call, unchecked=False)
 
 
+def uncertain_changes_of(hook: Hook, turn: TurnRow, wait: float) -> list[CommandChanges]:
+    """For a turn that has ended. It waits so long for a snapshot, if one is needed."""
+    context = hook.context
+    tools = _unfollowed_calls(hook, turn)
+    if tools or may_change_files_unseen(context.storage.changes, turn):
+        snapshots_of(context).request(context, time.time(), whole=False).wait(wait)
+    return list(uncertain_changes(context, turn, tools))
+
+
+def _unfollowed_calls(hook: Hook, turn: TurnRow) -> list[Call]:
+    """Of MCP tools, which only the transcript tells of unless they are in `extra_tools`."""
+    calls = reversed(hook.main_conversation().calls)
+    recent = takewhile(lambda past: (past.at or 0) >= turn.started, calls)
+    return [past.call for past in recent if ToolCall(past.call.tool).is_servers]
+
+
 @per_worker
 def _checking(session: str) -> threading.Lock:
     return threading.Lock()
@@ -329,7 +352,8 @@ def _after_call(hook: Hook, event: events.AfterCall) -> None:
     snapshots.watch.explain([change.path for change in recorder.store.targets_of(call.id)])
     call = recorder.finish(call, ended, succeeded=event.succeeded)
     if event.still_running:
-        recorder.store.update(call, in_background=True)
+        is_followed = "list_background" in hook.agent.abilities
+        recorder.store.update(call, in_background=True, detached=call.detached or not is_followed)
     if call.unchecked or (call.open_ended and snapshots.watch.works):
         _snapshot(hook, time.time(), whole=False)
     else:

@@ -114,6 +114,8 @@ def _review(hook: Hook) -> None:
             review.after_command(hook)
         case events.BackgroundEnded() | events.DialogClosed():
             review.after_command(hook)
+        case events.Prompted():
+            review.after_prompt(hook)
         case events.Stopped() if not hook.reply.is_continuing:
             review.last_lines(hook)
 

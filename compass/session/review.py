@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import takewhile
@@ -11,19 +12,20 @@ from threading import Thread
 
 from compass.base.state import per_worker
 from compass.base.text import counted, one_line
-from compass.gate.afterwards import decide_changes
+from compass.gate.afterwards import decide_changes, doubt_about
 from compass.gate.judging import CheckBehind, Objection, as_it_ran, objection_to
 from compass.holds import messages
 from compass.holds.capture import request_of
 from compass.model.authors import CommandChanges
 from compass.model.conversation import Conversation
-from compass.model.effect import Effect
+from compass.model.effect import Effect, describe
 from compass.model.hold import Hold
 from compass.model.verdict import UNCHECKED, Check, Verdict
 from compass.model.write import ProposedWrite
 from compass.onlooker import CheckedCall, charge_tokens, log_verdict
 from compass.session import changes
 from compass.session.hook import Hook
+from compass.store.change_rows import TurnRow
 from compass.store.database import STORAGE_ERRORS
 from compass.store.history.search import Filter
 from compass.store.history.table import History
@@ -186,6 +188,28 @@ def _conversation_of(hook: Hook, done: CommandChanges) -> Conversation:
     return replace(conversation, entries=tuple(entries))
 
 
+def after_prompt(hook: Hook) -> None:
+    """The last turn may have been interrupted, or have left a command running."""
+
+    def look_back() -> None:
+        with suppress(*STORAGE_ERRORS):  # the next write meets the same error, and says so
+            turn = hook.recorder.latest_turn()
+            if before := turn and hook.recorder.store.turn_before(turn):
+                _tell_of_uncertain_breaches(hook, before, LONGEST_WAIT_SECONDS)
+
+    hook.caller.follow_ups.append(look_back)
+
+
+def _tell_of_uncertain_breaches(hook: Hook, turn: TurnRow, wait: float) -> None:
+    """Such a change may be the user's own, so it is neither flagged nor held for."""
+    for done in changes.uncertain_changes_of(hook, turn, wait):
+        if outcome := doubt_about(hook.gate, done, _conversation_of(hook, done)):
+            what = describe(outcome.write.effect, hook.context.workspace)
+            why = outcome.decision.verdict.rationale
+            line = messages.for_uncertain_breach(done, what, why)
+            hook.notices.tell_once(line, about=f"{done.command} {why}")
+
+
 def flagged_among(hook: Hook, files: Sequence[str]) -> tuple[str, ...]:
     """Those that a flagged write changed, which the user has neither kept nor undone."""
     flagged: set[str] = set()
@@ -213,6 +237,8 @@ def last_lines(hook: Hook) -> None:
     """After the line about undo, which may have named an objection already."""
     with hook.despite_storage():
         _tell_of_objections(hook)
+        if turn := hook.recorder.latest_turn():
+            _tell_of_uncertain_breaches(hook, turn, changes.WAIT_FOR_COMMAND_SECONDS)
         if not hook.session.attended:
             _tell_of_refusals(hook)
 

@@ -75,6 +75,7 @@ class Analysis:
     runs: bool = False
     may_write_more: bool = False
     unread: list[str] = field(default_factory=list)  # the runs whose inside is not all known
+    detaches: bool = False  # something that it starts may outlive it
     bare_command: str = ""  # filled in only where something changes
     over_limit: str = ""
 
@@ -183,6 +184,7 @@ class _Reader:
         analysis.commands += script.wrappers
         analysis.runs |= script.has_unknown_wrapper
         analysis.may_write_more |= script.has_unknown_wrapper
+        analysis.detaches |= script.detaches and not _ends_its_jobs(script)
         text: list[Word] = []
         for at, step in enumerate(script.steps):
             if isinstance(step, Redirection):
@@ -243,6 +245,7 @@ class _Reader:
             analysis.changes += known.analysis.changes
             analysis.commands += known.analysis.commands
             analysis.may_write_more |= known.analysis.may_write_more
+            analysis.detaches |= known.analysis.detaches
             self._characters_left = known.characters_left
             return True
         start = len(analysis.commands)
@@ -288,6 +291,11 @@ class _Reader:
                 for each in changes
             ]
         self._analysis.changes += changes
+
+
+def _ends_its_jobs(script: Script) -> bool:
+    programs = (step.program for step in script.steps if isinstance(step, Invocation))
+    return not {"wait", "kill"}.isdisjoint(programs)
 
 
 def _as_entry(report: Report) -> str:

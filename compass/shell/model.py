@@ -128,6 +128,7 @@ class Script:
     source: Source
     steps: list[Invocation | Redirection] = field(default_factory=list)
     wrappers: list[Invocation] = field(default_factory=list)
+    detaches: bool = False  # it starts something with `&`
     nested: dict[Span, Source] = field(default_factory=dict)  # words that are scripts themselves
     text: list[Span] = field(default_factory=list)  # here-strings and other inline text
     carriers: list[Word] = field(default_factory=list)  # values stored for later use

@@ -201,6 +201,7 @@ class Walker:
             scope.exported |= {text_of(part).partition("=")[0] for part in node.named_children}
 
     def _children(self, node: Node, scope: Scope, stdin: str | None) -> str:
+        self._script.detaches |= any(child.type == "&" for child in node.children)
         outputs = [self._visit(child, scope, stdin) for child in node.named_children]
         return "".join(outputs) if sum(map(len, outputs)) <= _MAX_OUTPUT_CHARS else UNKNOWN
 

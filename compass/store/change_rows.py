@@ -56,6 +56,7 @@ class CallRow:
     key: str = ""
     failed: bool = False
     in_background: bool = False
+    detached: bool = False
     brings: Literal["", "stash", "commits"] = ""
     branches: str = ""
     left_branch: str = ""

@@ -132,6 +132,11 @@ class ChangeStore:
             *(project, agent, before, limit, folded_search),
         )
 
+    def turn_before(self, turn: TurnRow) -> TurnRow | None:
+        where = "session = ? AND kind = 'turn' AND project = ? AND started < ?"
+        latest = f"{where} ORDER BY started DESC LIMIT 1"
+        return _first(self._turns(latest, turn.session, turn.project, turn.started))
+
     def later_turns(self, turn: TurnRow) -> list[TurnRow]:
         """Of the same session and project, oldest first."""
         where = "session = ? AND kind = 'turn' AND project = ? AND started > ? ORDER BY started"

@@ -12,6 +12,7 @@ CREATE INDEX turns_by_original ON turns (reverts) WHERE reverts != '';
 ALTER TABLE writes ADD COLUMN key TEXT NOT NULL DEFAULT '';  -- the call's, as in the history
 ALTER TABLE writes ADD COLUMN failed INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE writes ADD COLUMN in_background INTEGER NOT NULL DEFAULT 0;  -- and may still run
+ALTER TABLE writes ADD COLUMN detached INTEGER NOT NULL DEFAULT 0;  -- and nothing will tell its end
 ALTER TABLE writes ADD COLUMN brings TEXT NOT NULL DEFAULT '';  -- files from a 'stash' or 'commits'
 ALTER TABLE writes ADD COLUMN branches TEXT NOT NULL DEFAULT '';  -- JSON, while it runs
 ALTER TABLE writes ADD COLUMN left_branch TEXT NOT NULL DEFAULT '';  -- for one with other files
