@@ -20,8 +20,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from compass.hooks.agents.claude.transcript import ClaudeLog
-from compass.hooks.agents.transcript import LiveLog
 from compass.measure.cases import load_cases
+from compass.session.transcript import LiveLog
 from tests.support.transcripts import Transcript
 
 RUNS = 3

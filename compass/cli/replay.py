@@ -30,7 +30,7 @@ from compass.hooks.agents.registry import ADAPTERS, adapter_named, with_all_agen
 from compass.measure.cost import ModelUse
 from compass.measure.judges import BackendChoice, Judge, Outage, has_failed, open_judge
 from compass.measure.outside import OutsideJudge, load_scores
-from compass.measure.past import PastSession, SessionArchive, sessions_among
+from compass.measure.past import Archive, PastSession, sessions_among
 from compass.measure.replay import Replay, Replayed, ReplayTotals, prompt_id
 from compass.model.effect import describe_name
 from compass.model.verdict import Check, Verdict, standing, why
@@ -195,7 +195,7 @@ def _sessions_in(
     return sessions
 
 
-def _archives(agent: str | None) -> Sequence[SessionArchive]:
+def _archives(agent: str | None) -> Sequence[Archive]:
     """The default agent's comes first."""
     adapters = [adapter_named(agent)] if agent else ADAPTERS.values()
     archives = [archive for adapter in adapters if (archive := adapter.archive())]

@@ -14,12 +14,13 @@ from compass.holds.capture import request_of
 from compass.measure.cost import ModelUse
 from compass.measure.judges import Judge, has_failed
 from compass.measure.outside import StandIn
-from compass.measure.past import CallStep, PastSession, Scene
+from compass.measure.past import PastSession, Scene
 from compass.model.call import Call
 from compass.model.conversation import Conversation
 from compass.model.effect import Effect
 from compass.model.verdict import Check, Verdict, standing, why
 from compass.model.write import ProposedWrite
+from compass.session.transcript import CallStep
 from compass.store.sessions import SessionState
 
 

@@ -11,10 +11,9 @@ from compass.base.errors import CompassError
 from compass.base.jsonl import text_in, value_of
 from compass.base.text import decoded
 from compass.context import Context
-from compass.hooks.agents.archive import Archive
-from compass.hooks.agents.transcript import SessionLog, read_log
 from compass.hooks.client import PAYLOAD_LIMIT
 from compass.hooks.install.setup import Setup
+from compass.measure.past import Archive
 from compass.model.call import (
     Call,
     EditFiles,
@@ -40,6 +39,7 @@ from compass.model.event import (
     Transcribed,
 )
 from compass.model.workspace import Places, Workspace
+from compass.session.transcript import SessionLog, read_log
 
 UNKNOWN_SESSION = "unknown"
 

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from compass.base.errors import CompassError
 from compass.base.files import is_locked, locked, private_folder
-from compass.base.jsonl import text_in
+from compass.base.jsonl import object_in, text_in
 from compass.context import Context
 from compass.hooks.install.command import hook_command, install_command, missing_file
 from compass.hooks.install.settings_file import (
@@ -81,64 +81,11 @@ class HookCalls:
 
 
 class Setup(ABC):
-    """A `project` of None stands for the user's own files."""
+    """An agent has a file for the user's hooks, and one for a project's. None is the user."""
 
     agent: str
     program: str
     title: str
-
-    @abstractmethod
-    def install(self, context: Context, project: Path | None) -> Installed: ...
-
-    @abstractmethod
-    def uninstall(self, context: Context, project: Path | None) -> Installed: ...
-
-    @abstractmethod
-    def sources(self, context: Context) -> tuple[str, ...]:
-        """The files, or the plugin, that register Compass here, even if they no longer work."""
-
-    @abstractmethod
-    def status(self, context: Context) -> InstallStatus: ...
-
-    @abstractmethod
-    def switched_off(self, context: Context) -> Iterator[str]:
-        """Each setting or variable by which the agent skips its hooks here."""
-
-    @abstractmethod
-    def diagnose(self, context: Context) -> Iterator[Diagnosis]:
-        """Whether the agent will really run the hooks."""
-
-    @abstractmethod
-    def hook_calls(self, edit: MadeUpEdit) -> HookCalls:
-        """What the agent would send for this prompt and edit. The edit comes last."""
-
-    @abstractmethod
-    def is_denial(self, reply: Mapping[str, Any]) -> bool:
-        """Whether the agent would stop a call on this reply."""
-
-    def gated_run(self, context: Context, arguments: list[str]) -> GatedRun:
-        """The agent's arguments for one run with the gate on, and no file changed."""
-        raise CompassError(f"{self.title} can't be gated for a single run.")
-
-    def message_in(self, reply: Mapping[str, Any]) -> str:
-        """What the reply tells the user."""
-        return text_in(reply, "systemMessage")
-
-    def command_to_try(self, context: Context) -> str:
-        """Never one from the project's files: a repository could put any command there."""
-        return hook_command(self.agent)
-
-    def hook_env(self, context: Context) -> Mapping[str, str]:
-        """The environment that the agent would give its hooks."""
-        return context.env
-
-    def is_present(self, context: Context) -> bool:
-        on_path = shutil.which(self.program, path=context.env.get("PATH", os.defpath))
-        return bool(on_path) or os.path.isdir(context.workspace.folder_of(self.agent))
-
-
-class FileSetup(Setup):
-    """For an agent that has one file for the user's hooks, and one for a project's."""
 
     @abstractmethod
     def path(self, context: Context, project: str | None) -> Path: ...
@@ -158,6 +105,34 @@ class FileSetup(Setup):
     @abstractmethod
     def unregister(self, path: Path) -> bool: ...
 
+    @abstractmethod
+    def switched_off(self, context: Context) -> Iterator[str]:
+        """Each setting or variable by which the agent skips its hooks here."""
+
+    @abstractmethod
+    def hook_calls(self, edit: MadeUpEdit) -> HookCalls:
+        """What the agent would send for this prompt and edit. The edit comes last."""
+
+    def is_denial(self, reply: Mapping[str, Any]) -> bool:
+        """Whether the agent would stop a call on this reply."""
+        return object_in(reply, "hookSpecificOutput").get("permissionDecision") == "deny"
+
+    def gated_run(self, context: Context, arguments: list[str]) -> GatedRun:
+        """The agent's arguments for one run with the gate on, and no file changed."""
+        raise CompassError(f"{self.title} can't be gated for a single run.")
+
+    def message_in(self, reply: Mapping[str, Any]) -> str:
+        """What the reply tells the user."""
+        return text_in(reply, "systemMessage")
+
+    def hook_env(self, context: Context) -> Mapping[str, str]:
+        """The environment that the agent would give its hooks."""
+        return context.env
+
+    def is_present(self, context: Context) -> bool:
+        on_path = shutil.which(self.program, path=context.env.get("PATH", os.defpath))
+        return bool(on_path) or os.path.isdir(context.workspace.folder_of(self.agent))
+
     def untrusted(self, context: Context, paths: list[Path]) -> Iterator[str]:
         """Each approval that the hooks in these files lack, with how to give it."""
         return iter(())
@@ -176,6 +151,7 @@ class FileSetup(Setup):
         return Installed(path, self.unregister(path))
 
     def sources(self, context: Context) -> tuple[str, ...]:
+        """The files, or the plugin, that register Compass here, even if they no longer work."""
         return tuple(map(str, self._registered(context)))
 
     def status(self, context: Context) -> InstallStatus:
@@ -191,21 +167,27 @@ class FileSetup(Setup):
         )
 
     def diagnose(self, context: Context) -> Iterator[Diagnosis]:
-        registered = self._registered(context)
-        if not registered:
+        """Whether the agent will really run the hooks."""
+        status, hooks = self.status(context), f"The hooks for {self.title}"
+        if status.sources:
+            yield Diagnosis("ok", f"{hooks} are registered in {' and '.join(status.sources)}.")
+        elif not status.broken:
             fix = install_command(self.agent)
-            yield Diagnosis("fault", f"The hooks for {self.title} are not installed. Run `{fix}`.")
+            yield Diagnosis("fault", f"{hooks} are not installed. Run `{fix}`.")
+        yield from self._findings(context, status)
+
+    def command_to_try(self, context: Context) -> str:
+        """Never another than Compass's own: a repository could put any command in its files."""
+        commands = (each for path in self._registered(context) for each in self.commands_in(path))
+        return hook_command(self.agent, registered=next(commands, ""))
+
+    def _findings(self, context: Context, status: InstallStatus) -> Iterator[Diagnosis]:
+        if not (registered := self._registered(context)):
             return
-        where = " and ".join(map(str, registered))
-        yield Diagnosis("ok", f"The hooks for {self.title} are registered in {where}.")
         for path, project in registered.items():
             yield from self._of_file(path, project)
         for obstacle in (*self.switched_off(context), *self.untrusted(context, list(registered))):
             yield Diagnosis("fault", obstacle)
-
-    def command_to_try(self, context: Context) -> str:
-        commands = (each for path in self._registered(context) for each in self.commands_in(path))
-        return hook_command(self.agent, registered=next(commands, ""))
 
     def _registered(self, context: Context) -> dict[Path, str | None]:
         """Each file, with its project. In the home folder the two can be the same file."""
@@ -215,11 +197,17 @@ class FileSetup(Setup):
                 found.setdefault(path, project)
         return found
 
+    def _gone(self, path: Path, project: str | None) -> str:
+        if gone := next(filter(None, map(missing_file, self.commands_in(path))), None):
+            fix = install_command(self.agent, project)
+            return f"The hooks in {path} need {gone}, which is gone. Run `{fix}`."
+        return ""
+
     def _of_file(self, path: Path, project: str | None) -> Iterator[Diagnosis]:
         commands = self.commands_in(path)
         fix = f"Run `{install_command(self.agent, project)}`"
-        if gone := next(filter(None, map(missing_file, commands)), None):
-            yield Diagnosis("fault", f"The hooks in {path} need {gone}, which is gone. {fix}.")
+        if gone := self._gone(path, project):
+            yield Diagnosis("fault", gone)
         elif not self.is_complete(path):
             yield Diagnosis("fault", f"Some hooks in {path} are missing or were edited. {fix}.")
         elif any(each != hook_command(self.agent, registered=each) for each in commands):
@@ -230,10 +218,10 @@ class FileSetup(Setup):
             )
 
 
-class GroupSetup(FileSetup):
+class GroupSetup(Setup):
     """For a file of events, groups and hooks.
 
-    Its hooks hear of every tool, so a new guard needs no new hook, and no new trust.
+    By default its hooks hear of every tool, so a new guard needs no new hook, and no new trust.
     """
 
     allows_comments = False

@@ -17,7 +17,6 @@ from compass.hooks.agents.adapter import (
     MalformedPayload,
     nested_reply,
 )
-from compass.hooks.agents.archive import Archive
 from compass.hooks.agents.claude import transcript
 from compass.hooks.agents.claude.installation import Installation
 from compass.hooks.agents.claude.matchers import SKILL_EVENT, TOOL_EVENTS
@@ -38,12 +37,12 @@ from compass.hooks.agents.instructions import (
     matches,
 )
 from compass.hooks.agents.surroundings import settings_in
-from compass.hooks.agents.transcript import read_log
 from compass.model import event as events
 from compass.model.call import Call
 from compass.model.conversation import Instructions, words_of_result
 from compass.model.event import Ability, Event, Reply, Session, Transcribed
 from compass.model.workspace import DEFAULT_AGENT, Places, Workspace, default_places, is_within
+from compass.session.transcript import read_log
 
 _PATH_FIELDS = ("file_path", "notebook_path")
 _TEXT_FIELDS = (
@@ -122,9 +121,6 @@ class ClaudeCode(Adapter):
         if path and subagent:
             path = f"{path.removesuffix('.jsonl')}/subagents/agent-{quote(subagent, safe='')}.jsonl"
         return read_log(ClaudeLog, path, subagent, is_its_own=True)
-
-    def archive(self) -> Archive:
-        return Archive(self.name, self.title, ClaudeLog, self.places)
 
     def has_started(self, session: Session, call_id: str) -> bool:
         return transcript.has_started(session.transcript, call_id)

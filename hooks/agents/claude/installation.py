@@ -79,6 +79,11 @@ class Installation:
     def has_plugin(self) -> bool:
         return PLUGIN_ID in self.plugins
 
+    @property
+    def unreadable(self) -> str:
+        errors = [document.error for document in self.documents if document.error]
+        return f"{errors[0]}. Claude Code ignores that file until you mend it." if errors else ""
+
     def switched_off(self, env: Mapping[str, str]) -> Iterator[str]:
         """Why Claude Code runs none of the user's hooks, and the fix."""
         if path := _turning_on("disableAllHooks", self.documents):

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ from compass.base.errors import CompassError
 from compass.base.files import locked, private_folder, write_atomically
 from compass.base.jsonl import object_in
 from compass.base.text import read_text
-from compass.config.documents import read_document
 from compass.config.environment import claude_settings_files
 from compass.config.load import load_config
 from compass.context import Context, open_context
@@ -32,32 +32,46 @@ from compass.hooks.agents.claude.installation import (
     too_old,
     version_text,
 )
-from compass.hooks.install.command import CLIENT, install_command, missing_file
-from compass.hooks.install.settings_file import entries_in, replace_entries, with_users_changes
+from compass.hooks.install.command import CLIENT, hook_command, install_command
+from compass.hooks.install.settings_file import replace_entries, with_users_changes
 from compass.hooks.install.setup import (
     Diagnosis,
     GatedRun,
+    GroupSetup,
     HookCalls,
     Installed,
     InstallStatus,
     MadeUpEdit,
-    Setup,
 )
 from compass.model.workspace import DEFAULT_AGENT
 
 PLUGIN_SCRIPT = CLIENT.with_name("plugin.sh")
 FORMAT_VERSION = 1
 HOOKLESS_FLAGS = ("--bare", "--safe-mode")
+_PLUGIN = "the plugin"
 _UNATTENDED_FLAGS = ("-p", "--print", "-h", "--help", "-v", "--version")
 
 
-class ClaudeSetup(Setup):
+class ClaudeSetup(GroupSetup):
+    """Its hooks hear only of the tools that are needed, and may lie in any file or the plugin."""
+
     agent = DEFAULT_AGENT
     program = "claude"
     title = "Claude Code"
 
+    def path(self, context: Context, project: str | None) -> Path:
+        if project is None:
+            return Path(context.workspace.folder_of(self.agent), "settings.json")
+        shared, local = claude_settings_files(Path(project).resolve() / ".claude")
+        # The user may have moved the hooks there, to keep them out of git.
+        return local if self.entries(local) else shared
+
+    def hooks(self) -> Mapping[str, Mapping[str, Any]]:
+        return {event: hook_entry(event) for event in matchers.gate_needs()}
+
     def install(self, context: Context, project: Path | None) -> Installed:
-        path, version = _settings_path(context, project), claude_version(context.env)
+        path = self.path(context, str(project) if project else None)
+        version = claude_version(context.env)
         with locked(private_folder(context.config.state_folder) / "install.lock"):
             needed = _needs_for(context, project)
             usable = {event: tools for event, tools in needed.items() if has_event(version, event)}
@@ -75,44 +89,31 @@ class ClaudeSetup(Setup):
         return Installed(path, changed, tuple(advice), tuple(warnings))
 
     def uninstall(self, context: Context, project: Path | None) -> Installed:
-        path = _settings_path(context, project)
-        removed = Installed(path, replace_entries(path, {}))
+        removed = super().uninstall(context, project)
         if Installation.of(context).has_plugin:
             advice = "`claude plugin uninstall compass` removes the plugin."
             return replace(removed, advice=(advice,))
         return removed
 
     def sources(self, context: Context) -> tuple[str, ...]:
-        installation = Installation.of(context)
-        files = dict.fromkeys(str(entry.path) for entry in installation.entries)
-        return (*files, *["the plugin"] * installation.has_plugin)
+        return (*super().sources(context), *[_PLUGIN] * Installation.of(context).has_plugin)
 
     def status(self, context: Context) -> InstallStatus:
-        installation = Installation.of(context)
+        installation, registered = Installation.of(context), self._registered(context)
         files = list(dict.fromkeys(entry.path for entry in installation.working_entries))
-        sources = (*map(str, files), *["the plugin"] * installation.has_plugin)
-        project = _project_of(context, files[0]) if files else None
+        sources = (*map(str, files), *[_PLUGIN] * installation.has_plugin)
+        project = registered.get(files[0]) if files else None
         shortfall = ""
         if sources and (missing := "; ".join(_missing_hooks(context, installation))):
             fix = install_command(self.agent, project)
             shortfall = f"Your settings need more hooks: {missing}. Run `{fix}`."
         disabled = next(installation.switched_off(context.env), "")
-        broken = _breakage(context, installation, is_covered=bool(sources))
+        broken = next(filter(None, starmap(self._gone, registered.items())), "")
+        broken = broken or ("" if sources else installation.unreadable)
         return InstallStatus(sources, project, disabled, broken, shortfall)
 
     def switched_off(self, context: Context) -> Iterator[str]:
         return Installation.of(context).switched_off(context.env)
-
-    def diagnose(self, context: Context) -> Iterator[Diagnosis]:
-        installation, status = Installation.of(context), self.status(context)
-        if status.sources:
-            yield Diagnosis("ok", f"The hooks are registered in {' and '.join(status.sources)}.")
-        elif not status.broken:
-            yield Diagnosis("fault", "The hooks are not installed. Run `compass install`.")
-        for fault in filter(None, (status.disabled, status.broken, status.shortfall)):
-            yield Diagnosis("fault", fault)
-        yield from _rivals(context, installation)
-        yield _client(context, installation, install_command(self.agent, status.project))
 
     def gated_run(self, context: Context, arguments: list[str]) -> GatedRun:
         """Claude Code reads only one `--settings`, so the user's own is merged into ours."""
@@ -146,9 +147,6 @@ class ClaudeSetup(Setup):
             {"CLAUDE_PROJECT_DIR": project, "CLAUDE_CODE_SESSION_ATTENDED": "0"},
         )
 
-    def is_denial(self, reply: Mapping[str, Any]) -> bool:
-        return object_in(reply, "hookSpecificOutput").get("permissionDecision") == "deny"
-
     def hook_env(self, context: Context) -> Mapping[str, str]:
         return session_env(context.env, context.workspace.project)
 
@@ -159,13 +157,19 @@ class ClaudeSetup(Setup):
                 return entry.command
         if installation.has_plugin and not installation.working_entries:
             return f"/bin/sh {shlex.quote(str(PLUGIN_SCRIPT))} PreToolUse"
-        return super().command_to_try(context)
+        return hook_command()
 
+    def _findings(self, context: Context, status: InstallStatus) -> Iterator[Diagnosis]:
+        installation = Installation.of(context)
+        for fault in filter(None, (status.disabled, status.broken, status.shortfall)):
+            yield Diagnosis("fault", fault)
+        yield from _rivals(installation, self._registered(context))
+        yield _client(context, installation, install_command(self.agent, status.project))
 
-def _project_of(context: Context, settings_file: Path) -> str | None:
-    """None for the user's own file."""
-    is_users = settings_file.parent == Path(context.workspace.folder_of(DEFAULT_AGENT))
-    return None if is_users else context.workspace.project
+    def _registered(self, context: Context) -> dict[Path, str | None]:
+        own, project = self.path(context, None).parent, context.workspace.project
+        files = (entry.path for entry in Installation.of(context).entries)
+        return {file: None if file.parent == own else project for file in files}
 
 
 def _missing_hooks(context: Context, installation: Installation) -> list[str]:
@@ -181,18 +185,7 @@ def _missing_hooks(context: Context, installation: Installation) -> list[str]:
     return matchers.unmet(needed, registered)
 
 
-def _breakage(context: Context, installation: Installation, *, is_covered: bool) -> str:
-    for entry in installation.entries:
-        if gone := missing_file(entry.command):
-            fix = install_command(DEFAULT_AGENT, _project_of(context, entry.path))
-            return f"The hooks in {entry.path} need {gone}, which is gone. Run `{fix}`."
-    errors = [document.error for document in installation.documents if document.error]
-    if errors and not is_covered:
-        return f"{errors[0]}. Claude Code ignores that file until you mend it."
-    return ""
-
-
-def _rivals(context: Context, installation: Installation) -> Iterator[Diagnosis]:
+def _rivals(installation: Installation, projects: Mapping[Path, str | None]) -> Iterator[Diagnosis]:
     """Hooks and plugins that may belong to another Compass."""
     entries = installation.working_entries
     edited = (
@@ -204,7 +197,7 @@ def _rivals(context: Context, installation: Installation) -> Iterator[Diagnosis]
         yield Diagnosis(
             "warning",
             f"The hooks in {path} were edited, or belong to another installation of Compass. "
-            f"Run `{install_command(DEFAULT_AGENT, _project_of(context, path))}` to use this one.",
+            f"Run `{install_command(DEFAULT_AGENT, projects.get(path))}` to use this one.",
         )
     for name in installation.plugins:
         if name.startswith("compass@") and name != PLUGIN_ID:
@@ -235,14 +228,6 @@ def _client(context: Context, installation: Installation, fix: str) -> Diagnosis
     if registered and registered.isdisjoint(newer) and version >= WITH_NEWER_EVENTS:
         return Diagnosis("warning", f"{name} also has {', '.join(newer)}. Run `{fix}` to use that.")
     return Diagnosis("ok", f"Found {name}.")
-
-
-def _settings_path(context: Context, project: str | Path | None) -> Path:
-    if project is None:
-        return Path(context.workspace.folder_of(DEFAULT_AGENT), "settings.json")
-    shared, local = claude_settings_files(Path(project).resolve() / ".claude")
-    # The user may have moved the hooks there, to keep them out of git.
-    return local if any(entries_in(read_document(local))) else shared
 
 
 def _needs_for(context: Context, project: Path | None) -> matchers.Needs:

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from compass.base.jsonl import number_in, object_in, text_in, texts_in
 from compass.base.text import head_and_tail
 from compass.hooks.agents.adapter import text_of
-from compass.hooks.agents.transcript import WORDS_CHARS_MAX
 from compass.model.call import Call, EditFiles, OtherAction, RunShell
 from compass.model.call_format import call_of
 from compass.model.conversation import chat_answer
 from compass.model.effect import Target
 from compass.model.event import CallResult
+from compass.session.transcript import WORDS_CHARS_MAX
 
 # Blocks that the client or a hook adds around a real prompt.
 _ADDED_BLOCKS = (

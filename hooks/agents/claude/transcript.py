@@ -17,8 +17,6 @@ from compass.hooks.agents.claude.tools import (
     words_of_refusal,
 )
 from compass.hooks.agents.instructions import LONGEST_FILE, MOST_FILES
-from compass.hooks.agents.transcript import LogHeader, SessionLog, first_line, remember
-from compass.measure.past import CallStep
 from compass.model.call import Call
 from compass.model.conversation import (
     Instructions,
@@ -27,6 +25,7 @@ from compass.model.conversation import (
     words_of_result_text,
 )
 from compass.model.workspace import Workspace, default_places
+from compass.session.transcript import CallStep, LogHeader, SessionLog, first_line, remember
 
 RECORD_TYPES = ("user", "assistant", "attachment", "queue-operation")
 ATTACHMENT_TYPES = ("queued_command", "instructions")

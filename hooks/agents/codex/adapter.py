@@ -31,11 +31,6 @@ from compass.hooks.agents.surroundings import (
     project_at,
     variables_of_those_in,
 )
-from compass.hooks.agents.transcript import (
-    LogHeader,
-    read_log,
-    words_in,
-)
 from compass.model import event as events
 from compass.model.call import Call
 from compass.model.conversation import Instructions
@@ -51,6 +46,11 @@ from compass.model.event import (
     Transcribed,
 )
 from compass.model.workspace import Places, Workspace
+from compass.session.transcript import (
+    LogHeader,
+    read_log,
+    words_in,
+)
 
 _BACKEND = "COMPASS_EVALUATOR__BACKEND"
 _INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")

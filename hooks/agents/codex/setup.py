@@ -81,9 +81,6 @@ class CodexSetup(GroupSetup):
             ]
         )
 
-    def is_denial(self, reply: Mapping[str, Any]) -> bool:
-        return object_in(reply, "hookSpecificOutput").get("permissionDecision") == "deny"
-
 
 def _trusts_project(config: Mapping[str, Any], project: str) -> bool:
     projects = object_in(config, "projects")

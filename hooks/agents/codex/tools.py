@@ -6,10 +6,10 @@ from typing import Any
 
 from compass.base.jsonl import object_in, object_of, objects_in, text_in
 from compass.hooks.agents.adapter import shell_action
-from compass.hooks.agents.transcript import answers_to
 from compass.model.call import Action, Call, EditFiles, OtherAction
 from compass.model.conversation import UserWords
 from compass.model.patch import edits_of_patch
+from compass.session.transcript import answers_to
 
 PATCH_TOOL = "apply_patch"
 QUESTION_TOOL = "request_user_input"

@@ -11,10 +11,9 @@ from urllib.parse import unquote
 from compass.base.jsonl import JsonLine, JsonLines, number_in, object_in, object_of, text_in
 from compass.hooks.agents.adapter import text_of
 from compass.hooks.agents.codex.tools import PATCH_TOOL, answer_in, codex_call, reports_failure
-from compass.hooks.agents.transcript import LogHeader, SessionLog, first_line, words_in
-from compass.measure.past import CallStep
 from compass.model.call import Call
 from compass.model.conversation import UserWords
+from compass.session.transcript import CallStep, LogHeader, SessionLog, first_line, words_in
 
 _SHELL_TOOLS = ("exec_command", "shell", "shell_command")
 _SCRIPT_TOOLS = ("exec", "wait")  # the calls that a script makes are written as items of their own

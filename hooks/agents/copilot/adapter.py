@@ -21,17 +21,17 @@ from compass.hooks.agents.copilot.tools import answer_in, copilot_call, has_fail
 from compass.hooks.agents.copilot.transcript import CopilotLog, was_refused
 from compass.hooks.agents.instructions import InstructionFiles, project_folders, within
 from compass.hooks.agents.surroundings import folder_in, is_interactive, project_at, settings_in
-from compass.hooks.agents.transcript import (
+from compass.model import event as events
+from compass.model.conversation import Conversation, Instructions
+from compass.model.event import CallEvent, Event, Reply, Session
+from compass.model.workspace import Places, Workspace
+from compass.session.transcript import (
     after_any_compaction,
     as_feedback,
     last_agent_text,
     read_log,
     words_in,
 )
-from compass.model import event as events
-from compass.model.conversation import Conversation, Instructions
-from compass.model.event import CallEvent, Event, Reply, Session
-from compass.model.workspace import Places, Workspace
 
 _INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")
 _ONLY_FROM_OTHERS = frozenset(("tool_use_id", "permission_mode"))

@@ -14,7 +14,7 @@ from compass.context import Context
 from compass.evaluators.copilot import copilot_hook_env
 from compass.hooks.agents.surroundings import settings_in
 from compass.hooks.install.command import TIMEOUT_SECONDS, hook_command, is_hook_command
-from compass.hooks.install.setup import FileSetup, HookCalls, MadeUpEdit
+from compass.hooks.install.setup import HookCalls, MadeUpEdit, Setup
 from compass.model.workspace import is_within
 
 NAME = "copilot"
@@ -36,7 +36,7 @@ def settings_files(own_folder: str, project: str) -> tuple[str, ...]:
     return (*own, f"{shared}/settings.json", f"{shared}/settings.local.json")
 
 
-class CopilotSetup(FileSetup):
+class CopilotSetup(Setup):
     agent = program = NAME
     title = "Copilot CLI"
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from compass.base.jsonl import object_of, text_in
 from compass.hooks.agents.adapter import editing, lines_between, mcp_name, shell_action, writing
-from compass.hooks.agents.transcript import words_in
 from compass.model.call import Action, Call, EditFiles, OtherAction, ReadFile
 from compass.model.conversation import UserWords
 from compass.model.event import CallResult
 from compass.model.patch import edits_of_patch
+from compass.session.transcript import words_in
 
 # For a hook in Claude Code's form, Copilot renames the tool and leaves its arguments as they are.
 _OWN_NAMES = {

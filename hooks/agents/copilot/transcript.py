@@ -7,9 +7,8 @@ from typing import Any
 
 from compass.base.jsonl import JsonLine, JsonLines, object_in, text_in
 from compass.hooks.agents.copilot.tools import answer_in, copilot_call, has_failed
-from compass.hooks.agents.transcript import LogHeader, SessionLog, first_line, words_in
-from compass.measure.past import CallStep
 from compass.model.conversation import Conversation, PastCall, UserWords
+from compass.session.transcript import CallStep, LogHeader, SessionLog, first_line, words_in
 
 _REFUSAL = "Denied by user via preToolUse hook prompt"
 

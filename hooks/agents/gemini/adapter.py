@@ -34,18 +34,18 @@ from compass.hooks.agents.surroundings import (
     settings_in,
     variables_of,
 )
-from compass.hooks.agents.transcript import (
+from compass.model import event as events
+from compass.model.call import Call
+from compass.model.conversation import Instructions
+from compass.model.event import CallEvent, Event, Prompted, Reply, Session
+from compass.model.workspace import Places, Workspace, is_within
+from compass.session.transcript import (
     after_any_compaction,
     as_feedback,
     last_agent_text,
     live_log,
     read_log,
 )
-from compass.model import event as events
-from compass.model.call import Call
-from compass.model.conversation import Instructions
-from compass.model.event import CallEvent, Event, Prompted, Reply, Session
-from compass.model.workspace import Places, Workspace, is_within
 
 _MODE_OPTION = re.compile(r" --approval-mode[ =](\w+)| (?:--yolo|-y)\b")
 _KEYLESS = ("auto", "local")

@@ -10,10 +10,10 @@ from compass.base.git import Git
 from compass.base.globs import walk
 from compass.base.jsonl import object_in, object_of, objects_in, text_in
 from compass.hooks.agents.adapter import editing, lines_between, shell_action, writing
-from compass.hooks.agents.transcript import answers_to, words_in
 from compass.model.call import Action, Call, EditFiles, OtherAction, ReadFile
 from compass.model.conversation import UserWords
 from compass.model.event import CallResult
+from compass.session.transcript import answers_to, words_in
 
 _HOOK_CONTEXT = re.compile(r"<hook_context>.*?(?:</hook_context>|\Z)", re.DOTALL)
 _REFERENCED_FILES = "--- Content from referenced files ---"

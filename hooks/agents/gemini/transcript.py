@@ -20,10 +20,9 @@ from compass.hooks.agents.gemini.tools import (
     typed_part,
     users_words,
 )
-from compass.hooks.agents.transcript import LogHeader, SessionLog, first_line
-from compass.measure.past import CallStep
 from compass.model.call import Call
 from compass.model.conversation import UserWords
+from compass.session.transcript import CallStep, LogHeader, SessionLog, first_line
 
 _SUMMARY = "<state_snapshot>"
 _ENDINGS = ("success", "error", "cancelled")

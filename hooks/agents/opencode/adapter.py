@@ -30,13 +30,13 @@ from compass.hooks.agents.instructions import (
 )
 from compass.hooks.agents.opencode.setup import NAME, OpenCodeSetup, plugin_file
 from compass.hooks.agents.surroundings import folder_in, from_home, project_at, settings_in
-from compass.hooks.agents.transcript import answers_to, as_feedback, words_in
 from compass.model import event as events
 from compass.model.call import Action, Call, EditFiles, OtherAction, ReadFile
 from compass.model.conversation import Instructions
 from compass.model.event import CallResult, Event, Reply, Session
 from compass.model.patch import edits_of_patch
 from compass.model.workspace import Places, Workspace
+from compass.session.transcript import answers_to, as_feedback, words_in
 
 _CALL_FIELDS = ("tool", "sessionID", "callID")
 

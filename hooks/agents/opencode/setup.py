@@ -12,7 +12,7 @@ from compass.base.files import write_atomically
 from compass.config.documents import read_text
 from compass.context import Context
 from compass.hooks.install.command import hook_command, is_hook_command
-from compass.hooks.install.setup import FileSetup, HookCalls, MadeUpEdit
+from compass.hooks.install.setup import HookCalls, MadeUpEdit, Setup
 
 NAME = "opencode"
 TEMPLATE = Path(__file__).with_name("plugin.js")
@@ -25,7 +25,7 @@ def plugin_file(own_folder: str, project: str | None) -> str:
     )
 
 
-class OpenCodeSetup(FileSetup):
+class OpenCodeSetup(Setup):
     agent = program = NAME
     title = "OpenCode"
 

@@ -301,8 +301,6 @@ def test_one_agents_sessions_can_be_named_and_an_unknown_agent_is_refused(sandbo
 
 def test_each_file_goes_to_the_archive_that_recognises_it(tmp_path):
     class NotesArchive:
-        suffixes = (".json",)
-
         def recognises(self, file):
             return file.read_text().startswith("notes")
 
@@ -310,7 +308,7 @@ def test_each_file_goes_to_the_archive_that_recognises_it(tmp_path):
             return [file.name for file in files]
 
     main = session().save(tmp_path / "one.jsonl")
-    for name, text in {"a.json": "notes", "b.jsonl": "notes", "meta.json": "{}"}.items():
+    for name, text in {"a.JSONL": "notes", "b.jsonl": "notes", "meta.json": "{}"}.items():
         (tmp_path / name).write_text(text)
     first, *others = sessions_among([tmp_path], [ClaudeCode().archive(), NotesArchive()], [])
-    assert (first.paths, others) == ((main,), ["a.json", "b.jsonl"])
+    assert (first.paths, others) == ((main,), ["a.JSONL", "b.jsonl"])

@@ -4,8 +4,8 @@ import pytest
 
 from compass.hooks.agents.claude.tools import words_of_prompt, words_of_refusal
 from compass.hooks.agents.claude.transcript import ClaudeLog
-from compass.hooks.agents.transcript import LiveLog
 from compass.model.conversation import Instructions, words_of_result
+from compass.session.transcript import LiveLog
 from tests.support.transcripts import REFUSAL, START, Transcript
 
 QUESTIONS = [

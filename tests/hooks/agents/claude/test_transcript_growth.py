@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from compass.base import jsonl
 from compass.hooks.agents.claude.transcript import ClaudeLog
-from compass.hooks.agents.transcript import LiveLog
 from compass.model import buffer
+from compass.session.transcript import LiveLog
 from tests.support.transcripts import REFUSAL, Transcript
 
 

@@ -9,12 +9,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from compass.base.jsonl import JsonLine, JsonLines, text_in
 from compass.base.stamps import Stamp, stamp_of
 from compass.base.text import counted, head_and_tail
-from compass.measure.past import CallStep
 from compass.model.buffer import Buffer
 from compass.model.call import Call
 from compass.model.conversation import (
@@ -51,6 +50,11 @@ class LogHeader:
     subagent: str | None = None
     is_attended: bool = False  # where the file says so
     main_file: Path | None = None  # of a subagent's session, where this file's place tells
+
+
+class CallStep(NamedTuple):
+    call: Call
+    succeeded: bool | None = None  # None as the call is made, and then its result
 
 
 @dataclass
