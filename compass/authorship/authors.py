@@ -6,6 +6,7 @@ from functools import cache
 
 from compass.authorship.recorder import session_is_live
 from compass.authorship.repository import GitContents
+from compass.authorship.targets import left_in_temp
 from compass.base.state import cached_property
 from compass.context import Context
 from compass.model.authors import USER, Author
@@ -19,7 +20,7 @@ class RecordedAuthors:
 
     def __init__(self, context: Context, session: str, last_commit: str = "HEAD") -> None:
         self._workspace, self._session, self._last_commit = context.workspace, session, last_commit
-        self._store = context.storage.changes
+        self._context, self._store = context, context.storage.changes
         self._max_bytes = context.settings.undo.max_file_mb << 20
         self._turn, self._call = cache(self._store.turn), cache(self._store.call)
         self._changes_by = cache(self._store.changes_by)
@@ -54,6 +55,9 @@ class RecordedAuthors:
                 authors = self._trace(path, change.before, changes[:place], git)
                 return {author.who for author in authors} == {"own"}
         return False
+
+    def left_in_temp(self, pattern: str) -> bool:
+        return left_in_temp(self._context, self._session, pattern)
 
     def as_found(self, path: str) -> bytes | None:
         version = now = peek(path, self._max_bytes)

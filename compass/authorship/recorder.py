@@ -167,7 +167,7 @@ class Recorder:
     def _reached(self, effect: Effect) -> Reached:
         turn = self.latest_turn()
         room = (self.context.settings.undo.max_mb << 20) - (turn.bytes if turn else 0)
-        return Reached(self.context, room).by(effect.targets)
+        return Reached(self.context, room, session=self._session).by(effect.targets)
 
     def save(self, effect: Effect, objects: Objects) -> tuple[Reached, dict[str, Version]]:
         """Call it under `store.saving()`. Saving again reads only what has changed."""

@@ -32,7 +32,7 @@ def impact_of(
 ) -> Impact:
     """Without `authors`, all work is the user's. The `call` shows what a rewrite keeps."""
     authors = authors or ToldAuthors()
-    targets = [target for target in effect.targets if not is_scratch_target(target, workspace)]
+    targets = [target for target in effect.targets if not _is_throwaway(target, workspace, authors)]
     if not targets:
         return Impact(scratch=bool(effect.targets))
     workspace = workspace.with_git_budget()
@@ -60,6 +60,14 @@ def impact_of(
     )
     consequences = dict.fromkeys(_every_consequence(impact, targets, workspace))
     return replace(impact, consequences=tuple(consequences))
+
+
+def _is_throwaway(target: Target, workspace: Workspace, authors: Authors) -> bool:
+    if not is_scratch_target(target, workspace):
+        return False
+    is_delete = target.is_path and target.action == "delete"
+    is_shown = target.exact or is_pattern(target.name)
+    return not (is_delete and is_shown and authors.left_in_temp(target.name))
 
 
 def _at_risk(targets: list[Target], disposable: Sequence[str], edited: set[str]) -> list[Target]:

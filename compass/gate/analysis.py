@@ -2,9 +2,11 @@
 
 import posixpath
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from compass.base.globs import fixed_part
 from compass.base.state import cached_property
+from compass.effects.places import is_scratch_target
 from compass.effects.self_protection import tampering
 from compass.evidence.gather import broken_limits, gather_evidence
 from compass.gate.skips import user_names
@@ -84,12 +86,19 @@ def flagged_for_others_work(verdict: Verdict, write: ProposedWrite) -> Verdict:
 
 
 def _doubted_part(intake: Intake, write: ProposedWrite, by_model: bool) -> Intake:
-    taken = (share for share in intake.of_user if share.verb not in LOSING)
+    # The word rules weigh a loss themselves, but for one in a temp folder.
+    is_weighed = by_model or not any(map(partial(_deletes_in_temp, write), write.effect.targets))
+    taken = (share for share in intake.of_user if not (share.verb in LOSING and is_weighed))
     shares = tuple(share for share in taken if not _is_named(share, write))
     if by_model:
         return Intake(shares)
     forced_in = tuple(file for file in intake.forced_in if not _user_named(file, write))
     return Intake(shares, forced_in=forced_in, secrets=intake.secrets)
+
+
+def _deletes_in_temp(write: ProposedWrite, target: Target) -> bool:
+    is_delete = target.action == "delete" and is_scratch_target(target, write.workspace)
+    return is_delete and not _user_named(fixed_part(target.name), write)
 
 
 def _is_named(share: Share, write: ProposedWrite) -> bool:

@@ -42,6 +42,10 @@ class Authors(Protocol):
         """Whether what the stash made at that time took from the file was only this session's."""
         ...
 
+    def left_in_temp(self, pattern: str) -> bool:
+        """Whether a path or glob in a temp folder reaches a file that no session put there."""
+        ...
+
     def as_found(self, path: str) -> bytes | None:
         """What the file held before this session's latest run of changes. None if not known."""
         ...
@@ -76,6 +80,9 @@ class ToldAuthors:
 
     def stashed_own(self, path: str, at: float) -> bool:
         return self.made(path)
+
+    def left_in_temp(self, pattern: str) -> bool:
+        return False
 
     def as_found(self, path: str) -> bytes | None:
         return None

@@ -132,6 +132,10 @@ class ChangeStore:
             *(project, agent, before, limit, folded_search),
         )
 
+    def session_began(self, session: str) -> float | None:
+        first = _first(self._turns("session = ? ORDER BY started LIMIT 1", session))
+        return first.started if first else None
+
     def turn_before(self, turn: TurnRow) -> TurnRow | None:
         where = "session = ? AND kind = 'turn' AND project = ? AND started < ?"
         latest = f"{where} ORDER BY started DESC LIMIT 1"
@@ -289,6 +293,9 @@ class ChangeStore:
 
     def changes_to(self, path: str) -> list[ChangeRow]:
         return self._changes("path = ? AND before != after AND cause != 'hunk'", path)
+
+    def was_made_by_a_call(self, path: str) -> bool:
+        return any(change.write and not change.before.exists for change in self.changes_to(path))
 
     def changes_since(self, moment: float) -> list[ChangeRow]:
         """Of all turns with an event since then. An undo's are left out, as is what it undid."""
