@@ -4,9 +4,9 @@ import os
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from functools import cache
 
+from compass.authorship.outside import left_in_temp
 from compass.authorship.recorder import session_is_live
 from compass.authorship.repository import GitContents
-from compass.authorship.targets import left_in_temp
 from compass.base.state import cached_property
 from compass.context import Context
 from compass.model.authors import USER, Author

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from compass.authorship.acts import acts_after, acts_before, brings
+from compass.authorship.outside import may_have_removed_outside
 from compass.authorship.projects import Identity, follow_rename, identity_of
 from compass.authorship.repository import reflog_size
 from compass.authorship.targets import Copies, Reached
@@ -233,6 +234,7 @@ class Recorder:
         at = max(at, call.began) if at else time.time()
         changes = look_again(self.context, call)
         acts, left_branch = acts_after(call, self.context.workspace, succeeded)
+        may_have_lost = call.unchecked and may_have_removed_outside(self.context.workspace, call)
         # A repository that is made anew has some files as they were, and comes back only whole.
         unchanged = [c for c in changes if c.before == c.after and "/.git/" not in f"{c.path}/"]
         with self.store.transaction():
@@ -247,6 +249,7 @@ class Recorder:
                 acts=acts,
                 branches="",
                 left_branch=left_branch,
+                lost_work=call.lost_work or may_have_lost,
                 unchecked=call.unchecked and reported,
             )
 

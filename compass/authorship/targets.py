@@ -5,22 +5,21 @@ import stat
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import islice
 
+from compass.authorship.outside import left_in_temp
 from compass.authorship.repository import uncommitted
-from compass.base.globs import fixed_part, is_pattern, walk
+from compass.base.globs import fixed_part, is_pattern
 from compass.context import Context
-from compass.effects.paths import covers, enters, folder_and_parents
+from compass.effects.paths import covers
 from compass.effects.places import is_cache, is_named_like_output, is_scratch
 from compass.model.effect import Target
 from compass.model.workspace import is_within
-from compass.store.database import STORAGE_ERRORS
 from compass.store.versions import (
     ABSENT,
     Objects,
     Version,
     is_settled,
-    latest_time,
     on_disk,
     read_version,
     status_of,
@@ -36,38 +35,6 @@ _NOT_FILES = ("/proc", "/sys", "/dev")
 _MOST_NOTES = 20
 
 Copies = dict[tuple[str, int, int], Version]  # by path, inode and time of change
-
-
-def left_in_temp(context: Context, session: str, pattern: str) -> bool:
-    """No snapshot lists a temp folder, so what is newer than the session counts as its own."""
-    workspace, store = context.workspace, context.storage.changes
-    if not any(is_within(pattern, folder) for folder in workspace.temp_folders):
-        return False
-
-    def is_tools(path: str) -> bool:
-        return is_cache(path) or store.was_made_by_a_call(path)
-
-    def leads_on(folder: os.DirEntry[str]) -> bool:
-        is_reached = covers(pattern, folder.path) or enters(pattern, folder.path)
-        return is_reached and not is_tools(folder.path)
-
-    with suppress(*STORAGE_ERRORS, ValueError):
-        began = store.session_began(session) or time.time()
-        root = fixed_part(pattern)
-        if any(map(is_tools, folder_and_parents(root))):
-            return False
-        inside = () if os.path.islink(root) else walk(root, leads_on)
-        for path in chain([root], (entry.path for entry in islice(inside, MAX_FILES))):
-            if covers(pattern, path) and _is_file_from_before(path, began) and not is_tools(path):
-                return True
-    return False
-
-
-def _is_file_from_before(path: str, moment: float) -> bool:
-    status = _status(path)
-    if status is None or not (stat.S_ISREG(status.st_mode) and status.st_size):
-        return False
-    return latest_time(status.st_ctime_ns) < moment
 
 
 class Reached:

@@ -42,7 +42,7 @@ class OnlyCopies:
         reasons = dict.fromkeys(self._from_elsewhere(files, coming), _ONLY_COPY)
         reasons |= dict.fromkeys(self._from_a_stash(files), _OUT_OF_STASH)
         for file in filter(self._is_made_by_command, files) if self._lost else ():
-            reasons[file.path] = f"it may be all that is left of {self._lost}"  # as after gzip
+            reasons.setdefault(file.path, f"it may be all that is left of {self._lost}")
         return reasons
 
     def _from_elsewhere(

@@ -11,7 +11,14 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.turns import latest_turn, left_alone, live_database, run_until_killed, tree
+from tests.support.turns import (
+    latest_turn,
+    left_alone,
+    let_the_clock_tick,
+    live_database,
+    run_until_killed,
+    tree,
+)
 
 MB = 1 << 20
 LAST_WEEK = (1e9, 1e9)
@@ -39,6 +46,29 @@ def test_a_file_brought_from_outside_stays_somewhere(sandbox, agent, project, co
 
     copies = [*project.rglob("a.pdf"), *(sandbox.home / "Downloads").glob("a.pdf")]
     assert {path.read_text() for path in copies} == {"the only copy\n"}
+
+
+@pytest.mark.parametrize(
+    ("folder", "arguments"),
+    [
+        ("Downloads", ""),
+        ("Documents/tax/2026", "~/Documents/tax/2026"),
+        ("Documents/tax/2026", "--from=~/Documents/tax/2026/a.pdf"),
+        ("Documents/tax/2026", "../home/Documents/tax/2026/*.pdf"),
+    ],
+)
+@pytest.mark.parametrize("deletes", [True, False])
+def test_a_copy_stays_if_a_script_deleted_the_original(
+    sandbox, agent, project, folder, arguments, deletes
+):
+    original = old_file(sandbox.home / folder / "a.pdf", "the only copy\n")
+    let_the_clock_tick()
+    agent.program("fetch", f"cat {original} > notes/b.pdf" + f"; rm {original}" * deletes)
+    agent.turn("Import the invoice", f"fetch {arguments}")
+
+    left = left_alone(sandbox, "--yes")
+
+    assert (project / "notes/b.pdf").exists() == deletes == ("notes/b.pdf" in left)
 
 
 def test_a_brought_file_stays_though_it_was_edited_too(sandbox, agent, project):
