@@ -170,11 +170,13 @@ def _connect(path: Path | None, schema: Schema, patience: float) -> sqlite3.Conn
     )
     try:
         connection.row_factory = sqlite3.Row
-        if path is None:
-            connection.deserialize(_empty(schema))
+        if not connection.execute("PRAGMA page_count").fetchone()[0]:
+            connection.execute("PRAGMA synchronous = NORMAL")
+            with closing(sqlite3.connect(":memory:")) as template:
+                template.deserialize(_empty(schema))
+                template.backup(connection)
         version = _readable_version(connection, path, schema)
-        first = () if version else schema.first_pragmas
-        for pragma in (*first, "journal_mode = WAL", "synchronous = NORMAL", *schema.pragmas):
+        for pragma in ("journal_mode = WAL", "synchronous = NORMAL", *schema.pragmas):
             connection.execute(f"PRAGMA {pragma}")
         for number, script in _scripts_in(schema.migrations).items():
             if number > version:
@@ -190,8 +192,10 @@ def _connect(path: Path | None, schema: Schema, patience: float) -> sqlite3.Conn
 
 @cache
 def _empty(schema: Schema) -> bytes:
-    """`compass eval` needs a new database for each case, and migrating one takes longer."""
+    """Copying a new database is quicker than migrating it, and `eval` needs one for each case."""
     with closing(sqlite3.connect(":memory:")) as connection:
+        for pragma in schema.first_pragmas:
+            connection.execute(f"PRAGMA {pragma}")
         connection.executescript(";\n".join(_scripts_in(schema.migrations).values()))
         connection.execute(f"PRAGMA user_version = {schema.version}")
         return connection.serialize()
