@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from compass.base.files import real_path
 from compass.base.git import git_variables
 from compass.config.environment import home_folder, vetted
 from compass.config.load import load_config
@@ -15,6 +16,7 @@ from compass.config.schema import Settings
 from compass.model.workspace import SYSTEM_TEMP_FOLDERS, Workspace, default_places
 from compass.store.changes import ChangeStore
 from compass.store.database import Database
+from compass.store.history.table import History
 from compass.store.sessions import SessionState
 from compass.store.spool import Spool
 
@@ -25,6 +27,7 @@ class Storage:
     def __init__(self, path: Path, database: Database | None = None) -> None:
         self.path = path
         self.database = database or Database(path / "compass.db")
+        self.history = History(self.database)
         self.changes = ChangeStore(path / "snapshots")
         self.spool = Spool(path / "spool")
 
@@ -62,7 +65,7 @@ class Context:
 
 
 def open_context(env: Mapping[str, str], project: str | Path, *, remember: bool = True) -> Context:
-    project = _resolved(os.path.abspath(project))
+    project = real_path(os.path.abspath(project))
     config = load_config(env, project, remember=remember)
     env = vetted(env, config.corrections)
     home = env.get("HOME") or str(Path.home())
@@ -95,11 +98,6 @@ def find_project(folder: str, env: Mapping[str, str]) -> str:
     return folder
 
 
-@lru_cache(maxsize=256)
-def _resolved(path: str) -> str:
-    return os.path.realpath(path)
-
-
 @lru_cache(maxsize=64)
 def _workspace(
     config: Config,
@@ -115,12 +113,12 @@ def _workspace(
     code = Path(__file__).resolve().parent
     if not code.is_relative_to(project) or code.parent.name == "site-packages":
         own.append(code)  # in a checkout of Compass itself, its code is the work
-    temp_folders = (*SYSTEM_TEMP_FOLDERS, *(_resolved(folder) for folder in temp if folder))
+    temp_folders = (*SYSTEM_TEMP_FOLDERS, *(real_path(folder) for folder in temp if folder))
     return Workspace(
         project=project,
-        home=_resolved(home),
-        agents=(default_places(project, _resolved(claude_folder)),),
-        compass_paths=tuple(_resolved(str(path)) for path in own),
+        home=real_path(home),
+        agents=(default_places(project, real_path(claude_folder)),),
+        compass_paths=tuple(real_path(str(path)) for path in own),
         temp_folders=tuple(dict.fromkeys(temp_folders)),
         git_variables=for_git,
     )

@@ -15,7 +15,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from compass.base.files import write_atomically
+from compass.base.files import append_line, write_atomically
 from compass.base.git import Git
 from compass.config.environment import onlooker_root, user_path
 from compass.config.load import load_config
@@ -46,6 +46,7 @@ RUNTIMES = {"claude": "claude-code", "copilot": "copilot", "gemini": "gemini"}  
 SEARCHED_BYTES = 1 << 20  # of the log's end, for an event that may be there already
 
 _UUID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_COMPACT = (",", ":")
 _shared_files_lock = threading.Lock()
 DEFAULT_BUDGET_TOKENS = 100_000
 AGENT = "plugin:compass"
@@ -62,21 +63,6 @@ def project_key(project: str) -> str:
     else:
         basis = f"cwd:{project}"
     return hashlib.sha256(os.fsencode(basis)).hexdigest()[:12]
-
-
-def append_line(path: Path, record: Mapping[str, Any]) -> None:
-    """One compact line in one write, so that writers never interleave."""
-    line = json.dumps(record, separators=(",", ":")) + "\n"
-    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
-    try:
-        descriptor = os.open(path, flags, 0o600)
-    except FileNotFoundError:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor = os.open(path, flags, 0o600)
-    try:
-        os.write(descriptor, line.encode())
-    finally:
-        os.close(descriptor)
 
 
 # The five `compass.check.*` events in the shared log, whose schema is closed
@@ -193,7 +179,7 @@ def _emit(
             "payload": payload,
             "redacted": False,
         }
-        append_line(log, envelope)
+        append_line(log, json.dumps(envelope, separators=_COMPACT))
 
 
 def _root_and_log(env: Mapping[str, str]) -> tuple[Path, Path]:
@@ -263,7 +249,7 @@ def charge_tokens(context: Context, session_id: str, verdict: Verdict, duration_
     with suppress(OSError):
         ledger.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with _ledger_lock(ledger):
-            append_line(ledger, record)
+            append_line(ledger, json.dumps(record, separators=_COMPACT))
 
 
 def _ledger(env: Mapping[str, str], session_id: str) -> Path:

@@ -20,7 +20,6 @@ from compass.model.turn import FileDiff
 from compass.store.change_rows import CallRow, ChangeRow, TurnRow
 from compass.store.changes import ChangeStore
 from compass.store.history.search import Filter
-from compass.store.history.table import History
 from compass.store.versions import Version
 
 _MOST_COMPARED = 20
@@ -139,7 +138,7 @@ def _its_writing(context: Context, call: CallRow) -> list[ChangeRow]:
 
 def _before_flagged_calls(context: Context, call: CallRow) -> set[tuple[str, Version]]:
     """Putting back what a flagged call changed is no new breach."""
-    store, history = context.storage.changes, History(context.storage.database)
+    store, history = context.storage.changes, context.storage.history
     flags = history.page(Filter(project=context.workspace.project, flagged=True))
     earlier = {store.finished_call(flag.session_id, flag.tool_use_id) for flag in flags}
     ids = {each.id for each in earlier if each} - {call.id}

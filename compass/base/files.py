@@ -4,9 +4,13 @@ import fcntl
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
+
+# For folders that stay where they are, such as a project or a home.
+real_path: Callable[[str], str] = lru_cache(maxsize=512)(os.path.realpath)
 
 
 def private_folder(path: Path) -> Path:
@@ -30,6 +34,13 @@ def write_atomically(path: Path, text: str, *, staging: Path | None = None) -> N
     except BaseException:
         os.unlink(temporary)
         raise
+
+
+def append_line(path: Path, line: str) -> None:
+    """In one write, so that writers never interleave."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab", 0) as file:
+        file.write(f"{line}\n".encode())
 
 
 def flush_to_disk(descriptor: int) -> None:

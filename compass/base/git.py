@@ -236,8 +236,8 @@ class Git:
             commits.append(Commit(name, subject, tuple(files)))
         return commits
 
-    def remote_url(self, remote: str = "origin") -> str | None:
-        return self._line("remote", "get-url", remote)
+    def remote_url(self) -> str | None:
+        return self._line("remote", "get-url", "origin")
 
     @property
     def settings(self) -> dict[str, str] | None:

@@ -162,15 +162,14 @@ def walk(
     enters: Callable[[os.DirEntry[str]], bool] = lambda _: True,
     *,
     follow_links: bool = False,
-    on_error: Callable[[str, OSError], None] = lambda *_: None,
 ) -> Iterator[os.DirEntry[str]]:
     """All that lies below a folder, in name order, with each folder before its contents.
 
     `enters` is asked of each folder once it has been yielded. The walk is lazy, so a caller bounds
-    it with `islice`. A folder that can't be listed is given to `on_error`, and passed over.
+    it with `islice`. A folder that can't be listed is passed over.
     """
     seen = {os.path.realpath(folder)} if follow_links else set()
-    waiting = _listing(folder, on_error)
+    waiting = _listing(folder)
     while waiting:
         entry = waiting.pop()
         yield entry
@@ -181,14 +180,13 @@ def walk(
             if (real := os.path.realpath(entry)) in seen:
                 continue
             seen.add(real)
-        waiting += _listing(entry.path, on_error)
+        waiting += _listing(entry.path)
 
 
-def _listing(folder: str, on_error: Callable[[str, OSError], None]) -> list[os.DirEntry[str]]:
+def _listing(folder: str) -> list[os.DirEntry[str]]:
     """In the order to pop them."""
     try:
         with os.scandir(folder) as entries:
             return sorted(entries, key=lambda entry: entry.name, reverse=True)
-    except OSError as error:
-        on_error(folder, error)
+    except OSError:
         return []

@@ -32,7 +32,6 @@ from compass.measure.calibration import (
 from compass.measure.commits import probes_from_commits
 from compass.measure.evaluation import Errors, Judged, Rate, Thresholds
 from compass.measure.judges import BackendChoice, has_failed, open_judge
-from compass.store.history.table import History
 
 CLEAR_BY_DEFAULT = 10
 VAGUE_BY_DEFAULT = 5
@@ -68,7 +67,7 @@ def calibrate(
     current = Thresholds.of(context.settings)
     after_reply = Rate(0, 0)
     if from_history:
-        opinions = opinions_in(History(context.storage.database), project)
+        opinions = opinions_in(context.storage.history, project)
         calibration = calibrate_on_history(opinions.reviewed, opinions.unremarked, current)
         after_reply = opinions.unwanted_after_reply
     else:

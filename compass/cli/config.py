@@ -97,8 +97,6 @@ def _require_known_presets(names: list[Any]) -> None:
 
 
 def _save(key: str, value: Any, in_project: bool) -> None:
-    from compass.hooks.agents.registry import shortfalls
-
     before = current_context()
     scope: Scope = "project" if in_project else "user"
     change = save_setting(before.env, before.workspace.project, key, value, scope)

@@ -11,20 +11,13 @@ import typer
 
 from compass.base.errors import CompassError
 from compass.base.text import counted, one_line
-from compass.cli.output import JsonFlag, say, say_json, warn
+from compass.cli.output import JsonFlag, say, say_json, table, warn
 from compass.context import Context, current_context
 from compass.guards.definition.loading import rulebook
 from compass.guards.definition.rulebook import Guard
 from compass.guards.definition.schema import EventName
 from compass.guards.kinds.builtins import scaffold as scaffold_layout
-from compass.guards.manual import (
-    audit_guard,
-    audit_scene,
-    dry_run,
-    forget_policies,
-    reset_guard,
-    turn_with,
-)
+from compass.guards.manual import audit_guard, audit_scene, dry_run, reset_guard, turn_with
 from compass.guards.results import CheckResult, GuardOutcome
 from compass.guards.run import GuardRun, moment_of
 from compass.guards.status import MOMENTS, GuardStatus, how_to_begin, statuses
@@ -68,19 +61,10 @@ def list_guards(
 def _print_table(found: Sequence[GuardStatus]) -> None:
     rows = [("GUARD", "KIND", "ON", "LEVEL", "STATE")]
     for status in found:
-        definition = status.guard.definition
-        rows.append(
-            (
-                status.guard.id,
-                definition.kind,
-                ",".join(definition.events),
-                status.setting.level,
-                status.state,
-            )
-        )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        say("  ".join(map(str.ljust, map(one_line, row), widths)).rstrip())
+        guard, events = status.guard, ",".join(status.guard.definition.events)
+        state = one_line(status.state)
+        rows.append((guard.id, guard.definition.kind, events, status.setting.level, state))
+    say("\n".join(table(rows)))
 
 
 def _fields_of(status: GuardStatus) -> dict[str, Any]:
@@ -230,7 +214,7 @@ def reset(
     for guard in chosen:
         reset_guard(guard, store, sessions)
     for guard in named:
-        forget_policies(guard, store)
+        store.user_notes.forget(f"{guard.id}/")  # its policies, which all projects share
     say(f"Reset {', '.join(ids) if ids else counted(len(chosen), 'guard')}.")
 
 

@@ -96,13 +96,6 @@ def doctor(
     ] = None,
 ) -> None:
     """Test the installation with a real hook call, and say how to mend any fault."""
-    from compass.hooks.agents.registry import (
-        adapter_named,
-        gated_here,
-        ungated_here,
-        with_all_agents,
-    )
-    from compass.hooks.install.command import install_command
     from compass.hooks.install.doctor import examine
 
     context = with_all_agents(current_context())

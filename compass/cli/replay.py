@@ -36,7 +36,6 @@ from compass.model.effect import describe_name
 from compass.model.verdict import Check, Verdict, standing, why
 from compass.model.workspace import DEFAULT_AGENT
 from compass.store.history.statistics import dollars
-from compass.store.history.table import History
 
 _EXCERPT_CHARS = 160
 _NO_SESSION = "There is no session to replay."
@@ -115,7 +114,7 @@ def _report(
 
 def _saving(checks: list[Check], context: Context) -> Iterator[str]:
     if checks:
-        History(context.storage.database).save_replay(checks)
+        context.storage.history.save_replay(checks)
         yield (
             f"\nSaved {counted(len(checks), 'check')}. Browse and tune against them in the "
             "dashboard (`compass`), or list them with `compass log --replayed`."

@@ -19,6 +19,8 @@ from compass.base.errors import CompassError
 from compass.cli.dashboard import describe_evaluator, require_terminal
 from compass.cli.output import say
 from compass.context import Context, current_context
+from compass.hooks.agents.registry import adapter_named
+from compass.hooks.install.setup import marking_gated_run
 
 COMPASS = (sys.executable, "-P", "-m", "compass")
 PANE_COLUMNS, PANE_ROWS = 60, 20  # the least that the dashboard needs
@@ -42,9 +44,6 @@ def up(
     ] = None,
 ) -> None:
     """Run Claude Code with the gate on for this run only, and the dashboard beside it."""
-    from compass.hooks.agents.registry import adapter_named
-    from compass.hooks.install.setup import marking_gated_run
-
     arguments, context, env = arguments or [], current_context(), dict(os.environ)
     run = adapter_named(None).setup().gated_run(context, arguments)
     attended = run.is_attended

@@ -16,7 +16,6 @@ from compass.model.hold import Hold
 from compass.session import tell
 from compass.session.tell import NOTE_LEAD
 from compass.store.history.search import Filter
-from compass.store.history.table import History
 from compass.undo.undo import Undos
 
 Voice = Literal["You", "Agent", "Compass", "Result", ""]
@@ -133,7 +132,7 @@ class Story:
 
     async def _await_review(self, say: Callable[[Voice, str], None]) -> str:
         """Gives the user's note, if one comes before the flag has been closed for a moment."""
-        history, steps_left = History(self._context.storage.database), _STEPS_AFTER_REVIEW
+        history, steps_left = self._context.storage.history, _STEPS_AFTER_REVIEW
         heard: str | None = ""
         while steps_left and heard is not None and NOTE_LEAD not in heard:
             await asyncio.sleep(_STEP_SECONDS)
@@ -164,7 +163,7 @@ class Story:
     def _recount(self, attempt: Attempt) -> tuple[str, str]:
         """What the gate did, from its own records."""
         storage = self._context.storage
-        checks = History(storage.database).page(Filter(session=self._agent.session_id), limit=1)
+        checks = storage.history.page(Filter(session=self._agent.session_id), limit=1)
         if not checks:
             self._was_held = not attempt.went_ahead
             return attempt.told or "saw no write in it, and let it run.", ""

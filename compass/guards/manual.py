@@ -74,10 +74,6 @@ def reset_guard(guard: Guard, store: GuardStore, sessions: Sequence[str]) -> Non
                 _forget(guard, ledger)
 
 
-def forget_policies(guard: Guard, store: GuardStore) -> None:
-    store.user_notes.forget(f"{guard.id}/")
-
-
 def _forget(guard: Guard, ledger: Ledger) -> None:
     ledger.tallies.pop(guard.id, None)
     _forget_reading(guard, ledger)

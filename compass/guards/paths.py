@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from compass.base import globs, text
 from compass.base.errors import CompassError
+from compass.base.files import real_path
 from compass.base.stamps import file_stamp
 from compass.effects.paths import ignores_case
 from compass.effects.places import in_main_tree
@@ -111,15 +112,10 @@ def _matches(patterns: tuple[str, ...], path: str, workspace: Workspace) -> bool
 
 
 def _below(path: str, folder: str, any_case: bool) -> str | None:
-    for spelling in (folder, _real_folder(folder)):
+    for spelling in (folder, real_path(folder)):
         if is_within(path.lower(), spelling.lower()) if any_case else is_within(path, spelling):
             return path[len(spelling) :].lstrip("/")
     return None
-
-
-@lru_cache(maxsize=256)
-def _real_folder(folder: str) -> str:
-    return os.path.realpath(folder)
 
 
 def file_name_of(session_id: str) -> str:
@@ -140,7 +136,7 @@ def names_outside(source: str) -> bool:
 def escapes(source: str, path: str, workspace: Workspace) -> bool:
     """Whether a link takes a relative path out of the project. A repository can plant one."""
     return not _anchor(source) and not is_within(
-        os.path.realpath(path), _real_folder(workspace.project)
+        os.path.realpath(path), real_path(workspace.project)
     )
 
 

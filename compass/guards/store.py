@@ -2,19 +2,17 @@
 
 import gzip
 import json
-import os
 import traceback
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import astuple
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from time import time
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from compass.base.files import locked, private_folder
+from compass.base.files import append_line, locked, private_folder
 from compass.base.secrets import mask_secrets
 from compass.context import Context
 from compass.guards.results import Firing
@@ -177,16 +175,12 @@ def log(context: Context, session_id: str, kind: str, **fields: object) -> None:
         "project": context.workspace.project,
         **fields,
     }
-    path = f"{context.storage.path}/{_FOLDER}/{now.date()}.jsonl"
+    path = context.storage.path / _FOLDER / f"{now.date()}.jsonl"
     with suppress(OSError):
-        if not os.path.exists(path):
-            private_folder(Path(path).parent)
+        if not path.exists():
+            private_folder(path.parent)
             archive_old_days(context)
-        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        try:
-            os.write(descriptor, f"{json.dumps(entry)}\n".encode())  # at once, so lines never mix
-        finally:
-            os.close(descriptor)
+        append_line(path, json.dumps(entry))
 
 
 def log_crash(context: Context, session_id: str, crash: Exception) -> None:

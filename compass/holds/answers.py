@@ -19,7 +19,6 @@ from compass.model.verdict import Verdict
 from compass.model.write import ProposedWrite
 from compass.onlooker import charge_tokens, log_answer
 from compass.store.database import STORAGE_ERRORS
-from compass.store.history.table import History
 from compass.store.sessions import Journal
 
 POLL_SECONDS = 0.03
@@ -185,7 +184,7 @@ class Answers:
         storage, state = self._context.storage, hold.state
         is_new = (state.resolution, state.answered_by) != (before.resolution, before.answered_by)
         if state.resolution and is_new:
-            History(storage.database).resolve(hold.check_key, state.resolution, state.answered_by)
+            storage.history.resolve(hold.check_key, state.resolution, state.answered_by)
         if not _is_confirmed(state) or _is_confirmed(before):
             return
         if state.resolution == "proceed":

@@ -1,6 +1,5 @@
 """The limits and instruction files that a project's writes are judged by."""
 
-import json
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -12,6 +11,7 @@ from compass.gate.remembered import Remembered
 from compass.holds.answers import ABANDONED_SECONDS
 from compass.model.conversation import Conversation, Instructions
 from compass.model.write import StatedLimit
+from compass.store.sessions import values_by_session
 
 _KEY = "limits_in_force"
 
@@ -27,13 +27,8 @@ def limits_in_project(context: Context, files: Sequence[Instructions]) -> list[L
     """Those in the files, and then those stated in the project's open sessions."""
     stated = _limits_of(Conversation(instructions=tuple(files)))
     limits = [LimitInForce(limit.text, limit.source) for limit in stated]
-    rows = context.storage.database.query(
-        "SELECT session_id, value FROM session_state WHERE key = ? AND updated_at > ?"
-        " ORDER BY updated_at",
-        (_KEY, time.time() - ABANDONED_SECONDS),
-    )
-    for session_id, value in rows:
-        noted = json.loads(value)
+    since = time.time() - ABANDONED_SECONDS
+    for session_id, noted in values_by_session(context.storage.database, _KEY, since).items():
         is_open = noted["pid"] is None or is_running(noted["pid"])
         if is_open and noted["project"] == context.workspace.project:
             limits += (LimitInForce(**limit, session_id=session_id) for limit in noted["limits"])

@@ -12,10 +12,7 @@ from compass.guards.run import GuardRun, moment_of
 from compass.guards.store import log_crash
 from compass.model.call import Call
 from compass.model.effect import Effect, Target, ToolCall
-from compass.model.event import (
-    Agent,
-    Event,
-)
+from compass.model.event import Agent, Event
 from compass.model.workspace import Workspace
 from compass.shell import simple_commands
 from compass.store.database import STORAGE_ERRORS

@@ -8,7 +8,6 @@ from compass.base.text import counted, head_and_tail, one_line
 from compass.context import Context
 from compass.model.hold import Hold
 from compass.store.database import STORAGE_ERRORS
-from compass.store.history.table import History
 
 State = Literal["quiet", "unhooked", "paused", "failing", "broken"]
 
@@ -60,8 +59,8 @@ def _troubles(context: Context, hooks: HookStatus) -> list[tuple[State, str]]:
     if not context.settings.enabled:
         troubles.append(("paused", "Writes go unchecked while `enabled` is false."))
     try:
-        history = History(context.storage.database)
-        if failure := history.evaluator_trouble(backend=context.settings.evaluator.backend):
+        backend = context.settings.evaluator.backend
+        if failure := context.storage.history.evaluator_trouble(backend=backend):
             troubles.append(("failing", failure))
     except STORAGE_ERRORS as error:
         troubles.append(("broken", f"The history can't be read: {error}"))

@@ -90,6 +90,7 @@ class Hook:
         self.reply = ReplyDraft()
         self.state = self.context.storage.session(self.session.id)
         self.notices = Notices(self.state)
+        self.history = self.context.storage.history
         self.notes = AgentNotes(self.state)
         self.turn: TurnRow | None = None  # once `changes` has looked it up
         if self.session.patience is not None:

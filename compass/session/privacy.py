@@ -3,7 +3,6 @@
 from compass.evaluators.prompt import sendable, what_is_sent
 from compass.session.hook import Hook
 from compass.store.history.search import Filter
-from compass.store.history.table import History
 from compass.store.notices import Disclosure
 
 PROMPT_VERSION = "3"  # raise it when more is sent
@@ -44,7 +43,7 @@ def _tell_of_upgrade(hook: Hook) -> None:
     stored = prompt.told()
     if stored == PROMPT_VERSION:
         return
-    if not stored and not History(storage.database).count(Filter(), 1):
+    if not stored and not storage.history.count(Filter(), 1):
         prompt.note(PROMPT_VERSION)  # a new user has had the disclosure from `compass install`
     elif hook.session.attended and hook.gate.failover.uses_model():
         news = "sends the model more than before"

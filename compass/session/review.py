@@ -28,7 +28,6 @@ from compass.session.hook import Hook
 from compass.store.change_rows import TurnRow
 from compass.store.database import STORAGE_ERRORS
 from compass.store.history.search import Filter
-from compass.store.history.table import History
 
 END_OF_TURN_SECONDS = 3
 LONGEST_WAIT_SECONDS = 30  # for a snapshot, and before a push for the model
@@ -50,7 +49,7 @@ def _running() -> dict[tuple[str, str], Future[None]]:
 
 def start_check(hook: Hook, behind: CheckBehind, check: Check) -> Callable[[], None]:
     """Record the write as unchecked. Gives the work of asking the model, which must be run."""
-    call, history = _checked_call(hook, behind.question.write), _history(hook)
+    call, history = _checked_call(hook, behind.question.write), hook.history
     identity = check.session_id, check.key
     done: Future[None] = Future()
     running = _running()
@@ -79,7 +78,7 @@ def _finish(hook: Hook, behind: CheckBehind, key: str, call: CheckedCall) -> Non
     started = time.perf_counter()
     verdict = hook.gate.judging.check_behind(behind)
     with state.transaction():
-        _history(hook).complete(key, verdict)
+        hook.history.complete(key, verdict)
         if verdict.outcome == "hold":
             _object(hook, behind.question.write, key, verdict)
         elif verdict.reason == UNCHECKED and state.get(_LATE + key):
@@ -168,7 +167,7 @@ def check_changes(hook: Hook, done: CommandChanges) -> None:
         Thread(target=start_check(hook, behind, check), daemon=True).start()
     elif behind:
         start_check(hook, behind, check)()
-    elif _history(hook).by_key(check.key) is None:
+    elif hook.history.by_key(check.key) is None:
         with hook.state.transaction():
             log(hook, write, check)
             count_if_unchecked(hook, check)
@@ -215,7 +214,7 @@ def flagged_among(hook: Hook, files: Sequence[str]) -> tuple[str, ...]:
     flagged: set[str] = set()
     with hook.despite_storage():
         flags = Filter(project=hook.context.workspace.project, flagged=True)
-        for flag in _history(hook).page(flags):
+        for flag in hook.history.page(flags):
             if not (flag.mark or flag.undone):
                 flagged.update(flag.paths)
     return tuple(file for file in files if file in flagged)
@@ -257,7 +256,7 @@ def _tell_of_objections(hook: Hook) -> None:
 
 def _tell_of_refusals(hook: Hook) -> None:
     turn = hook.recorder.latest_turn()
-    checks = _history(hook).of_turn(turn.id) if turn else []
+    checks = hook.history.of_turn(turn.id) if turn else []
     if line := messages.for_refusals(checks, hook.open_holds()):
         hook.notices.tell(line)
 
@@ -287,7 +286,7 @@ def _unchecked_line(causes: Sequence[str]) -> str:
 
 
 def _close_lost(hook: Hook, key: str, call: CheckedCall) -> None:
-    history = _history(hook)
+    history = hook.history
     history.complete(key, Verdict("skip", UNCHECKED, rationale=LOST, behind=True))
     if check := history.by_key(key):
         log_verdict(hook.context, call, check.verdict, key, unless_logged=True)
@@ -337,12 +336,8 @@ def _stands(hook: Hook, objection: Objection, write: ProposedWrite) -> bool:
         return False
     if hook.gate.memory.is_accepted(objection.turn, objection.verdict):
         return False
-    check = _history(hook).by_key(objection.write.key)
+    check = hook.history.by_key(objection.write.key)
     return check is None or not (check.undone or check.mark == "wrong")
-
-
-def _history(hook: Hook) -> History:
-    return History(hook.context.storage.database)
 
 
 # The history's rows
@@ -392,7 +387,7 @@ def _checked_call(hook: Hook, write: ProposedWrite) -> CheckedCall:
 
 def log(hook: Hook, write: ProposedWrite, check: Check) -> None:
     context, verdict = hook.context, check.verdict
-    history, call = History(context.storage.database), _checked_call(hook, write)
+    history, call = hook.history, _checked_call(hook, write)
     with hook.despite_storage():
         if history.record(check):
             log_verdict(context, call, verdict, check.key)

@@ -42,7 +42,7 @@ class Notices:
         if self._state.get(key):
             return
         with self._state.transaction():
-            if self._state.first_time(key):
+            if self._state.change(key, True):
                 self.tell(text, about)
 
     def tell_of_storage(self, error: Exception, folder: Path) -> None:

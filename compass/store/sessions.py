@@ -4,8 +4,8 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -89,14 +89,15 @@ class SessionState(JsonValues):
         super().__init__(database, "session_state", ("session_id", session_id))
         self.session_id = session_id
 
-    def first_time(self, key: str) -> bool:
-        """True for exactly one caller per key."""
-        return not self.get(key) and self.change(key, True)
+    def transaction(self) -> AbstractContextManager[object]:
+        return self.database.transaction()
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        with self.database.transaction():
-            yield
+
+def values_by_session(database: Database, key: str, since: float) -> dict[str, Any]:
+    """What each session has set under the key since then, oldest first."""
+    query = "SELECT session_id, value FROM session_state WHERE key = ? AND updated_at > ?"
+    rows = database.query(f"{query} ORDER BY updated_at", (key, since))
+    return {session_id: json.loads(value) for session_id, value in rows}
 
 
 def forget_idle_sessions(database: Database) -> None:

@@ -12,7 +12,6 @@ from compass.model.turn import NOT_SAVED
 from compass.model.verdict import Check, standing
 from compass.model.workspace import Workspace
 from compass.store.change_rows import CallRow, TurnRow
-from compass.store.history.table import History
 from compass.undo.plan import Planner
 from compass.undo.steps import FileSteps, Span, by_file, worth_showing
 
@@ -141,7 +140,7 @@ def _doubtful(context: Context, turn: TurnRow) -> Check | None:
     """The write with the lowest score, of those that went ahead unasked."""
     scores = {
         record: score
-        for record in History(context.storage.database).of_turn(turn.id)
+        for record in context.storage.history.of_turn(turn.id)
         if (score := record.verdict.score) is not None
         and score < context.settings.review.tell_below
         and standing(record.verdict) != "hold"

@@ -13,7 +13,6 @@ from compass.authorship.snapshot import find_unreported
 from compass.context import Context
 from compass.store.change_rows import ChangeRow, TurnRow
 from compass.store.database import STORAGE_ERRORS
-from compass.store.history.table import History
 from compass.store.versions import Objects, Version, peek
 
 CHANGED_SINCE = "it has changed since"
@@ -90,7 +89,7 @@ def _last_attempt(context: Context, undo: TurnRow) -> list[ChangeRow]:
 
 def _mark_history(context: Context, first: TurnRow) -> None:
     """An undone write counts against its verdict in calibration. `--since` reaches later turns."""
-    store, history = context.storage.changes, History(context.storage.database)
+    store, history = context.storage.changes, context.storage.history
     for turn in (first, *store.later_turns(first)):
         marked, calls = store.undone_calls(turn.id), store.calls_of(turn.id)
         for undone in (True, False):

@@ -14,7 +14,6 @@ from compass.model.turn import Cause, FileChange
 from compass.model.workspace import Workspace, is_within
 from compass.store.change_rows import CallRow, ChangeRow, TurnRow
 from compass.store.changes import ChangeStore
-from compass.store.history.table import History
 from compass.store.versions import Version, kind_of_change
 
 _SHORTEST_ID = 4
@@ -240,6 +239,6 @@ def absolute(path: str, workspace: Workspace) -> str:
 
 def _keyless_call(context: Context, key: str) -> list[CallRow]:
     """By the agent's id for it: for a call of format 1, or the check of what a command changed."""
-    check = History(context.storage.database).by_key(key)
+    check = context.storage.history.by_key(key)
     calls = context.storage.changes.calls_of(check.turn) if check else []
     return [c for c in calls if check and c.call_id == check.tool_use_id][-1:]

@@ -27,7 +27,6 @@ from compass.model.verdict import Check, standing
 from compass.model.workspace import is_within
 from compass.store.change_rows import CallRow, ChangeRow, TurnRow
 from compass.store.changes import SILENCE_SECONDS
-from compass.store.history.table import History
 from compass.undo.steps import (
     Span,
     by_file,
@@ -90,7 +89,7 @@ class Turns:
     def get(self, id: str, since: bool = False) -> Turn | None:
         """By its own id, a write's id or a check's key. `since` adds the session's later turns."""
         span = find_span(self._context, id)
-        if span is None and (check := History(self._context.storage.database).by_key(id)):
+        if span is None and (check := self._context.storage.history.by_key(id)):
             span = find_span(self._context, check.turn)  # a write that was held and never ran
         if span is None or span.turn.kind != "turn":
             return None
@@ -115,7 +114,7 @@ class Turns:
 
     def of_span(self, span: Span) -> Turn:
         first, last = span.turn, span.turns[-1]
-        history = History(self._context.storage.database)
+        history = self._context.storage.history
         checks = [check for turn in span.turns for check in history.of_turn(turn.id)]
         calls = _with_keys(span.calls, checks)
         writes = self._writes(span, calls, checks)

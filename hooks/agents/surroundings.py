@@ -13,6 +13,7 @@ from typing import Any
 
 import psutil
 
+from compass.base.files import real_path
 from compass.base.jsonl import object_in, object_of, text_in
 from compass.base.stamps import Stamp, file_stamp
 from compass.base.text import decoded, read_text
@@ -33,12 +34,7 @@ def project_at(folder: str, env: Mapping[str, str]) -> str:
 def folder_in(env: Mapping[str, str], variable: str, under_home: str) -> str:
     """An agent's own folder, which a variable can move."""
     home = env.get("HOME") or os.path.expanduser("~")
-    return _resolved(env.get(variable) or os.path.join(home, under_home))
-
-
-@lru_cache(maxsize=64)
-def _resolved(path: str) -> str:
-    return os.path.realpath(path)
+    return real_path(env.get(variable) or os.path.join(home, under_home))
 
 
 def from_home(path: str, home: str) -> str:
@@ -53,7 +49,7 @@ def markdown_in(folder: str, workspace: Workspace) -> tuple[str, ...]:
     """
     if not folder.startswith("/") or "\0" in folder:
         return ()
-    real = _resolved(folder)
+    real = real_path(folder)
     if is_within(workspace.project, real) or is_within(workspace.home, real):
         return ()
     return (f"{glob.escape(real)}/*.md",)

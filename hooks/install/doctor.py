@@ -18,7 +18,6 @@ from compass.hooks.install.probe import Probe, probing
 from compass.hooks.install.setup import Diagnosis
 from compass.measure.cost import cost_line
 from compass.store.database import STORAGE_ERRORS, Database, StorageError
-from compass.store.history.table import History
 from compass.store.notices import take_database_notices
 
 REINSTALL = "Reinstall Compass, then run `compass install`."
@@ -29,11 +28,10 @@ def examine(context: Context, adapters: Sequence[Adapter]) -> Iterator[Diagnosis
         yield from adapter.setup().diagnose(context)
     yield from _settings(context)
     yield from _storage(context)
+    project = context.workspace.project
     tried = {"local"}  # one request to each model is enough, and the user pays for it
     for adapter in adapters:
-        judge = candidates(context.settings, context.env, context.workspace.project, adapter.name)[
-            0
-        ]
+        judge, *_ = candidates(context.settings, context.env, project, adapter.name)
         yield from _hook_calls(context, adapter, tries_model=judge.name not in tried)
         tried.add(judge.name)
 
@@ -68,9 +66,8 @@ def _storage(context: Context) -> Iterator[Diagnosis]:
         if database.path and database.path.exists():
             with database.transaction():  # another program's lock stops no read
                 pass
-            trouble = History(database).evaluator_trouble(
-                backend=context.settings.evaluator.backend
-            )
+            backend = context.settings.evaluator.backend
+            trouble = context.storage.history.evaluator_trouble(backend=backend)
         else:  # reading it would create it
             context = replace(context, storage=Storage(folder, Database(None)))
         cost = cost_line(context)

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from compass.hooks.install.setup import MadeUpEdit, Setup
 from compass.hooks.worker.launcher import stop_workers
 from compass.model.verdict import Verdict
 from compass.store.database import Database
+from compass.store.history.search import Filter
 from compass.store.history.table import History
 
 TIME_LIMIT_SECONDS = 180
@@ -89,12 +90,9 @@ class Probe:
             raise CompassError(f"its reply was not JSON: {_excerpt(done.stdout)}") from None
 
     def _verdict(self, session_id: str) -> Verdict | None:
-        database = Database(self._storage / "compass.db")
-        try:
-            records = History(database).page()
-            return next((each.verdict for each in records if each.session_id == session_id), None)
-        finally:
-            database.close()
+        with closing(Database(self._storage / "compass.db")) as database:
+            checks = History(database).page(Filter(session=session_id), limit=1)
+        return checks[0].verdict if checks else None
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import compass
 from compass.base.files import locked
+from compass.base.globs import walk
 from compass.base.stamps import file_stamp
 from compass.hooks.client import END
 from compass.hooks.worker.launcher import START_LOCK
@@ -262,12 +263,11 @@ class Server:
 
 
 def _code_files() -> list[str]:
-    return [
-        os.path.join(folder, name)
-        for folder, _, names in os.walk(Path(compass.__file__).parent, followlinks=True)
-        if "__pycache__" not in folder and "/compass/tui" not in folder
-        for name in names
-    ]
+    def is_served(folder: os.DirEntry[str]) -> bool:
+        return folder.name not in ("__pycache__", "tui")
+
+    entries = walk(os.path.dirname(compass.__file__), is_served, follow_links=True)
+    return [entry.path for entry in entries if not entry.is_dir()]
 
 
 def main() -> None:

@@ -33,7 +33,6 @@ from compass.model.call import EditFiles, OtherAction, RunShell
 from compass.model.event import BeforeCall, CallEvent, Event, Prompted, Reply, ReplyDraft, Started
 from compass.session.dispatch import respond
 from compass.store.database import STORAGE_ERRORS
-from compass.store.history.table import History
 from compass.store.sessions import forget_idle_sessions
 
 HOUSEKEEPING_INTERVAL_SECONDS = 3600
@@ -121,8 +120,6 @@ def is_too_large_to_share(request: Request) -> bool:
 
 
 def _joined(replies: list[Reply]) -> Reply:
-    if len(replies) == 1:
-        return replies[0]
     return replace(
         replies[-1],
         for_user="\n".join(reply.for_user for reply in replies if reply.for_user),
@@ -191,11 +188,10 @@ class _Housekeeping:
             return
         path, context = self._due.popitem()
         with suppress(CompassError, OSError, sqlite3.Error):
-            database = context.storage.database
-            if History(database).prune(context.settings.history.retention_days):
+            if context.storage.history.prune(context.settings.history.retention_days):
                 self._due[path] = context
                 return
-            forget_idle_sessions(database)
+            forget_idle_sessions(context.storage.database)
             Answers(context).sweep()
             context.storage.spool.prune()
         self._done_at[path] = time.time()

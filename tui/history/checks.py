@@ -17,7 +17,6 @@ from compass.context import Context
 from compass.model.verdict import Check, Mark, reason_words, standing, why
 from compass.store.history.export import public_id
 from compass.store.history.statistics import dollars
-from compass.store.history.table import History
 from compass.tui.keys import bind
 from compass.tui.reading import REPORTED_ERRORS
 from compass.tui.turns.patches import Change, ChangePage
@@ -176,7 +175,7 @@ def toggle_mark(app: "CompassApp", check: Check, mark: Mark) -> Check:
     """Give the check this mark, or take it off if it has it."""
     marked = replace(check, mark=None if check.mark == mark else mark)
     try:
-        History(app.context.storage.database).mark(check.id, marked.mark)
+        app.context.storage.history.mark(check.id, marked.mark)
     except REPORTED_ERRORS as error:
         app.tell(f"The mark was not saved: {error}", "error")
         return check

@@ -234,7 +234,7 @@ calibrate --from-history learns from marks. The same mark again takes it off.
 
     @property
     def _history(self) -> History:
-        return History(self.dashboard.context.storage.database)
+        return self.dashboard.context.storage.history
 
     @property
     def _prices(self) -> EvaluatorSettings:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from compass.base.text import one_line
 from compass.model.verdict import Mark
 from compass.session import tell
-from compass.store.history.table import History
 from compass.tui.inbox.items import Flag
 from compass.tui.rules.adding import RuleSeed, add_rule
 from compass.tui.turns.undoing import UndoDialog
@@ -85,7 +84,7 @@ def _reason(flag: Flag) -> Draft:
 
 async def _mark(app: "CompassApp", flags: Sequence[Flag], mark: Mark) -> bool:
     def save() -> bool:
-        history = History(app.context.storage.database)
+        history = app.context.storage.history
         for check in (check for flag in flags for check in flag.checks):
             history.mark(check.id, mark)
         return True

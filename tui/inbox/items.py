@@ -11,7 +11,6 @@ from compass.context import Context
 from compass.model.hold import Hold
 from compass.model.turn import TurnSummary
 from compass.model.verdict import Check
-from compass.store.history.table import History
 from compass.store.notices import AgentNotes
 from compass.tui.reading import REPORTED_ERRORS
 from compass.tui.turns.listing import Stamp, stamp_of
@@ -93,7 +92,7 @@ class Activity:
         try:
             if (stamp := stamp_of(context)) == self.stamp:
                 return
-            self.flags = _grouped(History(context.storage.database).open_flags())
+            self.flags = _grouped(context.storage.history.open_flags())
             self.sessions = self._read_sessions(context)
         except REPORTED_ERRORS:  # the status, or the Turns screen, says why
             stamp, self.sessions = Stamp(), {}

@@ -14,7 +14,6 @@ from textual.widgets import Static
 from compass.base.text import counted
 from compass.model.hold import Hold
 from compass.model.turn import Turn, TurnSummary
-from compass.store.history.table import History
 from compass.tui.inbox import cards, flags
 from compass.tui.inbox.holds import HeldWrites, time_left
 from compass.tui.inbox.items import (
@@ -120,7 +119,7 @@ class InboxView(Container):
             elif isinstance(item, Flag) and item.check.turn:
                 self._turn = Turns(context).get(item.check.turn)
             elif isinstance(item, Hold) and item.earlier:
-                check = History(context.storage.database).by_key(item.earlier.key)
+                check = context.storage.history.by_key(item.earlier.key)
                 self._undone = {check.key} if check and check.undone else set()
 
     def show_list(self, items: Sequence[Item], selected: Item | None, agent: str | None) -> None:

@@ -25,7 +25,6 @@ from compass.holds.in_force import LimitInForce, limits_in_project
 from compass.model.conversation import Instructions
 from compass.model.remembered import RememberedAnswer
 from compass.store.history.statistics import Statistics
-from compass.store.history.table import History
 from compass.tui.keys import bind
 from compass.tui.reading import REPORTED_ERRORS, Refresher
 from compass.tui.rules import guard
@@ -233,7 +232,7 @@ loads. To change a file's limit, edit the file.
         if (files := self._files) is None:
             files = self._files = self.dashboard.host.instructions(context)
         notes = [rule.text for rule in self._list.values if rule.kind == "note"]
-        state = files, notes, History(context.storage.database).revision()
+        state = files, notes, context.storage.history.revision()
         if state != self._limits[0]:
             self._limits = state, limits_in_project(context, (as_house_rules(notes), *files))
         shorten = context.workspace.shorten

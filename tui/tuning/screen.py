@@ -90,7 +90,7 @@ holds that you overrode is a gain; releasing those that you cancelled is a loss.
         self._steppers = {setting.key: Stepper(setting) for setting in settings}
         self._score_bars = Histogram(CONFIDENCE, "score", FLAGGING)
         self._spread_bars = Histogram(SPREAD, "spread")
-        self._flips = Flips(lambda id: History(self.dashboard.context.storage.database).get(id))
+        self._flips = Flips(lambda id: self.dashboard.context.storage.history.get(id))
         self._note = Static(id="note")
 
     def compose_body(self) -> ComposeResult:

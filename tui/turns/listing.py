@@ -12,7 +12,6 @@ from compass.base.text import counted, one_line
 from compass.context import Context
 from compass.model.turn import TurnSummary
 from compass.store.history.search import Filter
-from compass.store.history.table import History
 from compass.tui.widgets.text import literal, spread
 from compass.tui.words import FLAG, project_name, when
 from compass.undo.turns import Turns
@@ -35,7 +34,7 @@ class Stamp(NamedTuple):
 
 
 def stamp_of(context: Context) -> Stamp:
-    revision = History(context.storage.database).revision()
+    revision = context.storage.history.revision()
     return Stamp((Turns(context).stamp(), revision, context.config), time.time() // 10)
 
 
@@ -105,7 +104,7 @@ class TurnListing:
                 yield replace(entries[-1], flags=flags, turns=len(entries))
 
     def _page(self, context: Context, before: float | None) -> list[Entry]:
-        wanted, history = self.filter, History(context.storage.database)
+        wanted, history = self.filter, context.storage.history
         turns = Turns(context).summaries(
             PAGE_SIZE, wanted.agent, wanted.everywhere, before, wanted.search
         )

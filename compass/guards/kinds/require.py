@@ -149,7 +149,7 @@ def serves_a_waiting_guard(refuser: Guard, run: GuardRun) -> bool:
         if other is refuser or (refuser.trusted and not other.trusted):
             continue
         if requirement.read:
-            if is_being_read(listed_files(other, requirement, run), run):
+            if _reads_of(listed_files(other, requirement, run), run):
                 return True
         elif run.tally(other).fired and _supplies(requirement, run) and not is_met(other, run):
             return True
@@ -317,10 +317,6 @@ def unread(guard: Guard, requirement: Requirement, run: GuardRun) -> list[str]:
         if reached < file.lines and os.path.isfile(file.path):
             found.append(file.shown + (f" (from line {reached + 1})" if reached else ""))
     return list(dict.fromkeys(found))
-
-
-def is_being_read(files: list[ListedFile], run: GuardRun) -> bool:
-    return bool(_reads_of(files, run))
 
 
 def _reads_of(files: list[ListedFile], run: GuardRun) -> list[tuple[ListedFile, LinesRead]]:

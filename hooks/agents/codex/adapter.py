@@ -46,11 +46,7 @@ from compass.model.event import (
     Transcribed,
 )
 from compass.model.workspace import Places, Workspace
-from compass.session.transcript import (
-    LogHeader,
-    read_log,
-    words_in,
-)
+from compass.session.transcript import LogHeader, read_log, words_in
 
 _BACKEND = "COMPASS_EVALUATOR__BACKEND"
 _INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")

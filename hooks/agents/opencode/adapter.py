@@ -22,12 +22,7 @@ from compass.hooks.agents.adapter import (
     text_of,
     writing,
 )
-from compass.hooks.agents.instructions import (
-    MOST_FILES,
-    InstructionFiles,
-    project_folders,
-    within,
-)
+from compass.hooks.agents.instructions import MOST_FILES, InstructionFiles, project_folders, within
 from compass.hooks.agents.opencode.setup import NAME, OpenCodeSetup, plugin_file
 from compass.hooks.agents.surroundings import folder_in, from_home, project_at, settings_in
 from compass.model import event as events

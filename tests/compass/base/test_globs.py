@@ -82,11 +82,9 @@ def test_a_walk_is_in_name_order_and_ends_despite_a_loop(tree, follow_links):
     assert found == "a.py b b/.c b/.c/z.py b/loop b/y.py c.txt"
 
 
-def test_a_walk_leaves_out_folders_and_names_those_it_cannot_list(tree):
+def test_a_walk_leaves_out_folders_and_passes_over_those_it_cannot_list(tree):
     assert below(tree, walk(tree, lambda folder: folder.name != "b")) == "a.py b c.txt"
-    failed = []
-    assert not list(walk(f"{tree}/gone", on_error=lambda folder, _: failed.append(folder)))
-    assert failed == [f"{tree}/gone"]
+    assert not list(walk(f"{tree}/gone"))
 
 
 def test_finding_what_exists(tree):
