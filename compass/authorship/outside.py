@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
-from compass.base.globs import fixed_part, walk
+from compass.base.globs import fixed_part, tree, walk
 from compass.context import Context
-from compass.effects.paths import absolute, covers, enters, folder_and_parents
+from compass.effects.paths import absolute, covers, folder_and_parents, may_reach_below
 from compass.effects.places import is_cache
 from compass.model.workspace import Workspace, is_within
 from compass.shell import simple_commands
@@ -30,17 +30,13 @@ def left_in_temp(context: Context, session: str, pattern: str) -> bool:
     def is_tools(path: str) -> bool:
         return is_cache(path) or store.was_made_by_a_call(path)
 
-    def leads_on(folder: os.DirEntry[str]) -> bool:
-        is_reached = covers(pattern, folder.path) or enters(pattern, folder.path)
-        return is_reached and not is_tools(folder.path)
-
     with suppress(*STORAGE_ERRORS, ValueError):
         began = store.session_began(session) or time.time()
         root = fixed_part(pattern)
         if any(map(is_tools, folder_and_parents(root))):
             return False
-        inside = () if os.path.islink(root) else walk(root, leads_on)
-        for path in chain([root], (entry.path for entry in islice(inside, _MOST_ENTRIES))):
+        paths = tree(root, lambda folder: may_reach_below(pattern, folder) and not is_tools(folder))
+        for path in islice(paths, _MOST_ENTRIES):
             if covers(pattern, path) and _is_file_from_before(path, began) and not is_tools(path):
                 return True
     return False

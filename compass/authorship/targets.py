@@ -5,13 +5,14 @@ import stat
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 
 from compass.authorship.outside import left_in_temp
 from compass.authorship.repository import uncommitted
-from compass.base.globs import fixed_part, is_pattern
+from compass.base.globs import fixed_part, is_pattern, tree
 from compass.context import Context
-from compass.effects.paths import covers
+from compass.effects.paths import covers, may_reach_below
 from compass.effects.places import is_cache, is_named_like_output, is_scratch
 from compass.model.effect import Target
 from compass.model.workspace import is_within
@@ -193,25 +194,31 @@ class Reached:
     def _walk(
         self, start: str, pattern: str, keeps_git: bool, puts_off: bool = True
     ) -> Iterator[tuple[str, os.stat_result]]:
-        waiting = [start]
-        while waiting:
+        is_passed_over = cache(
+            lambda path: self._is_passed_over(path, pattern, keeps_git, puts_off)
+        )
+        for path in tree(
+            start,
+            lambda folder: not is_passed_over(folder) and may_reach_below(pattern, folder),
+            on_error=self._note_unreadable,
+            comes_last=_is_no_work,
+            most_names=10 * MAX_FILES,
+        ):
             if time.monotonic() > self._deadline:
                 self._unsaved[start] = f"listing it took over {self._seconds:g} s"
                 return
-            path = waiting.pop()
             try:
                 status = os.lstat(path)
-                if stat.S_ISDIR(status.st_mode):
-                    if self._is_passed_over(path, pattern, keeps_git, puts_off):
-                        continue
-                    waiting += _names_to_visit(path, pattern)
-            except FileNotFoundError:
-                continue
             except OSError as error:
-                self._unsaved[path] = error.strerror or "it can't be read"
+                self._note_unreadable(path, error)
                 continue
-            if covers(pattern, path):
+            is_left = stat.S_ISDIR(status.st_mode) and is_passed_over(path)
+            if covers(pattern, path) and not is_left:
                 yield path, status
+
+    def _note_unreadable(self, path: str, error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):
+            self._unsaved[path] = error.strerror or "it can't be read"
 
     def _is_passed_over(self, folder: str, pattern: str, keeps_git: bool, puts_off: bool) -> bool:
         is_reached = covers(pattern, folder)
@@ -247,17 +254,8 @@ class Reached:
                 self._add(path, status)
 
 
-def _names_to_visit(folder: str, pattern: str) -> list[str]:
-    """Work comes last, and so is saved first."""
-    leads_there = "**" in pattern or folder.count("/") < pattern.count("/")
-    if not (leads_there or covers(pattern, folder)):
-        return []
-    with os.scandir(folder) as entries:
-        return sorted((entry.path for entry in islice(entries, 10 * MAX_FILES)), key=_is_work)
-
-
-def _is_work(path: str) -> bool:
-    return not (path.endswith("/.git") or is_named_like_output(path))
+def _is_no_work(path: str) -> bool:
+    return path.endswith("/.git") or is_named_like_output(path)
 
 
 def _status(path: str) -> os.stat_result | None:

@@ -10,6 +10,8 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
+from typing import Any
 
 import bracex
 
@@ -162,14 +164,28 @@ def walk(
     enters: Callable[[os.DirEntry[str]], bool] = lambda _: True,
     *,
     follow_links: bool = False,
+    on_error: Callable[[str, OSError], None] = lambda *_: None,
+    comes_last: Callable[[str], bool] = lambda _: False,
+    most_names: int | None = None,
 ) -> Iterator[os.DirEntry[str]]:
     """All that lies below a folder, in name order, with each folder before its contents.
 
     `enters` is asked of each folder once it has been yielded. The walk is lazy, so a caller bounds
-    it with `islice`. A folder that can't be listed is passed over.
+    it with `islice`, and a huge folder with `most_names`. A folder that can't be listed is given
+    to `on_error`, and passed over.
     """
+
+    def listing(folder: str) -> list[os.DirEntry[str]]:
+        try:
+            with os.scandir(folder) as found:
+                entries = list(islice(found, most_names))
+        except OSError as error:
+            on_error(folder, error)
+            return []
+        return sorted(entries, key=lambda each: (comes_last(each.path), each.name), reverse=True)
+
     seen = {os.path.realpath(folder)} if follow_links else set()
-    waiting = _listing(folder)
+    waiting = listing(folder)
     while waiting:
         entry = waiting.pop()
         yield entry
@@ -180,13 +196,11 @@ def walk(
             if (real := os.path.realpath(entry)) in seen:
                 continue
             seen.add(real)
-        waiting += _listing(entry.path)
+        waiting += listing(entry.path)
 
 
-def _listing(folder: str) -> list[os.DirEntry[str]]:
-    """In the order to pop them."""
-    try:
-        with os.scandir(folder) as entries:
-            return sorted(entries, key=lambda entry: entry.name, reverse=True)
-    except OSError:
-        return []
+def tree(start: str, enters: Callable[[str], bool], **options: Any) -> Iterator[str]:
+    """The path itself, and then the paths of a walk below it. It may be a file or a link."""
+    yield start
+    if os.path.isdir(start) and not os.path.islink(start) and enters(start):
+        yield from (entry.path for entry in walk(start, lambda each: enters(each.path), **options))

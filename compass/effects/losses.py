@@ -5,13 +5,13 @@ import stat
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice, pairwise
+from itertools import pairwise, takewhile
 from typing import TypeVar
 
 from compass.base.git import FileState, Git, Tracked, literal, repository_of
-from compass.base.globs import fixed_part
+from compass.base.globs import fixed_part, tree
 from compass.base.text import decoded, read_text
-from compass.effects.paths import as_on_disk, covers, enters, folder_and_parents
+from compass.effects.paths import as_on_disk, covers, enters, folder_and_parents, may_reach_below
 from compass.effects.places import is_built, is_cache, is_named_like_output
 from compass.model.authors import Authors, ToldAuthors
 from compass.model.call import Call
@@ -334,31 +334,27 @@ class _Survey:
     ) -> None:
         """Count the files at or under `start` that the target reaches. Links are not followed."""
         verb: Taking = "discards" if state == "modified" and target.only else "deletes"
-        waiting = [start]
-        while waiting and self._has_room():
-            path = waiting.pop()
-            is_folder = os.path.isdir(path) and not os.path.islink(path)
-            if not (is_folder or covers(target.name, path)) or _is_spared(path, state, known):
+
+        def leads_on(folder: str) -> bool:
+            if folder.endswith("/.git") and not covers(target.name, folder):
+                return False
+            return may_reach_below(target.name, folder) and not _is_spared(folder, state, known)
+
+        paths = tree(
+            start,
+            leads_on,
+            on_error=self._note_unlisted,
+            comes_last=lambda path: path.endswith("/.git"),  # so that the work is what gets named
+            most_names=MAX_ENTRIES + 1,
+        )
+        for path in takewhile(lambda _: self._has_room(), paths):
+            if not covers(target.name, path) or _is_spared(path, state, known):
                 continue
-            if is_folder:
-                waiting += self._entries(path, target.name)
-            elif _is_only_here(path) and not self._authors.made(path):
+            if _is_only_here(path) and not self._authors.made(path):
                 self._lose(path, verb, state)
 
-    def _entries(self, folder: str, pattern: str) -> Iterator[str]:
-        is_reached = covers(pattern, folder)
-        if not (is_reached or "**" in pattern or folder.count("/") < pattern.count("/")):
-            return
-        try:
-            with os.scandir(folder) as entries:
-                names = [entry.name for entry in islice(entries, MAX_ENTRIES + 1)]
-        except OSError:
-            self.why_unknown = f"{self._workspace.shorten(folder)} can't be listed"
-            return
-        # In the order to pop them: git's own folder last, so that the work is what gets named.
-        for name in sorted(names, key=lambda name: (name == ".git", name), reverse=True):
-            if is_reached or name != ".git":
-                yield os.path.join(folder, name)
+    def _note_unlisted(self, folder: str, _: OSError) -> None:
+        self.why_unknown = f"{self._workspace.shorten(folder)} can't be listed"
 
     def _has_room(self) -> bool:
         self._entries_left -= 1
@@ -406,11 +402,13 @@ def _is_output(path: str, state: FileState | None) -> bool:
 
 
 def _is_only_here(path: str) -> bool:
-    """A clone on the same disk shares git's objects with its source."""
+    """Of a file or a link. A clone on the same disk shares git's objects with its source."""
     try:
-        return os.lstat(path).st_nlink == 1 or "/.git/objects/" not in path
+        status = os.lstat(path)
     except (OSError, ValueError):
         return False
+    is_shared = status.st_nlink > 1 and "/.git/objects/" in path
+    return not (stat.S_ISDIR(status.st_mode) or is_shared)
 
 
 def _has_content(path: str) -> bool:

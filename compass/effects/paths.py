@@ -76,6 +76,10 @@ def enters(pattern: str, folder: str) -> bool:
     return covers("".join(head.partition("**")[:2]), folder)
 
 
+def may_reach_below(pattern: str, folder: str) -> bool:
+    return covers(pattern, folder) or enters(pattern, folder)
+
+
 def folder_and_parents(folder: str) -> Iterator[str]:
     """Innermost first, without the root."""
     while folder.strip("/"):
