@@ -1,12 +1,13 @@
 """What a model check adds to the model's own time, against a scripted API on loopback."""
 
-import statistics
 import time
+from contextlib import ExitStack
+from functools import partial
 
 import psutil
 
 from benchmarks.hooks import start_session
-from benchmarks.timing import report, scratch, time_hook
+from benchmarks.timing import Timer, interleaved, report, scratch, time_hook
 from compass.evaluators.pool import IDLE_SECONDS
 from tests.support.agents.clients import CLIENTS
 from tests.support.claude_code import judges_of, put_on_path
@@ -15,11 +16,11 @@ from tests.support.sandbox import Sandbox, wait_for
 from tests.support.scripted_api import Message, Request, ScriptedAPI, score
 
 MODEL_SECONDS = 0.5
-# An agent's own program adds its own time, which Compass can't shorten.
-LIMITS_MS = {"anthropic": 25, "openai": 25, "claude": 300, "codex": 300, "copilot": 300}
+LIMIT_MS = 25
+BACKENDS = ("anthropic", "openai", "claude", "codex", "codex without WebSockets", "copilot")
 HOUSE_RULES = "".join(f"- Name widget {number} after its colour.\n" for number in range(600))
 FIRST_TURN_SECONDS = 6  # from a session's start to its first write: a prompt and a reply
-PAUSE_SECONDS = 1  # between an agent's writes
+PAUSE_SECONDS = 0.3  # before each write. The other backends take their turns between two of one
 
 
 def slow_judge(_: Request) -> Message:
@@ -27,7 +28,7 @@ def slow_judge(_: Request) -> Message:
     return score(0.9)
 
 
-def added_ms(sandbox: Sandbox, api: ScriptedAPI, pause: float) -> float:
+def added_ms(sandbox: Sandbox, api: ScriptedAPI, pause: float = PAUSE_SECONDS) -> float:
     time.sleep(pause)
     asked = len(api.judge_requests)
     elapsed = time_hook(sandbox, sandbox.tool_event("PreToolUse", *edit()))
@@ -37,36 +38,48 @@ def added_ms(sandbox: Sandbox, api: ScriptedAPI, pause: float) -> float:
     return elapsed - MODEL_SECONDS * 1000
 
 
-def use_backend(sandbox: Sandbox, api: ScriptedAPI, backend: str) -> None:
+def use_backend(sandbox: Sandbox, api: ScriptedAPI, name: str) -> None:
+    backend = name.split()[0]
     sandbox.env |= api.env
     put_on_path(sandbox)
     if backend in CLIENTS:
-        CLIENTS[backend](sandbox, api)
+        client = CLIENTS[backend](sandbox, api)
+    if name == "codex":
+        client.use_websockets()
     own = f', model = "small", base_url = "{api.url}/v1"' if backend == "openai" else ""
     sandbox.configure(f'evaluator = {{ backend = "{backend}"{own} }}')
 
 
 def model_checks(rounds: int) -> None:
     """The whole hook process, with a model that is sure at once, less the model's time."""
-    for backend, limit in LIMITS_MS.items():
-        with scratch() as sandbox, ScriptedAPI() as api:
-            use_backend(sandbox, api, backend)
-            api.judge(slow_judge)
-            sandbox.event("SessionStart", source="startup")
-            start_session(sandbox)
-            first = added_ms(sandbox, api, FIRST_TURN_SECONDS)
-            warm = median_added_ms(sandbox, api, rounds)
+    with ExitStack() as stack:
+        api = stack.enter_context(ScriptedAPI())
+        api.judge(slow_judge)
+        sandboxes = {backend: stack.enter_context(scratch()) for backend in BACKENDS}
+        first = {name: first_write(each, api, name) for name, each in sandboxes.items()}
+        timers: dict[str, Timer] = {
+            name: partial(added_ms, each, api) for name, each in sandboxes.items()
+        }
+        warm = interleaved(timers, rounds)
+        for sandbox in sandboxes.values():
             sandbox.write({"CLAUDE.md": HOUSE_RULES})
             sandbox.prompt(REQUEST)
-            with_rules = median_added_ms(sandbox, api, rounds)
-        report(f"a check by {backend} adds", f"{warm:.0f} ms", f"{limit} ms", warm <= limit)
-        name = f"  with {len(HOUSE_RULES):,} characters of house rules"
-        report(name, f"{with_rules:.0f} ms", f"{limit} ms", with_rules <= limit)
-        report("  at a session's first write", f"{first:.0f} ms")
+        with_rules = interleaved(timers, rounds)
+    for backend in BACKENDS:
+        report_added(f"a check by {backend} adds", warm[backend])
+        report_added(f"  with {len(HOUSE_RULES):,} characters of house rules", with_rules[backend])
+        report("  at a session's first write", f"{first[backend]:.0f} ms")
 
 
-def median_added_ms(sandbox: Sandbox, api: ScriptedAPI, rounds: int) -> float:
-    return statistics.median(added_ms(sandbox, api, PAUSE_SECONDS) for _ in range(rounds))
+def first_write(sandbox: Sandbox, api: ScriptedAPI, backend: str) -> float:
+    use_backend(sandbox, api, backend)
+    sandbox.event("SessionStart", source="startup")
+    start_session(sandbox)
+    return added_ms(sandbox, api, FIRST_TURN_SECONDS)
+
+
+def report_added(label: str, added: float) -> None:
+    report(label, f"{added:.0f} ms", f"{LIMIT_MS} ms", added <= LIMIT_MS)
 
 
 def idle_judges() -> None:

@@ -2,10 +2,14 @@
 
 import json
 import re
+import uuid
 from collections.abc import Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from importlib.metadata import version
+from pathlib import Path
 
+from compass.base.files import write_atomically
 from compass.base.stamps import file_stamp
 from compass.base.text import decoded
 from compass.config.environment import user_path
@@ -34,6 +38,7 @@ _ALLOWED_ITEMS = ("userMessage", "reasoning", "agentMessage")
 _FEATURES_OFF = (
     "hooks",
     "shell_tool",
+    "shell_snapshot",
     "apps",
     "plugins",
     "multi_agent",
@@ -57,6 +62,7 @@ _BARE_CONFIG = {f"features.{name}": False for name in _FEATURES_OFF} | {
     "developer_instructions": "",
     "notify": [],
     "model_verbosity": "low",
+    "model_reasoning_effort": "low",
     "model_reasoning_summary": "none",
 }
 # A model's entry in the catalogue brings tools that no feature switches off.
@@ -67,28 +73,48 @@ _NO_TOOLS: Message = {
     "experimental_supported_tools": [],
     "supports_search_tool": False,
 }
+# Unicode's, which Codex trims. Python also counts four control characters.
+_WHITE_SPACE = "".join(filter(str.isspace, map(chr, [*range(0x1C), *range(0x20, 0x3001)])))
+_EPOCH = "1970-01-01T00:00:00Z"
+_PARENT = {"timestamp": _EPOCH, "originator": "compass", "cli_version": "0"}
+_PARENTS_TURN: Message = {
+    "turn_id": "0",
+    "approval_policy": "never",
+    "sandbox_policy": {"type": "read-only"},
+    "summary": "none",
+}
 
 
 def codex_evaluator(model: str, env: Mapping[str, str]) -> ProgramEvaluator:
     """With no `model`, Codex's small one. Raises `SampleFailed` where there is no `codex`."""
     program = require_program("codex", env)
-    home = user_path(env.get("CODEX_HOME") or "~/.codex", env)
     # A process learns only as it starts which MCP servers to switch off, and who is logged in.
-    stamps = {(name, file_stamp(home / name)) for name in ("config.toml", "auth.json")}
+    stamps = {(name, file_stamp(_home(env) / name)) for name in ("config.toml", "auth.json")}
     launch = Launch(_Codex, (program, "app-server"), model, login_in(env) | stamps, judges_env(env))
-    has_own_rules = any((home / name).exists() for name in ("AGENTS.md", "AGENTS.override.md"))
     return ProgramEvaluator(
         launch,
         model or "Codex's small model, Luna,",
         "through `codex app-server`",
         "your Codex plan or provider",
-        f"Codex itself adds the AGENTS.md in {home} to each request." if has_own_rules else "",
-        _MENTION,
+        mention=_MENTION,
     )
 
 
+def _home(env: Mapping[str, str]) -> Path:
+    return user_path(env.get("CODEX_HOME") or "~/.codex", env)
+
+
+def _rules_in(home: Path) -> str:
+    """Exactly as Codex reads them, with any byte-order mark and carriage returns."""
+    for name in ("AGENTS.override.md", "AGENTS.md"):
+        with suppress(OSError):
+            if text := (home / name).read_bytes().decode(errors="replace").strip(_WHITE_SPACE):
+                return text
+    return ""
+
+
 class _Codex(RpcProcess):
-    name, title, opening_method = "codex", "Codex", "thread/start"
+    name, title, opening_method = "codex", "Codex", "thread/fork"
 
     def _greet(self) -> None:
         client = {"name": "compass", "version": version("compass-gate")}
@@ -126,18 +152,37 @@ class _Codex(RpcProcess):
         provider = provider or self._usual_provider
         if self._lacks_login and provider == self._usual_provider:
             raise SampleFailed("login", f"Codex has no saved login. {_LOGIN_FIX}")
-        return {
+        return self._parent() | {
             "model": self._model,
             "modelProvider": provider,
             "baseInstructions": RUBRIC,
             "ephemeral": True,
-            "environments": [],
+            "excludeTurns": True,
             "sandbox": "read-only",
             "approvalPolicy": "never",
             "serviceTier": "default",  # the catalogue's own choice uses more of the plan
             "cwd": str(self._folder),
             "config": self._config,
         }
+
+    def _parent(self) -> Message:
+        """An empty thread, as a file of our own, from which each prompt's thread is forked.
+
+        Forks share its id as their key to the service's cache. And no setting keeps Codex from
+        sending its home's AGENTS.md, but it sends none that the parent is said to have seen.
+        """
+        rules = _rules_in(_home(self.launch.env))
+        id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self._folder}\n{rules}"))
+        path, cwd = self._folder / f"{id}.jsonl", str(self._folder)
+        if not path.exists():
+            payloads = {
+                "session_meta": _PARENT | {"id": id, "cwd": cwd},
+                "world_state": {"full": True, "state": {"agents_md": {"text": rules or None}}},
+                "turn_context": _PARENTS_TURN | {"model": self._model, "cwd": cwd},
+            }
+            lines = ({"timestamp": _EPOCH, "type": k, "payload": v} for k, v in payloads.items())
+            write_atomically(path, "".join(f"{json.dumps(line)}\n" for line in lines))
+        return {"threadId": id, "path": str(path)}
 
     def _conversation_in(self, fields: Message) -> str:
         return str(fields.get("threadId") or (fields.get("thread") or {}).get("id"))
@@ -146,7 +191,7 @@ class _Codex(RpcProcess):
         turn = {
             "threadId": conversation,
             "input": [{"type": "text", "text": prompt.text}],
-            "effort": "low",
+            "environments": [],
             "outputSchema": SAMPLE_SCHEMA,
         }
         return self._request("turn/start", turn)

@@ -154,6 +154,9 @@ class _Copilot(RpcProcess):
     def _conversation_in(self, fields: Message) -> str:
         return str(fields.get("sessionId"))
 
+    def _warm(self, conversation: str) -> None:
+        self._request("session.tools.initializeAndValidate", {"sessionId": conversation})
+
     def _prompt(self, conversation: str, prompt: Prompt) -> Future[Message]:
         message = {"sessionId": conversation, "prompt": prompt.rest, "responseFormat": _FORMAT}
         return self._request("session.send", message)

@@ -11,7 +11,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -33,6 +33,7 @@ _Result = TypeVar("_Result")
 _WATCHDOG = """trap '' TERM; read _; kill -TERM 0; sleep 2; rm -rf -- "$0"; kill -KILL 0"""
 _LENGTH_HEADER = re.compile(rb"Content-Length: (\d{1,8})\s")
 _METHOD_NOT_FOUND = -32601
+_MOMENT_SECONDS = 0.05
 _OF_SESSION = re.compile(r"COMPASS_|OTEL_|PWD$|OLDPWD$")
 # A provider's key may be in a variable of any name.
 _OF_LOGIN = re.compile(r"KEY|TOKEN|SECRET|AUTH|URL|HOST|PROXY|CERT|HOME|PROFILE|PROVIDER|REGION")
@@ -74,6 +75,13 @@ def judges_env(env: Mapping[str, str]) -> dict[str, str]:
 def login_in(env: Mapping[str, str]) -> frozenset[tuple[str, object]]:
     """The variables that may decide where a request goes, or as whom."""
     return frozenset(item for item in env.items() if _OF_LOGIN.search(item[0].upper()))
+
+
+def _in_a_moment(chore: Callable[..., None], *arguments: object) -> None:
+    """By then the request has left, or the hook has its reply, so neither waits behind this."""
+    timer = threading.Timer(_MOMENT_SECONDS, chore, arguments)
+    timer.daemon = True
+    timer.start()
 
 
 class Process(ABC):
@@ -244,6 +252,9 @@ class RpcProcess(Process):
     def _conversation_in(self, fields: Message) -> str:
         """The id in the result that opens one, or in an event's parameters."""
 
+    def _warm(self, conversation: str) -> None:
+        """Do now what its first prompt would have to wait for."""
+
     @abstractmethod
     def _prompt(self, conversation: str, prompt: Prompt) -> Future[Message]: ...
 
@@ -262,16 +273,17 @@ class RpcProcess(Process):
         conversation = self._conversation_in(self._wait(self._open(opening), meter.deadline))
         events = self._conversations[conversation] = Events()
         try:
-            self._wait(self._prompt(conversation, prompt), meter.deadline)
+            sent = self._prompt(conversation, prompt)
+            _in_a_moment(self._open_ahead, opening)
+            self._wait(sent, meter.deadline)
             meter.requests += 1
             reply = None
             while reply is None:
                 reply = self._take(self._next(events, meter.deadline), meter)
+            return reply
         finally:
             del self._conversations[conversation]
-            self._end(conversation)
-        self._open_ahead(opening)
-        return reply
+            _in_a_moment(self._end, conversation)
 
     def _open(self, opening: Message) -> Future[Message]:
         with self._lock:
@@ -279,16 +291,21 @@ class RpcProcess(Process):
         if spare and spare[0] == opening:
             return spare[1]
         if spare:
-            spare[1].add_done_callback(self._end_unused)
+            self._once_open(spare[1], self._end)
         return self._request(self.opening_method, opening)
 
     def _open_ahead(self, opening: Message) -> None:
         with self._lock:
-            self._spare = self._spare or (opening, self._request(self.opening_method, opening))
+            if self._spare is None:
+                self._spare = opening, self._request(self.opening_method, opening)
+                self._once_open(self._spare[1], self._warm)
 
-    def _end_unused(self, opened: Future[Message]) -> None:
-        if opened.exception() is None:
-            self._end(self._conversation_in(opened.result()))
+    def _once_open(self, opened: Future[Message], act: Callable[[str], None]) -> None:
+        def if_it_opened(_: object) -> None:
+            if opened.exception() is None:
+                act(self._conversation_in(opened.result()))
+
+        opened.add_done_callback(if_it_opened)
 
     def _get_ready(self) -> None:
         try:

@@ -19,7 +19,7 @@ import httpx2
 
 from compass.config.schema import EvaluatorSettings
 from compass.evaluators import failures
-from compass.evaluators.account import Endpoint, Network, host_of
+from compass.evaluators.account import Endpoint, host_of
 from compass.evaluators.failures import SampleFailed
 from compass.evaluators.prompt import Prompt
 from compass.evaluators.sampling import LONGEST_PAUSE_SECONDS, Completion, Meter
@@ -61,7 +61,7 @@ class SdkClient(ABC, Generic[_Reply]):
             nothing = ModelRequest("none", Prompt("-", "-"), EvaluatorSettings(), "")
             self._send(nothing, list(self.optional), 1)
         transport = _Transport(
-            proxy=_proxy(endpoint), verify=_tls(endpoint.network), limits=_LIMITS, trust_env=False
+            proxy=_proxy(endpoint), verify=_tls(endpoint), limits=_LIMITS, trust_env=False
         )
         # A key in a header would follow a redirect.
         self._http = httpx2.Client(transport=transport, trust_env=False, follow_redirects=False)
@@ -223,11 +223,14 @@ def _proxy(endpoint: Endpoint) -> str | None:
     return proxy if proxy is None or "://" in proxy else f"http://{proxy}"
 
 
-def _tls(network: Network) -> ssl.SSLContext:
+def _tls(endpoint: Endpoint) -> ssl.SSLContext:
+    network = endpoint.network
     if network.ca_file or network.ca_folder:
         context = ssl.create_default_context(
             cafile=network.ca_file or None, capath=network.ca_folder or None
         )
+    elif urlsplit(endpoint.url).scheme == "http":  # loading the system's authorities takes 35 ms
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     else:
         context = httpx2.create_ssl_context(trust_env=False)
     if network.extra_ca_file:

@@ -19,6 +19,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 from compass.evaluators.rubric import RUBRIC
+from tests.support import websocket
 
 DUMMY_KEY = "dummy-key-for-the-scripted-api"
 USAGE = {"input_tokens": 100, "output_tokens": 20}
@@ -220,7 +221,9 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        self._send(self.server.api.pages.get(urlsplit(self.path).path, Raw("", 404)))
+        if self.headers.get("upgrade") == "websocket":
+            return self._converse()
+        return self._send(self.server.api.pages.get(urlsplit(self.path).path, Raw("", 404)))
 
     do_HEAD = do_GET
 
@@ -237,6 +240,21 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return self.connection.shutdown(socket.SHUT_RDWR)
         return self._send(_on_the_wire(reply, request))
+
+    def _converse(self):
+        """The Responses API over a WebSocket. A request may continue the one before it."""
+        websocket.accept(self)
+        earlier = []
+        for body in websocket.messages_from(self.rfile):
+            earlier = (earlier if body.get("previous_response_id") else []) + body["input"]
+            request = replace(self.arrival, body=body | {"input": earlier})
+            self.server.api.arrivals.append(request)
+            if body.get("generate") is False:  # it only warms the service up
+                ready = {"id": _new_id("resp")}
+                events = [{"type": "response.completed", "response": ready}]
+            else:
+                events = _response_events(self.server.api.reply_to(request))
+            self.wfile.write(b"".join(map(websocket.framed, events)))
 
     def _send(self, raw):
         body = raw.body.encode()

@@ -18,7 +18,7 @@ from tests.support.agents.clients import CLIENTS
 from tests.support.agents.model import ScriptedModel
 from tests.support.questions import evaluate, question
 from tests.support.sandbox import PATIENCE, wait_for
-from tests.support.scripted_api import HANG, Error, ScriptedAPI, as_json, say, score
+from tests.support.scripted_api import HANG, Error, Raw, ScriptedAPI, as_json, say, score
 from tests.support.terminal import command_of
 
 pytestmark = pytest.mark.e2e
@@ -137,12 +137,55 @@ def test_a_model_that_calls_a_tool_gets_none_and_is_not_asked_for_ever(ask, agen
     assert ("asked for a tool" in failure.message, marker.exists()) == (True, False), failure
 
 
-def test_house_rules_come_before_anything_that_changes(ask, api):
+def test_requests_begin_alike_and_share_any_cache_key(ask, agent, api):
     rules = [Instructions("AGENTS.md", "Never push to main.")]
+    api.judge(score(0.8))
     for request in ("one request", "another"):
-        evaluate(ask(request, rules=rules))
+        evaluate(ask(request, rules=rules, n=2))
+
     prefix = f"{RUBRIC}\n<house_rules>\n[AGENTS.md]\nNever push to main.\n</house_rules>"
-    assert [request.text.startswith(prefix) for request in api.judge_requests] == [True, True]
+    assert [request.text.startswith(prefix) for request in api.judge_requests] == [True] * 4
+    varying = dict.fromkeys(["input", "messages", "client_metadata"])
+    assert len({json.dumps(request.body | varying) for request in api.judge_requests}) == 1
+    assert ("prompt_cache_key" in api.judge_requests[0].body) == (agent == "codex")
+    assert len({request.headers.get("session-id") for request in api.judge_requests}) == 1
+
+
+@only("codex")
+@pytest.mark.parametrize("has_websockets", [False, True])
+def test_codex_does_not_add_the_instructions_of_its_home(ask, sandbox, api, has_websockets):
+    if has_websockets:
+        CLIENTS["codex"](sandbox, api).use_websockets()
+    for name, saved in [
+        ("AGENTS.md", b"PRIVATE"),
+        ("AGENTS.md", b"\xef\xbb\xbf# Mine\r\n\r\nPRIVATE, edited\r\n\r\n"),
+        ("AGENTS.md", b"\n\x1cPRIVATE caf\xe9 \xf0\x9f\x1f\xc2\xa0"),
+        ("AGENTS.md", b"PRIVATE and long.\n" * 5000),
+        ("AGENTS.override.md", b" \n"),
+        ("AGENTS.override.md", b"PRIVATE too"),
+    ]:
+        (sandbox.home / ".codex" / name).write_bytes(saved)
+        evaluation = evaluate(ask())
+        assert api.judge_requests[-1].text == f"{RUBRIC}\n{evaluation.sent}", saved[:50]
+    assert "PRIVATE" not in json.dumps([request.body for request in api.arrivals])
+    assert ("upgrade" in api.judge_requests[-1].headers) == has_websockets
+
+
+@only("copilot")
+def test_copilot_is_charged_the_credits_that_its_service_reports(ask, sandbox, api):
+    plan = log_in_to_copilot(sandbox, api.url)
+    api.pages |= {path: as_json(page) for path, page in plan.items()}
+    assert evaluate(ask()).cost is None
+
+    delta = {"role": "assistant", "content": score(0.8).blocks[0]["text"]}
+    chunk = {
+        "choices": [{"index": 0, "delta": delta, "finish_reason": "stop"}],
+        "usage": {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120},
+        "copilot_usage": {"total_nano_aiu": 50_000_000, "token_details": []},
+    }
+    api.judge(Raw(f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n", 200, "text/event-stream"))
+    a_twentieth_of_a_cent = 0.0005
+    assert evaluate(ask(n=2)).cost == pytest.approx(2 * a_twentieth_of_a_cent)
 
 
 def test_each_failure_names_its_cause(ask, agent, api):

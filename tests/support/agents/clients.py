@@ -148,6 +148,13 @@ class CodexClient(Client):
         )
         return {"SCRIPTED_KEY": "dummy"}
 
+    def use_websockets(self):
+        """As it does with OpenAI's own service. Only `ScriptedAPI` serves them."""
+        config = self._sandbox.home / ".codex/config.toml"
+        config.write_text(
+            config.read_text().replace("env_key", "supports_websockets = true\nenv_key")
+        )
+
     def trust(self):
         """Save what its review dialog would: the hash that Codex itself gives for each hook."""
         server = self._sandbox.spawn(
