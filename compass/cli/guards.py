@@ -17,10 +17,19 @@ from compass.guards.definition.loading import rulebook
 from compass.guards.definition.rulebook import Guard
 from compass.guards.definition.schema import EventName
 from compass.guards.kinds.builtins import scaffold as scaffold_layout
-from compass.guards.manual import audit_guard, audit_scene, dry_run, reset_guard, turn_with
+from compass.guards.manual import (
+    MOMENTS,
+    GuardStatus,
+    audit_guard,
+    audit_scene,
+    dry_run,
+    how_to_begin,
+    reset_guard,
+    statuses,
+    turn_with,
+)
 from compass.guards.results import CheckResult, GuardOutcome
 from compass.guards.run import GuardRun, moment_of
-from compass.guards.status import MOMENTS, GuardStatus, how_to_begin, statuses
 from compass.guards.store import store_of
 from compass.hooks.agents.adapter import Delivery, decode_payload
 from compass.hooks.agents.registry import adapter_named, with_all_agents

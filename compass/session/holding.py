@@ -15,7 +15,7 @@ from compass.holds import messages, transitions
 from compass.holds.capture import describe_write, undoable
 from compass.holds.notify import notify
 from compass.model.effect import Effect, Target
-from compass.model.hold import Hold, Route
+from compass.model.hold import Hold, HoldState, Route
 from compass.model.impact import Push
 from compass.model.verdict import EARLIER_WRITE, Verdict
 from compass.model.workspace import is_within
@@ -92,7 +92,7 @@ def new_hold(hook: Hook, analysis: Analysis, decision: Decision) -> Hold:
     settings, session, verdict = hook.context.settings, hook.session, decision.verdict
     check_key, guard_ids = call_key(hook), _asking_guards(analysis)
     can_recheck = not guard_ids and verdict.reason not in _BEYOND_RECHECK
-    pid = session.pid
+    pid, strictness = session.pid, _strictness(hook, verdict, guard_ids)
     return Hold(
         id=hook.context.storage.spool.id_for(session.id, check_key),
         created_at=time.time(),
@@ -100,6 +100,7 @@ def new_hold(hook: Hook, analysis: Analysis, decision: Decision) -> Hold:
         agent_title=hook.agent.title,
         session_id=session.id,
         check_key=check_key,
+        state=HoldState() if strictness == "warn" else HoldState(*_route(hook, strictness)),
         rechecks_allowed=settings.intervention.recheck_limit if can_recheck else 0,
         verdict=verdict,
         guards=guard_ids,
@@ -123,14 +124,17 @@ def _capture(hook: Hook, analysis: Analysis) -> dict[str, Any]:
     }
 
 
-def hold_write(hook: Hook, hold: Hold) -> None:
+def _strictness(hook: Hook, verdict: Verdict, guards: list[str]) -> Strictness:
     strictness = hook.context.settings.strictness
-    if hold.guards and (hold.verdict.reason == "guard" or strictness == "warn"):
-        strictness = "ask"  # the guard's own level
-    if strictness == "warn":
+    if guards and (verdict.reason == "guard" or strictness == "warn"):
+        return "ask"  # the guard's own level
+    return strictness
+
+
+def hold_write(hook: Hook, hold: Hold) -> None:
+    if _strictness(hook, hold.verdict, hold.guards) == "warn":
         _warn(hook, hold)
         return
-    hold = transitions.send_by(hold, *_route(hook, strictness))
     try:
         is_new = hook.context.storage.spool.add(hold)
     except STORAGE_ERRORS as error:

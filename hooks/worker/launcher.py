@@ -50,8 +50,7 @@ def answer_without_worker(folder: bytes, name: bytes, request: bytes, error: OSE
 
 def _answer_alone(encoded: bytes) -> bytes:
     """In a child, so that this process can still answer if the work gets stuck."""
-    from compass.hooks.worker.request import read_request
-    from compass.hooks.worker.worker import fallback_reply, overdue_reply
+    from compass.hooks.worker.worker import fallback_reply, overdue_reply, read_request
 
     request = read_request(io.BytesIO(encoded), lambda: True)
     for _ in range(ATTEMPTS):

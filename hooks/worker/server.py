@@ -21,9 +21,14 @@ from compass.base.globs import walk
 from compass.base.stamps import file_stamp
 from compass.hooks.client import END
 from compass.hooks.worker.launcher import START_LOCK
-from compass.hooks.worker.request import Request, read_request
 from compass.hooks.worker.standby import STUCK_SECONDS, Standby
-from compass.hooks.worker.worker import Worker, is_too_large_to_share, overdue_reply
+from compass.hooks.worker.worker import (
+    Request,
+    Worker,
+    is_too_large_to_share,
+    overdue_reply,
+    read_request,
+)
 from compass.session.hook import ANSWER_WITHIN_SECONDS
 
 IDLE_SECONDS = 1800

@@ -1,5 +1,6 @@
 """From a request to its reply. No failure here goes unsaid."""
 
+import os
 import sqlite3
 import threading
 import time
@@ -10,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from math import inf
 from pathlib import Path
+from typing import BinaryIO
 
 from compass.base.errors import CompassError
 from compass.base.files import private_folder
@@ -28,18 +30,54 @@ from compass.hooks.agents.registry import (
     notices_for,
     reply_to_cursor,
 )
-from compass.hooks.worker.request import Request
+from compass.hooks.client import PAYLOAD_LIMIT, PROTOCOL
 from compass.model.call import EditFiles, OtherAction, RunShell
 from compass.model.event import BeforeCall, CallEvent, Event, Prompted, Reply, ReplyDraft, Started
 from compass.session.dispatch import respond
+from compass.session.hook import Caller
 from compass.store.database import STORAGE_ERRORS
 from compass.store.sessions import forget_idle_sessions
 
+_LONGEST_FIRST_LINE = 1024
+_KEPT_AT_EACH_END = 65536  # of a payload past the limit: enough to name the call
 HOUSEKEEPING_INTERVAL_SECONDS = 3600
 LARGE_CALL_BYTES = 256 << 10
 KEPT_SECONDS = 5
 KEPT_BEHIND_DIALOG_SECONDS = 86400  # the next hook runs only once the user has answered Yes
 LOG_LIMIT_BYTES = 1 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A client's. docs/architecture.md describes the protocol."""
+
+    purpose: str  # event, status or stop
+    agent: str | None  # as the registered command names it
+    delivery: Delivery
+    caller: Caller
+
+
+def read_request(stream: BinaryIO, is_connected: Callable[[], bool]) -> Request:
+    """ValueError if it is cut short, or in another protocol."""
+    if stream.read(len(PROTOCOL) + 1) != PROTOCOL + b" ":
+        raise ValueError("not this protocol")
+    words = os.fsdecode(stream.readline(_LONGEST_FIRST_LINE)).split(maxsplit=5)
+    purpose, started, parent, env_size, size, *named = words
+    variables = os.fsdecode(_read(stream, int(env_size))).split("\0")
+    env = dict(variable.split("=", 1) for variable in variables if "=" in variable)
+    payload = _read(stream, int(size))
+    if len(payload) > PAYLOAD_LIMIT:
+        payload = payload[:_KEPT_AT_EACH_END] + payload[-_KEPT_AT_EACH_END:]
+    agent = named[0].strip() if named else None
+    delivery = Delivery(payload, env, int(size), int(parent))
+    return Request(purpose, agent, delivery, Caller(float(started), is_connected))
+
+
+def _read(stream: BinaryIO, size: int) -> bytes:
+    content = stream.read(size)
+    if len(content) != size:
+        raise ValueError("the request was cut short")
+    return content
 
 
 class Worker:

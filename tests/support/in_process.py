@@ -14,8 +14,7 @@ from dataclasses import replace
 from compass.base.state import State, own_state
 from compass.cli.app import run
 from compass.hooks import client
-from compass.hooks.worker.request import read_request
-from compass.hooks.worker.worker import Worker, overdue_reply
+from compass.hooks.worker.worker import Worker, overdue_reply, read_request
 
 # These take over the terminal or the process, or end it with no return.
 _NEED_A_PROCESS = {"demo", "up", "hook", "statusline"}

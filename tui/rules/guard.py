@@ -11,8 +11,8 @@ from compass.config.schema import Strictness
 from compass.context import Context
 from compass.guards.definition.loading import rulebook
 from compass.guards.definition.rulebook import level_of
+from compass.guards.manual import GuardStatus, trigger_of
 from compass.guards.results import CheckReport, Firing
-from compass.guards.status import GuardStatus, trigger_of
 from compass.model.workspace import Workspace
 from compass.tui.reading import REPORTED_ERRORS
 from compass.tui.widgets.text import (

@@ -17,8 +17,14 @@ from compass.context import Context
 from compass.gate.remembered import as_house_rules
 from compass.guards.definition.loading import rulebook
 from compass.guards.definition.rulebook import LEVELS
-from compass.guards.manual import audit_guard, audit_scene, reset_guard
-from compass.guards.status import GuardStatus, how_to_begin, statuses
+from compass.guards.manual import (
+    GuardStatus,
+    audit_guard,
+    audit_scene,
+    how_to_begin,
+    reset_guard,
+    statuses,
+)
 from compass.guards.store import store_of
 from compass.holds import lasting
 from compass.holds.in_force import LimitInForce, limits_in_project

@@ -35,6 +35,7 @@ from compass.hooks.agents.instructions import (
     folders_below,
     folders_down_to,
     matches,
+    within,
 )
 from compass.hooks.agents.surroundings import settings_in
 from compass.model import event as events
@@ -267,8 +268,7 @@ def _anywhere(_: str) -> bool:
 
 
 def _importable(workspace: Workspace, folder: str) -> Callable[[str], bool]:
-    """A cloned repository must not get the user's other files read, and sent to a model."""
-    return lambda path: is_within(os.path.realpath(path), folder) or _may_import_all(workspace)
+    return lambda path: within(folder)(path) or _may_import_all(workspace)
 
 
 def _may_import_all(workspace: Workspace) -> bool:
