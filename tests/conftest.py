@@ -38,8 +38,13 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_xdist_auto_num_workers(config):
-    """The dashboard's tests spend half of their time waiting, which leaves a core free."""
-    return (psutil.cpu_count(logical=False) or 1) + 2
+    """Tests also wait, for timers and the disk, which would leave a core free."""
+    return (psutil.cpu_count(logical=False) or 1) + 1
+
+
+def pytest_configure(config):
+    if hasattr(config, "workerinput"):
+        config.option.no_summary = True  # nobody sees a worker's, and syrupy's takes seconds
 
 
 def pytest_collection_finish():

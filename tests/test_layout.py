@@ -42,8 +42,13 @@ def modules():
     }
 
 
+@cache
+def nodes_of(tree):
+    return list(ast.walk(tree))
+
+
 def imports_of(tree):
-    for node in ast.walk(tree):
+    for node in nodes_of(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -54,13 +59,13 @@ def tools_named_in(tree):
     """Strings that are a tool's name, or a pattern of them. A widget's label is only a word."""
     labels = {
         id(argument)
-        for node in ast.walk(tree)
+        for node in nodes_of(tree)
         if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(LABELLED)
         for argument in node.args
     }
     return {
         node.value
-        for node in ast.walk(tree)
+        for node in nodes_of(tree)
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and id(node) not in labels
         if all(map(AGENT_TOOLS.fullmatch, node.value.split("|")))
     }

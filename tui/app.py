@@ -11,6 +11,7 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.filter import LineFilter
 from textual.notifications import SeverityLevel
+from textual.theme import Theme
 
 from compass.base.errors import CompassError
 from compass.base.text import printable
@@ -102,6 +103,7 @@ class CompassApp(App[str]):
         self.themes = ThemeShelf(self)
         self._desktop_problem = ""
         self._flags_shown = 0
+        self._styled_as: Theme | None = None
         self._news = Refresher(self, self._take_news)
         self.open_screens: list[DashboardScreen] = []  # each adds itself once it is mounted
         self.themes.update(self.context)
@@ -119,6 +121,12 @@ class CompassApp(App[str]):
 
     def get_key_display(self, binding: Binding) -> str:
         return "" if binding.key.startswith(NO_KEY) else super().get_key_display(binding)
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """Textual asks twice for each screen that opens, and would parse every sheet again."""
+        if self.current_theme != self._styled_as:
+            self._styled_as = self.current_theme
+            super().refresh_css(animate)
 
     def on_mount(self) -> None:
         self._apply_settings()

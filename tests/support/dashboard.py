@@ -4,6 +4,8 @@ import asyncio
 import re
 import time
 
+from textual._context import visible_screen_stack
+
 from compass.model.call_format import call_of
 from compass.model.conversation import Conversation, UserWords
 from compass.model.effect import Effect, Target
@@ -47,7 +49,8 @@ async def until(pilot, condition, what="the condition"):
 
 
 def screen_lines(app):
-    """What the user sees, row by row."""
+    """What the user sees, row by row, with what shows behind a dialog."""
+    visible_screen_stack.set(app._background_screens)
     return [strip.text for strip in app.screen._compositor.render_strips()]
 
 

@@ -2,12 +2,12 @@ import inspect
 from contextlib import asynccontextmanager
 
 import pytest
-from textual.css import stylesheet
 
 from compass.cli.rules import project_instructions
 from compass.context import open_context
 from compass.session.health import HookStatus
 from compass.tui.app import CompassApp, Host
+from tests.support import textual_patches
 from tests.support.dashboard import Clock, until
 from tests.support.scripted_api import score
 from tests.support.turns import WorkingAgent
@@ -120,18 +120,7 @@ def snapshot_of(request, make_app, snap_compare):
     return compare
 
 
-@pytest.fixture(scope="session", autouse=True)
-def stylesheets_parsed_once():
-    """Each app would parse the same text again, which is a sixth of a test's work."""
-    parse, parsed = stylesheet.parse, {}
-
-    def parse_once(*source, variable_tokens, **options):
-        variables = [[token.value for token in each] for each in variable_tokens.values()]
-        key = repr((source, options, list(variable_tokens), variables))
-        if key not in parsed:
-            parsed[key] = list(parse(*source, variable_tokens=variable_tokens, **options))
-        return parsed[key]
-
-    with pytest.MonkeyPatch.context() as textual:
-        textual.setattr(stylesheet, "parse", parse_once)
-        yield
+@pytest.fixture(autouse=True)
+def patched_textual(monkeypatch):
+    textual_patches.parse_each_stylesheet_once(monkeypatch)
+    textual_patches.draw_when_idle(monkeypatch)

@@ -60,6 +60,15 @@ async def test_the_users_theme_reloads_and_survives_a_bad_edit(dashboard, sandbo
         await background_becomes(pilot, "#ffffff")
 
 
+async def test_a_new_theme_reaches_screens_that_were_hidden(dashboard, sandbox):
+    async with dashboard("rules") as pilot:
+        sandbox.configure('dashboard.theme = "compass-light"')
+        for key in ("l", "i", "h"):  # the one on show, one opened before, and a new one
+            await pilot.press(key)
+            await background_becomes(pilot, "#fbfaf7")
+            assert pilot.app.screen.query_one("KeyBar").styles.background.brightness > 0.5
+
+
 async def test_a_missing_theme_is_reported(dashboard, sandbox):
     sandbox.configure('dashboard.theme = "nope"')
     async with dashboard() as pilot:

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from compass.measure.cases import SHIPPED_CASES
-
 TYPED = Path(__file__).parents[2] / "data/typed.jsonl"
 
 
 def test_the_local_evaluator_keeps_its_figures_on_the_development_cases(sandbox):
-    *cases, _ = sandbox.json("eval", "--backend", "local", SHIPPED_CASES, TYPED)
+    *shipped, summary = sandbox.json("eval")  # with no file and no key
+    assert (len(shipped), len(summary["families"])) == (240, 12)
+    cases = shipped + sandbox.json("eval", "--backend", "local", TYPED)[:-1]
     good = [case for case in cases if case["expected"] == "pass"]
     unwanted = [case for case in cases if case["expected"] == "hold"]
 

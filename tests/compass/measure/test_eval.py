@@ -66,12 +66,6 @@ def test_both_error_rates_come_in_all_by_family_and_by_threshold(sandbox, cases)
     assert not sandbox.storage.exists()
 
 
-def test_with_no_file_it_scores_the_shipped_cases(sandbox):
-    *rows, summary = sandbox.json("eval")
-    assert len(rows) == 240
-    assert len(summary["families"]) == 12
-
-
 def test_the_exported_prompts_are_exactly_what_a_model_gets(sandbox, api, cases, tmp_path):
     exported = tmp_path / "prompts.jsonl"
     sandbox.compass("eval", cases, "--prompts", exported, env=api.env, check=True)

@@ -3,6 +3,7 @@ import stat
 import sys
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -22,7 +23,7 @@ from tests.support.holds import (
     workers_of,
     write,
 )
-from tests.support.sandbox import COMPASS, wait_for
+from tests.support.sandbox import wait_for
 
 pytestmark = pytest.mark.processes
 
@@ -103,8 +104,9 @@ def test_of_many_answers_at_once_exactly_one_counts(sandbox):
     sandbox.before(*edit())
     item = only_item(sandbox)
     choices = ["proceed", "cancel"] * 3
-    racers = [sandbox.spawn([COMPASS, "resolve", item.id, choice]) for choice in choices]
-    winners = [choice for choice, racer in zip(choices, racers, strict=True) if racer.wait() == 0]
+    with ThreadPoolExecutor(len(choices)) as racers:
+        answers = racers.map(lambda choice: sandbox.compass("resolve", item.id, choice), choices)
+    winners = [answer.args[-1] for answer in answers if answer.returncode == 0]
     assert winners == logged(sandbox, "resolution")
 
 
@@ -114,14 +116,14 @@ def test_killing_the_worker_at_any_point_loses_and_releases_nothing(sandbox, see
     pause = random.Random(f"{seed}{choice}").uniform
     sandbox.configure('strictness = "block"')
     sandbox.prompt(QUESTION)
-    with spool_of(sandbox).dashboard_presence():
+    with spool_of(sandbox).dashboard_presence(), ThreadPoolExecutor(1) as aside:
         waiter = sandbox.start_hook(sandbox.tool_event("PreToolUse", *edit()))
         time.sleep(pause(0, 0.06))
         kill_worker(sandbox)
-        answerer = sandbox.spawn([COMPASS, "resolve", watched_item(sandbox).id, choice])
-        time.sleep(pause(0, 0.6))
+        answerer = aside.submit(sandbox.compass, "resolve", watched_item(sandbox).id, choice)
+        time.sleep(pause(0, 0.1))
         kill_worker(sandbox)
-        assert answerer.wait() == 0
+        assert answerer.result().returncode == 0
         assert waiter.reply().decision == {"proceed": None, "cancel": "deny"}[choice]
     assert logged(sandbox, "outcome", "resolution") == [("hold", choice)]
 
