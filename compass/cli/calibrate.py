@@ -30,6 +30,7 @@ from compass.measure.calibration import (
     save_calibration,
 )
 from compass.measure.commits import probes_from_commits
+from compass.measure.cost import usual_prompt_chars
 from compass.measure.evaluation import Errors, Judged, Rate, Thresholds
 from compass.measure.judges import BackendChoice, has_failed, open_judge
 
@@ -95,7 +96,7 @@ def _judge_commits(
     with open_judge(context.settings, context.env, backend) as judge:
         probes = probes_from_commits(judge, context.workspace, clear, vague)
         if probes and judge.uses_model:
-            announce_cost(judge, len(probes))
+            announce_cost(judge, [usual_prompt_chars((), judge.settings)] * len(probes))
         for probe in with_progress("Scoring", probes, "write"):
             gate = judge.gate(probe.write.workspace, judge.fresh_state("calibrate"))
             verdict = gate.judging.evaluate(Analysis(probe.write))

@@ -70,7 +70,7 @@ def eval(
         if scores:
             judge = judge.replaced_by(_outside_judge(scores, cases))
         elif judge.uses_model:
-            announce_cost(judge, len(_prompts(cases, judge)))
+            announce_cost(judge, [len(each["prompt"]) for each in _prompts(cases, judge)])
         _score(cases, judge, as_json=json)
         if files == [SHIPPED_CASES] and not judge.uses_model:
             note("The local evaluator was written with these cases in view, so they flatter it.")

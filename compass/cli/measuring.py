@@ -15,7 +15,7 @@ from compass.cli.output import warn
 from compass.context import Context, current_context
 from compass.evaluators.choice import describe
 from compass.evaluators.rubric import RUBRIC
-from compass.measure.cost import estimated_cost
+from compass.measure.cost import cost_of_request
 from compass.measure.judges import BackendChoice, Judge
 from compass.store.history.statistics import dollars
 
@@ -66,15 +66,16 @@ def name_file_problems(problems: Sequence[str]) -> None:
         warn(f"… and {counted(len(more), 'more problem')} in that file.")
 
 
-def announce_cost(judge: Judge, checks: int) -> None:
+def announce_cost(judge: Judge, prompt_chars: Sequence[int]) -> None:
     """Say what a run will ask of a model before it does. A large one needs a yes in a terminal."""
-    prices = judge.settings.evaluator
+    prices, checks = judge.settings.evaluator, len(prompt_chars)
     most = checks * prices.n
+    cost = prices.n * sum(cost_of_request(chars, prices) for chars in prompt_chars)
     for line in describe(judge.settings, judge.env):
         note(line)
     note(
         f"This makes {counted(checks, 'model check')}, of one request each or {prices.n} in doubt: "
-        f"at most {counted(most, 'request')}, for about {dollars(estimated_cost(most, prices))}."
+        f"at most {counted(most, 'request')}, for about {dollars(cost)}."
     )
     if most > CALLS_WITHOUT_ASKING and sys.stdin.isatty() and sys.stderr.isatty():
         typer.confirm("Go on?", abort=True, err=True)

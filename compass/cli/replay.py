@@ -27,7 +27,7 @@ from compass.cli.measuring import (
 from compass.cli.output import JsonFlag, figure, say, say_json, table
 from compass.context import Context
 from compass.hooks.agents.registry import ADAPTERS, adapter_named, with_all_agents
-from compass.measure.cost import ModelUse
+from compass.measure.cost import ModelUse, usual_prompt_chars
 from compass.measure.judges import BackendChoice, Judge, Outage, has_failed, open_judge
 from compass.measure.outside import OutsideJudge, load_scores
 from compass.measure.past import Archive, PastSession, sessions_among
@@ -99,7 +99,7 @@ def _announced_run(
 ) -> Replay:
     if judge.uses_model:
         _refuse_another_agents_service(backend, sessions)
-        announce_cost(judge, _model_checks(sessions, judge))
+        announce_cost(judge, _prompt_sizes(sessions, judge))
     return Replay(judge.replaced_by(outside) if outside else judge)
 
 
@@ -211,13 +211,14 @@ def _refuse_another_agents_service(backend: str | None, sessions: list[PastSessi
         )
 
 
-def _model_checks(sessions: list[PastSession], judge: Judge) -> int:
+def _prompt_sizes(sessions: list[PastSession], judge: Judge) -> list[int]:
     rehearsal = Replay(judge.locally())
-    return sum(
-        replayed.with_model.waited or replayed.with_model.behind
+    return [
+        usual_prompt_chars(replayed.write.conversation.instructions, judge.settings)
         for session in with_progress("Counting the model calls in", sessions, "session")
         for replayed in rehearsal.session(session)
-    )
+        if replayed.with_model.waited or replayed.with_model.behind
+    ]
 
 
 def _replayed(sessions: list[PastSession], run: Replay) -> Iterator[Replayed]:

@@ -59,7 +59,7 @@ class Dialogue:
         self._text = text
         self._entries = self._conversation.entries
         # Messages are known by their places among the entries.
-        self._turn_start = _start_of_running_request(self._entries)
+        self._turn_start = len(self._entries) - len(self._conversation.running_request)
         spoken = [(at, e) for at, e in enumerate(self._entries) if isinstance(e, UserWords)]
         # Left among the messages, a clarification would crowd out what it clarifies.
         self._clarifications = {
@@ -172,14 +172,6 @@ class Dialogue:
             if isinstance(entry := self._entries[at], AgentText):
                 return at, entry.text
         return None
-
-
-def _start_of_running_request(entries: tuple[Entry, ...]) -> int:
-    for at in range(len(entries) - 1, -1, -1):
-        entry = entries[at]
-        if isinstance(entry, UserWords) and entry.kind == "prompt" and not entry.mid_turn:
-            return at
-    return 0
 
 
 def _unsent(text: str, limit: int) -> str:

@@ -109,7 +109,7 @@ def what_is_sent(settings: Settings) -> str:
     if "earlier" in kinds:
         parts += [
             f"earlier ones ({settings.earlier_chars_max:,})",
-            f"house rules such as CLAUDE.md ({_house_rules_limit(settings):,})",
+            f"house rules such as CLAUDE.md ({house_rules_limit(settings):,})",
             f"your last {PAST_ANSWERS} answers to holds in this project",
         ]
     if "agent" in kinds:
@@ -172,9 +172,9 @@ class _Fields:
 
     def _house_rules(self) -> tuple[str, str]:
         """Those that stand for the session, and those for this turn or this write."""
-        if "earlier" not in self._allowed:
+        limit = house_rules_limit(self._settings)
+        if not limit:
             return "", ""
-        limit = _house_rules_limit(self._settings)
         instructions = self._conversation.instructions
         files = [self._source(each) for each in instructions if each.kind != "command"]
         commands = [self._source(each) for each in instructions if each.kind == "command"]
@@ -278,8 +278,10 @@ class _Fields:
         return self._text.excerpt(_change_text(self._write.call), 2 * CHANGE_END_CHARS + 1)
 
 
-def _house_rules_limit(settings: Settings) -> int:
+def house_rules_limit(settings: Settings) -> int:
     """Whoever has lowered the limit on earlier messages wants less sent."""
+    if "earlier" not in sendable(settings):
+        return 0
     is_lowered = settings.earlier_chars_max < Settings.model_fields["earlier_chars_max"].default
     return settings.earlier_chars_max if is_lowered else HOUSE_RULES_CHARS
 

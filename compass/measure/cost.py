@@ -1,20 +1,23 @@
 """What a model is asked, and what that costs."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 from compass.base.text import counted
 from compass.config.schema import EvaluatorSettings, Settings
 from compass.context import Context
-from compass.evaluators.model import Evaluation
+from compass.evaluators.model import Evaluation, Question
+from compass.evaluators.prompt import house_rules_limit
 from compass.evaluators.rubric import RUBRIC
+from compass.model.conversation import Instructions
 from compass.model.verdict import Verdict
 from compass.store.history.statistics import Statistics, dollars
 
 RECENT_DAYS = 30
 # For estimates only. A real model's own counts are used wherever there are any.
 _CHARS_A_TOKEN = 4
-_USUAL_PROMPT_CHARS = 2500
+_USUAL_PROMPT_CHARS = 2500  # without house rules
 _USUAL_REPLY_TOKENS = 100
 _SELDOM_ASKED = ("scratch", "skip_glob")  # only where a limit may be about them
 
@@ -48,23 +51,31 @@ class ModelUse:
         return self.billed + prices.cost(self.tokens, self.output_tokens)
 
 
-def with_estimated_use(evaluation: Evaluation, settings: Settings) -> Evaluation:
+def usual_prompt_chars(rules: Iterable[Instructions], settings: Settings) -> int:
+    rules_chars = sum(len(each.text) for each in rules)
+    return _USUAL_PROMPT_CHARS + min(rules_chars, house_rules_limit(settings))
+
+
+def with_estimated_use(evaluation: Evaluation, question: Question) -> Evaluation:
     """As if a model had given these scores: one request, and the rest of `n` if it doubts."""
+    settings, rules = question.settings, question.write.conversation.instructions
     is_doubted = any(sample.score < settings.flag_threshold for sample in evaluation.samples[:1])
     requests = settings.evaluator.n if is_doubted else 1
+    prompt_chars = len(evaluation.sent) or usual_prompt_chars(rules, settings)
     return replace(
         evaluation,
         requests=requests,
-        tokens=requests * _tokens_a_request(len(evaluation.sent) or _USUAL_PROMPT_CHARS),
+        tokens=requests * _tokens_a_request(prompt_chars),
         output_tokens=requests * _USUAL_REPLY_TOKENS,
     )
 
 
-def estimated_cost(requests: int, prices: EvaluatorSettings) -> float:
-    return requests * prices.cost(_tokens_a_request(_USUAL_PROMPT_CHARS), _USUAL_REPLY_TOKENS)
+def cost_of_request(prompt_chars: int, prices: EvaluatorSettings) -> float:
+    """With nothing cached."""
+    return prices.cost(_tokens_a_request(prompt_chars), _USUAL_REPLY_TOKENS)
 
 
-def cost_line(context: Context) -> str:
+def cost_line(context: Context, rules: Iterable[Instructions] = ()) -> str:
     """What model checks have cost lately, in all projects, or else what they are likely to."""
     prices = context.settings.evaluator
     since = date.today() - timedelta(RECENT_DAYS - 1)
@@ -74,7 +85,9 @@ def cost_line(context: Context) -> str:
         "(evaluator.input_price, evaluator.output_price)."
     )
     if not totals.tokens:
-        likely = dollars(estimated_cost(1000, prices))
+        likely = dollars(
+            1000 * cost_of_request(usual_prompt_chars(rules, context.settings), prices)
+        )
         return f"1,000 model requests would cost about {likely}, {basis}"
     spent = dollars(totals.cost(prices.cost))
     checks = counted(totals.model_checks + totals.behind, "model check")

@@ -49,7 +49,7 @@ class OutsideJudge:
         samples = tuple(self._samples.get(id, ()))
         failure = None if samples else Failure("reply", "No score was given for it.")
         evaluation = Evaluation(self.name, samples, failure, sent=render(question))
-        return with_estimated_use(evaluation, question.settings)
+        return with_estimated_use(evaluation, question)
 
 
 class StandIn:
@@ -59,7 +59,7 @@ class StandIn:
 
     def evaluate(self, question: Question) -> Evaluation:
         evaluation = replace(LocalEvaluator().evaluate(question), backend=self.name)
-        return with_estimated_use(evaluation, question.settings)
+        return with_estimated_use(evaluation, question)
 
 
 @dataclass(frozen=True, slots=True)

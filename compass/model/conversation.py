@@ -1,7 +1,7 @@
 """What the user and the agent said and did before a call."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -89,9 +89,17 @@ class Conversation:
     @cached_property
     def turn(self) -> tuple[Entry, ...]:
         """The latest prompt and all that followed it."""
+        return self._from_last(lambda words: words.kind == "prompt")
+
+    @cached_property
+    def running_request(self) -> tuple[Entry, ...]:
+        """The same from the prompt that began the work, since one in mid-turn only adds to it."""
+        return self._from_last(lambda words: words.kind == "prompt" and not words.mid_turn)
+
+    def _from_last(self, begins: Callable[[UserWords], bool]) -> tuple[Entry, ...]:
         for index in range(len(self.entries) - 1, -1, -1):
             entry = self.entries[index]
-            if isinstance(entry, UserWords) and entry.kind == "prompt":
+            if isinstance(entry, UserWords) and begins(entry):
                 return self.entries[index:]
         return self.entries
 

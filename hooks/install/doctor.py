@@ -24,6 +24,7 @@ from compass.hooks.install.command import COMPILED_CLIENT, compiled_client_works
 from compass.hooks.install.setup import Diagnosis, MadeUpEdit, Setup
 from compass.hooks.worker.launcher import stop_workers
 from compass.measure.cost import cost_line
+from compass.model.conversation import Instructions
 from compass.model.verdict import Verdict
 from compass.store.database import STORAGE_ERRORS, Database, StorageError
 from compass.store.history.search import Filter
@@ -126,7 +127,7 @@ def examine(context: Context, adapters: Sequence[Adapter]) -> Iterator[Diagnosis
     for adapter in adapters:
         yield from adapter.setup().diagnose(context)
     yield from _settings(context)
-    yield from _storage(context)
+    yield from _storage(context, adapters)
     project = context.workspace.project
     tried = {"local"}  # one request to each model is enough, and the user pays for it
     for adapter in adapters:
@@ -155,7 +156,14 @@ def _settings(context: Context) -> Iterator[Diagnosis]:
         )
 
 
-def _storage(context: Context) -> Iterator[Diagnosis]:
+def _house_rules(context: Context, adapters: Sequence[Adapter]) -> Sequence[Instructions]:
+    """Of the agent that loads the most."""
+    workspace = context.workspace
+    loaded = (adapter.instructions(workspace, workspace.project, ()) for adapter in adapters)
+    return max(loaded, key=lambda files: sum(len(each.text) for each in files), default=())
+
+
+def _storage(context: Context, adapters: Sequence[Adapter]) -> Iterator[Diagnosis]:
     folder, database = context.storage.path, context.storage.database
     existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     trouble = None
@@ -169,7 +177,7 @@ def _storage(context: Context) -> Iterator[Diagnosis]:
             trouble = context.storage.history.evaluator_trouble(backend=backend)
         else:  # reading it would create it
             context = replace(context, storage=Storage(folder, Database(None)))
-        cost = cost_line(context)
+        cost = cost_line(context, _house_rules(context, adapters))
     except StorageError as error:  # it names its own fix
         yield Diagnosis("fault", str(error))
         return

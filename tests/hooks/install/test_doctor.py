@@ -25,6 +25,18 @@ def files_under(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def test_the_estimate_of_cost_counts_the_house_rules_that_are_sent(sandbox, installed):
+    def estimate(settings=""):
+        sandbox.configure(f"evaluator = {{ input_price = 1, output_price = 1 }}\n{settings}")
+        output = sandbox.compass("doctor", check=True).stdout
+        return float(output.partition("would cost about $")[2].partition(",")[0])
+
+    bare = estimate()
+    sandbox.write({"CLAUDE.md": "Widgets are blue.\n" * 5000})
+    assert estimate() == pytest.approx(bare + 6)  # 24,000 characters are 6,000 tokens
+    assert estimate("earlier_chars_max = 0") == bare
+
+
 def test_a_sound_installation_passes_and_keeps_no_trace_of_the_test(sandbox, installed):
     before = files_under(sandbox.root)
     output = sandbox.compass("doctor", check=True).stdout
