@@ -1,6 +1,7 @@
 """The shell code that make or just would run for a goal. What a file leaves open is UNKNOWN."""
 
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -25,6 +26,8 @@ _JUST_HEADING = re.compile(
 _JUST_ASSIGNMENT = re.compile(r"(?:(alias|export) ++)?([\w-]++)[ \t]*+:=(.*)")
 _JUST_TERM = re.compile(rf"""{_JUST_VALUE}|['"`].*|\S""")
 _JUST_INTERPOLATION = re.compile(r"\{\{([^{}\n]*+)\}\}")
+_SYSTEMS = {"linux", "macos", "unix", "windows", "openbsd"}
+_THIS_SYSTEM = {"unix", "macos" if sys.platform == "darwin" else "linux"}
 _SHELL_LINE = re.compile(r"#![^\n]{0,200}\b(?:ba|z|da)?sh\b")
 
 
@@ -33,6 +36,7 @@ class _Recipe:
     needs: str = ""  # as it was written
     lines: list[str] = field(default_factory=list)
     parameters: str = ""
+    assignments: list[str] = field(default_factory=list)  # make's, for it and what it needs
 
 
 class Makefile:
@@ -47,36 +51,48 @@ class Makefile:
     ) -> None:
         """`settings` are those of the command line, which outrank the file's."""
         self._variables = {**_MAKES_OWN, **env}
-        self._settings = settings
+        self._settings = dict(settings)
+        self._is_in_doubt = False  # whether the line at hand lies in a branch that may not be taken
         self._read_file = read_file
         self._recipes: dict[str, list[_Recipe]] = {}
         self._followed: set[str] = set()
         self._includes_left = _MOST_INCLUDES
         self._expansions_left = _MOST_EXPANSIONS
         self._read(text)
+        self._is_in_doubt = False
 
     def run(self, goals: Sequence[str]) -> Iterator[tuple[str, str]]:
         """Each goal with a line of code that it leads to."""
-        first = [name for name in self._recipes if name[0] != "." and "%" not in name][:1]
-        default = self._expand(self._variables.get(".DEFAULT_GOAL", "")).split() or first
-        for goal in goals or default:
+        default = self._expand(self._variables.get(".DEFAULT_GOAL", "")).split()
+        for goal in goals or default or self._first_goal():
             lines = self._lines_for(goal, 0) if self._recipes_of(goal) else [UNKNOWN]
             yield from ((goal, line) for line in lines)
+
+    def _first_goal(self) -> list[str]:
+        for name, recipes in self._recipes.items():
+            only_assigns = all(recipe.assignments for recipe in recipes)
+            if not (only_assigns or name.startswith(".") or "%" in name):
+                return [name]
+        return []
 
     def _read(self, text: str) -> None:
         recipe: _Recipe | None = None
         for line in self._active(_logical_lines(text)):
-            if line.startswith("\t") and recipe:
-                recipe.lines.append(line)
-            elif statement := line.partition("#")[0].strip():
+            if line.startswith(self._prefix) and recipe:
+                recipe.lines.append(line[1:])
+            elif statement := line.partition("#")[0].lstrip():
                 recipe = self._statement(statement)
+
+    @property
+    def _prefix(self) -> str:
+        return self._variables.get(".RECIPEPREFIX", "")[:1] or "\t"
 
     def _active(self, lines: Sequence[str]) -> Iterator[str]:
         """Without the branches that aren't taken, and with each `define` as a variable."""
         branches: list[tuple[bool | None, bool]] = []  # is this one taken, and was an earlier one
         remaining = iter(lines)
         for line in remaining:
-            words = [] if line.startswith("\t") else line.split(maxsplit=2)
+            words = [] if line.startswith(self._prefix) else line.split(maxsplit=2)
             if words[:1] == ["endif"]:
                 del branches[-1:]
             elif words[:1] in (["else"], ["ifeq"], ["ifneq"], ["ifdef"], ["ifndef"]):
@@ -86,6 +102,9 @@ class Makefile:
             elif words[:1] == ["define"] and words[1:]:
                 self._variables[words[1]] = "\n".join(_until_endef(remaining))
             else:
+                self._is_in_doubt = any(
+                    is_taken is None for is_taken, _ in branches[-_MOST_LEVELS:]
+                )
                 yield line
 
     def _branch(self, line: str, branches: list[tuple[bool | None, bool]]) -> None:
@@ -95,6 +114,7 @@ class Makefile:
         earlier, is_settled = branches.pop() if is_else and branches else (False, False)
         is_settled |= earlier is True or (bool(branches) and branches[-1][0] is False)
         holds = self._holds(kind, operands.partition("#")[0].strip()) if kind else True
+        holds = None if holds and earlier is None else holds
         branches.append((False if is_settled else holds, is_settled))
 
     def _holds(self, kind: str, operands: str) -> bool | None:
@@ -108,8 +128,8 @@ class Makefile:
         return (left.strip() == right.strip()) == (kind == "ifeq")
 
     def _statement(self, line: str) -> _Recipe | None:
-        if assignment := _MAKE_ASSIGNMENT.match(line):
-            self._assign(*assignment.groups())
+        if _MAKE_ASSIGNMENT.match(line):
+            self._assign(line)
             return None
         word, _, rest = line.partition(" ")
         if word in ("include", "-include", "sinclude"):
@@ -117,15 +137,23 @@ class Makefile:
             return None
         heading, semicolon, command = line.partition(";")
         names, colon, needs = heading.partition(":")
-        if not colon or "=" in needs:
+        if not colon:
             return None
-        recipe = _Recipe(needs.lstrip(":"), [command] if semicolon else [])
+        if "=" in needs:
+            recipe = _Recipe(assignments=[needs.lstrip()])
+        else:
+            recipe = _Recipe(needs.lstrip(":"), [command] if semicolon else [])
         for name in self._expand(names).split():
             self._recipes.setdefault(name, []).append(recipe)
         return recipe
 
-    def _assign(self, name: str, sign: str, value: str) -> None:
-        value = value.strip()
+    def _assign(self, line: str) -> None:
+        if not (assignment := _MAKE_ASSIGNMENT.match(line)):
+            return
+        name, sign, value = assignment.groups()
+        value = value.lstrip()  # make keeps the spaces at its end
+        if line.startswith("override "):
+            self._settings.pop(name, None)
         if sign == "?":
             value = self._variables.get(name, value)
         elif sign == "+":
@@ -134,7 +162,8 @@ class Makefile:
             value = UNKNOWN
         elif sign:
             value = self._expand(value).replace("$", "$$")
-        self._variables[name] = value
+        is_contested = sign != "+" and self._variables.get(name, value) != value
+        self._variables[name] = UNKNOWN if self._is_in_doubt and is_contested else value
 
     def _include(self, names: Sequence[str]) -> None:
         for name in names:
@@ -160,15 +189,22 @@ class Makefile:
             yield UNKNOWN
             return
         self._followed.add(name)
-        for recipe, stem in self._recipes_of(name):
+        outer, recipes = self._variables, self._recipes_of(name)
+        self._variables = dict(outer)
+        for assignment in (line for recipe, _ in recipes for line in recipe.assignments):
+            self._assign(assignment)
+        for recipe, stem in recipes:
             needs = self._expand(recipe.needs).replace("%", stem).replace("|", " ").split()
             for needed in needs[: _MOST_RECIPES + 2]:
                 yield from self._lines_for(needed, level + 1)
-            self._variables |= {"@": name, "*": stem, "^": " ".join(needs)}
-            self._variables["<"] = "".join(needs[:1])
-            expanded = "\n".join(self._expand(line) for line in recipe.lines)
-            lines = [line.lstrip("@+- \t") for line in expanded.splitlines()]
-            yield from ["\n".join(lines)] if ".ONESHELL" in self._recipes else filter(None, lines)
+            self._variables |= {"@": name, "*": stem, "^": " ".join(needs), "<": "".join(needs[:1])}
+            yield from self._own_lines(recipe)
+        self._variables = outer
+
+    def _own_lines(self, recipe: _Recipe) -> list[str]:
+        expanded = "\n".join(map(self._expand, recipe.lines))
+        lines = [line.lstrip("@+- \t") for line in expanded.splitlines()]
+        return ["\n".join(lines)] if ".ONESHELL" in self._recipes else list(filter(None, lines))
 
     def _expand(self, text: str, level: int = 0) -> str:
         if "$" not in text:
@@ -229,7 +265,10 @@ def _references(text: str) -> Iterator[tuple[str, str]]:
 
 class Justfile:
     def __init__(self, text: str) -> None:
-        self._variables: dict[str, str] = {}
+        self._expressions: dict[str, str] = {}
+        self._variables: dict[str, str] = {}  # those that are set, or worked out by now
+        self._attributes: set[str] = set()  # of the recipe that comes next
+        self._default = ""
         self._aliases: dict[str, str] = {}
         self._recipes: dict[str, _Recipe] = {}
         self._followed: set[tuple[str, ...]] = set()
@@ -245,7 +284,7 @@ class Justfile:
         remaining = list(words)
         while remaining and "=" in remaining[0]:
             name, _, self._variables[name] = remaining.pop(0).partition("=")
-        remaining = remaining or list(self._recipes)[:1]
+        remaining = remaining or [self._default]
         while remaining:
             name = remaining.pop(0)
             yield from ((name, *each) for each in self._code_for(name, remaining, 0))
@@ -256,11 +295,28 @@ class Justfile:
             if kind == "alias":
                 self._aliases[name] = value.strip()
             else:
-                self._variables[name] = self._evaluate(value, {})
+                self._expressions[name] = value
+        elif line.startswith("["):
+            self._attributes.update(map(str.strip, line.strip("[] ").split(",")))
         elif heading := _JUST_HEADING.match(line):
-            self._recipes[heading[1]] = _Recipe(heading[3], parameters=heading[2])
-            return self._recipes[heading[1]]
+            return self._new_recipe(heading[1], _Recipe(heading[3], parameters=heading[2]))
         return _Recipe()
+
+    def _new_recipe(self, name: str, recipe: _Recipe) -> _Recipe:
+        attributes, self._attributes = self._attributes, set()
+        if attributes & _SYSTEMS and not attributes & _THIS_SYSTEM:
+            return recipe
+        if "default" in attributes or not self._recipes:
+            self._default = name
+        self._recipes[name] = recipe
+        return recipe
+
+    def _variable(self, name: str) -> str:
+        if name not in self._variables:
+            self._variables[name] = UNKNOWN  # so that a loop of them ends
+            if name in self._expressions and len(self._variables) <= _MOST_RECIPES:
+                self._variables[name] = self._evaluate(self._expressions[name], {})
+        return self._variables[name]
 
     def _code_for(
         self, name: str, words: list[str], level: int
@@ -308,8 +364,8 @@ class Justfile:
                 return UNKNOWN
             if term[0] in "'\"":
                 text += term[1:-1]
+            elif term == "/":
+                text += term
             elif term != "+":
-                text += (
-                    term if term == "/" else values.get(term, self._variables.get(term, UNKNOWN))
-                )
+                text += values[term] if term in values else self._variable(term)
         return text

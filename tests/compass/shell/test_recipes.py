@@ -1,0 +1,51 @@
+"""What make and just would run. Each answer is that of GNU Make 4.3 or just 1.48, or unknown."""
+
+import pytest
+
+from compass.shell.model import UNKNOWN
+from compass.shell.recipes import Justfile, Makefile
+
+REMOVE = "reset:\n\trm $(D)\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "lines"),
+    [
+        (f"D = data\nreset: D = cache\n{REMOVE}", "reset", ["rm cache"]),
+        (f"D = cache\nall: D := data\nall: reset\n{REMOVE}", "all", ["rm data"]),
+        (f"D = data\na: D = cache\na:\n\trm $(D)\n{REMOVE}", "a reset", ["rm cache", "rm data"]),
+        (f"a: D = cache\nD = data\n{REMOVE}", "", ["rm data"]),
+        (".RECIPEPREFIX = >\nreset:\n> rm data\n", "reset", ["rm data"]),
+        ("D := data # why\nreset:\n\trm $(D)/x\n", "reset", ["rm data /x"]),
+        (f"override D = data\n{REMOVE}", "reset D=tmp", ["rm data"]),
+        (f"ifndef D\nD = data\nendif\n{REMOVE}", "reset", ["rm data"]),
+        (f"ifeq ($(shell id),a)\nD=data\nelse\nD=tmp\nendif\n{REMOVE}", "", [f"rm {UNKNOWN}"]),
+        (f"ifeq ($(E),a)\nD=data\nelse\nD=tmp\nendif\n{REMOVE}", "E=b", ["rm tmp"]),
+    ],
+)
+def test_make(text, words, lines):
+    settings = dict(word.split("=") for word in words.split() if "=" in word)
+    goals = [word for word in words.split() if "=" not in word]
+    assert [line for _, line in Makefile(text, {}, settings, lambda _: None).run(goals)] == lines
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "lines"),
+    [
+        ("reset:\n  rm {{d}}\nd := e / 'x'\ne := 'data'\n", "", ["rm data/x"]),
+        ("d := 'tmp'\ne := d + '/x'\nreset:\n  rm {{e}}\n", "d=data reset", ["rm data/x"]),
+        ("d := e\ne := d\nreset:\n  rm {{d}}\n", "", [f"rm {UNKNOWN}"]),
+        ("[unix]\nreset:\n  rm data\n[windows]\nreset:\n  del data\n", "reset", ["rm data"]),
+        ("a:\n  rm a\n[private, default]\nb:\n  rm b\n", "", ["rm b"]),
+        ("", "", [UNKNOWN]),
+    ],
+)
+def test_just(text, words, lines):
+    assert [line for _, line, _ in Justfile(text).run(words.split())] == lines
+
+
+def test_a_long_chain_of_variables_ends():
+    chain = "".join(f"v{number} := v{number + 1}\n" for number in range(5000))
+    assert [line for _, line, _ in Justfile(chain + "a:\n  rm {{v0}}\n").run([])] == [
+        f"rm {UNKNOWN}"
+    ]
