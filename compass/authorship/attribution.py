@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from compass.authorship.scan import last_known, version_in
+from compass.base.state import cached_property
 from compass.model.turn import Cause
 from compass.model.workspace import is_within
 from compass.store.change_rows import CallRow, ChangeRow, Listing, TurnRow
@@ -59,10 +60,14 @@ class Attribution:
     ) -> None:
         self._store, self._project, self._folder_times = store, project, folder_times
         self._old, self._new = snapshots
-        since = self._old.began
-        self._turns = {turn.id: turn for turn in store.turns_since(since - SILENCE_SECONDS)}
-        self._calls = [call for call in store.calls_since(since) if call.turn in self._turns]
+        calls = store.calls_since(self._old.began)
+        self._calls = [call for call in calls if call.turn in self._turns]
         self._commands = [call for call in self._calls if call.open_ended and call.reach]
+
+    @cached_property
+    def _turns(self) -> dict[str, TurnRow]:
+        turns = self._store.turns_since(self._old.began - SILENCE_SECONDS)
+        return {turn.id: turn for turn in turns}
 
     def changes(self) -> list[ChangeRow]:
         saved = self._saved_targets()
