@@ -8,7 +8,7 @@ from compass.authorship.authors import RecordedAuthors
 from compass.context import open_context
 from compass.model.authors import USER
 from tests.support.holds import bash, write
-from tests.support.turns import WorkingAgent, latest_turn, left_alone
+from tests.support.turns import WorkingAgent, latest_turn, left_alone, let_the_clock_tick
 
 LIMITED = "Fix src/a.ts, and commit. Don't touch lib/."
 
@@ -97,6 +97,7 @@ def test_a_command_that_writes_only_elsewhere_explains_nothing(sandbox, agent, c
     agent.write("src/a.ts", "x\n")
     sandbox.before(*bash(command))
     sandbox.write({"lib/b.ts": "mine\n"})
+    let_the_clock_tick()
     sandbox.after(*bash(command))
     sandbox.stop()
 
