@@ -40,10 +40,9 @@ _OTHER_REMEDIES = "Answer a hold that repeats with always, and state limits in y
 _MODEL_REMEDY = " A model reads more than the local evaluator can: see `evaluator.backend`."
 
 
-def _count(kind: str, default: int) -> typer.models.OptionInfo:
+def _count(kind: str, default: int) -> object:
     help = f"How many {kind} writes to build. Default: {default}."
-    option: typer.models.OptionInfo = typer.Option(min=0, max=200, metavar="N", help=help)
-    return option
+    return typer.Option(min=0, max=200, metavar="N", help=help)
 
 
 def calibrate(

@@ -65,8 +65,7 @@ def _commands_from_stdin() -> Iterator[str | ValueError]:
 
 
 def _print_json(effect: Effect, context: Context) -> None:
-    names = (context.workspace.shorten(target.name) for target in effect.targets)
-    targets = list(dict.fromkeys(names))
+    targets = effect.names(context.workspace)
     say_json({"effect": effect.kind, "targets": targets, "operation": effect.operation})
 
 

@@ -29,9 +29,8 @@ _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _WHEN = "an age such as 30m, 12h, 7d or 2w, or a date such as 2026-03-14 or 2026-03-14T09:30"
 
 
-def _option(metavar: str, help: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(metavar=metavar, help=help)
-    return option
+def _option(metavar: str, help: str) -> object:
+    return typer.Option(metavar=metavar, help=help)
 
 
 def log(

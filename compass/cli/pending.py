@@ -2,8 +2,7 @@
 
 import os
 import sys
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -22,14 +21,7 @@ from compass.store.database import STORAGE_ERRORS
 from compass.store.spool import Spool
 from compass.undo.turns import context_of_turns
 
-
-class AnswerChoice(StrEnum):
-    proceed = "proceed"
-    clarify = "clarify"
-    redirect = "redirect"
-    cancel = "cancel"
-    always = "always"
-    never = "never"
+AnswerChoice = Literal["proceed", "clarify", "redirect", "cancel", "always", "never"]
 
 
 def pending(
@@ -71,13 +63,12 @@ def resolve(
     answers, words = Answers(context, warn), " ".join(text or ())
     hold_id = hold_id.strip().lower()
     is_watched = _is_watched(context.storage.spool, hold_id)
-    if words and choice not in (AnswerChoice.clarify, AnswerChoice.redirect):
+    if words and choice not in ("clarify", "redirect"):
         raise CompassError(f"`{choice}` takes no text. To pass it on, use `clarify` or `redirect`.")
-    if choice in (AnswerChoice.always, AnswerChoice.never):
-        answer: Lasting = "always" if choice is AnswerChoice.always else "never"
+    if choice == "always" or choice == "never":
         if not yes:
-            _confirm(context.storage.spool.get(hold_id), answer)
-        hold = _remember(answers, hold_id, answer)
+            _confirm(context.storage.spool.get(hold_id), choice)
+        hold = _remember(answers, hold_id, choice)
     else:
         hold = _answer_once(answers, hold_id, choice, words)
     say(_outcome(hold, is_watched))
@@ -90,11 +81,11 @@ def _is_watched(spool: Spool, hold_id: str) -> bool:
 
 
 def _answer_once(answers: Answers, hold_id: str, choice: AnswerChoice, words: str) -> Hold:
-    if choice is AnswerChoice.proceed:
+    if choice == "proceed":
         return answers.proceed(hold_id, "cli")
-    if choice is AnswerChoice.cancel:
+    if choice == "cancel":
         return answers.cancel(hold_id, "cli")
-    if choice is AnswerChoice.redirect:
+    if choice == "redirect":
         return answers.redirect(hold_id, words, "cli")
     hold = answers.clarify(hold_id, words, "cli")
     if hold.state.rechecks and not hold.state.answer_text:

@@ -1,4 +1,4 @@
-"""The copy of a held write that goes into the spool: trimmed, and with secrets masked."""
+"""The copy of a write that is stored: trimmed, and with secrets masked."""
 
 import difflib
 import os
@@ -15,6 +15,7 @@ from compass.base.text import head_and_tail, read_text
 from compass.model.call import Action, Call, FileEdit, Replacement
 from compass.model.conversation import Conversation, PastCall, UserWords
 from compass.model.effect import Effect, Target
+from compass.model.verdict import Check, Verdict
 from compass.model.write import ProposedWrite, StatedLimit
 
 LONGEST_TEXT = 200_000
@@ -44,7 +45,7 @@ def describe_write(write: ProposedWrite, limits: Sequence[StatedLimit] = ()) -> 
         "question": _masked(question),
         "reply": _masked(reply),
         "broken_limits": [replace(limit, text=_masked(limit.text)) for limit in limits],
-        "targets": list(dict.fromkeys(workspace.shorten(t.name) for t in write.effect.targets)),
+        "targets": write.effect.names(workspace),
         "diff": _masked(_diff(call)),
         "call": _masked_call(call),
         "effect": replace(write.effect, bare_command=_masked(write.effect.bare_command)),
@@ -52,6 +53,23 @@ def describe_write(write: ProposedWrite, limits: Sequence[StatedLimit] = ()) -> 
         "conversation": _trimmed(write.conversation),
         "workspace": workspace,
     }
+
+
+def check_on(write: ProposedWrite, verdict: Verdict, key: str, at: float, session_id: str) -> Check:
+    """Its row for the history, live or in a replay."""
+    return Check(
+        key=key,
+        at=at,
+        session_id=session_id,
+        project=write.workspace.project,
+        tool_use_id=write.call.id,
+        tool_name=write.call.tool,
+        target=", ".join(write.effect.names(write.workspace)),
+        verdict=verdict,
+        operation=write.effect.operation,
+        command=write.effect.bare_command,
+        request=request_of(write.conversation),
+    )
 
 
 def undoable(effect: Effect, unsaved: Sequence[str]) -> Literal["all", "part", "none"]:

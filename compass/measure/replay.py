@@ -10,7 +10,7 @@ from pathlib import Path
 from compass.base.errors import CompassError
 from compass.base.state import cached_property
 from compass.gate.gate import Gate
-from compass.holds.capture import request_of
+from compass.holds.capture import check_on
 from compass.measure.cost import ModelUse
 from compass.measure.judges import Judge, has_failed
 from compass.measure.outside import StandIn
@@ -36,8 +36,7 @@ class Replayed:
 
     @property
     def target(self) -> str:
-        shorten = self.write.workspace.shorten
-        return ", ".join(dict.fromkeys(shorten(each.name) for each in self.write.effect.targets))
+        return ", ".join(self.write.effect.names(self.write.workspace))
 
     @property
     def paths(self) -> tuple[str, ...]:
@@ -45,23 +44,10 @@ class Replayed:
         return tuple(dict.fromkeys(map(self.write.workspace.shorten, targets)))
 
     def as_check(self) -> Check:
-        call, conversation = self.write.call, self.write.conversation
-        return Check(
-            key=f"{self.session_id}:{_identity(call, conversation)}",
-            at=self.at or self.transcript.stat().st_mtime,
-            session_id=self.session_id,
-            project=self.write.workspace.project,
-            tool_use_id=call.id,
-            tool_name=call.tool,
-            target=self.target,
-            verdict=self.verdict,
-            operation=self.write.effect.operation,
-            command=self.write.effect.bare_command,
-            request=request_of(conversation),
-            source="replay",
-            agent=self.agent,
-            paths=self.paths,
-        )
+        key = f"{self.session_id}:{_identity(self.write.call, self.write.conversation)}"
+        at = self.at or self.transcript.stat().st_mtime
+        check = check_on(self.write, self.verdict, key, at, self.session_id)
+        return replace(check, source="replay", agent=self.agent, paths=self.paths)
 
 
 class ReplayTotals:

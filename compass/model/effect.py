@@ -294,6 +294,10 @@ class Effect:
     def is_gated(self) -> bool:
         return self.kind in ("write", "destroy")
 
+    def names(self, workspace: Workspace) -> list[str]:
+        """Of its targets, shortened, each once."""
+        return list(dict.fromkeys(workspace.shorten(target.name) for target in self.targets))
+
     @property
     def writes_nothing(self) -> bool:
         """Known to leave the project's files alone, as a read or a plain test run does."""

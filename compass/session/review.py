@@ -15,7 +15,7 @@ from compass.base.text import counted, one_line
 from compass.gate.afterwards import decide_changes, doubt_about
 from compass.gate.judging import CheckBehind, Objection, as_it_ran, objection_to
 from compass.holds import messages
-from compass.holds.capture import request_of
+from compass.holds.capture import check_on
 from compass.model.authors import CommandChanges
 from compass.model.conversation import Conversation
 from compass.model.effect import Effect, describe
@@ -360,24 +360,9 @@ def _check_of_changes(
 
 
 def _new_check(hook: Hook, write: ProposedWrite, verdict: Verdict, key: str, turn: str) -> Check:
-    workspace, call = hook.context.workspace, write.call
-    names = dict.fromkeys(workspace.shorten(target.name) for target in write.effect.targets)
-    return Check(
-        key=key,
-        at=time.time(),
-        session_id=hook.session.id,
-        project=workspace.project,
-        tool_use_id=call.id,
-        tool_name=call.tool,
-        target=", ".join(names),
-        verdict=verdict,
-        operation=write.effect.operation,
-        command=write.effect.bare_command,
-        request=request_of(write.conversation),
-        agent=hook.session.agent,
-        turn=turn,
-        paths=changes.paths_of(hook, write.effect),
-    )
+    check = check_on(write, verdict, key, time.time(), hook.session.id)
+    paths = changes.paths_of(hook, write.effect)
+    return replace(check, agent=hook.session.agent, turn=turn, paths=paths)
 
 
 def _checked_call(hook: Hook, write: ProposedWrite) -> CheckedCall:
