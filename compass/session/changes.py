@@ -460,3 +460,5 @@ def _tell_agent(hook: Hook) -> None:
         store.update(undo, told=True)
         if news := messages.news_for_agent(hook.context, undo):
             hook.reply.for_agent.append(news)
+        with hook.despite_storage():
+            hook.notes.undo_was_told()

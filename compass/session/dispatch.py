@@ -52,7 +52,8 @@ def respond(
 
 def _handle(hook: Hook, notices: tuple[str, ...]) -> None:
     event, is_enabled = hook.event, hook.context.settings.enabled
-    is_stopped = hook.notes.is_in_use() and _hear_user(hook)
+    has_news = hook.notes.is_in_use()
+    is_stopped = has_news and _hear_user(hook)
     guards = None if is_stopped else _run_guards(hook)
     is_harmless = False
     if not isinstance(event, events.BeforeCall):
@@ -63,7 +64,7 @@ def _handle(hook: Hook, notices: tuple[str, ...]) -> None:
     with hook.despite_storage():
         if hook.notes.any():
             tell.deliver(hook)
-    if is_enabled and not is_harmless:
+    if is_enabled and (has_news or not is_harmless):
         changes.after_event(hook)
         _review(hook)
     if isinstance(event, _SHOWN_TO_USER):

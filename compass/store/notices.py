@@ -16,6 +16,7 @@ MOST_WAITING = 20
 _WAITING = "notices"
 _NOTES = "notes"
 _STOP = "stop"
+_UNDO = "untold undo"
 
 
 class Notices:
@@ -123,8 +124,8 @@ class AgentNotes:
             self._save([*self._load(), _Note(text)])
 
     def is_in_use(self) -> bool:
-        """Whether there is a note or a stop. Every event asks."""
-        return self._state.has_any(_NOTES, _STOP)
+        """Whether there is a note, a stop or an untold undo. Every event asks."""
+        return self._state.has_any(_NOTES, _STOP, _UNDO)
 
     def any(self) -> bool:
         return bool(self._load())
@@ -159,6 +160,13 @@ class AgentNotes:
     def lift_stop(self) -> None:
         if self.is_stopped:
             self._state.delete(_STOP)
+
+    def announce_undo(self) -> None:
+        """So that even a read, which opens no turns, looks for what to tell of it."""
+        self._state.set(_UNDO, True)
+
+    def undo_was_told(self) -> None:
+        self._state.delete(_UNDO)
 
     def _load(self) -> list[_Note]:
         return [_Note(**fields) for fields in self._state.get(_NOTES, ())]

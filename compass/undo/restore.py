@@ -13,6 +13,7 @@ from compass.authorship.snapshot import find_unreported
 from compass.context import Context
 from compass.store.change_rows import ChangeRow, TurnRow
 from compass.store.database import STORAGE_ERRORS
+from compass.store.notices import AgentNotes
 from compass.store.versions import Objects, Version, peek
 
 CHANGED_SINCE = "it has changed since"
@@ -79,6 +80,7 @@ def conclude(
         store.update(undo, ended=now, interrupted=interrupted, told=False)
     with suppress(*STORAGE_ERRORS):  # the files are back, whatever is wrong with the history
         _mark_history(context, store.origin_of(undo))
+        AgentNotes(context.storage.session(undo.session)).announce_undo()
     context.storage.spool.wake()
 
 

@@ -91,10 +91,8 @@ def test_the_agent_hears_once_which_files_went_back(sandbox, agent, project):
     sandbox.session_id = own
     news = sandbox.prompt("Try again").context
     assert "before your changes: notes/ideas.txt; removed: docs.md." in news
-    read = "Bash", {"command": "cat README.md"}
-    assert sandbox.before(*read) == sandbox.after(*read) == {}
+    assert agent.shell("cat README.md") == {}
 
     sandbox.compass("redo", "--yes", check=True)
-    assert sandbox.before(*read, agent_id="sub") == sandbox.after(*read, agent_id="sub") == {}
-    assert sandbox.before(*read) == {}
-    assert "your changes stand again" in sandbox.after(*read).context  # with the read's result
+    assert agent.shell("cat README.md", agent_id="helper") == {}
+    assert "your changes stand again" in agent.shell("cat README.md").context
