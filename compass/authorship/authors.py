@@ -92,6 +92,9 @@ class RecordedAuthors:
                 now = changes[-1].after
             elif not (changes[-1].after.is_saved and now.is_saved):  # only their sizes may be alike
                 yield USER
+            last = changes[-1]
+            if now == last.after and _is_only_of_mode(last) and git and git.is_committed(path, now):
+                yield self._author_of(last)
             yield from self._trace(path, now, changes, git)
         except STORAGE_ERRORS:
             yield USER
@@ -216,6 +219,10 @@ def _has_same_content(one: Version, other: Version) -> bool:
     if one.is_saved == other.is_saved:
         return one.content == other.content
     return one.exists and other.exists and one.size == other.size
+
+
+def _is_only_of_mode(change: ChangeRow) -> bool:
+    return change.before._replace(mode=change.after.mode) == change.after
 
 
 def _pop_alike(changes: list[ChangeRow]) -> list[ChangeRow]:

@@ -88,7 +88,7 @@ def _lingering(store: ChangeStore, turn: TurnRow) -> list[CallRow]:
 
 def unforeseen_commits(context: Context, call: CallRow, session: str) -> Iterator[tuple[str, str]]:
     """Each commit of the session's work that took in others' with no warning, and a line on it."""
-    if call.shows_commit or not (git := context.workspace.git()):
+    if call.takes_others_work or not (git := context.workspace.git()):
         return
     moves = HeadMoves(git, call)
     for commit in moves.commits:

@@ -202,7 +202,6 @@ class Recorder:
                 lost_work=effect.kind == "destroy" and bool(reached.unsaved_work),
                 unchecked=not call.edits and _may_change_unnamed_files(effect),
                 reach=_reach(effect, turn.project),
-                shows_commit=_shows_commit(effect),
                 reflog_size=0 if call.edits else reflog_size(turn.project),
             )
             with self.store.transaction(objects):
@@ -369,12 +368,6 @@ def _reach(effect: Effect, project: str) -> int:
     if _may_change_unnamed_files(effect) or any(map(os.path.isdir, paths)):
         return ANY_FILE
     return NAMED_FILES if any(is_within(path, project) for path in paths) else NO_FILE
-
-
-def _shows_commit(effect: Effect) -> bool:
-    selections = [target.selection for target in effect.targets if target.selection]
-    commits = any(selection.verb == "commit" for selection in selections)
-    return commits and all(selection.pathspecs is not None for selection in selections)
 
 
 def _shown(text: str) -> str:

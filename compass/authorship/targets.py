@@ -42,7 +42,7 @@ class Reached:
     """Looks, but reads no file before `save`."""
 
     def __init__(
-        self, context: Context, room: int, seconds: float = MAX_SECONDS, session: str = ""
+        self, context: Context, room: int, seconds: float = MAX_SECONDS, *, session: str = ""
     ) -> None:
         """With a `session`, what others left in a temp folder is saved as any work is."""
         self._context, self._session = context, session

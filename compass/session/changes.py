@@ -295,6 +295,8 @@ def _before_call(hook: Hook, event: events.BeforeCall) -> None:
         _await_snapshot(hook, turn)
     key = call_key(hook)
     call, unsaved = recorder.begin(turn, event.call, effect, key, reported=event.ends_silently)
+    if hook.intake.of_live_sessions or hook.intake.of_user:
+        call = recorder.store.update(call, takes_others_work=True)
     if hook.reply.is_holding:
         if hook.caller.has_worker:
             HeldFiles(recorder, call, effect).start()

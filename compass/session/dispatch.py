@@ -172,14 +172,21 @@ def _before_call(hook: Hook, event: BeforeCall, guards: GuardOutcome) -> bool:
         raise CompassError(event.malformed)
     is_harmless = not event.over_limit and _needs_no_gate(hook, guards)
     analysis = None if is_harmless else _analyse(hook, event, guards)
-    if analysis and (problem := analysis.write.impact.git_problem):
-        hook.notices.tell_once(problem, about="git")
-    if analysis and not holding.resume(hook):
-        _act_on(hook, analysis, _decide(hook, analysis))
+    if analysis:
+        _put_to_the_gate(hook, analysis)
     if not hook.reply.is_denying:
         with hook.despite_storage():
             expect_result(event.call, hook.state)
     return is_harmless
+
+
+def _put_to_the_gate(hook: Hook, analysis: Analysis) -> None:
+    impact = analysis.write.impact
+    hook.intake = impact.intake or hook.intake
+    if impact.git_problem:
+        hook.notices.tell_once(impact.git_problem, about="git")
+    if not holding.resume(hook):
+        _act_on(hook, analysis, _decide(hook, analysis))
 
 
 def _needs_no_gate(hook: Hook, guards: GuardOutcome) -> bool:

@@ -34,6 +34,7 @@ from compass.model.event import (
     Transcribed,
 )
 from compass.model.hold import Hold
+from compass.model.impact import Intake
 from compass.store.change_rows import TurnRow
 from compass.store.database import STORAGE_ERRORS
 from compass.store.notices import AgentNotes, Notices
@@ -93,6 +94,7 @@ class Hook:
         self.history = self.context.storage.history
         self.notes = AgentNotes(self.state)
         self.turn: TurnRow | None = None  # once `changes` has looked it up
+        self.intake = Intake()  # whose work the call takes, once the gate has measured that
         if self.session.patience is not None:
             self.caller.answer_within(self.session.patience)
         self.event = with_call_id(self.event, self.state, self.caller.started)

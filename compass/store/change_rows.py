@@ -63,7 +63,7 @@ class CallRow:
     lost_work: bool = False
     unchecked: bool = False
     reach: int = ANY_FILE
-    shows_commit: bool = False
+    takes_others_work: bool = False
     reflog_size: int = 0
 
 

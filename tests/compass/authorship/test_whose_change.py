@@ -144,14 +144,30 @@ def test_a_commit_in_the_projects_script_is_held_like_any_other(sandbox, agent):
 
 
 @pytest.mark.parametrize("who", ["another live session", "your own work"])
-@pytest.mark.parametrize("command", ["ship", "git ls-files -m | xargs git add; git commit -m Fix"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "ship",
+        "git ls-files -m | xargs git add; git commit -m Fix",
+        "git update-index src/a.ts lib/b.ts && git commit -m Fix",
+        "git add src && HOOK='git add -u' git commit -m Fix",
+    ],
+)
 def test_a_commit_that_could_not_be_foreseen_is_told_of(sandbox, agent, command, who):
+    sandbox.write({".git/hooks/pre-commit": "#!/bin/sh\n$HOOK\n"})
+    (sandbox.project / ".git/hooks/pre-commit").chmod(0o755)
     agent.program("ship", "git commit -qam Ship")
     with_work_of(sandbox, agent, who)
     agent.shell(command)
 
     said = sandbox.stop().message
     assert said.count("was made while") == 1 and who in said and "lib/b.ts" in said
+
+
+def test_a_commit_that_was_flagged_is_not_told_of_again(sandbox, agent):
+    with_work_of(sandbox, agent, "your own work")
+    agent.shell("git commit -qam Fix")
+    assert "was made while" not in sandbox.stop().message
 
 
 def test_a_scripts_commit_of_the_sessions_own_work_is_not_mentioned(sandbox, agent):
@@ -163,6 +179,11 @@ def test_a_scripts_commit_of_the_sessions_own_work_is_not_mentioned(sandbox, age
 def test_what_a_test_run_leaves_is_not_flagged_as_the_users_work(sandbox, agent):
     agent.program("cargo", "echo 1 > Cargo.lock; echo 1 > src/a.snap")
     agent.turn("Test it, and commit", "cargo test", "git add -A && git commit -qm Test")
+    assert [row for row in sandbox.json("log") if row["flagged"]] == []
+
+
+def test_a_mode_that_the_session_changed_is_not_flagged_as_the_users_work(sandbox, agent):
+    agent.turn("Make src/a.ts executable, and commit", "chmod +x src/a.ts", "git commit -qam Mode")
     assert [row for row in sandbox.json("log") if row["flagged"]] == []
 
 

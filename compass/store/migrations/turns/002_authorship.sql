@@ -20,7 +20,7 @@ ALTER TABLE writes ADD COLUMN lost_work INTEGER NOT NULL DEFAULT 0;  -- of which
 ALTER TABLE writes ADD COLUMN unchecked INTEGER NOT NULL DEFAULT 0;  -- the gate is to see its files
 -- What it can change in the project: nothing (0), the files that it names (1), or any file (2).
 ALTER TABLE writes ADD COLUMN reach INTEGER NOT NULL DEFAULT 2;
-ALTER TABLE writes ADD COLUMN shows_commit INTEGER NOT NULL DEFAULT 0;  -- and all that goes in it
+ALTER TABLE writes ADD COLUMN takes_others_work INTEGER NOT NULL DEFAULT 0;  -- as the gate knew
 ALTER TABLE writes ADD COLUMN reflog_size INTEGER NOT NULL DEFAULT 0;  -- HEAD's, before it
 CREATE INDEX writes_by_key ON writes (key);
 CREATE INDEX writes_unchecked ON writes (turn) WHERE unchecked;
