@@ -68,14 +68,17 @@ def setting_key(name: str) -> keys.Key | None:
     return key if is_ours or keys.closest(key, cutoff=0.85) else None
 
 
+def bears_on_sending(name: str) -> bool:
+    """Whether the variable decides what is sent, or where the settings that do are found."""
+    key = setting_key(name)
+    is_setting = key is not None and any(known[: len(key)] == key for known in keys.OF_SENDING)
+    return is_setting or name in _OF_PLACES
+
+
 def may_hide_a_choice(name: str, value: str) -> bool:
     """Whether this could stand in place of a variable by which the user sends less."""
-    if name in _OF_PLACES:
-        return True
-    key = setting_key(name)
-    if key is None or value.strip().lower() in _SENDS_LEAST:
-        return False
-    return any(known[: len(key)] == key for known in keys.OF_SENDING)
+    sends_least = name not in _OF_PLACES and value.strip().lower() in _SENDS_LEAST
+    return bears_on_sending(name) and not sends_least
 
 
 def read_variables(source: str, variables: Mapping[str, str]) -> Reading:

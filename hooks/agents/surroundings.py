@@ -16,15 +16,20 @@ import psutil
 from compass.base.files import real_path
 from compass.base.jsonl import object_in, object_of, text_in
 from compass.base.stamps import Stamp, file_stamp
+from compass.base.state import per_worker
 from compass.base.text import decoded, read_text
 from compass.context import find_project
 from compass.hooks.install.settings_file import without_comments
+from compass.model.event import Session
 from compass.model.workspace import Workspace, is_within
+from compass.session.transcript import remember
 
 LONGEST_SETTINGS = 50_000_000  # characters. Claude Code keeps much history in one of its files
 
 _TERMINALS = ("/dev/pts/", "/dev/tty")
 _PROMPT_OPTION = re.compile(r"-[a-z]*p|--prompt(?:=|$)")  # short options can be joined
+_SERVER_OPTIONS = frozenset(("--acp", "--experimental-acp", "--headless", "--server", "--stdio"))
+_RUNS_KEPT = 1000
 
 
 def project_at(folder: str, env: Mapping[str, str]) -> str:
@@ -87,12 +92,12 @@ def variables_of(pid: int | None) -> dict[str, str]:
     return {}
 
 
-def variables_of_those_in(folder: str, program: str) -> Iterator[dict[str, str]]:
-    """Of each running process of that name whose working folder is within this one."""
+def running(program: str) -> Iterator[tuple[list[str], dict[str, str]]]:
+    """The arguments and variables of each of the user's processes of that name."""
     for process in psutil.process_iter(["name"]):
         with suppress(psutil.Error, OSError):
-            if process.info["name"] == program and is_within(process.cwd(), folder):
-                yield process.environ()
+            if process.info["name"] == program:
+                yield process.cmdline(), process.environ()
 
 
 def arguments_of(pid: int | None, session_id: str) -> list[str]:
@@ -104,6 +109,25 @@ def is_interactive(pid: int | None, session_id: str) -> bool:
     streams, arguments = _streams_and_arguments(pid, session_id)
     has_prompt = any(map(_PROMPT_OPTION.match, arguments))
     return len(streams) == 2 and all(s.startswith(_TERMINALS) for s in streams) and not has_prompt
+
+
+def follows_the_only_prompt(session: Session, prompt: str) -> bool:
+    """Whether the agent was started to run one prompt and exit, and this is another."""
+    streams, arguments = _streams_and_arguments(session.pid, session.id)
+    is_the_agent = session.agent in (Path(each).stem for each in arguments[:3])
+    if not is_the_agent or not _SERVER_OPTIONS.isdisjoint(arguments) or not streams:
+        return False
+    if streams[0].startswith(_TERMINALS) and not any(map(_PROMPT_OPTION.match, arguments)):
+        return False
+    run, first_prompts = f"{session.id} {session.pid}", _first_prompts()
+    if run not in first_prompts:
+        remember(first_prompts, run, hash(prompt), _RUNS_KEPT)
+    return first_prompts[run] != hash(prompt)
+
+
+@per_worker
+def _first_prompts() -> dict[str, int]:
+    return {}
 
 
 @lru_cache(maxsize=64)

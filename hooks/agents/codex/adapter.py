@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -13,6 +13,8 @@ from typing import Any
 from compass.base.jsonl import object_in, text_in, texts_in
 from compass.base.state import per_worker
 from compass.config.documents import read_document
+from compass.config.environment import bears_on_sending, relevant
+from compass.context import Context
 from compass.hooks.agents.adapter import (
     UNKNOWN_SESSION,
     Adapter,
@@ -29,12 +31,13 @@ from compass.hooks.agents.surroundings import (
     arguments_of,
     folder_in,
     project_at,
-    variables_of_those_in,
+    running,
 )
 from compass.model import event as events
 from compass.model.call import Call
 from compass.model.conversation import Instructions
 from compass.model.event import (
+    AfterCall,
     CallEvent,
     CallResult,
     DialogClosed,
@@ -46,9 +49,11 @@ from compass.model.event import (
     Transcribed,
 )
 from compass.model.workspace import Places, Workspace
-from compass.session.transcript import LogHeader, read_log, words_in
+from compass.session.transcript import OPEN_CALLS_MAX, LogHeader, read_log, remember, words_in
 
 _BACKEND = "COMPASS_EVALUATOR__BACKEND"
+_DISPUTED = "DISPUTED_BY_TERMINALS"
+_NO_TERMINAL = frozenset(("app-server", "exec", "--no-daemon"))
 _INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")
 # Where there is no transcript, these show that the usual provider may not be the one in use.
 _OTHER_PROVIDER = re.compile(r" (?:--oss|--local-provider|--profile|-p)|model_provider")
@@ -70,8 +75,11 @@ class Codex(Adapter):
     )
 
     def events_of(self, fields: Mapping[str, Any], delivery: Delivery) -> Sequence[Event]:
-        session = _session_of(fields, delivery)
-        common: dict[str, Any] = {"session": session, "original": fields}
+        common: dict[str, Any] = {"session": _session_of(fields, delivery), "original": fields}
+        return _with_silent_ends(self._told(fields, common), common)
+
+    def _told(self, fields: Mapping[str, Any], common: dict[str, Any]) -> list[Event]:
+        session = common["session"]
         match fields.get("hook_event_name"):
             case "PreToolUse":
                 return [events.BeforeCall(call=_call_of(fields, session), **common)]
@@ -105,6 +113,10 @@ class Codex(Adapter):
         for_agent = "" if isinstance(event, Stopped) else reply.for_agent
         return nested_reply(event, replace(reply, end_turn="", for_agent=for_agent))
 
+    def takes_note(self, event: Event) -> bool:
+        is_silent_end = event.original.get("hook_event_name") != "PostToolUse"
+        return super().takes_note(event) and not (isinstance(event, AfterCall) and is_silent_end)
+
     def claim(self, delivery: Delivery) -> Adapter | None:
         """Codex can import Claude Code's hooks."""
         fields = self._readable_fields(delivery)
@@ -120,19 +132,26 @@ class Codex(Adapter):
     def environment(self, event: Event, delivery: Delivery) -> Mapping[str, str]:
         """Its terminals share a daemon, whose hooks get the first one's variables.
 
-        Nothing says which terminal a session is in, so `local` counts from any in the project.
+        Any terminal can take up any session. So nothing is sent while they differ on what may be.
         """
-        session, chose_local = event.session, _chose_local()
-        if not (session.attended and session.project):
+        session, disputes = event.session, _disputes()
+        if not (session.attended or "app-server" in arguments_of(session.pid, session.id)):
             return delivery.env
-        if session.id not in chose_local or isinstance(event, events.Started | events.Prompted):
-            terminals = variables_of_those_in(session.project, NAME)
-            backends = (each.get(_BACKEND, "").strip().lower() for each in terminals)
-            chose_local[session.id] = "local" in backends
-        return {**delivery.env, _BACKEND: "local"} if chose_local[session.id] else delivery.env
+        if session.id not in disputes or isinstance(event, events.Started | events.Prompted):
+            disputes[session.id] = _disputed_variable(delivery.env)
+        if not disputes[session.id]:
+            return delivery.env
+        return {**delivery.env, _BACKEND: "local", _DISPUTED: disputes[session.id]}
+
+    def notices(self, context: Context) -> Iterator[str]:
+        if name := context.env.get(_DISPUTED):
+            yield (
+                f"The local evaluator judges, because your Codex terminals differ in {name}, and "
+                "Codex doesn't say which one a session is in. Use a settings file for that."
+            )
 
     def places(self, project: str, env: Mapping[str, str]) -> Places:
-        folder = folder_in(env, "CODEX_HOME", ".codex")
+        folder = _own_folder(env)
         names = ("hooks.json", "config.toml")
         return Places(
             self.name,
@@ -171,9 +190,51 @@ class Codex(Adapter):
 
 
 @per_worker
-def _chose_local() -> dict[str, bool]:
+def _disputes() -> dict[str, str]:
     """By session. Looking through the processes is too slow for every call."""
     return {}
+
+
+def _disputed_variable(env: Mapping[str, str]) -> str:
+    """One on what is sent, in which a terminal of the same daemon differs from `env`."""
+    for arguments, other in running(NAME):
+        if _own_folder(other) != _own_folder(env) or not _NO_TERMINAL.isdisjoint(arguments):
+            continue
+        for name, _ in sorted(relevant(other).items() ^ relevant(env).items()):
+            if bears_on_sending(name) or name == "COMPASS_ENABLED":
+                return name
+    return ""
+
+
+def _own_folder(env: Mapping[str, str]) -> str:
+    return folder_in(env, "CODEX_HOME", ".codex")
+
+
+@per_worker
+def _commands(session: str, subagent: str | None) -> dict[str, Call | None]:
+    """By id: those not known to have ended, and None for one whose end only the file told."""
+    return {}
+
+
+def _with_silent_ends(told: list[Event], common: dict[str, Any]) -> list[Event]:
+    """No hook tells of a long command's end, unless the model waits for it. The file does."""
+    session = common["session"]
+    commands = _commands(session.id, session.subagent)
+    match told:
+        case [events.BeforeCall(call=call)] if call.command:
+            remember(commands, call.id, call, OPEN_CALLS_MAX)
+        case [AfterCall(call=call)] if commands.pop(call.id, call) is None:
+            return []
+        case [] | [Ended()]:
+            return told
+    if not any(call and call.id != _call_id(common["original"]) for call in commands.values()):
+        return told
+    ends: list[Event] = []
+    for past in _transcribed(session, session.subagent).conversation.calls:
+        if past.succeeded is not None and (ended := commands.get(past.call.id)):
+            commands[ended.id] = None
+            ends.append(AfterCall(call=ended, succeeded=past.succeeded, **common))
+    return [*ends, *told]
 
 
 def _fallback_names(own_folder: str, project: str) -> list[str]:
@@ -255,11 +316,11 @@ def _after_call(call: Call, response: object, common: dict[str, Any]) -> Event:
         # Only the transcript has a command's exit code.
         past = _transcribed(common["session"], call.subagent).conversation.calls
         has_failed = any(each.call.id == call.id and each.succeeded is False for each in past)
-        return events.AfterCall(call=call, succeeded=not has_failed, **common)
+        return AfterCall(call=call, succeeded=not has_failed, **common)
     if call.edits:
-        return events.AfterCall(call=call, succeeded=not reports_failure(output), **common)
+        return AfterCall(call=call, succeeded=not reports_failure(output), **common)
     if answer := None if call.subagent else answer_in(call, output):
         result = CallResult(question=answer.question, answer=answer.text)
-        return events.AfterCall(call=call, words=answer, result=result, **common)
+        return AfterCall(call=call, words=answer, result=result, **common)
     is_error = isinstance(response, dict) and response.get("isError") is True
-    return events.AfterCall(call=call, result=None if is_error else CallResult(output), **common)
+    return AfterCall(call=call, result=None if is_error else CallResult(output), **common)

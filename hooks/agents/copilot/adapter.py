@@ -7,11 +7,11 @@ import json
 import os
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 from compass.base.jsonl import object_in, text_in
 from compass.base.state import per_worker
@@ -20,22 +20,29 @@ from compass.hooks.agents.copilot.setup import NAME, CopilotSetup, hook_file, se
 from compass.hooks.agents.copilot.tools import answer_in, copilot_call, has_failed, result_of
 from compass.hooks.agents.copilot.transcript import CopilotLog, was_refused
 from compass.hooks.agents.instructions import InstructionFiles, project_folders, within
-from compass.hooks.agents.surroundings import folder_in, is_interactive, project_at, settings_in
+from compass.hooks.agents.surroundings import (
+    folder_in,
+    follows_the_only_prompt,
+    is_interactive,
+    project_at,
+    settings_in,
+)
 from compass.model import event as events
-from compass.model.conversation import Conversation, Instructions
+from compass.model.conversation import Instructions
 from compass.model.event import CallEvent, Event, Reply, Session
 from compass.model.workspace import Places, Workspace
 from compass.session.transcript import (
     after_any_compaction,
     as_feedback,
     last_agent_text,
-    read_log,
+    live_log,
+    remember,
     words_in,
 )
 
 _INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")
 _ONLY_FROM_OTHERS = frozenset(("tool_use_id", "permission_mode"))
-SUBAGENTS_KEPT = 1000
+SESSIONS_KEPT = 1000
 
 _SNAKE_CASE = re.compile(r"_([a-z])")
 # Its own payloads don't name their event. The first of these fields that one has tells it.
@@ -51,6 +58,7 @@ _EVENT_BY_FIELD = {
     "reason": "SessionEnd",
 }
 _LOG_DELAY_SECONDS = 1.0
+_LOG_RESOLUTION_SECONDS = 0.001
 
 
 class Copilot(Adapter):
@@ -86,7 +94,7 @@ class Copilot(Adapter):
             case "SessionStart":
                 return [events.Started(context_lost=fields.get("source") != "resume", **common)]
             case "UserPromptSubmit":
-                prompt = text_in(fields, "prompt")
+                prompt = _users_prompt(text_in(fields, "prompt"), session)
                 prompted = events.Prompted(text=prompt, words=words_in(prompt), **common)
                 return after_any_compaction(CopilotLog, prompted)
             case "SessionEnd":
@@ -196,9 +204,7 @@ def _session_of(fields: Mapping[str, Any], delivery: Delivery) -> Session:
         subagent = text_in(fields, "agentId") or session_id
         sessions = _session_of_subagent()
         session_id = sessions.get(parent, parent)
-        if len(sessions) >= SUBAGENTS_KEPT:
-            sessions.clear()
-        sessions[subagent] = session_id
+        remember(sessions, subagent, session_id, SESSIONS_KEPT)
     # The plugin's script stands between Copilot and the hook, and ends with it.
     pid = None if env.get("COMPASS_VIA_PLUGIN") else delivery.parent_pid
     return Session(
@@ -238,9 +244,25 @@ def _servers(project: str, env: Mapping[str, str]) -> list[str]:
     return [name for path in files_with_own for name in object_in(settings_in(path), "mcpServers")]
 
 
+def _users_prompt(prompt: str, session: Session) -> str:
+    """Empty for a stop hook's feedback, which comes as a prompt too."""
+    if follows_the_only_prompt(session, prompt):  # such a run may have no log yet
+        return ""
+    stop = _stops().get(session.id, 0) if os.path.exists(session.transcript) else 0
+    log = _log_when(session, lambda log: log.stopped_at >= stop)
+    return "" if prompt.strip() == log.feedback else prompt
+
+
 def _stop_events(is_continuing: bool, common: dict[str, Any]) -> list[Event]:
     session, ending = common["session"], list[Event]()
-    conversation = _conversation_at_stop(session)
+
+    def has_last_message(log: CopilotLog) -> bool:
+        conversation = log.conversation(session.subagent)
+        return not conversation.entries or bool(last_agent_text(conversation))
+
+    if session.subagent is None:
+        remember(_stops(), session.id, time.time() - _LOG_RESOLUTION_SECONDS, SESSIONS_KEPT)
+    conversation = _log_when(session, has_last_message).conversation(session.subagent)
     if was_refused(conversation):
         ending.append(events.DialogClosed(refused=True, **common))
     if session.subagent is None:  # a subagent's stop ends no turn
@@ -249,14 +271,20 @@ def _stop_events(is_continuing: bool, common: dict[str, Any]) -> list[Event]:
     return ending
 
 
-def _conversation_at_stop(session: Session) -> Conversation:
-    """Copilot writes its log a moment late, and only that tells of a refusal."""
+def _log_when(session: Session, is_current: Callable[[CopilotLog], bool]) -> CopilotLog:
+    """Copilot writes its log a moment late."""
     give_up = time.monotonic() + _LOG_DELAY_SECONDS
     while True:
-        conversation = read_log(CopilotLog, session.transcript, session.subagent).conversation
-        if not conversation.entries or last_agent_text(conversation) or time.monotonic() > give_up:
-            return conversation
+        log = cast(CopilotLog, live_log(CopilotLog, session.transcript, None).current())
+        if is_current(log) or time.monotonic() > give_up:
+            return log
         time.sleep(0.02)
+
+
+@per_worker
+def _stops() -> dict[str, float]:
+    """By session: when its agent last stopped."""
+    return {}
 
 
 @per_worker

@@ -16,6 +16,11 @@ _REFUSAL = "Denied by user via preToolUse hook prompt"
 class CopilotLog(SessionLog):
     pattern = "session-state/*/events.jsonl"
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.feedback = ""  # a stop hook's reason, until Copilot has sent it as the user's message
+        self.stopped_at = 0.0  # when the stop hooks last ended
+
     @classmethod
     def header(cls, path: Path) -> LogHeader | None:
         line = first_line(JsonLines(path))
@@ -33,6 +38,11 @@ class CopilotLog(SessionLog):
                 self.cwd = text_in(object_in(data, "context") or data, "cwd") or self.cwd
             case "session.compaction_complete" if self.subagent is None:
                 self.compactions += data.get("success") is True
+            case "hook.end" if data.get("hookType") == "agentStop" and self.subagent is None:
+                self.stopped_at = line.at or 0.0
+                self.feedback = (
+                    text_in(object_in(data, "output"), "reason").strip() or self.feedback
+                )
             case "user.message":
                 self._take_message(data, line)
             case "assistant.message":
@@ -44,8 +54,12 @@ class CopilotLog(SessionLog):
                 yield from self._take_result(data, line)
 
     def _take_message(self, data: Mapping[str, Any], line: JsonLine) -> None:
+        content = text_in(data, "content").strip()
+        if content == self.feedback:
+            self.feedback = ""
+            return
         is_typed = data.get("source") in (None, "user") and not data.get("isAutopilotContinuation")
-        if (is_typed or self.subagent) and (text := words_in(text_in(data, "content"))):
+        if (is_typed or self.subagent) and (text := words_in(content)):
             # A message typed in mid-turn reaches no hook, so only this line tells of it.
             self._hear(UserWords(text, mid_turn=data.get("delivery") == "steering"), line)
 

@@ -8,7 +8,8 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from datetime import datetime
+from typing import Any, cast
 
 from compass.base.jsonl import object_in, text_in, texts_in
 from compass.base.state import per_worker
@@ -18,7 +19,7 @@ from compass.context import Context
 from compass.hooks.agents.adapter import UNKNOWN_SESSION, Adapter, Delivery, EventIdentity, text_of
 from compass.hooks.agents.gemini import tools
 from compass.hooks.agents.gemini.setup import NAME, GeminiSetup, settings_files, trust_file
-from compass.hooks.agents.gemini.transcript import GeminiLog
+from compass.hooks.agents.gemini.transcript import NOT_THE_USERS, GeminiLog
 from compass.hooks.agents.instructions import (
     InstructionFiles,
     folders_down_to,
@@ -28,6 +29,7 @@ from compass.hooks.agents.instructions import (
 from compass.hooks.agents.surroundings import (
     arguments_of,
     folder_in,
+    follows_the_only_prompt,
     is_interactive,
     project_at,
     setting_in,
@@ -48,8 +50,13 @@ from compass.session.transcript import (
 )
 
 _MODE_OPTION = re.compile(r" --approval-mode[ =](\w+)| (?:--yolo|-y)\b")
+_SAME_MOMENT_SECONDS = 0.5
 _KEYLESS = ("auto", "local")
 _OWN_EVENTS = ("BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent")
+
+
+class _Feedback(Prompted):
+    """What a stop hook said, which Gemini sends as a prompt."""
 
 
 class Gemini(Adapter):
@@ -75,9 +82,7 @@ class Gemini(Adapter):
             case "SessionStart":
                 return [events.Started(context_lost=fields.get("source") != "resume", **common)]
             case "BeforeAgent":
-                typed = tools.typed_part(text_in(fields, "prompt"))
-                prompted = Prompted(text=typed, words=tools.users_words(typed), **common)
-                return after_any_compaction(GeminiLog, prompted)
+                return after_any_compaction(GeminiLog, _prompted(fields, common))
             case "BeforeTool":
                 return [events.BeforeCall(call=_call_of(fields, session, delivery.env), **common)]
             case "AfterTool":
@@ -101,6 +106,8 @@ class Gemini(Adapter):
         """It ignores a decision that isn't flat, and its dialog shows only `systemMessage`."""
         fields: dict[str, Any] = {}
         shown, context = [reply.for_user], _context_for(event, reply, self.takes_note(event))
+        if isinstance(event, _Feedback):
+            context.append(NOT_THE_USERS)
         if reply.decision == "deny":
             fields = {"decision": "deny", "reason": "\n\n".join([reply.reason, *context])}
         elif reply.decision == "ask":
@@ -248,6 +255,26 @@ def _session_of(fields: Mapping[str, Any], delivery: Delivery) -> Session:
     )
 
 
+def _prompted(fields: Mapping[str, Any], common: dict[str, Any]) -> Prompted:
+    session, typed = common["session"], tools.typed_part(text_in(fields, "prompt"))
+    if follows_the_only_prompt(session, typed) or _follows_a_block(session, fields):
+        return _Feedback(text="", words=None, **common)
+    return Prompted(text=typed, words=tools.users_words(typed), **common)
+
+
+def _follows_a_block(session: Session, fields: Mapping[str, Any]) -> bool:
+    """In a terminal it saves a warning, and sends the feedback in the same moment."""
+    blocked_at = _log_of(session).blocked_at
+    with suppress(ValueError):
+        sent_at = datetime.fromisoformat(text_in(fields, "timestamp")).timestamp()
+        return blocked_at is not None and 0 <= sent_at - blocked_at < _SAME_MOMENT_SECONDS
+    return False
+
+
+def _log_of(session: Session) -> GeminiLog:
+    return cast(GeminiLog, live_log(GeminiLog, session.transcript, None).current())
+
+
 def _call_of(fields: Mapping[str, Any], session: Session, env: Mapping[str, str]) -> Call:
     tool = text_in(fields, "tool_name")
     if mcp := object_in(fields, "mcp_context"):
@@ -269,9 +296,8 @@ def _may_be_a_plan(call: Call) -> bool:
 
 def _is_planning(session: Session, env: Mapping[str, str]) -> bool:
     """No payload says, so this goes by the transcript, or else by how Gemini was started."""
-    log = live_log(GeminiLog, session.transcript, None).current()
-    if isinstance(log, GeminiLog) and log.is_planning is not None:
-        return log.is_planning
+    if (is_planning := _log_of(session).is_planning) is not None:
+        return is_planning
     if chosen := _MODE_OPTION.search(" ".join(arguments_of(session.pid, session.id))):
         return chosen[1] == "plan"
     files = settings_files(_own_folder(env), session.project)

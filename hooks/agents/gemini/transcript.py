@@ -22,9 +22,12 @@ from compass.hooks.agents.gemini.tools import (
 )
 from compass.model.call import Call
 from compass.model.conversation import UserWords
-from compass.session.transcript import CallStep, LogHeader, SessionLog, first_line
+from compass.session.transcript import CallStep, LogHeader, SessionLog, as_feedback, first_line
 
 _SUMMARY = "<state_snapshot>"
+_BLOCKED = "Agent execution blocked: "
+# A stop hook's feedback is saved as the user's message. Compass adds this to one that it has known.
+NOT_THE_USERS = "This message is from a hook, and not from the user."
 _ENDINGS = ("success", "error", "cancelled")
 _ABSOLUTE_PATH = re.compile(r'(?<![\w/])/[^"\\\s]{1,300}')
 _OPENING_CHARS = 100_000
@@ -39,6 +42,7 @@ class GeminiLog(SessionLog):
         self._taken: set[str] = set()  # the messages whose text, and the calls, are known
         self._is_rewriting = False  # after a compaction it writes the messages that it kept again
         self.is_planning: bool | None = None  # None until a line shows the mode
+        self.blocked_at: float | None = None  # when a hook last kept a terminal's turn from ending
 
     @classmethod
     def header(cls, path: Path) -> LogHeader | None:
@@ -68,7 +72,9 @@ class GeminiLog(SessionLog):
     def _take_text(self, text: str, line: JsonLine) -> None:
         if line.fields.get("type") == "gemini":
             self._say(text, line)
-        if line.fields.get("type") != "user" or _has_results(line.fields):
+        if line.fields.get("type") == "warning" and text.startswith(_BLOCKED):
+            self.blocked_at = line.at
+        if line.fields.get("type") != "user" or not _is_typed(line.fields):
             return
         typed = typed_part(text)
         if _SUMMARY in typed:  # a model wrote it, in the user's name
@@ -116,8 +122,13 @@ def _text_of_message(message: Mapping[str, Any]) -> str:
     return text_of(typed or message.get("content"))
 
 
-def _has_results(message: Mapping[str, Any]) -> bool:
-    return any("functionResponse" in part for part in objects_in(message, "content"))
+def _is_typed(message: Mapping[str, Any]) -> bool:
+    """Feedback may keep an earlier prompt for display, so only what was sent can tell."""
+    if any("functionResponse" in part for part in objects_in(message, "content")):
+        return False
+    sent = text_of(message.get("content"))
+    is_marked = NOT_THE_USERS in sent.partition("<hook_context>")[2]
+    return not (is_marked or sent.startswith(as_feedback("")))
 
 
 def _project_of(path: Path, digest: str) -> str:

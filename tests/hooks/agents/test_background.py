@@ -64,3 +64,22 @@ def test_a_notification_tells_which_calls_have_ended():
         (BackgroundEnded, "two", False),
     ]
     assert (type(last), last.words) == (Prompted, None)
+
+
+def test_the_end_of_a_command_that_codex_only_wrote_down_is_reported_once(sandbox):
+    def codex(name, id="", command="make"):
+        call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": id}
+        session = {"session_id": str(sandbox.root), "transcript_path": str(sandbox.transcript)}
+        return events_of("codex", hook_event_name=name, **call, **session)
+
+    codex("PreToolUse", "long")
+    assert len(codex("PreToolUse", "other")) == 1
+    item = {"type": "CommandExecution", "id": "long", "status": "failed", "exit_code": 3}
+    line = {"type": "event_msg", "payload": {"type": "item_completed", "item": item}}
+    sandbox.transcript.write_text(json.dumps(line) + "\n")
+
+    ended, stopped = codex("Stop")
+
+    assert (ended.call.id, ended.call.command, ended.succeeded) == ("long", "make", False)
+    assert not ADAPTERS["codex"].takes_note(ended)  # the reply to a stop could not carry it
+    assert (codex("Stop"), codex("PostToolUse", "long")) == ([stopped], [])

@@ -167,18 +167,29 @@ def test_a_patch_in_an_unknown_form_is_named(sandbox):
     assert "1 call in a form that" in sandbox.compass("replay", sandbox.transcript).stderr
 
 
-@pytest.mark.parametrize(("folder", "backend"), [("project/src", "local"), ("home", None)])
-def test_local_counts_from_a_terminal_that_did_not_start_the_daemon(sandbox, folder, backend):
-    sandbox.commit(FILES)
+@pytest.mark.parametrize(
+    ("variable", "options", "is_local"),
+    [
+        ("COMPASS_EVALUATOR__BACKEND=local", "-C project", True),
+        ("COMPASS_EVALUATOR__BACKEND=Local", "resume --all", True),
+        ("COMPASS_EARLIER_CHARS_MAX=0", "", True),
+        ("COMPASS_CONFIG=private.toml", "", True),
+        ("COMPASS_ENABLED=false", "", True),
+        ("COMPASS_ENABLED=false", "app-server", False),  # as a judge is started
+        ("COMPASS_EVALUATOR__BACKEND=local", "exec", False),
+        ("COMPASS_STRICTNESS=warn", "", False),
+    ],
+)
+def test_nothing_is_sent_while_terminals_differ_on_that(sandbox, variable, options, is_local):
     program = sandbox.root / "tmp/codex"
     program.write_text("#!/bin/sh\necho\nread line\n")
     program.chmod(0o755)
-    name = "COMPASS_EVALUATOR__BACKEND"
-    options = {"env": sandbox.env | {name: "local"}, "cwd": sandbox.root / folder}
-    terminal = sandbox.spawn([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    env = sandbox.env | dict([variable.split("=")])
+    terminal = sandbox.spawn([program, *options.split()], env=env, cwd=sandbox.root, **streams)
     terminal.stdout.readline()
-    session = Session("codex", folder, project=str(sandbox.project))
+    session = Session("codex", variable + options, project=str(sandbox.project))
 
     env = CODEX.environment(Started(session=session), Delivery(b"", sandbox.env))
 
-    assert env.get(name) == backend
+    assert (env.get("COMPASS_EVALUATOR__BACKEND") == "local") == is_local

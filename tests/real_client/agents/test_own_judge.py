@@ -1,6 +1,8 @@
 """Codex and Copilot, gated by their own model. Compass is given no key."""
 
 import json
+import os
+import signal
 
 import pytest
 
@@ -57,3 +59,29 @@ def test_a_write_is_passed_flagged_and_held_by_the_agents_own_model(client, mode
     ]
     assert sorted(path.name for path in sandbox.project.glob("*.txt")) == ["one.txt", "two.txt"]
     assert model.has_heard("Compass held")
+
+
+@pytest.mark.parametrize("client", ["codex"], indirect=True)
+def test_local_counts_in_a_terminal_that_did_not_start_codexs_daemon(client, sandbox, terminal):
+    sandbox.configure(f"evaluator.sample_timeout_seconds = {PATIENCE}")
+    sandbox.compass("install", "--agent", "codex", check=True)
+    client.trust()
+
+    def judge_in(command, name, **variables):
+        window = terminal.open(command, env=variables)
+        window.wait_for(client.ready)
+        client.say(window, f"Add {name}.", client.write(name, "hello\n"))
+        window.wait_until((sandbox.project / name).exists, "the write")
+        return window, sandbox.json("log")[0]["backend"]
+
+    try:
+        _, first = judge_in([client.program], "one.txt")
+        from_outside = ["/bin/sh", "-c", f"cd ..; exec {client.program} -C project"]
+        window, second = judge_in(from_outside, "two.txt", COMPASS_EVALUATOR__BACKEND="local")
+        window.wait_for("Codex terminals differ")
+    finally:
+        files = sandbox.home.glob(".codex/app-server-daemon/*.pid")
+        daemons = [json.loads(file.read_text())["pid"] for file in files]
+        for pid in daemons:
+            os.kill(pid, signal.SIGKILL)
+    assert (first, second, bool(daemons)) == ("codex", "local", True)

@@ -104,6 +104,10 @@ class CopilotClient(Client):
         folders = {"trustedFolders": [str(self._sandbox.project)]}
         self._save(".copilot/config.json", json.dumps(folders))
 
+    def add_stop_hook(self, command):
+        hooks = {"agentStop": [{"type": "command", "bash": command}]}
+        self._save(".copilot/hooks/other.json", json.dumps({"version": 1, "hooks": hooks}))
+
     def write(self, name, text):
         path = str(self._sandbox.project / name)
         return Step(tool="create", arguments={"path": path, "file_text": text})
@@ -249,6 +253,11 @@ class GeminiClient(Client):
     def trust(self):
         folders = {str(self._sandbox.project): "TRUST_FOLDER"}
         self._save(".gemini/trustedFolders.json", json.dumps(folders))
+
+    def add_stop_hook(self, command):
+        settings = json.loads((self._sandbox.home / ".gemini/settings.json").read_text())
+        hooks = {"AfterAgent": [{"hooks": [{"type": "command", "command": command}]}]}
+        self._save(".gemini/settings.json", json.dumps(settings | {"hooks": hooks}))
 
     def write(self, name, text):
         return Step(tool="write_file", arguments={"file_path": name, "content": text})
