@@ -2,13 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from textual.app import App
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.filter import LineFilter
 from textual.notifications import SeverityLevel
 from textual.theme import Theme
@@ -21,11 +23,12 @@ from compass.model.conversation import Instructions
 from compass.model.hold import Hold
 from compass.session import tell
 from compass.session.health import Health, HookStatus, assess
+from compass.store.history.table import History
 from compass.tui.feed import SpoolFeed
 from compass.tui.help import Commands, help_page, status_page
 from compass.tui.inbox.items import Activity
 from compass.tui.inbox.recheck import Rechecks
-from compass.tui.keys import NO_KEY, TABS, KeyMap, bind
+from compass.tui.keys import NO_KEY, TABS, KeyMap, bind, open_tab
 from compass.tui.reading import REPORTED_ERRORS, Refresher
 from compass.tui.screen import DashboardScreen
 from compass.tui.terminal import NearestOf256, TitledDriver, notify_desktop, use_full_colour_in_tmux
@@ -60,12 +63,12 @@ class CompassApp(App[str]):
 
     TITLE = "Compass"
     CSS_PATH = Path(__file__).with_name("app.tcss")
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]  # noqa: RUF012
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (28, "-tall")]  # noqa: RUF012
-    MODES = {tab.name: tab.open for tab in TABS}  # noqa: RUF012
-    COMMANDS = {Commands}  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (28, "-tall")]
+    MODES = {tab: partial(open_tab, tab) for tab in TABS}
+    COMMANDS = {Commands}
     DEFAULT_MODE = "inbox"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         bind("inbox", "i", "switch_mode('inbox')", "Open the inbox"),
         bind("turns", "t", "switch_mode('turns')", "Open the turns"),
         bind("history", "h", "switch_mode('history')", "Open the history"),
@@ -92,6 +95,7 @@ class CompassApp(App[str]):
         self.host = host
         self.clock = clock
         self.context = open_context(env, project)
+        self.project = self.context.workspace.project
         self.hooks: HookStatus | None = None  # like `health`, None until first looked at
         self.health: Health | None = None
         self.evaluator: list[str] = []  # which one, who pays and what is sent
@@ -107,6 +111,10 @@ class CompassApp(App[str]):
         self._news = Refresher(self, self._take_news)
         self.open_screens: list[DashboardScreen] = []  # each adds itself once it is mounted
         self.themes.update(self.context)
+
+    @property
+    def history(self) -> History:
+        return self.context.storage.history
 
     @property
     def problems(self) -> list[str]:
@@ -137,13 +145,19 @@ class CompassApp(App[str]):
     def tell(self, text: str, severity: SeverityLevel = "information") -> None:
         self.notify(printable(text), severity=severity, markup=False)
 
+    @contextmanager
+    def reporting(self, lead: str = "") -> Iterator[None]:
+        """If the block fails, say why and go on."""
+        try:
+            yield
+        except REPORTED_ERRORS as error:
+            self.tell(f"{lead}{error}", "error")
+
     async def attempt(self, job: Callable[[], Value]) -> Value | None:
         """Do it off the event loop. If it fails, say why and give None."""
-        try:
+        with self.reporting():
             return await asyncio.to_thread(job)
-        except REPORTED_ERRORS as error:
-            self.tell(str(error), "error")
-            return None
+        return None
 
     async def install_hooks(self, question: str) -> None:
         """Run it in a worker, since it waits for the answer."""
@@ -157,19 +171,19 @@ class CompassApp(App[str]):
 
     def context_in(self, project: str) -> Context:
         """The storage stays this dashboard's, whatever that project's settings say."""
-        if project == self.context.workspace.project:
+        if project == self.project:
             return self.context
         other = open_context(self.context.env, project, remember=False)
         return replace(other, storage=self.context.storage)
 
     async def open_turn(self, id: str, part: str = "") -> None:
         """`part` is the path of one of its files, or the key of one of its writes."""
-        found = await self.attempt(lambda: [Turns(self.context).get(id)])
-        if found and found[0]:
-            await self.switch_mode("turns")
-            cast("TurnsScreen", self.screen_stack[0]).show_turn(found[0], part)
-        elif found:
-            self.tell("Its turn is no longer kept. See undo.keep_days and undo.max_mb.")
+        with self.reporting():
+            if turn := await asyncio.to_thread(Turns(self.context).get, id):
+                await self.switch_mode("turns")
+                cast("TurnsScreen", self.screen_stack[0]).show_turn(turn, part)
+            else:
+                self.tell("Its turn is no longer kept. See undo.keep_days and undo.max_mb.")
 
     async def compose_note(self, session_id: str, agent: str, start: str = "") -> None:
         def send(text: str) -> None:
@@ -177,7 +191,7 @@ class CompassApp(App[str]):
 
         hint = "It counts as your own words. ctrl+j starts a new line."
         question = Question(f"Tell {self.agent_title(agent)}", hint, Draft(session_id), start=start)
-        await self.push_screen(Composer(question, self.drafts, send))
+        await self.push_screen(Composer(question, send))
 
     def look_for_news(self) -> None:
         self._news.request()
@@ -185,7 +199,7 @@ class CompassApp(App[str]):
     def reload_settings(self) -> None:
         """Apply any change to the settings or to the theme files."""
         before = self.context
-        self.context = open_context(before.env, before.workspace.project)
+        self.context = open_context(before.env, self.project)
         if self.context.config is not before.config:
             self._apply_settings()
             for screen in self.open_screens:
@@ -210,8 +224,7 @@ class CompassApp(App[str]):
             self._tick_screen()
 
     def action_step_tab(self, step: int) -> None:
-        names = [tab.name for tab in TABS]
-        self.switch_mode(names[(names.index(self.current_mode) + step) % len(names)])
+        self.switch_mode(TABS[(TABS.index(self.current_mode) + step) % len(TABS)])
 
     def action_help(self) -> None:
         if isinstance(self.screen, DashboardScreen):
@@ -222,15 +235,11 @@ class CompassApp(App[str]):
             self.push_screen(status_page(self))
 
     def save_for_user(self, key: str, value: str | bool) -> None:
-        context = self.context
-        try:
-            change = save_setting(context.env, context.workspace.project, key, value, "user")
-        except (CompassError, OSError) as error:
-            self.tell(str(error), "error")
-            return
-        self.reload_settings()
-        if change.overridden_by:
-            self.tell(f"Saved, but {change.overridden_by} overrides it.", "warning")
+        with self.reporting():
+            change = save_setting(self.context.env, self.project, key, value, "user")
+            self.reload_settings()
+            if change.overridden_by:
+                self.tell(f"Saved, but {change.overridden_by} overrides it.", "warning")
 
     def _apply_settings(self) -> None:
         self.keys = KeyMap(self, self.context.settings.dashboard.keys)

@@ -3,10 +3,9 @@
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import ClassVar, cast
+from typing import cast
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.content import Content
 
 from compass.context import Context
@@ -26,14 +25,12 @@ _UNDO = "Press {undo} to undo the turn."
 
 
 class DemoScreen(InboxScreen):
-    CSS_PATH = [*InboxScreen.CSS_PATH, Path(__file__).with_name("demo.tcss")]  # noqa: RUF012
+    CSS_PATH = [*InboxScreen.CSS_PATH, Path(__file__).with_name("demo.tcss")]
     HELP = (
         "A scripted agent works in a scratch project, through the real hooks and the local "
         "evaluator. All of it is removed when you quit.\n\n" + InboxScreen.HELP
     )
-    BINDINGS: ClassVar[list[BindingType]] = [
-        bind("next_case", "right", "next_case", "Next case", "Next case")
-    ]
+    BINDINGS = [bind("next_case", "right", "next_case", "Next case", "Next case")]
 
     def __init__(self) -> None:
         super().__init__()
@@ -53,7 +50,7 @@ class DemoScreen(InboxScreen):
 
     def action_next_case(self) -> None:
         self._story.turn_page()
-        for hold in self.dashboard.feed.holds.values():
+        for hold in self.app.feed.holds.values():
             self.holds.dismiss(hold)
         self.selection.answered()
         self.run_worker(self._story.play(self.tick))
@@ -62,11 +59,11 @@ class DemoScreen(InboxScreen):
     def tick(self) -> None:
         story = self._story
         # Until the dashboard is known to be open, a hook would refuse rather than wait for it.
-        if not story.number and self.dashboard.feed.loaded:
+        if not story.number and self.app.feed.loaded:
             self.action_next_case()
         super().tick()
         story.look_for_lost_file()
-        held = story.playing and self.dashboard.feed.waiting > 0
+        held = story.playing and self.app.feed.waiting > 0
         told = (
             story.number,
             len(story.lines),
@@ -108,7 +105,7 @@ class DemoScreen(InboxScreen):
 
     def _hint(self, text: str) -> Content:
         """With the user's own keys, by their actions' names."""
-        keys = self.dashboard.keys
+        keys = self.app.keys
         bindings = [*keys.bindings_of(self), *keys.bindings_of(self.app)]
         names = {each.id: keys.display_all(each).partition(" ")[0] for each in bindings if each.id}
         return literal(text.format(words=self._story.case.words, **names), _ASIDE)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from textual.app import SystemCommand
 from textual.binding import Binding
@@ -15,7 +15,7 @@ from compass.base.text import one_line
 from compass.session.health import summary
 from compass.tui.screen import DashboardScreen
 from compass.tui.widgets.dialogs import Reader
-from compass.tui.widgets.text import BLANK, Row, hanging, literal, paragraph, spread
+from compass.tui.widgets.text import BLANK, Row, fact_rows, hanging, literal, paragraph, spread
 
 if TYPE_CHECKING:
     from compass.tui.app import CompassApp
@@ -27,7 +27,7 @@ _REMAPPING = (
 
 
 def help_page(screen: DashboardScreen) -> Reader:
-    app = screen.dashboard
+    app = screen.app
     focused = screen.focused.ancestors_with_self if screen.focused else []
     nodes = dict.fromkeys([screen, *(node for node in focused if node is not app)])
     own = [binding for node in nodes for binding in app.keys.bindings_of(node)]
@@ -76,13 +76,14 @@ def status_page(app: "CompassApp") -> Reader:
         for problem in problems:
             yield from hanging(Content.styled("! ", "bold $text-warning"), literal(problem), width)
             yield BLANK
-        for label, text in facts.items():
-            yield from hanging(literal(f"{label:<12}", "$text-muted"), literal(text), width)
+        yield from fact_rows(facts, width)
 
     return Reader("Status", lay_out)
 
 
 class Commands(Provider):
+    app: "CompassApp"  # type: ignore[assignment]
+
     async def discover(self) -> Hits:
         for command in self._commands():
             if command.discover:
@@ -95,7 +96,7 @@ class Commands(Provider):
                 yield Hit(score, _line(command), command.callback, text=command.title)
 
     def _commands(self) -> Iterator[SystemCommand]:
-        app, screen = cast("CompassApp", self.app), self.screen
+        app, screen = self.app, self.screen
         # Help comes first, so that Enter in a palette opened by mistake changes nothing.
         yield SystemCommand("Help", app.keys.display("help"), app.action_help)
         yield from self._keys_of(screen)
@@ -110,7 +111,7 @@ class Commands(Provider):
             yield SystemCommand(f"Theme: {name}", "in use" if name == app.theme else "", choose)
 
     def _keys_of(self, node: DOMNode) -> Iterator[SystemCommand]:
-        app = cast("CompassApp", self.app)
+        app = self.app
         usable = {(a.node, a.binding.id) for a in self.screen.active_bindings.values() if a.enabled}
         for binding in app.keys.bindings_of(node):
             if (node, binding.id) in usable and binding.id not in (None, "commands", "help"):

@@ -3,7 +3,7 @@
 import importlib
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from textual.app import App
@@ -12,34 +12,19 @@ from textual.dom import DOMNode
 from textual.keys import Keys, key_to_character
 from textual.screen import Screen
 
-
-@dataclass(frozen=True, slots=True)
-class Tab:
-    name: str
-
-    @property
-    def title(self) -> str:
-        return self.name.capitalize()
-
-    @property
-    def module(self) -> str:
-        return f"compass.tui.{self.name}.screen"
-
-    def open(self) -> Screen[None]:
-        module = importlib.import_module(self.module)
-        screen: Screen[None] = getattr(module, f"{self.title}Screen")()
-        return screen
-
-
-TABS = (Tab("inbox"), Tab("turns"), Tab("history"), Tab("rules"), Tab("tuning"))
-
+TABS = ("inbox", "turns", "history", "rules", "tuning")
 NO_KEY = "none_for_"  # starts a key that no keyboard has, so that a click can still press it
 # A key that answers a hold, or that leads out of trouble, is never taken for another action.
 _FIXED = {"proceed", "clarify", "cancel", "quit", "help", "commands"}
-
-
 _NAMED_KEYS = {key.value for key in Keys}
 _MODIFIERS = re.compile(r"^((ctrl|alt|shift|super)\+)+")
+
+
+def open_tab(name: str) -> Screen[None]:
+    """Its module is loaded only now, so that the dashboard starts sooner."""
+    module = importlib.import_module(f"compass.tui.{name}.screen")
+    screen: Screen[None] = getattr(module, f"{name.capitalize()}Screen")()
+    return screen
 
 
 def bind(id: str, keys: str, action: str, help: str, label: str = "") -> Binding:
@@ -69,11 +54,12 @@ class KeyMap:
             for name, binding in _declared(type(node)).items()
         ]
 
-    def display(self, binding_id: str, node: DOMNode | None = None) -> str:
+    def binding(self, id: str, node: DOMNode) -> Binding:
+        return next(binding for binding in self.bindings_of(node) if binding.id == id)
+
+    def display(self, id: str, node: DOMNode | None = None) -> str:
         """The main key of one of the node's actions, or else of the app's."""
-        bindings = self.bindings_of(node or self._app)
-        keys = self.display_all(next(b for b in bindings if b.id == binding_id))
-        return keys.partition(" ")[0]
+        return self.display_all(self.binding(id, node or self._app)).partition(" ")[0]
 
     def display_all(self, binding: Binding) -> str:
         if binding.key_display:
@@ -106,8 +92,8 @@ class KeyMap:
 def binding_scopes(app: type[App[Any]]) -> list[dict[str, str]]:
     """For each screen or widget, the default keys of the actions that work in it, by id."""
     for tab in TABS:
-        importlib.import_module(tab.module)
-    packages = tuple(f"compass.tui.{tab.name}." for tab in TABS)
+        importlib.import_module(f"compass.tui.{tab}.screen")
+    packages = tuple(f"compass.tui.{tab}." for tab in TABS)
     nodes = (node for node in _descendants(DOMNode) if node.__module__.startswith(packages))
     scopes = (_declared(app) | _declared(node) for node in nodes)
     return [{name: binding.key for name, binding in scope.items()} for scope in scopes]

@@ -1,7 +1,7 @@
 """What every screen of the dashboard is built on."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult, SystemCommand
 from textual.containers import Container
@@ -15,13 +15,9 @@ if TYPE_CHECKING:
 
 
 class DashboardScreen(Screen[None]):
+    app: "CompassApp"
     HELP: ClassVar[str] = ""  # plain text, shown above the screen's keys
     _usable: object = None
-    _is_visited = False
-
-    @property
-    def dashboard(self) -> "CompassApp":
-        return cast("CompassApp", self.app)
 
     def compose(self) -> ComposeResult:
         yield TopBar()
@@ -42,19 +38,17 @@ class DashboardScreen(Screen[None]):
 
     def settings_changed(self) -> None:
         """Runs on every screen that has been opened, shown or not."""
+        self.tick()
 
     def spool_changed(self) -> None:
-        """The same, when a held write arrives or changes."""
+        """Runs on each of them too, when a held write arrives or changes."""
 
     def key_for(self, binding_id: str) -> str:
-        return self.dashboard.keys.display(binding_id, self)
-
-    def leave(self) -> None:
-        """Runs when the user goes to another screen, or quits."""
+        return self.app.keys.display(binding_id, self)
 
     def pick_agent(self, current: str | None, apply: Callable[[str | None], None]) -> None:
         """`apply` gets the agent's name, or None for any."""
-        titles = {"": "Any agent", **self.dashboard.host.agents}
+        titles = {"": "Any agent", **self.app.host.agents}
         choices = [Choice(title, name) for name, title in titles.items()]
 
         def picked(name: str | None) -> None:
@@ -64,21 +58,13 @@ class DashboardScreen(Screen[None]):
         self.app.push_screen(Picker("Agent", choices, current or ""), picked)
 
     def on_mount(self) -> None:
-        self.dashboard.open_screens.append(self)
+        self.app.open_screens.append(self)
         self.refresh_bars()
 
     def on_unmount(self) -> None:
-        self.dashboard.open_screens.remove(self)
-        if self._is_visited:
-            self.leave()
-
-    def on_screen_suspend(self) -> None:
-        if self._is_visited and self.app.screen_stack[0] is not self:
-            self._is_visited = False
-            self.leave()
+        self.app.open_screens.remove(self)
 
     def on_screen_resume(self) -> None:
-        self._is_visited = True
         self.call_later(self.tick)
 
     def refresh_keys(self, usable: object) -> None:
@@ -88,5 +74,5 @@ class DashboardScreen(Screen[None]):
             self.refresh_bindings()
 
     def refresh_bars(self) -> None:
-        self.query(Notices).set(display=bool(self.dashboard.problems))
+        self.query(Notices).set(display=bool(self.app.problems))
         self.query(Bar).refresh()

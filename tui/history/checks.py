@@ -3,14 +3,13 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING, ClassVar, cast
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.content import Content
-from textual.message import Message
 
 from compass.base.text import counted
 from compass.context import Context
@@ -22,7 +21,7 @@ from compass.tui.reading import REPORTED_ERRORS
 from compass.tui.turns.patches import Change, ChangePage
 from compass.tui.widgets.code import command_content, titled_diff
 from compass.tui.widgets.dialogs import Dialog, button, framed
-from compass.tui.widgets.panes import RowList, list_bindings
+from compass.tui.widgets.panes import ItemList, list_bindings
 from compass.tui.widgets.text import BLANK, Row, bullets, column, field, literal, paragraph, rule
 from compass.tui.words import (
     CONCERNS,
@@ -36,102 +35,63 @@ from compass.tui.words import (
     written,
 )
 
-CACHED_CHECKS = 300
-READ_AHEAD = 60
 if TYPE_CHECKING:
     from compass.tui.app import CompassApp
 
+CACHED_CHECKS = 300
 LISTED_PATHS = 8
-CHECK_BINDINGS: list[BindingType] = [
+CHECK_BINDINGS = [
     bind("mark_right", "r", "mark('right')", "Mark the verdict right", "Right"),
     bind("mark_wrong", "w", "mark('wrong')", "Mark the verdict wrong", "Wrong"),
     bind("check_turn", "o", "turn", "Open its turn, to see or undo it", "Turn"),
 ]
 
 
-class CheckList(RowList):
+class CheckList(ItemList[int]):
     """It keeps only their ids, and reads the rows that are on screen."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         *list_bindings("check", "check"),
         bind("check_open", "enter", "open", "Open the check", "Open"),
     ]
 
-    @dataclass
-    class NearEnd(Message):
-        last_id: int
-
-    @dataclass
-    class Opened(Message):
-        check: Check
-
-    def __init__(
-        self,
-        read: Callable[[int], Check | None],
-        row: Callable[[Check, int], Content],
-        *,
-        always_selected: bool = True,
-    ) -> None:
-        super().__init__(id="checks")
-        self.ids: list[int] = []
-        self._read = read
-        self._row = row
-        self._always_selected = always_selected  # or only while it has the focus
-        self._cache: dict[int, Check | None] = {}
+    def __init__(self, line: Callable[[Check, int], Content]) -> None:
+        super().__init__("checks", str, self._row_of)
+        self._line_of = line
+        self._read = lru_cache(CACHED_CHECKS)(lambda id: self.app.history.get(id))
 
     @property
-    def count(self) -> int:
-        return len(self.ids)
+    def check(self) -> Check | None:
+        """The selected one."""
+        return None if self.selected is None else self._check(self.selected)
 
-    @property
-    def selected(self) -> Check | None:
-        return self._check(self.cursor) if self.ids else None
-
-    @property
-    def shows_cursor(self) -> bool:
-        return self._always_selected or self.has_focus
-
-    def show(self, ids: Sequence[int], when_empty: str) -> None:
-        """Start again from the top with these."""
-        self.ids, self.cursor, self.when_empty = [], 0, when_empty
-        self.extend(ids)
-        self.scroll_to(y=0, animate=False, immediate=True)
+    def start_over(self, ids: Sequence[int], when_empty: str) -> None:
+        self.when_empty = when_empty
+        self.show(ids)
+        self.place_cursor(0)
         self.reread()
 
-    def extend(self, ids: Sequence[int]) -> None:
-        self.ids += ids
-        self.rows_changed()
-
     def reread(self) -> None:
-        self._cache.clear()
+        self._read.cache_clear()
         self.refresh()
 
-    def row(self, index: int, width: int) -> Content:
-        if check := self._check(index):
-            return self._row(check, width)
+    def on_item_list_opened(self) -> None:
+        if check := self.check:
+            self.app.push_screen(CheckDialog(check))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "open" or bool(self.values)
+
+    def _row_of(self, id: int, width: int) -> Content:
+        if check := self._check(id):
+            return self._line_of(check, width)
         return literal("no longer in the history", "italic $text-muted")
 
-    def reached(self, index: int) -> None:
-        if self.ids and index + READ_AHEAD >= len(self.ids):
-            self.post_message(self.NearEnd(self.ids[-1]))
-
-    def action_open(self) -> None:
-        if check := self.selected:
-            self.post_message(self.Opened(check))
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return action != "open" or bool(self.ids)
-
-    def _check(self, index: int) -> Check | None:
-        id = self.ids[index]
-        if id not in self._cache:
-            if len(self._cache) >= CACHED_CHECKS:
-                self._cache.clear()
-            try:
-                self._cache[id] = self._read(id)
-            except REPORTED_ERRORS:  # the screen's next poll reports it
-                return None
-        return self._cache[id]
+    def _check(self, id: int) -> Check | None:
+        try:
+            return self._read(id)
+        except REPORTED_ERRORS:  # the screen's next poll reports it
+            return None
 
 
 _MARKS: dict[Mark, tuple[str, str]] = {
@@ -174,13 +134,11 @@ def with_target(left: Content, check: Check, width: int, note: str = "") -> Cont
 def toggle_mark(app: "CompassApp", check: Check, mark: Mark) -> Check:
     """Give the check this mark, or take it off if it has it."""
     marked = replace(check, mark=None if check.mark == mark else mark)
-    try:
-        app.context.storage.history.mark(check.id, marked.mark)
-    except REPORTED_ERRORS as error:
-        app.tell(f"The mark was not saved: {error}", "error")
-        return check
-    app.look_for_news()
-    return marked
+    with app.reporting("The mark was not saved: "):
+        app.history.mark(check.id, marked.mark)
+        app.look_for_news()
+        return marked
+    return check
 
 
 async def open_turn_of(app: "CompassApp", check: Check) -> None:
@@ -195,10 +153,8 @@ class CheckPane(ChangePage, can_focus=True):
         if check is None:
             self.open(None, None, lambda _: ())
             return
-        app, held = cast("CompassApp", self.app), None
-        ran = (
-            check.verdict.outcome != "hold" or check.verdict.behind or check.resolution in RELEASES
-        )
+        app, verdict, held = self.app, check.verdict, None
+        ran = verdict.outcome != "hold" or verdict.behind or check.resolution in RELEASES
         with suppress(*REPORTED_ERRORS):  # the inbox reports it
             held = None if ran else app.context.storage.spool.get(check.intervention_id or "")
         change = Change(check.key, is_optional=True) if check.turn and ran else None
@@ -264,7 +220,7 @@ def _figures(check: Check) -> Content:
     return literal(f"{score:.2f}", "bold") + literal(spread)
 
 
-def _cost(check: Check, context: Context) -> Content:
+def _cost(check: Check, context: Context) -> str:
     verdict = check.verdict
     parts = [verdict.backend or "a rule"]
     if check.latency_ms:
@@ -276,7 +232,7 @@ def _cost(check: Check, context: Context) -> Content:
         parts.append("behind the agent")
     if verdict.spared:
         parts.append(f"no wait for a model: {reason_words(verdict.spared)}")
-    return literal(" · ".join(parts))
+    return " · ".join(parts)
 
 
 def _sent(sent: str, width: int) -> Iterator[Row]:
@@ -289,24 +245,21 @@ def _sent(sent: str, width: int) -> Iterator[Row]:
 
 class CheckDialog(Dialog[None]):
     AUTO_FOCUS = "CheckPane"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         *CHECK_BINDINGS,
         Binding("q,enter", "close", show=False),
     ]
 
-    def __init__(self, dashboard: "CompassApp", check: Check) -> None:
+    def __init__(self, check: Check) -> None:
         super().__init__()
-        self._dashboard = dashboard
         self._check = check
 
     def compose(self) -> ComposeResult:
-        key = partial(self._dashboard.keys.display, node=self)
-        marks = ("right", "wrong")
         buttons = [
-            button(f"{key(f'mark_{mark}')} {mark.capitalize()}", f"mark('{mark}')")
-            for mark in marks
+            button(f"{self.app.keys.display(each.id or '', self)} {each.description}", each.action)
+            for each in CHECK_BINDINGS
         ]
-        buttons += [button(f"{key('check_turn')} Turn", "turn"), button("esc Close", "close")]
+        buttons.append(button("esc Close", "close"))
         yield framed("Check", CheckPane(), buttons=buttons, is_full=True)
 
     def on_mount(self) -> None:
@@ -314,8 +267,8 @@ class CheckDialog(Dialog[None]):
 
     def action_turn(self) -> None:
         self.action_close()
-        self.app.call_later(open_turn_of, self._dashboard, self._check)
+        self.app.call_later(open_turn_of, self.app, self._check)
 
     def action_mark(self, mark: Mark) -> None:
-        self._check = toggle_mark(self._dashboard, self._check, mark)
+        self._check = toggle_mark(self.app, self._check, mark)
         self.query_one(CheckPane).show_check(self._check)

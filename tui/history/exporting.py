@@ -33,11 +33,11 @@ async def export_checks(app: "CompassApp", checks: Iterable[Check], today: date)
         return
 
     def path_of(name: str) -> Path:
-        return user_path(name, app.context.env, Path(app.context.workspace.project))
+        return user_path(name, app.context.env, Path(app.project))
 
     hint, start = "It gets the checks that match.", f"~/compass-checks-{today}.{format}"
     question = Question("Export to a new file", hint, Draft("export", format), "Save", start)
-    asking = Composer(question, app.drafts, lambda name: _create(path_of(name)))
+    asking = Composer(question, lambda name: _create(path_of(name)))
     if name := await app.push_screen_wait(asking):
         app.run_worker(partial(_write, app, checks, path_of(name), format), thread=True)
 

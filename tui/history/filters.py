@@ -5,10 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 
-from textual import events
 from textual.content import Content
-from textual.style import Style
-from textual.widget import Widget
 
 from compass.base.text import one_line
 from compass.model.verdict import UNCHECKED, Check, Outcome, Standing, reason_words
@@ -16,8 +13,9 @@ from compass.store.database import Database
 from compass.store.history.search import Filter
 from compass.store.history.statistics import Statistics
 from compass.store.history.table import History
+from compass.tui.widgets.bars import Bar
 from compass.tui.widgets.dialogs import Choice
-from compass.tui.widgets.text import fitted, literal
+from compass.tui.widgets.text import clickable, fitted, literal
 from compass.tui.words import RESOLUTIONS, project_name, when
 
 MOST_COUNTED = 10_000
@@ -164,13 +162,9 @@ def _midnight(day: date) -> float:
     return datetime(day.year, day.month, day.day).timestamp()
 
 
-class FilterBar(Widget):
-    ALLOW_SELECT = False
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._filter = Filter()
-        self._has_agents = False
+class FilterBar(Bar):
+    _filter = Filter()
+    _has_agents = False
 
     def show(self, filter: Filter, *, has_agents: bool) -> None:
         if (filter, has_agents) != (self._filter, self._has_agents):
@@ -183,14 +177,10 @@ class FilterBar(Widget):
     def render(self) -> Content:
         return Content("\n").join(self._lines(self.size.width))
 
-    async def on_click(self, event: events.Click) -> None:
-        if action := event.style.meta.get("action"):
-            await self.screen.run_action(action)
-
     def _lines(self, width: int) -> list[Content]:
         lines = [Content()]
         for label, action in self._labels():
-            label = label.stylize(Style.from_meta({"action": action}))
+            label = clickable(label, f"screen.{action}")
             if lines[-1] and lines[-1].cell_length + 1 + label.cell_length > width:
                 lines.append(Content())
             lines[-1] += (Content(" ") if lines[-1] else Content()) + label

@@ -1,17 +1,16 @@
 """Holds and flags per day, the share overridden, latency and cost."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 
 from textual.content import Content
-from textual.widget import Widget
 
-from compass.base.text import counted
+from compass.base.text import counted, one_line
 from compass.config.schema import EvaluatorSettings
 from compass.store.history.statistics import Totals, dollars
-from compass.tui.widgets.dialogs import Reader
-from compass.tui.widgets.text import BLANK, Row, hanging, literal, spread
+from compass.tui.widgets.bars import Bar
+from compass.tui.widgets.text import BLANK, Row, fact_rows, literal, spread
 
 Days = Mapping[date, Totals]
 
@@ -42,108 +41,92 @@ def cost_of(totals: Totals, prices: EvaluatorSettings) -> str:
     return dollars(totals.cost(prices.cost))
 
 
-class Summary(Widget):
+class Summary(Bar):
     """The last two weeks, or all of a replay, in two lines. A click opens the whole table."""
 
-    ALLOW_SELECT = False
+    _bars: Sequence[Totals] = [Totals()]
+    _period = _cost = ""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._bars = [Totals()] * SPARK_DAYS
-        self._span = SPARK_DAYS
-        self._cost = ""
-
-    def show(self, days: Days, today: date | None, prices: EvaluatorSettings) -> None:
+    def show(self, days: Days, today: date | None, prices: EvaluatorSettings, scope: str) -> None:
         """Without `today`, it covers all the days."""
         last = today or max(days, default=date.max)
-        self._span = SPARK_DAYS if today else (last - min(days, default=last)).days + 1
-        self._bars = [Totals()] * SPARK_DAYS
+        span = SPARK_DAYS if today else (last - min(days, default=last)).days + 1
+        self._bars = bars = [Totals()] * SPARK_DAYS
         for day, totals in days.items():
-            if 0 <= (back := (last - day).days) < self._span:
-                self._bars[-1 - back * SPARK_DAYS // max(self._span, SPARK_DAYS)] += totals
-        self._cost = cost_of(sum(self._bars, Totals()), prices)
+            if 0 <= (back := (last - day).days) < span:
+                bars[-1 - back * SPARK_DAYS // max(span, SPARK_DAYS)] += totals
+        self._period = f"in {counted(span, 'day')}, {one_line(scope)}"
+        self._cost = cost_of(sum(bars, Totals()), prices)
         self.refresh()
 
     def render(self) -> Content:
         total, width = sum(self._bars, Totals()), self.size.width
         most = max(bar.holds for bar in self._bars) or 1
         sparks = "".join(_SPARKS[math.ceil(8 * bar.holds / most)] for bar in self._bars)
-        holds = literal(f"{sparks} ", "$text-warning")
-        holds += _figure(brief(total.holds), f"held in {counted(self._span, 'day')}")
-        overridden = _figure(percent(total.share_overridden), "overridden")
+        doubts = literal(f"{sparks} ", "$text-warning") + _figure(brief(total.holds), "held, ")
+        doubts += _figure(brief(total.flags), f"flagged {self._period}")
         figures = [
             _figure(brief(total.checks), "checks"),
-            _figure(brief(total.flags), "flagged"),
-            *[_figure(duration(total.mean_local_ms), "local")] * bool(total.mean_local_ms),
-            *[_figure(duration(total.mean_model_ms), "model")] * bool(total.model_checks),
+            _figure(percent(total.share_overridden), "overridden"),
         ]
+        if total.model_checks:
+            figures.append(_figure(duration(total.mean_model_ms), "model"))
+        if total.mean_local_ms:
+            figures.append(_figure(duration(total.mean_local_ms), "local"))
         cost = literal(self._cost, "bold")
         if self.size.height == 1:
-            return _as_many_as_fit([holds, overridden, *figures], cost, width)
-        return spread(holds, overridden, width) + "\n" + _as_many_as_fit(figures, cost, width)
+            return _as_many_as_fit([doubts, *figures], cost, width)
+        return doubts.truncate(width, ellipsis=True) + "\n" + _as_many_as_fit(figures, cost, width)
 
     async def on_click(self) -> None:
         await self.screen.run_action("statistics")
 
 
-class StatisticsPage(Reader):
-    """A click on a day closes the page and sets `chosen`."""
+def statistics_rows(days: Days, prices: EvaluatorSettings, width: int) -> Iterator[Row]:
+    """A click on a day closes the page with that day."""
+    if not days:
+        yield Row(literal("No checks yet.", "$text-muted"))
+        return
+    yield from fact_rows(_overall(sum(days.values(), Totals()), len(days), prices), width)
+    yield BLANK
+    heading = _cells(width, "Holds", "Flags", "Checks", "Overrid.", "Latency", "Cost")
+    room = width - len(heading) - 11
+    yield Row(literal(f"{'Day':<{11 + room}}{heading}", "bold"))
+    most = max(totals.holds for totals in days.values()) or 1
+    for day, totals in reversed(list(days.items())):
+        figures = _cells(
+            width,
+            f"{totals.holds:,}",
+            brief(totals.flags),
+            brief(totals.checks),
+            percent(totals.share_overridden),
+            duration(totals.latency_ms / totals.checks),
+            cost_of(totals, prices),
+        )
+        bar = literal(_bar(totals.holds / most, room), "$text-warning")
+        yield Row(literal(f"{day:%a %e %b} ") + bar + figures, f"screen.close('{day}')")
 
-    def __init__(self, title: str, days: Days, prices: EvaluatorSettings) -> None:
-        super().__init__(title, self._rows)
-        self._prices = prices
-        self._days = days
-        self.chosen: date | None = None
 
-    def action_choose(self, day: str) -> None:
-        self.chosen = date.fromisoformat(day)
-        self.action_close()
-
-    def _rows(self, width: int) -> Iterator[Row]:
-        if not self._days:
-            yield Row(literal("No checks yet.", "$text-muted"))
-            return
-        for label, text in self._overall().items():
-            yield from hanging(literal(f"{label:<12}", "$text-muted"), literal(text), width)
-        yield BLANK
-        heading = _cells(width, "Holds", "Flags", "Checks", "Overrid.", "Latency", "Cost")
-        room = width - len(heading) - 11
-        yield Row(literal(f"{'Day':<{11 + room}}{heading}", "bold"))
-        most = max(totals.holds for totals in self._days.values()) or 1
-        for day, totals in reversed(list(self._days.items())):
-            figures = _cells(
-                width,
-                f"{totals.holds:,}",
-                brief(totals.flags),
-                brief(totals.checks),
-                percent(totals.share_overridden),
-                duration(totals.latency_ms / totals.checks),
-                cost_of(totals, self._prices),
-            )
-            bar = literal(_bar(totals.holds / most, room), "$text-warning")
-            yield Row(literal(f"{day:%a %e %b} ") + bar + figures, f"screen.choose('{day}')")
-
-    def _overall(self) -> dict[str, str]:
-        total, days = sum(self._days.values(), Totals()), len(self._days)
-        answered = f"{total.overridden:,} of {counted(total.answered, 'answered hold')}"
-        latency = f"{duration(total.mean_local_ms)} local, {duration(total.mean_model_ms)} model"
-        prices, asked = self._prices, counted(total.model_checks + total.behind, "model check")
-        behind = f", {total.behind:,} of them behind the agent" if total.behind else ""
-        return {
-            "Checks": f"{total.checks:,} on {counted(days, 'day')}",
-            "Holds": f"{total.holds:,}: {total.holds / total.checks:.1%} of checks, "
-            f"{total.holds / days:,.1f} a day",
-            "Flags": f"{total.flags:,}: {total.flags / total.checks:.1%} of checks",
-            "Overridden": f"{percent(total.share_overridden)}: {answered}",
-            "Latency": f"{latency}, on average",
-            "Tokens": f"{total.tokens:,} in {asked}{behind}",
-            "Cost": f"{cost_of(total, prices)}, at ${prices.input_price:g} and "
-            f"${prices.output_price:g} for a million tokens in and out",
-        }
+def _overall(total: Totals, days: int, prices: EvaluatorSettings) -> dict[str, str]:
+    answered = f"{total.overridden:,} of {counted(total.answered, 'answered hold')}"
+    latency = f"{duration(total.mean_local_ms)} local, {duration(total.mean_model_ms)} model"
+    asked = counted(total.model_checks + total.behind, "model check")
+    behind = f", {total.behind:,} of them behind the agent" if total.behind else ""
+    return {
+        "Checks": f"{total.checks:,} on {counted(days, 'day')}",
+        "Holds": f"{total.holds:,}: {total.holds / total.checks:.1%} of checks, "
+        f"{total.holds / days:,.1f} a day",
+        "Flags": f"{total.flags:,}: {total.flags / total.checks:.1%} of checks",
+        "Overridden": f"{percent(total.share_overridden)}: {answered}",
+        "Latency": f"{latency}, on average",
+        "Tokens": f"{total.tokens:,} in {asked}{behind}",
+        "Cost": f"{cost_of(total, prices)}, at ${prices.input_price:g} and "
+        f"${prices.output_price:g} for a million tokens in and out",
+    }
 
 
 def _figure(value: str, unit: str) -> Content:
-    return Content.assemble((value, "bold"), (f" {unit}", "$text-muted"))
+    return literal(value, "bold") + literal(f" {unit}", "$text-muted")
 
 
 def _as_many_as_fit(parts: list[Content], right: Content, width: int) -> Content:

@@ -11,7 +11,7 @@ from compass.base.text import counted, head_and_tail, one_line
 from compass.holds import messages
 from compass.model.effect import describe_target
 from compass.model.hold import Hold
-from compass.model.impact import LOSING, Intake
+from compass.model.impact import LOSING, Intake, Losses
 from compass.model.turn import Turn
 from compass.model.verdict import THRESHOLD_REASONS, Verdict, reason_words, why
 from compass.session.health import Health
@@ -191,12 +191,8 @@ def _limits(hold: Hold, width: int, said: str) -> Iterator[Row]:
 def _measured(hold: Hold) -> list[str]:
     """Whose work it takes, and what it pushes. What the user would lose has a list of its own."""
     intake = hold.impact.intake
-    lost = (
-        Intake(tuple(each for each in intake.of_user if each.verb in LOSING))
-        if intake
-        else Intake()
-    )
-    facts = set(hold.impact.facts()) - set(lost.facts())
+    lost = tuple(each for each in intake.of_user if each.verb in LOSING) if intake else ()
+    facts = set(hold.impact.facts()) - set(Intake(lost).facts())
     return [fact for fact in messages.new_facts(hold) if fact in facts]
 
 
@@ -247,9 +243,14 @@ def _losses(hold: Hold, width: int) -> Iterator[Row]:
         literal(one_line(name)) + literal(states.get(name, ""), "$text-error") for name in names
     ]
     if losses.files > len(names) or not losses.complete:
-        total = ("" if losses.complete else "at least ") + counted(losses.files, "file")
-        lines.append(literal(f"{total} in all" if losses.files else "not counted", "italic"))
+        lines.append(literal(_total(losses), "italic"))
     yield from field("Loses", width, *lines)
+
+
+def _total(losses: Losses) -> str:
+    if not losses.files:
+        return "not counted"
+    return f"{'' if losses.complete else 'at least '}{counted(losses.files, 'file')} in all"
 
 
 def _change(hold: Hold, width: int, is_undone: bool, is_brief: bool) -> Iterator[Row]:

@@ -27,11 +27,6 @@ def title_of(flag: Flag) -> str:
     return one_line(written(check if len(check.command) < 60 else replace(check, command="")))
 
 
-def about(flag: Flag) -> str:
-    """How a note to the agent starts."""
-    return f"About `{title_of(flag)}`: "
-
-
 async def keep(app: "CompassApp", flags: Sequence[Flag]) -> bool:
     return await _mark(app, flags, "wrong")
 
@@ -39,7 +34,7 @@ async def keep(app: "CompassApp", flags: Sequence[Flag]) -> bool:
 def ask_why(app: "CompassApp", flag: Flag) -> Composer:
     hint = "You see what undo would do first. The agent then gets your reason."
     question = Question("Why undo it?", hint, _reason(flag), "Next")
-    return Composer(question, app.drafts, partial(tell.checked, app.context, flag.check.session_id))
+    return Composer(question, partial(tell.checked, app.context, flag.check.session_id))
 
 
 async def undo(app: "CompassApp", flag: Flag, reason: str = "") -> bool:
@@ -47,9 +42,7 @@ async def undo(app: "CompassApp", flag: Flag, reason: str = "") -> bool:
         return False
     if reason:
         app.drafts[_reason(flag)] = reason  # until it has been sent
-    result = await app.push_screen_wait(
-        UndoDialog.undo("the flagged write", app.context, flag.change)
-    )
+    result = await app.push_screen_wait(UndoDialog.undo("the flagged write", flag.change))
     if not (result and result.restored):
         return False
     await _mark(app, [flag], "right")
@@ -65,7 +58,7 @@ async def make_rule(app: "CompassApp", flag: Flag) -> bool:
 def show_in_full(app: "CompassApp", flag: Flag) -> None:
     from compass.tui.history.checks import CheckDialog  # start-up can spare it
 
-    app.push_screen(CheckDialog(app, flag.check))
+    app.push_screen(CheckDialog(flag.check))
 
 
 async def _send_reason(app: "CompassApp", flag: Flag, reason: str) -> None:
@@ -84,9 +77,8 @@ def _reason(flag: Flag) -> Draft:
 
 async def _mark(app: "CompassApp", flags: Sequence[Flag], mark: Mark) -> bool:
     def save() -> bool:
-        history = app.context.storage.history
         for check in (check for flag in flags for check in flag.checks):
-            history.mark(check.id, mark)
+            app.history.mark(check.id, mark)
         return True
 
     if not await app.attempt(save):

@@ -4,12 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from pathlib import Path, PurePath
-from typing import ClassVar
+from pathlib import Path
 
 from textual import work
 from textual.app import ComposeResult, SystemCommand
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from compass.base.text import counted
 from compass.holds.answers import Answers
@@ -31,7 +30,7 @@ from compass.tui.widgets.dialogs import Composer, Confirm, Reader
 
 
 class InboxScreen(DashboardScreen):
-    CSS_PATH: ClassVar[list[str | PurePath]] = [Path(__file__).with_name("screen.tcss")]
+    CSS_PATH = [Path(__file__).with_name("screen.tcss")]
     AUTO_FOCUS = ""
     HELP = """
 Holds come first, then flags, then each open session. What you have answered leaves the list.
@@ -46,7 +45,7 @@ rule marks it right. compass calibrate --from-history learns from that.
 For half a second after the selection changes by itself, answers are ignored, so a key meant for \
 something else can't decide. Quitting decides nothing.
 """
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         at_once(bind("proceed", "p", "proceed", "Proceed: let the write go ahead")),
         at_once(bind("clarify", "c", "clarify", "Clarify: say what you meant")),
         at_once(bind("cancel", "x", "cancel", "Cancel the write, or stop the agent's turn")),
@@ -78,9 +77,9 @@ something else can't decide. Quitting decides nothing.
 
     def __init__(self) -> None:
         super().__init__()
-        self.holds = HeldWrites(self.dashboard)
-        self.selection = Selection(self.dashboard.clock)
-        self.view = InboxView(self, self.holds)
+        self.holds = HeldWrites(self.app)
+        self.selection = Selection(self.app.clock)
+        self.view = InboxView(self.holds)
         self._items: list[Item] = []
         self._agent: str | None = None  # the only one that is listed
         self._detail_reader = Refresher(self, self._read_detail)
@@ -103,7 +102,7 @@ something else can't decide. Quitting decides nothing.
         if self._seen_last and self._seen_last.pop() != self.selection.item:
             self.selection.pause()
 
-    def on_row_list_moved(self) -> None:
+    def on_item_list_moved(self) -> None:
         if self.view.lines.cursor < len(self._items):
             self.selection.choose(self._items, self.view.lines.cursor)
         self.tick()
@@ -117,14 +116,11 @@ something else can't decide. Quitting decides nothing.
             if self.check_action("reading", (number,)):
                 yield SystemCommand(f"I meant: {reading}", "", partial(self.action_reading, number))
 
-    def settings_changed(self) -> None:
-        self.tick()
-
     def spool_changed(self) -> None:
         self.tick()
 
     def tick(self) -> None:
-        app, selection = self.dashboard, self.selection
+        app, selection = self.app, self.selection
         is_pinned = app.screen_stack[0] is self and app.screen is not self  # under a dialog
         is_busy = is_pinned or selection.is_held_still
         kept = selection.item.id if is_busy and isinstance(selection.item, Hold) else ""
@@ -173,34 +169,32 @@ something else can't decide. Quitting decides nothing.
         self._remember("never")
 
     async def action_clarify(self) -> None:
-        app = self.dashboard
         if isinstance(hold := self._to_answer(), Hold):
             question, send = self.holds.clarification(hold), partial(self.holds.clarify, hold)
-            await app.push_screen(Composer(question, app.drafts, send))
+            await self.app.push_screen(Composer(question, send))
 
     def action_keep(self) -> None:
         if isinstance(flag := self._to_answer(), Flag):
-            self._close(flags.keep(self.dashboard, [flag]))
+            self._close(flags.keep(self.app, [flag]))
 
     @work
     async def action_keep_all(self) -> None:
         listed = [item for item in self._items if isinstance(item, Flag)]
         question = f"Keep all {counted(len(listed), 'flagged write')}? Each is marked as wanted."
         if await self.app.push_screen_wait(Confirm(question, "Keep all")):
-            self._close(flags.keep(self.dashboard, listed))
+            self._close(flags.keep(self.app, listed))
 
     def action_undo(self) -> None:
-        app, item = self.dashboard, self.selection.item
+        app, item = self.app, self.selection.item
         if isinstance(item, Flag):
             self._close(flags.undo(app, item))
         elif isinstance(item, Session):
-            app.push_screen(UndoDialog.undo("this turn", app.context, Change(item.turn.id)))
+            app.push_screen(UndoDialog.undo("this turn", Change(item.turn.id)))
         elif item and item.earlier:
-            change = Change(item.earlier.undo_id)
-            app.push_screen(UndoDialog.undo("the earlier write", app.context, change))
+            app.push_screen(UndoDialog.undo("the earlier write", Change(item.earlier.undo_id)))
 
     async def action_undo_and_tell(self) -> None:
-        app, flag = self.dashboard, self.selection.item
+        app, flag = self.app, self.selection.item
         if isinstance(flag, Flag):
 
             def undo(reason: str | None) -> None:
@@ -211,19 +205,18 @@ something else can't decide. Quitting decides nothing.
 
     async def action_tell(self) -> None:
         if item := self.selection.item:
-            start = flags.about(item) if isinstance(item, Flag) else ""
-            await self.dashboard.compose_note(
-                origin_of(item).session_id, origin_of(item).agent, start
-            )
+            origin = origin_of(item)
+            start = f"About `{flags.title_of(item)}`: " if isinstance(item, Flag) else ""
+            await self.app.compose_note(origin.session_id, origin.agent, start)
 
     def action_add_rule(self) -> None:
-        app, item = self.dashboard, self.selection.item
+        app, item = self.app, self.selection.item
         if isinstance(item, Flag):
             self._close(flags.make_rule(app, item))
         elif isinstance(item, Hold):
             self.run_worker(add_rule(app, RuleSeed.of_hold(item)))
         else:
-            project = item.turn.project if item else app.context.workspace.project
+            project = item.turn.project if item else app.project
             self.run_worker(add_rule(app, RuleSeed(project)))
 
     def action_expand(self) -> None:
@@ -231,12 +224,12 @@ something else can't decide. Quitting decides nothing.
         if isinstance(item, Hold):
             self.app.push_screen(Reader(item.title, partial(hold_in_full, item)))
         elif isinstance(item, Flag):
-            flags.show_in_full(self.dashboard, item)
+            flags.show_in_full(self.app, item)
         else:
             self.action_open_part("")
 
     def action_open_part(self, key: str) -> None:
-        app, item = self.dashboard, self.selection.item
+        app, item = self.app, self.selection.item
         if isinstance(item, Flag):
             app.call_later(app.open_turn, item.check.turn, key or item.check.key)
         elif item and (session := app.activity.sessions.get(origin_of(item).session_id)):
@@ -247,7 +240,7 @@ something else can't decide. Quitting decides nothing.
 
     def action_step(self, rows: int) -> None:
         self.view.lines.place_cursor(self.view.lines.cursor + rows)
-        self.on_row_list_moved()
+        self.on_item_list_moved()
 
     def action_page(self, direction: int) -> None:
         self.selection.touch()
@@ -271,18 +264,18 @@ something else can't decide. Quitting decides nothing.
         self.app.screen.call_after_refresh(self.app.run_action, "screen.search")
 
     def action_install(self) -> None:
-        app = self.dashboard
+        app = self.app
         question = ["Add Compass's hooks to your Claude Code settings?", *app.evaluator]
         self.run_worker(app.install_hooks("\n\n".join(question)))
 
     def action_demo(self) -> None:
-        self.dashboard.exit("demo")
+        self.app.exit("demo")
 
     def action_resume(self) -> None:
-        self.dashboard.save_for_user("enabled", True)
+        self.app.save_for_user("enabled", True)
 
     def _all_items(self, kept: str) -> list[Item]:
-        app, holds = self.dashboard, list(self.holds.listed(kept))
+        app, holds = self.app, list(self.holds.listed(kept))
         # The hold that offers to undo a flagged write stands for that flag.
         shown = {hold.earlier.key for hold in holds if hold.earlier and hold.awaits_answer}
         open_flags = [flag for flag in app.activity.flags if flag.check.key not in shown]
@@ -291,7 +284,7 @@ something else can't decide. Quitting decides nothing.
         return [*holds, *open_flags, *(app.activity.sessions.values() if is_on else ())]
 
     def _usable_actions(self) -> set[str]:
-        app, item = self.dashboard, self.selection.item
+        app, item = self.app, self.selection.item
         conditions = {
             "step": len(self._items) > 1,
             "page": self.view.page.max_scroll_y > 0,
@@ -305,7 +298,7 @@ something else can't decide. Quitting decides nothing.
         return {action for action, is_met in conditions.items() if is_met}
 
     def _conditions_of(self, item: Item) -> dict[str, bool]:
-        session = self.dashboard.activity.sessions.get(origin_of(item).session_id)
+        session = self.app.activity.sessions.get(origin_of(item).session_id)
         can_stop = session is not None and session.turn.running and not session.is_stopped
         conditions = {"expand": True, "tell": bool(session), "open_part": bool(session)}
         if isinstance(item, Session):
@@ -314,9 +307,8 @@ something else can't decide. Quitting decides nothing.
             can_undo = self.view.can_undo_flag
             conditions |= {"keep": True, "cancel": can_stop, "open_part": bool(item.change)}
             return conditions | {"undo": can_undo, "undo_and_tell": can_undo and bool(session)}
-        conditions["undo"] = bool(
-            item.earlier and item.earlier.undo_id
-        ) and not self.view.is_undone(item)
+        is_saved = bool(item.earlier and item.earlier.undo_id)
+        conditions["undo"] = is_saved and not self.view.is_undone(item)
         conditions["dismiss_hold"] = not item.awaits_answer
         return conditions | dict.fromkeys(self.holds.actions(item), True)
 
@@ -348,19 +340,19 @@ something else can't decide. Quitting decides nothing.
             finally:
                 self._is_sending = False
             with suppress(*REPORTED_ERRORS):  # the feed meets it too, and reports it
-                self.dashboard.feed.rescan()
+                self.app.feed.rescan()
             self.tick()
             if is_answered:
                 self.selection.answered()
                 self.tick()
-            self.dashboard.look_for_news()
+            self.app.look_for_news()
 
         self._is_sending = True
         self.run_worker(close())
 
     @work
     async def _stop(self, session_id: str) -> None:
-        app = self.dashboard
+        app = self.app
         stop = partial(tell.stop, app.context, session_id, "dashboard", app.host.can_end_turn)
         if outcome := await app.attempt(stop):
             app.tell(outcome)

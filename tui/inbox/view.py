@@ -38,7 +38,7 @@ from compass.tui.words import FLAG, ago
 from compass.undo.turns import Turns
 
 if TYPE_CHECKING:
-    from compass.tui.screen import DashboardScreen
+    from compass.tui.app import CompassApp
 
 TOO_SOON_SECONDS = 2
 
@@ -73,9 +73,10 @@ class Lines(ItemList[Line], can_focus=False):
 
 
 class InboxView(Container):
-    def __init__(self, screen: "DashboardScreen", holds: HeldWrites) -> None:
+    app: "CompassApp"
+
+    def __init__(self, holds: HeldWrites) -> None:
         super().__init__(id="inbox")
-        self._dashboard = app = screen.dashboard
         self._holds = holds
         self.lines = Lines("lines", lambda line: key_of(line.item), self._row)
         self.page = ChangePage(id="page")
@@ -85,7 +86,7 @@ class InboxView(Container):
         self._buttons = Buttons()
         self._origins: list[tuple[str, ...]] = []
         self._shown: dict[str, object] = {}
-        self._too_soon, self._rows_moved = Timer(app.clock), Timer(app.clock)
+        self._too_soon, self._rows_moved = Timer(self.app.clock), Timer(self.app.clock)
         self._turn: Turn | None = None  # the selected session's or flag's, once it has been read
         self._undone: set[str] = set()  # the keys of holds' earlier writes that were taken back
 
@@ -108,11 +109,11 @@ class InboxView(Container):
 
     def needs_detail(self, item: Item | None) -> bool:
         """True once for each item, and again after each change to the turns or the history."""
-        return self._is_new("detail", (item, self._dashboard.activity.stamp.stored))
+        return self._is_new("detail", (item, self.app.activity.stamp.stored))
 
     def read_detail(self, item: Item | None) -> None:
         """Read what the item's card lacks. It runs in a thread."""
-        context = self._dashboard.context
+        context = self.app.context
         with suppress(*REPORTED_ERRORS):  # the status, or the Turns screen, says why
             if isinstance(item, Session):
                 self._turn = Turns(context).get(item.turn.id)
@@ -123,7 +124,7 @@ class InboxView(Container):
                 self._undone = {check.key} if check and check.undone else set()
 
     def show_list(self, items: Sequence[Item], selected: Item | None, agent: str | None) -> None:
-        app, lines = self._dashboard, list(map(self._line, items))
+        app, lines = self.app, list(map(self._line, items))
         if len(lines) != self.lines.count:
             self._rows_moved.start(PAUSE_AFTER_CHANGE)
         self._origins = list({line.origin for line in lines})
@@ -160,7 +161,7 @@ class InboxView(Container):
         actions = [each for each in offered if each.id in usable or each.id == "add_rule"]
         if isinstance(item, Hold) and item.resolution in ("cancel", "redirect"):
             actions.append(Action("add_rule", "Make it a rule"))
-        left = time_left(item, self._dashboard.clock()) if isinstance(item, Hold) else Content()
+        left = time_left(item, self.app.clock()) if isinstance(item, Hold) else Content()
         self._buttons.show(actions, left)
 
     def _is_new(self, part: str, state: object) -> bool:
@@ -173,7 +174,7 @@ class InboxView(Container):
         return line.content(width, self._origins)
 
     def _line(self, item: Item) -> Line:
-        app = self._dashboard
+        app = self.app
         if isinstance(item, Hold):
             return self._holds.line(item)
         session_id = origin_of(item).session_id
@@ -198,7 +199,7 @@ class InboxView(Container):
         self.page.open(
             key_of(flag), (flag, turn), partial(cards.flag_rows, flag, turn), flag.change
         )
-        settings = self._dashboard.context.settings
+        settings = self.app.context.settings
         thresholds = settings.flag_threshold, settings.stddev_threshold
         return partial(cards.score_rows, flag.check.verdict, *thresholds)
 
@@ -208,13 +209,13 @@ class InboxView(Container):
             self.page.open(summary.id, None, partial(receipt.title_rows, summary.title))
             return title
         # An undone hunk changes the diff, and nothing that the turn says of itself.
-        version = turn, summary.was_undone and self._dashboard.activity.stamp.stored
+        version = turn, summary.was_undone and self.app.activity.stamp.stored
         words = partial(receipt.turn_rows, turn)
         self.page.open(turn.id, version, words, *receipt.change_shown(turn))
         return f"{title} · undone" if turn.undone else title
 
     def _show_rest(self) -> None:
-        app, judge = self._dashboard, ""
+        app, judge = self.app, ""
         if app.health and app.health.state == "quiet":
             # `compass up` has nowhere else to say who pays: Claude Code clears the screen.
             hint = f"Press {app.keys.display('status')} to see what is sent."
@@ -226,7 +227,7 @@ class InboxView(Container):
         if item is None:
             return ""
         origin = origin_of(item)
-        agent = self._dashboard.agent_title(origin.agent)
+        agent = self.app.agent_title(origin.agent)
         if isinstance(item, Hold):
             agent = f"{item.agent_title} subagent" if item.call.subagent else item.agent_title
         _, project, branch = self._line(item).origin
@@ -236,7 +237,7 @@ class InboxView(Container):
         if self._too_soon.left and not (isinstance(item, Hold) and not item.awaits_answer):
             return literal("Too soon after it changed, so ignored. Answer again.", "$text-warning")
         if isinstance(item, Hold):
-            return self._holds.sentence(item, self._dashboard.keys.display("always", self.screen))
+            return self._holds.sentence(item, self.app.keys.display("always", self.screen))
         if isinstance(item, Session) and item.notes:
             when = "at its next step" if item.turn.running else "with your next prompt"
             return literal(f"The agent gets {counted(item.notes, 'note')} {when}.", "$text-accent")

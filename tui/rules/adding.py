@@ -77,7 +77,7 @@ async def add_rule(app: "CompassApp", seed: RuleSeed) -> bool:
     draft = Draft(f"project:{seed.project}", f"{kind.about}:{start}")
     question = Question(kind.title, _HINTS[kind.about], draft, "Save", start)
     save = partial(_save, app, seed.project, kind)
-    text = await app.push_screen_wait(Composer(question, app.drafts, save))
+    text = await app.push_screen_wait(Composer(question, save))
     if text:
         app.tell(f"Saved. {kind.title}: {one_line(text)}")
     return bool(text)

@@ -14,7 +14,6 @@ from compass.guards.definition.rulebook import level_of
 from compass.guards.manual import GuardStatus, trigger_of
 from compass.guards.results import CheckReport, Firing
 from compass.model.workspace import Workspace
-from compass.tui.reading import REPORTED_ERRORS
 from compass.tui.widgets.text import (
     BLANK,
     LABEL_WIDTH,
@@ -67,11 +66,7 @@ def save_level(app: "CompassApp", project: str, status: GuardStatus, level: Stri
         app.tell(f"{status.setting.source} sets this guard's level.", "warning")
         return
     scope: Scope = "project" if guard.in_project else "user"
-    try:
-        change = save_setting(app.context.env, project, f"guards.{guard.id}.level", level, scope)
-    except REPORTED_ERRORS as error:
-        app.tell(str(error), "error")
-        return
+    change = save_setting(app.context.env, project, f"guards.{guard.id}.level", level, scope)
     app.reload_settings()
     context = app.context_in(project)
     saved = f"Saved in {context.workspace.shorten(str(change.path))}"

@@ -4,11 +4,9 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
 
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.content import Content
 
 from compass.base.text import one_line
@@ -64,7 +62,7 @@ class Rule:
 
 
 class RuleList(ItemList[Rule]):
-    BINDINGS: ClassVar[list[BindingType]] = list_bindings("answer", "rule")
+    BINDINGS = list_bindings("answer", "rule")
 
 
 class RulesScreen(DashboardScreen):
@@ -80,7 +78,7 @@ compass guards shows how to set one up.
 A limit is something that you said not to do, in an open session or in a file that the agent \
 loads. To change a file's limit, edit the file.
 """
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         bind("add_rule", "plus", "add_rule", "Add a rule"),
         bind("rules_forget", "d,delete", "forget", "Forget the rule, or reset the guard"),
         *(
@@ -100,7 +98,7 @@ loads. To change a file's limit, edit the file.
         self._list = RuleList("rules", lambda rule: f"{rule.kind} {rule.text}", _row)
         self._page = Page(classes="panel")
         self._buttons = Buttons()
-        self._project = self.dashboard.context.workspace.project
+        self._project = self.app.project
         self._refresher = Refresher(self, self._read)
         self._files: Sequence[Instructions] | None = None  # finding them lists the whole project
         self._limits: tuple[object, Sequence[LimitInForce]] = (None, ())
@@ -114,13 +112,10 @@ loads. To change a file's limit, edit the file.
     def tick(self) -> None:
         self._refresher.request()
 
-    def settings_changed(self) -> None:
-        self.tick()
-
     def on_screen_resume(self) -> None:
         self._files = None
 
-    def on_row_list_moved(self) -> None:
+    def on_item_list_moved(self) -> None:
         self._show_selected(from_top=True)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -138,11 +133,11 @@ loads. To change a file's limit, edit the file.
 
     @work
     async def action_add_rule(self) -> None:
-        await add_rule(self.dashboard, RuleSeed(self._project))
+        await add_rule(self.app, RuleSeed(self._project))
 
     @work
     async def action_forget(self) -> None:
-        app, rule, context = self.dashboard, self._list.selected, self._compass
+        app, rule, context = self.app, self._list.selected, self._compass
         if rule and rule.answer:
             question = f"Forget this rule?\n\n{rule.kind.capitalize()}: {rule.text}"
             if await app.push_screen_wait(Confirm(question, "Forget")):
@@ -157,7 +152,8 @@ loads. To change a file's limit, edit the file.
 
     def action_level(self, level: Strictness) -> None:
         if status := self._guard:
-            guard.save_level(self.dashboard, self._project, status, level)
+            with self.app.reporting():
+                guard.save_level(self.app, self._project, status, level)
             self.tick()
 
     @work
@@ -166,11 +162,11 @@ loads. To change a file's limit, edit the file.
         if status is None or status.guard.id in self._auditing:
             return
         if not rulebook(context.config).checks_of(status.guard):
-            self.dashboard.tell(f"{status.guard.id} has no checks to run.", "warning")
+            self.app.tell(f"{status.guard.id} has no checks to run.", "warning")
             return
         self._auditing.add(status.guard.id)
         self._show_selected(from_top=True)
-        await self.dashboard.attempt(lambda: audit_guard(status.guard, audit_scene(context)))
+        await self.app.attempt(lambda: audit_guard(status.guard, audit_scene(context)))
         self._auditing.discard(status.guard.id)
         self.tick()
 
@@ -181,16 +177,16 @@ loads. To change a file's limit, edit the file.
         self.tick()
 
     def action_install(self) -> None:
-        app = self.dashboard
+        app = self.app
         problem = app.hooks.problem if app.hooks else ""
         question = f"{problem} Register the hooks in Claude Code's settings now?"
         self.run_worker(app.install_hooks(question.strip()))
 
     @work
     async def action_project(self) -> None:
-        app = self.dashboard
+        app = self.app
         known = await app.attempt(lambda: Statistics(app.context.storage.database).projects("live"))
-        projects = dict.fromkeys([app.context.workspace.project, *(known or ())])
+        projects = dict.fromkeys([app.project, *(known or ())])
         choices = [Choice(project, project) for project in projects]
         if project := await app.push_screen_wait(Picker("Project", choices, self._project)):
             self._project, self._files = project, None
@@ -198,7 +194,7 @@ loads. To change a file's limit, edit the file.
 
     @property
     def _compass(self) -> Context:
-        return self.dashboard.context_in(self._project)
+        return self.app.context_in(self._project)
 
     @property
     def _guard(self) -> GuardStatus | None:
@@ -224,7 +220,7 @@ loads. To change a file's limit, edit the file.
 
     def _answers(self, context: Context) -> Iterator[Rule]:
         for answer in reversed(lasting.remembered_answers(context)):
-            day = when(answer.at, self.dashboard.clock())
+            day = when(answer.at, self.app.clock())
             yield Rule(answer.answer, one_line(answer.words), day, answer)
 
     def _guards(self, context: Context) -> Iterator[Rule]:
@@ -236,7 +232,7 @@ loads. To change a file's limit, edit the file.
 
     def _stated(self, context: Context) -> Iterator[Rule]:
         if (files := self._files) is None:
-            files = self._files = self.dashboard.host.instructions(context)
+            files = self._files = self.app.host.instructions(context)
         notes = [rule.text for rule in self._list.values if rule.kind == "note"]
         state = files, notes, context.storage.history.revision()
         if state != self._limits[0]:
@@ -250,7 +246,7 @@ loads. To change a file's limit, edit the file.
             yield Rule("file", one_line(shorten(file.source)), file.problem)
 
     def _hook_problem(self, context: Context) -> str:
-        hooks = self.dashboard.hooks
+        hooks = self.app.hooks
         if hooks is None or hooks.disabled or not rulebook(context.config).guards:
             return ""
         if not hooks.registered:
@@ -272,7 +268,7 @@ loads. To change a file's limit, edit the file.
         rule, page = self._list.selected, self._page
         if rule and rule.guard:
             layout = partial(
-                guard.guard_rows, rule.guard, self._compass.workspace, self.dashboard.clock()
+                guard.guard_rows, rule.guard, self._compass.workspace, self.app.clock()
             )
             page.border_title = literal(rule.text + " (running…)" * (rule.text in self._auditing))
             page.border_subtitle = literal(self._session and f"session {self._session[:8]}")

@@ -3,14 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import ClassVar, get_args
+from typing import get_args
 
-from textual import events
-from textual.binding import BindingType
 from textual.content import Content
-from textual.message import Message
-from textual.style import Style
-from textual.widget import Widget
 
 from compass.config.edit import Scope, SettingChange, save_setting, undo
 from compass.config.environment import claude_folder, claude_settings_files
@@ -18,7 +13,8 @@ from compass.config.schema import Backend
 from compass.context import Context
 from compass.store.history.table import STEPS
 from compass.tui.keys import bind
-from compass.tui.widgets.text import literal
+from compass.tui.widgets.bars import Bar
+from compass.tui.widgets.text import clickable, literal
 
 Value = float | str
 
@@ -179,9 +175,8 @@ LABEL_WIDTH = 12
 WORD_WIDTH = 9
 
 
-class Stepper(Widget, can_focus=True):
-    ALLOW_SELECT = False
-    BINDINGS: ClassVar[list[BindingType]] = [
+class Stepper(Bar, can_focus=True):
+    BINDINGS = [
         bind("less", "left", "step(-1)", "Lower, or the one before", "Less"),
         bind("more", "right", "step(1)", "Higher, or the next one", "More"),
         bind("much_less", "shift+left", "step(-5)", "Five lower"),
@@ -190,11 +185,6 @@ class Stepper(Widget, can_focus=True):
         bind("setting_next", "down,j", "app.focus_next", "Next setting"),
         bind("setting_previous", "up,k", "app.focus_previous", "Previous setting"),
     ]
-
-    @dataclass
-    class Stepped(Message):
-        setting: Control
-        steps: int
 
     def __init__(self, setting: Control) -> None:
         super().__init__(id=setting.key.rpartition(".")[2])
@@ -215,26 +205,18 @@ class Stepper(Widget, can_focus=True):
         return Content.assemble(
             literal("▌" if self.has_focus else " ", "$text-primary"),
             label,
-            _button("◂ ", -1, arrows),
-            _button(word, 1 if isinstance(self.setting, OneOf) else 0, "bold"),
-            _button(" ▸", 1, arrows),
+            clickable(literal("◂ ", arrows), "step(-1)"),
+            clickable(literal(word, "bold"), "cycle"),
+            clickable(literal(" ▸", arrows), "step(1)"),
             literal(" !" if self._overridden else "  ", "bold $text-warning"),
         )
 
-    def on_click(self, event: events.Click) -> None:
-        if steps := event.style.meta.get("steps"):
-            self.action_step(steps)
+    async def action_step(self, steps: int) -> None:
+        await self.screen.run_action(f"step({self.setting.key!r}, {steps})")
 
-    def action_step(self, steps: int) -> None:
-        self.post_message(self.Stepped(self.setting, steps))
-
-    def action_cycle(self) -> None:
+    async def action_cycle(self) -> None:
         if isinstance(self.setting, OneOf):
-            self.action_step(1)
-
-
-def _button(text: str, steps: int, style: str) -> Content:
-    return literal(text, style).stylize(Style.from_meta({"steps": steps}))
+            await self.action_step(1)
 
 
 @dataclass(slots=True)

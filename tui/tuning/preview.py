@@ -1,7 +1,7 @@
 """What the thresholds on screen would have made of past checks."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from textual import events
@@ -139,10 +139,16 @@ def _side(limit: str, word: str, style: str, room: int) -> list[Content]:
 LISTED = 50
 
 
+class FlipList(CheckList):
+    @property
+    def shows_cursor(self) -> bool:
+        return self.has_focus
+
+
 class Flips(Vertical):
-    def __init__(self, read: Callable[[int], Check | None]) -> None:
+    def __init__(self) -> None:
         super().__init__(classes="panel")
-        self.checks = CheckList(read, self._row, always_selected=False)
+        self.checks = FlipList(self._row).remove_class("panel")
         self._counts = Static(id="counts")
         self._steps = (0, 0, 0)
 
@@ -184,10 +190,10 @@ class Flips(Vertical):
     def _list(self, ids: list[int], when_empty: str) -> None:
         self._counts.display = bool(self._counts.content)
         self.checks.can_focus = bool(ids)
-        if ids and ids == self.checks.ids:  # keep the user's place
+        if ids and ids == self.checks.values:  # keep the user's place
             self.checks.reread()
         else:
-            self.checks.show(ids, when_empty)
+            self.checks.start_over(ids, when_empty)
 
 
 def _counts(preview: Preview) -> Content:

@@ -2,21 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import Container, HorizontalGroup, Vertical, VerticalGroup
 from textual.content import Content
 from textual.timer import Timer
 from textual.widget import Widget
 from textual.widgets import Static
 
-from compass.base.errors import CompassError
 from compass.model.verdict import Source
 from compass.store.history.preview import PastScores
-from compass.store.history.table import STEPS, History
-from compass.tui.history.checks import CheckDialog, CheckList
+from compass.store.history.table import STEPS
 from compass.tui.keys import bind
 from compass.tui.reading import REPORTED_ERRORS, unreadable
 from compass.tui.screen import DashboardScreen
@@ -64,7 +60,7 @@ number of checks, so that rare scores stay visible.
 The preview compares the thresholds with what really happened to each scored check. Releasing \
 holds that you overrode is a gain; releasing those that you cancelled is a loss.
 """
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         bind("tuning_undo", "u,ctrl+z", "undo", "Undo the last change", "Undo"),
         bind(
             "tuning_scope",
@@ -79,7 +75,7 @@ holds that you overrode is a gain; releasing those that you cancelled is a loss.
 
     def __init__(self) -> None:
         super().__init__()
-        self._editor = Editor(lambda: self.dashboard.context)
+        self._editor = Editor(lambda: self.app.context)
         self._chosen_source: Source | None = None
         self._source: Source = "live"
         self._scores: PastScores | None = None
@@ -90,7 +86,7 @@ holds that you overrode is a gain; releasing those that you cancelled is a loss.
         self._steppers = {setting.key: Stepper(setting) for setting in settings}
         self._score_bars = Histogram(CONFIDENCE, "score", FLAGGING)
         self._spread_bars = Histogram(SPREAD, "spread")
-        self._flips = Flips(lambda id: self.dashboard.context.storage.history.get(id))
+        self._flips = Flips()
         self._note = Static(id="note")
 
     def compose_body(self) -> ComposeResult:
@@ -108,11 +104,10 @@ holds that you overrode is a gain; releasing those that you cancelled is a loss.
         yield self._note
 
     def tick(self) -> None:
-        database = self.dashboard.context.storage.database
-        project = self.dashboard.context.workspace.project
-        scope = project if self._editor.scope == "project" else None
+        database = self.app.context.storage.database
+        scope = self.app.project if self._editor.scope == "project" else None
         with self._reading():
-            state = History(database).revision(), self._chosen_source, scope
+            state = self.app.history.revision(), self._chosen_source, scope
             if state == self._seen:
                 return
             self._seen = state
@@ -132,7 +127,7 @@ holds that you overrode is a gain; releasing those that you cancelled is a loss.
         self._save()
 
     def on_unmount(self) -> None:
-        with self._writing():
+        with self.app.reporting("Not saved: "):
             self._editor.save()
 
     def on_descendant_focus(self) -> None:
@@ -145,15 +140,9 @@ holds that you overrode is a gain; releasing those that you cancelled is a loss.
             self._save()
             self._editor.end_slide()
 
-    def on_stepper_stepped(self, event: Stepper.Stepped) -> None:
-        self.action_step(event.setting.key, event.steps)
-
     def on_histogram_dragged(self, event: Histogram.Dragged) -> None:
         self.set_focus(self._steppers[event.setting.key])
         self._propose(event.setting, event.step / STEPS)
-
-    def on_check_list_opened(self, event: CheckList.Opened) -> None:
-        self.app.push_screen(CheckDialog(self.dashboard, event.check))
 
     def action_step(self, key: str, steps: int = 1) -> None:
         setting = self._steppers[key].setting
@@ -176,11 +165,11 @@ holds that you overrode is a gain; releasing those that you cancelled is a loss.
     def action_undo(self) -> None:
         self._save()
         if not self._editor.can_undo:
-            self.dashboard.tell("Nothing to undo.")
+            self.app.tell("Nothing to undo.")
             return
-        with self._writing():
+        with self.app.reporting("Not saved: "):
             setting = self._editor.undo().setting
-            self.dashboard.reload_settings()
+            self.app.reload_settings()
             self._report(f"Undone: {setting.key} is {setting.word(self._value(setting))}.")
 
     @property
@@ -194,13 +183,6 @@ holds that you overrode is a gain; releasing those that you cancelled is a loss.
         except REPORTED_ERRORS as error:
             self._scores = self._seen = None
             self._flips.show_nothing(unreadable(error))
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except (CompassError, OSError) as error:
-            self.dashboard.tell(f"Not saved: {error}", "error")
 
     def _value(self, setting: Control) -> Value:
         if setting is SCOPE:
@@ -217,15 +199,15 @@ holds that you overrode is a gain; releasing those that you cancelled is a loss.
         self._show()
 
     def _save(self) -> None:
-        with self._writing():
+        with self.app.reporting("Not saved: "):
             if (edit := self._editor.save()) is None:
                 return
-            self.dashboard.reload_settings()
+            self.app.reload_settings()
             setting, change = edit.setting, edit.changes[-1]
             if change.overridden_by:
                 warning = f"Saved in {self._place(str(change.path))}, but "
                 warning += f"{self._place(change.overridden_by)} overrides it."
-                self.dashboard.tell(warning, "warning")
+                self.app.tell(warning, "warning")
             else:
                 words = f"{setting.word(edit.before)} → {setting.word(change.value)}"
                 self._report(f"Saved for {SCOPE.word(change.scope)}: {setting.key} {words}")
@@ -238,7 +220,7 @@ holds that you overrode is a gain; releasing those that you cancelled is a loss.
     def _place(self, source: str) -> str:
         if source == "environment":
             return "the environment"
-        return self.dashboard.context.workspace.shorten(source)
+        return self.app.context.workspace.shorten(source)
 
     def _show(self) -> None:
         for stepper in self._steppers.values():

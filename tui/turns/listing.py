@@ -88,9 +88,8 @@ class TurnListing:
         self.entries, self.stamp = page, stamp
 
     def read_older(self, context: Context) -> None:
-        if self.has_older:
-            page = self._page(context, self.entries[-1].turn.started)
-            self.entries, self.has_older = [*self.entries, *page], len(page) == PAGE_SIZE
+        page = self._page(context, self.entries[-1].turn.started)
+        self.entries, self.has_older = [*self.entries, *page], len(page) == PAGE_SIZE
 
     def unseen(self, looked_at: float) -> Iterator[Entry]:
         """One for each session that has changed things in several turns since then."""

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, cast
 
 from textual import work
 from textual.content import Content
@@ -19,15 +18,12 @@ from compass.tui.widgets.panes import Page
 from compass.tui.widgets.text import BLANK, Layout, Row, fitted, hanging, literal, paragraph, rule
 from compass.undo.turns import Turns
 
-if TYPE_CHECKING:
-    from compass.tui.app import CompassApp
-
 MOST_FILES = 20
 MOST_LINES = 1000  # no further file is begun past these
 DIFF_WAIT_SECONDS = 0.04  # past this, the page shows first and its diffs follow
 
 _HEADERS = ("diff --git ", "--- ", "+++ ", "new file mode", "deleted file mode")
-_LETTERS: dict[ChangeKind, Content] = {
+LETTERS: dict[ChangeKind, Content] = {
     "added": literal("A ", "bold $text-success"),
     "modified": literal("M ", "bold $text-primary"),
     "deleted": literal("D ", "bold $text-error"),
@@ -88,10 +84,6 @@ def read_patch(context: Context, change: Change) -> Patch:
     return Patch(tuple(files))
 
 
-def change_letter(change: ChangeKind) -> Content:
-    return _LETTERS[change]
-
-
 def patch_rows(patch: Patch, width: int, total: int = 0, note: str = "") -> Iterator[Row]:
     """`total` counts the changed files. The comments in the unsent `note` go under their hunks."""
     for index, file in enumerate(patch.files):
@@ -108,7 +100,7 @@ def patch_rows(patch: Patch, width: int, total: int = 0, note: str = "") -> Iter
 def _file_rows(file: FileDiff, width: int, comments: list[str]) -> Iterator[Row]:
     size = line_counts(file.added, file.removed) if file.added or file.removed else Content()
     path = fitted(file.path, width - size.cell_length - 4, "bold")
-    yield rule(change_letter(file.change) + path + " " + size, width, open_part(file.path))
+    yield rule(LETTERS[file.change] + path + " " + size, width, open_part(file.path))
     for line in file.text.partition("\n@@")[0].splitlines():
         if not line.startswith(_HEADERS):  # a change of mode, or why there is no diff
             yield from paragraph(literal(line.removeprefix(f"{file.path}: "), "italic"), width)
@@ -173,8 +165,7 @@ class ChangePage(Page):
     async def _read(
         self, change: Change, show: Callable[[Patch, bool], None], *, is_new: bool
     ) -> None:
-        context = cast("CompassApp", self.app).context
-        reading = asyncio.create_task(asyncio.to_thread(read_patch, context, change))
+        reading = asyncio.create_task(asyncio.to_thread(read_patch, self.app.context, change))
         if is_new:
             await asyncio.wait([reading], timeout=DIFF_WAIT_SECONDS)
             if not reading.done():

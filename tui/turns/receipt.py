@@ -8,7 +8,7 @@ from compass.base.text import counted, head_and_tail, one_line
 from compass.model.turn import Ending, FileChange, Turn, TurnAct, TurnWrite
 from compass.model.verdict import Check, standing, why
 from compass.store.history.statistics import dollars
-from compass.tui.turns.patches import MOST_FILES, Change, change_letter, open_part
+from compass.tui.turns.patches import LETTERS, MOST_FILES, Change, open_part
 from compass.tui.widgets.code import command_content
 from compass.tui.widgets.text import (
     BLANK,
@@ -113,7 +113,7 @@ def file_line(turn: Turn, file: FileChange, width: int) -> Content:
     if any(check.key in file.writes for check in turn.flags):
         author = literal(f"{FLAG} ", "$text-warning") + author
     path = fitted(file.path, width - author.cell_length - 3, "$text-muted" if file.undone else "")
-    return spread(change_letter(file.change) + path, author, width)
+    return spread(LETTERS[file.change] + path, author, width)
 
 
 def write_line(write: TurnWrite, width: int, now: float) -> Content:

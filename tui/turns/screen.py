@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar, Literal
+from typing import Literal
 
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import Container
 from textual.content import Content
 
@@ -50,7 +49,7 @@ def _key_of(line: Line) -> str:
 
 
 class TurnList(ItemList[Line]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         *list_bindings("turns", "row"),
         bind("turns_open", "enter", "open", "Go into it", "Open"),
     ]
@@ -69,7 +68,7 @@ files, never a commit or anything remote. The agent is told what went back.
 
 Comments gather in one note, each with its file and line. Tell sends it.
 """
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         at_once(bind("turns_next", "down,j", "step_hunk(1)", "")),
         at_once(bind("turns_previous", "up,k", "step_hunk(-1)", "")),
         bind("turns_back", "escape", "back", "Go back, then clear filters", "Back"),
@@ -117,7 +116,7 @@ Comments gather in one note, each with its file and line. Tell sends it.
 
     def show_turn(self, turn: Turn, part: str = "") -> None:
         """For the screens that lead here. `part` is a file's path or a write's key."""
-        is_elsewhere = turn.project != self.dashboard.context.workspace.project
+        is_elsewhere = turn.project != self.app.project
         self._wanted, self._following = (turn, part), False
         self._search.clear()
         self._apply(TurnFilter(everywhere=is_elsewhere or self._listing.filter.everywhere))
@@ -130,11 +129,16 @@ Comments gather in one note, each with its file and line. Tell sends it.
             self._looked_at = self._note_look()
             self._catch_up()
 
-    def leave(self) -> None:
-        self._note_look()
-        self._looked_at = None
+    def on_screen_suspend(self) -> None:
+        if self.app.screen_stack[0] is not self:  # else a dialog covers it
+            self.on_unmount()
 
-    def on_row_list_moved(self) -> None:
+    def on_unmount(self) -> None:
+        if self._looked_at is not None:
+            self._note_look()
+            self._looked_at = None
+
+    def on_item_list_moved(self) -> None:
         self._hunk = None
         if isinstance(line := self._list.selected, Entry):
             self._entry, self._following = line, self._list.cursor == 0
@@ -151,14 +155,14 @@ Comments gather in one note, each with its file and line. Tell sends it.
         elif self._page.patch.places:
             self._select_hunk(0)
 
-    def on_row_list_border_clicked(self) -> None:
+    def on_item_list_border_clicked(self) -> None:
         if self._level == "turns":
             self.action_show_all()
         else:
             self.action_step_level(1)
 
-    def on_search_box_searched(self, message: SearchBox.Searched) -> None:
-        self._apply(replace(self._listing.filter, search=message.text))
+    def on_search_box_searched(self) -> None:
+        self._apply(replace(self._listing.filter, search=self._search.words))
 
     def on_input_submitted(self) -> None:
         self.set_focus(self._list)
@@ -217,22 +221,22 @@ Comments gather in one note, each with its file and line. Tell sends it.
             self._apply(replace(self._listing.filter, search="") if is_searching else TurnFilter())
 
     def action_undo(self) -> None:
-        app, change = self.dashboard, self._change
+        app, change = self.app, self._change
         if self._hunk is not None and (place := self._place):
             change = replace(change, paths=(place.path,))
-            app.push_screen(UndoDialog.undo("this hunk", app.context, change, place.hunk.id))
+            app.push_screen(UndoDialog.undo("this hunk", change, place.hunk.id))
         elif self._hunk is None:
             noun = "these turns" if change.since else "this turn"
             what = f"this {self._level.removesuffix('s')}" if self._part else noun
-            app.push_screen(UndoDialog.undo(what, app.context, change))
+            app.push_screen(UndoDialog.undo(what, change))
 
     def action_redo(self) -> None:
-        app, entry = self.dashboard, self._entry
+        app, entry = self.app, self._entry
         context = app.context_in(entry.turn.project) if entry else app.context
         app.push_screen(UndoDialog.redo(context))
 
     async def action_comment(self) -> None:
-        app, turn, place = self.dashboard, self._selected_turn, self._place
+        app, turn, place = self.app, self._selected_turn, self._place
         if turn is None or place is None:
             return
         note = Draft(turn.session_id)
@@ -243,18 +247,16 @@ Comments gather in one note, each with its file and line. Tell sends it.
 
         hint = f"It joins your note to the agent, which {self.key_for('tell')} sends."
         question = Question(place.name, hint, Draft(turn.session_id, place.name), "Add")
-        await app.push_screen(Composer(question, app.drafts, add))
+        await app.push_screen(Composer(question, add))
 
     async def action_tell(self) -> None:
         if turn := self._selected_turn:
-            await self.dashboard.compose_note(turn.session_id, turn.agent)
+            await self.app.compose_note(turn.session_id, turn.agent)
 
     def action_edit(self) -> None:
         if (turn := self._selected_turn) and (place := self._place):
-            try:
-                open_editor(self.dashboard, turn.project, place.path, place.line)
-            except REPORTED_ERRORS as error:
-                self.dashboard.tell(str(error), "error")
+            with self.app.reporting():
+                open_editor(self.app, turn.project, place.path, place.line)
 
     def action_search(self) -> None:
         self.action_level("turns")
@@ -316,7 +318,7 @@ Comments gather in one note, each with its file and line. Tell sends it.
 
     def _note_look(self) -> float:
         """Gives the time of the look before."""
-        context, now = self.dashboard.context, self.dashboard.clock()
+        context, now = self.app.context, self.app.clock()
         with suppress(*REPORTED_ERRORS):
             state = context.storage.session(f"project:{context.workspace.project}")
             before = float(state.get(_LOOKED_AT, now))
@@ -328,7 +330,7 @@ Comments gather in one note, each with its file and line. Tell sends it.
     async def _catch_up(self) -> None:
         """No event reports what changed after an interruption."""
         with suppress(*REPORTED_ERRORS):  # reading the turns meets it too, and reports it
-            await asyncio.to_thread(catch_up, self.dashboard.context)
+            await asyncio.to_thread(catch_up, self.app.context)
 
     async def _read(self) -> None:
         listing, wanted, self._problem = self._listing, self._wanted, ""
@@ -351,7 +353,7 @@ Comments gather in one note, each with its file and line. Tell sends it.
         self._draw()
 
     async def _read_listing(self, listing: TurnListing, wanted: Turn | None) -> None:
-        context = self.dashboard.context
+        context = self.app.context
         await asyncio.to_thread(listing.refresh, context)
         while listing.has_older and self._needs_older(listing, wanted):
             await asyncio.to_thread(listing.read_older, context)
@@ -362,13 +364,13 @@ Comments gather in one note, each with its file and line. Tell sends it.
     def _needs_older(self, listing: TurnListing, wanted: Turn | None) -> bool:
         if wanted:
             return listing.entries[-1].turn.started > wanted.started
-        reached = max(self._list.cursor, self._list.scroll_offset.y + self._list.size.height)
-        return self._level == "turns" and len(self._entries(listing)) < reached + READ_AHEAD
+        needed = self._list.reach + READ_AHEAD
+        return self._level == "turns" and len(self._entries(listing)) < needed
 
     async def _read_turn(self, listing: TurnListing) -> None:
         entry = self._entry
         if entry and (stamp := (entry, listing.stamp.stored)) != self._turn_stamp:
-            turns = Turns(self.dashboard.context)
+            turns = Turns(self.app.context)
             self._turn = await asyncio.to_thread(turns.get, entry.turn.id, entry.since)
             self._turn_key, self._turn_stamp = entry.key, stamp
             self._show_lines()
@@ -382,7 +384,7 @@ Comments gather in one note, each with its file and line. Tell sends it.
             for entry in listing.entries
             if self._shows_empty or entry.turn.running or entry.key == chosen or not entry.is_empty
         ]
-        return [*listing.unseen(self._looked_at or self.dashboard.clock()), *shown]
+        return [*listing.unseen(self._looked_at or self.app.clock()), *shown]
 
     def _show_lines(self) -> None:
         lines = self._list
@@ -400,9 +402,9 @@ Comments gather in one note, each with its file and line. Tell sends it.
 
     def _line(self, line: Line, width: int) -> Content:
         if isinstance(line, Entry):
-            return entry_line(line, width, self.dashboard.clock(), self._columns)
+            return entry_line(line, width, self.app.clock(), self._columns)
         if isinstance(line, TurnWrite):
-            return receipt.write_line(line, width, self.dashboard.clock())
+            return receipt.write_line(line, width, self.app.clock())
         return receipt.file_line(self._turn, line, width) if self._turn else Content()
 
     def _draw(self) -> None:
@@ -417,7 +419,7 @@ Comments gather in one note, each with its file and line. Tell sends it.
         self.refresh_keys([self.check_action(each, ()) for each in ("back", "undo", "edit")])
 
     def _draw_page(self, turn: Turn) -> None:
-        app, page, part, subject = self.dashboard, self._page, self._part, self._change
+        app, page, part, subject = self.app, self._page, self._part, self._change
         change: Change | None = subject
         if isinstance(part, FileChange):
             title, words, total = f"File {part.path}", partial(receipt.file_rows, turn, part), 0
@@ -436,14 +438,14 @@ Comments gather in one note, each with its file and line. Tell sends it.
         page.border_subtitle = literal(unsent, "bold $text-accent") + literal(facts)
 
     def _label_list(self) -> None:
-        app, lines, wanted = self.dashboard, self._list, self._listing.filter
+        app, lines, wanted = self.app, self._list, self._listing.filter
         if self._level != "turns":
             title = one_line(self._entry.turn.title) if self._entry else ""
             lines.border_title = literal(f"{self._level.capitalize()} · {lines.count:,} · {title}")
             following = "writes" if self._level == "files" else "turns"
             lines.border_subtitle = literal(f"{self.key_for('panel_next')} {following}")
             return
-        place = "all projects" if wanted.everywhere else project_name(app.context.workspace.project)
+        place = "all projects" if wanted.everywhere else project_name(app.project)
         parts = ["Turns", place, app.agent_title(wanted.agent or "")]
         lines.border_title = literal(" · ".join(filter(None, parts)))
         folded = len({each.key for each in self._listing.entries} - set(map(_key_of, lines.values)))

@@ -3,11 +3,10 @@
 import asyncio
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, cast
 
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.content import Content
 
 from compass.base.text import counted, head_and_tail, one_line
@@ -20,9 +19,6 @@ from compass.tui.widgets.panes import TextPane
 from compass.tui.widgets.text import BLANK, LABEL_WIDTH, Layout, Row, hanging, literal, paragraph
 from compass.undo.undo import Undos
 
-if TYPE_CHECKING:
-    from compass.tui.app import CompassApp
-
 _ACTION_STYLES = {"restore": "$text-success", "revert": "$text-primary", "remove": "$text-error"}
 
 
@@ -30,18 +26,18 @@ class UndoDialog(Dialog[UndoResult]):
     """It changes only the files that it has shown, and only after a Yes."""
 
     AUTO_FOCUS = "TextPane"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("y", "confirm", "Yes"),
         Binding("Y", "force", "Force"),
         Binding("n,q", "close", "No"),
     ]
 
     def __init__(
-        self, title: str, context: Context, plan: Callable[[Undos, bool], UndoPlan]
+        self, title: str, plan: Callable[[Undos, bool], UndoPlan], context: Context | None = None
     ) -> None:
         super().__init__()
         self._heading = title
-        self._undos = Undos(context)
+        self._undos = Undos(context or self.app.context)
         self._make_plan = plan
         self._plan: UndoPlan | None = None
         self._applying = False
@@ -51,15 +47,15 @@ class UndoDialog(Dialog[UndoResult]):
         self._force = button("Y Force", "force")
 
     @classmethod
-    def undo(cls, what: str, context: Context, change: Change, hunk: str = "") -> "UndoDialog":
+    def undo(cls, what: str, change: Change, hunk: str = "") -> "UndoDialog":
         def plan(undos: Undos, force: bool) -> UndoPlan:
             return undos.plan(change.id, change.paths, force, since=change.since, hunk=hunk)
 
-        return cls(f"Undo {what}", context, plan)
+        return cls(f"Undo {what}", plan)
 
     @classmethod
     def redo(cls, context: Context) -> "UndoDialog":
-        return cls("Redo: take back the last undo", context, lambda undos, _: undos.plan_redo())
+        return cls("Redo: take back the last undo", lambda undos, _: undos.plan_redo(), context)
 
     def compose(self) -> ComposeResult:
         buttons = [self._yes, self._force, button("n Go back", "close")]
@@ -76,9 +72,9 @@ class UndoDialog(Dialog[UndoResult]):
             return plan is not None and _can_be_forced(plan)
         return True
 
-    def action_close(self) -> None:
-        if not self._applying and self.is_current:
-            self.dismiss(self._result)
+    def action_close(self, result: UndoResult | None = None) -> None:
+        if not self._applying:
+            super().action_close(self._result)
 
     def action_force(self) -> None:
         self._look(force=True)
@@ -106,7 +102,6 @@ class UndoDialog(Dialog[UndoResult]):
 
     @work
     async def _apply(self, plan: UndoPlan) -> None:
-        app = cast("CompassApp", self.app)
         try:
             result = self._result = await asyncio.to_thread(self._undos.apply, plan)
         except REPORTED_ERRORS as error:
@@ -117,7 +112,7 @@ class UndoDialog(Dialog[UndoResult]):
         if surprises := [left for left in result.left if left not in plan.left]:
             self._show(partial(_result_rows, result, surprises))
         else:
-            app.tell("Put back the hunk." if plan.hunk else _in_words(result))
+            self.app.tell("Put back the hunk." if plan.hunk else _in_words(result))
             self.dismiss(result)
 
     def _say(self, text: str, style: str = "$text-muted") -> None:

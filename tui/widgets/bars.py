@@ -2,24 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from itertools import groupby
+from typing import TYPE_CHECKING
 
-from textual import events
 from textual.app import ComposeResult
-from textual.binding import ActiveBinding, Binding
+from textual.binding import ActiveBinding
 from textual.containers import HorizontalGroup
 from textual.content import Content
-from textual.style import Style
+from textual.dom import DOMNode
+from textual.reactive import reactive
 from textual.widget import Widget
 
-from compass.base.text import one_line
-from compass.tui.keys import TABS, Tab
-from compass.tui.widgets.text import literal, spread
+from compass.base.text import counted, one_line
+from compass.tui.keys import TABS
+from compass.tui.widgets.text import clickable, literal, spread
 from compass.tui.words import FLAG
 
 if TYPE_CHECKING:
     from compass.tui.app import CompassApp
 
+_GAP = Content("  ")
 _STATES = {  # a sign, its style, and the words for a narrow pane
     "quiet": ("●", "$text-success", "all quiet"),
     "unhooked": ("○", "bold $text-error", "no hooks"),
@@ -30,64 +32,59 @@ _STATES = {  # a sign, its style, and the words for a narrow pane
 
 
 class Bar(Widget):
-    """One line that is drawn from the app's state."""
+    """A line or two of text, parts of which may take a click."""
 
+    app: "CompassApp"
     ALLOW_SELECT = False
-
-    @property
-    def dashboard(self) -> "CompassApp":
-        return cast("CompassApp", self.app)
+    auto_links = reactive(False)
 
 
 class TabLabel(Bar):
-    def __init__(self, tab: Tab) -> None:
-        super().__init__(id=f"tab-{tab.name}")
+    def __init__(self, tab: str) -> None:
+        super().__init__(id=f"tab-{tab}")
         self._tab = tab
 
     def render(self) -> Content:
-        label = Content(self._tab.title)
-        if (place := self._tab.name.find(self.dashboard.keys.display(self._tab.name))) >= 0:
+        label = Content(self._tab.capitalize())
+        if (place := self._tab.find(self.app.keys.display(self._tab))) >= 0:
             label = label.stylize("underline", place, place + 1)
-        if self._tab.name == "inbox":
-            waiting = self.dashboard.feed.waiting + len(self.dashboard.activity.flags)
+        if self._tab == "inbox":
+            waiting = self.app.feed.waiting + len(self.app.activity.flags)
             count = " " if not waiting else str(waiting) if waiting < 10 else "+"
             label += Content.assemble(" ", (count, "bold"))
         return label
 
     def on_mount(self) -> None:
-        self.set_class(self.app.current_mode == self._tab.name, "-current")
+        self.set_class(self.app.current_mode == self._tab, "-current")
 
     def on_click(self) -> None:
-        self.app.switch_mode(self._tab.name)
+        self.app.switch_mode(self._tab)
 
 
 class Status(Bar):
     def render(self) -> Content:
-        health, waiting = self.dashboard.health, self.dashboard.feed.waiting
+        health, waiting, flags = self.app.health, self.app.feed.waiting, self.app.activity.flags
         if health is None:
             return Content()
-        if waiting and health.state == "quiet":
+        if not self._is_about_inbox:
+            sign, style, short = _STATES[health.state]
+            return self._fitting(style, sign, health.headline, short)
+        if waiting:
             return literal(f"▲ {waiting} held", "bold $text-warning")
-        if self._shows_flags:
-            flags = len(self.dashboard.activity.flags)
-            return self._fitting("$text-warning", FLAG, f"{flags:,} to review", f"{flags:,}")
-        sign, style, short = _STATES[health.state]
-        return self._fitting(style, sign, health.headline, short)
+        words = f"{counted(len(flags), 'flag')} to review"
+        return self._fitting("$text-warning", FLAG, words, f"{len(flags):,} to review")
 
     def on_click(self) -> None:
-        health = self.dashboard.health
-        if self._shows_flags or (
-            self.dashboard.feed.waiting and health and health.state == "quiet"
-        ):
+        if self._is_about_inbox:
             self.app.switch_mode("inbox")
         else:
-            self.dashboard.action_status()
+            self.app.action_status()
 
     @property
-    def _shows_flags(self) -> bool:
-        app = self.dashboard
+    def _is_about_inbox(self) -> bool:
+        app = self.app
         is_quiet = app.health is not None and app.health.state == "quiet"
-        return is_quiet and bool(app.activity.flags) and not app.feed.waiting
+        return is_quiet and bool(app.feed.waiting or app.activity.flags)
 
     def _fitting(self, style: str, sign: str, words: str, short: str) -> Content:
         return literal(f"{sign} {words if len(words) + 2 <= self.size.width else short}", style)
@@ -103,15 +100,15 @@ class Notices(Bar):
     """The first of the things that are wrong. It takes no room while there are none."""
 
     def render(self) -> Content:
-        problems = self.dashboard.problems
+        problems = self.app.problems
         if not problems:
             return Content()
         more = f"+{len(problems) - 1} " if len(problems) > 1 else ""
-        hint = Content.assemble(more, (self.dashboard.keys.display("status"), "bold"), " details")
+        hint = Content.assemble(more, (self.app.keys.display("status"), "bold"), " details")
         return spread(literal(one_line(problems[0])), hint, self.size.width)
 
     def on_click(self) -> None:
-        self.dashboard.action_status()
+        self.app.action_status()
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,16 +137,11 @@ class Buttons(Bar):
         return spread(buttons, note if fits else Content(), self.size.width)
 
     def _button(self, action: Action) -> Content:
-        key = self.dashboard.keys.display(action.id, self.screen)
+        key = self.app.keys.display(action.id, self.screen)
         style = f"$text-{action.colour} on ${action.colour} 25%"
         label = Content.assemble(" ", (key and f"{key} ", "bold"), action.label, " ")
         label = label.stylize("bold $background on $primary" if action.is_chosen else style)
-        return label.stylize(Style.from_meta({"binding": action.id}))
-
-    def on_click(self, event: events.Click) -> None:
-        for binding in self.dashboard.keys.bindings_of(self.screen):
-            if binding.id and binding.id == event.style.meta.get("binding"):
-                self.app.call_later(self.app.run_action, binding.action, self.screen)
+        return clickable(label, f"screen.{self.app.keys.binding(action.id, self.screen).action}")
 
 
 class KeyBar(Bar):
@@ -159,46 +151,43 @@ class KeyBar(Bar):
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
 
     def render(self) -> Content:
+        shown = self._shown_bindings()
         # Opposites, such as Right and Wrong, share an action's name and are dropped together.
-        own: dict[object, dict[str, Content]] = {}
-        app_wide: dict[str, Content] = {}
-        more: list[Content] = []
-        for node, binding, enabled, _ in self._shown_bindings():
-            hints = app_wide
-            if node is not self.app:
-                hints = own.setdefault((node, binding.action.partition("(")[0]), {})
-            hints.setdefault(binding.action, self._hint(binding, binding.description, enabled))
-            if binding.id == "commands" and not more:
-                more = [self._hint(binding, "More", enabled)]
-        width, gap = self.size.width, Content("  ")
-        left, right = [gap.join(hints.values()) for hints in own.values()], list(app_wide.values())
-
-        def overflows() -> bool:
-            return gap.join([*left, *right]).cell_length > width
-
-        # The last app-wide key stays, since it opens the help.
-        while overflows() and len(right) > 1:
-            del right[0]
-        if overflows():  # the palette lets the mouse reach what is dropped
-            right = [*more, *right]
-        while overflows() and left:
-            del left[-1]
-        return spread(gap.join(left), gap.join(right), width)
+        own = (each for each in shown if each.node is not self.app)
+        pairs = groupby(own, lambda each: each.binding.action.partition("(")[0])
+        left = [_GAP.join(map(self._hint, pair)) for _, pair in pairs]
+        right = [self._hint(each) for each in shown if each.node is self.app]
+        more = [self._hint(each, "More") for each in shown if each.binding.id == "commands"]
+        return _fitted_hints(left, right, more, self.size.width)
 
     def _shown_bindings(self) -> list[ActiveBinding]:
-        """In the order of their declaration: Textual puts a remapped one last."""
-        active = self.screen.active_bindings.values()
-        shown = [each for each in active if each.binding.show and each.binding.description]
-        nodes = list(dict.fromkeys(each.node for each in shown))
-        declared = [b.action for node in nodes for b in self.dashboard.keys.bindings_of(node)]
+        """One for each action, as they were declared: Textual puts a remapped one last."""
+        active: dict[tuple[DOMNode, str], ActiveBinding] = {}
+        for each in self.screen.active_bindings.values():
+            if each.binding.show and each.binding.description:
+                active.setdefault((each.node, each.binding.action), each)
+        nodes = dict.fromkeys(node for node, _ in active)
+        declared = [b.action for node in nodes for b in self.app.keys.bindings_of(node)]
         places = {action: place for place, action in enumerate(dict.fromkeys(declared))}
-        return sorted(shown, key=lambda each: places.get(each.binding.action, -1))
+        return sorted(active.values(), key=lambda each: places.get(each.binding.action, -1))
 
-    def _hint(self, binding: Binding, label: str, enabled: bool) -> Content:
-        key = self.app.get_key_display(binding), "bold $text-primary" if enabled else ""
-        style = Style.from_meta({"key": binding.key}) if enabled else "dim"
-        return Content.assemble(key, f" {label}").stylize(style)
+    def _hint(self, active: ActiveBinding, label: str = "") -> Content:
+        binding = active.binding
+        key = self.app.get_key_display(binding), "bold $text-primary"
+        hint = Content.assemble(key, f" {label or binding.description}")
+        return clickable(hint, f"app.simulate_key({binding.key!r})")
 
-    def on_click(self, event: events.Click) -> None:
-        if key := event.style.meta.get("key"):
-            self.app.simulate_key(key)
+
+def _fitted_hints(
+    left: list[Content], right: list[Content], more: list[Content], width: int
+) -> Content:
+    def overflows() -> bool:
+        return _GAP.join([*left, *right]).cell_length > width
+
+    while overflows() and len(right) > 1:  # the last stays, since it opens the help
+        del right[0]
+    if overflows():  # the palette lets the mouse reach what is dropped
+        right = [*more, *right]
+    while overflows() and left:
+        del left[-1]
+    return spread(_GAP.join(left), _GAP.join(right), width)

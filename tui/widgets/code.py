@@ -7,6 +7,7 @@ from functools import cache
 from itertools import groupby
 
 from pygments.lexers import get_all_lexers  # type: ignore[import-untyped]
+from pygments.token import Token  # type: ignore[import-untyped]
 from textual.content import Content
 from textual.highlight import HighlightTheme, highlight
 
@@ -23,27 +24,21 @@ _COLOURS = {"+": "success", "-": "error"}
 _TOKEN = re.compile(r"\w+(?:\.\d+)?|.")
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 
-_CODE_STYLES = {
-    "Token.Comment": "$text-muted",
-    "Token.Keyword": "$text-accent",
-    "Token.Name.Builtin": "$text-primary",
-    "Token.Name.Class": "$text-primary",
-    "Token.Name.Function": "$text-primary",
-    "Token.Name.Tag": "$text-primary",
-    "Token.Name.Variable": "$text-warning",
-    "Token.Operator.Word": "$text-accent",
-    "Token.Literal.Number": "$text-warning",
-    "Token.Literal.String": "$text-success",
-}
-
 
 class _CodeTheme(HighlightTheme):
     """Fewer colours than Textual's, and none that is faint."""
 
-    STYLES = {  # noqa: RUF012
-        token: _CODE_STYLES[str(token)]
-        for token in HighlightTheme.STYLES
-        if str(token) in _CODE_STYLES
+    STYLES = {
+        Token.Comment: "$text-muted",
+        Token.Keyword: "$text-accent",
+        Token.Name.Builtin: "$text-primary",
+        Token.Name.Class: "$text-primary",
+        Token.Name.Function: "$text-primary",
+        Token.Name.Tag: "$text-primary",
+        Token.Name.Variable: "$text-warning",
+        Token.Operator.Word: "$text-accent",
+        Token.Literal.Number: "$text-warning",
+        Token.Literal.String: "$text-success",
     }
 
 

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from textual import events, on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
 from textual.message import Message
 from textual.screen import ModalScreen
@@ -21,7 +21,12 @@ from compass.tui.reading import REPORTED_ERRORS
 from compass.tui.widgets.panes import TextPane
 from compass.tui.widgets.text import Layout, fitted, literal, spread
 
-Result = TypeVar("Result")
+if TYPE_CHECKING:
+    from compass.tui.app import CompassApp
+
+MAX_WIDTH = 72  # of any dialog
+
+Value = TypeVar("Value")
 
 
 def button(label: str, action: str, *, is_primary: bool = False) -> Button:
@@ -39,14 +44,15 @@ def framed(title: str, *body: Widget, buttons: Sequence[Button], is_full: bool =
     return box
 
 
-class Dialog(ModalScreen[Result]):
+class Dialog(ModalScreen[Value]):
     """Escape or a click beside it closes it with None."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close", "Close")]
+    app: "CompassApp"
+    BINDINGS = [Binding("escape", "close", "Close")]
 
-    def action_close(self) -> None:
+    def action_close(self, result: Value | None = None) -> None:
         if self.is_current:  # a repeated key must not close the screen underneath
-            self.dismiss(None)
+            self.dismiss(result)
 
     def on_click(self, event: events.Click) -> None:
         if self.get_widget_at(*event.screen_offset)[0] is self:
@@ -54,27 +60,23 @@ class Dialog(ModalScreen[Result]):
 
 
 class Confirm(Dialog[bool]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "agree"), Binding("n,enter", "close")]
+    BINDINGS = [Binding("y", "close(True)"), Binding("n,enter", "close")]
 
     def __init__(self, question: str, yes_label: str = "Yes") -> None:
         super().__init__()
         self._question = question
-        self._yes = button(f"y {yes_label}", "agree", is_primary=True)
+        self._yes = button(f"y {yes_label}", "close(True)", is_primary=True)
 
     def compose(self) -> ComposeResult:
         question = VerticalScroll(Static(literal(self._question)), classes="question")
         yield framed("", question, buttons=[self._yes, button("n Go back", "close")])
 
-    def action_agree(self) -> None:
-        if self.is_current:
-            self.dismiss(True)
 
-
-class Reader(Dialog[None]):
+class Reader(Dialog[str]):
     """Text that fills the screen."""
 
     AUTO_FOCUS = "TextPane"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("q,question_mark", "close", show=False)]
+    BINDINGS = [Binding("q,question_mark", "close", show=False)]
 
     def __init__(self, title: str, layout: Layout) -> None:
         super().__init__()
@@ -86,10 +88,6 @@ class Reader(Dialog[None]):
         yield framed(self._heading, TextPane(self._lay_out), buttons=[close], is_full=True)
 
 
-Value = TypeVar("Value")
-MAX_WIDTH = 72  # of any dialog
-
-
 @dataclass(frozen=True, slots=True)
 class Choice(Generic[Value]):
     label: str
@@ -99,7 +97,7 @@ class Choice(Generic[Value]):
 
 
 class Picker(Dialog[Value]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("j", "step('down')", show=False),
         Binding("k", "step('up')", show=False),
         Binding("q", "close", show=False),
@@ -127,15 +125,14 @@ class Picker(Dialog[Value]):
         yield options
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        if self.is_current:
-            self.dismiss(self._choices[event.option_index].value)
+        self.action_close(self._choices[event.option_index].value)
 
     def on_key(self, event: events.Key) -> None:
         pressed = self.app.get_key_display(Binding(event.key, ""))
         for choice in self._choices:
-            if choice.key == pressed and self.is_current:
+            if choice.key == pressed:
                 event.stop()
-                self.dismiss(choice.value)
+                self.action_close(choice.value)
 
     async def action_step(self, direction: str) -> None:
         await self.query_one(OptionList).run_action(f"cursor_{direction}")
@@ -176,7 +173,7 @@ class Drafts:
 class _TextBox(TextArea):
     """A paste of several lines is kept whole."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("shift+enter,ctrl+j", "break_line")]
+    BINDINGS = [Binding("shift+enter,ctrl+j", "break_line")]
 
     class Sent(Message):
         pass
@@ -205,14 +202,13 @@ class Composer(Dialog[str]):
 
     AUTO_FOCUS = "_TextBox"
 
-    def __init__(self, question: Question, drafts: Drafts, submit: Callable[[str], object]) -> None:
+    def __init__(self, question: Question, submit: Callable[[str], object]) -> None:
         super().__init__()
         self._question = question
-        self._drafts = drafts
         self._submit = submit
         self._is_taken = False
         self._hint = Static(literal(question.hint, "$text-muted"))
-        text = drafts[question.draft] or question.start
+        text = self.app.drafts[question.draft] or question.start
         self._box = _TextBox(text, compact=True, highlight_cursor_line=False)
         self._box.cursor_blink = False
 
@@ -230,9 +226,9 @@ class Composer(Dialog[str]):
     def on_unmount(self) -> None:
         self._keep_draft()
 
-    def action_close(self) -> None:
+    def action_close(self, result: str | None = None) -> None:
         self._keep_draft()
-        super().action_close()
+        super().action_close(result)
 
     @on(_TextBox.Sent)
     async def action_send(self) -> None:
@@ -245,10 +241,10 @@ class Composer(Dialog[str]):
             self._hint.update(literal(str(error), "$text-error"))
             return
         self._is_taken = True
-        self._drafts[self._question.draft] = ""
+        self.app.drafts[self._question.draft] = ""
         self.dismiss(text)
 
     def _keep_draft(self) -> None:
         if not self._is_taken:
             text = self._box.text
-            self._drafts[self._question.draft] = "" if text == self._question.start else text
+            self.app.drafts[self._question.draft] = "" if text == self._question.start else text

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from textual import events
 from textual.binding import Binding, BindingType
@@ -19,6 +19,9 @@ from textual.widgets import Input
 from compass.tui.keys import bind
 from compass.tui.widgets.text import BLANK, Layout, Row, literal
 
+if TYPE_CHECKING:
+    from compass.tui.app import CompassApp
+
 ROWS_AHEAD = 120  # laid out beyond the top of the view, so that a long diff opens at once
 MOST_ROWS_AT_ONCE = 10_000
 TYPING_SECONDS = 0.15
@@ -29,6 +32,9 @@ Value = TypeVar("Value")
 
 class LineView(ScrollView):
     """Any change of layout repaints every line, and one arrival or key can cause three."""
+
+    app: "CompassApp"
+    ALLOW_MAXIMIZE = False
 
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         self._strips: dict[object, Strip] = {}
@@ -61,15 +67,10 @@ def list_bindings(name: str, noun: str) -> list[BindingType]:
     ]
 
 
-class RowList(LineView, can_focus=True):
-    ALLOW_MAXIMIZE = False
+class ItemList(LineView, Generic[Value], can_focus=True):
+    """The selection stays with its value as the list changes."""
+
     ALLOW_SELECT = False
-    DEFAULT_CSS = """
-    RowList {
-        overflow-x: hidden;
-        scrollbar-gutter: stable;
-    }
-    """
 
     @dataclass
     class Moved(Message):
@@ -77,34 +78,55 @@ class RowList(LineView, can_focus=True):
 
         to_top: bool = False
 
+    class Opened(Message):
+        """By Enter or a double click."""
+
     class BorderClicked(Message):
         """On its subtitle's edge."""
 
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(
+        self, id: str, key: Callable[[Value], str], row: Callable[[Value, int], Content]
+    ) -> None:
+        super().__init__(id=id, classes="panel")
+        self.values: Sequence[Value] = ()
         self.cursor = 0
         self.when_empty = ""
+        self._key = key
+        self._row = row
 
     @property
     def count(self) -> int:
-        raise NotImplementedError
+        return len(self.values)
+
+    @property
+    def selected(self) -> Value | None:
+        return self.values[self.cursor] if self.values else None
+
+    @property
+    def reach(self) -> int:
+        """How far down the user has come."""
+        return max(self.cursor, self.scroll_offset.y + self.size.height)
 
     @property
     def shows_cursor(self) -> bool:
         return True
 
-    def row(self, index: int, width: int) -> Content:
-        raise NotImplementedError
-
-    def reached(self, index: int) -> None:
-        """The user has come this far down. A list that has pages loads the next one here."""
-
-    def action_open(self) -> None:
-        """What Enter or a double click does."""
-
-    def rows_changed(self) -> None:
+    def show(self, values: Sequence[Value], *, from_top: bool = False) -> None:
+        """If the selected value has gone, the one that took its place is selected."""
+        if values == self.values:
+            return
+        before, selected = self.cursor, self.selected
+        self.values = values
+        index = None if selected is None else self._index_of(self._key(selected))
+        self.cursor = min(before if index is None else index, max(0, len(values) - 1))
         self.virtual_size = Size(0, self.count)
         self.refresh()
+        if from_top or self.cursor != before:  # otherwise the user may have scrolled away
+            self.place_cursor(0 if from_top else self.cursor)
+
+    def select(self, key: str) -> None:
+        if (index := self._index_of(key)) not in (None, self.cursor):
+            self.place_cursor(index or 0)
 
     def place_cursor(self, index: int) -> None:
         self.cursor = max(0, min(index, self.count - 1))
@@ -120,7 +142,9 @@ class RowList(LineView, can_focus=True):
         super().watch_scroll_y(old_value, new_value)
         if new_value > old_value:
             self.post_message(self.Moved())
-            self.reached(int(new_value) + self.size.height)
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(lambda: self.place_cursor(self.cursor))
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
@@ -130,6 +154,9 @@ class RowList(LineView, can_focus=True):
             self._select(index)
             if event.chain == 2:
                 self.action_open()
+
+    def action_open(self) -> None:
+        self.post_message(self.Opened())
 
     def action_step(self, rows: int) -> None:
         self._select(self.cursor + rows)
@@ -146,12 +173,14 @@ class RowList(LineView, can_focus=True):
     def _select(self, index: int) -> None:
         self.place_cursor(index)
         self.post_message(self.Moved(to_top=index < 0 or not self.count))
-        self.reached(self.cursor)
+
+    def _index_of(self, key: str) -> int | None:
+        return next((i for i, value in enumerate(self.values) if self._key(value) == key), None)
 
     def _line(self, index: int, width: int) -> Content:
         if index >= self.count:
             return Content()
-        row = self.row(index, width - 2).truncate(width - 1, pad=True)
+        row = self._row(self.values[index], width - 2).truncate(width - 1, pad=True)
         if index != self.cursor or not self.shows_cursor:
             return Content(" ") + row
         line = literal("▌", "$text-primary") + row
@@ -163,67 +192,8 @@ class RowList(LineView, can_focus=True):
         return lines[index].center(width) if 0 <= index < len(lines) else Content()
 
 
-class ItemList(RowList, Generic[Value]):
-    """The selection stays with its value as the list changes."""
-
-    class Opened(Message):
-        pass
-
-    def __init__(
-        self, id: str, key: Callable[[Value], str], row: Callable[[Value, int], Content]
-    ) -> None:
-        super().__init__(id=id, classes="panel")
-        self.values: Sequence[Value] = ()
-        self._key = key
-        self._row = row
-
-    @property
-    def count(self) -> int:
-        return len(self.values)
-
-    @property
-    def selected(self) -> Value | None:
-        return self.values[self.cursor] if self.values else None
-
-    def show(self, values: Sequence[Value], *, from_top: bool = False) -> None:
-        """If the selected value has gone, the one that took its place is selected."""
-        if values == self.values:
-            return
-        before, selected = self.cursor, self.selected
-        self.values = values
-        index = None if selected is None else self._index_of(self._key(selected))
-        self.cursor = min(before if index is None else index, max(0, len(values) - 1))
-        self.rows_changed()
-        if from_top or self.cursor != before:  # otherwise the user may have scrolled away
-            self.place_cursor(0 if from_top else self.cursor)
-
-    def select(self, key: str) -> None:
-        if (index := self._index_of(key)) not in (None, self.cursor):
-            self.place_cursor(index or 0)
-
-    def row(self, index: int, width: int) -> Content:
-        return self._row(self.values[index], width)
-
-    def action_open(self) -> None:
-        self.post_message(self.Opened())
-
-    def on_resize(self) -> None:
-        self.call_after_refresh(lambda: self.place_cursor(self.cursor))
-
-    def _index_of(self, key: str) -> int | None:
-        return next((i for i, value in enumerate(self.values) if self._key(value) == key), None)
-
-
 class TextPane(LineView, can_focus=True):
-    ALLOW_MAXIMIZE = False
-    DEFAULT_CSS = """
-    TextPane {
-        overflow-x: hidden;
-        scrollbar-size: 0 1;
-        scrollbar-gutter: stable;
-    }
-    """
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("j", "scroll_down", show=False),
         Binding("k", "scroll_up", show=False),
     ]
@@ -315,15 +285,16 @@ class Page(TextPane, can_focus=False):
 
 
 class SearchBox(Input):
-    @dataclass
     class Searched(Message):
         """Sent once the typing rests, or on Enter."""
-
-        text: str
 
     def __init__(self, placeholder: str) -> None:
         super().__init__(placeholder=placeholder, compact=True, select_on_focus=False)
         self._typing: Timer | None = None
+
+    @property
+    def words(self) -> str:
+        return self.value.strip()
 
     def on_input_changed(self) -> None:
         if self._typing:
@@ -331,4 +302,4 @@ class SearchBox(Input):
         self._typing = self.set_timer(TYPING_SECONDS, self.on_input_submitted)
 
     def on_input_submitted(self) -> None:
-        self.post_message(self.Searched(self.value.strip()))
+        self.post_message(self.Searched())

@@ -1,10 +1,11 @@
 """Lines of text: outside text kept literal, and rows with their labels."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from rich.cells import cell_len
 from textual.content import Content
+from textual.style import Style
 
 from compass.base.text import head_and_tail, one_line, printable
 
@@ -75,6 +76,16 @@ def bullets(name: str, width: int, entries: Iterable[Content | str]) -> Iterator
     for text in texts:
         yield from hanging(label(name) + bullet, text, width)
         name = ""
+
+
+def fact_rows(facts: Mapping[str, str], width: int) -> Iterator[Row]:
+    for name, text in facts.items():
+        yield from hanging(literal(f"{name:<12}", "$text-muted"), literal(text), width)
+
+
+def clickable(content: Content, action: str) -> Content:
+    """For a `Bar`. Any other widget would underline it as a link."""
+    return content.stylize(Style.from_meta({"@click": action}))
 
 
 def rule(start: Content, width: int, action: str = "") -> Row:

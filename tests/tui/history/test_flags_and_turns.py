@@ -1,5 +1,7 @@
 """Flags, diffs, turns and agents in the history."""
 
+import time
+
 import pytest
 
 from compass.model.verdict import Verdict
@@ -15,7 +17,7 @@ def history(context):
 
 async def test_a_flag_has_its_diff_and_leads_to_its_turn(dashboard, worked):
     async with dashboard("history", size=(120, 36)) as pilot:
-        await sees(pilot, "⚑ 1 to review")
+        await sees(pilot, "⚑ 1 flag to review")
         await sees(pilot, "Checks · 1")
         await sees(pilot, "+VAT = 21")
         assert "⚑ flag 0.75" in screen_text(pilot.app)
@@ -24,6 +26,16 @@ async def test_a_flag_has_its_diff_and_leads_to_its_turn(dashboard, worked):
         await pilot.press("o")
         await reads(pilot, "Ran edit src/billing.py")
         assert pilot.app.current_mode == "turns"
+
+
+async def test_the_two_counts_of_flags_say_what_they_cover(dashboard, history, clock):
+    clock.now = time.time()
+    history.record(past_check(1, scored(0.7, flagged=True), at=clock.now))  # of another project
+    async with dashboard("history", size=(60, 20)) as pilot:
+        await sees(pilot, "⚑ 1 flag to review")
+        await sees(pilot, "0 held, 0 flagged in 14 days, project")
+        await pilot.press("escape")
+        await sees(pilot, "0 held, 1 flagged in 14 days, all projects")
 
 
 async def test_search_finds_a_file_in_a_deleted_folder(all_history, worked):

@@ -47,7 +47,7 @@ async def lists(pilot, *numbers):
     def listed():
         checks = pilot.app.screen_stack[0].checks
         history = History(pilot.app.context.storage.database)
-        return [history.get(id).key for id in checks.ids] == [f"check-{n}" for n in numbers]
+        return [history.get(id).key for id in checks.values] == [f"check-{n}" for n in numbers]
 
     await until(pilot, listed, f"checks {numbers}")
 
@@ -197,9 +197,9 @@ async def test_the_summary_counts_all_of_a_replay_and_says_how_long_it_is(all_hi
     checks = [past_check(n, scored(0.3), at=NOON - days * 86400) for n, days in enumerate((40, 1))]
     history.save_replay(checks)
     async with all_history(size=(60, 20)) as pilot:
-        await sees(pilot, "0 held in 14 days")
+        await sees(pilot, "0 held, 0 flagged in 14 days")
         await pilot.press("v")
-        await sees(pilot, "2 held in 40 days")
+        await sees(pilot, "2 held, 0 flagged in 40 days")
 
 
 async def test_replayed_checks_are_a_view_of_their_own(all_history, history, three):
@@ -262,7 +262,7 @@ async def test_statistics_and_a_day_picked_from_them(all_history, history, three
         past_check(4, scored(0.3, sent="x", tokens=1500), latency_ms=1200, resolution="cancel")
     )
     async with all_history() as pilot:
-        await (pilot.press("%") if by == "key" else click_text(pilot, "held in 14 days"))
+        await (pilot.press("%") if by == "key" else click_text(pilot, "flagged in 14 days"))
         for text in ("50%: 1 of 2 answered", "4 ms local, 1.2 s model", "1,500 in 1 model check"):
             await sees(pilot, text)
         await click_text(pilot, "Sat  6 Jun")
@@ -304,7 +304,7 @@ async def test_one_key_loads_one_page(all_history, history):
         await pilot.press("end")
         await sees(pilot, "Checks · 400+")
         await pilot.pause()
-        assert len(pilot.app.screen.checks.ids) == 2 * PAGE_SIZE
+        assert len(pilot.app.screen.checks.values) == 2 * PAGE_SIZE
 
 
 async def test_outside_text_is_literal(all_history, history):

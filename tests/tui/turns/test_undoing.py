@@ -56,7 +56,7 @@ async def test_a_turn_is_previewed_undone_and_redone(dashboard, sandbox, before,
 )
 async def test_one_file_or_write_is_undone_alone(dashboard, sandbox, after, panel, title):
     async with dashboard("turns") as pilot:
-        await sees(pilot, "⚑ 1 to review")
+        await sees(pilot, "⚑ 1 flag to review")
         await preview(pilot, *panel, "j")
         assert title in screen_text(pilot.app)
         await pilot.press("y")
