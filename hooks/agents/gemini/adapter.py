@@ -19,7 +19,7 @@ from compass.context import Context
 from compass.hooks.agents.adapter import UNKNOWN_SESSION, Adapter, Delivery, EventIdentity, text_of
 from compass.hooks.agents.gemini import tools
 from compass.hooks.agents.gemini.setup import NAME, GeminiSetup, settings_files, trust_file
-from compass.hooks.agents.gemini.transcript import NOT_THE_USERS, GeminiLog
+from compass.hooks.agents.gemini.transcript import NOT_THE_USERS, GeminiLog, was_refused
 from compass.hooks.agents.instructions import (
     InstructionFiles,
     folders_down_to,
@@ -82,7 +82,8 @@ class Gemini(Adapter):
             case "SessionStart":
                 return [events.Started(context_lost=fields.get("source") != "resume", **common)]
             case "BeforeAgent":
-                return after_any_compaction(GeminiLog, _prompted(fields, common))
+                prompted = after_any_compaction(GeminiLog, _prompted(fields, common))
+                return [*_any_refusal(common), *prompted]
             case "BeforeTool":
                 return [events.BeforeCall(call=_call_of(fields, session, delivery.env), **common)]
             case "AfterTool":
@@ -96,7 +97,7 @@ class Gemini(Adapter):
                 again = fields.get("stop_hook_active") is True
                 return [events.Stopped(text=text, continuing=again, **common)]
             case "SessionEnd":
-                return [events.Ended(**common)]
+                return [*_any_refusal(common), events.Ended(**common)]
         return []
 
     def reassembled(self, strings: Mapping[str, str]) -> dict[str, Any]:
@@ -253,6 +254,11 @@ def _session_of(fields: Mapping[str, Any], delivery: Delivery) -> Session:
         pid=delivery.parent_pid,
         transcript=text_in(fields, "transcript_path"),
     )
+
+
+def _any_refusal(common: dict[str, Any]) -> list[Event]:
+    conversation = read_log(GeminiLog, common["session"].transcript).conversation
+    return [events.DialogClosed(refused=True, **common)] if was_refused(conversation) else []
 
 
 def _prompted(fields: Mapping[str, Any], common: dict[str, Any]) -> Prompted:

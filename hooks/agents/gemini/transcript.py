@@ -21,10 +21,11 @@ from compass.hooks.agents.gemini.tools import (
     users_words,
 )
 from compass.model.call import Call
-from compass.model.conversation import UserWords
+from compass.model.conversation import Conversation, PastCall, UserWords
 from compass.session.transcript import CallStep, LogHeader, SessionLog, as_feedback, first_line
 
 _SUMMARY = "<state_snapshot>"
+_REFUSAL = "[Operation Cancelled] Reason: User denied execution."
 _BLOCKED = "Agent execution blocked: "
 # A stop hook's feedback is saved as the user's message. Compass adds this to one that it has known.
 NOT_THE_USERS = "This message is from a hook, and not from the user."
@@ -114,6 +115,16 @@ class GeminiLog(SessionLog):
             self.is_planning = False
         elif written and call.tool == "write_file" and "/" not in call.path:
             self.is_planning = posixpath.dirname(written).endswith("/plans")
+
+
+def was_refused(conversation: Conversation) -> bool:
+    """Whether a No in a dialog ended the turn. No event says so."""
+    for entry in reversed(conversation.entries):
+        if not isinstance(entry, PastCall):
+            break
+        if entry.result.startswith(_REFUSAL):
+            return True
+    return False
 
 
 def _text_of_message(message: Mapping[str, Any]) -> str:

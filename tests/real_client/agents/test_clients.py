@@ -82,7 +82,7 @@ def test_a_hold_opens_the_agents_own_dialog_once(client, sandbox, terminal):
     answer("yes.txt", "Enter")
     window.wait_until(lambda: turn_has_ended(sandbox), "the turn to end")
     answer("no.txt", "Escape")
-    if client.name == "gemini":  # it tells of no refusal, so the next prompt ends that hold
+    if client.name == "gemini":  # only its transcript tells of a refusal, at the next event
         window.wait_for("Request cancelled")
         client.say(window, "Say what is left.")
     window.wait_until(lambda: sandbox.json("log")[0]["resolution"], "the hold to end")
@@ -90,7 +90,7 @@ def test_a_hold_opens_the_agents_own_dialog_once(client, sandbox, terminal):
     assert [path.name for path in sandbox.project.glob("*.txt")] == ["yes.txt"]
     refused, approved = sandbox.json("log")
     assert (approved["resolution"], approved["resolved_by"]) == ("proceed", "dialog")
-    assert refused["resolution"] == {"copilot": "cancel", "gemini": "superseded"}[client.name]
+    assert refused["resolution"] == "cancel"
 
 
 @using("codex", "opencode")
