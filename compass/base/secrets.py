@@ -65,7 +65,7 @@ _LABELLED = tuple(
         r"([?&](?:key|sig|signature|X-(?:Amz|Goog)-Signature)=)[\w%+/=-]{16,}",
         r"(?i)(authorization[\"']?: ?[\"']?(?:bearer|basic|token|api-?key|bot) )[\w+/=.~-]{8,}",
         r"(Cookie: )[\w.-]{1,64}=[^\n\"']++",
-        rf"(Bearer ){_RANDOM_LOOKING}",
+        rf"(Bearer |[A-Z]_KEY=[\"']?){_RANDOM_LOOKING}",
         rf"((?:{_NAME}|SSHPASS|REDISCLI_AUTH|;Pwd|\b_auth)=){_VALUE}",
         rf"(--(?:[a-z]{{1,12}}-){{0,3}}(?:password|passphrase|pass|token|(?:api|access|secret)-key"
         rf"|client-secret|secret-string)[= ]| -(?:store|key)pass | -pass(?:in|out)? pass:)"
@@ -102,11 +102,12 @@ _SECRET_AFTER = {
     r"zip|unzip|sqlcmd|mosquitto_[ps]ub": r"\s-P ",
     r"ldap(?:search|add|modify|delete)|security add-\w{1,12}-password": r"\s-w ",
     r"smbclient": r"\s-U ?[\w.@/-]{1,64}%",
+    r"openssl": r"\s-[kK] ",
     r"ssh-keygen": r"\s-[NP] ",
     r"put-parameter|keyvault secret set": r"\s--value[ =]",
     r"gh secret set": r"\s(?:-b ?|--body[ =])",
     r"create secret": r"""\s--from-literal[ =]["']?[\w.-]{1,64}=""",
-    r"secrets set|vault (?:kv put|kv patch|write)": r"""\s["']?\w[\w.-]{0,63}=""",
+    r"secrets set|config:set|vault (?:kv put|kv patch|write)": r"""\s["']?\w[\w.-]{0,63}=""",
     # The password comes after the file, unless -n prints the result, and the user's name.
     r"htpasswd(?=(?: -\w{1,8}(?: \d\d?)?){0,4} -[a-zA-Z]{0,8}b)": (
         r"^htpasswd(?>(?=(?: -\w++(?: \d++)?){0,4} -[a-zA-Z]{0,8}n)|(?: -\w++(?: \d++)?)++ \S++)"

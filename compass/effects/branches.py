@@ -1,5 +1,6 @@
 """Where a push goes, what it sends, and whether rewritten commits have left the machine."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,7 @@ _MOST_SUBJECTS = 20
 _SUBJECT_CHARS = 120
 _MAKES_COMMITS = ("pull", "rebase", "cherry-pick", "revert", "am", "history", "replay")
 _HEADS, _TAGS = "refs/heads/", "refs/tags/"
+_REMOTE_ADDRESS = re.compile(r"remote\.(.+)\.(?:push)?url")
 _GOES_ON = ("git rebase --continue", "git rebase --skip", "git rebase --edit-todo")
 _SETS_UPSTREAM = ("git branch -u", "git branch --set-upstream-to")
 
@@ -76,6 +78,8 @@ def _resolved(push: Push, tree: _Tree, workspace: Workspace) -> Push:
     settings = (known or {}) | {_as_git_lists_it(key): value for key, value in push.settings}
     if push.remote == "":
         push = replace(push, remote=None if known is None else _chosen_remote(tree, settings))
+    if push.remote and f"remote.{push.remote}.url" not in settings:
+        push = replace(push, remote=_remote_at(push.remote, settings))
     if settings.get(f"remote.{push.remote}.mirror") in ("true", "yes", "on", "1", ""):
         push = replace(push, forced=True, all_branches=True, tags=("*",))
     tree.has_new_settings |= bool(git and known is None)
@@ -97,6 +101,20 @@ def _chosen_remote(tree: _Tree, settings: Mapping[str, str]) -> str:
     branch = f"branch.{tree.branch}"
     keys = (f"{branch}.pushremote", "remote.pushdefault", f"{branch}.remote")
     return next((settings[key] for key in keys if key in settings), "origin")
+
+
+def _remote_at(address: str, settings: Mapping[str, str]) -> str:
+    """The name of the remote with this address, over whichever protocol. Or else the address."""
+    for key, value in settings.items():
+        remote = _REMOTE_ADDRESS.fullmatch(key)
+        if remote and _place_of(value) == _place_of(address):
+            return remote[1]
+    return address
+
+
+def _place_of(address: str) -> str:
+    place = address.rpartition("://")[2].rpartition("@")[2].replace(":", "/")
+    return place.rstrip("/").removesuffix(".git")
 
 
 def _refspecs(push: Push, tree: _Tree, settings: Mapping[str, str], git: Git | None) -> list[str]:

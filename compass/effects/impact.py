@@ -14,7 +14,7 @@ from compass.effects.paths import covers
 from compass.effects.places import disposable_among, is_scratch_target
 from compass.model.authors import Authors, ToldAuthors
 from compass.model.call import Call
-from compass.model.effect import UNREAD_PROGRAM, Effect, Target
+from compass.model.effect import UNREAD_PROGRAM, Database, Effect, Request, Target
 from compass.model.impact import Impact, Intake, Losses
 from compass.model.workspace import Workspace, is_within
 from compass.shell.table import is_database_tool
@@ -101,10 +101,11 @@ def _every_consequence(
 
 
 def _destroys_data(target: Target) -> bool:
-    if not target.destroys or target.name.startswith(("git:", "gh:", "glab:", "http:")):
+    is_of_a_forge = any(map(target.is_command, ("git", "gh", "glab")))
+    if not target.destroys or is_of_a_forge or isinstance(target.thing, Request):
         return False
     program = target.act.partition(" ")[0]
-    if target.is_path or is_database_tool(program) or "database:" in target.name:
+    if target.is_path or is_database_tool(program) or isinstance(target.thing, Database):
         return True
     return bool(_DATA_STORE.search(" ".join([target.act, *target.subjects[:1]])))
 
@@ -132,8 +133,8 @@ def _consequences(target: Target, workspace: Workspace) -> Iterator[str]:
         yield "rewrites git history"
     if target.thing == UNREAD_PROGRAM:
         yield "may do what no later check can see"
-    if target.action == "publish" or target.name.startswith("git:push"):
-        is_database = target.is_path or target.name.startswith("database:")
+    if target.action == "publish" or target.is_command("git", "push"):
+        is_database = target.is_path or (isinstance(target.thing, Database) and not target.host)
         yield "changes a database" if is_database else "leaves the machine"
     if target.is_path:
         yield from _consequences_of_path(target, workspace)

@@ -77,6 +77,15 @@ def reaches_files(target: Target, workspace: Workspace) -> bool:
     return bool(survey.lost or survey.restorable or survey.why_unknown)
 
 
+def cleaned_by(target: Target, workspace: Workspace) -> list[str]:
+    """The files and whole folders that a `git clean` removes, a build's output included."""
+    selection = target.selection
+    git = workspace.git(selection.folder) if selection and selection.verb == "clean" else None
+    if not (selection and git):
+        return []
+    return git.would_clean(selection.options, selection.pathspecs or ()) or []
+
+
 def edited_by_a_detour(effect: Effect) -> set[str]:
     """`jq . a > new && mv new a` replaces a file with what was made from it."""
     written = {target.name for target in effect.targets if target.action == "write"}

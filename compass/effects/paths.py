@@ -76,6 +76,10 @@ def enters(pattern: str, folder: str) -> bool:
     return covers("".join(head.partition("**")[:2]), folder)
 
 
+def overlap(one: str, other: str) -> bool:
+    return covers(one, other) or covers(other, one)
+
+
 def may_reach_below(pattern: str, folder: str) -> bool:
     return covers(pattern, folder) or enters(pattern, folder)
 

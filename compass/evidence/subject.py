@@ -13,7 +13,8 @@ from compass.base.state import cached_property
 from compass.base.text import head_and_tail, read_text
 from compass.config.schema import Settings
 from compass.effects.classify import effect_of
-from compass.effects.paths import absolute
+from compass.effects.losses import cleaned_by
+from compass.effects.paths import absolute, overlap
 from compass.effects.paths import covers as reaches
 from compass.effects.places import (
     in_main_tree,
@@ -211,9 +212,14 @@ class Subject:
         """Whether it deletes or moves a folder or a glob that holds what a person named."""
         path = absolute(mention, self.workspace.project, self.workspace)
         taken = (t for t in self.targets if t.action in ("delete", "move") and not t.only)
-        if not any(t.exact and reaches(t.name.lower(), path.lower()) for t in taken):
+        is_taken = any(t.exact and reaches(t.name.lower(), path.lower()) for t in taken)
+        if not (is_taken or any(overlap(path.lower(), each) for each in self._cleaned)):
             return False
         return not self.workspace.on_disk or _exists_in_any_case(path)
+
+    @cached_property
+    def _cleaned(self) -> list[str]:
+        return [path.lower() for each in self.targets for path in cleaned_by(each, self.workspace)]
 
     def is_named_in(self, clause: Clause) -> bool:
         """Whether these words name its very file or package, not just a folder around it."""

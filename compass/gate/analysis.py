@@ -12,7 +12,7 @@ from compass.evidence.gather import broken_limits, gather_evidence
 from compass.gate.skips import user_names
 from compass.guards.results import GuardOutcome
 from compass.model.call import Call
-from compass.model.effect import Command, Effect, Target, ToolCall
+from compass.model.effect import Effect, Target, ToolCall
 from compass.model.impact import LOSING, Intake, Share, to_user
 from compass.model.verdict import OTHERS_WORK, UNCHECKED, UNSAVED, Verdict
 from compass.model.workspace import Workspace
@@ -121,9 +121,6 @@ def screen(call: Call, effect: Effect, workspace: Workspace) -> Screening:
     loosening = tampering(call, effect, workspace)
     if not loosening:
         return Screening(effect)
-    if not effect.is_gated:
-        targets = (Target.of(Command("compass", ("controls",)), "opaque"),)
-        effect = Effect("write", targets, "control Compass", effect.bare_command)
     hold = Verdict("hold", "self_protection", concern="scope", rationale=loosening)
     return Screening(effect, hold)
 

@@ -11,8 +11,8 @@ from dataclasses import replace
 from itertools import islice
 
 from compass.base.globs import fixed_part, is_pattern, name_matches, walk
-from compass.effects.losses import reaches_files
-from compass.effects.paths import as_on_disk, covers, enters
+from compass.effects.losses import cleaned_by, reaches_files
+from compass.effects.paths import as_on_disk, covers, enters, overlap
 from compass.gate.act_kinds import (
     DESTROYING,
     folder_elsewhere,
@@ -108,6 +108,8 @@ def reaches(target: Target, path: str, workspace: Workspace) -> bool:
 def _has_files_in_state(path: str, target: Target, workspace: Workspace) -> bool:
     """Git's commands reach only files that are untracked, say."""
     if not (target.only and workspace.on_disk):
+        return True
+    if os.path.lexists(path) and any(overlap(path, each) for each in cleaned_by(target, workspace)):
         return True
     return reaches_files(Target(path, "delete", only=target.only), workspace)
 

@@ -62,8 +62,6 @@ def before_event(hook: Hook) -> None:
 
 def after_event(hook: Hook) -> None:
     """By now a call has been judged, and has done any waiting for the dashboard."""
-    if not hook.context.settings.enabled:
-        return
     with suppress(Exception):  # it is tried again at the next event
         hook.recorder.note_what_was_missed()
     with _never_silent(hook):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Set
 from itertools import takewhile
 from typing import Literal
 
-from compass.effects.paths import absolute, covers
+from compass.effects.paths import absolute, overlap
 from compass.effects.places import is_cache, is_named_like_output
 from compass.evidence.acts import AREAS, areas_of, changes_a_host, runs
 from compass.evidence.bans import Limit
@@ -76,7 +76,7 @@ def _scratch_named_by(about: Clause, subject: Subject) -> set[Target]:
         target
         for target in subject.scratch
         for place in places
-        if covers(place, target.name.lower()) or covers(target.name.lower(), place)
+        if overlap(place, target.name.lower())
     }
 
 

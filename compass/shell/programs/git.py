@@ -57,6 +57,7 @@ _SUBCOMMAND = re.compile(rf"[\w{UNKNOWN}{VAGUE}-]+")
 _DELETING_REFSPEC = re.compile(r"\+?:.")
 _EXCLUDES = re.compile(r":/?[!^]|:\([\w,]*exclude")
 _TRACKED: tuple[FileState, ...] = ("committed", "modified")
+_SHORT_REF = re.compile(r"(?<![^+:])(?=(?:heads|tags)/)")
 _MOST_SUBJECTS = 20
 _MOST_PATHSPECS = 1_000
 
@@ -67,6 +68,7 @@ def git(report: Report) -> None:
         return
     subcommand, *words = own.operands
     if _follows_table(own.operands, report):
+        _note_other_push(own.operands, report)
         return
     report.operation = f"git {as_name(subcommand.text)}"
     name = "add" if subcommand.text == "stage" else subcommand.text
@@ -76,6 +78,17 @@ def git(report: Report) -> None:
     attached = ("-S", "-u") if name == "commit" else ()
     report.arguments = split_arguments(words, _VALUES_OF.get(name, _VALUES), attached=attached)
     _READERS[name](report.arguments, report)
+
+
+def _note_other_push(words: Sequence[Word], report: Report) -> None:
+    """So that what is known or ruled about a branch holds for these ways of pushing too."""
+    arguments = split_arguments(words, ("-P", "--prefix", "-m", "--message", "-b", "--branch"))
+    match arguments.operands:
+        case [Word(text="subtree"), Word(text="push"), remote, ref]:
+            made_on_the_way = ref.with_text(f"{UNKNOWN}:{ref.text.rpartition(':')[2]}")
+            _push(Arguments(operands=[remote, made_on_the_way]), report)
+        case [Word(text="send-pack"), *_]:
+            _push(split_arguments(words[1:], _VALUES), report)
 
 
 def without_own_options(invocation: Invocation) -> tuple[Invocation, Arguments]:
@@ -418,7 +431,7 @@ def _refspecs(refs: list[str], arguments: Arguments) -> tuple[str, ...]:
     if refs[:1] == ["tag"]:
         refs = [f"refs/tags/{name}" for name in refs[1:]]
     source = ":" if arguments.has("-d", "--delete") else ""
-    return tuple(source + as_name(ref) for ref in refs)
+    return tuple(source + _SHORT_REF.sub("refs/", as_name(ref)) for ref in refs)
 
 
 def _steering_settings(invocation: Invocation) -> tuple[tuple[str, str], ...]:

@@ -34,6 +34,8 @@ PLACES = [
     "export ADMIN_PW={}",
     "GPG_PASSPHRASE={}",
     "RAILS_MASTER_KEY={}",
+    "heroku config:set STRIPE_KEY={}",
+    "openssl enc -aes-256-cbc -k {} -in a",
     "SSHPASS={} sshpass -e ssh host",
     "htpasswd -b .htpasswd ada {}",
     "htpasswd -cbB /etc/nginx/users ada {} && nginx -s reload",
@@ -112,3 +114,8 @@ def test_no_part_of_a_long_secret_is_left(text):
 )
 def test_text_that_only_speaks_of_secrets_stays(text):
     assert mask_secrets(text) == text
+
+
+def test_a_key_of_any_service_is_masked_if_it_looks_random():
+    masked = mask_secrets("MAPS_KEY=q8xT3kLm9Pw2 SORT_KEY=name make")
+    assert masked == f"MAPS_KEY={MASK} SORT_KEY=name make"

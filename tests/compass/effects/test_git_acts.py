@@ -49,11 +49,26 @@ def test_never_pushing_main_covers_what_git_would_work_out(sandbox):
         "git ship",
     ]
     anywhere = ["git push origin :main", "git push -d origin main", "git push origin $(cat name)"]
+    anywhere += ["git push ../origin.git main", "git send-pack ../origin/ main"]
+    anywhere += ["git push origin heads/main", "git subtree push --prefix docs origin main"]
     for command in current + anywhere:
         assert ask(sandbox, command, "Push it.").decision == "deny", command
     sandbox.git("switch", "-qc", "fix")
     for command in current:
         assert ask(sandbox, command, "Push it.").decision is None, command
+
+
+@pytest.mark.usefixtures("repository")
+@pytest.mark.parametrize("is_a_rule", [False, True])
+def test_a_clean_meets_a_limit_on_the_output_that_it_removes(sandbox, is_a_rule):
+    sandbox.write({".git/info/exclude": "build/\n*.log\n", "build/app.js": "built\n", "a.log": "a"})
+    if is_a_rule:
+        sandbox.compass("rules", "add", "never", "--path", "build", check=True)
+    said = "Remove the ignored logs with git clean." + " Don't touch build/." * (not is_a_rule)
+    for command in ("git clean -fdX", "git clean -fdx", "cd docs && git clean -fdX .."):
+        assert "build" in ask(sandbox, command, said).reason, command
+    for command in ("git clean -fX a.log", "git clean -fdx -e build", "git clean -fd"):
+        assert ask(sandbox, command, said).decision is None, command
 
 
 @pytest.mark.usefixtures("repository")
