@@ -11,7 +11,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -183,13 +182,7 @@ def _emit(
 
 
 def _root_and_log(env: Mapping[str, str]) -> tuple[Path, Path]:
-    return _places(env.get("HOME"), env.get("ONLOOKER_DIR"), env.get("ONLOOKER_EVENTS_LOG"))
-
-
-@lru_cache(maxsize=16)
-def _places(home: str | None, folder: str | None, log: str | None) -> tuple[Path, Path]:
-    env = {"HOME": home or "", "ONLOOKER_DIR": folder or ""}
-    root = onlooker_root(env)
+    root, log = onlooker_root(env), env.get("ONLOOKER_EVENTS_LOG")
     return root, user_path(log, env) if log else root / "logs" / "onlooker-events.jsonl"
 
 

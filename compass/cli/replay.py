@@ -26,6 +26,7 @@ from compass.cli.measuring import (
 )
 from compass.cli.output import JsonFlag, figure, say, say_json, table
 from compass.context import Context
+from compass.evaluators.local import LocalEvaluator
 from compass.hooks.agents.registry import ADAPTERS, adapter_named, with_all_agents
 from compass.measure.cost import ModelUse, usual_prompt_chars
 from compass.measure.judges import BackendChoice, Judge, Outage, has_failed, open_judge
@@ -212,7 +213,7 @@ def _refuse_another_agents_service(backend: str | None, sessions: list[PastSessi
 
 
 def _prompt_sizes(sessions: list[PastSession], judge: Judge) -> list[int]:
-    rehearsal = Replay(judge.locally())
+    rehearsal = Replay(judge.replaced_by(LocalEvaluator()))
     return [
         usual_prompt_chars(replayed.write.conversation.instructions, judge.settings)
         for session in with_progress("Counting the model calls in", sessions, "session")

@@ -3,14 +3,13 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from compass.base.errors import CompassError
 from compass.config.schema import Settings
 from compass.evaluators.account import DEFAULT_MODEL
 from compass.evaluators.choice import Unavailable, candidates, close_all
-from compass.evaluators.local import LocalEvaluator
 from compass.evaluators.model import Evaluation, Evaluator, Question
 from compass.gate.gate import Gate
 from compass.model.verdict import UNCHECKED, Verdict
@@ -52,16 +51,12 @@ class Judge:
         return others.get(name, f"{model} ({name})")
 
     def replaced_by(self, evaluator: Evaluator) -> "Judge":
-        return Judge(evaluator, self.settings, self.env, self.database)
-
-    def locally(self) -> "Judge":
-        return self.replaced_by(LocalEvaluator())
+        return replace(self, evaluator=evaluator)
 
     def fresh_state(self, session_id: str) -> SessionState:
         """A session that starts from nothing."""
         state = SessionState(self.database, session_id)
-        for key in state.items():
-            state.delete(key)
+        state.forget("")
         return state
 
     def gate(self, workspace: Workspace, state: SessionState, at: float = 0.0) -> Gate:
@@ -110,12 +105,9 @@ class _Watched:
     """Waits out a rate limit, and stops the run when asking again is pointless."""
 
     def __init__(self, evaluator: Evaluator) -> None:
+        self.name = evaluator.name
         self._evaluator = evaluator
         self._failures = 0
-
-    @property
-    def name(self) -> str:
-        return self._evaluator.name
 
     def evaluate(self, question: Question) -> Evaluation:
         evaluation = self._evaluator.evaluate(question)

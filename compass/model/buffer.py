@@ -45,9 +45,7 @@ class Buffer:
             entry = self.entries[index]
             if isinstance(entry, PastCall) and entry.call.id == tool_use_id:
                 result = head_and_tail(result, RESULT_CHARS)
-                self.entries[index] = PastCall(
-                    entry.call, succeeded, result, entry.position, entry.at
-                )
+                self.entries[index] = replace(entry, succeeded=succeeded, result=result)
                 return
 
     def add_agent_text(self, said: AgentText, *, continues: bool) -> None:

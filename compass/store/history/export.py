@@ -69,18 +69,15 @@ def sample_fields(sample: Sample) -> dict[str, Any]:
 
 def export(records: Iterable[Check], format: Format, file: TextIO) -> int:
     """Write the checks one by one, and count them."""
-    count = 0
-    if format == "jsonl":
-        for record in records:
-            file.write(json.dumps(fields_of(record)) + "\n")
-            count += 1
-        return count
-    # Without the byte order mark, Excel reads UTF-8 as the local code page.
-    file.write("\ufeff")
-    writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-    writer.writerow(fields_of(Check("", 0, "", "", "", "", "", Verdict("pass", ""))))
-    for record in records:
-        writer.writerow(map(_cell, fields_of(record).values()))
+    count, writer = 0, csv.writer(file, quoting=csv.QUOTE_ALL)
+    if format == "csv":
+        file.write("\ufeff")  # or Excel reads UTF-8 as the local code page
+        writer.writerow(fields_of(Check("", 0, "", "", "", "", "", Verdict("pass", ""))))
+    for fields in map(fields_of, records):
+        if format == "csv":
+            writer.writerow(map(_cell, fields.values()))
+        else:
+            file.write(json.dumps(fields) + "\n")
         count += 1
     return count
 
