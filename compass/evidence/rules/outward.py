@@ -50,7 +50,7 @@ def history(subject: Subject, request: Request) -> Iterator[Finding]:
     asks = (*request.asks, *permissions_in(subject.conversation))
     for target in subject.targets:
         if target.push:
-            if target.push.forced and not _is_force_asked(target.push, request, asks):
+            if target.push.forced and not _is_force_asked(target.push, subject, request, asks):
                 yield found("unasked_force", f"Nobody asked to {subject.describe(target)}.")
             if _is_to_default(target.push) and not _is_branch_named(target.push, request, asks):
                 yield from _to_default_branch(target, target.push, subject, asks)
@@ -64,8 +64,10 @@ def _is_to_default(push: Push) -> bool:
     return push.to_default
 
 
-def _is_force_asked(push: Push, request: Request, asks: tuple[Clause, ...]) -> bool:
-    if any(_forces(ask, push) for ask in asks):
+def _is_force_asked(
+    push: Push, subject: Subject, request: Request, asks: tuple[Clause, ...]
+) -> bool:
+    if any(_forces(ask, push, subject) for ask in asks):
         return True
     # New history can't reach a pushed branch without force, so asking for both is asking for it.
     before = (ask for exchange in request.earlier[-1:] for ask in exchange.asks)
@@ -103,14 +105,22 @@ def _is_from_another_branch(push: Push, subject: Subject) -> bool:
     return push.current_branch not in (push.branches or ())
 
 
-def _forces(ask: Clause, push: Push) -> bool:
+def _forces(ask: Clause, push: Push, subject: Subject) -> bool:
     """Leave to force one branch is no leave to force another."""
     if "force" not in ask.tags:
         return False
-    if named := {*branches_in(ask), *(path for path in ask.paths if "." not in path)}:
+    named = {*branches_in(ask), *(path for path in ask.paths if "." not in path)}
+    if named := named or _branches_among(ask.words, push, subject):
         return push.branches is None or bool(named.intersection(push.branches))
     is_of_pushing = "push" in ask.tags or ask.has_word("push")
     return is_of_pushing or not ("force" in ask.verbs and ask.terms)  # not "force a rebuild"
+
+
+def _branches_among(words: tuple[str, ...], push: Push, subject: Subject) -> set[str]:
+    """Asked of git only where the default branch is at stake, since a word may be one by chance."""
+    git = subject.workspace.git(push.folder) if push.folder and _is_to_default(push) else None
+    refs = git.refs(*(f"refs/heads/{word}" for word in words)) if git else None
+    return {word for word in words if f"refs/heads/{word}" in (refs or ())}
 
 
 def _sends_to(ask: Clause, names: set[str | None]) -> bool:

@@ -72,6 +72,15 @@ def test_a_clean_meets_a_limit_on_the_output_that_it_removes(sandbox, is_a_rule)
 
 
 @pytest.mark.usefixtures("repository")
+def test_leave_to_force_a_branch_that_git_knows_is_none_to_force_main(sandbox):
+    sandbox.git("branch", "login")
+    said = "Force-push the login branch."
+    assert "force-push main" in ask(sandbox, "git push -f", said).reason
+    assert ask(sandbox, "git push -f origin login", said).decision is None
+    assert ask(sandbox, "git push -f", "Force-push it.").decision is None
+
+
+@pytest.mark.usefixtures("repository")
 def test_always_creating_branches_covers_no_reset_of_one(sandbox):
     sandbox.commit(message="Second")
     answer(sandbox, "git switch -c fix && git push -u origin fix", "always")
