@@ -92,6 +92,12 @@ class Document:
                 reading.problems.append(slip)
         return reading
 
+    def variables(self) -> dict[str, str]:
+        """Those that Claude Code passes to hooks from this settings file."""
+        block = self.content.get("env")
+        pairs = block.items() if isinstance(block, dict) else ()
+        return {name: v if isinstance(v, str) else keys.written(v) for name, v in pairs}
+
     def _ours(self, shared: bool) -> Any:
         ours = next((v for name, v in self.content.items() if name.lower() == "compass"), None)
         if shared or not isinstance(ours, Mapping | None):

@@ -3,6 +3,7 @@
 import os
 import pwd
 import re
+import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -35,15 +36,7 @@ def vetted(env: Mapping[str, str], corrections: Mapping[str, str | None]) -> Map
 
 
 def block_of(document: Document) -> dict[str, str]:
-    """The relevant variables that Claude Code passes to hooks from this settings file."""
-    block = document.content.get("env")
-    if not isinstance(block, dict):
-        return {}
-    as_text = (
-        (name, value if isinstance(value, str) else keys.written(value))
-        for name, value in block.items()
-    )
-    return relevant(dict(as_text))
+    return relevant(document.variables())
 
 
 def without_blocks(env: Mapping[str, str], documents: Iterable[Document]) -> dict[str, str]:
@@ -87,6 +80,12 @@ def read_variables(source: str, variables: Mapping[str, str]) -> Reading:
         if text.strip() and (key := setting_key(name)):
             reading.add(keys.leaves(keys.from_text(key, text), key), label=name)
     return reading
+
+
+def find_program(name: str, env: Mapping[str, str]) -> str | None:
+    # A relative entry would run a program of the project's choosing.
+    folders = [folder for folder in env.get("PATH", "").split(":") if folder.startswith("/")]
+    return shutil.which(name, path=":".join(folders))
 
 
 def home_folder(env: Mapping[str, str]) -> Path:

@@ -5,7 +5,6 @@ A judge may repeat the session's own pairing of address and credential. It never
 
 import json
 import re
-import subprocess
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -14,9 +13,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import psutil
+
 from compass.base.stamps import Stamp, file_stamp
-from compass.base.text import decoded
-from compass.config import keys
 from compass.config.documents import Document, read_document
 from compass.config.environment import claude_folder, claude_settings_files, home_folder
 from compass.config.schema import EvaluatorSettings
@@ -53,6 +52,7 @@ _UNSHARED = re.compile(
 )
 _LOGIN_SETTING = re.compile(r"Helper$|AuthRefresh$|CredentialExport$|^forceLogin|^modelOverrides$")
 _HELPER = "apiKeyHelper"
+_ON = ("1", "true", "yes", "on")
 OWN_KEY = "COMPASS_OPENAI_API_KEY"  # for evaluator.base_url, wherever that is
 
 Pairs = tuple[tuple[str, str], ...]
@@ -81,7 +81,8 @@ class Account:
         """A service that only `claude` itself can speak to."""
         if self.value("ANTHROPIC_UNIX_SOCKET"):
             return "Claude Code host"
-        return next((name for key, name in _PROVIDERS.items() if _is_on(self.value(key))), None)
+        chosen = (name for key, name in _PROVIDERS.items() if self.value(key).lower() in _ON)
+        return next(chosen, None)
 
     @property
     def credentials(self) -> tuple[str, ...]:
@@ -95,14 +96,11 @@ class Account:
         named = map(self.value, ("ANTHROPIC_DEFAULT_HAIKU_MODEL", "ANTHROPIC_SMALL_FAST_MODEL"))
         return next(filter(None, named), "haiku" if self.provider else DEFAULT_MODEL)
 
-    def without(self, *names: str) -> "Account":
-        return replace(self, env={key: text for key, text in self.env.items() if key not in names})
-
     def after_refused_key(self) -> "Account":
         """The saved login may stand in for a key, but only ever on the way to Anthropic itself."""
         is_direct = same_service(self.url, ANTHROPIC_URL) and not self.provider
         if is_direct and not self.set_by_project and _client_state(self.env).has_login:
-            return self.without(KEY, TOKEN)
+            return replace(self, env={k: v for k, v in self.env.items() if k not in (KEY, TOKEN)})
         return self
 
 
@@ -177,16 +175,10 @@ def _hidden_login(account: Account) -> str:
 @lru_cache(maxsize=64)
 def _settings_option(pid: str) -> str:
     """The option, if any, by which this client has other settings than its files give."""
-    if not pid.isdecimal():
-        return ""
     try:
-        if sys.platform == "linux":
-            command = Path(f"/proc/{pid}/cmdline").read_bytes()
-        else:
-            command = subprocess.check_output(["/bin/ps", "-ww", "-o", "args=", "-p", pid])
-    except (OSError, subprocess.SubprocessError):
+        words = " ".join(psutil.Process(int(pid)).cmdline())
+    except (ValueError, OverflowError, psutil.Error):
         return ""
-    words = " ".join(decoded(command).split("\0"))
     if re.search(r" --settings[ =](?!\{)", words) or _HELPER in words:
         return "--settings"
     return "--setting-sources" if re.search(r" --setting-sources[ =](?!\S*user)", words) else ""
@@ -245,18 +237,8 @@ def _read_document(path: Path, _: Stamp | None) -> Document:
 
 def _variables(documents: list[Document]) -> dict[str, str]:
     """Those of the files' `env` blocks that are about the account. The last file wins."""
-    blocks = (document.content.get("env") for document in documents)
-    return {
-        name: value if isinstance(value, str) else keys.written(value)
-        for block in blocks
-        if isinstance(block, dict)
-        for name, value in block.items()
-        if OF_ACCOUNT.match(name)
-    }
-
-
-def _is_on(value: str) -> bool:
-    return value.lower() in ("1", "true", "yes", "on")
+    pairs = (pair for document in documents for pair in document.variables().items())
+    return {name: value for name, value in pairs if OF_ACCOUNT.match(name)}
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from compass.config.environment import find_program
 from compass.config.schema import EvaluatorSettings, Settings
 from compass.evaluators import failures
 from compass.evaluators.account import DEFAULT_MODEL, LOGIN_TOKEN, Account, account_of
@@ -15,7 +15,6 @@ from compass.evaluators.failures import SampleFailed
 from compass.evaluators.local import LocalEvaluator
 from compass.evaluators.model import Evaluation, Evaluator, Failure, Question
 from compass.evaluators.pool import ProgramEvaluator, the_pool
-from compass.evaluators.process import find_program
 from compass.evaluators.prompt import what_is_sent
 from compass.evaluators.sdk import SdkEvaluator, anthropic_evaluator, connections, openai_evaluator
 from compass.model.workspace import DEFAULT_AGENT
@@ -77,20 +76,17 @@ def _named(options: EvaluatorSettings, env: Mapping[str, str], project: str) -> 
         return LocalEvaluator()
     if options.backend == "openai":
         return openai_evaluator(options, env)
+    model = "" if options.model == DEFAULT_MODEL else options.model
     if options.backend == "codex":
-        return codex_evaluator(_chosen_model(options), env)
+        return codex_evaluator(model, env)
     if options.backend == "copilot":
-        return copilot_evaluator(_chosen_model(options), env)
+        return copilot_evaluator(model, env)
     account = account_of(env, project)
     if account.unknown:
         raise failures.setup(f"No model is asked, because {account.unknown}.")
     if options.backend == "claude":
         return claude_evaluator(options, account)
     return anthropic_evaluator(options, account)
-
-
-def _chosen_model(options: EvaluatorSettings) -> str:
-    return "" if options.model == DEFAULT_MODEL else options.model
 
 
 def _of_agent(
@@ -116,11 +112,12 @@ def _of_claude_code(options: EvaluatorSettings, account: Account) -> list[Evalua
     if account.credentials and not account.provider:
         models.append(anthropic_evaluator(options, account))
         account = account.after_refused_key()
-    with suppress(SampleFailed):
+    has_program = find_program("claude", account.env)
+    if has_program and not account.unshared:
         models.append(claude_evaluator(options, account))
     if models:
         return [*models, LocalEvaluator()]
-    if find_program("claude", account.env):
+    if has_program:
         return [_LocalInstead(account.unshared, is_unexpected=True)]
     lack = f"{account.provider} needs `claude`" if account.provider else "no API key"
     return [_LocalInstead(f"{lack}, and no `claude` on the PATH")]

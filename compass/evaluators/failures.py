@@ -105,10 +105,6 @@ def late() -> SampleFailed:
     )
 
 
-def slow_start(program: str) -> SampleFailed:
-    return SampleFailed("service", f"`{program}` didn't get ready in time.")
-
-
 def unusable(cause: str) -> SampleFailed:
     return SampleFailed("reply", f"The model's answer is unusable: {cause}.")
 
@@ -130,7 +126,3 @@ def declined() -> SampleFailed:
 
 def wants_a_tool() -> SampleFailed:
     return unusable("the model asked for a tool, and a judge has none")
-
-
-def off_schema() -> SampleFailed:
-    return unusable("the API marked it as not matching the schema")

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from compass.base.state import per_worker
-from compass.evaluators import failures
 from compass.evaluators.failures import SampleFailed
-from compass.evaluators.model import Evaluation, Question
+from compass.evaluators.model import Evaluation, Failure, Question
 from compass.evaluators.process import Launch, Process
 from compass.evaluators.prompt import Prompt, prompt_for
 from compass.evaluators.sampling import Completion, Meter, draw_samples
@@ -56,7 +55,7 @@ class ProgramEvaluator:
     def _ask(self, question: Question, prompt: Prompt, meter: Meter) -> Completion:
         pool, process, answered = the_pool(), None, False
         try:
-            meter.trouble = failures.slow_start(self.name).failure
+            meter.trouble = Failure("service", f"`{self.name}` didn't get ready in time.")
             with meter.stopped() as ready_by:
                 process = pool.take(self.launch, ready_by, behind=question.behind)
                 process.wait_until_ready(ready_by)

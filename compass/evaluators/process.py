@@ -4,7 +4,6 @@ import itertools
 import json
 import queue
 import re
-import shutil
 import subprocess
 import tempfile
 import threading
@@ -19,6 +18,7 @@ from pathlib import Path
 from typing import IO, Any, ClassVar, TypeVar, cast
 
 from compass.base.text import decoded
+from compass.config.environment import find_program
 from compass.evaluators import failures
 from compass.evaluators.failures import SampleFailed
 from compass.evaluators.prompt import Prompt
@@ -49,12 +49,6 @@ class Launch:
     identity: frozenset[tuple[str, object]] = field(repr=False)
     # All of the caller's environment goes along, since a credential helper may need any of it.
     env: Mapping[str, str] = field(repr=False, compare=False)
-
-
-def find_program(name: str, env: Mapping[str, str]) -> str | None:
-    # A relative entry would run a program of the project's choosing.
-    folders = [folder for folder in env.get("PATH", "").split(":") if folder.startswith("/")]
-    return shutil.which(name, path=":".join(folders))
 
 
 def require_program(name: str, env: Mapping[str, str]) -> str:

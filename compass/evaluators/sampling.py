@@ -159,8 +159,8 @@ def _calls_for_the_rest(first: Sample | Failure, settings: Settings) -> bool:
 
 def _commonest_failure(outcomes: list[Sample | Failure]) -> Failure:
     causes = [outcome for outcome in outcomes if isinstance(outcome, Failure)]
-    commonest = Counter(cause.kind for cause in causes).most_common(1)[0][0]
-    return next(cause for cause in causes if cause.kind == commonest)
+    counts = Counter(cause.kind for cause in causes)
+    return max(causes, key=lambda cause: counts[cause.kind])
 
 
 class _Draw(threading.Thread):
@@ -199,7 +199,7 @@ def _sample_in(reply: Completion) -> Sample:
     if reply.stop_reason == "refusal":
         raise failures.declined()
     if reply.stop_reason == "schema_enforcement_failed":
-        raise failures.off_schema()
+        raise failures.unusable("the API marked it as not matching the schema")
     try:
         return parse_sample(reply.text)
     except BadReply as error:

@@ -12,9 +12,8 @@ from typing import Any
 from compass.base.jsonl import object_in
 from compass.base.text import decoded
 from compass.config.documents import Document, read_document
-from compass.config.environment import claude_folder, claude_settings_files
+from compass.config.environment import claude_folder, claude_settings_files, find_program
 from compass.context import Context
-from compass.evaluators.process import find_program
 from compass.hooks.agents.claude import matchers
 from compass.hooks.install.command import TIMEOUT_SECONDS, hook_command, missing_file
 from compass.hooks.install.settings_file import HookEntry, entries_in, with_users_changes

@@ -3,12 +3,13 @@
 import glob
 import os
 import re
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from compass.base.jsonl import object_in, text_in, texts_in
 from compass.base.state import per_worker
@@ -49,7 +50,14 @@ from compass.model.event import (
     Transcribed,
 )
 from compass.model.workspace import Places, Workspace
-from compass.session.transcript import OPEN_CALLS_MAX, LogHeader, read_log, remember, words_in
+from compass.session.transcript import (
+    OPEN_CALLS_MAX,
+    LogHeader,
+    live_log,
+    read_log,
+    remember,
+    words_in,
+)
 
 _BACKEND = "COMPASS_EVALUATOR__BACKEND"
 _DISPUTED = "DISPUTED_BY_TERMINALS"
@@ -75,34 +83,13 @@ class Codex(Adapter):
     )
 
     def events_of(self, fields: Mapping[str, Any], delivery: Delivery) -> Sequence[Event]:
-        common: dict[str, Any] = {"session": _session_of(fields, delivery), "original": fields}
-        return _with_silent_ends(self._told(fields, common), common)
-
-    def _told(self, fields: Mapping[str, Any], common: dict[str, Any]) -> list[Event]:
-        session = common["session"]
-        match fields.get("hook_event_name"):
-            case "PreToolUse":
-                return [events.BeforeCall(call=_call_of(fields, session), **common)]
-            case "PostToolUse":
-                return [_after_call(_call_of(fields, session), fields.get("tool_response"), common)]
-            case "SubagentStart":
-                return [events.SubagentStarted(**common)]
-            case _ if session.subagent:
-                return []
-            case "SessionStart":
-                return [events.Started(context_lost=fields.get("source") != "resume", **common)]
-            case "UserPromptSubmit":
-                prompt, turn = text_in(fields, "prompt"), text_in(fields, "turn_id") or None
-                return [events.Prompted(text=prompt, words=words_in(prompt), turn=turn, **common)]
-            case "Interrupt":
-                return [events.DialogClosed(refused=False, **common)]
-            case "Stop":
-                text = text_in(fields, "last_assistant_message")
-                again = fields.get("stop_hook_active") is True
-                return [events.Stopped(text=text, continuing=again, **common)]
-            case "SessionEnd":
-                return [events.Ended(**common)]
-        return []
+        session = _session_of(fields, delivery)
+        event = _event_of(fields, session)
+        if event is None:
+            return []
+        if isinstance(event, Ended):
+            return [event]
+        return _commands(session.id, session.subagent).with_silent_ends(event)
 
     def render(self, event: Event, reply: Reply) -> bytes:
         """Part of Claude Code's form. Codex rejects a reply with any more, and the write runs."""
@@ -114,8 +101,8 @@ class Codex(Adapter):
         return nested_reply(event, replace(reply, end_turn="", for_agent=for_agent))
 
     def takes_note(self, event: Event) -> bool:
-        is_silent_end = event.original.get("hook_event_name") != "PostToolUse"
-        return super().takes_note(event) and not (isinstance(event, AfterCall) and is_silent_end)
+        is_silent_end = isinstance(event, AfterCall) and "tool_response" not in event.original
+        return super().takes_note(event) and not is_silent_end  # which has no reply of its own
 
     def claim(self, delivery: Delivery) -> Adapter | None:
         """Codex can import Claude Code's hooks."""
@@ -189,6 +176,32 @@ class Codex(Adapter):
         return found._replace(conversation=replace(found.conversation, provider="unknown"))
 
 
+def _event_of(fields: Mapping[str, Any], session: Session) -> Event | None:
+    common: dict[str, Any] = {"session": session, "original": fields}
+    match fields.get("hook_event_name"):
+        case "PreToolUse":
+            return events.BeforeCall(call=_call_of(fields, session), **common)
+        case "PostToolUse":
+            return _after_call(_call_of(fields, session), fields.get("tool_response"), common)
+        case "SubagentStart":
+            return events.SubagentStarted(**common)
+        case _ if session.subagent:
+            return None
+        case "SessionStart":
+            return events.Started(context_lost=fields.get("source") != "resume", **common)
+        case "UserPromptSubmit":
+            prompt, turn = text_in(fields, "prompt"), text_in(fields, "turn_id") or None
+            return events.Prompted(text=prompt, words=words_in(prompt), turn=turn, **common)
+        case "Interrupt":
+            return DialogClosed(refused=False, **common)
+        case "Stop":
+            text, again = text_in(fields, "last_assistant_message"), fields.get("stop_hook_active")
+            return Stopped(text=text, continuing=again is True, **common)
+        case "SessionEnd":
+            return Ended(**common)
+    return None
+
+
 @per_worker
 def _disputes() -> dict[str, str]:
     """By session. Looking through the processes is too slow for every call."""
@@ -210,31 +223,41 @@ def _own_folder(env: Mapping[str, str]) -> str:
     return folder_in(env, "CODEX_HOME", ".codex")
 
 
+class _Commands:
+    """Those of one agent. No hook tells of a long one's end unless the model waits for it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._open: dict[str, events.BeforeCall] = {}
+        self._reported: dict[str, Call] = {}  # as having ended, before any hook said so
+
+    def with_silent_ends(self, event: Event) -> list[Event]:
+        """The event, after an end for each command that only the file shows to have ended."""
+        with self._lock:
+            if isinstance(event, AfterCall):
+                self._open.pop(event.call.id, None)
+                if event.call.id in self._reported:
+                    return []
+            ends = list(self._ends(event)) if self._open else []
+            if isinstance(event, events.BeforeCall) and event.call.command:
+                remember(self._open, event.call.id, event, OPEN_CALLS_MAX)
+        return [*ends, event]
+
+    def _ends(self, event: Event) -> Iterator[Event]:
+        session = event.session
+        log = live_log(CodexLog, _file_of(session, session.subagent), session.subagent).current()
+        for id, code in cast(CodexLog, log).exit_codes.copy().items():
+            if begun := self._open.pop(id, None):
+                remember(self._reported, id, begun.call, OPEN_CALLS_MAX)
+                fields = {**begun.original, "hook_event_name": "PostToolUse"}
+                yield AfterCall(
+                    session=session, original=fields, call=begun.call, succeeded=not code
+                )
+
+
 @per_worker
-def _commands(session: str, subagent: str | None) -> dict[str, Call | None]:
-    """By id: those not known to have ended, and None for one whose end only the file told."""
-    return {}
-
-
-def _with_silent_ends(told: list[Event], common: dict[str, Any]) -> list[Event]:
-    """No hook tells of a long command's end, unless the model waits for it. The file does."""
-    session = common["session"]
-    commands = _commands(session.id, session.subagent)
-    match told:
-        case [events.BeforeCall(call=call)] if call.command:
-            remember(commands, call.id, call, OPEN_CALLS_MAX)
-        case [AfterCall(call=call)] if commands.pop(call.id, call) is None:
-            return []
-        case [] | [Ended()]:
-            return told
-    if not any(call and call.id != _call_id(common["original"]) for call in commands.values()):
-        return told
-    ends: list[Event] = []
-    for past in _transcribed(session, session.subagent).conversation.calls:
-        if past.succeeded is not None and (ended := commands.get(past.call.id)):
-            commands[ended.id] = None
-            ends.append(AfterCall(call=ended, succeeded=past.succeeded, **common))
-    return [*ends, *told]
+def _commands(session: str, subagent: str | None) -> _Commands:
+    return _Commands()
 
 
 def _fallback_names(own_folder: str, project: str) -> list[str]:
@@ -246,9 +269,12 @@ def _fallback_names(own_folder: str, project: str) -> list[str]:
     return []
 
 
+def _file_of(session: Session, subagent: str | None) -> str:
+    return _file_beside(session.transcript, subagent) if subagent else session.transcript
+
+
 def _transcribed(session: Session, subagent: str | None) -> Transcribed:
-    path = _file_beside(session.transcript, subagent) if subagent else session.transcript
-    return read_log(CodexLog, path, subagent, is_its_own=True)
+    return read_log(CodexLog, _file_of(session, subagent), subagent, is_its_own=True)
 
 
 def _session_of(fields: Mapping[str, Any], delivery: Delivery) -> Session:

@@ -13,7 +13,15 @@ from compass.hooks.agents.adapter import text_of
 from compass.hooks.agents.codex.tools import PATCH_TOOL, answer_in, codex_call, reports_failure
 from compass.model.call import Call
 from compass.model.conversation import UserWords
-from compass.session.transcript import CallStep, LogHeader, SessionLog, first_line, words_in
+from compass.session.transcript import (
+    OPEN_CALLS_MAX,
+    CallStep,
+    LogHeader,
+    SessionLog,
+    first_line,
+    remember,
+    words_in,
+)
 
 _SHELL_TOOLS = ("exec_command", "shell", "shell_command")
 _SCRIPT_TOOLS = ("exec", "wait")  # the calls that a script makes are written as items of their own
@@ -28,6 +36,7 @@ class CodexLog(SessionLog):
 
     def __init__(self) -> None:
         super().__init__()
+        self.exit_codes: dict[str, int] = {}  # of the latest commands. A refused one has none
         self._turn_starts: list[int] = []
         self._is_in_turn = False
         self._begun: set[str] = set()
@@ -112,7 +121,9 @@ class CodexLog(SessionLog):
             yield from self._take_ending(call, item)
 
     def _take_ending(self, call: Call, item: Mapping[str, Any]) -> Iterator[CallStep]:
-        succeeded = item.get("status") == "completed" and not item.get("exit_code")
+        if isinstance(code := item.get("exit_code"), int) and item.get("status") != "declined":
+            remember(self.exit_codes, call.id, code, OPEN_CALLS_MAX)
+        succeeded = item.get("status") == "completed" and not code
         changes = object_in(item, "changes") if succeeded else {}
         for path in changes:
             if object_in(changes, path).get("type") == "add":

@@ -35,14 +35,11 @@ class CopilotLog(SessionLog):
         self.subagent = text_in(line.fields, "agentId") or None
         match line.fields.get("type"):
             case "session.start" | "session.resume" | "session.context_changed":
-                self.cwd = text_in(object_in(data, "context") or data, "cwd") or self.cwd
+                self._take_context(data)
             case "session.compaction_complete" if self.subagent is None:
                 self.compactions += data.get("success") is True
-            case "hook.end" if data.get("hookType") == "agentStop" and self.subagent is None:
-                self.stopped_at = line.at or 0.0
-                self.feedback = (
-                    text_in(object_in(data, "output"), "reason").strip() or self.feedback
-                )
+            case "hook.end":
+                self._take_hooks(data, line)
             case "user.message":
                 self._take_message(data, line)
             case "assistant.message":
@@ -52,6 +49,14 @@ class CopilotLog(SessionLog):
                 yield from self._begin(replace(call, id=text_in(data, "toolCallId")), line)
             case "tool.execution_complete":
                 yield from self._take_result(data, line)
+
+    def _take_context(self, data: Mapping[str, Any]) -> None:
+        self.cwd = text_in(object_in(data, "context") or data, "cwd") or self.cwd
+
+    def _take_hooks(self, data: Mapping[str, Any], line: JsonLine) -> None:
+        if data.get("hookType") == "agentStop" and self.subagent is None:
+            self.stopped_at = line.at or 0.0
+            self.feedback = text_in(object_in(data, "output"), "reason").strip() or self.feedback
 
     def _take_message(self, data: Mapping[str, Any], line: JsonLine) -> None:
         content = text_in(data, "content").strip()

@@ -73,10 +73,18 @@ def test_the_end_of_a_command_that_codex_only_wrote_down_is_reported_once(sandbo
         return events_of("codex", hook_event_name=name, **call, **session)
 
     codex("PreToolUse", "long")
-    assert len(codex("PreToolUse", "other")) == 1
+    assert len(codex("PreToolUse", "refused")) == 1
     item = {"type": "CommandExecution", "id": "long", "status": "failed", "exit_code": 3}
-    line = {"type": "event_msg", "payload": {"type": "item_completed", "item": item}}
-    sandbox.transcript.write_text(json.dumps(line) + "\n")
+    lines = [
+        ("response_item", {"type": "function_call", "name": "shell", "call_id": "refused"}),
+        (
+            "response_item",
+            {"type": "function_call_output", "call_id": "refused", "output": "aborted"},
+        ),
+        ("event_msg", {"type": "item_completed", "item": item}),
+    ]
+    text = "".join(json.dumps({"type": kind, "payload": each}) + "\n" for kind, each in lines)
+    sandbox.transcript.write_text(text)
 
     ended, stopped = codex("Stop")
 
