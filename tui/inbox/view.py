@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.content import Content
+from textual.geometry import Size
+from textual.reactive import var
 from textual.widgets import Static
 
 from compass.base.text import counted
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
     from compass.tui.app import CompassApp
 
 TOO_SOON_SECONDS = 2
+LAYOUT_SECONDS = 0.003  # or Textual would first paint a new kind of card into the old one's shape
 
 _BUTTONS = {
     Hold: (
@@ -72,6 +75,15 @@ class Lines(ItemList[Line], can_focus=False):
     """The screen's keys move in it."""
 
 
+# Neither scrolls. Textual would lay out and paint the screen again whenever one changed its size.
+class Card(Vertical):
+    virtual_size = var(Size(0, 0))
+
+
+class Sentence(Static):
+    virtual_size = var(Size(0, 0))
+
+
 class InboxView(Container):
     app: "CompassApp"
 
@@ -81,8 +93,8 @@ class InboxView(Container):
         self.lines = Lines("lines", lambda line: key_of(line.item), self._row)
         self.page = ChangePage(id="page")
         self._footer = Page(id="footer")
-        self._card = Vertical(self.page, self._footer, id="card", classes="panel")
-        self._sentence = Static(id="sentence")
+        self._card = Card(self.page, self._footer, classes="panel")
+        self._sentence = Sentence()
         self._buttons = Buttons()
         self._origins: list[tuple[str, ...]] = []
         self._shown: dict[str, object] = {}
@@ -138,6 +150,8 @@ class InboxView(Container):
             self.lines.border_subtitle = literal(only, "bold $text-warning")
 
     def show_item(self, item: Item | None) -> None:
+        if self._is_new("kind", type(item)):
+            self.app.delay_update(LAYOUT_SECONDS)
         title, footer = "", None
         if isinstance(item, Hold):
             title, footer = item.title, self._show_hold(item)
