@@ -4,18 +4,13 @@ No failure here changes what the gate decides.
 """
 
 import hashlib
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import takewhile
 
 from compass.authorship.authors import RecordedAuthors
 from compass.authorship.commands import (
     changes_of_command,
-    may_change_files_unseen,
-    uncertain_changes,
-    unforeseen_commits,
 )
 from compass.authorship.expiry import tidy
 from compass.authorship.held import HeldFiles, held_files
@@ -24,15 +19,12 @@ from compass.authorship.snapshot import (
     failure_note,
     is_quick,
     snapshots_of,
-    unlisted_notes,
 )
 from compass.authorship.targets import Reached
-from compass.base.state import per_worker
 from compass.model import event as events
 from compass.model.authors import CommandChanges
-from compass.model.call import Call
 from compass.model.conversation import chat_answer
-from compass.model.effect import Effect, ToolCall
+from compass.model.effect import Effect
 from compass.session.hook import Hook
 from compass.store.change_rows import CallRow, TurnRow
 from compass.store.changes import START_AFRESH
@@ -41,7 +33,6 @@ from compass.undo import messages
 
 WAIT_FOR_FIRST_SNAPSHOT_SECONDS = 3.0
 WAIT_FOR_NEWS_SECONDS = 1.0
-WAIT_FOR_COMMAND_SECONDS = 0.5
 _WAIT_WITHOUT_WORKER_SECONDS = 8.0
 _MOST_PATHS = 200
 _SECONDS_FOR_PATHS = 0.1
@@ -49,8 +40,6 @@ _LATE = (
     "what scripts changed at first "
     f"(the project's snapshot took over {WAIT_FOR_FIRST_SNAPSHOT_SECONDS:g} s)"
 )
-
-CheckChanges = Callable[[Hook, CommandChanges], None]
 
 
 def before_event(hook: Hook) -> None:
@@ -177,49 +166,10 @@ def changes_by(hook: Hook, call_id: str) -> CommandChanges | None:
     return None
 
 
-def check_commands(hook: Hook, check: CheckChanges, wait: float | None) -> None:
-    """Give `check` what each of the session's finished commands really changed, once.
-
-    It waits so long for the snapshot that finds that out. What is left is given at a later call.
-    """
-    context = hook.context
-    store, session = context.storage.changes, hook.session.id
-    with suppress(*STORAGE_ERRORS):  # the next write meets the same error, and says so
-        if not (calls := store.unchecked_calls(session)):
-            return
-        latest = max(call.ended or 0 for call in calls)
-        snapshots_of(context).request(context, latest, whole=False).wait(wait)
-        with _checking(session):
-            last = store.project(context.workspace.project)
-            for note in unlisted_notes(last):
-                hook.project_notices.tell_once(f"Compass: {note}")
-            for call in store.unchecked_calls(session):
-                if last.began >= (call.ended or 0) or last.failure:
-                    check(hook, changes_of_command(context, call, last.failure))
-                    for commit, line in unforeseen_commits(context, call, session):
-                        hook.notices.tell_once(line, about=commit)
-                    store.update(call, unchecked=False)
-
-
-def uncertain_changes_of(hook: Hook, turn: TurnRow, wait: float) -> list[CommandChanges]:
-    """For a turn that has ended. It waits so long for a snapshot, if one is needed."""
-    context = hook.context
-    tools = _unfollowed_calls(hook, turn)
-    if tools or may_change_files_unseen(context.storage.changes, turn):
-        snapshots_of(context).request(context, time.time(), whole=False).wait(wait)
-    return list(uncertain_changes(context, turn, tools))
-
-
-def _unfollowed_calls(hook: Hook, turn: TurnRow) -> list[Call]:
-    """Of MCP tools, which only the transcript tells of unless they are in `extra_tools`."""
-    calls = reversed(hook.main_conversation().calls)
-    recent = takewhile(lambda past: (past.at or 0) >= turn.started, calls)
-    return [past.call for past in recent if ToolCall(past.call.tool).is_servers]
-
-
-@per_worker
-def _checking(session: str) -> threading.Lock:
-    return threading.Lock()
+def has_unchecked_commands(hook: Hook) -> bool:
+    with suppress(*STORAGE_ERRORS):  # saving the call meets the same error, and says so
+        return bool(hook.context.storage.changes.unchecked_calls(hook.session.id))
+    return False
 
 
 @contextmanager

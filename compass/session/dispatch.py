@@ -1,5 +1,6 @@
 """From an event to its reply."""
 
+import time
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -13,17 +14,19 @@ from compass.gate.remembered import Remembered
 from compass.guards.results import GuardOutcome
 from compass.holds import messages
 from compass.model import event as events
+from compass.model.effect import Effect
 from compass.model.event import Agent, BeforeCall, Event, Reply
 from compass.model.impact import Impact
 from compass.model.remembered import NEVER
 from compass.model.write import ProposedWrite
-from compass.session import changes, dialog, holding, privacy, review, tell, turns
+from compass.session import afterwards, changes, dialog, holding, privacy, review, tell, turns
 from compass.session.guards import guarded_effect, run_guards
 from compass.session.hook import Caller, Hook, expect_result
 from compass.store.database import STORAGE_ERRORS, Database, DatabaseSetAside
 from compass.store.notices import take_database_notices
 from compass.store.remembered import AnswerFile
 
+END_OF_TURN_SECONDS = 3  # that a stop waits for the turn's checks
 _SHOWN_TO_USER = (events.Started, events.Prompted, events.BeforeCall)
 
 
@@ -100,7 +103,9 @@ def _follow(hook: Hook) -> None:
             hook.note_subagent_start(hook.main_conversation())
         case events.Stopped():
             turns.stopped(hook, event)
-            review.end_turn(hook)
+            give_up = time.monotonic() + END_OF_TURN_SECONDS
+            afterwards.check_commands(hook, END_OF_TURN_SECONDS)
+            review.end_turn(hook, give_up - time.monotonic())
         case events.Ended():
             turns.ended(hook)
             review.end_session(hook)
@@ -112,12 +117,13 @@ def _review(hook: Hook) -> None:
     """Once the call's changes, or the turn's end, have been noted."""
     match event := hook.event:
         case events.AfterCall() if event.call.command and not hook.effect.writes_nothing:
-            review.after_command(hook)
+            afterwards.after_command(hook)
         case events.BackgroundEnded() | events.DialogClosed():
-            review.after_command(hook)
+            afterwards.after_command(hook)
         case events.Prompted():
-            review.after_prompt(hook)
+            afterwards.after_prompt(hook)
         case events.Stopped() if not hook.reply.is_continuing:
+            afterwards.after_turn(hook)
             review.last_lines(hook)
 
 
@@ -214,11 +220,21 @@ def _analyse(hook: Hook, event: BeforeCall, guards: GuardOutcome) -> Analysis | 
             return None
         screening = Screening(guarded_effect(call, guards, workspace))
         guards = replace(guards, requested=True)  # so that only the guard decides
-    review.catch_up(hook, screening.effect)
+    _catch_up(hook, screening.effect)
     conversation, authors = hook.conversation(screening.effect), changes.authors(hook)
     analysis = hook.gate.analyse(call, screening, conversation, authors)
     write = replace(analysis.write, impact=_with_stored_facts(hook, analysis.write))
     return replace(analysis, write=write, guards=guards)
+
+
+def _catch_up(hook: Hook, effect: Effect) -> None:
+    """A push can't be taken back, so it waits for every check in flight."""
+    is_push = any(target.push for target in effect.targets)
+    longest = min(review.LONGEST_WAIT_SECONDS, (hook.caller.deadline - time.time()) / 4)
+    if changes.has_unchecked_commands(hook):
+        afterwards.check_commands(hook, longest if is_push else afterwards.BRIEF_WAIT_SECONDS)
+    if is_push:
+        review.await_checks(hook, longest)
 
 
 def _with_stored_facts(hook: Hook, write: ProposedWrite) -> Impact:

@@ -1,37 +1,24 @@
 """Recording checks, running those behind the agent, and telling of what they find."""
 
-import hashlib
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
-from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import partial
-from itertools import takewhile
-from threading import Thread
 
 from compass.base.state import per_worker
 from compass.base.text import counted, one_line
-from compass.gate.afterwards import decide_changes, doubt_about
 from compass.gate.judging import CheckBehind, Objection, as_it_ran, objection_to
 from compass.holds import messages
 from compass.holds.capture import check_on
-from compass.model.authors import CommandChanges
-from compass.model.conversation import Conversation
-from compass.model.effect import Effect, describe
 from compass.model.hold import Hold
 from compass.model.verdict import UNCHECKED, Check, Verdict
 from compass.model.write import ProposedWrite
 from compass.onlooker import CheckedCall, charge_tokens, log_verdict
 from compass.session import changes
 from compass.session.hook import Hook
-from compass.store.change_rows import TurnRow
-from compass.store.database import STORAGE_ERRORS
 from compass.store.history.search import Filter
 
-END_OF_TURN_SECONDS = 3
 LONGEST_WAIT_SECONDS = 30  # for a snapshot, and before a push for the model
-_MOST_FILES_FOR_RULES = 200  # whose folders are searched for instruction files
 LOST = "Compass was stopped before the model answered."
 
 # Keys of the session's state, each followed by the write's key in the history.
@@ -80,7 +67,7 @@ def _finish(hook: Hook, behind: CheckBehind, key: str, call: CheckedCall) -> Non
     with state.transaction():
         hook.history.complete(key, verdict)
         if verdict.outcome == "hold":
-            _object(hook, behind.question.write, key, verdict)
+            object_to(hook, behind.question.write, key, verdict)
         elif verdict.reason == UNCHECKED and state.get(_LATE + key):
             hook.project_notices.tell(_unchecked_line([verdict.rationale]), about=key)
         elif verdict.reason == UNCHECKED:
@@ -93,7 +80,7 @@ def _finish(hook: Hook, behind: CheckBehind, key: str, call: CheckedCall) -> Non
     charge_tokens(context, call.session_id, verdict, (time.perf_counter() - started) * 1000)
 
 
-def _object(hook: Hook, write: ProposedWrite, key: str, verdict: Verdict) -> None:
+def object_to(hook: Hook, write: ProposedWrite, key: str, verdict: Verdict) -> None:
     objection = objection_to(write, key, verdict, hook.context.settings.undo.enabled)
     hook.state.set(_OBJECTED + key, objection.model_dump(mode="json"))
     # The session may never write again, and may be over already.
@@ -115,98 +102,9 @@ def count_if_unchecked(hook: Hook, check: Check) -> None:
             hook.state.set(_UNCHECKED + check.key, check.verdict.rationale)
 
 
-# What a command really changed
-
-
-def after_command(hook: Hook) -> None:
-    """The hook waits for no snapshot."""
-    hook.caller.follow_ups.append(partial(_check_commands, hook, LONGEST_WAIT_SECONDS))
-
-
-def catch_up(hook: Hook, effect: Effect) -> None:
-    """Before a write. A push can't be taken back, so it waits for every check in flight."""
-    if not any(target.push for target in effect.targets):
-        _check_commands(hook, changes.WAIT_FOR_COMMAND_SECONDS)
-        return
-    seconds = min(LONGEST_WAIT_SECONDS, (hook.caller.deadline - time.time()) / 4)
-    _check_commands(hook, seconds)
-    _await_checks(hook, seconds)
-
-
-def _check_commands(hook: Hook, seconds: float) -> None:
-    changes.check_commands(hook, _check_changes_or_tell, seconds)
-
-
-def _check_changes_or_tell(hook: Hook, done: CommandChanges) -> None:
-    try:
-        check_changes(hook, done)
-    except STORAGE_ERRORS:
-        raise
-    except Exception as error:  # or each later write would meet it again, and be held for it
-        failed = replace(done, why_unknown=f"its check failed with {error!r}")
-        hook.notices.tell_once(messages.for_unseen_changes(failed), about="failed changes")
-
-
-def _await_checks(hook: Hook, seconds: float) -> None:
+def await_checks(hook: Hook, seconds: float) -> None:
     own = hook.session.id
     wait([done for (session, _), done in _running().copy().items() if session == own], seconds)
-
-
-def check_changes(hook: Hook, done: CommandChanges) -> None:
-    """A breach is recorded by the time this returns. Any other reading by a model goes on."""
-    if done.why_unknown:
-        hook.notices.tell_once(messages.for_unseen_changes(done), about="unseen changes")
-    if not done.edits:
-        return
-    outcome = decide_changes(hook.gate, done, _conversation_of(hook, done))
-    if outcome is None:
-        return
-    write, verdict, behind = outcome.write, outcome.decision.verdict, outcome.decision.behind
-    check = _check_of_changes(hook, write, verdict, done)
-    if behind and hook.caller.has_worker:
-        Thread(target=start_check(hook, behind, check), daemon=True).start()
-    elif behind:
-        start_check(hook, behind, check)()
-    elif hook.history.by_key(check.key) is None:
-        with hook.state.transaction():
-            log(hook, write, check)
-            count_if_unchecked(hook, check)
-            if verdict.outcome == "hold":
-                _object(hook, write, check.key, verdict)
-        hook.context.storage.spool.wake()
-
-
-def _conversation_of(hook: Hook, done: CommandChanges) -> Conversation:
-    """A limit that was stated after the command's turn is not one that it broke."""
-    paths = tuple(edit.path for edit in done.edits[:_MOST_FILES_FOR_RULES])
-    conversation = hook.with_instructions(hook.main_conversation(), paths)
-    turn = hook.recorder.store.turn(done.turn)
-    if turn is None or (ended := turn.ended) is None:
-        return conversation
-    entries = takewhile(lambda entry: (entry.at or 0) <= ended, conversation.entries)
-    return replace(conversation, entries=tuple(entries))
-
-
-def after_prompt(hook: Hook) -> None:
-    """The last turn may have been interrupted, or have left a command running."""
-
-    def look_back() -> None:
-        with suppress(*STORAGE_ERRORS):  # the next write meets the same error, and says so
-            turn = hook.recorder.latest_turn()
-            if before := turn and hook.recorder.store.turn_before(turn):
-                _tell_of_uncertain_breaches(hook, before, LONGEST_WAIT_SECONDS)
-
-    hook.caller.follow_ups.append(look_back)
-
-
-def _tell_of_uncertain_breaches(hook: Hook, turn: TurnRow, wait: float) -> None:
-    """Such a change may be the user's own, so it is neither flagged nor held for."""
-    for done in changes.uncertain_changes_of(hook, turn, wait):
-        if outcome := doubt_about(hook.gate, done, _conversation_of(hook, done)):
-            what = describe(outcome.write.effect, hook.context.workspace)
-            why = outcome.decision.verdict.rationale
-            line = messages.for_uncertain_breach(done, what, why)
-            hook.notices.tell_once(line, about=f"{done.command} {why}")
 
 
 def flagged_among(hook: Hook, files: Sequence[str]) -> tuple[str, ...]:
@@ -223,11 +121,9 @@ def flagged_among(hook: Hook, files: Sequence[str]) -> tuple[str, ...]:
 # The end of a turn
 
 
-def end_turn(hook: Hook) -> None:
-    """Give the turn's checks a moment to finish, and say how many writes got none."""
-    give_up = time.monotonic() + END_OF_TURN_SECONDS
-    _check_commands(hook, END_OF_TURN_SECONDS)
-    _await_checks(hook, give_up - time.monotonic())
+def end_turn(hook: Hook, seconds: float) -> None:
+    """Give the turn's checks so long to finish, and say how many writes got none."""
+    await_checks(hook, seconds)
     with hook.despite_storage():
         _tell_of_unchecked(hook)
 
@@ -236,8 +132,6 @@ def last_lines(hook: Hook) -> None:
     """After the line about undo, which may have named an objection already."""
     with hook.despite_storage():
         _tell_of_objections(hook)
-        if turn := hook.recorder.latest_turn():
-            _tell_of_uncertain_breaches(hook, turn, changes.WAIT_FOR_COMMAND_SECONDS)
         if not hook.session.attended:
             _tell_of_refusals(hook)
 
@@ -345,21 +239,12 @@ def _stands(hook: Hook, objection: Objection, write: ProposedWrite) -> bool:
 
 def check_of(hook: Hook, write: ProposedWrite, verdict: Verdict, hold: Hold | None = None) -> Check:
     """Of the event's own call."""
-    check = _new_check(hook, write, verdict, changes.call_key(hook), changes.turn_id(hook))
+    check = new_check(hook, write, verdict, changes.call_key(hook), changes.turn_id(hook))
     latency_ms = max(check.at - hook.caller.started, 0) * 1000
     return replace(check, latency_ms=latency_ms, intervention_id=hold.id if hold else None)
 
 
-def _check_of_changes(
-    hook: Hook, write: ProposedWrite, verdict: Verdict, done: CommandChanges
-) -> Check:
-    """The command may have a row already, for what it said that it would do."""
-    identity = ascii((done.key, [target.name for target in write.effect.targets]))
-    key = hashlib.sha256(identity.encode()).hexdigest()[:32]
-    return _new_check(hook, write, verdict, key, done.turn)
-
-
-def _new_check(hook: Hook, write: ProposedWrite, verdict: Verdict, key: str, turn: str) -> Check:
+def new_check(hook: Hook, write: ProposedWrite, verdict: Verdict, key: str, turn: str) -> Check:
     check = check_on(write, verdict, key, time.time(), hook.session.id)
     paths = changes.paths_of(hook, write.effect)
     return replace(check, agent=hook.session.agent, turn=turn, paths=paths)
