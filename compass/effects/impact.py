@@ -14,7 +14,7 @@ from compass.effects.paths import covers
 from compass.effects.places import disposable_among, is_scratch_target
 from compass.model.authors import Authors, ToldAuthors
 from compass.model.call import Call
-from compass.model.effect import UNREAD_PROGRAM, Database, Effect, Request, Target
+from compass.model.effect import Database, Effect, Request, Run, Target
 from compass.model.impact import Impact, Intake, Losses
 from compass.model.workspace import Workspace, is_within
 from compass.shell.table import is_database_tool
@@ -131,8 +131,8 @@ def _lost(losses: Losses | None) -> str:
 def _consequences(target: Target, workspace: Workspace) -> Iterator[str]:
     if target.action == "rewrite":
         yield "rewrites git history"
-    if target.thing == UNREAD_PROGRAM:
-        yield "may do what no later check can see"
+    if isinstance(target.thing, Run):
+        yield "runs what Compass can't read"
     if target.action == "publish" or target.is_command("git", "push"):
         is_database = target.is_path or (isinstance(target.thing, Database) and not target.host)
         yield "changes a database" if is_database else "leaves the machine"

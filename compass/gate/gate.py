@@ -21,7 +21,7 @@ from compass.gate.remembered import Remembered
 from compass.model.authors import Authors, ToldAuthors
 from compass.model.call import Call
 from compass.model.conversation import Conversation
-from compass.model.effect import UNREAD_PROGRAM, Effect, Target
+from compass.model.effect import Effect, Run, Target
 from compass.model.verdict import Verdict
 from compass.model.workspace import Workspace
 from compass.model.write import ProposedWrite
@@ -104,7 +104,7 @@ class Gate:
         if not effect.is_gated:
             command = subject_of(call, self.workspace)
             effect = replace(effect, kind="write", operation="run", bare_command=command)
-        target = Target.of(UNREAD_PROGRAM, "opaque", script=limited)
+        target = Target.of(Run(limited), "opaque")
         return replace(screening, effect=replace(effect, targets=(*effect.targets, target)))
 
     def completed(self, conversation: Conversation) -> Conversation:

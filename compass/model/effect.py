@@ -183,7 +183,7 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class UnreadCommand:
-    why: str  # `unparsed`, `over-limit`, or `program` for one whose inside doesn't show
+    why: str  # `unparsed` or `over-limit`
     type: Literal["unread"] = "unread"
 
     @property
@@ -195,9 +195,22 @@ class UnreadCommand:
         return f"run a command {which}"
 
 
-UNREAD_PROGRAM = UnreadCommand("program")
+@dataclass(frozen=True, slots=True)
+class Run:
+    """Of a program or a script that Compass can't see into."""
 
-Thing = Command | Database | Request | Upload | HostFile | ToolCall | UnreadCommand
+    words: str  # its name and first arguments
+    type: Literal["run"] = "run"
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return "shell", "run", self.words
+
+    def describe(self) -> str:
+        return f"run {self.words}"
+
+
+Thing = Run | Command | Database | Request | Upload | HostFile | ToolCall | UnreadCommand
 
 
 def from_stored_name(name: str) -> tuple[Thing | None, Host | None]:
@@ -221,8 +234,10 @@ def _stored_thing(name: str) -> Thing:
             return Request(method, ":".join(server))
         case "scp" | "rsync", [server]:
             return Upload(first, server)
-        case "shell", ["unparsed" | "over-limit" | "program" as why]:
+        case "shell", ["unparsed" | "over-limit" as why]:
             return UnreadCommand(why)
+        case "shell", ["run", *words]:
+            return Run(":".join(words))
         case "tool", _:
             return ToolCall(":".join(rest))
         case _, ["guard", *guards]:

@@ -121,5 +121,7 @@ class TestWithAModel:
         sandbox.configure('strictness = "block"\nevaluator.n = 1')
         sandbox.prompt(LIMITED)
         assert sandbox.before(*bash("./deploy.sh production")).decision == "deny"
+        assert sandbox.json("pending")[0]["description"] == "run ./deploy.sh production"
         sandbox.prompt("compass: proceed")
+        assert sandbox.before(*bash("./deploy.sh production-eu")).decision == "deny"
         assert sandbox.before(*bash("./deploy.sh production")).decision != "deny"
