@@ -150,6 +150,7 @@ def _root(
 
     With no command, open the dashboard.
     """
+    context.call_on_close(sys.stdout.flush)  # here a pipe that `head` has closed is no error
     if version:
         print(f"compass {__version__}")
         raise typer.Exit

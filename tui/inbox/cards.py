@@ -133,9 +133,10 @@ def _why(hold: Hold, width: int) -> Iterator[Row]:
     else:
         words = reason_words(verdict.reason)
         lead = words[:1].upper() + words[1:]
-    return field(
-        "Why", width, literal(f"{lead}. ", "bold $text-warning") + literal(verdict.rationale)
-    )
+    if not verdict.rationale.startswith(f"{lead} "):
+        lead += ". "
+    rest = verdict.rationale.removeprefix(lead)
+    return field("Why", width, literal(lead, "bold $text-warning") + literal(rest))
 
 
 def _exchange(hold: Hold, width: int) -> Iterator[Iterable[Row]]:

@@ -1,6 +1,7 @@
 """What people expect of any command-line tool."""
 
 import shlex
+import subprocess
 from importlib.metadata import version
 
 import pytest
@@ -61,3 +62,10 @@ def test_help_names_no_python_type(sandbox, command):
     shown = sandbox.compass(*command.split(), "--help").stdout
     assert "Arguments:" in shown
     assert "list[" not in shown
+
+
+def test_a_reader_that_has_gone_is_no_error(sandbox):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with sandbox.spawn([COMPASS, "explain", "ls"], **pipes) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""

@@ -182,3 +182,11 @@ async def test_the_spool_can_be_removed_under_a_running_dashboard(inbox, spool, 
         clock.advance(4)
         spool.add(held_item(2, "b.py"))
         await sees(pilot, "╭─ edit b.py")
+
+
+async def test_a_rule_that_asks_is_named_once(inbox, sandbox):
+    sandbox.compass("rules", "add", "ask", "--path", "a.txt", check=True)
+    async with inbox() as pilot:
+        await asyncio.to_thread(sandbox.before, "Bash", {"command": "touch a.txt"})
+        await sees(pilot, "before the agent may change a.txt")
+        assert flowing_text(pilot.app).count("You said to ask") == 1
