@@ -38,8 +38,8 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_xdist_auto_num_workers(config):
-    """Tests also wait, for timers and the disk, which would leave a core free."""
-    return (psutil.cpu_count(logical=False) or 1) + 1
+    """Tests wait for timers and the disk a third of the time, which would leave a core free."""
+    return (psutil.cpu_count(logical=False) or 1) + 2
 
 
 def pytest_configure(config):

@@ -62,6 +62,12 @@ async def sees(pilot, text):
     await until(pilot, lambda: text in screen_text(pilot.app), repr(text))
 
 
+async def dismisses(pilot, text):
+    """See a toast, and close it. It would cover the top of the screen for five seconds."""
+    await sees(pilot, text)
+    pilot.app.clear_notifications()
+
+
 def flowing_text(app):
     """The screen's words, however they have been wrapped."""
     return " ".join(re.sub("[│▁-▇]", " ", screen_text(app)).split())

@@ -141,7 +141,7 @@ class Sandbox:
         self.write(dict(files))
         self.git("init", "-q", "-b", "main")
         self.git("add", "-A")
-        self.git("commit", "-q", "--allow-empty", "-m", message)
+        self.git("-c", "maintenance.auto=false", "commit", "-q", "--allow-empty", "-m", message)
 
     def put_on_path(self, name, program):
         link = self.root / "bin" / name

@@ -129,6 +129,8 @@ async def test_a_session_is_told_something_and_stopped(
         assert "Be brief" in (await asyncio.to_thread(sandbox.before, *bash("ls"))).context
         clock.advance(1)
         await (click_text(pilot, "x Stop") if mouse else pilot.press("x"))
+        await until(pilot, lambda: pilot.app.activity.sessions[sandbox.session_id].is_stopped)
+        pilot.app.clear_notifications()
         await sees(pilot, "stopping")
         assert (await asyncio.to_thread(sandbox.before, *bash("ls")))["continue"] is False
         await sees(pilot, "stopped")

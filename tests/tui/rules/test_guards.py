@@ -8,7 +8,16 @@ from compass.cli.dashboard import real_host
 from compass.guards.results import CheckReport, CheckResult, Firing
 from compass.guards.store import store_of
 from compass.hooks.agents.claude.setup import ClaudeSetup
-from tests.support.dashboard import NOON, click_text, reads, screen_lines, screen_text, sees, until
+from tests.support.dashboard import (
+    NOON,
+    click_text,
+    dismisses,
+    reads,
+    screen_lines,
+    screen_text,
+    sees,
+    until,
+)
 from tests.support.guards import SEND
 
 GUARDS = """
@@ -78,6 +87,7 @@ async def test_a_new_level_applies_from_the_next_call(dashboard, agent, act):
             ("2", "ask", "ask"),
         ):
             await act(pilot, key, f"{key} {level}")
+            await dismisses(pilot, f"no-ls is at {level}")
             await shows_row(pilot, f"no-ls {level} watching")
             assert agent.try_command("ls").decision == decision
 

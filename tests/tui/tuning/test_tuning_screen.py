@@ -9,7 +9,7 @@ from compass.config.schema import Backend
 from compass.store.history.table import History
 from compass.tui.tuning import screen as tuning_screen
 from tests.support.checks import past_check, scored, two_weeks_of_checks
-from tests.support.dashboard import click_text, screen_lines, screen_text, sees, until
+from tests.support.dashboard import click_text, dismisses, screen_lines, screen_text, sees, until
 
 EDIT = {"file_path": "app.py", "old_string": "1", "new_string": "2"}
 
@@ -213,7 +213,7 @@ async def test_a_higher_layer_is_named(dashboard, sandbox, user_file):
         await sees(pilot, "! .claude/compass.toml overrides")
         await pilot.press("left")
         await holds(pilot, user_file, {"confidence_threshold": 0.79})
-        await sees(pilot, "Saved in ~/.onlooker/compass/config.toml, but")
+        await dismisses(pilot, "Saved in ~/.onlooker/compass/config.toml, but")
         await sees(pilot, "◂ 0.80 ▸ !")
         await pilot.press("#")
         await sees(pilot, "Set in .claude/compass.toml")
@@ -230,7 +230,7 @@ async def test_edits_in_an_editor_show_and_a_broken_file_is_left_alone(
         await sees(pilot, "at 0.61, 0.20")
         sandbox.configure("confidence_threshold = = 1\n")
         await pilot.press("right")
-        await sees(pilot, "Not saved")
+        await dismisses(pilot, "Not saved")
         await sees(pilot, "◂ 0.612 ▸")
     assert user_file.read_text() == "confidence_threshold = = 1\n"
 
