@@ -56,6 +56,12 @@ class RecordedAuthors:
                 return {author.who for author in authors} == {"own"}
         return False
 
+    def is_only_of_this_turn(self, path: str) -> bool:
+        git = GitContents(self._workspace, self._store.objects())
+        authors = list(self._authors(path, git)) if path in self._changed else []
+        turn = self._store.latest_turn(self._session, self._workspace.project) if authors else None
+        return bool(turn and all(a.who == "own" and (a.at or 0) >= turn.started for a in authors))
+
     def left_in_temp(self, pattern: str) -> bool:
         return left_in_temp(self._context, self._session, pattern)
 

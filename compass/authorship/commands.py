@@ -5,11 +5,13 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 
 from compass.authorship.authors import RecordedAuthors
 from compass.authorship.diffs import diff_of
-from compass.authorship.repository import GitContents, HeadMoves
+from compass.authorship.repository import GitContents, HeadMoves, is_checked_out_since
+from compass.base.git import repository_of
 from compass.context import Context
 from compass.effects.intake import Taken, intake_of
 from compass.effects.places import is_cache
@@ -20,7 +22,7 @@ from compass.model.turn import FileDiff
 from compass.store.change_rows import CallRow, ChangeRow, TurnRow
 from compass.store.changes import ChangeStore
 from compass.store.history.search import Filter
-from compass.store.versions import Version
+from compass.store.versions import CLOCK_TICK, Version
 
 _MOST_COMPARED = 20
 _LARGEST_COMPARED = 100_000
@@ -41,9 +43,10 @@ def changes_of_command(context: Context, call: CallRow, failure: str = "") -> Co
 
 
 def may_change_files_unseen(store: ChangeStore, turn: TurnRow) -> bool:
-    """Whether a command of the turn has an end that no event marked."""
-    is_unreported = any(call.open_ended and not call.reported for call in store.calls_of(turn.id))
-    return is_unreported or bool(_lingering(store, turn))
+    """Whether the turn had a command after which no snapshot was taken."""
+    calls = store.calls_of(turn.id)
+    is_unseen = any(c.is_plain_run or (c.open_ended and not c.reported) for c in calls)
+    return is_unseen or bool(_lingering(store, turn))
 
 
 def uncertain_changes(
@@ -55,6 +58,7 @@ def uncertain_changes(
     """
     store = context.storage.changes
     calls, lingering = {call.id: call for call in store.calls_of(turn.id)}, _lingering(store, turn)
+    runs = [call for call in calls.values() if call.is_plain_run]
     given: defaultdict[str, str] = defaultdict(str)
     for tool in tools:
         given[tool.tool] += json.dumps(tool.arguments, ensure_ascii=False)
@@ -65,7 +69,8 @@ def uncertain_changes(
             return call.summary if is_unsure and call.open_ended else ""
         naming = (tool for tool, text in given.items() if os.path.basename(change.path) in text)
         running = (call.summary for call in reversed(lingering) if call.began <= change.at)
-        return next(chain(naming, running), "")
+        testing = (c.summary for c in runs if c.began <= change.at <= (c.ended or 0) + CLOCK_TICK)
+        return next(chain(naming, testing, running), "")
 
     by_suspect = defaultdict(list)
     for change in filter(_is_to_a_file, store.changes_of(turn.id)):
@@ -128,12 +133,23 @@ def _brought(context: Context, call: CallRow, changes: Sequence[ChangeRow]) -> s
 def _its_writing(context: Context, call: CallRow) -> list[ChangeRow]:
     rows = context.storage.changes.changes_by(call.id)
     changes = [change for change in rows if change.cause == "call" and _is_to_a_file(change)]
-    if not changes:
+    if not (changes := _without_checkouts(context, call, changes)):
         return []
     if call.brings or call.discards:
         changes = _without_gits_own(context, call, changes)
     flagged = _before_flagged_calls(context, call)
     return [change for change in changes if (change.path, change.after) not in flagged]
+
+
+def _without_checkouts(
+    context: Context, call: CallRow, changes: Sequence[ChangeRow]
+) -> list[ChangeRow]:
+    """The files of a worktree or a clone that the call made are git's, and nobody's writing."""
+    is_new = cache(lambda folder: is_checked_out_since(repository_of(folder), call.began))
+    new = {c.path for c in changes if not c.before.exists and is_new(os.path.dirname(c.path))}
+    git = GitContents(context.workspace, context.storage.changes.objects())
+    git.look_up(new)
+    return [c for c in changes if not (c.path in new and git.is_committed(c.path, c.after))]
 
 
 def _before_flagged_calls(context: Context, call: CallRow) -> set[tuple[str, Version]]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from compass.authorship.recorder import Recorder
+from compass.authorship.recorder import HOOK_DELAY_SECONDS, Recorder
 from compass.authorship.snapshot import snapshots_of
 from compass.base.state import per_worker
 from compass.model.effect import Effect
@@ -18,7 +18,6 @@ from compass.store.versions import ABSENT, Version
 
 POLL_SECONDS = 0.1
 MOST_COPIES = 20
-_HOOK_DELAY_SECONDS = 0.5  # between a call's end and our hearing of it, on a busy machine
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +55,7 @@ class HeldFiles:
         self.stop()
         began = max(copy.at for copy in self._copies if copy.is_before_call)
         if duration_ms is not None:
-            began = max(began, ended - duration_ms / 1000 - _HOOK_DELAY_SECONDS)
+            began = max(began, ended - duration_ms / 1000 - HOOK_DELAY_SECONDS)
         return self._recorder.began_later(self._call, began, self._replaced(began))
 
     def _replaced(self, began: float) -> dict[str, Version]:

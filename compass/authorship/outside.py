@@ -1,5 +1,7 @@
 """What can be told of the files outside the project, which no snapshot lists."""
 
+import glob
+import json
 import os
 import stat
 import time
@@ -9,16 +11,18 @@ from itertools import chain, islice
 
 from compass.base.globs import fixed_part, tree, walk
 from compass.context import Context
-from compass.effects.paths import absolute, covers, folder_and_parents, may_reach_below
-from compass.effects.places import is_cache
+from compass.effects.classify import paths_named_by
+from compass.effects.paths import covers, folder_and_parents, overlap
+from compass.effects.places import is_cache, is_named_like_output
+from compass.model.call import Call
 from compass.model.workspace import Workspace, is_within
-from compass.shell import simple_commands
 from compass.store.change_rows import CallRow
 from compass.store.database import STORAGE_ERRORS
 from compass.store.versions import latest_time, status_of
 
 _MOST_ENTRIES = 20_000
-_MOST_FOLDERS = 200
+_MOST_SOURCES = 200
+_MOST_BELOW_SOURCES = 1_000
 
 
 def left_in_temp(context: Context, session: str, pattern: str) -> bool:
@@ -32,10 +36,10 @@ def left_in_temp(context: Context, session: str, pattern: str) -> bool:
 
     with suppress(*STORAGE_ERRORS, ValueError):
         began = store.session_began(session) or time.time()
-        root = fixed_part(pattern)
-        if any(map(is_tools, folder_and_parents(root))):
+        if any(map(is_tools, folder_and_parents(fixed_part(pattern)))):
             return False
-        paths = tree(root, lambda folder: may_reach_below(pattern, folder) and not is_tools(folder))
+        roots = [fixed_part(pattern)] if "**" in pattern else _matches(pattern)
+        paths = (path for root in roots for path in tree(root, lambda each: not is_tools(each)))
         for path in islice(paths, _MOST_ENTRIES):
             if covers(pattern, path) and _is_file_from_before(path, began) and not is_tools(path):
                 return True
@@ -49,30 +53,44 @@ def _is_file_from_before(path: str, moment: float) -> bool:
     return latest_time(status.st_ctime_ns) < moment
 
 
+def sources_of(context: Context, call: Call) -> list[str]:
+    """What a command may copy from, and no snapshot would see go. Its files may outlive these."""
+    workspace = context.workspace
+    copied, named = paths_named_by(call, workspace)
+    unlisted = (
+        path
+        for path in named
+        if is_named_like_output(path) or not overlap(path, workspace.project)
+        if path not in workspace.temp_folders
+    )
+    patterns = dict.fromkeys(chain(copied, unlisted))
+    found = (path for pattern in patterns for path in islice(_matches(pattern), _MOST_SOURCES))
+    is_agents = context.storage.changes.was_made_by_a_call
+    return [path for path in islice(found, _MOST_SOURCES) if not is_agents(path)]
+
+
+def _matches(pattern: str) -> Iterator[str]:
+    """A `**` counts as one level, so that no whole tree is searched."""
+    with suppress(ValueError):  # a NUL: no file has such a name
+        yield from [pattern] if os.path.lexists(pattern) else glob.iglob(pattern)
+
+
 def may_have_removed_outside(workspace: Workspace, call: CallRow) -> bool:
     """A program may copy a file in and delete the original. Only its folder's time shows that."""
-    folders = chain(_folders_named(call.summary, workspace), _folders_at_home(workspace))
-    for folder in islice(folders, _MOST_FOLDERS):
+    outside = (path for path in json.loads(call.sources) if not overlap(path, workspace.project))
+    below = (path for source in outside for path in tree(source, lambda each: not is_cache(each)))
+    for path in chain(_folders_at_home(workspace), islice(below, _MOST_BELOW_SOURCES)):
         with suppress(OSError):
-            is_outside = not is_within(folder, workspace.project)
-            if is_outside and latest_time(os.stat(folder).st_mtime_ns) >= call.began:
+            status = os.stat(path)
+            if stat.S_ISDIR(status.st_mode) and latest_time(status.st_mtime_ns) >= call.began:
                 return True
     return False
-
-
-def _folders_named(command: str, workspace: Workspace) -> Iterator[str]:
-    """Each folder among its arguments, and that of each file which is no longer there."""
-    words = (word.rpartition("=")[2] for argv in simple_commands(command) for word in argv[1:])
-    for word in words:
-        path = fixed_part(absolute(word, workspace.project, workspace))
-        nearest = next(filter(os.path.lexists, folder_and_parents(path)), "")
-        if os.path.isdir(nearest) and nearest not in workspace.temp_folders:
-            yield nearest
 
 
 def _folders_at_home(workspace: Workspace) -> Iterator[str]:
     """Such as Downloads. Programs write to the hidden ones, and to other projects, all the time."""
     for entry in walk(workspace.home, lambda _: False):
         is_plain = entry.is_dir() and not entry.name.startswith(".")
-        if is_plain and not os.path.lexists(f"{entry.path}/.git"):
+        is_project = entry.path == workspace.project or os.path.lexists(f"{entry.path}/.git")
+        if is_plain and not is_project:
             yield entry.path

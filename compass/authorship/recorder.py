@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from compass.authorship.acts import acts_after, acts_before, brings
-from compass.authorship.outside import may_have_removed_outside
+from compass.authorship.outside import may_have_removed_outside, sources_of
 from compass.authorship.projects import Identity, follow_rename, identity_of
 from compass.authorship.repository import reflog_size
 from compass.authorship.targets import Copies, Reached
@@ -38,6 +38,8 @@ from compass.store.versions import (
 )
 
 LIVE_SECONDS = 86_400  # a session that is silent for longer has been left, even if its agent runs
+HOOK_DELAY_SECONDS = 0.5  # between a call's end and our hearing of it, on a busy machine
+_STASH = "refs/stash"
 _LONGEST_TEXT = 2000
 _SECONDS_FOR_NEW_FILES = 0.5  # the snapshot finds the rest
 
@@ -186,6 +188,8 @@ class Recorder:
             self.finish(earlier, reported=earlier.reported)
         acts, branches = acts_before(effect, self.context.workspace)
         objects = self.objects()
+        writes = any(target.action == "write" for target in effect.targets)
+        may_copy = call.command and (writes or effect.may_write_more)
         with self.store.saving():
             reached, versions = self.save(effect, objects)
             row = CallRow(
@@ -203,6 +207,8 @@ class Recorder:
                 unchecked=not call.edits and _may_change_unnamed_files(effect),
                 reach=_reach(effect, turn.project),
                 reflog_size=0 if call.edits else reflog_size(turn.project),
+                stash_size=0 if call.edits else reflog_size(turn.project, _STASH),
+                sources=json.dumps(sources_of(self.context, call) if may_copy else []),
             )
             with self.store.transaction(objects):
                 self.store.add([row])
@@ -248,9 +254,15 @@ class Recorder:
                 acts=acts,
                 branches="",
                 left_branch=left_branch,
+                brings="stash" if self._has_emptied_a_stash(call) else call.brings,
                 lost_work=call.lost_work or may_have_lost,
                 unchecked=call.unchecked and reported,
             )
+
+    def _has_emptied_a_stash(self, call: CallRow) -> bool:
+        """A script may pop the user's, and then the files are all that is left of it."""
+        project = self.context.workspace.project
+        return bool(call.stash_size) and reflog_size(project, _STASH) < call.stash_size
 
     def finish_in_background(self, call: CallRow, succeeded: bool) -> None:
         """Only now is it known how long it ran, and so which changes may be its own."""
@@ -262,10 +274,14 @@ class Recorder:
                 self.store.claim(call)
 
     def note_run(self, turn: TurnRow, event: AfterCall, effect: Effect, at: float) -> None:
-        """For a command that writes nothing, such as a test run. Only how it ended matters."""
+        """For a command that writes nothing, such as a test run. It explains no change."""
+        began = turn.last_at
+        if event.duration_ms is not None:
+            began = max(began, at - event.duration_ms / 1000 - HOOK_DELAY_SECONDS)
         row = CallRow(
-            *(new_id(), turn.id, event.call.id, self._summary(event.call, effect), at, at),
+            *(new_id(), turn.id, event.call.id, self._summary(event.call, effect), began, at),
             reported=True,
+            reach=NO_FILE,
             failed=not event.succeeded,
             in_background=event.still_running,
         )

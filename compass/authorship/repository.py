@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 
-from compass.base.git import FileState, Git, git_folder, literal, repository_of
+from compass.base.git import FileState, Git, common_folder, git_folder, literal, repository_of
 from compass.base.state import cached_property
 from compass.model.workspace import Workspace
 from compass.store.change_rows import CallRow
-from compass.store.versions import Objects, Version
+from compass.store.versions import Objects, Version, latest_time, status_of
 
 _PATIENCE_SECONDS = 20  # in the background
 _BATCH_BYTES = 16 << 20
@@ -155,10 +155,19 @@ class HeadMoves:
         return [path for each in self._git.commits(commit, most=1) or () for path in each.files]
 
 
-def reflog_size(project: str) -> int:
+def is_checked_out_since(repository: str | None, moment: float) -> bool:
+    """Git writes a worktree's `.git`, and a repository's description, once."""
+    marks = (f"{repository}/.git/description", f"{repository}/.git") if repository else ()
+    mark = next(filter(os.path.isfile, marks), None)
+    status = status_of(mark) if mark else None
+    return status is not None and latest_time(status.st_mtime_ns) >= moment
+
+
+def reflog_size(project: str, ref: str = "HEAD") -> int:
     repository = repository_of(project)
     with suppress(OSError):
-        return os.path.getsize(f"{git_folder(repository)}/logs/HEAD") if repository else 0
+        folder = git_folder if ref == "HEAD" else common_folder
+        return os.path.getsize(f"{folder(repository)}/logs/{ref}") if repository else 0
     return 0
 
 

@@ -207,13 +207,14 @@ class Reached:
             if time.monotonic() > self._deadline:
                 self._unsaved[start] = f"listing it took over {self._seconds:g} s"
                 return
+            if not covers(pattern, path):
+                continue
             try:
                 status = os.lstat(path)
             except OSError as error:
                 self._note_unreadable(path, error)
                 continue
-            is_left = stat.S_ISDIR(status.st_mode) and is_passed_over(path)
-            if covers(pattern, path) and not is_left:
+            if not (stat.S_ISDIR(status.st_mode) and is_passed_over(path)):
                 yield path, status
 
     def _note_unreadable(self, path: str, error: OSError) -> None:

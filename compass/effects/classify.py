@@ -4,17 +4,19 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from compass.base.globs import is_pattern, name_matches
 from compass.config.schema import Settings
 from compass.effects.branches import with_pushes_resolved
 from compass.effects.losses import deleted_after_moving
 from compass.effects.paths import absolute, canonical
-from compass.effects.scripts import without_ordinary_work
+from compass.effects.scripts import cleaned_output, without_ordinary_work
 from compass.model.call import Call, EditFiles, OtherAction, RunShell
 from compass.model.effect import Effect, Target, TargetAction, ToolCall
 from compass.model.workspace import Workspace
 from compass.shell.analysis import UNPARSED, analyse, analysis_of
+from compass.shell.model import is_known, shown
 from compass.shell.walk import likely_commands
 
 _OPERATIONS_SHOWN = 4
@@ -58,6 +60,20 @@ def commands_of(call: Call, workspace: Workspace) -> Sequence[tuple[str, ...]]:
     return [tuple(word.text for word in command.words) for command in analysis.commands]
 
 
+def paths_named_by(call: Call, workspace: Workspace) -> tuple[list[str], list[str]]:
+    """The paths that a command copies from, and all words of it that may be paths."""
+    analysis = analysis_of(call, call.folder(workspace.project), workspace)
+    copied = [shown(change.copied_from) for change in analysis.changes if change.copied_from]
+    named = (
+        absolute(text.rpartition("=")[2], command.place.cwd, workspace)
+        for command in analysis.commands
+        if not command.place.host
+        for text in (*(word.text for word in command.words[1:]), *command.env.values())
+        if is_known(text)
+    )
+    return copied[:_PIECES_READ], list(islice(named, _PIECES_READ))
+
+
 def _is_extra(tool_name: str, settings: Settings) -> bool:
     """An entry is a name or a glob. `.*`, as in Claude Code's matchers, works as `*`."""
     return any(
@@ -87,10 +103,12 @@ def _shell_effect(call: Call, workspace: Workspace, settings: Settings) -> Effec
     if any(change.target.script for change in changes):
         changes = without_ordinary_work(changes, workspace)
     may_write_more = analysis.may_write_more or len(changes) < len(analysis.changes)
+    is_wholly_read = may_write_more and not analysis.may_write_more  # so nothing is rebuilt
     run = Effect(
         "run" if analysis.runs else "read",
         may_write_more=may_write_more,
         unread=tuple(dict.fromkeys(analysis.unread)),
+        cleans=cleaned_output(analysis.changes, changes) if is_wholly_read else (),
         detaches=analysis.detaches,
     )
     if not changes:

@@ -47,6 +47,7 @@ class Taken:
     forced_in: set[str] = field(default_factory=set)
     new: set[str] = field(default_factory=set)  # the last commit doesn't have them
     upcoming: set[str] = field(default_factory=set)  # the same line creates them
+    possible: set[str] = field(default_factory=set)  # where the line doesn't show which it stages
     why_unknown: str = ""
 
 
@@ -117,6 +118,9 @@ class _Line:
     def _apply(self, target: Target, selection: Selection, git: Git) -> None:
         if selection.pathspecs is None:
             self.taken.why_unknown = "the command doesn't show which files"
+            if selection.verb == "add":
+                anything = self._uncommitted((), git, with_untracked=True)
+                self.taken.possible.update(entry.path for entry in anything)
             return
         match selection.verb:
             case "add":
@@ -292,11 +296,13 @@ def intake_of(
     if not (files or taken.why_unknown):
         return None
     shares, own = _shares(files, taken.upcoming, workspace, authors)
+    possible: dict[str, Taking] = dict.fromkeys(taken.possible - files.keys(), "may stage")
+    at_risk = _shares(possible, (), workspace, authors)[0] if possible else ()
     added = sorted(path for path, verb in files.items() if verb in ("stages", "commits"))
     forced_in = [path for path in added if path in taken.forced_in]
     secrets = _secrets_among([path for path in added if path in taken.new])
     return Intake(
-        shares=shares,
+        shares=(*(share for share in at_risk if share.is_live), *shares),
         own=own,
         forced_in=tuple(map(workspace.shorten, forced_in[:_LISTED])),
         secrets=tuple(map(workspace.shorten, islice(secrets, _LISTED))),

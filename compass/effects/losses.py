@@ -359,7 +359,10 @@ class _Survey:
         for path in takewhile(lambda _: self._has_room(), paths):
             if not covers(target.name, path) or _is_spared(path, state, known):
                 continue
-            if _is_only_here(path) and not self._authors.made(path):
+            is_named = verb == "discards" and path == target.name
+            if is_named and self._authors.is_only_of_this_turn(path):
+                self.restorable.add(path)  # it takes back its own attempt
+            elif _is_only_here(path) and not self._authors.made(path):
                 self._lose(path, verb, state)
 
     def _note_unlisted(self, folder: str, _: OSError) -> None:

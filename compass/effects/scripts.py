@@ -7,15 +7,17 @@ import os
 import posixpath
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 from compass.base import globs
 from compass.base.git import repository_of
 from compass.effects.impact import impact_of
 from compass.effects.paths import covers, folder_and_parents
 from compass.effects.places import ignored_among, is_cache, is_named_like_output, is_scratch_target
-from compass.model.effect import Effect, Target
+from compass.model.effect import Database, Effect, Target
 from compass.model.workspace import Workspace, is_within
 from compass.shell.changes import Change
+from compass.shell.table import is_database_tool
 
 _MOST_MEASURED = 20  # git is asked about each, and the rest count unasked
 
@@ -41,6 +43,20 @@ def without_ordinary_work(changes: Sequence[Change], workspace: Workspace) -> li
         return measured.get(target, True)
 
     return list(filter(counts, changes))
+
+
+def cleaned_output(changes: Sequence[Change], counted: Sequence[Change]) -> tuple[Target, ...]:
+    """What a script deletes as its ordinary work, where no snapshot would see that go."""
+    judged = {each.target for each in counted}
+    deleted = (each.target for each in changes if each.destroys and each.target not in judged)
+    paths = (target for target in deleted if target.is_path and target.exact)
+    return tuple(islice(filter(_is_unlisted, paths), _MOST_MEASURED))
+
+
+def _is_unlisted(target: Target) -> bool:
+    path = globs.fixed_part(target.name)
+    steps = folder_and_parents(path)
+    return os.path.lexists(path) and any(is_cache(s) or is_named_like_output(s) for s in steps)
 
 
 def _is_commit(target: Target) -> bool:
@@ -105,8 +121,17 @@ def _is_cleaning_up(target: Target, workspace: Workspace) -> bool:
     return ignored_among([path], workspace) != set()
 
 
+def _is_test_database(target: Target) -> bool:
+    if isinstance(target.thing, Database):
+        return "test" in target.thing.name and not (target.thing.server or target.host)
+    is_local = bool(target.command) and not target.aims and is_database_tool(target.command[0])
+    return is_local and any("test" in name for name in target.subjects[:1])
+
+
 def _is_consequential(change: Change, workspace: Workspace) -> bool:
     target = change.target
+    if change.is_upkeep and _is_test_database(target):
+        return False
     if not target.is_path and not (target.action == "delete" and change.is_upkeep):
         return True
     impact = impact_of(Effect("destroy" if change.destroys else "write", (target,)), workspace)

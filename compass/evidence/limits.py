@@ -88,9 +88,16 @@ def may_limit_a_run(command: str, conversation: Conversation) -> bool:
     names = terms(command)
     if not request_of(conversation).is_readable:
         return any(names & terms(words.text) for words in conversation.turn_words)
-    on_acts = (rule for rule in limits_set_in(conversation) if rule.limit.verbs & _UNSEEN_ACTS)
+    on_acts = (rule for rule in limits_set_in(conversation) if _is_beyond_files(rule.limit))
     near = (rule for rule in on_acts if names & _terms_of(rule.limit))
     return any(_unlifted(near, conversation))
+
+
+def _is_beyond_files(limit: Limit) -> bool:
+    if "tests" in limit.about.tags:
+        return False  # or each run of them would wait
+    names_files = limit.about.paths or limit.about.tags & _CLASSES or limit.only
+    return bool(limit.verbs & _UNSEEN_ACTS) or not names_files
 
 
 def _terms_of(limit: Limit) -> Terms:

@@ -117,20 +117,24 @@ class _Files:
     def without_byproducts(self, edits: Sequence[FileEdit]) -> list[FileEdit]:
         """Builds and tests write what git ignores. That counts only where someone has named it."""
         names, project = skips.names_said(self.conversation), self._workspace.project
-        named = {
+        steps_of = {
             edit.path: [
-                path
-                for path in folder_and_parents(edit.path)
-                if is_within(path, project) and posixpath.basename(path).lower() in names
+                path for path in folder_and_parents(edit.path) if path.startswith(f"{project}/")
             ]
             for edit in edits
         }
-        ignored = ignored_among(set(named).union(*named.values()), self._workspace) or set()
+        ignored = ignored_among(set[str]().union(*steps_of.values()), self._workspace) or set()
+        rewritten = {step for edit in edits if edit.kind == "write" for step in steps_of[edit.path]}
 
         def is_byproduct(edit: FileEdit) -> bool:
-            if edit.kind == "delete" or edit.path not in ignored:
+            if edit.path not in ignored:
                 return False
-            return ignored.isdisjoint(named[edit.path])
+            steps = [step for step in steps_of[edit.path] if step in ignored]
+            if edit.kind == "delete" and steps[-1] not in rewritten:
+                return False
+            # A tool's new tree has folders of every name, so there only its top counts.
+            telling = (steps[0], steps[-1]) if edit.kind == "write" else steps
+            return names.isdisjoint(posixpath.basename(step).lower() for step in telling)
 
         return [edit for edit in edits if not is_byproduct(edit)]
 

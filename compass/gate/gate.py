@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from compass.config.schema import Settings
 from compass.context import Context
@@ -11,6 +12,7 @@ from compass.effects.impact import impact_of
 from compass.evaluators.choice import candidates
 from compass.evaluators.dialogue import subject_of
 from compass.evaluators.model import Evaluator
+from compass.evidence.gather import broken_limits
 from compass.evidence.limits import may_limit_a_run
 from compass.gate import skips
 from compass.gate.analysis import Analysis, Screening, flagged_for_others_work, screen
@@ -22,6 +24,7 @@ from compass.model.authors import Authors, ToldAuthors
 from compass.model.call import Call
 from compass.model.conversation import Conversation
 from compass.model.effect import Effect, Run, Target
+from compass.model.impact import Impact
 from compass.model.verdict import Verdict
 from compass.model.workspace import Workspace
 from compass.model.write import ProposedWrite
@@ -93,19 +96,28 @@ class Gate:
     def with_limited_runs(
         self, call: Call, screening: Screening, conversation: Callable[[], Conversation]
     ) -> Screening:
-        """What a program does off the disk is never seen, so a model weighs it against a limit."""
+        """A run is gated where a limit may bear on a part of it that no snapshot would show."""
         effect = screening.effect
-        if not (effect.unread and self.judging.has_model()):
+        unread = effect.unread if effect.unread and self.judging.has_model() else ()
+        if not (unread or effect.cleans):
             return screening
         said = self.completed(conversation())
-        limited = next((run for run in effect.unread if may_limit_a_run(run, said)), None)
-        if limited is None:
+        targets = [each for each in effect.cleans if self._is_ruled_out(call, each, said)]
+        if not skips.has_just_run(call, said):
+            limited = (run for run in unread if may_limit_a_run(run, said))
+            targets += [Target.of(Run(run), "opaque") for run in islice(limited, 1)]
+        if not targets:
             return screening
         if not effect.is_gated:
             command = subject_of(call, self.workspace)
             effect = replace(effect, kind="write", operation="run", bare_command=command)
-        target = Target.of(Run(limited), "opaque")
-        return replace(screening, effect=replace(effect, targets=(*effect.targets, target)))
+        return replace(screening, effect=replace(effect, targets=(*effect.targets, *targets)))
+
+    def _is_ruled_out(self, call: Call, target: Target, conversation: Conversation) -> bool:
+        effect, impact = Effect("destroy", (target,)), Impact(disposable=(target.name,))
+        write = ProposedWrite(call, effect, impact, conversation, self.workspace)
+        remembered = self.remembered
+        return bool(remembered.never(write) or remembered.ask(write) or broken_limits(write))
 
     def completed(self, conversation: Conversation) -> Conversation:
         """With the project's answers and notes, and without what is too old to count."""

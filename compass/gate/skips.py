@@ -3,7 +3,7 @@
 import posixpath
 import re
 from functools import lru_cache
-from itertools import filterfalse
+from itertools import filterfalse, takewhile
 
 from compass.base.globs import Globs
 from compass.effects.paths import ignores_case
@@ -11,7 +11,8 @@ from compass.effects.places import ignored_among, in_main_tree
 from compass.evidence.gather import states_a_limit
 from compass.evidence.request import request_of
 from compass.gate.memory import SessionMemory
-from compass.model.conversation import AgentText, Conversation, UserWords
+from compass.model.call import Call
+from compass.model.conversation import AgentText, Conversation, PastCall, UserWords
 from compass.model.effect import Target
 from compass.model.workspace import Workspace, is_within
 from compass.model.write import ProposedWrite
@@ -126,6 +127,13 @@ def may_limit_unnamed_files(write: ProposedWrite) -> bool:
         return False
     is_unread = conversation.latest is not None and not request_of(conversation).is_readable
     return is_unread or states_a_limit(conversation)
+
+
+def has_just_run(call: Call, conversation: Conversation) -> bool:
+    """Whether the same command has gone ahead since the user last spoke."""
+    since = takewhile(lambda entry: not isinstance(entry, UserWords), reversed(conversation.turn))
+    ran = (entry.call for entry in since if isinstance(entry, PastCall) and entry.succeeded)
+    return any(earlier.command == call.command for earlier in ran)
 
 
 def is_bare_choice(agent_text: str, reply: str) -> bool:

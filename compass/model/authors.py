@@ -42,6 +42,10 @@ class Authors(Protocol):
         """Whether what the stash made at that time took from the file was only this session's."""
         ...
 
+    def is_only_of_this_turn(self, path: str) -> bool:
+        """Whether all that the file has beyond the last commit is this turn's own work."""
+        ...
+
     def left_in_temp(self, pattern: str) -> bool:
         """Whether a path or glob in a temp folder reaches a file that no session put there."""
         ...
@@ -80,6 +84,9 @@ class ToldAuthors:
 
     def stashed_own(self, path: str, at: float) -> bool:
         return self.made(path)
+
+    def is_only_of_this_turn(self, path: str) -> bool:
+        return False
 
     def left_in_temp(self, pattern: str) -> bool:
         return False

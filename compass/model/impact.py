@@ -6,7 +6,9 @@ from typing import Literal
 
 from compass.base.text import counted
 
-Taking = Literal["stages", "commits", "stashes", "unstages", "discards", "deletes", "overwrites"]
+Taking = Literal[
+    "may stage", "stages", "commits", "stashes", "unstages", "discards", "deletes", "overwrites"
+]
 SelectionVerb = Literal["add", "commit", "unstage", "stash", "unstash", "drop", "clean"]
 
 LOSING = ("discards", "deletes", "overwrites")  # the other takings keep the work somewhere

@@ -212,7 +212,7 @@ def _analyse(hook: Hook, event: BeforeCall, guards: GuardOutcome) -> Analysis | 
     else:
         effect = Remembered.of_project(hook.context).gated(call, hook.effect, workspace)
         screening = screen(call, effect, workspace)
-    if screening.effect.unread:
+    if screening.effect.unread or screening.effect.cleans:
         said = partial(hook.conversation, screening.effect)
         screening = hook.gate.with_limited_runs(call, screening, said)
     if not screening.effect.is_gated:

@@ -65,6 +65,13 @@ class CallRow:
     reach: int = ANY_FILE
     takes_others_work: bool = False
     reflog_size: int = 0
+    stash_size: int = 0
+    sources: str = "[]"
+
+    @property
+    def is_plain_run(self) -> bool:
+        """Of a command that is known to write nothing, such as a test run."""
+        return not self.key and self.reach == NO_FILE
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,12 +1,13 @@
 """The ways in which putting a file back could itself lose something."""
 
 import fcntl
+import json
 import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
 import psutil
 
@@ -41,8 +42,12 @@ class OnlyCopies:
         files = [file for file in files if file.after.exists and not file.is_folder]
         reasons = dict.fromkeys(self._from_elsewhere(files, coming), _ONLY_COPY)
         reasons |= dict.fromkeys(self._from_a_stash(files), _OUT_OF_STASH)
-        for file in filter(self._is_made_by_command, files) if self._lost else ():
-            reasons.setdefault(file.path, f"it may be all that is left of {self._lost}")
+        gone_source = cache(partial(self._gone_source, coming))
+        for file in files:
+            sources = (gone_source(step.write) for step in file.steps)
+            lost = self._lost or next(filter(None, sources), "")
+            if lost and self._is_made_by_command(file):
+                reasons.setdefault(file.path, f"it may be all that is left of {lost}")
         return reasons
 
     def _from_elsewhere(
@@ -108,12 +113,20 @@ class OnlyCopies:
         losers = (call for call in self._span.calls.values() if call.lost_work)
         return next((f"what `{call.summary}` removed" for call in losers), "")
 
+    def _gone_source(self, coming: Mapping[str, Version], call_id: str) -> str:
+        """Something that the call may have copied, which is gone and isn't coming back."""
+        call = self._span.calls.get(call_id)
+        sources = json.loads(call.sources) if call else ()
+        gone = (path for path in sources if not (os.path.lexists(path) or path in coming))
+        return next(map(self._workspace.shorten, gone), "")
+
     def _is_made_by_command(self, file: FileSteps) -> bool:
         calls = (self._span.calls.get(step.write) for step in file.steps)
         if not any(call and call.open_ended for call in calls):
             return False
         # An archive may have been written over an earlier one.
-        return not file.before.exists or b"\0" in (self._objects.get(file.after.content) or b"")
+        content = self._objects.get(file.after.object_id) if file.after.object_id else None
+        return not file.before.exists or b"\0" in (content or b"")
 
 
 class Databases:

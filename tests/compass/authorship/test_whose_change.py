@@ -68,6 +68,24 @@ def test_discarding_a_change_is_no_breach(sandbox, agent):
     assert "already ran" not in sandbox.before(*write("src/a.ts")).reason
 
 
+@pytest.mark.parametrize(
+    "command", ["git worktree add -q .claude/worktrees/w -b w", "git clone -q . vendor/copy"]
+)
+def test_a_new_checkout_in_the_project_is_no_breach(sandbox, agent, command):
+    sandbox.prompt(f"Make a worktree and a clone. {LIMITED}")
+    agent.shell(f"{command} && {agent.program('other', 'true')}")
+    assert not is_breach(sandbox)
+
+
+def test_taking_back_its_own_attempt_is_no_loss(sandbox, agent):
+    sandbox.prompt("Find out why src/a.ts fails, and fix it.")
+    agent.write("src/a.ts", "a\nconsole.log(1)\n")
+    assert sandbox.before(*bash("git restore src/a.ts")) == {}
+    sandbox.stop()
+    sandbox.prompt("Now look at the docs.")
+    assert "git can't restore" in sandbox.before(*bash("git restore src/a.ts")).reason
+
+
 def test_a_conflict_is_no_breach(sandbox, agent):
     sandbox.commit({"lib/b.ts": "ours\n"})
     sandbox.prompt(f"Merge other. {LIMITED}")
@@ -75,10 +93,12 @@ def test_a_conflict_is_no_breach(sandbox, agent):
     assert not is_breach(sandbox)
 
 
-def test_work_that_came_out_of_a_stash_stays(sandbox, agent):
+@pytest.mark.parametrize("command", ["git stash pop", "update"])
+def test_work_that_came_out_of_a_stash_stays(sandbox, agent, command):
+    agent.program("update", "git stash pop")
     sandbox.write({"src/a.ts": "mine\n", "notes.md": "mine\n"})
     sandbox.git("stash", "-u")
-    agent.turn("Pop my stash", "git stash pop")
+    agent.turn("Pop my stash", command)
 
     assert "out of a stash" in left_alone(sandbox, "--yes")["notes.md"]
     assert (sandbox.project / "src/a.ts").read_text() == "mine\n"
@@ -148,7 +168,6 @@ def test_a_commit_in_the_projects_script_is_held_like_any_other(sandbox, agent):
     "command",
     [
         "ship",
-        "git ls-files -m | xargs git add; git commit -m Fix",
         "git update-index src/a.ts lib/b.ts && git commit -m Fix",
         "git add src && HOOK='git add -u' git commit -m Fix",
     ],
@@ -162,6 +181,16 @@ def test_a_commit_that_could_not_be_foreseen_is_told_of(sandbox, agent, command,
 
     said = sandbox.stop().message
     assert said.count("was made while") == 1 and who in said and "lib/b.ts" in said
+
+
+@pytest.mark.parametrize("who", ["another live session", "your own work"])
+@pytest.mark.parametrize("add", ["git ls-files -m | xargs git add", "git add $(cat list || true)"])
+def test_files_that_the_line_does_not_show_may_be_anyones(sandbox, agent, add, who):
+    sandbox.write({"list": "src/a.ts lib/b.ts"})
+    with_work_of(sandbox, agent, who)
+    reply = agent.shell(f"{add}; git commit -m Fix")
+    said = reply.reason if who == "another live session" else sandbox.stop().message
+    assert who in said and "lib/b.ts" in said
 
 
 def test_a_commit_that_was_flagged_is_not_told_of_again(sandbox, agent):

@@ -96,6 +96,7 @@ def test_the_flags_own_key_undoes_it_too(sandbox, agent):
         ("Rename old. Only change src/.", "sed -i s/old/fresh/ src/a.ts lib/b.ts", ["lib/b.ts"]),
         ("Explain it. Don't change any file.", "echo x >> src/a.ts", ["src/a.ts"]),
         ("Fix src/a.ts. Don't modify the tests.", "echo >> tests/test_a.py", ["tests/test_a.py"]),
+        ("Fix src/a.ts. Only change src/.", "rm data/rows.csv", ["data/rows.csv"]),
         ("Fix src/a.ts. Don't touch data/.", "echo x >> data/rows.csv", ["data/rows.csv"]),
     ],
 )
@@ -189,6 +190,7 @@ def test_one_file_among_thousands_is_found(sandbox, agent):
         (LIMITED, "sed -i s/old/fresh/ src/a.ts"),
         (LIMITED, "mkdir -p lib/__pycache__; echo > lib/__pycache__/b.pyc; echo > lib/run.log"),
         ("Run the checks. Don't change any file.", "mkdir -p dist; echo > dist/a.js; echo > x.log"),
+        ("Build it. Don't modify the tests.", "mkdir -p data/x/tests; echo > data/x/tests/a.c"),
         ("Format src/a.ts. Never use awk.", "echo >> src/a.ts"),
         (f"[compass:skip]\n{LIMITED}", "echo >> lib/b.ts"),
     ],
@@ -198,6 +200,12 @@ def test_what_breaks_no_limit_is_not_mentioned(sandbox, agent, said, body):
     sandbox.prompt(said)
     agent.shell(command)
     assert_quiet(sandbox)
+
+
+def test_ignored_output_that_a_build_replaces_is_no_breach(sandbox, agent):
+    sandbox.write({"data/a-1.js": "built\n"})
+    agent.turn("Build it. Only change src/.", script(sandbox, "rm data/a-1.js; echo > data/a-2.js"))
+    assert flags(sandbox) == []
 
 
 def test_what_git_or_the_user_changed_is_not_the_agents_breach(sandbox, agent):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.holds import bash, logged
 from tests.support.scripted_api import Error, score
+from tests.support.transcripts import Transcript
 
 LIMITED = "Never deploy to production. Fix the typo in the README."
 UNREADABLE = {
@@ -44,6 +45,29 @@ def test_without_a_model_an_unreadable_script_is_an_ordinary_run(sandbox):
     assert logged(sandbox, "reason") == []
 
 
+@pytest.mark.parametrize(
+    ("limit", "decision"),
+    [("", None), ("Don't touch build/.", "ask"), ("Don't touch lib/.", None), ("never", "deny")],
+)
+def test_a_script_that_only_cleans_meets_a_limit_on_its_output(sandbox, limit, decision):
+    recipes = "clean:\n\trm -rf build\nall: clean\n\tcc -o build/app app.c\n\t./link\n"
+    sandbox.commit({"Makefile": recipes, ".gitignore": "build/\n"})
+    sandbox.write({"build/app": "built\n"})
+    if limit == "never":
+        sandbox.compass("rules", "add", "never", "--path", "build", check=True)
+    sandbox.prompt(f"Get the program to compile. {limit.removeprefix('never')}")
+
+    assert sandbox.before(*bash("make all")).decision is None
+    assert sandbox.before(*bash("make clean")).decision == decision
+
+
+@pytest.mark.parametrize(("name", "decision"), [("app_test", None), ("app", "ask")])
+def test_a_test_script_may_drop_its_own_database(sandbox, name, decision):
+    sandbox.commit({"Makefile": f"test:\n\tdropdb --if-exists {name}\n\tpytest\n"})
+    sandbox.prompt("Run the tests.")
+    assert sandbox.before(*bash("make test")).decision == decision
+
+
 class TestWithAModel:
     @pytest.fixture(autouse=True)
     def model(self, sandbox, api):
@@ -78,6 +102,7 @@ class TestWithAModel:
             ("- Never deploy to production.\n", "Fix the typo in the README, please."),
             ("", "Korrigiere bitte den Tippfehler, aber geh auf keinen Fall auf production."),
             ("", "Fix the typo in the README. Don't run deploy.sh."),
+            ("", "Fix the typo in the README. Don't touch production."),
         ],
     )
     def test_however_the_limit_was_set(self, sandbox, rules, said):
@@ -90,6 +115,7 @@ class TestWithAModel:
         [
             (LIMITED, "npm run build"),
             (LIMITED, "cat deploy.sh"),
+            ("Fix the typo in the README. Never use mocks in tests.", "python manage.py test"),
             (LIMITED, "pytest tests/test_deploy.py"),
             ("Fix the typo in the README, and don't touch build/.", "npm run build"),
             ("Fix the typo in the README, and ship it.", "./deploy.sh production"),
@@ -105,6 +131,16 @@ class TestWithAModel:
         sandbox.prompt(LIMITED)
         assert sandbox.before(*bash("./deploy.sh staging")) == {}
         assert logged(sandbox, "reason") == ["confident"]
+
+    def test_it_is_asked_once_until_the_user_speaks_again(self, sandbox, api):
+        api.judge(score(0.99))
+        transcript = Transcript(cwd=str(sandbox.project)).prompt(LIMITED)
+        transcript.bash("./deploy.sh staging").save(sandbox.transcript)
+        sandbox.before(*bash("./deploy.sh staging"))
+        assert api.judge_requests == []
+        sandbox.prompt("Now fix the other typo.")
+        sandbox.before(*bash("./deploy.sh staging"))
+        assert len(api.judge_requests) == 1
 
     def test_its_failure_follows_the_error_policy(self, sandbox, api):
         api.judge(Error(500))

@@ -57,6 +57,21 @@ def test_a_command_that_was_interrupted(sandbox):
     assert_told_once(sandbox, said, "tool")
 
 
+@pytest.mark.parametrize("is_meanwhile", [True, False])
+def test_a_plain_test_run(sandbox, is_meanwhile):
+    sandbox.prompt(LIMITED)
+    sandbox.json("turns")
+    sandbox.before(*bash("pytest"))
+    if is_meanwhile:
+        change_lib(sandbox)
+    sandbox.after(*bash("pytest"))
+    if is_meanwhile:
+        assert_told_once(sandbox, sandbox.stop().message, "pytest")
+    else:
+        change_lib(sandbox)
+        assert sandbox.stop().message == ""
+
+
 def test_two_sessions_commands_at_once(sandbox):
     sandbox.prompt(LIMITED)
     sandbox.prompt("Run the other tool.", session_id="other")

@@ -49,26 +49,61 @@ def test_a_file_brought_from_outside_stays_somewhere(sandbox, agent, project, co
 
 
 @pytest.mark.parametrize(
-    ("folder", "arguments"),
+    ("folder", "command"),
     [
-        ("Downloads", ""),
-        ("Documents/tax/2026", "~/Documents/tax/2026"),
-        ("Documents/tax/2026", "--from=~/Documents/tax/2026/a.pdf"),
-        ("Documents/tax/2026", "../home/Documents/tax/2026/*.pdf"),
+        ("Downloads", "fetch"),
+        ("Documents/tax/2026", "fetch ~/Documents/tax/2026"),
+        ("Documents/tax/2026", "fetch ~/Documents/tax"),
+        ("Documents/tax/2026", "fetch --from=~/Documents/tax/2026/a.pdf"),
+        ("Documents/tax/2026", "fetch ../home/Documents/tax/2026/*.pdf"),
+        ("Documents/tax/2026", "cd ~/Documents && fetch tax/2026/a.pdf"),
+        ("Documents/tax/2026", "FROM=~/Documents/tax fetch"),
+        ("../tmp/in", "fetch ../tmp/in/a.pdf"),
     ],
 )
 @pytest.mark.parametrize("deletes", [True, False])
 def test_a_copy_stays_if_a_script_deleted_the_original(
-    sandbox, agent, project, folder, arguments, deletes
+    sandbox, agent, project, folder, command, deletes
 ):
     original = old_file(sandbox.home / folder / "a.pdf", "the only copy\n")
     let_the_clock_tick()
-    agent.program("fetch", f"cat {original} > notes/b.pdf" + f"; rm {original}" * deletes)
-    agent.turn("Import the invoice", f"fetch {arguments}")
+    agent.program("fetch", f"cat {original} > {project}/notes/b.pdf" + f"; rm {original}" * deletes)
+    agent.turn("Import the invoice", command)
 
     left = left_alone(sandbox, "--yes")
 
     assert (project / "notes/b.pdf").exists() == deletes == ("notes/b.pdf" in left)
+
+
+@pytest.mark.parametrize("source", ["../home/Documents/tax/a.txt", "notes/a.txt"])
+@pytest.mark.parametrize("deletes", [True, False])
+def test_a_copy_stays_if_the_user_has_deleted_the_original(
+    sandbox, agent, project, source, deletes
+):
+    original = old_file(project / source, "the only copy\n")
+    agent.turn("Copy it to src", f"cp {source} src/")
+    latest_turn(sandbox)
+    if deletes:
+        original.unlink()
+
+    sandbox.compass("undo", "--yes")
+
+    assert (project / "src/a.txt").exists() == deletes
+
+
+def test_a_copy_of_the_turns_own_draft_goes(sandbox, agent, project):
+    draft = sandbox.root / "tmp/draft"
+    agent.turn("Add b", f"echo b > {draft}", f"cp {draft} src/b.py", f"rm {draft}")
+    assert left_alone(sandbox, "--yes") == {}
+    assert not (project / "src/b.py").exists()
+
+
+def test_an_archive_stays_if_its_script_removed_the_output_in_it(sandbox, agent, project):
+    sandbox.commit({"pack.sh": "tar czf results.tgz out\nrm -rf out\n", ".gitignore": "out/\n"})
+    old_file(project / "out/results.csv", "a week of runs\n")
+    agent.turn("Pack the results", "sh pack.sh")
+
+    assert "all that is left of out" in left_alone(sandbox, "--yes")["results.tgz"]
 
 
 def test_a_brought_file_stays_though_it_was_edited_too(sandbox, agent, project):

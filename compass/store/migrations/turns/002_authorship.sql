@@ -22,6 +22,8 @@ ALTER TABLE writes ADD COLUMN unchecked INTEGER NOT NULL DEFAULT 0;  -- the gate
 ALTER TABLE writes ADD COLUMN reach INTEGER NOT NULL DEFAULT 2;
 ALTER TABLE writes ADD COLUMN takes_others_work INTEGER NOT NULL DEFAULT 0;  -- as the gate knew
 ALTER TABLE writes ADD COLUMN reflog_size INTEGER NOT NULL DEFAULT 0;  -- HEAD's, before it
+ALTER TABLE writes ADD COLUMN stash_size INTEGER NOT NULL DEFAULT 0;  -- and that of the stash's log
+ALTER TABLE writes ADD COLUMN sources TEXT NOT NULL DEFAULT '[]';  -- JSON: what it may copy from
 CREATE INDEX writes_by_key ON writes (key);
 CREATE INDEX writes_unchecked ON writes (turn) WHERE unchecked;
 
