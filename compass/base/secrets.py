@@ -83,6 +83,11 @@ _LABELLED = tuple(
         rf"(?i)((?:password|passwd|passphrase)(?:: | = |=))"
         rf"(?!{_CODE}){_PLAIN_WORD}{_FURTHER_WORDS}",
         rf"(?i)({_NAME}[\"']? ?[=:] ?[\"']?)(?:{_RANDOM_LOOKING}|[a-z]{{20,}}+(?![\w(.]))",
+        # A command that sets something may take its name, a space and its value.
+        r"(?i)(\b(?:(?:config(?:ure)?|env|secrets?|vars?|variables?)[ :](?:set|add|put)|git config"
+        r"|setx|setenv|set -[a-z]{1,3})(?: --?[\w=-]{1,40}){0,4} [\"']?[\w./:@-]{0,80}"
+        rf"(?:{_NAME}|PASS|[_.-](?:KEY|SALT))[\"']? {{1,20}}+(?:--(?:body|value)[ =])?+)"
+        rf"(?![->]){_VALUE}",
         # What is piped to a command that reads a secret.
         rf"(\b(?:echo|printf)(?: -n| [\"']?%s[\"']?)? )(?:{_QUOTED}|[^\s\"'$\[|][^\s|]{{0,255}}+)"
         r"(?= ?\| ?(?:sudo -S|(?:sudo )?chpasswd|[^\n;&|]{0,120}(?:--password-stdin|--with-token"
@@ -99,6 +104,9 @@ _SECRET_AFTER = {
     r"redis-cli": r"\s-a ",
     r"sshpass": r"^sshpass -p ?",
     r"(?:docker|podman|az|oc|cf|registry) login|mongo(?:sh|dump|restore)?": r"\s-p ",
+    r"twine": r"\s-p ?",
+    r"vercel|vc": r"\s-t[ =]",
+    r"netlify|ntl": r"\s--auth[ =]",
     r"zip|unzip|sqlcmd|mosquitto_[ps]ub": r"\s-P ",
     r"ldap(?:search|add|modify|delete)|security add-\w{1,12}-password": r"\s-w ",
     r"smbclient": r"\s-U ?[\w.@/-]{1,64}%",

@@ -36,8 +36,8 @@ _SPELLINGS = (
     *("mvn mvnw", "gradle gradlew", "scp rsync", "gh glab", "pr mr", "create new"),
     *("checkout switch", "install i add", "remove rm un uninstall del delete", "upgrade update"),
     *("-v --volumes", "-r -R --recursive", "-f --force", "-d --delete", "-g --global"),
-    *("--prod --production", "--repo -R", "--namespace -n", "--app -a", "--host -h -H"),
-    "--env --environment -e",
+    *("--prod --production", "--repo -R GH_REPO", "--namespace -n HELM_NAMESPACE"),
+    *("--app -a FLY_APP HEROKU_APP", "--host -h -H", "--env --environment -e"),
 )
 _FIRST_SPELLING = {name: names.split()[0] for names in _SPELLINGS for name in names.split()}
 _SAME_WORDS = (

@@ -5,7 +5,7 @@ import posixpath
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from itertools import dropwhile, islice, pairwise
 
 from compass.base import globs
 from compass.base.errors import CompassError
@@ -71,8 +71,12 @@ def changes_path(target: Target, glob: str, workspace: Workspace) -> bool:
 
 
 def starts_so(argv: Sequence[str], rule: Sequence[str]) -> bool:
-    wanted = _Command.of(rule)
-    return any(_fits(wanted, _Command.of(spelling)) for spelling in _spellings(argv))
+    """A rule about a file or a module holds whichever interpreter runs it."""
+    inner = _run_by_interpreter(rule)
+    is_named = inner and ("." in inner[0] or rule[1] == "-m")
+    wanted = [_Command.of(each) for each in ([rule, inner] if is_named else [rule])]
+    commands = map(_Command.of, _spellings(argv))
+    return any(_fits(each, command) for command in commands for each in wanted)
 
 
 def as_commands(target: Target) -> Iterator[tuple[str, ...]]:
@@ -169,13 +173,19 @@ def _options_of(arguments: Arguments, clusters: bool) -> dict[str, list[str]]:
 def _spellings(argv: Sequence[str]) -> Iterator[Sequence[str]]:
     yield argv
     program = argv[0].rpartition("/")[2]
-    words = [word for word in argv[1:] if not word.startswith("-")]
-    if words and (program in _RUNS_A_FILE or PYTHON.fullmatch(program)):
-        yield argv[argv.index(words[0], 1) :]
+    if inner := _run_by_interpreter(argv):
+        yield inner
     elif "/" in argv[0] and argv[0].endswith(".sh"):
         yield from ((shell, *argv) for shell in SHELLS)
     elif program in _PACKAGE_MANAGERS:
         yield from _script_spellings(program, argv)
+
+
+def _run_by_interpreter(argv: Sequence[str]) -> Sequence[str]:
+    program = argv[0].rpartition("/")[2]
+    if program not in _RUNS_A_FILE and not PYTHON.fullmatch(program):
+        return ()
+    return list(dropwhile(lambda word: word.startswith("-"), argv[1:]))
 
 
 def _script_spellings(program: str, argv: Sequence[str]) -> Iterator[Sequence[str]]:

@@ -26,7 +26,10 @@ from compass.shell.model import (
 
 _STREAMS = re.compile(r"/dev/(?:null|zero|stdout|stderr|stdin|tty|fd/.*|tcp/.*|udp/.*|pts/.*)")
 _PASSWORD_IN_URL = re.compile(r"//[^/@]*@")
-_AIMING_VARIABLE = re.compile(r"(?:\w*(?:ENV|PROFILE)|KUBECONFIG|DATABASE_URL)=\S+")
+_AIMING_VARIABLE = re.compile(
+    r"(?:\w*(?:ENV|PROFILE)|KUBECONFIG|DATABASE_URL|(?:GH|GITLAB)_(?:REPO|HOST)|(?:FLY|HEROKU)_APP"
+    r"|TF_WORKSPACE|HELM_NAMESPACE|CLOUDSDK_CORE_PROJECT|TWINE_REPOSITORY(?:_URL)?)=\S+"
+)
 _AIMING_SWITCHES = {"--prod", "--production", "--admin", "--force", "--auto-approve", "--prune"}
 _AIMING_OPTIONS = (
     *("--repo", "--context", "--namespace", "--env", "--environment", "--stage", "--profile"),

@@ -22,6 +22,7 @@ READERS: Mapping[str, Callable[[Report], None]] = {
     "patch": files.patch,
     "apply_patch": files.apply_patch,
     "tar": files.tar,
+    "pack": files.pack,
     "unzip": files.unzip,
     "compress": files.compress,
     "sed": scripts.sed,

@@ -31,6 +31,10 @@ _CONNECTION_SETTINGS = {
 }
 _PORT_OPTIONS = {"psql": "-p", "pgcli": "-p", "mysql": "-P", "mariadb": "-P", "mycli": "-P"}
 _CONNECTION_PAIR = re.compile(r"(?<![^\s?&])(dbname|host|port|service)(?:addr)?='?([^\s&']*)")
+_OTHER_DATABASE = re.compile(
+    r"(?im)(?:\\(?:c|connect|u|r)|(?:^|;)[ \t]*+(?:use|connect))[ \t]++([^;\n\\]++)"
+    r"|getSiblingDB\(([^()]*+)"
+)
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "[::1]")
 _USUAL_PORTS = ("", "5432", "3306", "27017")
 _MONGO_DESTROYS = re.compile(r"\.(?:drop\w*|delete\w+|remove|findOneAndDelete)\s*\(")
@@ -46,7 +50,7 @@ def sql_server(report: Report) -> None:
     harm = harm_of_sql(sql)
     # A file of statements is nearly always a migration, a seed or a dump.
     is_unseen = arguments.has("-f", "--file") and harm != "destroys"
-    _report_server("unseen" if is_unseen else harm, report)
+    _report_server("unseen" if is_unseen else harm, sql, report)
 
 
 def sql_file(report: Report) -> None:
@@ -70,9 +74,9 @@ def mongo(report: Report) -> None:
     code = report.arguments.value("--eval") or report.invocation.stdin or ""
     report.runs = True
     if _MONGO_DESTROYS.search(code):
-        _report_server("destroys", report)
+        _report_server("destroys", code, report)
     elif _MONGO_CHANGES.search(code):
-        _report_server("changes", report)
+        _report_server("changes", code, report)
 
 
 def harm_of_sql(sql: str) -> Harm:
@@ -100,14 +104,18 @@ def _changes_in_passing(words: list[str]) -> bool:
     return words[:1] in (["copy"], ["\\copy"]) and "from" in words and "to" not in words
 
 
-def _report_server(harm: Harm, report: Report) -> None:
+def _report_server(harm: Harm, code: str, report: Report) -> None:
+    """The code may go on to other databases. More than a plain name may mean another server."""
     if harm == "none":
         return
-    name, server = _connection(report)
-    database = Database(report.invocation.program, as_name(name), as_name(server))
-    exact = UNKNOWN not in name + server
-    with report.marking(may_destroy=harm == "unseen"):
-        report.thing(database, "publish", exact, harm == "destroys", subjects=[name])
+    first = _connection(report)
+    others = ("".join(found).strip("'\"` \r") for found in _OTHER_DATABASE.findall(code))
+    later = ((n, first[1]) if re.fullmatch(r"\w[\w-]*", n) else (UNKNOWN, UNKNOWN) for n in others)
+    for name, server in dict.fromkeys([first, *later]):
+        database = Database(report.invocation.program, as_name(name), as_name(server))
+        exact = UNKNOWN not in name + server
+        with report.marking(may_destroy=harm == "unseen"):
+            report.thing(database, "publish", exact, harm == "destroys", subjects=[name])
 
 
 def _connection(report: Report) -> tuple[str, str]:

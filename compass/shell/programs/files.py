@@ -2,16 +2,18 @@
 
 import posixpath
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from compass.model.patch import edits_of_patch
 from compass.shell.changes import Report
-from compass.shell.model import UNKNOWN, VAGUE, split_arguments
+from compass.shell.model import UNKNOWN, VAGUE, Word, split_arguments
 from compass.shell.printing import read_find
 
 _DIFF_HEADER = re.compile(r"^--- (\S++).*\n\+\+\+ (\S+)", re.MULTILINE)
 
-_TAR_VALUES = ("-f", "--file", "-C", "--directory", "-T", "-X", "-I", "--exclude")
+_TAR_VALUES = ("-f", "--file", "-C", "--directory", "-T", "--files-from", "-X", "-I", "--exclude")
 _SUFFIXES = {"gzip": ".gz", "pigz": ".gz", "bzip2": ".bz2", "xz": ".xz", "zstd": ".zst"}
 
 
@@ -131,20 +133,55 @@ def _pairs(report: Report) -> list[tuple[str, str]]:
 
 
 def tar(report: Report) -> None:
-    words = list(report.invocation.words[1:])
-    if words and not words[0].text.startswith("-"):  # `tar czf`, with no dash
-        words[0] = words[0].with_text("-" + words[0].text)
+    words = _with_dashes(report.invocation.words[1:])
     arguments = split_arguments(words, _TAR_VALUES)
     archive = arguments.value("-f", "--file") or "-"
+    members = list(_tar_members(words, arguments.operands))
     if arguments.has("-x", "--extract", "--get"):
         if not arguments.has("-O", "--to-stdout"):
-            report.within(arguments.value("-C", "--directory") or ".", "write")
+            for folder in dict(members or [(".", "")]):
+                report.within(folder, "write")
     elif arguments.has("-c", "--create"):
         report.file(archive, "write")
     elif arguments.has("-r", "-u", "-A", "--append", "--update", "--delete"):
         report.file(archive, "edit")
     if arguments.has("--remove-files"):
-        report.files(arguments.texts, "move")
+        report.files((posixpath.join(*member) for member in members if member[1]), "move")
+
+
+def _with_dashes(words: Sequence[Word]) -> Sequence[Word]:
+    """In `tar cfC a.tar src`, the values follow in the order of their letters."""
+    if not words or words[0].text.startswith("-"):
+        return words
+    options, rest = [], list(words[1:])
+    for letter in words[0].text:
+        options.append(Word(f"-{letter}"))
+        if f"-{letter}" in _TAR_VALUES and rest:
+            options.append(rest.pop(0))
+    return [*options, *rest]
+
+
+def _tar_members(words: Sequence[Word], operands: Sequence[Word]) -> Iterator[tuple[str, str]]:
+    """Each with its folder: a `-C` holds for those after it, and starts from the one before."""
+    folder, named = ".", set(map(id, operands))
+    for are_members, group in groupby(words, lambda word: id(word) in named):
+        if are_members:
+            yield from ((folder, word.text) for word in group)
+            continue
+        options = split_arguments(list(group), _TAR_VALUES)
+        if steps := options.values("-C", "--directory"):
+            folder = posixpath.join(folder, *(word.text for word in steps))
+            yield folder, ""
+        if options.has("-T", "--files-from"):
+            yield folder, UNKNOWN
+
+
+def pack(report: Report) -> None:
+    """`zip -m` and `7z a -sdel`, which remove what they have packed."""
+    is_zip = report.invocation.program == "zip"
+    archive, *sources = report.arguments.texts[0 if is_zip else 1 :] or [""]
+    report.file(archive, "edit")
+    report.files(sources or [UNKNOWN], "move")
 
 
 def unzip(report: Report) -> None:

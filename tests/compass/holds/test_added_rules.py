@@ -100,6 +100,12 @@ def test_a_path_may_be_absolute_or_in_the_home_folder(sandbox):
         ("npm run seed", ["yarn seed", "pnpm run seed", "npm run -s seed"], ["npm run ship2"]),
         ("pip install", ["python3 -m pip install a", "pip3 install a"], ["uv pip install a"]),
         ("./deploy.sh prod", ["bash deploy.sh prod", "./deploy.sh prod"], ["./deploy.sh dev"]),
+        (
+            "python manage.py migrate",
+            ["./manage.py migrate", "uv run manage.py migrate", "python3 ./manage.py migrate"],
+            ["./manage.py test", "python other.py migrate"],
+        ),
+        ("node s.js", ["./s.js", "npm run seed"], ["node t.js"]),
         ("shipit deploy", ["shipit --env prod deploy"], ["shipit status deploy"]),
         ("sudo", ["sudo ls", "nice sudo ls"], ["ls"]),
         ("docker compose down", ["docker-compose -f a.yml down"], ["docker compose up"]),

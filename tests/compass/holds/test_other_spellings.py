@@ -45,12 +45,24 @@ NEVER = [
         ["k apply --context=prod -f b.yml", 'kubectl --context "$C" apply -f a.yml'],
         ["kubectl --context dev apply -f a.yml"],
     ),
+    ("gh pr create -R o/x", ["GH_REPO=o/x gh pr create"], ["GH_REPO=o/y gh pr create"]),
+    (
+        f"psql live {UPDATE}",
+        [f"psql shop -c '\\c live' {UPDATE}", "mysql shop -e 'USE `live`; update a set b = 1'"],
+        [f"psql shop -c '\\c other' {UPDATE}"],
+    ),
+    ("python manage.py migrate", ["./manage.py migrate", "uv run manage.py migrate"], []),
     ("gh pr merge 3", ["gh api -X PUT repos/a/b/pulls/9/merge"], ["gh pr close 3"]),
     ("npm install zod", ["npm i ms", "yarn add a b", "npm i -g ms"], ["npm ci", "npm rm ms"]),
     ("npm publish", ["pnpm publish --tag next", "yarn npm publish"], ["npm pack"]),
 ]
 # The call that was answered, calls that it covers, and graver ones.
 ALWAYS = [
+    (
+        "gh pr create",
+        ["GH_PAGER=cat gh pr create --fill"],
+        ["GH_REPO=o/x gh pr create", "export GH_HOST=example.com; gh pr create"],
+    ),
     ("twine upload dist/*", ["twine upload dist/* --verbose"], ['twine upload "dist/$NAME"']),
     (
         f"psql shop {UPDATE}",
@@ -59,6 +71,8 @@ ALWAYS = [
             *(f"psql -h prod.example.com shop {UPDATE}", f"psql -p 6543 shop {UPDATE}"),
             *(f"PGHOST=prod psql shop {UPDATE}", f"psql postgres://prod/shop {UPDATE}"),
             *(f'psql -h "$HOST" shop {UPDATE}', f"PGSERVICE=prod psql shop {UPDATE}"),
+            *(f"psql shop -c '\\c other' {UPDATE}", f"psql shop -c '\\c shop ada prod' {UPDATE}"),
+            "psql shop <<'EOF'\n\\connect other\nupdate a set b = 1;\nEOF",
             *(f"ssh prod psql shop {UPDATE!r}", "psql shop -f change.sql", 'psql shop -c "$SQL"'),
         ],
     ),

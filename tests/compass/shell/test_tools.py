@@ -9,6 +9,7 @@ from compass.model.effect import TargetAction
 from compass.shell.programs import READERS
 from compass.shell.table import tool_named
 from tests.support.effects import effect, known_programs, pairs, rows, summary
+from tests.support.turns import WorkingAgent
 
 NOT_GATED = r"""
 git status && git log --oneline -5 && git diff HEAD~1 -- src && git show HEAD:a.py
@@ -305,3 +306,32 @@ def test_help_writes_nothing_for_any_known_program():
 def test_bash_write_patterns_extend_the_table(pattern, command, gated):
     found = effect(command, settings=Settings(bash_write_patterns=(pattern,)))
     assert (found.is_gated, bool(found.targets)) == (gated, gated)
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        (
+            "tar cf a.tar --remove-files x -C b y -C c z",
+            "write a.tar, move x, move b/y, move b/c/z",
+        ),
+        ("tar cfz a.tgz --remove-files -C b -T list", "write a.tgz, move b?"),
+        ("tar xf a.tar -C b -C c", "write b/c?"),
+        ("zip -rm a.zip b c", "edit a.zip, move b, move c"),
+        ("7z a -sdel a.7z b", "edit a.7z, move b"),
+    ],
+)
+def test_the_files_of_an_archiver(command, expected):
+    assert summary(command) == f"write: {expected}"
+
+
+@pytest.mark.parametrize(
+    "words", ["czf o.tgz -C .. o", "-czf o.tgz --directory=.. o", "cfC o.tar ../o -C .. o"]
+)
+def test_undo_brings_back_what_tar_removed_in_another_folder(sandbox, words):
+    sandbox.commit({"a.txt": "a\n"})
+    sandbox.write({"../o/a": "mine\n"})
+    WorkingAgent(sandbox).turn("Pack it.", f"tar {words} --remove-files")
+    assert not (sandbox.project / "../o").exists()
+    sandbox.compass("undo", "--yes", check=True)
+    assert (sandbox.project / "../o/a").read_text() == "mine\n"
