@@ -76,6 +76,7 @@ def open_context(env: Mapping[str, str], project: str | Path, *, remember: bool 
         env.get("CLAUDE_CONFIG_DIR") or f"{home}/.claude",
         (env.get("TMPDIR"), env.get("CLAUDE_CODE_TMPDIR")),
         git_variables(env),
+        frozenset(env),
     )
     return Context(env, config, workspace, storage_at(config.storage_path))
 
@@ -106,6 +107,7 @@ def _workspace(
     claude_folder: str,
     temp: tuple[str | None, ...],
     for_git: tuple[tuple[str, str], ...],
+    variable_names: frozenset[str],
 ) -> Workspace:
     # Claude Code's own settings files hold much else, so edits to them are read key by key.
     own_files = [file for file in config.files if not file.name.startswith("settings.")]
@@ -121,4 +123,5 @@ def _workspace(
         compass_paths=tuple(real_path(str(path)) for path in own),
         temp_folders=tuple(dict.fromkeys(temp_folders)),
         git_variables=for_git,
+        variable_names=variable_names,
     )

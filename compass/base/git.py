@@ -290,6 +290,14 @@ class Git:
         listing = self.run("diff", *options, *revisions, "--")
         return None if listing is None else self._absolute(_records(listing))
 
+    def patched(self, diff: str, *options: str) -> list[str] | None:
+        """The files that a diff's file names. Only its reverse gives a renamed one's old name."""
+        query = ("apply", "--numstat", "-z", *options)
+        new, old = self.run(*query, "--", diff), self.run(*query, "-R", "--", diff)
+        if new is None or old is None:
+            return None
+        return self._absolute(sorted({line.split("\t", 2)[-1] for line in _records(new + old)}))
+
     def tracked(self, pathspecs: Sequence[str] = (".",)) -> list[Tracked] | None:
         listing = self.run("ls-files", "-z", "--full-name", "--stage", "-v", "--", *pathspecs)
         if listing is None:

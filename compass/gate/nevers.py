@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
+from compass.base.git import literal
 from compass.base.globs import fixed_part, is_pattern, name_matches, walk
 from compass.effects.losses import cleaned_by, reaches_files
 from compass.effects.paths import as_on_disk, covers, enters, overlap
@@ -107,11 +108,14 @@ def reaches(target: Target, path: str, workspace: Workspace) -> bool:
 
 def _has_files_in_state(path: str, target: Target, workspace: Workspace) -> bool:
     """Git's commands reach only files that are untracked, say."""
-    if not (target.only and workspace.on_disk):
+    if not (target.only and workspace.on_disk) or target.from_other_commit:
         return True
+    if target.only == ("modified",):
+        git = workspace.git(fixed_part(target.name))
+        return not git or git.status(literal([path]), untracked="no") != []
     if os.path.lexists(path) and any(overlap(path, each) for each in cleaned_by(target, workspace)):
         return True
-    return reaches_files(Target(path, "delete", only=target.only), workspace)
+    return reaches_files(Target(path, target.action, only=target.only), workspace)
 
 
 def _glob_reaches(target: Target, path: str, workspace: Workspace) -> bool:

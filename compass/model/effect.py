@@ -254,6 +254,7 @@ class Target:
     exact: bool = True  # False where only the folder or pattern around the real target is known
     folder: str = ""  # for a thing such as a commit, the folder whose contents it changes
     only: tuple[FileState, ...] = ()  # where a path's files are reached only in these states
+    from_other_commit: bool = False  # git then changes even the files that match the last one
     # The command as it was typed, in two parts: "gh pr comment" and ("123",).
     act: str = field(default="", compare=False)
     subjects: tuple[str, ...] = field(default=(), compare=False)

@@ -39,6 +39,7 @@ class Workspace:
     temp_folders: tuple[str, ...] = SYSTEM_TEMP_FOLDERS
     on_disk: bool = True  # False in a replay: neither files nor git may be consulted
     git_variables: GitVariables | None = None  # the caller's; None for those of this process
+    variable_names: frozenset[str] | None = None  # those in the caller's environment, if known
     git_budget: Budget | None = field(default=None, compare=False)
 
     def with_git_budget(self) -> "Workspace":

@@ -17,6 +17,7 @@ from compass.shell.branches import BranchWalker
 from compass.shell.changes import Change, Report, as_name, file_change
 from compass.shell.expansion import Scope
 from compass.shell.model import (
+    ANY_VARIABLE,
     Arguments,
     Invocation,
     OverLimit,
@@ -32,7 +33,7 @@ from compass.shell.model import (
 from compass.shell.powershell import as_shell, cmdlet, is_cmdlet
 from compass.shell.programs import READERS
 from compass.shell.programs.compass import note_own_code
-from compass.shell.programs.git_line import Answers, reverted
+from compass.shell.programs.git_line import Answers, diff_file, narrow_to_diff, reverted
 from compass.shell.project_scripts import (
     MAX_SCRIPT_BYTES,
     MAX_SCRIPT_DEPTH,
@@ -187,6 +188,7 @@ class _Reader:
         analysis.detaches |= script.detaches and not _ends_its_jobs(script)
         text: list[Word] = []
         for at, step in enumerate(script.steps):
+            spared, known = self._if_there(script.if_missing.get(at, "")), len(analysis.changes)
             if isinstance(step, Redirection):
                 self._add(changes := _redirected(step))
             else:
@@ -195,14 +197,26 @@ class _Reader:
                 text += report.text
             if changes:
                 self._add(reverted(script.steps, at, self._workspace))
+            self._spare(spared, known)
         for wrapper in script.wrappers if self._write_patterns else ():
             report = Report(wrapper, Arguments(), self._workspace, wrapper.program)
             apply_patterns(self._write_patterns, report)
             self._add(report.changes)
         return text
 
+    def _if_there(self, path: str) -> str:
+        return path if path and self._scripts.time_of(path) is not None else ""
+
+    def _spare(self, path: str, start: int) -> None:
+        """What makes a file only if it is missing doesn't write one that is there."""
+        if path:
+            changes, writes = self._analysis.changes, (Target(path, "write"), Target(path, "edit"))
+            changes[start:] = [each for each in changes[start:] if each.target not in writes]
+
     def _read_invocation(self, invocation: Invocation, depth: int) -> Report:
         report = _examine(invocation, self._workspace)
+        if report.changes and (diff := self._if_there(diff_file(invocation))):
+            narrow_to_diff(report, diff)
         if self._write_patterns:
             apply_patterns(self._write_patterns, report)
         if invocation.place.remote:
@@ -230,8 +244,9 @@ class _Reader:
     def _read_inner_code(self, code: str, place: Place, depth: int) -> None:
         check_nesting(depth)
         walker = Walker(self._workspace.project, self._git_answers)
+        scope = replace(self._scope(place), exported=frozenset(ANY_VARIABLE))
         with suppress(Unparsable):  # it was pieced together from another language's strings
-            self._read_steps(walker.follow(code, self._scope(place)), depth)
+            self._read_steps(walker.follow(code, scope), depth)
 
     def _read_scripts_behind(self, report: Report, depth: int) -> bool:
         """False where there is none. An agent runs the same tests often, so the first is kept."""
@@ -240,7 +255,7 @@ class _Reader:
             return self._look_behind(report, depth)
         texts = tuple(word.text for word in invocation.words)
         settings = (*invocation.env.items(), *self._write_patterns)
-        key = (texts, invocation.place, settings, self._workspace.project, self._workspace.on_disk)
+        key = (texts, invocation.place, settings, replace(self._workspace, git_budget=None))
         if (known := _known_scripts().get(key)) and known.is_fresh():
             analysis.changes += known.analysis.changes
             analysis.commands += known.analysis.commands
@@ -271,6 +286,8 @@ class _Reader:
             return
         walker = BranchWalker(self._workspace.project, self._git_answers)
         walker.read_file, walker.steps = self._scripts.read, self._steps
+        walker.inherited = self._scripts.inherited
+        spared, known = self._if_there(script.up_to_date), len(self._analysis.changes)
         scope = self._scope(script.place)
         scope.start({**caller.env, **script.env}, script.parameters)
         self._open.append(script)
@@ -282,6 +299,7 @@ class _Reader:
             self._steps = max(self._steps, walker.steps)
             self._analysis.may_write_more = True
         self._open.pop()
+        self._spare(spared, known)
 
     def _add(self, changes: list[Change]) -> None:
         if self._open:

@@ -4,22 +4,26 @@
 """
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from tree_sitter import Node
 
 from compass.base.globs import name_matches
-from compass.shell.expansion import Scope
-from compass.shell.model import UNKNOWN, Invocation, Unparsable, is_known
+from compass.shell.expansion import Expander, Scope
+from compass.shell.model import UNKNOWN, Invocation, Script, Unparsable, Word, is_known, is_unset
 from compass.shell.syntax import text_of
-from compass.shell.walk import Link, Walker
+from compass.shell.walk import Link, Walker, halves_of, later_clauses
 from compass.shell.wrappers import InnerScript
 
 Truth = bool | None  # None where only running the script would tell
 
 _MOST_ROUNDS = 20  # of a `while` loop
-_LATER_CLAUSES = ("elif_clause", "else_clause")
+_VARIABLE = re.compile(r"\$\{?(\w+)")
+_SET_IN_PASSING = re.compile(
+    r"(?:\$\{(?=\w++:?=)|\(\( *+|\b(?:getopts \S++|printf -v|let) \W?)(\w+)"
+)
 _JUMPS = ("exit", "return", "break", "continue")
 _COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")
@@ -30,10 +34,34 @@ class BranchWalker(Walker):
     """A branch that may or may not run counts as taken, and what it assigns as unknown."""
 
     read_file: Callable[[str], str | None]  # for `source`
+    inherited: Collection[str]  # the names in the agent's environment
     _status: Truth = None  # whether the last command succeeded
     _jump = ""  # one of _JUMPS, while statements are being left out for it
     _may_have_jumped = False
     _sourcing: tuple[str, ...] = ()
+
+    def follow(self, command: str, scope: Scope) -> Script:
+        self._note_assignments(command)
+        return super().follow(command, scope)
+
+    def _note_assignments(self, code: str) -> None:
+        """Those that the walk doesn't follow, such as `${NAME:=value}`."""
+        self.inherited = {*self.inherited, *_SET_IN_PASSING.findall(code)}
+
+    def _words(self, nodes: Sequence[Node], scope: Scope) -> list[Word]:
+        if not nodes or text_of(nodes[0]) not in ("'['", "test"):
+            return super()._words(nodes, scope)
+        expander = self._in_condition(nodes, scope)
+        return [Word(text, self._span(node)) for node in nodes for text in expander.arguments(node)]
+
+    def _in_condition(self, nodes: Sequence[Node], scope: Scope) -> Expander:
+        """Here, and never in a path, a variable that nothing sets is empty."""
+        known = (self.inherited, scope.exported, [UNKNOWN] if scope.place.host else [])
+        names = (name for node in nodes for name in _VARIABLE.findall(text_of(node)))
+        values = {
+            name: "" if is_unset(name, *known) else UNKNOWN for name in filter(str.isupper, names)
+        }
+        return Expander(values | scope.variables, lambda node: self._substituted(node, scope))
 
     def _links(self, node: Node, scope: Scope) -> Iterator[Link]:
         runs: Truth = True
@@ -90,9 +118,8 @@ class BranchWalker(Walker):
 
     def _if(self, node: Node, scope: Scope, stdin: str | None) -> None:
         is_open: Truth = True  # whether no earlier clause was taken
-        others = [part for part in node.children if part.type in _LATER_CLAUSES]
-        for clause in (node, *others):
-            condition, body = _halves_of(clause)
+        for clause in (node, *later_clauses(node)):
+            condition, body = halves_of(clause)
             self._status = True
             self._follow_all(condition, True, scope, stdin)
             holds = self._status
@@ -102,7 +129,7 @@ class BranchWalker(Walker):
             is_open = is_open if holds is False else None
 
     def _case(self, node: Node, scope: Scope, stdin: str | None) -> None:
-        value = self._expander(scope).text(node.named_children[0])
+        value = self._in_condition(node.named_children[:1], scope).text(node.named_children[0])
         is_open: Truth = True
         for item in node.named_children[1:]:
             patterns = item.children_by_field_name("value")
@@ -156,6 +183,7 @@ class BranchWalker(Walker):
             return False
         self._descend()
         self._sourcing += (path,)
+        self._note_assignments(code)
         own_name, scope.variables["BASH_SOURCE"] = scope.variables.get("BASH_SOURCE", UNKNOWN), path
         is_followed = False
         with suppress(Unparsable), self._returning():
@@ -184,13 +212,6 @@ class BranchWalker(Walker):
         if not inner.same_shell:
             self._jump = ""
         return output
-
-
-def _halves_of(clause: Node) -> tuple[list[Node], list[Node]]:
-    """Its condition, which `else` lacks, and its body."""
-    parts = [part for part in clause.children if part.type not in _LATER_CLAUSES]
-    then = next((at for at, part in enumerate(parts) if part.type == "then"), 0)
-    return parts[:then], parts[then:]
 
 
 def _negated(truth: Truth) -> Truth:
@@ -223,8 +244,8 @@ def _test(texts: list[str]) -> Truth:
     match texts:
         case "!", *rest:
             return _negated(_test(rest[:3]) if len(rest) <= 3 else None)
-        case ["-z"]:  # an unquoted variable that is empty leaves no word
-            return True
+        case [] | [_] if is_known("".join(texts)):  # an empty, unquoted variable leaves no word
+            return any(texts)
         case "-z" | "-n" as sign, text if is_known(text):
             return bool(text) == (sign == "-n")
         case *left, "=" | "==" | "!=" as sign, right if len(left) < 2:

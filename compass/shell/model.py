@@ -21,6 +21,12 @@ MAX_PIPES = 2_000  # the parser's memory grows with the square of a broken pipel
 UNKNOWN = "\ue000"  # stands for text that only running the command would reveal
 VAGUE = "\ue001"  # marks a pattern that is wider than the real files
 
+ANY_VARIABLE = {UNKNOWN: UNKNOWN}  # in an environment, once something unread may have added to it
+
+_SET_BY_TOOLS = re.compile(
+    r"(?:BASH|ZSH|MAKE|OPT|HOST|FUNC|PIPE|EPOCH|SH|PS\d|NPM_|PNPM_)\w*|\w*TYPE|E?UID|PPID|GROUPS"
+    r"|S?RANDOM|SECONDS|LINE(?:NO|S)|COLUMNS|IFS|REPLY|OLDPWD|MFLAGS|CPP|INIT_CWD|NODE|VIRTUAL_ENV"
+)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=(?!=)")
 _TEXT_SIGNS = re.compile(r"""[\s()"'`;]|\{[^{]*[:=]""")
 
@@ -101,6 +107,7 @@ class Invocation:
     place: Place
     stdin: str | None = None  # None where nothing is fed to it
     env: Mapping[str, str] = field(default_factory=dict)
+    stdin_file: str = ""  # as `<` names it
 
     @property
     def program(self) -> str:
@@ -132,6 +139,7 @@ class Script:
     nested: dict[Span, Source] = field(default_factory=dict)  # words that are scripts themselves
     text: list[Span] = field(default_factory=list)  # here-strings and other inline text
     carriers: list[Word] = field(default_factory=list)  # values stored for later use
+    if_missing: dict[int, str] = field(default_factory=dict)  # steps that wait on a file's absence
     has_unknown_wrapper: bool = False  # which may do more than run its command
 
 
@@ -141,6 +149,13 @@ def shown(text: str) -> str:
 
 def is_known(text: str) -> bool:
     return UNKNOWN not in text and VAGUE not in text
+
+
+def is_unset(name: str, *known: Collection[str]) -> bool:
+    """Of a name such as an environment has. `known` are those that are set, or may be."""
+    if not (name.isidentifier() and name.isupper()) or _SET_BY_TOOLS.fullmatch(name):
+        return False
+    return not any(name in names or UNKNOWN in names for names in known)
 
 
 @dataclass(slots=True)

@@ -17,8 +17,16 @@ from compass.base.stamps import Stamp, file_stamp
 from compass.base.text import read_text
 from compass.model.workspace import Workspace, is_within
 from compass.shell.changes import Change, Report
-from compass.shell.model import UNKNOWN, Arguments, Invocation, Place, Word, split_arguments
-from compass.shell.recipes import Justfile, Makefile
+from compass.shell.model import (
+    UNKNOWN,
+    Arguments,
+    Invocation,
+    Place,
+    Word,
+    is_known,
+    split_arguments,
+)
+from compass.shell.recipes import Justfile, MakeFiles, make_lines
 from compass.shell.wrappers import SHELLS
 
 MAX_SCRIPT_DEPTH = 5  # scripts that start scripts
@@ -42,6 +50,7 @@ class ProjectScript:
     place: Place
     parameters: Sequence[Word] = ()  # from $0 on
     env: Mapping[str, str] = field(default_factory=dict)
+    up_to_date: str = ""  # the file that it is there to make, and that make would leave alone
 
 
 class ProjectScripts:
@@ -53,6 +62,8 @@ class ProjectScripts:
         self._earlier = earlier
         self._files_left = MAX_SCRIPT_FILES
         self.stamps: dict[str, Stamp | None] = {}  # of the files looked for
+        names = workspace.variable_names
+        self.inherited = frozenset([UNKNOWN]) if names is None else names
 
     def behind(self, report: Report) -> list[ProjectScript]:
         invocation = report.invocation
@@ -82,6 +93,20 @@ class ProjectScripts:
             return None
         self._files_left -= 1
         return _text_of(path, stamp)
+
+    def time_of(self, path: str) -> int | None:
+        """When a file was modified. None if it is missing, or the call may have changed it."""
+        if not self._workspace.on_disk or len(self._earlier) > MAX_SCRIPT_FILES:
+            return None
+        targets = (change.target for change in self._earlier)
+        if any(each.is_command("git") or globs.reaches(each.name, path) for each in targets):
+            return None
+        self.stamps[path] = file_stamp(path)
+        return os.stat(path).st_mtime_ns if os.path.isfile(path) else None
+
+    def _included(self, path: str) -> str | None:
+        text = self.read(path)
+        return "" if text is None and is_known(path) and self.stamps.get(path, 0) is None else text
 
     def _is_own(self, path: str) -> bool:
         workspace = self._workspace
@@ -186,9 +211,15 @@ class ProjectScripts:
         settings = dict(w.text.split("=", 1) for w in arguments.operands if w.is_assignment)
         goals = [w.text for w in arguments.operands if not (w.is_assignment or w.text.isdecimal())]
         known = {**env, "CURDIR": place.cwd, "PWD": place.cwd, "HOME": self._workspace.home}
-        makefile = Makefile(text, known, settings, lambda name: self.read(place.path(name)))
+        known = dict.fromkeys(self.inherited, UNKNOWN) | known
+        is_forced = arguments.has("-B", "--always-make", "-W")
+        files = MakeFiles(
+            lambda name: self._included(place.path(name)),
+            lambda name: None if is_forced else self.time_of(place.path(name)),
+        )
         return [
-            ProjectScript(name, code, place, (), settings) for name, code in makefile.run(goals)
+            ProjectScript(goal, code, place, (), dict(exported), file and place.path(file))
+            for goal, code, exported, file in make_lines(text, goals, known, settings, files)
         ]
 
     def _of_just(self, report: Report) -> list[ProjectScript]:
@@ -201,9 +232,16 @@ class ProjectScripts:
         else:
             folder, text = self._nearest(place.cwd, "justfile", "Justfile", ".justfile")
         there = place.inside(arguments.value("-d", "--working-directory") or folder)
+        justfile = Justfile(text)
         return [
-            ProjectScript(name, code, there, tuple(map(Word, (name, *values.values()))), values)
-            for name, code, values in Justfile(text).run(arguments.texts)
+            ProjectScript(
+                name,
+                code,
+                there,
+                tuple(map(Word, (name, *values.values()))),
+                {**values, **justfile.exported},
+            )
+            for name, code, values in justfile.run(arguments.texts)
         ]
 
 

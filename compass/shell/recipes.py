@@ -4,19 +4,23 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import NamedTuple
 
-from compass.shell.model import MAX_CODE_CHARS, UNKNOWN
+from compass.shell.model import ANY_VARIABLE, MAX_CODE_CHARS, UNKNOWN, is_unset
 
 _MOST_RECIPES = 200  # followed for one command
 _MOST_INCLUDES = 10
+_MOST_EXPORTS = 50
 _MOST_EXPANSIONS = 5_000
 _MOST_LEVELS = 20  # of variables within variables, or of prerequisites
+_MOST_DOUBTS = 4  # conditions within or after one another that are read both ways
 
 _MAKES_OWN = {"MAKE": "make", "RM": "rm -f", "CC": "cc", "CXX": "c++", "AR": "ar"}
 _REFERENCE_PART = re.compile(r"\$[({]|\$.|[(){}]", re.DOTALL)
 _MAKE_ASSIGNMENT = re.compile(r"(?:(?:export|override) ++)*+([\w.-]++)[ \t]*+([:?+!]{0,2})=(.*)")
 _MAKE_CONDITION = re.compile(r"(else\b)?[ \t]*+(?:(ifn?(?:eq|def))\b(.*))?")
+_LEADING_VARIABLE = re.compile(r"[@+\s-]*+\$[({](\w++)[)}](?!/)")
 
 _JUST_VALUE = r"""(?:'[^']*+'|"(?:[^"\\]|\\.)*+"|`[^`]*+`|\([^()]*+\)|[\w-]++)"""
 _JUST_PARAMETER = re.compile(rf"([*+]?)\$?([\w-]++)(?:=({_JUST_VALUE}))?")
@@ -24,6 +28,7 @@ _JUST_HEADING = re.compile(
     rf"@?([\w-]++)((?:[ \t]++[*+]?\$?[\w-]++(?:={_JUST_VALUE})?)*+)[ \t]*+:(?!=)([^#]*)"
 )
 _JUST_ASSIGNMENT = re.compile(r"(?:(alias|export) ++)?([\w-]++)[ \t]*+:=(.*)")
+_JUST_EXPORTS = re.compile(r"^(?:export|import\??|set ++(?:export|dotenv))\b", re.MULTILINE)
 _JUST_TERM = re.compile(rf"""{_JUST_VALUE}|['"`].*|\S""")
 _JUST_INTERPOLATION = re.compile(r"\{\{([^{}\n]*+)\}\}")
 _SYSTEMS = {"linux", "macos", "unix", "windows", "openbsd"}
@@ -39,34 +44,77 @@ class _Recipe:
     assignments: list[str] = field(default_factory=list)  # make's, for it and what it needs
 
 
-class Makefile:
-    """Every prerequisite counts as out of date, and a condition that can't be told as met."""
+class MakeFiles(NamedTuple):
+    read: Callable[[str], str | None]  # empty for a file that is missing
+    time_of: Callable[[str], int | None]
+
+
+class MakeLine(NamedTuple):
+    goal: str
+    code: str
+    exported: tuple[tuple[str, str], ...] = ()
+    up_to_date: str = ""  # the file that its recipe makes, if make would leave that alone
+
+
+class _Branch(NamedTuple):
+    is_taken: bool = True
+    is_settled: bool = False  # no later branch of its condition can be taken
+    doubts: int = 0  # the conditions on the way to it that can't be told
+
+
+def make_lines(
+    text: str,
+    goals: Sequence[str],
+    env: Mapping[str, str],
+    settings: Mapping[str, str],
+    files: MakeFiles,
+) -> list[MakeLine]:
+    """A file with conditions that can't be told is read each way, and all its lines count."""
+    files = files._replace(read=cache(files.read))
+    lines: list[MakeLine] = []
+    guesses = doubts = 0
+    while guesses < 2 ** min(doubts, _MOST_DOUBTS):
+        makefile, seen = _Makefile(text, env, settings, files, guesses), set(lines)
+        lines += (line for line in makefile.run(goals) if line not in seen)
+        guesses, doubts = guesses + 1, max(doubts, makefile.doubts)
+    return lines
+
+
+class _Makefile:
+    """One reading. Every prerequisite is followed, even one that is up to date."""
 
     def __init__(
         self,
         text: str,
         env: Mapping[str, str],
         settings: Mapping[str, str],
-        read_file: Callable[[str], str | None],
+        files: MakeFiles,
+        guesses: int,
     ) -> None:
-        """`settings` are those of the command line, which outrank the file's."""
+        """`settings` are those of the command line, which outrank the file's.
+
+        Each bit of `guesses` fails the conditions that can't be told at one depth.
+        """
         self._variables = {**_MAKES_OWN, **env}
         self._settings = dict(settings)
-        self._is_in_doubt = False  # whether the line at hand lies in a branch that may not be taken
-        self._read_file = read_file
+        self._files = files
+        self._guesses = guesses
+        self.doubts = 0
+        self._is_in_condition = False  # there, and never in a path, what nothing sets is empty
+        self._exported = [*settings]
         self._recipes: dict[str, list[_Recipe]] = {}
         self._followed: set[str] = set()
+        self._up_to_date: dict[str, int] = {}  # each with its time
         self._includes_left = _MOST_INCLUDES
         self._expansions_left = _MOST_EXPANSIONS
         self._read(text)
-        self._is_in_doubt = False
+        self._phony = self._needs_of(self._recipes_of(".PHONY"))
 
-    def run(self, goals: Sequence[str]) -> Iterator[tuple[str, str]]:
-        """Each goal with a line of code that it leads to."""
+    def run(self, goals: Sequence[str]) -> Iterator[MakeLine]:
         default = self._expand(self._variables.get(".DEFAULT_GOAL", "")).split()
         for goal in goals or default or self._first_goal():
-            lines = self._lines_for(goal, 0) if self._recipes_of(goal) else [UNKNOWN]
-            yield from ((goal, line) for line in lines)
+            is_found = self._recipes_of(goal)
+            yield from self._lines_for(goal, goal, 0) if is_found else [MakeLine(goal, UNKNOWN)]
 
     def _first_goal(self) -> list[str]:
         for name, recipes in self._recipes.items():
@@ -89,7 +137,7 @@ class Makefile:
 
     def _active(self, lines: Sequence[str]) -> Iterator[str]:
         """Without the branches that aren't taken, and with each `define` as a variable."""
-        branches: list[tuple[bool | None, bool]] = []  # is this one taken, and was an earlier one
+        branches: list[_Branch] = []
         remaining = iter(lines)
         for line in remaining:
             words = [] if line.startswith(self._prefix) else line.split(maxsplit=2)
@@ -97,25 +145,30 @@ class Makefile:
                 del branches[-1:]
             elif words[:1] in (["else"], ["ifeq"], ["ifneq"], ["ifdef"], ["ifndef"]):
                 self._branch(line.strip(), branches)
-            elif branches and branches[-1][0] is False:
+            elif branches and not branches[-1].is_taken:
                 continue
             elif words[:1] == ["define"] and words[1:]:
                 self._variables[words[1]] = "\n".join(_until_endef(remaining))
             else:
-                self._is_in_doubt = any(
-                    is_taken is None for is_taken, _ in branches[-_MOST_LEVELS:]
-                )
                 yield line
 
-    def _branch(self, line: str, branches: list[tuple[bool | None, bool]]) -> None:
+    def _branch(self, line: str, branches: list[_Branch]) -> None:
         found = _MAKE_CONDITION.match(line)
         assert found
         is_else, kind, operands = found.groups()
-        earlier, is_settled = branches.pop() if is_else and branches else (False, False)
-        is_settled |= earlier is True or (bool(branches) and branches[-1][0] is False)
-        holds = self._holds(kind, operands.partition("#")[0].strip()) if kind else True
-        holds = None if holds and earlier is None else holds
-        branches.append((False if is_settled else holds, is_settled))
+        if is_else and branches:
+            was_taken, is_settled, doubts = branches.pop()
+            is_settled |= was_taken and doubts <= _MOST_DOUBTS  # past that, every branch counts
+        else:
+            is_reached, _, doubts = branches[-1] if branches else _Branch()
+            is_settled = not is_reached
+        self._is_in_condition = True
+        holds = not is_settled and (not kind or self._holds(kind, operands.split("#")[0].strip()))
+        self._is_in_condition = False
+        if holds is None:
+            holds, doubts = not self._guesses >> doubts & 1, doubts + 1
+            self.doubts = max(self.doubts, doubts)
+        branches.append(_Branch(holds, is_settled, doubts))
 
     def _holds(self, kind: str, operands: str) -> bool | None:
         if kind.endswith("def"):
@@ -128,16 +181,20 @@ class Makefile:
         return (left.strip() == right.strip()) == (kind == "ifeq")
 
     def _statement(self, line: str) -> _Recipe | None:
+        word, _, rest = line.partition(" ")
         if _MAKE_ASSIGNMENT.match(line):
             self._assign(line)
             return None
-        word, _, rest = line.partition(" ")
+        if word in ("export", ".EXPORT_ALL_VARIABLES:"):
+            self._exported += self._expand(rest).split() or [UNKNOWN]
+            return None
         if word in ("include", "-include", "sinclude"):
             self._include(self._expand(rest).split())
             return None
         heading, semicolon, command = line.partition(";")
         names, colon, needs = heading.partition(":")
         if not colon:
+            self._variables |= ANY_VARIABLE if "$(eval" in line else {}
             return None
         if "=" in needs:
             recipe = _Recipe(assignments=[needs.lstrip()])
@@ -152,6 +209,8 @@ class Makefile:
             return
         name, sign, value = assignment.groups()
         value = value.lstrip()  # make keeps the spaces at its end
+        if "export" in line[: assignment.start(1)]:
+            self._exported.append(name)
         if line.startswith("override "):
             self._settings.pop(name, None)
         if sign == "?":
@@ -162,12 +221,14 @@ class Makefile:
             value = UNKNOWN
         elif sign:
             value = self._expand(value).replace("$", "$$")
-        is_contested = sign != "+" and self._variables.get(name, value) != value
-        self._variables[name] = UNKNOWN if self._is_in_doubt and is_contested else value
+        self._variables[name] = value
 
     def _include(self, names: Sequence[str]) -> None:
         for name in names:
-            if self._includes_left > 0 and (text := self._read_file(name)):
+            text = self._files.read(name) if self._includes_left > 0 else None
+            if text is None:
+                self._variables |= ANY_VARIABLE
+            elif text:
                 self._includes_left -= 1
                 self._read(text)
 
@@ -182,29 +243,58 @@ class Makefile:
                 return [*found, (recipes[0], name[len(start) :].removesuffix(end))]
         return found
 
-    def _lines_for(self, name: str, level: int) -> Iterator[str]:
+    def _lines_for(self, goal: str, name: str, level: int) -> Iterator[MakeLine]:
         if name in self._followed:
             return
         if UNKNOWN in name or level > _MOST_LEVELS or len(self._followed) > _MOST_RECIPES:
-            yield UNKNOWN
+            yield MakeLine(goal, UNKNOWN)
             return
         self._followed.add(name)
         outer, recipes = self._variables, self._recipes_of(name)
         self._variables = dict(outer)
         for assignment in (line for recipe, _ in recipes for line in recipe.assignments):
             self._assign(assignment)
+        needs = self._needs_of(recipes)
+        for needed in needs[: _MOST_RECIPES + 2]:
+            yield from self._lines_for(goal, needed, level + 1)
+        up_to_date = name if self._is_up_to_date(name, needs) else ""
         for recipe, stem in recipes:
-            needs = self._expand(recipe.needs).replace("%", stem).replace("|", " ").split()
-            for needed in needs[: _MOST_RECIPES + 2]:
-                yield from self._lines_for(needed, level + 1)
-            self._variables |= {"@": name, "*": stem, "^": " ".join(needs), "<": "".join(needs[:1])}
-            yield from self._own_lines(recipe)
+            first = "".join(self._needs_of([(recipe, stem)])[:1])
+            self._variables |= {"@": name, "*": stem, "^": " ".join(needs), "<": first}
+            for code in self._own_lines(recipe):
+                yield MakeLine(goal, code, self._environment(), up_to_date)
         self._variables = outer
 
+    def _needs_of(self, recipes: Sequence[tuple[_Recipe, str]]) -> list[str]:
+        lists = (self._expand(recipe.needs).replace("%", stem) for recipe, stem in recipes)
+        return " ".join(lists).replace("|", " ").split()
+
+    def _is_up_to_date(self, name: str, needs: Sequence[str]) -> bool:
+        time = None if name in self._phony else self._files.time_of(name)
+        if time is None or any(self._up_to_date.get(each, time + 1) > time for each in needs):
+            return False
+        self._up_to_date[name] = time
+        return True
+
+    def _environment(self) -> tuple[tuple[str, str], ...]:
+        """A value that refers to others is left unknown, so that a line costs little."""
+        names = self._exported[:_MOST_EXPORTS]
+        if UNKNOWN in self._variables or self._exported[_MOST_EXPORTS:]:
+            names.append(UNKNOWN)
+        values = (self._settings.get(name, self._variables.get(name, UNKNOWN)) for name in names)
+        return tuple(zip(names, (UNKNOWN if "$" in each else each for each in values), strict=True))
+
     def _own_lines(self, recipe: _Recipe) -> list[str]:
-        expanded = "\n".join(map(self._expand, recipe.lines))
+        expanded = "\n".join(self._expand(self._without_prefix(line)) for line in recipe.lines)
         lines = [line.lstrip("@+- \t") for line in expanded.splitlines()]
         return ["\n".join(lines)] if ".ONESHELL" in self._recipes else list(filter(None, lines))
+
+    def _without_prefix(self, line: str) -> str:
+        """A `$(Q)` or `$(SUDO)` that this reading doesn't set must not hide the command."""
+        found = _LEADING_VARIABLE.match(line)
+        if not found or found[1] in self._variables or found[1] in self._settings:
+            return line
+        return f"{UNKNOWN}\n" * (UNKNOWN in self._variables) + line[found.end() :]
 
     def _expand(self, text: str, level: int = 0) -> str:
         if "$" not in text:
@@ -227,7 +317,11 @@ class Makefile:
             macro, *values = self._expand(name[5:], level + 1).split(",")
             self._variables |= {str(number): value for number, value in enumerate(values, 1)}
             name = macro.strip()
+        elif name.startswith("strip "):
+            return " ".join(self._expand(name[6:], level + 1).split())
         elif name.startswith(("info ", "warning ", "error ")):
+            return ""
+        if self._is_in_condition and is_unset(name, self._variables, self._settings):
             return ""
         value = self._settings.get(name, self._variables.get(name, UNKNOWN))
         return self._expand(value, level + 1)
@@ -269,6 +363,7 @@ class Justfile:
         self._variables: dict[str, str] = {}  # those that are set, or worked out by now
         self._attributes: set[str] = set()  # of the recipe that comes next
         self._default = ""
+        self.exported = ANY_VARIABLE if _JUST_EXPORTS.search(text) else {}
         self._aliases: dict[str, str] = {}
         self._recipes: dict[str, _Recipe] = {}
         self._followed: set[tuple[str, ...]] = set()

@@ -213,7 +213,8 @@ class _Scanner:
         """A plain comparison is kept as one with `[`, since it may decide what a script does."""
         if plain := _PLAIN_TEST.match(self._text, self._at):
             self._at = plain.end()
-            tests = "[" + re.sub(r"&&|\|\|", r"] \g<0> [", plain[1]) + " ]"
+            quoted = re.sub(r"(?<= )\$\S+", r'"\g<0>"', plain[1])  # `[[` splits no word
+            tests = "[" + re.sub(r"&&|\|\|", r"] \g<0> [", quoted) + " ]"
             code = _Scanner(tests, self._heredocs).code(depth, closes=False)
             return f"{{ {code}; }}" if tests.count("[") > 1 else code
         return '[[ "' + "".join(self._commands_until(_IN_TEST, "]]", depth)) + '" ]]'

@@ -12,7 +12,7 @@ import regex
 
 from compass.model.effect import Database
 from compass.shell.changes import Report, as_name
-from compass.shell.model import UNKNOWN, Invocation, Word, split_arguments
+from compass.shell.model import ANY_VARIABLE, UNKNOWN, Invocation, Word, split_arguments
 from compass.shell.table import Tool, tool_named
 
 _DESTROYING = re.compile(
@@ -69,7 +69,7 @@ def wrapped_command(invocation: Invocation) -> Invocation | None:
         if word.may_be_text or text in _SHOWING_OPTIONS:
             break
         if _is_command(words[index:], own, is_marked=before == "--"):
-            return replace(invocation, words=words[index:])
+            return replace(invocation, words=words[index:], env={**invocation.env, **ANY_VARIABLE})
         if "-" not in (text[:1], before[:1]):
             own.append(text)
             if _LOOKING.fullmatch(text) or len(own) >= _MOST_SUBCOMMANDS:

@@ -24,6 +24,7 @@ from compass.shell.model import (
     Unparsable,
     Word,
     check_nesting,
+    split_arguments,
 )
 from compass.shell.powershell import as_shell
 from compass.shell.printing import printed
@@ -47,6 +48,8 @@ AskGit = Callable[[Invocation, Sequence[Invocation | Redirection]], str | None]
 _REDIRECTS = ("file_redirect", "herestring_redirect")
 _CHAINS = ("list", "pipeline", "negated_command", "redirected_statement")
 _SAME_LEVEL = ("program", "command", "variable_assignment", "do_group", "else_clause", "case_item")
+_LATER_CLAUSES = ("elif_clause", "else_clause")
+_MOST_JOINED_TESTS = 5
 _UNROLLED_STEPS = 500  # after this many steps a loop is followed once, with an unknown value
 _MAX_OUTPUT_CHARS = 1_000_000
 _PIECES_PARSED = 200  # the rest are split at spaces
@@ -94,6 +97,7 @@ def parsed(command: str) -> tuple[Source, Node, tuple[Heredoc, ...]] | Exception
 @dataclass(slots=True)
 class _Streams:
     stdin: str | None
+    stdin_file: str = ""
     files: list[tuple[str, bool, bool]] = field(default_factory=list)  # path, appends, is stdout
     arguments: list[Node] = field(default_factory=list)
 
@@ -111,6 +115,7 @@ class Walker:
         self._script = Script(self._source)
         self._uncalled: set[Span] = set()
         self._calling: set[str] = set()
+        self._if_missing: dict[Span, str] = {}  # statements yet to come, each with its file
         self._depth = 0
         self.steps = 0
 
@@ -138,7 +143,12 @@ class Walker:
             if part.type not in _SAME_LEVEL and part.named_child_count:
                 self._descend()
             piped = output if operator in ("|", "|&") else stdin
+            start = len(self._script.steps)
             result = self._redirected(part, redirects, scope, piped)
+            if self._if_missing and (path := self._if_missing.pop(self._span(part), None)):
+                self._script.if_missing |= dict.fromkeys(
+                    range(start, len(self._script.steps)), path
+                )
             output = output if operator == "||" else result
             self._depth = depth
         return output
@@ -198,7 +208,8 @@ class Walker:
         self._script.text += (self._span(part) for part in quoted if part.type != "word")
         self._children(node, scope, stdin)
         if node.children[0].type == "export":
-            scope.exported |= {text_of(part).partition("=")[0] for part in node.named_children}
+            names = (text_of(part).partition("=")[0] for part in node.named_children)
+            scope.exported |= {name if re.fullmatch(r"[\w-]+", name) else UNKNOWN for name in names}
 
     def _children(self, node: Node, scope: Scope, stdin: str | None) -> str:
         self._script.detaches |= any(child.type == "&" for child in node.children)
@@ -241,6 +252,7 @@ class Walker:
         text = self._expander(scope).text(parts[0])
         if operator.startswith("<"):
             streams.stdin = self._input(parts[0], text, scope)
+            streams.stdin_file = text if streams.stdin == UNKNOWN else ""
         elif not (operator == ">&" and re.fullmatch(rf"\d*-?|{UNKNOWN}", text)):
             is_stdout = text_of(node).startswith((">", "&>", "1>"))
             text = text[1:] if text_of(parts[0]).startswith("!") and text[1:] else text
@@ -284,13 +296,24 @@ class Walker:
         words = self._words([*parts, *streams.arguments], scope)
         if not words:
             return ""
-        return self._invoke(Invocation(tuple(words), scope.place, streams.stdin, env), scope)
+        if tested := _tested_file(words):
+            self._note_file_test(node, *tested, scope.place)
+        invocation = Invocation(tuple(words), scope.place, streams.stdin, env, streams.stdin_file)
+        return self._invoke(invocation, scope)
+
+    def _note_file_test(self, test: Node, path: str, succeeds: bool, place: Place) -> None:
+        for statement in _run_only_if(test, succeeds):
+            for whole in statement.children if statement.type == "else_clause" else [statement]:
+                spans = (self._span(part) for _, part, _ in _chain(whole))
+                self._if_missing |= dict.fromkeys(spans, place.path(path))
 
     def _invoke(self, invocation: Invocation, scope: Scope) -> str:
         self._count_step()
         name, invocation = invocation.words[0].text, where_it_acts(invocation)
         if name in scope.functions and name not in self._calling:
             return self._call(name, invocation, scope)
+        if name in ("source", ".", "eval") or (name == "set" and _exports_all(invocation)):
+            scope.exported |= {UNKNOWN}
         inner_commands = unwrap(invocation)
         is_known = inner_commands or tool_named(invocation.program)
         if not is_known and (wrapped := wrapped_command(invocation)):
@@ -358,6 +381,46 @@ class Walker:
 
     def _span(self, node: Node) -> Span:
         return Span(self._source, node.start_byte, node.end_byte)
+
+
+def _exports_all(invocation: Invocation) -> bool:
+    return split_arguments(invocation.words[1:]).has("-a") or "allexport" in invocation.argv
+
+
+def _tested_file(words: Sequence[Word]) -> tuple[str, bool] | None:
+    """The file that `[ -f file ]` asks about, and whether the test succeeds if it is missing."""
+    match [word.text for word in words]:
+        case ["[", *sign, "-f" | "-e", path, "]"] | ["test", *sign, "-f" | "-e", path]:
+            return (path, bool(sign)) if sign in ([], ["!"]) else None
+    return None
+
+
+def _run_only_if(test: Node, succeeds: bool) -> Iterator[Node]:
+    """The statements that run only where a command has this outcome."""
+    for _ in range(_MOST_JOINED_TESTS):
+        outer = test.parent or test
+        if outer.type == "negated_command":
+            succeeds = not succeeds
+        elif outer.type == "list" and (outer.children[1].type == "&&") == succeeds:
+            yield from outer.children[-1:] if outer.children[0] == test else ()
+        else:
+            break
+        test = outer
+    if outer.type in ("if_statement", "elif_clause"):
+        condition, body = halves_of(outer)
+        if [part for part in condition if part.is_named] == [test]:
+            yield from body if succeeds else later_clauses(outer)
+
+
+def later_clauses(node: Node) -> list[Node]:
+    return [part for part in node.children if part.type in _LATER_CLAUSES]
+
+
+def halves_of(clause: Node) -> tuple[list[Node], list[Node]]:
+    """Its condition, which `else` lacks, and its body."""
+    parts = [part for part in clause.children if part.type not in _LATER_CLAUSES]
+    then = next((at for at, part in enumerate(parts) if part.type == "then"), 0)
+    return parts[:then], parts[then:]
 
 
 def _parts_of_redirect(node: Node) -> tuple[str, list[Node]]:

@@ -10,7 +10,16 @@ from itertools import takewhile
 
 from compass.model.effect import Host
 from compass.shell.changes import as_name
-from compass.shell.model import UNKNOWN, VAGUE, Arguments, Invocation, Place, Word, split_arguments
+from compass.shell.model import (
+    ANY_VARIABLE,
+    UNKNOWN,
+    VAGUE,
+    Arguments,
+    Invocation,
+    Place,
+    Word,
+    split_arguments,
+)
 from compass.shell.powershell import as_shell
 from compass.shell.printing import read_find
 
@@ -52,6 +61,7 @@ class Wrapper:
     joins: bool = False
     separated: bool = False
     packages: bool = False
+    loads: bool = False
     host: str = ""
     remote: bool = False
 
@@ -147,6 +157,7 @@ def _wrapped(wrapper: Wrapper, own: Arguments, invocation: Invocation, place: Pl
     if wrapper.packages:
         command[0] = command[0].with_text(re.split(r"(?<=.)(?:@|==|\[)", command[0].text)[0])
     env = {**invocation.env, **dict(word.text.split("=", 1) for word in assignments)}
+    env |= ANY_VARIABLE if wrapper.loads else {}
     return [Invocation(tuple(command), place, invocation.stdin, env)]
 
 

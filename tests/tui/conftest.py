@@ -74,9 +74,8 @@ def make_app(sandbox, clock):
 
 async def _settle(pilot, screen):
     app = pilot.app
-    await until(pilot, lambda: app.health and app.feed.loaded and app.open_screens, "start-up")
     await app.switch_mode(screen)
-    await until(pilot, lambda: app.screen in app.open_screens, f"the {screen} screen")
+    await until(pilot, lambda: app.health and app.feed.loaded and app.screen in app.open_screens)
 
 
 @pytest.fixture

@@ -50,6 +50,7 @@ _SHORT_FORMS: Mapping[SelectionVerb, Mapping[str, str]] = {
 _STASH_VERBS = ("push", "save", "pop", "apply", "branch", "drop", "clear", "create", "store")
 _CONFIG_CHANGES = ("--unset", "--unset-all", "--remove-section", "--edit", "-e")
 _STEERS_PUSHES = re.compile(r"push\.default|remote\..*(?:push|mirror)|branch\.|include", re.I)
+_LAST_COMMIT = ("HEAD", "@", "")
 _REVISION = re.compile(r"HEAD|@|.*[~^]\d*|[^@]*@\{.*\}|[0-9a-f]{7,40}|(?:origin|upstream)/.*")
 _LOOKS_LIKE_FILE = re.compile(r"\.{1,2}|\.{0,2}/.*|.*/|.*\.[A-Za-z]\w{0,7}|[^*]*\*.*")
 _PLAIN_NAME = re.compile(r"""[^\s=()"'`;{]{1,80}""")
@@ -128,8 +129,9 @@ def clone_folder(source: str) -> str:
     return re.split("[/:]", source.rstrip("/"))[-1].removesuffix(".git")
 
 
-def discard(paths: Sequence[Word], report: Report) -> None:
-    _reach(paths, "discard", ("modified",), report)
+def discard(paths: Sequence[Word], report: Report, revision: str = "HEAD") -> None:
+    with report.marking(from_other_commit=revision not in _LAST_COMMIT):
+        _reach(paths, "discard", ("modified",), report)
 
 
 def _follows_table(words: Sequence[Word], report: Report) -> bool:
@@ -254,7 +256,7 @@ def _checkout(arguments: Arguments, report: Report) -> None:
     elif operands and not arguments.has("-b", "-B", "--orphan", "-t", "--track"):
         paths = operands if names_files(operands[0].text, report) else operands[1:]
     if paths:
-        discard(paths, report)
+        discard(paths, report, "".join(word.text for word in operands[:1] if word not in paths))
     else:
         _switch(arguments, report)
 
@@ -270,7 +272,7 @@ def names_files(operand: str, report: Report) -> bool:
 
 def _switch(arguments: Arguments, report: Report) -> None:
     if arguments.has("-f", "--force", "--discard-changes"):
-        discard([Word(working_tree(report))], report)
+        discard([Word(working_tree(report))], report, "".join(arguments.texts[:1]))
     verb, subjects = report.operation.split(), arguments.texts[:1]
     if made := arguments.value(*_MAKES_BRANCH, *_RESETS_BRANCH):
         subjects = [made, *subjects]
@@ -290,13 +292,14 @@ def _moves_a_branch(subjects: list[str], report: Report) -> bool:
 
 
 def _restore(arguments: Arguments, report: Report) -> None:
+    source = arguments.value("-s", "--source") or ""
     if arguments.has("--staged", "-S") and not arguments.has("--worktree", "-W"):
         report.operation = "git restore --staged"
         _unstage("restore", arguments.operands, report)
     elif arguments.has(_FROM_FILE):
-        discard([Word(working_tree(report) + VAGUE)], report)
+        discard([Word(working_tree(report) + VAGUE)], report, source)
     else:
-        discard(arguments.operands or [Word(".")], report)
+        discard(arguments.operands or [Word(".")], report, source)
 
 
 def _unstage(verb: str, paths: Sequence[Word], report: Report) -> None:
@@ -306,11 +309,11 @@ def _unstage(verb: str, paths: Sequence[Word], report: Report) -> None:
 
 def _reset(arguments: Arguments, report: Report) -> None:
     revision, paths = _revision_and_paths(arguments)
-    moves = revision not in ("HEAD", "@") and not paths
+    moves = revision not in _LAST_COMMIT and not paths
     is_hard = arguments.has("--hard")
     if is_hard:
         report.operation = "git reset --hard"
-        discard([Word(working_tree(report))], report)
+        discard([Word(working_tree(report))], report, revision)
     unstages = not (is_hard or arguments.has("--soft", "--keep"))
     with report.marking(selection=_selection("unstage", paths, report) if unstages else None):
         if moves:
@@ -329,7 +332,7 @@ def _revision_and_paths(arguments: Arguments) -> tuple[str, list[Word]]:
 
 def _read_tree(arguments: Arguments, report: Report) -> None:
     if arguments.has("--reset") and arguments.has("-u"):
-        discard([Word(working_tree(report))], report)
+        discard([Word(working_tree(report))], report, "".join(arguments.texts[:1]))
     elif not arguments.has("-n"):
         _record("record", ["read-tree"], arguments, report)
 

@@ -1,4 +1,4 @@
-"""What git commands do together on one line: print a word for another, or undo a diff."""
+"""What git commands do together on one line: print a word for another, or apply a diff."""
 
 import re
 from collections.abc import Sequence
@@ -150,6 +150,30 @@ def _patching(step: Invocation) -> Arguments | None:
         return None
     spares_files = arguments.has("--cached", "--check", "--stat", "--numstat", "--dry-run")
     return None if spares_files else arguments
+
+
+def diff_file(step: Invocation) -> str:
+    """The one file whose diff a command applies, if it is plain where that lands."""
+    arguments = _patching(step) if step.program in ("git", "patch") else None
+    if arguments is None or arguments.has("-d", "--directory", "--strip"):
+        return ""
+    names = arguments.texts or [step.stdin_file]
+    is_plain = len(names) == 1 and names[0] and (step.program == "git" or arguments.has("-p"))
+    is_here = step.program == "patch" or without_own_options(step)[0].place == step.place
+    return step.place.path(names[0]) if is_plain and is_here else ""
+
+
+def narrow_to_diff(report: Report, diff: str) -> None:
+    """In place of the whole folder, the files that git finds in the diff."""
+    asked = git_of(report)
+    exact = [change for change in report.changes if change.target.exact]
+    if exact == report.changes or not (asked and asked.top == report.invocation.place.cwd):
+        return
+    level = (_patching(report.invocation) or Arguments()).value("-p") or "1"
+    if paths := asked.patched(diff, f"-p{level}"):
+        report.changes[:] = exact
+        report.files(paths, "edit")
+        report.has_code = True  # it may leave rejects and backups too
 
 
 def _is_fed(step: Invocation, arguments: Arguments, before: Steps) -> bool:

@@ -61,6 +61,30 @@ def test_never_a_path(sandbox, glob):
     assert [call for call in ELSEWHERE if is_denied(sandbox, call)] == []
 
 
+def test_git_is_asked_whether_a_command_reaches_the_path(sandbox):
+    add(sandbox, "never", "--path", "db/migrations")
+    reverts = ["git reset --hard", "git restore .", "git checkout -- .", "git checkout -f"]
+    patches = ["git apply ../a.patch", "git apply -R < ../a.patch", "patch -p1 -i ../a.patch"]
+
+    def denied():
+        sandbox.write({"../a.patch": sandbox.git("diff", "HEAD")})
+        calls = [*reverts, *patches, "git clean -fd"]
+        return [call for call in calls if is_denied(sandbox, call)]
+
+    sandbox.write({"src/app.py": "a = 2\n", "junk.txt": "a"})
+    assert denied() == []
+    for call in [
+        *("git reset --hard HEAD~1", "git checkout old -- .", "git restore -s old ."),
+        *("git switch -f old", "git apply --directory=db ../a.patch", "patch < ../a.patch"),
+        *("cp ../b.patch ../a.patch; git apply ../a.patch", "git apply missing.patch"),
+    ]:
+        assert is_denied(sandbox, call), call
+    sandbox.write({"db/migrations/2.sql": "a"})
+    assert denied() == ["git clean -fd"]
+    sandbox.git("mv", "db/migrations/1.sql", "src")
+    assert denied() == [*reverts, *patches, "git clean -fd"]
+
+
 def test_a_path_may_be_absolute_or_in_the_home_folder(sandbox):
     add(sandbox, "never", "--path", str(sandbox.project / "Cargo.lock"))
     add(sandbox, "never", "--path", "~/.config/*/secrets.{json,toml}")

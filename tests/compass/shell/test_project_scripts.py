@@ -366,3 +366,98 @@ def test_tests_and_builds_are_not_even_checked(sandbox, workspace):
     for command in ("npm test", "npm run build", "npm run test:format", "make clean", "./build.sh"):
         assert sandbox.before(*bash(command)) == {}
     assert logged(sandbox, "reason") == []
+
+
+UPLOAD = "twine upload dist/a"
+ON_CI = f'if [ -n "$CI" ]; then {UPLOAD}; fi'
+
+
+def is_held(sandbox, command, said="Run the tests."):
+    sandbox.session_id += "+"
+    sandbox.prompt(said)
+    return sandbox.before(*bash(command)).decision == "ask"
+
+
+@pytest.mark.parametrize(
+    ("command", "text"),
+    [
+        ("make test", f"test:\n\tpytest\nifdef CI\n\t{UPLOAD}\nendif\n"),
+        ("make test", f"-include no.mk\ntest:\nifeq ($(strip $(CI)),true)\n\t{UPLOAD}\nendif\n"),
+        ("make test", f"export A = 1\ntest:\n\t{ON_CI.replace('$', '$$')}\n"),
+        ("just test", f"test:\n  {ON_CI}\n"),
+        ("sh test.sh", f"# Set CI=1 to upload.\n{ON_CI}"),
+        ("sh test.sh", f"[[ -n $CI ]] && {UPLOAD}"),
+        ("sh test.sh", f'[ "${{CI:-}}" ] || exit 0\n{UPLOAD}'),
+        ("sh test.sh", f'case "$CI" in true) {UPLOAD} ;; esac'),
+    ],
+)
+def test_a_variable_that_nothing_sets_is_empty_in_a_condition(sandbox, workspace, command, text):
+    sandbox.write(dict.fromkeys(["Makefile", "justfile", "test.sh"], text))
+    assert not is_held(sandbox, command)
+    for start in ("CI=true", "export CI=true;", ". ~/ci;", "export $(cat ci);", "dotenv --"):
+        assert is_held(sandbox, f"{start} {command}"), start
+    sandbox.env["CI"] = "true"
+    assert is_held(sandbox, command)
+
+
+@pytest.mark.parametrize(
+    ("command", "text"),
+    [
+        ("make", "ifeq ($(V),1)\nQ =\nelse\nQ = @\nendif\na:\n\t$(Q)git push -f origin main\n"),
+        ("make", "ifeq ($(OS),Windows_NT)\nRM=del\nelse\nRM=rm -rf\nendif\na:\n\t$(RM) data\n"),
+        ("make", "ifeq ($(shell uname),A)\nRM=del\nelse\nRM=rm -rf\nendif\na:\n\t$(RM) data\n"),
+        ("make", f"export CI = 1\na:\n\t{ON_CI.replace('$', '$$')}\n"),
+        ("make", f"a: export CI = 1\na:\n\t{ON_CI.replace('$', '$$')}\n"),
+        ("make", f"include ~/$(A).mk\na:\nifdef CI\n\t{UPLOAD}\nendif\n"),
+        ("just", f"set dotenv-load\na:\n  {ON_CI}\n"),
+        ("sh a.sh", f". ~/ci\n{ON_CI}"),
+        ("sh a.sh", f'eval "$(settings)"\n{ON_CI}'),
+        ("sh a.sh", f': "${{CI:=1}}"\n{ON_CI}'),
+        ("sh a.sh", f'[ -n "$BASH_VERSION" ] && {UPLOAD}'),
+        ("sh a.sh", f'[ -z "$DRY" ] && {UPLOAD}'),
+    ],
+)
+def test_a_condition_hides_nothing_that_may_run(sandbox, workspace, command, text):
+    sandbox.write(dict.fromkeys(["Makefile", "justfile", "a.sh"], text))
+    assert is_held(sandbox, command)
+
+
+COPY = "cp example .env"
+IF_MISSING = [
+    *(f"[ -f .env ] || {COPY}", f"test -e .env || {COPY}", f"[[ ! -f .env ]] && {COPY}"),
+    *(f"if [ ! -f .env ]; then echo new; {COPY}; fi", f"if ! test -f ./.env; then {COPY}; fi"),
+    *(f"if [ -f .env ]; then echo kept; else {COPY}; fi", "[ -f .env ] || cat example > .env"),
+    f"[ -f .env ] || {{ echo new; {COPY}; }}",
+]
+REGARDLESS = [
+    *(f"[ -f .env ] && {COPY}", f"[ -f .env ] || true; {COPY}", f"[ -f example ] || {COPY}"),
+    *(f"[ -f .env ] || echo new && {COPY}", f"lint && [ -f .env ] || {COPY}"),
+    *(f"if [ ! -f .env ] || lint; then {COPY}; fi", f"if [ ! -f .env ]; then :; else {COPY}; fi"),
+    *(
+        f"[ -f .env ] || {{ {COPY}; rm -r data; }}",
+        "[ -f .env ] || (cd src; cp a ../.env; git push)",
+    ),
+]
+
+
+def test_a_file_that_is_made_only_if_missing(sandbox, workspace):
+    sandbox.write({"example": "A=\n", ".env": "A=1\n"})
+    for line in IF_MISSING + REGARDLESS:
+        sandbox.write({"a.sh": line})
+        for command in (line, "sh a.sh"):
+            assert is_held(sandbox, command, "Fix the typo.") == (line in REGARDLESS), line
+    assert summary(f"mv .env old; {IF_MISSING[0]}", workspace).endswith("write .env")
+    (sandbox.project / ".env").unlink()
+    assert summary(IF_MISSING[0], workspace) == "write: write .env"
+
+
+def test_a_prerequisite_that_is_up_to_date(sandbox, workspace):
+    rules = "test: .env\n\tpytest\n.env: example\n\tcp $< $@\n"
+    sandbox.write({"example": "A=\n", ".env": "A=1\n", "Makefile": rules})
+    os.utime(sandbox.project / "example", (1, 1))
+    assert not is_held(sandbox, "make test")
+    assert is_held(sandbox, "make -B test") and is_held(sandbox, "touch example; make test")
+    os.utime(sandbox.project / ".env", (0, 0))
+    assert is_held(sandbox, "make test")
+    sandbox.write({".env": "A=1\n", "Makefile": f"{rules}.PHONY: .env\n"})
+    assert is_held(sandbox, "make test")

@@ -3,9 +3,10 @@
 import pytest
 
 from compass.shell.model import UNKNOWN
-from compass.shell.recipes import Justfile, Makefile
+from compass.shell.recipes import Justfile, MakeFiles, make_lines
 
 REMOVE = "reset:\n\trm $(D)\n"
+CHAIN = "ifeq ($(shell id),a)\nD=a\nelse ifeq ($(shell id),b)\nD=b\nelse\nD=c\nendif\n"
 
 
 @pytest.mark.parametrize(
@@ -19,14 +20,20 @@ REMOVE = "reset:\n\trm $(D)\n"
         ("D := data # why\nreset:\n\trm $(D)/x\n", "reset", ["rm data /x"]),
         (f"override D = data\n{REMOVE}", "reset D=tmp", ["rm data"]),
         (f"ifndef D\nD = data\nendif\n{REMOVE}", "reset", ["rm data"]),
-        (f"ifeq ($(shell id),a)\nD=data\nelse\nD=tmp\nendif\n{REMOVE}", "", [f"rm {UNKNOWN}"]),
+        (f"ifeq ($(shell id),a)\nD=data\nelse\nD=tmp\nendif\n{REMOVE}", "", ["rm data", "rm tmp"]),
+        (f"ifeq ($(E),a)\nD=data\nelse\nD=tmp\nendif\n{REMOVE}", "", ["rm tmp"]),
+        (f"ifdef E\nD=data\nendif\n{REMOVE}", "", [f"rm {UNKNOWN}"]),
+        (f"{CHAIN}{REMOVE}", "", ["rm a", "rm b", "rm c"]),
+        (f"include a.mk\nifdef E\nD=a\nelse\nD=b\nendif\n{REMOVE}", "", ["rm a", "rm b"]),
+        ("ifdef E\nQ=@\nendif\na:\n\t$(Q)rm a\n\t$(BIN)/x\n", "", ["rm a", f"{UNKNOWN}/x"]),
         (f"ifeq ($(E),a)\nD=data\nelse\nD=tmp\nendif\n{REMOVE}", "E=b", ["rm tmp"]),
     ],
 )
 def test_make(text, words, lines):
     settings = dict(word.split("=") for word in words.split() if "=" in word)
     goals = [word for word in words.split() if "=" not in word]
-    assert [line for _, line in Makefile(text, {}, settings, lambda _: None).run(goals)] == lines
+    unreadable = MakeFiles(lambda _: None, lambda _: None)
+    assert [line.code for line in make_lines(text, goals, {}, settings, unreadable)] == lines
 
 
 @pytest.mark.parametrize(
