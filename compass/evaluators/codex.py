@@ -3,7 +3,7 @@
 import json
 import re
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from importlib.metadata import version
@@ -196,23 +196,27 @@ class _Codex(RpcProcess):
         }
         return self._request("turn/start", turn)
 
-    def _take(self, event: Message, meter: Meter) -> Completion | None:
-        match event["method"], event["params"]:
-            case "thread/tokenUsage/updated", {"tokenUsage": {"last": last, "total": total}}:
-                _note_usage(last, total, meter)
-            case "error", {"error": error, "willRetry": True}:
-                meter.note_retry(_failure(error))
-            case "item/started", {"item": {"type": kind}} if kind not in _ALLOWED_ITEMS:
-                raise failures.wants_a_tool()
-            case "turn/completed", {"turn": {"error": dict(error)}}:
-                raise _failure(error)
-            case "turn/completed", {"turn": {"items": items}}:
-                texts = [item["text"] for item in items if item["type"] == "agentMessage"]
-                return Completion(texts[-1] if texts else "", None)
-        return None
+    def _reply(self, next_event: Callable[[], Message], meter: Meter) -> Completion:
+        while (event := next_event())["method"] != "turn/completed":
+            _take(event, meter)
+        turn = event["params"]["turn"]
+        if error := turn.get("error"):
+            raise _failure(error)
+        texts = [item["text"] for item in turn["items"] if item["type"] == "agentMessage"]
+        return Completion(texts[-1] if texts else "", None)
 
     def _end(self, conversation: str) -> None:
         self._request("thread/unsubscribe", {"threadId": conversation})
+
+
+def _take(event: Message, meter: Meter) -> None:
+    match event["method"], event["params"]:
+        case "thread/tokenUsage/updated", {"tokenUsage": {"last": last, "total": total}}:
+            _note_usage(last, total, meter)
+        case "error", {"error": error, "willRetry": True}:
+            meter.note_retry(_failure(error))
+        case "item/started", {"item": {"type": kind}} if kind not in _ALLOWED_ITEMS:
+            raise failures.wants_a_tool()
 
 
 def _note_usage(last: Message, total: Message, meter: Meter) -> None:

@@ -3,7 +3,7 @@
 import math
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 
 from compass.evaluators import failures
@@ -161,23 +161,22 @@ class _Copilot(RpcProcess):
         message = {"sessionId": conversation, "prompt": prompt.rest, "responseFormat": _FORMAT}
         return self._request("session.send", message)
 
-    def _take(self, event: Message, meter: Meter) -> Completion | None:
-        match event["params"].get("event"):
-            case {"type": "assistant.usage", "data": used}:
-                _note_usage(used, meter)
-            case {"type": "model.call_failure", "data": error}:
-                meter.trouble = _failure(error).failure
-            case {"type": "assistant.turn_retry"}:
-                meter.requests += 1
-            case {"type": "session.error", "data": error}:
-                raise _failure(error)
-            case {"type": "assistant.message", "data": {"toolRequests": [_, *_]}}:
-                raise failures.wants_a_tool()
-            case {"type": "assistant.message", "data": {"content": str(text)}} if text:
-                return Completion(text, None)
-            case {"type": "session.idle"}:
-                return Completion("", None)
-        return None
+    def _reply(self, next_event: Callable[[], Message], meter: Meter) -> Completion:
+        streamed = ""
+        while True:
+            event = next_event()["params"].get("event")
+            _take(event, meter)
+            match event:
+                case {"type": "assistant.message_start" | "assistant.turn_retry"}:
+                    streamed = ""
+                case {"type": "assistant.message_delta", "data": {"deltaContent": str(more)}}:
+                    streamed += more
+                case {"type": "assistant.usage", "data": {"finishReason": "stop"}} if streamed:
+                    return Completion(streamed, None)  # the whole message comes some 2 ms later
+                case {"type": "assistant.message", "data": {"content": str(text)}} if text:
+                    return Completion(text, None)
+                case {"type": "session.idle"}:
+                    return Completion("", None)
 
     def _end(self, conversation: str) -> None:
         leftovers = self._folder / "session-state" / conversation
@@ -195,6 +194,20 @@ def _price(model: Message) -> tuple[float, float]:
     billing = model.get("billing") or {}
     tokens = billing.get("tokenPrices") or {}
     return billing.get("multiplier", math.inf), tokens.get("inputPrice", math.inf)
+
+
+def _take(event: Message | None, meter: Meter) -> None:
+    match event:
+        case {"type": "assistant.usage", "data": used}:
+            _note_usage(used, meter)
+        case {"type": "model.call_failure", "data": error}:
+            meter.trouble = _failure(error).failure
+        case {"type": "assistant.turn_retry"}:
+            meter.requests += 1
+        case {"type": "session.error", "data": error}:
+            raise _failure(error)
+        case {"type": "assistant.message", "data": {"toolRequests": [_, *_]}}:
+            raise failures.wants_a_tool()
 
 
 def _note_usage(used: Message, meter: Meter) -> None:

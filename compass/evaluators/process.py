@@ -253,8 +253,7 @@ class RpcProcess(Process):
     def _prompt(self, conversation: str, prompt: Prompt) -> Future[Message]: ...
 
     @abstractmethod
-    def _take(self, event: Message, meter: Meter) -> Completion | None:
-        """The model's reply, once an event brings it."""
+    def _reply(self, next_event: Callable[[], Message], meter: Meter) -> Completion: ...
 
     @abstractmethod
     def _end(self, conversation: str) -> None: ...
@@ -271,10 +270,7 @@ class RpcProcess(Process):
             _in_a_moment(self._open_ahead, opening)
             self._wait(sent, meter.deadline)
             meter.requests += 1
-            reply = None
-            while reply is None:
-                reply = self._take(self._next(events, meter.deadline), meter)
-            return reply
+            return self._reply(lambda: self._next(events, meter.deadline), meter)
         finally:
             del self._conversations[conversation]
             _in_a_moment(self._end, conversation)
