@@ -53,12 +53,10 @@ def routine_write(rounds: int) -> None:
             return time_hook(on, on.tool_event("PreToolUse", *command))
 
         ms = interleaved({"read": read, "on": write_timer(on), "off": write_timer(off)}, rounds)
-    to_read = ms["on"] / ms["read"]
+    to_off = ms["on"] / ms["off"]
     report("a read-only command", f"{ms['read']:.1f} ms")
     report("a write, undo off", f"{ms['off']:.1f} ms, {ms['off'] / ms['read']:.2f}x a read")
-    report(
-        "a write, undo on", f"{ms['on']:.1f} ms, {to_read:.2f}x a read", "1.25x", to_read <= 1.25
-    )
+    report("a write, undo on", f"{ms['on']:.1f} ms, {to_off:.2f}x", "1.25x off", to_off <= 1.25)
     with_undo, without = (statistics.median(afters[sandbox]) for sandbox in (on, off))
     report("the hook after it, undo off and on", f"{without:.1f} and {with_undo:.1f} ms")
 

@@ -17,6 +17,8 @@ from compass.base.stamps import Stamp, file_stamp
 from compass.base.text import read_text
 from compass.model.workspace import Workspace, is_within
 from compass.shell.changes import Change, Report
+from compass.shell.justfile import Justfile
+from compass.shell.makefile import MakeFiles, make_lines
 from compass.shell.model import (
     UNKNOWN,
     Arguments,
@@ -26,7 +28,6 @@ from compass.shell.model import (
     is_known,
     split_arguments,
 )
-from compass.shell.recipes import Justfile, MakeFiles, make_lines
 from compass.shell.wrappers import SHELLS
 
 MAX_SCRIPT_DEPTH = 5  # scripts that start scripts

@@ -2,8 +2,9 @@
 
 import pytest
 
+from compass.shell.justfile import Justfile
+from compass.shell.makefile import MakeFiles, make_lines
 from compass.shell.model import UNKNOWN
-from compass.shell.recipes import Justfile, MakeFiles, make_lines
 
 REMOVE = "reset:\n\trm $(D)\n"
 CHAIN = "ifeq ($(shell id),a)\nD=a\nelse ifeq ($(shell id),b)\nD=b\nelse\nD=c\nendif\n"
