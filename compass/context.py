@@ -9,7 +9,7 @@ from pathlib import Path
 
 from compass.base.files import real_path
 from compass.base.git import git_variables
-from compass.config.environment import home_folder, vetted
+from compass.config.environment import projects_around, vetted
 from compass.config.load import load_config
 from compass.config.model import Config
 from compass.config.schema import Settings
@@ -17,6 +17,7 @@ from compass.model.workspace import SYSTEM_TEMP_FOLDERS, Workspace, default_plac
 from compass.store.changes import ChangeStore
 from compass.store.database import Database
 from compass.store.history.table import History
+from compass.store.remembered import AnswerFile
 from compass.store.sessions import SessionState
 from compass.store.spool import Spool
 
@@ -63,6 +64,11 @@ class Context:
     def settings(self) -> Settings:
         return self.config.settings
 
+    def answer_files(self) -> list[AnswerFile]:
+        """The project's, then those of the projects around it."""
+        projects = (self.workspace.project, *self.config.outer_projects)
+        return [AnswerFile(self.storage.path, project) for project in projects]
+
 
 def open_context(env: Mapping[str, str], project: str | Path, *, remember: bool = True) -> Context:
     project = real_path(os.path.abspath(project))
@@ -90,13 +96,7 @@ def current_context(*, remember: bool = True) -> Context:
 
 def find_project(folder: str, env: Mapping[str, str]) -> str:
     """The nearest folder with `.git` or `.claude`, short of home; otherwise the folder itself."""
-    start, home = Path(folder), home_folder(env).resolve()
-    for candidate in (start, *start.parents):
-        if candidate == home:
-            break
-        if os.path.exists(candidate / ".git") or os.path.isdir(candidate / ".claude"):
-            return str(candidate)
-    return folder
+    return next(projects_around(folder, env), folder)
 
 
 @lru_cache(maxsize=64)

@@ -4,7 +4,8 @@ import os
 import pwd
 import re
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import takewhile
 from pathlib import Path
 
 from compass.config import keys
@@ -93,6 +94,17 @@ def home_folder(env: Mapping[str, str]) -> Path:
         return Path(env.get("HOME") or pwd.getpwuid(os.getuid()).pw_dir)
     except KeyError:  # a container's user may have no account
         return Path("/")
+
+
+def projects_around(folder: str, env: Mapping[str, str]) -> Iterator[str]:
+    """The folders with `.git` or `.claude`, from this one up to its repository's top."""
+    start, home = Path(folder), home_folder(env).resolve()
+    for candidate in takewhile(lambda each: each != home, (start, *start.parents)):
+        is_top = os.path.exists(candidate / ".git")
+        if is_top or os.path.isdir(candidate / ".claude"):
+            yield str(candidate)
+        if is_top:
+            return
 
 
 def claude_folder(env: Mapping[str, str]) -> Path:

@@ -2,11 +2,12 @@
 
 import os
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from compass.base.git import in_main_worktree
 from compass.base.stamps import Stamp, file_stamp
 from compass.config import environment, keys, trust
 from compass.config.documents import Document, Reading, keep_last_good, read_document
@@ -23,6 +24,7 @@ SETTLING_NANOSECONDS = 50_000_000
 _UNREADABLE = "the settings have a fault, which `compass doctor` names"
 _DEFAULTS: Values = dict(keys.leaves(Settings().model_dump(mode="json")))
 _STORAGE_PATH = ("storage_path",)
+_TIED_TO_A_FOLDER = ("guards", "presets", "skip_globs", "storage_path")
 _TOKEN_BUDGET = ("governor", "session", "tokens_default")
 
 
@@ -96,6 +98,8 @@ class _Loader:
         self._own = self._in_user_blocks | own
         self._from_variables = environment.read_variables(ENVIRONMENT, self._own)
         self._state_folder = self._storage(self._from_variables.values, self._own)
+        around = environment.projects_around(project, self._own)
+        self._outer = tuple(each for each in around if each != project)
 
     def load(self) -> Config:
         user_readings = [self._reading(document, shared=True) for document in self._user_documents]
@@ -121,6 +125,7 @@ class _Loader:
             files=tuple(map(Path, self.stamps)),
             requests=tuple(stack.requests),
             project=str(self._project),
+            outer_projects=self._outer,
             state_folder=self._state_folder,
             user_file=user_file,
             project_file=project_file,
@@ -137,7 +142,8 @@ class _Loader:
         return self._storage(values, self._own) / "config.toml"
 
     def _grants(self) -> frozenset[str]:
-        files = trust.trust_files(self._state_folder, str(self._project))
+        projects = (str(self._project), *self._outer)
+        files = [file for each in projects for file in trust.trust_files(self._state_folder, each)]
         self.stamps |= {str(path): file_stamp(path) for path in files}
         return trust.read_grants(files)
 
@@ -148,7 +154,8 @@ class _Loader:
             stack.add(own_file)
             return self._own
 
-        readings = [self._reading(document, shared=True) for document in self._project_documents]
+        readings = [*self._inherited()]
+        readings += (self._reading(document, shared=True) for document in self._project_documents)
         readings.append(own_file)
         variables = dict(self._own)
         for document in self._project_documents:
@@ -161,6 +168,17 @@ class _Loader:
         for reading in readings:
             stack.add_from_project(reading)
         return variables
+
+    def _inherited(self) -> Iterator[Reading]:
+        """A subfolder, or a worktree that lacks an uncommitted file, mustn't send more."""
+        own = str(self._project)
+        nearest_last = (*reversed(self._outer), own)
+        folders = dict.fromkeys([*map(in_main_worktree, nearest_last), *nearest_last])
+        for files in (Path(folder, ".claude") for folder in folders if folder != own):
+            for path in (*claude_settings_files(files), files / "compass.toml"):
+                reading = self._reading(self._read(path), shared=path.suffix == ".json")
+                values = {k: v for k, v in reading.values.items() if k[0] not in _TIED_TO_A_FOLDER}
+                yield replace(reading, values=values)
 
     def _admitted_variables(
         self, stack: "_Stack", block: Mapping[str, str], source: str

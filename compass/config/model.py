@@ -46,6 +46,7 @@ class Config:
     files: tuple[Path, ...] = ()  # every file that is or would be read
     requests: tuple[SettingRequest, ...] = ()
     project: str = ""
+    outer_projects: tuple[str, ...] = ()  # around it, where an agent was started in a subfolder
     state_folder: Path = Path()  # trust and last good values; no settings file can move it
     user_file: Path = Path()
     project_file: Path = Path()

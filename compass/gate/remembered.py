@@ -1,6 +1,7 @@
 """Applying a project's remembered answers and added rules to a call."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from compass.base.errors import CompassError
@@ -27,12 +28,14 @@ _COULD = " This call could do that: it doesn't show all that it changes."
 class Remembered:
     """Without a file, as in a replay, nothing is remembered."""
 
-    def __init__(self, file: AnswerFile | None = None) -> None:
+    def __init__(self, file: AnswerFile | None = None, *outer: AnswerFile) -> None:
+        """`outer` are those of the projects around this one. No always comes from there."""
         self._file = file
+        self._files = (*outer, file) if file else ()
 
     @classmethod
     def of_project(cls, context: Context) -> "Remembered":
-        return cls(AnswerFile(context.storage.path, context.workspace.project))
+        return cls(*context.answer_files())
 
     def gated(self, call: Call, effect: Effect, workspace: Workspace) -> Effect:
         """A command that only reads or runs is gated too, where a rule names it."""
@@ -51,7 +54,7 @@ class Remembered:
 
     def never(self, write: ProposedWrite) -> Verdict | None:
         """A hold, if the write is of a kind that the user has forbidden."""
-        if not (met := _objection(write, self._lasting("never"))):
+        if not (met := self._first_met(write, "never")):
             return None
         never, doubt = met
         rationale = f"You said never: {never.kind.words} (answer {never.id}).{doubt}"
@@ -59,7 +62,7 @@ class Remembered:
 
     def ask(self, write: ProposedWrite) -> Verdict | None:
         """A hold, if the user wants to be asked about such a write."""
-        if not (met := _objection(write, self._lasting("ask"))):
+        if not (met := self._first_met(write, "ask")):
             return None
         rule, doubt = met
         return Verdict("hold", ASK, rationale=f"You said to {rule.sentence} ({rule.id}).{doubt}")
@@ -82,7 +85,7 @@ class Remembered:
     def with_past_answers(self, conversation: Conversation) -> Conversation:
         """The lasting answers, then the latest of the others. The notes join the house rules."""
         lasting = [f"{each.answer}: {each.kind.words}" for each in self._lasting("always", "never")]
-        if lines := (*lasting[-LASTING_ANSWERS_SHOWN:], *self._read().recent):
+        if lines := (*lasting[-LASTING_ANSWERS_SHOWN:], *_read(self._file).recent):
             conversation = replace(conversation, past_answers=lines)
         if notes := self.notes():
             others = (each for each in conversation.instructions if each.source != NOTES)
@@ -92,19 +95,35 @@ class Remembered:
     def problem(self) -> str | None:
         """Why the answers don't apply, if they can't be read."""
         try:
-            if self._file:
-                self._file.read()
+            for file in self._files:
+                file.read()
         except CompassError as error:
             return str(error)
         return None
 
     def _lasting(self, *answers: str) -> list[RememberedAnswer]:
-        return [each for each in self._read().lasting if each.answer in answers]
+        return [each for file in self._files for each in self._lasting_in(file, answers)]
 
-    def _read(self) -> ProjectAnswers:
-        if self._file is None or self.problem():
-            return ProjectAnswers(project="")
-        return self._file.read()
+    def _lasting_in(self, file: AnswerFile, answers: Sequence[str]) -> list[RememberedAnswer]:
+        found = (each for each in _read(file).lasting if each.answer in answers)
+        return [each for each in found if file is self._file or each.answer != "always"]
+
+    def _first_met(self, write: ProposedWrite, answer: str) -> tuple[RememberedAnswer, str] | None:
+        """A rule's paths start at its own project."""
+        for file in self._files:
+            workspace = write.workspace
+            if file is not self._file:
+                workspace = replace(workspace, project=file.folder)
+            if met := _objection(write, self._lasting_in(file, [answer]), workspace):
+                return met
+        return None
+
+
+def _read(file: AnswerFile | None) -> ProjectAnswers:
+    with suppress(CompassError):  # `problem` names it
+        if file:
+            return file.read()
+    return ProjectAnswers(project="")
 
 
 def as_house_rules(notes: Sequence[str]) -> Instructions:
@@ -112,14 +131,14 @@ def as_house_rules(notes: Sequence[str]) -> Instructions:
 
 
 def _objection(
-    write: ProposedWrite, answers: Sequence[RememberedAnswer]
+    write: ProposedWrite, answers: Sequence[RememberedAnswer], workspace: Workspace
 ) -> tuple[RememberedAnswer, str] | None:
     """The first answer that the write meets, with a word on why if the call leaves that open."""
     targets = list(_with_unparsed_pieces(write)) if answers else []
     for answer in answers:
-        kind, workspace = answer.kind, write.workspace
+        kind = answer.kind
         if kind.key[0] == "command":
-            if _runs(write.call, write.effect, kind, workspace):
+            if _runs(write.call, write.effect, kind, write.workspace):
                 return answer, ""
         elif met := next((each for each in targets if _is_of(each, kind, workspace)), None):
             return answer, "" if met.exact else _COULD

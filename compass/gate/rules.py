@@ -48,7 +48,24 @@ def path_rule(typed: str, workspace: Workspace) -> ActKind:
     for opening, closing in ("[]", "{}"):
         if glob.rfind(opening) > glob.rfind(closing):
             raise CompassError(f"{glob!r} is no glob: its {opening} is never closed.")
+    if meant := _meant(glob, workspace):
+        raise CompassError(f"{glob!r} matches nothing here. Did you mean {meant!r}?")
     return ActKind(("path", glob), f"change {glob}")
+
+
+def _meant(glob: str, workspace: Workspace) -> str:
+    """The project's path, where a slip in this one would leave the rule without effect."""
+    start = globs.fixed_part(glob)
+    if os.path.lexists(os.path.join(workspace.project, start)):
+        return ""
+    found = workspace.project
+    for name in filter(None, start.replace("\\", "/").split("/")):
+        entries = os.listdir(found) if os.path.isdir(found) else []
+        alike = [each for each in entries if each.casefold() == name.casefold()]
+        if not alike and name != ".":
+            return ""
+        found = os.path.join(found, *alike[:1])
+    return workspace.shorten(os.path.normpath(found)) + glob.removeprefix(start)
 
 
 def command_rule(typed: str) -> ActKind:

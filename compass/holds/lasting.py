@@ -1,19 +1,23 @@
 """Always and never: what each would mean for a hold, and keeping, listing and forgetting them."""
 
 import hashlib
+import os
 import time
 from collections.abc import Collection
+from dataclasses import replace
 
 from compass.base.errors import CompassError
 from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail, one_line
+from compass.config.environment import projects_around
 from compass.context import Context
 from compass.gate.act_kinds import LOSS, UNKNOWN, Act, acts_of, loses_something
 from compass.gate.rules import command_rule, path_rule
 from compass.model.hold import Answerer, Hold
 from compass.model.remembered import ASK, ActKind, Added, Lasting, LastingOffer, RememberedAnswer
 from compass.model.verdict import EARLIER_WRITE, OTHERS_WORK
-from compass.store.remembered import AnswerFile, ProjectAnswers
+from compass.model.workspace import is_within
+from compass.store.remembered import AnswerFile, ProjectAnswers, projects_with_answers
 
 MOST_KINDS = 5  # for one answer: a longer list would be agreed to unread
 RECENT_ANSWERS = 10
@@ -123,8 +127,25 @@ def note_answer(context: Context, hold: Hold) -> bool:
 
 
 def remembered_answers(context: Context) -> list[RememberedAnswer]:
-    """This project's, oldest first."""
-    return list(AnswerFile(context.storage.path, context.workspace.project).read().lasting)
+    """This project's, oldest first, then those of the folders around it and inside it."""
+    own, *others = _related_files(context)
+    listed = {each.id: each for each in own.read().lasting}
+    for file in others:
+        place = os.path.relpath(file.project, own.project)
+        for each in file.read().lasting:
+            if each.answer != "always" or is_within(file.project, own.project):
+                kind = replace(each.kind, words=f"{each.kind.words} (given in {place}/)")
+                listed.setdefault(each.id, replace(each, kind=kind))
+    return list(listed.values())
+
+
+def _related_files(context: Context) -> list[AnswerFile]:
+    """Claude Code's project is where it was started, which a command may not take for one."""
+    files, storage = context.answer_files(), context.storage.path
+    own = files[0].project
+    inside = (each for each in projects_with_answers(storage) if is_within(each, own))
+    parts = (each for each in inside if each != own and own in projects_around(each, context.env))
+    return [*files, *(AnswerFile(storage, each) for each in parts)]
 
 
 def forget(context: Context, answer_id: str) -> RememberedAnswer:
@@ -132,7 +153,9 @@ def forget(context: Context, answer_id: str) -> RememberedAnswer:
     found = next((each for each in remembered_answers(context) if each.id == wanted), None)
     if found is None:
         raise CompassError(f"This project has no answer {answer_id!r}. See `compass rules`.")
-    with AnswerFile(context.storage.path, context.workspace.project).editing() as answers:
+    files = _related_files(context)
+    file = next(file for file in files if wanted in (each.id for each in file.read().lasting))
+    with file.editing() as answers:
         answers.lasting = [each for each in answers.lasting if each.id != wanted]
         answers.suggested.append(wanted)  # whoever takes one back needs no suggestion
     return found

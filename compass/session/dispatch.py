@@ -24,7 +24,6 @@ from compass.session.guards import guarded_effect, run_guards
 from compass.session.hook import Caller, Hook, expect_result
 from compass.store.database import STORAGE_ERRORS, Database, DatabaseSetAside
 from compass.store.notices import take_database_notices
-from compass.store.remembered import AnswerFile
 
 END_OF_TURN_SECONDS = 3  # that a stop waits for the turn's checks
 _SHOWN_TO_USER = (events.Started, events.Prompted, events.BeforeCall)
@@ -198,10 +197,10 @@ def _put_to_the_gate(hook: Hook, analysis: Analysis) -> None:
 def _needs_no_gate(hook: Hook, guards: GuardOutcome) -> bool:
     if guards.level in ("ask", "block") or not hook.effect.writes_nothing:
         return False
-    answers = AnswerFile(hook.context.storage.path, hook.context.workspace.project)
-    if not (hook.call.command and answers.has_command_rule()):
+    files = hook.context.answer_files()
+    if not (hook.call.command and any(file.has_command_rule() for file in files)):
         return True
-    return not Remembered(answers).gated(hook.call, hook.effect, hook.context.workspace).is_gated
+    return not Remembered(*files).gated(hook.call, hook.effect, hook.context.workspace).is_gated
 
 
 def _analyse(hook: Hook, event: BeforeCall, guards: GuardOutcome) -> Analysis | None:

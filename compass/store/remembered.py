@@ -31,6 +31,7 @@ class AnswerFile:
     """Nothing is created on disk before the first answer."""
 
     def __init__(self, storage: Path, project: str) -> None:
+        self.folder = project
         self.project = in_main_worktree(project)
         name = hashlib.sha256(os.fsencode(self.project)).hexdigest()[:16]
         self.path = storage / "answers" / f"{name}.json"
@@ -54,7 +55,13 @@ class AnswerFile:
             write_atomically(self.path, answers.model_dump_json(indent=1))
 
 
-@lru_cache(maxsize=32)
+def projects_with_answers(storage: Path) -> Iterator[str]:
+    for path in sorted(storage.glob("answers/*.json")):
+        with suppress(CompassError):  # its own project is told
+            yield _cached(path, file_stamp(path), "").project
+
+
+@lru_cache(maxsize=256)
 def _cached(path: Path, stamp: Stamp | None, project: str) -> ProjectAnswers:
     return _parsed(path) if stamp else ProjectAnswers(project=project)
 
