@@ -50,6 +50,13 @@ _CODE = (
     r"|[a-z_][\w.]{0,80}[(\[]|[a-z_.]{0,80}(?:password|passwd|pwd)(?![\w!@#-]))"
 )
 _PASSWORD_IS = rf"{_PASSWORD}\\?[\"']?[ \t]{{0,20}}(?:=>|:=|[=:])[ \t]{{0,20}}+"
+_SUFFIX = r"(?-i:(?:_(?!FILE|PATH)[A-Z0-9]{1,20}+){1,2})"  # as in DB_PASSWORD_PROD
+# Code, tables and Markdown put marks around a name, and Kubernetes puts its value on the next line.
+_NAME_IS = (
+    rf"(?:{_NAME}|API KEY|(?-i:[A-Z]_KEY)){_SUFFIX}?[\"'`\]*]{{0,3}}+[ \t]{{0,20}}+"
+    r"(?:=>|:=|[=:]|,(?= ?[\"'])|\r?\n {0,40}+value:)[* \t]{0,20}+[\"'`]?"
+)
+_RANDOM_IN_QUOTES = r"""(?<=["'`])(?=[^\s"'`]{0,60}\d)[^\s"'`$\[{][^\s"'`]{7,}+"""
 _PLAIN_WORD = r"""[^\s"'`$\[<({;&|=,\\][^\s"'`;&|,]*+"""
 # In a sentence, a passphrase ends where the clause does.
 _FURTHER_WORDS = r"(?:(?<![.!?\d]) (?!(?:and|then|but) )[a-z]++(?![^\s\"',.;])){0,7}"
@@ -58,14 +65,15 @@ _FURTHER_WORDS = r"(?:(?<![.!?\d]) (?!(?:and|then|but) )[a-z]++(?![^\s\"',.;])){
 _LABELLED = tuple(
     re.compile(pattern, re.ASCII)
     for pattern in (
-        r"(://[^\s/:@]{0,128}:)[^\s/$\[][^\s/]{0,255}(?=@)",
+        r"(://[^\s/:@]{0,128}:)(?!\d*+/|[$\[])(?:[^\s/]{1,255}|[^\s@]{1,255}+)(?=@)",
         # A token may stand in a URL where the user's name would.
         r"((?:http|ws)s?://)(?:[\w.~%+=-]++(?=:?@)|[\w.~%+=-]{20,}+(?=:\[REDACTED]@))",
         r"(hooks\.slack\.com/services/|discord\.com/api/webhooks/)[\w/-]{20,}",
         r"([?&](?:key|sig|signature|X-(?:Amz|Goog)-Signature)=)[\w%+/=-]{16,}",
         r"(?i)(authorization[\"']?: ?[\"']?(?:bearer|basic|token|api-?key|bot) )[\w+/=.~-]{8,}",
-        r"(Cookie: )[\w.-]{1,64}=[^\n\"']++",
-        rf"(Bearer |[A-Z]_KEY=[\"']?){_RANDOM_LOOKING}",
+        r"([Cc]ookie: )[\w.-]{1,64}=[^\n\"']++",
+        rf"(Bearer ){_RANDOM_LOOKING}",
+        rf"(PASSWORD{_SUFFIX}=|\bPASS=(?!\d{{1,3}}\b)){_VALUE}",
         rf"((?:{_NAME}|SSHPASS|REDISCLI_AUTH|;Pwd|\b_auth)=){_VALUE}",
         rf"(--(?:[a-z]{{1,12}}-){{0,3}}(?:password|passphrase|pass|token|(?:api|access|secret)-key"
         rf"|client-secret|secret-string)[= ]| -(?:store|key)pass | -pass(?:in|out)? pass:)"
@@ -80,12 +88,12 @@ _LABELLED = tuple(
         r"(?![$\[{,)\s])(?:(?!\\?\2).)++(?=\\?\2)",
         # A line of a settings file is all value.
         rf"(?im)(^[ \t+-]{{0,40}}+[\w.-]{{0,60}}{_PASSWORD}: {{1,20}}+)(?!{_CODE}){_PLAIN_WORD}.*+",
-        rf"(?i)((?:password|passwd|passphrase)(?:: | = |=))"
+        rf"(?i)((?:password|passwd|passphrase)(?:(?:\*\*:|:\*\*|:) `?| = |=))"
         rf"(?!{_CODE}){_PLAIN_WORD}{_FURTHER_WORDS}",
-        rf"(?i)({_NAME}[\"']? ?[=:] ?[\"']?)(?:{_RANDOM_LOOKING}|[a-z]{{20,}}+(?![\w(.]))",
+        rf"(?i)({_NAME_IS})(?:{_RANDOM_IN_QUOTES}|{_RANDOM_LOOKING}|[a-z]{{20,}}+(?![\w(.]))",
         # A command that sets something may take its name, a space and its value.
         r"(?i)(\b(?:(?:config(?:ure)?|env|secrets?|vars?|variables?)[ :](?:set|add|put)|git config"
-        r"|setx|setenv|set -[a-z]{1,3})(?: --?[\w=-]{1,40}){0,4} [\"']?[\w./:@-]{0,80}"
+        r"|(?-i:ENV)|setx|setenv|set -[a-z]{1,3})(?: --?[\w=-]{1,40}){0,4} [\"']?[\w./:@-]{0,80}"
         rf"(?:{_NAME}|PASS|[_.-](?:KEY|SALT))[\"']? {{1,20}}+(?:--(?:body|value)[ =])?+)"
         rf"(?![->]){_VALUE}",
         # What is piped to a command that reads a secret.
@@ -99,7 +107,11 @@ _ARGUMENT = r"""(?:"[^"$\[][^"]*+"|'[^'$\[][^']*+'|""" + _WORD + ")"
 _REST_OF_COMMAND = r"""(?:(?<=[ =])(?:"[^"]*+"|'[^']*+')|\\\r?\n|[^\n;&|])*+"""
 # Commands that take a secret, and what comes just before it. Elsewhere `-p` is a port or a flag.
 _SECRET_AFTER = {
-    r"curl": r"""\s(?:-u ?|--(?:proxy-)?user[ =])["']?[\w.@-]{0,64}:""",
+    r"curl": (
+        r"""\s(?:-[a-zA-Z]{0,6}u ?|--(?:proxy-)?user[ =])["']?"""
+        r"""(?:(?=[\w.-]{1,200}+:(?![^\s"']))|[\w.@-]{0,64}:)"""  # a token may be the user's name
+        r"""|\s(?:-b ?|--cookie[ =])["']?[\w.-]{1,64}="""
+    ),
     r"mysql\w{0,12}|mariadb|7z": r"\s-p",
     r"redis-cli": r"\s-a ",
     r"sshpass": r"^sshpass -p ?",

@@ -66,6 +66,13 @@ PLACES = [
     "sshpass -p {0} ssh -p 22 host mysql -p{0}",
     "machine example.com login ada password {}",
     "<password>{}</password>",
+    "curl -su ada:{} api",
+    "curl -b 'sid={}' api",
+    "DB_PASSWORD_PROD={} npm publish",
+    "PASS={} npm publish",
+    "ENV DB_PASSWORD {}",
+    "**Password:** {}",
+    "password: `{}`",
 ]
 
 
@@ -93,6 +100,16 @@ def test_a_secret_is_known_by_its_place(place, secret):
         "curl -H 'X-Api-Key: horsebatterystaplehorse' api",
         '{"auths": {"registry": {"auth": "horse0123staple"}}}',
         "npm config set //registry/:_authToken horse0123staple",
+        "curl -u horse0123staple: -H 'cookie: id=horse' api",
+        "psql postgres://ada:horse/staple@db.example.com/shop",
+        "SECRET_KEY = 'django-insecure-k3$horse(staple'",
+        'secret_key    = "horse0123staple"',
+        'os.environ["DB_PASSWORD"] = "horse0123staple"',
+        "define('DB_PASSWORD', 'horse0123staple');",
+        "- name: DB_PASSWORD\r\n  value: horse0123staple",
+        "API key: horse0123staple",
+        'OPENAI_KEY = "horse0123staple"',
+        "| GITHUB_TOKEN_CI: `horse0123staple` |",
     ],
 )
 def test_no_part_of_a_long_secret_is_left(text):
@@ -123,6 +140,10 @@ def test_no_part_of_a_long_secret_is_left(text):
         "git config --get github.token > saved && git config user.name Ada",
         "netlify env:set API_SECRET $VALUE",
         "zip -r site.zip site && cp -P a b",
+        "http://localhost:8080/users/ada@example.com",
+        "PASS=0; DB_PASSWORD_FILE=/run/secrets/db1 make",
+        'required = ["DB_PASSWORD", "DB_USER"]',
+        "token_count = 12345678",
     ],
 )
 def test_text_that_only_speaks_of_secrets_stays(text):
