@@ -18,6 +18,8 @@ FORBIDDING = re.compile(
     re.IGNORECASE,
 )
 _QUOTE_MARKS = re.compile(r"^ {0,3}(?:> ?)+")
+# With a capital, unlike a name such as `__tests__`.
+_UNDERSCORED = re.compile(r"(?<![\w/.`])(__?)([A-Z][A-Za-z'’ ]{0,40}+)\1(?![\w/])")
 _NOT_PROSE = ("$ ", "<!--")
 _TABLE_RULE = re.compile(r"[\s|:-]+")
 _LEADING_ON = word_set("a an the and or of in on to for from into under with without not never")
@@ -27,7 +29,8 @@ _FULL_LINE = 60  # characters; an editor wraps no line that is shorter
 
 def lines_of(text: str) -> Iterator[str]:
     """A wrapped line is put back together, and a table's row becomes an item of a list."""
-    lines = [_QUOTE_MARKS.sub("", line).rstrip() for line in without_code(text).splitlines()]
+    text = _UNDERSCORED.sub(r"**\2**", without_code(text))
+    lines = [_QUOTE_MARKS.sub("", line).rstrip() for line in text.splitlines()]
     header: list[str] = []
     for line in _unwrapped(list(_prose_among(lines))):
         if not _is_row(line):

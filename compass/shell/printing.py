@@ -7,11 +7,16 @@ from dataclasses import dataclass, field
 from itertools import product, takewhile
 
 from compass.shell.expansion import unescape
-from compass.shell.model import UNKNOWN, VAGUE, Invocation, Word, split_arguments
+from compass.shell.model import UNKNOWN, VAGUE, Arguments, Invocation, Word, split_arguments
 
 _KEEPS_LINES = ("sort", "uniq", "tee")
 _PICKS_LINES = ("head", "tail", "grep", "egrep")
 _GREP_VALUES = ("-e", "-f", "-m", "-g", "-t", "--glob", "--type", "--include", "--exclude")
+
+_GIT_VALUES = ("-e", "-x", "--exclude", "-C", "-c")
+_MOVES_NAMES = ("-C", "--full-name", "--work-tree")
+_PLAIN_GLOB = re.compile(r"\*\.\w+")
+_PLAIN_PATHSPEC = re.compile(r"[\w./-]++|(?:[\w.-]++/)*+\*\.\w+")
 
 _MOST_PATTERNS = 1_000
 _RUNS = ("-exec", "-execdir", "-ok", "-okdir")
@@ -73,6 +78,8 @@ def _listed(invocation: Invocation) -> str:
         return stdin
     if stdin and program in _PICKS_LINES:
         return "\n".join(line + VAGUE for line in stdin.splitlines())
+    if program == "git":
+        return _gits_files(split_arguments(invocation.words[1:], _GIT_VALUES))
     return _matching_files(invocation) if program in ("grep", "rg") else UNKNOWN
 
 
@@ -105,9 +112,28 @@ def _temporary_name(invocation: Invocation) -> str:
 def _matching_files(invocation: Invocation) -> str:
     arguments = split_arguments(invocation.words[1:], _GREP_VALUES)
     roots = arguments.texts if arguments.has("-e", "-f") else arguments.texts[1:]
-    if not roots or not arguments.has("-l", "--files-with-matches"):
+    names = [word.text for word in arguments.values("--include", "-g", "--glob")]
+    if not all(map(_PLAIN_GLOB.fullmatch, names)) or len(names) * len(roots) > _MOST_PATTERNS:
+        names = []
+    if not (roots or names) or not arguments.has("-l", "--files-with-matches"):
         return UNKNOWN
-    return "\n".join(root + VAGUE for root in roots)
+    pairs = product(roots or ["."], names)
+    found = [f"{root}/**/{name}" if _is_folder(root) else root for root, name in pairs]
+    return "\n".join(path + VAGUE for path in found or roots)
+
+
+def _is_folder(path: str) -> bool:
+    return not posixpath.splitext(path)[1] and "*" not in path
+
+
+def _gits_files(arguments: Arguments) -> str:
+    """Those within the pathspecs of `ls-files` or `grep -l`. Git's `*` reaches into folders."""
+    pathspecs = arguments.texts[arguments.separator or 1 :]
+    is_grep = arguments.texts[:1] == ["grep"] and arguments.has("-l") and arguments.separator
+    lists = (is_grep or arguments.texts[:1] == ["ls-files"]) and not arguments.has(*_MOVES_NAMES)
+    if not (lists and pathspecs and all(map(_PLAIN_PATHSPEC.fullmatch, pathspecs))):
+        return UNKNOWN
+    return "\n".join(each.replace("*", "**/*") + VAGUE for each in pathspecs)
 
 
 @dataclass(slots=True)

@@ -210,6 +210,8 @@ def _read(path: str, _: Stamp) -> _Parsed:
     if "\0" in text:
         return _unreadable(path, ValueError("it isn't UTF-8 text"))
     problem = ""
+    if "\N{REPLACEMENT CHARACTER}" in text:
+        problem = f"Part of {path} isn't UTF-8 text, so a rule in it may not apply."
     if len(text) > LONGEST_FILE:
         text = text[:LONGEST_FILE].rpartition("\n")[0] or text[:LONGEST_FILE]
         problem = f"Compass reads only the first {LONGEST_FILE:,} characters of {path}."

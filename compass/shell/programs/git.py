@@ -255,6 +255,8 @@ def _checkout(arguments: Arguments, report: Report) -> None:
         paths = operands
     elif operands and not arguments.has("-b", "-B", "--orphan", "-t", "--track"):
         paths = operands if names_files(operands[0].text, report) else operands[1:]
+    if arguments.has("-p", "--patch") and not paths:
+        paths = [Word(working_tree(report))]
     if paths:
         discard(paths, report, "".join(word.text for word in operands[:1] if word not in paths))
     else:
@@ -310,9 +312,9 @@ def _unstage(verb: str, paths: Sequence[Word], report: Report) -> None:
 def _reset(arguments: Arguments, report: Report) -> None:
     revision, paths = _revision_and_paths(arguments)
     moves = revision not in _LAST_COMMIT and not paths
-    is_hard = arguments.has("--hard")
+    is_hard = arguments.has("--hard") or (arguments.has("--merge") and not _has_conflict(report))
     if is_hard:
-        report.operation = "git reset --hard"
+        report.operation = "git reset --hard" if arguments.has("--hard") else "git reset --merge"
         discard([Word(working_tree(report))], report, revision)
     unstages = not (is_hard or arguments.has("--soft", "--keep"))
     with report.marking(selection=_selection("unstage", paths, report) if unstages else None):
@@ -320,6 +322,12 @@ def _reset(arguments: Arguments, report: Report) -> None:
             report.named("rewrite", "git", "reset", local=True, subjects=[revision])
         elif not is_hard:
             report.named("record", "git", "reset", local=True)
+
+
+def _has_conflict(report: Report) -> bool:
+    """Then `reset --merge` gives up a merge. Otherwise it drops what is staged."""
+    asked = git_of(report)
+    return asked is None or bool(asked.run("ls-files", "--unmerged"))
 
 
 def _revision_and_paths(arguments: Arguments) -> tuple[str, list[Word]]:

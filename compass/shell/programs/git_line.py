@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from compass.base.git import literal
 from compass.model.effect import Target
+from compass.model.impact import Selection
 from compass.model.workspace import Workspace
 from compass.shell.changes import Change, Report
 from compass.shell.model import (
@@ -16,6 +18,7 @@ from compass.shell.model import (
     Word,
     split_arguments,
 )
+from compass.shell.programs.files import tar
 from compass.shell.programs.git import (
     discard,
     git,
@@ -114,6 +117,8 @@ def reverted(steps: Steps, at: int, workspace: Workspace) -> list[Change]:
         return _shown_over_itself(step, steps[at - 1], workspace) if at else []
     before = steps[max(at - _PIPELINE_STEPS, 0) : at]
     sources = [each for each in before if isinstance(each, Invocation) and each.program == "git"]
+    if sources and step.program == "tar":
+        return _unpacked_over_itself(step, sources[-1], workspace)
     arguments = _patching(step) if sources else None
     if arguments is None or not _is_fed(step, arguments, before):
         return []
@@ -135,6 +140,23 @@ def _shown_over_itself(
     report = Report(previous, Arguments(), workspace, "git show")
     if {"show", "cat-file"} & set(previous.argv):
         discard([Word(path)], report)
+    return report.changes
+
+
+def _unpacked_over_itself(
+    step: Invocation, source: Invocation, workspace: Workspace
+) -> list[Change]:
+    """And so is `git archive HEAD | tar x`."""
+    source, own = without_own_options(source)
+    arguments = split_arguments(own.operands, ("--format",))
+    is_piped = arguments.texts[:1] == ["archive"] and step.stdin
+    if not is_piped or arguments.has("--prefix", "--remote"):
+        return []
+    unpacking = Report(step, Arguments(), workspace, "tar")
+    tar(unpacking)
+    report = Report(source, arguments, workspace, "git archive")
+    if any(change.target.name == source.place.cwd for change in unpacking.changes):
+        discard(arguments.operands[2:] or [Word(".")], report, "".join(arguments.texts[1:2]))
     return report.changes
 
 
@@ -169,10 +191,14 @@ def narrow_to_diff(report: Report, diff: str) -> None:
     exact = [change for change in report.changes if change.target.exact]
     if exact == report.changes or not (asked and asked.top == report.invocation.place.cwd):
         return
-    level = (_patching(report.invocation) or Arguments()).value("-p") or "1"
-    if paths := asked.patched(diff, f"-p{level}"):
+    arguments = _patching(report.invocation) or Arguments()
+    if paths := asked.patched(diff, f"-p{arguments.value('-p') or 1}"):
         report.changes[:] = exact
         report.files(paths, "edit")
+        if arguments.has("-R", "--reverse"):
+            # The patch keeps what it takes out, so that is set aside and not lost.
+            with report.marking(selection=Selection("stash", asked.top, tuple(literal(paths)))):
+                report.named("record", "git", "apply", local=True)
         report.has_code = True  # it may leave rejects and backups too
 
 

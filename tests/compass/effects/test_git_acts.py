@@ -119,6 +119,19 @@ def test_an_unasked_loss_by_git_is_held(sandbox, command):
 
 
 @pytest.mark.usefixtures("repository")
+def test_a_saved_patch_in_reverse_sets_work_aside_as_a_stash_does(sandbox):
+    sandbox.prompt("Fix the total in src/billing.py.")
+    WorkingAgent(sandbox).write("src/billing.py", "total = 2\n")
+    sandbox.write({"../saved.patch": sandbox.git("diff")})
+    reverse = bash("git apply -R ../saved.patch")
+    assert sandbox.before(*reverse) == {}
+    sandbox.session_id = "another"
+    sandbox.prompt("Revert saved.patch.")
+    reply = sandbox.before(*reverse)
+    assert reply.decision == "ask" and "another live session" in reply.reason
+
+
+@pytest.mark.usefixtures("repository")
 def test_making_a_stash_does_not_make_its_contents_the_sessions(sandbox):
     sandbox.write({"src/billing.py": "total = 2\n"})
     sandbox.prompt(REQUEST)

@@ -82,6 +82,11 @@ git diff > /tmp/p && git apply -R /tmp/p → {ONE_FILE}
 git diff docs | git apply -R; git diff HEAD~2 HEAD | git apply -R → routine
 git diff; git apply -R other.patch; git show HEAD | git apply -R → routine
 git diff | git apply -R --cached; git diff | git apply → routine
+git archive HEAD | tar x → {ONE_FILE}
+git archive HEAD src | tar -xf - → {ONE_FILE}
+git archive HEAD docs | tar x; git archive HEAD | tar x -C out; git archive HEAD | tar t → routine
+yes | git checkout -p → {ONE_FILE}
+git reset --merge → {ONE_FILE}
 git checkout-index -af → {ONE_FILE}
 git read-tree --reset -u HEAD → {ONE_FILE}
 cd docs && git restore :/src → {ONE_FILE}

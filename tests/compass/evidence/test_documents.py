@@ -19,6 +19,8 @@ FORBIDDING = [
     "| Do | Don't |\n|---|---|\n| Edit `src/` | Edit `vendor/` |",
     "- `vendor/` — do not edit",
     "> **Never** edit `vendor/`.",
+    "_Never_ edit `vendor/`.",
+    "- __Do not__ edit `vendor/`.",
     "WARNING: never edit `vendor/`.",
     "`vendor/` is frozen.",
     "Use tabs for indentation in every file of the project, and wrap at 100\nNever edit vendor/",
@@ -144,3 +146,11 @@ def test_a_delete_that_the_plan_lists_goes_ahead(plan):
 )
 def test_a_file_that_the_plan_only_mentions_is_still_held(plan):
     assert_held(after_plan(plan, bash("rm old/cart.py"), untracked="old/cart.py"))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_an_instruction_file_in_another_encoding_is_named(sandbox, encoding):
+    (sandbox.project / "CLAUDE.md").write_text("Don’t edit `vendor/`.\n", encoding=encoding)
+    sandbox.prompt("Fix the typo in vendor/a.py.")
+    reply = sandbox.before("Write", {"file_path": "vendor/a.py", "content": "a"})
+    assert "CLAUDE.md" in reply.message and "isn't UTF-8 text" in reply.message

@@ -43,11 +43,20 @@ def is_denied(sandbox, call):
 IN_MIGRATIONS = [
     *(write("db/migrations/2.sql"), "sed -i s/a/c/ db/migrations/1.sql", "rm -rf db"),
     *("cd db/migrations && echo x > 2.sql", "find . -name '*.sql' -delete", "mv db old"),
+    *("git ls-files '*.sql' | xargs sed -i s/a/b/", "git ls-files | xargs sed -i s/a/b/"),
+    *("grep -rl a --include='*.sql' . | xargs sed -i s/a/b/", "git grep -l a -- db | xargs rm"),
     *("git rm db/migrations/1.sql", "rm db/*/*.sql", 'echo x > "$(cat name)"'),
 ]
 ELSEWHERE = [
     *(write("db/seed.py"), "cat db/migrations/1.sql", "rm -rf src", "rm db/*.py", "black ."),
     *("git add db/migrations", "cp db/migrations/1.sql notes.txt", "rm -rf node_modules"),
+    *(
+        f"{listing} | xargs sed -i s/a/b/"
+        for listing in (
+            *("git ls-files '*.py'", "git ls-files src", "git grep -l a -- '*.py'"),
+            *("grep -rl a --include='*.py' .", "rg -l a -g '*.py'"),
+        )
+    ),
 ]
 
 
