@@ -3,14 +3,16 @@
 import os
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import takewhile
 
+from compass.authorship.originals import gone_source, is_archive, unsaved_loss
 from compass.authorship.outside import left_in_temp
 from compass.authorship.recorder import session_is_live
 from compass.authorship.repository import GitContents
 from compass.base.state import cached_property
 from compass.context import Context
 from compass.model.authors import USER, Author
-from compass.store.change_rows import ChangeRow
+from compass.store.change_rows import CallRow, ChangeRow
 from compass.store.database import STORAGE_ERRORS
 from compass.store.versions import ABSENT, CLOCK_TICK, Version, is_still, latest_time, peek
 
@@ -25,6 +27,7 @@ class RecordedAuthors:
         self._turn, self._call = cache(self._store.turn), cache(self._store.call)
         self._changes_by = cache(self._store.changes_by)
         self._is_live = cache(self._session_is_live)
+        self._has_lost_original = cache(self._original_is_gone)
 
     def changed(self) -> list[str]:
         """The files that this session's calls have changed, in the order of their first change."""
@@ -43,6 +46,12 @@ class RecordedAuthors:
         git = GitContents(self._workspace, self._store.objects(), self._last_commit)
         git.look_up(paths)
         return {path: _distinct(self._authors(path, git)) or (USER,) for path in paths}
+
+    def before(self, change: ChangeRow) -> tuple[Author, ...]:
+        """Who had a part in what the change replaced, beyond the last commit."""
+        git = GitContents(self._workspace, self._store.objects(), self._last_commit)
+        earlier = takewhile(lambda each: each.id != change.id, self._changes_to(change.path))
+        return _distinct(self._trace(change.path, change.before, list(earlier), git))
 
     def stashed_own(self, path: str, at: float) -> bool:
         git = GitContents(self._workspace, self._store.objects())
@@ -168,7 +177,19 @@ class RecordedAuthors:
         if change.brought and call:
             yield from self._trace_source(change, git)
             return ABSENT
+        if call and self._may_be_last_copy(change, call, is_for_loss=git is None):
+            yield USER
         return change.before
+
+    def _may_be_last_copy(self, change: ChangeRow, call: CallRow, is_for_loss: bool) -> bool:
+        """A command's file is its session's to commit, but not to delete once the original goes."""
+        may_be_copy = is_archive(change.path) or (is_for_loss and not change.before.exists)
+        return may_be_copy and call.open_ended and self._has_lost_original(call)
+
+    def _original_is_gone(self, call: CallRow) -> bool:
+        changes = (c for c in self._store.changes_of(call.turn) if c.at >= call.began)
+        calls = (c for c in self._store.calls_of(call.turn) if c.began >= call.began)
+        return bool(gone_source(call) or unsaved_loss(changes, calls, self._workspace))
 
     def _trace_source(self, arrival: ChangeRow, git: GitContents | None) -> Iterator[Author]:
         """A file that was moved here has the authors that it had before."""

@@ -11,17 +11,14 @@ from itertools import chain, islice
 
 from compass.base.globs import fixed_part, tree, walk
 from compass.context import Context
-from compass.effects.classify import paths_named_by
 from compass.effects.paths import covers, folder_and_parents, overlap
-from compass.effects.places import is_cache, is_named_like_output
-from compass.model.call import Call
+from compass.effects.places import is_cache
 from compass.model.workspace import Workspace, is_within
 from compass.store.change_rows import CallRow
 from compass.store.database import STORAGE_ERRORS
 from compass.store.versions import latest_time, status_of
 
 _MOST_ENTRIES = 20_000
-_MOST_SOURCES = 200
 _MOST_BELOW_SOURCES = 1_000
 
 
@@ -38,7 +35,7 @@ def left_in_temp(context: Context, session: str, pattern: str) -> bool:
         began = store.session_began(session) or time.time()
         if any(map(is_tools, folder_and_parents(fixed_part(pattern)))):
             return False
-        roots = [fixed_part(pattern)] if "**" in pattern else _matches(pattern)
+        roots = [fixed_part(pattern)] if "**" in pattern else matches(pattern)
         paths = (path for root in roots for path in tree(root, lambda each: not is_tools(each)))
         for path in islice(paths, _MOST_ENTRIES):
             if covers(pattern, path) and _is_file_from_before(path, began) and not is_tools(path):
@@ -53,23 +50,7 @@ def _is_file_from_before(path: str, moment: float) -> bool:
     return latest_time(status.st_ctime_ns) < moment
 
 
-def sources_of(context: Context, call: Call) -> list[str]:
-    """What a command may copy from, and no snapshot would see go. Its files may outlive these."""
-    workspace = context.workspace
-    copied, named = paths_named_by(call, workspace)
-    unlisted = (
-        path
-        for path in named
-        if is_named_like_output(path) or not overlap(path, workspace.project)
-        if path not in workspace.temp_folders
-    )
-    patterns = dict.fromkeys(chain(copied, unlisted))
-    found = (path for pattern in patterns for path in islice(_matches(pattern), _MOST_SOURCES))
-    is_agents = context.storage.changes.was_made_by_a_call
-    return [path for path in islice(found, _MOST_SOURCES) if not is_agents(path)]
-
-
-def _matches(pattern: str) -> Iterator[str]:
+def matches(pattern: str) -> Iterator[str]:
     """A `**` counts as one level, so that no whole tree is searched."""
     with suppress(ValueError):  # a NUL: no file has such a name
         yield from [pattern] if os.path.lexists(pattern) else glob.iglob(pattern)

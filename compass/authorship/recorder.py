@@ -11,9 +11,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from compass.authorship.acts import acts_after, acts_before, brings
-from compass.authorship.outside import may_have_removed_outside, sources_of
+from compass.authorship.originals import commits_named_by, sources_of
+from compass.authorship.outside import may_have_removed_outside
 from compass.authorship.projects import Identity, follow_rename, identity_of
-from compass.authorship.repository import reflog_size
+from compass.authorship.repository import STASH, commits_made_by, reflog_size
 from compass.authorship.targets import Copies, Reached
 from compass.authorship.titles import closing_question, subject_of
 from compass.base.processes import is_running
@@ -39,7 +40,6 @@ from compass.store.versions import (
 
 LIVE_SECONDS = 86_400  # a session that is silent for longer has been left, even if its agent runs
 HOOK_DELAY_SECONDS = 0.5  # between a call's end and our hearing of it, on a busy machine
-_STASH = "refs/stash"
 _LONGEST_TEXT = 2000
 _SECONDS_FOR_NEW_FILES = 0.5  # the snapshot finds the rest
 
@@ -188,7 +188,7 @@ class Recorder:
             self.finish(earlier, reported=earlier.reported)
         acts, branches = acts_before(effect, self.context.workspace)
         objects = self.objects()
-        writes = any(target.action == "write" for target in effect.targets)
+        writes = any(target.action in ("write", "edit") for target in effect.targets)
         may_copy = call.command and (writes or effect.may_write_more)
         with self.store.saving():
             reached, versions = self.save(effect, objects)
@@ -207,8 +207,9 @@ class Recorder:
                 unchecked=not call.edits and _may_change_unnamed_files(effect),
                 reach=_reach(effect, turn.project),
                 reflog_size=0 if call.edits else reflog_size(turn.project),
-                stash_size=0 if call.edits else reflog_size(turn.project, _STASH),
-                sources=json.dumps(sources_of(self.context, call) if may_copy else []),
+                stash_size=0 if call.edits else reflog_size(turn.project, STASH),
+                sources=json.dumps(sources_of(self.context, call, effect) if may_copy else []),
+                named_commits=" ".join(commits_named_by(call, self.context.workspace)),
             )
             with self.store.transaction(objects):
                 self.store.add([row])
@@ -240,6 +241,7 @@ class Recorder:
         changes = look_again(self.context, call)
         acts, left_branch = acts_after(call, self.context.workspace, succeeded)
         may_have_lost = call.unchecked and may_have_removed_outside(self.context.workspace, call)
+        made_commits = " ".join(commits_made_by(call, self.context.workspace))
         # A repository that is made anew has some files as they were, and comes back only whole.
         unchanged = [c for c in changes if c.before == c.after and "/.git/" not in f"{c.path}/"]
         with self.store.transaction():
@@ -254,6 +256,7 @@ class Recorder:
                 acts=acts,
                 branches="",
                 left_branch=left_branch,
+                made_commits=made_commits,
                 brings="stash" if self._has_emptied_a_stash(call) else call.brings,
                 lost_work=call.lost_work or may_have_lost,
                 unchecked=call.unchecked and reported,
@@ -262,7 +265,7 @@ class Recorder:
     def _has_emptied_a_stash(self, call: CallRow) -> bool:
         """A script may pop the user's, and then the files are all that is left of it."""
         project = self.context.workspace.project
-        return bool(call.stash_size) and reflog_size(project, _STASH) < call.stash_size
+        return bool(call.stash_size) and reflog_size(project, STASH) < call.stash_size
 
     def finish_in_background(self, call: CallRow, succeeded: bool) -> None:
         """Only now is it known how long it ran, and so which changes may be its own."""

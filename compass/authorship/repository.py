@@ -13,6 +13,7 @@ from compass.model.workspace import Workspace
 from compass.store.change_rows import CallRow
 from compass.store.versions import Objects, Version, latest_time, status_of
 
+STASH = "refs/stash"
 _PATIENCE_SECONDS = 20  # in the background
 _BATCH_BYTES = 16 << 20
 _MOST_REHASHED = 200  # each takes a process
@@ -64,7 +65,7 @@ class GitContents:
         for git, inside in self._by_repository(set(paths) - self._committed.keys()):
             inside = [path for path in inside if "\n" not in path]
             asked = [f"{self._last_commit}:{path[len(git.top) + 1 :]}" for path in inside]
-            self._committed.update(zip(inside, _object_names(git, asked), strict=True))
+            self._committed.update(zip(inside, object_names(git, asked), strict=True))
 
     def is_committed(self, path: str, version: Version) -> bool:
         """Whether the last commit has this version at this path."""
@@ -85,9 +86,9 @@ class GitContents:
         """The paths whose given content is among their repository's objects."""
         held = set()
         for git, inside in self._by_repository(p for p, v in files.items() if v.object_id):
-            names = _object_names(git, [files[path].object_id for path in inside])
+            names = object_names(git, [files[path].object_id for path in inside])
             unfound = [path for path, name in zip(inside, names, strict=True) if not name]
-            names = _object_names(git, [self._name_in_git(path, files[path]) for path in unfound])
+            names = object_names(git, [self._name_in_git(path, files[path]) for path in unfound])
             lacking = {path for path, name in zip(unfound, names, strict=True) if not name}
             held |= set(inside) - lacking
         return held
@@ -155,6 +156,19 @@ class HeadMoves:
         return [path for each in self._git.commits(commit, most=1) or () for path in each.files]
 
 
+def commits_made_by(call: CallRow, workspace: Workspace) -> list[str]:
+    """The marks of its commits and of its stash. Git is asked only if its logs have grown."""
+    project = workspace.project
+    revisions: list[str] = []
+    if not (call.open_ended and (git := workspace.git())):
+        return []
+    if reflog_size(project) > call.reflog_size:
+        revisions += [f"{commit}^!" for commit in HeadMoves(git, call).commits]
+    if reflog_size(project, STASH) > call.stash_size:
+        revisions.append(f"{STASH}^..{STASH}")
+    return [c.mark for each in revisions for c in git.commits(each, most=_MOST_MOVES) or ()]
+
+
 def is_checked_out_since(repository: str | None, moment: float) -> bool:
     """Git writes a worktree's `.git`, and a repository's description, once."""
     marks = (f"{repository}/.git/description", f"{repository}/.git") if repository else ()
@@ -212,7 +226,7 @@ def copy_from_git(
                 objects.put(content)
 
 
-def _object_names(git: Git, asked: list[str]) -> list[str]:
+def object_names(git: Git, asked: list[str]) -> list[str]:
     """Empty for each that git lacks, and for all where it gives no answer."""
     check = ("cat-file", "--batch-check=%(objectname)")
     lines = (git.run(*check, stdin=_as_lines(asked)) or "").split("\n")[:-1] if asked else []

@@ -11,6 +11,7 @@ import re
 import shlex
 import subprocess
 import time
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -132,6 +133,12 @@ class Commit(NamedTuple):
     id: str
     subject: str
     files: tuple[str, ...]
+    authored: str = ""  # Unix time
+
+    @property
+    def mark(self) -> str:
+        """Names it as its id does, but outlasts a rebase."""
+        return f"{self.authored}-{zlib.crc32(os.fsencode(self.subject)):08x}"
 
 
 @dataclass(slots=True)
@@ -224,16 +231,16 @@ class Git:
 
     def commits(self, *revisions: str, most: int) -> list[Commit] | None:
         """Newest first. A merge has no files."""
-        layout = ("--format=%x00%H %s", "--name-only", "--no-renames", "--no-relative", "-z")
+        layout = ("--format=%x00%H %at %s", "--name-only", "--no-renames", "--no-relative", "-z")
         listing = self.run("log", f"--max-count={most}", *layout, *revisions, "--")
         if listing is None:
             return None
         commits = []
         for record in f"\0{listing}".split("\0\0")[1:]:
             heading, _, names = record.partition("\0")
-            name, _, subject = heading.partition(" ")
+            name, authored, subject = heading.split(" ", 2)
             files = self._absolute(names.removeprefix("\n").split("\0"))
-            commits.append(Commit(name, subject, tuple(files)))
+            commits.append(Commit(name, subject, tuple(files), authored))
         return commits
 
     def remote_url(self) -> str | None:
@@ -283,6 +290,11 @@ class Git:
             return None
         names = map(_unquoted, re.findall("^Would remove (.+)", listing, re.MULTILINE))
         return [os.path.normpath(os.path.join(self.folder, name)) for name in names]
+
+    def content(self, revision: str, path: str) -> bytes | None:
+        """Of a file in a commit, or with an empty revision in the index."""
+        text = self.run("cat-file", "blob", f"{revision}:{os.path.relpath(path, self.top)}")
+        return None if text is None else os.fsencode(text)
 
     def differing(self, *revisions: str) -> list[str] | None:
         """The files that differ between two commits, or between one and the working tree."""

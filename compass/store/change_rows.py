@@ -67,6 +67,8 @@ class CallRow:
     reflog_size: int = 0
     stash_size: int = 0
     sources: str = "[]"
+    named_commits: str = ""
+    made_commits: str = ""
 
     @property
     def is_plain_run(self) -> bool:

@@ -15,7 +15,8 @@ from compass.effects.paths import as_on_disk
 from compass.model.turn import CAUSE_NOTES, MIXED, NOT_SAVED, LeftAlone, Restore
 from compass.store.change_rows import ChangeRow
 from compass.store.versions import ABSENT, Version, is_still, peek
-from compass.undo.hazards import Databases, OnlyCopies, files_in, is_used_since, repository_as_saved
+from compass.undo.hazards import Databases, files_in, is_used_since, repository_as_saved
+from compass.undo.only_copies import OnlyCopies
 from compass.undo.restore import CHANGED_SINCE
 from compass.undo.steps import FileSteps, Span, absolute, by_file, chosen, worth_showing
 
@@ -208,12 +209,14 @@ class Planner(Swaps):
     def _keep_only_copies(self, files: Sequence[FileSteps]) -> None:
         if self._force:
             return
-        going = [
-            file for file in files if file.path in self.swaps and not _git_folder_of(file.path)
-        ]
-        coming = {path: swap.wanted for path, swap in self.swaps.items()}
-        for path, reason in OnlyCopies(self._context, self._span).among(going, coming).items():
-            self._leave(path, _Refusal(reason, forcible=True))
+        only_copies = OnlyCopies(self._context, self._span)
+        while True:  # a file that stays may be where another's content came from
+            going = [f for f in files if f.path in self.swaps and not _git_folder_of(f.path)]
+            coming = {path: swap.wanted for path, swap in self.swaps.items()}
+            if not (reasons := only_copies.among(going, coming)):
+                return
+            for path, reason in reasons.items():
+                self._leave(path, _Refusal(reason, forcible=True))
 
     @cached_property
     def _databases(self) -> Databases:

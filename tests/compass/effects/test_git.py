@@ -60,7 +60,7 @@ def test_commits_come_with_their_subjects_and_files(sandbox):
     sandbox.commit({"src/a": "y"}, message="Change a\n\nBecause.")
     commits = git_in(sandbox, "src").commits("HEAD", most=5)
     a, b = f"{sandbox.project}/src/a", f"{sandbox.project}/b c"
-    assert [commit[1:] for commit in commits] == [
+    assert [commit[1:3] for commit in commits] == [
         ("Change a", (a,)),
         ("Nothing", ()),
         ("Start", (b, a)),

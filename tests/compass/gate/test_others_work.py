@@ -151,6 +151,35 @@ def test_a_folder_that_the_session_made_is_not_its_to_delete_with_the_users_file
 
 
 @pytest.mark.parametrize(
+    ("copy", "delete"),
+    [
+        ("cp -r notes kept", "rm -rf kept"),
+        ("tar cf kept.tar notes", "rm kept.tar"),
+        ("tar cf kept.tar notes", "tar cf kept.tar src"),
+        ("tar cf a.tar notes; mv a.tar kept.tar", "rm kept.tar"),
+    ],
+)
+@pytest.mark.parametrize("is_gone", [True, False])
+def test_a_copy_is_the_users_once_the_original_is_gone(sandbox, agent, copy, delete, is_gone):
+    sandbox.write({"notes/a.md": "mine\n"})
+    agent.turn("Back up the notes.", *copy.split("; "))
+    if is_gone:
+        sandbox.run(["rm", "-r", "notes"], check=True)
+    own_fix(sandbox, agent, "Fix the message in src/login.py.")
+    assert ("can't restore" in sandbox.before(*bash(delete)).reason) == is_gone
+
+
+def test_what_a_command_made_before_an_unsaved_loss_is_the_users(sandbox, agent):
+    sandbox.configure("undo.max_file_mb = 1")
+    sandbox.write({"data/rows": "x" * (2 << 20)})
+    pack = agent.program("pack", "gzip < data/rows > packed")
+    agent.turn("Pack data, and delete it.", pack, "rm -rf data", "echo done > status")
+    own_fix(sandbox, agent, "Fix the message in src/login.py.")
+    assert sandbox.before(*bash("rm status")) == {}
+    assert sandbox.before(*bash("rm packed")).decision == "ask"
+
+
+@pytest.mark.parametrize(
     "said", ["Fix the typo in src/login.py.", "Why does it fail? Just curious."]
 )
 def test_a_hold_says_each_thing_once_and_that_undo_could_take_it_back(sandbox, said):

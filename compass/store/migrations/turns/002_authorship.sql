@@ -24,6 +24,9 @@ ALTER TABLE writes ADD COLUMN takes_others_work INTEGER NOT NULL DEFAULT 0;  -- 
 ALTER TABLE writes ADD COLUMN reflog_size INTEGER NOT NULL DEFAULT 0;  -- HEAD's, before it
 ALTER TABLE writes ADD COLUMN stash_size INTEGER NOT NULL DEFAULT 0;  -- and that of the stash's log
 ALTER TABLE writes ADD COLUMN sources TEXT NOT NULL DEFAULT '[]';  -- JSON: what it may copy from
+ALTER TABLE writes ADD COLUMN named_commits TEXT NOT NULL DEFAULT '';  -- their ids, with spaces
+ALTER TABLE writes ADD COLUMN made_commits TEXT NOT NULL DEFAULT '';  -- their marks; stashes too
+CREATE INDEX writes_with_commits ON writes (began) WHERE made_commits != '';
 CREATE INDEX writes_by_key ON writes (key);
 CREATE INDEX writes_unchecked ON writes (turn) WHERE unchecked;
 
