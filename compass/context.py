@@ -13,7 +13,7 @@ from compass.config.environment import projects_around, vetted
 from compass.config.load import load_config
 from compass.config.model import Config
 from compass.config.schema import Settings
-from compass.model.workspace import SYSTEM_TEMP_FOLDERS, Workspace, default_places
+from compass.model.workspace import FOLDER_VARIABLES, SYSTEM_TEMP_FOLDERS, Workspace, default_places
 from compass.store.changes import ChangeStore
 from compass.store.database import Database
 from compass.store.history.table import History
@@ -83,6 +83,7 @@ def open_context(env: Mapping[str, str], project: str | Path, *, remember: bool 
         (env.get("TMPDIR"), env.get("CLAUDE_CODE_TMPDIR")),
         git_variables(env),
         frozenset(env),
+        tuple((name, env[name]) for name in FOLDER_VARIABLES if env.get(name)),
     )
     return Context(env, config, workspace, storage_at(config.storage_path))
 
@@ -108,6 +109,7 @@ def _workspace(
     temp: tuple[str | None, ...],
     for_git: tuple[tuple[str, str], ...],
     variable_names: frozenset[str],
+    folder_variables: tuple[tuple[str, str], ...],
 ) -> Workspace:
     # Claude Code's own settings files hold much else, so edits to them are read key by key.
     own_files = [file for file in config.files if not file.name.startswith("settings.")]
@@ -124,4 +126,5 @@ def _workspace(
         temp_folders=tuple(dict.fromkeys(temp_folders)),
         git_variables=for_git,
         variable_names=variable_names,
+        folder_variables=folder_variables,
     )

@@ -10,6 +10,8 @@ SYSTEM_TEMP_FOLDERS = (
     *("/private/tmp", "/private/var/tmp", "/private/var/folders"),  # where macOS keeps them
 )
 DEFAULT_AGENT = "claude"
+# Commands name folders by these, and their values are no secret.
+FOLDER_VARIABLES = ("TMPDIR", "XDG_CONFIG_HOME", "ONLOOKER_DIR", "CLAUDE_PROJECT_DIR")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,7 @@ class Workspace:
     on_disk: bool = True  # False in a replay: neither files nor git may be consulted
     git_variables: GitVariables | None = None  # the caller's; None for those of this process
     variable_names: frozenset[str] | None = None  # those in the caller's environment, if known
+    folder_variables: tuple[tuple[str, str], ...] = ()  # those that the caller has set
     git_budget: Budget | None = field(default=None, compare=False)
 
     def with_git_budget(self) -> "Workspace":

@@ -337,6 +337,7 @@ def _only_checks(report: Report) -> bool:
 
 
 def _known_variables(place: Place, workspace: Workspace) -> dict[str, str]:
+    """A folder that the caller doesn't name is the usual one, since an agent's shell may set it."""
     return {
         "HOME": workspace.home,
         "PWD": place.cwd,
@@ -344,6 +345,7 @@ def _known_variables(place: Place, workspace: Workspace) -> dict[str, str]:
         **dict(pair for places in workspace.agents for pair in places.variables),
         "ONLOOKER_DIR": f"{workspace.home}/.onlooker",
         "XDG_CONFIG_HOME": f"{workspace.home}/.config",
+        **dict(workspace.folder_variables),
     }
 
 
