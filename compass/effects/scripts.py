@@ -28,6 +28,7 @@ _KEPT_BY_PEOPLE = re.compile(r"\.env(?:\..*)?|data|uploads|storage|(?!.*test).*\
 def without_ordinary_work(changes: Sequence[Change], workspace: Workspace) -> list[Change]:
     pushes = any(change.target.push for change in changes)
     commits = any(_is_commit(change.target) and not change.is_upkeep for change in changes)
+    takes_work = pushes or commits or _leaves_a_stash(changes)
     measured: dict[Target, bool] = {}
 
     def counts(change: Change) -> bool:
@@ -35,7 +36,7 @@ def without_ordinary_work(changes: Sequence[Change], workspace: Workspace) -> li
         if not target.script or _bears_on_compass(target, workspace):
             return True
         if target.action == "record":
-            return pushes or commits  # then it tells whose work goes
+            return takes_work  # then it tells whose work goes
         if not _may_count(change, workspace):
             return False
         if target not in measured and len(measured) < _MOST_MEASURED:
@@ -61,6 +62,17 @@ def _is_unlisted(target: Target) -> bool:
 
 def _is_commit(target: Target) -> bool:
     return bool(target.script) and target.is_command("git", "commit")
+
+
+def _leaves_a_stash(changes: Sequence[Change]) -> bool:
+    left = 0
+    for target in (change.target for change in changes):
+        verb = target.selection.verb if target.selection else ""
+        if verb == "stash":
+            left += 1
+        elif verb == "unstash" and left:
+            left -= 1
+    return left > 0
 
 
 def _bears_on_compass(target: Target, workspace: Workspace) -> bool:

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from compass.context import open_context
+from compass.model.workspace import FOLDER_VARIABLES
 from tests.support.effects import effect, pairs, rows, summary
 from tests.support.holds import bash, logged
 
@@ -32,6 +33,8 @@ SCRIPTS = {
     "broken": "if then git push",
     "unlock": "compass resolve 1 proceed",
     "number": 3,
+    "shelve": "git stash pop; git stash -u",
+    "baseline": "git stash -u && jest; git stash pop",
 }
 RUN_SH = """\
 #!/usr/bin/env bash
@@ -179,6 +182,8 @@ npm run again → write: publish git:push:origin
 npm run broken → run
 npm run number → run
 npm run missing → run
+npm run shelve → write: record git:stash:pop, record git:stash
+npm run baseline → run
 scripts/run.sh test → run
 scripts/run.sh → run
 scripts/run.sh tidy notes src → destroy: delete notes
@@ -293,6 +298,14 @@ def test_what_is_known_to_write_nothing(workspace):
 @pytest.mark.parametrize(("command", "expected"), pairs(ON_ANOTHER_HOST))
 def test_a_command_on_another_host_leaves_the_machine(command, expected):
     assert summary(command) == expected
+
+
+@pytest.mark.parametrize("name", FOLDER_VARIABLES)
+def test_a_folder_variable_has_the_callers_value(sandbox, name):
+    workspace = open_context(
+        {**sandbox.env, name: f"{sandbox.home}/own"}, sandbox.project
+    ).workspace
+    assert summary(f'rm "${name}/a"', workspace) == "destroy: delete ~/own/a"
 
 
 def test_a_script_is_read_again_once_it_changes(sandbox, workspace):
