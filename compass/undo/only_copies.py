@@ -19,6 +19,7 @@ from compass.undo.steps import FileSteps, Span, by_file
 _ONLY_COPY = "it came from elsewhere, and may be the only copy"
 _OUT_OF_STASH = "it came out of a stash, and may be the only copy of that work"
 _OUT_OF_DROPPED = "it may be the only copy of work from a stash or a branch that is gone"
+_TAKEN_OUT = "it may be the only copy of what the turn took out of"
 
 
 class OnlyCopies:
@@ -100,7 +101,7 @@ class OnlyCopies:
                 continue
             # A new file may hold it in any form, which is too much doubt for the agent's own.
             is_others = any(a.who != "own" for a in authors.before(source.steps[0]))
-            reason = f"it may hold what the turn took out of {source.shown(self._workspace)}"
+            reason = f"{_TAKEN_OUT} {source.shown(self._workspace)}"
             for file in files:
                 if (is_others and not file.before.exists) or removed & gained(
                     file.before, file.after
