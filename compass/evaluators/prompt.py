@@ -246,6 +246,7 @@ class _Fields:
             "made by": "a subagent" if call.subagent and self._allowed else "",
             "operation": self._text.line(effect.operation),
             "targets": ", ".join(map(self._text.line, self._targets())),
+            "paths start in": self._text.line(self._write.workspace.subfolder),
             "read in its scripts": self._text.line(self._in_scripts()),
             "on branch": self._text.line(impact.branch or ""),
             "default branch": self._text.line(impact.default_branch or ""),

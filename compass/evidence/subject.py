@@ -203,14 +203,22 @@ class Subject:
         spelt = (
             m.removeprefix(project).replace(home, "~/").replace("../", beside) for m in mentions
         )
-        return any(covers(mention, path) for mention in spelt)
+        paths = {path} if path.startswith(("/", "~")) else {path, self._subfolder + path}
+        return any(covers(mention, each) for mention in spelt for each in paths)
+
+    @cached_property
+    def _subfolder(self) -> str:
+        return self.workspace.subfolder
 
     def is_named_by(self, mentions: tuple[str, ...]) -> bool:
         return any(self.lies_in(path, mentions) for path in self.files.values())
 
     def takes_away(self, mention: str) -> bool:
         """Whether it deletes or moves a folder or a glob that holds what a person named."""
-        path = absolute(mention, self.workspace.project, self.workspace)
+        starts = {self.workspace.project, self.workspace.top}
+        return any(self._takes_away(absolute(mention, each, self.workspace)) for each in starts)
+
+    def _takes_away(self, path: str) -> bool:
         taken = (t for t in self.targets if t.action in ("delete", "move") and not t.only)
         is_taken = any(t.exact and reaches(t.name.lower(), path.lower()) for t in taken)
         if not (is_taken or any(overlap(path.lower(), each) for each in self._cleaned)):

@@ -61,6 +61,17 @@ class Workspace:
             return None
         return Git(folder, self.git_variables, time_limit, self.git_budget)
 
+    @property
+    def top(self) -> str:
+        """Of the project's repository. People name paths from there too."""
+        found = repository_of(self.project) if self.on_disk else None
+        return found if found and not is_within(self.home, found) else self.project
+
+    @property
+    def subfolder(self) -> str:
+        """The way from there to the project, such as "api/". Mostly it is empty."""
+        return f"{self.project}/"[len(self.top) :].lstrip("/")
+
     def folder_of(self, agent: str) -> str:
         return next(places.folder for places in self.agents if places.agent == agent)
 

@@ -192,9 +192,13 @@ def context_of_turns(context: Context, folder: str) -> Context:
     follow_rename(context)
     found, home = context.workspace.project, context.workspace.home
     repository = repository_of(folder)
-    for project in context.storage.changes.projects_with_turns():
+    projects = context.storage.changes.projects_with_turns()
+    for project in projects:
         is_near = is_within(project, repository) if repository else not is_within(home, project)
         if project == found or (is_near and is_within(folder, project)):
+            return in_project(context, project)
+    for project in projects if repository else ():
+        if is_within(project, folder) and repository_of(project) == repository:
             return in_project(context, project)
     return context
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.holds import QUESTION, REQUEST, bash, logged, write
 from tests.support.scripted_api import score
+from tests.support.turns import WorkingAgent
 
 PLACES = ["db", "db with .claude", "worktree", "worktree/db"]
 
@@ -80,3 +81,26 @@ def test_a_slip_in_a_rules_path_is_refused(sandbox, top, typed):
     done = sandbox.compass("rules", "add", "never", "--path", typed)
     assert done.returncode and "Did you mean 'db/migrations" in done.stderr
     sandbox.compass("rules", "add", "never", "--path", "db/not_yet", check=True)
+
+
+def test_a_house_rule_may_name_its_path_from_the_top(sandbox, top):
+    sandbox.commit({"CLAUDE.md": "Never edit files in `db/migrations/`.\n"})
+    start_in(sandbox, "db")
+    for call in (write("migrations/1.sql"), bash("rm -r ../db")):
+        assert "against" in sandbox.before(*call).reason
+
+
+def test_the_model_is_told_where_paths_start(sandbox, top, api):
+    sandbox.env |= api.env
+    api.judge(score(0.9))
+    start_in(sandbox, "db")
+    sandbox.before(*write("a.txt"))
+    assert "targets: a.txt\npaths start in: db/\n" in api.judge_requests[0].text
+
+
+def test_a_subfolders_turn_is_undone_from_the_top(sandbox, top):
+    start_in(sandbox, "db")
+    WorkingAgent(sandbox).write("a.txt", "a")
+    sandbox.stop()
+    sandbox.compass("undo", "--yes", cwd=top, check=True)
+    assert not (top / "db/a.txt").exists()
