@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from compass.authorship.reach import can_explain
 from compass.authorship.scan import last_known, version_in
 from compass.base.state import cached_property
 from compass.model.turn import Cause
@@ -62,7 +63,7 @@ class Attribution:
         self._old, self._new = snapshots
         calls = store.calls_since(self._old.began)
         self._calls = [call for call in calls if call.turn in self._turns]
-        self._commands = [call for call in self._calls if call.open_ended and call.reach]
+        self._commands = [call for call in self._calls if call.open_ended]
 
     @cached_property
     def _turns(self) -> dict[str, TurnRow]:
@@ -136,9 +137,10 @@ class Attribution:
             if call.began <= gap.latest
             and earliest <= _end_of(call)
             and is_within(gap.path, self._turns[call.turn].project)
+            and can_explain(call, gap.path)
         ]
-        widest = max((call.reach for call in running), default=0)
-        by_session = {self._turns[c.turn].session: c for c in running if c.reach == widest}
+        vague = [call for call in running if not call.reach]
+        by_session = {self._turns[call.turn].session: call for call in vague or running}
         return self._likeliest(list(by_session.values()))
 
     def _likeliest(self, calls: list[CallRow]) -> list[CallRow]:

@@ -19,7 +19,7 @@ from compass.model.authors import CommandChanges
 from compass.model.call import Call, FileEdit, Replacement
 from compass.model.impact import Intake, to_user
 from compass.model.turn import FileDiff
-from compass.store.change_rows import CallRow, ChangeRow, TurnRow
+from compass.store.change_rows import NO_FILE, CallRow, ChangeRow, TurnRow
 from compass.store.changes import ChangeStore
 from compass.store.history.search import Filter
 from compass.store.versions import CLOCK_TICK, Version
@@ -45,7 +45,7 @@ def changes_of_command(context: Context, call: CallRow, failure: str = "") -> Co
 def may_change_files_unseen(store: ChangeStore, turn: TurnRow) -> bool:
     """Whether the turn had a command after which no snapshot was taken."""
     calls = store.calls_of(turn.id)
-    is_unseen = any(c.is_plain_run or (c.open_ended and not c.reported) for c in calls)
+    is_unseen = any(c.runs_checks or (c.open_ended and not c.reported) for c in calls)
     return is_unseen or bool(_lingering(store, turn))
 
 
@@ -58,7 +58,7 @@ def uncertain_changes(
     """
     store = context.storage.changes
     calls, lingering = {call.id: call for call in store.calls_of(turn.id)}, _lingering(store, turn)
-    runs = [call for call in calls.values() if call.is_plain_run]
+    runs = [call for call in calls.values() if call.runs_checks]
     given: defaultdict[str, str] = defaultdict(str)
     for tool in tools:
         given[tool.tool] += json.dumps(tool.arguments, ensure_ascii=False)
@@ -88,7 +88,8 @@ def _lingering(store: ChangeStore, turn: TurnRow) -> list[CallRow]:
         calls = store.commands_of(turn.session)
     else:
         calls = store.calls_of(turn.id)
-    return [c for c in calls if c.open_ended and c.reach and (c.in_background or c.detached)]
+    writers = (call for call in calls if call.open_ended and call.reach != NO_FILE)
+    return [call for call in writers if call.in_background or call.detached]
 
 
 def unforeseen_commits(context: Context, call: CallRow, session: str) -> Iterator[tuple[str, str]]:

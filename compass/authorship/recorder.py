@@ -1,7 +1,6 @@
 """Following one session's turns and calls as they happen."""
 
 import json
-import os
 import secrets
 import stat
 import time
@@ -14,6 +13,7 @@ from compass.authorship.acts import acts_after, acts_before, brings
 from compass.authorship.originals import commits_named_by, sources_of
 from compass.authorship.outside import may_have_removed_outside
 from compass.authorship.projects import Identity, follow_rename, identity_of
+from compass.authorship.reach import may_change_unnamed_files, reach_of
 from compass.authorship.repository import STASH, commits_made_by, reflog_size
 from compass.authorship.targets import Copies, Reached
 from compass.authorship.titles import closing_question, subject_of
@@ -25,8 +25,7 @@ from compass.context import Context
 from compass.model.call import Call
 from compass.model.effect import Effect, Target, describe
 from compass.model.event import AfterCall
-from compass.model.workspace import is_within
-from compass.store.change_rows import ANY_FILE, NAMED_FILES, NO_FILE, CallRow, ChangeRow, TurnRow
+from compass.store.change_rows import NO_FILE, CallRow, ChangeRow, TurnRow
 from compass.store.changes import SILENCE_SECONDS
 from compass.store.versions import (
     ABSENT,
@@ -187,7 +186,7 @@ class Recorder:
         for earlier in self.store.calls_ended_by(self._session, call.id):
             self.finish(earlier, reported=earlier.reported)
         acts, branches = acts_before(effect, self.context.workspace)
-        objects = self.objects()
+        objects, reach = self.objects(), reach_of(call, effect, self.context.workspace)
         writes = any(target.action in ("write", "edit") for target in effect.targets)
         may_copy = call.command and (writes or effect.may_write_more)
         with self.store.saving():
@@ -204,8 +203,9 @@ class Recorder:
                 brings=brings(effect),
                 branches=branches,
                 lost_work=effect.kind == "destroy" and bool(reached.unsaved_work),
-                unchecked=not call.edits and _may_change_unnamed_files(effect),
-                reach=_reach(effect, turn.project),
+                unchecked=not call.edits and may_change_unnamed_files(effect),
+                reach=reach,
+                runs_checks=bool(reach) and effect.runs == "checks",
                 reflog_size=0 if call.edits else reflog_size(turn.project),
                 stash_size=0 if call.edits else reflog_size(turn.project, STASH),
                 sources=json.dumps(sources_of(self.context, call, effect) if may_copy else []),
@@ -274,6 +274,7 @@ class Recorder:
             self.store.note_activity(call.turn, now := time.time())
             if call.open_ended:
                 self.store.update(call, ended=now, unchecked=True)
+            if call.open_ended and not call.reach:
                 self.store.claim(call)
 
     def note_run(self, turn: TurnRow, event: AfterCall, effect: Effect, at: float) -> None:
@@ -285,6 +286,7 @@ class Recorder:
             *(new_id(), turn.id, event.call.id, self._summary(event.call, effect), began, at),
             reported=True,
             reach=NO_FILE,
+            runs_checks=True,
             failed=not event.succeeded,
             in_background=event.still_running,
         )
@@ -365,28 +367,6 @@ def _unchanged(call: CallRow, versions: Mapping[str, Version]) -> list[ChangeRow
         ChangeRow(call.turn, call.id, path, version, version, call.began)
         for path, version in versions.items()
     ]
-
-
-def _may_change_unnamed_files(effect: Effect) -> bool:
-    """Git is asked beforehand what its commands reach, but not what a restore brings."""
-    return effect.may_write_more or any(
-        _is_vague(target) if target.is_path else not target.is_command("git")
-        for target in effect.targets
-    )
-
-
-def _is_vague(target: Target) -> bool:
-    """A path that is inexact or a pattern has set `may_write_more` already."""
-    if target.action in ("write", "edit"):
-        return os.path.isdir(target.name)
-    return target.action == "discard"
-
-
-def _reach(effect: Effect, project: str) -> int:
-    paths = [target.name for target in effect.targets if target.is_path]
-    if _may_change_unnamed_files(effect) or any(map(os.path.isdir, paths)):
-        return ANY_FILE
-    return NAMED_FILES if any(is_within(path, project) for path in paths) else NO_FILE
 
 
 def _shown(text: str) -> str:

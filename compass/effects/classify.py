@@ -107,6 +107,7 @@ def _shell_effect(call: Call, workspace: Workspace, settings: Settings) -> Effec
     run = Effect(
         "run" if analysis.runs else "read",
         may_write_more=may_write_more,
+        runs="anything" if may_write_more else "checks" if analysis.runs else "",
         unread=tuple(dict.fromkeys(analysis.unread)),
         cleans=cleaned_output(analysis.changes, changes) if is_wholly_read else (),
         detaches=analysis.detaches,

@@ -21,13 +21,15 @@ from compass.model.workspace import Workspace
 
 _Item = TypeVar("_Item")
 
+LOCK_FILES = (".lock", "-lock.json", "-lock.yaml", "/go.sum")
+
 _LISTED = 20
 _MOST_READ = 200  # new files searched for a key
 _CHARS_READ = 16_000
 _MOST_STASHES = 20
 _MOST_REMOVALS = 200  # past as many, the loss is unknown anyway
 _WHOLE_TREE = (":/",)
-_WRITTEN_BY_TEST_RUNS = (".lock", "-lock.json", "-lock.yaml", "/go.sum", ".snap")
+_WRITTEN_BY_TEST_RUNS = (*LOCK_FILES, ".snap")
 _SECRET_NAME = re.compile(
     r"""\.env(?:\.(?!.*(?:example|sample|template|dist|defaults|schema|test|ci)$)[\w.-]+)?
     |id_(?:rsa|dsa|ecdsa|ed25519)|.+\.(?:p12|pfx|jks|tfstate)|\.(?:netrc|pgpass|htpasswd)

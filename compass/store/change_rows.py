@@ -10,7 +10,7 @@ from compass.model.turn import Cause
 from compass.store.versions import Version
 
 LEFT_OUT = "-"  # in place of the content of a cache or of output
-NO_FILE, NAMED_FILES, ANY_FILE = range(3)  # what a call can change in its project
+NO_FILE = "[]"  # the reach of a call that can change none
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,18 +62,14 @@ class CallRow:
     left_branch: str = ""
     lost_work: bool = False
     unchecked: bool = False
-    reach: int = ANY_FILE
+    reach: str = ""
+    runs_checks: bool = False
     takes_others_work: bool = False
     reflog_size: int = 0
     stash_size: int = 0
     sources: str = "[]"
     named_commits: str = ""
     made_commits: str = ""
-
-    @property
-    def is_plain_run(self) -> bool:
-        """Of a command that is known to write nothing, such as a test run."""
-        return not self.key and self.reach == NO_FILE
 
 
 @dataclass(frozen=True, slots=True)

@@ -219,7 +219,7 @@ def _last_commands(span: Span) -> tuple[CommandRun, ...]:
     for call in span.calls.values():
         if call.id in editing and not call.brings:
             commands.clear()
-        elif not decode_acts(call.acts) and (call.open_ended or call.is_plain_run):
+        elif not decode_acts(call.acts) and (call.open_ended or call.runs_checks):
             commands.append(CommandRun(call.summary, _ending(call)))
     return tuple(commands)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from compass.shell.changes import Report
-from compass.shell.programs import compass, databases, files, git, network, python, scripts
+from compass.shell.programs import compass, databases, files, git, network, python, ruff, scripts
 
 
 def _run(report: Report) -> None:
@@ -41,4 +41,5 @@ READERS: Mapping[str, Callable[[Report], None]] = {
     "package_script": scripts.package_script,
     "python": python.python,
     "script": scripts.script,
+    "ruff": ruff.ruff,
 }

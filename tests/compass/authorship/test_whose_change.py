@@ -1,5 +1,6 @@
 """Changes that are easily put down to the wrong one: git's, a test run's, another command's."""
 
+import re
 import time
 
 import pytest
@@ -111,17 +112,59 @@ def test_the_turns_own_work_is_undone_though_it_was_stashed(sandbox, agent):
     assert sandbox.git("status", "--short") == ""
 
 
-@pytest.mark.parametrize("command", ["git push", "pytest -q > /tmp/report.txt"])
-def test_a_command_that_writes_only_elsewhere_explains_nothing(sandbox, agent, command):
-    sandbox.prompt("Extend a, test it and push")
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git push",
+        "git fetch",
+        "git add -A && git commit -m Fix",
+        "pytest -q > /tmp/report.txt",
+        "pytest -q > test.log",
+        "source .venv/bin/activate && pytest",
+        ". venv/bin/activate; ruff check .",
+        "rm src/*.ts",
+        "mkdir -p out",
+        "git checkout -- src",
+    ],
+)
+def test_a_command_that_shows_its_files_explains_no_other(sandbox, agent, command):
+    sandbox.prompt(LIMITED)
     agent.write("src/a.ts", "x\n")
     sandbox.before(*bash(command))
     sandbox.write({"lib/b.ts": "mine\n"})
     let_the_clock_tick()
     sandbox.after(*bash(command))
-    sandbox.stop()
+    assert not is_breach(sandbox)
+    assert ("or someone else did this" in sandbox.stop().message) == bool(
+        re.search("pytest|ruff", command)
+    )
 
     assert "no call explains" in left_alone(sandbox, "--yes")["lib/b.ts"]
+
+
+@pytest.mark.parametrize("folder", [".git/hooks", "hooks"])
+def test_a_commit_explains_what_its_hook_changed(sandbox, agent, folder):
+    sandbox.write({f"{folder}/pre-commit": "#!/bin/sh\ntool\n"})
+    (sandbox.project / folder / "pre-commit").chmod(0o755)
+    if folder == "hooks":
+        sandbox.git("config", "core.hooksPath", folder)
+    sandbox.prompt(LIMITED)
+    agent.shell("git commit -q --allow-empty -m Fix")
+    assert is_breach(sandbox)
+
+
+def test_a_linter_that_is_set_to_fix_explains_its_changes(sandbox, agent):
+    sandbox.commit({"pyproject.toml": "[tool.ruff]\nfix = true\n"})
+    sandbox.prompt(LIMITED)
+    agent.shell(f"{agent.program('ruff', 'tool')} check .")
+    assert is_breach(sandbox)
+
+
+def test_a_backup_or_a_lock_file_goes_with_its_file(sandbox, agent):
+    agent.program("go", "touch go.mod go.sum")
+    agent.turn("Fix a", "sed -i.bak s/a/x/ src/a.ts", "go mod tidy")
+    assert left_alone(sandbox, "--yes") == {}
+    assert sandbox.git("status", "--short") == ""
 
 
 @pytest.mark.parametrize("session", ["session-1", "other"])

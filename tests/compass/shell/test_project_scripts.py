@@ -249,7 +249,8 @@ pytest --inline-snapshot=create
 pytest --junitxml=report.xml
 go test ./... -args -update
 INSTA_UPDATE=always cargo test
-ruff check .
+ruff check --config other.toml .
+source env.sh
 python script.py
 python -c 'import shutil; shutil.make_archive("a", "zip")'
 ls | xargs sed -i s/a/b/

@@ -18,8 +18,8 @@ ALTER TABLE writes ADD COLUMN branches TEXT NOT NULL DEFAULT '';  -- JSON, while
 ALTER TABLE writes ADD COLUMN left_branch TEXT NOT NULL DEFAULT '';  -- for one with other files
 ALTER TABLE writes ADD COLUMN lost_work INTEGER NOT NULL DEFAULT 0;  -- of which there is no copy
 ALTER TABLE writes ADD COLUMN unchecked INTEGER NOT NULL DEFAULT 0;  -- the gate is to see its files
--- What it can change in the project: nothing (0), the files that it names (1), or any file (2).
-ALTER TABLE writes ADD COLUMN reach INTEGER NOT NULL DEFAULT 2;
+ALTER TABLE writes ADD COLUMN reach TEXT NOT NULL DEFAULT '';  -- JSON: all it can change, if known
+ALTER TABLE writes ADD COLUMN runs_checks INTEGER NOT NULL DEFAULT 0;  -- which should change no file
 ALTER TABLE writes ADD COLUMN takes_others_work INTEGER NOT NULL DEFAULT 0;  -- as the gate knew
 ALTER TABLE writes ADD COLUMN reflog_size INTEGER NOT NULL DEFAULT 0;  -- HEAD's, before it
 ALTER TABLE writes ADD COLUMN stash_size INTEGER NOT NULL DEFAULT 0;  -- and that of the stash's log
