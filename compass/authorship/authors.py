@@ -2,19 +2,25 @@
 
 import os
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
-from functools import cache
+from contextlib import suppress
+from functools import cache, lru_cache
 from itertools import takewhile
+from pathlib import Path
 
+from compass.authorship.lines import Edit, Lines, lines_of, writers_of
 from compass.authorship.originals import gone_source, is_archive, unsaved_loss
 from compass.authorship.outside import left_in_temp
 from compass.authorship.recorder import session_is_live
 from compass.authorship.repository import GitContents
 from compass.base.state import cached_property
 from compass.context import Context
-from compass.model.authors import USER, Author
+from compass.model.authors import USER, Author, Several
 from compass.store.change_rows import CallRow, ChangeRow
 from compass.store.database import STORAGE_ERRORS
 from compass.store.versions import ABSENT, CLOCK_TICK, Version, is_still, latest_time, peek
+
+_MOST_COMPARED = 500_000  # bytes
+_MOST_EDITS = 100
 
 
 class RecordedAuthors:
@@ -27,6 +33,7 @@ class RecordedAuthors:
         self._turn, self._call = cache(self._store.turn), cache(self._store.call)
         self._changes_by = cache(self._store.changes_by)
         self._is_live = cache(self._session_is_live)
+        self._lines = lru_cache(maxsize=2)(self._read_lines)  # each edit begins where one ended
         self._has_lost_original = cache(self._original_is_gone)
 
     def changed(self) -> list[str]:
@@ -42,28 +49,64 @@ class RecordedAuthors:
         authors = list(self._authors(path, None))
         return bool(authors) and all(author.who == "own" for author in authors)
 
-    def of(self, paths: Collection[str]) -> Mapping[str, tuple[Author, ...]]:
+    def of(self, paths: Collection[str]) -> Mapping[str, Several]:
         git = GitContents(self._workspace, self._store.objects(), self._last_commit)
         git.look_up(paths)
         return {path: _distinct(self._authors(path, git)) or (USER,) for path in paths}
 
-    def before(self, change: ChangeRow) -> tuple[Author, ...]:
+    def before(self, change: ChangeRow) -> Several:
         """Who had a part in what the change replaced, beyond the last commit."""
         git = GitContents(self._workspace, self._store.objects(), self._last_commit)
         earlier = takewhile(lambda each: each.id != change.id, self._changes_to(change.path))
         return _distinct(self._trace(change.path, change.before, list(earlier), git))
 
-    def stashed_own(self, path: str, at: float) -> bool:
-        git = GitContents(self._workspace, self._store.objects())
-        git.look_up([path])
-        changes = self._changes_to(path)
-        for place, change in enumerate(changes):
+    def of_lines(self, path: str, revision: str | None, among: Several) -> Several:
+        git = self._workspace.git(os.path.dirname(path))
+        if git is None or (edits := self._edits_by(among, path)) is None:
+            return among
+        content = _read(path) if revision is None else git.content(revision, path)
+        if content is None or (committed := git.content(self._last_commit, path)) is None:
+            return among
+        writers = writers_of(lines_of(committed), lines_of(content), edits) or ()
+        return tuple(author for author in among if author.session in writers) or among
+
+    def _edits_by(self, authors: Several, path: str) -> list[tuple[str, Edit]] | None:
+        """Latest first. None where one can't be read."""
+        sessions = {author.session for author in authors} - {""}
+        edits: list[tuple[str, Edit]] = []
+        for change in reversed(self._changes_to(path)):
+            session = self._author_of(change).session
+            if session not in sessions or self._is_gits(change):
+                continue
+            before, after = self._lines(change.before), self._lines(change.after)
+            if before is None or after is None or len(edits) >= _MOST_EDITS:
+                return None
+            edits.append((session, Edit.between(before, after)))
+        return edits
+
+    def _read_lines(self, version: Version) -> Lines | None:
+        if not version.exists:
+            return Lines()
+        is_readable = version.object_id and version.size <= _MOST_COMPARED
+        content = self._store.objects().get(version.object_id) if is_readable else None
+        return None if content is None else lines_of(content)
+
+    def of_stash(self, path: str, at: float) -> Several:
+        for change in self._changes_to(path):
             call = self._call(change.write)
             # Git gives the time in whole seconds.
-            if call and call.brings and call.began - 1 <= at <= (call.ended or 0):
-                authors = self._trace(path, change.before, changes[:place], git)
-                return {author.who for author in authors} == {"own"}
-        return False
+            is_then = call and call.brings and call.began - 1 <= at <= (call.ended or 0)
+            if is_then and (authors := self.before(change)):
+                return authors
+        return (USER,)
+
+    def of_commits(self, marks: Collection[str]) -> Mapping[str, Author]:
+        found = {}
+        with suppress(*STORAGE_ERRORS):
+            for mark in marks:
+                for call in self._store.calls_with_commit(mark)[-1:]:
+                    found[mark] = self._caller(call, call.began)
+        return found
 
     def is_only_of_this_turn(self, path: str) -> bool:
         git = GitContents(self._workspace, self._store.objects())
@@ -202,13 +245,17 @@ class RecordedAuthors:
         yield USER
 
     def _author_of(self, change: ChangeRow) -> Author:
-        turn, call = self._turn(change.turn), self._call(change.write)
-        if turn is None or call is None or (call.ended and not call.reported):
+        call = self._call(change.write)
+        return self._caller(call, change.at) if call else USER
+
+    def _caller(self, call: CallRow, at: float) -> Author:
+        turn = self._turn(call.turn)
+        if turn is None or (call.ended and not call.reported):
             return USER
         if turn.session == self._session:
-            return Author("own", turn.session, turn.agent, change.at)
+            return Author("own", turn.session, turn.agent, at)
         is_live = self._is_live(turn.session, turn.project)
-        return Author("other", turn.session, turn.agent, change.at, is_live)
+        return Author("other", turn.session, turn.agent, at, is_live)
 
     def _session_is_live(self, session: str, project: str) -> bool:
         latest = self._store.latest_turn(session, project)
@@ -242,6 +289,13 @@ class RecordedAuthors:
         return [(call.began, call.ended or 0) for call in self._store.commands_of(self._session)]
 
 
+def _read(path: str) -> bytes | None:
+    with suppress(OSError):
+        if os.path.isfile(path) and os.path.getsize(path) <= _MOST_COMPARED:
+            return Path(path).read_bytes()
+    return None
+
+
 def _has_same_content(one: Version, other: Version) -> bool:
     if one.is_saved == other.is_saved:
         return one.content == other.content
@@ -269,7 +323,7 @@ def _rewind(changes: list[ChangeRow], version: Version) -> bool:
     return False
 
 
-def _distinct(authors: Iterator[Author]) -> tuple[Author, ...]:
+def _distinct(authors: Iterator[Author]) -> Several:
     latest: dict[str, Author] = {}
     for author in authors:
         latest.setdefault(author.session, author)

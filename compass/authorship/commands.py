@@ -98,9 +98,10 @@ def unforeseen_commits(context: Context, call: CallRow, session: str) -> Iterato
         return
     moves = HeadMoves(git, call)
     for commit in moves.commits:
-        taken = Taken(dict.fromkeys(moves.files_of(commit), "commits"))
+        files = moves.files_of(commit)
+        taken = Taken(dict.fromkeys(files, "commits"), revisions=dict.fromkeys(files, commit))
         authors = RecordedAuthors(context, session, last_commit=f"{commit}^")
-        intake = intake_of(taken, {}, context.workspace, authors) or Intake()
+        intake = intake_of(taken, context.workspace, authors) or Intake()
         if intake.own and (shares := (*intake.of_live_sessions, *intake.of_user)):
             facts = to_user(" ".join(Intake(shares).facts()))
             yield commit, f"Commit {commit[:8]} was made while `{call.summary}` ran. {facts}"

@@ -1,4 +1,4 @@
-"""Where a push goes, what it sends, and whether rewritten commits have left the machine."""
+"""Where a push goes, what it sends, and which commits a rewrite replaces."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +11,7 @@ from compass.base.secrets import mask_secrets
 from compass.base.text import one_line
 from compass.model.authors import Authors
 from compass.model.effect import Target
-from compass.model.impact import Outgoing, Push
+from compass.model.impact import Outgoing, Push, Taking
 from compass.model.workspace import Workspace, is_within
 from compass.shell.programs.git_line import branch_after
 
@@ -340,18 +340,41 @@ def _subject(commit: Commit) -> str:
 
 
 def rewrites_shared(targets: Sequence[Target], workspace: Workspace) -> bool | None:
-    answers: set[bool | None] = set()
-    head, has_new_commit = "HEAD", False
-    for target in (each for each in targets if not each.is_path):
-        if target.push:
-            answers.add(target.push.forced)
-        elif target.action != "rewrite":
-            has_new_commit |= target.act == "git commit"
-        elif not (target.act in _GOES_ON or (has_new_commit and "--amend" in target.act)):
+    answers: set[bool | None] = {target.push.forced for target in targets if target.push}
+    for target, head, has_new_commit in _with_heads(targets):
+        is_new = target.act in _GOES_ON or (has_new_commit and "--amend" in target.act)
+        if target.action == "rewrite" and not is_new:
             answers.add(_is_pushed(target, head, workspace))
+    return True if True in answers else None if None in answers else False
+
+
+def replaced_commits(targets: Sequence[Target], workspace: Workspace) -> dict[Commit, Taking]:
+    """Those that a line takes off their branch. A rebase carries its commits over."""
+    replaced: dict[Commit, Taking] = {}
+    for target, head, has_new_commit in _with_heads(targets):
+        verb: Taking = "drops commits to"
+        if target.is_command("git", "branch") and target.action == "discard":
+            others = (f"--exclude={name}" for name in target.subjects)
+            revisions = [*target.subjects, "--not", *others, "--branches", "--remotes", "--tags"]
+        elif target.action == "rewrite" and head and not target.is_command("git", "rebase"):
+            verb = verb if target.act.endswith("--hard") else "rewrites commits to"
+            revisions = [] if has_new_commit else _rewritten(target, head) or []
+        else:
+            continue
+        if revisions and (git := _git(target.folder, workspace)):
+            commits = git.commits("--ignore-missing", *revisions, most=MAX_COMMITS)
+            replaced |= dict.fromkeys(commits or (), verb)
+    return replaced
+
+
+def _with_heads(targets: Sequence[Target]) -> Iterator[tuple[Target, str, bool]]:
+    """Each local command, with what is checked out by then and whether the line has committed."""
+    head, has_new_commit = "HEAD", False
+    for target in (each for each in targets if not (each.is_path or each.push)):
+        yield target, head, has_new_commit
+        has_new_commit |= target.act == "git commit"
         if (branch := branch_after(target)) is not None:
             head = branch
-    return True if True in answers else None if None in answers else False
 
 
 def _is_pushed(target: Target, head: str, workspace: Workspace) -> bool | None:
@@ -371,7 +394,7 @@ def _is_pushed(target: Target, head: str, workspace: Workspace) -> bool | None:
 
 def _rewritten(target: Target, head: str) -> list[str] | None:
     """The commits, as `git rev-list` takes them."""
-    first, second = (*target.subjects, "", "")[:2]
+    first, second = (re.sub(r"^HEAD\b", head, name) for name in (*target.subjects, "", "")[:2])
     if any(subject.startswith("-") for subject in target.subjects):
         return None
     match target.act.split():

@@ -21,6 +21,7 @@ from compass.shell.walk import likely_commands
 
 _OPERATIONS_SHOWN = 4
 _PIECES_READ = 200
+_GITS_LISTS = {"ls-files", "--name-only"}
 _TARGET_ACTIONS: dict[str, TargetAction] = {"write": "write", "delete": "delete"}
 
 
@@ -115,6 +116,9 @@ def _shell_effect(call: Call, workspace: Workspace, settings: Settings) -> Effec
     if not changes:
         return run
     named = deleted_after_moving(changes) + [change.target for change in changes]
+    words = {word for command in analysis.commands for word in command.argv}
+    if words & _GITS_LISTS:
+        named = list(map(_with_list_checked_out, named))
     targets = dict.fromkeys(with_pushes_resolved(named, workspace))
     return replace(
         run,
@@ -123,8 +127,16 @@ def _shell_effect(call: Call, workspace: Workspace, settings: Settings) -> Effec
         operation=_summary(change.operation for change in changes),
         bare_command=analysis.bare_command,
         over_limit=analysis.over_limit,
+        lists_files=bool(words & {*_GITS_LISTS, "xargs", "find"}),
         may_write_more=may_write_more or any(map(_may_reach_other_files, targets)),
     )
+
+
+def _with_list_checked_out(target: Target) -> Target:
+    """What `git checkout` is given from a list of files is no branch."""
+    if target.script or not target.is_command("git", "checkout", "*"):
+        return target
+    return Target(target.folder, "discard", exact=False, only=("modified",))
 
 
 def _may_reach_other_files(target: Target) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from compass.base.globs import is_pattern
 from compass.base.text import counted
-from compass.effects.branches import branches_at, outgoing_of, rewrites_shared
+from compass.effects.branches import branches_at, outgoing_of, replaced_commits, rewrites_shared
 from compass.effects.intake import dropped_work, intake_of, taken_by
 from compass.effects.losses import edited_by_a_detour, losses_of, rewritten_with_care
 from compass.effects.paths import covers
@@ -42,7 +42,10 @@ def impact_of(
     if call:
         edited |= rewritten_with_care(call, effect, workspace, authors)
     work = _at_risk(targets, disposable, edited)
-    loss = losses_of(work, workspace, authors, dropped_work(taken, authors))
+    loss = losses_of(work, workspace, authors, dropped_work(taken, authors), effect.lists_files)
+    taken.files |= loss.files
+    taken.possible |= loss.possible
+    taken.replaced = replaced_commits(targets, workspace)
     branch, default_branch = branches_at(workspace.project, workspace)
     impact = Impact(
         losses=loss.counted,
@@ -54,7 +57,7 @@ def impact_of(
         pushes=tuple(filter(None, (target.push for target in targets))),
         rewrites_shared=rewrites_shared(targets, workspace),
         destroys_data=tuple(target.name for target in filter(_destroys_data, targets)),
-        intake=intake_of(taken, loss.files, workspace, authors),
+        intake=intake_of(taken, workspace, authors),
         outgoing=outgoing_of(targets, taken.committed, workspace, authors),
         git_problem=_git_problem(workspace),
     )
@@ -91,7 +94,7 @@ def _every_consequence(
         yield from _consequences(target, workspace)
     intake = impact.intake or Intake()
     if intake.of_live_sessions:
-        yield "takes another session's uncommitted work"
+        yield "takes another session's work"
     if intake.forced_in:
         yield "forces in files that git ignores"
     if intake.secrets:

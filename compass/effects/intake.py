@@ -1,4 +1,4 @@
-"""Whose uncommitted work a call takes into a commit, the index or a stash, or destroys."""
+"""Whose work a call takes into a commit, the index or a stash, or destroys."""
 
 import os
 import re
@@ -8,13 +8,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import islice
 from tempfile import TemporaryDirectory
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from compass.base.git import Git, Uncommitted, git_variables
+from compass.base.git import Commit, Git, Uncommitted, git_variables
 from compass.base.secrets import holds_a_key
 from compass.base.text import read_text
 from compass.effects.paths import covers
-from compass.model.authors import USER, Author, Authors
+from compass.model.authors import USER, Author, Authors, Several
 from compass.model.effect import Target
 from compass.model.impact import LOSING, Intake, Selection, Share, Taking
 from compass.model.workspace import Workspace
@@ -27,6 +27,7 @@ _LISTED = 20
 _MOST_READ = 200  # new files searched for a key
 _CHARS_READ = 16_000
 _MOST_STASHES = 20
+_MOST_COMPARED = 20  # files whose lines are traced
 _MOST_REMOVALS = 200  # past as many, the loss is unknown anyway
 _WHOLE_TREE = (":/",)
 _WRITTEN_BY_TEST_RUNS = (*LOCK_FILES, ".snap")
@@ -46,11 +47,20 @@ class Taken:
     committed: dict[Target, list[str]] = field(default_factory=dict)  # by the commit
     dropped: set[str] = field(default_factory=set)  # just after being stashed or staged
     unstashed: set[tuple[str, int]] = field(default_factory=set)  # dropped; with the stash's time
+    maybe_back: set[tuple[str, int]] = field(default_factory=set)  # the same, but changed again
+    replaced: dict[Commit, Taking] = field(default_factory=dict)
+    revisions: dict[str, str] = field(default_factory=dict)  # where not the file's own content
     forced_in: set[str] = field(default_factory=set)
     new: set[str] = field(default_factory=set)  # the last commit doesn't have them
     upcoming: set[str] = field(default_factory=set)  # the same line creates them
-    possible: set[str] = field(default_factory=set)  # where the line doesn't show which it stages
+    possible: dict[str, Taking] = field(default_factory=dict)  # the line doesn't show which
     why_unknown: str = ""
+
+
+class _Part(NamedTuple):
+    path: str
+    verb: Taking
+    author: Author
 
 
 def taken_by(targets: Sequence[Target], workspace: Workspace) -> Taken:
@@ -122,7 +132,7 @@ class _Line:
             self.taken.why_unknown = "the command doesn't show which files"
             if selection.verb == "add":
                 anything = self._uncommitted((), git, with_untracked=True)
-                self.taken.possible.update(entry.path for entry in anything)
+                self.taken.possible |= {entry.path: "may stage" for entry in anything}
             return
         match selection.verb:
             case "add":
@@ -166,7 +176,10 @@ class _Line:
         if pathspecs or "-a" in options:
             paths += self._tracked_changes(pathspecs, git)
         if "-i" in options or not (pathspecs or "-o" in options):
-            paths += self._staged_in((), git)
+            staged = self._staged_in((), git)
+            as_indexed = set(staged).difference(paths, self._staged, self.taken.possible)
+            self.taken.revisions |= dict.fromkeys(as_indexed, "")
+            paths += staged
         self._take(paths, "commits")
         self._gone.update(paths)
         return list(dict.fromkeys(paths))
@@ -220,13 +233,15 @@ class _Line:
             self.taken.why_unknown = self._workspace.git_failure
         elif commit:
             made_at = int(git.run("log", "-1", "--format=%ct", commit, "--") or 0)
-            self.taken.unstashed.update((path, made_at) for path in self._only_in(commit, git))
+            held, changed = self._only_in(commit, git), self._known(git.status(_WHOLE_TREE))
+            maybe_back = held.intersection(entry.path for entry in changed)
+            self.taken.unstashed.update((path, made_at) for path in held - maybe_back)
+            self.taken.maybe_back.update((path, made_at) for path in maybe_back)
 
     def _only_in(self, commit: str, git: Git) -> set[str]:
-        """The files of a stash whose changes haven't been put back."""
+        """The files of a stash that are different now."""
         held = set(self._known(git.differing(f"{commit}^", commit)))
         held.intersection_update(self._known(git.differing(commit)))
-        held.difference_update(entry.path for entry in self._known(git.status(_WHOLE_TREE)))
         for untracked in git.commits(f"{commit}^3", most=1) or ():
             held.update(path for path in untracked.files if not os.path.lexists(path))
         return held
@@ -281,58 +296,74 @@ def _named_by(pathspecs: Sequence[str], paths: Iterable[str], git: Git) -> list[
 
 def dropped_work(taken: Taken, authors: Authors) -> set[str]:
     """What is dropped of others' work. Making a stash doesn't make its contents the session's."""
-    known = authors.of(taken.dropped - taken.upcoming)
-    dropped = {path for path, who in known.items() if {each.who for each in who} != {"own"}}
-    touched = authors.touched({path for path, _ in taken.unstashed})
-    for path, made_at in taken.unstashed:
-        if not (path in touched and authors.stashed_own(path, made_at)):
-            dropped.add(path)
-    return dropped
+    known = [*authors.of(taken.dropped - taken.upcoming).items(), *_in_stashes(taken, authors)]
+    return {path for path, who in known if {each.who for each in who} != {"own"}}
 
 
-def intake_of(
-    taken: Taken, lost: Mapping[str, Taking], workspace: Workspace, authors: Authors
-) -> Intake | None:
-    """`lost` has the files whose uncommitted work the call destroys."""
-    files = taken.files | dict(lost)
-    if not (files or taken.why_unknown):
+def _in_stashes(taken: Taken, authors: Authors) -> Iterator[tuple[str, Several]]:
+    """The authors of what goes with the stashes. A session's part may be back in its file."""
+    yield from ((path, authors.of_stash(path, at)) for path, at in sorted(taken.unstashed))
+    now = authors.of({path for path, _ in taken.maybe_back})
+    for path, at in sorted(taken.maybe_back):
+        back = {author.session for author in now[path]}
+        others = (author for author in authors.of_stash(path, at) if author.who == "other")
+        if missing := tuple(author for author in others if author.session not in back):
+            yield path, missing
+
+
+def intake_of(taken: Taken, workspace: Workspace, authors: Authors) -> Intake | None:
+    files = taken.files
+    parts = [part for part in _parts_in_files(taken, authors) if not _is_a_tools_output(part)]
+    others = [part for part in parts if part.author.who != "own"]
+    at_risk = [part for part in _parts_at_risk(taken, authors) if part.author.is_live]
+    if not (files or at_risk or taken.why_unknown):
         return None
-    shares, own = _shares(files, taken.upcoming, workspace, authors)
-    possible: dict[str, Taking] = dict.fromkeys(taken.possible - files.keys(), "may stage")
-    at_risk = _shares(possible, (), workspace, authors)[0] if possible else ()
     added = sorted(path for path, verb in files.items() if verb in ("stages", "commits"))
     forced_in = [path for path in added if path in taken.forced_in]
     secrets = _secrets_among([path for path in added if path in taken.new])
     return Intake(
-        shares=(*(share for share in at_risk if share.is_live), *shares),
-        own=own,
+        shares=_shares([*at_risk, *others], workspace),
+        own=len(files.keys() - {part.path for part in others}),
         forced_in=tuple(map(workspace.shorten, forced_in[:_LISTED])),
         secrets=tuple(map(workspace.shorten, islice(secrets, _LISTED))),
         why_unknown=taken.why_unknown,
     )
 
 
-def _shares(
-    files: Mapping[str, Taking], upcoming: Collection[str], workspace: Workspace, authors: Authors
-) -> tuple[tuple[Share, ...], int]:
-    """Those of others, and the number of files that are only the session's."""
-    existing = sorted(path for path in files if path not in upcoming)
-    known = authors.of(existing)
-    groups: dict[tuple[str, Taking], dict[str, Author]] = {}
+def _parts_in_files(taken: Taken, authors: Authors) -> Iterator[_Part]:
+    stashed = _in_stashes(taken, authors)
+    yield from (_Part(path, "discards", author) for path, who in stashed for author in who)
+    existing = sorted(taken.files.keys() - taken.upcoming - {path for path, _ in taken.unstashed})
+    known = dict(authors.of(existing))
+    shared = [path for path in existing if len(known.get(path, ())) > 1]
+    for path in shared[:_MOST_COMPARED]:  # one's hunk may be committed, or not staged
+        revision = taken.revisions.get(path) if taken.files[path] == "commits" else None
+        known[path] = authors.of_lines(path, revision, known[path])
     for path in existing:
-        for author in known.get(path) or (USER,):
-            if author == USER and _is_a_tools_output(path, files[path]):
-                continue
-            if author.who != "own":
-                groups.setdefault((author.session, files[path]), {}).setdefault(path, author)
-    shares = [_share(verb, group, workspace) for (_, verb), group in groups.items()]
-    shares.sort(key=lambda share: (not share.is_live, bool(share.session)))
-    return tuple(shares), len(files) - len(set[str]().union(*groups.values()))
+        yield from (_Part(path, taken.files[path], author) for author in known.get(path) or (USER,))
 
 
-def _is_a_tools_output(path: str, verb: Taking) -> bool:
+def _parts_at_risk(taken: Taken, authors: Authors) -> Iterator[_Part]:
+    """Those that count only where they are a live session's."""
+    for path, who in authors.of(sorted(taken.possible.keys() - taken.files.keys())).items():
+        yield from (_Part(path, taken.possible[path], author) for author in who)
+    committers = authors.of_commits([commit.mark for commit in taken.replaced])
+    for commit, verb in taken.replaced.items():
+        yield from (_Part(path, verb, committers.get(commit.mark, USER)) for path in commit.files)
+
+
+def _is_a_tools_output(part: _Part) -> bool:
     """A plain test run writes these, and no change is put down to such a run."""
-    return verb not in LOSING and path.endswith(_WRITTEN_BY_TEST_RUNS)
+    is_kept = part.verb not in LOSING
+    return part.author == USER and is_kept and part.path.endswith(_WRITTEN_BY_TEST_RUNS)
+
+
+def _shares(parts: Iterable[_Part], workspace: Workspace) -> tuple[Share, ...]:
+    groups: dict[tuple[str, Taking], dict[str, Author]] = {}
+    for path, verb, author in parts:
+        groups.setdefault((author.session, verb), {}).setdefault(path, author)
+    shares = [_share(verb, group, workspace) for (_, verb), group in groups.items()]
+    return tuple(sorted(shares, key=lambda share: (not share.is_live, bool(share.session))))
 
 
 def _share(verb: Taking, group: Mapping[str, Author], workspace: Workspace) -> Share:

@@ -35,6 +35,7 @@ class Loss:
     counted: Losses | None = None
     loses_work: bool | None = False  # None where that is unknown
     files: Mapping[str, Taking] = field(default_factory=dict)  # those that git can't restore
+    possible: Mapping[str, Taking] = field(default_factory=dict)  # where a list may name them
 
 
 def losses_of(
@@ -42,6 +43,7 @@ def losses_of(
     workspace: Workspace,
     authors: Authors,
     dropped: Collection[str] = (),
+    lists_files: bool = False,
 ) -> Loss:
     """`dropped` are the files whose changes go from a stash or the index."""
     removals = _removals(targets)
@@ -53,22 +55,24 @@ def losses_of(
     survey.overwrite(_overwritten(targets))
     survey.lost |= dict.fromkeys(dropped, "discards")
     losses = survey.losses()
+    widest = _Survey(workspace, authors)  # a pattern wider than the real files
+    widest.remove([replace(target, exact=True) for target in removals if not target.exact])
+    # `rm "$FILE"` is one file of many, but a list is likely to take in all that it can.
+    possible: dict[str, Taking] = {
+        path: "may discard" if verb == "discards" else "may delete"
+        for path, verb in widest.lost.items()
+        if lists_files or verb == "discards"
+    }
     if survey.lost:
-        return Loss(losses, True, survey.lost)
-    if _may_lose(removals, workspace, authors):
-        return Loss(losses and replace(losses, unrecoverable=None, complete=False), None)
+        return Loss(losses, True, survey.lost, possible)
+    if widest.lost or widest.why_unknown:
+        losses = losses and replace(losses, unrecoverable=None, complete=False)
+        return Loss(losses, None, possible=possible)
     return Loss(losses, None if survey.why_unknown else False)
 
 
 def _removals(targets: Sequence[Target]) -> list[Target]:
     return [each for each in targets if each.is_path and each.action in ("delete", "discard")]
-
-
-def _may_lose(removals: Sequence[Target], workspace: Workspace, authors: Authors) -> bool:
-    """A pattern wider than the real files shows only what may be lost."""
-    widest = _Survey(workspace, authors)
-    widest.remove([replace(target, exact=True) for target in removals if not target.exact])
-    return bool(widest.lost or widest.why_unknown)
 
 
 def reaches_files(target: Target, workspace: Workspace) -> bool:

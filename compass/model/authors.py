@@ -21,6 +21,7 @@ class Author:
 
 
 USER = Author("user")
+Several = tuple[Author, ...]  # latest first
 
 
 class Authors(Protocol):
@@ -30,7 +31,7 @@ class Authors(Protocol):
         """Whether this session created the file, and all that it holds is this session's."""
         ...
 
-    def of(self, paths: Collection[str]) -> Mapping[str, tuple[Author, ...]]:
+    def of(self, paths: Collection[str]) -> Mapping[str, Several]:
         """Who has a part in what each file has beyond the last commit, latest first."""
         ...
 
@@ -38,8 +39,17 @@ class Authors(Protocol):
         """Those that a call of this session has changed, whether or not that is committed."""
         ...
 
-    def stashed_own(self, path: str, at: float) -> bool:
-        """Whether what the stash made at that time took from the file was only this session's."""
+    def of_lines(self, path: str, revision: str | None, among: Several) -> Several:
+        """Those who have lines beyond the last commit: in the file, or the index's (`""`) or a
+        commit's version of it."""
+        ...
+
+    def of_stash(self, path: str, at: float) -> Several:
+        """Who had a part in what the stash made at that time took from the file."""
+        ...
+
+    def of_commits(self, marks: Collection[str]) -> Mapping[str, Author]:
+        """Of those that a session made."""
         ...
 
     def is_only_of_this_turn(self, path: str) -> bool:
@@ -75,15 +85,21 @@ class ToldAuthors:
             path = os.path.dirname(path)
         return False
 
-    def of(self, paths: Collection[str]) -> Mapping[str, tuple[Author, ...]]:
+    def of(self, paths: Collection[str]) -> Mapping[str, Several]:
         own = self.touched(paths)
         return {path: (Author("own") if path in own else USER,) for path in paths}
 
     def touched(self, paths: Collection[str]) -> set[str]:
         return {path for path in paths if path in self.edited_files or self.made(path)}
 
-    def stashed_own(self, path: str, at: float) -> bool:
-        return self.made(path)
+    def of_lines(self, path: str, revision: str | None, among: Several) -> Several:
+        return among
+
+    def of_stash(self, path: str, at: float) -> Several:
+        return (Author("own") if self.made(path) else USER,)
+
+    def of_commits(self, marks: Collection[str]) -> Mapping[str, Author]:
+        return {}
 
     def is_only_of_this_turn(self, path: str) -> bool:
         return False

@@ -304,6 +304,7 @@ class Effect:
     over_limit: str = ""  # which stated limit the call is past, if any
     may_write_more: bool = False  # it runs something that may change files besides its targets
     runs: Literal["", "checks", "anything"] = ""  # besides the commands that made its targets
+    lists_files: bool = False  # a target that isn't exact may stand for many, as after `xargs`
     unread: tuple[str, ...] = ()  # what it runs that Compass can't see into: "./deploy.sh prod"
     cleans: tuple[Target, ...] = ()  # the output that a script only deletes, which is not gated
     detaches: bool = False  # it leaves something running, as `&` does

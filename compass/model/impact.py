@@ -7,7 +7,18 @@ from typing import Literal
 from compass.base.text import counted
 
 Taking = Literal[
-    "may stage", "stages", "commits", "stashes", "unstages", "discards", "deletes", "overwrites"
+    "may stage",
+    "stages",
+    "commits",
+    "stashes",
+    "unstages",
+    "may discard",
+    "discards",
+    "may delete",
+    "deletes",
+    "overwrites",
+    "rewrites commits to",
+    "drops commits to",
 ]
 SelectionVerb = Literal["add", "commit", "unstage", "stash", "unstash", "drop", "clean"]
 
@@ -74,7 +85,7 @@ class Losses:
 
 @dataclass(frozen=True, slots=True)
 class Share:
-    """The files in which a call takes one author's uncommitted work."""
+    """The files in which a call takes one author's work."""
 
     verb: Taking
     count: int

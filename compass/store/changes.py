@@ -272,6 +272,9 @@ class ChangeStore:
         turns = "SELECT id FROM turns WHERE project = ? AND started > ?"
         return self._calls(f"reported AND acts != '[]' AND turn IN ({turns})", project, after)
 
+    def calls_with_commit(self, mark: str) -> list[CallRow]:
+        return self._calls("made_commits != '' AND instr(made_commits, ?)", mark)
+
     def forget_call(self, call: CallRow) -> None:
         """What was found while it was open is then nobody's doing."""
         with self.transaction():

@@ -1,7 +1,7 @@
 """Whose work a call takes, and what a push sends. Where it can be, git is run to compare."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pytest
 
@@ -41,14 +41,11 @@ git -c alias.save='commit -a' save -m x
 """
 
 
-@dataclass
-class Several:
+@dataclass(frozen=True)
+class Several(ToldAuthors):
     """Authors by file name. The rest is the user's."""
 
-    by_name: dict
-
-    def made(self, path):
-        return False
+    by_name: dict = field(default_factory=dict)
 
     def of(self, paths):
         return {path: self.by_name.get(path.rpartition("/")[2], (USER,)) for path in paths}
@@ -119,7 +116,7 @@ def test_each_way_of_taking_has_its_verb(busy):
 def test_shares_are_by_author_with_live_sessions_first(busy):
     live = Author("other", "s2", "codex", time.time() - 70, is_live=True)
     authors = Several(
-        {
+        by_name={
             "changed.py": (Author("own"), live),
             "guide.md": (Author("own"),),
             "top.txt": (Author("other", "s0", "claude"),),
@@ -132,7 +129,7 @@ def test_shares_are_by_author_with_live_sessions_first(busy):
         "It commits top.txt, which an earlier session (claude) changed.",
     ]
     assert found.intake.own == 1
-    assert found.consequences == ("takes another session's uncommitted work",)
+    assert found.consequences == ("takes another session's work",)
     assert not impact("git commit -m x", busy, authors).facts()
 
 
@@ -208,8 +205,12 @@ def test_a_dropped_stash_loses_what_was_not_put_back(sandbox, workspace):
 
 def test_a_file_that_only_the_session_changed_may_be_overwritten(workspace):
     command = "echo > src/changed.py"
-    assert not impact(command, workspace, Several({"changed.py": (Author("own"),)})).loses_work
-    assert impact(command, workspace, Several({"changed.py": (Author("own"), USER)})).loses_work
+    assert not impact(
+        command, workspace, Several(by_name={"changed.py": (Author("own"),)})
+    ).loses_work
+    assert impact(
+        command, workspace, Several(by_name={"changed.py": (Author("own"), USER)})
+    ).loses_work
 
 
 @pytest.mark.parametrize(

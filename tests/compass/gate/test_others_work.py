@@ -51,6 +51,117 @@ def test_with_no_model_another_live_sessions_work_is_held(sandbox, agent, comman
     assert pending["takes"]["shares"][0]["files"] == ["src/billing.py"]
 
 
+@pytest.mark.parametrize(
+    ("command", "is_held"),
+    [
+        ("git diff --name-only | xargs git checkout --", True),
+        ("git restore $(git ls-files -m)", True),
+        ("for f in $(git diff --name-only); do git checkout $f; done", True),
+        ("git ls-files -o --exclude-standard | xargs rm", True),
+        ("rm $(git ls-files -o)", True),
+        ('rm "$FILE"', False),
+        ('git status --porcelain; git checkout "$BRANCH"', False),
+        ("find . -name '*.orig' -mtime +1 | xargs rm", False),
+    ],
+)
+def test_a_list_of_files_may_hold_another_sessions(sandbox, agent, command, is_held):
+    other_session_edits(sandbox, agent)
+    agent.write("src/new.py", "new\n", session_id="other")
+    own_fix(sandbox, agent, f"Fix the message in src/login.py. Then run `{command}`.")
+    reply = sandbox.before(*bash(command))
+    assert (reply.decision == "ask") == ("another live session" in reply.reason) == is_held
+
+
+@pytest.mark.parametrize(
+    ("theirs", "command"),
+    [
+        ("git commit -qam Total", "git reset --hard HEAD~1"),
+        ("git commit -qam Total", "git reset --soft HEAD~1"),
+        ("git commit -qam Total; git rebase -qf HEAD~1", "git commit --amend -m New"),
+        ("git switch -qc w; git commit -qam Total; git switch -q main", "git branch -D w"),
+        ("git switch -qc w; git commit -qam Total; git switch -q main", "git branch -f w main"),
+        ("git stash", "git stash drop"),
+        ("git stash", "git stash clear"),
+    ],
+)
+@pytest.mark.parametrize("session", ["mine", "other"])
+def test_another_sessions_commit_or_stash_is_held(sandbox, agent, theirs, command, session):
+    other_session_edits(sandbox, agent)
+    sandbox.session_id = "other"
+    agent.turn("Put it away.", *theirs.split("; "))
+    sandbox.session_id = session
+    sandbox.prompt(f"Run `{command}`.")
+    reason = sandbox.before(*bash(command)).reason
+    assert ("src/billing.py, which another live session" in reason) == (session == "mine"), reason
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git commit -qam Fix; git commit --amend -qm New",
+        "git commit -qam Fix && git reset HEAD~1",
+        "git rebase --autostash HEAD~1",
+        "git branch w; git branch -D w",
+    ],
+)
+def test_work_on_top_of_another_sessions_commit_is_not_held(sandbox, agent, command):
+    other_session_edits(sandbox, agent)
+    agent.shell("git commit -qam Total", session_id="other")
+    own_fix(sandbox, agent)
+    assert not any("another live" in agent.shell(each).reason for each in command.split("; "))
+
+
+def test_another_sessions_stash_counts_though_its_file_has_changed_again(sandbox, agent):
+    other_session_edits(sandbox, agent)
+    agent.shell("git stash", session_id="other")
+    sandbox.prompt("Set the total to 3 in src/billing.py, and drop the stash.")
+    agent.edit("src/billing.py", "1", "3")
+    assert "another live session" in sandbox.before(*bash("git stash drop")).reason
+
+
+class TestTwoSessionsInOneFile:
+    @pytest.fixture(autouse=True)
+    def both_at_work(self, sandbox, agent):
+        sandbox.commit({"a.py": "a = 1\n" + "\n" * 10 + "z = 1\n"})
+        for sandbox.session_id in ("other", "mine"):
+            sandbox.prompt("Fix a.py, and commit your change.")
+
+    def assert_commits_quietly(self, sandbox, agent, command):
+        assert agent.shell(command) == {}
+        assert sandbox.stop().message == "" and not last_check(sandbox)["flagged"]
+
+    def test_a_commit_is_judged_by_what_is_staged(self, sandbox, agent):
+        agent.edit("a.py", "a = 1", "a = 2")
+        agent.shell("git add a.py")
+        agent.edit("a.py", "z = 1", "z = 2", session_id="other")
+        assert sandbox.before(*bash("git commit -am All")).decision == "ask"
+        sandbox.prompt("No, commit what is staged.")
+        self.assert_commits_quietly(sandbox, agent, "git commit -qm Mine")
+
+    def test_each_commits_its_own_hunk(self, sandbox, agent):
+        agent.edit("a.py", "z = 1", "z = 2", session_id="other")
+        agent.edit("a.py", "a = 1", "a = 2")
+        agent.shell("printf 'y\\nn\\n' | git add -p a.py")
+        self.assert_commits_quietly(sandbox, agent, "git commit -qm Mine")
+        sandbox.session_id = "other"
+        self.assert_commits_quietly(sandbox, agent, "git commit -qm Theirs a.py")
+
+    @pytest.mark.parametrize(
+        ("theirs", "mine"),
+        [
+            (("z = 1", "z = 1\ny=1"), ("y=1", "y = 1")),
+            (("z = 1", "    z = 1"), ("a = 1", "a = 2")),
+            (("z = 1", ""), ("a = 1", "a = 2")),
+        ],
+        ids=["reworked", "indented", "removed"],
+    )
+    def test_the_others_lines_still_count(self, sandbox, agent, theirs, mine):
+        agent.edit("a.py", *theirs, session_id="other")
+        agent.edit("a.py", *mine)
+        sandbox.git("add", "a.py")
+        assert "another live session" in sandbox.before(*bash("git commit -m Fix")).reason
+
+
 def test_its_own_files_and_an_ended_sessions_are_not_held(sandbox, agent):
     other_session_edits(sandbox, agent)
     own_fix(sandbox, agent)
