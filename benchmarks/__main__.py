@@ -37,6 +37,7 @@ def main() -> None:
         "dashboard": lambda: dashboard.run(max(options.rounds // 5, 3), options.history),
         "inbox": lambda: dashboard.inbox_and_turns(max(options.rounds // 5, 3)),
         "heredocs": lambda: large_commands.reads_beside_heredocs(max(options.rounds // 40, 3)),
+        "large-scripts": lambda: large_commands.large_scripts(max(options.rounds // 70, 1)),
         "marks": lambda: large_commands.repeated_marks(max(options.rounds // 70, 1)),
         "files": source_files.run,
         "undo": lambda: undo.run(options.rounds),

@@ -13,6 +13,7 @@ from tests.support.sandbox import Sandbox
 
 CHARS = 900_000
 SLOWEST_READ_MS = 250
+SLOWEST_SCRIPT_MS = 1000
 MEGABYTE = 1_000_000
 DEAREST_MARK = 3
 PLAIN = "The quick brown fox jumps over the lazy dog.\n"
@@ -50,6 +51,35 @@ def reads_beside_heredocs(rounds: int) -> None:
         figure = f"{statistics.median(times):.0f} ms, worst {max(times):.0f}"
         target = f"worst {SLOWEST_READ_MS} ms"
         report(f"a read beside 900 KB of {name}", figure, target, max(times) <= SLOWEST_READ_MS)
+
+
+def large_scripts(rounds: int) -> None:
+    for name, (command, files) in _large_scripts().items():
+        with scratch(in_process=True) as sandbox:
+            sandbox.write(files)
+            start_session(sandbox)
+            ms = max(_processor_ms(sandbox, bash(command)) for _ in range(rounds))
+        report(name, f"{ms:.0f} ms", f"{SLOWEST_SCRIPT_MS} ms", ms <= SLOWEST_SCRIPT_MS)
+
+
+def _large_scripts() -> dict[str, tuple[str, dict[str, str]]]:
+    def times(count: int, text: str) -> str:
+        return "".join(text.replace("§", str(number)) for number in range(count))
+
+    doubts = times(4, "ifeq ($(shell a§),1)\n") + times(4, "endif\n")
+    recursive = doubts + "a:\n" + times(150, "\t$(MAKE) t§\n") + times(8000, "t§:\n\techo §\n")
+    includes = {f"{number}.mk": times(7500, f"{number}-§.o: §.c\n") for number in range(10)}
+    includes["Makefile"] = doubts + times(10, "include §.mk\n") + "a: " + times(300, "§.o ")
+    library = {"lib.sh": times(3000, "f§() { echo §; }\n"), "a.sh": times(100, ". ./lib.sh\n")}
+    case = "f() { case $1 in\n" + times(1500, "a§) A=§;;\n") + "esac; }\n" + times(1500, "f §\n")
+    just = "a: " + times(200, "b ") + "\nb " + times(15_000, "p§='' ") + ":\n"
+    return {
+        "a Makefile that calls itself 150 times": ("make", {"Makefile": recursive}),
+        "a Makefile with ten large includes": ("make a", includes),
+        "a large library, sourced 100 times": ("sh a.sh", library),
+        "a `case` of 1,500 arms, called 1,500 times": ("sh a.sh", {"a.sh": case}),
+        "a recipe with 15,000 parameters": ("just", {"justfile": just}),
+    }
 
 
 def repeated_marks(rounds: int) -> None:

@@ -105,6 +105,7 @@ def _shell_effect(call: Call, workspace: Workspace, settings: Settings) -> Effec
         changes = without_ordinary_work(changes, workspace)
     may_write_more = analysis.may_write_more or len(changes) < len(analysis.changes)
     is_wholly_read = may_write_more and not analysis.may_write_more  # so nothing is rebuilt
+    may_write_more |= analysis.rules_out_changes
     run = Effect(
         "run" if analysis.runs else "read",
         may_write_more=may_write_more,

@@ -1,17 +1,17 @@
 """From a command line to everything that it would change."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice, pairwise
 
 from compass.base.stamps import Stamp, file_stamp
 from compass.base.state import cached_property, per_worker
 from compass.model.call import Call, RunShell
 from compass.model.effect import Target, UnreadCommand
-from compass.model.workspace import Workspace
+from compass.model.workspace import Workspace, is_within
 from compass.shell.bare import bare_command
 from compass.shell.branches import BranchWalker
 from compass.shell.changes import Change, Report, as_name, file_change
@@ -34,12 +34,7 @@ from compass.shell.powershell import as_shell, cmdlet, is_cmdlet
 from compass.shell.programs import READERS
 from compass.shell.programs.compass import note_own_code
 from compass.shell.programs.git_line import Answers, diff_file, narrow_to_diff, reverted
-from compass.shell.project_scripts import (
-    MAX_SCRIPT_BYTES,
-    MAX_SCRIPT_DEPTH,
-    ProjectScript,
-    ProjectScripts,
-)
+from compass.shell.project_scripts import MAX_SCRIPT_DEPTH, ProjectScript, ProjectScripts
 from compass.shell.table import Tool, apply_rules, is_dry_run, tool_named
 from compass.shell.unknown import apply_patterns, note_destroying_verb, note_remote_command
 from compass.shell.walk import AskGit, Walker
@@ -62,7 +57,6 @@ _PLAIN_WORD = re.compile(r"[\w./@][\w./@:-]{0,39}")
 _PLAIN_GIT_READS = (("ls-files",), ("status",), ("grep",), ("log",))
 _ENTRY_WORDS = 3
 _MOST_KNOWN_SCRIPTS = 32
-_CHARACTERS_PER_SCRIPT = 200  # what opening one counts for, so that many short ones end too
 _LEVELS_PER_INTERPRETER = 10
 _MAX_NAMED = 100  # keeps the search for targets among the arguments from going quadratic
 _OUTPUT_OPTIONS = ("-o", "--out", "--output", "--outfile", "--out-file", "--output-file")
@@ -75,6 +69,7 @@ class Analysis:
     commands: list[Invocation] = field(default_factory=list)  # wrappers among them
     runs: bool = False
     may_write_more: bool = False
+    rules_out_changes: bool = False  # in a branch that is taken not to run
     unread: list[str] = field(default_factory=list)  # the runs whose inside is not all known
     detaches: bool = False  # something that it starts may outlive it
     bare_command: str = ""  # filled in only where something changes
@@ -85,7 +80,6 @@ class Analysis:
 class _KnownScript:
     analysis: Analysis
     stamps: dict[str, Stamp | None]  # of every file that was looked for
-    characters_left: int
 
     def is_fresh(self) -> bool:
         return all(file_stamp(path) == stamp for path, stamp in self.stamps.items())
@@ -152,14 +146,16 @@ def analyse(
 class _Reader:
     """Reads one call: its command, the code inside that, and the scripts that it starts."""
 
-    def __init__(self, workspace: Workspace, write_patterns: Sequence[str]) -> None:
+    def __init__(
+        self, workspace: Workspace, write_patterns: Sequence[str], prunes: bool = True
+    ) -> None:
+        """Without `prunes`, every branch of a script counts as taken."""
         self._workspace = workspace
         self._write_patterns = write_patterns
+        self._prunes = prunes
         self._analysis = Analysis()
         self._open: list[ProjectScript] = []  # outermost first
         self._entry = ""  # the words that started the outermost
-        self._steps = 0
-        self._characters_left = MAX_SCRIPT_BYTES
 
     @cached_property
     def _scripts(self) -> ProjectScripts:
@@ -168,10 +164,32 @@ class _Reader:
     def read(self, command: str, place: Place) -> Analysis:
         walker = Walker(self._workspace.project, self._git_answers)
         script = walker.follow(command, self._scope(place))
-        text = self._read_steps(script, depth=0)
+        text = self._read_whole(script, depth=0)
+        if self._analysis.changes and _runs_any(script, "[", "test"):
+            self._spare_what_is_there(command, place)
         if self._analysis.changes:
             self._analysis.bare_command = bare_command(script, walker.heredocs, text)
         return self._analysis
+
+    def _spare_what_is_there(self, command: str, place: Place) -> None:
+        """A line that makes a file only if it is missing doesn't write one that is there."""
+        pruned = _Reader(self._workspace, self._write_patterns)
+        pruned._scripts.deadline = self._scripts.deadline
+        try:
+            pruned._read_branches(command, self._scope(place), depth=0)
+        except (Unparsable, OverLimit):
+            return
+        left = {change.target for change in pruned._analysis.changes}
+        if not left <= {change.target for change in self._analysis.changes}:
+            return  # the two readings differ in more than their branches
+        paths = pruned._scripts.found
+        spared = {Target(path, action) for path in paths for action in ("write", "edit")} - left
+        self._spare(lambda target: target in spared, start=0)
+
+    def _spare(self, is_spared: Callable[[Target], bool], start: int) -> None:
+        changes, count = self._analysis.changes, len(self._analysis.changes)
+        changes[start:] = [each for each in changes[start:] if not is_spared(each.target)]
+        self._analysis.rules_out_changes |= len(changes) < count
 
     def _git_answers(self) -> AskGit:
         return Answers(self._workspace).printed
@@ -179,16 +197,25 @@ class _Reader:
     def _scope(self, place: Place) -> Scope:
         return Scope(place, _known_variables(place, self._workspace))
 
-    def _read_steps(self, script: Script, depth: int) -> list[Word]:
+    def _read_whole(self, script: Script, depth: int) -> list[Word]:
         """Returns the inline text."""
         analysis = self._analysis
         analysis.commands += script.wrappers
         analysis.runs |= script.has_unknown_wrapper
         analysis.may_write_more |= script.has_unknown_wrapper
-        analysis.detaches |= script.detaches and not _ends_its_jobs(script)
+        text = self._read_new_steps(script, depth)
+        analysis.detaches |= script.detaches and not _runs_any(script, "wait", "kill")
+        for wrapper in script.wrappers if self._write_patterns else ():
+            report = Report(wrapper, Arguments(), self._workspace, wrapper.program)
+            apply_patterns(self._write_patterns, report)
+            self._add(report.changes)
+        return text
+
+    def _read_new_steps(self, script: Script, depth: int) -> list[Word]:
         text: list[Word] = []
-        for at, step in enumerate(script.steps):
-            spared, known = self._if_there(script.if_missing.get(at, "")), len(analysis.changes)
+        for at, step in enumerate(script.steps[script.steps_read :], script.steps_read):
+            if self._open:
+                self._scripts.check_time()
             if isinstance(step, Redirection):
                 self._add(changes := _redirected(step))
             else:
@@ -197,25 +224,13 @@ class _Reader:
                 text += report.text
             if changes:
                 self._add(reverted(script.steps, at, self._workspace))
-            self._spare(spared, known)
-        for wrapper in script.wrappers if self._write_patterns else ():
-            report = Report(wrapper, Arguments(), self._workspace, wrapper.program)
-            apply_patterns(self._write_patterns, report)
-            self._add(report.changes)
+        script.steps_read = len(script.steps)
         return text
-
-    def _if_there(self, path: str) -> str:
-        return path if path and self._scripts.time_of(path) is not None else ""
-
-    def _spare(self, path: str, start: int) -> None:
-        """What makes a file only if it is missing doesn't write one that is there."""
-        if path:
-            changes, writes = self._analysis.changes, (Target(path, "write"), Target(path, "edit"))
-            changes[start:] = [each for each in changes[start:] if each.target not in writes]
 
     def _read_invocation(self, invocation: Invocation, depth: int) -> Report:
         report = _examine(invocation, self._workspace)
-        if report.changes and (diff := self._if_there(diff_file(invocation))):
+        diff = diff_file(invocation) if report.changes else ""
+        if diff and self._scripts.is_there(diff, "-f"):
             narrow_to_diff(report, diff)
         if self._write_patterns:
             apply_patterns(self._write_patterns, report)
@@ -246,12 +261,12 @@ class _Reader:
         walker = Walker(self._workspace.project, self._git_answers)
         scope = replace(self._scope(place), exported=frozenset(ANY_VARIABLE))
         with suppress(Unparsable):  # it was pieced together from another language's strings
-            self._read_steps(walker.follow(code, scope), depth)
+            self._read_whole(walker.follow(code, scope), depth)
 
     def _read_scripts_behind(self, report: Report, depth: int) -> bool:
         """False where there is none. An agent runs the same tests often, so the first is kept."""
         invocation, analysis = report.invocation, self._analysis
-        if analysis.changes or self._characters_left < MAX_SCRIPT_BYTES:
+        if analysis.changes or self._entry:
             return self._look_behind(report, depth)
         texts = tuple(word.text for word in invocation.words)
         settings = (*invocation.env.items(), *self._write_patterns)
@@ -261,45 +276,67 @@ class _Reader:
             analysis.commands += known.analysis.commands
             analysis.may_write_more |= known.analysis.may_write_more
             analysis.detaches |= known.analysis.detaches
-            self._characters_left = known.characters_left
+            analysis.rules_out_changes |= known.analysis.rules_out_changes
+            self._entry = _as_entry(report)
             return True
         start = len(analysis.commands)
         is_script = self._look_behind(report, depth)
         found = replace(analysis, changes=[*analysis.changes], commands=analysis.commands[start:])
-        if is_script:
-            _keep(key, _KnownScript(found, dict(self._scripts.stamps), self._characters_left))
+        if is_script and not self._scripts.is_out_of_time:
+            _keep(key, _KnownScript(found, dict(self._scripts.stamps)))
         return is_script
 
     def _look_behind(self, report: Report, depth: int) -> bool:
-        scripts = self._scripts.behind(report) if self._characters_left > 0 else []
-        if scripts and not self._open:
-            self._entry = _as_entry(report)
-        for script in scripts:
-            self._look_inside(script, report.invocation, depth)
-        return bool(scripts)
+        """A script that can't be followed is an ordinary run."""
+        is_script = False
+        try:
+            for script in self._scripts.behind(report):
+                if not (is_script or self._open):
+                    self._entry = _as_entry(report)
+                is_script = True
+                self._look_inside(script, report.invocation, depth)
+        except OverLimit:
+            self._analysis.may_write_more = True
+        return is_script
 
     def _look_inside(self, script: ProjectScript, caller: Invocation, depth: int) -> None:
-        """One that can't be followed is an ordinary run."""
-        self._characters_left -= len(script.code) + _CHARACTERS_PER_SCRIPT
-        if self._characters_left < 0 or len(self._open) >= MAX_SCRIPT_DEPTH or script in self._open:
+        self._scripts.check_time()
+        if len(self._open) >= MAX_SCRIPT_DEPTH or script in self._open:
             self._analysis.may_write_more = True
             return
-        walker = BranchWalker(self._workspace.project, self._git_answers)
-        walker.read_file, walker.steps = self._scripts.read, self._steps
-        walker.inherited = self._scripts.inherited
-        spared, known = self._if_there(script.up_to_date), len(self._analysis.changes)
+        is_made = bool(script.up_to_date) and self._scripts.is_there(script.up_to_date)
+        known = len(self._analysis.changes)
         scope = self._scope(script.place)
         scope.start({**caller.env, **script.env}, script.parameters)
         self._open.append(script)
         try:
-            followed = walker.follow(script.code, scope)
-            self._steps = walker.steps
-            self._read_steps(followed, depth)
+            if self._read_branches(script.code, scope.copy(), depth):
+                self._weigh_pruned(script.code, scope, depth, known)
         except (Unparsable, OverLimit):
-            self._steps = max(self._steps, walker.steps)
             self._analysis.may_write_more = True
         self._open.pop()
-        self._spare(spared, known)
+        if is_made:
+            self._spare(lambda target: is_within(target.name, script.up_to_date), known)
+
+    def _read_branches(self, code: str, scope: Scope, depth: int) -> bool:
+        """True if some were left out."""
+        catch_up = partial(self._read_new_steps, depth=depth)
+        project = self._workspace.project
+        walker = BranchWalker(project, self._git_answers, self._scripts, catch_up, self._prunes)
+        self._read_whole(walker.follow(code, scope), depth)
+        return walker.has_pruned
+
+    def _weigh_pruned(self, code: str, scope: Scope, depth: int, start: int) -> None:
+        """A branch may be ruled out wrongly, and what it does must then be seen afterwards."""
+        analysis = self._analysis
+        if analysis.may_write_more or analysis.rules_out_changes:
+            return
+        whole = _Reader(self._workspace, self._write_patterns, prunes=False)
+        whole._scripts, whole._open, whole._entry = self._scripts, [*self._open], self._entry
+        whole._read_branches(code, scope, depth)
+        counted = {change.target for change in analysis.changes[start:]}
+        is_more = any(change.target not in counted for change in whole._analysis.changes)
+        analysis.rules_out_changes = is_more or whole._analysis.may_write_more
 
     def _add(self, changes: list[Change]) -> None:
         if self._open:
@@ -311,9 +348,8 @@ class _Reader:
         self._analysis.changes += changes
 
 
-def _ends_its_jobs(script: Script) -> bool:
-    programs = (step.program for step in script.steps if isinstance(step, Invocation))
-    return not {"wait", "kill"}.isdisjoint(programs)
+def _runs_any(script: Script, *programs: str) -> bool:
+    return any(isinstance(step, Invocation) and step.program in programs for step in script.steps)
 
 
 def _as_entry(report: Report) -> str:

@@ -3,50 +3,73 @@
 `./run.sh test` must not be taken for the `deploy)` branch of the same file.
 """
 
-import operator
+import getopt
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from tree_sitter import Node
 
-from compass.base.globs import name_matches
-from compass.shell.expansion import Expander, Scope
+from compass.base.globs import is_pattern
+from compass.shell.conditions import Truth, both, fits_any, negated, outcome_of_test
+from compass.shell.expansion import BREAK, Expander, Scope
 from compass.shell.model import UNKNOWN, Invocation, Script, Unparsable, Word, is_known, is_unset
+from compass.shell.project_scripts import ProjectScripts
 from compass.shell.syntax import text_of
-from compass.shell.walk import Link, Walker, halves_of, later_clauses
+from compass.shell.walk import AskGit, Link, Walker
 from compass.shell.wrappers import InnerScript
-
-Truth = bool | None  # None where only running the script would tell
 
 _MOST_ROUNDS = 20  # of a `while` loop
 _VARIABLE = re.compile(r"\$\{?(\w+)")
-_SET_IN_PASSING = re.compile(
-    r"(?:\$\{(?=\w++:?=)|\(\( *+|\b(?:getopts \S++|printf -v|let) \W?)(\w+)"
-)
+_GIVEN_A_DEFAULT = re.compile(r"\$\{(\w++):?=")
+_ARITHMETIC = re.compile(r"\(\((?:(?!\)\)).)*+|\blet [^\n;]*+")
+_ASSIGNS = re.compile(r"\+\+|--|<<=|>>=|(?<![=!<>])=(?!=)")
+_LATER_CLAUSES = ("elif_clause", "else_clause")
 _JUMPS = ("exit", "return", "break", "continue")
-_COMPARISONS: dict[str, Callable[[int, int], bool]] = {
-    f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")
-}
+_WITHIN_A_LOOP = frozenset({"break", "continue"})
 
 
 class BranchWalker(Walker):
     """A branch that may or may not run counts as taken, and what it assigns as unknown."""
 
-    read_file: Callable[[str], str | None]  # for `source`
-    inherited: Collection[str]  # the names in the agent's environment
-    _status: Truth = None  # whether the last command succeeded
-    _jump = ""  # one of _JUMPS, while statements are being left out for it
-    _may_have_jumped = False
-    _sourcing: tuple[str, ...] = ()
+    def __init__(
+        self,
+        project: str,
+        git_answers: Callable[[], AskGit],
+        scripts: ProjectScripts,
+        catch_up: Callable[[Script], object],
+        prunes: bool,
+    ) -> None:
+        """`catch_up` reads the steps so far, so that `scripts` knows which files they change."""
+        super().__init__(project, git_answers)
+        self._scripts = scripts
+        self._catch_up = catch_up
+        self._prunes = prunes
+        self.has_pruned = False
+        self._status: Truth = None  # whether the last command succeeded
+        self._jump = ""  # one of _JUMPS, while statements are being left out for it
+        self._possible_jumps: set[str] = set()  # in the function or loop so far
+        self._sourcing: tuple[str, ...] = ()
+        self._counters: set[str] = set()  # arithmetic isn't followed, so these are never known
+        self._defaulted: set[str] = set()
 
     def follow(self, command: str, scope: Scope) -> Script:
-        self._note_assignments(command)
+        scope.forget(self._scripts.inherited - scope.variables.keys())
+        self._note_assignments(command, scope)
         return super().follow(command, scope)
 
-    def _note_assignments(self, code: str) -> None:
-        """Those that the walk doesn't follow, such as `${NAME:=value}`."""
-        self.inherited = {*self.inherited, *_SET_IN_PASSING.findall(code)}
+    def _note_assignments(self, code: str, scope: Scope) -> None:
+        """Those that the walk may not see."""
+        self._defaulted.update(_GIVEN_A_DEFAULT.findall(code))
+        for arithmetic in filter(_ASSIGNS.search, _ARITHMETIC.findall(code)):
+            self._counters.update(re.findall(r"(?<![\w${])[A-Za-z_]\w*+", arithmetic))
+        scope.forget(self._counters)
+
+    def _assignment(self, node: Node, scope: Scope) -> tuple[str, str]:
+        name, value = super()._assignment(node, scope)
+        name, is_element, _ = name.partition("[")
+        return name, UNKNOWN if is_element or name in self._counters else value
 
     def _words(self, nodes: Sequence[Node], scope: Scope) -> list[Word]:
         if not nodes or text_of(nodes[0]) not in ("'['", "test"):
@@ -56,26 +79,42 @@ class BranchWalker(Walker):
 
     def _in_condition(self, nodes: Sequence[Node], scope: Scope) -> Expander:
         """Here, and never in a path, a variable that nothing sets is empty."""
-        known = (self.inherited, scope.exported, [UNKNOWN] if scope.place.host else [])
-        names = (name for node in nodes for name in _VARIABLE.findall(text_of(node)))
-        values = {
-            name: "" if is_unset(name, *known) else UNKNOWN for name in filter(str.isupper, names)
-        }
-        return Expander(values | scope.variables, lambda node: self._substituted(node, scope))
+        values = {"*": scope.variables.get("*", UNKNOWN).replace(BREAK, " ")}
+        for name in _VARIABLE.findall(" ".join(map(text_of, nodes))):
+            if name in self._defaulted and UNKNOWN in scope.exported:
+                values[name] = UNKNOWN
+            elif name not in scope.variables:
+                values[name] = "" if self._is_unset(name, scope) else UNKNOWN
+        variables = ChainMap(values, scope.variables)
+        return Expander(variables, lambda node: self._substituted(node, scope))
+
+    def _is_unset(self, name: str, scope: Scope) -> bool:
+        known = (scope.variables, scope.exported, self._defaulted)
+        return not scope.place.host and is_unset(name, *known)
 
     def _links(self, node: Node, scope: Scope) -> Iterator[Link]:
         runs: Truth = True
         for link in super()._links(node, scope):
             sign, part, _ = link
+            earlier = self._status
             if sign in ("&&", "||"):
-                runs = self._status if sign == "&&" else _negated(self._status)
-            if self._jump or runs is False:
+                runs = earlier if sign == "&&" else negated(earlier)
+            elif sign in ("|", "|&") and runs:
+                runs = None  # it runs in a shell of its own
+            if self._leaves_out(runs):
                 continue
             with self._branch(runs, scope):
                 self._status = None
                 yield link
-            if part.parent and part.parent.type == "negated_command":
-                self._status = _negated(self._status)
+                is_negated = part.parent and part.parent.type == "negated_command"
+                status = negated(self._status) if is_negated else self._status
+            self._status = status if runs else _joined(earlier, sign, status)
+
+    def _leaves_out(self, runs: Truth) -> bool:
+        self._scripts.check_time()
+        is_left_out = self._prunes and (runs is False or bool(self._jump))
+        self.has_pruned |= is_left_out
+        return is_left_out
 
     @contextmanager
     def _branch(self, runs: Truth, scope: Scope) -> Iterator[None]:
@@ -83,10 +122,9 @@ class BranchWalker(Walker):
         yield
         if runs:
             return
-        self._may_have_jumped |= self._jump not in ("", "exit")
+        self._possible_jumps |= {self._jump} - {"", "exit"}
         self._jump, self._status = "", None
-        changed = {name for name, _ in before.items() ^ scope.variables.items()}
-        scope.variables |= dict.fromkeys(changed - {"PWD"}, UNKNOWN)
+        scope.forget(scope.changed_since(before))
 
     def _statement(self, node: Node, scope: Scope, stdin: str | None) -> str:
         output = UNKNOWN
@@ -95,74 +133,102 @@ class BranchWalker(Walker):
                 self._if(node, scope, stdin)
             case "case_statement":
                 self._case(node, scope, stdin)
-            case "while_statement":
-                self._while(node, scope, stdin)
-            case "for_statement" if _is_over_no_arguments(node, scope):
+            case "for_statement" if _is_over_no_arguments(node, scope) and self._leaves_out(False):
                 pass
+            case "for_statement" | "c_style_for_statement" | "while_statement":
+                self._any_loop(node, scope, stdin)
+            case "do_group":
+                self._loop_body(node, scope, stdin)
             case _:
                 output = super()._statement(node, scope, stdin)
-        self._end_jump_at(node.type)
-        if node.type != "compound_statement":
+        if node.type in ("subshell", "command_substitution", "process_substitution"):
+            self._jump = ""
+        if node.type != "compound_statement" and self._jump != "return":
             self._status = None
         return output
 
-    def _end_jump_at(self, kind: str) -> None:
-        if kind == "do_group":
-            ends = self._jump == "continue"
-        elif kind.endswith(("for_statement", "while_statement")):
-            ends = self._jump == "break" or self._may_have_jumped
-        else:
-            ends = kind in ("subshell", "command_substitution", "process_substitution")
-        if ends:
-            self._jump = ""
-
     def _if(self, node: Node, scope: Scope, stdin: str | None) -> None:
         is_open: Truth = True  # whether no earlier clause was taken
-        for clause in (node, *later_clauses(node)):
-            condition, body = halves_of(clause)
-            self._status = True
-            self._follow_all(condition, True, scope, stdin)
-            holds = self._status
-            self._follow_all(body, holds and is_open, scope, stdin)
-            if holds:
-                return
-            is_open = is_open if holds is False else None
+        for clause in (node, *(part for part in node.children if part.type in _LATER_CLAUSES)):
+            condition, body = _halves_of(clause)
+            holds = self._follow_all(condition, is_open, scope, stdin) if condition else True
+            self._follow_all(body, both(is_open, holds), scope, stdin)
+            is_open = both(is_open, negated(holds))
 
     def _case(self, node: Node, scope: Scope, stdin: str | None) -> None:
         value = self._in_condition(node.named_children[:1], scope).text(node.named_children[0])
         is_open: Truth = True
         for item in node.named_children[1:]:
-            patterns = item.children_by_field_name("value")
-            fits = _fits_any(value, [self._expander(scope).text(each) for each in patterns])
-            body = [part for part in item.children if part not in patterns]
-            self._follow_all(body, fits and is_open, scope, stdin)
-            if fits is False:
-                continue
-            if item.children[-1].type in (";&", ";;&"):  # it goes on to the next
-                value = UNKNOWN
-            elif fits:
+            if self._leaves_out(is_open):
                 return
-            is_open = None
+            patterns = item.children_by_field_name("value")
+            fits = fits_any(value, [self._expander(scope).text(each) for each in patterns])
+            body = [part for part in item.children if part not in patterns]
+            self._follow_all(body, both(is_open, fits), scope, stdin)
+            if fits is not False and item.children[-1].type in (";&", ";;&"):  # it goes on
+                value, fits = UNKNOWN, None
+            is_open = both(is_open, negated(fits))
+
+    def _any_loop(self, node: Node, scope: Scope, stdin: str | None) -> None:
+        outer, self._possible_jumps = self._possible_jumps, set()
+        if node.type == "for_statement":
+            self._loop(node, scope, stdin)
+        elif node.type == "while_statement":
+            self._while(node, scope, stdin)
+        else:
+            self._repeat(node.named_children, scope, stdin)
+        if self._jump == "break" or self._possible_jumps:
+            self._possible_jumps |= {self._jump} & {"return"}
+            self._jump = ""
+        self._possible_jumps = outer | (self._possible_jumps - _WITHIN_A_LOOP)
+
+    def _loop_body(self, node: Node, scope: Scope, stdin: str | None) -> None:
+        before = dict(scope.variables)
+        self._children(node, scope, stdin)
+        if self._possible_jumps & _WITHIN_A_LOOP:
+            scope.forget(scope.changed_since(before))
+        if self._jump == "continue" or "continue" in self._possible_jumps:
+            self._possible_jumps |= {self._jump} & {"return", "break"}
+            self._jump = ""
+
+    def _round(self, item: str, body: Node, scope: Scope, stdin: str | None) -> None:
+        if is_known(item) and not is_pattern(item):
+            self._visit(body, scope, stdin)
+        else:
+            self._repeat([body], scope, stdin)
 
     def _while(self, node: Node, scope: Scope, stdin: str | None) -> None:
         *condition, body = node.named_children
-        for _ in range(_MOST_ROUNDS):
+        for count in range(_MOST_ROUNDS):
             before = dict(scope.variables)
-            self._follow_all(condition, True, scope, stdin)
-            runs = self._status if node.children[0].type == "while" else _negated(self._status)
+            holds = self._follow_all(condition, True, scope, stdin)
+            runs = holds if node.children[0].type == "while" else negated(holds)
+            if runs is False and count:
+                return
             self._follow_all([body], runs, scope, stdin)
-            if not runs or self._jump or scope.variables == before:
+            if runs is False or self._jump or not scope.changed_since(before):
+                return
+        self._repeat(node.named_children, scope, stdin)
+
+    def _repeat(self, parts: Sequence[Node], scope: Scope, stdin: str | None) -> None:
+        """Any number of times. What one round assigns is unknown in the next, so this settles."""
+        while True:
+            before = dict(scope.variables)
+            self._follow_all(parts, None, scope, stdin)
+            if not scope.changed_since(before):
                 return
 
     def _follow_all(
         self, parts: Sequence[Node], runs: Truth, scope: Scope, stdin: str | None
-    ) -> None:
-        if runs is False or self._jump:
-            return
+    ) -> Truth:
+        """Whether the last one succeeds, if they run."""
+        if self._leaves_out(runs):
+            return None
         with self._branch(runs, scope):
             for part in parts:
                 if part.is_named:
                     self._visit(part, scope, stdin)
+            return self._status
 
     def _invoke(self, invocation: Invocation, scope: Scope) -> str:
         program, texts = invocation.program, [word.text for word in invocation.words[1:]]
@@ -173,20 +239,40 @@ class BranchWalker(Walker):
         output = super()._invoke(invocation, scope)
         if program in _JUMPS:
             self._jump = program
-        self._status = _outcome(program, texts, scope)
+        if invocation.words[0].text not in scope.functions:
+            self._status = self._outcome(program, texts, scope)
         return output
+
+    def _outcome(self, program: str, texts: list[str], scope: Scope) -> Truth:
+        match program, texts:
+            case ("[", [*words, "]"]) | ("test", [*words]):
+                return outcome_of_test(words, lambda sign, text: self._asked(sign, text, scope))
+            case "getopts", [letters, name, *others]:
+                return _next_option(letters, name, scope, is_of_parameters=not others)
+            case "return", [number] if number.isdecimal():
+                return number == "0"
+        return {"true": True, ":": True, "false": False}.get(program)
+
+    def _asked(self, sign: str, text: str, scope: Scope) -> Truth:
+        """A missing file stays unknown, since any program before the test may make it."""
+        if sign == "-v":
+            return False if self._is_unset(text, scope) else None
+        if scope.place.host:
+            return None
+        self._catch_up(self._script)
+        return self._scripts.is_there(scope.place.path(text), sign) or None
 
     def _sourced(self, name: str, invocation: Invocation, scope: Scope) -> bool:
         path, outer = invocation.place.path(name), self._source
-        code = None if invocation.place.host or path in self._sourcing else self.read_file(path)
+        code = None if invocation.place.host or path in self._sourcing else self._scripts.read(path)
         if code is None:
             return False
         self._descend()
         self._sourcing += (path,)
-        self._note_assignments(code)
+        self._note_assignments(code, scope)
         own_name, scope.variables["BASH_SOURCE"] = scope.variables.get("BASH_SOURCE", UNKNOWN), path
         is_followed = False
-        with suppress(Unparsable), self._returning():
+        with suppress(Unparsable), self._returning(scope):
             inner = InnerScript(code, (), invocation.place, same_shell=True)
             self._inner_script(inner, invocation, scope)
             is_followed = True
@@ -196,16 +282,20 @@ class BranchWalker(Walker):
         return is_followed
 
     def _call(self, name: str, invocation: Invocation, scope: Scope) -> str:
-        with self._returning():
+        with self._returning(scope):
             return super()._call(name, invocation, scope)
 
     @contextmanager
-    def _returning(self) -> Iterator[None]:
-        outer, self._may_have_jumped = self._may_have_jumped, False
+    def _returning(self, scope: Scope) -> Iterator[None]:
+        outer, self._possible_jumps = self._possible_jumps, set()
+        before = dict(scope.variables)
         yield
-        if self._jump != "exit" or self._may_have_jumped:
+        if self._possible_jumps:
+            self._jump, self._status = "", None
+            scope.forget(scope.changed_since(before))
+        elif self._jump != "exit":
             self._jump = ""
-        self._may_have_jumped, self._status = outer, None
+        self._possible_jumps = outer
 
     def _inner_script(self, inner: InnerScript, wrapper: Invocation, scope: Scope) -> str:
         output = super()._inner_script(inner, wrapper, scope)
@@ -214,16 +304,17 @@ class BranchWalker(Walker):
         return output
 
 
-def _negated(truth: Truth) -> Truth:
-    return None if truth is None else not truth
+def _joined(left: Truth, sign: str, right: Truth) -> Truth:
+    if sign == "&&":
+        return both(left, right)
+    return negated(both(negated(left), negated(right))) if sign == "||" else None
 
 
-def _fits_any(value: str, patterns: Sequence[str]) -> Truth:
-    if "*" in patterns:
-        return True
-    if "*" in value or not all(map(is_known, [value, *patterns])):
-        return None
-    return any(name_matches(pattern, value) for pattern in patterns)
+def _halves_of(clause: Node) -> tuple[list[Node], list[Node]]:
+    """Its condition, which `else` lacks, and its body."""
+    parts = [part for part in clause.children if part.type not in _LATER_CLAUSES]
+    then = next((at for at, part in enumerate(parts) if part.type == "then"), 0)
+    return parts[:then], parts[then:]
 
 
 def _is_over_no_arguments(loop: Node, scope: Scope) -> bool:
@@ -231,33 +322,20 @@ def _is_over_no_arguments(loop: Node, scope: Scope) -> bool:
     return values in ([], ["$@"], ["$*"], ["${@}"]) and scope.variables.get("#") == "0"
 
 
-def _outcome(program: str, texts: list[str], scope: Scope) -> Truth:
-    if program in ("[", "test"):
-        return _test(texts[:-1] if program == "[" else texts)
-    if program == "getopts":
-        first = scope.variables.get("1", UNKNOWN)
-        return None if first.startswith(("-", UNKNOWN)) else False
-    return {"true": True, ":": True, "false": False}.get(program)
-
-
-def _test(texts: list[str]) -> Truth:
-    match texts:
-        case "!", *rest:
-            return _negated(_test(rest[:3]) if len(rest) <= 3 else None)
-        case [] | [_] if is_known("".join(texts)):  # an empty, unquoted variable leaves no word
-            return any(texts)
-        case "-z" | "-n" as sign, text if is_known(text):
-            return bool(text) == (sign == "-n")
-        case *left, "=" | "==" | "!=" as sign, right if len(left) < 2:
-            fits = _fits_any("".join(left), [right])
-            return _negated(fits) if sign == "!=" else fits
-        case left, sign, right if sign in _COMPARISONS:
-            return _compared(left, sign, right)
-    return None
-
-
-def _compared(left: str, sign: str, right: str) -> Truth:
-    try:
-        return _COMPARISONS[sign](int(left), int(right))
-    except ValueError:
+def _next_option(letters: str, name: str, scope: Scope, is_of_parameters: bool) -> Truth:
+    """As `getopts` does. The count of those given so far is kept among the variables."""
+    arguments = scope.variables.get("@", UNKNOWN)
+    counter = f"getopts {arguments}"
+    count = scope.variables.pop(counter, "0")
+    scope.forget([name, "OPTARG", counter])
+    if not (is_of_parameters and is_known(letters + arguments + count)):
         return None
+    try:
+        options = getopt.getopt(arguments.split(BREAK), letters.lstrip(":"))[0][int(count) :]
+    except getopt.GetoptError:
+        return None
+    if not options:
+        return False
+    option, value = options[0]
+    scope.variables |= {name: option[1:], "OPTARG": value, counter: str(int(count) + 1)}
+    return True

@@ -1,7 +1,7 @@
 """A shell's folder, variables and functions, and the arguments that they make of a word."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -33,9 +33,19 @@ class Scope:
     functions: dict[str, tuple[Source, Node]] = field(default_factory=dict)
     pushed: tuple[Place, ...] = ()
     exported: frozenset[str] = frozenset()
+    hidden: tuple[tuple[str, str | None], ...] = ()  # the values that `local` has put aside
 
     def copy(self) -> "Scope":
         return replace(self, variables=dict(self.variables), functions=dict(self.functions))
+
+    def forget(self, names: Iterable[str]) -> None:
+        self.variables |= dict.fromkeys(names, UNKNOWN)
+
+    def changed_since(self, before: Mapping[str, str]) -> set[str]:
+        return {name for name, _ in before.items() ^ self.variables.items()} - {"PWD", "OLDPWD"}
+
+    def make_local(self, names: Iterable[str]) -> None:
+        self.hidden += tuple((name, self.variables.get(name)) for name in names)
 
     def move_to(self, place: Place) -> None:
         self.variables |= {"OLDPWD": self.place.cwd, "PWD": place.cwd}
@@ -63,20 +73,27 @@ class Scope:
         """False, and nothing is done, where the count is unknown."""
         if not re.fullmatch(r"\d{1,3}", count) or self.variables.get("@", UNKNOWN) == UNKNOWN:
             return False
-        self.set_parameters(self._parameters()[int(count) :])
+        self.set_parameters(self.parameters()[int(count) :])
         return True
 
-    def _parameters(self) -> list[Word]:
+    def parameters(self) -> list[Word]:
         if self.variables.get("#") == "0":
             return []
         return [Word(text) for text in self.variables.get("@", UNKNOWN).split(BREAK)]
 
     @contextmanager
-    def parameters(self, words: Sequence[Word]) -> Iterator[None]:
-        earlier = self._parameters()
+    def calling(self, words: Sequence[Word]) -> Iterator[None]:
+        """A function, which has its own parameters and local variables."""
+        earlier, outer = self.parameters(), self.hidden
         self.set_parameters(words)
         yield
         self.set_parameters(earlier)
+        for name, value in reversed(self.hidden[len(outer) :]):
+            if value is None:
+                self.variables.pop(name, None)
+            else:
+                self.variables[name] = value
+        self.hidden = outer
 
     def apply(self, invocation: Invocation) -> Sequence[Word]:
         """Carry out a builtin that changes the shell itself. Returns the words that it stores."""
@@ -92,13 +109,16 @@ class Scope:
             case "popd" if self.pushed:
                 self.move_to(self.pushed[-1])
                 self.pushed = self.pushed[:-1]
-            case "read" | "mapfile" | "readarray":
-                self._read(split_arguments(words, _READ_VALUES).texts, invocation.stdin)
+            case "read" | "mapfile" | "readarray" as program:
+                valued = _READ_VALUES if program == "read" else ("-d", "-n", "-u")
+                self._read(split_arguments(words, valued).texts, invocation.stdin)
             case "set" if words and words[0].text == "--":
                 self.set_parameters(words[1:])
                 return words[1:]
             case "shift":
                 self.set_parameters([Word(UNKNOWN)])
+            case "printf" if words[1:] and words[0].text == "-v":
+                self.forget([words[1].text])
         return ()
 
     def _read(self, names: list[str], stdin: str | None) -> None:
@@ -108,7 +128,7 @@ class Scope:
 
 
 class Expander:
-    def __init__(self, variables: Mapping[str, str], run: Callable[[Node], str]) -> None:
+    def __init__(self, variables: MutableMapping[str, str], run: Callable[[Node], str]) -> None:
         """`run` follows the commands in a node and returns what they would print."""
         self._variables = variables
         self._run = run
@@ -182,8 +202,11 @@ class Expander:
             return UNKNOWN
         name, _, operator, operand = found.groups()
         value = self._variables.get(name)
-        if operator in ("-", ":-", "=", ":="):
+        if operator in ("-", ":-"):
             return value or self._default(operand)
+        if operator in ("=", ":="):
+            self._variables[name] = value or self._default(operand)
+            return self._variables[name]
         if value is None or operator in ("+", ":+"):
             return UNKNOWN
         return _trimmed(value, operator, operand) if operator and operator[0] in "#%" else value

@@ -2,10 +2,10 @@
 
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from compass.shell.model import ANY_VARIABLE, UNKNOWN
+from compass.shell.model import ANY_VARIABLE, UNKNOWN, is_unset
 
 _MOST_RECIPES = 200  # followed for one command
 _MOST_LEVELS = 20  # of recipes that need others
@@ -17,7 +17,8 @@ _HEADING = re.compile(
 )
 _ASSIGNMENT = re.compile(r"(?:(alias|export) ++)?([\w-]++)[ \t]*+:=(.*)")
 _EXPORTS = re.compile(r"^(?:export|import\??|set ++(?:export|dotenv))\b", re.MULTILINE)
-_TERM = re.compile(rf"""{_VALUE}|['"`].*|\S""")
+_FROM_ENVIRONMENT = r"""env(?:_var_or_default)?\( *+['"](\w++)['"], *+['"]([^'"\\]*+)['"] *+\)"""
+_TERM = re.compile(rf"""(?:env\w*+|justfile_directory)\([^()]*+\)|{_VALUE}|['"`].*|\S""")
 _INTERPOLATION = re.compile(r"\{\{([^{}\n]*+)\}\}")
 _SYSTEMS = {"linux", "macos", "unix", "windows", "openbsd"}
 _THIS_SYSTEM = {"unix", "macos" if sys.platform == "darwin" else "linux"}
@@ -32,7 +33,13 @@ class _Recipe:
 
 
 class Justfile:
-    def __init__(self, text: str) -> None:
+    def __init__(
+        self, text: str, folder: str, env: Collection[str], check_time: Callable[[], None]
+    ) -> None:
+        """`env` has the names that are set in the environment."""
+        self._folder = folder
+        self._env = env
+        self._check_time = check_time
         self._expressions: dict[str, str] = {}
         self._variables: dict[str, str] = {}  # those that are set, or worked out by now
         self._attributes: set[str] = set()  # of the recipe that comes next
@@ -91,6 +98,7 @@ class Justfile:
         self, name: str, words: list[str], level: int
     ) -> Iterator[tuple[str, Mapping[str, str]]]:
         """The recipe takes its arguments out of `words`."""
+        self._check_time()
         recipe = self._recipes.get(self._aliases.get(name, name))
         if recipe is None or level > _MOST_LEVELS or len(self._followed) > _MOST_RECIPES:
             words.clear()
@@ -124,7 +132,8 @@ class Justfile:
         return [line.lstrip("@-") for line in code.splitlines() if line]
 
     def _evaluate(self, expression: str, values: Mapping[str, str]) -> str:
-        """Strings and names, joined by `+` or `/`. Anything else is unknown."""
+        """Strings, names and a few functions, joined by `+` or `/`. Anything else is unknown."""
+        self._check_time()
         text = ""
         for term in _TERM.findall(expression):
             if term == "#":
@@ -135,6 +144,14 @@ class Justfile:
                 text += term[1:-1]
             elif term == "/":
                 text += term
+            elif "(" in term:
+                text += self._result_of(term)
             elif term != "+":
                 text += values[term] if term in values else self._variable(term)
         return text
+
+    def _result_of(self, call: str) -> str:
+        if call == "justfile_directory()":
+            return self._folder
+        found = re.fullmatch(_FROM_ENVIRONMENT, call)
+        return found[2] if found and is_unset(found[1], self._env, self.exported) else UNKNOWN

@@ -19,6 +19,9 @@ _MAKES_OWN = {"MAKE": "make", "RM": "rm -f", "CC": "cc", "CXX": "c++", "AR": "ar
 _REFERENCE_PART = re.compile(r"\$[({]|\$.|[(){}]", re.DOTALL)
 _MAKE_ASSIGNMENT = re.compile(r"(?:(?:export|override) ++)*+([\w.-]++)[ \t]*+([:?+!]{0,2})=(.*)")
 _MAKE_CONDITION = re.compile(r"(else\b)?[ \t]*+(?:(ifn?(?:eq|def))\b(.*))?")
+_DEFINE = re.compile(r"(?:(?:export|override) ++)*+define ++([\w.-]++)")
+_TWO_QUOTED = re.compile(r"""["']([^"']*+)["'][ \t]++["']([^"']*+)["']""")
+_QUOTED_VARIABLE = re.compile(r'"\$[({](\w++)[)}]"')
 _LEADING_VARIABLE = re.compile(r"[@+\s-]*+\$[({](\w++)[)}](?!/)")
 
 
@@ -27,11 +30,15 @@ class _Recipe:
     needs: str = ""  # as it was written
     lines: list[str] = field(default_factory=list)
     assignments: list[str] = field(default_factory=list)  # for it and what it needs
+    ruled_out: list[str] = field(default_factory=list)  # lines in branches that aren't taken
+    always_runs: bool = False
 
 
 class MakeFiles(NamedTuple):
     read: Callable[[str], str | None]  # empty for a file that is missing
     time_of: Callable[[str], int | None]
+    matches_any: Callable[[str], bool]
+    check_time: Callable[[], None]
 
 
 class MakeLine(NamedTuple):
@@ -53,16 +60,17 @@ def make_lines(
     env: Mapping[str, str],
     settings: Mapping[str, str],
     files: MakeFiles,
-) -> list[MakeLine]:
+) -> Iterator[MakeLine]:
     """A file with conditions that can't be told is read each way, and all its lines count."""
     files = files._replace(read=cache(files.read))
-    lines: list[MakeLine] = []
+    seen: set[MakeLine] = set()
     guesses = doubts = 0
     while guesses < 2 ** min(doubts, _MOST_DOUBTS):
-        makefile, seen = _Makefile(text, env, settings, files, guesses), set(lines)
-        lines += (line for line in makefile.run(goals) if line not in seen)
+        makefile = _Makefile(text, env, settings, files, guesses)
+        lines = [line for line in makefile.run(goals) if line not in seen]
+        yield from lines
+        seen.update(lines)
         guesses, doubts = guesses + 1, max(doubts, makefile.doubts)
-    return lines
 
 
 class _Makefile:
@@ -92,14 +100,18 @@ class _Makefile:
         self._up_to_date: dict[str, int] = {}  # each with its time
         self._includes_left = _MOST_INCLUDES
         self._expansions_left = _MOST_EXPANSIONS
+        self._recipe: _Recipe | None = None  # the one that a line with the prefix belongs to
         self._read(text)
-        self._phony = self._needs_of(self._recipes_of(".PHONY"))
+        self._patterns = [name for name in self._recipes if "%" in name and name != "%"]
+        self._phony = set(self._needs_of(self._recipes_of(".PHONY")))
 
     def run(self, goals: Sequence[str]) -> Iterator[MakeLine]:
         default = self._expand(self._variables.get(".DEFAULT_GOAL", "")).split()
         for goal in goals or default or self._first_goal():
-            is_found = self._recipes_of(goal)
-            yield from self._lines_for(goal, goal, 0) if is_found else [MakeLine(goal, UNKNOWN)]
+            if not self._recipes_of(goal):
+                yield MakeLine(goal, UNKNOWN)
+                self._recipes[goal] = self._recipes.get("%") or self._recipes.get(".DEFAULT", [])
+            yield from self._lines_for(goal, goal, 0)
 
     def _first_goal(self) -> list[str]:
         for name, recipes in self._recipes.items():
@@ -109,33 +121,32 @@ class _Makefile:
         return []
 
     def _read(self, text: str) -> None:
-        recipe: _Recipe | None = None
-        for line in self._active(_logical_lines(text)):
-            if line.startswith(self._prefix) and recipe:
-                recipe.lines.append(line[1:])
+        self._recipe = None
+        branches: list[_Branch] = []
+        remaining = iter(_logical_lines(text))
+        for line in remaining:
+            self._files.check_time()
+            is_taken = not branches or branches[-1].is_taken
+            if self._recipe and line.startswith(self._prefix):
+                (self._recipe.lines if is_taken else self._recipe.ruled_out).append(line[1:])
             elif statement := line.partition("#")[0].lstrip():
-                recipe = self._statement(statement)
+                self._read_statement(statement, branches, remaining)
 
     @property
     def _prefix(self) -> str:
         return self._variables.get(".RECIPEPREFIX", "")[:1] or "\t"
 
-    def _active(self, lines: Sequence[str]) -> Iterator[str]:
-        """Without the branches that aren't taken, and with each `define` as a variable."""
-        branches: list[_Branch] = []
-        remaining = iter(lines)
-        for line in remaining:
-            words = [] if line.startswith(self._prefix) else line.split(maxsplit=2)
-            if words[:1] == ["endif"]:
-                del branches[-1:]
-            elif words[:1] in (["else"], ["ifeq"], ["ifneq"], ["ifdef"], ["ifndef"]):
-                self._branch(line.strip(), branches)
-            elif branches and not branches[-1].is_taken:
-                continue
-            elif words[:1] == ["define"] and words[1:]:
-                self._variables[words[1]] = "\n".join(_until_endef(remaining))
-            else:
-                yield line
+    def _read_statement(self, line: str, branches: list[_Branch], rest: Iterator[str]) -> None:
+        word, is_taken = line.split(maxsplit=1)[0], not branches or branches[-1].is_taken
+        if word == "endif":
+            del branches[-1:]
+        elif word in ("else", "ifeq", "ifneq", "ifdef", "ifndef"):
+            self._branch(line, branches)
+        elif defined := _DEFINE.match(line):
+            value = "\n".join(_until_endef(rest))
+            self._variables |= {defined[1]: value} if is_taken else {}
+        elif is_taken:
+            self._recipe = self._statement(line)
 
     def _branch(self, line: str, branches: list[_Branch]) -> None:
         found = _MAKE_CONDITION.match(line)
@@ -148,7 +159,7 @@ class _Makefile:
             is_reached, _, doubts = branches[-1] if branches else _Branch()
             is_settled = not is_reached
         self._is_in_condition = True
-        holds = not is_settled and (not kind or self._holds(kind, operands.split("#")[0].strip()))
+        holds = not is_settled and (not kind or self._holds(kind, operands.strip()))
         self._is_in_condition = False
         if holds is None:
             holds, doubts = not self._guesses >> doubts & 1, doubts + 1
@@ -159,9 +170,13 @@ class _Makefile:
         if kind.endswith("def"):
             left, right = self._expand(f"$({operands})"), ""
             kind = "ifneq" if kind == "ifdef" else "ifeq"
+        elif quoted := _TWO_QUOTED.fullmatch(operands):
+            left, right = map(self._expand, quoted.groups())
+        elif operands.startswith("("):
+            left, right = map(self._expand, _arguments(operands[1:-1], 2))
         else:
-            left, _, right = self._expand(operands[1:-1]).partition(",")
-        if UNKNOWN in left + right or operands.startswith(("'", '"')):
+            return None
+        if UNKNOWN in left + right or ("*" in left + right and left and right):
             return None
         return (left.strip() == right.strip()) == (kind == "ifeq")
 
@@ -185,6 +200,7 @@ class _Makefile:
             recipe = _Recipe(assignments=[needs.lstrip()])
         else:
             recipe = _Recipe(needs.lstrip(":"), [command] if semicolon else [])
+            recipe.always_runs = needs.strip() == ":"
         for name in self._expand(names).split():
             self._recipes.setdefault(name, []).append(recipe)
         return recipe
@@ -222,13 +238,14 @@ class _Makefile:
         found = [(recipe, "") for recipe in self._recipes.get(name, ())]
         if any(recipe.lines for recipe, _ in found):
             return found
-        for pattern, recipes in self._recipes.items():
-            start, percent, end = pattern.partition("%")
-            if percent and (start or end) and name.startswith(start) and name.endswith(end):
-                return [*found, (recipes[0], name[len(start) :].removesuffix(end))]
+        for pattern in self._patterns:
+            start, _, end = pattern.partition("%")
+            if name.startswith(start) and name.endswith(end):
+                return [*found, (self._recipes[pattern][0], name[len(start) :].removesuffix(end))]
         return found
 
     def _lines_for(self, goal: str, name: str, level: int) -> Iterator[MakeLine]:
+        self._files.check_time()
         if name in self._followed:
             return
         if UNKNOWN in name or level > _MOST_LEVELS or len(self._followed) > _MOST_RECIPES:
@@ -242,20 +259,26 @@ class _Makefile:
         needs = self._needs_of(recipes)
         for needed in needs[: _MOST_RECIPES + 2]:
             yield from self._lines_for(goal, needed, level + 1)
-        up_to_date = name if self._is_up_to_date(name, needs) else ""
+        up_to_date = name if self._is_up_to_date(name, recipes) else ""
         for recipe, stem in recipes:
             first = "".join(self._needs_of([(recipe, stem)])[:1])
             self._variables |= {"@": name, "*": stem, "^": " ".join(needs), "<": first}
-            for code in self._own_lines(recipe):
+            for code in self._own_lines(recipe.lines):
                 yield MakeLine(goal, code, self._environment(), up_to_date)
+            if recipe.ruled_out:  # behind `exit`, they are weighed as any branch that doesn't run
+                yield MakeLine(goal, "\n".join(["exit", *self._own_lines(recipe.ruled_out)]))
         self._variables = outer
 
     def _needs_of(self, recipes: Sequence[tuple[_Recipe, str]]) -> list[str]:
         lists = (self._expand(recipe.needs).replace("%", stem) for recipe, stem in recipes)
         return " ".join(lists).replace("|", " ").split()
 
-    def _is_up_to_date(self, name: str, needs: Sequence[str]) -> bool:
-        time = None if name in self._phony else self._files.time_of(name)
+    def _is_up_to_date(self, name: str, recipes: Sequence[tuple[_Recipe, str]]) -> bool:
+        if self._phony & {name, UNKNOWN} or any(recipe.always_runs for recipe, _ in recipes):
+            return False
+        # What follows a `|` has only to be there.
+        timed = [(_Recipe(recipe.needs.partition("|")[0]), stem) for recipe, stem in recipes]
+        time, needs = self._files.time_of(name), self._needs_of(timed)
         if time is None or any(self._up_to_date.get(each, time + 1) > time for each in needs):
             return False
         self._up_to_date[name] = time
@@ -263,16 +286,23 @@ class _Makefile:
 
     def _environment(self) -> tuple[tuple[str, str], ...]:
         """A value that refers to others is left unknown, so that a line costs little."""
+        self._files.check_time()
         names = self._exported[:_MOST_EXPORTS]
         if UNKNOWN in self._variables or self._exported[_MOST_EXPORTS:]:
             names.append(UNKNOWN)
         values = (self._settings.get(name, self._variables.get(name, UNKNOWN)) for name in names)
         return tuple(zip(names, (UNKNOWN if "$" in each else each for each in values), strict=True))
 
-    def _own_lines(self, recipe: _Recipe) -> list[str]:
-        expanded = "\n".join(self._expand(self._without_prefix(line)) for line in recipe.lines)
+    def _own_lines(self, typed: Sequence[str]) -> list[str]:
+        typed = [_QUOTED_VARIABLE.sub(self._left_to_shell, line) for line in typed]
+        expanded = "\n".join(self._expand(self._without_prefix(line)) for line in typed)
         lines = [line.lstrip("@+- \t") for line in expanded.splitlines()]
         return ["\n".join(lines)] if ".ONESHELL" in self._recipes else list(filter(None, lines))
+
+    def _left_to_shell(self, found: re.Match[str]) -> str:
+        """There too, a variable that nothing sets is empty in a test and unknown in a path."""
+        is_set = not is_unset(found[1], self._variables, self._settings)
+        return found[0] if is_set else f'"$${{{found[1]}}}"'
 
     def _without_prefix(self, line: str) -> str:
         """A `$(Q)` or `$(SUDO)` that this reading doesn't set must not hide the command."""
@@ -284,6 +314,7 @@ class _Makefile:
     def _expand(self, text: str, level: int = 0) -> str:
         if "$" not in text:
             return text
+        self._files.check_time()
         parts, size = [], 0
         for literal, name in _references(text):
             parts += [literal, self._value(name, level) if name else ""]
@@ -302,14 +333,60 @@ class _Makefile:
             macro, *values = self._expand(name[5:], level + 1).split(",")
             self._variables |= {str(number): value for number, value in enumerate(values, 1)}
             name = macro.strip()
-        elif name.startswith("strip "):
-            return " ".join(self._expand(name[6:], level + 1).split())
-        elif name.startswith(("info ", "warning ", "error ")):
-            return ""
+        elif " " in name:
+            return self._result_of(name, level + 1)
         if self._is_in_condition and is_unset(name, self._variables, self._settings):
             return ""
         value = self._settings.get(name, self._variables.get(name, UNKNOWN))
         return self._expand(value, level + 1)
+
+    def _result_of(self, call: str, level: int) -> str:
+        function, _, text = call.partition(" ")
+        match function:
+            case "info" | "warning" | "error":
+                return ""
+            case "strip":
+                return " ".join(self._expand(text, level).split())
+            case "shell" if text.strip() == "pwd":
+                return self._variables.get("CURDIR", UNKNOWN)
+            case "wildcard":
+                return " ".join(map(self._if_matched, self._expand(text, level).split()))
+            case "filter":
+                wanted, words = (self._expand(each, level) for each in _arguments(text, 2))
+                return _filtered(wanted, words)
+            case "if":
+                return self._chosen(text, level)
+        return UNKNOWN
+
+    def _if_matched(self, pattern: str) -> str:
+        """A missing file is unknown, since a program earlier in the call may make it."""
+        self._files.check_time()
+        return pattern if self._files.matches_any(pattern) else UNKNOWN
+
+    def _chosen(self, text: str, level: int) -> str:
+        condition, then, otherwise = _arguments(text, 3)
+        outer, self._is_in_condition = self._is_in_condition, True
+        value = self._expand(condition, level).strip()
+        self._is_in_condition = outer
+        return UNKNOWN if UNKNOWN in value else self._expand(then if value else otherwise, level)
+
+
+def _filtered(wanted: str, words: str) -> str:
+    if not {UNKNOWN, "%", "*"}.isdisjoint(wanted + words):
+        return UNKNOWN
+    return " ".join(filter(set(wanted.split()).__contains__, words.split()))
+
+
+def _arguments(text: str, count: int) -> list[str]:
+    """Split at the commas outside brackets. Those that are left out are empty."""
+    parts: list[str] = []
+    start = depth = 0
+    for found in re.finditer(r"[,(){}]", text):
+        depth += (found[0] in "({") - (found[0] in ")}")
+        if found[0] == "," and not depth and len(parts) < count - 1:
+            parts.append(text[start : found.start()])
+            start = found.end()
+    return [*parts, text[start:], *[""] * count][:count]
 
 
 @lru_cache(maxsize=16)

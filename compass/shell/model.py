@@ -15,6 +15,7 @@ MAX_SCRIPT_TOKENS = 50_000  # in JavaScript, Perl, Ruby or PHP; a string is one
 MAX_NESTING = 40
 MAX_STEPS = 5_000
 MAX_PARSE_SECONDS = 0.5  # of CPU time; the longest valid command takes under half of it
+MAX_SCRIPT_SECONDS = 0.4  # of CPU time, for all the scripts behind one call
 MAX_PIPES = 2_000  # the parser's memory grows with the square of a broken pipeline's length
 
 # Private-use characters, so that they pass unharmed through a nested `sh -c`.
@@ -24,7 +25,7 @@ VAGUE = "\ue001"  # marks a pattern that is wider than the real files
 ANY_VARIABLE = {UNKNOWN: UNKNOWN}  # in an environment, once something unread may have added to it
 
 _SET_BY_TOOLS = re.compile(
-    r"(?:BASH|ZSH|MAKE|OPT|HOST|FUNC|PIPE|EPOCH|SH|PS\d|NPM_|PNPM_)\w*|\w*TYPE|E?UID|PPID|GROUPS"
+    r"(?:BASH|ZSH|MAKE|OPT|HOST|FUNC|PIPE|EPOCH|SH|PS\d|NPM_|PNPM_|npm_|_)\w*|\w*TYPE|E?UID|PPID|GROUPS"
     r"|S?RANDOM|SECONDS|LINE(?:NO|S)|COLUMNS|IFS|REPLY|OLDPWD|MFLAGS|CPP|INIT_CWD|NODE|VIRTUAL_ENV"
 )
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=(?!=)")
@@ -139,7 +140,7 @@ class Script:
     nested: dict[Span, Source] = field(default_factory=dict)  # words that are scripts themselves
     text: list[Span] = field(default_factory=list)  # here-strings and other inline text
     carriers: list[Word] = field(default_factory=list)  # values stored for later use
-    if_missing: dict[int, str] = field(default_factory=dict)  # steps that wait on a file's absence
+    steps_read: int = 0  # those whose changes are known by now
     has_unknown_wrapper: bool = False  # which may do more than run its command
 
 
@@ -152,8 +153,8 @@ def is_known(text: str) -> bool:
 
 
 def is_unset(name: str, *known: Collection[str]) -> bool:
-    """Of a name such as an environment has. `known` are those that are set, or may be."""
-    if not (name.isidentifier() and name.isupper()) or _SET_BY_TOOLS.fullmatch(name):
+    """`known` are the names that are set, or may be."""
+    if not name.isidentifier() or _SET_BY_TOOLS.fullmatch(name):
         return False
     return not any(name in names or UNKNOWN in names for names in known)
 

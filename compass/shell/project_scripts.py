@@ -5,7 +5,9 @@ import os
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+import stat
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice, takewhile
@@ -20,9 +22,11 @@ from compass.shell.changes import Change, Report
 from compass.shell.justfile import Justfile
 from compass.shell.makefile import MakeFiles, make_lines
 from compass.shell.model import (
+    MAX_SCRIPT_SECONDS,
     UNKNOWN,
     Arguments,
     Invocation,
+    OverLimit,
     Place,
     Word,
     is_known,
@@ -32,7 +36,7 @@ from compass.shell.wrappers import SHELLS
 
 MAX_SCRIPT_DEPTH = 5  # scripts that start scripts
 MAX_SCRIPT_BYTES = 200_000  # of one file
-MAX_SCRIPT_FILES = 100  # opened for one call
+MAX_SCRIPT_FILES = 100  # of any list that is searched
 
 _NOT_OWN = re.compile(r"/(?:node_modules|\.?venv|site-packages|\.tox)/")
 _SHELL_LINE = re.compile(r"#![^\n]{0,200}\b(?:ba|z|da|k|a)?sh\b")
@@ -41,6 +45,17 @@ _INSTALL_STAGES = ("preinstall", "install", "postinstall", "prepare")
 _MANAGERS_OWN_OPTIONS = ("-s", "--silent", "--if-present", "-r", "--recursive")
 _PNPM_WORKSPACE = re.compile(r"""^[ \t]*-[ \t]+['"]?([\w./*-]+)""", re.MULTILINE)
 _MAKE_VALUES = ("-f", "--file", "--makefile", "-C", "--directory", "-I", "-o", "-W")
+_MAKE_RUNS_NOTHING = (
+    *("-n", "--dry-run", "--just-print", "--recon", "-q", "--question", "-t", "--touch"),
+    *("-h", "--help", "-v", "--version"),
+)
+_JUSTFILES = ("justfile", "Justfile", "JUSTFILE", ".justfile")
+_FILE_TESTS: Mapping[str, Callable[[os.stat_result], bool]] = {
+    "-e": lambda _: True,
+    "-f": lambda status: stat.S_ISREG(status.st_mode),
+    "-d": lambda status: stat.S_ISDIR(status.st_mode),
+    "-s": lambda status: status.st_size > 0,
+}
 _JUST_VALUES = ("-f", "--justfile", "-d", "--working-directory", "--shell", "--color")
 
 
@@ -61,12 +76,22 @@ class ProjectScripts:
         """`earlier` grows with the call's changes, which may write a script and then run it."""
         self._workspace = workspace
         self._earlier = earlier
-        self._files_left = MAX_SCRIPT_FILES
+        self.deadline = time.thread_time() + MAX_SCRIPT_SECONDS
+        self.found: set[str] = set()  # the files that a test found to be there
         self.stamps: dict[str, Stamp | None] = {}  # of the files looked for
         names = workspace.variable_names
         self.inherited = frozenset([UNKNOWN]) if names is None else names
 
-    def behind(self, report: Report) -> list[ProjectScript]:
+    @property
+    def is_out_of_time(self) -> bool:
+        return time.thread_time() > self.deadline
+
+    def check_time(self) -> None:
+        """Scripts call one another, so no limit on the size of each would bound the work."""
+        if self.is_out_of_time:
+            raise OverLimit(f"has scripts that take more than {MAX_SCRIPT_SECONDS} s to read")
+
+    def behind(self, report: Report) -> Iterable[ProjectScript]:
         invocation = report.invocation
         if invocation.place.host or invocation.argv[1:] == ("--version",):
             return []
@@ -84,26 +109,49 @@ class ProjectScripts:
         return self._of_shell_file(report)
 
     def read(self, path: str) -> str | None:
+        self.check_time()
         for change in reversed(self._earlier[-MAX_SCRIPT_FILES:]):
             if change.target.name == path and change.target.action == "write":
                 return change.content
-        if not (self._workspace.on_disk and self._files_left and self._is_own(path)):
+        if not (self._workspace.on_disk and self._is_own(path)):
             return None
         stamp = self.stamps[path] = file_stamp(path)
         if stamp is None or stamp[1] > MAX_SCRIPT_BYTES:
             return None
-        self._files_left -= 1
         return _text_of(path, stamp)
 
-    def time_of(self, path: str) -> int | None:
-        """When a file was modified. None if it is missing, or the call may have changed it."""
+    def is_there(self, path: str, test: str = "-e") -> bool:
+        """As `test` tells it. False too where the call may have changed the file."""
+        status = self._status_of(path)
+        if status is None or not _FILE_TESTS[test](status):
+            return False
+        self.found.add(path)
+        return True
+
+    def _time_of(self, path: str) -> int | None:
+        status = self._status_of(path)
+        return status.st_mtime_ns if status else None
+
+    def _status_of(self, path: str) -> os.stat_result | None:
         if not self._workspace.on_disk or len(self._earlier) > MAX_SCRIPT_FILES:
             return None
         targets = (change.target for change in self._earlier)
         if any(each.is_command("git") or globs.reaches(each.name, path) for each in targets):
             return None
         self.stamps[path] = file_stamp(path)
-        return os.stat(path).st_mtime_ns if os.path.isfile(path) else None
+        try:
+            return os.stat(path)
+        except (OSError, ValueError):
+            return None
+
+    def _matches_any(self, pattern: str) -> bool:
+        folder = posixpath.dirname(pattern)
+        if not globs.is_pattern(pattern):
+            return self.is_there(pattern)
+        if globs.is_pattern(folder) or "**" in pattern or not self.is_there(folder):
+            return False
+        matches = islice(globs.find(pattern), MAX_SCRIPT_FILES)
+        return any(globs.reaches(pattern, path) and self.is_there(path) for path in matches)
 
     def _included(self, path: str) -> str | None:
         text = self.read(path)
@@ -194,18 +242,18 @@ class ProjectScripts:
         for pattern in listed[:MAX_SCRIPT_FILES] if self._workspace.on_disk else ():
             manifests = Place(top).path(f"{pattern}/package.json".replace("**", "*"))
             self.stamps[globs.fixed_part(manifests)] = file_stamp(globs.fixed_part(manifests))
-            for path in islice(globs.find(manifests), self._files_left):
+            for path in islice(globs.find(manifests), MAX_SCRIPT_FILES):
                 folder = posixpath.dirname(path)
                 name = str(_manifest(self.read(path) or "").get("name"))
                 if any(_is_package(each, name, folder, place) for each in wanted):
                     places.append(Place(folder))
         return places
 
-    def _of_make(self, report: Report) -> list[ProjectScript]:
+    def _of_make(self, report: Report) -> Iterator[ProjectScript]:
         place, env = report.invocation.place, report.invocation.env
         arguments = split_arguments(report.invocation.words[1:], _MAKE_VALUES)
-        if arguments.has("-n", "--dry-run", "--just-print", "-q", "-t", "-h", "--help"):
-            return []
+        if arguments.has(*_MAKE_RUNS_NOTHING):
+            return
         given = arguments.value("-f", "--file", "--makefile")
         names = [given] if given else ["GNUmakefile", "makefile", "Makefile"]
         text = next(filter(None, (self.read(place.path(name)) for name in names)), "")
@@ -213,15 +261,16 @@ class ProjectScripts:
         goals = [w.text for w in arguments.operands if not (w.is_assignment or w.text.isdecimal())]
         known = {**env, "CURDIR": place.cwd, "PWD": place.cwd, "HOME": self._workspace.home}
         known = dict.fromkeys(self.inherited, UNKNOWN) | known
+        known["MAKECMDGOALS"] = " ".join(goals)
         is_forced = arguments.has("-B", "--always-make", "-W")
         files = MakeFiles(
             lambda name: self._included(place.path(name)),
-            lambda name: None if is_forced else self.time_of(place.path(name)),
+            lambda name: None if is_forced else self._time_of(place.path(name)),
+            lambda name: self._matches_any(place.path(name)),
+            self.check_time,
         )
-        return [
-            ProjectScript(goal, code, place, (), dict(exported), file and place.path(file))
-            for goal, code, exported, file in make_lines(text, goals, known, settings, files)
-        ]
+        for goal, code, exported, file in make_lines(text, goals, known, settings, files):
+            yield ProjectScript(goal, code, place, (), dict(exported), file and place.path(file))
 
     def _of_just(self, report: Report) -> list[ProjectScript]:
         place = report.invocation.place
@@ -231,9 +280,11 @@ class ProjectScripts:
         if given := arguments.value("-f", "--justfile"):
             folder, text = posixpath.dirname(place.path(given)), self.read(place.path(given)) or ""
         else:
-            folder, text = self._nearest(place.cwd, "justfile", "Justfile", ".justfile")
+            folder, text = self._nearest(place.cwd, *_JUSTFILES)
         there = place.inside(arguments.value("-d", "--working-directory") or folder)
-        justfile = Justfile(text)
+        justfile = Justfile(
+            text, folder, {*self.inherited, *report.invocation.env}, self.check_time
+        )
         return [
             ProjectScript(
                 name,

@@ -57,11 +57,15 @@ _BACKTICK_REST = re.compile(r"((?:[^`\\]|\\.)*+)`", re.DOTALL)  # anchored
 _PLAIN_EXPANSION = re.compile(
     r"(?:\w+|[@*])(?:\[[@*]\])?(?:(?::?[-=+?]|##?|%%?)(?:\$(?=\w))?[\w./*~-]*)?", re.ASCII
 )
-_REQUIRED_OR_QUOTED = re.compile(r"""(\w++)(?::?\?.*|(:?-)["']([\w./-]*+)["'])""")
-_PLAIN_WORD = r"""(?:\$\{?[\w#]++(?::-[\w./-]*+)?\}?|[\w*./:-]++)"""
+_REQUIRED_OR_QUOTED = re.compile(r"""(\w++)(?::?\?.*|(:?[-=])["']([\w./-]*+)["'])""")
+_PLAIN_PART = r"""(?:\$\{?[\w#*]++(?::-[\w./-]*+)?\}?|[\w*./:-]++)"""
+_PLAIN_WORD = rf"""(?:{_PLAIN_PART}|"{_PLAIN_PART}*+"|'[\w./:-]*+')++"""
+_CHOICE = r"=~ \^\(([\w-]++(?:\|[\w-]++)*+)\)\$"
 _PLAIN_TEST = re.compile(
-    rf"""((?: ++(?:{_PLAIN_WORD}|"{_PLAIN_WORD}?"|'[\w./:-]*+'|[!=]=?|&&|\|\|)){{1,12}}+) ++\]\]"""
+    rf"""((?: ++(?:{_PLAIN_WORD}|{_CHOICE}|[!=]=?|&&|\|\|)){{1,12}}+) ++\]\]"""
 )
+_PLAIN_ARITHMETIC = re.compile(r""" *+"?\$?(\w++|#)"? *+(?:([<>]=?|[!=]=) *+(\d++) *+)?\)\)""")
+_AS_IN_TEST = {"<": "-lt", "<=": "-le", ">": "-gt", ">=": "-ge", "==": "-eq", "!=": "-ne"}
 _PARAMETER = re.compile(r"[\w@*#?$!-]", re.ASCII)
 
 
@@ -204,7 +208,7 @@ class _Scanner:
             case "(":
                 return token + self.code(depth + 1, closes=True)
             case "((":
-                return self._double_parenthesis("", depth + 1)
+                return self._comparison() or self._double_parenthesis("", depth + 1)
             case "[[" if self._starts_command(token):
                 return self._test(depth + 1)
         return None
@@ -214,10 +218,24 @@ class _Scanner:
         if plain := _PLAIN_TEST.match(self._text, self._at):
             self._at = plain.end()
             quoted = re.sub(r"(?<= )\$\S+", r'"\g<0>"', plain[1])  # `[[` splits no word
+            quoted = re.sub(_CHOICE, r"=~ '\1'", quoted)
             tests = "[" + re.sub(r"&&|\|\|", r"] \g<0> [", quoted) + " ]"
             code = _Scanner(tests, self._heredocs).code(depth, closes=False)
             return f"{{ {code}; }}" if tests.count("[") > 1 else code
         return '[[ "' + "".join(self._commands_until(_IN_TEST, "]]", depth)) + '" ]]'
+
+    def _comparison(self) -> str | None:
+        """So is one in arithmetic, such as `(( $# > 0 ))`."""
+        plain = _PLAIN_ARITHMETIC.match(self._text, self._at)
+        if not (plain and self._starts_command("((")):
+            return None
+        self._at = plain.end()
+        name, sign, number = plain.groups()
+        if name == "#" or name.isdecimal():
+            value = ("$" if "$" in plain[0] else "") + name
+        else:
+            value = f"${{{name}:-0}}"
+        return f"""'[' "{value}" {_AS_IN_TEST[sign or "!="]} {number or 0} ] """
 
     def _redirection(self, token: str, depth: int) -> str | None:
         """Also the end of a line, after which the bodies of its heredocs come."""

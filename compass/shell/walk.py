@@ -39,7 +39,7 @@ from compass.shell.syntax import (
 )
 from compass.shell.table import tool_named
 from compass.shell.unknown import wrapped_command
-from compass.shell.wrappers import InnerScript, unwrap, where_it_acts
+from compass.shell.wrappers import SHELLS, InnerScript, unwrap, where_it_acts
 
 Link = tuple[str, Node, list[Node]]  # a command, the sign before it, and its redirections
 
@@ -48,8 +48,6 @@ AskGit = Callable[[Invocation, Sequence[Invocation | Redirection]], str | None]
 _REDIRECTS = ("file_redirect", "herestring_redirect")
 _CHAINS = ("list", "pipeline", "negated_command", "redirected_statement")
 _SAME_LEVEL = ("program", "command", "variable_assignment", "do_group", "else_clause", "case_item")
-_LATER_CLAUSES = ("elif_clause", "else_clause")
-_MOST_JOINED_TESTS = 5
 _UNROLLED_STEPS = 500  # after this many steps a loop is followed once, with an unknown value
 _MAX_OUTPUT_CHARS = 1_000_000
 _PIECES_PARSED = 200  # the rest are split at spaces
@@ -115,9 +113,8 @@ class Walker:
         self._script = Script(self._source)
         self._uncalled: set[Span] = set()
         self._calling: set[str] = set()
-        self._if_missing: dict[Span, str] = {}  # statements yet to come, each with its file
         self._depth = 0
-        self.steps = 0
+        self._steps = 0
 
     @cached_property
     def _ask_git(self) -> AskGit:
@@ -143,12 +140,7 @@ class Walker:
             if part.type not in _SAME_LEVEL and part.named_child_count:
                 self._descend()
             piped = output if operator in ("|", "|&") else stdin
-            start = len(self._script.steps)
             result = self._redirected(part, redirects, scope, piped)
-            if self._if_missing and (path := self._if_missing.pop(self._span(part), None)):
-                self._script.if_missing |= dict.fromkeys(
-                    range(start, len(self._script.steps)), path
-                )
             output = output if operator == "||" else result
             self._depth = depth
         return output
@@ -161,8 +153,8 @@ class Walker:
         check_nesting(self._depth)
 
     def _count_step(self) -> None:
-        self.steps += 1
-        if self.steps > MAX_STEPS:
+        self._steps += 1
+        if self._steps > MAX_STEPS:
             raise OverLimit(f"has more than {MAX_STEPS:,} steps")
 
     def _redirected(
@@ -198,6 +190,9 @@ class Walker:
                 return self._children(node, scope, stdin)
             case "declaration_command":
                 self._declaration(node, scope, stdin)
+            case "unset_command":
+                self._children(node, scope, stdin)
+                scope.forget(map(text_of, node.named_children))
             case _ if node.type not in _REDIRECTS:
                 self._children(node, scope, stdin)
                 return UNKNOWN
@@ -206,10 +201,16 @@ class Walker:
     def _declaration(self, node: Node, scope: Scope, stdin: str | None) -> None:
         quoted = (part for part in node.named_children if "variable" not in part.type)
         self._script.text += (self._span(part) for part in quoted if part.type != "word")
+        keyword = node.children[0].type
+        names = [text_of(part).partition("=")[0] for part in node.named_children]
+        names = [name if re.fullmatch(r"[\w-]+", name) else UNKNOWN for name in names]
+        if keyword in ("local", "declare", "typeset") and "-g" not in names:
+            scope.make_local(names)
+            bare = (text_of(part) for part in node.named_children if part.type == "variable_name")
+            scope.forget(scope.variables.keys() & bare)
         self._children(node, scope, stdin)
-        if node.children[0].type == "export":
-            names = (text_of(part).partition("=")[0] for part in node.named_children)
-            scope.exported |= {name if re.fullmatch(r"[\w-]+", name) else UNKNOWN for name in names}
+        if keyword == "export" or "-x" in names or UNKNOWN in names:
+            scope.exported |= set(names)
 
     def _children(self, node: Node, scope: Scope, stdin: str | None) -> str:
         self._script.detaches |= any(child.type == "&" for child in node.children)
@@ -219,14 +220,19 @@ class Walker:
     def _loop(self, node: Node, scope: Scope, stdin: str | None) -> None:
         values = self._words(node.children_by_field_name("value"), scope)
         self._script.carriers += values
+        if node.children[2].type != "in":
+            values = scope.parameters()
         variable, body = node.named_children[0], node.named_children[-1]
         for value in values or [Word(UNKNOWN)]:
-            is_last = self.steps > _UNROLLED_STEPS
-            scope.variables[text_of(variable)] = UNKNOWN if is_last else value.text
+            is_last = self._steps > _UNROLLED_STEPS
+            item = scope.variables[text_of(variable)] = UNKNOWN if is_last else value.text
             self._count_step()
-            self._visit(body, scope, stdin)
+            self._round(item, body, scope, stdin)
             if is_last:
                 break
+
+    def _round(self, item: str, body: Node, scope: Scope, stdin: str | None) -> None:
+        self._visit(body, scope, stdin)
 
     def _assignment(self, node: Node, scope: Scope) -> tuple[str, str]:
         self._count_step()
@@ -296,16 +302,8 @@ class Walker:
         words = self._words([*parts, *streams.arguments], scope)
         if not words:
             return ""
-        if tested := _tested_file(words):
-            self._note_file_test(node, *tested, scope.place)
         invocation = Invocation(tuple(words), scope.place, streams.stdin, env, streams.stdin_file)
-        return self._invoke(invocation, scope)
-
-    def _note_file_test(self, test: Node, path: str, succeeds: bool, place: Place) -> None:
-        for statement in _run_only_if(test, succeeds):
-            for whole in statement.children if statement.type == "else_clause" else [statement]:
-                spans = (self._span(part) for _, part, _ in _chain(whole))
-                self._if_missing |= dict.fromkeys(spans, place.path(path))
+        return self._invoke(_with_its_input_named(invocation), scope)
 
     def _invoke(self, invocation: Invocation, scope: Scope) -> str:
         self._count_step()
@@ -351,7 +349,7 @@ class Walker:
         self._uncalled.discard(self._span(body))
         self._script.carriers += invocation.words[1:]
         self._calling.add(name)
-        with scope.parameters(invocation.words[1:]):
+        with scope.calling(invocation.words[1:]):
             output = self._visit(body, scope, invocation.stdin)
         self._calling.remove(name)
         self._source = outer
@@ -387,40 +385,12 @@ def _exports_all(invocation: Invocation) -> bool:
     return split_arguments(invocation.words[1:]).has("-a") or "allexport" in invocation.argv
 
 
-def _tested_file(words: Sequence[Word]) -> tuple[str, bool] | None:
-    """The file that `[ -f file ]` asks about, and whether the test succeeds if it is missing."""
-    match [word.text for word in words]:
-        case ["[", *sign, "-f" | "-e", path, "]"] | ["test", *sign, "-f" | "-e", path]:
-            return (path, bool(sign)) if sign in ([], ["!"]) else None
-    return None
-
-
-def _run_only_if(test: Node, succeeds: bool) -> Iterator[Node]:
-    """The statements that run only where a command has this outcome."""
-    for _ in range(_MOST_JOINED_TESTS):
-        outer = test.parent or test
-        if outer.type == "negated_command":
-            succeeds = not succeeds
-        elif outer.type == "list" and (outer.children[1].type == "&&") == succeeds:
-            yield from outer.children[-1:] if outer.children[0] == test else ()
-        else:
-            break
-        test = outer
-    if outer.type in ("if_statement", "elif_clause"):
-        condition, body = halves_of(outer)
-        if [part for part in condition if part.is_named] == [test]:
-            yield from body if succeeds else later_clauses(outer)
-
-
-def later_clauses(node: Node) -> list[Node]:
-    return [part for part in node.children if part.type in _LATER_CLAUSES]
-
-
-def halves_of(clause: Node) -> tuple[list[Node], list[Node]]:
-    """Its condition, which `else` lacks, and its body."""
-    parts = [part for part in clause.children if part.type not in _LATER_CLAUSES]
-    then = next((at for at, part in enumerate(parts) if part.type == "then"), 0)
-    return parts[:then], parts[then:]
+def _with_its_input_named(invocation: Invocation) -> Invocation:
+    """`bash < file` runs that file."""
+    if invocation.stdin_file and invocation.program in SHELLS and len(invocation.words) == 1:
+        words = (*invocation.words, Word(invocation.stdin_file))
+        return Invocation(words, invocation.place, env=invocation.env)
+    return invocation
 
 
 def _parts_of_redirect(node: Node) -> tuple[str, list[Node]]:

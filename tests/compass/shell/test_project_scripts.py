@@ -232,7 +232,6 @@ npm test
 npm run test:all
 make test
 just t -k login
-scripts/run.sh check
 ssh shop.example.com uptime
 """
 MAY_WRITE = """
@@ -244,6 +243,7 @@ npm run build
 npm run broken
 npm run missing
 make missing
+scripts/run.sh check
 pytest --snapshot-update
 pytest --inline-snapshot=create
 pytest --junitxml=report.xml
@@ -441,16 +441,15 @@ IF_MISSING = [
     *(f"[ -f .env ] || {COPY}", f"test -e .env || {COPY}", f"[[ ! -f .env ]] && {COPY}"),
     *(f"if [ ! -f .env ]; then echo new; {COPY}; fi", f"if ! test -f ./.env; then {COPY}; fi"),
     *(f"if [ -f .env ]; then echo kept; else {COPY}; fi", "[ -f .env ] || cat example > .env"),
-    f"[ -f .env ] || {{ echo new; {COPY}; }}",
+    *(f"[ -f .env ] || {{ echo new; {COPY}; }}", f"[ -f .env ] && exit 0; {COPY}"),
+    *(f"[[ ! -f .env && -f example ]] && {COPY}", f"[ ! -s .env ] && {COPY}"),
+    'ensure() { if [ -f "$1" ]; then return; fi; cp example "$1"; }; ensure .env',
 ]
 REGARDLESS = [
-    *(f"[ -f .env ] && {COPY}", f"[ -f .env ] || true; {COPY}", f"[ -f example ] || {COPY}"),
+    *(f"[ -f .env ] && {COPY}", f"[ -f .env ] || true; {COPY}", f"[ -f other ] || {COPY}"),
     *(f"[ -f .env ] || echo new && {COPY}", f"lint && [ -f .env ] || {COPY}"),
     *(f"if [ ! -f .env ] || lint; then {COPY}; fi", f"if [ ! -f .env ]; then :; else {COPY}; fi"),
-    *(
-        f"[ -f .env ] || {{ {COPY}; rm -r data; }}",
-        "[ -f .env ] || (cd src; cp a ../.env; git push)",
-    ),
+    f"[ -d .env ] || {COPY}",
 ]
 
 
@@ -459,8 +458,9 @@ def test_a_file_that_is_made_only_if_missing(sandbox, workspace):
     for line in IF_MISSING + REGARDLESS:
         sandbox.write({"a.sh": line})
         for command in (line, "sh a.sh"):
-            assert is_held(sandbox, command, "Fix the typo.") == (line in REGARDLESS), line
+            assert ("write .env" in summary(command, workspace)) == (line in REGARDLESS), line
     assert summary(f"mv .env old; {IF_MISSING[0]}", workspace).endswith("write .env")
+    assert summary("[ -f .env ] || rm -r data", workspace) == "destroy: delete data"
     (sandbox.project / ".env").unlink()
     assert summary(IF_MISSING[0], workspace) == "write: write .env"
 
