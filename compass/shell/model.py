@@ -14,6 +14,7 @@ MAX_PYTHON_CHARS = 50_000  # outside strings; Python parses with every other thr
 MAX_SCRIPT_TOKENS = 50_000  # in JavaScript, Perl, Ruby or PHP; a string is one
 MAX_NESTING = 40
 MAX_STEPS = 5_000
+MAX_REPEATED_CHARS = 400_000  # in the bodies of functions and loops, each time that they run
 MAX_PARSE_SECONDS = 0.5  # of CPU time; the longest valid command takes under half of it
 MAX_SCRIPT_SECONDS = 0.4  # of CPU time, for all the scripts behind one call
 MAX_PIPES = 2_000  # the parser's memory grows with the square of a broken pipeline's length

@@ -12,6 +12,7 @@ from compass.base.state import cached_property
 from compass.shell.expansion import BREAK, Expander, Scope
 from compass.shell.model import (
     MAX_COMMAND_CHARS,
+    MAX_REPEATED_CHARS,
     MAX_STEPS,
     UNKNOWN,
     Invocation,
@@ -49,6 +50,7 @@ _REDIRECTS = ("file_redirect", "herestring_redirect")
 _CHAINS = ("list", "pipeline", "negated_command", "redirected_statement")
 _SAME_LEVEL = ("program", "command", "variable_assignment", "do_group", "else_clause", "case_item")
 _UNROLLED_STEPS = 500  # after this many steps a loop is followed once, with an unknown value
+_UNROLLED_CHARS = 200_000  # likewise
 _MAX_OUTPUT_CHARS = 1_000_000
 _PIECES_PARSED = 200  # the rest are split at spaces
 _KEYWORDS = re.compile(r"^(?:\s*(?:if|then|elif|else|while|until|do|[{!])\s)+")
@@ -115,6 +117,7 @@ class Walker:
         self._calling: set[str] = set()
         self._depth = 0
         self._steps = 0
+        self._repeated = 0  # characters
 
     @cached_property
     def _ask_git(self) -> AskGit:
@@ -156,6 +159,12 @@ class Walker:
         self._steps += 1
         if self._steps > MAX_STEPS:
             raise OverLimit(f"has more than {MAX_STEPS:,} steps")
+
+    def _count_repeat(self, body: Node) -> None:
+        """A long body may have few steps, as a `case` with many arms has."""
+        self._repeated += body.end_byte - body.start_byte
+        if self._repeated > MAX_REPEATED_CHARS:
+            raise OverLimit(f"repeats more than {MAX_REPEATED_CHARS:,} characters of code")
 
     def _redirected(
         self, node: Node, redirects: list[Node], scope: Scope, stdin: str | None
@@ -224,9 +233,10 @@ class Walker:
             values = scope.parameters()
         variable, body = node.named_children[0], node.named_children[-1]
         for value in values or [Word(UNKNOWN)]:
-            is_last = self._steps > _UNROLLED_STEPS
+            is_last = self._steps > _UNROLLED_STEPS or self._repeated > _UNROLLED_CHARS
             item = scope.variables[text_of(variable)] = UNKNOWN if is_last else value.text
             self._count_step()
+            self._count_repeat(body)
             self._round(item, body, scope, stdin)
             if is_last:
                 break
@@ -346,6 +356,7 @@ class Walker:
     def _call(self, name: str, invocation: Invocation, scope: Scope) -> str:
         outer = self._source
         self._source, body = scope.functions[name]
+        self._count_repeat(body)
         self._uncalled.discard(self._span(body))
         self._script.carriers += invocation.words[1:]
         self._calling.add(name)

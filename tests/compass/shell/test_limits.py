@@ -24,8 +24,9 @@ from tests.support.holds import REQUEST, bash, logged
         ("python <<'E'\n" + "a = b(1)\n" * 100_000, "50,000 characters of Python"),
         ("python <<'E'\nf'" + "{a}" * 100_000 + "'", "50,000 characters of Python"),
         ("node <<'E'\n" + "a = b(1)\n" * 100_000, "50,000 names, strings and signs"),
+        ("f() { echo " + "a" * 50_000 + "; }; " + "f; " * 9, "repeats more than 400,000"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_past_a_limit_is_a_write_that_names_the_limit(command, limit):
     found = effect(command)
@@ -43,8 +44,9 @@ def test_past_a_limit_is_a_write_that_names_the_limit(command, limit):
         "echo " + "{a,b}" * 100,
         "ls | sort | head\nls 2>/dev/null\n" * 200,
         "python <<'E'\nprint('''" + "it's text\n" * 90_000 + "''')",
+        "for a in {1..99}; do echo " + "a" * 50_000 + "; done",
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_large_commands_within_the_limits_are_read(command):
     assert summary(command) == "read"
