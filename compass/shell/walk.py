@@ -210,13 +210,9 @@ class Walker:
     def _declaration(self, node: Node, scope: Scope, stdin: str | None) -> None:
         quoted = (part for part in node.named_children if "variable" not in part.type)
         self._script.text += (self._span(part) for part in quoted if part.type != "word")
-        keyword = node.children[0].type
-        names = [text_of(part).partition("=")[0] for part in node.named_children]
-        names = [name if re.fullmatch(r"[\w-]+", name) else UNKNOWN for name in names]
+        keyword, names = node.children[0].type, list(map(_declared_name, node.named_children))
         if keyword in ("local", "declare", "typeset") and "-g" not in names:
-            scope.make_local(names)
-            bare = (text_of(part) for part in node.named_children if part.type == "variable_name")
-            scope.forget(scope.variables.keys() & bare)
+            _make_local(node.named_children, scope)
         self._children(node, scope, stdin)
         if keyword == "export" or "-x" in names or UNKNOWN in names:
             scope.exported |= set(names)
@@ -390,6 +386,18 @@ class Walker:
 
     def _span(self, node: Node) -> Span:
         return Span(self._source, node.start_byte, node.end_byte)
+
+
+def _declared_name(part: Node) -> str:
+    """Or an option, such as `-x`."""
+    name = text_of(part).partition("=")[0]
+    return name if re.fullmatch(r"[\w-]+", name) else UNKNOWN
+
+
+def _make_local(parts: Sequence[Node], scope: Scope) -> None:
+    scope.make_local(map(_declared_name, parts))
+    without_value = (text_of(part) for part in parts if part.type == "variable_name")
+    scope.forget(scope.variables.keys() & without_value)
 
 
 def _exports_all(invocation: Invocation) -> bool:
