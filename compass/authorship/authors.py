@@ -8,7 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from compass.authorship.lines import Edit, Lines, lines_of, writers_of
-from compass.authorship.originals import gone_source, is_archive, unsaved_loss
+from compass.authorship.originals import dropped_commits, gone_source, is_archive, unsaved_loss
 from compass.authorship.outside import left_in_temp
 from compass.authorship.recorder import session_is_live
 from compass.authorship.repository import GitContents
@@ -232,7 +232,12 @@ class RecordedAuthors:
     def _original_is_gone(self, call: CallRow) -> bool:
         changes = (c for c in self._store.changes_of(call.turn) if c.at >= call.began)
         calls = (c for c in self._store.calls_of(call.turn) if c.began >= call.began)
-        return bool(gone_source(call) or unsaved_loss(changes, calls, self._workspace))
+        if gone_source(call) or unsaved_loss(changes, calls, self._workspace):
+            return True
+        if (commits := dropped_commits(call, self._workspace)) is None:
+            return True
+        authors = self.of_commits([commit.mark for commit in commits])
+        return any(authors.get(commit.mark, USER).who != "own" for commit in commits)
 
     def _trace_source(self, arrival: ChangeRow, git: GitContents | None) -> Iterator[Author]:
         """A file that was moved here has the authors that it had before."""

@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 from compass.authorship.outside import matches
 from compass.authorship.repository import object_names
-from compass.base.git import Commit, Git
+from compass.base.git import Commit
 from compass.context import Context
 from compass.effects.classify import commands_of, paths_named_by
 from compass.effects.paths import overlap
@@ -84,8 +84,12 @@ def _revisions_in(argv: Sequence[str]) -> Iterator[str]:
         yield from (name for name in names if re.fullmatch(r"(?!HEAD)\w\S*", name))
 
 
-def dropped_commits(git: Git, ids: Sequence[str]) -> list[Commit] | None:
-    """Those at or behind these that no branch, tag or stash leads to any more."""
+def dropped_commits(call: CallRow, workspace: Workspace) -> list[Commit] | None:
+    """Those that it named, or behind them, to which no branch, tag or stash leads any more."""
+    if not (ids := call.named_commits.split()):
+        return []
+    if (git := workspace.git()) is None:
+        return None
     stashes = (git.run("rev-list", "--walk-reflogs", "refs/stash", "--") or "").split()
     with_files = "--diff-merges=first-parent"  # a stash is a merge
     return git.commits(with_files, *ids, "--not", "--all", *stashes, most=_MOST_COMMITS)

@@ -186,7 +186,10 @@ class Recorder:
         for earlier in self.store.calls_ended_by(self._session, call.id):
             self.finish(earlier, reported=earlier.reported)
         acts, branches = acts_before(effect, self.context.workspace)
-        objects, reach = self.objects(), reach_of(call, effect, self.context.workspace)
+        objects, reach, commits = self.objects(), "", list[str]()
+        if not call.edits:
+            reach = reach_of(call, effect, self.context.workspace)
+            commits = commits_named_by(call, self.context.workspace)
         writes = any(target.action in ("write", "edit") for target in effect.targets)
         may_copy = call.command and (writes or effect.may_write_more)
         with self.store.saving():
@@ -209,7 +212,7 @@ class Recorder:
                 reflog_size=0 if call.edits else reflog_size(turn.project),
                 stash_size=0 if call.edits else reflog_size(turn.project, STASH),
                 sources=json.dumps(sources_of(self.context, call, effect) if may_copy else []),
-                named_commits=" ".join(commits_named_by(call, self.context.workspace)),
+                named_commits=" ".join(commits),
             )
             with self.store.transaction(objects):
                 self.store.add([row])

@@ -15,7 +15,7 @@ from compass.effects.scripts import cleaned_output, without_ordinary_work
 from compass.model.call import Call, EditFiles, OtherAction, RunShell
 from compass.model.effect import Effect, Target, TargetAction, ToolCall
 from compass.model.workspace import Workspace
-from compass.shell.analysis import UNPARSED, analyse, analysis_of
+from compass.shell.analysis import UNPARSED, Analysis, analyse, analysis_of
 from compass.shell.model import is_known, shown
 from compass.shell.walk import likely_commands
 
@@ -117,8 +117,7 @@ def _shell_effect(call: Call, workspace: Workspace, settings: Settings) -> Effec
     if not changes:
         return run
     named = deleted_after_moving(changes) + [change.target for change in changes]
-    words = {word for command in analysis.commands for word in command.argv}
-    if words & _GITS_LISTS:
+    if _has_word(analysis, _GITS_LISTS):
         named = list(map(_with_list_checked_out, named))
     targets = dict.fromkeys(with_pushes_resolved(named, workspace))
     return replace(
@@ -128,9 +127,13 @@ def _shell_effect(call: Call, workspace: Workspace, settings: Settings) -> Effec
         operation=_summary(change.operation for change in changes),
         bare_command=analysis.bare_command,
         over_limit=analysis.over_limit,
-        lists_files=bool(words & {*_GITS_LISTS, "xargs", "find"}),
+        lists_files=_has_word(analysis, {*_GITS_LISTS, "xargs", "find"}),
         may_write_more=may_write_more or any(map(_may_reach_other_files, targets)),
     )
+
+
+def _has_word(analysis: Analysis, words: set[str]) -> bool:
+    return any(words.intersection(command.argv) for command in analysis.commands)
 
 
 def _with_list_checked_out(target: Target) -> Target:

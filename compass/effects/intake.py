@@ -313,8 +313,7 @@ def _in_stashes(taken: Taken, authors: Authors) -> Iterator[tuple[str, Several]]
 
 def intake_of(taken: Taken, workspace: Workspace, authors: Authors) -> Intake | None:
     files = taken.files
-    parts = [part for part in _parts_in_files(taken, authors) if not _is_a_tools_output(part)]
-    others = [part for part in parts if part.author.who != "own"]
+    others = list(filter(_is_others_work, _parts_in_files(taken, authors)))
     at_risk = [part for part in _parts_at_risk(taken, authors) if part.author.is_live]
     if not (files or at_risk or taken.why_unknown):
         return None
@@ -352,10 +351,10 @@ def _parts_at_risk(taken: Taken, authors: Authors) -> Iterator[_Part]:
         yield from (_Part(path, verb, committers.get(commit.mark, USER)) for path in commit.files)
 
 
-def _is_a_tools_output(part: _Part) -> bool:
-    """A plain test run writes these, and no change is put down to such a run."""
-    is_kept = part.verb not in LOSING
-    return part.author == USER and is_kept and part.path.endswith(_WRITTEN_BY_TEST_RUNS)
+def _is_others_work(part: _Part) -> bool:
+    if part.author == USER and part.verb not in LOSING:
+        return not part.path.endswith(_WRITTEN_BY_TEST_RUNS)  # no change is put down to such a run
+    return part.author.who != "own"
 
 
 def _shares(parts: Iterable[_Part], workspace: Workspace) -> tuple[Share, ...]:

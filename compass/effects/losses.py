@@ -57,18 +57,22 @@ def losses_of(
     losses = survey.losses()
     widest = _Survey(workspace, authors)  # a pattern wider than the real files
     widest.remove([replace(target, exact=True) for target in removals if not target.exact])
-    # `rm "$FILE"` is one file of many, but a list is likely to take in all that it can.
-    possible: dict[str, Taking] = {
-        path: "may discard" if verb == "discards" else "may delete"
-        for path, verb in widest.lost.items()
-        if lists_files or verb == "discards"
-    }
+    possible = _possible_losses(widest.lost, lists_files)
     if survey.lost:
         return Loss(losses, True, survey.lost, possible)
     if widest.lost or widest.why_unknown:
         losses = losses and replace(losses, unrecoverable=None, complete=False)
         return Loss(losses, None, possible=possible)
     return Loss(losses, None if survey.why_unknown else False)
+
+
+def _possible_losses(widest: Mapping[str, Taking], lists_files: bool) -> dict[str, Taking]:
+    """`rm "$FILE"` is one file of many, but a list is likely to take in all that it can."""
+    return {
+        path: "may discard" if verb == "discards" else "may delete"
+        for path, verb in widest.items()
+        if lists_files or verb == "discards"
+    }
 
 
 def _removals(targets: Sequence[Target]) -> list[Target]:

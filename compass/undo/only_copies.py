@@ -77,11 +77,11 @@ class OnlyCopies:
     @cached_property
     def _dropped(self) -> tuple[set[str], set[str]]:
         """The files of the named commits that are gone, and what the naming calls wrote."""
-        calls, git = self._span.calls.values(), self._workspace.git()
+        calls = self._span.calls.values()
         own = {mark for call in calls for mark in call.made_commits.split()}
         paths, readers = set[str](), set()
-        for call in (call for call in calls if call.named_commits):
-            commits = dropped_commits(git, call.named_commits.split()) if git else None
+        for call in calls:
+            commits = dropped_commits(call, self._workspace)
             older = [commit for commit in commits or () if commit.mark not in own]
             paths.update(*(commit.files for commit in older))
             if older or commits is None:

@@ -280,6 +280,18 @@ def test_a_copy_is_the_users_once_the_original_is_gone(sandbox, agent, copy, del
     assert ("can't restore" in sandbox.before(*bash(delete)).reason) == is_gone
 
 
+@pytest.mark.parametrize("is_users", [True, False])
+def test_the_patch_of_a_dropped_stash_is_its_authors(sandbox, agent, is_users):
+    stash = "echo more >> src/billing.py; git stash"
+    if is_users:
+        sandbox.run(["sh", "-c", stash], check=True)
+    else:
+        agent.turn("Extend billing, and stash it.", stash)
+    agent.turn("Export the stash, and drop it.", "git stash show -p > wip.patch", "git stash drop")
+    own_fix(sandbox, agent, "Fix the message in src/login.py.")
+    assert ("can't restore" in sandbox.before(*bash("rm wip.patch")).reason) == is_users
+
+
 def test_what_a_command_made_before_an_unsaved_loss_is_the_users(sandbox, agent):
     sandbox.configure("undo.max_file_mb = 1")
     sandbox.write({"data/rows": "x" * (2 << 20)})
