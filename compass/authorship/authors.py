@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from itertools import takewhile
 from pathlib import Path
 
-from compass.authorship.lines import Edit, Lines, lines_of, writers_of
+from compass.authorship.lines import LineChange, Lines, lines_of, writers_of
 from compass.authorship.originals import dropped_commits, gone_source, is_archive, unsaved_loss
 from compass.authorship.outside import left_in_temp
 from compass.authorship.recorder import session_is_live
@@ -70,10 +70,10 @@ class RecordedAuthors:
         writers = writers_of(lines_of(committed), lines_of(content), edits) or ()
         return tuple(author for author in among if author.session in writers) or among
 
-    def _edits_by(self, authors: Several, path: str) -> list[tuple[str, Edit]] | None:
+    def _edits_by(self, authors: Several, path: str) -> list[tuple[str, LineChange]] | None:
         """Latest first. None where one can't be read."""
         sessions = {author.session for author in authors} - {""}
-        edits: list[tuple[str, Edit]] = []
+        edits: list[tuple[str, LineChange]] = []
         for change in reversed(self._changes_to(path)):
             session = self._author_of(change).session
             if session not in sessions or self._is_gits(change):
@@ -81,7 +81,7 @@ class RecordedAuthors:
             before, after = self._lines(change.before), self._lines(change.after)
             if before is None or after is None or len(edits) >= _MOST_EDITS:
                 return None
-            edits.append((session, Edit.between(before, after)))
+            edits.append((session, LineChange.between(before, after)))
         return edits
 
     def _read_lines(self, version: Version) -> Lines | None:

@@ -13,19 +13,21 @@ def lines_of(content: bytes | None) -> Lines:
     return Counter(line for line in lines if line.strip(b" \t()[]{},;"))
 
 
-class Edit(NamedTuple):
+class LineChange(NamedTuple):
     added: Lines
     removed: Lines
 
     @classmethod
-    def between(cls, before: Lines, after: Lines) -> "Edit":
+    def between(cls, before: Lines, after: Lines) -> "LineChange":
         return cls(after - before, before - after)
 
 
-def writers_of(committed: Lines, now: Lines, edits: Iterable[tuple[str, Edit]]) -> set[str] | None:
+def writers_of(
+    committed: Lines, now: Lines, edits: Iterable[tuple[str, LineChange]]
+) -> set[str] | None:
     """The sessions whose edits, latest first, make up the difference. An empty name stands for
     what none explains. None where no line differs."""
-    added, removed = Edit.between(committed, now)
+    added, removed = LineChange.between(committed, now)
     if not (added or removed):
         return None
     writers = set()

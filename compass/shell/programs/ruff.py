@@ -7,7 +7,7 @@ from compass.base.text import read_text
 from compass.shell.changes import Report
 
 _SETTINGS = (".ruff.toml", "ruff.toml", "pyproject.toml")
-_MAY_FIX = re.compile(r"\bfix(?:-only)?\s*=\s*true|^\s*extend\s*=", re.MULTILINE)
+_MAY_FIX = re.compile(r"\bfix(?:-only)?\s*=\s*true|^[ \t]*extend\s*=", re.MULTILINE)
 _CHARS_READ = 200_000
 
 
