@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from compass.base.errors import CompassError
+from compass.base.git import repository_of
+from compass.base.globs import fixed_part
 from compass.context import Context
 from compass.effects.classify import commands_of, likely_targets
 from compass.gate.act_kinds import Act, acts_of, loses_something, targets_of
@@ -22,6 +24,7 @@ from compass.store.remembered import AnswerFile, ProjectAnswers
 
 LASTING_ANSWERS_SHOWN = 10  # to the model
 
+_MOST_PLACES = 50
 _COULD = " This call could do that: it doesn't show all that it changes."
 
 
@@ -110,13 +113,29 @@ class Remembered:
 
     def _first_met(self, write: ProposedWrite, answer: str) -> tuple[RememberedAnswer, str] | None:
         """A rule's paths start at its own project."""
-        for file in self._files:
+        for file in (*self._files, *self._entered_by(write)):
             workspace = write.workspace
             if file is not self._file:
                 workspace = replace(workspace, project=file.folder)
             if met := _objection(write, self._lasting_in(file, [answer]), workspace):
                 return met
         return None
+
+    def _entered_by(self, write: ProposedWrite) -> list[AnswerFile]:
+        """A session may work in other repositories, as when it starts in a folder of several."""
+        if self._file is None:
+            return []
+        targets = write.effect.targets[:_MOST_PLACES]
+        places = {write.call.cwd, *(_place_of(target) for target in targets)} - {""}
+        tops = {repository_of(place) for place in places} - {write.workspace.top}
+        files = (AnswerFile(self._file.storage, top) for top in sorted(filter(None, tops)))
+        return [file for file in files if file.project != self._file.project]
+
+
+def _place_of(target: Target) -> str:
+    if target.push:
+        return target.push.folder
+    return fixed_part(target.name) if target.is_path else target.folder
 
 
 def _read(file: AnswerFile | None) -> ProjectAnswers:

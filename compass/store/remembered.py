@@ -31,6 +31,7 @@ class AnswerFile:
     """Nothing is created on disk before the first answer."""
 
     def __init__(self, storage: Path, project: str) -> None:
+        self.storage = storage
         self.folder = project
         self.project = in_main_worktree(project)
         name = hashlib.sha256(os.fsencode(self.project)).hexdigest()[:16]

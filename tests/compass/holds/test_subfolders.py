@@ -76,6 +76,17 @@ def test_a_repository_inside_another_takes_nothing_from_it(sandbox, top):
     assert logged(sandbox, "reason") == []
 
 
+def test_a_write_into_another_repository_meets_its_rules(sandbox, top):
+    sandbox.git("init", "-q", "db")
+    for rule in (("--path", "./migrations"), ("--command", "git push")):
+        sandbox.compass("rules", "add", "never", *rule, cwd=top / "db", check=True)
+    sandbox.prompt(REQUEST)
+    for call in (write("db/migrations/2.sql"), bash("git -C db push origin main")):
+        assert sandbox.before(*call).decision == "deny"
+    for call in (write("migrations/2.sql"), bash("git push origin main")):
+        assert sandbox.before(*call).decision != "deny"
+
+
 @pytest.mark.parametrize("typed", ["/db/migrations", "DB/Migrations/**", "db\\migrations"])
 def test_a_slip_in_a_rules_path_is_refused(sandbox, top, typed):
     done = sandbox.compass("rules", "add", "never", "--path", typed)
