@@ -39,6 +39,7 @@ TAGS = (
 )
 
 HOUSE_RULES_CHARS = 24_000
+_SUBFOLDERS_FILE = re.compile(r"[^.~/].*/(?:CLAUDE|AGENTS|GEMINI)[\w.]*")
 _RULES_FOR_THE_WRITE_CHARS = 3000  # of those, where not all fit
 CHANGE_END_CHARS = 2000
 STEPS = 9
@@ -176,8 +177,8 @@ class _Fields:
         if not limit:
             return "", ""
         instructions = self._conversation.instructions
-        files = [self._source(each) for each in instructions if each.kind != "command"]
-        commands = [self._source(each) for each in instructions if each.kind == "command"]
+        files = [self._source(each) for each in instructions if self._stands(each)]
+        commands = [self._source(each) for each in instructions if not self._stands(each)]
         standing, asked = self._joined(files), self._joined(commands)
         if len(standing) + len(asked) <= limit:
             return standing, asked
@@ -188,6 +189,12 @@ class _Fields:
         # A command's text comes last, which gives it first claim among equals.
         sources = [*(replace(each, leads=False) for each in files), *commands]
         return standing, self._cut(sources, self._about, limit - len(standing), standing)
+
+    def _stands(self, instructions: Instructions) -> bool:
+        """A subfolder's own file comes and goes with the write, which would spoil the cache."""
+        name = self._write.workspace.shorten(instructions.source)
+        is_of_a_subfolder = _SUBFOLDERS_FILE.fullmatch(name)
+        return not (instructions.kind == "command" or instructions.is_scoped or is_of_a_subfolder)
 
     def _source(self, instructions: Instructions) -> _Source:
         label = f"[{self._text.line(self._write.workspace.shorten(instructions.source))}]"

@@ -57,6 +57,7 @@ class Instructions:
     # A file stands for the whole session. A command's text asks for things in its own turn.
     kind: Literal["file", "command"] = "file"
     problem: str = ""  # why some or all of it is missing, as a sentence for the user
+    is_scoped: bool = False  # it is loaded only for writes to some files
 
 
 # A stored AgentText also fits UserWords, and pydantic takes the first of two equal fits.

@@ -219,7 +219,8 @@ def _read(path: str, _: Stamp) -> _Parsed:
     if front := _FRONT_MATTER.match(text):
         condition, text = _condition(front[1] or ""), text[front.end() :]
     text = _FENCE_OR_COMMENT.sub(lambda found: found[0] if found["fence"] else "", text)
-    return _Parsed(Instructions(path, text, problem=problem), _imports(path, text), condition)
+    instructions = Instructions(path, text, problem=problem, is_scoped=bool(condition))
+    return _Parsed(instructions, _imports(path, text), condition)
 
 
 def _imports(path: str, text: str) -> tuple[str, ...]:

@@ -156,7 +156,8 @@ def test_the_prefix_is_the_same_for_every_write_and_turn(lines):
     text = "".join(f"- Rule {n} is on {'pushes' if n % 2 else 'the cart'}.\n" for n in range(lines))
     file, command = Instructions("CLAUDE.md", text), Instructions("/ship", "Ship it.", "command")
     edit = prompt_for(question("Fix it", rules=[file]))
-    push = prompt_for(question(*TALK, write=PUSH, rules=[command, file], answers=["Yes"]))
+    scoped = [Instructions("web/CLAUDE.md", "Use tabs."), Instructions("a", "b", is_scoped=True)]
+    push = prompt_for(question(*TALK, write=PUSH, rules=[command, file, *scoped], answers=["Yes"]))
     assert edit.prefix == push.prefix
     assert edit.prefix.startswith("<house_rules>\n[CLAUDE.md]\n- Rule 0")
     assert "[/ship]\nShip it." in push.rest
