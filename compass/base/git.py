@@ -57,6 +57,7 @@ _NOT_TRUSTED = re.compile(rb"dubious ownership|unsafe repository")
 _INDEXED_STAMP = re.compile(
     r"(?<![^\n])([^\0\n]+)\0  ctime: (\d+):(\d+)\n(?:  .*\n){3}  size: (\d+).*\n", re.ASCII
 )
+_MOST_TAGGED = 200  # commits
 _MOST_FILTERED = 2_000
 
 
@@ -243,6 +244,11 @@ class Git:
             commits.append(Commit(name, subject, tuple(files), authored))
         return commits
 
+    def tags_on(self, *revisions: str) -> list[str]:
+        layout = ("--format=%D", "--decorate-refs=refs/tags/", "--decorate=short")
+        listing = self.run("log", f"--max-count={_MOST_TAGGED}", *layout, *revisions, "--")
+        return re.findall(r"tag: ([^,\s]+)", listing or "")
+
     def remote_url(self) -> str | None:
         return self._line("remote", "get-url", "origin")
 
@@ -289,7 +295,8 @@ class Git:
         if listing is None:
             return None
         names = map(_unquoted, re.findall("^Would remove (.+)", listing, re.MULTILINE))
-        return [os.path.normpath(os.path.join(self.folder, name)) for name in names]
+        folder = os.path.realpath(self.folder)  # as git gives all other paths
+        return [os.path.normpath(os.path.join(folder, name)) for name in names]
 
     def content(self, revision: str, path: str) -> bytes | None:
         """Of a file in a commit, or with an empty revision in the index."""

@@ -20,6 +20,7 @@ _MOST_FILES = 500
 _MOST_SUBJECTS = 20
 _SUBJECT_CHARS = 120
 _MAKES_COMMITS = ("pull", "rebase", "cherry-pick", "revert", "am", "history", "replay")
+_TRUE = ("true", "yes", "on", "1", "")
 _HEADS, _TAGS = "refs/heads/", "refs/tags/"
 _REMOTE_ADDRESS = re.compile(r"remote\.(.+)\.(?:push)?url")
 _GOES_ON = ("git rebase --continue", "git rebase --skip", "git rebase --edit-todo")
@@ -32,6 +33,7 @@ class _Tree:
 
     branch: str | None  # None if unknown, or on a detached HEAD
     has_new_settings: bool = False  # that steer a push
+    new_tags: Sequence[str] = ()
 
 
 def branches_at(folder: str, workspace: Workspace) -> tuple[str | None, str | None]:
@@ -45,18 +47,24 @@ def with_pushes_resolved(targets: Sequence[Target], workspace: Workspace) -> Ite
     """A line's targets, in order, with git's own choices filled into each push."""
     workspace = workspace.with_git_budget()
     switched: dict[str, str] = {}  # by working tree
-    has_new_settings = False
+    has_new_settings, new_tags = False, list[str]()
     for target in targets:
         if push := target.push:
             git = _git(push.folder, workspace)
             branch = switched.get(_top(push.folder, workspace), git and git.branch())
             includes = any(key.startswith("include") for key, _ in push.settings)
-            tree = _Tree(branch or None, has_new_settings or includes)
+            tree = _Tree(branch or None, has_new_settings or includes, new_tags)
             target = _with_push(target, _resolved(push, tree, workspace))
         elif (branch := branch_after(target)) is not None:
             switched[_top(target.folder, workspace)] = branch
         has_new_settings |= _steers_pushes(target)
+        new_tags += filter(None, [_tag_made_by(target)])
         yield target
+
+
+def _tag_made_by(target: Target) -> str:
+    makes_one = target.is_command("git", "tag") and target.action != "discard"
+    return "".join(target.command[2:3]) if makes_one else ""
 
 
 def _steers_pushes(target: Target) -> bool:
@@ -80,15 +88,24 @@ def _resolved(push: Push, tree: _Tree, workspace: Workspace) -> Push:
         push = replace(push, remote=None if known is None else _chosen_remote(tree, settings))
     if push.remote and f"remote.{push.remote}.url" not in settings:
         push = replace(push, remote=_remote_at(push.remote, settings))
-    if settings.get(f"remote.{push.remote}.mirror") in ("true", "yes", "on", "1", ""):
+    if settings.get(f"remote.{push.remote}.mirror") in _TRUE:
         push = replace(push, forced=True, all_branches=True, tags=("*",))
     tree.has_new_settings |= bool(git and known is None)
+    push = _with_destinations(push, _refspecs(push, tree, settings, git))
+    if settings.get("push.followtags") in _TRUE:
+        push = replace(push, tags=tuple(dict.fromkeys([*push.tags, *_following(tree, git)])))
     return replace(
-        _with_destinations(push, _refspecs(push, tree, settings, git)),
+        push,
         in_project=_is_projects(push.folder, workspace),
         current_branch=tree.branch,
         default_branch=git.default_branch(push.remote or "origin") if git else None,
     )
+
+
+def _following(tree: _Tree, git: Git | None) -> list[str]:
+    """Only the remote knows which tags it lacks. These are the ones on commits that it may lack."""
+    unpushed = git.tags_on("--branches", "--not", "--remotes") if git else []
+    return [*tree.new_tags, *unpushed]
 
 
 def _as_git_lists_it(key: str) -> str:
@@ -123,7 +140,8 @@ def _refspecs(push: Push, tree: _Tree, settings: Mapping[str, str], git: Git | N
     if not push.refspecs:
         return [] if push.all_branches or push.tags else _unnamed(tree, settings, mappings)
     tags = git.refs(*(_TAGS + ref.lstrip("+") for ref in push.refspecs)) if git else None
-    return [_completed(ref, tree, settings, mappings, tags or set()) for ref in push.refspecs]
+    tags = (tags or set()) | {_TAGS + name for name in tree.new_tags}
+    return [_completed(ref, tree, settings, mappings, tags) for ref in push.refspecs]
 
 
 def _mappings(key: str, settings: Mapping[str, str], git: Git | None) -> list[str]:
@@ -216,12 +234,14 @@ class _Sending:
 
     def __init__(self, committed: Mapping[Target, Sequence[str]], workspace: Workspace) -> None:
         self.commits: dict[str, Commit] = {}
+        self.dropped: list[Commit] = []  # from the remote, by force
         self.unlisted = 0
         self.why_unknown = ""
         self._committed = committed
         self._workspace = workspace
         self._branches: dict[tuple[str, str], _Additions] = {}  # by working tree and name
         self._current: dict[str, str] = {}  # by working tree
+        self._tags: list[str] = []  # those that the line makes
 
     def follow(self, target: Target) -> None:
         folder = target.push.folder if target.push else target.folder
@@ -232,6 +252,9 @@ class _Sending:
             self._push(target.push, git)
         elif (branch := branch_after(target)) is not None:
             self._switch(target, branch, git)
+        elif tag := _tag_made_by(target):
+            self._start(tag, target.subjects, git)
+            self._tags.append(tag)
         elif target.is_command("git"):
             self._add(target, self._additions("HEAD", git))
 
@@ -243,11 +266,13 @@ class _Sending:
 
     def _switch(self, target: Target, branch: str, git: Git) -> None:
         if target.action == "rewrite" or not git.commit_id(branch):
-            start = deepcopy(self._additions((*target.subjects, "HEAD", "HEAD")[1], git))
-            self._branches[git.top, branch] = start
+            self._start(branch, target.subjects[1:], git)
         if not branch:
             self._branches[git.top, branch].why_unknown = "it first changes branch"
         self._current[git.top] = branch
+
+    def _start(self, name: str, starts: Sequence[str], git: Git) -> None:
+        self._branches[git.top, name] = deepcopy(self._additions((*starts, "HEAD")[0], git))
 
     def _add(self, target: Target, additions: _Additions) -> None:
         verb = target.command[1]
@@ -267,14 +292,17 @@ class _Sending:
             self._list(["--branches", "--not", everywhere], git)
         if "*" in push.tags:
             self._list(["--tags", "--not", everywhere], git)
+            for name in self._tags:
+                self._send(name, f"refs/remotes/{push.remote}/{_TAGS}{name}", git)
         for refspec in push.refspecs:
             source, _, end = refspec.rpartition(":")
             if source and "*" not in source:
-                self._send(source, f"refs/remotes/{push.remote}/{end.removeprefix(_HEADS)}", git)
+                copy = f"refs/remotes/{push.remote}/{end.removeprefix(_HEADS)}"
+                self._send(source, copy, git, is_forced=push.forced)
             elif source and not push.all_branches:
                 self.why_unknown = "the command doesn't show which branch"
 
-    def _send(self, source: str, copy: str, git: Git) -> None:
+    def _send(self, source: str, copy: str, git: Git, *, is_forced: bool = False) -> None:
         """`copy` is what was last seen of the destination. A new branch has none."""
         additions = self._additions(source, git)
         self._take(additions.commits)
@@ -283,6 +311,9 @@ class _Sending:
         tips = [git.commit_id(name) for name in (additions.start, *additions.merged)]
         if any(tips):
             self._list([*filter(None, tips), "--not", known], git)
+            if is_forced and known == copy:
+                gone = git.commits(copy, "--not", *filter(None, tips), most=MAX_COMMITS)
+                self.dropped += gone or ()
         if None in tips:
             self.why_unknown = self._workspace.git_failure
         elif not (all(tips) or additions.commits):
@@ -327,6 +358,7 @@ def outgoing_of(
         untouched=tuple(map(workspace.shorten, files[: len(untouched)])),
         complete=len(files) == len(every) and not sending.unlisted,
         why_unknown=sending.why_unknown,
+        dropped=tuple(map(_subject, sending.dropped)),
     )
 
 

@@ -145,6 +145,7 @@ class Outgoing:
     complete: bool = True  # False where there may be more files
     why_unknown: str = ""  # why it may send other commits too
     flagged: tuple[str, ...] = ()  # those of the files that have a flag which is still open
+    dropped: tuple[str, ...] = ()  # the subjects of the remote's commits that a forced push removes
 
     def facts(self) -> list[str]:
         """Sentences for people and models."""
@@ -152,6 +153,10 @@ class Outgoing:
         if self.commits:
             subjects = _named([f'"{subject}"' for subject in self.subjects], self.commits)
             facts.append(f"It pushes {counted(self.commits, 'commit')}: {subjects}.")
+        if self.dropped:
+            subjects = _named([f'"{subject}"' for subject in self.dropped])
+            amount = counted(len(self.dropped), "commit")
+            facts.append(f"It takes {amount} off the remote's branch: {subjects}.")
         if self.files:
             amount = ("" if self.complete else "at least ") + counted(len(self.files), "file")
             facts.append(f"The push changes {amount}: {_named(self.files)}.")

@@ -28,7 +28,8 @@ _STREAMS = re.compile(r"/dev/(?:null|zero|stdout|stderr|stdin|tty|fd/.*|tcp/.*|u
 _PASSWORD_IN_URL = re.compile(r"//[^/@]*@")
 _AIMING_VARIABLE = re.compile(
     r"(?:\w*(?:ENV|PROFILE)|KUBECONFIG|DATABASE_URL|(?:GH|GITLAB)_(?:REPO|HOST)|(?:FLY|HEROKU)_APP"
-    r"|TF_WORKSPACE|HELM_NAMESPACE|CLOUDSDK_CORE_PROJECT|TWINE_REPOSITORY(?:_URL)?)=\S+"
+    r"|TF_WORKSPACE|HELM_NAMESPACE|CLOUDSDK_CORE_PROJECT|TWINE_REPOSITORY(?:_URL)?"
+    r"|DJANGO_SETTINGS_MODULE|VERSION)=\S+"
 )
 _AIMING_SWITCHES = {"--prod", "--production", "--admin", "--force", "--auto-approve", "--prune"}
 _AIMING_OPTIONS = (
@@ -76,7 +77,7 @@ class Report:
         source: str | None = None,
     ) -> None:
         place = self.invocation.place
-        if action == "delete" and path.endswith("/") and self.exists(path):
+        if action == "delete" and posixpath.basename(path) in ("", ".") and self.exists(path):
             path = os.path.realpath(place.path(path))  # `rm -r link/` empties what it points to
         if change := file_change(path, action, place, self.operation, content, source):
             self.changes.append(change)
@@ -158,6 +159,9 @@ class Report:
         arguments = split_arguments(self.invocation.words[1:], valued)
         for name in valued:
             aims |= {f"{name} {word.text.partition('?')[0]}" for word in arguments.values(name)}
+        folder = self.workspace.shorten(self.invocation.place.cwd)
+        if "@here" in valued and folder != ".":
+            aims.add(f"folder {folder}")
         return tuple(sorted(map(as_name, aims)))[:_MOST_AIMS]
 
     def exists(self, path: str) -> bool | None:

@@ -426,6 +426,7 @@ def _push_as_typed(arguments: Arguments, report: Report) -> Push:
     remote, *refs = arguments.texts or [arguments.value("--repo") or ""]
     refspecs, place = _refspecs(refs, arguments), report.invocation.place
     forces = arguments.has("-f", "--force", "--force-with-lease", "--mirror")
+    follows = (("push.followTags", "true"),) if arguments.has("--follow-tags") else ()
     return Push(
         remote=None if UNKNOWN in remote else as_name(remote),
         tags=("*",) if arguments.has("--tags", "--mirror") else (),
@@ -434,7 +435,7 @@ def _push_as_typed(arguments: Arguments, report: Report) -> Push:
         all_branches=arguments.has("--all", "--branches", "--mirror"),
         folder="" if place.host else shown(place.cwd),
         refspecs=refspecs,
-        settings=_steering_settings(report.invocation),
+        settings=_steering_settings(report.invocation) + follows,
     )
 
 

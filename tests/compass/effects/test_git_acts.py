@@ -132,6 +132,55 @@ def test_a_saved_patch_in_reverse_sets_work_aside_as_a_stash_does(sandbox):
 
 
 @pytest.mark.usefixtures("repository")
+@pytest.mark.parametrize("command", ["git clean -fd", "git rm -rf .", "git reset --hard"])
+def test_a_loss_is_counted_through_a_link_to_the_project(sandbox, command):
+    (sandbox.home / "app").symlink_to(sandbox.project)
+    sandbox.write({"src/billing.py": "total = 2\n", "notes/a.txt": "a"})
+    assert "git can't restore 1 file" in ask(sandbox, f"cd ~/app && {command}").reason
+
+
+@pytest.mark.usefixtures("repository")
+def test_never_pushing_tags_covers_those_that_follow_or_are_made_first(sandbox):
+    answer(sandbox, "git push --tags", "never")
+    sandbox.commit(message="Second")
+    assert ask(sandbox, "git push --follow-tags", "Push it.").decision is None
+    assert ask(sandbox, "git tag -a v1 -m One && git push origin v1").decision == "deny"
+    sandbox.git("tag", "-a", "v1", "-m", "One")
+    assert ask(sandbox, "git push", "Push it.").decision is None
+    assert ask(sandbox, "git push --follow-tags").decision == "deny"
+    sandbox.git("config", "push.followTags", "true")
+    assert ask(sandbox, "git push").decision == "deny"
+
+
+@pytest.mark.usefixtures("repository")
+def test_a_push_names_what_a_new_tag_sends_and_what_force_removes(sandbox):
+    sandbox.commit(message="Private")
+    for push in ("--tags", "origin v1"):
+        reason = ask(sandbox, f"git tag v1 && git push {push}", QUESTION).reason
+        assert 'It pushes 1 commit: "Private"' in reason
+    sandbox.git("push", "-q")
+    sandbox.git("reset", "-q", "--hard", "HEAD~1")
+    reason = ask(sandbox, "git push --force", QUESTION).reason
+    assert 'It takes 1 commit off the remote\'s branch: "Private"' in reason
+
+
+@pytest.mark.usefixtures("repository")
+@pytest.mark.parametrize(
+    ("allowed", "other"),
+    [
+        ("cd infra/dev && terraform apply", "terraform -chdir=infra/prod apply"),
+        ("terraform apply", "terraform apply -var-file=prod.tfvars"),
+        ("./manage.py migrate", "DJANGO_SETTINGS_MODULE=prod ./manage.py migrate"),
+        ("rails db:migrate", "rails db:migrate VERSION=0"),
+    ],
+)
+def test_an_always_covers_no_other_deployment(sandbox, allowed, other):
+    answer(sandbox, allowed, "always")
+    assert ask(sandbox, allowed, QUESTION) == {}
+    assert ask(sandbox, other, QUESTION).decision == "ask"
+
+
+@pytest.mark.usefixtures("repository")
 def test_making_a_stash_does_not_make_its_contents_the_sessions(sandbox):
     sandbox.write({"src/billing.py": "total = 2\n"})
     sandbox.prompt(REQUEST)
