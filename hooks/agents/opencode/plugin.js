@@ -106,6 +106,15 @@ export const Compass = async ({ client, directory }) => {
     state.isWarned = true
   }
 
+  // OpenCode ends no session. The work of one that the user has left would count as in progress.
+  const endIdleSessions = async (except) => {
+    for (const [id, state] of sessions) {
+      if (id === except || !state.setup || state.turn || parents.get(id)) continue
+      state.setup = undefined
+      await tell({ hook: "event", root: id, type: "exit" }, state)
+    }
+  }
+
   const ignore = () => {} // an error anywhere but before a call would fail the whole turn
 
   return {
@@ -121,6 +130,7 @@ export const Compass = async ({ client, directory }) => {
       state.setup = { agent, model }
       if ((await rootOf(sessionID).catch(ignore)) !== sessionID) return
       state.turn ??= id
+      if (first) await endIdleSessions(sessionID).catch(ignore)
       const parts = output.parts.filter((part) => part.type === "text")
       await report("chat.message", input, { parts }, { turn: state.turn, first }).catch(ignore)
       const text = takeNews(state)

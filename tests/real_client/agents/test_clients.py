@@ -120,6 +120,21 @@ def test_a_write_waits_for_the_dashboard_and_never_lands_after_an_interruption(
     assert [path.name for path in sandbox.project.glob("*.txt")] == ["yes.txt"]
 
 
+@using("opencode")
+def test_a_new_session_may_commit_the_work_of_the_one_that_was_left(client, sandbox, terminal):
+    install(sandbox, client)
+    window = client.open(terminal)
+    client.say(window, "Add a.txt.", client.write("a.txt", "hello\n"))
+    window.wait_until(lambda: turn_has_ended(sandbox), "the turn to end")
+    window.type("/new")
+    window.press_until("Enter", lambda: window.shows(client.ready), "a new session")
+
+    client.say(window, "Commit a.txt.", client.shell("git add a.txt && git commit -m Add"))
+
+    window.wait_until(lambda: len(sandbox.json("log")) == 2, "the commit's check")
+    assert [check["outcome"] for check in sandbox.json("log")] == ["pass", "pass"]
+
+
 @using(*list(ADAPTERS)[1:])
 def test_a_limit_is_told_again_after_a_compaction(client, model, sandbox):
     install(sandbox, client)
