@@ -145,7 +145,7 @@ class HeadMoves:
         """The files that are not simply as git left them. None where git gives no answer."""
         if self._git.run("ls-files", "--unmerged"):  # it stopped at a conflict
             return set()
-        differing = self._git.differing(self.arrival or self.start or "HEAD")
+        differing = self._git.changed_since(self.arrival or self.start or "HEAD")
         uncommitted = self._git.status(literal([self._git.folder]), untracked="all")
         if differing is None or uncommitted is None:
             return None

@@ -31,6 +31,7 @@ _SAFE_SETTINGS = (
     "core.fsmonitor=",  # before 2.36, `false` names a program
     f"core.hooksPath={os.devnull}",
     "core.quotePath=false",
+    "diff.autoRefreshIndex=false",  # it would lock and write the index, whatever else is set
     "log.showSignature=false",
     "protocol.allow=never",  # a partial clone would fetch missing objects
 )
@@ -41,6 +42,7 @@ _SAFE_OPTIONS = {
     "show": _NO_DIFF_PROGRAMS,
     "status": ("--ignore-submodules=all",),
 }
+_PLAIN_NAMES = ("--no-renames", "--no-relative", "-z")
 _COMPARES_CONTENT = ("status", "diff", "hash-object")
 _LOCATIONS = ("HOME", "PATH", "XDG_CONFIG_HOME")
 _CONFIG_FILES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
@@ -232,7 +234,7 @@ class Git:
 
     def commits(self, *revisions: str, most: int) -> list[Commit] | None:
         """Newest first. A merge has no files."""
-        layout = ("--format=%x00%H %at %s", "--name-only", "--no-renames", "--no-relative", "-z")
+        layout = ("--format=%x00%H %at %s", "--name-only", *_PLAIN_NAMES)
         listing = self.run("log", f"--max-count={most}", *layout, *revisions, "--")
         if listing is None:
             return None
@@ -303,11 +305,14 @@ class Git:
         text = self.run("cat-file", "blob", f"{revision}:{os.path.relpath(path, self.top)}")
         return None if text is None else os.fsencode(text)
 
-    def differing(self, *revisions: str) -> list[str] | None:
-        """The files that differ between two commits, or between one and the working tree."""
-        options = ("--name-only", "--no-renames", "--no-relative", "-z")
-        listing = self.run("diff", *options, *revisions, "--")
+    def differing(self, old: str, new: str) -> list[str] | None:
+        listing = self.run("diff", "--name-only", *_PLAIN_NAMES, old, new, "--")
         return None if listing is None else self._absolute(_records(listing))
+
+    def changed_since(self, commit: str) -> list[str] | None:
+        """In the working tree. Counting lines leaves out a file that was only touched."""
+        listing = self.run("diff", "--numstat", *_PLAIN_NAMES, commit, "--")
+        return None if listing is None else self._absolute(_counted_names(listing))
 
     def patched(self, diff: str, *options: str) -> list[str] | None:
         """The files that a diff's file names. Only its reverse gives a renamed one's old name."""
@@ -315,7 +320,7 @@ class Git:
         new, old = self.run(*query, "--", diff), self.run(*query, "-R", "--", diff)
         if new is None or old is None:
             return None
-        return self._absolute(sorted({line.split("\t", 2)[-1] for line in _records(new + old)}))
+        return self._absolute(sorted(set(_counted_names(new + old))))
 
     def tracked(self, pathspecs: Sequence[str] = (".",)) -> list[Tracked] | None:
         listing = self.run("ls-files", "-z", "--full-name", "--stage", "-v", "--", *pathspecs)
@@ -443,6 +448,10 @@ def literal(paths: Iterable[str]) -> list[str]:
 
 def _records(listing: str) -> list[str]:
     return [record for record in listing.split("\0") if record]
+
+
+def _counted_names(numstat: str) -> list[str]:
+    return [record.split("\t", 2)[-1] for record in _records(numstat)]
 
 
 def _unquoted(name: str) -> str:

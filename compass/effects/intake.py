@@ -241,7 +241,7 @@ class _Line:
     def _only_in(self, commit: str, git: Git) -> set[str]:
         """The files of a stash that are different now."""
         held = set(self._known(git.differing(f"{commit}^", commit)))
-        held.intersection_update(self._known(git.differing(commit)))
+        held.intersection_update(self._known(git.changed_since(commit)))
         for untracked in git.commits(f"{commit}^3", most=1) or ():
             held.update(path for path in untracked.files if not os.path.lexists(path))
         return held

@@ -1,5 +1,7 @@
 """Asking git, without running a repository's programs."""
 
+import os
+
 import pytest
 
 from compass.base.git import Git, Uncommitted, git_variables, literal
@@ -94,3 +96,12 @@ def test_a_failure_or_a_missing_git_is_none(sandbox):
     sandbox.env["PATH"] = str(sandbox.home)
     git = git_in(sandbox)
     assert (git.status(), git.branch(), git.commit_id(), git.ignored(["/a"])) == (None,) * 4
+
+
+def test_a_touched_file_is_unchanged_and_the_index_is_left_alone(sandbox):
+    sandbox.commit({"touched": "x", "edited": "x"})
+    os.utime(sandbox.project / "touched", (1, 1))
+    sandbox.write({"edited": "yy"})
+    index = (sandbox.project / ".git/index").read_bytes()
+    assert git_in(sandbox).changed_since("HEAD") == [f"{sandbox.project}/edited"]
+    assert (sandbox.project / ".git/index").read_bytes() == index
