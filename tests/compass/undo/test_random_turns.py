@@ -134,6 +134,13 @@ class Game:
             assert tree(self.sandbox.project) == before
         self.note("undo")
 
+    def is_as_left_by(self, turn, path):
+        """Later turns may have changed it and changed it back."""
+        changes = self.changes[path]
+        results = [*(before for _, _, before in changes[1:]), self.files.get(path)]
+        own = [result for (_, by, _), result in zip(changes, results, strict=True) if by is turn]
+        return own[-1:] == [self.files.get(path)]
+
     def check(self, turn, plan, force):
         now = self.read_files()
         notes = {file["path"]: file["note"] for file in plan["files"]}
@@ -147,7 +154,7 @@ class Game:
                 if actor == "user":
                     assert notes[path], "the preview didn't mark the user's change"
                     assert force or when <= turn.ended
-                elif isinstance(actor, Played) and actor is not turn:
+                elif isinstance(actor, Played) and not self.is_as_left_by(turn, path):
                     assert force, "another turn's change was undone"
                     assert actor.session == turn.session or notes[path]
             if changes and all(actor is turn for _, actor, _ in changes):
