@@ -14,7 +14,7 @@ from compass.authorship.originals import commits_named_by, sources_of
 from compass.authorship.outside import may_have_removed_outside
 from compass.authorship.projects import Identity, follow_rename, identity_of
 from compass.authorship.reach import may_change_unnamed_files, reach_of
-from compass.authorship.repository import STASH, commits_made_by, reflog_size
+from compass.authorship.repository import STASH, commits_made_by, moves_of
 from compass.authorship.targets import Copies, Reached
 from compass.authorship.titles import closing_question, subject_of
 from compass.base.processes import is_running
@@ -209,8 +209,8 @@ class Recorder:
                 unchecked=not call.edits and may_change_unnamed_files(effect),
                 reach=reach,
                 runs_checks=bool(reach) and effect.runs == "checks",
-                reflog_size=0 if call.edits else reflog_size(turn.project),
-                stash_size=0 if call.edits else reflog_size(turn.project, STASH),
+                head_moves=0 if call.edits else moves_of("HEAD", self.context.workspace),
+                stashes=0 if call.edits else moves_of(STASH, self.context.workspace),
                 sources=json.dumps(sources_of(self.context, call, effect) if may_copy else []),
                 named_commits=" ".join(commits),
             )
@@ -267,8 +267,10 @@ class Recorder:
 
     def _has_emptied_a_stash(self, call: CallRow) -> bool:
         """A script may pop the user's, and then the files are all that is left of it."""
-        project = self.context.workspace.project
-        return bool(call.stash_size) and reflog_size(project, STASH) < call.stash_size
+        if call.stashes == 0:
+            return False
+        now = moves_of(STASH, self.context.workspace)
+        return now is None or call.stashes is None or now < call.stashes
 
     def finish_in_background(self, call: CallRow, succeeded: bool) -> None:
         """Only now is it known how long it ran, and so which changes may be its own."""

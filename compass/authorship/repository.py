@@ -5,9 +5,8 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
 
-from compass.base.git import FileState, Git, common_folder, git_folder, literal, repository_of
+from compass.base.git import FileState, Git, literal, repository_of
 from compass.base.state import cached_property
 from compass.model.workspace import Workspace
 from compass.store.change_rows import CallRow
@@ -125,7 +124,7 @@ class HeadMoves:
         self.commits: list[str] = []  # those that were made, newest first
         self.arrival = ""  # the last that came some other way: a pull, a switch, a reset
         self.start = ""
-        count = _moves_since(git.top, call.reflog_size)
+        count = _moves_since(git, call.head_moves)
         layout = ("--walk-reflogs", "--date=unix", "--format=%H %gd %gs")
         log = git.run("log", f"-{count + 1}", *layout, "HEAD", "--") if count else None
         for place, (commit, at, how) in enumerate(_MOVE.findall(log or "")):
@@ -158,13 +157,10 @@ class HeadMoves:
 
 def commits_made_by(call: CallRow, workspace: Workspace) -> list[str]:
     """The marks of its commits and of its stash. Git is asked only if its logs have grown."""
-    project = workspace.project
-    revisions: list[str] = []
     if not (call.open_ended and (git := workspace.git())):
         return []
-    if reflog_size(project) > call.reflog_size:
-        revisions += [f"{commit}^!" for commit in HeadMoves(git, call).commits]
-    if reflog_size(project, STASH) > call.stash_size:
+    revisions = [f"{commit}^!" for commit in HeadMoves(git, call).commits]
+    if call.stashes is not None and (git.moves(STASH) or 0) > call.stashes:
         revisions.append(f"{STASH}^..{STASH}")
     return [c.mark for each in revisions for c in git.commits(each, most=_MOST_MOVES) or ()]
 
@@ -177,22 +173,17 @@ def is_checked_out_since(repository: str | None, moment: float) -> bool:
     return status is not None and latest_time(status.st_mtime_ns) >= moment
 
 
-def reflog_size(project: str, ref: str = "HEAD") -> int:
-    repository = repository_of(project)
-    with suppress(OSError):
-        folder = git_folder if ref == "HEAD" else common_folder
-        return os.path.getsize(f"{folder(repository)}/logs/{ref}") if repository else 0
-    return 0
+def moves_of(ref: str, workspace: Workspace) -> int | None:
+    git = workspace.git()
+    return git.moves(ref) if git else 0
 
 
-def _moves_since(repository: str, size: int) -> int:
-    """The log's times are whole seconds, so they can't tell one call's moves from the last's."""
-    try:
-        with open(f"{git_folder(repository)}/logs/HEAD", "rb") as log:
-            log.seek(size)
-            return log.read().count(b"\n")
-    except OSError:  # git keeps it some other way
+def _moves_since(git: Git, earlier: int | None) -> int:
+    """The log's times are whole seconds, so they alone can't tell a call's from the last one's."""
+    now = git.moves("HEAD")
+    if now is None or earlier is None or now < earlier:  # git has pruned it
         return _MOST_MOVES
+    return now - earlier
 
 
 def uncommitted(workspace: Workspace, root: str, states: Collection[FileState]) -> list[str] | None:

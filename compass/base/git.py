@@ -19,7 +19,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from compass.base.stamps import file_stamp, fingerprint
+from compass.base.stamps import Stamp, file_stamp, fingerprint
 
 TIME_LIMIT_SECONDS = 2.0  # for one answer
 BUDGET_SECONDS = 4.0  # for one piece of work, after which git is not started again
@@ -216,6 +216,12 @@ class Git:
         shared = ("refs/heads", "refs/remotes/origin", "packed-refs", "reftable")
         places = (f"{own}/HEAD", f"{own}/reftable", *(f"{common}/{name}" for name in shared))
         return _branches(self.top, self._variables, fingerprint(places))
+
+    def moves(self, ref: str) -> int | None:
+        """How many entries its reflog has. Git is asked again only once that has changed."""
+        folder = git_folder(self.top) if ref == "HEAD" else common_folder(self.top)
+        stamps = file_stamp(f"{folder}/logs/{ref}"), file_stamp(f"{folder}/reftable/tables.list")
+        return _moves(self.top, self._variables, ref, stamps) if any(stamps) else 0
 
     def refs(self, *names: str) -> set[str] | None:
         """Those of these full names that exist."""
@@ -466,3 +472,10 @@ def _branches(top: str, variables: GitVariables, refs_stamp: str) -> tuple[str |
     asked = Git(top, variables)
     branch = asked.branch()
     return (None, None) if branch is None else (branch, asked.default_branch())
+
+
+@lru_cache(maxsize=64)
+def _moves(
+    top: str, variables: GitVariables, ref: str, stamps: tuple[Stamp | None, ...]
+) -> int | None:
+    return Git(top, variables).count_commits("--walk-reflogs", "--ignore-missing", ref)

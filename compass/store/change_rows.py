@@ -65,8 +65,8 @@ class CallRow:
     reach: str = ""
     runs_checks: bool = False
     takes_others_work: bool = False
-    reflog_size: int = 0
-    stash_size: int = 0
+    head_moves: int | None = 0
+    stashes: int | None = 0
     sources: str = "[]"
     named_commits: str = ""
     made_commits: str = ""

@@ -305,6 +305,20 @@ def test_a_reftable_repository_is_asked_like_any_other(sandbox):
 
 @pytest.mark.e2e
 @pytest.mark.usefixtures("repository")
+@pytest.mark.parametrize(("version", "refs"), [(OLD, "files"), (NEW, "files"), (NEW, "reftable")])
+def test_a_sessions_commit_and_stash_are_known_in_any_store_of_refs(sandbox, version, refs):
+    use_git(sandbox, version)
+    if refs == "reftable":
+        sandbox.git("refs", "migrate", "--ref-format=reftable")
+    assert Git(str(sandbox.project), git_variables(sandbox.env)).moves("refs/stash") == 0
+    edit = "echo more >> src/billing.py"
+    WorkingAgent(sandbox).turn("Do it twice.", edit, "git commit -qam More", edit, "git stash")
+    for command in ("git reset --hard HEAD~1", "git stash drop"):
+        assert "another live session" in ask(sandbox, command, f"Run `{command}`.").reason
+
+
+@pytest.mark.e2e
+@pytest.mark.usefixtures("repository")
 def test_no_form_of_a_new_git_that_passes_for_a_read_changes_the_repository(sandbox):
     use_git(sandbox, NEW)
     sandbox.commit({"src/login.py": "changed\n"})

@@ -21,8 +21,8 @@ ALTER TABLE writes ADD COLUMN unchecked INTEGER NOT NULL DEFAULT 0;  -- the gate
 ALTER TABLE writes ADD COLUMN reach TEXT NOT NULL DEFAULT '';  -- JSON: all it can change, if known
 ALTER TABLE writes ADD COLUMN runs_checks INTEGER NOT NULL DEFAULT 0;  -- which should change no file
 ALTER TABLE writes ADD COLUMN takes_others_work INTEGER NOT NULL DEFAULT 0;  -- as the gate knew
-ALTER TABLE writes ADD COLUMN reflog_size INTEGER NOT NULL DEFAULT 0;  -- HEAD's, before it
-ALTER TABLE writes ADD COLUMN stash_size INTEGER NOT NULL DEFAULT 0;  -- and that of the stash's log
+ALTER TABLE writes ADD COLUMN head_moves INTEGER DEFAULT 0;  -- in the reflog before it, or NULL if unknown
+ALTER TABLE writes ADD COLUMN stashes INTEGER DEFAULT 0;  -- likewise
 ALTER TABLE writes ADD COLUMN sources TEXT NOT NULL DEFAULT '[]';  -- JSON: what it may copy from
 ALTER TABLE writes ADD COLUMN named_commits TEXT NOT NULL DEFAULT '';  -- their ids, with spaces
 ALTER TABLE writes ADD COLUMN made_commits TEXT NOT NULL DEFAULT '';  -- their marks; stashes too
