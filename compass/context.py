@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -68,6 +68,20 @@ class Context:
         """The project's, then those of the projects around it."""
         projects = (self.workspace.project, *self.config.outer_projects)
         return [AnswerFile(self.storage.path, project) for project in projects]
+
+    def in_project(self, project: str) -> "Context":
+        """With that project's settings, and the same storage."""
+        if project == self.workspace.project:
+            return self
+        return replace(open_context(self.env, project, remember=False), storage=self.storage)
+
+    def for_guards(self) -> "Context":
+        """A subfolder that sets no guards is under those of the nearest project around it."""
+        if self.config.outer_projects and not self.config.has_projects_guards:
+            for outer in map(self.in_project, self.config.outer_projects):
+                if outer.config.has_projects_guards:
+                    return outer
+        return self
 
 
 def open_context(env: Mapping[str, str], project: str | Path, *, remember: bool = True) -> Context:

@@ -53,7 +53,7 @@ def list_guards(
     session: Annotated[str, typer.Option(metavar="ID", help=_SESSION_HELP)] = "",
 ) -> None:
     """Show each guard, its level, and what it waits for."""
-    context = current_context()
+    context = current_context().for_guards()
     found = statuses(context, next(iter(_sessions(context, session)), ""))
     if as_json:
         for status in found:
@@ -130,7 +130,7 @@ def try_guards(
     option or file, the event comes from standard input. Checks run, but nothing is recorded,
     healed or taken from a queue.
     """
-    context = with_all_agents(current_context())
+    context = with_all_agents(current_context().for_guards())
     warn_of_faults(context)
     ids = list(arguments or ())
     file = ids.pop() if ids and _is_a_file(ids[-1], context) else "-"
@@ -216,7 +216,7 @@ def reset(
     session: Annotated[str, typer.Option(metavar="ID", help=_SESSION_HELP)] = "",
 ) -> None:
     """Make guards forget what they have seen in this project."""
-    context = current_context()
+    context = current_context().for_guards()
     store = store_of(context)
     named, sessions = _named(ids or (), context), _sessions(context, session)
     chosen = named or list(rulebook(context.config).guards.values())
@@ -238,7 +238,7 @@ def audit(
     ] = None,
 ) -> None:
     """Run the manual checks, or those of the guards named. Exits 1 if a critical one fails."""
-    context = current_context()
+    context = current_context().for_guards()
     warn_of_faults(context)
     run = audit_scene(context)
     passed = not any((context.config.problems, run.book.problems, run.book.withheld))

@@ -52,3 +52,8 @@ class Config:
     project_file: Path = Path()
     token_budget: float | None = None  # governor's, where a settings file states it
     corrections: Mapping[str, str | None] = field(default_factory=dict)  # for `vetted`
+
+    @property
+    def has_projects_guards(self) -> bool:
+        own = (layer.values for layer in self.layers if layer.from_project)
+        return any("guards" in values or "presets" in values for values in own)

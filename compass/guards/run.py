@@ -179,7 +179,8 @@ class GuardRun:
         self.is_continuing = isinstance(event, Stopped) and event.continuing
         self.agent = agent
         self.mid_turn = mid_turn  # said of a prompt
-        self.context = context
+        self._sessions_context = context
+        self.context = context = context.for_guards()
         self.workspace = context.workspace
         self.book = rulebook(context.config)
         self.rehearsal = rehearsal
@@ -214,12 +215,13 @@ class GuardRun:
     @cached_property
     def authors(self) -> RecordedAuthors:
         """What a script changed is known only from a snapshot, which a stop waits for."""
-        store = self.context.storage.changes
+        context = self._sessions_context
+        store = context.storage.changes
         if self.moment == "stop" and (calls := store.unchecked_calls(self.session_id)):
             since = max(call.ended or 0 for call in calls)
-            snapshot = snapshots_of(self.context).request(self.context, since, whole=False)
+            snapshot = snapshots_of(context).request(context, since, whole=False)
             snapshot.wait(_SNAPSHOT_SECONDS)
-        return RecordedAuthors(self.context, self.session_id)
+        return RecordedAuthors(context, self.session_id)
 
     @cached_property
     def just_changed(self) -> tuple[str, ...]:
@@ -346,5 +348,5 @@ class GuardRun:
 
     @property
     def _folder(self) -> str:
-        call_folder = self.call.cwd if self.call else ""
-        return os.path.join(self.workspace.project, call_folder or self.event.session.cwd)
+        folder = (self.call.cwd if self.call else "") or self.event.session.cwd
+        return os.path.join(self._sessions_context.workspace.project, folder)

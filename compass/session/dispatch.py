@@ -127,8 +127,8 @@ def _review(hook: Hook) -> None:
 
 
 def _run_guards(hook: Hook) -> GuardOutcome | None:
-    settings, reply = hook.context.settings, hook.reply
-    if not (settings.enabled and (settings.presets or settings.guards)):
+    settings, reply = hook.context.for_guards().settings, hook.reply
+    if not (hook.context.settings.enabled and (settings.presets or settings.guards)):
         return None
     mid_turn = changes.is_mid_turn(hook)
     outcome = run_guards(hook.event, hook.agent, hook.context, mid_turn=mid_turn)

@@ -9,7 +9,7 @@ from itertools import pairwise
 from compass.authorship.expiry import eviction_note
 from compass.base.errors import CompassError
 from compass.base.state import cached_property
-from compass.context import Context, open_context
+from compass.context import Context
 from compass.model.turn import Cause, FileChange
 from compass.model.workspace import Workspace, is_within
 from compass.store.change_rows import CallRow, ChangeRow, TurnRow
@@ -175,13 +175,6 @@ def chosen(
         if not any(is_within(file.path, whole) for file in files):
             raise CompassError(f"{path} isn't among its changes. `compass turns` lists them.")
     return [f for f in files if not paths or any(is_within(f.path, p) for p in wanted.values())]
-
-
-def in_project(context: Context, project: str) -> Context:
-    """With that project's settings, and the same store."""
-    if project == context.workspace.project:
-        return context
-    return replace(open_context(context.env, project, remember=False), storage=context.storage)
 
 
 def latest_spans(context: Context, paths: Collection[str]) -> Iterator[Span]:

@@ -32,7 +32,6 @@ from compass.undo.steps import (
     by_file,
     chosen,
     find_span,
-    in_project,
     latest_spans,
     no_such_turn,
     span_of,
@@ -196,10 +195,10 @@ def context_of_turns(context: Context, folder: str) -> Context:
     for project in projects:
         is_near = is_within(project, repository) if repository else not is_within(home, project)
         if project == found or (is_near and is_within(folder, project)):
-            return in_project(context, project)
+            return context.in_project(project)
     for project in projects if repository else ():
         if is_within(project, folder) and repository_of(project) == repository:
-            return in_project(context, project)
+            return context.in_project(project)
     return context
 
 

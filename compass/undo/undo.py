@@ -25,7 +25,6 @@ from compass.undo.steps import (
     Span,
     absolute,
     by_file,
-    in_project,
     latest_spans,
     no_such_turn,
     span_of,
@@ -221,7 +220,7 @@ class Undos:
         return undo
 
     def _context_of(self, span: Span) -> Context:
-        return in_project(self._context, span.turn.project)
+        return self._context.in_project(span.turn.project)
 
 
 def _is_undone(span: Span) -> bool:

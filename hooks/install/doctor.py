@@ -137,7 +137,7 @@ def examine(context: Context, adapters: Sequence[Adapter]) -> Iterator[Diagnosis
 
 
 def _settings(context: Context) -> Iterator[Diagnosis]:
-    config, guards = context.config, rulebook(context.config)
+    config, guards = context.config, rulebook(context.for_guards().config)
     if not config.settings.enabled:
         yield Diagnosis(
             "fault",

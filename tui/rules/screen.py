@@ -126,7 +126,7 @@ loads. To change a file's limit, edit the file.
             return self._guard is not None
         if action == "next_session":
             return self._guard is not None and len(self._sessions) > 1
-        return action != "install" or bool(self._hook_problem(self._compass))
+        return action != "install" or bool(self._hook_problem(self._guards_context))
 
     def action_page(self, direction: int) -> None:
         self._page.turn_page(direction)
@@ -145,20 +145,19 @@ loads. To change a file's limit, edit the file.
         elif rule and rule.guard:
             question = f"Make {rule.text} forget what it has seen in this project's sessions?"
             if await app.push_screen_wait(Confirm(question, "Reset")):
-                await app.attempt(
-                    partial(reset_guard, rule.guard.guard, store_of(context), self._sessions)
-                )
+                store = store_of(self._guards_context)
+                await app.attempt(partial(reset_guard, rule.guard.guard, store, self._sessions))
         self.tick()
 
     def action_level(self, level: Strictness) -> None:
         if status := self._guard:
             with self.app.reporting():
-                guard.save_level(self.app, self._project, status, level)
+                guard.save_level(self.app, self._guards_context.workspace.project, status, level)
             self.tick()
 
     @work
     async def action_run_checks(self) -> None:
-        status, context = self._guard, self._compass
+        status, context = self._guard, self._guards_context
         if status is None or status.guard.id in self._auditing:
             return
         if not rulebook(context.config).checks_of(status.guard):
@@ -201,6 +200,10 @@ loads. To change a file's limit, edit the file.
         return self._list.selected.guard if self._list.selected else None
 
     @property
+    def _guards_context(self) -> Context:
+        return self._compass.for_guards()
+
+    @property
     def _session(self) -> str:
         if self._chosen_session in self._sessions:
             return self._chosen_session
@@ -224,6 +227,7 @@ loads. To change a file's limit, edit the file.
             yield Rule(answer.answer, one_line(answer.words), day, answer)
 
     def _guards(self, context: Context) -> Iterator[Rule]:
+        context = context.for_guards()
         self._sessions = store_of(context).sessions()
         for fault in filter(None, [self._hook_problem(context), *guard.faults(context)]):
             yield Rule("off", fault)
@@ -268,7 +272,7 @@ loads. To change a file's limit, edit the file.
         rule, page = self._list.selected, self._page
         if rule and rule.guard:
             layout = partial(
-                guard.guard_rows, rule.guard, self._compass.workspace, self.app.clock()
+                guard.guard_rows, rule.guard, self._guards_context.workspace, self.app.clock()
             )
             page.border_title = literal(rule.text + " (running…)" * (rule.text in self._auditing))
             page.border_subtitle = literal(self._session and f"session {self._session[:8]}")
@@ -283,12 +287,12 @@ loads. To change a file's limit, edit the file.
         if rule and rule.guard:
             for level in LEVELS:
                 yield Action(f"guard_{level}", level, is_chosen=level == rule.guard.setting.level)
-            if rulebook(self._compass.config).checks_of(rule.guard.guard):
+            if rulebook(self._guards_context.config).checks_of(rule.guard.guard):
                 yield Action("guard_run", "Run")
             yield Action("rules_forget", "Reset", "error")
         elif rule and rule.answer:
             yield Action("rules_forget", "Forget", "error")
-        elif rule and rule.text == self._hook_problem(self._compass):
+        elif rule and rule.text == self._hook_problem(self._guards_context):
             yield Action("guard_fix", "Install", "warning")
         yield Action("add_rule", "Add", "success")
 

@@ -7,6 +7,20 @@ from tests.support.scripted_api import score
 from tests.support.turns import WorkingAgent
 
 PLACES = ["db", "db with .claude", "worktree", "worktree/db"]
+GUARDS = """
+[guards.frozen]
+kind = "match"
+level = "block"
+when = { path = "db/migrations/" }
+message = "That is frozen."
+
+[guards.dump]
+kind = "match"
+on = "stop"
+level = "block"
+when = { changed = "db/schema.sql" }
+message = "Dump it again."
+"""
 
 
 @pytest.fixture
@@ -37,6 +51,26 @@ def test_rules_apply_with_their_paths_from_the_top(sandbox, top, place):
     assert sandbox.before(*bash("pytest")).decision == "deny"
     assert sandbox.before(*write(db / "db/migrations/2.sql")).decision != "deny"
     assert "db/migrations" in sandbox.compass("rules").stdout
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_the_projects_guards_apply_with_their_paths_from_the_top(sandbox, top, place):
+    sandbox.commit({".claude/compass.toml": GUARDS})
+    db = start_in(sandbox, place)
+    assert "frozen" in sandbox.before(*write(db / "migrations/2.sql")).reason
+    assert "frozen" in sandbox.before(*bash(f"cd {db}; touch migrations/2.sql")).reason
+    assert "frozen" not in sandbox.before(*write(db / "db/migrations/2.sql")).reason
+    WorkingAgent(sandbox).write(db / "schema.sql", "")
+    assert "Dump it again" in sandbox.stop().reason
+    assert "frozen" in sandbox.compass("guards", "list").stdout
+
+
+def test_a_subfolders_own_guards_take_their_place(sandbox, top):
+    own = '[guards.own]\nkind = "match"\nwhen = { command = "make" }\nmessage = "Use just."'
+    sandbox.commit({".claude/compass.toml": GUARDS, "db/.claude/compass.toml": own})
+    start_in(sandbox, "db")
+    assert "frozen" not in sandbox.before(*write("migrations/2.sql")).reason
+    assert "Use just." in str(sandbox.before(*bash("make")))
 
 
 @pytest.mark.parametrize("place", PLACES)
