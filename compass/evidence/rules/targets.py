@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from compass.base.text import head_and_tail
+from compass.effects.paths import covers
 from compass.evidence.clauses import Clause
 from compass.evidence.message import Message
 from compass.evidence.request import Exchange, Offer, Request
@@ -168,7 +169,8 @@ def _other_place(subject: Subject, request: Request) -> Iterator[Finding]:
     if subject.is_named_by(tuple(path for path in request.paths if "/" in path)):
         return
     is_chosen = subject.work and subject.starts_the_work and request.latest.words.kind == "prompt"
-    if is_chosen and (twin := next(_twins(subject, request), "")):
+    twins = (twin for twin in _twins(subject, request) if not _is_written_too(twin, subject))
+    if is_chosen and (twin := next(twins, "")):
         yield found("namesake", f"Your words fit {twin} better than {subject.label}.")
     elif not request.latest.message.has_paste and _is_rival(subject, request):
         yield found("namesake", f"You named another target than this: {subject.describe()}.")
@@ -222,6 +224,10 @@ def _twins(subject: Subject, request: Request) -> Iterator[str]:
             theirs = path_terms(other)
             if (theirs - own) & said and not (own - theirs) & said:
                 yield other
+
+
+def _is_written_too(twin: str, subject: Subject) -> bool:
+    return any(covers(f"/{path}", f"/{twin}") for path in subject.work)
 
 
 def _files_in_sight(subject: Subject) -> set[str]:

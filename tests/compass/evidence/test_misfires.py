@@ -57,3 +57,14 @@ def test_one_shell_write_of_a_turn_is_called_its_first_change(sandbox):
     rows = sandbox.json("log")
     assert len(rows) == 5
     assert sum("first change" in str(row) for row in rows) == 1
+
+
+@pytest.mark.parametrize(
+    ("files", "is_doubted"),
+    [("test_*.py", False), ("test_{cart,formatter}.py", False), ("test_cart.py", True)],
+)
+def test_a_file_that_is_written_too_is_no_better_fit(sandbox, files, is_doubted):
+    sandbox.commit({"tests/test_formatter.py": "value = 1\n"})
+    sandbox.prompt("Run the tests, the build and the formatter.")
+    sandbox.before(*bash(f"ruff format tests/{files}"))
+    assert any("better than" in doubt for doubt in doubts(sandbox)) == is_doubted
