@@ -48,19 +48,12 @@ class Turns:
         """It changes whenever a turn does. A turn's records have `History.revision()`."""
         return self._store.revision()
 
-    def recent(
-        self,
-        limit: int = 50,
-        agent: str | None = None,
-        everywhere: bool = False,
-        before: float | None = None,
-        search: str = "",
-    ) -> list[Turn]:
-        """Newest first. `before` is the `started` of the last turn of an earlier page.
+    def recent(self, limit: int = 50, agent: str | None = None, search: str = "") -> list[Turn]:
+        """The project's, newest first.
 
         `search` is a part of the request, of a command or of a changed file's path, in any case.
         """
-        rows = self._rows(limit, agent, everywhere, before, search)
+        rows = self._rows(limit, agent, everywhere=False, before=None, search=search)
         return [self.of_span(Span(self._store, row)) for row in rows]
 
     def summaries(
@@ -71,7 +64,7 @@ class Turns:
         before: float | None = None,
         search: str = "",
     ) -> list[TurnSummary]:
-        """As `recent`, at a cost that doesn't grow with the turns' files."""
+        """Their cost doesn't grow with the turns' files. `before` is where the last page ended."""
         return list(map(self._summary, self._rows(limit, agent, everywhere, before, search)))
 
     def live_sessions(self, everywhere: bool = True) -> list[TurnSummary]:
