@@ -69,3 +69,14 @@ def draw_when_idle(patch):
     patch.setattr(Compositor, "render_update", draw_only_screenshots)
     patch.setattr(app_module, "wait_for_idle", wait_for_idle)
     patch.setattr(pilot_module, "wait_for_idle", wait_for_idle)
+
+
+def end_workers_first(patch):
+    """As a real quit does. `run_test` would leave them at work while it removes the widgets."""
+    shut_down = app_module.App._shutdown
+
+    async def shut_down_in_order(app):
+        app.workers.cancel_all()
+        await shut_down(app)
+
+    patch.setattr(app_module.App, "_shutdown", shut_down_in_order)

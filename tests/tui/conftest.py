@@ -123,3 +123,4 @@ def snapshot_of(request, make_app, snap_compare):
 def patched_textual(monkeypatch):
     textual_patches.parse_each_stylesheet_once(monkeypatch)
     textual_patches.draw_when_idle(monkeypatch)
+    textual_patches.end_workers_first(monkeypatch)
