@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
@@ -168,13 +168,6 @@ class CompassApp(App[str]):
 
     def agent_title(self, name: str) -> str:
         return self.host.agents.get(name, name)
-
-    def context_in(self, project: str) -> Context:
-        """The storage stays this dashboard's, whatever that project's settings say."""
-        if project == self.project:
-            return self.context
-        other = open_context(self.context.env, project, remember=False)
-        return replace(other, storage=self.context.storage)
 
     async def open_turn(self, id: str, part: str = "") -> None:
         """`part` is the path of one of its files, or the key of one of its writes."""

@@ -90,7 +90,7 @@ def _choices(starts: dict[str, str]) -> Iterator[Choice[_Kind]]:
 
 
 def _save(app: "CompassApp", project: str, kind: _Kind, text: str) -> None:
-    lasting.add(app.context_in(project), kind.answer, by="dashboard", **{kind.about: text})
+    lasting.add(app.context.in_project(project), kind.answer, by="dashboard", **{kind.about: text})
 
 
 def _start_of(command: str, operation: str) -> str:

@@ -68,7 +68,7 @@ def save_level(app: "CompassApp", project: str, status: GuardStatus, level: Stri
     scope: Scope = "project" if guard.in_project else "user"
     change = save_setting(app.context.env, project, f"guards.{guard.id}.level", level, scope)
     app.reload_settings()
-    context = app.context_in(project)
+    context = app.context.in_project(project)
     saved = f"Saved in {context.workspace.shorten(str(change.path))}"
     now = level_of(rulebook(context.config).guards.get(guard.id, guard), context)
     if now.level == level:

@@ -193,7 +193,7 @@ loads. To change a file's limit, edit the file.
 
     @property
     def _compass(self) -> Context:
-        return self.app.context_in(self._project)
+        return self.app.context.in_project(self._project)
 
     @property
     def _guard(self) -> GuardStatus | None:

@@ -232,7 +232,7 @@ Comments gather in one note, each with its file and line. Tell sends it.
 
     def action_redo(self) -> None:
         app, entry = self.app, self._entry
-        context = app.context_in(entry.turn.project) if entry else app.context
+        context = app.context.in_project(entry.turn.project) if entry else app.context
         app.push_screen(UndoDialog.redo(context))
 
     async def action_comment(self) -> None:
