@@ -18,6 +18,7 @@ from tests.support.isolation import path_without_agents, require_isolation
 
 COMPASS = str(Path(sys.executable).with_name("compass"))
 PATIENCE = 90  # seconds; only a broken test waits this long
+TICK_SECONDS = 0.012
 UNUSED_LOOPBACK = "http://127.0.0.1:9"
 
 
@@ -117,6 +118,7 @@ class Sandbox:
         self._forks = forks
         self._worker = InProcessWorker() if in_process else None
         self._has_run_a_hook = False
+        self._command_ended = 0.0
 
     @property
     def in_process(self):
@@ -131,6 +133,8 @@ class Sandbox:
             stop_workers(self.env)
 
     def write(self, files):
+        # Within a tick of the kernel's clock, a file's time can't tell it from the command's work.
+        time.sleep(max(0, self._command_ended + TICK_SECONDS - time.monotonic()))
         for name, text in files.items():
             path = self.project / name
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -258,7 +262,10 @@ class Sandbox:
     def after(self, tool, tool_input, response=None, **fields):
         """PostToolUse for the call that `before` last announced."""
         fields = {"tool_response": response or {}, **fields}
-        return self.hook(self.tool_event("PostToolUse", tool, tool_input, **fields))
+        reply = self.hook(self.tool_event("PostToolUse", tool, tool_input, **fields))
+        if "command" in tool_input:
+            self._command_ended = time.monotonic()
+        return reply
 
     def close(self):
         for process in self._processes:

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from compass.cli.app import run
 from compass.store.versions import Objects, object_id
 from tests.support.holds import has_ended, require_processes
-from tests.support.sandbox import wait_for
+from tests.support.sandbox import TICK_SECONDS, wait_for
 
 _STEPS = {"execute", "executemany", "replace", "unlink", "rmdir", "mkdir", "symlink", "fchmod"}
 
@@ -37,7 +37,7 @@ def tree(*roots, skip=(".git",)):
 
 def let_the_clock_tick():
     """Within one tick of the kernel's clock, a file's time can't tell what came first."""
-    time.sleep(0.012)
+    time.sleep(TICK_SECONDS)
 
 
 def latest_turn(sandbox):
