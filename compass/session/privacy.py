@@ -40,10 +40,13 @@ def _tell_of_codex(hook: Hook) -> None:
 def _tell_of_upgrade(hook: Hook) -> None:
     storage, settings = hook.context.storage, hook.context.settings
     prompt = Disclosure(storage.path, "prompt")
-    stored = prompt.told()
+    if prompt.told() == PROMPT_VERSION:
+        return
+    has_history = storage.history.count(Filter(), 1)
+    stored = prompt.told()  # again, since a parallel first call may have begun that history
     if stored == PROMPT_VERSION:
         return
-    if not stored and not storage.history.count(Filter(), 1):
+    if not (stored or has_history):
         prompt.note(PROMPT_VERSION)  # a new user has had the disclosure from `compass install`
     elif hook.session.attended and hook.gate.failover.uses_model():
         news = "sends the model more than before"

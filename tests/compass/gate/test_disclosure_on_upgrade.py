@@ -3,6 +3,9 @@ import uuid
 
 import pytest
 
+from compass.session.privacy import PROMPT_VERSION
+from compass.store.history.table import History
+from compass.store.notices import Disclosure
 from tests.support.agents.senders import CodexSender
 from tests.support.holds import FILES, REQUEST, edit
 
@@ -26,6 +29,15 @@ def upgraded(sandbox):
 def test_a_new_user_is_not_told_of_a_change(sandbox, api):
     sandbox.commit(FILES)
     assert NOTICE not in messages_of_a_session(sandbox, "1") + messages_of_a_session(sandbox, "2")
+
+
+def test_a_parallel_first_call_does_not_make_a_new_user_an_old_one(sandbox, api, monkeypatch):
+    def count_after_another_call(*_):
+        Disclosure(sandbox.storage, "prompt").note(PROMPT_VERSION)
+        return 1
+
+    monkeypatch.setattr(History, "count", count_after_another_call)
+    assert NOTICE not in sandbox.prompt(REQUEST).message
 
 
 def test_an_existing_user_is_told_once_when_a_model_is_used_and_somebody_reads_it(
