@@ -205,6 +205,7 @@ def test_a_file_whose_copy_is_lost_is_not_deleted(sandbox, agent, project, fate)
 @pytest.mark.parametrize("force", [(), ("--force",)], ids=["plain", "forced"])
 def test_a_link_in_a_folders_place_is_not_followed(sandbox, agent, project, force):
     agent.turn("Rework src", "rm src/app.py; echo y=2 > src/util.py; echo z=3 > src/new.py")
+    latest_turn(sandbox)
     (project / "src").rename(elsewhere := sandbox.home / "elsewhere")
     (project / "src").symlink_to(elsewhere)
     before = tree(project, elsewhere)
@@ -215,6 +216,7 @@ def test_a_link_in_a_folders_place_is_not_followed(sandbox, agent, project, forc
 
 def test_a_link_in_a_files_place_is_replaced_and_not_written_through(sandbox, agent, project):
     agent.turn("Rewrite util", "echo y=2 > src/util.py")
+    latest_turn(sandbox)
     (elsewhere := sandbox.home / "elsewhere").write_text("y=2\n")
     (util := project / "src/util.py").unlink()
     util.symlink_to(elsewhere)

@@ -187,7 +187,7 @@ async def test_the_key_bar_never_shows_one_mark_without_the_other(
         await sees(pilot, " Right  w Wrong")
         for columns in range(56, 30, -5):
             await pilot.resize_terminal(columns, 20)
-            await until(pilot, lambda wanted=columns: pilot.app.screen.size.width == wanted)
+            await until(pilot, lambda wanted=columns: len(screen_lines(pilot.app)[-1]) == wanted)
             bar = screen_lines(pilot.app)[-1]
             assert ("Right" in bar) == ("Wrong" in bar)
         assert "Right" not in bar
