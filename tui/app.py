@@ -33,6 +33,7 @@ from compass.tui.reading import REPORTED_ERRORS, Refresher
 from compass.tui.screen import DashboardScreen
 from compass.tui.terminal import NearestOf256, TitledDriver, notify_desktop, use_full_colour_in_tmux
 from compass.tui.theming import ThemeShelf
+from compass.tui.timers import SureTimers
 from compass.tui.widgets.dialogs import Composer, Confirm, Draft, Drafts, Question
 from compass.undo.turns import Turns
 
@@ -58,7 +59,7 @@ class Host:
     can_end_turn: Collection[str] = ()  # the agents whose hooks allow that
 
 
-class CompassApp(App[str]):
+class CompassApp(SureTimers, App[str]):
     """Exits with "demo" if the user asks for the demo."""
 
     TITLE = "Compass"

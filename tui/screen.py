@@ -7,6 +7,7 @@ from textual.app import ComposeResult, SystemCommand
 from textual.containers import Container
 from textual.screen import Screen
 
+from compass.tui.timers import SureTimers
 from compass.tui.widgets.bars import Bar, KeyBar, Notices, TopBar
 from compass.tui.widgets.dialogs import Choice, Picker
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from compass.tui.app import CompassApp
 
 
-class DashboardScreen(Screen[None]):
+class DashboardScreen(SureTimers, Screen[None]):
     app: "CompassApp"
     HELP: ClassVar[str] = ""  # plain text, shown above the screen's keys
     _usable: object = None

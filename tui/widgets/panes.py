@@ -17,6 +17,7 @@ from textual.visual import Visual
 from textual.widgets import Input
 
 from compass.tui.keys import bind
+from compass.tui.timers import SureTimers
 from compass.tui.widgets.text import BLANK, Layout, Row, literal
 
 if TYPE_CHECKING:
@@ -284,7 +285,7 @@ class Page(TextPane, can_focus=False):
     """The screen's keys scroll it, so the focus stays where it is."""
 
 
-class SearchBox(Input):
+class SearchBox(SureTimers, Input):
     class Searched(Message):
         """Sent once the typing rests, or on Enter."""
 
