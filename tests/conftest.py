@@ -43,13 +43,13 @@ def pytest_xdist_auto_num_workers(config):
 
 
 def pytest_configure(config):
+    gc.set_threshold(50_000)
     if hasattr(config, "workerinput"):
         config.option.no_summary = True  # nobody sees a worker's, and syrupy's takes seconds
 
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks every imported module and collected test
-    gc.set_threshold(50_000)
 
 
 def pytest_sessionfinish():

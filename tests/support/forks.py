@@ -132,10 +132,12 @@ def _preload(request):
             f"compass.cli.{modules[word]}" for word in request["argv"][1:2] if word in modules
         ]
     if missing := [name for name in names if name not in sys.modules]:
+        gc.disable()  # imports make no garbage worth the search
         for name in missing:
             importlib.import_module(name)
         _save_coverage()  # or every fork would save these lines again
         gc.freeze()
+        gc.enable()
 
 
 def _measure_coverage():
