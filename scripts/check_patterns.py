@@ -1,4 +1,4 @@
-"""Finds the regular expressions in Compass whose work can grow faster than their text.
+"""Finds Compass's regular expressions that aren't linear, or that a supported Python gets wrong.
 
     python scripts/check_patterns.py
 
@@ -36,6 +36,7 @@ REPEATS = 12  # of a text's repeated part; it is then tried with twice and three
 MOST_COUNTED = 3
 MOST_STEPS = 300_000
 ENDING = "\0\n\0"  # few patterns accept it, so they try all that they can first
+CHARACTERS = ("LITERAL", "NOT_LITERAL", "IN", "ANY")
 
 Node = tuple[Any, Any]
 Step = Callable[[int], int | None]  # from a place in the text to where the whole match ends
@@ -292,7 +293,7 @@ def _insides(node: Node) -> list[Sequence[Node]]:
 
 def _leaves(nodes: Sequence[Node]) -> Iterator[Node]:
     for node in nodes:
-        if node[0].name in ("LITERAL", "NOT_LITERAL", "IN", "ANY"):
+        if node[0].name in CHARACTERS:
             yield node
         for inner in _insides(node):
             yield from _leaves(inner)
@@ -312,6 +313,22 @@ def slow_text(source: str, flags: int = 0, use: Use = "scan") -> str | None:
         if (three - two) - (two - one) >= REPEATS**2 / 4:
             return f"quadratic or worse on {shown}"
     return None
+
+
+def is_mismatched(source: str, flags: int = 0) -> bool:
+    """Before Python 3.11.5, `(?:ab)*+` keeps the text of a failed round. `(?>ab)*+` does not."""
+
+    def has_loose_repeat(nodes: Sequence[Node]) -> bool:
+        for node in nodes:
+            if node[0].name == "POSSESSIVE_REPEAT":
+                first, *rest = node[1][2]
+                if rest or first[0].name not in (*CHARACTERS, "ATOMIC_GROUP"):
+                    return True
+            if any(map(has_loose_repeat, _insides(node))):
+                return True
+        return False
+
+    return has_loose_repeat(_parser.parse(source, flags))
 
 
 def patterns_in_compass() -> list[Found]:
@@ -394,13 +411,17 @@ def _value(node: ast.expr | ast.keyword, module: ModuleType) -> Any:
 def main() -> int:
     sys.setrecursionlimit(50_000)
     patterns = patterns_in_compass()
-    slow = 0
+    faults = 0
     for place, source, flags, use in patterns:
-        if text := slow_text(source, flags, use):
-            print(f"{place}: {text}\n    {use} {source[:200]!r}")
-            slow += 1
-    print(f"{len(patterns)} patterns checked, {slow} not linear")
-    return 1 if slow else 0
+        if is_mismatched(source, flags):
+            fault = "a group that repeats possessively must be atomic, as in (?>ab)*+"
+        else:
+            fault = slow_text(source, flags, use)
+        if fault:
+            print(f"{place}: {fault}\n    {use} {source[:200]!r}")
+            faults += 1
+    print(f"{len(patterns)} patterns checked, {faults} at fault")
+    return 1 if faults else 0
 
 
 if __name__ == "__main__":

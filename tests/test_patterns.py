@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from scripts.check_patterns import slow_text
+from scripts.check_patterns import is_mismatched, slow_text
 
 
 @pytest.mark.parametrize(
@@ -34,3 +34,13 @@ def test_a_pattern_that_backtracks_is_named_with_its_text(source, use):
 )
 def test_a_linear_pattern_passes(source, use):
     assert slow_text(source, use=use) is None
+
+
+@pytest.mark.parametrize("source", [r"(?:ab?c)*+", r"x(?=(?:a|bc)++)", r"(ab)?+", r"(?:ab){1,9}+"])
+def test_a_repeat_that_an_early_python_gets_wrong_is_named(source):
+    assert is_mismatched(source)
+
+
+@pytest.mark.parametrize("source", [r"(?>ab?c)*+", r"[ab]++\s*+.?+", r"(?:ab)*"])
+def test_other_repeats_pass(source):
+    assert not is_mismatched(source)

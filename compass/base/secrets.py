@@ -32,8 +32,8 @@ _TOKEN = re.compile(rf"(?:{_TOKEN_START})(?:{'|'.join(_TOKENS)})", re.ASCII)
 _WEB_TOKEN = re.compile(r"eyJ(?<![\w-]eyJ)[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*", re.ASCII)
 
 _KEY_LABEL = r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-_WHOLE_KEY = rf"(?:[^-]|-(?!----))*+-----END {_KEY_LABEL}"
-_CUT_OFF_KEY = r"(?:(?:\s|\\[nr])*+[A-Za-z0-9+/=]{16,}+)*+"
+_WHOLE_KEY = rf"(?>[^-]|-(?!----))*+-----END {_KEY_LABEL}"
+_CUT_OFF_KEY = r"(?>(?>\s|\\[nr])*+[A-Za-z0-9+/=]{16,}+)*+"
 _PRIVATE_KEY = re.compile(rf"-----BEGIN {_KEY_LABEL}(?:{_WHOLE_KEY}|{_CUT_OFF_KEY})")
 
 # A value that starts with `$` names a secret without showing it, and `[` starts the mask itself.
@@ -85,7 +85,7 @@ _LABELLED = tuple(
         rf"((?:aws_(?:secret_access_key|session_token)|_authToken) |\"auth\": ?\""
         rf"|client-key-data: ){_RANDOM_LOOKING}",
         rf"(?i)((?:{_PASSWORD_IS}|secret[\"']? ?[=:] ?)\\?([\"']))"
-        r"(?![$\[{,)\s])(?:(?!\\?\2).)++(?=\\?\2)",
+        r"(?![$\[{,)\s])(?>(?!\\?\2).)++(?=\\?\2)",
         # A line of a settings file is all value.
         rf"(?im)(^[ \t+-]{{0,40}}+[\w.-]{{0,60}}{_PASSWORD}: {{1,20}}+)(?!{_CODE}){_PLAIN_WORD}.*+",
         rf"(?i)((?:password|passwd|passphrase)(?:(?:\*\*:|:\*\*|:) `?| = |=))"
@@ -94,7 +94,7 @@ _LABELLED = tuple(
         # A command that sets something may take its name, a space and its value.
         r"(?i)(\b(?:(?:config(?:ure)?|env|secrets?|vars?|variables?)[ :](?:set|add|put)|git config"
         r"|(?-i:ENV)|setx|setenv|set -[a-z]{1,3})(?: --?[\w=-]{1,40}){0,4} [\"']?[\w./:@-]{0,80}"
-        rf"(?:{_NAME}|PASS|[_.-](?:KEY|SALT))[\"']? {{1,20}}+(?:--(?:body|value)[ =])?+)"
+        rf"(?:{_NAME}|PASS|[_.-](?:KEY|SALT))[\"']? {{1,20}}+(?>--(?:body|value)[ =])?+)"
         rf"(?![->]){_VALUE}",
         # What is piped to a command that reads a secret.
         rf"(\b(?:echo|printf)(?: -n| [\"']?%s[\"']?)? )(?:{_QUOTED}|[^\s\"'$\[|][^\s|]{{0,255}}+)"
@@ -104,7 +104,7 @@ _LABELLED = tuple(
 )
 
 _ARGUMENT = r"""(?:"[^"$\[][^"]*+"|'[^'$\[][^']*+'|""" + _WORD + ")"
-_REST_OF_COMMAND = r"""(?:(?<=[ =])(?:"[^"]*+"|'[^']*+')|\\\r?\n|[^\n;&|])*+"""
+_REST_OF_COMMAND = r"""(?>(?<=[ =])(?:"[^"]*+"|'[^']*+')|\\\r?\n|[^\n;&|])*+"""
 # Commands that take a secret, and what comes just before it. Elsewhere `-p` is a port or a flag.
 _SECRET_AFTER = {
     r"curl": (
@@ -130,8 +130,8 @@ _SECRET_AFTER = {
     r"secrets set|config:set|vault (?:kv put|kv patch|write)": r"""\s["']?\w[\w.-]{0,63}=""",
     # The password comes after the file, unless -n prints the result, and the user's name.
     r"htpasswd(?=(?: -\w{1,8}(?: \d\d?)?){0,4} -[a-zA-Z]{0,8}b)": (
-        r"^htpasswd(?>(?=(?: -\w++(?: \d++)?){0,4} -[a-zA-Z]{0,8}n)|(?: -\w++(?: \d++)?)++ \S++)"
-        r"(?: -\w++(?: \d++)?)*+ \S++ "
+        r"^htpasswd(?>(?=(?: -\w++(?: \d++)?){0,4} -[a-zA-Z]{0,8}n)|(?> -\w++(?: \d++)?)++ \S++)"
+        r"(?> -\w++(?: \d++)?)*+ \S++ "
     ),
 }
 _COMMAND = re.compile(rf"\b(?:{'|'.join(_SECRET_AFTER)})(?= ){_REST_OF_COMMAND}", re.ASCII)

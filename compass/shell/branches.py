@@ -23,7 +23,7 @@ from compass.shell.wrappers import InnerScript
 _MOST_ROUNDS = 20  # of a `while` loop
 _VARIABLE = re.compile(r"\$\{?(\w+)")
 _GIVEN_A_DEFAULT = re.compile(r"\$\{(\w++):?=")
-_ARITHMETIC = re.compile(r"\(\((?:(?!\)\)).)*+|\blet [^\n;]*+")
+_ARITHMETIC = re.compile(r"\(\((?>(?!\)\)).)*+|\blet [^\n;]*+")
 _ASSIGNS = re.compile(r"\+\+|--|<<=|>>=|(?<![=!<>])=(?!=)")
 _LATER_CLAUSES = ("elif_clause", "else_clause")
 _JUMPS = ("exit", "return", "break", "continue")

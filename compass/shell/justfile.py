@@ -10,10 +10,10 @@ from compass.shell.model import ANY_VARIABLE, UNKNOWN, is_unset
 _MOST_RECIPES = 200  # followed for one command
 _MOST_LEVELS = 20  # of recipes that need others
 
-_VALUE = r"""(?:'[^']*+'|"(?:[^"\\]|\\.)*+"|`[^`]*+`|\([^()]*+\)|[\w-]++)"""
+_VALUE = r"""(?:'[^']*+'|"(?>[^"\\]|\\.)*+"|`[^`]*+`|\([^()]*+\)|[\w-]++)"""
 _PARAMETER = re.compile(rf"([*+]?)\$?([\w-]++)(?:=({_VALUE}))?")
 _HEADING = re.compile(
-    rf"@?([\w-]++)((?:[ \t]++[*+]?\$?[\w-]++(?:={_VALUE})?)*+)[ \t]*+:(?!=)([^#]*)"
+    rf"@?([\w-]++)((?>[ \t]++[*+]?\$?[\w-]++(?:={_VALUE})?)*+)[ \t]*+:(?!=)([^#]*)"
 )
 _ASSIGNMENT = re.compile(r"(?:(alias|export) ++)?([\w-]++)[ \t]*+:=(.*)")
 _EXPORTS = re.compile(r"^(?:export|import\??|set ++(?:export|dotenv))\b", re.MULTILINE)

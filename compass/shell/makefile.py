@@ -17,9 +17,9 @@ _MOST_DOUBTS = 4  # conditions within or after one another that are read both wa
 
 _MAKES_OWN = {"MAKE": "make", "RM": "rm -f", "CC": "cc", "CXX": "c++", "AR": "ar"}
 _REFERENCE_PART = re.compile(r"\$[({]|\$.|[(){}]", re.DOTALL)
-_MAKE_ASSIGNMENT = re.compile(r"(?:(?:export|override) ++)*+([\w.-]++)[ \t]*+([:?+!]{0,2})=(.*)")
+_MAKE_ASSIGNMENT = re.compile(r"(?>(?:export|override) ++)*+([\w.-]++)[ \t]*+([:?+!]{0,2})=(.*)")
 _MAKE_CONDITION = re.compile(r"(else\b)?[ \t]*+(?:(ifn?(?:eq|def))\b(.*))?")
-_DEFINE = re.compile(r"(?:(?:export|override) ++)*+define ++([\w.-]++)")
+_DEFINE = re.compile(r"(?>(?:export|override) ++)*+define ++([\w.-]++)")
 _TWO_QUOTED = re.compile(r"""["']([^"']*+)["'][ \t]++["']([^"']*+)["']""")
 _QUOTED_VARIABLE = re.compile(r'"\$[({](\w++)[)}]"')
 _LEADING_VARIABLE = re.compile(r"[@+\s-]*+\$[({](\w++)[)}](?!/)")

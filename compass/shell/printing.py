@@ -16,7 +16,7 @@ _GREP_VALUES = ("-e", "-f", "-m", "-g", "-t", "--glob", "--type", "--include", "
 _GIT_VALUES = ("-e", "-x", "--exclude", "-C", "-c")
 _MOVES_NAMES = ("-C", "--full-name", "--work-tree")
 _PLAIN_GLOB = re.compile(r"\*\.\w+")
-_PLAIN_PATHSPEC = re.compile(r"[\w./-]++|(?:[\w.-]++/)*+\*\.\w+")
+_PLAIN_PATHSPEC = re.compile(r"[\w./-]++|(?>[\w.-]++/)*+\*\.\w+")
 
 _MOST_PATTERNS = 1_000
 _RUNS = ("-exec", "-execdir", "-ok", "-okdir")

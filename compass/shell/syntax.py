@@ -52,17 +52,17 @@ _BEFORE_COMMAND = re.compile(r"(?:^|[\n;&|(){!]|\b(?:if|elif|while|until|then|do
 _MARKER = re.compile(r"""(-?)[ \t]*((?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s;&|<>()'"\\])+)""")
 _REST_OF_LINE = re.compile(".*")
 _RAW_REST = re.compile(r"[^']*'")  # anchored
-_ANSI_REST = re.compile(r"(?:[^'\\]|\\.)*+'", re.DOTALL)  # anchored
-_BACKTICK_REST = re.compile(r"((?:[^`\\]|\\.)*+)`", re.DOTALL)  # anchored
+_ANSI_REST = re.compile(r"(?>[^'\\]|\\.)*+'", re.DOTALL)  # anchored
+_BACKTICK_REST = re.compile(r"((?>[^`\\]|\\.)*+)`", re.DOTALL)  # anchored
 _PLAIN_EXPANSION = re.compile(
     r"(?:\w+|[@*])(?:\[[@*]\])?(?:(?::?[-=+?]|##?|%%?)(?:\$(?=\w))?[\w./*~-]*)?", re.ASCII
 )
 _REQUIRED_OR_QUOTED = re.compile(r"""(\w++)(?::?\?.*|(:?[-=])["']([\w./-]*+)["'])""")
-_PLAIN_PART = r"""(?:\$\{?[\w#*]++(?::-[\w./-]*+)?\}?|[\w*./:-]++)"""
-_PLAIN_WORD = rf"""(?:{_PLAIN_PART}|"{_PLAIN_PART}*+"|'[\w./:-]*+')++"""
-_CHOICE = r"=~ \^\(([\w-]++(?:\|[\w-]++)*+)\)\$"
+_PLAIN_PART = r"""(?>\$\{?[\w#*]++(?::-[\w./-]*+)?\}?|[\w*./:-]++)"""
+_PLAIN_WORD = rf"""(?>{_PLAIN_PART}|"{_PLAIN_PART}*+"|'[\w./:-]*+')++"""
+_CHOICE = r"=~ \^\(([\w-]++(?>\|[\w-]++)*+)\)\$"
 _PLAIN_TEST = re.compile(
-    rf"""((?: ++(?:{_PLAIN_WORD}|{_CHOICE}|[!=]=?|&&|\|\|)){{1,12}}+) ++\]\]"""
+    rf"""((?> ++(?:{_PLAIN_WORD}|{_CHOICE}|[!=]=?|&&|\|\|)){{1,12}}+) ++\]\]"""
 )
 _PLAIN_ARITHMETIC = re.compile(r""" *+"?\$?(\w++|#)"? *+(?:([<>]=?|[!=]=) *+(\d++) *+)?\)\)""")
 _AS_IN_TEST = {"<": "-lt", "<=": "-le", ">": "-gt", ">=": "-ge", "==": "-eq", "!=": "-ne"}

@@ -43,7 +43,7 @@ from compass.session.transcript import SessionLog, read_log
 
 UNKNOWN_SESSION = "unknown"
 
-_STRING = rb'"(?:[^"\\\x00-\x1f]|\\["\\/]|\\u[0-9a-c][0-9a-f]{3})*+"'
+_STRING = rb'"(?>[^"\\\x00-\x1f]|\\["\\/]|\\u[0-9a-c][0-9a-f]{3})*+"'
 
 
 class MalformedPayload(CompassError):

@@ -17,7 +17,7 @@ Groups = Mapping[str, Mapping[str, Any]]  # an event's name, to Compass's matche
 
 _WEAKENING_KEYS = ("async", "asyncRewake", "if", "once", "args", "shell")
 _FIRST_INDENT = re.compile(r"^[ \t]+(?=\S)", re.MULTILINE)
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\r\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+_STRING_OR_COMMENT = re.compile(r'("(?>[^"\\\n]|\\.)*+"?)|//[^\r\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,7 +35,7 @@ _BRANCH_QUERY = re.compile(
 )
 # These only read refs and settings, whatever the names that they are given.
 _QUERY = re.compile(
-    r"remote|(?:rev-parse|merge-base)(?: (?:--(?:short|verify|abbrev-ref|symbolic-full-name"
+    r"remote|(?:rev-parse|merge-base)(?> (?:--(?:short|verify|abbrev-ref|symbolic-full-name"
     r"|show-toplevel)|[\w@][^ :]*+))++|symbolic-ref(?: --short)? refs/\S+"
 )
 _LASTING = re.compile(r"^remote$|(?:origin/HEAD|toplevel)$")  # whatever else the line has done

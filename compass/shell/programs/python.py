@@ -22,8 +22,8 @@ _VALUES = ("-c", "-m", "-W", "-X")
 _MAX_DEPTH = 20
 _STRING_OR_COMMENT = re.compile(
     r"#[^\n]*+|"
-    + "|".join(rf"{q * 3}(?:[^{q}\\]++|\\.|{q}(?!{q}{q}))*+(?:{q * 3})?" for q in "'\"")
-    + "".join(rf"|{q}(?:[^{q}\\\n]++|\\.)*+{q}?" for q in "'\""),
+    + "|".join(rf"{q * 3}(?>[^{q}\\]++|\\.|{q}(?!{q}{q}))*+(?:{q * 3})?" for q in "'\"")
+    + "".join(rf"|{q}(?>[^{q}\\\n]++|\\.)*+{q}?" for q in "'\""),
     re.DOTALL,
 )
 _parsing = threading.Lock()  # warning filters and, in Python 3.11, `ast.parse` are not thread-safe

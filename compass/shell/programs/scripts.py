@@ -16,20 +16,20 @@ from compass.shell.table import tool_named
 
 Actions = tuple[TargetAction | None, ...]  # what a function does to each of its leading arguments
 
-QUOTED = r'(?<!\\)"(?:[^"\\]|\\.)*+"'
+QUOTED = r'(?<!\\)"(?>[^"\\]|\\.)*+"'
 _BEFORE_VALUE = r"(?<![\w)\]] )(?<![\w)\]\\])|\b(?:if|unless|while|and|or|not|split|grep|return) "
-SLASHED = rf"(?:{_BEFORE_VALUE})/(?:[^/\\\n]|\\.)++/"  # a regular expression, not a division
-_STRING = rf"{QUOTED}|(?<!\\)(?:'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`)"
-_NAME = r"[$@]?\w+(?:(?:\.|::)\w+)*+"
-_PERL_PATTERN = r"\b(?:s|tr|y)([/|#!,])(?:(?:\\.|(?!\1)[^\\])*+\1){2}"
+SLASHED = rf"(?:{_BEFORE_VALUE})/(?>[^/\\\n]|\\.)++/"  # a regular expression, not a division
+_STRING = rf"{QUOTED}|(?<!\\)(?:'(?>[^'\\]|\\.)*+'|`(?>[^`\\]|\\.)*+`)"
+_NAME = r"[$@]?\w+(?>(?:\.|::)\w+)*+"
+_PERL_PATTERN = r"\b(?:s|tr|y)([/|#!,])(?:(?>\\.|(?!\1)[^\\])*+\1){2}"
 _MAX_ARGUMENT_TOKENS = 60
 
-_SED_ADDRESS = r"(?:/(?:[^/\\\n]|\\.)*+/[IM]*|[\d$,~+!\s{};])*+"
+_SED_ADDRESS = r"(?>/(?>[^/\\\n]|\\.)*+/[IM]*|[\d$,~+!\s{};])*+"
 _SED_COMMAND = re.compile(
     _SED_ADDRESS
     + r"""(?:
-        [sy](?P<d>[^\\\n]) (?:(?:\\.|(?!(?P=d))[^\\])*+(?P=d)){2} [\dgpiImMe]*
-      | [aic\#](?:[^\\\n]|\\.)*+
+        [sy](?P<d>[^\\\n]) (?:(?>\\.|(?!(?P=d))[^\\])*+(?P=d)){2} [\dgpiImMe]*
+      | [aic\#](?>[^\\\n]|\\.)*+
       | [wW][ \t]*(?P<written>[^\n]+)
       | [^;\n}]+
     )""",

@@ -36,7 +36,7 @@ from compass.session.transcript import answers_to, as_feedback, words_in
 _CALL_FIELDS = ("tool", "sessionID", "callID")
 
 _BUILT_IN_WITH_UNDERSCORE = ("apply_patch", "plan_enter", "plan_exit")
-_QUOTED_BY_RUN = re.compile(r'\A"((?:\\"|[^"])*+)"(?=\n|\Z)')
+_QUOTED_BY_RUN = re.compile(r'\A"((?>\\"|[^"])*+)"(?=\n|\Z)')
 _READ_DEFAULT_LINES = 2000
 
 
