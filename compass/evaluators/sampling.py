@@ -163,26 +163,26 @@ def _commonest_failure(outcomes: list[Sample | Failure]) -> Failure:
     return max(causes, key=lambda cause: counts[cause.kind])
 
 
-class _Draw(threading.Thread):
+class _Draw:
     """One sample, begun at once. A daemon, so that a call that never ends can't hold up an exit."""
 
     def __init__(self, ask: Ask, meter: Meter) -> None:
-        super().__init__(name="compass-sample", daemon=True)
         self._meter = meter
         self._ask = ask
         self._context = copy_context()  # so that it finds its caller's pool
         self._outcome: Sample | Failure = failures.late().failure
-        self.start()
+        self._thread = threading.Thread(target=self._run, name="compass-sample", daemon=True)
+        self._thread.start()
 
     def outcome(self) -> Sample | Failure:
         # A loop, because a pause moves the deadline, and so does the end of a wait.
-        while self.is_alive() and (left := self._meter.seconds_left) > 0:
-            self.join(min(left, 0.25))
+        while self._thread.is_alive() and (left := self._meter.seconds_left) > 0:
+            self._thread.join(min(left, 0.25))
         if isinstance(self._outcome, Failure) and self._outcome.kind == "timeout":
             return self._meter.trouble or self._outcome
         return self._outcome
 
-    def run(self) -> None:
+    def _run(self) -> None:
         try:
             sample = _sample_in(self._context.run(self._ask, self._meter))
         except SampleFailed as error:
