@@ -24,6 +24,7 @@ def open_tab(name: str) -> Screen[None]:
     """Its module is loaded only now, so that the dashboard starts sooner."""
     module = importlib.import_module(f"compass.tui.{name}.screen")
     screen: Screen[None] = getattr(module, f"{name.capitalize()}Screen")()
+    screen.id = f"{name}-screen"
     return screen
 
 

@@ -80,3 +80,8 @@ def end_workers_first(patch):
         await shut_down(app)
 
     patch.setattr(app_module.App, "_shutdown", shut_down_in_order)
+
+
+def start_tasks_as_a_real_run_does():
+    """At once, from Python 3.12. `run_test` leaves that out, and so runs them in another order."""
+    asyncio.get_running_loop().set_task_factory(getattr(asyncio, "eager_task_factory", None))

@@ -84,6 +84,7 @@ def dashboard(make_app):
 
     @asynccontextmanager
     async def run(screen="inbox", size=(80, 30), host=INSTALLED):
+        textual_patches.start_tasks_as_a_real_run_does()
         async with make_app(host).run_test(size=size, notifications=True) as pilot:
             await _settle(pilot, screen)
             yield pilot

@@ -55,7 +55,8 @@ class TabLabel(Bar):
         return label
 
     def on_mount(self) -> None:
-        self.set_class(self.app.current_mode == self._tab, "-current")
+        # From Python 3.12, a screen is mounted before the app's mode is changed to it.
+        self.set_class(self.screen.id == f"{self._tab}-screen", "-current")
 
     def on_click(self) -> None:
         self.app.switch_mode(self._tab)
