@@ -138,7 +138,9 @@ async def test_every_setting_by_key(dashboard, user_file):
 
 async def test_every_setting_by_mouse(dashboard, user_file):
     async with dashboard("tuning", size=(60, 20)) as pilot:
-        for label in ("Gate", "Strictness", "On an error", "Backend", "Turn budget", "Send diffs"):
+        await click_arrow(pilot, "Gate", "▸")
+        await sees(pilot, "Writes go unchecked")  # this notice moves the rows up
+        for label in ("Strictness", "On an error", "Backend", "Turn budget", "Send diffs"):
             await click_arrow(pilot, label, "▸")
         await click_text(pilot, "y Send them")
         await holds(pilot, user_file, EVERY_SETTING)
