@@ -204,10 +204,12 @@ class Git:
     def default_branch(self, remote: str = "origin") -> str | None:
         """The remote's HEAD, or else the first of the usual names that the repository has."""
         prefix = f"refs/remotes/{remote}/"
-        if pointed_at := self._line("symbolic-ref", "-q", f"{prefix}HEAD"):
-            return pointed_at.removeprefix(prefix)
         usual = [folder + name for folder in (prefix, "refs/heads/") for name in _USUAL_DEFAULTS]
-        refs = self.refs(*usual) or ()
+        layout = "--format=%(refname) %(symref)"
+        listing = self.run("for-each-ref", layout, "--", f"{prefix}HEAD", *usual) or ""
+        refs = dict(line.partition(" ")[::2] for line in listing.split("\n"))
+        if pointed_at := refs.get(f"{prefix}HEAD"):
+            return pointed_at.removeprefix(prefix)
         return next((ref.rpartition("/")[2] for ref in usual if ref in refs), None)
 
     def recent_branches(self) -> tuple[str | None, str | None]:

@@ -45,10 +45,21 @@ def test_where_a_push_goes(published):
     )
 
 
+def test_the_default_branch_is_the_remotes_head_while_that_branch_exists(sandbox, published):
+    sandbox.git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/fix")
+    assert impact("git push origin fix", published).pushes[0].to_default
+    assert not impact("git push origin main", published).pushes[0].to_default
+
+    # As after the remote has renamed its default branch, and a fetch has pruned the old name.
+    sandbox.git("update-ref", "-d", "refs/remotes/origin/fix")
+    assert impact("git push origin main", published).pushes[0].to_default
+
+
 def test_gits_own_settings_choose_the_remote_and_the_branch(sandbox, published):
     settings = {"push.default": "upstream", "branch.fix.remote": "up", "branch.fix.merge": "dev"}
     for key, value in settings.items():
         sandbox.git("config", key, value)
+    sandbox.git("update-ref", "refs/remotes/up/dev", "HEAD~")
     sandbox.git("symbolic-ref", "refs/remotes/up/HEAD", "refs/remotes/up/dev")
     (push,) = impact("git push", published).pushes
     assert (push.remote, push.branches, push.to_default) == ("up", ("dev",), True)
