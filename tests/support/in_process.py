@@ -5,11 +5,13 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from concurrent.futures import Future, wait
 from contextlib import chdir, closing, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import replace
+from unittest.mock import patch
 
 from compass.base.state import State, own_state
 from compass.cli.app import run
@@ -107,7 +109,7 @@ def run_here(command, input, env, cwd):
 @contextmanager
 def _as_process(env, input):
     variables, stdin = dict(os.environ), sys.stdin
-    with closing(State()) as state:
+    with closing(State()) as state, patch.object(tempfile, "tempdir", env.get("TMPDIR")):
         token = own_state.set(state)
         _set_variables(env)
         sys.stdin = _stream(input)

@@ -7,11 +7,15 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 from compass.hooks.agents.registry import ADAPTERS
+from compass.hooks.install import doctor
 from compass.hooks.install.command import hook_command
+from compass.hooks.install.doctor import probing
 from compass.hooks.worker.launcher import stop_workers
 from tests.support.in_process import InProcessWorker, can_run_here, run_here
 from tests.support.isolation import path_without_agents, require_isolation
@@ -169,7 +173,8 @@ class Sandbox:
         options = {"input": input, "env": env, "cwd": cwd or self.project, "timeout": PATIENCE * 2}
         is_plain_compass = command[0] == COMPASS and self._can_fork(env)
         if is_plain_compass and self.in_process and can_run_here(command):
-            done = run_here(command, input, env, options["cwd"])
+            with patch.object(doctor, "probing", self._probing_a_forked_worker):
+                done = run_here(command, input, env, options["cwd"])
         elif is_plain_compass:
             done = self._forks.run_command(command, **options)
         else:
@@ -283,6 +288,15 @@ class Sandbox:
             self.forked_workers = self._forks.start_worker(
                 env=env, cwd=self.project, timeout=PATIENCE
             )
+
+    @contextmanager
+    def _probing_a_forked_worker(self, setup, context):
+        """`compass doctor` runs the real hook, which would wait for a new worker's imports."""
+        with probing(setup, context) as probe:
+            if probe.command in _agents_by_command() and self._can_fork(probe.env):
+                require_isolation(self.root, probe.env)
+                self._forks.start_worker(env=probe.env, cwd=self.project, timeout=PATIENCE)
+            yield probe
 
     def _can_fork(self, env):
         return self._forks is not None and self._forks.can_run(env)

@@ -3,7 +3,7 @@ import pytest
 from compass.holds import lasting
 from compass.model.remembered import ActKind, RememberedAnswer
 from compass.store.remembered import AnswerFile
-from tests.support.dashboard import NOON, click_text, reads, screen_text, sees, until
+from tests.support.dashboard import NOON, click_text, flowing_text, reads, screen_text, sees, until
 from tests.support.holds import bash, write
 
 PUSHES = "push branches other than main, without force"
@@ -89,7 +89,8 @@ async def test_a_damaged_file_of_answers_is_reported(dashboard, answers):
     answers.path.write_text("{")
     async with dashboard("rules") as pilot:
         await reads(pilot, "The rules can't be read")
-        await reads(pilot, answers.path.name[-12:])
+        name = answers.path.name  # the path wraps at a place that depends on its length
+        await until(pilot, lambda: name in flowing_text(pilot.app).replace(" ", ""), name)
 
 
 def test_snapshot(snapshot_of, answers, house_rules):
