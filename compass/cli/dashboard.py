@@ -1,6 +1,5 @@
 """`compass`: the dashboard."""
 
-import gc
 import os
 import sys
 from pathlib import Path
@@ -15,9 +14,6 @@ from compass.session.health import HookStatus
 if TYPE_CHECKING:
     from compass.tui.app import Host
 
-# A frame makes thousands of short-lived objects, and by default Python collects after every 700.
-_OBJECTS_PER_COLLECTION = 50_000
-
 
 def dashboard() -> None:
     require_terminal("The dashboard", "`compass pending` and `compass resolve` work without one.")
@@ -28,7 +24,6 @@ def run_dashboard(context: Context, host: "Host") -> None:
     from compass.cli.demo import run_demo
     from compass.tui.app import CompassApp
 
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     while True:
         app = CompassApp(context.env, context.workspace.project, host)
         if app.run() != "demo":

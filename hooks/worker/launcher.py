@@ -26,7 +26,8 @@ START_LOCK = "start.lock"
 # Each call brings its own environment. The worker outlives sessions, so it keeps no secrets.
 _KEPT_VARIABLES = ("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "LD_LIBRARY_PATH")
 _BOOTSTRAP = (
-    "import site, sys; site.addsitedir(sys.argv[1]); site.main(); "
+    "import gc, site, sys; site.addsitedir(sys.argv[1]); site.main(); "
+    "gc.set_threshold(20_000); "  # imports and calls make many objects, and hardly any cycles
     "[site.addsitedir(folder) for folder in sys.argv[4:]]; "
     "from compass.hooks.worker.server import main; main()"
 )

@@ -285,7 +285,6 @@ def main() -> None:
     os.chdir("/")
     sys.setswitchinterval(0.001)  # so that loading a model's SDK doesn't stall other calls
     gc.freeze()
-    gc.set_threshold(20_000)  # a call makes thousands of objects, and hardly any cycles
     try:
         Server(listener, socket_path).run()
     finally:
