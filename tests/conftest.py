@@ -13,7 +13,7 @@ import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
-from compass.context import opened_storages
+from compass import context
 from tests.support import programs
 from tests.support.forks import ForkServer
 from tests.support.sandbox import Sandbox, scratch_environment
@@ -81,10 +81,11 @@ def sandbox(request, monkeypatch, fork_server):
     time.tzset()
     yield box
     box.close()
-    for storage in opened_storages():
+    shutil.rmtree(root, ignore_errors=True)  # first, or closing would write each database out
+    while context._opened:
+        _, storage = context._opened.popitem()
         storage.database.close()
         storage.changes.database.close()
-    shutil.rmtree(root, ignore_errors=True)
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,7 @@ from tests.support.holds import QUESTION, answering_workers, bash, edit, has_end
 from tests.support.package_copy import SOURCE, copy_package, patch
 from tests.support.sandbox import wait_for
 
-pytestmark = pytest.mark.processes
+pytestmark = pytest.mark.e2e
 
 
 @pytest.fixture

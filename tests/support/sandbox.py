@@ -21,6 +21,7 @@ from tests.support.in_process import InProcessWorker, can_run_here, run_here
 from tests.support.isolation import path_without_agents, require_isolation
 
 COMPASS = str(Path(sys.executable).with_name("compass"))
+GIT_TEMPLATE = Path(__file__).parents[1] / "data/git_template"  # as git's own, with one sample
 PATIENCE = 90  # seconds; only a broken test waits this long
 TICK_SECONDS = 0.012
 UNUSED_LOOPBACK = "http://127.0.0.1:9"
@@ -147,7 +148,8 @@ class Sandbox:
     def commit(self, files=(), message="Start"):
         """Write the files and commit all that is in the project."""
         self.write(dict(files))
-        self.git("init", "-q", "-b", "main")
+        if not (self.project / ".git").exists():
+            self.git("init", "-q", "-b", "main", f"--template={GIT_TEMPLATE}")
         self.git("add", "-A")
         self.git("-c", "maintenance.auto=false", "commit", "-q", "--allow-empty", "-m", message)
 
