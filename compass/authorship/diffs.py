@@ -1,4 +1,4 @@
-"""A file's change as a unified diff, and taking one hunk of it back."""
+"""A change as a unified diff, and taking one hunk of it back."""
 
 import difflib
 import hashlib
@@ -11,6 +11,7 @@ from compass.store.versions import Objects, Version, kind_of_change
 
 MAX_BYTES = 2 << 20
 MAX_LINES = 20_000  # of those between the first and the last that differ
+MAX_LINES_WHILE_HELD = 4_000  # matching takes quadratic time at worst, and the agent waits
 _CONTEXT = 3
 _NO_LINE_END = "\\ No newline at end of file"
 
@@ -28,6 +29,16 @@ def diff_of(path: str, before: Version, after: Version, objects: Objects) -> Fil
     text = "\n".join(header) + "\n" + "".join(map(_as_text, hunks))
     signs = [line[0] for hunk in hunks for line in hunk.lines]
     return FileDiff(path, change, text, signs.count("+"), signs.count("-"), tuple(hunks))
+
+
+def diff_of_texts(old: str, new: str) -> str:
+    """Hunks with no header, for a write that is held. Line ends make no difference."""
+    start, before, after = _differing_part(_plain_lines(old), _plain_lines(new))
+    most = MAX_LINES_WHILE_HELD
+    diff = "".join(map(_as_text, _hunks(start, before[:most], after[:most])))
+    if max(len(before), len(after)) > most:
+        diff += f"\\ Only {most:,} lines from the first change on are compared.\n"
+    return diff
 
 
 def without_hunk(before: bytes, after: bytes, now: bytes, hunk: Hunk) -> bytes | None:
@@ -75,17 +86,22 @@ def _compare(before: Version, after: Version, objects: Objects) -> list[Hunk] | 
         return f"its {'earlier' if old is None else 'new'} content wasn't saved"
     if b"\0" in old + new:
         return f"binary, {before.size:,} bytes before and {after.size:,} after"
-    return _hunks(_lines(old), _lines(new))
+    start, old_lines, new_lines = _differing_part(_lines(old), _lines(new))
+    if old_lines and new_lines and max(len(old_lines), len(new_lines)) > MAX_LINES:
+        return f"changes across more than {MAX_LINES:,} lines, and not compared"
+    return _hunks(start, old_lines, new_lines)
 
 
-def _hunks(old: list[bytes], new: list[bytes]) -> list[Hunk] | str:
-    # Matching is slow on long files, and most changes leave both ends alone.
+def _differing_part(old: list[bytes], new: list[bytes]) -> tuple[int, list[bytes], list[bytes]]:
+    """Where it starts, and both sides of it. Matching is slow, and most changes spare the ends."""
     start = max(_common(old, new) - _CONTEXT, 0)
     old, new = old[start:], new[start:]
     if (tail := _common(old[::-1], new[::-1]) - 2 * _CONTEXT) > 0:
         old, new = old[:-tail], new[:-tail]
-    if old and new and max(len(old), len(new)) > MAX_LINES:
-        return f"changes across more than {MAX_LINES:,} lines, and not compared"
+    return start, old, new
+
+
+def _hunks(start: int, old: list[bytes], new: list[bytes]) -> list[Hunk]:
     hunks = []
     for group in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
         lines = []
@@ -120,6 +136,10 @@ def _range(first: int, count: int) -> str:
 
 def _lines(content: bytes) -> list[bytes]:
     return io.BytesIO(content).readlines()
+
+
+def _plain_lines(text: str) -> list[bytes]:
+    return [f"{line}\n".encode(errors="replace") for line in text.splitlines()]
 
 
 def _quoted(name: str) -> str:

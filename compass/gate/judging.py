@@ -1,12 +1,12 @@
 """Whether a write waits for its evaluator or is checked behind the agent, and what follows then."""
 
-import difflib
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
 
+from compass.authorship.diffs import diff_of_texts
 from compass.base.secrets import mask_secrets
 from compass.base.text import counted, head_and_tail, printable
 from compass.config.schema import Settings
@@ -297,11 +297,11 @@ def verdict_for(objections: Sequence[Objection], own: Verdict) -> Verdict:
 
 def _diff(write: ProposedWrite) -> str:
     """From the call alone, since the files have changed by now."""
-    lines: list[str] = []
-    for change in write.call.replacements:
-        old, new = (_storable(text or "").splitlines() for text in (change.old, change.new))
-        lines += list(difflib.unified_diff(old, new, lineterm=""))[2:]
-    return "\n".join(lines)
+    parts = (
+        diff_of_texts(_storable(change.old or ""), _storable(change.new))
+        for change in write.call.replacements
+    )
+    return "".join(parts).removesuffix("\n")
 
 
 def _storable(text: str) -> str:

@@ -1,6 +1,5 @@
 """The copy of a write that is stored: trimmed, and with secrets masked."""
 
-import difflib
 import os
 import re
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
+from compass.authorship.diffs import diff_of_texts
 from compass.base.secrets import mask_secrets
 from compass.base.text import head_and_tail, read_text
 from compass.model.call import Action, Call, FileEdit, Replacement
@@ -23,7 +23,7 @@ RECENT_ENTRIES = 40
 EARLIER_CHARS = 200_000  # of the user's older words: a re-check must know their limits
 SHORT_REPLY = 80  # characters
 QUESTION_CHARS = 400
-COMPARED_LINES = 4000  # comparing takes quadratic time at worst
+COMPARED_CHARS = 1_000_000
 
 _QUESTION_MARK = re.compile(r"\?(?![\w.=])|\uff1f")  # not that of a URL or of code
 _SENTENCE_END = re.compile(r"[.!]\s+|\u3002")
@@ -119,36 +119,33 @@ def _masked_call(call: Call) -> Call:
 
 
 def _diff(call: Call) -> str:
-    lines = []
+    parts = []
     for edit in call.edits:
         if len(call.edits) > 1:
-            lines += [f"--- {edit.path}", f"+++ {edit.moved_to or edit.path}"]
+            parts.append(f"--- {edit.path}\n+++ {edit.moved_to or edit.path}\n")
         changes = (Replacement(None, ""),) if edit.kind == "delete" else edit.replacements
-        lines += (line for change in changes for line in _hunks(call.cwd, edit, change))
-    return "\n".join(lines)
+        parts += (_hunks(call.cwd, edit, change) for change in changes)
+    return "".join(parts).removesuffix("\n")
 
 
-def _hunks(cwd: str, edit: FileEdit, change: Replacement) -> list[str]:
-    old, new = change.old or "", change.new
+def _hunks(cwd: str, edit: FileEdit, change: Replacement) -> str:
     on_disk = "" if edit.kind.endswith("cell") else _read(os.path.join(cwd, edit.path))
+    if change.old is None and len(on_disk) == COMPARED_CHARS:
+        note = f"\\ Only the first {COMPARED_CHARS:,} characters are compared.\n"
+        return diff_of_texts(on_disk, change.new[:COMPARED_CHARS]) + note
     if change.old is None:
-        old = on_disk
-    elif old and old in on_disk:
-        in_place = on_disk.replace(old, new, -1 if change.everywhere else 1)
-        if max(on_disk.count("\n"), in_place.count("\n")) < COMPARED_LINES:
-            old, new = on_disk, in_place
-    before, after = old.splitlines(), new.splitlines()
-    lines = list(difflib.unified_diff(before[:COMPARED_LINES], after[:COMPARED_LINES], lineterm=""))
-    if max(len(before), len(after)) > COMPARED_LINES:
-        return [*lines[2:], f"\\ Only the first {COMPARED_LINES:,} lines are compared."]
-    return lines[2:]
+        return diff_of_texts(on_disk, change.new)
+    if change.old and change.old in on_disk:
+        in_place = on_disk.replace(change.old, change.new, -1 if change.everywhere else 1)
+        return diff_of_texts(on_disk, in_place)
+    return diff_of_texts(change.old, change.new)
 
 
 def _read(path: str) -> str:
     if not os.path.isfile(path):
         return ""
     try:
-        return read_text(path, LONGEST_TEXT * 5)
+        return read_text(path, COMPARED_CHARS)
     except OSError:
         return ""
 
