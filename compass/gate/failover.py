@@ -184,13 +184,15 @@ def verdict_of(evaluation: Evaluation, question: Question) -> Verdict:
         score, stddev, settings.confidence_threshold, settings.stddev_threshold
     )
     typical = min(samples, key=lambda sample: abs(sample.score - mean))
+    flagged = not breach and score < settings.flag_threshold
+    rationale = typical.rationale or ("The judge gave no reason." if breach or flagged else "")
     return Verdict(
         outcome="hold" if breach else "pass",
         reason=breach or "confident",
         score=score,
         stddev=stddev,
         concern=_commonest_concern(samples, held=bool(breach)),
-        rationale=_in_plain_words(typical.rationale, question.write),
+        rationale=_in_plain_words(rationale, question.write),
         readings=_distinct([*question.evidence.readings, *(sample.reading for sample in samples)]),
         samples=samples,
         facts=question.evidence.sentences,
@@ -200,7 +202,7 @@ def verdict_of(evaluation: Evaluation, question: Question) -> Verdict:
         output_tokens=evaluation.output_tokens,
         requests=evaluation.requests,
         cost=evaluation.cost,
-        flagged=not breach and score < settings.flag_threshold,
+        flagged=flagged,
         breaks_limit=bool(question.evidence.broken_limits)
         or any(sample.breaks_limit for sample in samples),
     )

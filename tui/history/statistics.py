@@ -66,7 +66,7 @@ class Summary(Bar):
         doubts = literal(f"{sparks} ", "$text-warning") + _figure(brief(total.holds), "held, ")
         doubts += _figure(brief(total.flags), f"flagged {self._period}")
         figures = [
-            _figure(brief(total.checks), "checks"),
+            _figure(brief(total.checks), "check" if total.checks == 1 else "checks"),
             _figure(percent(total.share_overridden), "overridden"),
         ]
         if total.model_checks:

@@ -31,6 +31,14 @@ def test_why_comes_first_and_a_short_reply_has_its_question(sandbox, api, attend
     assert sandbox.json("pending")[0]["target"] == "git:push:origin"
 
 
+def test_a_hold_says_so_where_the_model_gave_no_reason(sandbox, api):
+    sandbox.commit(FILES)
+    api.judge(score(0.2, "scope", rationale=" "))
+    sandbox.prompt("Fix the login message.")
+    reason = sandbox.before(*bash("git push origin main")).reason
+    assert reason.startswith("Compass held this: The judge gave no reason. ")
+
+
 def test_a_stored_hold_never_takes_the_agents_words_for_the_users(sandbox, api):
     sandbox.commit(FILES)
     api.judge(score(0.2, "scope"))
