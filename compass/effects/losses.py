@@ -195,7 +195,6 @@ class _Survey:
         self._workspace = workspace
         self._authors = authors
         self._complete = True
-        self._outside_git = False
         self._entries_left = MAX_ENTRIES
 
     def losses(self) -> Losses | None:
@@ -211,7 +210,6 @@ class _Survey:
             listed_unrecoverable=tuple(map(shorten, first_lost)),
             complete=self._complete and not self.why_unknown,
             why_unknown=self.why_unknown,
-            outside_git=self._outside_git,
             listed_changed=tuple(shorten(path) for path in first_lost if path in self._changed),
         )
 
@@ -233,7 +231,6 @@ class _Survey:
             self.restorable.add(path)
 
     def _overwrite_outside_git(self, path: str) -> None:
-        self._outside_git = True
         if is_within(path, self._workspace.project):
             self._unversioned.add(path)  # the ordinary way to work in such a project
         else:
@@ -266,7 +263,6 @@ class _Survey:
             root = _root(target)
             repository = repository_of(os.path.dirname(root) if os.path.islink(root) else root)
             if repository is None:
-                self._outside_git = True
                 if not target.only:
                     self._walk(root, target, None, {})
             elif os.path.lexists(root):

@@ -79,7 +79,6 @@ class Losses:
     listed_unrecoverable: tuple[str, ...] = ()
     complete: bool = True  # False where the figures are lower bounds
     why_unknown: str = ""  # what kept them from being counted: "git gave no answer within 2 s"
-    outside_git: bool = False  # some are in no repository
     listed_changed: tuple[str, ...] = ()  # of the unrecoverable: git has an earlier version
 
 

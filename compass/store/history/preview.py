@@ -41,7 +41,6 @@ class Preview:
     released_overridden: int
     released_cancelled: int
     flipped: tuple[Cell, ...]  # holds before flags, and those nearest to a threshold first
-    were_flagged: int = 0
     would_flag: int = 0
     newly_flagged: int = 0  # passed, and would be flagged
     unflagged: int = 0  # were flagged, and would pass
@@ -107,7 +106,6 @@ class PastScores:
                 *sorted(newly_held + released, key=from_holding),
                 *sorted(newly_flagged + unflagged, key=from_flagging),
             ),
-            were_flagged=_checks(moving(["flag"], _ANY)),
             would_flag=_checks(moving(_ANY, ["flag"])),
             newly_flagged=_checks(newly_flagged),
             unflagged=_checks(unflagged),

@@ -163,7 +163,6 @@ def test_without_git_a_delete_loses_every_file(sandbox, workspace):
     (sandbox.project / ".git").rename(sandbox.root / "tmp/git")
     found = reach("rm -r src", workspace)
     assert (found.losses.files, found.losses.unrecoverable, found.loses_work) == (2, 2, True)
-    assert found.losses.outside_git
 
 
 def test_counting_stops_in_a_large_folder(sandbox, workspace):

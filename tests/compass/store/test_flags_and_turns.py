@@ -164,13 +164,13 @@ def test_the_preview_covers_the_flag_threshold(history, database):
 
     def flips(*steps):
         preview = scores.preview(*steps)
-        counts = preview.were_flagged, preview.would_flag, preview.newly_flagged, preview.unflagged
+        counts = preview.would_flag, preview.newly_flagged, preview.unflagged
         return counts, numbers(scores.flipped_checks(preview, 10))
 
-    assert flips(65, 20) == ((1, 1, 0, 0), [])
-    assert flips(65, 20, 80) == ((1, 0, 0, 1), [1])
-    assert flips(65, 20, 96) == ((1, 3, 2, 0), [2, 0])
-    assert flips(20, 20, 85) == ((1, 2, 0, 1), [4, 3, 1])
+    assert flips(65, 20) == ((1, 0, 0), [])
+    assert flips(65, 20, 80) == ((0, 0, 1), [1])
+    assert flips(65, 20, 96) == ((3, 2, 0), [2, 0])
+    assert flips(20, 20, 85) == ((2, 0, 1), [4, 3, 1])
 
 
 def test_the_failure_of_an_evaluator_that_was_left_is_no_trouble(history):
