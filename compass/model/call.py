@@ -83,10 +83,6 @@ class Call:
         return self.action.command if isinstance(self.action, RunShell) else ""
 
     @property
-    def description(self) -> str:
-        return self.action.description if isinstance(self.action, RunShell) else ""
-
-    @property
     def edits(self) -> tuple[FileEdit, ...]:
         return self.action.edits if isinstance(self.action, EditFiles) else ()
 

@@ -156,13 +156,10 @@ class ChangeStore:
         """The turns and undos with an event since then, the longest silent first."""
         return self._turns("last_at >= ? ORDER BY last_at", moment)
 
-    def unfinished(self, project: str | None, *, undos: bool = False) -> list[TurnRow]:
+    def unfinished(self, project: str, *, undos: bool = False) -> list[TurnRow]:
         """The turns, or else the undos, that have not ended. The latest to stir comes first."""
-        return self._turns(
-            f"{'project = ?1' if project else '?1 IS NULL'} AND ended IS NULL"
-            " AND (kind != 'turn') = ?2 ORDER BY last_at DESC",
-            *(project, undos),
-        )
+        where = "project = ? AND ended IS NULL AND (kind != 'turn') = ? ORDER BY last_at DESC"
+        return self._turns(where, project, undos)
 
     def latest_undo(self, project: str) -> TurnRow | None:
         where = "project = ? AND kind != 'turn' ORDER BY last_at DESC LIMIT 1"

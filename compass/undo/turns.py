@@ -87,11 +87,6 @@ class Turns:
             return None
         return self.of_span(span.with_later_turns() if since else Span(self._store, span.turn))
 
-    def running(self, everywhere: bool = False) -> Turn | None:
-        rows = self._store.unfinished(None if everywhere else self._context.workspace.project)
-        row = next(filter(is_running_turn, rows), None)
-        return self.of_span(Span(self._store, row)) if row else None
-
     def diff(
         self, id: str | None = None, paths: Collection[str] = (), since: bool = False
     ) -> Iterator[FileDiff]:
