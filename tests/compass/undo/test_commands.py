@@ -16,6 +16,7 @@ def test_turns_lists_this_projects_turns_newest_first(sandbox, agent, project):
     changes = {file["path"]: file["change"] for file in newest["files"] + oldest["files"]}
     assert changes == {"src/b.py": "added", "src/util.py": "modified", "notes/ideas.txt": "deleted"}
     assert [act["words"] for act in newest["acts"]] == ["commit"]
+    assert "\n  act       commit: U\n" in sandbox.compass("turns").stdout
     assert sandbox.json("turns", "--search", "IDEAS.TXT") == [oldest]
     assert sandbox.json("turns", "--limit", "1") == [newest]
     assert "No turns in" in sandbox.compass("turns", cwd=sandbox.home).stdout

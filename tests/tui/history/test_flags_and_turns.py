@@ -8,6 +8,7 @@ from compass.model.verdict import Verdict
 from compass.store.history.table import History
 from tests.support.checks import past_check, scored
 from tests.support.dashboard import click_text, flowing_text, reads, screen_text, sees, until
+from tests.support.holds import write
 
 
 @pytest.fixture
@@ -28,6 +29,17 @@ async def test_a_flag_has_its_diff_and_leads_to_its_turn(dashboard, worked):
         assert pilot.app.current_mode == "turns"
 
 
+async def test_a_past_flag_is_made_a_rule(dashboard, worked, sandbox):
+    async with dashboard("history") as pilot:
+        await sees(pilot, "Checks · 1")
+        await pilot.press("+")
+        await click_text(pilot, "Never change src/billing.py")
+        await sees(pilot, "A path or a glob")
+        await pilot.press("enter")
+        await reads(pilot, "Saved. Never change: src/billing.py")
+    assert sandbox.before(*write("src/billing.py")).decision == "deny"
+
+
 async def test_the_two_counts_of_flags_say_what_they_cover(dashboard, history, clock):
     clock.now = time.time()
     history.record(past_check(1, scored(0.7, flagged=True), at=clock.now))  # of another project
@@ -36,6 +48,7 @@ async def test_the_two_counts_of_flags_say_what_they_cover(dashboard, history, c
         await sees(pilot, "0 held, 0 flagged in 14 days, project")
         await pilot.press("escape")
         await sees(pilot, "0 held, 1 flagged in 14 days, all projects")
+        await sees(pilot, "1 check ")
 
 
 async def test_search_finds_a_file_in_a_deleted_folder(all_history, worked):

@@ -121,6 +121,17 @@ async def test_a_hold_answered_elsewhere_can_be_read_before_the_next(inbox, cont
         await sees(pilot, "╭─ edit b.py")
 
 
+async def test_escape_dismisses_a_hold_that_has_ended_and_no_other(inbox, spool, context):
+    async with inbox(held_item(1), held_item(2, "b.py")) as pilot:
+        Answers(context).cancel("item-1", "chat")
+        await sees(pilot, "Cancelled in the chat.")
+        await pilot.press("escape")
+        await sees(pilot, "╭─ edit b.py")
+        await pilot.press("escape")
+        assert "╭─ edit b.py" in screen_text(pilot.app)
+    assert [hold.id for hold in spool.scan()[0] if hold.awaits_answer] == ["item-2"]
+
+
 async def test_the_inbox_goes_quiet_again(inbox, clock):
     async with inbox(held_item()) as pilot:
         await pilot.press("x")

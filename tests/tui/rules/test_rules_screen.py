@@ -3,6 +3,7 @@ import pytest
 from compass.holds import lasting
 from compass.model.remembered import ActKind, RememberedAnswer
 from compass.store.remembered import AnswerFile
+from tests.support.checks import past_check
 from tests.support.dashboard import NOON, click_text, flowing_text, reads, screen_text, sees, until
 from tests.support.holds import bash, write
 
@@ -83,6 +84,21 @@ async def test_a_rule_that_is_refused_keeps_its_text(dashboard, context):
         await click_text(pilot, "Never run")
         await sees(pilot, "git 'push")
     assert lasting.remembered_answers(context) == []
+
+
+async def test_a_house_rule_is_added_to_the_project_that_was_chosen(dashboard, context, sandbox):
+    (other := sandbox.root / "elsewhere").mkdir()
+    context.storage.history.record(past_check(1, project=str(other)))
+    async with dashboard("rules") as pilot:
+        await pilot.press("#")
+        await click_text(pilot, "elsewhere")
+        await sees(pilot, "Rules · elsewhere")
+        await pilot.press("+", "5")
+        await sees(pilot, "The judge is shown it")
+        await pilot.press(*"No", "ctrl+j", *"tabs", "enter")
+        await reads(pilot, "Saved. A house rule in your words: No tabs")
+    assert lasting.remembered_answers(context) == []
+    assert len(lasting.remembered_answers(context.in_project(str(other)))) == 1
 
 
 async def test_a_damaged_file_of_answers_is_reported(dashboard, answers):
