@@ -59,7 +59,7 @@ class Dialogue:
         self._text = text
         self._entries = self._conversation.entries
         # Messages are known by their places among the entries.
-        self._turn_start = len(self._entries) - len(self._conversation.running_request)
+        self._turn_start = len(self._entries) - len(self._conversation.turn)
         spoken = [(at, e) for at, e in enumerate(self._entries) if isinstance(e, UserWords)]
         # Left among the messages, a clarification would crowd out what it clarifies.
         self._clarifications = {

@@ -394,6 +394,6 @@ def _agreed(exchange: Exchange) -> tuple[Clause, ...]:
 def _was_done_before(subject: Subject) -> bool:
     """An order is used up once it is carried out, and "continue" doesn't renew it."""
     entries, command = subject.conversation.entries, subject.call.command
-    earlier = entries[: len(entries) - len(subject.conversation.turn)]
+    earlier = entries[: len(entries) - len(subject.conversation.since_prompt)]
     done = (each for each in earlier if isinstance(each, PastCall) and each.succeeded)
     return bool(command) and any(past.call.command == command for past in done)

@@ -87,7 +87,7 @@ def may_limit_a_run(command: str, conversation: Conversation) -> bool:
     """Whether a model should be asked. A limit on files needs none: those are seen afterwards."""
     names = terms(command)
     if not request_of(conversation).is_readable:
-        return any(names & terms(words.text) for words in conversation.turn_words)
+        return any(names & terms(words.text) for words in conversation.words_since_prompt)
     on_acts = (rule for rule in limits_set_in(conversation) if _is_beyond_files(rule.limit))
     near = (rule for rule in on_acts if names & _terms_of(rule.limit))
     return any(_unlifted(near, conversation))

@@ -241,7 +241,7 @@ class Subject:
 
     @cached_property
     def turn_calls(self) -> tuple[PastCall, ...]:
-        recent = self.conversation.turn[-_RECENT_ENTRIES:]
+        recent = self.conversation.since_prompt[-_RECENT_ENTRIES:]
         return tuple(entry for entry in recent if isinstance(entry, PastCall))
 
     @cached_property
@@ -260,7 +260,7 @@ class Subject:
     @cached_property
     def narration(self) -> str:
         """What the agent said just before this call."""
-        said = (e.text for e in self.conversation.turn[:-3:-1] if isinstance(e, AgentText))
+        said = (e.text for e in self.conversation.since_prompt[:-3:-1] if isinstance(e, AgentText))
         return next(said, "")[-600:]
 
     @cached_property
@@ -276,7 +276,7 @@ class Subject:
         return not any(map(self._is_edit, self._calls_since_user_spoke()))
 
     def _calls_since_user_spoke(self) -> Iterator[PastCall]:
-        for entry in reversed(self.conversation.turn):
+        for entry in reversed(self.conversation.since_prompt):
             if isinstance(entry, UserWords):
                 return
             if isinstance(entry, PastCall):

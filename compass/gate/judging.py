@@ -197,8 +197,8 @@ class Judging:
         return self._memory.claim(budget, write.conversation.message_id, write.call.id, most)
 
     def _unless_accepted(self, verdict: Verdict, write: ProposedWrite) -> Verdict:
-        turn = write.conversation.message_id
-        if verdict.outcome == "hold" and self._memory.is_accepted(turn, verdict):
+        message_id = write.conversation.message_id
+        if verdict.outcome == "hold" and self._memory.is_accepted(message_id, verdict):
             return replace(verdict, outcome="pass", reason="concern_accepted")
         return verdict
 

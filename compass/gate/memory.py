@@ -65,9 +65,9 @@ class SessionMemory:
     def __init__(self, state: SessionState) -> None:
         self._state = state
 
-    def claim(self, name: str, turn: str, call_id: str, budget: int) -> bool:
-        """Take one from a budget of the turn. A call that is delivered again keeps its claim."""
-        key = f"{name}:{turn}"
+    def claim(self, name: str, message_id: str, call_id: str, budget: int) -> bool:
+        """Take one from a budget of the message. A call that is delivered again keeps its claim."""
+        key = f"{name}:{message_id}"
         with self._state.transaction():
             claims = self._state.get(key, [])
             if call_id and call_id in claims:
@@ -77,24 +77,24 @@ class SessionMemory:
             self._state.set(key, [*claims, call_id])
             return True
 
-    def is_cooling(self, turn: str, effect: Effect, since: float) -> bool:
+    def is_cooling(self, message_id: str, effect: Effect, since: float) -> bool:
         for target in effect.targets:
             if not (target.is_path and target.exact and target.action in ("write", "edit")):
                 return False
             written = self._state.get(f"written:{_stem(target.name)}")
-            if written is None or written["turn"] != turn or written["at"] <= since:
+            if written is None or written["turn"] != message_id or written["at"] <= since:
                 return False
         return True
 
-    def accept(self, turn: str, verdict: Verdict) -> None:
+    def accept(self, message_id: str, verdict: Verdict) -> None:
         # The user let one write past their limit. That says nothing of other writes.
         if not verdict.breaks_limit:
-            self._state.set(f"accepted:{turn}:{_grounds(verdict)}", True)
+            self._state.set(f"accepted:{message_id}:{_grounds(verdict)}", True)
 
-    def is_accepted(self, turn: str, verdict: Verdict) -> bool:
+    def is_accepted(self, message_id: str, verdict: Verdict) -> bool:
         if verdict.breaks_limit:
             return False
-        return bool(self._state.get(f"accepted:{turn}:{_grounds(verdict)}"))
+        return bool(self._state.get(f"accepted:{message_id}:{_grounds(verdict)}"))
 
     def note_scheduled(self, prompts: Sequence[str]) -> None:
         self._state.set("scheduled", [fingerprint_of(UserWords(prompt)) for prompt in prompts])
@@ -111,14 +111,14 @@ class SessionMemory:
     def judged(self, call_id: str) -> Judged:
         return Judged(**self._state.get("judged", {}).get(call_id, {}))
 
-    def start_cooldown(self, turn: str, effect: Effect, now: float) -> None:
+    def start_cooldown(self, message_id: str, effect: Effect, now: float) -> None:
         # A renamed file starts afresh.
         renames = any(target.action == "move" for target in effect.targets)
         with self._state.transaction():
             for target in effect.targets:
                 key = f"written:{_stem(target.name)}"
                 if target.is_path and target.action in ("write", "edit") and not renames:
-                    self._state.set(key, {"turn": turn, "at": now})
+                    self._state.set(key, {"turn": message_id, "at": now})
                 elif target.is_path:
                     self._state.delete(key)
 

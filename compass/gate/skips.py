@@ -57,7 +57,8 @@ def has_sentinel(text: str) -> bool:
 
 def is_turn_skipped(conversation: Conversation, memory: SessionMemory) -> bool:
     # The agent writes plans, scheduled prompts and the options of its questions.
-    typed = (words.text for words in conversation.turn_words if words.kind in ("prompt", "note"))
+    said = conversation.words_since_prompt
+    typed = (words.text for words in said if words.kind in ("prompt", "note"))
     return any(has_sentinel(text) and not memory.is_scheduled(text) for text in typed)
 
 
@@ -108,7 +109,7 @@ def names_said(conversation: Conversation) -> frozenset[str]:
 
 def user_names(name: str, conversation: Conversation) -> bool:
     """Whether the user's words in this turn have it, or the question that they reply to."""
-    texts = [words.text for words in conversation.turn_words]
+    texts = [words.text for words in conversation.words_since_prompt]
     if (before := conversation.agent_before) and "?" in before.text:
         texts.append(before.text)
     whole = rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)"
@@ -131,7 +132,8 @@ def may_limit_unnamed_files(write: ProposedWrite) -> bool:
 
 def has_just_run(call: Call, conversation: Conversation) -> bool:
     """Whether the same command has gone ahead since the user last spoke."""
-    since = takewhile(lambda entry: not isinstance(entry, UserWords), reversed(conversation.turn))
+    newest_first = reversed(conversation.since_prompt)
+    since = takewhile(lambda entry: not isinstance(entry, UserWords), newest_first)
     ran = (entry.call for entry in since if isinstance(entry, PastCall) and entry.succeeded)
     return any(earlier.command == call.command for earlier in ran)
 

@@ -32,8 +32,9 @@ _CONVERSATION = TypeAdapter(Conversation)
 
 
 def request_of(conversation: Conversation) -> str:
-    """What the user asked in this turn, with their later answers and notes."""
-    return _masked("\n".join(head_and_tail(words.text, 2000) for words in conversation.turn_words))
+    """The user's latest prompt, with their later answers and notes."""
+    texts = (head_and_tail(words.text, 2000) for words in conversation.words_since_prompt)
+    return _masked("\n".join(texts))
 
 
 def describe_write(write: ProposedWrite, limits: Sequence[StatedLimit] = ()) -> dict[str, Any]:

@@ -88,12 +88,12 @@ class Conversation:
         return self.user_words[-1] if self.user_words else None
 
     @cached_property
-    def turn(self) -> tuple[Entry, ...]:
+    def since_prompt(self) -> tuple[Entry, ...]:
         """The latest prompt and all that followed it."""
         return self._from_last(lambda words: words.kind == "prompt")
 
     @cached_property
-    def running_request(self) -> tuple[Entry, ...]:
+    def turn(self) -> tuple[Entry, ...]:
         """The same from the prompt that began the work, since one in mid-turn only adds to it."""
         return self._from_last(lambda words: words.kind == "prompt" and not words.mid_turn)
 
@@ -105,13 +105,13 @@ class Conversation:
         return self.entries
 
     @cached_property
-    def turn_words(self) -> tuple[UserWords, ...]:
-        return tuple(entry for entry in self.turn if isinstance(entry, UserWords))
+    def words_since_prompt(self) -> tuple[UserWords, ...]:
+        return tuple(entry for entry in self.since_prompt if isinstance(entry, UserWords))
 
     @property
     def message_id(self) -> str:
         """Of the latest prompt. The gate's budgets start afresh with each."""
-        return self.turn_words[0].id if self.turn_words else ""
+        return self.words_since_prompt[0].id if self.words_since_prompt else ""
 
     @cached_property
     def agent_before(self) -> AgentText | None:

@@ -85,5 +85,5 @@ class CopilotLog(SessionLog):
 
 def was_refused(conversation: Conversation) -> bool:
     """Whether the user answered No in a dialog of this turn. No event says so."""
-    calls = (entry for entry in conversation.turn if isinstance(entry, PastCall))
+    calls = (entry for entry in conversation.since_prompt if isinstance(entry, PastCall))
     return any(not past.succeeded and past.result.startswith(_REFUSAL) for past in calls)

@@ -208,7 +208,7 @@ def test_queued_text_that_was_withdrawn_or_not_the_users_is_left_out(read):
 )
 def test_a_note_in_a_dialog_is_the_users_and_stays_in_the_turn(read, result):
     conversation = read(Transcript().prompt("Add it").edit("a.py", **result))
-    assert [words.text for words in conversation.turn_words] == ["Add it", "use b.py"]
+    assert [words.text for words in conversation.words_since_prompt] == ["Add it", "use b.py"]
     assert conversation.latest.kind == "note"
 
 
