@@ -35,10 +35,13 @@ def diff_of_texts(old: str, new: str) -> str:
     """Hunks with no header, for a write that is held. Line ends make no difference."""
     start, before, after = _differing_part(_plain_lines(old), _plain_lines(new))
     most = MAX_LINES_WHILE_HELD
-    diff = "".join(map(_as_text, _hunks(start, before[:most], after[:most])))
-    if max(len(before), len(after)) > most:
-        diff += f"\\ Only {most:,} lines from the first change on are compared.\n"
-    return diff
+    hunks = _hunks(start, before[:most], after[:most])
+    if max(len(before), len(after)) <= most:
+        return "".join(map(_as_text, hunks))
+    if len(hunks) > 1 and not hunks[-1].lines[-1].startswith(" "):
+        hunks.pop()  # the two sides were cut at different places, which looks like a change
+    note = f"\\ Only {most:,} lines from the first change on are compared.\n"
+    return "".join(map(_as_text, hunks)) + note
 
 
 def without_hunk(before: bytes, after: bytes, now: bytes, hunk: Hunk) -> bytes | None:

@@ -36,6 +36,16 @@ _WHOLE_KEY = rf"(?>[^-]|-(?!----))*+-----END {_KEY_LABEL}"
 _CUT_OFF_KEY = r"(?>(?>\s|\\[nr])*+[A-Za-z0-9+/=]{16,}+)*+"
 _PRIVATE_KEY = re.compile(rf"-----BEGIN {_KEY_LABEL}(?:{_WHOLE_KEY}|{_CUT_OFF_KEY})")
 
+# A line of a diff that holds only Base64, which code may quote. A key's last lines are shorter.
+_LEAD, _TRAIL = r"""^[ +-][ \t"']{0,40}+""", r"""(?:\\n)?["' +,;\\\r]{0,8}+$\n?"""
+_MIXED_CASE = r"(?=[^a-z\n]{0,76}[a-z])(?=[^A-Z\n]{0,76}[A-Z])"  # unlike a checksum
+_FULL_LINE = rf"{_LEAD}{_MIXED_CASE}[A-Za-z0-9+/=]{{64,76}}+{_TRAIL}"
+_LAST_LINES = rf"(?:{_LEAD}[A-Za-z0-9+/=]{{4,63}}+{_TRAIL}){{1,3}}"
+_KEY_IN_DIFF = re.compile(
+    rf"(?m)(?:{_FULL_LINE})+(?:{_LAST_LINES})?|{_LAST_LINES}(?={_LEAD}-----END {_KEY_LABEL})"
+)
+_LINE_OF_KEY = re.compile(rf"(?m)({_LEAD})[A-Za-z0-9+/=]+")
+
 # A value that starts with `$` names a secret without showing it, and `[` starts the mask itself.
 _QUOTED = r"""(?:"[^"$\[\n][^"\n]*+"|'[^'$\[\n][^'\n]*+')"""
 _WORD = r"""[^\s"'`$\[<(;&|\\][^\s"'`;&|]*+"""
@@ -149,6 +159,12 @@ def mask_secrets(text: str) -> str:
     for pattern in _LABELLED:
         text = pattern.sub(_masked_after_label, text)
     return text
+
+
+def mask_diff(diff: str) -> str:
+    """The same for a diff, whose hunks may show a private key without the line that begins it."""
+    without_keys = _KEY_IN_DIFF.sub(lambda key: _LINE_OF_KEY.sub(_masked_after_label, key[0]), diff)
+    return mask_secrets(without_keys)
 
 
 def holds_a_key(text: str) -> bool:

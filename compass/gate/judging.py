@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pydantic import BaseModel
 
 from compass.authorship.diffs import diff_of_texts
-from compass.base.secrets import mask_secrets
+from compass.base.secrets import mask_diff, mask_secrets
 from compass.base.text import counted, head_and_tail, printable
 from compass.config.schema import Settings
 from compass.evaluators.local import LocalEvaluator
@@ -239,7 +239,7 @@ def objection_to(write: ProposedWrite, key: str, verdict: Verdict, can_undo: boo
         key=key,
         description=_storable(describe(write.effect, write.workspace)),
         command=_storable(write.effect.bare_command),
-        diff=_storable(_diff(write)),
+        diff=_storable(_diff(write), mask_diff),
         paths=list(map(_storable, paths[:_MOST_PATHS])),
         score=verdict.score,
         undo_id=key if paths and can_undo else "",
@@ -257,7 +257,7 @@ def as_it_ran(earlier: EarlierWrite, changes: CommandChanges | None) -> EarlierW
     """With what its call really did, which only a snapshot knows of a command."""
     if changes is None or not changes.edits:
         return earlier
-    diff = earlier.diff or _storable(_doubted_first(changes.diff, earlier.paths))
+    diff = earlier.diff or _storable(_doubted_first(changes.diff, earlier.paths), mask_diff)
     undo_id = changes.key if changes.can_undo else ""
     return earlier.model_copy(update={"diff": diff, "undo_id": undo_id})
 
@@ -304,6 +304,6 @@ def _diff(write: ProposedWrite) -> str:
     return "".join(parts).removesuffix("\n")
 
 
-def _storable(text: str) -> str:
-    masked = mask_secrets(printable(head_and_tail(text, 10 * _DIFF_CHARS)))
+def _storable(text: str, mask: Callable[[str], str] = mask_secrets) -> str:
+    masked = mask(printable(head_and_tail(text, 10 * _DIFF_CHARS)))
     return head_and_tail(masked, _DIFF_CHARS)

@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
-from compass.authorship.diffs import diff_of_texts
-from compass.base.secrets import mask_secrets
+from compass.authorship.diffs import MAX_LINES_WHILE_HELD, diff_of_texts
+from compass.base.secrets import mask_diff, mask_secrets
 from compass.base.text import head_and_tail, read_text
 from compass.model.call import Action, Call, FileEdit, Replacement
 from compass.model.conversation import Conversation, PastCall, UserWords
@@ -47,7 +47,7 @@ def describe_write(write: ProposedWrite, limits: Sequence[StatedLimit] = ()) -> 
         "reply": _masked(reply),
         "broken_limits": [replace(limit, text=_masked(limit.text)) for limit in limits],
         "targets": write.effect.names(workspace),
-        "diff": _masked(_diff(call)),
+        "diff": mask_diff(head_and_tail(_diff(call), LONGEST_TEXT)),
         "call": _masked_call(call),
         "effect": replace(write.effect, bare_command=_masked(write.effect.bare_command)),
         "impact": write.impact,
@@ -136,7 +136,8 @@ def _hunks(cwd: str, edit: FileEdit, change: Replacement) -> str:
         return diff_of_texts(on_disk, change.new[:COMPARED_CHARS]) + note
     if change.old is None:
         return diff_of_texts(on_disk, change.new)
-    if change.old and change.old in on_disk:
+    is_too_spread = change.everywhere and on_disk.count("\n") >= MAX_LINES_WHILE_HELD
+    if change.old and change.old in on_disk and not is_too_spread:
         in_place = on_disk.replace(change.old, change.new, -1 if change.everywhere else 1)
         return diff_of_texts(on_disk, in_place)
     return diff_of_texts(change.old, change.new)
