@@ -69,7 +69,7 @@ class Answers:
                 time.sleep(POLL_SECONDS)
             else:
                 self._recheck(hold_id)
-            hold = self._spool.get(hold_id) or hold
+            hold = self._current(hold_id)
         return hold
 
     def wait(self, hold: Hold, keep_waiting: Callable[[], bool]) -> None:
@@ -78,9 +78,7 @@ class Answers:
         The caller has the hold's `wait` role, which tells others that re-checks happen here.
         """
         while keep_waiting():
-            current = self._spool.get(hold.id)
-            if current is None:
-                raise CompassError(f"the held write {hold.id} was removed from the spool")
+            current = self._current(hold.id)
             if not current.awaits_answer or current.state.name != hold.state.name:
                 return
             if current.is_rechecking:
@@ -106,6 +104,11 @@ class Answers:
         return self._spool.change(
             hold_id, lambda hold: self._record(hold, transition(hold, *args, **kwargs))
         )
+
+    def _current(self, hold_id: str) -> Hold:
+        if hold := self._spool.get(hold_id):
+            return hold
+        raise CompassError(f"the held write {hold_id} was removed from the spool")
 
     def _answer(self, hold_id: str, resolution: Resolution, by: Answerer, text: str = "") -> Hold:
         self._expire(hold_id)

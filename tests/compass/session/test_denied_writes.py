@@ -1,5 +1,7 @@
 """A write that was refused, and stays pending with nothing waiting for it."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.support.holds import (
@@ -13,6 +15,7 @@ from tests.support.holds import (
     spool_of,
     write,
 )
+from tests.support.sandbox import wait_for
 from tests.support.scripted_api import score
 
 BLOCK = 'strictness = "block"\nevaluator.n = 1\nmax_checks_per_turn = 99\n'
@@ -309,3 +312,13 @@ def test_an_unattended_run_ends_with_what_was_refused(sandbox, held):
     sandbox.prompt("compass: proceed")
     assert sandbox.before(*edit()).decision is None
     assert "refused" not in sandbox.stop().message
+
+
+def test_a_clarification_ends_if_its_hold_is_removed(sandbox, held):
+    spool = spool_of(sandbox)
+    with ThreadPoolExecutor() as threads, spool.holding(held, "wait"):
+        clarifying = threads.submit(sandbox.compass, "resolve", held, "clarify", "the header")
+        wait_for(lambda: spool.get(held).is_rechecking, "the re-check")
+        (spool.open_folder / f"{held}.json").unlink()
+    done = clarifying.result()
+    assert done.returncode == 1 and f"{held} was removed" in done.stderr
