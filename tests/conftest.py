@@ -64,10 +64,20 @@ def fork_server(tmp_path_factory, pytestconfig):
     server.close()
 
 
+@pytest.fixture(scope="session")
+def scratch_roots():
+    """Removed once more at the end, since a snapshot that ends late makes its folder again."""
+    roots = []
+    yield roots
+    for root in roots:
+        shutil.rmtree(root, ignore_errors=True)
+
+
 @pytest.fixture(autouse=True)
-def sandbox(request, monkeypatch, fork_server):
+def sandbox(request, monkeypatch, fork_server, scratch_roots):
     # Not under tmp_path: tmux's socket path has a length limit.
     root = Path(tempfile.mkdtemp(prefix="compass-")).resolve()
+    scratch_roots.append(root)
     marks = {mark.name for mark in request.node.iter_markers()}
     forks = None if "real_processes" in marks else fork_server
     box = Sandbox(root, forks, in_process=not marks & {"e2e", "processes", "real_processes"})
