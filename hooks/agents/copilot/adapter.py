@@ -248,9 +248,14 @@ def _users_prompt(prompt: str, session: Session) -> str:
     """Empty for a stop hook's feedback, which comes as a prompt too."""
     if follows_the_only_prompt(session, prompt):  # such a run may have no log yet
         return ""
-    stop = _stops().get(session.id, 0) if os.path.exists(session.transcript) else 0
-    log = _log_when(session, lambda log: log.stopped_at >= stop)
-    return "" if prompt.strip() == log.feedback else prompt
+    stop = _stops().get(session.id, 0)
+
+    def has_the_stop(log: CopilotLog) -> bool:
+        # A short first turn can end before the log is made, so only an overdue one is given up.
+        is_overdue = time.time() > stop + _LOG_DELAY_SECONDS
+        return log.stopped_at >= stop or (is_overdue and not os.path.exists(session.transcript))
+
+    return "" if prompt.strip() == _log_when(session, has_the_stop).feedback else prompt
 
 
 def _stop_events(is_continuing: bool, common: dict[str, Any]) -> list[Event]:

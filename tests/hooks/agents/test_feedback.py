@@ -2,10 +2,14 @@
 
 import json
 import subprocess
+from datetime import datetime
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from compass.hooks.agents.adapter import Delivery
+from compass.hooks.agents.copilot import adapter as copilot
 from compass.hooks.agents.registry import ADAPTERS
 from compass.model.event import Reply
 
@@ -45,6 +49,22 @@ def test_copilots_log_tells_feedback_from_the_same_words_typed(sandbox):
         ["Delete it."],
         "Delete it.",
     )
+
+
+def test_feedback_that_comes_before_copilots_log_exists_waits_for_it(sandbox, monkeypatch):
+    first = prompted(sandbox, "copilot", "Count them.")
+    output = {"decision": "block", "reason": FEEDBACK}
+    stop_hooks = {"type": "hook.end", "data": {"hookType": "agentStop", "output": output}}
+
+    def make_the_log(_seconds):
+        Path(first.session.transcript).parent.mkdir(parents=True)
+        add(first, stop_hooks | {"timestamp": "2026-12-31T12:00:00.100Z"})
+
+    noon = datetime.fromisoformat("2026-12-31T12:00:00Z").timestamp()
+    clock = SimpleNamespace(time=lambda: noon, monotonic=lambda: 0, sleep=make_the_log)
+    monkeypatch.setattr(copilot, "time", clock)
+    monkeypatch.setattr(copilot, "_stops", lambda: {"s": noon})
+    assert prompted(sandbox, "copilot", FEEDBACK).text == ""
 
 
 def test_geminis_feedback_is_marked_so_that_its_transcript_tells_later(sandbox):
