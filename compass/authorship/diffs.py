@@ -38,10 +38,16 @@ def diff_of_texts(old: str, new: str) -> str:
     hunks = _hunks(start, before[:most], after[:most])
     if max(len(before), len(after)) <= most:
         return "".join(map(_as_text, hunks))
-    if len(hunks) > 1 and not hunks[-1].lines[-1].startswith(" "):
-        hunks.pop()  # the two sides were cut at different places, which looks like a change
+    if hunks and _is_made_by_the_cut(hunks[-1]):
+        hunks.pop()
     note = f"\\ Only {most:,} lines from the first change on are compared.\n"
     return "".join(map(_as_text, hunks)) + note
+
+
+def _is_made_by_the_cut(last: Hunk) -> bool:
+    """Earlier changes shift one side, so its last lines have no match, and look changed."""
+    changed = sum(not line.startswith(" ") for line in last.lines)
+    return not last.lines[-1].startswith(" ") and changed <= abs(last.new_start - last.old_start)
 
 
 def without_hunk(before: bytes, after: bytes, now: bytes, hunk: Hunk) -> bytes | None:

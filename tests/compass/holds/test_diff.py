@@ -50,6 +50,11 @@ def test_changes_too_far_apart_show_the_first_and_say_so(sandbox):
     assert diff.endswith("\n\\ Only 4,000 lines from the first change on are compared.")
 
 
+def test_a_real_change_that_runs_past_the_cut_is_shown():
+    new = LONG.replace("line 10\n", "one\ntwo\n").replace("line 100\n", "added\n" * 5000)
+    assert "\n+added\n" in diff_of_texts(LONG, new)
+
+
 def test_the_unread_end_of_a_huge_file_is_not_shown_as_new(sandbox):
     huge = f"{'word ' * 200}\n" * 1001
     diff = diff_of(sandbox, huge, write("long.txt", f"{huge}more\n"))
