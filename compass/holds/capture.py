@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from compass.authorship.diffs import MAX_LINES_WHILE_HELD, diff_of_texts
 from compass.base.secrets import mask_diff, mask_secrets
 from compass.base.text import head_and_tail, read_text
-from compass.model.call import Action, Call, FileEdit, Replacement
+from compass.model.call import Action, Call, Replacement
 from compass.model.conversation import Conversation, PastCall, UserWords
 from compass.model.effect import Effect, Target
 from compass.model.verdict import Check, Verdict
@@ -125,12 +125,12 @@ def _diff(call: Call) -> str:
         if len(call.edits) > 1:
             parts.append(f"--- {edit.path}\n+++ {edit.moved_to or edit.path}\n")
         changes = (Replacement(None, ""),) if edit.kind == "delete" else edit.replacements
-        parts += (_hunks(call.cwd, edit, change) for change in changes)
+        on_disk = "" if edit.kind.endswith("cell") else _read(os.path.join(call.cwd, edit.path))
+        parts += (_hunks(on_disk, change) for change in changes)
     return "".join(parts).removesuffix("\n")
 
 
-def _hunks(cwd: str, edit: FileEdit, change: Replacement) -> str:
-    on_disk = "" if edit.kind.endswith("cell") else _read(os.path.join(cwd, edit.path))
+def _hunks(on_disk: str, change: Replacement) -> str:
     if change.old is None and len(on_disk) == COMPARED_CHARS:
         note = f"\\ Only the first {COMPARED_CHARS:,} characters are compared.\n"
         return diff_of_texts(on_disk, change.new[:COMPARED_CHARS]) + note
