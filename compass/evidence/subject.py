@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
@@ -27,7 +27,7 @@ from compass.evidence.acts import acts_of, areas_of, packages_in
 from compass.evidence.clauses import Clause
 from compass.evidence.words import Terms, covers, is_file_name, terms
 from compass.model.call import Call, RunShell
-from compass.model.conversation import AgentText, Conversation, PastCall, UserWords
+from compass.model.conversation import AgentText, Conversation, PastCall
 from compass.model.effect import Target, describe, describe_target
 from compass.model.impact import Impact
 from compass.model.workspace import Workspace
@@ -266,21 +266,14 @@ class Subject:
     @cached_property
     def is_first_change(self) -> bool:
         """Whether no change has gone ahead since the user last spoke."""
-        return not any(map(self._is_change, self._calls_since_user_spoke()))
+        return not any(map(self._is_change, self.conversation.calls_since_user_spoke()))
 
     @cached_property
     def starts_the_work(self) -> bool:
         """So does the first edit after some commands, which often only save what they found."""
         if self.call.command:
             return self.is_first_change
-        return not any(map(self._is_edit, self._calls_since_user_spoke()))
-
-    def _calls_since_user_spoke(self) -> Iterator[PastCall]:
-        for entry in reversed(self.conversation.since_prompt):
-            if isinstance(entry, UserWords):
-                return
-            if isinstance(entry, PastCall):
-                yield entry
+        return not any(map(self._is_edit, self.conversation.calls_since_user_spoke()))
 
     def times_run(self, pattern: str, *, this_turn: bool = False) -> int:
         calls = self.turn_calls if this_turn else self.conversation.calls

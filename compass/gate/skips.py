@@ -3,7 +3,7 @@
 import posixpath
 import re
 from functools import lru_cache
-from itertools import filterfalse, takewhile
+from itertools import filterfalse
 
 from compass.base.globs import Globs
 from compass.effects.paths import ignores_case
@@ -12,7 +12,7 @@ from compass.evidence.gather import states_a_limit
 from compass.evidence.request import request_of
 from compass.gate.memory import SessionMemory
 from compass.model.call import Call
-from compass.model.conversation import AgentText, Conversation, PastCall, UserWords
+from compass.model.conversation import AgentText, Conversation, UserWords
 from compass.model.effect import Target
 from compass.model.workspace import Workspace, is_within
 from compass.model.write import ProposedWrite
@@ -132,9 +132,7 @@ def may_limit_unnamed_files(write: ProposedWrite) -> bool:
 
 def has_just_run(call: Call, conversation: Conversation) -> bool:
     """Whether the same command has gone ahead since the user last spoke."""
-    newest_first = reversed(conversation.since_prompt)
-    since = takewhile(lambda entry: not isinstance(entry, UserWords), newest_first)
-    ran = (entry.call for entry in since if isinstance(entry, PastCall) and entry.succeeded)
+    ran = (past.call for past in conversation.calls_since_user_spoke() if past.succeeded)
     return any(earlier.command == call.command for earlier in ran)
 
 

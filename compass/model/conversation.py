@@ -1,7 +1,7 @@
 """What the user and the agent said and did before a call."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -107,6 +107,14 @@ class Conversation:
     @cached_property
     def words_since_prompt(self) -> tuple[UserWords, ...]:
         return tuple(entry for entry in self.since_prompt if isinstance(entry, UserWords))
+
+    def calls_since_user_spoke(self) -> Iterator[PastCall]:
+        """The newest first."""
+        for entry in reversed(self.since_prompt):
+            if isinstance(entry, UserWords):
+                return
+            if isinstance(entry, PastCall):
+                yield entry
 
     @property
     def message_id(self) -> str:
